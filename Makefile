@@ -1,0 +1,56 @@
+# make builds build/allocbpf. It installs no packages: scripts/quickstart does.
+
+VERSION := 0.1.0
+BUILD := build
+
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(WERROR)
+
+OWN_CPPFLAGS := -I. -isystem $(BUILD) -D_GNU_SOURCE -DALLOCBPF_VERSION='"$(VERSION)"'
+OWN_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS)
+LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -llzma -lz -lm
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. $(WARNINGS) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SOURCES := $(wildcard user/*/*.c)
+LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))
+SKELETON := $(BUILD)/allocbpf.skel.h
+
+ifndef V
+.SILENT:
+say = echo '  $(1) $@'
+endif
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/allocbpf
+
+$(BUILD)/allocbpf: $(SOURCES:%.c=$(BUILD)/%.o)
+	$(call say,LINK)
+	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) $(LDLIBS) -o $@
+
+$(BUILD)/%.o: %.c Makefile | $(SKELETON)
+	$(call say,CC  )
+	mkdir -p $(@D)
+	$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/%.bpf.o: %.bpf.c Makefile
+	$(call say,BPF )
+	mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
+
+$(SKELETON): $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+	$(call say,GEN )
+	$(BPFTOOL) gen object $(BUILD)/allocbpf.bpf.o $^
+	$(BPFTOOL) gen skeleton $(BUILD)/allocbpf.bpf.o name programs >$@
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

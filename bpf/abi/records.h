@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The records in the ring.
+ *
+ * A release is in the ring before its address can be handed out again, so ring order is true
+ * order for any one address. */
+#pragma once
+
+#include "bpf/abi/stacks.h"
+
+#define PAGE_BYTES 4096ULL
+#define PATH_BYTES 1024
+
+enum record_type {
+	RECORD_ALLOCATE,	/* allocation_record */
+	RECORD_RELEASE,		/* release_record */
+	RECORD_RELEASE_PENDING, /* release_record: the thread has entered realloc */
+	RECORD_REALLOCATE, /* allocation_record: the pending block went; this one, if any, came */
+	RECORD_RELEASE_CANCELLED, /* release_record: realloc failed, and the pending block stays */
+	RECORD_MAPPING,		  /* mapping_record */
+	RECORD_STACK_MEMORY,	  /* attachment_record */
+	RECORD_PATH,	    /* attachment_record: the file's names, last first, each ended by 0 */
+	RECORD_EXEC,	    /* exec_record */
+	RECORD_ANCHOR_GONE, /* record_head: the thread that the probes are tied to has exited */
+	RECORD_EXIT,	    /* exit_record */
+};
+
+struct record_head {
+	__u8 type;
+	__u8 image;    /* the low bits of the process's count of execs */
+	__u16 process; /* its slot in the table of processes */
+	__u32 thread;
+	__u64 time; /* CLOCK_MONOTONIC, in nanoseconds */
+};
+
+/* The stack field of a record is a handle that user space gave out, or one of these. */
+enum { STACK_NONE, STACK_FOLLOWS, STACK_FIRST_HANDLE };
+
+struct allocation_record {
+	struct record_head head;
+	__u64 address;
+	__u64 size;
+	__u32 weight; /* how many allocations this one stands for */
+	__u32 stack;
+};
+
+struct release_record {
+	struct record_head head;
+	__u64 address;
+};
+
+enum mapping_flags {
+	MAPPING_EXECUTABLE = 1 << 0,
+	MAPPING_SHARED = 1 << 1,
+	MAPPING_THREAD_STACK = 1 << 2,
+	MAPPING_BREAK = 1 << 3,
+	MAPPING_MOVED = 1 << 4,	       /* it is of the kind that was at gone_start */
+	MAPPING_IN_ALLOCATOR = 1 << 5, /* made during a call to a probed allocator */
+	MAPPING_SEGMENT = 1 << 6,      /* System V: attached, or detached at gone_start */
+};
+
+/* A system call that took one range away, added another, or both. It is sent on return, when
+ * another thread may have reused the range: so only what was there before `began` is gone. */
+struct mapping_record {
+	struct record_head head;
+	__u64 began;
+	__u64 gone_start, gone_length;
+	__u64 start, length;
+	__u64 file_offset;
+	__u64 inode; /* 0 without a file */
+	__u32 flags;
+	__u32 stack;
+};
+
+struct exec_record {
+	struct record_head head;
+	char name[THREAD_NAME_SIZE];
+};
+
+struct exit_record {
+	struct record_head head;
+	__u32 wait_status;
+	__u32 out_of_memory;
+};
+
+/* Bytes that belong to a later record with the same thread and time. */
+struct attachment_record {
+	struct record_head head;
+	__u64 address;
+	__u8 bytes[PAGE_BYTES];
+};
+
+/* A record whose stack is STACK_FOLLOWS. It ends after `depth` frames. */
+struct record_with_stack {
+	union {
+		struct record_head head;
+		struct allocation_record allocation;
+		struct mapping_record mapping;
+	};
+	__u64 hash; /* the key to publish a handle under, unless the end is WALK_NO_RULE */
+	__u64 generation;
+	__u64 thread_name[THREAD_NAME_SIZE / 8];
+	struct walk_registers registers; /* where to go on after WALK_NO_RULE */
+	struct diversions diversions;
+	__s32 kernel_stack; /* an entry of the kernel's stack-trace map that has the frames, or -1
+			     */
+	__u16 end;
+	__u16 depth;
+	__u64 frames[MAX_FRAMES];
+};

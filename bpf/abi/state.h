@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Settings, and the tables that both sides see. */
+#pragma once
+
+#include "bpf/abi/records.h"
+
+/* Fixed before loading, so the verifier drops the code that they turn off. */
+struct settings {
+	__u64 min_size, max_size;
+	__u64 ring_bytes;
+	__u32 rule_mask, stack_mask, thread_mask;
+	__u32 walker_count;
+	__u32 pid_namespace; /* the inode of ours; 0 for the initial one */
+	__u8 frame_pointers;
+	__u8 pages;
+};
+
+/* What the reader of the ring wants to be woken for. */
+#define READER_AWAKE (~0ULL)
+
+struct reader_state {
+	__u64 wake_above; /* bytes waiting */
+};
+
+/* What probes spend time on. Each has its price, measured on the spot. */
+enum expense { EXPENSE_TRAP, EXPENSE_RETURN, EXPENSE_STEP, EXPENSE_FRAME, EXPENSE_COUNT };
+
+/* Events that never reached the ring. DROPPED_CODE: a mapping that may have changed the code. */
+enum dropped { DROPPED_HEAP, DROPPED_PAGES, DROPPED_CODE, DROPPED_COUNT };
+
+enum tracing { TRACING_LIFE = 1 << 0, TRACING_HEAP = 1 << 1 };
+
+struct traced_process {
+	/* Moves on whenever an address may come to hold other code. It keys rules and stacks. */
+	__u64 generation;
+	__u32 kernel_pid; /* as the initial namespace has it; set at the first event */
+	__u32 tracing;
+	__u32 image;
+	__u32 anchor;	       /* the thread that the probes are tied to */
+	__u8 rest_of_line[40]; /* every event reads the above, and any thread writes the below */
+	__u64 expenses[EXPENSE_COUNT];
+	__u64 dropped[DROPPED_COUNT];
+	__u8 rest_of_second_line[8];
+};
+
+enum entry_role {
+	ENTRY_ALLOCATE,	     /* returns the block */
+	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */
+	ENTRY_REALLOCATE,    /* takes a block in `pointer`, and returns the new one */
+	ENTRY_RELEASE,	     /* takes a block in `pointer` */
+};
+
+#define MAX_ENTRY_ARGUMENTS 3
+
+/* How to read one entry of an allocator. It travels as the probe's cookie.
+ * Arguments count from 1; 0 is none. */
+union entry_shape {
+	struct {
+		__u8 role;
+		__u8 size;
+		__u8 count; /* multiplies the size */
+		__u8 pointer;
+		__u8 stepped; /* the kernel must single-step the probed instruction */
+	};
+	__u64 cookie;
+};
+
+static inline int needs_return_probe(union entry_shape shape)
+{
+	return shape.role != ENTRY_RELEASE;
+}
+
+/* The rest is BPF's alone. User space needs only the sizes, for the budget. */
+
+struct allocator_call {
+	__u64 sp;
+	__u64 size;
+	__u64 pointer;
+	__u32 pc; /* the low half */
+	__u32 role;
+};
+
+#define MAX_CALLS 2 /* one, and one in a signal handler that interrupts it */
+
+struct traced_thread {
+	__u32 id; /* 0 for a free slot */
+	__u16 process;
+	__u16 call_count;
+	__u32 expenses[EXPENSE_COUNT]; /* not yet added to the process's */
+	struct allocator_call calls[MAX_CALLS];
+	struct {
+		__u64 began;
+		__u64 code_pages, all_pages, program_break;
+		__u64 file;
+	} system_call;
+};
+
+#define WINDOW_BYTES 1024
+
+/* A copy of the part of the stack that a walk has reached. */
+struct stack_window {
+	__u64 start, length;
+	__u8 bytes[WINDOW_BYTES];
+};
+
+/* Room for one walk. Uprobe programs can be preempted, so it cannot belong to a CPU. */
+struct walker {
+	__u64 taken;
+	struct stack_window window;
+	struct record_with_stack record;
+	struct attachment_record attachment;
+};

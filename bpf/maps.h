@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The maps. Every program file includes them, and the linker keeps one of each.
+ * User space sets the sizes from the budget. */
+#pragma once
+
+#include "vmlinux/vmlinux.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/abi/cache.h"
+#include "bpf/abi/state.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define ARRAY_MAP(name, element, flags)           \
+	struct {                                  \
+		__uint(type, BPF_MAP_TYPE_ARRAY); \
+		__uint(map_flags, flags);         \
+		__uint(max_entries, 1);           \
+		__type(key, __u32);               \
+		__type(value, element);           \
+	} name __weak SEC(".maps")
+
+extern const volatile struct settings settings;
+extern volatile struct reader_state reader;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} ring __weak SEC(".maps");
+
+/* From a pid, as allocbpf's namespace has it, to a slot of `processes`. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} process_slots __weak SEC(".maps");
+
+ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
+ARRAY_MAP(threads, struct traced_thread, 0);
+ARRAY_MAP(walkers, struct walker, 0);
+ARRAY_MAP(rules, struct cache_bucket, BPF_F_MMAPABLE);
+
+/* The stack-trace map: from the hash of a stack to the handle that user space gave it. */
+ARRAY_MAP(stack_traces, struct cache_bucket, BPF_F_MMAPABLE);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_STACK_TRACE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, MAX_KERNEL_FRAMES * sizeof(__u64));
+} kernel_stacks __weak SEC(".maps");
+
+static __always_inline void *element_of(void *array, __u32 index)
+{
+	return bpf_map_lookup_elem(array, &index);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Sending the path of a file, which may be unmapped and closed before user space hears of it. */
+#pragma once
+
+#include "bpf/send.h"
+
+#define MAX_PATH_STEPS 64
+#define NAME_BYTES 256
+
+/* Kept in the walker's window, where the verifier does not follow it. */
+struct path_position {
+	struct dentry *dentry;
+	struct vfsmount *mount;
+	__u64 length;
+};
+
+static long add_path_name(__u32 step, struct walker **context)
+{
+	struct walker *walker = *context;
+	struct path_position *at = (struct path_position *)walker->window.bytes;
+	struct fs_struct *view = bpf_get_current_task_btf()->fs;
+	struct dentry *dentry = at->dentry;
+	struct vfsmount *mount = at->mount;
+	__u64 length = at->length;
+
+	if (length > PATH_BYTES ||
+	    (dentry == BPF_CORE_READ(view, root.dentry) && mount == BPF_CORE_READ(view, root.mnt)))
+		return 1;
+	if (dentry == BPF_CORE_READ(mount, mnt_root)) {
+		__u64 offset = bpf_core_field_offset(struct mount, mnt);
+		struct mount *whole = (struct mount *)((char *)mount - offset);
+		struct mount *parent = BPF_CORE_READ(whole, mnt_parent);
+
+		at->dentry = BPF_CORE_READ(whole, mnt_mountpoint);
+		at->mount = (struct vfsmount *)((char *)parent + offset);
+		return parent == whole;
+	}
+
+	long added = bpf_probe_read_kernel_str(&walker->attachment.bytes[length], NAME_BYTES,
+					       BPF_CORE_READ(dentry, d_name.name));
+
+	at->length += added > 0 ? added : 0;
+	at->dentry = BPF_CORE_READ(dentry, d_parent);
+	return at->dentry == dentry;
+}
+
+static __always_inline void send_path(struct walker *walker, struct file *file,
+				      enum priority priority)
+{
+	struct path_position *at = (struct path_position *)walker->window.bytes;
+
+	at->dentry = BPF_CORE_READ(file, f_path.dentry);
+	at->mount = BPF_CORE_READ(file, f_path.mnt);
+	at->length = 0;
+	bpf_loop(MAX_PATH_STEPS, add_path_name, &walker, 0);
+	send_attachment(walker, RECORD_PATH, at->length, priority);
+}

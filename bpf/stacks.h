@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Finding the current stack, and sending a record with it.
+ *
+ * A stack that user space knows costs only its handle. An unknown one sends its frames. One that
+ * meets an address with no rule yet sends its memory too. */
+#pragma once
+
+#include "bpf/stack_copy.h"
+
+struct walk_memory {
+	struct stack_window window;
+};
+
+static __always_inline bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)
+{
+	struct stack_window *window = &memory->window;
+	__u64 offset = address - window->start;
+
+	if (unlikely(offset >= window->length)) {
+		/* The next page may not be there, and a read is all or nothing. */
+		__u64 length = PAGE_BYTES - (address & (PAGE_BYTES - 8));
+
+		if (length > WINDOW_BYTES)
+			length = WINDOW_BYTES;
+		if (bpf_probe_read_user(window->bytes, length, (void *)address))
+			return false;
+		window->start = address;
+		window->length = length;
+		offset = 0;
+	}
+	*word = *(__u64 *)&window->bytes[offset & (WINDOW_BYTES - 8)];
+	return true;
+}
+
+#include "bpf/walk/native.h"
+
+static long take_walker_at(__u32 attempt, __u32 *index)
+{
+	__u32 candidate = (bpf_get_smp_processor_id() + attempt) % settings.walker_count;
+	struct walker *walker = element_of(&walkers, candidate);
+
+	if (!walker || walker->taken || __sync_val_compare_and_swap(&walker->taken, 0, 1))
+		return 0;
+	*index = candidate;
+	return 1;
+}
+
+/* NULL if preempted threads hold them all. */
+static __always_inline struct walker *take_walker(void)
+{
+	struct walker *walker = element_of(&walkers, bpf_get_smp_processor_id());
+	__u32 index = -1;
+
+	if (likely(walker && !__sync_val_compare_and_swap(&walker->taken, 0, 1)))
+		return walker;
+	bpf_loop(settings.walker_count, take_walker_at, &index, 0);
+	return element_of(&walkers, index);
+}
+
+static __always_inline void return_walker(struct walker *walker)
+{
+	barrier();
+	walker->taken = 0;
+}
+
+/* Where return probes make functions return to; 0 if the process has had none. */
+static __always_inline __u64 trampoline(void)
+{
+	return bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+}
+
+/* From the kernel's own list, so other tools' return probes are undone too. */
+static __always_inline void read_diversions(struct diversions *diversions)
+{
+	struct return_instance *pending = bpf_get_current_task_btf()->utask->return_instances;
+
+	diversions->trampoline = trampoline();
+	for (int i = 0; i < MAX_DIVERSIONS; i++) {
+		diversions->returns[i].slot = pending->stack;
+		diversions->returns[i].address = pending->orig_ret_vaddr;
+		pending = pending->next;
+	}
+}
+
+static __always_inline __u64 cache_find(void *cache, __u32 bucket_mask, __u64 key)
+{
+	struct cache_bucket *bucket = element_of(cache, cache_bucket_index(key, bucket_mask));
+
+	return bucket ? cache_bucket_find(bucket, key) : 0;
+}
+
+static __always_inline __u64 hash_in(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * GOLDEN_RATIO;
+	return hash ^ hash >> 29;
+}
+
+/* All state is in the walker: the verifier does not follow values in maps, so it checks one turn
+ * of the loop instead of each. */
+static long walk_frame(__u32 turn, struct walker **context)
+{
+	struct walker *walker = *context;
+	struct record_with_stack *record = &walker->record;
+	__u64 pc = record->registers.pc, depth = record->depth;
+	union rule rule = {
+		.word = cache_find(&rules, settings.rule_mask, rule_key(record->generation, pc)),
+	};
+
+	if (unlikely(depth >= MAX_FRAMES))
+		return 1;
+	if (unlikely(!rule.word)) {
+		read_diversions(&record->diversions);
+		if (undo_diversion(&record->diversions, &record->registers))
+			return 0;
+		record->end = WALK_NO_RULE;
+		return 1;
+	}
+	record->frames[depth] = pc;
+	record->depth = depth + 1;
+	record->hash = hash_in(record->hash, pc);
+
+	enum walk_end end = native_step((void *)&walker->window, &record->registers, rule);
+
+	if (likely(end == WALK_GOES_ON))
+		return 0;
+	record->end = end;
+	return 1;
+}
+
+static __always_inline void walk_by_rules(struct walker *walker, const struct pt_regs *registers)
+{
+	walker->window.length = 0;
+	walker->record.registers = walk_start(registers);
+	walker->record.end = WALK_TOO_DEEP;
+	bpf_loop(MAX_FRAMES + MAX_DIVERSIONS, walk_frame, &walker, 0);
+}
+
+static __always_inline void walk_by_kernel(struct walker *walker, void *context)
+{
+	struct record_with_stack *record = &walker->record;
+	long id = bpf_get_stackid(context, &kernel_stacks, BPF_F_USER_STACK);
+
+	record->end = WALK_FRAME_POINTERS;
+	if (id >= 0) {
+		record->kernel_stack = (__s32)id;
+		record->hash = hash_in(record->hash, id);
+		return;
+	}
+	/* Another stack has the bucket, so this one travels whole each time. */
+	long bytes = bpf_get_stack(context, record->frames, MAX_KERNEL_FRAMES * sizeof(__u64),
+				   BPF_F_USER_STACK);
+
+	record->depth = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	record->hash = 0;
+}
+
+/* Returns the handle of the current stack, or STACK_FOLLOWS. Each view has its own handles, so
+ * the kind of record goes into the hash. */
+static __always_inline __u32 walk(struct walker *walker, struct current *current, void *context,
+				  const struct pt_regs *registers, enum record_type kind)
+{
+	struct record_with_stack *record = &walker->record;
+	const __u64 *name = (const __u64 *)bpf_get_current_task_btf()->comm;
+
+	record->generation = current->process->generation;
+	record->thread_name[0] = name[0];
+	record->thread_name[1] = name[1];
+	record->hash = hash_in(hash_in(rule_key(record->generation, 0), record->thread_name[0]),
+			       record->thread_name[1]);
+	record->depth = 0;
+	record->kernel_stack = -1;
+	if (settings.frame_pointers)
+		walk_by_kernel(walker, context);
+	else
+		walk_by_rules(walker, registers);
+	current->thread->expenses[EXPENSE_FRAME] += record->depth;
+	if (unlikely(record->end == WALK_NO_RULE || !record->hash))
+		return STACK_FOLLOWS;
+	record->hash = hash_in(record->hash, record->end << 8 | kind);
+	return cache_find(&stack_traces, settings.stack_mask, record->hash) ?: STACK_FOLLOWS;
+}
+
+/* Sends the record in the walker, followed by the stack that walk() left there. */
+static __always_inline bool send_with_stack(struct walker *walker, enum priority priority,
+					    bool urgent)
+{
+	__u64 depth = walker->record.depth;
+
+	if (walker->record.end == WALK_NO_RULE) {
+		copy_stack(walker);
+		urgent = true;
+	}
+	barrier_var(depth);
+	if (depth > MAX_FRAMES)
+		return false;
+	return send(&walker->record,
+		    offsetof(struct record_with_stack, frames) + depth * sizeof(__u64), priority,
+		    urgent);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* One step of a walk over native x86-64 frames.
+ *
+ * BPF runs it on the live stack, and user space on a copy. Whoever includes this first defines
+ *
+ *     struct walk_memory;
+ *     static bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word);
+ */
+#pragma once
+
+#include "bpf/abi/rules.h"
+#include "bpf/abi/stacks.h"
+
+#define HIGHEST_USER_ADDRESS ((1ULL << 56) - 1)
+
+/* In the kernel's ucontext. */
+enum { SIGNAL_FP_AT = 120, SIGNAL_SP_AT = 160, SIGNAL_PC_AT = 168 };
+
+static inline __attribute__((always_inline)) enum walk_end
+leave_signal_frame(struct walk_memory *memory, struct walk_registers *at)
+{
+	__u64 context = at->sp, fp, sp, pc;
+
+	if (!walk_read(memory, context + SIGNAL_FP_AT, &fp) ||
+	    !walk_read(memory, context + SIGNAL_SP_AT, &sp) ||
+	    !walk_read(memory, context + SIGNAL_PC_AT, &pc))
+		return WALK_UNREADABLE;
+	if (pc > HIGHEST_USER_ADDRESS)
+		return WALK_DEAD_END;
+	*at = (struct walk_registers){ .pc = pc, .sp = sp, .fp = fp };
+	return WALK_GOES_ON;
+}
+
+/* Moves AT to the caller, or says why there is none. */
+static inline __attribute__((always_inline)) enum walk_end
+native_step(struct walk_memory *memory, struct walk_registers *at, union rule rule)
+{
+	__u64 cfa, fp = at->fp, return_address;
+
+	if (rule.kind == RULE_FROM_SP) {
+		cfa = at->sp + rule.cfa_offset;
+	} else if (rule.kind == RULE_FROM_FP) {
+		cfa = fp + rule.cfa_offset;
+	} else if (rule.kind == RULE_REALIGNED) {
+		if (!walk_read(memory, fp + rule.cfa_offset, &cfa) || !walk_read(memory, fp, &fp))
+			return WALK_UNREADABLE;
+	} else if (rule.kind == RULE_SIGNAL) {
+		return leave_signal_frame(memory, at);
+	} else {
+		return rule.kind == RULE_ROOT ? WALK_ROOT : WALK_DEAD_END;
+	}
+	/* Only a frame pointer may lead down, as it does from one stack to another. */
+	if (cfa == at->sp || cfa < 4096 || cfa > HIGHEST_USER_ADDRESS)
+		return WALK_DEAD_END;
+	if (rule.fp_offset && !walk_read(memory, cfa + rule.fp_offset, &fp))
+		return WALK_UNREADABLE;
+	if (!walk_read(memory, cfa - 8, &return_address))
+		return WALK_UNREADABLE;
+	if (return_address - 1 > HIGHEST_USER_ADDRESS)
+		return WALK_DEAD_END;
+	*at = (struct walk_registers){ .pc = return_address - 1, .sp = cfa, .fp = fp };
+	return WALK_GOES_ON;
+}
+
+/* If AT was reached through a return probe's trampoline, puts the real caller in its place. */
+static inline __attribute__((always_inline)) bool
+undo_diversion(const struct diversions *diversions, struct walk_registers *at)
+{
+	if (at->pc + 1 != diversions->trampoline)
+		return false;
+	for (int i = 0; i < MAX_DIVERSIONS; i++) {
+		if (diversions->returns[i].slot == at->sp - 8) {
+			at->pc = diversions->returns[i].address - 1;
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,20 @@
+/* User space's side of the caches in bpf/abi/cache.h. One thread writes each. */
+#pragma once
+
+#include "bpf/abi/cache.h"
+
+#include <stdint.h>
+
+struct cache {
+	volatile struct cache_bucket *buckets;
+	uint32_t bucket_mask;
+};
+
+static inline uint64_t cache_get(const struct cache *cache, uint64_t key)
+{
+	return cache_bucket_find(&cache->buckets[cache_bucket_index(key, cache->bucket_mask)], key);
+}
+
+/* Pushes out the oldest entry of its bucket. */
+void cache_put(struct cache *cache, uint64_t key, uint64_t value);
+void cache_clear(struct cache *cache);

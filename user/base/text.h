@@ -1,0 +1,17 @@
+/* Text that came from a target, made safe to show. */
+#pragma once
+
+#include <stddef.h>
+
+/* A copy that is valid UTF-8, with control characters, direction overrides and invalid bytes
+ * written as \xNN. */
+char *text_printable(const char *text);
+
+/* In characters. TEXT is valid UTF-8. */
+size_t text_width(const char *text);
+
+/* The address of character number INDEX, or of the end. */
+const char *text_at(const char *text, size_t index);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);

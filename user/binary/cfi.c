@@ -1,0 +1,152 @@
+#include "user/binary/cfi.h"
+
+#include "user/base/memory.h"
+#include "user/binary/elf_file.h"
+#include "user/binary/x86_64.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+/* DWARF's numbers for the registers. */
+enum { REGISTER_FP = 6, REGISTER_SP = 7 };
+
+/* How much hand-written code without CFI may follow a file's entry point. */
+#define START_CODE_BYTES 128
+
+static const union rule root = { .kind = RULE_ROOT };
+static const union rule signal_frame = { .kind = RULE_SIGNAL };
+static const union rule unfollowed = { .kind = RULE_UNFOLLOWED };
+
+struct cfi {
+	Elf *elf;
+	Dwarf_CFI *table;
+};
+
+struct cfi *cfi_open(int fd)
+{
+	struct cfi *cfi = NEW(struct cfi);
+
+	cfi->elf = elf_file_open(fd);
+	cfi->table = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
+	return cfi;
+}
+
+void cfi_close(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	dwarf_cfi_end(cfi->table);
+	elf_end(cfi->elf);
+	free(cfi);
+}
+
+static Dwarf_Frame *row_at(const struct cfi *cfi, uint64_t address)
+{
+	Dwarf_Frame *row;
+
+	return dwarf_cfi_addrframe(cfi->table, address, &row) ? NULL : row;
+}
+
+enum whereabouts { UNDEFINED, UNCHANGED, NEAR_CFA, AT_FP, ELSEWHERE };
+
+/* Where the caller's value of a register is. */
+static enum whereabouts find_register(Dwarf_Frame *row, int number, int64_t *cfa_offset)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(row, number, room, &ops, &count))
+		return ELSEWHERE;
+	if (!count)
+		return ops ? UNDEFINED : UNCHANGED;
+	if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst) {
+		*cfa_offset = (int64_t)ops[1].number;
+		return NEAR_CFA;
+	}
+	/* libdw puts the CFA before every expression. */
+	return count <= 2 && ops[count - 1].atom == DW_OP_breg0 + REGISTER_FP &&
+			       !ops[count - 1].number
+		       ? AT_FP
+		       : ELSEWHERE;
+}
+
+/* The linker gives all stubs of a procedure linkage table one expression: from some byte of each
+ * 16 on, a word has been pushed. */
+static bool is_stub_expression(const Dwarf_Op *ops, size_t count)
+{
+	return count == 9 && ops[0].atom == DW_OP_breg0 + REGISTER_SP &&
+	       ops[2].atom == DW_OP_lit15 && ops[4].atom >= DW_OP_lit0 &&
+	       ops[4].atom <= DW_OP_lit15 && ops[5].atom == DW_OP_ge;
+}
+
+static union rule rule_for_cfa(Dwarf_Frame *row, uint64_t address)
+{
+	enum rule_kind kind = RULE_UNFOLLOWED;
+	int64_t offset = 0;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_frame_cfa(row, &ops, &count))
+		return unfollowed;
+	if (count == 1 && ops[0].atom == DW_OP_bregx) {
+		offset = (int64_t)ops[0].number2;
+		if (ops[0].number == REGISTER_SP || ops[0].number == REGISTER_FP)
+			kind = ops[0].number == REGISTER_SP ? RULE_FROM_SP : RULE_FROM_FP;
+	} else if (count == 2 && ops[0].atom == DW_OP_breg0 + REGISTER_FP &&
+		   ops[1].atom == DW_OP_deref) {
+		offset = (int64_t)ops[0].number;
+		kind = RULE_REALIGNED;
+	} else if (is_stub_expression(ops, count)) {
+		offset = (int32_t)ops[0].number +
+			 (address % 16 >= ops[4].atom - 0U - DW_OP_lit0) * 8L;
+		kind = RULE_FROM_SP;
+	}
+	if (offset != (int32_t)offset)
+		return unfollowed;
+	return (union rule){ .kind = kind, .cfa_offset = (int32_t)offset };
+}
+
+static union rule rule_for_row(Dwarf_Frame *row, uint64_t address)
+{
+	bool is_signal = false;
+	int return_register = dwarf_frame_info(row, NULL, NULL, &is_signal);
+	int64_t return_offset = 0, fp_offset = 0;
+	enum whereabouts return_address = find_register(row, return_register, &return_offset);
+	enum whereabouts fp = find_register(row, REGISTER_FP, &fp_offset);
+	union rule rule = rule_for_cfa(row, address);
+
+	if (is_signal)
+		return signal_frame;
+	if (return_address == UNDEFINED)
+		return root;
+	if (return_address != NEAR_CFA || return_offset != -8 || fp == ELSEWHERE ||
+	    (fp == AT_FP) != (rule.kind == RULE_REALIGNED) || fp_offset != (int16_t)fp_offset)
+		return unfollowed;
+	rule.fp_offset = (int16_t)fp_offset;
+	return rule;
+}
+
+static bool begins_function(const struct cfi *cfi, uint64_t address)
+{
+	SCOPED Dwarf_Frame *row = row_at(cfi, address);
+
+	return row;
+}
+
+union rule cfi_rule(struct cfi *cfi, uint64_t address)
+{
+	SCOPED Dwarf_Frame *row = row_at(cfi, address);
+	size_t length;
+	const uint8_t *next = cfi->elf ? elf_file_code(cfi->elf, address + 1, &length) : NULL;
+	GElf_Ehdr header;
+
+	if (next && x86_64_is_signal_return(next, length))
+		return signal_frame;
+	if (row)
+		return rule_for_row(row, address);
+	if (gelf_getehdr(cfi->elf, &header) && header.e_entry &&
+	    address - header.e_entry < START_CODE_BYTES)
+		return root;
+	/* makecontext and its like plant the start of a function as a return address. */
+	return begins_function(cfi, address + 1) ? root : frame_pointer_rule;
+}

@@ -1,0 +1,154 @@
+#include "user/binary/elf_file.h"
+
+#include "user/base/memory.h"
+
+#include <elfutils/libdwelf.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define MAX_BUILD_ID_BYTES 64
+
+static void supply_zeros(int number, siginfo_t *fault, void *context)
+{
+	const uintptr_t page = 4096;
+	char *start = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page;
+
+	if (fault->si_code != BUS_ADRERR ||
+	    mmap(start, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+		    MAP_FAILED) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
+static void prepare(void)
+{
+	struct sigaction action = { .sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO };
+
+	elf_version(EV_CURRENT);
+	sigaction(SIGBUS, &action, NULL);
+}
+
+Elf *elf_file_open(int fd)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	GElf_Ehdr header;
+
+	pthread_once(&once, prepare);
+
+	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+
+	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+	    header.e_machine == EM_X86_64)
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
+Elf_Scn *elf_file_section(Elf *elf, const char *name)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *found = gelf_getshdr(section, &header)
+					    ? elf_strptr(elf, names, header.sh_name)
+					    : NULL;
+
+		if (found && header.sh_type != SHT_NOBITS && !strcmp(found, name))
+			return section;
+	}
+	return NULL;
+}
+
+char *hexadecimal(const void *bytes, size_t length)
+{
+	char *text = xcalloc(2 * length + 1, 1);
+
+	for (size_t i = 0; i < length; i++)
+		snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+	return text;
+}
+
+char *elf_file_build_id(Elf *elf)
+{
+	const void *bytes;
+	ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+
+	return length > 1 && length <= MAX_BUILD_ID_BYTES ? hexadecimal(bytes, length) : NULL;
+}
+
+const uint8_t *elf_file_code(Elf *elf, uint64_t address, size_t *length)
+{
+	size_t file_size;
+	const uint8_t *file = (const uint8_t *)elf_rawfile(elf, &file_size);
+	GElf_Phdr segment;
+
+	for (int i = 0; file && gelf_getphdr(elf, i, &segment); i++) {
+		uint64_t into = address - segment.p_vaddr;
+
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
+		    into >= segment.p_filesz || segment.p_offset > file_size ||
+		    into >= file_size - segment.p_offset)
+			continue;
+		*length = MIN(segment.p_filesz, file_size - segment.p_offset) - into;
+		return file + segment.p_offset + into;
+	}
+	return NULL;
+}
+
+uint64_t elf_file_offset(Elf *elf, uint64_t address)
+{
+	size_t length;
+	const uint8_t *code = elf_file_code(elf, address, &length);
+
+	return code ? code - (const uint8_t *)elf_rawfile(elf, NULL) : 0;
+}
+
+static void visit_table(Elf *elf, Elf_Scn *table, size_t names,
+			void (*visit)(void *, const struct symbol *), void *context)
+{
+	Elf_Data *data = elf_getdata(table, NULL);
+	GElf_Sym entry;
+
+	for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
+		if (entry.st_shndx == SHN_UNDEF)
+			continue;
+
+		struct symbol symbol = {
+			.name = elf_strptr(elf, names, entry.st_name),
+			.address = entry.st_value,
+			.size = entry.st_size,
+			.type = GELF_ST_TYPE(entry.st_info),
+			.binding = GELF_ST_BIND(entry.st_info),
+		};
+
+		if (symbol.name && *symbol.name)
+			visit(context, &symbol);
+	}
+}
+
+static bool is_compressed(Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	return !gelf_getshdr(section, &header) || header.sh_flags & SHF_COMPRESSED;
+}
+
+void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
+		      void *context)
+{
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+
+		/* libelf would inflate compressed names, to any size. No linker writes them. */
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
+		    !is_compressed(elf_getscn(elf, header.sh_link)))
+			visit_table(elf, section, header.sh_link, visit, context);
+	}
+}

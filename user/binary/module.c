@@ -1,0 +1,150 @@
+#include "user/binary/module.h"
+
+#include "user/base/hash.h"
+#include "user/base/text.h"
+#include "user/profile/trace.h"
+
+#include <string.h>
+
+struct modules {
+	size_t count, limit;
+	struct module *all[];
+};
+
+struct modules *modules_create(size_t limit)
+{
+	struct modules *modules = xcalloc(1, sizeof(*modules) + limit * sizeof(struct module *));
+
+	modules->limit = MIN(limit, MAX_MODULES);
+	return modules;
+}
+
+static void destroy_module(struct module *module)
+{
+	close_scoped(&module->fd);
+	close_scoped(&module->root_fd);
+	if (module->landmarks)
+		allocator_probes_deinit(&module->landmarks->allocator);
+	free(module->landmarks);
+	free((char *)module->name.path);
+	free((char *)module->name.build_id);
+	free(module->raw_path);
+	free(module);
+}
+
+void modules_destroy(struct modules *modules)
+{
+	for (size_t i = 0; modules && i < modules->count; i++)
+		destroy_module(modules->all[i]);
+	free(modules);
+}
+
+static bool same_contents(const struct stat *left, const struct stat *right)
+{
+	return left->st_dev == right->st_dev && left->st_ino == right->st_ino &&
+	       left->st_size == right->st_size && left->st_mtim.tv_sec == right->st_mtim.tv_sec &&
+	       left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
+}
+
+static void read_headers(struct module *module)
+{
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+	GElf_Phdr segment;
+
+	module->name.build_id = elf_file_build_id(elf);
+	for (int i = 0, count = 0; count < MAX_CODE_SEGMENTS && gelf_getphdr(elf, i, &segment);
+	     i++) {
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+			continue;
+		module->segments[count].file_offset = segment.p_offset;
+		module->segments[count].size = segment.p_filesz;
+		module->segments[count++].address = segment.p_vaddr;
+	}
+}
+
+struct module *modules_add(struct modules *modules, int fd, int root_fd, const char *path)
+{
+	SCOPED_FD int file = fd, root = root_fd;
+	struct stat status = { 0 };
+
+	if (file >= 0)
+		fstat(file, &status);
+	for (size_t i = 0; i < modules->count; i++)
+		if (same_contents(&modules->all[i]->status, &status) &&
+		    (file >= 0 || !strcmp(modules->all[i]->raw_path, path)))
+			return modules->all[i];
+	if (modules->count == modules->limit)
+		return NULL;
+
+	struct module *module = NEW(struct module);
+
+	*module = (struct module){
+		.name.path = text_printable(path),
+		.raw_path = xstrdup(path),
+		.index = modules->count,
+		.fd = take_fd(&file),
+		.root_fd = take_fd(&root),
+		.status = status,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	read_headers(module);
+	module->identity = hash_add_text(hash_add_text(0, path), module->name.build_id ?: "");
+	return modules->all[modules->count++] = module;
+}
+
+struct module *modules_at(const struct modules *modules, uint32_t index)
+{
+	return modules->all[index];
+}
+
+uint64_t module_address(const struct module *module, uint64_t file_offset)
+{
+	for (size_t i = 0; i < MAX_CODE_SEGMENTS; i++) {
+		uint64_t into = file_offset - module->segments[i].file_offset;
+
+		if (into < module->segments[i].size)
+			return module->segments[i].address + into;
+	}
+	return file_offset;
+}
+
+static void note_landmark(void *context, const struct symbol *symbol)
+{
+	static const char *const roots[] = {
+		"main",
+		"start_thread",
+		"runtime.goexit.abi0",
+		"runtime.mstart.abi0",
+		"runtime.rt0_go.abi0",
+		"runtime.mcall",
+	};
+	struct landmarks *landmarks = context;
+
+	if (!strcmp(symbol->name, "_rtld_global"))
+		landmarks->is_dynamic_linker = true;
+	for (size_t i = 0; i < ARRAY_SIZE(roots) && symbol->type == STT_FUNC; i++)
+		if (landmarks->root_count < MAX_ROOT_FUNCTIONS && !strcmp(symbol->name, roots[i]))
+			landmarks->roots[landmarks->root_count++] =
+				(struct span){ symbol->address, symbol->address + symbol->size };
+}
+
+const struct landmarks *module_landmarks(struct module *module)
+{
+	pthread_mutex_lock(&module->lock);
+	if (!module->landmarks) {
+		SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+
+		module->landmarks = NEW(struct landmarks);
+		elf_file_symbols(elf, note_landmark, module->landmarks);
+		allocator_probes_find(elf, &module->landmarks->allocator);
+	}
+	pthread_mutex_unlock(&module->lock);
+	return module->landmarks;
+}
+
+bool module_has_changed(const struct module *module)
+{
+	struct stat status;
+
+	return !fstat(module->fd, &status) && !same_contents(&module->status, &status);
+}

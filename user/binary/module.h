@@ -1,0 +1,58 @@
+/* The files that hold the targets' code.
+ *
+ * A module is opened at first sight and shared by all processes that map it, so its names outlive
+ * the target and the file's own name. One thread adds modules. Any thread may use those that it
+ * has been told of. */
+#pragma once
+
+#include "user/binary/allocators.h"
+#include "user/profile/names.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#define MAX_CODE_SEGMENTS 4
+#define MAX_ROOT_FUNCTIONS 8
+
+/* What a file's symbols tell about the stacks that pass through it. */
+struct landmarks {
+	struct allocator_probes allocator;
+	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
+	size_t root_count;
+	bool is_dynamic_linker;
+};
+
+struct module {
+	struct module_name name;
+	char *raw_path;
+	uint32_t index;
+	uint64_t identity; /* the same for the same file in any run */
+	int fd;		   /* -1 if the file could not be opened */
+	int root_fd;	   /* of the process that it was first seen in; -1 if that is ours */
+	struct stat status;
+	struct {
+		uint64_t file_offset, size, address;
+	} segments[MAX_CODE_SEGMENTS];
+	pthread_mutex_t lock;
+	struct landmarks *landmarks;
+};
+
+struct modules;
+
+struct modules *modules_create(size_t limit);
+void modules_destroy(struct modules *modules);
+
+/* The module for a file, which is added if it is new. Takes over both descriptors, either of which
+ * may be -1. NULL if there is no room. */
+struct module *modules_add(struct modules *modules, int fd, int root_fd, const char *path);
+
+struct module *modules_at(const struct modules *modules, uint32_t index);
+
+/* The ELF address of a place in the file. */
+uint64_t module_address(const struct module *module, uint64_t file_offset);
+
+/* Reads the symbol tables on the first call. */
+const struct landmarks *module_landmarks(struct module *module);
+
+/* Whether the file has been written to since it was opened, so that it would give wrong names. */
+bool module_has_changed(const struct module *module);

@@ -1,0 +1,313 @@
+#include "user/capture/capture.h"
+
+#include "user/capture/kernel.h"
+
+#include "allocbpf.skel.h"
+
+#include <bpf/bpf.h>
+#include <malloc.h>
+#include <sys/mman.h>
+
+struct shared_array {
+	void *memory;
+	size_t bytes;
+};
+
+struct capture {
+	struct capture_options options;
+	struct return_probe_hazards hazards;
+	enum backend usual_backend;
+	/* A program is loaded for one back end. The other's are loaded when a process needs them.
+	 */
+	struct programs *programs[BACKEND_COUNT];
+	struct programs *first; /* has the tracepoints, and owns the maps */
+	struct links tracepoints;
+	struct ring *ring;
+	struct shared_array processes, rules, stack_traces;
+};
+
+uint64_t map_sizes_bytes(const struct map_sizes *sizes)
+{
+	const uint64_t kernel_stack_bytes = (MAX_KERNEL_FRAMES + 4) * sizeof(uint64_t);
+	const uint64_t small_maps = 128 * KIB;
+	/* The kernel keeps two pointers to each page of the ring. */
+	uint64_t ring = sizes->ring_bytes + sizes->ring_bytes / PAGE_BYTES * 2 * sizeof(void *);
+
+	return ring + small_maps +
+	       ((uint64_t)sizes->rule_buckets + sizes->stack_buckets) *
+		       sizeof(struct cache_bucket) +
+	       sizes->threads * sizeof(struct traced_thread) +
+	       sizes->walkers * sizeof(struct walker) + sizes->kernel_stacks * kernel_stack_bytes;
+}
+
+__attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
+							   const char *format, va_list arguments)
+{
+	return vfprintf(stderr, format, arguments);
+}
+
+static void configure(struct programs *programs, const struct capture_options *options)
+{
+	const struct map_sizes *sizes = &options->sizes;
+
+	programs->rodata->settings = (struct settings){
+		.min_size = options->min_size,
+		.max_size = options->max_size,
+		.ring_bytes = sizes->ring_bytes,
+		.rule_mask = sizes->rule_buckets - 1,
+		.stack_mask = sizes->stack_buckets - 1,
+		.thread_mask = sizes->threads - 1,
+		.walker_count = sizes->walkers,
+		.pid_namespace = kernel_pid_namespace(),
+		.frame_pointers = options->frame_pointers,
+		.pages = options->pages,
+	};
+	bpf_map__set_max_entries(programs->maps.ring, sizes->ring_bytes);
+	bpf_map__set_max_entries(programs->maps.process_slots, MAX_PROCESSES);
+	bpf_map__set_max_entries(programs->maps.processes, MAX_PROCESSES);
+	bpf_map__set_max_entries(programs->maps.threads, sizes->threads);
+	bpf_map__set_max_entries(programs->maps.walkers, sizes->walkers);
+	bpf_map__set_max_entries(programs->maps.rules, sizes->rule_buckets);
+	bpf_map__set_max_entries(programs->maps.stack_traces, sizes->stack_buckets);
+	bpf_map__set_max_entries(programs->maps.kernel_stacks, sizes->kernel_stacks);
+}
+
+static bool is_uprobe(const struct bpf_program *program)
+{
+	return bpf_program__type(program) == BPF_PROG_TYPE_KPROBE;
+}
+
+/* The settings are frozen once loaded, and an array of programs is tied to one back end. */
+static void share_maps(struct programs *programs, const struct programs *owner)
+{
+	struct bpf_map *map, *original = NULL;
+
+	bpf_object__for_each_map(map, programs->obj) {
+		original = bpf_object__next_map(owner->obj, original);
+		if (map != programs->maps.rodata && map != programs->maps.no_programs)
+			bpf_map__reuse_fd(map, bpf_map__fd(original));
+	}
+}
+
+static struct error *load(struct capture *capture, enum backend backend)
+{
+	const char *remedy =
+		"allocbpf needs Linux 6.1 or later, not locked down; --verbose shows why.";
+	struct programs *programs = programs__open();
+	struct bpf_program *program;
+
+	if (!programs)
+		return error_from_errno(remedy, "cannot open the BPF programs");
+	configure(programs, &capture->options);
+	if (capture->first)
+		share_maps(programs, capture->first);
+	bpf_object__for_each_program(program, programs->obj) {
+		bpf_program__set_autoload(program, is_uprobe(program) ? capture->options.heap
+								      : !capture->first);
+		if (is_uprobe(program) && backend == BACKEND_MULTI)
+			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+		if (capture->options.verbose)
+			bpf_program__set_log_level(program, 4); /* the verifier's summary */
+	}
+	if (programs__load(programs)) {
+		struct error *error = error_from_errno(remedy, "cannot load the BPF programs");
+
+		programs__destroy(programs);
+		return error;
+	}
+	capture->programs[backend] = programs;
+	malloc_trim(0); /* libbpf has read all of the kernel's BTF */
+	return NULL;
+}
+
+static struct error *share(const struct bpf_map *map, struct shared_array *array)
+{
+	size_t bytes = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		return error_from_errno("Lower --max-memory.", "cannot map %s", bpf_map__name(map));
+	*array = (struct shared_array){ memory, bytes };
+	return NULL;
+}
+
+static struct error *attach_tracepoints(struct capture *capture)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, capture->first->obj) {
+		if (is_uprobe(program))
+			continue;
+
+		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
+
+		if (link < 0)
+			return error_from_errno("The kernel needs CONFIG_FTRACE_SYSCALLS.",
+						"cannot attach to %s",
+						bpf_program__section_name(program));
+		links_add(&capture->tracepoints, link);
+	}
+	return NULL;
+}
+
+static struct error *start(struct capture *capture)
+{
+	const char *forced = getenv("ALLOCBPF_UPROBES");
+	bool use_perf = (forced && !strcmp(forced, "perf")) || !uprobes_have_multi();
+
+	capture->usual_backend = use_perf ? BACKEND_PERF : BACKEND_MULTI;
+	capture->hazards = kernel_return_probe_hazards();
+
+	struct error *error = load(capture, capture->usual_backend);
+
+	if (error)
+		return error;
+
+	struct programs *first = capture->first = capture->programs[capture->usual_backend];
+
+	return share(first->maps.processes, &capture->processes) ?:
+	       share(first->maps.rules, &capture->rules) ?:
+	       share(first->maps.stack_traces, &capture->stack_traces) ?:
+	       ring_open(bpf_map__fd(first->maps.ring), capture->options.sizes.ring_bytes,
+			 &first->bss->reader, &capture->ring) ?:
+	       attach_tracepoints(capture);
+}
+
+struct error *capture_create(const struct capture_options *options, struct capture **out)
+{
+	struct capture *capture = NEW(struct capture);
+
+	capture->options = *options;
+	libbpf_set_print(options->verbose ? print_log : NULL);
+
+	struct error *error = kernel_check_privileges() ?: kernel_check_btf() ?: start(capture);
+
+	if (error)
+		capture_destroy(capture);
+	else
+		*out = capture;
+	return error;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	links_close(&capture->tracepoints);
+	ring_close(capture->ring);
+	munmap(capture->processes.memory, capture->processes.bytes);
+	munmap(capture->rules.memory, capture->rules.bytes);
+	munmap(capture->stack_traces.memory, capture->stack_traces.bytes);
+	for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+		programs__destroy(capture->programs[backend]);
+	free(capture);
+}
+
+struct ring *capture_ring(const struct capture *capture)
+{
+	return capture->ring;
+}
+
+struct cache capture_rules(const struct capture *capture)
+{
+	return (struct cache){ capture->rules.memory, capture->options.sizes.rule_buckets - 1 };
+}
+
+struct cache capture_stack_traces(const struct capture *capture)
+{
+	return (struct cache){ capture->stack_traces.memory,
+			       capture->options.sizes.stack_buckets - 1 };
+}
+
+static volatile struct traced_process *process_at(const struct capture *capture, uint32_t slot)
+{
+	return (struct traced_process *)capture->processes.memory + slot;
+}
+
+volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
+						    pid_t pid, uint64_t first_generation)
+{
+	*process_at(capture, slot) =
+		(struct traced_process){ .generation = first_generation, .tracing = TRACING_LIFE };
+	/* The map is preallocated, with an entry for each slot. */
+	bpf_map_update_elem(bpf_map__fd(capture->first->maps.process_slots), &pid, &slot, BPF_ANY);
+	return process_at(capture, slot);
+}
+
+void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid)
+{
+	int slots = bpf_map__fd(capture->first->maps.process_slots);
+	uint32_t current;
+
+	process_at(capture, slot)->tracing = 0;
+	if (!bpf_map_lookup_elem(slots, &pid, &current) && current == slot)
+		bpf_map_delete_elem(slots, &pid);
+}
+
+struct error *capture_choose_anchor(const struct capture *capture, const struct process *process,
+				    struct anchor *anchor)
+{
+	struct process_status status;
+
+	anchor->thread = process_live_thread(process);
+	anchor->backend = anchor->thread == process->pid ? capture->usual_backend : BACKEND_PERF;
+	if (!anchor->thread || !process_read_status(process, &status))
+		return error_new("Attach while it runs.", "process %d has ended", process->pid);
+	return return_probes_check(capture->hazards, process->pid, &status);
+}
+
+struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
+			    const struct probe_site *sites, size_t site_count, struct links *links)
+{
+	struct error *error =
+		capture->programs[anchor.backend] ? NULL : load(capture, anchor.backend);
+
+	if (error)
+		return error;
+
+	const struct programs *programs = capture->programs[anchor.backend];
+	struct uprobe_request request = {
+		.backend = anchor.backend,
+		.entry_program = bpf_program__fd(programs->progs.heap_enter),
+		.return_program = bpf_program__fd(programs->progs.heap_return),
+		.thread = anchor.thread,
+		.file = file,
+		.sites = sites,
+		.site_count = site_count,
+	};
+
+	return uprobes_attach(&request, links);
+}
+
+void capture_take_links(struct capture *capture, struct links *links)
+{
+	links_take(links, &capture->tracepoints);
+}
+
+size_t capture_kernel_stack(const struct capture *capture, int32_t id,
+			    __u64 frames[MAX_KERNEL_FRAMES])
+{
+	size_t depth = 0;
+
+	if (bpf_map_lookup_elem(bpf_map__fd(capture->first->maps.kernel_stacks), &id, frames))
+		return 0;
+	while (depth < MAX_KERNEL_FRAMES && frames[depth])
+		depth++;
+	return depth;
+}
+
+uint64_t capture_skipped_runs(const struct capture *capture)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, capture->first->obj) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (!is_uprobe(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

@@ -1,0 +1,68 @@
+/* The kernel side, loaded: its programs, and the maps shared with it. */
+#pragma once
+
+#include "user/base/cache.h"
+#include "user/capture/ring.h"
+#include "user/capture/uprobes.h"
+#include "user/process/process.h"
+
+/* Every hit of a probe visits the links of all the processes that have it. */
+#define MAX_PROCESSES 128
+
+/* All but the count of walkers are powers of two. */
+struct map_sizes {
+	uint32_t ring_bytes;
+	uint32_t rule_buckets, stack_buckets;
+	uint32_t threads, walkers;
+	uint32_t kernel_stacks;
+};
+
+uint64_t map_sizes_bytes(const struct map_sizes *sizes);
+
+struct capture_options {
+	struct map_sizes sizes;
+	uint64_t min_size, max_size;
+	bool heap, pages;
+	bool frame_pointers;
+	bool verbose;
+};
+
+struct capture;
+
+/* Loads, and attaches the tracepoints. No process is traced yet. */
+struct error *capture_create(const struct capture_options *options, struct capture **capture);
+void capture_destroy(struct capture *capture);
+
+struct ring *capture_ring(const struct capture *capture);
+struct cache capture_rules(const struct capture *capture);
+struct cache capture_stack_traces(const struct capture *capture);
+
+/* Starts following the life and mappings of PID. SLOT is below MAX_PROCESSES, and free. */
+volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
+						    pid_t pid, uint64_t first_generation);
+void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
+
+/* The kernel ties a process's probes to one of its threads. When that exits, perf's probes go at
+ * once. uprobe_multi's go on until anyone else takes theirs off the same file. */
+struct anchor {
+	pid_t thread;
+	enum backend backend;
+};
+
+/* Refuses a process that probes would harm. */
+struct error *capture_choose_anchor(const struct capture *capture, const struct process *process,
+				    struct anchor *anchor);
+
+/* Probes the sites of a file in one process. */
+struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
+			    const struct probe_site *sites, size_t site_count, struct links *links);
+
+/* Hands over the tracepoints' links, to be closed with the rest. */
+void capture_take_links(struct capture *capture, struct links *links);
+
+/* Reads an entry of the kernel's stack-trace map, and returns its depth. */
+size_t capture_kernel_stack(const struct capture *capture, int32_t id,
+			    __u64 frames[MAX_KERNEL_FRAMES]);
+
+/* How often the kernel has skipped a tracepoint's program because it was already running. */
+uint64_t capture_skipped_runs(const struct capture *capture);

@@ -1,0 +1,107 @@
+#include "user/capture/prices.h"
+
+#include "user/base/clock.h"
+#include "user/process/maps.h"
+
+#define CALLS_PER_ROUND 100
+#define ROUNDS 7
+
+/* Our own process is not traced, so the programs return at once. What they would have gone on to
+ * do is priced relative to a trap: see docs/performance.md. */
+#define EVENT_IN_TRAPS 0.18
+#define FRAME_IN_TRAPS 0.02
+
+__asm__(".text\n"
+	"price_trap: push %rbx; pop %rbx; ret\n"
+	"price_return: push %rbx; pop %rbx; ret\n"
+	"price_step: test %edi, %edi; ret\n");
+
+__attribute__((visibility("hidden"))) void price_trap(void), price_return(void), price_step(void);
+
+struct own_code {
+	uint64_t address;
+	struct mapping mapping;
+};
+
+static void find_own_code(void *context, const struct mapping *mapping)
+{
+	struct own_code *code = context;
+
+	if (code->address >= mapping->start && code->address < mapping->end)
+		code->mapping = *mapping;
+}
+
+/* The median round, in CPU time, so that other work on the machine counts for little. */
+static double time_per_call(void (*function)(void))
+{
+	uint64_t rounds[ROUNDS];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+		int place = round;
+
+		for (int call = 0; call < CALLS_PER_ROUND; call++)
+			function();
+
+		uint64_t taken = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+
+		for (; place && rounds[place - 1] > taken; place--)
+			rounds[place] = rounds[place - 1];
+		rounds[place] = taken;
+	}
+
+	uint64_t median = rounds[ROUNDS / 2];
+
+	return (double)median / CALLS_PER_ROUND;
+}
+
+static bool probe_self(struct capture *capture, struct links *links)
+{
+	struct process self = process_self();
+	struct own_code code = { .address = (uintptr_t)price_trap };
+
+	maps_visit(&self, find_own_code, &code);
+	code.mapping.path = "/proc/self/exe";
+
+	SCOPED_FD int file = mapping_open(&self, &code.mapping);
+	uint64_t base = code.mapping.start - code.mapping.file_offset;
+	struct probe_site sites[] = {
+		{ (uintptr_t)price_trap - base, { { .role = ENTRY_RELEASE } } },
+		{ (uintptr_t)price_return - base, { { .role = ENTRY_ALLOCATE } } },
+		{ (uintptr_t)price_step - base, { { .role = ENTRY_RELEASE } } },
+	};
+	struct anchor anchor;
+	struct error *error =
+		capture_choose_anchor(capture, &self, &anchor)
+			?: capture_probe(capture, anchor, file, sites, ARRAY_SIZE(sites), links);
+	bool placed = !error;
+
+	error_destroy(error);
+	process_close(&self);
+	return placed;
+}
+
+struct prices prices_measure(struct capture *capture, struct links *links)
+{
+	if (!probe_self(capture, links))
+		return (struct prices){ 0 };
+
+	double trap = time_per_call(price_trap);
+	double with_return = time_per_call(price_return), with_step = time_per_call(price_step);
+
+	return (struct prices){ {
+		[EXPENSE_TRAP] = trap * (1 + EVENT_IN_TRAPS),
+		[EXPENSE_RETURN] = MAX(with_return - trap, 0) + trap * EVENT_IN_TRAPS,
+		[EXPENSE_STEP] = MAX(with_step - trap, 0),
+		[EXPENSE_FRAME] = trap * FRAME_IN_TRAPS,
+	} };
+}
+
+uint64_t prices_total(const struct prices *prices, const uint64_t expenses[EXPENSE_COUNT])
+{
+	double total = 0;
+
+	for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
+		total += prices->of[expense] * (double)expenses[expense];
+	return (uint64_t)total;
+}

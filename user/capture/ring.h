@@ -1,0 +1,36 @@
+/* Reading the ring.
+ *
+ * libbpf's reader maps the data twice, which top shows as twice the memory. This one maps it once,
+ * plus the overlap of one record, and sleeps until it is wanted instead of at each record. */
+#pragma once
+
+#include "bpf/abi/state.h"
+#include "user/base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct ring;
+
+struct ring_record {
+	const struct record_head *head;
+	size_t size;
+};
+
+struct error *ring_open(int map_fd, size_t size, volatile struct reader_state *reader,
+			struct ring **ring);
+void ring_close(struct ring *ring);
+
+/* Where the writers have got to. */
+uint64_t ring_end(const struct ring *ring);
+bool ring_has_passed(const struct ring *ring, uint64_t position);
+
+/* Up to ROOM finished records from before END. They stay valid until the next call. */
+size_t ring_take(struct ring *ring, uint64_t end, struct ring_record *records, size_t room);
+
+/* Returns after a moment, or sooner if the ring is filling up or a record is urgent. If IDLE, it
+ * waits for any record at all. */
+void ring_wait(struct ring *ring, bool idle);
+
+/* Ends a ring_wait(), from any thread. */
+void ring_interrupt(struct ring *ring);

@@ -1,0 +1,35 @@
+/* Placing uprobes on a file, for one process, by either of the kernel's two ways. */
+#pragma once
+
+#include "user/base/error.h"
+#include "user/binary/allocators.h"
+#include "user/capture/links.h"
+
+#include <sys/types.h>
+
+enum backend {
+	BACKEND_MULTI, /* one link for all sites; needs a live main thread */
+	BACKEND_PERF,  /* an event for each site; follows the memory of one thread */
+	BACKEND_COUNT,
+};
+
+/* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers lack. */
+#define ATTACH_UPROBE_MULTI 48
+
+struct uprobe_request {
+	enum backend backend;
+	int entry_program, return_program; /* loaded for that back end */
+	pid_t thread;
+	int file;
+	const struct probe_site *sites;
+	size_t site_count;
+};
+
+/* Adds to LINKS what it has placed, also when it fails. */
+struct error *uprobes_attach(const struct uprobe_request *request, struct links *links);
+
+/* A program that does nothing; or -1. */
+int uprobes_load_empty(enum backend backend);
+
+/* Whether uprobe_multi exists, and its pid filter covers all the threads of a process. */
+bool uprobes_have_multi(void);

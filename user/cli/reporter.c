@@ -1,0 +1,119 @@
+#include "user/cli/reporter.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+struct reporter {
+	struct tracer *tracer;
+	const struct options *options;
+	pthread_t thread;
+	int requests, ended; /* eventfds */
+	atomic_bool final;
+	int write_error;
+};
+
+/* For each report, as the window may have been resized. */
+static struct report_style style_for(const struct options *options)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	struct report_style style = { .full = options->full };
+	struct winsize window;
+
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window)) {
+		style.width = window.ws_col;
+		style.colour =
+			!(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
+	}
+	return style;
+}
+
+static void report(struct reporter *reporter, bool final)
+{
+	const struct options *options = reporter->options;
+	struct snapshot *snapshot = tracer_snapshot(
+		reporter->tracer, &(struct snapshot_request){ final, options->sort, options->top });
+	struct report_style style = style_for(options);
+
+	options->format->write(stdout, snapshot, &style);
+	if (fflush(stdout) || ferror(stdout))
+		reporter->write_error = errno ?: EIO;
+	snapshot_destroy(snapshot);
+}
+
+static void *run(void *context)
+{
+	struct reporter *reporter = context;
+	bool final = false;
+
+	pthread_setname_np(pthread_self(), "allocbpf-report");
+	while (!final && !reporter->write_error) {
+		eventfd_t count;
+
+		if (eventfd_read(reporter->requests, &count))
+			continue;
+		final = atomic_load(&reporter->final);
+		report(reporter, final);
+	}
+	eventfd_write(reporter->ended, 1);
+	return NULL;
+}
+
+static void destroy(struct reporter *reporter)
+{
+	close_scoped(&reporter->requests);
+	close_scoped(&reporter->ended);
+	free(reporter);
+}
+
+struct error *reporter_start(struct tracer *tracer, const struct options *options,
+			     struct reporter **out)
+{
+	struct reporter *reporter = NEW(struct reporter);
+
+	reporter->tracer = tracer;
+	reporter->options = options;
+	reporter->requests = eventfd(0, EFD_CLOEXEC);
+	reporter->ended = eventfd(0, EFD_CLOEXEC);
+	if (reporter->requests >= 0 && reporter->ended >= 0)
+		errno = pthread_create(&reporter->thread, NULL, run, reporter);
+	if (!errno) {
+		*out = reporter;
+		return NULL;
+	}
+
+	struct error *error =
+		error_from_errno("Raise the limits on processes and open files (ulimit -u, -n).",
+				 "cannot start a thread");
+
+	destroy(reporter);
+	return error;
+}
+
+void reporter_request(struct reporter *reporter, bool final)
+{
+	if (final)
+		atomic_store(&reporter->final, true);
+	eventfd_write(reporter->requests, 1);
+}
+
+int reporter_fd(const struct reporter *reporter)
+{
+	return reporter->ended;
+}
+
+struct error *reporter_finish(struct reporter *reporter)
+{
+	pthread_join(reporter->thread, NULL);
+
+	int number = reporter->write_error;
+
+	destroy(reporter);
+	if (!number || number == EPIPE)
+		return NULL;
+	errno = number;
+	return error_from_errno("Free some space, or send the output elsewhere.",
+				"cannot write the report");
+}

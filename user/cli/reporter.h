@@ -1,0 +1,19 @@
+/* The thread that writes reports, so that a slow reader holds up nothing but them. */
+#pragma once
+
+#include "user/options/options.h"
+#include "user/tracer/tracer.h"
+
+struct reporter;
+
+struct error *reporter_start(struct tracer *tracer, const struct options *options,
+			     struct reporter **reporter);
+
+/* Requests that come while a report is being written become one. The final report is the last. */
+void reporter_request(struct reporter *reporter, bool final);
+
+/* Readable once the thread has ended: after the final report, or when the output failed. */
+int reporter_fd(const struct reporter *reporter);
+
+/* Waits for the thread. A reader that has gone away is no error. */
+struct error *reporter_finish(struct reporter *reporter);

@@ -1,0 +1,40 @@
+#include "user/options/table.h"
+
+#define HELP_COLUMN 31
+
+static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERVAL [COUNT]]\n";
+
+void options_print_short_usage(FILE *stream)
+{
+	fprintf(stream, "%sName a process to trace. See allocbpf --help.\n", usage);
+}
+
+static void print_option(FILE *stream, const struct option *option)
+{
+	if (option->heading)
+		fprintf(stream, "\n%s:\n", option->heading);
+
+	int column = option->letter ? fprintf(stream, "  -%c, ", option->letter)
+				    : fprintf(stream, "      ");
+
+	column += fprintf(stream, "--%s %s", option->name, option->value ?: "");
+	fprintf(stream, "%*s%s\n", MAX(HELP_COLUMN - column, 1), "", option->help);
+}
+
+void options_print_help(FILE *stream)
+{
+	fprintf(stream,
+		"%s\nShows which stacks hold the memory of a running process. Needs root.\n",
+		usage);
+	for (const struct option *option = option_table; option->name; option++)
+		if (option->help)
+			print_option(stream, option);
+	fputs("\nSIZE is like 4096, 64K or 1.5G. TIME is like 500ms, 5s, 2m or 1h.\n"
+	      "Ctrl-C gives a final report, and SIGUSR1 one now.\n"
+	      "\nExamples:\n"
+	      "  sudo allocbpf -p 4121                  a report every 5 seconds\n"
+	      "  sudo allocbpf -p 4121 --view pages     a first look, at next to no cost\n"
+	      "  sudo allocbpf -p 4121 -d 1m -i 0 -o 10s\n"
+	      "                                         what lived over 10 seconds of a minute\n",
+	      stream);
+}

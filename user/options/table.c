@@ -1,0 +1,216 @@
+#include "user/options/table.h"
+
+#include "user/base/clock.h"
+#include "user/base/units.h"
+
+#include <limits.h>
+#include <stddef.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(struct options, name)
+
+static void *field_of(struct options *options, const struct option *option)
+{
+	return (char *)options + option->field;
+}
+
+static struct error *refuse(const struct option *option, const char *value, const char *what,
+			    const char *remedy)
+{
+	return error_usage(remedy, "--%s: '%s' is not %s", option->name, value, what);
+}
+
+static struct error *set_flag(struct options *options, const struct option *option,
+			      const char *value)
+{
+	*(bool *)field_of(options, option) = true;
+	return NULL;
+}
+
+static struct error *set_size(struct options *options, const struct option *option,
+			      const char *value)
+{
+	if (parse_size(value, field_of(options, option)))
+		return NULL;
+	return refuse(option, value, "a size", "Write it like 4096, 64K, 256M or 1.5G.");
+}
+
+static struct error *set_time_in(uint64_t bare_unit, struct options *options,
+				 const struct option *option, const char *value)
+{
+	if (parse_time(value, bare_unit, field_of(options, option)))
+		return NULL;
+	return refuse(option, value, "a time", "Write it like 500ms, 5s, 2m or 1h.");
+}
+
+static struct error *set_time(struct options *options, const struct option *option,
+			      const char *value)
+{
+	return set_time_in(SECOND, options, option, value);
+}
+
+static struct error *set_age(struct options *options, const struct option *option,
+			     const char *value)
+{
+	return set_time_in(MILLISECOND, options, option, value);
+}
+
+static struct error *set_duration(struct options *options, const struct option *option,
+				  const char *value)
+{
+	struct error *error = set_time(options, option, value);
+
+	if (error || options->duration)
+		return error;
+	return refuse(option, value, "long enough", "Leave it out to trace until interrupted.");
+}
+
+static struct error *set_count(struct options *options, const struct option *option,
+			       const char *value)
+{
+	if (parse_count(value, field_of(options, option)))
+		return NULL;
+	return refuse(option, value, "a whole number", "Write it like 10.");
+}
+
+static struct error *add_pids(struct options *options, const struct option *option,
+			      const char *value)
+{
+	const char *separators = ", \t\r\n", *remedy = "Find the pid with `pgrep -a NAME`.";
+	SCOPED char *copy = xstrdup(value);
+	char *rest;
+
+	if (!value[strspn(value, separators)])
+		return error_usage(remedy, "--%s was given no pid", option->name);
+	for (char *word = strtok_r(copy, separators, &rest); word;
+	     word = strtok_r(NULL, separators, &rest)) {
+		uint64_t pid;
+
+		if (!parse_count(word, &pid) || !pid || pid > INT_MAX)
+			return refuse(option, word, "a pid", remedy);
+		*APPEND(options->pids, options->pid_count) = (pid_t)pid;
+	}
+	return NULL;
+}
+
+/* CHOICES ends with NULL. */
+static struct error *choose(const struct option *option, const char *value,
+			    const char *const *choices, int *choice)
+{
+	char *list = xstrdup(*choices);
+
+	for (*choice = 0; choices[*choice] && strcasecmp(choices[*choice], value) != 0; ++*choice)
+		if (choices[*choice + 1])
+			list = reconcat(list, list, choices[*choice + 2] ? ", " : " or ",
+					choices[*choice + 1], NULL);
+
+	SCOPED char *all = list;
+
+	if (choices[*choice])
+		return NULL;
+	*choice = 0;
+	return error_remedy(refuse(option, value, "one of its choices", ""), "Choose %s.", all);
+}
+
+static struct error *set_sort(struct options *options, const struct option *option,
+			      const char *value)
+{
+	static const char *const names[] = { "live", "size", "count", "total", NULL };
+	static const enum sort_key keys[] = { SORT_LIVE, SORT_LIVE, SORT_COUNT, SORT_TOTAL };
+	int choice;
+	struct error *error = choose(option, value, names, &choice);
+
+	options->sort = keys[choice];
+	return error;
+}
+
+static struct error *set_format(struct options *options, const struct option *option,
+				const char *value)
+{
+	const char *names[FORMAT_COUNT + 1] = { NULL };
+	int choice;
+
+	for (size_t i = 0; i < FORMAT_COUNT; i++)
+		names[i] = formats[i].name;
+
+	struct error *error = choose(option, value, names, &choice);
+
+	options->format = &formats[choice];
+	return error;
+}
+
+static struct error *set_view(struct options *options, const struct option *option,
+			      const char *value)
+{
+	static const char *const names[] = { [VIEW_HEAP] = "heap", [VIEW_PAGES] = "pages", NULL };
+	int choice;
+	struct error *error = choose(option, value, names, &choice);
+
+	for (int view = 0; view < VIEW_COUNT; view++)
+		options->views[view] = view == choice;
+	return error;
+}
+
+static struct error *set_unwind(struct options *options, const struct option *option,
+				const char *value)
+{
+	static const char *const names[] = { "auto", "fp", NULL };
+	int choice;
+	struct error *error = choose(option, value, names, &choice);
+
+	options->frame_pointers = choice;
+	return error;
+}
+
+static struct error *set_action(struct options *options, const struct option *option,
+				const char *value)
+{
+	options->action = option->field;
+	return NULL;
+}
+
+const struct option option_table[] = {
+	{ "pid", 'p', "PID[,PID...]", add_pids, 0, "attach to these processes; repeatable",
+	  .heading = "What to trace" },
+	{ "view", 0, "heap|pages", set_view, 0,
+	  .help = "only this view; pages places no uprobes (default: both)" },
+	{ "duration", 'd', "TIME", set_duration, FIELD(duration),
+	  .help = "stop after this long (default: when interrupted)" },
+	{ "min-size", 'z', "SIZE", set_size, FIELD(min_size),
+	  .help = "trace only heap blocks at least this large" },
+	{ "max-size", 'Z', "SIZE", set_size, FIELD(max_size),
+	  .help = "trace only heap blocks at most this large" },
+
+	{ "interval", 'i', "TIME", set_time, FIELD(interval),
+	  "report this often; 0 only at the end (default: 5s)", .heading = "What to report" },
+	{ "top", 'T', "N", set_count, FIELD(top),
+	  .help = "stacks per process and view; 0 is all (default: 10)" },
+	{ "sort", 0, "live|count|total", set_sort, 0,
+	  .help = "by live bytes (default), live blocks, or bytes requested" },
+	{ "older", 'o', "TIME", set_age, FIELD(min_age),
+	  .help = "count only blocks this old as live; a bare number is ms" },
+	{ "format", 0, "text|json", set_format, 0, .help = "of standard output (default: text)" },
+	{ "full", 0, NULL, set_flag, FIELD(full), .help = "fold and shorten nothing in the text" },
+
+	{ "max-memory", 0, "SIZE", set_size, FIELD(max_memory),
+	  "ceiling on allocbpf's own memory (default: 256M)", .heading = "How" },
+	{ "unwind", 0, "auto|fp", set_unwind, 0,
+	  .help = "fp follows frame pointers only, and copies no stack" },
+	{ "verbose", 'v', NULL, set_flag, FIELD(verbose),
+	  .help = "add libbpf's and the verifier's logs" },
+	{ "help", 'h', NULL, set_action, ACTION_HELP, .help = "show this help" },
+	{ "version", 'V', NULL, set_action, ACTION_VERSION, .help = "show the version" },
+	{ .name = NULL },
+};
+
+void options_set_defaults(struct options *options)
+{
+	*options = (struct options){
+		.interval = 5 * SECOND,
+		.top = 10,
+		.max_size = UINT64_MAX,
+		.format = &formats[0],
+		.max_memory = 256 * MIB,
+		.views = { true, true },
+	};
+}

@@ -1,0 +1,37 @@
+/* Which code is where in one image, as of the record being read. */
+#pragma once
+
+#include "user/base/ranges.h"
+#include "user/binary/module.h"
+#include "user/process/maps.h"
+
+struct code_map {
+	struct ranges ranges; /* the object of each is its module; NULL for generated code */
+	struct modules *modules;
+	const struct process *process;
+	uint64_t next_reading; /* of /proc, which is not done again before this time */
+	struct module **seen;  /* every module that has been in it, in order */
+	size_t seen_count;
+};
+
+struct code {
+	struct module *module; /* NULL for generated code */
+	uint64_t address;      /* in the module */
+};
+
+void code_map_init(struct code_map *map, struct modules *modules, const struct process *process,
+		   struct budget *budget);
+void code_map_deinit(struct code_map *map);
+
+/* Fills the gaps from /proc. Some code arrives with no record: the program and the dynamic linker
+ * at exec, and what mprotect makes executable. */
+void code_map_read(struct code_map *map);
+
+/* The same, unless that would take over a twentieth of the time. */
+bool code_map_try_reading(struct code_map *map);
+
+void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t time);
+void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began);
+
+/* False if no code is known at ADDRESS. */
+bool code_map_find(const struct code_map *map, uint64_t address, struct code *code);

@@ -1,0 +1,213 @@
+#include "user/process/maps.h"
+
+#include "user/base/files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define GLIBC_ARENA_BYTES (64 * MIB)
+#define MAX_GUARD_BYTES (64 * KIB)
+#define MIN_STACK_BYTES (16 * KIB)
+
+/* Reads a number and the separator after it. */
+static bool take_number(char **cursor, int base, char separator, uint64_t *number)
+{
+	char *end;
+
+	*number = strtoull(*cursor, &end, base);
+	if (end == *cursor || *end != separator)
+		return false;
+	*cursor = end + 1;
+	return true;
+}
+
+bool mapping_parse(char *line, struct mapping *mapping)
+{
+	static const char deleted[] = " (deleted)";
+	uint64_t device;
+
+	if (!take_number(&line, 16, '-', &mapping->start) ||
+	    !take_number(&line, 16, ' ', &mapping->end) || strnlen(line, 5) < 5)
+		return false;
+	mapping->accessible = strncmp(line, "---", 3) != 0;
+	mapping->writable = line[1] == 'w';
+	mapping->executable = line[2] == 'x';
+	mapping->shared = line[3] == 's';
+	line += 5;
+	if (!take_number(&line, 16, ' ', &mapping->file_offset) ||
+	    !take_number(&line, 16, ':', &device) || !take_number(&line, 16, ' ', &device) ||
+	    !take_number(&line, 10, ' ', &mapping->inode))
+		return false;
+	line += strspn(line, " ");
+
+	size_t length = strcspn(line, "\n");
+
+	if (length >= strlen(deleted) &&
+	    !strncmp(line + length - strlen(deleted), deleted, strlen(deleted)))
+		length -= strlen(deleted);
+	line[length] = '\0';
+	mapping->path = line;
+	return mapping->start < mapping->end;
+}
+
+bool maps_visit(const struct process *process, mapping_visitor *visit, void *context)
+{
+	SCOPED_FILE FILE *maps = process_open_file(process, "maps");
+	SCOPED char *line = NULL;
+	struct mapping mapping;
+	size_t room = 0;
+
+	while (maps && getline(&line, &room, maps) > 0)
+		if (mapping_parse(line, &mapping) && strcmp(mapping.path, "[vsyscall]") != 0)
+			visit(context, &mapping);
+	return maps;
+}
+
+bool is_shared_memory(const char *path)
+{
+	static const char *const starts[] = {
+		"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage", "[anon_shmem:",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (!strncmp(path, starts[i], strlen(starts[i])))
+			return true;
+	return false;
+}
+
+struct guesser {
+	void (*visit)(void *context, const struct mapping *, enum memory_kind);
+	void *context;
+	uint64_t *code_inodes;
+	size_t code_count;
+	struct mapping last; /* without its path */
+	enum memory_kind last_kind;
+};
+
+static bool is_code_file(const struct guesser *guesser, uint64_t inode)
+{
+	for (size_t i = 0; i < guesser->code_count; i++)
+		if (guesser->code_inodes[i] == inode)
+			return true;
+	return false;
+}
+
+static void note_code_file(void *context, const struct mapping *mapping)
+{
+	struct guesser *guesser = context;
+
+	if (mapping->executable && !is_code_file(guesser, mapping->inode))
+		*APPEND(guesser->code_inodes, guesser->code_count) = mapping->inode;
+}
+
+static enum memory_kind guess_anonymous(const struct guesser *guesser,
+					const struct mapping *mapping)
+{
+	const struct mapping *last = &guesser->last;
+	uint64_t size = mapping->end - mapping->start;
+	bool adjoins = last->end == mapping->start && !last->inode;
+
+	/* glibc reserves aligned arenas for threads, and opens each from its start. */
+	if (mapping->writable && mapping->start % GLIBC_ARENA_BYTES == 0 &&
+	    (size < GLIBC_ARENA_BYTES || size % GLIBC_ARENA_BYTES == 0))
+		return MEMORY_ALLOCATOR;
+	if (adjoins && guesser->last_kind == MEMORY_ALLOCATOR && !mapping->accessible &&
+	    mapping->end % GLIBC_ARENA_BYTES == 0)
+		return MEMORY_ALLOCATOR;
+	if (adjoins && !last->accessible && last->end - last->start <= MAX_GUARD_BYTES &&
+	    mapping->writable && size >= MIN_STACK_BYTES)
+		return MEMORY_THREAD_STACK;
+	return MEMORY_ANONYMOUS;
+}
+
+static enum memory_kind guess_kind(const struct guesser *guesser, const struct mapping *mapping)
+{
+	if (mapping->shared && is_shared_memory(mapping->path))
+		return MEMORY_SHARED;
+	if (mapping->inode)
+		return is_code_file(guesser, mapping->inode) ? MEMORY_LIBRARY : MEMORY_FILE;
+	if (!strcmp(mapping->path, "[heap]"))
+		return MEMORY_ALLOCATOR;
+	if (!strcmp(mapping->path, "[stack]"))
+		return MEMORY_THREAD_STACK;
+	if (!strcmp(mapping->path, "[vdso]") || !strncmp(mapping->path, "[vvar", 5))
+		return MEMORY_LIBRARY;
+	return guess_anonymous(guesser, mapping);
+}
+
+static void guess(void *context, const struct mapping *mapping)
+{
+	struct guesser *guesser = context;
+
+	guesser->last_kind = guess_kind(guesser, mapping);
+	guesser->last = *mapping;
+	guesser->visit(guesser->context, mapping, guesser->last_kind);
+}
+
+bool maps_visit_kinds(const struct process *process,
+		      void (*visit)(void *context, const struct mapping *, enum memory_kind),
+		      void *context)
+{
+	struct guesser guesser = { .visit = visit, .context = context };
+	bool read = maps_visit(process, note_code_file, &guesser) &&
+		    maps_visit(process, guess, &guesser);
+
+	free(guesser.code_inodes);
+	return read;
+}
+
+/* Takes over FD. */
+static int if_inode(int fd, uint64_t inode)
+{
+	SCOPED_FD int candidate = fd;
+	struct stat status;
+
+	return candidate >= 0 && !fstat(candidate, &status) && status.st_ino == inode
+		       ? take_fd(&candidate)
+		       : -1;
+}
+
+static int open_by_range(int directory, const struct mapping *mapping)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
+	return if_inode(open_regular(directory, name), mapping->inode);
+}
+
+struct file_search {
+	int directory;
+	uint64_t inode;
+	int fd;
+};
+
+static void try_mapping(void *context, const struct mapping *mapping)
+{
+	struct file_search *search = context;
+
+	if (search->fd < 0 && mapping->inode == search->inode)
+		search->fd = open_by_range(search->directory, mapping);
+}
+
+int mapping_open(const struct process *process, const struct mapping *mapping)
+{
+	SCOPED_FD int directory = process_open_directory(process);
+	struct file_search search = { directory, mapping->inode,
+				      open_by_range(directory, mapping) };
+
+	if (search.fd >= 0)
+		return search.fd;
+
+	/* The mapping has since been split or unmapped, or the process has gone. */
+	SCOPED_FD int root = process_open_root(process);
+
+	search.fd = if_inode(root < 0 ? open_regular(AT_FDCWD, mapping->path)
+				      : open_regular_under(root, mapping->path),
+			     mapping->inode);
+	if (search.fd < 0)
+		maps_visit(process, try_mapping, &search);
+	return search.fd;
+}

@@ -1,0 +1,32 @@
+/* A process's mappings, as /proc lists them. */
+#pragma once
+
+#include "user/process/process.h"
+#include "user/profile/regions.h"
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t file_offset;
+	uint64_t inode; /* 0 without a file */
+	bool accessible, writable, executable, shared;
+	const char *path; /* may be empty, or a name such as [heap] */
+};
+
+/* False if LINE is not a mapping. The path points into LINE, less any " (deleted)". */
+bool mapping_parse(char *line, struct mapping *mapping);
+
+/* Whether a shared mapping of PATH is plain memory, with no file on a disk behind it. */
+bool is_shared_memory(const char *path);
+
+typedef void mapping_visitor(void *context, const struct mapping *mapping);
+
+/* In address order. False if the process has gone. */
+bool maps_visit(const struct process *process, mapping_visitor *visit, void *context);
+
+/* The same, with a guess at what each is for, from its name and neighbours alone. */
+bool maps_visit_kinds(const struct process *process,
+		      void (*visit)(void *context, const struct mapping *, enum memory_kind),
+		      void *context);
+
+/* Opens the very file that is mapped, even if it is deleted or in a container; or -1. */
+int mapping_open(const struct process *process, const struct mapping *mapping);

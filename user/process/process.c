@@ -1,0 +1,240 @@
+#include "user/process/process.h"
+
+#include "user/base/clock.h"
+#include "user/base/files.h"
+#include "user/binary/elf_file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
+
+static FILE *open_in(int directory, const char *name)
+{
+	int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+static int open_id(pid_t id)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", id);
+	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static const char *value_of(const char *line, const char *key)
+{
+	return strncmp(line, key, strlen(key)) ? NULL : line + strlen(key);
+}
+
+static bool read_status(int directory, const char *name, struct process_status *status)
+{
+	SCOPED_FILE FILE *file = open_in(directory, name);
+	char line[256];
+	const char *value;
+
+	*status = (struct process_status){ 0 };
+	while (file && fgets(line, sizeof(line), file)) {
+		if ((value = value_of(line, "Tgid:"))) {
+			status->pid = (pid_t)strtol(value, NULL, 10);
+		} else if ((value = value_of(line, "VmRSS:"))) {
+			status->rss_bytes = strtoull(value, NULL, 10) * KIB;
+			status->has_memory = true;
+		} else if ((value = value_of(line, "RssAnon:"))) {
+			status->anonymous_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "Seccomp:"))) {
+			status->has_seccomp = strtol(value, NULL, 10);
+		} else if ((value = value_of(line, "x86_Thread_features:"))) {
+			status->has_shadow_stack = strstr(value, "shstk");
+		}
+	}
+	return status->pid;
+}
+
+/* The name in stat may hold anything, so fields count from its closing bracket. */
+static bool is_kernel_thread(int directory)
+{
+	SCOPED_FILE FILE *file = open_in(directory, "stat");
+	char text[512] = "";
+
+	if (!file || !fread(text, 1, sizeof(text) - 1, file))
+		return false;
+
+	const char *field = strrchr(text, ')');
+
+	for (int i = 0; field && i < 7; i++)
+		field = strchr(field + 1, ' ');
+	return field && strtoul(field, NULL, 10) & KERNEL_THREAD_FLAG;
+}
+
+static struct error *no_such_process(pid_t id)
+{
+	return error_new("Find its pid with `pgrep -a NAME`.", "there is no process %d", id);
+}
+
+static struct error *check_traceable(const struct process *process)
+{
+	SCOPED_FD int directory = process_open_directory(process);
+
+	if (process->pid == getpid())
+		return error_new("Name another process.", "pid %d is allocbpf itself",
+				 process->pid);
+	if (is_kernel_thread(process->directory))
+		return error_new(
+			"Kernel memory is not traced; for that, use bcc's memleak without -p.",
+			"pid %d is a kernel thread", process->pid);
+	if (directory < 0)
+		return error_new("Attach while it runs.", "process %d has already ended",
+				 process->pid);
+
+	SCOPED_FILE FILE *maps = open_in(directory, "maps");
+
+	if (!maps)
+		return error_from_errno("Run allocbpf as root, with sudo.",
+					"cannot read the mappings of process %d", process->pid);
+
+	SCOPED_FD int program = open_regular(directory, "exe");
+	SCOPED_ELF Elf *elf = elf_file_open(program);
+
+	if (elf || program < 0)
+		return NULL;
+	return error_new("Only 64-bit x86 programs can be traced.",
+			 "process %d runs a program for another architecture", process->pid);
+}
+
+static struct process hold(pid_t pid)
+{
+	return (struct process){
+		.pid = pid,
+		.pidfd = (int)syscall(SYS_pidfd_open, pid, 0),
+		.directory = open_id(pid),
+	};
+}
+
+struct process process_self(void)
+{
+	return hold(getpid());
+}
+
+struct error *process_open(struct process *process, pid_t id)
+{
+	SCOPED_FD int thread = open_id(id);
+	struct process_status status;
+
+	if (!read_status(thread, "status", &status))
+		return no_such_process(id);
+	*process = hold(status.pid);
+
+	struct error *error = process->pidfd < 0 || process->directory < 0
+				      ? no_such_process(id)
+				      : check_traceable(process);
+
+	if (error)
+		process_close(process);
+	return error;
+}
+
+void process_close(struct process *process)
+{
+	close_scoped(&process->directory);
+	close_scoped(&process->pidfd);
+	process->directory = process->pidfd = -1;
+}
+
+struct process process_duplicate(const struct process *process)
+{
+	return (struct process){
+		.pid = process->pid,
+		.directory = fcntl(process->directory, F_DUPFD_CLOEXEC, 0),
+		.pidfd = fcntl(process->pidfd, F_DUPFD_CLOEXEC, 0),
+	};
+}
+
+pid_t process_live_thread(const struct process *process)
+{
+	struct process_status status;
+
+	if (read_status(process->directory, "status", &status) && status.has_memory)
+		return process->pid;
+
+	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+	pid_t found = 0;
+
+	for (struct dirent *entry; threads && !found && (entry = readdir(threads));) {
+		SCOPED char *name = xasprintf("%s/status", entry->d_name);
+
+		if (read_status(fd, name, &status) && status.has_memory)
+			found = (pid_t)strtol(entry->d_name, NULL, 10);
+	}
+	if (threads)
+		closedir(threads);
+	return found;
+}
+
+int process_open_directory(const struct process *process)
+{
+	pid_t thread = process_live_thread(process);
+
+	if (thread == process->pid)
+		return fcntl(process->directory, F_DUPFD_CLOEXEC, 0);
+	/* Only this name of a thread has map_files. */
+	return thread ? open_id(thread) : -1;
+}
+
+FILE *process_open_file(const struct process *process, const char *name)
+{
+	SCOPED_FD int directory = process_open_directory(process);
+
+	return open_in(directory, name);
+}
+
+bool process_read_status(const struct process *process, struct process_status *status)
+{
+	SCOPED_FD int directory = process_open_directory(process);
+	bool read = read_status(directory, "status", status);
+	SCOPED_FD int name = openat(process->directory, "comm", O_RDONLY | O_CLOEXEC);
+	ssize_t length = name < 0 ? 0 : pread(name, status->name, sizeof(status->name), 0);
+
+	status->name[MAX(length - 1, 0)] = '\0';
+	return read && status->has_memory;
+}
+
+bool process_has_ended(const struct process *process)
+{
+	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+uint64_t process_cpu_time(const struct process *process)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(process->pid, &clock) ? 0 : clock_read(clock);
+}
+
+int process_open_root(const struct process *process)
+{
+	SCOPED_FD int directory = process_open_directory(process);
+	SCOPED_FD int root = openat(directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct statx theirs, ours;
+
+	if (root < 0 || statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
+	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) ||
+	    (theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino))
+		return -1;
+	return take_fd(&root);
+}
+
+uint64_t own_anonymous_bytes(void)
+{
+	struct process_status status;
+
+	read_status(AT_FDCWD, "/proc/self/status", &status);
+	return status.anonymous_bytes;
+}

@@ -1,0 +1,49 @@
+/* One running process, held by a descriptor, so that a reused pid is never mistaken for it. */
+#pragma once
+
+#include "user/base/error.h"
+#include "user/base/memory.h"
+
+#include <sys/types.h>
+
+struct process {
+	pid_t pid;
+	int directory; /* in /proc */
+	int pidfd;     /* readable once it has ended */
+};
+
+struct process_status {
+	char name[16];
+	pid_t pid; /* of the whole process, if a thread was asked */
+	uint64_t rss_bytes, anonymous_bytes;
+	bool has_memory; /* false for a kernel thread, or a main thread that has exited */
+	bool has_seccomp, has_shadow_stack;
+};
+
+/* ID may be that of any of its threads. Refuses what cannot be traced. */
+struct error *process_open(struct process *process, pid_t id);
+void process_close(struct process *process);
+
+struct process process_self(void);
+
+/* Another hold on the same process. */
+struct process process_duplicate(const struct process *process);
+
+/* A thread that still has the process's memory: the main one if it can be. 0 if there is none. */
+pid_t process_live_thread(const struct process *process);
+
+/* The /proc directory of that thread, where the memory's files are; or -1. */
+int process_open_directory(const struct process *process);
+
+/* A file in that directory; or NULL. */
+FILE *process_open_file(const struct process *process, const char *name);
+
+bool process_read_status(const struct process *process, struct process_status *status);
+bool process_has_ended(const struct process *process);
+uint64_t process_cpu_time(const struct process *process);
+
+/* The process's root directory; -1 if it is ours, or gone. */
+int process_open_root(const struct process *process);
+
+/* allocbpf's own anonymous memory. */
+uint64_t own_anonymous_bytes(void);

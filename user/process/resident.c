@@ -1,0 +1,145 @@
+#include "user/process/resident.h"
+
+#include "bpf/abi/records.h"
+#include "user/process/maps.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+/* PAGEMAP_SCAN, which Debian 12's headers lack. */
+struct page_run {
+	uint64_t start, end, categories;
+};
+
+struct scan_request {
+	uint64_t size, flags;
+	uint64_t start, end, walk_end;
+	uint64_t runs, run_room, max_pages;
+	uint64_t inverted, required, any_of, returned;
+};
+
+#define SCAN_PAGES _IOWR('f', 16, struct scan_request)
+#define IS_PRESENT (1 << 3)
+#define IS_ZERO_PAGE (1 << 5)
+#define USER_SPACE_END (((uint64_t)1 << 47) - PAGE_BYTES)
+
+/* A scan holds the target's mmap lock, so each is kept short. */
+#define PAGES_PER_SCAN 65536
+#define RUNS_PER_SCAN 512
+
+/* The entries of /proc/PID/pagemap. */
+#define ENTRY_PRESENT ((uint64_t)1 << 63)
+#define ENTRY_FRAME (((uint64_t)1 << 55) - 1)
+#define ENTRIES_PER_READ 8192
+
+bool resident_runs(const struct process *process, run_visitor *visit, void *context)
+{
+	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
+	struct page_run runs[RUNS_PER_SCAN] = { 0 };
+	struct scan_request request = {
+		.size = sizeof(request),
+		.end = USER_SPACE_END,
+		.runs = (uintptr_t)runs,
+		.run_room = RUNS_PER_SCAN,
+		.max_pages = PAGES_PER_SCAN,
+		.inverted = IS_ZERO_PAGE,
+		.required = IS_PRESENT | IS_ZERO_PAGE,
+		.returned = IS_PRESENT,
+	};
+
+	while (pagemap && request.start < request.end) {
+		int count = ioctl(fileno(pagemap), SCAN_PAGES, &request);
+
+		if (count < 0)
+			return errno == ENOTTY && resident_runs_by_reading(process, visit, context);
+		for (int i = 0; i < count; i++)
+			visit(context, runs[i].start, runs[i].end);
+		/* The kernel's own mark can lag behind what it has returned. */
+		request.start = MAX(request.walk_end, count ? runs[count - 1].end : 0);
+	}
+	return pagemap;
+}
+
+struct reader {
+	int pagemap;
+	uint64_t zero_frame;
+	uint64_t *entries;
+	run_visitor *visit;
+	void *context;
+};
+
+/* Memory that was read and never written is present, on a page that RSS leaves out. */
+static uint64_t find_zero_frame(void)
+{
+	SCOPED_FILE FILE *pagemap = fopen("/proc/self/pagemap", "re");
+	volatile char *page = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t entry = 0;
+
+	if (page == MAP_FAILED)
+		return 0;
+	if (!pagemap || *page ||
+	    pread(fileno(pagemap), &entry, sizeof(entry),
+		  (off_t)((uintptr_t)page / PAGE_BYTES * sizeof(entry))) < 0)
+		entry = 0;
+	munmap((void *)page, PAGE_BYTES);
+	return entry & ENTRY_FRAME;
+}
+
+static bool is_resident(const struct reader *reader, uint64_t entry)
+{
+	return entry & ENTRY_PRESENT &&
+	       (!reader->zero_frame || (entry & ENTRY_FRAME) != reader->zero_frame);
+}
+
+/* Stops once it has found the RESIDENT bytes that the mapping is known to have. */
+static void read_mapping(const struct reader *reader, uint64_t start, uint64_t end,
+			 uint64_t resident)
+{
+	while (start < end && resident) {
+		size_t count = MIN((end - start) / PAGE_BYTES, ENTRIES_PER_READ);
+		ssize_t bytes = pread(reader->pagemap, reader->entries, count * sizeof(uint64_t),
+				      (off_t)(start / PAGE_BYTES * sizeof(uint64_t)));
+
+		if (bytes != (ssize_t)(count * sizeof(uint64_t)))
+			return;
+		for (size_t i = 0; i < count && resident; i++) {
+			if (!is_resident(reader, reader->entries[i]))
+				continue;
+			reader->visit(reader->context, start + i * PAGE_BYTES,
+				      start + (i + 1) * PAGE_BYTES);
+			resident -= PAGE_BYTES;
+		}
+		start += count * PAGE_BYTES;
+	}
+}
+
+bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context)
+{
+	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
+	SCOPED_FILE FILE *smaps = process_open_file(process, "smaps");
+
+	if (!pagemap || !smaps)
+		return false;
+
+	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
+	struct reader reader = { fileno(pagemap), find_zero_frame(), entries, visit, context };
+	struct mapping mapping = { 0 }, parsed;
+	SCOPED char *line = NULL;
+	size_t room = 0;
+
+	while (getline(&line, &room, smaps) > 0) {
+		if (!strncmp(line, "Rss:", 4)) {
+			uint64_t resident = strtoull(line + 4, NULL, 10) * KIB;
+
+			if (resident == mapping.end - mapping.start)
+				visit(context, mapping.start, mapping.end);
+			else
+				read_mapping(&reader, mapping.start, mapping.end, resident);
+		} else if (mapping_parse(line, &parsed)) {
+			mapping = parsed;
+		}
+	}
+	return true;
+}

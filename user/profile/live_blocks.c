@@ -1,0 +1,267 @@
+#include "user/profile/live_blocks.h"
+
+#include <string.h>
+
+#define MAX_SEGMENT_BYTES (96 * KIB)
+#define MIN_SEGMENT_SLOTS 64
+#define MAX_DEPTH 24
+
+/* An open-addressed table of the blocks whose hashes share their low `depth` bits. */
+struct segment {
+	uint32_t count;
+	uint16_t depth;
+	uint16_t level; /* of thinning */
+	struct block slots[];
+};
+
+struct live_blocks {
+	struct segment **directory; /* by the low bits of the hash */
+	uint32_t directory_size;
+	uint32_t slot_count, capacity; /* of each segment */
+	struct budget *budget;
+	block_observer *observer;
+	void *context;
+	uint64_t random;
+	uint64_t thinned;
+};
+
+static size_t segment_bytes(const struct live_blocks *blocks)
+{
+	return sizeof(struct segment) + blocks->slot_count * sizeof(struct block);
+}
+
+/* Segments fill at the same pace, so a budget is best used by a power of two of them. */
+static uint32_t slots_per_segment(size_t budget)
+{
+	const size_t overhead = 64;
+	size_t bytes = budget - budget / 64;
+
+	while (bytes > MAX_SEGMENT_BYTES)
+		bytes /= 2;
+	return MAX((bytes - MIN(bytes, overhead)) / sizeof(struct block), MIN_SEGMENT_SLOTS);
+}
+
+struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
+				       block_observer *observer, void *context)
+{
+	struct live_blocks *blocks = NEW(struct live_blocks);
+
+	*blocks = (struct live_blocks){
+		.directory = budget_overdraw(budget, sizeof(struct segment *)),
+		.directory_size = 1,
+		.slot_count = slots_per_segment(budget->limit),
+		.budget = budget,
+		.observer = observer,
+		.context = context,
+		.random = seed,
+	};
+	blocks->capacity = blocks->slot_count * 4 / 5;
+	blocks->directory[0] = budget_overdraw(budget, segment_bytes(blocks));
+	return blocks;
+}
+
+/* A segment stands in the directory once for each value of the bits that it ignores. */
+static bool is_first_mention(const struct live_blocks *blocks, uint32_t index)
+{
+	return index >> blocks->directory[index]->depth == 0;
+}
+
+void live_blocks_destroy(struct live_blocks *blocks)
+{
+	if (!blocks)
+		return;
+	for (uint32_t i = blocks->directory_size; i--;)
+		if (is_first_mention(blocks, i))
+			budget_free(blocks->budget, blocks->directory[i], segment_bytes(blocks));
+	budget_free(blocks->budget, blocks->directory,
+		    blocks->directory_size * sizeof(struct segment *));
+	free(blocks);
+}
+
+static struct segment *segment_of(const struct live_blocks *blocks, uint64_t hash)
+{
+	return blocks->directory[hash & (blocks->directory_size - 1)];
+}
+
+static uint32_t home_of(const struct live_blocks *blocks, uint64_t hash)
+{
+	return (hash >> 32) * blocks->slot_count >> 32;
+}
+
+static uint32_t after(const struct live_blocks *blocks, uint32_t slot)
+{
+	return slot + 1 == blocks->slot_count ? 0 : slot + 1;
+}
+
+/* The slot of ADDRESS, or the empty one where it would go. */
+static struct block *find_slot(const struct live_blocks *blocks, uint64_t address)
+{
+	uint64_t hash = hash_word(address);
+	struct block *slots = segment_of(blocks, hash)->slots;
+	uint32_t slot = home_of(blocks, hash);
+
+	while (slots[slot].address && slots[slot].address != address)
+		slot = after(blocks, slot);
+	return &slots[slot];
+}
+
+static void place(struct live_blocks *blocks, const struct block *block)
+{
+	*find_slot(blocks, block->address) = *block;
+	segment_of(blocks, hash_word(block->address))->count++;
+}
+
+/* Closes the gap, so that lookups need no tombstones. */
+static void vacate(const struct live_blocks *blocks, struct segment *segment, uint32_t gap)
+{
+	struct block *slots = segment->slots;
+
+	for (uint32_t slot = after(blocks, gap); slots[slot].address; slot = after(blocks, slot)) {
+		uint32_t home = home_of(blocks, hash_word(slots[slot].address));
+
+		/* Unsigned differences measure the way round the table. */
+		if (slot - home >= slot - gap) {
+			slots[gap] = slots[slot];
+			gap = slot;
+		}
+	}
+	slots[gap].address = 0;
+	segment->count--;
+}
+
+/* Takes every block out and puts it where it now belongs, at the segment's level. */
+static void rebuild(struct live_blocks *blocks, struct segment *segment)
+{
+	size_t bytes = blocks->slot_count * sizeof(struct block);
+	SCOPED struct block *old = xmemdup(segment->slots, bytes, bytes);
+
+	memset(segment->slots, 0, bytes);
+	segment->count = 0;
+	for (struct block *block = old; block < old + blocks->slot_count; block++) {
+		if (!block->address)
+			continue;
+
+		uint32_t weight =
+			thin_weight(block->size, block->weight, segment->level, &blocks->random);
+
+		if (weight != block->weight)
+			blocks->observer(blocks->context, block, (int64_t)weight - block->weight);
+		block->weight = weight;
+		if (weight)
+			place(blocks, block);
+		else
+			blocks->thinned++;
+	}
+}
+
+static bool double_directory(struct live_blocks *blocks)
+{
+	size_t bytes = blocks->directory_size * sizeof(struct segment *);
+	char *larger = budget_allocate(blocks->budget, 2 * bytes);
+
+	if (!larger)
+		return false;
+	memcpy(larger, blocks->directory, bytes);
+	memcpy(larger + bytes, blocks->directory, bytes);
+	budget_free(blocks->budget, blocks->directory, bytes);
+	blocks->directory = (struct segment **)larger;
+	blocks->directory_size *= 2;
+	return true;
+}
+
+static bool split(struct live_blocks *blocks, uint64_t hash)
+{
+	struct segment *segment = segment_of(blocks, hash);
+	uint32_t bit = 1U << segment->depth;
+
+	if (segment->depth == MAX_DEPTH ||
+	    (bit == blocks->directory_size && !double_directory(blocks)))
+		return false;
+
+	struct segment *sibling = budget_allocate(blocks->budget, segment_bytes(blocks));
+
+	if (!sibling)
+		return false;
+	sibling->depth = ++segment->depth;
+	sibling->level = segment->level;
+	for (uint32_t i = (hash & (bit - 1)) | bit; i < blocks->directory_size; i += 2 * bit)
+		blocks->directory[i] = sibling;
+	rebuild(blocks, segment);
+	return true;
+}
+
+/* Thins until an eighth is free, so that it is not due again at once. */
+static void thin(struct live_blocks *blocks, struct segment *segment)
+{
+	while (segment->count > blocks->capacity * 7 / 8 && segment->level < MAX_THINNING_LEVEL) {
+		segment->level++;
+		rebuild(blocks, segment);
+	}
+}
+
+bool live_blocks_add(struct live_blocks *blocks, struct block block)
+{
+	uint64_t hash = hash_word(block.address);
+	bool replaced = live_blocks_remove(blocks, block.address, NULL);
+	struct segment *segment = segment_of(blocks, hash);
+
+	if (segment->count >= blocks->capacity) {
+		if (!split(blocks, hash))
+			thin(blocks, segment);
+		segment = segment_of(blocks, hash);
+	} else if (segment->level && segment->count < blocks->capacity / 4) {
+		segment->level = 0; /* the flood has ebbed */
+	}
+	if (segment->level)
+		block.weight =
+			thin_weight(block.size, block.weight, segment->level, &blocks->random);
+	if (!block.weight || segment->count == blocks->slot_count - 1) {
+		blocks->thinned++;
+		return !replaced;
+	}
+	place(blocks, &block);
+	blocks->observer(blocks->context, &block, block.weight);
+	return !replaced;
+}
+
+bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct block *removed)
+{
+	struct block *slot = find_slot(blocks, address);
+
+	if (!slot->address)
+		return false;
+
+	struct segment *segment = segment_of(blocks, hash_word(address));
+
+	if (removed)
+		*removed = *slot;
+	blocks->observer(blocks->context, slot, -(int64_t)slot->weight);
+	vacate(blocks, segment, slot - segment->slots);
+	return true;
+}
+
+void live_blocks_prefetch(const struct live_blocks *blocks, uint64_t address)
+{
+	uint64_t hash = hash_word(address);
+
+	__builtin_prefetch(&segment_of(blocks, hash)->slots[home_of(blocks, hash)]);
+}
+
+void live_blocks_visit(struct live_blocks *blocks, void (*visit)(void *, struct block *),
+		       void *context)
+{
+	for (uint32_t i = 0; i < blocks->directory_size; i++) {
+		struct block *slots = blocks->directory[i]->slots;
+
+		if (!is_first_mention(blocks, i))
+			continue;
+		for (uint32_t slot = 0; slot < blocks->slot_count; slot++)
+			if (slots[slot].address)
+				visit(context, &slots[slot]);
+	}
+}
+
+uint64_t live_blocks_thinned(const struct live_blocks *blocks)
+{
+	return blocks->thinned;
+}

@@ -1,0 +1,50 @@
+/* The blocks that a process holds, by address, in a fixed budget.
+ *
+ * Exact until the budget is reached. From then on small blocks are thinned and the survivors
+ * weighted, so sums stay unbiased and a late leak still gets in.
+ *
+ * The table is made of segments, each of which splits or is thinned by itself. So it never holds
+ * two copies of itself, and never stops the ring for longer than one segment takes. */
+#pragma once
+
+#include "user/base/memory.h"
+#include "user/profile/thinning.h"
+
+#define STACK_INDEX_BITS 22
+#define BIRTH_BITS 36
+
+struct __attribute__((packed, aligned(8))) block {
+	uint64_t address; /* never 0 */
+	uint64_t size : 47;
+	uint64_t stack : STACK_INDEX_BITS;
+	uint64_t weight : WEIGHT_BITS; /* how many blocks this one stands for */
+	uint64_t born : BIRTH_BITS;    /* in milliseconds, wrapping */
+};
+
+/* Told of every change in the weight of a block; a block that is not in the table weighs 0. */
+typedef void block_observer(void *context, const struct block *block, int64_t weight_change);
+
+struct live_blocks;
+
+struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
+				       block_observer *observer, void *context);
+
+/* Tells the observer nothing. */
+void live_blocks_destroy(struct live_blocks *blocks);
+
+/* False if it took the place of a block at the same address. */
+bool live_blocks_add(struct live_blocks *blocks, struct block block);
+
+/* False for an address that is not there, such as a block older than the trace. REMOVED may be
+ * NULL. */
+bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct block *removed);
+
+/* Starts loading the memory that adding or removing ADDRESS will need. */
+void live_blocks_prefetch(const struct live_blocks *blocks, uint64_t address);
+
+/* VISIT may change a block's stack. */
+void live_blocks_visit(struct live_blocks *blocks, void (*visit)(void *, struct block *),
+		       void *context);
+
+/* How many blocks thinning has dropped. */
+uint64_t live_blocks_thinned(const struct live_blocks *blocks);

@@ -1,0 +1,50 @@
+/* What frames are called, in a fixed budget. All text in here is safe to print. */
+#pragma once
+
+#include "user/base/memory.h"
+
+/* A file that holds code. */
+struct module_name {
+	const char *path;
+	const char *build_id; /* in hexadecimal; or NULL */
+};
+
+/* A function, and the line in it where the call was made. What is unknown is NULL or 0. */
+struct source {
+	const char *function;
+	const char *file;
+	uint32_t line;
+};
+
+enum naming { UNNAMED, NAMED_FUNCTION, NAMED_WITH_LINES };
+
+/* One frame of a trace: a function, and before it those that were inlined into it. */
+struct place {
+	uint64_t frame;
+	uint32_t source_count;	 /* at least 1 */
+	enum naming stage;	 /* what has been asked, answered or not */
+	struct source sources[]; /* innermost first */
+};
+
+struct names;
+
+struct names *names_create(size_t budget);
+void names_destroy(struct names *names);
+
+/* NAME must outlive the names. */
+void names_put_module(struct names *names, uint32_t index, const struct module_name *name);
+
+/* NULL for code that no file holds. */
+const struct module_name *names_module(const struct names *names, uint64_t frame);
+
+/* Of a frame that was never put, nothing is known: it has one empty source. */
+const struct place *names_find(const struct names *names, uint64_t frame);
+
+/* Copies PLACE with its text, over any earlier one of its frame. False if there is no room. */
+bool names_put(struct names *names, const struct place *place);
+
+void names_reach_stage(struct names *names, uint64_t frame, enum naming stage);
+
+/* Whether it is worth starting afresh before a report. */
+bool names_are_crowded(const struct names *names);
+void names_clear(struct names *names);

@@ -1,0 +1,94 @@
+/* The address space of a process, as regions that know which stack mapped them.
+ *
+ * In a full budget, neighbours from one stack are joined; if that is not enough, small regions
+ * are thinned as blocks are. */
+#pragma once
+
+#include "user/base/ranges.h"
+#include "user/profile/stacks.h"
+
+/* Name, JSON value, and words. */
+#define MEMORY_KINDS(X)                                         \
+	X(MEMORY_ANONYMOUS, "anonymous", "anonymous")           \
+	X(MEMORY_FILE, "file", "file")                          \
+	X(MEMORY_SHARED, "shared", "shared")                    \
+	X(MEMORY_THREAD_STACK, "thread_stack", "thread stacks") \
+	X(MEMORY_ALLOCATOR, "allocator", "allocator")           \
+	X(MEMORY_LIBRARY, "library", "library")
+
+#define MEMORY_KIND_NAME(name, key, words) name,
+enum memory_kind { MEMORY_KINDS(MEMORY_KIND_NAME) MEMORY_KIND_COUNT };
+
+const char *memory_kind_key(enum memory_kind kind);
+const char *memory_kind_words(enum memory_kind kind);
+
+/* The stack of a region that is older than the trace. */
+#define BEFORE_TRACING 0
+
+/* Shared by the regions of one file and by snapshots, on any thread. */
+struct file_name {
+	atomic_uint references;
+	uint32_t regions; /* how many of those are regions, which pay for it */
+	char path[];
+};
+
+void file_name_release(struct file_name *name);
+
+/* A region as a snapshot has it. */
+struct region {
+	uint64_t start, end;
+	struct file_name *file; /* or NULL */
+	uint32_t stack;
+	uint32_t weight : 24;
+	uint32_t kind : 8;
+};
+
+struct regions {
+	struct ranges ranges;
+	struct stacks *stacks;
+	struct view *view;
+	struct file_name *last_file; /* the next mapping is often of the same */
+	uint64_t random;
+	unsigned level;	     /* of thinning */
+	size_t thinned_from; /* the count when the level last rose */
+};
+
+struct new_region {
+	uint64_t start, length;
+	uint64_t time;
+	uint32_t stack;
+	enum memory_kind kind;
+	const char *path; /* or NULL */
+};
+
+void regions_init(struct regions *regions, struct budget *budget, struct stacks *stacks,
+		  struct view *view, uint64_t seed);
+
+/* Leaves the stacks' figures as they are. */
+void regions_deinit(struct regions *regions);
+
+void regions_map(struct regions *regions, const struct new_region *region);
+
+/* Adds a mapping that was there already, wherever nothing newer is known. */
+void regions_adopt(struct regions *regions, const struct new_region *region);
+
+/* Spares what was mapped after BEGAN. */
+void regions_unmap(struct regions *regions, uint64_t start, uint64_t length, uint64_t began);
+
+/* Unmaps the old range, and maps REGION with the kind and file that were there. */
+void regions_move(struct regions *regions, uint64_t old_start, uint64_t old_length, uint64_t began,
+		  const struct new_region *region);
+
+/* Unmaps the System V segment attached at START, and returns its length. */
+uint64_t regions_detach(struct regions *regions, uint64_t start, uint64_t began);
+
+void regions_retarget(struct regions *regions);
+
+/* After a process has ended, only sums matter: leaves one region per stack, kind and file. */
+void regions_condense(struct regions *regions);
+
+/* In address order. Each holds a reference to its file name. */
+struct region *regions_copy(const struct regions *regions, size_t *count);
+
+/* Orders by stack, then kind, then path. */
+int regions_by_origin(const void *left, const void *right);

@@ -1,0 +1,166 @@
+#include "user/profile/snapshot.h"
+
+/* Enough to tell the resident share of a heap to within a percent. */
+#define BLOCK_SAMPLES 16384
+
+/* What one pass over an image's blocks collects. */
+struct block_survey {
+	struct image_snapshot *image;
+	const uint32_t *row_of_stack;
+	uint64_t min_age, time;
+	uint64_t stride, since_sample; /* in bytes of heap */
+	bool sampling;
+};
+
+/* Large blocks stand for themselves. Of the rest, one is taken every `stride` bytes. */
+static void sample_block(struct block_survey *survey, const struct block *block)
+{
+	uint64_t weight = (uint64_t)block->size * block->weight;
+
+	if (weight < survey->stride) {
+		survey->since_sample += weight;
+		if (survey->since_sample < survey->stride)
+			return;
+		survey->since_sample -= survey->stride;
+		weight = survey->stride;
+	}
+	if (weight && block_is_in_place(block))
+		*APPEND(survey->image->samples, survey->image->sample_count) =
+			(struct block_sample){ block->address, block->address + block->size,
+					       weight };
+}
+
+static void survey_block(void *context, struct block *block)
+{
+	struct block_survey *survey = context;
+	struct view_snapshot *heap = &survey->image->views[VIEW_HEAP];
+
+	if (survey->sampling)
+		sample_block(survey, block);
+	if (survey->min_age && block_is_younger(block, survey->min_age, survey->time)) {
+		struct cost young = {
+			.live_bytes = -((uint64_t)block->size * block->weight),
+			.live_count = -(uint64_t)block->weight,
+		};
+
+		cost_add(&heap->rows[survey->row_of_stack[block->stack]].cost, &young);
+		cost_add(&heap->cost, &young);
+	}
+}
+
+static void copy_view(struct view_snapshot *copy, const struct view *view,
+		      const struct stacks *stacks, uint32_t *row_of_stack)
+{
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < stacks->count; i++)
+		count += stacks->entries[i].view == view;
+	*copy = (struct view_snapshot){
+		.cost = view->cost,
+		.peak_bytes = view->peak_bytes,
+		.losses = view->losses,
+		.rows = NEW_ARRAY(struct row, count),
+	};
+	for (uint32_t i = 0; i < stacks->count; i++) {
+		const struct stack *stack = &stacks->entries[i];
+
+		if (stack->view != view || !stack->cost.total_count)
+			continue;
+		row_of_stack[i] = copy->row_count;
+		copy->rows[copy->row_count++] = (struct row){
+			.trace = trace_retain(stack->trace),
+			.cost = stack->cost,
+			.stack = i,
+		};
+	}
+}
+
+static void copy_image(struct image_snapshot *copy, struct image *image, uint64_t time,
+		       uint32_t *row_of_stack)
+{
+	const struct cost *heap = &image->views[VIEW_HEAP].cost;
+	struct block_survey survey = {
+		.image = copy,
+		.row_of_stack = row_of_stack,
+		.min_age = image->profile->options.min_age,
+		.time = time,
+		.stride = heap->live_count > BLOCK_SAMPLES ? heap->live_bytes / BLOCK_SAMPLES : 0,
+		.sampling = image->facts.traced_from[VIEW_PAGES],
+	};
+
+	*copy = (struct image_snapshot){ .facts = image->facts };
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		copy_view(&copy->views[view], &image->views[view], &image->profile->stacks,
+			  row_of_stack);
+	copy->regions = regions_copy(&image->regions, &copy->region_count);
+	if (!image->blocks)
+		return;
+	copy->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
+	if (survey.sampling || survey.min_age)
+		live_blocks_visit(image->blocks, survey_block, &survey);
+}
+
+struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t ended_since)
+{
+	struct snapshot *snapshot = NEW(struct snapshot);
+	SCOPED uint32_t *row_of_stack = NEW_ARRAY(uint32_t, profile->stacks.count);
+
+	snapshot->taken = time;
+	snapshot->min_age = profile->options.min_age;
+	snapshot->losses = profile->losses;
+	for (struct image *image = profile->images; image; image = image->next) {
+		if (image->facts.ended && image->facts.ended < ended_since)
+			continue;
+
+		struct image_snapshot *copy = APPEND(snapshot->images, snapshot->image_count);
+
+		copy_image(copy, image, time, row_of_stack);
+
+		struct losses losses = image_losses(copy);
+
+		losses_add(&snapshot->losses, &losses);
+	}
+	return snapshot;
+}
+
+void image_snapshot_deinit(struct image_snapshot *image)
+{
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+		for (size_t i = 0; i < image->views[view].row_count; i++)
+			trace_release(image->views[view].rows[i].trace);
+		free(image->views[view].rows);
+	}
+	for (size_t i = 0; i < image->region_count; i++)
+		file_name_release(image->regions[i].file);
+	free(image->regions);
+	free(image->resident);
+	free(image->samples);
+	free(image->parts);
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	for (size_t i = 0; i < snapshot->image_count; i++)
+		image_snapshot_deinit(&snapshot->images[i]);
+	for (size_t i = 0; i < snapshot->note_count; i++)
+		free(snapshot->notes[i]);
+	free(snapshot->notes);
+	free(snapshot->images);
+	free(snapshot);
+}
+
+void snapshot_note(struct snapshot *snapshot, char *text)
+{
+	*APPEND(snapshot->notes, snapshot->note_count) = text;
+}
+
+struct losses image_losses(const struct image_snapshot *image)
+{
+	struct losses sum = { 0 };
+
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		losses_add(&sum, &image->views[view].losses);
+	return sum;
+}

@@ -1,0 +1,263 @@
+#include "user/report/text_stack.h"
+
+#include "user/base/text.h"
+#include "user/report/shorten.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MIN_RUNTIME_RUN 3
+#define LONGEST_CYCLE 8
+#define OUTERMOST_LINES 2 /* kept when the middle of a long stack goes */
+#define MAX_NAME_COLUMN 60
+#define MIN_NAME_COLUMN 24
+
+/* Whose code a frame is. */
+enum origin { ORIGIN_RUNTIME, ORIGIN_LIBRARY, ORIGIN_PROGRAM };
+
+/* A line of the stack: one frame, or several folded. */
+struct line {
+	char *name, *where;
+	enum origin origin;
+	size_t frames;
+};
+
+struct lines {
+	struct line *all;
+	size_t count;
+};
+
+struct emphasis emphasis_for(const struct report_style *style)
+{
+	if (!style->colour)
+		return (struct emphasis){ "", "", "", "" };
+	return (struct emphasis){ "\033[1m", "\033[2m", "\033[1;33m", "\033[0m" };
+}
+
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+	for (; text && *starts; starts++)
+		if (!strncmp(text, *starts, strlen(*starts)))
+			return true;
+	return false;
+}
+
+static enum origin origin_of(const struct module_name *module, const char *short_name)
+{
+	static const char *const runtime_files[] = {
+		"libc.so", "libc-", "libstdc++", "libc++", "libgcc_s", "libpthread", "ld-", NULL,
+	};
+	static const char *const runtime_names[] = {
+		"std::",   "__gnu_cxx::", "core::",  "alloc::",	     "<alloc::",
+		"<core::", "<std::",	  "__rust_", "__libc_start", "operator new",
+		"_start",  "runtime.",	  NULL,
+	};
+	static const char *const system_paths[] = { "/usr/lib", "/lib", NULL };
+
+	if (starts_with_any(short_name, runtime_names) ||
+	    (module && starts_with_any(path_name(module->path), runtime_files)))
+		return ORIGIN_RUNTIME;
+	return module && starts_with_any(module->path, system_paths) ? ORIGIN_LIBRARY
+								     : ORIGIN_PROGRAM;
+}
+
+static char *describe_place(const struct module_name *module, uint64_t frame,
+			    const struct source *source, bool inlined, bool full)
+{
+	if (full && module && source->file)
+		return xasprintf("%s:%u  %s+0x%" PRIx64 "%s", source->file, source->line,
+				 module->path, frame_offset(frame), inlined ? "  [inlined]" : "");
+	if (full && module)
+		return xasprintf("%s+0x%" PRIx64, module->path, frame_offset(frame));
+	if (source->file)
+		return xasprintf(source->line ? "%s:%u" : "%s", path_name(source->file),
+				 source->line);
+	if (!module)
+		return xstrdup("generated code");
+	return xstrdup(source->function ? path_name(module->path) : "");
+}
+
+static void add_frame(struct lines *lines, const struct names *names, uint64_t frame, bool full)
+{
+	const struct place *place = names_find(names, frame);
+	const struct module_name *module = names_module(names, frame);
+
+	for (uint32_t i = 0; i < place->source_count; i++) {
+		const struct source *source = &place->sources[i];
+		SCOPED char *name = NULL;
+
+		if (source->function)
+			name = shorten_function(source->function);
+		else if (module)
+			name = xasprintf("%s+0x%" PRIx64, path_name(module->path),
+					 frame_offset(frame));
+		else
+			name = xasprintf("0x%" PRIx64, frame);
+		*APPEND(lines->all, lines->count) = (struct line){
+			.name = xstrdup(full && source->function ? source->function : name),
+			.where = describe_place(module, frame, source, i + 1 < place->source_count,
+						full),
+			.origin = origin_of(module, name),
+			.frames = 1,
+		};
+	}
+}
+
+/* Takes out COUNT lines from FIRST on, and returns how many frames they stood for. */
+static size_t remove_lines(struct lines *lines, size_t first, size_t count)
+{
+	size_t frames = 0;
+
+	for (size_t i = first; i < first + count; i++) {
+		frames += lines->all[i].frames;
+		free(lines->all[i].name);
+		free(lines->all[i].where);
+	}
+	lines->count -= count;
+	if (count)
+		memmove(&lines->all[first], &lines->all[first + count],
+			(lines->count - first) * sizeof(*lines->all));
+	return frames;
+}
+
+/* Puts one line, named NAME, in the place of COUNT. Takes over NAME. */
+static void fold(struct lines *lines, size_t first, size_t count, char *name)
+{
+	struct line *line = &lines->all[first];
+
+	line->frames += remove_lines(lines, first + 1, count - 1);
+	free(line->name);
+	free(line->where);
+	line->name = name;
+	line->where = xasprintf("(%zu frames)", line->frames);
+	line->origin = ORIGIN_RUNTIME;
+}
+
+static size_t runtime_run_at(const struct lines *lines, size_t first)
+{
+	size_t end = first;
+
+	while (end < lines->count && lines->all[end].origin == ORIGIN_RUNTIME)
+		end++;
+	return end - first;
+}
+
+/* How a program or thread was started is the same for every stack. */
+static void drop_start_up(struct lines *lines)
+{
+	size_t kept = lines->count;
+
+	for (size_t i = 0; i < lines->count; i++)
+		if (!strcmp(lines->all[i].name, "main") ||
+		    !strcmp(lines->all[i].name, "start_thread"))
+			kept = i + 1;
+	while (kept && lines->all[kept - 1].origin == ORIGIN_RUNTIME)
+		kept--;
+	if (kept)
+		remove_lines(lines, kept, lines->count - kept);
+}
+
+static void fold_runtime(struct lines *lines)
+{
+	for (size_t i = 0; i < lines->count; i++) {
+		size_t run = runtime_run_at(lines, i);
+
+		if (run >= MIN_RUNTIME_RUN && run < lines->count)
+			fold(lines, i, run,
+			     xasprintf("%s … %s", lines->all[i].name,
+				       lines->all[i + run - 1].name));
+	}
+}
+
+static bool same_line(const struct line *left, const struct line *right)
+{
+	return !strcmp(left->name, right->name) && !strcmp(left->where, right->where);
+}
+
+static void fold_recursion(struct lines *lines)
+{
+	for (size_t i = 0; i < lines->count; i++) {
+		for (size_t cycle = 1; cycle <= LONGEST_CYCLE; cycle++) {
+			size_t same = 0;
+
+			while (i + cycle + same < lines->count &&
+			       same_line(&lines->all[i + same], &lines->all[i + cycle + same]))
+				same++;
+
+			size_t repeats = same / cycle;
+
+			if (repeats * cycle < 2)
+				continue;
+			fold(lines, i + cycle, repeats * cycle,
+			     cycle == 1 ? xasprintf("… and %zu more calls of itself", repeats)
+					: xasprintf("… and these %zu again, %zu×", cycle, repeats));
+			i += cycle;
+			break;
+		}
+	}
+}
+
+static void print_line(FILE *stream, const struct line *line, size_t column, bool may_cut,
+		       const char *on, const struct emphasis *emphasis)
+{
+	size_t width = text_width(line->name);
+	bool cut = may_cut && width > column;
+	int bytes = (int)(text_at(line->name, cut ? column - 1 : width) - line->name);
+	int padding = *line->where ? (int)(column - MIN(width, column)) + 2 : 0;
+
+	fprintf(stream, STACK_INDENT "%s%.*s%s%*s%s%s\n", on, bytes, line->name, cut ? "…" : "",
+		padding, "", line->where, *on ? emphasis->plain : "");
+}
+
+static void print_lines(FILE *stream, const struct lines *lines, const struct report_style *style)
+{
+	struct emphasis emphasis = emphasis_for(style);
+	bool may_cut = style->width && !style->full, stressed = false;
+	size_t column = 0, where_width = 0;
+
+	for (size_t i = 0; i < lines->count; i++) {
+		column = MAX(column, text_width(lines->all[i].name));
+		where_width = MAX(where_width, text_width(lines->all[i].where));
+	}
+
+	size_t rest = strlen(STACK_INDENT) + 2 + where_width;
+
+	column = MIN(column, may_cut ? MAX(style->width - MIN(rest, style->width), MIN_NAME_COLUMN)
+				     : MAX_NAME_COLUMN);
+	for (size_t i = 0; i < lines->count; i++) {
+		const struct line *line = &lines->all[i];
+		const char *on = line->origin == ORIGIN_RUNTIME ? emphasis.faint : "";
+
+		if (line->origin == ORIGIN_PROGRAM && !stressed) {
+			on = emphasis.strong;
+			stressed = true;
+		}
+		print_line(stream, line, column, may_cut, on, &emphasis);
+	}
+}
+
+void text_write_stack(FILE *stream, const struct names *names, const struct trace *trace,
+		      const struct report_style *style, size_t max_lines)
+{
+	struct emphasis emphasis = emphasis_for(style);
+	const char *cut = trace_cut_reason(trace);
+	struct lines lines = { 0 };
+
+	for (size_t i = 0; i < trace->depth; i++)
+		add_frame(&lines, names, trace->frames[i], style->full);
+	if (!style->full) {
+		if (!cut)
+			drop_start_up(&lines);
+		fold_runtime(&lines);
+		fold_recursion(&lines);
+		if (lines.count > max_lines)
+			fold(&lines, max_lines - OUTERMOST_LINES - 1, lines.count - max_lines + 1,
+			     xstrdup("…"));
+	}
+	print_lines(stream, &lines, style);
+	if (cut)
+		fprintf(stream, STACK_INDENT "%s[cut: %s]%s\n", emphasis.warning, cut,
+			emphasis.plain);
+	remove_lines(&lines, 0, lines.count);
+	free(lines.all);
+}

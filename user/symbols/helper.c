@@ -1,0 +1,209 @@
+#include "user/symbols/helper.h"
+
+#include "user/symbols/answers.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define NOBODY 65534
+#define WORKER_SECONDS 60
+#define WORKER_STACK_BYTES (1 * MIB)
+#define REQUESTS_FD 3
+
+/* A request carries these, less the files that there are none of. */
+enum { FD_CHANNEL, FD_MODULE, FD_DEBUG, FD_SHARED, FD_COUNT };
+
+struct request {
+	enum job job;
+	size_t memory_limit;
+	size_t address_count; /* they follow on the channel */
+	int fds[FD_COUNT];
+};
+
+union fd_message {
+	struct cmsghdr header;
+	char room[CMSG_SPACE(FD_COUNT * sizeof(int))];
+};
+
+struct helper {
+	pid_t pid;
+	int requests;
+};
+
+static void limit(int resource, rlim_t value)
+{
+	if (setrlimit(resource, &(struct rlimit){ value, value }))
+		_exit(1);
+}
+
+_Noreturn static void work(const struct request *request)
+{
+	FILE *input = fdopen(request->fds[FD_CHANNEL], "r");
+	FILE *output = fdopen(request->fds[FD_CHANNEL], "w");
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	close(REQUESTS_FD);
+	alarm(WORKER_SECONDS);
+	limit(RLIMIT_CORE, 0);
+	limit(RLIMIT_NPROC, 0);
+	limit(RLIMIT_STACK, WORKER_STACK_BYTES);
+	limit(RLIMIT_DATA, request->memory_limit - WORKER_STACK_BYTES);
+
+	uint64_t *addresses = NEW_ARRAY(uint64_t, request->address_count);
+	struct lookup lookup = {
+		.module_fd = request->fds[FD_MODULE],
+		.debug_fd = request->fds[FD_DEBUG],
+		.shared_fd = request->fds[FD_SHARED],
+		.addresses = addresses,
+		.count = request->address_count,
+		.answer = answers_write,
+		.context = output,
+	};
+
+	if (fread(addresses, sizeof(*addresses), lookup.count, input) != lookup.count)
+		_exit(1);
+	if (request->job == JOB_FUNCTIONS)
+		lookup_functions(&lookup);
+	if (request->job == JOB_FUNCTIONS || lookup_lines(&lookup))
+		answers_write_end(output);
+	_exit(fflush(output));
+}
+
+static bool receive_request(struct request *request)
+{
+	union fd_message fds;
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ request, sizeof(*request) },
+		.msg_iovlen = 1,
+		.msg_control = &fds,
+		.msg_controllen = sizeof(fds),
+	};
+
+	if (recvmsg(REQUESTS_FD, &message, 0) != sizeof(*request) || message.msg_flags & MSG_CTRUNC)
+		return false;
+	for (size_t i = 0, next = 0; i < FD_COUNT; i++)
+		if (request->fds[i] >= 0)
+			memcpy(&request->fds[i], CMSG_DATA(&fds.header) + next++ * sizeof(int),
+			       sizeof(int));
+	return true;
+}
+
+/* In a user namespace there may be no such user; the capabilities still go. */
+static void drop_privileges(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[2] = { 0 };
+	bool is_nobody = !setgroups(0, NULL) && !setgid(NOBODY) && !setuid(NOBODY);
+
+	if ((!is_nobody && syscall(SYS_capset, &header, none)) ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		_exit(1);
+}
+
+_Noreturn static void serve(int requests)
+{
+	struct request request;
+
+	dup2(requests, REQUESTS_FD);
+	close_range(REQUESTS_FD + 1, ~0U, 0);
+
+	int nowhere = open("/dev/null", O_RDWR);
+
+	for (int fd = 0; fd < REQUESTS_FD; fd++)
+		dup2(nowhere, fd);
+	setsid(); /* out of reach of the terminal, and it of us */
+	drop_privileges();
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "allocbpf-names");
+	signal(SIGPIPE, SIG_DFL);
+	while (receive_request(&request)) {
+		pid_t worker = fork();
+
+		if (!worker)
+			work(&request);
+		for (size_t i = 0; i < FD_COUNT; i++)
+			close_scoped(&request.fds[i]);
+		waitpid(worker, NULL, 0);
+	}
+	_exit(0);
+}
+
+struct error *helper_start(struct helper **helper)
+{
+	int ends[2];
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+
+	if (pid < 0)
+		return error_from_errno(
+			"Raise the limits on processes and open files (ulimit -u, -n).",
+			"cannot start the symbol helper");
+	if (!pid)
+		serve(ends[1]);
+	close(ends[1]);
+	*helper = NEW(struct helper);
+	**helper = (struct helper){ pid, ends[0] };
+	return NULL;
+}
+
+void helper_stop(struct helper *helper)
+{
+	if (!helper)
+		return;
+	close(helper->requests);
+	waitpid(helper->pid, NULL, 0);
+	free(helper);
+}
+
+static bool send_request(const struct helper *helper, struct request *request)
+{
+	union fd_message fds = { .header = { .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS } };
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < FD_COUNT; i++) {
+		if (request->fds[i] >= 0) {
+			memcpy(CMSG_DATA(&fds.header) + bytes, &request->fds[i], sizeof(int));
+			bytes += sizeof(int);
+		}
+	}
+	fds.header.cmsg_len = CMSG_LEN(bytes);
+
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ request, sizeof(*request) },
+		.msg_iovlen = 1,
+		.msg_control = &fds,
+		.msg_controllen = CMSG_SPACE(bytes),
+	};
+
+	return sendmsg(helper->requests, &message, MSG_NOSIGNAL) > 0;
+}
+
+bool helper_run(struct helper *helper, enum job job, size_t memory_limit,
+		const struct lookup *lookup)
+{
+	ssize_t bytes = (ssize_t)(lookup->count * sizeof(*lookup->addresses));
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return false;
+
+	SCOPED_FILE FILE *channel = fdopen(ends[0], "r");
+	struct request request = {
+		.job = job,
+		.memory_limit = memory_limit,
+		.address_count = lookup->count,
+		.fds = { ends[1], lookup->module_fd, lookup->debug_fd, lookup->shared_fd },
+	};
+	bool sent = send_request(helper, &request);
+
+	close(ends[1]);
+	return sent && send(ends[0], lookup->addresses, bytes, MSG_NOSIGNAL) == bytes &&
+	       answers_read(channel, lookup);
+}

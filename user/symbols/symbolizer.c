@@ -1,0 +1,216 @@
+#include "user/symbols/symbolizer.h"
+
+#include "user/base/text.h"
+#include "user/base/units.h"
+#include "user/binary/debug_files.h"
+#include "user/symbols/helper.h"
+
+#include <string.h>
+
+/* What went wrong with a module, to be repeated in each report that shows it. */
+struct trouble {
+	uint32_t module;
+	enum job job;
+	size_t memory; /* what the helper had; with much more it is tried again */
+};
+
+struct symbolizer {
+	struct helper *helper;
+	struct names *names;
+	struct trouble *troubles;
+	size_t trouble_count;
+};
+
+/* The naming of one snapshot. */
+struct task {
+	struct symbolizer *symbolizer;
+	const struct modules *modules;
+	struct snapshot *snapshot;
+	size_t helper_memory;
+	uint64_t *frames; /* those shown; once sorted, each module's are together */
+	size_t frame_count, distinct_count;
+	bool out_of_room;
+};
+
+/* One job on one module. */
+struct batch {
+	struct task *task;
+	const struct module *module;
+	uint64_t *addresses;
+	size_t count;
+};
+
+union place_buffer {
+	struct place place;
+	char room[sizeof(struct place) + MAX_INLINE_DEPTH * sizeof(struct source)];
+};
+
+struct error *symbolizer_create(size_t names_budget, struct symbolizer **symbolizer)
+{
+	struct helper *helper;
+	struct error *error = helper_start(&helper);
+
+	if (error)
+		return error;
+	*symbolizer = NEW(struct symbolizer);
+	(*symbolizer)->helper = helper;
+	(*symbolizer)->names = names_create(names_budget);
+	return NULL;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	helper_stop(symbolizer->helper);
+	names_destroy(symbolizer->names);
+	free(symbolizer->troubles);
+	free(symbolizer);
+}
+
+static int by_value(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void drop_repeats(struct task *task)
+{
+	size_t count = 0;
+
+	SORT(task->frames, task->frame_count, by_value);
+	for (size_t i = 0; i < task->frame_count; i++)
+		if (!count || task->frames[i] != task->frames[count - 1])
+			task->frames[count++] = task->frames[i];
+	task->frame_count = task->distinct_count = count;
+}
+
+static void collect_frames(struct task *task, const struct view_snapshot *view)
+{
+	for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+		for (size_t i = 0; row->trace && i < row->trace->depth; i++)
+			if (frame_tag(row->trace->frames[i]) == FRAME_MODULE)
+				*APPEND(task->frames, task->frame_count) = row->trace->frames[i];
+		if (task->frame_count > 2 * task->distinct_count + 16384)
+			drop_repeats(task);
+	}
+}
+
+static void take_answer(void *context, size_t index, const struct source *sources, size_t count)
+{
+	struct batch *batch = context;
+	struct names *names = batch->task->symbolizer->names;
+	uint64_t frame = frame_in_module(batch->module->index, batch->addresses[index]);
+	const struct place *known = names_find(names, frame);
+	union place_buffer buffer = { { frame, count, known->stage } };
+
+	memcpy(buffer.place.sources, sources, count * sizeof(*sources));
+	/* The symbol is the better name: it has the arguments, and tells clones apart. */
+	if (known->sources[known->source_count - 1].function)
+		buffer.place.sources[count - 1].function =
+			known->sources[known->source_count - 1].function;
+	batch->task->out_of_room |= !names_put(names, &buffer.place);
+}
+
+static struct trouble *trouble_with(const struct symbolizer *symbolizer, uint32_t module,
+				    enum job job)
+{
+	for (size_t i = 0; i < symbolizer->trouble_count; i++)
+		if (symbolizer->troubles[i].module == module && symbolizer->troubles[i].job == job)
+			return &symbolizer->troubles[i];
+	return NULL;
+}
+
+static bool run_batch(struct batch *batch, enum job job)
+{
+	struct symbolizer *symbolizer = batch->task->symbolizer;
+	struct trouble *trouble = trouble_with(symbolizer, batch->module->index, job);
+	size_t memory = batch->task->helper_memory;
+
+	if (trouble && memory < trouble->memory / 2 * 3)
+		return false;
+
+	struct debug_files files = debug_files_open(batch->module);
+	struct lookup lookup = {
+		batch->module->fd, files.debug, files.shared, batch->addresses,
+		batch->count,	   take_answer, batch,
+	};
+	bool finished = helper_run(symbolizer->helper, job, memory, &lookup);
+
+	debug_files_close(&files);
+	if (!finished)
+		*(trouble ?: APPEND(symbolizer->troubles, symbolizer->trouble_count)) =
+			(struct trouble){ batch->module->index, job, memory };
+	return finished;
+}
+
+static void note_failure(struct task *task, const struct module *module, enum job job)
+{
+	snapshot_note(
+		task->snapshot,
+		xasprintf("no %s for %s: its %s is corrupt or needs over %s; raise --max-memory, "
+			  "or give the offsets to addr2line",
+			  job == JOB_LINES ? "lines" : "names", path_name(module->name.path),
+			  job == JOB_LINES ? "debug information" : "symbol table",
+			  format_size(task->helper_memory).text));
+}
+
+static void name_module(struct task *task, const uint64_t *frames, size_t count, enum job job)
+{
+	struct names *names = task->symbolizer->names;
+	SCOPED uint64_t *addresses = NEW_ARRAY(uint64_t, count);
+	struct batch batch = { task, modules_at(task->modules, frame_module(*frames)), addresses,
+			       0 };
+	enum naming stage = job == JOB_LINES ? NAMED_WITH_LINES : NAMED_FUNCTION;
+
+	names_put_module(names, batch.module->index, &batch.module->name);
+	for (size_t i = 0; i < count; i++)
+		if (names_find(names, frames[i])->stage < stage)
+			addresses[batch.count++] = frame_offset(frames[i]);
+	if (!batch.count)
+		return;
+	if (batch.module->fd < 0 || module_has_changed(batch.module)) {
+		if (job == JOB_FUNCTIONS)
+			snapshot_note(task->snapshot,
+				      xasprintf("no names for %s: the file %s",
+						batch.module->name.path,
+						batch.module->fd < 0 ? "could not be opened"
+								     : "has been overwritten"));
+	} else if (!run_batch(&batch, job)) {
+		note_failure(task, batch.module, job);
+	} else if (!task->out_of_room) {
+		for (size_t i = 0; i < count; i++)
+			names_reach_stage(names, frames[i], stage);
+	}
+}
+
+static void name_modules(struct task *task, enum job job)
+{
+	for (size_t first = 0, end = 0; first < task->frame_count; first = end) {
+		while (end < task->frame_count &&
+		       frame_module(task->frames[end]) == frame_module(task->frames[first]))
+			end++;
+		name_module(task, task->frames + first, end - first, job);
+	}
+}
+
+void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
+		     struct snapshot *snapshot, size_t helper_memory)
+{
+	struct task task = { symbolizer, modules, snapshot, helper_memory, .frames = NULL };
+
+	if (names_are_crowded(symbolizer->names))
+		names_clear(symbolizer->names);
+	for (size_t i = 0; i < snapshot->image_count; i++)
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			collect_frames(&task, &snapshot->images[i].views[view]);
+	drop_repeats(&task);
+	name_modules(&task, JOB_FUNCTIONS);
+	if (!task.out_of_room)
+		name_modules(&task, JOB_LINES);
+	if (task.out_of_room)
+		snapshot_note(snapshot,
+			      xstrdup("some frames lack names or lines, for want of room; "
+				      "raise --max-memory or lower --top"));
+	snapshot->names = symbolizer->names;
+	free(task.frames);
+}

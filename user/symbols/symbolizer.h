@@ -1,0 +1,19 @@
+/* Naming the frames of a snapshot.
+ *
+ * Only the frames to be shown are looked up, and each only once. Functions come first, for every
+ * module; lines come after, so that DWARF which is corrupt or too large costs nothing else. */
+#pragma once
+
+#include "user/base/error.h"
+#include "user/binary/module.h"
+#include "user/profile/snapshot.h"
+
+struct symbolizer;
+
+/* Forks, so it must come before any thread. */
+struct error *symbolizer_create(size_t names_budget, struct symbolizer **symbolizer);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* The snapshot's names hold until the next call. What could not be named goes into its notes. */
+void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
+		     struct snapshot *snapshot, size_t helper_memory);

@@ -1,0 +1,230 @@
+#include "user/tracer/fold.h"
+
+#include <sys/wait.h>
+
+static uint32_t intern_stack(struct fold *fold, struct target *target, struct view *view,
+			     const struct record_with_stack *record)
+{
+	struct stacks *stacks = &fold->targets->profile->stacks;
+	__u64 kernel_frames[MAX_KERNEL_FRAMES];
+	const __u64 *frames = record->frames;
+	size_t depth = record->depth, modules_before = target->code.seen_count;
+	union trace_buffer buffer;
+
+	if (record->kernel_stack >= 0) {
+		depth = capture_kernel_stack(fold->targets->capture, record->kernel_stack,
+					     kernel_frames);
+		frames = kernel_frames;
+	}
+
+	bool lasting = unwinder_trace(fold->unwinder, &target->code, record, frames, depth,
+				      &fold->attachments, &buffer.trace);
+	uint32_t index = stacks_intern(stacks, view, &buffer.trace);
+
+	if (lasting && index != view->other)
+		cache_put(&fold->stack_traces, record->hash, stacks_handle(stacks, index));
+	if (target->code.seen_count != modules_before)
+		target_review_modules(fold->targets, target);
+	return index;
+}
+
+static uint32_t stack_of(struct fold *fold, struct target *target, enum view_kind kind,
+			 const struct record_head *head, uint32_t stack)
+{
+	struct view *view = &target->image->views[kind];
+
+	if (stack == STACK_FOLLOWS)
+		return intern_stack(fold, target, view, (const struct record_with_stack *)head);
+	return stacks_resolve(&fold->targets->profile->stacks, view, stack);
+}
+
+static void fold_allocation(struct fold *fold, struct target *target,
+			    const struct allocation_record *record)
+{
+	if (record->head.type == RECORD_REALLOCATE)
+		image_finish_release(target->image, record->head.thread);
+	if (record->address)
+		image_allocate(target->image,
+			       &(struct allocation){
+				       .address = record->address,
+				       .size = record->size,
+				       .time = record->head.time,
+				       .stack = stack_of(fold, target, VIEW_HEAP, &record->head,
+							 record->stack),
+				       .weight = record->weight,
+			       });
+}
+
+static void fold_code(struct fold *fold, struct target *target, const struct mapping_record *record,
+		      const char *path)
+{
+	size_t modules_before = target->code.seen_count;
+
+	code_map_remove(&target->code, record->gone_start, record->gone_length, record->began);
+	code_map_remove(&target->code, record->start, record->length, RANGE_ANY_AGE);
+	if (!(record->flags & MAPPING_EXECUTABLE))
+		return;
+	code_map_add(&target->code,
+		     &(struct mapping){
+			     .start = record->start,
+			     .end = record->start + record->length,
+			     .file_offset = record->file_offset,
+			     .inode = record->inode,
+			     .path = path ?: "",
+		     },
+		     record->head.time);
+	if (target->code.seen_count != modules_before)
+		target_review_modules(fold->targets, target);
+}
+
+static enum memory_kind kind_of(const struct mapping_record *record, const char *path,
+				const struct trace *trace)
+{
+	enum requester requester = trace ? trace->requester : REQUESTER_PROGRAM;
+
+	if (record->flags & MAPPING_SHARED && (!path || is_shared_memory(path)))
+		return MEMORY_SHARED;
+	if (record->flags & MAPPING_THREAD_STACK)
+		return MEMORY_THREAD_STACK;
+	if (requester == REQUESTER_LINKER)
+		return MEMORY_LIBRARY;
+	if (path)
+		return record->flags & MAPPING_EXECUTABLE ? MEMORY_LIBRARY : MEMORY_FILE;
+	if (requester == REQUESTER_ALLOCATOR ||
+	    record->flags & (MAPPING_IN_ALLOCATOR | MAPPING_BREAK))
+		return MEMORY_ALLOCATOR;
+	return MEMORY_ANONYMOUS;
+}
+
+static void fold_regions(struct fold *fold, struct target *target,
+			 const struct mapping_record *record, const char *path)
+{
+	struct regions *regions = &target->image->regions;
+
+	if (!record->length) {
+		if (record->flags & MAPPING_SEGMENT)
+			regions_detach(regions, record->gone_start, record->began);
+		else
+			regions_unmap(regions, record->gone_start, record->gone_length,
+				      record->began);
+		return;
+	}
+
+	uint32_t stack = stack_of(fold, target, VIEW_PAGES, &record->head, record->stack);
+	struct new_region region = {
+		.start = record->start,
+		.length = record->length,
+		.time = record->head.time,
+		.stack = stack,
+		.kind = kind_of(record, path, regions->stacks->entries[stack].trace),
+		.path = path,
+	};
+
+	if (record->flags & MAPPING_MOVED)
+		regions_move(regions, record->gone_start, record->gone_length, record->began,
+			     &region);
+	else
+		regions_map(regions, &region);
+}
+
+static void fold_mapping(struct fold *fold, struct target *target,
+			 const struct mapping_record *record)
+{
+	SCOPED char *path = attachments_path(&fold->attachments, &record->head);
+
+	if (record->inode && !path)
+		path = xstrdup("(a file)");
+	fold_code(fold, target, record, path);
+	if (fold->targets->pages)
+		fold_regions(fold, target, record, path);
+}
+
+static struct ending ending_of(const struct exit_record *record)
+{
+	int status = (int)record->wait_status;
+
+	if (WIFEXITED(status))
+		return (struct ending){ END_EXIT, WEXITSTATUS(status) };
+	return (struct ending){ record->out_of_memory ? END_OOM : END_SIGNAL, WTERMSIG(status) };
+}
+
+static void fold_event(struct fold *fold, struct target *target, const struct record_head *head)
+{
+	const struct release_record *release = (const struct release_record *)head;
+
+	switch (head->type) {
+	case RECORD_ALLOCATE:
+	case RECORD_REALLOCATE:
+		fold_allocation(fold, target, (const struct allocation_record *)head);
+		break;
+	case RECORD_RELEASE:
+		image_release(target->image, release->address);
+		break;
+	case RECORD_RELEASE_PENDING:
+		image_begin_release(target->image, head->thread, release->address);
+		break;
+	case RECORD_RELEASE_CANCELLED:
+		image_cancel_release(target->image, head->thread, release->address);
+		break;
+	case RECORD_MAPPING:
+		fold_mapping(fold, target, (const struct mapping_record *)head);
+		break;
+	case RECORD_ANCHOR_GONE:
+		target_lose_anchor(fold->targets, target);
+		break;
+	case RECORD_EXIT:
+		target_end(fold->targets, target, ending_of((const struct exit_record *)head),
+			   head->time);
+		break;
+	default:
+		break;
+	}
+}
+
+/* NULL for a record of a process that is no longer followed. */
+static struct target *target_of(const struct fold *fold, const struct record_head *head)
+{
+	struct target *target = fold->targets->slots[head->process % MAX_PROCESSES];
+
+	return target && target->image ? target : NULL;
+}
+
+static void fold_record(struct fold *fold, const struct ring_record *record)
+{
+	const struct record_head *head = record->head;
+	struct target *target = target_of(fold, head);
+
+	if (!target)
+		return;
+	if (head->type == RECORD_STACK_MEMORY || head->type == RECORD_PATH) {
+		attachments_add(&fold->attachments, (const struct attachment_record *)head,
+				record->size - offsetof(struct attachment_record, bytes));
+		return;
+	}
+	while (head->image != (uint8_t)target->image->facts.number)
+		target_exec(fold->targets, target,
+			    head->type == RECORD_EXEC ? ((const struct exec_record *)head)->name
+						      : NULL,
+			    head->time);
+	fold_event(fold, target, head);
+	if (fold->attachments.latest)
+		attachments_finish(&fold->attachments, head);
+}
+
+/* A large table of blocks misses the cache at every event, so a batch's misses are overlapped. */
+static void prefetch(const struct fold *fold, const struct record_head *head)
+{
+	const struct target *target = target_of(fold, head);
+
+	if (target && target->image->blocks && head->type <= RECORD_REALLOCATE)
+		live_blocks_prefetch(target->image->blocks,
+				     ((const struct release_record *)head)->address);
+}
+
+void fold_records(struct fold *fold, const struct ring_record *records, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		prefetch(fold, records[i].head);
+	for (size_t i = 0; i < count; i++)
+		fold_record(fold, &records[i]);
+}

@@ -1,0 +1,175 @@
+/* Taking a snapshot, and completing it off the draining thread. */
+#include "user/base/clock.h"
+#include "user/process/resident.h"
+#include "user/tracer/internal.h"
+
+#include <malloc.h>
+#include <string.h>
+
+/* Of the budget that is unspent, this is kept from the helper, for writing the report. */
+#define WRITING_BYTES (2 * MIB)
+
+/* A live image, and what is needed to look at its process from another thread. */
+struct living {
+	uint32_t serial;
+	struct process process;
+	struct residency at_start;
+};
+
+struct reading {
+	struct tracer *tracer;
+	uint64_t ended_since;
+	struct snapshot *snapshot;
+	struct living *living;
+	size_t living_count;
+};
+
+/* The kernel does not say whose event it skipped, so it counts against every process. */
+static void count_skipped_runs(struct targets *targets)
+{
+	uint64_t skipped = capture_skipped_runs(targets->capture) - targets->skipped_runs;
+
+	targets->skipped_runs += skipped;
+	for_each_target(target, targets)
+		if (target->image && targets->pages)
+			target->image->views[VIEW_PAGES].losses.counts[LOSS_EVENTS] += skipped;
+}
+
+static void take(struct targets *targets, void *context)
+{
+	struct reading *reading = context;
+	const struct tracer *tracer = reading->tracer;
+
+	count_skipped_runs(targets);
+	for (struct image *image = targets->profile->images; image; image = image->next)
+		image->facts.probe_time = prices_total(&tracer->prices, image->facts.expenses);
+	reading->snapshot =
+		snapshot_take(targets->profile, tracer->stopped ?: now(), reading->ended_since);
+	reading->snapshot->began = tracer->began;
+	for_each_target(target, targets)
+		if (target->image)
+			*APPEND(reading->living, reading->living_count) = (struct living){
+				target->image->facts.serial,
+				process_duplicate(&target->process),
+				target->at_start,
+			};
+}
+
+static struct image_snapshot *image_of(const struct snapshot *snapshot, uint32_t serial)
+{
+	struct image_snapshot *image = snapshot->images;
+
+	while (image->facts.serial != serial)
+		image++;
+	return image;
+}
+
+/* False if the process has gone, or has no pages view. */
+static bool read_residency(const struct process *process, struct image_snapshot *image,
+			   struct account_builder *builder)
+{
+	bool scanned = image_has_view(image, VIEW_PAGES);
+	struct process_status status;
+
+	account_begin(builder, image);
+	scanned = scanned && resident_runs(process, account_add_run, builder);
+	if (!process_read_status(process, &status))
+		return false;
+	memcpy(image->facts.name, status.name, sizeof(status.name));
+	image->facts.rss_bytes = builder->residency.rss_bytes = status.rss_bytes;
+	return scanned;
+}
+
+struct account_start {
+	struct target *target;
+	struct image_snapshot image;
+	struct residency residency;
+};
+
+static void copy_regions(struct targets *targets, void *context)
+{
+	struct account_start *start = context;
+	const struct image *image = start->target->image;
+
+	if (!image)
+		return;
+	start->image.facts = image->facts;
+	start->image.regions = regions_copy(&image->regions, &start->image.region_count);
+}
+
+static void keep_start(struct targets *targets, void *context)
+{
+	const struct account_start *start = context;
+
+	if (start->target->image && start->target->image->facts.serial == start->image.facts.serial)
+		start->target->at_start = start->residency;
+}
+
+void reading_start_account(struct tracer *tracer, struct target *target)
+{
+	struct account_start start = { .target = target };
+	struct account_builder builder;
+
+	drain_call(tracer->drain, copy_regions, &start);
+	read_residency(&target->process, &start.image, &builder);
+	start.residency = builder.residency;
+	drain_call(tracer->drain, keep_start, &start);
+	image_snapshot_deinit(&start.image);
+}
+
+static uint64_t own_memory(const struct tracer *tracer)
+{
+	return own_anonymous_bytes() + map_sizes_bytes(&tracer->plan.maps);
+}
+
+/* Once tracing has stopped the tables cannot grow, so their unspent shares are free. */
+static size_t helper_memory(const struct tracer *tracer, bool final)
+{
+	const struct plan *plan = &tracer->plan;
+	uint64_t taken = own_memory(tracer) + plan->names + WRITING_BYTES;
+
+	return final ? MAX(plan->total - MIN(taken, plan->total), plan->helper) : plan->helper;
+}
+
+static void note_missing_heaps(struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->image_count; i++)
+		if (!image_has_view(&snapshot->images[i], VIEW_HEAP))
+			snapshot_note(
+				snapshot,
+				xasprintf("pid %d has no heap view: no allocator in it was probed",
+					  snapshot->images[i].facts.pid));
+}
+
+struct snapshot *tracer_snapshot(struct tracer *tracer, const struct snapshot_request *request)
+{
+	const struct capture_options *options = &tracer->options.capture;
+	struct reading reading = { tracer,
+				   .ended_since = request->final ? 0 : tracer->last_snapshot };
+
+	drain_call(tracer->drain, take, &reading);
+
+	struct snapshot *snapshot = reading.snapshot;
+
+	tracer->last_snapshot = snapshot->taken;
+	snapshot->final = request->final;
+	snapshot->wall_time = time(NULL);
+	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
+	for (size_t i = 0; i < reading.living_count; i++) {
+		struct living *living = &reading.living[i];
+		struct account_builder builder;
+
+		if (read_residency(&living->process, image_of(snapshot, living->serial), &builder))
+			account_finish(&builder, &living->at_start);
+		process_close(&living->process);
+	}
+	free(reading.living);
+	snapshot_rank(snapshot, request->sort, request->top);
+	if (options->heap)
+		note_missing_heaps(snapshot);
+	malloc_trim(0);
+	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
+			helper_memory(tracer, request->final));
+	snapshot->own_memory = own_memory(tracer);
+	return snapshot;
+}

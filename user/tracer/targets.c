@@ -1,0 +1,170 @@
+#include "user/tracer/targets.h"
+
+#include "user/base/clock.h"
+
+#include <string.h>
+#include <sys/eventfd.h>
+
+struct target *targets_next(const struct targets *targets, uint32_t slot)
+{
+	while (slot < MAX_PROCESSES && !targets->slots[slot])
+		slot++;
+	return slot < MAX_PROCESSES ? targets->slots[slot] : NULL;
+}
+
+static void adopt_mapping(void *image, const struct mapping *mapping, enum memory_kind kind)
+{
+	regions_adopt(&((struct image *)image)->regions,
+		      &(struct new_region){
+			      .start = mapping->start,
+			      .length = mapping->end - mapping->start,
+			      .stack = BEFORE_TRACING,
+			      .kind = kind,
+			      .path = kind == MEMORY_FILE ? mapping->path : NULL,
+		      });
+}
+
+/* /proc may be ahead of the ring. The records still to come overlay what is read here. */
+static void begin_image(struct targets *targets, struct target *target, unsigned number,
+			uint64_t time)
+{
+	struct image *image =
+		profile_begin_image(targets->profile, target->process.pid, number, time);
+	struct process_status status;
+
+	target->image = image;
+	target->at_start = (struct residency){ 0 };
+	process_read_status(&target->process, &status);
+	memcpy(image->facts.name, status.name, sizeof(status.name));
+	image->facts.rss_bytes = status.rss_bytes;
+	code_map_init(&target->code, targets->modules, &target->process, &targets->code_budget);
+	code_map_read(&target->code);
+	if (targets->pages) {
+		image->facts.traced_from[VIEW_PAGES] = time;
+		maps_visit_kinds(&target->process, adopt_mapping, image);
+	}
+	target_review_modules(targets, target);
+}
+
+struct target *targets_add(struct targets *targets, const struct process *process)
+{
+	uint32_t slot = 0;
+
+	while (targets->slots[slot])
+		if (++slot == MAX_PROCESSES)
+			return NULL;
+
+	struct target *target = targets->slots[slot] = NEW(struct target);
+
+	target->slot = slot;
+	target->process = process_duplicate(process);
+	target->shared = capture_add_process(targets->capture, slot, process->pid,
+					     random_next(&targets->random));
+	begin_image(targets, target, 0, now());
+	return target;
+}
+
+void targets_remove(struct targets *targets, struct target *target)
+{
+	capture_remove_process(targets->capture, target->slot, target->process.pid);
+	targets->slots[target->slot] = NULL;
+	code_map_deinit(&target->code);
+	process_close(&target->process);
+	free(target->probed);
+	free(target);
+}
+
+static uint64_t read_counter(const volatile __u64 *counter, uint64_t *last)
+{
+	uint64_t before = *last;
+
+	*last = *counter;
+	return *last - before;
+}
+
+static void count_loss(struct target *target, enum view_kind view, uint64_t count)
+{
+	target->image->views[view].losses.counts[LOSS_EVENTS] += count;
+}
+
+/* The code map cannot be trusted after a record of it was lost. */
+static void lose_code(struct targets *targets, struct target *target, uint64_t count)
+{
+	if (!count)
+		return;
+	count_loss(target, targets->pages ? VIEW_PAGES : VIEW_HEAP, count);
+	ranges_clear(&target->code.ranges);
+	code_map_read(&target->code);
+	target_review_modules(targets, target);
+}
+
+static void read_counters(struct targets *targets, struct target *target)
+{
+	uint64_t dropped[DROPPED_COUNT];
+
+	for (enum dropped what = 0; what < DROPPED_COUNT; what++)
+		dropped[what] =
+			read_counter(&target->shared->dropped[what], &target->dropped[what]);
+	for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
+		target->image->facts.expenses[expense] += read_counter(
+			&target->shared->expenses[expense], &target->expenses[expense]);
+	count_loss(target, VIEW_HEAP, dropped[DROPPED_HEAP]);
+	count_loss(target, VIEW_PAGES, dropped[DROPPED_PAGES]);
+	lose_code(targets, target, dropped[DROPPED_CODE]);
+}
+
+void targets_read_counters(struct targets *targets)
+{
+	for_each_target(target, targets)
+		if (target->image)
+			read_counters(targets, target);
+}
+
+void target_end(struct targets *targets, struct target *target, struct ending ending, uint64_t time)
+{
+	read_counters(targets, target);
+	profile_end_image(target->image, ending, time);
+	target->image = NULL;
+	code_map_deinit(&target->code);
+	eventfd_write(targets->news, 1);
+}
+
+void target_exec(struct targets *targets, struct target *target, const char *name, uint64_t time)
+{
+	unsigned number = target->image->facts.number + 1;
+
+	target_end(targets, target, (struct ending){ .reason = END_EXEC }, time);
+	begin_image(targets, target, number, time);
+	if (name)
+		snprintf(target->image->facts.name, THREAD_NAME_SIZE, "%.*s", THREAD_NAME_SIZE - 1,
+			 name);
+}
+
+void target_lose_anchor(struct targets *targets, struct target *target)
+{
+	if (target->anchor.backend == BACKEND_PERF)
+		target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE]++;
+	target->anchor_gone = true;
+	eventfd_write(targets->news, 1);
+}
+
+static void credit_allocator(struct image_facts *facts, const struct probed_module *probed)
+{
+	const char *name = module_landmarks(probed->module)->allocator.name;
+	size_t length = strlen(facts->allocators);
+
+	if (!facts->traced_from[VIEW_HEAP])
+		facts->traced_from[VIEW_HEAP] = MAX(facts->began, probed->since);
+	if (!strstr(facts->allocators, name))
+		snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s",
+			 length ? ", " : "", name);
+}
+
+void target_review_modules(struct targets *targets, struct target *target)
+{
+	for (size_t seen = 0; seen < target->code.seen_count; seen++)
+		for (size_t i = 0; i < target->probed_count; i++)
+			if (target->probed[i].module == target->code.seen[seen])
+				credit_allocator(&target->image->facts, &target->probed[i]);
+	eventfd_write(targets->news, 1);
+}

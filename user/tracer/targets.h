@@ -1,0 +1,61 @@
+/* The traced processes as the draining thread knows them: each with its current image and code. */
+#pragma once
+
+#include "user/capture/capture.h"
+#include "user/process/code_map.h"
+#include "user/profile/account.h"
+
+/* An allocator with probes on it. They stay in place across an exec. */
+struct probed_module {
+	struct module *module;
+	uint64_t since;
+};
+
+struct target {
+	uint32_t slot;
+	struct process process;
+	volatile struct traced_process *shared;
+	struct image *image; /* NULL once the process has ended */
+	struct code_map code;
+	struct probed_module *probed;
+	size_t probed_count;
+	struct anchor anchor;
+	bool anchor_gone;
+	struct residency at_start;				  /* of the image */
+	uint64_t dropped[DROPPED_COUNT], expenses[EXPENSE_COUNT]; /* as last read */
+};
+
+struct targets {
+	struct target *slots[MAX_PROCESSES];
+	struct capture *capture;
+	struct profile *profile;
+	struct modules *modules;
+	struct budget code_budget;
+	bool pages;
+	uint64_t random;
+	uint64_t skipped_runs;
+	int news; /* an eventfd, written when probes may have to be placed or taken off */
+};
+
+#define for_each_target(target, targets)                               \
+	for (struct target *target = targets_next(targets, 0); target; \
+	     target = targets_next(targets, target->slot + 1))
+
+/* The first in SLOT or above; or NULL. */
+struct target *targets_next(const struct targets *targets, uint32_t slot);
+
+/* Starts following a process, with a hold of its own on it. NULL if there is no free slot. */
+struct target *targets_add(struct targets *targets, const struct process *process);
+void targets_remove(struct targets *targets, struct target *target);
+
+/* Brings the counts that BPF keeps into the images. */
+void targets_read_counters(struct targets *targets);
+
+/* NAME may be NULL. */
+void target_exec(struct targets *targets, struct target *target, const char *name, uint64_t time);
+void target_end(struct targets *targets, struct target *target, struct ending ending,
+		uint64_t time);
+void target_lose_anchor(struct targets *targets, struct target *target);
+
+/* To be called when the code map has met new modules, or one has been probed. */
+void target_review_modules(struct targets *targets, struct target *target);
