@@ -11,6 +11,7 @@
 #define MAX_PID_NAMESPACE_DEPTH 32
 
 struct current {
+	struct task_struct *task;
 	struct traced_process *process;
 	struct traced_thread *thread;
 	__u32 thread_id;
@@ -113,27 +114,28 @@ static __always_inline void count_dropped(struct current *current, enum dropped 
  * counts as dropped. */
 static __always_inline bool current_thread(struct current *current, enum dropped what)
 {
-	__u64 ids = bpf_get_current_pid_tgid();
-	struct traced_thread *thread = element_of(&threads, (__u32)ids & settings.thread_mask);
+	struct task_struct *task = current->task = bpf_get_current_task_btf();
+	__u32 id = task->pid, pid = task->tgid;
+	struct traced_thread *thread = element_of(&threads, id & settings.thread_mask);
 
-	if (likely(thread && thread->id == (__u32)ids)) {
+	if (likely(thread && thread->id == id)) {
 		current->thread = thread;
-		current->thread_id = ids;
+		current->thread_id = id;
 		current->slot = thread->process;
 		current->process = element_of(&processes, current->slot);
-		if (likely(current->process && current->process->kernel_pid == ids >> 32))
+		if (likely(current->process && current->process->kernel_pid == pid))
 			return current->process->tracing;
 	}
 	if (!current_process(current))
 		return false;
-	current->thread = find_thread(ids, true);
+	current->thread = find_thread(id, true);
 	if (!current->thread) {
 		count_dropped(current, what);
 		return false;
 	}
 	current->thread->process = current->slot;
 	if (!current->process->kernel_pid)
-		current->process->kernel_pid = ids >> 32;
+		current->process->kernel_pid = pid;
 	return true;
 }
 

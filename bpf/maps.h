@@ -44,10 +44,21 @@ struct {
 ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
 ARRAY_MAP(threads, struct traced_thread, 0);
 ARRAY_MAP(walkers, struct walker, 0);
-ARRAY_MAP(rules, struct cache_bucket, BPF_F_MMAPABLE);
+
+/* One element, so that a walk looks it up once and then only indexes it. */
+#define CACHE_MAP(name)                                          \
+	struct {                                                 \
+		__uint(type, BPF_MAP_TYPE_ARRAY);                \
+		__uint(map_flags, BPF_F_MMAPABLE);               \
+		__uint(max_entries, 1);                          \
+		__uint(key_size, sizeof(__u32));                 \
+		__uint(value_size, sizeof(struct cache_bucket)); \
+	} name __weak SEC(".maps")
+
+CACHE_MAP(rules);
 
 /* The stack-trace map: from the hash of a stack to the handle that user space gave it. */
-ARRAY_MAP(stack_traces, struct cache_bucket, BPF_F_MMAPABLE);
+CACHE_MAP(stack_traces);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_STACK_TRACE);

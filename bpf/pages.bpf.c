@@ -4,8 +4,8 @@
  *
  * These two tracepoints need no tracefs. They see every system call on the machine, so each
  * looks at the number first. */
+#include "bpf/calls.h"
 #include "bpf/path.h"
-#include "bpf/stacks.h"
 
 #include <linux/magic.h>
 #include <linux/mman.h>
@@ -152,7 +152,7 @@ static __always_inline bool send_mapping(struct walker *walker, struct current *
 		send_path(walker, (struct file *)current->thread->system_call.file, priority);
 	if (settings.pages && record->length) {
 		record->stack = walk(walker, current, context, (struct pt_regs *)context[0],
-				     RECORD_MAPPING);
+				     (union rule){ .word = 0 }, RECORD_MAPPING);
 		if (record->stack == STACK_FOLLOWS)
 			return send_with_stack(walker, priority, urgent);
 	}
@@ -206,7 +206,7 @@ int mapping_exit(__u64 *context)
 		.start = result,
 	};
 	describe(&walker->record.mapping, current.thread, registers);
-	if (current.thread->call_count)
+	if (settings.frame_pointers && is_in_allocator(current.thread, registers->sp))
 		walker->record.mapping.flags |= MAPPING_IN_ALLOCATOR;
 	report_mapping(walker, &current, context);
 	return_walker(walker);

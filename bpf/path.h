@@ -17,14 +17,12 @@ struct path_position {
 static long add_path_name(__u32 step, struct walker **context)
 {
 	struct walker *walker = *context;
-	struct path_position *at = (struct path_position *)walker->window.bytes;
+	struct path_position *at = (struct path_position *)walker->window.words;
 	struct fs_struct *view = bpf_get_current_task_btf()->fs;
 	struct dentry *dentry = at->dentry;
 	struct vfsmount *mount = at->mount;
-	__u64 length = at->length;
 
-	if (length > PATH_BYTES ||
-	    (dentry == BPF_CORE_READ(view, root.dentry) && mount == BPF_CORE_READ(view, root.mnt)))
+	if (dentry == BPF_CORE_READ(view, root.dentry) && mount == BPF_CORE_READ(view, root.mnt))
 		return 1;
 	if (dentry == BPF_CORE_READ(mount, mnt_root)) {
 		__u64 offset = bpf_core_field_offset(struct mount, mnt);
@@ -35,6 +33,12 @@ static long add_path_name(__u32 step, struct walker **context)
 		at->mount = (struct vfsmount *)((char *)parent + offset);
 		return parent == whole;
 	}
+
+	__u64 length = at->length;
+
+	barrier_var(length);
+	if (length > PATH_BYTES)
+		return 1;
 
 	long added = bpf_probe_read_kernel_str(&walker->attachment.bytes[length], NAME_BYTES,
 					       BPF_CORE_READ(dentry, d_name.name));
@@ -47,7 +51,7 @@ static long add_path_name(__u32 step, struct walker **context)
 static __always_inline void send_path(struct walker *walker, struct file *file,
 				      enum priority priority)
 {
-	struct path_position *at = (struct path_position *)walker->window.bytes;
+	struct path_position *at = (struct path_position *)walker->window.words;
 
 	at->dentry = BPF_CORE_READ(file, f_path.dentry);
 	at->mount = BPF_CORE_READ(file, f_path.mnt);

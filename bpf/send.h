@@ -10,23 +10,49 @@
 
 enum priority { PRIORITY_STACK_COPY = 8, PRIORITY_EVENT = 15, PRIORITY_LIFE = 16 }; /* in 16ths */
 
-static __always_inline struct record_head new_head(const struct current *current,
-						   enum record_type type)
+/* How many small records a thread may send without looking at how full the ring is. */
+#define EVENTS_PER_LOOK 16
+
+static __always_inline struct record_head head_at(const struct current *current,
+						  enum record_type type, __u64 time)
 {
 	return (struct record_head){
 		.type = type,
 		.image = current->process->image,
 		.process = current->slot,
 		.thread = current->thread_id,
-		.time = bpf_ktime_get_ns(),
+		.time = time,
 	};
+}
+
+static __always_inline struct record_head new_head(const struct current *current,
+						   enum record_type type)
+{
+	return head_at(current, type, bpf_ktime_get_ns());
+}
+
+/* With a time that may be up to a clock tick early, which saves reading the clock. */
+static __always_inline struct record_head quick_head(const struct current *current,
+						     enum record_type type)
+{
+	struct traced_thread *thread = current->thread;
+	__u32 jiffies = bpf_jiffies64();
+
+	if (unlikely(thread->jiffies != jiffies)) {
+		thread->jiffies = jiffies;
+		thread->time = bpf_ktime_get_ns();
+	}
+	return head_at(current, type, thread->time);
 }
 
 static __always_inline bool send(void *record, __u64 size, enum priority priority, bool urgent)
 {
 	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 	__u64 wake_above = reader.wake_above, flags = BPF_RB_NO_WAKEUP;
+	__u64 crowded = (settings.ring_bytes / 2 - waiting) >> 63;
 
+	if (unlikely(reader.crowded != crowded))
+		reader.crowded = crowded;
 	if (unlikely(waiting > (settings.ring_bytes >> 4) * priority))
 		return false;
 	if (unlikely(waiting >= wake_above || (urgent && wake_above != READER_AWAKE))) {
@@ -34,6 +60,16 @@ static __always_inline bool send(void *record, __u64 size, enum priority priorit
 		flags = BPF_RB_FORCE_WAKEUP;
 	}
 	return !bpf_ringbuf_output(&ring, record, size, flags);
+}
+
+static __always_inline void send_heap_event(struct current *current, void *record, __u64 size)
+{
+	bool must_look = ++current->thread->events % EVENTS_PER_LOOK == 0 || reader.crowded ||
+			 !reader.wake_above;
+
+	if (unlikely(must_look ? !send(record, size, PRIORITY_EVENT, false)
+			       : bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP)))
+		count_dropped(current, DROPPED_HEAP);
 }
 
 /* The walker's attachment goes with the record that HEAD begins. */

@@ -7,28 +7,40 @@
 
 #include "bpf/stack_copy.h"
 
+#define QUICK_FRAMES 24
+
+static __always_inline bool move_window(struct stack_window *window, __u64 address)
+{
+	/* The next page may not be there, and a read is all or nothing. */
+	__u64 length = PAGE_BYTES - (address & (PAGE_BYTES - 8));
+	__u64 useful = (window->limit - address) & ~7ULL;
+
+	if (useful && useful < length)
+		length = useful;
+	barrier_var(length);
+	if (length > WINDOW_BYTES)
+		length = WINDOW_BYTES;
+	window->start = address;
+	window->length = bpf_probe_read_user(window->words, length, (void *)address) ? 0 : length;
+	return window->length;
+}
+
 struct walk_memory {
-	struct stack_window window;
+	struct stack_window *window;
+	bool may_move; /* the window, to an address outside it */
 };
 
 static __always_inline bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)
 {
-	struct stack_window *window = &memory->window;
+	struct stack_window *window = memory->window;
 	__u64 offset = address - window->start;
 
 	if (unlikely(offset >= window->length)) {
-		/* The next page may not be there, and a read is all or nothing. */
-		__u64 length = PAGE_BYTES - (address & (PAGE_BYTES - 8));
-
-		if (length > WINDOW_BYTES)
-			length = WINDOW_BYTES;
-		if (bpf_probe_read_user(window->bytes, length, (void *)address))
+		if (!memory->may_move || !move_window(window, address))
 			return false;
-		window->start = address;
-		window->length = length;
 		offset = 0;
 	}
-	*word = *(__u64 *)&window->bytes[offset & (WINDOW_BYTES - 8)];
+	*word = window->words[offset / 8 % (WINDOW_BYTES / 8)];
 	return true;
 }
 
@@ -84,9 +96,9 @@ static __always_inline void read_diversions(struct diversions *diversions)
 
 static __always_inline __u64 cache_find(void *cache, __u32 bucket_mask, __u64 key)
 {
-	struct cache_bucket *bucket = element_of(cache, cache_bucket_index(key, bucket_mask));
+	struct cache_bucket *buckets = element_of(cache, 0);
 
-	return bucket ? cache_bucket_find(bucket, key) : 0;
+	return buckets ? cache_bucket_find(&buckets[cache_bucket_index(key, bucket_mask)], key) : 0;
 }
 
 static __always_inline __u64 hash_in(__u64 hash, __u64 word)
@@ -95,19 +107,65 @@ static __always_inline __u64 hash_in(__u64 hash, __u64 word)
 	return hash ^ hash >> 29;
 }
 
+static __always_inline bool add_frame(struct record_with_stack *record, __u64 frame)
+{
+	__u64 depth = record->depth;
+
+	if (depth >= MAX_FRAMES)
+		return false;
+	record->frames[depth] = frame;
+	record->depth = depth + 1;
+	record->hash = hash_in(record->hash, frame);
+	return true;
+}
+
+/* Takes the steps that need nothing unusual, without the call that each turn of bpf_loop costs.
+ * With return mitigations on, that call is dearer than a step. */
+static __always_inline void walk_quickly(struct walker *walker)
+{
+	const struct cache_bucket *buckets = element_of(&rules, 0);
+	struct record_with_stack *record = &walker->record;
+	struct walk_memory memory = { &walker->window, .may_move = false };
+	struct walk_registers at = record->registers;
+	__u64 depth = record->depth, hash = record->hash, salt = rule_key(record->generation, 0);
+	__u64 taken = 0;
+
+	barrier_var(depth);
+	if (!buckets || depth > MAX_FRAMES - QUICK_FRAMES)
+		return;
+#pragma nounroll
+	for (; taken < QUICK_FRAMES; taken++) {
+		__u64 pc = at.pc, key = salt ^ pc;
+		const struct cache_entry *newest =
+			buckets[cache_bucket_index(key, settings.rule_mask)].ways;
+		union rule rule = { .word = *(const volatile __u64 *)&newest->value };
+
+		if ((newest->check ^ rule.word) != key || rule.kind > RULE_FROM_FP ||
+		    native_step(&memory, &at, rule) != WALK_GOES_ON)
+			break;
+		record->frames[depth + taken] = pc;
+		hash = hash_in(hash, pc);
+	}
+	record->registers = at;
+	record->depth = depth + taken;
+	record->hash = hash;
+}
+
 /* All state is in the walker: the verifier does not follow values in maps, so it checks one turn
  * of the loop instead of each. */
-static long walk_frame(__u32 turn, struct walker **context)
+static long walk_frames(__u32 turn, struct walker **context)
 {
 	struct walker *walker = *context;
 	struct record_with_stack *record = &walker->record;
-	__u64 pc = record->registers.pc, depth = record->depth;
+	struct walk_memory memory = { &walker->window, .may_move = true };
+
+	walk_quickly(walker);
+
+	__u64 pc = record->registers.pc;
 	union rule rule = {
 		.word = cache_find(&rules, settings.rule_mask, rule_key(record->generation, pc)),
 	};
 
-	if (unlikely(depth >= MAX_FRAMES))
-		return 1;
 	if (unlikely(!rule.word)) {
 		read_diversions(&record->diversions);
 		if (undo_diversion(&record->diversions, &record->registers))
@@ -115,24 +173,31 @@ static long walk_frame(__u32 turn, struct walker **context)
 		record->end = WALK_NO_RULE;
 		return 1;
 	}
-	record->frames[depth] = pc;
-	record->depth = depth + 1;
-	record->hash = hash_in(record->hash, pc);
+	if (unlikely(!add_frame(record, pc)))
+		return 1;
 
-	enum walk_end end = native_step((void *)&walker->window, &record->registers, rule);
+	enum walk_end end = native_step(&memory, &record->registers, rule);
 
-	if (likely(end == WALK_GOES_ON))
+	if (end == WALK_GOES_ON)
 		return 0;
 	record->end = end;
 	return 1;
 }
 
-static __always_inline void walk_by_rules(struct walker *walker, const struct pt_regs *registers)
+/* LEAVE is the rule of a probed frame that is not to be listed, or none. */
+static __always_inline void walk_by_rules(struct walker *walker, const struct pt_regs *registers,
+					  union rule leave)
 {
-	walker->window.length = 0;
-	walker->record.registers = walk_start(registers);
-	walker->record.end = WALK_TOO_DEEP;
-	bpf_loop(MAX_FRAMES + MAX_DIVERSIONS, walk_frame, &walker, 0);
+	struct record_with_stack *record = &walker->record;
+	struct walk_memory memory = { &walker->window, .may_move = true };
+
+	record->registers = walk_start(registers);
+	record->end = WALK_UNREADABLE;
+	move_window(&walker->window, record->registers.sp);
+	if (leave.word && native_step(&memory, &record->registers, leave) != WALK_GOES_ON)
+		return;
+	record->end = WALK_TOO_DEEP;
+	bpf_loop(MAX_FRAMES + MAX_DIVERSIONS, walk_frames, &walker, 0);
 }
 
 static __always_inline void walk_by_kernel(struct walker *walker, void *context)
@@ -157,10 +222,11 @@ static __always_inline void walk_by_kernel(struct walker *walker, void *context)
 /* Returns the handle of the current stack, or STACK_FOLLOWS. Each view has its own handles, so
  * the kind of record goes into the hash. */
 static __always_inline __u32 walk(struct walker *walker, struct current *current, void *context,
-				  const struct pt_regs *registers, enum record_type kind)
+				  const struct pt_regs *registers, union rule leave,
+				  enum record_type kind)
 {
 	struct record_with_stack *record = &walker->record;
-	const __u64 *name = (const __u64 *)bpf_get_current_task_btf()->comm;
+	const __u64 *name = (const __u64 *)current->task->comm;
 
 	record->generation = current->process->generation;
 	record->thread_name[0] = name[0];
@@ -169,10 +235,13 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 			       record->thread_name[1]);
 	record->depth = 0;
 	record->kernel_stack = -1;
-	if (settings.frame_pointers)
+	if (settings.frame_pointers) {
 		walk_by_kernel(walker, context);
-	else
-		walk_by_rules(walker, registers);
+	} else {
+		walker->window.limit = current->thread->stack_top;
+		walk_by_rules(walker, registers, leave);
+		current->thread->stack_top = record->registers.sp;
+	}
 	current->thread->expenses[EXPENSE_FRAME] += record->depth;
 	if (unlikely(record->end == WALK_NO_RULE || !record->hash))
 		return STACK_FOLLOWS;

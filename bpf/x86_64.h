@@ -18,15 +18,38 @@ enum {
 /* No signal frame is smaller: the red zone, the saved registers and the floating-point state. */
 #define SIGNAL_FRAME_BYTES 1024
 
-/* The verifier refuses a load from a computed place in the context, so all three come first. */
-static __always_inline __u64 function_argument(const struct pt_regs *registers, __u8 position)
+/* The barriers keep the loads apart: the verifier refuses one from a computed place. */
+static __always_inline __u64 register_value(const struct pt_regs *registers,
+					    enum site_register which)
 {
-	__u64 first = registers->di, second = registers->si, third = registers->dx;
+	__u64 value = 0;
 
-	barrier_var(first);
-	barrier_var(second);
-	barrier_var(third);
-	return position == 1 ? first : position == 2 ? second : position == 3 ? third : 0;
+#define READ_REGISTER(name, field)                              \
+	case name:                                              \
+		value = registers->field;                       \
+		asm volatile("/* " #field " */" : "+r"(value)); \
+		break
+
+	switch (which) {
+		READ_REGISTER(REGISTER_AX, ax);
+		READ_REGISTER(REGISTER_CX, cx);
+		READ_REGISTER(REGISTER_DX, dx);
+		READ_REGISTER(REGISTER_BX, bx);
+		READ_REGISTER(REGISTER_BP, bp);
+		READ_REGISTER(REGISTER_SI, si);
+		READ_REGISTER(REGISTER_DI, di);
+		READ_REGISTER(REGISTER_R8, r8);
+		READ_REGISTER(REGISTER_R9, r9);
+		READ_REGISTER(REGISTER_R10, r10);
+		READ_REGISTER(REGISTER_R11, r11);
+		READ_REGISTER(REGISTER_R12, r12);
+		READ_REGISTER(REGISTER_R13, r13);
+		READ_REGISTER(REGISTER_R14, r14);
+		READ_REGISTER(REGISTER_R15, r15);
+	default:
+		break;
+	}
+	return value;
 }
 
 static __always_inline __u64 function_result(const struct pt_regs *registers)
@@ -35,9 +58,20 @@ static __always_inline __u64 function_result(const struct pt_regs *registers)
 }
 
 /* The stack pointer at the entry of the function that has just returned. */
-static __always_inline __u64 entry_sp(const struct pt_regs *registers)
+static __always_inline __u64 entry_sp_after_return(const struct pt_regs *registers)
 {
 	return registers->sp - 8;
+}
+
+/* The stack pointer at the entry of the function that a site is in. */
+static __always_inline __u64 entry_sp_at_site(const struct pt_regs *registers,
+					      union site_shape shape)
+{
+	__u64 sp = registers->sp, fp = registers->bp;
+
+	barrier_var(sp);
+	barrier_var(fp);
+	return (shape.cfa_from_fp ? fp : sp) + shape.cfa_offset - 8;
 }
 
 /* After a call or a system call has returned. */

@@ -128,6 +128,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	struct mm_struct *mm;
 	int pid;
+	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	char comm[16];

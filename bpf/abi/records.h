@@ -54,7 +54,7 @@ enum mapping_flags {
 	MAPPING_THREAD_STACK = 1 << 2,
 	MAPPING_BREAK = 1 << 3,
 	MAPPING_MOVED = 1 << 4,	       /* it is of the kind that was at gone_start */
-	MAPPING_IN_ALLOCATOR = 1 << 5, /* made during a call to a probed allocator */
+	MAPPING_IN_ALLOCATOR = 1 << 5, /* under --unwind fp, where the stack may not show it */
 	MAPPING_SEGMENT = 1 << 6,      /* System V: attached, or detached at gone_start */
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/records.h"
+#include "bpf/abi/sites.h"
 
 /* Fixed before loading, so the verifier drops the code that they turn off. */
 struct settings {
@@ -20,6 +21,7 @@ struct settings {
 
 struct reader_state {
 	__u64 wake_above; /* bytes waiting */
+	__u64 crowded;	  /* the last writer that looked found the ring filling up */
 };
 
 /* What probes spend time on. Each has its price, measured on the spot. */
@@ -43,50 +45,28 @@ struct traced_process {
 	__u8 rest_of_second_line[8];
 };
 
-enum entry_role {
-	ENTRY_ALLOCATE,	     /* returns the block */
-	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */
-	ENTRY_REALLOCATE,    /* takes a block in `pointer`, and returns the new one */
-	ENTRY_RELEASE,	     /* takes a block in `pointer` */
-};
-
-#define MAX_ENTRY_ARGUMENTS 3
-
-/* How to read one entry of an allocator. It travels as the probe's cookie.
- * Arguments count from 1; 0 is none. */
-union entry_shape {
-	struct {
-		__u8 role;
-		__u8 size;
-		__u8 count; /* multiplies the size */
-		__u8 pointer;
-		__u8 stepped; /* the kernel must single-step the probed instruction */
-	};
-	__u64 cookie;
-};
-
-static inline int needs_return_probe(union entry_shape shape)
-{
-	return shape.role != ENTRY_RELEASE;
-}
-
 /* The rest is BPF's alone. User space needs only the sizes, for the budget. */
 
 struct allocator_call {
-	__u64 sp;
+	__u64 sp; /* at its entry, where its return address is */
 	__u64 size;
 	__u64 pointer;
-	__u32 pc; /* the low half */
-	__u32 role;
+	__u32 pc;	      /* the low half */
+	__u16 return_address; /* the low bits, for a function that may throw */
+	__u8 role, kind;
 };
 
-#define MAX_CALLS 2 /* one, and one in a signal handler that interrupts it */
+#define MAX_CALLS 3 /* one, one in a new_handler, and one in a signal handler */
 
 struct traced_thread {
 	__u32 id; /* 0 for a free slot */
 	__u16 process;
 	__u16 call_count;
 	__u32 expenses[EXPENSE_COUNT]; /* not yet added to the process's */
+	__u32 jiffies;		       /* when `time` was read */
+	__u32 events;
+	__u64 time;
+	__u64 stack_top; /* where its last walk ended */
 	struct allocator_call calls[MAX_CALLS];
 	struct {
 		__u64 began;
@@ -100,7 +80,8 @@ struct traced_thread {
 /* A copy of the part of the stack that a walk has reached. */
 struct stack_window {
 	__u64 start, length;
-	__u8 bytes[WINDOW_BYTES];
+	__u64 limit; /* copying past here is likely to be wasted */
+	__u64 words[WINDOW_BYTES / 8];
 };
 
 /* Room for one walk. Uprobe programs can be preempted, so it cannot belong to a CPU. */

@@ -8,7 +8,7 @@
 #include <elfutils/libdw.h>
 
 /* DWARF's numbers for the registers. */
-enum { REGISTER_FP = 6, REGISTER_SP = 7 };
+enum { DWARF_FP = 6, DWARF_SP = 7 };
 
 /* How much hand-written code without CFI may follow a file's entry point. */
 #define START_CODE_BYTES 128
@@ -64,8 +64,7 @@ static enum whereabouts find_register(Dwarf_Frame *row, int number, int64_t *cfa
 		return NEAR_CFA;
 	}
 	/* libdw puts the CFA before every expression. */
-	return count <= 2 && ops[count - 1].atom == DW_OP_breg0 + REGISTER_FP &&
-			       !ops[count - 1].number
+	return count <= 2 && ops[count - 1].atom == DW_OP_breg0 + DWARF_FP && !ops[count - 1].number
 		       ? AT_FP
 		       : ELSEWHERE;
 }
@@ -74,9 +73,8 @@ static enum whereabouts find_register(Dwarf_Frame *row, int number, int64_t *cfa
  * 16 on, a word has been pushed. */
 static bool is_stub_expression(const Dwarf_Op *ops, size_t count)
 {
-	return count == 9 && ops[0].atom == DW_OP_breg0 + REGISTER_SP &&
-	       ops[2].atom == DW_OP_lit15 && ops[4].atom >= DW_OP_lit0 &&
-	       ops[4].atom <= DW_OP_lit15 && ops[5].atom == DW_OP_ge;
+	return count == 9 && ops[0].atom == DW_OP_breg0 + DWARF_SP && ops[2].atom == DW_OP_lit15 &&
+	       ops[4].atom >= DW_OP_lit0 && ops[4].atom <= DW_OP_lit15 && ops[5].atom == DW_OP_ge;
 }
 
 static union rule rule_for_cfa(Dwarf_Frame *row, uint64_t address)
@@ -90,9 +88,9 @@ static union rule rule_for_cfa(Dwarf_Frame *row, uint64_t address)
 		return unfollowed;
 	if (count == 1 && ops[0].atom == DW_OP_bregx) {
 		offset = (int64_t)ops[0].number2;
-		if (ops[0].number == REGISTER_SP || ops[0].number == REGISTER_FP)
-			kind = ops[0].number == REGISTER_SP ? RULE_FROM_SP : RULE_FROM_FP;
-	} else if (count == 2 && ops[0].atom == DW_OP_breg0 + REGISTER_FP &&
+		if (ops[0].number == DWARF_SP || ops[0].number == DWARF_FP)
+			kind = ops[0].number == DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP;
+	} else if (count == 2 && ops[0].atom == DW_OP_breg0 + DWARF_FP &&
 		   ops[1].atom == DW_OP_deref) {
 		offset = (int64_t)ops[0].number;
 		kind = RULE_REALIGNED;
@@ -112,7 +110,7 @@ static union rule rule_for_row(Dwarf_Frame *row, uint64_t address)
 	int return_register = dwarf_frame_info(row, NULL, NULL, &is_signal);
 	int64_t return_offset = 0, fp_offset = 0;
 	enum whereabouts return_address = find_register(row, return_register, &return_offset);
-	enum whereabouts fp = find_register(row, REGISTER_FP, &fp_offset);
+	enum whereabouts fp = find_register(row, DWARF_FP, &fp_offset);
 	union rule rule = rule_for_cfa(row, address);
 
 	if (is_signal)
@@ -126,27 +124,27 @@ static union rule rule_for_row(Dwarf_Frame *row, uint64_t address)
 	return rule;
 }
 
-static bool begins_function(const struct cfi *cfi, uint64_t address)
+union rule cfi_stated_rule(struct cfi *cfi, uint64_t address)
 {
 	SCOPED Dwarf_Frame *row = row_at(cfi, address);
 
-	return row;
+	return row ? rule_for_row(row, address) : (union rule){ .word = 0 };
 }
 
 union rule cfi_rule(struct cfi *cfi, uint64_t address)
 {
-	SCOPED Dwarf_Frame *row = row_at(cfi, address);
+	union rule stated = cfi_stated_rule(cfi, address);
 	size_t length;
 	const uint8_t *next = cfi->elf ? elf_file_code(cfi->elf, address + 1, &length) : NULL;
 	GElf_Ehdr header;
 
 	if (next && x86_64_is_signal_return(next, length))
 		return signal_frame;
-	if (row)
-		return rule_for_row(row, address);
+	if (stated.word)
+		return stated;
 	if (gelf_getehdr(cfi->elf, &header) && header.e_entry &&
 	    address - header.e_entry < START_CODE_BYTES)
 		return root;
 	/* makecontext and its like plant the start of a function as a return address. */
-	return begins_function(cfi, address + 1) ? root : frame_pointer_rule;
+	return cfi_stated_rule(cfi, address + 1).word ? root : frame_pointer_rule;
 }

@@ -136,7 +136,7 @@ const struct landmarks *module_landmarks(struct module *module)
 
 		module->landmarks = NEW(struct landmarks);
 		elf_file_symbols(elf, note_landmark, module->landmarks);
-		allocator_probes_find(elf, &module->landmarks->allocator);
+		allocator_probes_find(module->fd, &module->landmarks->allocator);
 	}
 	pthread_mutex_unlock(&module->lock);
 	return module->landmarks;

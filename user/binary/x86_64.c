@@ -3,101 +3,117 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-struct instruction {
-	ZydisDecodedInstruction info;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
+#define CALLEE_SAVED                                                                          \
+	(REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP) | REGISTER_BIT(REGISTER_R12) | \
+	 REGISTER_BIT(REGISTER_R13) | REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15))
 
-static bool decode(const uint8_t *code, size_t length, struct instruction *instruction)
+/* What arch/x86/kernel/uprobes.c emulates in every kernel from 6.1 on: push of a register, direct
+ * branches and the one-byte nop, all without prefixes. */
+static bool is_emulated(const uint8_t *code, size_t length)
+{
+	if ((code[0] & 0xf8) == 0x50 || (code[0] & 0xf0) == 0x70 || code[0] == 0x90 ||
+	    code[0] == 0xe8 || code[0] == 0xe9 || code[0] == 0xeb)
+		return true;
+	return length > 1 && ((code[0] == 0x41 && (code[1] & 0xf8) == 0x50) ||
+			      (code[0] == 0x0f && (code[1] & 0xf0) == 0x80));
+}
+
+/* The general register that an operand is, or is part of. */
+static enum site_register register_of(const ZydisDecodedOperand *operand)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+		return NO_REGISTER;
+
+	ZydisRegister whole =
+		ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+
+	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+		return NO_REGISTER;
+	return REGISTER_AX + (whole - ZYDIS_REGISTER_RAX);
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *first)
+{
+	switch (info->meta.category) {
+	case ZYDIS_CATEGORY_COND_BR:
+		return info->raw.imm[0].is_relative ? FLOW_BRANCH : FLOW_UNKNOWN;
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		if (info->raw.imm[0].is_relative)
+			return FLOW_JUMP;
+		return first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+				       first->mem.base == ZYDIS_REGISTER_RIP
+			       ? FLOW_JUMP_THROUGH
+			       : FLOW_UNKNOWN;
+	case ZYDIS_CATEGORY_CALL:
+		return FLOW_CALL;
+	case ZYDIS_CATEGORY_RET:
+		return info->opcode == 0xc3 ? FLOW_RETURN : FLOW_UNKNOWN;
+	case ZYDIS_CATEGORY_INTERRUPT:
+		return info->mnemonic == ZYDIS_MNEMONIC_INT3 ? FLOW_HALT : FLOW_UNKNOWN;
+	default:
+		return info->mnemonic == ZYDIS_MNEMONIC_UD2 || info->mnemonic == ZYDIS_MNEMONIC_HLT
+			       ? FLOW_HALT
+			       : FLOW_ON;
+	}
+}
+
+static void note_effects(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands,
+			 struct instruction *instruction)
+{
+	for (int i = 0; i < info->operand_count; i++) {
+		if (!(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			continue;
+		instruction->writes |= REGISTER_BIT(register_of(&operands[i])) & ALL_REGISTERS;
+		instruction->stores |= operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY;
+	}
+	if (instruction->flow == FLOW_CALL || info->meta.category == ZYDIS_CATEGORY_SYSCALL) {
+		instruction->writes |= ALL_REGISTERS & ~CALLEE_SAVED;
+		instruction->stores = true;
+	}
+	if (info->operand_count_visible != 2 || !register_of(&operands[0]) ||
+	    !register_of(&operands[1]))
+		return;
+	if (info->mnemonic == ZYDIS_MNEMONIC_MOV && info->operand_width == 64) {
+		instruction->copy_to = register_of(&operands[0]);
+		instruction->copy_from = register_of(&operands[1]);
+	} else if (info->mnemonic == ZYDIS_MNEMONIC_XOR && info->operand_width >= 32 &&
+		   operands[0].reg.value == operands[1].reg.value) {
+		instruction->zeroes = register_of(&operands[0]);
+	}
+}
+
+bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
+		   struct instruction *instruction)
 {
 	ZydisDecoder decoder;
+	ZydisDecodedInstruction info;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, length, &instruction->info,
-						   instruction->operands));
-}
-
-/* What arch/x86/kernel/uprobes.c emulates in every kernel from 6.1 on, without prefixes. */
-static bool is_emulated(const uint8_t *code, const struct instruction *instruction)
-{
-	bool push = (code[0] & 0xf8) == 0x50, short_branch = (code[0] & 0xf0) == 0x70;
-
-	if (push || short_branch || strchr("\x90\xe8\xe9\xeb", code[0] ?: 1))
-		return true;
-	if (instruction->info.length < 2)
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, length, &info, operands)))
 		return false;
-	return (code[0] == 0x41 && (code[1] & 0xf8) == 0x50) ||
-	       (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
-}
-
-static bool is_needed(ZydisRegister part, union entry_shape shape)
-{
-	static const ZydisRegister arguments[MAX_ENTRY_ARGUMENTS + 1] = {
-		ZYDIS_REGISTER_RSP,
-		ZYDIS_REGISTER_RDI,
-		ZYDIS_REGISTER_RSI,
-		ZYDIS_REGISTER_RDX,
+	*instruction = (struct instruction){
+		.address = address,
+		.length = info.length,
+		.flow = flow_of(&info, operands),
+		.is_padding = info.mnemonic == ZYDIS_MNEMONIC_NOP,
+		.emulated = is_emulated(code, info.length),
 	};
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
-
-	if (whole == ZYDIS_REGISTER_RSP)
-		return shape.role != ENTRY_RELEASE;
-	return whole == arguments[shape.size] || whole == arguments[shape.count] ||
-	       whole == arguments[shape.pointer];
-}
-
-/* A store could be the release itself, after which another thread may have the block. */
-static bool may_run_unseen(const struct instruction *instruction, union entry_shape shape)
-{
-	if (instruction->info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE ||
-	    instruction->info.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
-	    instruction->info.meta.category == ZYDIS_CATEGORY_SYSCALL)
-		return false;
-	for (int i = 0; i < instruction->info.operand_count; i++) {
-		const ZydisDecodedOperand *operand = &instruction->operands[i];
-
-		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-		    (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
-		     is_needed(operand->reg.value, shape)))
-			return false;
-	}
+	if (info.raw.imm[0].is_relative)
+		instruction->target = address + info.length + info.raw.imm[0].value.s;
+	else if (instruction->flow == FLOW_JUMP_THROUGH)
+		instruction->target = address + info.length + operands[0].mem.disp.value;
+	note_effects(&info, operands, instruction);
 	return true;
 }
 
-/* Whether a branch may land after the entry and no later than SITE. */
-static bool may_loop_to(const uint8_t *function, size_t size, size_t site)
+enum site_register x86_64_argument(unsigned position)
 {
-	struct instruction instruction;
+	static const enum site_register arguments[] = {
+		NO_REGISTER, REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX,
+	};
 
-	for (size_t at = 0; at < size;) {
-		if (!decode(function + at, size - at, &instruction))
-			return true;
-		at += instruction.info.length;
-
-		int64_t target = (int64_t)at + instruction.info.raw.imm[0].value.s;
-
-		if (instruction.info.raw.imm[0].is_relative && target > 0 &&
-		    target <= (int64_t)site)
-			return true;
-	}
-	return false;
-}
-
-size_t x86_64_probe_site(const uint8_t *function, size_t size, union entry_shape *shape)
-{
-	struct instruction instruction;
-
-	shape->stepped = true;
-	for (size_t at = 0; at < size && decode(function + at, size - at, &instruction);
-	     at += instruction.info.length) {
-		if (is_emulated(function + at, &instruction)) {
-			shape->stepped = at && may_loop_to(function, size, at);
-			return shape->stepped ? 0 : at;
-		}
-		if (!may_run_unseen(&instruction, *shape))
-			break;
-	}
-	return 0;
+	return arguments[position];
 }
 
 bool x86_64_is_signal_return(const uint8_t *code, size_t length)

@@ -1,19 +1,47 @@
-/* What is read from machine code. */
+/* What we need to know of machine instructions. */
 #pragma once
 
-#include "bpf/abi/state.h"
+#include "bpf/abi/sites.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Where in a function to put its probe, as a distance from its entry.
- *
- * The kernel emulates a few instructions and single-steps the rest, at several times the cost.
- * This finds the first emulated one that every call reaches exactly once, with the stack pointer
- * and the arguments that SHAPE uses intact. Where that cannot be proved it gives the entry, and
- * sets shape->stepped if that needs stepping. */
-size_t x86_64_probe_site(const uint8_t *function, size_t size, union entry_shape *shape);
+#define RESULT_REGISTER REGISTER_AX
+
+/* A set of enum site_register. */
+#define REGISTER_BIT(which) ((uint32_t)1 << (which))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_R15 + 1) - REGISTER_BIT(REGISTER_AX))
+
+enum flow {
+	FLOW_ON,
+	FLOW_BRANCH, /* on, or to the target */
+	FLOW_JUMP,
+	FLOW_JUMP_THROUGH, /* to the address that is stored at the target */
+	FLOW_CALL,	   /* the target is 0 if it is computed */
+	FLOW_RETURN,
+	FLOW_HALT,
+	FLOW_UNKNOWN,
+};
+
+struct instruction {
+	uint64_t address, target;
+	uint32_t writes; /* registers, with those that a callee may change */
+	uint8_t length;
+	uint8_t flow;
+	uint8_t copy_to, copy_from; /* if all it does is copy a whole register */
+	uint8_t zeroes;		    /* a register, if all it does is clear that */
+	bool stores;
+	bool is_padding;
+	bool emulated; /* under a probe; the kernel single-steps the others, at several times the
+			  cost */
+};
+
+bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
+		   struct instruction *instruction);
+
+/* POSITION counts from 1; 0 gives NO_REGISTER. */
+enum site_register x86_64_argument(unsigned position);
 
 /* Whether CODE is the system call that a signal handler returns to. */
 bool x86_64_is_signal_return(const uint8_t *code, size_t length);

@@ -67,8 +67,10 @@ static void configure(struct programs *programs, const struct capture_options *o
 	bpf_map__set_max_entries(programs->maps.processes, MAX_PROCESSES);
 	bpf_map__set_max_entries(programs->maps.threads, sizes->threads);
 	bpf_map__set_max_entries(programs->maps.walkers, sizes->walkers);
-	bpf_map__set_max_entries(programs->maps.rules, sizes->rule_buckets);
-	bpf_map__set_max_entries(programs->maps.stack_traces, sizes->stack_buckets);
+	bpf_map__set_value_size(programs->maps.rules,
+				sizes->rule_buckets * sizeof(struct cache_bucket));
+	bpf_map__set_value_size(programs->maps.stack_traces,
+				sizes->stack_buckets * sizeof(struct cache_bucket));
 	bpf_map__set_max_entries(programs->maps.kernel_stacks, sizes->kernel_stacks);
 }
 
@@ -253,6 +255,9 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 	anchor->backend = anchor->thread == process->pid ? capture->usual_backend : BACKEND_PERF;
 	if (!anchor->thread || !process_read_status(process, &status))
 		return error_new("Attach while it runs.", "process %d has ended", process->pid);
+	/* The kernel's walk cannot leave a frame, and its emulated calls may skip a shadow stack.
+	 */
+	anchor->entries_only = capture->options.frame_pointers || status.has_shadow_stack;
 	return return_probes_check(capture->hazards, process->pid, &status);
 }
 
@@ -268,8 +273,11 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 	const struct programs *programs = capture->programs[anchor.backend];
 	struct uprobe_request request = {
 		.backend = anchor.backend,
-		.entry_program = bpf_program__fd(programs->progs.heap_enter),
-		.return_program = bpf_program__fd(programs->progs.heap_return),
+		.programs = {
+			[STAGE_ENTER] = bpf_program__fd(programs->progs.heap_enter),
+			[STAGE_RESULT] = bpf_program__fd(programs->progs.heap_result),
+			[STAGE_RETURN] = bpf_program__fd(programs->progs.heap_return),
+		},
 		.thread = anchor.thread,
 		.file = file,
 		.sites = sites,

@@ -47,6 +47,7 @@ void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
 struct anchor {
 	pid_t thread;
 	enum backend backend;
+	bool entries_only; /* of the allocator's two lists of sites, it needs the plain one */
 };
 
 /* Refuses a process that probes would harm. */

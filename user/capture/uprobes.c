@@ -26,6 +26,13 @@ static int create_multi_link(struct multi_link *link)
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, link, sizeof(*link));
 }
 
+static bool is_of_stage(union site_shape shape, enum stage stage)
+{
+	if (stage == STAGE_RETURN)
+		return needs_return_probe(shape);
+	return (shape.kind == SITE_RESULT) == (stage == STAGE_RESULT);
+}
+
 static bool keep(struct links *links, int fd)
 {
 	if (fd >= 0)
@@ -33,22 +40,23 @@ static bool keep(struct links *links, int fd)
 	return fd >= 0;
 }
 
-static bool attach_multi(const struct uprobe_request *request, bool on_return, struct links *links)
+static bool attach_multi(const struct uprobe_request *request, enum stage stage,
+			 struct links *links)
 {
 	SCOPED uint64_t *offsets = NEW_ARRAY(uint64_t, request->site_count);
 	SCOPED uint64_t *cookies = NEW_ARRAY(uint64_t, request->site_count);
 	struct fd_path path = path_of_fd(request->file);
 	struct multi_link link = {
-		.program = on_return ? request->return_program : request->entry_program,
+		.program = request->programs[stage],
 		.path = (uintptr_t)path.text,
 		.offsets = (uintptr_t)offsets,
 		.cookies = (uintptr_t)cookies,
-		.on_return = on_return,
+		.on_return = stage == STAGE_RETURN,
 		.pid = request->thread,
 	};
 
 	for (size_t i = 0; i < request->site_count; i++) {
-		if (on_return && !needs_return_probe(request->sites[i].shape))
+		if (!is_of_stage(request->sites[i].shape, stage))
 			continue;
 		offsets[link.count] = request->sites[i].file_offset;
 		cookies[link.count++] = request->sites[i].shape.cookie;
@@ -64,13 +72,13 @@ static uint32_t perf_uprobe_type(void)
 	return file && fgets(text, sizeof(text), file) ? strtoul(text, NULL, 10) : UINT32_MAX;
 }
 
-static bool attach_perf(const struct uprobe_request *request, bool on_return, struct links *links)
+static bool attach_perf(const struct uprobe_request *request, enum stage stage, struct links *links)
 {
 	struct fd_path path = path_of_fd(request->file);
 	struct perf_event_attr event = {
 		.type = perf_uprobe_type(),
 		.size = sizeof(event),
-		.config = on_return,
+		.config = stage == STAGE_RETURN,
 		.uprobe_path = (uintptr_t)path.text,
 	};
 
@@ -79,7 +87,7 @@ static bool attach_perf(const struct uprobe_request *request, bool on_return, st
 		LIBBPF_OPTS(bpf_link_create_opts, options,
 			    .perf_event.bpf_cookie = site->shape.cookie);
 
-		if (on_return && !needs_return_probe(site->shape))
+		if (!is_of_stage(site->shape, stage))
 			continue;
 		event.probe_offset = site->file_offset;
 
@@ -87,9 +95,8 @@ static bool attach_perf(const struct uprobe_request *request, bool on_return, st
 		SCOPED_FD int fd = (int)syscall(SYS_perf_event_open, &event, request->thread, -1,
 						-1, PERF_FLAG_FD_CLOEXEC);
 
-		if (fd < 0 || !keep(links, bpf_link_create(on_return ? request->return_program
-								     : request->entry_program,
-							   fd, BPF_PERF_EVENT, &options)))
+		if (fd < 0 || !keep(links, bpf_link_create(request->programs[stage], fd,
+							   BPF_PERF_EVENT, &options)))
 			return false;
 	}
 	return true;
@@ -97,18 +104,18 @@ static bool attach_perf(const struct uprobe_request *request, bool on_return, st
 
 struct error *uprobes_attach(const struct uprobe_request *request, struct links *links)
 {
-	bool (*attach)(const struct uprobe_request *, bool, struct links *) =
+	bool (*attach)(const struct uprobe_request *, enum stage, struct links *) =
 		request->backend == BACKEND_MULTI ? attach_multi : attach_perf;
 
 	/* A thread of 0 would mean every process. */
 	if (request->thread <= 0)
 		return error_new("Attach while it runs.", "the process has ended");
-	/* Entries first: a block whose allocation is seen must have its release seen too. */
-	if (attach(request, false, links) && attach(request, true, links))
-		return NULL;
-	return error_from_errno(
-		"The kernel needs CONFIG_UPROBE_EVENTS; --view pages works without.",
-		"cannot place uprobes");
+	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+		if (!attach(request, stage, links))
+			return error_from_errno("The kernel needs CONFIG_UPROBE_EVENTS; --view "
+						"pages works without.",
+						"cannot place uprobes");
+	return NULL;
 }
 
 int uprobes_load_empty(enum backend backend)

@@ -16,9 +16,13 @@ enum backend {
 /* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers lack. */
 #define ATTACH_UPROBE_MULTI 48
 
+/* Which program a site runs, in the order in which they are attached: a block whose allocation is
+ * seen must have its release seen too. */
+enum stage { STAGE_ENTER, STAGE_RESULT, STAGE_RETURN, STAGE_COUNT };
+
 struct uprobe_request {
 	enum backend backend;
-	int entry_program, return_program; /* loaded for that back end */
+	int programs[STAGE_COUNT]; /* loaded for that back end */
 	pid_t thread;
 	int file;
 	const struct probe_site *sites;

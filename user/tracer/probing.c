@@ -55,7 +55,7 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 	struct anchor anchor;
 	struct links links = { 0 };
 
-	if (!allocator->site_count || !is_first_try(attached, module))
+	if (!allocator->name || !is_first_try(attached, module))
 		return NULL;
 
 	struct error *error =
@@ -67,8 +67,11 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 		attached->anchor = anchor;
 		attached->target->shared->anchor = anchor.thread;
 	}
-	error = capture_probe(tracer->capture, attached->anchor, module->fd, allocator->sites,
-			      allocator->site_count, &links);
+
+	const struct sites *sites = anchor.entries_only ? &allocator->plain : &allocator->tuned;
+
+	error = capture_probe(tracer->capture, attached->anchor, module->fd, sites->all,
+			      sites->count, &links);
 	if (error) {
 		links_close(&links); /* some of the entries would make false leaks */
 		return error;

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What a probe on an allocator is to read. It travels as the probe's cookie. */
+#pragma once
+
+#include <linux/types.h>
+
+enum entry_role {
+	ENTRY_ALLOCATE,	     /* returns the block */
+	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */
+	ENTRY_REALLOCATE,    /* takes a block in `pointer`, and returns the new one */
+	ENTRY_RELEASE,	     /* takes a block in `pointer` */
+};
+
+enum site_kind {
+	SITE_ENTRY,	/* a return probe sees the result, if there is one */
+	SITE_THROWING,	/* the entry of a function whose return address must be left alone */
+	SITE_ARGUMENTS, /* the last place on some path where the size can be had */
+	SITE_RESULT,	/* `pointer` holds what will be returned; `size`, if given, the size */
+	SITE_TRIPWIRE,	/* the other sites were chosen on the guess that this is never reached */
+};
+
+/* Registers, by their number in an instruction plus one. */
+enum site_register {
+	NO_REGISTER,
+	REGISTER_AX,
+	REGISTER_CX,
+	REGISTER_DX,
+	REGISTER_BX,
+	REGISTER_SP,
+	REGISTER_BP,
+	REGISTER_SI,
+	REGISTER_DI,
+	REGISTER_R8,
+	REGISTER_R9,
+	REGISTER_R10,
+	REGISTER_R11,
+	REGISTER_R12,
+	REGISTER_R13,
+	REGISTER_R14,
+	REGISTER_R15,
+};
+
+union site_shape {
+	struct {
+		__u8 role : 3;
+		__u8 kind : 3;
+		__u8 stepped : 1;     /* the kernel must single-step the probed instruction */
+		__u8 cfa_from_fp : 1; /* with the offsets below, the rule of the probed frame */
+		__u8 size;
+		__u8 count; /* multiplies the size */
+		__u8 pointer;
+		__s16 cfa_offset;
+		__s16 fp_offset;
+	};
+	__u64 cookie;
+};
+
+static inline int needs_return_probe(union site_shape shape)
+{
+	return shape.kind == SITE_ENTRY && shape.role != ENTRY_RELEASE;
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The calls to allocators that a thread is in.
+ *
+ * Only the outermost of nested calls counts. A call is known by its stack pointer, as an exception
+ * or a longjmp can leave it with no return. */
+#pragma once
+
+#include "bpf/stacks.h"
+
+/* How far from an entry the allocator's own calls to its other entries may be. */
+#define ALLOCATOR_CODE_BYTES (1U << 20)
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* Judged from a later call, whose stack pointer is SP. */
+static __always_inline bool is_in_progress(const struct allocator_call *call, __u64 sp)
+{
+	if (call->kind == SITE_ENTRY)
+		return call->sp >= sp && user_word(call->sp) == trampoline();
+	/* A later call in the same place takes over, whether it is a tail call or a new one. */
+	return call->sp > sp &&
+	       (call->kind != SITE_THROWING || (__u16)user_word(call->sp) == call->return_address);
+}
+
+/* Whether the allocator is calling itself. Forgets the calls that have been left. */
+static __always_inline bool is_inner_call(struct traced_thread *thread, __u64 sp)
+{
+	if (likely(!thread->call_count))
+		return false;
+	for (int i = MAX_CALLS - 1; i >= 0; i--) {
+		const struct allocator_call *outer = &thread->calls[i];
+
+		if (i >= thread->call_count)
+			continue;
+		if (!is_in_progress(outer, sp)) {
+			thread->call_count = i;
+			continue;
+		}
+		if (outer->sp == sp)
+			return true; /* a tail call */
+
+		__u32 distance = (__u32)user_word(sp) - outer->pc + ALLOCATOR_CODE_BYTES;
+
+		return outer->kind != SITE_ARGUMENTS && outer->sp - sp < SIGNAL_FRAME_BYTES &&
+		       distance < 2 * ALLOCATOR_CODE_BYTES;
+	}
+	return false;
+}
+
+static __always_inline bool is_in_allocator(const struct traced_thread *thread, __u64 sp)
+{
+	return thread->call_count && is_in_progress(&thread->calls[0], sp);
+}
+
+/* NULL for an inner call. */
+static __always_inline struct allocator_call *begin_call(struct current *current, __u64 sp)
+{
+	struct traced_thread *thread = current->thread;
+
+	if (is_inner_call(thread, sp))
+		return NULL;
+
+	__u64 count = thread->call_count;
+
+	/* Calls that were left by longjmp cannot all be told from those in progress. */
+	if (unlikely(count >= MAX_CALLS)) {
+		count_dropped(current, DROPPED_HEAP);
+		count = 0;
+	}
+	thread->call_count = count + 1;
+	thread->calls[count].sp = sp;
+	return &thread->calls[count];
+}
+
+/* NULL for an inner call, or one that began before tracing did. */
+static __always_inline const struct allocator_call *end_call(struct traced_thread *thread, __u64 sp)
+{
+	if (!thread->call_count)
+		return NULL;
+	for (int i = MAX_CALLS - 1; i >= 0; i--) {
+		if (i < thread->call_count && thread->calls[i].sp == sp) {
+			thread->call_count = i;
+			return &thread->calls[i];
+		}
+	}
+	return NULL;
+}
