@@ -39,6 +39,11 @@ $(BUILD)/%.o: %.c Makefile | $(SKELETON)
 	mkdir -p $(@D)
 	$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
+$(BUILD)/examples/%: examples/%.c
+	$(call say,CC  )
+	mkdir -p $(@D)
+	$(CC) -O2 -g -D_GNU_SOURCE $(WARNINGS) $< -o $@
+
 $(BUILD)/%.bpf.o: %.bpf.c Makefile
 	$(call say,BPF )
 	mkdir -p $(@D)

@@ -3,6 +3,7 @@
 #include "bpf/calls.h"
 
 #define TRAPS_PER_SETTLING 64
+#define MAX_STRING_BYTES (64 << 20)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
@@ -48,26 +49,71 @@ static __always_inline void send_allocation(struct current *current, struct pt_r
 	send_heap_event(current, record, sizeof(*record));
 }
 
+struct string_scan {
+	__u64 start;
+	struct walker *walker; /* whose window keeps the length */
+};
+
+static long scan_string(__u32 turn, struct string_scan *scan)
+{
+	struct stack_window *window = &scan->walker->window;
+	long read = bpf_probe_read_user_str(window->words, WINDOW_BYTES,
+					    (void *)(scan->start + window->length));
+
+	window->length += read > 0 ? read - 1 : 0;
+	return read != WINDOW_BYTES;
+}
+
+static __always_inline __u64 string_size(__u64 start)
+{
+	struct string_scan scan = { start, take_walker() };
+
+	if (!scan.walker)
+		return 1;
+	scan.walker->window.length = 0;
+	bpf_loop(MAX_STRING_BYTES / WINDOW_BYTES, scan_string, &scan, 0);
+
+	__u64 size = scan.walker->window.length + 1;
+
+	return_walker(scan.walker);
+	return size;
+}
+
+/* Drawn at random: a fixed stride could fall into step with the program. */
+static __always_inline bool is_wanted(__u64 size)
+{
+	return size >= settings.min_size && size <= settings.max_size &&
+	       (settings.sample_rate == 1 || bpf_get_prandom_u32() % settings.sample_rate == 0);
+}
+
 /* RESULT is what CALL returns. */
 static __always_inline void report_call(struct current *current, struct pt_regs *registers,
 					union rule leave, const struct allocator_call *call,
 					__u64 result)
 {
 	bool replaces = call->role == ENTRY_REALLOCATE && call->pointer;
-	__u64 block = result;
+	__u64 block = result, size = call->size;
 
 	if (unlikely(call->role == ENTRY_ALLOCATE_INTO)) {
 		if ((int)result)
 			return;
 		block = user_word(call->pointer);
-		if (!block && call->size)
+		if (!block && size)
 			count_dropped(current, DROPPED_HEAP);
 	}
-	if (unlikely(replaces && !block && call->size)) {
+	if (unlikely(replaces && !block && size)) {
 		send_release(current, RECORD_RELEASE_CANCELLED, call->pointer);
 		return;
 	}
-	if (call->size < settings.min_size || call->size > settings.max_size)
+	if (unlikely(call->role == ENTRY_RESIZE)) {
+		if (result < size)
+			return;
+		block = call->pointer;
+		send_release(current, RECORD_RELEASE, block);
+	}
+	if (unlikely(call->role == ENTRY_DUPLICATE))
+		size = string_size(block);
+	if (!is_wanted(size))
 		block = 0;
 	if (!block && !replaces)
 		return;
@@ -75,8 +121,8 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	struct allocation_record record = {
 		.head = quick_head(current, replaces ? RECORD_REALLOCATE : RECORD_ALLOCATE),
 		.address = block,
-		.size = call->size,
-		.weight = 1,
+		.size = size,
+		.weight = settings.sample_rate,
 		.stack = STACK_NONE,
 	};
 
@@ -86,7 +132,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
 {
 	keep_own_stack(registers);
-	return current_thread(current, DROPPED_HEAP) && current->process->tracing & TRACING_HEAP;
+	return current_thread(current, DROPPED_HEAP) && current->process->tracing & TRACING_HEAP && current->process->backend == settings.backend;
 }
 
 static __always_inline void count_trap(struct current *current, union site_shape shape)

@@ -1,3 +1,64 @@
-$(BUILD)/tests/bench/floor: $(BUILD)/tests/bench/floor.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+# What the tests and the benchmark need built. scripts/test runs them.
+
+TESTS := $(BUILD)/tests
+TARGETS := $(addprefix $(TESTS)/targets/,heap heap-fp stacks pages life operators custom)
+TARGET_FLAGS := -O2 -g -pthread -D_GNU_SOURCE $(WARNINGS) -Wno-unused-result
+
+# Unit tests and fuzzers share one build of the sources, with sanitizers and coverage.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+CHECKED_LIBRARY := $(BUILD)/checked/library.a
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+
+.PHONY: test-programs bench print-flags print-bpf-flags
+
+test-programs: all $(BUILD)/examples/leaky $(TARGETS) $(UNIT_TESTS) $(FUZZERS) $(TESTS)/bench/floor $(TESTS)/bench/load
+
+bench: all $(TESTS)/bench/floor $(TESTS)/bench/load $(TESTS)/targets/pages
+	/usr/bin/python3 -B tests/bench/bench.py $(BENCH)
+
+print-flags print-bpf-flags:
+	echo -I. -isystem $(BUILD) -D_GNU_SOURCE -DALLOCBPF_VERSION=__DATE__
+
+$(TESTS)/targets/%: tests/targets/%.c tests/targets/target.h
+	$(call say,CC  )
+	mkdir -p $(@D)
+	gcc $(TARGET_FLAGS) $< -o $@
+
+$(TESTS)/targets/%-fp: tests/targets/%.c tests/targets/target.h
+	$(call say,CC  )
+	mkdir -p $(@D)
+	gcc $(TARGET_FLAGS) -fno-omit-frame-pointer $< -o $@
+
+$(TESTS)/targets/%: tests/targets/%.cpp tests/targets/target.h
+	$(call say,CXX )
+	mkdir -p $(@D)
+	g++ $(TARGET_FLAGS) $< -o $@
+
+$(TESTS)/bench/load: tests/bench/load.c tests/targets/target.h
+	$(call say,CC  )
+	mkdir -p $(@D)
+	gcc $(TARGET_FLAGS) -I. $< -o $@
+
+$(TESTS)/bench/floor: $(TESTS)/bench/floor.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	$(call say,LINK)
 	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/checked/%.o: %.c Makefile | $(SKELETON)
+	$(call say,CC  )
+	mkdir -p $(@D)
+	$(CLANG) $(OWN_CPPFLAGS) $(OWN_CFLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(CHECKED_LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/checked/%.o)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(TESTS)/unit/%: $(BUILD)/checked/tests/unit/%.o $(CHECKED_LIBRARY)
+	$(call say,LINK)
+	mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -pthread $^ $(LIBRARIES) -lcmocka -o $@
+
+$(TESTS)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_LIBRARY)
+	$(call say,LINK)
+	mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -pthread $^ $(LIBRARIES) -o $@

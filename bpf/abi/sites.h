@@ -9,6 +9,8 @@ enum entry_role {
 	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */
 	ENTRY_REALLOCATE,    /* takes a block in `pointer`, and returns the new one */
 	ENTRY_RELEASE,	     /* takes a block in `pointer` */
+	ENTRY_RESIZE, /* resizes `pointer` in place, and returns its size */
+	ENTRY_DUPLICATE, /* returns a new string, whose length tells the size */
 };
 
 enum site_kind {
@@ -16,7 +18,7 @@ enum site_kind {
 	SITE_THROWING,	/* the entry of a function whose return address must be left alone */
 	SITE_ARGUMENTS, /* the last place on some path where the size can be had */
 	SITE_RESULT,	/* `pointer` holds what will be returned; `size`, if given, the size */
-	SITE_TRIPWIRE,	/* the other sites were chosen on the guess that this is never reached */
+	SITE_TRIPWIRE,	/* what we count is right only as long as this is never reached */
 };
 
 /* Registers, by their number in an instruction plus one. */

@@ -9,7 +9,7 @@
 #define THREAD_NAME_SIZE 16
 
 /* A frame is one word, whose top bits say how to read the rest. */
-#define FRAME_TAG_SHIFT 60
+#define FRAME_TAG_SHIFT 62
 
 enum frame_tag {
 	FRAME_ADDRESS, /* an address in the target, as a walk finds it */

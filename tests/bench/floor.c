@@ -30,7 +30,7 @@ static void probe_allocator(void *context, const struct mapping *mapping)
 	SCOPED_FD int file = mapping_open(&floor->process, mapping);
 	struct allocator_probes probes;
 
-	allocator_probes_find(file, &probes);
+	allocator_probes_find(file, mapping->path, &(struct allocator_choice){ 0 }, &probes);
 	floor->request.file = file;
 	floor->request.sites = probes.tuned.all;
 	floor->request.site_count = probes.tuned.count;

@@ -78,6 +78,11 @@ const char *text_at(const char *text, size_t index)
 	return text;
 }
 
+bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 const char *path_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -1,6 +1,7 @@
 /* Text that came from a target, made safe to show. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A copy that is valid UTF-8, with control characters, direction overrides and invalid bytes
@@ -12,6 +13,8 @@ size_t text_width(const char *text);
 
 /* The address of character number INDEX, or of the end. */
 const char *text_at(const char *text, size_t index);
+
+bool starts_with(const char *text, const char *start);
 
 /* What follows the last slash. */
 const char *path_name(const char *path);

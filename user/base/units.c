@@ -127,7 +127,9 @@ struct figure format_time(uint64_t nanoseconds)
 	struct figure figure;
 	size_t room = sizeof(figure.text);
 
-	if (nanoseconds < 10 * SECOND)
+	if (nanoseconds < SECOND)
+		snprintf(figure.text, room, "%u ms", (unsigned)howmany(nanoseconds, MILLISECOND));
+	else if (nanoseconds < 10 * SECOND)
 		snprintf(figure.text, room, "%.1f s", in_seconds(nanoseconds));
 	else if (seconds < 120)
 		snprintf(figure.text, room, "%u s", seconds);

@@ -1,87 +1,266 @@
 #include "user/binary/allocators.h"
 
 #include "user/base/memory.h"
+#include "user/base/text.h"
+#include "user/binary/allocator_table.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
-/* Arguments count from 1; 0 is none. */
-struct entry {
-	const char *name;
-	enum entry_role role;
-	uint8_t size, count, pointer;
-	bool independent; /* it never returns a block that it got from another entry */
-};
+#define LONGEST_NAME 48
 
-/* reallocarray and libstdc++'s operators are left out: they only call these. */
-static const struct entry entries[] = {
-	{ "malloc", ENTRY_ALLOCATE, .size = 1, .independent = true },
-	{ "calloc", ENTRY_ALLOCATE, .count = 1, .size = 2 },
-	{ "realloc", ENTRY_REALLOCATE, .pointer = 1, .size = 2 },
-	{ "free", ENTRY_RELEASE, .pointer = 1 },
-	{ "memalign", ENTRY_ALLOCATE, .size = 2 },
-	{ "aligned_alloc", ENTRY_ALLOCATE, .size = 2 },
-	{ "posix_memalign", ENTRY_ALLOCATE_INTO, .pointer = 1, .size = 3 },
-	{ "valloc", ENTRY_ALLOCATE, .size = 1 },
-	{ "pvalloc", ENTRY_ALLOCATE, .size = 1 },
+/* An entry that the file defines. */
+struct function {
+	const struct entry *entry;
+	const struct allocator *allocator; /* that its prefix belongs to; NULL if it has none */
+	struct span span;
+	bool is_local;
 };
 
 struct search {
-	struct span found[ARRAY_SIZE(entries)];
-	bool is_glibc;
+	const char *prefix; /* the only one, if the user gave it */
+	struct function *functions;
+	size_t count;
+	uint32_t marked; /* a bit for each of the allocators */
+	bool is_dynamic_linker;
 };
+
+/* A file may have a million symbols, so most are turned away at once. */
+static bool may_matter(const char *name)
+{
+	return strnlen(name, LONGEST_NAME) < LONGEST_NAME &&
+	       (starts_with(name, "_Z") ? name[2] == 'n' || name[2] == 'd'
+					: strstr(name, "alloc") || strstr(name, "free") ||
+						  strstr(name, "memalign") || starts_with(name, "mi_") ||
+						  starts_with(name, "gnu_") || starts_with(name, "__dls") ||
+						  starts_with(name, "_rtld"));
+}
+
+static void match_entry(struct search *search, const struct symbol *symbol, const char *prefix,
+			const struct allocator *allocator)
+{
+	if (!prefix || symbol->type != STT_FUNC || !starts_with(symbol->name, prefix))
+		return;
+	for (const struct entry *entry = entries; entry < entries + entry_count; entry++)
+		if (!strcmp(symbol->name + strlen(prefix), entry->name) && search->count < 8 * entry_count)
+			*APPEND(search->functions, search->count) = (struct function){
+				entry,
+				allocator,
+				{ symbol->address, symbol->address + symbol->size },
+				symbol->binding == STB_LOCAL && !*prefix,
+			};
+}
 
 static void note_symbol(void *context, const struct symbol *symbol)
 {
 	struct search *search = context;
 
-	if (!strcmp(symbol->name, "gnu_get_libc_version") || !strcmp(symbol->name, "_int_malloc"))
-		search->is_glibc = true;
-	for (size_t i = 0; i < ARRAY_SIZE(entries) && symbol->type == STT_FUNC; i++)
-		if (!strcmp(symbol->name, entries[i].name))
-			search->found[i] =
-				(struct span){ symbol->address, symbol->address + symbol->size };
+	if (search->prefix) {
+		match_entry(search, symbol, search->prefix, NULL);
+		return;
+	}
+	if (!may_matter(symbol->name))
+		return;
+	search->is_dynamic_linker |= !strcmp(symbol->name, "_rtld_global");
+	match_entry(search, symbol, "", NULL);
+	for (size_t i = 0; i < allocator_count; i++) {
+		for (const char *const *marker = allocators[i].markers; *marker; marker++)
+			search->marked |= !strcmp(symbol->name, *marker) << i;
+		for (size_t prefix = 0; prefix < MAX_PREFIXES; prefix++)
+			match_entry(search, symbol, allocators[i].prefixes[prefix], &allocators[i]);
+	}
 }
 
-static void add_entry(struct allocator_probes *probes, const struct code_reader *code,
-		      struct span function, const struct entry *entry)
+static bool is_marked(const struct search *search, const struct allocator *allocator)
 {
+	return search->marked >> (allocator - allocators) & 1;
+}
+
+static const struct function *find_plain(const struct search *search, const char *name)
+{
+	for (size_t i = 0; i < search->count; i++)
+		if (!search->functions[i].allocator && !strcmp(search->functions[i].entry->name, name))
+			return &search->functions[i];
+	return NULL;
+}
+
+/* An allocator that is linked in under a prefix leaves the plain names to the C library. */
+static const struct allocator *owner_of_plain_names(const struct search *search)
+{
+	const struct allocator *first = NULL;
+
+	for (const struct allocator *at = allocators; at < allocators + allocator_count; at++) {
+		if (is_marked(search, at) && at->plain_operators && !find_plain(search, "mallocx"))
+			return at;
+		if (is_marked(search, at) && !first)
+			first = at;
+	}
+	return first;
+}
+
+/* Without a marker, a file counts only if it offers both malloc and free to others. */
+static bool is_allocator(const struct search *search)
+{
+	const struct function *allocate = find_plain(search, "malloc");
+	const struct function *release = find_plain(search, "free");
+
+	return !search->is_dynamic_linker &&
+	       (search->marked || (allocate && release && !allocate->is_local && !release->is_local));
+}
+
+static bool is_wanted(const struct search *search, const struct function *function)
+{
+	const struct allocator *owner = owner_of_plain_names(search);
+
+	if (function->allocator)
+		return is_marked(search, function->allocator);
+	/* libstdc++'s operators, linked in beside a C library's malloc, only call that. */
+	return !(function->entry->flags & ENTRY_OPERATOR) ||
+	       (find_plain(search, "malloc") && !(owner && owner->plain_operators &&
+						  search->marked == 1U << (owner - allocators)));
+}
+
+/* An allocator of the user's own may be C++, whatever its functions are called. */
+static bool may_throw(const struct search *search, const struct function *function, Elf *elf)
+{
+	if (function->entry->role == ENTRY_RELEASE)
+		return false;
+	for (size_t i = 0; i < search->count; i++)
+		if (search->functions[i].span.start == function->span.start &&
+		    search->functions[i].entry->flags & ENTRY_THROWS)
+			return true;
+	return search->prefix && elf_file_may_throw(elf);
+}
+
+static void add_function(struct allocator_probes *probes, const struct search *search,
+			 const struct code_reader *code, const struct function *function)
+{
+	const struct entry *entry = function->entry;
+	const struct allocator *owner = function->allocator ?: owner_of_plain_names(search);
 	union site_shape shape = { {
 		.role = entry->role,
+		.kind = entry->flags & ENTRY_UNTRACEABLE ? SITE_TRIPWIRE : SITE_ENTRY,
 		.size = x86_64_argument(entry->size),
 		.count = x86_64_argument(entry->count),
 		.pointer = x86_64_argument(entry->pointer),
 	} };
 
-	sites_add_entry(&probes->plain, code, function, shape);
-	if (!entry->independent ||
-	    !sites_add_single_trap(&probes->tuned, code, function, shape.size))
-		sites_add_entry(&probes->tuned, code, function, shape);
-	probes->code.start = MIN(probes->code.start ?: UINT64_MAX, function.start);
-	probes->code.end = MAX(probes->code.end, function.end);
+	if (may_throw(search, function, code->elf)) {
+		shape.kind = SITE_THROWING;
+		if (!sites_add_results(&probes->plain, code, function->span) ||
+		    !sites_add_results(&probes->tuned, code, function->span)) {
+			probes->unprobed = entry->name;
+			return;
+		}
+	}
+	sites_add_entry(&probes->plain, code, function->span, shape);
+	if (shape.kind != SITE_ENTRY || !(entry->flags & ENTRY_INDEPENDENT) || !owner ||
+	    !owner->self_contained ||
+	    !sites_add_single_trap(&probes->tuned, code, function->span, shape.size))
+		sites_add_entry(&probes->tuned, code, function->span, shape);
 }
 
-void allocator_probes_find(int fd, struct allocator_probes *probes)
+static void add_code(struct allocator_probes *probes, const struct function *function)
+{
+	struct span *code = &probes->code[function->allocator ? function->allocator - allocators + 1 : 0];
+
+	if (function->entry->flags & ENTRY_OUTLYING)
+		return;
+	code->start = MIN(code->start ?: UINT64_MAX, function->span.start);
+	code->end = MAX(code->end, function->span.end);
+}
+
+static int by_entry(const void *left, const void *right)
+{
+	return COMPARE(((const struct function *)left)->entry, ((const struct function *)right)->entry);
+}
+
+static bool is_alias(const struct search *search, const struct function *function)
+{
+	for (const struct function *other = search->functions; other < function; other++)
+		if (other->span.start == function->span.start && is_wanted(search, other))
+			return true;
+	return false;
+}
+
+static char *name_of(const struct search *search, const char *path)
+{
+	char *names = NULL;
+
+	for (const struct allocator *at = allocators; at < allocators + allocator_count; at++)
+		if (is_marked(search, at))
+			names = reconcat(names, names ?: "", names ? ", " : "", at->name, NULL);
+	if (!names)
+		names = xasprintf("%smalloc of %s", search->prefix ?: "", path_name(path));
+
+	SCOPED char *raw = names;
+
+	return text_printable(raw);
+}
+
+/* "c" and "libc" both name libc.so.6, as in memleak. */
+static bool is_object(int fd, const char *path, const char *object)
+{
+	const char *name = path_name(path);
+	struct stat mapped, named;
+
+	if (strchr(object, '/'))
+		return !strcmp(path, object) ||
+		       (!fstat(fd, &mapped) && !stat(object, &named) && mapped.st_ino == named.st_ino &&
+			mapped.st_dev == named.st_dev);
+	if (starts_with(name, "lib") && !starts_with(object, "lib") && !starts_with(name, object))
+		name += strlen("lib");
+	return starts_with(name, object) && strchr(".-", name[strlen(object)]);
+}
+
+void allocator_probes_find(int fd, const char *path, const struct allocator_choice *choice,
+			   struct allocator_probes *probes)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(fd);
-	struct search search = { 0 };
+	struct search search = { .prefix = choice->prefix };
 
 	*probes = (struct allocator_probes){ 0 };
-	elf_file_symbols(elf, note_symbol, &search);
-	if (!search.is_glibc)
-		return;
+	if (!choice->object || is_object(fd, path, choice->object))
+		elf_file_symbols(elf, note_symbol, &search);
+	if (is_allocator(&search)) {
+		struct code_reader code = { elf, cfi_open(fd) };
 
-	struct code_reader code = { elf, cfi_open(fd) };
-
-	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-		if (search.found[i].start)
-			add_entry(probes, &code, search.found[i], &entries[i]);
-	cfi_close(code.cfi);
-	if (probes->plain.count)
-		probes->name = "glibc malloc";
+		probes->code_count = allocator_count + 1;
+		probes->code = NEW_ARRAY(struct span, probes->code_count);
+		SORT(search.functions, search.count, by_entry);
+		for (size_t i = 0; i < search.count; i++) {
+			if (!is_wanted(&search, &search.functions[i]) || is_alias(&search, &search.functions[i]))
+				continue;
+			add_function(probes, &search, &code, &search.functions[i]);
+			add_code(probes, &search.functions[i]);
+		}
+		cfi_close(code.cfi);
+	}
+	if (probes->plain.count) {
+		probes->name = name_of(&search, path);
+		probes->is_whole_file = search.marked && strstr(path_name(path), "malloc") &&
+					starts_with(path_name(path), "lib");
+	}
+	free(search.functions);
 }
 
 void allocator_probes_deinit(struct allocator_probes *probes)
 {
+	free(probes->name);
+	free(probes->code);
 	free(probes->tuned.all);
 	free(probes->plain.all);
+}
+
+bool allocator_holds(const struct allocator_probes *probes, uint64_t address, size_t run)
+{
+	/* tcmalloc wraps the program's own mmap calls too, in fewer frames than this. */
+	const size_t own_call_frames = 3;
+
+	if (probes->is_whole_file)
+		return run >= own_call_frames;
+	for (size_t i = 0; i < probes->code_count; i++)
+		if (span_holds(probes->code[i], address))
+			return true;
+	return false;
 }

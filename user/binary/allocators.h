@@ -1,14 +1,27 @@
-/* The allocators that we know, and where a file's own are to be probed. */
+/* Finding the allocators in a file, and where they are to be probed. */
 #pragma once
 
 #include "user/binary/sites.h"
 
-struct allocator_probes {
-	const char *name;   /* NULL if the file has no allocator */
-	struct sites tuned; /* the fewest traps */
-	struct sites plain; /* at entries and returns, wherever that is safe */
-	struct span code;   /* from its first entry to its last */
+/* -O and -S. Either may be NULL. */
+struct allocator_choice {
+	const char *object; /* a path, or a library's name */
+	const char *prefix;
 };
 
-void allocator_probes_find(int fd, struct allocator_probes *probes);
+struct allocator_probes {
+	char *name;	      /* NULL if the file has no allocator */
+	const char *unprobed; /* an entry that had to be left out; or NULL */
+	struct sites tuned;   /* the fewest traps */
+	struct sites plain;   /* at entries and returns, wherever that is safe */
+	struct span *code;    /* for each prefix, from its first entry to its last */
+	size_t code_count;
+	bool is_whole_file;
+};
+
+void allocator_probes_find(int fd, const char *path, const struct allocator_choice *choice,
+			   struct allocator_probes *probes);
 void allocator_probes_deinit(struct allocator_probes *probes);
+
+/* Whether a frame at ADDRESS, the last of RUN in a row in this file, is the allocator's. */
+bool allocator_holds(const struct allocator_probes *probes, uint64_t address, size_t run);

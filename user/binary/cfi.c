@@ -2,16 +2,20 @@
 
 #include "user/base/memory.h"
 #include "user/binary/elf_file.h"
+#include "user/binary/epilogue.h"
 #include "user/binary/x86_64.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <string.h>
 
 /* DWARF's numbers for the registers. */
 enum { DWARF_FP = 6, DWARF_SP = 7 };
 
 /* How much hand-written code without CFI may follow a file's entry point. */
 #define START_CODE_BYTES 128
+
+#define MAX_UNINDEXED_BYTES (512 * KIB)
 
 static const union rule root = { .kind = RULE_ROOT };
 static const union rule signal_frame = { .kind = RULE_SIGNAL };
@@ -20,14 +24,25 @@ static const union rule unfollowed = { .kind = RULE_UNFOLLOWED };
 struct cfi {
 	Elf *elf;
 	Dwarf_CFI *table;
+	bool looked_for_musl, is_musl;
 };
+
+/* Without an index, libdw keeps every entry that it passes on its way to the one wanted. */
+static bool fits_in_memory(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(elf, ".eh_frame_hdr") ||
+	       !gelf_getshdr(elf_file_section(elf, ".eh_frame"), &header) ||
+	       header.sh_size <= MAX_UNINDEXED_BYTES;
+}
 
 struct cfi *cfi_open(int fd)
 {
 	struct cfi *cfi = NEW(struct cfi);
 
 	cfi->elf = elf_file_open(fd);
-	cfi->table = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
+	cfi->table = cfi->elf && fits_in_memory(cfi->elf) ? dwarf_getcfi_elf(cfi->elf) : NULL;
 	return cfi;
 }
 
@@ -131,6 +146,31 @@ union rule cfi_stated_rule(struct cfi *cfi, uint64_t address)
 	return row ? rule_for_row(row, address) : (union rule){ .word = 0 };
 }
 
+static void note_musl(void *is_musl, const struct symbol *symbol)
+{
+	*(bool *)is_musl |= !strcmp(symbol->name, "__dls3");
+}
+
+static union rule rule_from_code(struct cfi *cfi, uint64_t address)
+{
+	union rule rule = { .word = 0 };
+
+	/* Go keeps frame pointers, and moves between stacks in ways that no reading would follow. */
+	if (!cfi->elf || elf_file_section(cfi->elf, ".go.buildinfo"))
+		return frame_pointer_rule;
+
+	enum epilogue found = epilogue_find(cfi->elf, address + 1, &rule);
+
+	/* musl has no CFI. What starts a program or a thread there is known by never returning. */
+	if (found == EPILOGUE_NONE && !cfi->looked_for_musl) {
+		elf_file_symbols(cfi->elf, note_musl, &cfi->is_musl);
+		cfi->looked_for_musl = true;
+	}
+	if (found == EPILOGUE_NONE && cfi->is_musl)
+		return root;
+	return found == EPILOGUE_FOUND ? rule : frame_pointer_rule;
+}
+
 union rule cfi_rule(struct cfi *cfi, uint64_t address)
 {
 	union rule stated = cfi_stated_rule(cfi, address);
@@ -146,5 +186,5 @@ union rule cfi_rule(struct cfi *cfi, uint64_t address)
 	    address - header.e_entry < START_CODE_BYTES)
 		return root;
 	/* makecontext and its like plant the start of a function as a return address. */
-	return cfi_stated_rule(cfi, address + 1).word ? root : frame_pointer_rule;
+	return cfi_stated_rule(cfi, address + 1).word ? root : rule_from_code(cfi, address);
 }

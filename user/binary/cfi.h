@@ -13,7 +13,7 @@ struct cfi *cfi_open(int fd);
 void cfi_close(struct cfi *cfi);
 
 /* The rule for the frame whose pc is at the ELF address. Never RULE_NONE: where the file says
- * nothing, the frame pointer is followed. */
+ * nothing its code is read, and failing that the frame pointer is followed. */
 union rule cfi_rule(struct cfi *cfi, uint64_t address);
 
 /* Only what the file states; RULE_NONE otherwise. */

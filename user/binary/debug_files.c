@@ -13,6 +13,7 @@
 /* What makes a file the right one. */
 struct wanted {
 	const struct module *module;
+	const struct debug_sources *sources;
 	const char *build_id; /* or NULL, and then: */
 	uint32_t checksum;
 };
@@ -57,43 +58,61 @@ static int try_path(const struct wanted *wanted, char *path)
 	return fd >= 0 ? fd : if_wanted(wanted, open_regular(AT_FDCWD, owned));
 }
 
-static int by_build_id(const struct wanted *wanted)
+static int by_build_id(const struct wanted *wanted, const char *directory)
 {
 	const char *id = wanted->build_id;
 
-	if (!id)
-		return -1;
-	return try_path(wanted, xasprintf(SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2));
+	return id ? try_path(wanted, xasprintf("%s/.build-id/%.2s/%s.debug", directory, id, id + 2)) : -1;
 }
 
-static int by_name(const struct wanted *wanted, const char *name)
+/* BEFORE and AFTER go round the module's own directory. */
+static int by_name(const struct wanted *wanted, const char *before, const char *after, const char *name)
 {
-	static const struct {
-		const char *before, *after; /* the module's directory */
-	} places[] = { { "", "" }, { "", ".debug/" }, { SYSTEM_DIRECTORY, "" } };
 	const char *path = wanted->module->raw_path;
-	int directory_length = (int)(path_name(path) - path), fd = -1;
 
-	if (*name == '/')
-		return try_path(wanted, xstrdup(name));
-	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(places); i++)
-		fd = try_path(wanted, xasprintf("%s%.*s%s%s", places[i].before, directory_length,
-						path, places[i].after, name));
+	return try_path(wanted, xasprintf("%s%.*s%s%s", before, (int)(path_name(path) - path), path, after, name));
+}
+
+static int search_directory(const struct wanted *wanted, const char *directory, const char *name)
+{
+	int fd = by_build_id(wanted, directory);
+
+	if (fd < 0)
+		fd = by_name(wanted, directory, "", name);
+	return fd < 0 ? try_path(wanted, xasprintf("%s/%s", directory, path_name(name))) : fd;
+}
+
+/* NAME is what the module calls the file. */
+static int search(const struct wanted *wanted, const char *name)
+{
+	const struct debug_sources *sources = wanted->sources;
+	int fd = search_directory(wanted, SYSTEM_DIRECTORY, name);
+
+	if (fd < 0)
+		fd = *name == '/' ? try_path(wanted, xstrdup(name)) : by_name(wanted, "", "", name);
+	if (fd < 0)
+		fd = by_name(wanted, "", ".debug/", name);
+	for (size_t i = 0; fd < 0 && i < sources->directory_count; i++)
+		fd = search_directory(wanted, sources->directories[i], name);
+	if (fd < 0 && sources->debuginfod && wanted->build_id)
+		fd = if_wanted(wanted, debuginfod_fetch(sources->debuginfod, wanted->build_id));
 	return fd;
 }
 
-static int open_debug(const struct module *module)
+static int open_debug(const struct module *module, const struct debug_sources *sources)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
-	struct wanted wanted = { module, module->name.build_id, 0 };
+	struct wanted wanted = { module, sources, module->name.build_id, 0 };
 	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.checksum) : NULL;
-	int fd = by_build_id(&wanted);
+	SCOPED char *usual_name = xasprintf("%s.debug", path_name(module->raw_path));
 
-	return fd < 0 && link ? by_name(&wanted, link) : fd;
+	if (!elf || elf_file_section(elf, ".debug_info") || (!link && !wanted.build_id))
+		return -1;
+	return search(&wanted, link ?: usual_name);
 }
 
 /* The section holds a path, a zero, and a build id. */
-static int open_shared(const struct module *module, int dwarf_fd)
+static int open_shared(const struct module *module, const struct debug_sources *sources, int dwarf_fd)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(dwarf_fd);
 	Elf_Scn *section = elf ? elf_file_section(elf, ".gnu_debugaltlink") : NULL;
@@ -104,17 +123,15 @@ static int open_shared(const struct module *module, int dwarf_fd)
 		return -1;
 
 	SCOPED char *id = hexadecimal((char *)link->d_buf + path_size, link->d_size - path_size);
-	struct wanted wanted = { module, id, 0 };
-	int fd = by_build_id(&wanted);
 
-	return fd < 0 ? by_name(&wanted, link->d_buf) : fd;
+	return search(&(struct wanted){ module, sources, id, 0 }, link->d_buf);
 }
 
-struct debug_files debug_files_open(const struct module *module)
+struct debug_files debug_files_open(const struct module *module, const struct debug_sources *sources)
 {
-	int debug = open_debug(module);
+	int debug = open_debug(module, sources);
 
-	return (struct debug_files){ debug, open_shared(module, debug < 0 ? module->fd : debug) };
+	return (struct debug_files){ debug, open_shared(module, sources, debug < 0 ? module->fd : debug) };
 }
 
 void debug_files_close(struct debug_files *files)

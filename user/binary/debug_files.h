@@ -1,6 +1,7 @@
 /* Finding the separate files that hold a module's debug information. */
 #pragma once
 
+#include "user/binary/debuginfod.h"
 #include "user/binary/module.h"
 
 /* Each is -1 if there is none. */
@@ -9,6 +10,13 @@ struct debug_files {
 	int shared; /* what dwz moved out of the file with the DWARF */
 };
 
+/* Where to look, besides the usual places. */
+struct debug_sources {
+	char **directories;
+	size_t directory_count;
+	struct debuginfod *debuginfod; /* or NULL */
+};
+
 /* Looks in the module's own root, then in ours. Takes only a file that provably belongs. */
-struct debug_files debug_files_open(const struct module *module);
+struct debug_files debug_files_open(const struct module *module, const struct debug_sources *sources);
 void debug_files_close(struct debug_files *files);

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #define MAX_BUILD_ID_BYTES 64
+#define MAX_HEADERS 4096
 
 static void supply_zeros(int number, siginfo_t *fault, void *context)
 {
@@ -31,17 +32,42 @@ static void prepare(void)
 	sigaction(SIGBUS, &action, NULL);
 }
 
+/* libelf allocates for each section, however many the file claims. */
+static bool has_sane_header(int fd)
+{
+	Elf64_Ehdr header;
+
+	return pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+	       header.e_phnum <= MAX_HEADERS && header.e_shnum <= MAX_HEADERS &&
+	       (header.e_shnum || !header.e_shoff);
+}
+
+/* libelf would inflate or copy any other, whatever its size. No linker writes such tables. */
+static bool is_read_in_place(Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(section, &header) && !(header.sh_flags & SHF_COMPRESSED) &&
+	       (header.sh_type == SHT_STRTAB || header.sh_offset % 8 == 0);
+}
+
+static bool are_names_in_place(Elf *elf, size_t *names)
+{
+	return !elf_getshdrstrndx(elf, names) && is_read_in_place(elf_getscn(elf, *names));
+}
+
 Elf *elf_file_open(int fd)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	GElf_Ehdr header;
+	size_t names;
 
 	pthread_once(&once, prepare);
 
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	Elf *elf = has_sane_header(fd) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
 
 	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	    header.e_machine == EM_X86_64)
+	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64 && (!elf_nextscn(elf, NULL) || are_names_in_place(elf, &names)))
 		return elf;
 	elf_end(elf);
 	return NULL;
@@ -51,7 +77,7 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name)
 {
 	size_t names;
 
-	if (elf_getshdrstrndx(elf, &names))
+	if (!are_names_in_place(elf, &names))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
@@ -116,7 +142,7 @@ uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
 		GElf_Rela entry;
 		GElf_Sym symbol;
 
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA || !is_read_in_place(section) || !is_read_in_place(elf_getscn(elf, header.sh_link)))
 			continue;
 
 		Elf_Data *entries = elf_getdata(section, NULL);
@@ -130,6 +156,15 @@ uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
 				return symbol.st_value;
 	}
 	return 0;
+}
+
+bool elf_file_may_throw(Elf *elf)
+{
+	Elf_Scn *section = elf_file_section(elf, ".dynstr");
+	Elf_Data *names = section ? elf_rawdata(section, NULL) : NULL;
+
+	return elf_file_section(elf, ".gcc_except_table") ||
+	       (names && names->d_buf && memmem(names->d_buf, names->d_size, "++.so", strlen("++.so")));
 }
 
 static void visit_table(Elf *elf, Elf_Scn *table, size_t names,
@@ -155,23 +190,15 @@ static void visit_table(Elf *elf, Elf_Scn *table, size_t names,
 	}
 }
 
-static bool is_compressed(Elf_Scn *section)
-{
-	GElf_Shdr header;
-
-	return !gelf_getshdr(section, &header) || header.sh_flags & SHF_COMPRESSED;
-}
-
 void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
 		      void *context)
 {
 	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 
-		/* libelf would inflate compressed names, to any size. No linker writes them. */
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
-		    !is_compressed(elf_getscn(elf, header.sh_link)))
+		    is_read_in_place(section) && is_read_in_place(elf_getscn(elf, header.sh_link)))
 			visit_table(elf, section, header.sh_link, visit, context);
 	}
 }

@@ -25,6 +25,10 @@ void lookup_functions(const struct lookup *lookup);
 /* From DWARF, with inlined calls. False if there is DWARF that could not be read. */
 bool lookup_lines(const struct lookup *lookup);
 
+/* From a perf map, the text file in which a runtime names the code that it generates. The module's
+ * descriptor is that file. Where lines overlap, the last counts. */
+void lookup_perf_map(const struct lookup *lookup);
+
 /* The index of the first address that is at least ADDRESS. */
 size_t lookup_first_from(const struct lookup *lookup, uint64_t address);
 

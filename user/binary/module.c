@@ -7,14 +7,17 @@
 #include <string.h>
 
 struct modules {
+	const struct allocator_choice *choice;
 	size_t count, limit;
+	atomic_bool overflowed;
 	struct module *all[];
 };
 
-struct modules *modules_create(size_t limit)
+struct modules *modules_create(size_t limit, const struct allocator_choice *choice)
 {
 	struct modules *modules = xcalloc(1, sizeof(*modules) + limit * sizeof(struct module *));
 
+	modules->choice = choice;
 	modules->limit = MIN(limit, MAX_MODULES);
 	return modules;
 }
@@ -62,6 +65,31 @@ static void read_headers(struct module *module)
 	}
 }
 
+static struct module *add(struct modules *modules, int fd, int root_fd, const char *path)
+{
+	SCOPED_FD int file = fd, root = root_fd;
+
+	if (modules->count == modules->limit) {
+		modules->overflowed = true;
+		return NULL;
+	}
+
+	struct module *module = NEW(struct module);
+
+	*module = (struct module){
+		.name.path = text_printable(path),
+		.raw_path = xstrdup(path),
+		.index = modules->count,
+		.fd = take_fd(&file),
+		.root_fd = take_fd(&root),
+		.choice = modules->choice,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	read_headers(module);
+	module->identity = hash_add_text(hash_add_text(0, path), module->name.build_id ?: "");
+	return modules->all[modules->count++] = module;
+}
+
 struct module *modules_add(struct modules *modules, int fd, int root_fd, const char *path)
 {
 	SCOPED_FD int file = fd, root = root_fd;
@@ -73,23 +101,28 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 		if (same_contents(&modules->all[i]->status, &status) &&
 		    (file >= 0 || !strcmp(modules->all[i]->raw_path, path)))
 			return modules->all[i];
-	if (modules->count == modules->limit)
-		return NULL;
 
-	struct module *module = NEW(struct module);
+	struct module *module = add(modules, take_fd(&file), take_fd(&root), path);
 
-	*module = (struct module){
-		.name.path = text_printable(path),
-		.raw_path = xstrdup(path),
-		.index = modules->count,
-		.fd = take_fd(&file),
-		.root_fd = take_fd(&root),
-		.status = status,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-	};
-	read_headers(module);
-	module->identity = hash_add_text(hash_add_text(0, path), module->name.build_id ?: "");
-	return modules->all[modules->count++] = module;
+	if (module)
+		module->status = status;
+	return module;
+}
+
+struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path, uid_t owner)
+{
+	struct module *module = add(modules, -1, root_fd, path);
+
+	if (module) {
+		module->name.generated = true;
+		module->status.st_uid = owner;
+	}
+	return module;
+}
+
+bool modules_overflowed(const struct modules *modules)
+{
+	return modules->overflowed;
 }
 
 struct module *modules_at(const struct modules *modules, uint32_t index)
@@ -112,7 +145,7 @@ static void note_landmark(void *context, const struct symbol *symbol)
 {
 	static const char *const roots[] = {
 		"main",
-		"start_thread",
+		"start_thread", "libc_start_main_stage2",
 		"runtime.goexit.abi0",
 		"runtime.mstart.abi0",
 		"runtime.rt0_go.abi0",
@@ -136,7 +169,7 @@ const struct landmarks *module_landmarks(struct module *module)
 
 		module->landmarks = NEW(struct landmarks);
 		elf_file_symbols(elf, note_landmark, module->landmarks);
-		allocator_probes_find(module->fd, &module->landmarks->allocator);
+		allocator_probes_find(module->fd, module->raw_path, module->choice, &module->landmarks->allocator);
 	}
 	pthread_mutex_unlock(&module->lock);
 	return module->landmarks;

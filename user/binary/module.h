@@ -33,18 +33,27 @@ struct module {
 	struct {
 		uint64_t file_offset, size, address;
 	} segments[MAX_CODE_SEGMENTS];
+	const struct allocator_choice *choice;
 	pthread_mutex_t lock;
 	struct landmarks *landmarks;
 };
 
 struct modules;
 
-struct modules *modules_create(size_t limit);
+/* CHOICE must outlive the modules. */
+struct modules *modules_create(size_t limit, const struct allocator_choice *choice);
 void modules_destroy(struct modules *modules);
 
 /* The module for a file, which is added if it is new. Takes over both descriptors, either of which
  * may be -1. NULL if there is no room. */
 struct module *modules_add(struct modules *modules, int fd, int root_fd, const char *path);
+
+/* The stand-in for the generated code of one process. PATH is where its perf map would be, which
+ * must belong to OWNER or to root. */
+struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path, uid_t owner);
+
+/* Whether a module has had to be left out. */
+bool modules_overflowed(const struct modules *modules);
 
 struct module *modules_at(const struct modules *modules, uint32_t index);
 

@@ -61,21 +61,13 @@ static bool raise_if(bool *flag, bool condition)
 	return changed;
 }
 
-/* The registers that have a value on one side of an instruction, from those on the other. */
-static uint32_t across(const struct instruction *instruction, uint32_t holders,
-		       enum site_register near, enum site_register far)
-{
-	return (holders & ~instruction->writes) |
-	       (holders & REGISTER_BIT(near) ? REGISTER_BIT(far) : 0);
-}
-
 static bool follow_values(const struct instruction *at, struct facts *from, struct facts *to)
 {
-	uint32_t cleared = REGISTER_BIT(at->zeroes) & ALL_REGISTERS;
-	bool changed = narrow(&to->size, across(at, from->size, at->copy_from, at->copy_to));
+	uint32_t cleared = register_set(at->zeroes);
+	bool changed = narrow(&to->size, registers_across(at, from->size, at->copy_from, at->copy_to));
 
-	changed |= narrow(&to->zero, across(at, from->zero, at->copy_from, at->copy_to) | cleared);
-	changed |= narrow(&from->result, across(at, to->result, at->copy_to, at->copy_from));
+	changed |= narrow(&to->zero, registers_across(at, from->zero, at->copy_from, at->copy_to) | cleared);
+	changed |= narrow(&from->result, registers_across(at, to->result, at->copy_to, at->copy_from));
 	return changed;
 }
 
@@ -148,7 +140,7 @@ static bool analyse(struct analysis *analysis, enum site_register size)
 		if (at->flow == FLOW_RETURN && !has_usable_rule(analysis, at))
 			return false;
 		analysis->facts[i] = (struct facts){
-			.size = i ? any : REGISTER_BIT(size) & any,
+			.size = i ? any : register_set(size),
 			.zero = i ? any : 0,
 			.result = at->flow == FLOW_RETURN ? REGISTER_BIT(RESULT_REGISTER) : any,
 		};
@@ -168,11 +160,6 @@ static void analysis_deinit(struct analysis *analysis)
 	free(analysis->facts);
 }
 
-static enum site_register any_of(uint32_t registers)
-{
-	return registers ? __builtin_ctz(registers) : NO_REGISTER;
-}
-
 static void add_site(struct sites *sites, const struct analysis *analysis, uint32_t node,
 		     enum site_kind kind)
 {
@@ -186,8 +173,8 @@ static void add_site(struct sites *sites, const struct analysis *analysis, uint3
 			  .kind = kind,
 			  .stepped = !at->emulated,
 			  .cfa_from_fp = rule.kind == RULE_FROM_FP,
-			  .size = any_of(facts->size),
-			  .pointer = kind == SITE_RESULT ? any_of(facts->result) : NO_REGISTER,
+			  .size = any_register(facts->size),
+			  .pointer = kind == SITE_RESULT ? any_register(facts->result) : NO_REGISTER,
 			  .cfa_offset = (int16_t)rule.cfa_offset,
 			  .fp_offset = rule.fp_offset,
 		  } });

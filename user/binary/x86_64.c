@@ -2,6 +2,7 @@
 
 #include <Zydis/Zydis.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define CALLEE_SAVED                                                                          \
 	(REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP) | REGISTER_BIT(REGISTER_R12) | \
@@ -63,7 +64,7 @@ static void note_effects(const ZydisDecodedInstruction *info, const ZydisDecoded
 	for (int i = 0; i < info->operand_count; i++) {
 		if (!(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
-		instruction->writes |= REGISTER_BIT(register_of(&operands[i])) & ALL_REGISTERS;
+		instruction->writes |= register_set(register_of(&operands[i]));
 		instruction->stores |= operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY;
 	}
 	if (instruction->flow == FLOW_CALL || info->meta.category == ZYDIS_CATEGORY_SYSCALL) {
@@ -80,6 +81,34 @@ static void note_effects(const ZydisDecodedInstruction *info, const ZydisDecoded
 		   operands[0].reg.value == operands[1].reg.value) {
 		instruction->zeroes = register_of(&operands[0]);
 	}
+}
+
+static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands, struct instruction *instruction)
+{
+	ZydisMnemonic mnemonic = info->mnemonic;
+	bool immediate = operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	enum sp_effect effect = SP_MOVED;
+	int64_t offset = 0;
+
+	if (!(instruction->writes & REGISTER_BIT(REGISTER_SP)) || instruction->flow != FLOW_ON)
+		return;
+	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_POP) {
+		offset = mnemonic == ZYDIS_MNEMONIC_POP ? 8 : -8;
+	} else if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) && immediate) {
+		offset = operands[1].imm.value.s * (mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1);
+	} else if (mnemonic == ZYDIS_MNEMONIC_LEAVE || instruction->copy_from == REGISTER_BP) {
+		effect = SP_FROM_FP;
+		offset = mnemonic == ZYDIS_MNEMONIC_LEAVE ? 8 : 0;
+	} else if (mnemonic == ZYDIS_MNEMONIC_LEA && operands[1].mem.base == ZYDIS_REGISTER_RBP &&
+		   operands[1].mem.index == ZYDIS_REGISTER_NONE) {
+		effect = SP_FROM_FP;
+		offset = operands[1].mem.disp.value;
+	} else {
+		effect = SP_UNKNOWN;
+	}
+	instruction->sp_effect = effect;
+	instruction->sp_offset = (int32_t)offset;
+	instruction->pops_fp = instruction->writes & REGISTER_BIT(REGISTER_BP);
 }
 
 bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
@@ -104,7 +133,19 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 	else if (instruction->flow == FLOW_JUMP_THROUGH)
 		instruction->target = address + info.length + operands[0].mem.disp.value;
 	note_effects(&info, operands, instruction);
+	note_sp_effect(&info, operands, instruction);
 	return true;
+}
+
+bool x86_64_follows_call(const uint8_t *end, size_t available)
+{
+	const size_t shortest = 2, longest = 8;
+	struct instruction call;
+
+	for (size_t length = shortest; length <= MIN(longest, available); length++)
+		if (x86_64_decode(end - length, length, 0, &call) && call.length == length && call.flow == FLOW_CALL)
+			return true;
+	return false;
 }
 
 enum site_register x86_64_argument(unsigned position)

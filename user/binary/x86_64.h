@@ -24,9 +24,14 @@ enum flow {
 	FLOW_UNKNOWN,
 };
 
+enum sp_effect { SP_KEPT, SP_MOVED, SP_FROM_FP, SP_UNKNOWN };
+
 struct instruction {
 	uint64_t address, target;
 	uint32_t writes; /* registers, with those that a callee may change */
+	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned */
+	uint8_t sp_effect;
+	bool pops_fp;
 	uint8_t length;
 	uint8_t flow;
 	uint8_t copy_to, copy_from; /* if all it does is copy a whole register */
@@ -37,8 +42,32 @@ struct instruction {
 			  cost */
 };
 
+/* Empty for NO_REGISTER. */
+static inline uint32_t register_set(enum site_register which)
+{
+	return REGISTER_BIT(which) & ALL_REGISTERS;
+}
+
+static inline enum site_register any_register(uint32_t set)
+{
+	return set ? __builtin_ctz(set) : NO_REGISTER;
+}
+
+/* The registers that have a value on one side of an instruction, from its HOLDERS on the other.
+ * NEAR and FAR are the ends of its copy. The stack pointer holds nothing that we follow. */
+static inline uint32_t registers_across(const struct instruction *instruction, uint32_t holders,
+					enum site_register near, enum site_register far)
+{
+	uint32_t copy = holders & register_set(near) ? register_set(far) : 0;
+
+	return ((holders & ~instruction->writes) | copy) & ~REGISTER_BIT(REGISTER_SP);
+}
+
 bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		   struct instruction *instruction);
+
+/* Whether the bytes before END can be a call. AVAILABLE of them may be read. */
+bool x86_64_follows_call(const uint8_t *end, size_t available);
 
 /* POSITION counts from 1; 0 gives NO_REGISTER. */
 enum site_register x86_64_argument(unsigned position);

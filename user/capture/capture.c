@@ -46,7 +46,7 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
 	return vfprintf(stderr, format, arguments);
 }
 
-static void configure(struct programs *programs, const struct capture_options *options)
+static void configure(struct programs *programs, const struct capture_options *options, enum backend backend)
 {
 	const struct map_sizes *sizes = &options->sizes;
 
@@ -59,6 +59,8 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.thread_mask = sizes->threads - 1,
 		.walker_count = sizes->walkers,
 		.pid_namespace = kernel_pid_namespace(),
+		.sample_rate = MAX(options->sample_rate, 1),
+		.backend = backend,
 		.frame_pointers = options->frame_pointers,
 		.pages = options->pages,
 	};
@@ -100,7 +102,7 @@ static struct error *load(struct capture *capture, enum backend backend)
 
 	if (!programs)
 		return error_from_errno(remedy, "cannot open the BPF programs");
-	configure(programs, &capture->options);
+	configure(programs, &capture->options, backend);
 	if (capture->first)
 		share_maps(programs, capture->first);
 	bpf_object__for_each_program(program, programs->obj) {
@@ -285,6 +287,11 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 	};
 
 	return uprobes_attach(&request, links);
+}
+
+enum backend capture_usual_backend(const struct capture *capture)
+{
+	return capture->usual_backend;
 }
 
 void capture_take_links(struct capture *capture, struct links *links)

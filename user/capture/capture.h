@@ -22,6 +22,7 @@ uint64_t map_sizes_bytes(const struct map_sizes *sizes);
 struct capture_options {
 	struct map_sizes sizes;
 	uint64_t min_size, max_size;
+	uint32_t sample_rate;
 	bool heap, pages;
 	bool frame_pointers;
 	bool verbose;
@@ -57,6 +58,8 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 /* Probes the sites of a file in one process. */
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
 			    const struct probe_site *sites, size_t site_count, struct links *links);
+
+enum backend capture_usual_backend(const struct capture *capture);
 
 /* Hands over the tracepoints' links, to be closed with the rest. */
 void capture_take_links(struct capture *capture, struct links *links);

@@ -1,3 +1,4 @@
+#include "user/cli/check.h"
 #include "user/cli/messages.h"
 #include "user/cli/trace.h"
 
@@ -14,6 +15,8 @@ static void fill_standard_streams(void)
 static int act(const struct options *options)
 {
 	switch (options->action) {
+	case ACTION_CHECK:
+		return check_run(options);
 	case ACTION_HELP:
 		options_print_help(stdout);
 		return EXIT_SUCCESS;

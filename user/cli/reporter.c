@@ -1,7 +1,8 @@
 #include "user/cli/reporter.h"
 
+#include "user/base/threads.h"
+
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -11,7 +12,7 @@ struct reporter {
 	const struct options *options;
 	pthread_t thread;
 	int requests, ended; /* eventfds */
-	atomic_bool final;
+	_Atomic enum report_kind wanted;
 	int write_error;
 };
 
@@ -46,16 +47,16 @@ static void report(struct reporter *reporter, bool final)
 static void *run(void *context)
 {
 	struct reporter *reporter = context;
-	bool final = false;
+	enum report_kind kind = REPORT_PERIODIC;
 
-	pthread_setname_np(pthread_self(), "allocbpf-report");
-	while (!final && !reporter->write_error) {
+	while (kind == REPORT_PERIODIC && !reporter->write_error) {
 		eventfd_t count;
 
 		if (eventfd_read(reporter->requests, &count))
 			continue;
-		final = atomic_load(&reporter->final);
-		report(reporter, final);
+		kind = atomic_load(&reporter->wanted);
+		if (kind != REPORT_NONE)
+			report(reporter, kind == REPORT_FINAL);
 	}
 	eventfd_write(reporter->ended, 1);
 	return NULL;
@@ -77,25 +78,21 @@ struct error *reporter_start(struct tracer *tracer, const struct options *option
 	reporter->options = options;
 	reporter->requests = eventfd(0, EFD_CLOEXEC);
 	reporter->ended = eventfd(0, EFD_CLOEXEC);
-	if (reporter->requests >= 0 && reporter->ended >= 0)
-		errno = pthread_create(&reporter->thread, NULL, run, reporter);
-	if (!errno) {
+
+	struct error *error = reporter->requests < 0 || reporter->ended < 0
+		? error_from_errno("Raise the limit on open files (ulimit -n).", "cannot make an eventfd")
+		: thread_start(&reporter->thread, "allocbpf-report", run, reporter);
+
+	if (error)
+		destroy(reporter);
+	else
 		*out = reporter;
-		return NULL;
-	}
-
-	struct error *error =
-		error_from_errno("Raise the limits on processes and open files (ulimit -u, -n).",
-				 "cannot start a thread");
-
-	destroy(reporter);
 	return error;
 }
 
-void reporter_request(struct reporter *reporter, bool final)
+void reporter_request(struct reporter *reporter, enum report_kind kind)
 {
-	if (final)
-		atomic_store(&reporter->final, true);
+	atomic_store(&reporter->wanted, kind);
 	eventfd_write(reporter->requests, 1);
 }
 

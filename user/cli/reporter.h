@@ -9,8 +9,11 @@ struct reporter;
 struct error *reporter_start(struct tracer *tracer, const struct options *options,
 			     struct reporter **reporter);
 
-/* Requests that come while a report is being written become one. The final report is the last. */
-void reporter_request(struct reporter *reporter, bool final);
+/* The last two end the thread. */
+enum report_kind { REPORT_PERIODIC, REPORT_FINAL, REPORT_NONE };
+
+/* Requests that come while a report is being written become one. */
+void reporter_request(struct reporter *reporter, enum report_kind kind);
 
 /* Readable once the thread has ended: after the final report, or when the output failed. */
 int reporter_fd(const struct reporter *reporter);

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "user/options/options.h"
+#include "user/tracer/tracer.h"
+
+struct tracer_options tracer_options_from(const struct options *options);
 
 /* Returns the exit status. */
 int trace_run(const struct options *options);

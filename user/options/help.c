@@ -1,12 +1,14 @@
 #include "user/options/table.h"
 
-#define HELP_COLUMN 31
+#define HELP_COLUMN 34
 
-static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERVAL [COUNT]]\n";
+static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERVAL [COUNT]]\n"
+"       allocbpf [OPTION...] -- COMMAND [ARG...]\n"
+"       allocbpf check [-p PID]\n";
 
 void options_print_short_usage(FILE *stream)
 {
-	fprintf(stream, "%sName a process to trace. See allocbpf --help.\n", usage);
+	fprintf(stream, "%sName a process or a command to trace. See allocbpf --help.\n", usage);
 }
 
 static void print_option(FILE *stream, const struct option *option)
@@ -24,7 +26,8 @@ static void print_option(FILE *stream, const struct option *option)
 void options_print_help(FILE *stream)
 {
 	fprintf(stream,
-		"%s\nShows which stacks hold the memory of a running process. Needs root.\n",
+		"%s\nShows which stacks hold the memory of a process. Needs root.\n"
+"check tells what works on this kernel and target.\n",
 		usage);
 	for (const struct option *option = option_table; option->name; option++)
 		if (option->help)
@@ -34,6 +37,7 @@ void options_print_help(FILE *stream)
 	      "\nExamples:\n"
 	      "  sudo allocbpf -p 4121                  a report every 5 seconds\n"
 	      "  sudo allocbpf -p 4121 --view pages     a first look, at next to no cost\n"
+	      "  sudo allocbpf -i 0 -- make             a command and its children, from the start\n"
 	      "  sudo allocbpf -p 4121 -d 1m -i 0 -o 10s\n"
 	      "                                         what lived over 10 seconds of a minute\n",
 	      stream);

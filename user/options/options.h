@@ -8,12 +8,20 @@
 
 #define MIN_MEMORY (32 * MIB)
 
-enum action { ACTION_TRACE, ACTION_HELP, ACTION_VERSION, ACTION_SHORT_USAGE };
+enum action { ACTION_TRACE, ACTION_CHECK, ACTION_HELP, ACTION_VERSION, ACTION_SHORT_USAGE };
 
 struct options {
 	enum action action;
 	pid_t *pids;
 	size_t pid_count;
+	char **command; /* ends with NULL; or NULL */
+	const char *user;
+	const char *object, *symbols_prefix;
+	uint64_t sample_rate;
+	bool show_allocs, trace;
+	char **debug_directories;
+	size_t debug_directory_count;
+	bool debuginfod;
 	uint64_t interval, duration; /* 0 for none */
 	uint64_t report_count;	     /* likewise */
 	uint64_t top;

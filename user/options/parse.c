@@ -101,7 +101,7 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 	case 0:
 		if (parse_time(word, SECOND, &options->interval))
 			return refuse_if_pid(options, word);
-		return error_usage("Name a process with -p PID; an interval is like 5 or 500ms.",
+		return error_usage("Put a command after --, or name a process with -p PID; an interval is like 5 or 500ms.",
 				   "'%s' is not an option or an interval", word);
 	case 1:
 		if (parse_count(word, &options->report_count) && options->report_count)
@@ -113,10 +113,26 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 	}
 }
 
+static struct error *take_command(struct parser *parser)
+{
+	if (!*parser->next)
+		return error_usage("Write allocbpf -- COMMAND [ARG...].", "there is no command after --");
+	freeargv(parser->options->command);
+	parser->options->command = dupargv(parser->next);
+	parser->next += countargv(parser->next);
+	return NULL;
+}
+
 static struct error *check_together(struct options *options)
 {
-	if (!options->pid_count)
+	if (options->action == ACTION_CHECK)
+		return options->command ? error_usage("Write allocbpf check -p PID.", "check runs no command") : NULL;
+	if (!options->pid_count && !options->command)
 		options->action = ACTION_SHORT_USAGE;
+	if (options->pid_count && options->command)
+		return error_usage("Give one or the other.", "both -p and a command were given");
+	if (options->user && !options->command)
+		return error_usage("Leave it out, or give a command after --.", "--user is for a command that allocbpf starts");
 	if (options->min_size > options->max_size)
 		return error_usage("Swap -z and -Z.", "--min-size is above --max-size");
 	if (options->report_count && !options->interval)
@@ -127,10 +143,10 @@ static struct error *check_together(struct options *options)
 						format_size(options->max_memory).text),
 				    "Give at least %uM.", (unsigned)(MIN_MEMORY / MIB));
 	if (!options->views[VIEW_HEAP] &&
-	    (options->min_age || options->min_size || options->max_size != UINT64_MAX))
+	    (options->min_age || options->min_size || options->max_size != UINT64_MAX || options->sample_rate > 1 || options->show_allocs || options->trace || options->object || options->symbols_prefix))
 		return error_usage(
 			"Leave them out, or trace the heap too.",
-			"-o, -z and -Z are about heap blocks, and --view pages has none");
+			"-a, -o, -O, -s, -S, -t, -z and -Z are about the heap, which --view pages leaves out");
 	return NULL;
 }
 
@@ -140,20 +156,30 @@ struct error *options_parse(struct options *options, int argc, char **argv)
 	struct error *error = NULL;
 
 	options_set_defaults(options);
-	while (!error && *parser.next && options->action == ACTION_TRACE) {
+	if (*parser.next && !strcmp(*parser.next, "check")) {
+		options->action = ACTION_CHECK;
+		parser.next++;
+	}
+	while (!error && *parser.next && options->action <= ACTION_CHECK) {
 		const char *word = *parser.next++;
 
-		if (word[0] != '-' || !word[1])
+		if (!strcmp(word, "--"))
+			error = take_command(&parser);
+		else if (word[0] != '-' || !word[1])
 			error = parse_positional(&parser, word);
 		else if (word[1] == '-')
 			error = parse_long(&parser, word + 2);
 		else
 			error = parse_letters(&parser, word + 1);
 	}
-	return error || options->action != ACTION_TRACE ? error : check_together(options);
+	return error || options->action > ACTION_CHECK ? error : check_together(options);
 }
 
 void options_deinit(struct options *options)
 {
 	free(options->pids);
+	freeargv(options->command);
+	for (size_t i = 0; i < options->debug_directory_count; i++)
+		free(options->debug_directories[i]);
+	free(options->debug_directories);
 }

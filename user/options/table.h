@@ -21,4 +21,8 @@ struct option {
 /* Ends with one that has no name. */
 extern const struct option option_table[];
 
+/* Splits TEXT into words as a shell would, with no expansion. NULL if a quote is left open. The
+ * result is for freeargv(). */
+char **split_words(const char *text);
+
 void options_set_defaults(struct options *options);

@@ -2,10 +2,11 @@
 
 #include "user/base/clock.h"
 
-void code_map_init(struct code_map *map, struct modules *modules, const struct process *process,
-		   struct budget *budget)
+#include <string.h>
+
+bool code_map_is_current(const struct code_map *map)
 {
-	*map = (struct code_map){ .ranges.budget = budget, .modules = modules, .process = process };
+	return *map->latest_image == map->image;
 }
 
 void code_map_deinit(struct code_map *map)
@@ -16,19 +17,19 @@ void code_map_deinit(struct code_map *map)
 	map->seen_count = 0;
 }
 
-static struct module *module_of(struct code_map *map, const struct mapping *mapping)
+static struct module *module_of(struct code_map *map, const struct mapping *mapping, uint64_t time)
 {
-	if (!mapping->inode)
+	if (!mapping->inode || !strcmp(mapping->path, "/dev/zero"))
 		return NULL;
 
 	struct module *module = modules_add(map->modules, mapping_open(map->process, mapping),
 					    process_open_root(map->process), mapping->path);
 	size_t i = 0;
 
-	while (i < map->seen_count && map->seen[i] != module)
+	while (i < map->seen_count && map->seen[i].module != module)
 		i++;
 	if (module && i == map->seen_count)
-		*APPEND(map->seen, map->seen_count) = module;
+		*APPEND(map->seen, map->seen_count) = (struct seen_module){ module, time };
 	return module;
 }
 
@@ -47,27 +48,34 @@ static struct range range_for(struct code_map *map, const struct mapping *mappin
 		.end = mapping->end,
 		.born = time,
 		.offset = mapping->file_offset,
-		.object = module_of(map, mapping),
+		.object = module_of(map, mapping, time),
 	};
 }
 
+struct filling {
+	struct code_map *map;
+	uint64_t time;
+};
+
 static void fill(void *context, const struct mapping *mapping)
 {
-	struct code_map *map = context;
+	const struct filling *filling = context;
+	struct code_map *map = filling->map;
 	const struct range *known = ranges_find(&map->ranges, mapping->start);
 
 	if (!mapping->executable || (known && known->end >= mapping->end) ||
-	    !has_room_for(map, mapping))
+	    !has_room_for(map, mapping) || !code_map_is_current(map))
 		return;
 
-	struct range range = range_for(map, mapping, 0);
+	struct range range = range_for(map, mapping, filling->time);
 
+	range.born = 0; /* so that any record still to come may take it away */
 	ranges_fill(&map->ranges, &range);
 }
 
-void code_map_read(struct code_map *map)
+void code_map_read(struct code_map *map, uint64_t time)
 {
-	maps_visit(map->process, fill, map);
+	maps_visit(map->process, fill, &(struct filling){ map, time });
 }
 
 bool code_map_try_reading(struct code_map *map)
@@ -76,7 +84,7 @@ bool code_map_try_reading(struct code_map *map)
 
 	if (began < map->next_reading)
 		return false;
-	code_map_read(map);
+	code_map_read(map, began);
 	map->next_reading = began + 20 * (now() - began);
 	return true;
 }
@@ -96,15 +104,30 @@ void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint
 	ranges_cut(&map->ranges, start, start + length, began);
 }
 
-bool code_map_find(const struct code_map *map, uint64_t address, struct code *code)
+static struct module *generated_module(struct code_map *map)
+{
+	struct process_status status;
+
+	if (!map->generated && !modules_overflowed(map->modules)) {
+		bool alive = process_read_status(map->process, &status);
+		SCOPED char *path = xasprintf("/tmp/perf-%d.map", alive ? status.own_pid : map->process->pid);
+
+		map->generated = modules_add_generated(map->modules, process_open_root(map->process), path, status.user);
+	}
+	return map->generated;
+}
+
+bool code_map_find(struct code_map *map, uint64_t address, struct code *code)
 {
 	const struct range *range = ranges_find(&map->ranges, address);
+	struct module *module = range ? range->object : NULL;
 
 	if (!range)
 		return false;
-	code->module = range->object;
-	code->address =
-		code->module ? module_address(code->module, address - range->start + range->offset)
-			     : address;
+	/* Runtimes also keep generated code in files that are only memory. */
+	if (module && (module->segments[0].size || module->fd < 0))
+		*code = (struct code){ module, module_address(module, address - range->start + range->offset) };
+	else
+		*code = (struct code){ generated_module(map), address };
 	return true;
 }

@@ -5,27 +5,37 @@
 #include "user/binary/module.h"
 #include "user/process/maps.h"
 
+struct seen_module {
+	struct module *module;
+	uint64_t time;
+};
+
 struct code_map {
 	struct ranges ranges; /* the object of each is its module; NULL for generated code */
 	struct modules *modules;
 	const struct process *process;
+	/* BPF's count of execs, and this image's. Once they differ, /proc shows another image. */
+	const volatile uint32_t *latest_image;
+	uint32_t image;
 	uint64_t next_reading; /* of /proc, which is not done again before this time */
-	struct module **seen;  /* every module that has been in it, in order */
+	struct seen_module *seen; /* every module that has been in it, in order */
 	size_t seen_count;
+	struct module *generated; /* made when a frame first needs it */
 };
 
 struct code {
-	struct module *module; /* NULL for generated code */
+	struct module *module; /* NULL if there was no room for it */
 	uint64_t address;      /* in the module */
 };
 
-void code_map_init(struct code_map *map, struct modules *modules, const struct process *process,
-		   struct budget *budget);
+/* A map starts as its first five members, with a budget for the ranges. */
 void code_map_deinit(struct code_map *map);
+
+bool code_map_is_current(const struct code_map *map);
 
 /* Fills the gaps from /proc. Some code arrives with no record: the program and the dynamic linker
  * at exec, and what mprotect makes executable. */
-void code_map_read(struct code_map *map);
+void code_map_read(struct code_map *map, uint64_t time);
 
 /* The same, unless that would take over a twentieth of the time. */
 bool code_map_try_reading(struct code_map *map);
@@ -34,4 +44,4 @@ void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t 
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began);
 
 /* False if no code is known at ADDRESS. */
-bool code_map_find(const struct code_map *map, uint64_t address, struct code *code);
+bool code_map_find(struct code_map *map, uint64_t address, struct code *code);

@@ -1,6 +1,7 @@
 #include "user/process/maps.h"
 
 #include "user/base/files.h"
+#include "user/base/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -72,7 +73,7 @@ bool is_shared_memory(const char *path)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (!strncmp(path, starts[i], strlen(starts[i])))
+		if (starts_with(path, starts[i]))
 			return true;
 	return false;
 }
@@ -132,7 +133,7 @@ static enum memory_kind guess_kind(const struct guesser *guesser, const struct m
 		return MEMORY_ALLOCATOR;
 	if (!strcmp(mapping->path, "[stack]"))
 		return MEMORY_THREAD_STACK;
-	if (!strcmp(mapping->path, "[vdso]") || !strncmp(mapping->path, "[vvar", 5))
+	if (!strcmp(mapping->path, "[vdso]") || starts_with(mapping->path, "[vvar"))
 		return MEMORY_LIBRARY;
 	return guess_anonymous(guesser, mapping);
 }

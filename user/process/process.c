@@ -2,6 +2,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/files.h"
+#include "user/base/text.h"
 #include "user/binary/elf_file.h"
 
 #include <dirent.h>
@@ -30,7 +31,7 @@ static int open_id(pid_t id)
 
 static const char *value_of(const char *line, const char *key)
 {
-	return strncmp(line, key, strlen(key)) ? NULL : line + strlen(key);
+	return starts_with(line, key) ? line + strlen(key) : NULL;
 }
 
 static bool read_status(int directory, const char *name, struct process_status *status)
@@ -43,6 +44,10 @@ static bool read_status(int directory, const char *name, struct process_status *
 	while (file && fgets(line, sizeof(line), file)) {
 		if ((value = value_of(line, "Tgid:"))) {
 			status->pid = (pid_t)strtol(value, NULL, 10);
+		} else if (value_of(line, "NStgid:")) {
+			status->own_pid = (pid_t)strtol(strrchr(line, '\t') ?: "", NULL, 10);
+		} else if (value_of(line, "Uid:")) {
+			status->user = (uid_t)strtoul(strrchr(line, '\t') ?: "", NULL, 10);
 		} else if ((value = value_of(line, "VmRSS:"))) {
 			status->rss_bytes = strtoull(value, NULL, 10) * KIB;
 			status->has_memory = true;

@@ -34,6 +34,14 @@ struct scan_request {
 #define ENTRY_FRAME (((uint64_t)1 << 55) - 1)
 #define ENTRIES_PER_READ 8192
 
+bool resident_can_scan(void)
+{
+	SCOPED_FILE FILE *pagemap = fopen("/proc/self/pagemap", "re");
+	struct scan_request nothing = { .size = sizeof(nothing) };
+
+	return pagemap && !ioctl(fileno(pagemap), SCAN_PAGES, &nothing);
+}
+
 bool resident_runs(const struct process *process, run_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");

@@ -30,7 +30,7 @@ enum accuracy { ACCURACY_EXACT, ACCURACY_SAMPLED, ACCURACY_LOSSY };
 	X(LOSS_FOLDED, "folded_stacks", ACCURACY_SAMPLED, "live stacks folded into one row")  \
 	X(LOSS_EVICTED, "evicted_stacks", ACCURACY_EXACT, "stacks with nothing live evicted") \
 	X(LOSS_UNATTRIBUTED, "unattributed", ACCURACY_SAMPLED, "allocations without a stack") \
-	X(LOSS_PROCESSES, "processes", ACCURACY_EXACT, "ended processes left out")
+	X(LOSS_PROCESSES, "processes", ACCURACY_EXACT, "processes left out")
 
 #define LOSS_NAME(name, key, accuracy, words) name,
 enum loss { LOSSES(LOSS_NAME) LOSS_COUNT };

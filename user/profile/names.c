@@ -64,9 +64,12 @@ void names_put_module(struct names *names, uint32_t index, const struct module_n
 
 const struct module_name *names_module(const struct names *names, uint64_t frame)
 {
-	return frame_tag(frame) == FRAME_MODULE && frame_module(frame) < names->module_count
-		       ? names->modules[frame_module(frame)]
-		       : NULL;
+	if (frame_tag(frame) != FRAME_MODULE || frame_module(frame) >= names->module_count)
+		return NULL;
+
+	const struct module_name *module = names->modules[frame_module(frame)];
+
+	return module && !module->generated ? module : NULL;
 }
 
 const struct place *names_find(const struct names *names, uint64_t frame)

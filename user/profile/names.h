@@ -3,10 +3,11 @@
 
 #include "user/base/memory.h"
 
-/* A file that holds code. */
+/* A file that holds code; or the generated code of one process, where offsets are addresses. */
 struct module_name {
 	const char *path;
 	const char *build_id; /* in hexadecimal; or NULL */
+	bool generated;
 };
 
 /* A function, and the line in it where the call was made. What is unknown is NULL or 0. */

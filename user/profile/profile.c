@@ -90,24 +90,27 @@ static uint64_t size_of(const struct image *image)
 	return image->views[VIEW_HEAP].peak_bytes ?: image->views[VIEW_PAGES].peak_bytes;
 }
 
-static void drop_smallest_ended(struct profile *profile)
+void profile_discard_image(struct image *image)
 {
-	struct image **smallest = NULL;
+	struct profile *profile = image->profile;
+	struct image **link = &profile->images;
 
-	for (struct image **link = &profile->images; *link; link = &(*link)->next)
-		if ((*link)->facts.ended && (!smallest || size_of(*link) <= size_of(*smallest)))
-			smallest = link;
-	if (!smallest)
-		return;
-
-	struct image *image = *smallest;
-
-	*smallest = image->next;
+	while (*link != image)
+		link = &(*link)->next;
+	*link = image->next;
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
 		losses_add(&profile->losses, &image->views[view].losses);
 		stacks_close_view(&profile->stacks, &image->views[view]);
 	}
 	destroy_image(image);
+}
+
+static void drop_smallest_ended(struct profile *profile, struct image *smallest)
+{
+	for (struct image *image = profile->images; image; image = image->next)
+		if (image->facts.ended && size_of(image) <= size_of(smallest))
+			smallest = image;
+	profile_discard_image(smallest);
 	profile->losses.counts[LOSS_PROCESSES]++;
 	profile->ended_count--;
 }
@@ -133,7 +136,7 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 
 	image->facts.ending = ending;
 	image->facts.ended = time;
-	if (image->blocks) {
+	if (image->blocks && !profile->options.list_blocks) {
 		if (profile->options.min_age)
 			live_blocks_visit(image->blocks, discount_if_young, image);
 		image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
@@ -143,7 +146,7 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 	}
 	regions_condense(&image->regions);
 	if (++profile->ended_count > profile->options.max_ended_images)
-		drop_smallest_ended(profile);
+		drop_smallest_ended(profile, image);
 }
 
 static void add_block(struct image *image, struct block block)

@@ -26,6 +26,7 @@ struct image_facts {
 	char allocators[ALLOCATOR_NAMES_SIZE]; /* the probed ones; empty if none */
 	uint64_t began, ended;
 	uint64_t traced_from[VIEW_COUNT]; /* 0 for a view that is not traced */
+	uint64_t untraced; /* how long allocators were loaded before they had probes */
 	struct ending ending;
 	uint64_t rss_bytes;
 	uint64_t expenses[EXPENSE_COUNT];
@@ -45,6 +46,7 @@ struct profile_options {
 	size_t block_bytes, stack_bytes, region_bytes;
 	size_t max_ended_images;
 	uint64_t min_age; /* younger heap blocks are not reported as live */
+	bool list_blocks; /* snapshots list them, so an image keeps them past its end */
 	uint64_t seed;
 	void (*withdraw_handles)(void *context);
 	void *context;
@@ -67,6 +69,9 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 
 /* The image may be gone afterwards: if too many have ended, the smallest is dropped. */
 void profile_end_image(struct image *image, struct ending ending, uint64_t time);
+
+/* Drops an image that is not worth a report. */
+void profile_discard_image(struct image *image);
 
 struct allocation {
 	uint64_t address, size;

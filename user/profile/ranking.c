@@ -90,6 +90,20 @@ static void gather_parts(struct image_snapshot *image)
 		SORT(pages->rows[i].parts, pages->rows[i].part_count, by_reserved);
 }
 
+static int by_row_and_address(const void *left_block, const void *right_block)
+{
+	const struct listed_block *left = left_block, *right = right_block;
+
+	return COMPARE(left->row, right->row) ?: COMPARE(left->address, right->address);
+}
+
+static void gather_blocks(struct image_snapshot *image)
+{
+	SORT(image->listed, image->listed_count, by_row_and_address);
+	for (size_t i = image->listed_count; i--;)
+		image->views[VIEW_HEAP].rows[image->listed[i].row].first_block = i;
+}
+
 static int by_process(const void *left_image, const void *right_image)
 {
 	const struct image_facts *left = left_image, *right = right_image;
@@ -103,6 +117,7 @@ void snapshot_rank(struct snapshot *snapshot, enum sort_key sort, size_t top)
 	SORT(snapshot->images, snapshot->image_count, by_process);
 	for (size_t i = 0; i < snapshot->image_count; i++) {
 		gather_parts(&snapshot->images[i]);
+		gather_blocks(&snapshot->images[i]);
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 			rank_view(&snapshot->images[i].views[view], sort, top);
 	}

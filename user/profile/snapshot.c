@@ -3,6 +3,9 @@
 /* Enough to tell the resident share of a heap to within a percent. */
 #define BLOCK_SAMPLES 16384
 
+#define MAX_LISTED_BLOCKS 16384 /* for an image; but each stack gets one */
+#define MAX_LISTED_PER_STACK 1000
+
 /* What one pass over an image's blocks collects. */
 struct block_survey {
 	struct image_snapshot *image;
@@ -10,6 +13,7 @@ struct block_survey {
 	uint64_t min_age, time;
 	uint64_t stride, since_sample; /* in bytes of heap */
 	bool sampling;
+	uint32_t listed_per_stack;
 };
 
 /* Large blocks stand for themselves. Of the rest, one is taken every `stride` bytes. */
@@ -34,6 +38,7 @@ static void survey_block(void *context, struct block *block)
 {
 	struct block_survey *survey = context;
 	struct view_snapshot *heap = &survey->image->views[VIEW_HEAP];
+	uint32_t row = survey->row_of_stack[block->stack];
 
 	if (survey->sampling)
 		sample_block(survey, block);
@@ -43,8 +48,11 @@ static void survey_block(void *context, struct block *block)
 			.live_count = -(uint64_t)block->weight,
 		};
 
-		cost_add(&heap->rows[survey->row_of_stack[block->stack]].cost, &young);
+		cost_add(&heap->rows[row].cost, &young);
 		cost_add(&heap->cost, &young);
+	} else if (heap->rows[row].block_count < survey->listed_per_stack && block_is_in_place(block)) {
+		heap->rows[row].block_count++;
+		*APPEND(survey->image->listed, survey->image->listed_count) = (struct listed_block){ block->address, block->size, row };
 	}
 }
 
@@ -75,6 +83,15 @@ static void copy_view(struct view_snapshot *copy, const struct view *view,
 	}
 }
 
+static uint32_t listed_per_stack(const struct view_snapshot *heap)
+{
+	size_t live_rows = 1;
+
+	for (size_t i = 0; i < heap->row_count; i++)
+		live_rows += heap->rows[i].cost.live_count > 0;
+	return MIN(MAX_LISTED_BLOCKS / live_rows + 1, MAX_LISTED_PER_STACK);
+}
+
 static void copy_image(struct image_snapshot *copy, struct image *image, uint64_t time,
 		       uint32_t *row_of_stack)
 {
@@ -83,9 +100,9 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		.image = copy,
 		.row_of_stack = row_of_stack,
 		.min_age = image->profile->options.min_age,
-		.time = time,
+		.time = image->facts.ended ?: time,
 		.stride = heap->live_count > BLOCK_SAMPLES ? heap->live_bytes / BLOCK_SAMPLES : 0,
-		.sampling = image->facts.traced_from[VIEW_PAGES],
+		.sampling = image->facts.traced_from[VIEW_PAGES] && !image->facts.ended,
 	};
 
 	*copy = (struct image_snapshot){ .facts = image->facts };
@@ -96,7 +113,9 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 	if (!image->blocks)
 		return;
 	copy->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
-	if (survey.sampling || survey.min_age)
+	if (image->profile->options.list_blocks)
+		survey.listed_per_stack = listed_per_stack(&copy->views[VIEW_HEAP]);
+	if (survey.sampling || survey.min_age || survey.listed_per_stack)
 		live_blocks_visit(image->blocks, survey_block, &survey);
 }
 
@@ -107,6 +126,7 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t 
 
 	snapshot->taken = time;
 	snapshot->min_age = profile->options.min_age;
+	snapshot->lists_blocks = profile->options.list_blocks;
 	snapshot->losses = profile->losses;
 	for (struct image *image = profile->images; image; image = image->next) {
 		if (image->facts.ended && image->facts.ended < ended_since)
@@ -135,6 +155,7 @@ void image_snapshot_deinit(struct image_snapshot *image)
 	free(image->regions);
 	free(image->resident);
 	free(image->samples);
+	free(image->listed);
 	free(image->parts);
 }
 
@@ -154,6 +175,18 @@ void snapshot_destroy(struct snapshot *snapshot)
 void snapshot_note(struct snapshot *snapshot, char *text)
 {
 	*APPEND(snapshot->notes, snapshot->note_count) = text;
+}
+
+enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image, enum view_kind view)
+{
+	enum accuracy accuracy = losses_accuracy(&image->views[view].losses);
+
+	return view == VIEW_HEAP && snapshot->sample_rate > 1 ? MAX(accuracy, ACCURACY_SAMPLED) : accuracy;
+}
+
+enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image)
+{
+	return MAX(view_accuracy(snapshot, image, VIEW_HEAP), view_accuracy(snapshot, image, VIEW_PAGES));
 }
 
 struct losses image_losses(const struct image_snapshot *image)

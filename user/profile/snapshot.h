@@ -22,6 +22,7 @@ struct row {
 	struct trace *trace; /* NULL for the row of stacks that were folded away */
 	struct cost cost;
 	uint32_t stack;
+	uint32_t first_block, block_count; /* in the image's list */
 	/* The pages view alone has these. */
 	uint32_t part_count;
 	struct part *parts; /* the largest first */
@@ -46,6 +47,11 @@ struct block_sample {
 	uint64_t weight;
 };
 
+struct listed_block {
+	uint64_t address, size;
+	uint32_t row;
+};
+
 /* Why RSS is not what it was. The changes add up to rss_bytes - rss_at_start. */
 struct rss_account {
 	uint64_t rss_at_start;
@@ -64,6 +70,8 @@ struct image_snapshot {
 	size_t region_count;
 	struct block_sample *samples; /* by address */
 	size_t sample_count;
+	struct listed_block *listed; /* by row, for --show-allocs */
+	size_t listed_count;
 	struct part *parts;
 	struct part before_tracing[MEMORY_KIND_COUNT];
 	bool has_residency;
@@ -76,6 +84,8 @@ struct snapshot {
 	uint64_t began, taken; /* on the records' clock */
 	enum sort_key sort;
 	uint64_t min_age;
+	uint32_t sample_rate;
+	bool lists_blocks;
 	bool sizes_limited;   /* by -z or -Z */
 	struct losses losses; /* of all images */
 	struct image_snapshot *images;
@@ -116,5 +126,8 @@ static inline uint64_t image_traced_until(const struct snapshot *snapshot,
 	return image->facts.ended ?: snapshot->taken;
 }
 
-/* Over the views that are traced. */
 struct losses image_losses(const struct image_snapshot *image);
+enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image, enum view_kind view);
+
+/* The worst of its views'. */
+enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image);

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define FRAME_OFFSET_BITS 44
+#define FRAME_OFFSET_BITS 47
 #define MAX_MODULES (1U << (FRAME_TAG_SHIFT - FRAME_OFFSET_BITS))
 
 static inline uint64_t frame_in_module(uint32_t module, uint64_t offset)

@@ -89,8 +89,8 @@ static void put_frames(FILE *stream, const struct names *names, uint64_t frame)
 				  "line", number_if(source->line, source->line), "kind",
 				  i + 1 < place->source_count ? "inline" : "native");
 
-		if (frame_tag(frame) == FRAME_ADDRESS)
-			set(object, "address", number(frame));
+		if (!module)
+			set(object, "address", number(frame_offset(frame)));
 		fputs(i ? "," : "", stream);
 		put(stream, object, 0);
 	}
@@ -118,6 +118,18 @@ static void set_parts(json_t *object, const struct image_snapshot *image, const 
 	set(object, "parts", parts);
 }
 
+static json_t *blocks_json(const struct image_snapshot *image, const struct row *row)
+{
+	json_t *blocks = json_array();
+
+	for (uint32_t i = 0; i < row->block_count; i++) {
+		const struct listed_block *block = &image->listed[row->first_block + i];
+
+		json_array_append_new(blocks, json_pack("{s:o, s:o}", "address", number(block->address), "size", number(block->size)));
+	}
+	return blocks;
+}
+
 static void put_row(FILE *stream, const struct snapshot *snapshot,
 		    const struct image_snapshot *image, enum view_kind view, const struct row *row)
 {
@@ -131,6 +143,8 @@ static void put_row(FILE *stream, const struct snapshot *snapshot,
 	set_cost(object, &row->cost);
 	if (view == VIEW_PAGES)
 		set_parts(object, image, row);
+	else if (snapshot->lists_blocks)
+		set(object, "blocks", blocks_json(image, row));
 	open_with(stream, object, "frames");
 	fputc('[', stream);
 	for (size_t i = 0; trace && i < trace->depth; i++) {
@@ -162,7 +176,7 @@ static void put_view(FILE *stream, const struct snapshot *snapshot,
 	}
 
 	json_t *object = json_pack(
-		"{s:s, s:o, s:o, s:o}", "accuracy", accuracy_name(losses_accuracy(&view->losses)),
+		"{s:s, s:o, s:o, s:o}", "accuracy", accuracy_name(view_accuracy(snapshot, image, kind)),
 		"lost", losses_json(&view->losses), "traced_from",
 		seconds(snapshot_elapsed(snapshot, image->facts.traced_from[kind])), "traced_until",
 		seconds(snapshot_elapsed(snapshot, image_traced_until(snapshot, image))));
@@ -170,6 +184,8 @@ static void put_view(FILE *stream, const struct snapshot *snapshot,
 	set_cost(object, &view->cost);
 	set(object, "peak_bytes", number(view->peak_bytes));
 	set(object, "complete_bytes", number(view->whole_bytes));
+	if (kind == VIEW_HEAP)
+		set(object, "untraced_seconds", seconds(image->facts.untraced));
 	if (kind == VIEW_PAGES) {
 		set(object, "resident_bytes",
 		    number_if(image->has_residency, view->resident_bytes));
@@ -227,7 +243,7 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	set(object, "allocators", foreign_text(*facts->allocators ? facts->allocators : NULL));
 	set(object, "rss_bytes", number(facts->rss_bytes));
 	set(object, "rss_change", account_json(image));
-	set(object, "accuracy", json_string(accuracy_name(losses_accuracy(&losses))));
+	set(object, "accuracy", json_string(accuracy_name(image_accuracy(snapshot, image))));
 	set(object, "lost", losses_json(&losses));
 	set(object, "probe_seconds", seconds(facts->probe_time));
 	set(object, "ended", ending_json(facts->ending));

@@ -1,14 +1,10 @@
 #include "user/report/shorten.h"
 
 #include "user/base/memory.h"
+#include "user/base/text.h"
 
 #include <ctype.h>
 #include <string.h>
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
 
 /* Just past the bracket that closes the one at OPEN, or the end of the text. */
 static const char *skip_brackets(const char *open)

@@ -3,6 +3,7 @@
 #include "user/base/units.h"
 #include "user/report/text_stack.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -153,6 +154,19 @@ static void write_thread(const struct page *page, const struct trace *trace)
 		fprintf(page->stream, "  in thread %s", name);
 }
 
+static void write_blocks(const struct page *page, const struct row *row)
+{
+	for (uint32_t i = 0; i < row->block_count; i++) {
+		const struct listed_block *block = &page->image->listed[row->first_block + i];
+
+		fprintf(page->stream, STACK_INDENT "  addr = 0x%" PRIx64 " size = %" PRIu64 "\n",
+			block->address, block->size);
+	}
+	if (row->block_count && row->block_count < row->cost.live_count)
+		fprintf(page->stream, STACK_INDENT "  … and %s more\n",
+			format_count(row->cost.live_count - row->block_count).text);
+}
+
 /* Returns how many it showed. */
 static size_t write_rows(const struct page *page, enum view_kind kind)
 {
@@ -175,6 +189,7 @@ static size_t write_rows(const struct page *page, enum view_kind kind)
 		fputc('\n', page->stream);
 		text_write_stack(page->stream, page->snapshot->names, row->trace, page->style,
 				 kind == VIEW_HEAP ? HEAP_STACK_LINES : PAGES_STACK_LINES);
+		write_blocks(page, row);
 	}
 	if (view->hidden_count)
 		fprintf(page->stream, " … %s more stack%s, %s\n",
@@ -206,9 +221,7 @@ static void explain_empty_heap(const struct page *page)
 static void write_heap(const struct page *page)
 {
 	const struct view_snapshot *heap = &page->image->views[VIEW_HEAP];
-	uint64_t late =
-		snapshot_elapsed(page->snapshot, page->image->facts.traced_from[VIEW_HEAP]) -
-		snapshot_elapsed(page->snapshot, page->image->facts.began);
+	uint64_t untraced = page->image->facts.untraced;
 
 	fprintf(page->stream,
 		"\n%sHEAP%s  %s live in %s block%s, peak %s; %s requested in %s call%s\n",
@@ -217,9 +230,8 @@ static void write_heap(const struct page *page)
 		plural(heap->cost.live_count), format_size(heap->peak_bytes).text,
 		format_size(heap->cost.total_bytes).text, format_count(heap->cost.total_count).text,
 		plural(heap->cost.total_count));
-	if (late)
-		fprintf(page->stream, STACK_INDENT "its first %s went untraced\n",
-			format_time(late).text);
+	if (untraced)
+		fprintf(page->stream, STACK_INDENT "%s went untraced, from the loading of an allocator until its probes were placed\n", format_time(untraced).text);
 	if (!write_rows(page, VIEW_HEAP))
 		explain_empty_heap(page);
 }
@@ -263,11 +275,13 @@ static void write_trust(const struct page *page)
 	const struct view_snapshot *view =
 		&image->views[image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES];
 	struct losses losses = image_losses(image);
-	enum accuracy accuracy = losses_accuracy(&losses);
+	enum accuracy accuracy = image_accuracy(page->snapshot, image);
 	double share = percent(image->facts.probe_time, traced_time(page));
 
 	fprintf(page->stream, "\n%s%s%s", accuracy == ACCURACY_EXACT ? "" : page->emphasis.warning,
 		accuracy_name(accuracy), page->emphasis.plain);
+	if (page->snapshot->sample_rate > 1)
+		fprintf(page->stream, " (1 in %u allocations)", page->snapshot->sample_rate);
 	write_losses(page, &losses);
 	if (accuracy == ACCURACY_LOSSY)
 		fputs(", so leaks may be false", page->stream);

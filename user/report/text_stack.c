@@ -37,7 +37,7 @@ struct emphasis emphasis_for(const struct report_style *style)
 static bool starts_with_any(const char *text, const char *const *starts)
 {
 	for (; text && *starts; starts++)
-		if (!strncmp(text, *starts, strlen(*starts)))
+		if (starts_with(text, *starts))
 			return true;
 	return false;
 }
@@ -45,7 +45,7 @@ static bool starts_with_any(const char *text, const char *const *starts)
 static enum origin origin_of(const struct module_name *module, const char *short_name)
 {
 	static const char *const runtime_files[] = {
-		"libc.so", "libc-", "libstdc++", "libc++", "libgcc_s", "libpthread", "ld-", NULL,
+		"libc.so", "libc-", "libstdc++", "libc++", "libgcc_s", "libpthread", "ld-", "libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
 	};
 	static const char *const runtime_names[] = {
 		"std::",   "__gnu_cxx::", "core::",  "alloc::",	     "<alloc::",
@@ -92,7 +92,7 @@ static void add_frame(struct lines *lines, const struct names *names, uint64_t f
 			name = xasprintf("%s+0x%" PRIx64, path_name(module->path),
 					 frame_offset(frame));
 		else
-			name = xasprintf("0x%" PRIx64, frame);
+			name = xasprintf("0x%" PRIx64, frame_offset(frame));
 		*APPEND(lines->all, lines->count) = (struct line){
 			.name = xstrdup(full && source->function ? source->function : name),
 			.where = describe_place(module, frame, source, i + 1 < place->source_count,

@@ -72,7 +72,9 @@ _Noreturn static void work(const struct request *request)
 		_exit(1);
 	if (request->job == JOB_FUNCTIONS)
 		lookup_functions(&lookup);
-	if (request->job == JOB_FUNCTIONS || lookup_lines(&lookup))
+	if (request->job == JOB_PERF_MAP)
+		lookup_perf_map(&lookup);
+	if (request->job != JOB_LINES || lookup_lines(&lookup))
 		answers_write_end(output);
 	_exit(fflush(output));
 }

@@ -1,10 +1,11 @@
 #include "user/symbols/symbolizer.h"
 
+#include "user/base/files.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
-#include "user/binary/debug_files.h"
 #include "user/symbols/helper.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 /* What went wrong with a module, to be repeated in each report that shows it. */
@@ -15,6 +16,7 @@ struct trouble {
 };
 
 struct symbolizer {
+	const struct debug_sources *sources;
 	struct helper *helper;
 	struct names *names;
 	struct trouble *troubles;
@@ -45,7 +47,7 @@ union place_buffer {
 	char room[sizeof(struct place) + MAX_INLINE_DEPTH * sizeof(struct source)];
 };
 
-struct error *symbolizer_create(size_t names_budget, struct symbolizer **symbolizer)
+struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources, struct symbolizer **symbolizer)
 {
 	struct helper *helper;
 	struct error *error = helper_start(&helper);
@@ -54,6 +56,7 @@ struct error *symbolizer_create(size_t names_budget, struct symbolizer **symboli
 		return error;
 	*symbolizer = NEW(struct symbolizer);
 	(*symbolizer)->helper = helper;
+	(*symbolizer)->sources = sources;
 	(*symbolizer)->names = names_create(names_budget);
 	return NULL;
 }
@@ -105,7 +108,7 @@ static void take_answer(void *context, size_t index, const struct source *source
 
 	memcpy(buffer.place.sources, sources, count * sizeof(*sources));
 	/* The symbol is the better name: it has the arguments, and tells clones apart. */
-	if (known->sources[known->source_count - 1].function)
+	if (known->stage && known->sources[known->source_count - 1].function)
 		buffer.place.sources[count - 1].function =
 			known->sources[known->source_count - 1].function;
 	batch->task->out_of_room |= !names_put(names, &buffer.place);
@@ -129,7 +132,7 @@ static bool run_batch(struct batch *batch, enum job job)
 	if (trouble && memory < trouble->memory / 2 * 3)
 		return false;
 
-	struct debug_files files = debug_files_open(batch->module);
+	struct debug_files files = debug_files_open(batch->module, symbolizer->sources);
 	struct lookup lookup = {
 		batch->module->fd, files.debug, files.shared, batch->addresses,
 		batch->count,	   take_answer, batch,
@@ -141,6 +144,19 @@ static bool run_batch(struct batch *batch, enum job job)
 		*(trouble ?: APPEND(symbolizer->troubles, symbolizer->trouble_count)) =
 			(struct trouble){ batch->module->index, job, memory };
 	return finished;
+}
+
+/* The map keeps growing, so it is read again for each report. /tmp is anyone's to write in. */
+static void name_generated_code(struct batch *batch)
+{
+	const struct module *module = batch->module;
+	SCOPED_FD int map = module->root_fd < 0 ? open_regular(AT_FDCWD, module->raw_path)
+						: open_regular_under(module->root_fd, module->raw_path);
+	struct lookup lookup = { map, -1, -1, batch->addresses, batch->count, take_answer, batch };
+	struct stat status;
+
+	if (!fstat(map, &status) && (!status.st_uid || status.st_uid == module->status.st_uid))
+		helper_run(batch->task->symbolizer->helper, JOB_PERF_MAP, batch->task->helper_memory, &lookup);
 }
 
 static void note_failure(struct task *task, const struct module *module, enum job job)
@@ -168,7 +184,10 @@ static void name_module(struct task *task, const uint64_t *frames, size_t count,
 			addresses[batch.count++] = frame_offset(frames[i]);
 	if (!batch.count)
 		return;
-	if (batch.module->fd < 0 || module_has_changed(batch.module)) {
+	if (batch.module->name.generated) {
+		if (job == JOB_FUNCTIONS)
+			name_generated_code(&batch);
+	} else if (batch.module->fd < 0 || module_has_changed(batch.module)) {
 		if (job == JOB_FUNCTIONS)
 			snapshot_note(task->snapshot,
 				      xasprintf("no names for %s: the file %s",
@@ -211,6 +230,8 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 		snapshot_note(snapshot,
 			      xstrdup("some frames lack names or lines, for want of room; "
 				      "raise --max-memory or lower --top"));
+	if (modules_overflowed(modules))
+		snapshot_note(snapshot, xstrdup("too many files with code: the latest are not probed, walked or named; raise --max-memory"));
 	snapshot->names = symbolizer->names;
 	free(task.frames);
 }

@@ -5,13 +5,13 @@
 #pragma once
 
 #include "user/base/error.h"
-#include "user/binary/module.h"
+#include "user/binary/debug_files.h"
 #include "user/profile/snapshot.h"
 
 struct symbolizer;
 
-/* Forks, so it must come before any thread. */
-struct error *symbolizer_create(size_t names_budget, struct symbolizer **symbolizer);
+/* Forks, so it must come before any thread. SOURCES must outlive it. */
+struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources, struct symbolizer **symbolizer);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* The snapshot's names hold until the next call. What could not be named goes into its notes. */

@@ -1,8 +1,8 @@
 #include "user/tracer/drain.h"
 
 #include "user/base/clock.h"
+#include "user/base/threads.h"
 
-#include <errno.h>
 #include <semaphore.h>
 #include <sys/resource.h>
 
@@ -56,7 +56,6 @@ static void *run(void *context)
 	struct drain *drain = context;
 	uint64_t last_record = 0;
 
-	pthread_setname_np(pthread_self(), "allocbpf-drain");
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	for (;;) {
 		const struct call *call = atomic_exchange(&drain->call, NULL);
@@ -83,14 +82,14 @@ struct error *drain_start(struct ring *ring, struct fold *fold, struct drain **o
 	drain->fold = fold;
 	pthread_mutex_init(&drain->one_caller, NULL);
 	sem_init(&drain->answered, 0, 0);
-	errno = pthread_create(&drain->thread, NULL, run, drain);
-	if (errno) {
+
+	struct error *error = thread_start(&drain->thread, "allocbpf-drain", run, drain);
+
+	if (error)
 		free(drain);
-		return error_from_errno("Raise the limit on processes (ulimit -u).",
-					"cannot start a thread");
-	}
-	*out = drain;
-	return NULL;
+	else
+		*out = drain;
+	return error;
 }
 
 static void post(struct drain *drain, struct call *call)

@@ -181,6 +181,21 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 	}
 }
 
+static void show_event(const struct fold *fold, const struct target *target, const struct record_head *head)
+{
+	const struct allocation_record *record = (const struct allocation_record *)head;
+	struct heap_event event = {
+		.pid = target->process.pid,
+		.is_release = head->type == RECORD_RELEASE || head->type == RECORD_RELEASE_PENDING,
+	};
+
+	if (head->type > RECORD_REALLOCATE || !record->address)
+		return;
+	event.address = record->address;
+	event.size = event.is_release ? 0 : record->size;
+	fold->observer.see(fold->observer.context, &event);
+}
+
 /* NULL for a record of a process that is no longer followed. */
 static struct target *target_of(const struct fold *fold, const struct record_head *head)
 {
@@ -206,6 +221,8 @@ static void fold_record(struct fold *fold, const struct ring_record *record)
 			    head->type == RECORD_EXEC ? ((const struct exec_record *)head)->name
 						      : NULL,
 			    head->time);
+	if (fold->observer.see)
+		show_event(fold, target, head);
 	fold_event(fold, target, head);
 	if (fold->attachments.latest)
 		attachments_finish(&fold->attachments, head);

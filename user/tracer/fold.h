@@ -4,7 +4,21 @@
 #include "user/tracer/targets.h"
 #include "user/unwind/unwinder.h"
 
+/* For --trace. A release has no size. */
+struct heap_event {
+	int pid;
+	bool is_release;
+	uint64_t address, size;
+};
+
+/* Runs on the draining thread, so it must not block. */
+struct heap_observer {
+	void (*see)(void *context, const struct heap_event *event);
+	void *context;
+};
+
 struct fold {
+	struct heap_observer observer; /* may be empty */
 	struct targets *targets;
 	struct unwinder *unwinder;
 	struct attachments attachments;

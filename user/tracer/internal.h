@@ -15,6 +15,7 @@ struct attached {
 	struct module **tried; /* the allocators that were probed, or refused */
 	size_t tried_count;
 	struct anchor anchor;
+	bool held; /* whenever it loads code, so that nothing goes untraced */
 	struct {
 		uint64_t time, cpu_time, expenses[EXPENSE_COUNT];
 		bool warned;

@@ -2,6 +2,10 @@
 #include "user/base/clock.h"
 #include "user/tracer/internal.h"
 
+#include <errno.h>
+
+#define MAX_ANCHOR_TRIES 8
+
 #define WARN_ABOVE_SLOWDOWN 0.2
 /* A process that is all but idle is not slowed, whatever share of its little time probes take. */
 #define WARN_ABOVE_CORE_SHARE 0.02
@@ -21,7 +25,7 @@ static void look(struct targets *targets, void *context)
 	struct target *target = review->attached->target;
 
 	for (size_t i = 0; i < target->code.seen_count; i++)
-		*APPEND(review->modules, review->module_count) = target->code.seen[i];
+		*APPEND(review->modules, review->module_count) = target->code.seen[i].module;
 	review->anchor_gone = target->anchor_gone;
 	if (target->anchor_gone)
 		target->probed_count = 0;
@@ -48,36 +52,50 @@ static bool is_first_try(struct attached *attached, struct module *module)
 	return true;
 }
 
-static struct error *probe(struct tracer *tracer, struct review *review, struct module *module)
+static struct error *place(struct tracer *tracer, struct attached *attached, struct module *module, struct links *links)
 {
-	struct attached *attached = review->attached;
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
 	struct anchor anchor;
-	struct links links = { 0 };
-
-	if (!allocator->name || !is_first_try(attached, module))
-		return NULL;
-
-	struct error *error =
-		capture_choose_anchor(tracer->capture, &attached->target->process, &anchor);
+	struct error *error = capture_choose_anchor(tracer->capture, &attached->target->process, &anchor);
 
 	if (error)
 		return error;
-	if (!attached->anchor.thread) {
+	if (!attached->links.count) {
 		attached->anchor = anchor;
 		attached->target->shared->anchor = anchor.thread;
 	}
 
 	const struct sites *sites = anchor.entries_only ? &allocator->plain : &allocator->tuned;
 
-	error = capture_probe(tracer->capture, attached->anchor, module->fd, sites->all,
-			      sites->count, &links);
-	if (error) {
-		links_close(&links); /* some of the entries would make false leaks */
-		return error;
+	error = capture_probe(tracer->capture, attached->anchor, module->fd, sites->all, sites->count, links);
+	if (error)
+		links_close(links); /* some of the entries would make false leaks */
+	return error;
+}
+
+static struct error *probe(struct tracer *tracer, struct review *review, struct module *module)
+{
+	struct attached *attached = review->attached;
+	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	struct links links = { 0 };
+
+	if (!allocator->name || !is_first_try(attached, module))
+		return NULL;
+
+	struct error *error = place(tracer, attached, module, &links);
+
+	/* The chosen thread may exit at any moment. */
+	for (int tries = 1; error && error->number == ESRCH && tries < MAX_ANCHOR_TRIES; tries++) {
+		error_destroy(error);
+		error = place(tracer, attached, module, &links);
 	}
+	if (error)
+		return error;
+	if (allocator->unprobed)
+		tracer->options.warn(error_new("Its blocks are counted only if it gets them from another entry.",
+					       "%s in %s may throw, and its code cannot be followed, so it is not probed", allocator->unprobed, module->name.path));
 	links_take(&attached->links, &links);
-	review->newly_probed = (struct probed_module){ module, now() };
+	review->newly_probed = (struct probed_module){ module, attached->held ? 0 : now() };
 	drain_call(tracer->drain, tell, review);
 	return NULL;
 }
@@ -88,16 +106,16 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 	struct links stale = { 0 };
 	struct error *error = NULL;
 
-	if (!tracer->options.capture.heap)
-		return NULL;
 	drain_call(tracer->drain, look, &review);
+	if (!tracer->options.capture.heap)
+		review.module_count = 0;
 	if (review.anchor_gone) {
 		links_take(&stale, &attached->links);
 		attached->tried_count = 0;
-		attached->anchor.thread = 0;
 	}
 	for (size_t i = 0; i < review.module_count && !error; i++)
 		error = probe(tracer, &review, review.modules[i]);
+	attached->target->shared->backend = attached->anchor.backend;
 	links_abandon(&stale);
 	free(review.modules);
 	return error;

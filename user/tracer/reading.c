@@ -137,7 +137,7 @@ static void note_missing_heaps(struct snapshot *snapshot)
 		if (!image_has_view(&snapshot->images[i], VIEW_HEAP))
 			snapshot_note(
 				snapshot,
-				xasprintf("pid %d has no heap view: no allocator in it was probed",
+				xasprintf("pid %d has no heap view: no allocator was found in it (see -O and -S), or it could not be probed",
 					  snapshot->images[i].facts.pid));
 }
 
@@ -153,6 +153,7 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, const struct snapshot_re
 
 	tracer->last_snapshot = snapshot->taken;
 	snapshot->final = request->final;
+	snapshot->sample_rate = options->sample_rate;
 	snapshot->wall_time = time(NULL);
 	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
 	for (size_t i = 0; i < reading.living_count; i++) {

@@ -37,16 +37,23 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 	process_read_status(&target->process, &status);
 	memcpy(image->facts.name, status.name, sizeof(status.name));
 	image->facts.rss_bytes = status.rss_bytes;
-	code_map_init(&target->code, targets->modules, &target->process, &targets->code_budget);
-	code_map_read(&target->code);
+	target->code = (struct code_map){
+		.ranges.budget = &targets->code_budget,
+		.modules = targets->modules,
+		.process = &target->process,
+		.latest_image = &target->shared->image,
+		.image = number,
+	};
+	code_map_read(&target->code, time);
 	if (targets->pages) {
 		image->facts.traced_from[VIEW_PAGES] = time;
-		maps_visit_kinds(&target->process, adopt_mapping, image);
+		if (code_map_is_current(&target->code))
+			maps_visit_kinds(&target->process, adopt_mapping, image);
 	}
 	target_review_modules(targets, target);
 }
 
-struct target *targets_add(struct targets *targets, const struct process *process)
+struct target *targets_add(struct targets *targets, const struct process *process, bool is_fork)
 {
 	uint32_t slot = 0;
 
@@ -57,6 +64,7 @@ struct target *targets_add(struct targets *targets, const struct process *proces
 	struct target *target = targets->slots[slot] = NEW(struct target);
 
 	target->slot = slot;
+	target->is_fork = is_fork;
 	target->process = process_duplicate(process);
 	target->shared = capture_add_process(targets->capture, slot, process->pid,
 					     random_next(&targets->random));
@@ -94,7 +102,7 @@ static void lose_code(struct targets *targets, struct target *target, uint64_t c
 		return;
 	count_loss(target, targets->pages ? VIEW_PAGES : VIEW_HEAP, count);
 	ranges_clear(&target->code.ranges);
-	code_map_read(&target->code);
+	code_map_read(&target->code, now());
 	target_review_modules(targets, target);
 }
 
@@ -122,8 +130,15 @@ void targets_read_counters(struct targets *targets)
 
 void target_end(struct targets *targets, struct target *target, struct ending ending, uint64_t time)
 {
+	const struct view *views = target->image->views;
+
 	read_counters(targets, target);
-	profile_end_image(target->image, ending, time);
+	/* Most forks only make way for another program. */
+	if (target->is_fork && ending.reason == END_EXEC && !views[VIEW_HEAP].cost.total_count && !views[VIEW_PAGES].cost.total_count)
+		profile_discard_image(target->image);
+	else
+		profile_end_image(target->image, ending, time);
+	target->is_fork = false;
 	target->image = NULL;
 	code_map_deinit(&target->code);
 	eventfd_write(targets->news, 1);
@@ -135,6 +150,10 @@ void target_exec(struct targets *targets, struct target *target, const char *nam
 
 	target_end(targets, target, (struct ending){ .reason = END_EXEC }, time);
 	begin_image(targets, target, number, time);
+	/* The kernel takes perf events off a process that gains privileges. */
+	for (size_t i = 0; i < target->code.seen_count; i++)
+		if (target->anchor.backend == BACKEND_PERF && target->code.seen[i].module->status.st_mode & (S_ISUID | S_ISGID))
+			target_lose_anchor(targets, target);
 	if (name)
 		snprintf(target->image->facts.name, THREAD_NAME_SIZE, "%.*s", THREAD_NAME_SIZE - 1,
 			 name);
@@ -148,23 +167,24 @@ void target_lose_anchor(struct targets *targets, struct target *target)
 	eventfd_write(targets->news, 1);
 }
 
-static void credit_allocator(struct image_facts *facts, const struct probed_module *probed)
+static void credit_allocator(struct image_facts *facts, const struct seen_module *seen, const struct probed_module *probed)
 {
-	const char *name = module_landmarks(probed->module)->allocator.name;
+	const char *name = module_landmarks(seen->module)->allocator.name;
 	size_t length = strlen(facts->allocators);
 
 	if (!facts->traced_from[VIEW_HEAP])
 		facts->traced_from[VIEW_HEAP] = MAX(facts->began, probed->since);
-	if (!strstr(facts->allocators, name))
-		snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s",
-			 length ? ", " : "", name);
+	if (strstr(facts->allocators, name))
+		return;
+	snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s", length ? ", " : "", name);
+	facts->untraced = MAX(facts->untraced, probed->since - MIN(probed->since, seen->time));
 }
 
 void target_review_modules(struct targets *targets, struct target *target)
 {
 	for (size_t seen = 0; seen < target->code.seen_count; seen++)
 		for (size_t i = 0; i < target->probed_count; i++)
-			if (target->probed[i].module == target->code.seen[seen])
-				credit_allocator(&target->image->facts, &target->probed[i]);
+			if (target->probed[i].module == target->code.seen[seen].module)
+				credit_allocator(&target->image->facts, &target->code.seen[seen], &target->probed[i]);
 	eventfd_write(targets->news, 1);
 }

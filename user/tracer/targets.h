@@ -8,7 +8,7 @@
 /* An allocator with probes on it. They stay in place across an exec. */
 struct probed_module {
 	struct module *module;
-	uint64_t since;
+	uint64_t since; /* 0 if the process was held meanwhile */
 };
 
 struct target {
@@ -21,6 +21,7 @@ struct target {
 	size_t probed_count;
 	struct anchor anchor;
 	bool anchor_gone;
+	bool is_fork; /* it has not yet run a program of its own */
 	struct residency at_start;				  /* of the image */
 	uint64_t dropped[DROPPED_COUNT], expenses[EXPENSE_COUNT]; /* as last read */
 };
@@ -45,7 +46,7 @@ struct targets {
 struct target *targets_next(const struct targets *targets, uint32_t slot);
 
 /* Starts following a process, with a hold of its own on it. NULL if there is no free slot. */
-struct target *targets_add(struct targets *targets, const struct process *process);
+struct target *targets_add(struct targets *targets, const struct process *process, bool is_fork);
 void targets_remove(struct targets *targets, struct target *target);
 
 /* Brings the counts that BPF keeps into the images. */

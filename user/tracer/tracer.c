@@ -22,7 +22,7 @@ static struct error *start_draining(struct tracer *tracer)
 	uint64_t random = now();
 
 	tracer->targets.capture = tracer->capture;
-	tracer->targets.modules = modules_create(plan->max_modules);
+	tracer->targets.modules = modules_create(plan->max_modules, &tracer->options.allocators);
 	tracer->targets.code_budget.limit = plan->code;
 	tracer->targets.pages = tracer->options.capture.pages;
 	tracer->targets.random = random_next(&random);
@@ -32,11 +32,13 @@ static struct error *start_draining(struct tracer *tracer)
 		.region_bytes = plan->regions,
 		.max_ended_images = plan->max_ended_images,
 		.min_age = tracer->options.min_age,
+		.list_blocks = tracer->options.list_blocks,
 		.seed = random_next(&random),
 		.withdraw_handles = withdraw_handles,
 		.context = &tracer->fold,
 	});
 	tracer->fold = (struct fold){
+		.observer = tracer->options.observer,
 		.targets = &tracer->targets,
 		.unwinder = unwinder_create(capture_rules(tracer->capture)),
 		.attachments.budget.limit = plan->attachments,
@@ -56,7 +58,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
 	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	struct error *error = symbolizer_create(tracer->plan.names, &tracer->symbolizer) ?:
+	struct error *error = symbolizer_create(tracer->plan.names, &tracer->options.debug_sources, &tracer->symbolizer) ?:
 			      capture_create(&tracer->options.capture, &tracer->capture) ?:
 			      start_draining(tracer);
 
@@ -97,6 +99,7 @@ void tracer_destroy(struct tracer *tracer)
 
 struct addition {
 	const struct process *process;
+	enum arrival arrival;
 	struct target *target;
 };
 
@@ -104,17 +107,30 @@ static void add_target(struct targets *targets, void *context)
 {
 	struct addition *addition = context;
 
-	addition->target = targets_add(targets, addition->process);
+	addition->target = targets_add(targets, addition->process, addition->arrival == ARRIVAL_FORK);
+	targets->profile->losses.counts[LOSS_PROCESSES] += !addition->target;
 }
 
-struct error *tracer_attach(struct tracer *tracer, const struct process *process)
+static struct attached *find_attached(const struct tracer *tracer, pid_t pid)
 {
-	struct addition addition = { process, NULL };
-
 	for (size_t i = 0; i < tracer->attached_count; i++)
-		if (tracer->attached[i]->target->process.pid == process->pid &&
+		if (tracer->attached[i]->target->process.pid == pid &&
 		    !process_has_ended(&tracer->attached[i]->target->process))
-			return NULL;
+			return tracer->attached[i];
+	return NULL;
+}
+
+bool tracer_has(const struct tracer *tracer, pid_t pid)
+{
+	return find_attached(tracer, pid);
+}
+
+struct error *tracer_attach(struct tracer *tracer, const struct process *process, enum arrival arrival)
+{
+	struct addition addition = { process, arrival, NULL };
+
+	if (tracer_has(tracer, process->pid))
+		return NULL;
 	drain_call(tracer->drain, add_target, &addition);
 	if (!addition.target)
 		return error_new("Trace fewer at once: each slows the probes of all the others.",
@@ -127,9 +143,14 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
 	*APPEND(tracer->attached, tracer->attached_count) = attached;
 	watch(tracer, EPOLL_CTL_ADD, attached->target->process.pidfd);
 
+	/* Until heap events are let through, no probe can be late. */
+	attached->held = true;
+
 	struct error *error = probing_update(tracer, attached);
 
-	reading_start_account(tracer, attached->target);
+	attached->held = arrival != ARRIVAL_RUNNING;
+	if (arrival != ARRIVAL_EXEC)
+		reading_start_account(tracer, attached->target);
 	attached->cost.time = now();
 	attached->cost.cpu_time = process_cpu_time(process);
 	attached->target->shared->tracing |= TRACING_HEAP;
@@ -199,6 +220,27 @@ static void let_go(struct tracer *tracer, struct attached *attached)
 	destroy_attached(attached);
 }
 
+static void update_probes(struct tracer *tracer, struct attached *attached)
+{
+	struct error *error = probing_update(tracer, attached);
+
+	if (error && process_live_thread(&attached->target->process))
+		tracer->options.warn(error);
+	else
+		error_destroy(error);
+}
+
+void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released)
+{
+	struct attached *attached = find_attached(tracer, pid);
+
+	if (!attached)
+		return;
+	attached->held = true;
+	update_probes(tracer, attached);
+	attached->held = !released;
+}
+
 void tracer_tend(struct tracer *tracer)
 {
 	size_t kept = 0;
@@ -214,12 +256,7 @@ void tracer_tend(struct tracer *tracer)
 			continue;
 		}
 
-		struct error *error = probing_update(tracer, attached);
-
-		if (error && process_live_thread(process))
-			tracer->options.warn(error);
-		else
-			error_destroy(error);
+		update_probes(tracer, attached);
 		tracer->attached[kept++] = attached;
 	}
 	tracer->attached_count = kept;

@@ -3,13 +3,17 @@
  * One thread controls the tracer. One other may ask for snapshots. */
 #pragma once
 
-#include "user/capture/capture.h"
-#include "user/profile/snapshot.h"
+#include "user/binary/debug_files.h"
+#include "user/tracer/fold.h"
 
 struct tracer_options {
 	struct capture_options capture; /* less the sizes, which come from max_memory */
 	uint64_t max_memory;
 	uint64_t min_age;
+	bool list_blocks;
+	struct allocator_choice allocators;
+	struct debug_sources debug_sources;
+	struct heap_observer observer;
 	/* Told of what does not end the run but should be known. Takes over the error. */
 	void (*warn)(struct error *warning);
 };
@@ -20,8 +24,20 @@ struct tracer;
 struct error *tracer_create(const struct tracer_options *options, struct tracer **tracer);
 void tracer_destroy(struct tracer *tracer);
 
-/* Returns once the process's probes are live. */
-struct error *tracer_attach(struct tracer *tracer, const struct process *process);
+enum arrival {
+	ARRIVAL_RUNNING,
+	ARRIVAL_EXEC, /* it is held, and has just started its program */
+	ARRIVAL_FORK, /* it is held, and has just been forked */
+};
+
+/* Returns once the process's probes are live. Does nothing if it is a target already. */
+struct error *tracer_attach(struct tracer *tracer, const struct process *process, enum arrival arrival);
+
+/* Catches up with a target that is being held, and probes what it has loaded. Until it is RELEASED,
+ * it is held whenever it loads more. */
+void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
+
+bool tracer_has(const struct tracer *tracer, pid_t pid);
 
 /* Starts the clock of the reports. Returns the targets and their allocators in words, to be
  * freed. */

@@ -93,7 +93,7 @@ static union rule rule_at(struct unwinder *unwinder, struct code_map *map, uint6
 		return rule;
 	if (!code_map_find(map, pc, &code))
 		rule.kind = RULE_UNFOLLOWED;
-	else if (code.module)
+	else if (code.module && code.module->fd >= 0)
 		rule = cfi_rule(cfi_of(unwinder, code.module), code.address);
 	else
 		rule = frame_pointer_rule;
@@ -166,12 +166,13 @@ static void look_for_root(struct unwinder *unwinder, struct code_map *map,
 
 static enum requester requester_of(const struct code *codes, size_t depth)
 {
-	for (size_t i = 0; i < MIN(depth, MAX_ALLOCATOR_DEPTH) && codes[i].module; i++) {
+	for (size_t i = 0, run = 0; i < MIN(depth, MAX_ALLOCATOR_DEPTH) && codes[i].module; i++) {
 		const struct landmarks *landmarks = module_landmarks(codes[i].module);
 
+		run = i && codes[i].module == codes[i - 1].module ? run + 1 : 1;
 		if (landmarks->is_dynamic_linker && !i)
 			return REQUESTER_LINKER;
-		if (span_holds(landmarks->allocator.code, codes[i].address))
+		if (allocator_holds(&landmarks->allocator, codes[i].address, run))
 			return REQUESTER_ALLOCATOR;
 	}
 	return REQUESTER_PROGRAM;

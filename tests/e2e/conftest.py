@@ -1,0 +1,33 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+from harness import Lab  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "core: also run on the guest kernels")
+    config.addinivalue_line("markers", "guest: run only in a guest, as it affects the machine")
+    config.addinivalue_line("markers", "preempt: also run in a guest with preempt=full")
+
+
+def pytest_collection_modifyitems(items):
+    if not os.environ.get("ALLOCBPF_GUEST"):
+        items[:] = [item for item in items if not item.get_closest_marker("guest")]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """A test that cannot run has failed."""
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome = "failed"
+
+
+@pytest.fixture
+def lab(tmp_path):
+    assert os.geteuid() == 0, "the end-to-end tests need root"
+    running = Lab(tmp_path)
+    yield running
+    running.close()

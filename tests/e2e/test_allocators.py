@@ -1,0 +1,175 @@
+"""Allocators other than a shared glibc's, found with no flags."""
+
+import socket
+
+import pytest
+from harness import LIBRARIES, MIB, SOURCES, assert_whole, live, total, wait_until, whole_share
+from test_heap import assert_family, assert_trading
+
+PRELOADED = {
+    "jemalloc": "libjemalloc.so.2",
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "mimalloc": "libmimalloc.so.2",
+    "TBB malloc": "libtbbmalloc_proxy.so.2",
+}
+JEMALLOC_NAMES = ("malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx "
+                  "rallocx xallocx dallocx sdallocx").split()
+
+
+def assert_operators(process):
+    heap = process["heap"]
+    expected = {"plain": (6000, 50), "array": (3 * MIB, 1), "nothrow": (120, 1),
+                "aligned": (512, 1), "balanced": (0, 0), "throws": (0, 0)}
+    assert {name: live(heap, f"store::{name}") for name in expected} == expected
+    assert total(heap, "store::balanced", "total_count") == 2000
+    assert process["accuracy"] == "exact"
+    assert_whole(heap, "store::plain", "store::all", "main")
+
+
+@pytest.mark.core
+def test_libstdcxx_operators(lab):
+    assert_operators(lab.trace(lab.target("operators", "all")))
+
+
+@pytest.mark.parametrize("name", PRELOADED)
+def test_c_entries(lab, name):
+    process = lab.trace(lab.target("heap", "family", env={"LD_PRELOAD": PRELOADED[name]}))
+    assert name in process["allocators"]
+    assert_family(process)
+
+
+@pytest.mark.parametrize("name", PRELOADED)
+@pytest.mark.parametrize("unwind", ["auto", "fp"])
+def test_operators_and_bad_alloc(lab, name, unwind):
+    env = {"LD_PRELOAD": PRELOADED[name], "HANDLER": "1"}
+    process = lab.trace(lab.target("operators", "all", env=env), "--unwind", unwind)
+    if unwind == "auto":
+        assert_operators(process)
+    else:
+        assert process["heap"]["total_count"] >= 2053 and process["accuracy"] == "exact"
+        assert live(process["heap"], "store::plain") == (6000, 50)
+
+
+@pytest.mark.parametrize("name", PRELOADED)
+def test_threads(lab, name):
+    target = lab.target("heap", "threads", 16, env={"LD_PRELOAD": PRELOADED[name]})
+    assert_trading(lab.trace(target), 16, 1000)
+
+
+@pytest.mark.parametrize("compiler, flags, name", [
+    ("gcc", ("-static",), "glibc"), ("musl-gcc", (), "musl"), ("musl-gcc", ("-static",), "musl"),
+    ("gcc", (LIBRARIES / "libjemalloc_pic.a", "-lm"), "jemalloc")])
+def test_other_c_libraries_and_linking(lab, compiler, flags, name):
+    process = lab.trace(lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family"))
+    assert name in process["allocators"]
+    assert_family(process)
+
+
+def prefixed_jemalloc(lab, prefix):
+    renames = [f"--redefine-sym={name}={prefix}{name}" for name in JEMALLOC_NAMES]
+    lab.run("objcopy", *renames, LIBRARIES / "libjemalloc_pic.a", "libprefixed.a")
+    lab.run("ar", "d", "libprefixed.a", "jemalloc_cpp.pic.o")
+    return lab.folder / "libprefixed.a"
+
+
+@pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
+def test_several_allocators_in_one_process(lab, prefix):
+    program = lab.compile("native_entries.c", f"-DJE(name)={prefix}##name",
+                          prefixed_jemalloc(lab, prefix), "-lm", "-lc", "-lmimalloc")
+    process = lab.trace(lab.target(program, "all"))
+    assert set(process["allocators"].split(", ")) == {"jemalloc", "mimalloc", "glibc malloc"}
+    assert live(process["heap"], "with_jemalloc") == (5110, 2)
+    assert live(process["heap"], "with_mimalloc") == (3600, 2)
+    assert live(process["heap"], "with_malloc") == (5110 + 3600 + 77, 5)
+
+
+@pytest.mark.parametrize("on_jemalloc, mangling", [(False, "legacy"), (True, "v0")])
+def test_rust(lab, on_jemalloc, mangling):
+    flags = ["-C", "symbol-mangling-version=v0"] if mangling == "v0" else []
+    if on_jemalloc:
+        prefixed_jemalloc(lab, "_rjem_")
+        flags += ["--cfg", "jemalloc", "-L", ".", "-l", "static=prefixed"]
+    lab.run("/usr/bin/rustc", "-O", "-g", *flags, SOURCES / "leak.rs")
+    process = lab.trace(lab.target(lab.folder / "leak"))
+    assert ("jemalloc" in process["allocators"]) == on_jemalloc
+    assert live(process["heap"], "leak::cache::fill") == (12345, 1)
+    assert_whole(process["heap"], "leak::cache::fill", "leak::main", "main")
+
+
+def test_an_allocator_loaded_late(lab):
+    env = {"LIBRARY": "libtbbmalloc.so.2", "MALLOC": "scalable_malloc", "FREE": "scalable_free"}
+    target = lab.target("life", "late-allocator", env=env)
+    profiler = lab.attach(target.pid, "-i", "0.05")
+    target.play("loaded")
+    wait_until(lambda: "TBB" in profiler.out, "probes on the new allocator")
+    target.play()
+    heap = profiler.final()["processes"][0]["heap"]
+    assert sum(stack["live_bytes"] for stack in heap["stacks"] if stack["total_count"] == 30) == 21000
+    assert heap["untraced_seconds"] > 0
+
+
+@pytest.mark.parametrize("flags, expected", [
+    ((), 700), (("-O", "c"), 700), (("-O", LIBRARIES / "libc.so.6"), 700), (("-S", "pool_"), 300),
+    (("-S", "pool_", "-O", "custom"), 300)])
+def test_object_and_prefix(lab, flags, expected):
+    heap = lab.trace(lab.target("custom", "pool"), *flags)["heap"]
+    assert live(heap, "from_pool") == (expected, 1)
+
+
+def test_an_object_that_is_not_there(lab):
+    profiler = lab.attach(lab.target("custom", "pool").pid, "-O", "jemalloc")
+    assert profiler.final()["processes"][0]["heap"] is None
+    assert "no allocator" in profiler.err
+
+
+def test_a_stripped_static_program_gets_the_pages_view(lab):
+    target = lab.target(lab.compile("heap.c", "-static", "-s"), "family")
+    profiler = lab.attach(target.pid)
+    target.play()
+    report = profiler.final()
+    process = report["processes"][0]
+    assert process["heap"] is None and "no allocator" in profiler.err
+    assert "no allocator" in report["notes"][0]
+    assert process["pages"]["live_bytes"] > 40 * MIB and whole_share(process["pages"]) == 1
+
+
+def test_go_gets_the_pages_view(lab):
+    lab.run("/usr/bin/go", "build", "-o", "grow", SOURCES / "grow.go",
+            env={"CGO_ENABLED": "0", "GOCACHE": "/tmp/allocbpf-go-cache", "GOTOOLCHAIN": "local"})
+    process = lab.trace(lab.target(lab.folder / "grow"))
+    assert process["heap"] is None
+    assert total(process["pages"], "main.grow", "live_bytes") >= 300 * MIB
+    assert_whole(process["pages"], "main.grow", "main.main")
+
+
+def test_redis_agrees_with_its_own_count(lab):
+    def ask(*commands):
+        connection.sendall("".join(f"{command}\r\n" for command in commands).encode())
+        answers = []
+        for _ in commands:
+            line = replies.readline()
+            answers.append(replies.read(int(line[1:]) + 2) if line.startswith(b"$") else line)
+        return answers[-1].decode()
+
+    def used_memory():
+        return int(ask("INFO memory").split("used_memory:")[1].split()[0])
+
+    def live_bytes():
+        count = len(profiler.reports())
+        profiler.signal(10)
+        wait_until(lambda: profiler.out.count("\n") > count, "report")
+        process = profiler.reports()[-1]["processes"][0]
+        assert process["accuracy"] == "exact" and "jemalloc" in process["allocators"]
+        return process["heap"]["live_bytes"]
+
+    server = lab.start("redis-server", "--port", "0", "--unixsocket", "socket", "--save", "")
+    wait_until(lambda: "ready to accept" in server.out.lower(), "redis")
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+        connection.connect(str(lab.folder / "socket"))
+        before = used_memory()
+        profiler = lab.attach(server.pid)
+        for batch in range(1000):
+            ask(*(f"SET key:{batch}:{i} {'v' * 1000}" for i in range(100)))
+        assert live_bytes() == pytest.approx(used_memory() - before, rel=0.05)
+        ask("FLUSHALL")
+        assert live_bytes() < MIB

@@ -1,0 +1,148 @@
+"""The command line, and the reports as people read them."""
+
+import os
+import pty
+import re
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import ALLOCBPF, ROOT
+
+
+def assert_refused(run, status, *words):
+    assert run.wait() == status and run.out == ""
+    cause, remedy = run.err.splitlines()
+    assert cause.startswith("allocbpf: ") and remedy.strip()
+    assert all(word in run.err for word in words), run.err
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ("-p x", ("'x'", "pgrep")), ("-p 1 -i soon", ("'soon'", "500ms")),
+    ("-p 1 -z 1X", ("'1X'", "64K")), ("-p 1 --max-memory 1M", ("too small", "32M")),
+    ("-p 1 --inter 5", ("--interval",)), ("-p 1 --fast", ("unknown", "--fast")),
+    ("-p 1 --sort peak", ("'peak'", "live")), ("-p 1 --percpu", ("kernel memory",)),
+    ("-p 1 -- true", ("both",)), ("--user nobody-at-all -- true", ("no user",)),
+    ("-p 1 --debug-dir /nowhere", ("directory",)), ("-p", ("needs a value",))])
+def test_wrong_usage(lab, arguments, words):
+    assert_refused(lab.start(ALLOCBPF, *arguments.replace("-p 1", "-p 4194999").split()), 2, *words)
+
+
+def test_no_target(lab):
+    run = lab.start(ALLOCBPF)
+    assert run.wait() == 2 and run.err.startswith("usage:")
+
+
+def test_a_second_pid_is_not_an_interval(lab):
+    first, second = lab.target("heap", "leak"), lab.target("heap", "leak")
+    assert second.pid > 300
+    assert_refused(lab.start(ALLOCBPF, "-p", first.pid, second.pid), 2, f"{first.pid},{second.pid}")
+
+
+def test_no_such_process(lab):
+    assert_refused(lab.start(ALLOCBPF, "-p", 4194999), 1, "no process 4194999")
+
+
+@pytest.mark.core
+@pytest.mark.guest
+def test_a_kernel_thread(lab):
+    assert_refused(lab.start(ALLOCBPF, "-p", 2), 1, "kernel thread")
+
+
+def test_no_privileges(lab):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        as_nobody = ("setpriv", "--reuid=65534", shutil.copy(ALLOCBPF, folder))
+        assert_refused(lab.start(*as_nobody, "-p", lab.target("heap", "leak").pid), 1, "sudo")
+        assert_refused(lab.start(*as_nobody, "--", "true"), 125, "sudo")
+        check = lab.start(*as_nobody, "check")
+        assert check.wait() == 1 and re.search(r"FAIL .*root.*\n.*sudo", check.out)
+
+
+def test_no_btf(lab):
+    hide = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "-")
+    assert_refused(lab.start(*hide, ALLOCBPF, "-p", lab.target("heap", "leak").pid), 1,
+                   "CONFIG_DEBUG_INFO_BTF")
+
+
+@pytest.mark.core
+def test_check(lab):
+    out = lab.run(ALLOCBPF, "check", "-p", lab.target("operators", "all").pid)
+    assert "uprobes work" in out and "glibc malloc, in " in out and "FAIL" not in out
+    assert re.search(r"no lines.*libstdc\+\+", out)
+
+
+def test_every_option_in_the_help_is_in_the_manual(lab):
+    options = set(re.findall(r"--[a-z-]+", lab.run(ALLOCBPF, "--help")))
+    manual = (ROOT / "docs/options.md").read_text()
+    assert len(options) > 20 and not {option for option in options if option not in manual}
+    assert re.fullmatch(r"allocbpf \d+\.\d+\.\d+\n", lab.run(ALLOCBPF, "--version"))
+
+
+def test_interval_and_count(lab):
+    profiler = lab.attach(lab.target("heap", "leak").pid, "0.5", "3", "-C", "-F")
+    assert profiler.wait() == 0
+    assert [report["final"] for report in profiler.reports()] == [False, False, True]
+
+
+def test_signals(lab):
+    profiler = lab.attach(lab.target("heap", "leak").pid)
+    profiler.signal(signal.SIGUSR1)
+    profiler.expect("{")
+    profiler.signal(signal.SIGTERM)
+    assert profiler.wait() == 0
+    assert [report["final"] for report in profiler.reports()] == [False, True]
+
+
+def test_verbose(lab):
+    profiler = lab.attach(lab.target("heap", "leak").pid, "-v")
+    assert "libbpf:" in profiler.err and "verification time" in profiler.err
+
+
+def test_the_text_report(lab):
+    text = lab.text(lab.target("operators", "all"))
+    assert re.search(r"#1 +3\.0 MiB 100% +1 block, none freed\n +operator new .*\n"
+                     r" +store::array +operators\.cpp:\d+\n", text)
+    assert "store::inlined_maker<…>" in text and "_start" not in text and "\033" not in text
+    assert re.search(r"^RSS .* → .*: heap .*, unexplained ", text, re.M)
+    assert re.search(r"^exact · 100% of bytes have whole stacks · probes cost .* · allocbpf uses",
+                     text, re.M)
+
+
+def test_folding_and_full(lab):
+    folded = lab.text(lab.target("stacks", "all"), "-T", "0")
+    full = lab.text(lab.target("stacks", "all"), "-T", "0", "--full")
+    assert "299 more calls of itself" in folded and folded.count("recurse") < 20
+    assert full.count("recurse") > 1000 and "_start" in full
+    assert "[cut: too deep]" in folded and "[cut: too deep]" in full
+
+
+@pytest.mark.parametrize("scene, reason", [
+    (("leak", 0), "nothing was allocated"), (("churn", 5), "every block was freed")])
+def test_an_empty_report_says_why(lab, scene, reason):
+    assert reason in lab.text(lab.target("heap", *scene))
+
+
+def test_awkward_names_stay_text(lab):
+    assert re.search(r'a\\x1b\[31m"\\xff\\x0ab.*thread t\\x1b\];\\xc2\\x9b',
+                     lab.text(lab.target("stacks", "names")), re.S)
+    process = lab.trace(lab.target("stacks", "names"))
+    assert process["name"] == 'a\\x1b[31m"\\xff\\x0ab'
+
+
+@pytest.mark.parametrize("no_colour, coloured", [("", True), ("1", False)])
+def test_colour_on_a_terminal(lab, no_colour, coloured):
+    screen, terminal = pty.openpty()
+    profiler = lab.attach(lab.target("heap", "leak").pid, "-d", "0.1", base=(), stdout=terminal,
+                          env={"NO_COLOR": no_colour, "TERM": "xterm"})
+    assert profiler.wait() == 0
+    assert (b"\033[1m" in os.read(screen, 4096)) == coloured
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_quickstart(lab):
+    out = lab.run(Path(ROOT, "scripts/quickstart"))
+    assert re.search(r"#1 .*none freed\n +remember_session +leaky\.c:\d+\n +handle_request", out)

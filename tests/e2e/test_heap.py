@@ -1,0 +1,164 @@
+"""Sums of live blocks."""
+
+import signal
+
+import pytest
+from harness import MIB, MemoryWatch, assert_whole, functions, live, through, total
+
+FAMILY = {
+    "from_malloc": (11100, 100), "from_large_malloc": (40 * MIB, 1), "from_empty_malloc": (0, 1),
+    "from_calloc": (156, 1), "from_memalign": (1001, 1), "from_aligned_alloc": (640, 1),
+    "from_valloc": (5001, 1), "from_posix_memalign": (321, 1), "from_strdup": (8, 1),
+    "from_realloc_of_null": (222, 1), "from_reallocarray": (63, 1), "from_growth": (300000, 1),
+    "from_shrinking": (20, 1), "then_not_grown": (33, 1), "then_grown": (0, 0),
+    "then_emptied": (0, 0), "then_freed": (0, 0), "from_failed_growth": (0, 0),
+    "from_failed_malloc": (0, 0), "from_failed_calloc": (0, 0),
+    "from_failed_posix_memalign": (0, 0),
+}
+
+
+def assert_family(process):
+    heap = process["heap"]
+    assert {name: live(heap, name) for name in FAMILY} == FAMILY
+    assert total(heap, "then_freed", "total_count") == 2000
+    assert total(heap, "from_realloc_of_null", "total_count") == 1
+    assert process["accuracy"] == "exact"
+    assert_whole(heap, "from_strdup", "family", "main")
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("backend", ["usual", "perf"])
+def test_every_entry_and_every_failure(lab, backend):
+    process = lab.trace(lab.target("heap", "family"), env={"ALLOCBPF_UPROBES": backend})
+    assert_family(process)
+    assert process["heap"]["live_bytes"] == sum(size for size, _ in FAMILY.values())
+    assert process["allocators"] == "glibc malloc"
+
+
+def assert_trading(process, threads, rounds):
+    heap = process["heap"]
+    leaks = threads * rounds // 50
+    assert (process["accuracy"], process["lost"]["events"]) == ("exact", 0)
+    assert live(heap, "passed_on") == (0, 0)
+    assert total(heap, "passed_on", "total_count") == 2 * threads * rounds
+    assert live(heap, "from_malloc") == (111 * leaks, leaks)
+    assert {stack["thread"] for stack in through(heap, "trader")} == {"trader"}
+    assert_whole(heap, "from_malloc", "trader")
+
+
+@pytest.mark.core
+@pytest.mark.preempt
+def test_blocks_change_hands_between_threads(lab):
+    assert_trading(lab.trace(lab.target("heap", "threads", 64, env={"ROUNDS": "500"})), 64, 500)
+
+
+def test_200_busy_threads_lose_nothing(lab):
+    target = lab.target("heap", "threads", 200, env={"ROUNDS": "3000"})
+    assert_trading(lab.trace(target), 200, 3000)
+
+
+def test_longjmp_out_of_the_allocator(lab):
+    process = lab.trace(lab.target("heap", "jumps", 200))
+    assert live(process["heap"], "from_calloc") == (200 * 156, 200)
+    assert process["accuracy"] == "exact"
+
+
+def test_size_limits_are_inclusive(lab):
+    heap = lab.trace(lab.target("heap", "family"), "-z", "111", "-Z", "222")["heap"]
+    assert heap["live_bytes"] == 11100 + 156 + 222
+    assert total(heap, "then_freed", "total_count") == 222 - 111 + 1
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_older_leaves_out_young_blocks(lab, killed):
+    target = lab.target("heap", "ages")
+    profiler = lab.attach(target.pid, "-o", "1500")
+    target.play()
+    if killed:
+        target.signal(signal.SIGKILL)
+    heap = profiler.final(interrupt=not killed)["processes"][0]["heap"]
+    assert (heap["live_bytes"], heap["total_bytes"]) == (156, 156 + 111)
+
+
+@pytest.mark.parametrize("key, first", [
+    ("live", "from_large_malloc"), ("size", "from_large_malloc"), ("count", "from_malloc")])
+def test_sort_and_top(lab, key, first):
+    heap = lab.trace(lab.target("heap", "family"), "--sort", key, "-T", "1")["heap"]
+    assert [functions(stack)[0] for stack in heap["stacks"]] == [first]
+    assert heap["live_count"] == sum(count for _, count in FAMILY.values())
+
+
+def test_sort_by_total(lab):
+    heap = lab.trace(lab.target("heap", "family"), "--sort", "total", "-T", "2")["heap"]
+    assert [functions(stack)[0] for stack in heap["stacks"]] == ["from_large_malloc", "then_freed"]
+
+
+def test_sample_rate_scales_up(lab):
+    process = lab.trace(lab.target("heap", "leak", 200000), "-s", "10")
+    assert (process["accuracy"], process["pages"]["accuracy"]) == ("sampled", "exact")
+    assert process["heap"]["live_count"] == pytest.approx(200000, rel=0.04)  # six sigma
+
+
+def test_show_allocs_and_trace_agree(lab):
+    target = lab.target("heap", "leak", 5)
+    profiler = lab.attach(target.pid, "-a", "-t")
+    target.play()
+    [stack] = profiler.final()["processes"][0]["heap"]["stacks"]
+    assert len(stack["blocks"]) == 5
+    for block in stack["blocks"]:
+        assert f"pid {target.pid} alloc {block['address']:#x} size 111\n" in profiler.err
+
+
+@pytest.mark.parametrize("budget, stacks_live", [(64, 0), (32, 1)])
+def test_late_leak_ranks_first_in_full_tables(lab, budget, stacks_live):
+    target = lab.target("heap", "flood", stacks_live)
+    profiler = lab.attach(target.pid, "--max-memory", f"{budget}M", "-i", "1")
+    memory = MemoryWatch(profiler)
+    target.play()
+    process = profiler.final()["processes"][0]
+    heap = process["heap"]
+    assert functions(heap["stacks"][0])[0] == "late_leak"
+    assert live(heap, "late_leak") == (4000 * 50000, 4000)
+    assert live(heap, "from_malloc")[1] == pytest.approx(600000, rel=0.03)
+    assert heap["total_count"] == 32768 + 600000 + 4000
+    assert sum(stack["live_bytes"] for stack in heap["stacks"]) == heap["live_bytes"]
+    assert process["accuracy"] == "sampled"
+    assert process["lost"]["folded_stacks" if stacks_live else "evicted_stacks"] > 0
+    assert sum(stack["other"] for stack in heap["stacks"]) == 1
+    assert memory.peak <= budget * MIB
+
+
+def test_ten_times_the_events_take_no_more_memory(lab):
+    def peak(pairs):
+        target = lab.target("heap", "churn", pairs)
+        profiler = lab.attach(target.pid)
+        memory = MemoryWatch(profiler)
+        target.play()
+        report = profiler.final()
+        assert report["processes"][0]["heap"]["total_count"] == pairs
+        assert memory.peak <= 100 * MIB
+        return report["own_memory_bytes"]
+
+    assert peak(1000000) <= peak(100000) + MIB // 4
+
+
+def test_a_stopped_profiler_says_lossy(lab):
+    target = lab.target("heap", "churn", 300000)
+    profiler = lab.attach(target.pid, "--max-memory", "32M")
+    profiler.signal(signal.SIGSTOP)
+    target.play()
+    target.signal(signal.SIGKILL)
+    target.wait()
+    profiler.signal(signal.SIGCONT)
+    report = profiler.final(interrupt=False)
+    assert report["processes"][0]["accuracy"] == "lossy"
+    assert report["lost"]["events"] > 0
+    assert report["processes"][0]["ended"] == {"reason": "signal", "signal": 9}
+
+
+def test_costly_probes_are_mentioned_once(lab):
+    target = lab.target("heap", "churn", 1000000)
+    profiler = lab.attach(target.pid)
+    target.play()
+    assert profiler.final()["processes"][0]["probe_seconds"] > 0
+    assert profiler.err.count("the probes slow") == 1 and "--view pages" in profiler.err

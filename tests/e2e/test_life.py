@@ -1,0 +1,204 @@
+"""Processes that fork, exec and end, and a profiler that does."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import (ALLOCBPF, BUILT, FINAL_JSON, MIB, assert_whole, children_of, fd_infos, live,
+                     wait_until)
+
+NEXT = {"NEXT": str(BUILT / "heap")}
+
+
+def code_of(pid):
+    """The bytes of the C library's code, as the process has them."""
+    start, end = re.search(r"^(\w+)-(\w+) r-xp .*/libc\.so", Path(f"/proc/{pid}/maps").read_text(),
+                           re.M).groups()
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        return os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+
+
+@pytest.mark.core
+def test_a_target_killed_before_the_first_report_has_names(lab):
+    target = lab.target("heap", "leak", 10)
+    profiler = lab.attach(target.pid, "-i", "1h")
+    target.play()
+    target.signal(signal.SIGKILL)
+    process = profiler.final(interrupt=False)["processes"][0]
+    assert process["ended"] == {"reason": "signal", "signal": 9}
+    assert live(process["heap"], "from_malloc") == (1110, 10)
+
+
+@pytest.mark.core
+def test_kill_9_leaves_the_target_as_it_was(lab):
+    target = lab.target("heap", "threads", 8, env={"ROUNDS": "100000"})
+    original = code_of(target.pid)
+    profiler = lab.attach(target.pid)
+    [helper] = children_of(profiler.pid)
+    assert code_of(target.pid) != original
+    target.send()
+    wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) > 4, "threads")
+    profiler.signal(signal.SIGKILL)
+    profiler.wait()
+    wait_until(lambda: code_of(target.pid) == original, "removal of the breakpoints")
+    wait_until(lambda: not Path(f"/proc/{helper}/exe").exists(), "end of the helper")
+    target.expect("done")
+    target.send()
+    assert target.wait() == 0
+
+
+def test_several_pids_each_have_their_figures(lab):
+    first, second = lab.target("heap", "leak", 1), lab.target("heap", "leak", 2)
+    profiler = lab.attach(f"{first.pid}\n{second.pid} {first.pid}")
+    for target in (first, second):
+        target.play()
+        target.send()
+    processes = profiler.final(interrupt=False)["processes"]
+    assert {p["pid"]: p["heap"]["live_count"] for p in processes} == {first.pid: 1, second.pid: 2}
+    assert [p["ended"] for p in processes] == [{"reason": "exit", "status": 0}] * 2
+
+
+def test_two_profilers_on_one_target(lab):
+    target = lab.target("pages", "kinds")
+    profilers = [lab.attach(target.pid), lab.attach(target.pid, "--view", "pages")]
+    target.play()
+    for profiler in profilers:
+        assert_whole(profiler.final()["processes"][0]["pages"], "aligns", "main")
+
+
+@pytest.mark.core
+def test_children_are_not_the_parent(lab):
+    process = lab.trace(lab.target("life", "forks", env=NEXT))
+    assert live(process["heap"], "in_parent") == (2000, 2)
+    assert live(process["heap"], "in_child") == (0, 0)
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("from_thread", [0, 1])
+def test_each_image_has_its_own_entry(lab, from_thread):
+    target = lab.target("life", "execs", from_thread, env=NEXT)
+    profiler = lab.attach(target.pid, "-i", "0.2")
+    target.play("ready", 2)
+    wait_until(lambda: re.search(r'"image":1,"name":"heap","allocators":"', profiler.out), "probes")
+    target.play()
+    new, old = profiler.final()["processes"]
+    assert (new["image"], new["name"], new["ended"]) == (1, "heap", None)
+    assert (old["image"], old["name"], old["ended"]) == (0, "life", {"reason": "exec"})
+    assert live(old["heap"], "before_exec") == (3000, 1)
+    assert live(new["heap"], "from_malloc") == (1110, 10)
+    assert_whole(new["heap"], "from_malloc", "main")
+
+
+def test_time_untraced_after_exec_is_reported(lab):
+    target = lab.target("life", "execs", env={"NEXT": str(lab.compile("heap.c", "-static"))})
+    profiler = lab.attach(target.pid, "-i", "0.05")
+    target.play("ready", 2)
+    wait_until(lambda: '"name":"program","allocators":"' in profiler.out, "probes")
+    target.play()
+    new, old = profiler.final()["processes"]
+    assert new["heap"]["untraced_seconds"] > 0 == old["heap"]["untraced_seconds"]
+    assert new["heap"]["traced_from"] > old["heap"]["traced_until"]
+    assert live(new["heap"], "from_malloc") == (1110, 10)
+
+
+@pytest.mark.core
+def test_a_main_thread_that_has_exited(lab):
+    target = lab.target("life", "main-has-ended")
+    [thread] = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
+    profiler = lab.attach(thread)
+    target.play()
+    process = profiler.final()["processes"][0]
+    assert (process["pid"], process["accuracy"]) == (target.pid, "exact")
+    assert live(process["heap"], "in_survivor") == (40000, 10)
+
+
+@pytest.mark.core
+def test_a_main_thread_that_exits_under_the_probes(lab):
+    def links():
+        return set(re.findall(r"link_id:\t(\d+)", "".join(fd_infos(profiler.pid))))
+
+    target = lab.target("life", "main-ends")
+    profiler = lab.attach(target.pid)
+    before = links()
+    target.play("ready", 2)
+    wait_until(lambda: not before <= links(), "new probes in the place of the old")
+    target.play()
+    assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
+
+
+def test_a_reused_pid_is_not_traced(lab):
+    """In a pid namespace of its own, where the next pid can be chosen."""
+    script = f"""mkfifo go; {BUILT}/heap leak 1 <go >first & first=$!; exec 3>go; sleep 600 & kept=$!
+        until grep -q ready first; do sleep 0.01; done
+        {ALLOCBPF} -p $first,$kept {' '.join(FINAL_JSON)} 2>log & profiler=$!
+        until grep -q tracing log; do sleep 0.01; done
+        echo >&3; echo >&3; wait $first
+        echo $((first - 1)) >/proc/sys/kernel/ns_last_pid; NOW=1 {BUILT}/heap leak 50 >/dev/null &
+        test $! = $first; wait $!; kill $profiler; wait $profiler"""
+    run = lab.start("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-ec", script)
+    processes = run.final(interrupt=False)["processes"]
+    assert [p["heap"]["total_count"] for p in processes if p["name"] == "heap"] == [1]
+
+
+def test_plugins_take_turns_at_one_address(lab):
+    for name, frame in (("first", 256), ("second", 512)):
+        lab.compile("plugin.c", "-shared", "-fPIC", f"-DNAME=in_{name}", f"-DFRAME={frame}",
+                    name=f"{name}.so")
+    heap = lab.trace(lab.target("life", "plugins"))["heap"]
+    for name, size in (("in_first", 2000), ("in_second", 4000)):
+        assert live(heap, name) == (size, 20)
+        assert_whole(heap, name, "plugin", "visit", "main")
+
+
+@pytest.mark.core
+def test_a_seccomp_filter_does_not_kill_the_target(lab):
+    assert live(lab.trace(lab.target("life", "filtered"))["heap"], "filtered") == (500, 1)
+
+
+@pytest.mark.core
+def test_no_uprobe_program_can_get_a_per_cpu_stack(lab):
+    profiler = lab.attach(lab.target("heap", "leak").pid)
+    programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)
+    assert len(programs) == 3
+    for program in programs:
+        assert "bpf_tail_call" in lab.run("/usr/sbin/bpftool", "prog", "dump", "xlated", "id", program)
+
+
+def test_a_slow_reader_costs_no_events(lab):
+    target = lab.target("heap", "flood")
+    profiler = lab.attach(target.pid, "-i", "0.1", stdout=subprocess.PIPE)
+    target.play()
+    profiler.signal(signal.SIGINT)
+    last = profiler.popen.stdout.readall().splitlines()[-1]
+    assert profiler.wait() == 0 and b'"final":true' in last and b'"lost":{"events":0,' in last[:200]
+
+
+def test_a_closed_reader_ends_the_run_quietly(lab):
+    profiler = lab.attach(lab.target("heap", "leak").pid, stdout=subprocess.PIPE)
+    profiler.popen.stdout.close()
+    assert profiler.wait() == 0 and profiler.err.count("\n") == 1
+
+
+def test_a_full_disk_is_a_failure(lab):
+    with open("/dev/full", "wb") as full:
+        profiler = lab.attach(lab.target("heap", "leak").pid, "-i", "0.05", stdout=full)
+    assert profiler.wait() == 1 and "No space left" in profiler.err
+
+
+@pytest.mark.core
+@pytest.mark.guest
+def test_the_oom_killer(lab):
+    group = Path("/sys/fs/cgroup/victim")
+    (group.parent / "cgroup.subtree_control").write_text("+memory")
+    group.mkdir()
+    (group / "memory.max").write_text(str(16 * MIB))
+    target = lab.target("pages", "slack", 64)
+    (group / "cgroup.procs").write_text(str(target.pid))
+    profiler = lab.attach(target.pid)
+    target.send()
+    process = profiler.final(interrupt=False)["processes"][0]
+    assert process["ended"] == {"reason": "oom", "signal": 9}
+    assert live(process["heap"], "slack")[0] > 10 * MIB

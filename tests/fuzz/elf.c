@@ -1,0 +1,43 @@
+/* All that reads a target's ELF file, in allocbpf itself or in its helper. */
+#include "fuzz.h"
+
+#include "user/binary/debug_files.h"
+#include "user/binary/lookup.h"
+
+/* A file can make libdw ask for any amount. */
+const char *__asan_default_options(void)
+{
+	return "allocator_may_return_null=1:max_allocation_size_mb=256";
+}
+
+static void ignore(void *context, size_t index, const struct source *sources, size_t count)
+{
+	require(count >= 1 && count <= MAX_INLINE_DEPTH);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	const struct allocator_choice choice = { 0 };
+	struct modules *modules = modules_create(1, &choice);
+	struct module *module = modules_add(modules, as_file(data, size), -1, "/nowhere/input");
+	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	struct debug_files files = debug_files_open(module, &(struct debug_sources){ 0 });
+	struct cfi *cfi = cfi_open(module->fd);
+	uint64_t addresses[64];
+
+	for (size_t i = 0; i < allocator->tuned.count; i++)
+		require(allocator->tuned.all[i].file_offset < size);
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		addresses[i] = 0x400 + 11 * i;
+		require(cfi_rule(cfi, addresses[i]).kind != RULE_NONE);
+	}
+
+	struct lookup lookup = { module->fd, -1, -1, addresses, ARRAY_SIZE(addresses), ignore, NULL };
+
+	lookup_functions(&lookup);
+	lookup_lines(&lookup);
+	cfi_close(cfi);
+	debug_files_close(&files);
+	modules_destroy(modules);
+	return 0;
+}

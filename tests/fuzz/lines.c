@@ -1,0 +1,40 @@
+/* The text formats that we read: /proc/PID/maps, perf maps, and the paths that BPF sends. */
+#include "fuzz.h"
+
+#include "user/binary/lookup.h"
+#include "user/process/maps.h"
+#include "user/unwind/attachments.h"
+
+static void check_name(void *context, size_t index, const struct source *sources, size_t count)
+{
+	require(index < 2 && count == 1 && *sources->function && !strchr(sources->function, '\n'));
+}
+
+static void read_path(const uint8_t *data, size_t size)
+{
+	struct attachments attachments = { .budget.limit = SIZE_MAX };
+	struct attachment_record record = { .head.type = RECORD_PATH };
+
+	size = MIN(size, sizeof(record.bytes));
+	memcpy(record.bytes, data, size);
+	attachments_add(&attachments, &record, size);
+
+	SCOPED char *path = attachments_path(&attachments, &record.head);
+
+	require(!path || (*path == '/' && strlen(path) == size));
+	attachments_clear(&attachments);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED char *line = as_text(data, size);
+	SCOPED_FD int file = as_file(data, size);
+	const uint64_t addresses[] = { 0x18, UINT64_MAX };
+	struct mapping mapping;
+
+	if (mapping_parse(line, &mapping))
+		require(mapping.start < mapping.end && !strchr(mapping.path, '\n'));
+	lookup_perf_map(&(struct lookup){ file, -1, -1, addresses, 2, check_name, NULL });
+	read_path(data, size);
+	return 0;
+}

@@ -1,0 +1,146 @@
+/* Forks, execs, libraries that come and go, and ways to end. */
+#include "target.h"
+
+#include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define LEAKER(name, size) \
+	SITE static void name(void) \
+	{ \
+		use(malloc(size)); \
+	}
+
+LEAKER(in_parent, 1000)
+LEAKER(in_child, 2000)
+LEAKER(before_exec, 3000)
+LEAKER(in_survivor, 4000)
+
+/* Runs the program that NEXT names. */
+static void *run_next(void *unused)
+{
+	execl(getenv("NEXT") ?: "", "next", "leak", "10", NULL);
+	_exit(71);
+}
+
+static void forks(long unused)
+{
+	in_parent();
+	if (!fork()) {
+		in_child();
+		_exit(3);
+	}
+	wait(NULL);
+	setenv("NOW", "1", 1);
+	if (!vfork()) /* NOLINT(clang-analyzer-security.insecureAPI.vfork): it is what is tested */
+		run_next(NULL); /* NOLINT(clang-analyzer-unix.Vfork) */
+	wait(NULL);
+	if (!getenv("ALONE"))
+		unsetenv("NOW");
+	in_parent();
+}
+
+static void execs(long from_thread)
+{
+	pthread_t thread;
+
+	before_exec();
+	if (!from_thread)
+		run_next(NULL);
+	require(!pthread_create(&thread, NULL, run_next, NULL));
+	pause();
+}
+
+static void *outlive_main(void *main_thread)
+{
+	pthread_join((pthread_t)main_thread, NULL);
+	say_and_wait("ready\n");
+	for (int i = 0; i < 10; i++)
+		in_survivor();
+	say_and_wait("done\n");
+	exit(0);
+}
+
+static void end_main_thread(long unused)
+{
+	pthread_t thread;
+
+	require(!pthread_create(&thread, NULL, outlive_main, (void *)pthread_self()));
+	pthread_exit(NULL);
+}
+
+SITE static void visit(const char *path, size_t size)
+{
+	void *library = dlopen(path, RTLD_NOW);
+
+	require(library && !unlink(path));
+	for (int i = 0; i < 20; i++) {
+		((void (*)(size_t))dlsym(library, "plugin"))(size);
+		usleep(5000);
+	}
+	dlclose(library);
+	use(NULL);
+}
+
+static void plugins(long unused)
+{
+	visit("./first.so", 100);
+	visit("./second.so", 200);
+	use(NULL);
+}
+
+/* Loads LIBRARY, waits, and allocates with its PREFIXmalloc. */
+SITE static void late_allocator(long unused)
+{
+	void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
+
+	require(library != NULL);
+
+	void *(*allocate)(size_t) = dlsym(library, getenv("MALLOC"));
+	void (*release)(void *) = dlsym(library, getenv("FREE"));
+
+	say_and_wait("loaded\n");
+	for (int i = 0; i < 30; i++) {
+		use(allocate(700));
+		release(allocate(900));
+	}
+}
+
+/* Like a container's: it kills for any system call newer than it knows. */
+static void filter_system_calls(long unused)
+{
+	struct sock_filter program[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 335, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, program }));
+}
+
+SITE static void filtered(long unused)
+{
+	use(calloc(5, 100));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scene scenes[] = {
+		{ "forks", forks, NULL },
+		{ "execs", execs, NULL },
+		{ "main-ends", end_main_thread, NULL },
+		{ "main-has-ended", NULL, end_main_thread },
+		{ "plugins", plugins, NULL },
+		{ "late-allocator", late_allocator, NULL },
+		{ "filtered", filtered, filter_system_calls },
+		{ NULL, NULL, NULL },
+	};
+
+	return play(scenes, argv);
+}

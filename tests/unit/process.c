@@ -1,0 +1,178 @@
+/* Reading a process, and walking copies of its stack with the step that BPF runs. The process is
+ * this one. */
+#include "unit.h"
+
+#include "user/process/resident.h"
+#include "user/unwind/unwinder.h"
+
+#include <execinfo.h>
+#include <search.h>
+#include <sys/mman.h>
+
+#define RULE_BUCKETS 1024
+
+extern char *__libc_stack_end;
+
+struct saved_stack {
+	struct record_with_stack record;
+	struct attachments attachments;
+	void *expected[MAX_FRAMES];
+	int depth;
+};
+
+__attribute__((no_sanitize("address"))) static void copy_stack(struct saved_stack *saved)
+{
+	struct attachment_record page = { .head.type = RECORD_STACK_MEMORY };
+	uint64_t top = (uintptr_t)__libc_stack_end;
+
+	for (page.address = saved->record.registers.sp; page.address < top; page.address += PAGE_BYTES) {
+		size_t length = MIN(top - page.address, PAGE_BYTES);
+
+		for (size_t i = 0; i < length; i++)
+			page.bytes[i] = ((volatile uint8_t *)(uintptr_t)page.address)[i];
+		attachments_add(&saved->attachments, &page, length);
+	}
+}
+
+/* As a probe on its return would see things. */
+__attribute__((noinline)) static void save_stack(struct saved_stack *saved)
+{
+	uint64_t *frame = __builtin_frame_address(0);
+
+	*saved = (struct saved_stack){ .attachments.budget.limit = SIZE_MAX };
+	saved->record.end = WALK_NO_RULE;
+	saved->record.generation = 1;
+	saved->record.registers = (struct walk_registers){ frame[1] - 1, (uintptr_t)(frame + 2), frame[0] };
+	saved->depth = backtrace(saved->expected, MAX_FRAMES);
+	copy_stack(saved);
+}
+
+static struct saved_stack *to_save;
+
+static int compare_and_save(const void *left, const void *right)
+{
+	save_stack(to_save);
+	return *(const int *)left - *(const int *)right;
+}
+
+static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder *, struct code_map *))
+{
+	SCOPED struct saved_stack *saved = to_save = NEW(struct saved_stack);
+	SCOPED struct cache_bucket *rules = NEW_ARRAY(struct cache_bucket, RULE_BUCKETS);
+	struct unwinder *unwinder = unwinder_create((struct cache){ rules, RULE_BUCKETS - 1 });
+	struct process self = process_self();
+	const struct allocator_choice none = { .object = "none" };
+	const uint32_t image = 0;
+	struct code_map code = {
+		.ranges.budget = &(struct budget){ .limit = SIZE_MAX },
+		.modules = modules_create(100, &none),
+		.process = &self,
+		.latest_image = &image,
+	};
+	int key = 1;
+
+	assert_non_null(lfind(&key, &key, &(size_t){ 1 }, sizeof(key), compare_and_save));
+	code_map_read(&code, 0);
+	check(saved, unwinder, &code);
+	attachments_clear(&saved->attachments);
+	unwinder_destroy(unwinder);
+	code_map_deinit(&code);
+	modules_destroy(code.modules);
+	process_close(&self);
+}
+
+static void replay(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code,
+		   struct trace *trace)
+{
+	unwinder_trace(unwinder, code, &saved->record, NULL, 0, &saved->attachments, trace);
+}
+
+static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code)
+{
+	union trace_buffer buffer;
+	struct code place;
+
+	replay(saved, unwinder, code, &buffer.trace);
+	assert_int_equal(buffer.trace.end, WALK_ROOT);
+	assert_in_range(buffer.trace.depth, 6, saved->depth);
+	for (int i = 1; i <= buffer.trace.depth; i++) {
+		assert_true(code_map_find(code, (uintptr_t)saved->expected[saved->depth - i] - 1, &place));
+		assert_int_equal(buffer.trace.frames[buffer.trace.depth - i],
+				 frame_in_module(place.module->index, place.address));
+	}
+}
+
+static void a_copy_walks_as_libgcc_walks_the_stack(void **state)
+{
+	with_saved_stack(check_against_libgcc);
+}
+
+static void check_damaged(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code)
+{
+	uint64_t random = 1, cut = 0;
+	union trace_buffer buffer;
+
+	for (int round = 0; round < 3000; round++) {
+		for (struct attachment *page = saved->attachments.latest; page; page = page->next)
+			page->bytes[random_below(&random, page->length)] ^= 1 << round % 8;
+		replay(saved, unwinder, code, &buffer.trace);
+		assert_in_range(buffer.trace.depth, 1, MAX_FRAMES);
+		cut += trace_cut_reason(&buffer.trace) != NULL;
+	}
+	assert_true(cut > 1000);
+}
+
+static void a_damaged_copy_is_cut_and_marked(void **state)
+{
+	with_saved_stack(check_damaged);
+}
+
+struct window {
+	uint64_t start;
+	bool resident[64];
+};
+
+static void mark_run(void *context, uint64_t start, uint64_t end)
+{
+	struct window *window = context;
+
+	for (size_t i = 0; i < ARRAY_SIZE(window->resident); i++)
+		window->resident[i] |= window->start + i * PAGE_BYTES - start < end - start;
+}
+
+static void both_ways_find_the_resident_pages(void **state)
+{
+	struct process self = process_self();
+	struct window expected = { 0 };
+	size_t size = sizeof(expected.resident) * PAGE_BYTES;
+	volatile char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct window scanned = { .start = (uintptr_t)pages }, read = scanned;
+
+	madvise((void *)pages, size, MADV_NOHUGEPAGE);
+	for (size_t i = 0; i < ARRAY_SIZE(expected.resident); i += 3) {
+		expected.resident[i] = i % 2;
+		if (i % 2)
+			pages[i * PAGE_BYTES] = 1;
+		else
+			assert_int_equal(pages[i * PAGE_BYTES], 0);
+	}
+	assert_true(resident_runs(&self, mark_run, &scanned));
+	assert_true(resident_runs_by_reading(&self, mark_run, &read));
+	assert_memory_equal(scanned.resident, expected.resident, sizeof(expected.resident));
+	assert_memory_equal(read.resident, expected.resident, sizeof(expected.resident));
+	process_close(&self);
+}
+
+static void maps_lines_parse(void **state)
+{
+	char line[] = "7f00-7f80 r-xs 0000a000 fd:01 42       /opt/a b.so (deleted)\n";
+	struct mapping mapping;
+
+	assert_true(mapping_parse(line, &mapping));
+	assert_true(mapping.start == 0x7f00 && mapping.file_offset == 0xa000 && mapping.inode == 42);
+	assert_true(mapping.executable && mapping.shared && !mapping.writable);
+	assert_string_equal(mapping.path, "/opt/a b.so");
+}
+
+RUN_TESTS(TEST(a_copy_walks_as_libgcc_walks_the_stack), TEST(a_damaged_copy_is_cut_and_marked),
+	  TEST(both_ways_find_the_resident_pages), TEST(maps_lines_parse))

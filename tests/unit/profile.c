@@ -1,0 +1,260 @@
+/* Stacks, regions and snapshots, against plain models. */
+#include "unit.h"
+
+#include "user/base/clock.h"
+#include "user/options/options.h"
+#include "user/profile/account.h"
+#include "user/tracer/plan.h"
+
+#define PAGES 400
+
+static void count_withdrawal(void *count)
+{
+	++*(int *)count;
+}
+
+static struct image *new_image(size_t region_bytes, int *withdrawals)
+{
+	struct profile *profile = profile_create(&(struct profile_options){
+		.block_bytes = 4 * MIB,
+		.stack_bytes = 64 * KIB,
+		.region_bytes = region_bytes,
+		.max_ended_images = 2,
+		.withdraw_handles = count_withdrawal,
+		.context = withdrawals,
+	});
+	struct image *image = profile_begin_image(profile, 7, 0, 1);
+
+	image->facts.traced_from[VIEW_HEAP] = image->facts.traced_from[VIEW_PAGES] = 1;
+	return image;
+}
+
+static uint32_t stack_number(struct image *image, enum view_kind view, uint64_t number)
+{
+	union trace_buffer buffer = { { .id = hash_word(number), .depth = 4, .end = WALK_ROOT } };
+
+	buffer.trace.frames[0] = number;
+	return stacks_intern(&image->profile->stacks, &image->views[view], &buffer.trace);
+}
+
+static void allocate(struct image *image, uint64_t address, uint64_t size, uint64_t stack)
+{
+	image_allocate(image, &(struct allocation){ address, size, 0,
+						    stack_number(image, VIEW_HEAP, stack), 1 });
+}
+
+static struct snapshot *ranked(struct image *image)
+{
+	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, 0);
+
+	snapshot_rank(snapshot, SORT_LIVE, 0);
+	return snapshot;
+}
+
+static void sweeps_keep_every_sum(void **state)
+{
+	int withdrawals = 0;
+	struct image *image = new_image(0, &withdrawals);
+	const struct view *heap = &image->views[VIEW_HEAP];
+	uint64_t random = 1, sizes[2000] = { 0 }, live = MIB;
+	struct cost rows = { 0 };
+
+	allocate(image, 1, MIB, UINT32_MAX);
+	for (int step = 0; step < 30000; step++) {
+		uint64_t slot = random_below(&random, ARRAY_SIZE(sizes));
+
+		image_release(image, 16 + slot);
+		live -= sizes[slot];
+		live += sizes[slot] = random_below(&random, 100);
+		allocate(image, 16 + slot, sizes[slot], random_below(&random, 5000));
+		assert_true(image->profile->stacks.used <= 64 * KIB);
+	}
+
+	struct snapshot *snapshot = ranked(image);
+	const struct view_snapshot *view = &snapshot->images->views[VIEW_HEAP];
+
+	for (size_t i = 0; i < view->row_count; i++) {
+		assert_true(view->rows[i].cost.live_bytes <= MIB); /* none has gone below zero */
+		cost_add(&rows, &view->rows[i].cost);
+	}
+	assert_memory_equal(&rows, &heap->cost, sizeof(rows));
+	assert_int_equal(rows.live_bytes, live);
+	assert_int_equal(view->rows->trace->frames[0], UINT32_MAX);
+	assert_true(withdrawals && heap->losses.counts[LOSS_FOLDED] && heap->losses.counts[LOSS_EVICTED]);
+	profile_destroy(image->profile);
+	assert_int_equal(view->rows->trace->depth, 4); /* the snapshot's own */
+	snapshot_destroy(snapshot);
+}
+
+static void a_stale_handle_gets_no_other_stacks_row(void **state)
+{
+	int withdrawals = 0;
+	struct image *image = new_image(0, &withdrawals);
+	struct stacks *stacks = &image->profile->stacks;
+	struct view *heap = &image->views[VIEW_HEAP];
+	uint32_t index = stack_number(image, VIEW_HEAP, 0), handle = stacks_handle(stacks, index);
+
+	assert_int_equal(stacks_resolve(stacks, heap, handle), index);
+	for (uint64_t i = 1; i < 3000; i++)
+		allocate(image, i, 1, i);
+	assert_int_equal(stacks_resolve(stacks, heap, handle), heap->other);
+	assert_int_equal(heap->losses.counts[LOSS_UNATTRIBUTED], 1);
+	profile_destroy(image->profile);
+}
+
+static void an_address_may_be_reused_during_realloc(void **state)
+{
+	struct image *image = new_image(0, NULL);
+	const struct view *heap = &image->views[VIEW_HEAP];
+
+	allocate(image, 16, 100, 1);
+	image_begin_release(image, 501, 16);
+	allocate(image, 16, 7, 2);
+	image_begin_release(image, 502, 16);
+	image_finish_release(image, 501);
+	image_cancel_release(image, 502, 16);
+	assert_int_equal(heap->cost.live_bytes, 7);
+	assert_int_equal(losses_accuracy(&heap->losses), ACCURACY_EXACT);
+	allocate(image, 16, 9, 3); /* its release was never seen */
+	assert_int_equal(heap->cost.live_bytes, 9);
+	assert_int_equal(losses_accuracy(&heap->losses), ACCURACY_LOSSY);
+	profile_destroy(image->profile);
+}
+
+static struct new_region region_of(struct image *image, uint64_t page, uint64_t count,
+				   uint64_t stack, uint64_t time)
+{
+	return (struct new_region){ page * PAGE_BYTES, count * PAGE_BYTES, time,
+				    stack_number(image, VIEW_PAGES, stack), MEMORY_ANONYMOUS,
+				    stack % 2 ? "/a/file" : NULL };
+}
+
+static void assert_regions_match(struct image *image, const uint32_t *model)
+{
+	uint64_t pages = 0;
+
+	for (uint64_t page = 0; page < PAGES; page++) {
+		const struct range *range = ranges_find(&image->regions.ranges, page * PAGE_BYTES);
+
+		assert_int_equal(range ? range->stack : 0, model[page]);
+		pages += model[page] != 0;
+	}
+	assert_int_equal(image->views[VIEW_PAGES].cost.live_bytes, pages * PAGE_BYTES);
+}
+
+static void regions_split_overlay_and_move(void **state)
+{
+	struct image *image = new_image(MIB, NULL);
+	uint32_t model[PAGES] = { 0 };
+	uint64_t random = 1;
+
+	for (uint64_t time = 1; time < 4000; time++) {
+		uint64_t count = 1 + random_below(&random, 30), choice = random_below(&random, 3);
+		uint64_t from = random_below(&random, PAGES - 30), to = random_below(&random, PAGES - 30);
+		struct new_region region = region_of(image, to, count, random_below(&random, 9), time);
+
+		if (choice == 0)
+			regions_map(&image->regions, &region);
+		else if (choice == 1)
+			regions_unmap(&image->regions, from * PAGE_BYTES, region.length, time);
+		else
+			regions_move(&image->regions, from * PAGE_BYTES, region.length, time, &region);
+		for (uint64_t i = 0; i < count && choice != 0; i++)
+			model[from + i] = 0;
+		for (uint64_t i = 0; i < count && choice != 1; i++)
+			model[to + i] = region.stack;
+		assert_regions_match(image, model);
+	}
+
+	uint64_t live = image->views[VIEW_PAGES].cost.live_bytes, in_parts = 0;
+
+	profile_end_image(image, (struct ending){ END_EXIT, 0 }, SECOND);
+
+	struct snapshot *snapshot = ranked(image);
+	const struct view_snapshot *pages = &snapshot->images->views[VIEW_PAGES];
+
+	for (size_t row = 0; row < pages->row_count; row++)
+		for (size_t part = 0; part < pages->rows[row].part_count; part++)
+			in_parts += pages->rows[row].parts[part].reserved_bytes;
+	assert_int_equal(in_parts, live);
+	snapshot_destroy(snapshot);
+	profile_destroy(image->profile);
+}
+
+static void a_late_record_of_munmap_spares_the_next_mapping(void **state)
+{
+	struct image *image = new_image(MIB, NULL);
+	struct new_region old = region_of(image, 0, 10, 1, 100), new = region_of(image, 2, 3, 2, 300);
+
+	regions_map(&image->regions, &old);
+	regions_map(&image->regions, &new);
+	regions_unmap(&image->regions, old.start, old.length, 200);
+	assert_int_equal(image->views[VIEW_PAGES].cost.live_bytes, new.length);
+	profile_destroy(image->profile);
+}
+
+static void regions_stay_in_budget(void **state)
+{
+	for (uint64_t stride = 1; stride <= 2; stride++) {
+		struct image *image = new_image(256 * KIB, NULL);
+		const struct view *pages = &image->views[VIEW_PAGES];
+
+		for (uint64_t i = 0; i < 50000; i++) {
+			struct new_region region = region_of(image, i * stride, 1, 2, i * MILLISECOND);
+
+			regions_map(&image->regions, &region);
+			assert_true(image->profile->region_budget.used <= 256 * KIB);
+		}
+		/* Neighbours are joined, and only the rest need thinning. */
+		assert_int_equal(losses_accuracy(&pages->losses), stride == 1 ? ACCURACY_EXACT : ACCURACY_SAMPLED);
+		assert_in_range(pages->cost.live_bytes / PAGE_BYTES, 45000, 55000);
+		profile_destroy(image->profile);
+	}
+}
+
+static void the_account_tells_heap_from_slack(void **state)
+{
+	struct image *image = new_image(MIB, NULL);
+	struct new_region arena = region_of(image, 100, 100, 2, 1), other = region_of(image, 300, 9, 4, 1);
+	struct residency at_start = { .rss_bytes = 50 * PAGE_BYTES };
+	struct account_builder builder;
+
+	arena.kind = MEMORY_ALLOCATOR;
+	regions_map(&image->regions, &arena);
+	regions_map(&image->regions, &other);
+	allocate(image, 110 * PAGE_BYTES, 80 * PAGE_BYTES, 1);
+
+	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, 0);
+	const struct rss_account *account = &snapshot->images->account;
+
+	snapshot->images->facts.rss_bytes = (50 + 30 + 4 + 1) * PAGE_BYTES;
+	account_begin(&builder, snapshot->images);
+	account_add_run(&builder, 100 * PAGE_BYTES, 130 * PAGE_BYTES);
+	account_add_run(&builder, 305 * PAGE_BYTES, 310 * PAGE_BYTES);
+	account_finish(&builder, &at_start);
+	assert_int_equal(account->heap, 20 * PAGE_BYTES);
+	assert_int_equal(account->allocator, 10 * PAGE_BYTES);
+	assert_int_equal(account->mappings, 4 * PAGE_BYTES);
+	assert_int_equal(account->unexplained, PAGE_BYTES);
+	snapshot_destroy(snapshot);
+	profile_destroy(image->profile);
+}
+
+static void every_plan_adds_up(void **state)
+{
+	for (uint64_t total = MIN_MEMORY; total < 64 * GIB; total += total / 7) {
+		for (int modes = 1; modes < 8; modes++) {
+			struct capture_options options = { .heap = modes & 1, .pages = modes & 2, .frame_pointers = modes & 4 };
+			struct plan plan = plan_memory(&options, total, 512);
+
+			assert_true(map_sizes_bytes(&plan.maps) + plan.blocks + 2 * (plan.stacks + plan.regions) +
+				    plan.code + plan.attachments + plan.names + plan.helper < total - 4 * MIB);
+			assert_true(plan.helper > 3 * MIB && plan.max_ended_images > 10);
+		}
+	}
+}
+
+RUN_TESTS(TEST(sweeps_keep_every_sum), TEST(a_stale_handle_gets_no_other_stacks_row),
+	  TEST(an_address_may_be_reused_during_realloc), TEST(regions_split_overlay_and_move),
+	  TEST(a_late_record_of_munmap_spares_the_next_mapping), TEST(regions_stay_in_budget),
+	  TEST(the_account_tells_heap_from_slack), TEST(every_plan_adds_up))

@@ -1,0 +1,152 @@
+/* Choosing probe sites, on functions of this very program. */
+#include "unit.h"
+
+#include "user/binary/epilogue.h"
+#include "user/binary/sites.h"
+
+#include <fcntl.h>
+#include <link.h>
+
+#define FUNCTION(name, body) \
+	__asm__(".text\n" #name ": .cfi_startproc\n" body "\n.cfi_endproc\n" #name "_end: int3"); \
+	extern const char name[], name##_end[] /* NOLINT(bugprone-macro-parentheses) */
+
+#define PUSH "push %rbx; .cfi_adjust_cfa_offset 8\n"
+#define POP_RETURN "pop %rbx; .cfi_adjust_cfa_offset -8; ret; .cfi_adjust_cfa_offset 8\n"
+#define SPAN(name) span_of(name, name##_end)
+
+FUNCTION(helper, "ret");
+FUNCTION(dies, "ud2");
+
+FUNCTION(with_cet, "endbr64; test %rdi, %rdi; je 1f; nop; 1: ret");
+FUNCTION(moves_size, "mov %rdi, %rsi; xor %edi, %edi; jmp helper");
+FUNCTION(loses_size, "add $8, %rdi; jmp helper");
+FUNCTION(moves_sp, "sub $8, %rsp; call helper; add $8, %rsp; ret");
+FUNCTION(stores_first, "mov %rsi, (%rdi); jmp helper");
+FUNCTION(loops_back, "xor %eax, %eax; 1: inc %eax; jne 1b; ret");
+
+/* One path keeps the size to the end, one gives it up, and one fails. */
+FUNCTION(like_malloc,
+	 PUSH "mov %rdi, %rbx; test %rdi, %rdi; js 3f; cmp $9, %rdi; ja 2f\n"
+	      "mov (%rsi), %rax; test $15, %al; malloc_fast: jne 4f\n" POP_RETURN
+	      "2: xor %ebx, %ebx; malloc_slow: call helper; test %rax, %rax; malloc_got: je 5f\n"
+	      "5:" POP_RETURN "3: xor %eax, %eax\n" POP_RETURN "4: call dies");
+extern const char malloc_fast[], malloc_slow[], malloc_got[];
+
+/* The first branch has the result too, but not every call passes it. */
+FUNCTION(with_join, "test %rsi, %rsi; je 1f; mov (%rsi), %rax; jne 2f; jmp 2f\n"
+		    "1: mov (%rdx), %rax; 2: join_site: jmp 3f; 3: ret");
+extern const char join_site[];
+
+FUNCTION(no_branch, "mov (%rsi), %rax; ret");
+FUNCTION(computed_jump, "jmp *%rsi");
+
+__asm__("no_cfi: push %rbp; push %rbx; sub $24, %rsp; call helper\n"
+	"no_cfi_return: test %eax, %eax; jne 1f; call dies; 1: add $24, %rsp; pop %rbx; pop %rbp; ret\n"
+	"push %rax; call helper; endless_return: jmp endless_return");
+extern const char no_cfi_return[], endless_return[];
+
+static struct code_reader code;
+
+static uint64_t address_of(const char *label)
+{
+	return (uintptr_t)label - _r_debug.r_map->l_addr;
+}
+
+static struct span span_of(const char *start, const char *end)
+{
+	if (!code.elf) {
+		int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+
+		code = (struct code_reader){ elf_file_open(self), cfi_open(self) };
+	}
+	return (struct span){ address_of(start), address_of(end) };
+}
+
+static union site_shape assert_entry(struct span function, uint64_t distance, bool stepped)
+{
+	struct sites sites = { 0 };
+
+	sites_add_entry(&sites, &code, function, (union site_shape){ { .size = REGISTER_DI } });
+
+	SCOPED struct probe_site *site = sites.all;
+
+	assert_int_equal(site->file_offset, elf_file_offset(code.elf, function.start) + distance);
+	assert_int_equal(site->shape.stepped, stepped);
+	return site->shape;
+}
+
+static void entries_move_to_emulated_instructions(void **state)
+{
+	assert_entry(SPAN(with_cet), 7, false);
+	assert_int_equal(assert_entry(SPAN(moves_size), 5, false).size, REGISTER_SI);
+}
+
+static void entries_stay_where_that_is_not_safe(void **state)
+{
+	assert_int_equal(assert_entry(SPAN(loses_size), 0, true).size, REGISTER_DI);
+	assert_entry(SPAN(moves_sp), 0, true);
+	assert_entry(SPAN(stores_first), 0, true);
+	assert_entry(SPAN(loops_back), 0, true);
+}
+
+static union site_shape shape_at(const struct sites *sites, const char *label)
+{
+	for (size_t i = 0; i < sites->count; i++)
+		if (sites->all[i].file_offset == elf_file_offset(code.elf, address_of(label)))
+			return sites->all[i].shape;
+	fail();
+	return (union site_shape){ .cookie = 0 };
+}
+
+static void one_trap_where_the_size_survives(void **state)
+{
+	struct sites sites = { 0 };
+
+	assert_true(sites_add_single_trap(&sites, &code, SPAN(like_malloc), REGISTER_DI));
+	assert_int_equal(sites.count, 4); /* with the return of the failing path */
+
+	union site_shape fast = shape_at(&sites, malloc_fast);
+
+	assert_true(fast.kind == SITE_RESULT && fast.size && fast.pointer == REGISTER_AX);
+	assert_int_equal(fast.cfa_offset, 16);
+	assert_int_equal(shape_at(&sites, malloc_slow).kind, SITE_ARGUMENTS);
+	assert_int_equal(shape_at(&sites, malloc_got).size, NO_REGISTER);
+	free(sites.all);
+}
+
+static void no_call_passes_two_result_sites(void **state)
+{
+	struct sites sites = { 0 };
+
+	assert_true(sites_add_single_trap(&sites, &code, SPAN(with_join), REGISTER_DI));
+	assert_int_equal(sites.count, 1);
+	assert_int_equal(shape_at(&sites, join_site).kind, SITE_RESULT);
+	free(sites.all);
+}
+
+static void what_cannot_be_proved_is_declined(void **state)
+{
+	struct sites sites = { 0 };
+
+	assert_false(sites_add_single_trap(&sites, &code, SPAN(no_branch), REGISTER_DI));
+	assert_false(sites_add_results(&sites, &code, SPAN(computed_jump)));
+	assert_int_equal(sites.count, 0);
+	assert_true(sites_add_results(&sites, &code, SPAN(no_branch)));
+	assert_true(sites.count == 1 && sites.all->shape.stepped);
+	free(sites.all);
+}
+
+static void rules_are_read_from_epilogues(void **state)
+{
+	union rule rule, expected = { { 48, -16, RULE_FROM_SP } };
+
+	SPAN(helper);
+	assert_int_equal(epilogue_find(code.elf, address_of(no_cfi_return), &rule), EPILOGUE_FOUND);
+	assert_int_equal(rule.word, expected.word);
+	assert_int_equal(epilogue_find(code.elf, address_of(endless_return), &rule), EPILOGUE_NONE);
+}
+
+RUN_TESTS(TEST(entries_move_to_emulated_instructions), TEST(entries_stay_where_that_is_not_safe),
+	  TEST(one_trap_where_the_size_survives), TEST(no_call_passes_two_result_sites),
+	  TEST(what_cannot_be_proved_is_declined), TEST(rules_are_read_from_epilogues))

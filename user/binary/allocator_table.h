@@ -1,0 +1,40 @@
+/* The allocators that we know, and the functions that they are called through. */
+#pragma once
+
+#include "bpf/abi/sites.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum entry_flags {
+	ENTRY_THROWS = 1 << 0,
+	ENTRY_INDEPENDENT = 1 << 1, /* it may do with one trap, if its allocator is self-contained */
+	ENTRY_OPERATOR = 1 << 2,    /* C++'s, which takes no prefix */
+	ENTRY_OUTLYING = 1 << 3,    /* its code may lie far from the allocator's */
+	ENTRY_UNTRACEABLE = 1 << 4, /* it releases blocks without naming them */
+};
+
+/* Arguments count from 1; 0 is none. */
+struct entry {
+	const char *name; /* less the prefix */
+	enum entry_role role;
+	unsigned char size, count, pointer;
+	unsigned char flags;
+};
+
+#define MAX_PREFIXES 3
+
+struct allocator {
+	const char *name;
+	const char *markers[4];		    /* a file that defines one of these has it */
+	const char *prefixes[MAX_PREFIXES]; /* besides none */
+	bool self_contained;		    /* its malloc calls no other entry for the block */
+	bool plain_operators;		    /* operators beside it only call its entries */
+};
+
+extern const struct entry entries[];
+extern const size_t entry_count;
+
+/* Of those that a file has, the first is taken to own the names without a prefix. */
+extern const struct allocator allocators[];
+extern const size_t allocator_count;

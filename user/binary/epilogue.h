@@ -1,0 +1,13 @@
+/* A rule for code that has no call frame information, found by reading on to its return. */
+#pragma once
+
+#include "bpf/abi/rules.h"
+#include "user/binary/elf_file.h"
+
+enum epilogue {
+	EPILOGUE_FOUND,
+	EPILOGUE_NONE,	  /* no path from here returns */
+	EPILOGUE_UNKNOWN, /* some path could not be followed */
+};
+
+enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule);

@@ -1,0 +1,37 @@
+/* Names of generated code. Each line is a start and a size in hexadecimal, then a name. */
+#include "user/binary/lookup.h"
+
+#include <string.h>
+
+static void take_line(const struct lookup *lookup, char *line, char **names)
+{
+	char *size_text, *name;
+	uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
+
+	/* The runtime may be in the middle of writing the last line. */
+	if (size_text == line || name == size_text || *name != ' ' || !strchr(name, '\n'))
+		return;
+	name += strspn(name, " ");
+	name[strcspn(name, "\r\n")] = '\0';
+	for (size_t i = lookup_first_from(lookup, start);
+	     *name && i < lookup->count && lookup->addresses[i] - start < size; i++) {
+		free(names[i]);
+		names[i] = xstrdup(name);
+	}
+}
+
+void lookup_perf_map(const struct lookup *lookup)
+{
+	SCOPED_FILE FILE *map = fdopen(dup(lookup->module_fd), "r");
+	SCOPED char **names = NEW_ARRAY(char *, lookup->count);
+	SCOPED char *line = NULL;
+	size_t room = 0;
+
+	while (map && getline(&line, &room, map) > 0)
+		take_line(lookup, line, names);
+	for (size_t i = 0; i < lookup->count; i++) {
+		if (names[i])
+			lookup->answer(lookup->context, i, &(struct source){ .function = names[i] }, 1);
+		free(names[i]);
+	}
+}

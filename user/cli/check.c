@@ -1,0 +1,190 @@
+#include "user/cli/check.h"
+
+#include "user/base/text.h"
+#include "user/capture/kernel.h"
+#include "user/capture/prices.h"
+#include "user/cli/trace.h"
+#include "user/process/resident.h"
+#include "user/tracer/plan.h"
+
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#define MAX_MODULES_CHECKED 4096
+
+struct check {
+	struct tracer_options options;
+	struct capture *capture;
+	bool failed;
+};
+
+static void print_line(const char *verdict, const char *text)
+{
+	SCOPED char *printable = text_printable(text);
+
+	printf("%-6s%s\n", verdict, printable);
+}
+
+PRINTF_LIKE(1) static void good(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	SCOPED char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+	print_line("ok", text);
+}
+
+static void print_error(const char *verdict, struct error *error)
+{
+	print_line(verdict, error->cause);
+	print_line("", error->remedy);
+	error_destroy(error);
+}
+
+/* False, and the check has failed, if there is an error. */
+static bool require(struct check *check, struct error *error, const char *what)
+{
+	if (!error) {
+		if (what)
+			good("%s", what);
+		return true;
+	}
+	print_error("FAIL", error);
+	check->failed = true;
+	return false;
+}
+
+static void check_uprobes(struct check *check)
+{
+	struct links links = { 0 };
+	struct prices prices = prices_measure(check->capture, &links);
+	struct return_probe_hazards hazards = kernel_return_probe_hazards();
+
+	links_close(&links);
+	if (prices.of[EXPENSE_TRAP] <= 0) {
+		require(check,
+			error_new("The kernel needs CONFIG_UPROBE_EVENTS; --view pages works without.",
+				  "uprobes cannot be placed"),
+			NULL);
+		return;
+	}
+	good("uprobes work, through %s; one costs about %.0f ns here",
+	     capture_usual_backend(check->capture) == BACKEND_MULTI ? "uprobe_multi" : "perf events",
+	     prices.of[EXPENSE_TRAP]);
+	if (hazards.seccomp)
+		print_error("note", error_new("Use a kernel from 6.12.14, 6.13.3 or 6.14 on.",
+					      "the heap of a process with a seccomp filter cannot be traced"));
+	if (hazards.shadow_stack)
+		print_error("note", error_new("Use Linux 6.11 or later.",
+					      "the heap of a process with a shadow stack cannot be traced"));
+}
+
+static void check_kernel(struct check *check)
+{
+	struct capture_options *options = &check->options.capture;
+	struct utsname system;
+
+	uname(&system);
+	printf("Linux %s\n", system.release);
+	options->sizes = plan_memory(options, check->options.max_memory, 1).maps;
+	if (!require(check, kernel_check_btf(), "the kernel has BTF") ||
+	    !require(check, kernel_check_privileges(), "allocbpf has the privileges to trace") ||
+	    !require(check, capture_create(options, &check->capture),
+		     "the BPF programs load, and their tracepoints attach"))
+		return;
+	if (options->heap)
+		check_uprobes(check);
+	if (!resident_can_scan())
+		print_error("note", error_new("Linux 6.7 has a quicker way.",
+					      "reports are slow on huge mappings that are partly resident"));
+}
+
+static void check_allocator(const struct module *module, const struct allocator_probes *allocator)
+{
+	size_t stepped = 0;
+
+	for (size_t i = 0; i < allocator->tuned.count; i++)
+		stepped += allocator->tuned.all[i].shape.stepped;
+	good("%s, in %s: %zu probes, %zu of them single-stepped", allocator->name, module->name.path,
+	     allocator->tuned.count, stepped);
+	if (allocator->unprobed)
+		print_error("note", error_new("Its blocks count only if it gets them from another entry.",
+					      "%s may throw, and cannot be probed", allocator->unprobed));
+}
+
+static bool has_lines(const struct check *check, const struct module *module)
+{
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+	struct debug_files files = debug_files_open(module, &check->options.debug_sources);
+	bool found = files.debug >= 0 || (elf && elf_file_section(elf, ".debug_info"));
+
+	debug_files_close(&files);
+	return found;
+}
+
+static void check_modules(const struct check *check, const struct code_map *code)
+{
+	SCOPED char *without_lines = NULL;
+	bool has_allocator = false;
+
+	for (size_t i = 0; i < code->seen_count; i++) {
+		struct module *module = code->seen[i].module;
+		const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+
+		if (allocator->name)
+			check_allocator(module, allocator);
+		has_allocator |= allocator->name != NULL;
+		if (!has_lines(check, module))
+			without_lines = reconcat(without_lines, without_lines ?: "", " ",
+						 path_name(module->name.path), NULL);
+	}
+	if (!has_allocator)
+		print_error("note", error_new("Name a custom one with -O and -S. The pages view needs none.",
+					      "no allocator was found"));
+	if (without_lines)
+		print_error("note", error_new("Install debug packages, or use --debug-dir or --debuginfod.",
+					      "no lines, and only the names that they keep, for:%s",
+					      without_lines));
+}
+
+static void check_process(struct check *check, pid_t pid)
+{
+	struct process process;
+	struct process_status status;
+	struct anchor anchor;
+
+	printf("\npid %d\n", pid);
+	if (!require(check, process_open(&process, pid), NULL))
+		return;
+	process_read_status(&process, &status);
+	good("%s is running%s", status.name, status.own_pid == process.pid ? "" : ", in a container");
+	if (check->capture && check->options.capture.heap)
+		require(check, capture_choose_anchor(check->capture, &process, &anchor),
+			"return probes are safe for it");
+
+	const uint32_t image = 0;
+	struct code_map code = {
+		.ranges.budget = &(struct budget){ .limit = SIZE_MAX },
+		.modules = modules_create(MAX_MODULES_CHECKED, &check->options.allocators),
+		.process = &process,
+		.latest_image = &image,
+	};
+
+	code_map_read(&code, 0);
+	check_modules(check, &code);
+	code_map_deinit(&code);
+	modules_destroy(code.modules);
+	process_close(&process);
+}
+
+int check_run(const struct options *options)
+{
+	struct check check = { .options = tracer_options_from(options) };
+
+	check_kernel(&check);
+	for (size_t i = 0; i < options->pid_count; i++)
+		check_process(&check, options->pids[i]);
+	capture_destroy(check.capture);
+	return check.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,285 @@
+#include "user/process/command.h"
+
+#include "user/base/memory.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
+#define MAX_LOADING_STOPS 20000
+#define STOPS_PER_TURN 256 /* so that a storm of them does not keep signals waiting */
+
+/* A process whose system calls are watched until its libraries are in. */
+struct loading {
+	pid_t pid;
+	unsigned stops;
+};
+
+struct command {
+	pid_t pid;
+	int pidfd;
+	int channel; /* the word to go one way, and the errno of exec the other */
+	char *program;
+	bool started, ended;
+	int status;
+	struct loading *loading;
+	size_t loading_count;
+};
+
+/* Under sudo, the command is not root's unless that is asked for. NULL keeps our own user. */
+static struct error *find_user(const char *name, const struct passwd **user)
+{
+	const char *number = name ?: getenv("SUDO_UID");
+	char *end;
+
+	*user = name ? getpwnam(name) : NULL;
+	if (*user || !number)
+		return NULL;
+
+	uid_t id = strtoul(number, &end, 10);
+
+	*user = *number && !*end ? getpwuid(id) : NULL;
+	if (*user)
+		return NULL;
+	return error_usage("Give --user a name from `getent passwd`.", "there is no user %s", number);
+}
+
+static bool become(const struct passwd *user)
+{
+	return !initgroups(user->pw_name, user->pw_gid) && !setgid(user->pw_gid) &&
+	       !setuid(user->pw_uid) && !setenv("HOME", user->pw_dir, 1) &&
+	       !setenv("USER", user->pw_name, 1) && !setenv("LOGNAME", user->pw_name, 1);
+}
+
+_Noreturn static void run_child(char **words, const struct passwd *user, const sigset_t *mask,
+				int channel)
+{
+	char go;
+
+	if (read(channel, &go, 1) != 1)
+		_exit(EXIT_OWN_FAILURE);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	if (!user || become(user))
+		execvp(*words, words);
+
+	int number = errno;
+
+	send(channel, &number, sizeof(number), MSG_NOSIGNAL);
+	_exit(number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+struct error *command_create(char **words, const char *user_name, const sigset_t *mask,
+			     struct command **out)
+{
+	const struct passwd *user;
+	struct error *error = find_user(user_name, &user);
+	int ends[2];
+
+	if (error)
+		return error;
+
+	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+
+	if (pid < 0)
+		return error_from_errno("Raise the limits on processes and open files (ulimit -u, -n).",
+					"cannot start %s", *words);
+	close(ends[pid ? 1 : 0]);
+	if (!pid)
+		run_child(words, user, mask, ends[1]);
+	*out = NEW(struct command);
+	**out = (struct command){
+		.pid = pid,
+		.pidfd = (int)syscall(SYS_pidfd_open, pid, 0),
+		.channel = ends[0],
+		.program = xstrdup(*words),
+	};
+	return NULL;
+}
+
+void command_destroy(struct command *command)
+{
+	if (!command)
+		return;
+	close(command->channel);
+	close_scoped(&command->pidfd);
+	free(command->program);
+	free(command->loading);
+	free(command);
+}
+
+struct error *command_start(struct command *command)
+{
+	/* Threads too, since any of them may fork. */
+	long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+		       PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD;
+
+	if (!ptrace(PTRACE_SEIZE, command->pid, 0, options) &&
+	    send(command->channel, "", 1, MSG_NOSIGNAL) == 1)
+		return NULL;
+	return error_from_errno("Start it yourself, and attach with -p.", "cannot follow %s with ptrace",
+				command->program);
+}
+
+static struct loading *find_loading(const struct command *command, pid_t pid)
+{
+	for (size_t i = 0; i < command->loading_count; i++)
+		if (command->loading[i].pid == pid)
+			return &command->loading[i];
+	return NULL;
+}
+
+/* Its place is kept for the next. */
+static void end_loading(struct command *command, pid_t pid)
+{
+	struct loading *loading = find_loading(command, pid);
+
+	if (loading)
+		loading->pid = 0;
+}
+
+static void begin_loading(struct command *command, pid_t pid)
+{
+	struct loading *loading = find_loading(command, pid) ?: find_loading(command, 0);
+
+	*(loading ?: APPEND(command->loading, command->loading_count)) = (struct loading){ pid, 0 };
+}
+
+/* The first system call that is none of these comes after the libraries are mapped. */
+static bool is_loaders_call(unsigned long long number)
+{
+	static const unsigned short calls[] = {
+		SYS_execve,	SYS_execveat,	SYS_brk,	SYS_mmap,   SYS_mprotect, SYS_munmap,
+		SYS_access,	SYS_open,	SYS_openat,	SYS_close,  SYS_read,	  SYS_pread64,
+		SYS_stat,	SYS_fstat,	SYS_newfstatat, SYS_statx,  SYS_lseek,	  SYS_fcntl,
+		SYS_readlink,	SYS_readlinkat, SYS_getcwd,	SYS_uname,  SYS_faccessat,
+		SYS_arch_prctl, SYS_set_tid_address,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (calls[i] == number)
+			return true;
+	return false;
+}
+
+struct follower {
+	struct command *command;
+	void (*held)(void *context, pid_t pid, enum hold hold);
+	void *context;
+};
+
+static void at_system_call(const struct follower *follower, pid_t pid)
+{
+	struct command *command = follower->command;
+	struct loading *loading = find_loading(command, pid);
+	struct user_regs_struct registers;
+
+	if (!loading || ptrace(PTRACE_GETREGS, pid, 0, &registers))
+		return;
+	/* Until the call is made, its result reads as ENOSYS. */
+	if (registers.orig_rax == SYS_mmap && registers.rdx & PROT_EXEC && (long)registers.rax >= 0)
+		follower->held(follower->context, pid, HOLD_NEW_CODE);
+	if (is_loaders_call(registers.orig_rax) && ++loading->stops < MAX_LOADING_STOPS)
+		return;
+	end_loading(command, pid);
+	follower->held(follower->context, pid, HOLD_LOADED);
+}
+
+static void at_exec(const struct follower *follower, pid_t pid)
+{
+	follower->held(follower->context, pid,
+		       follower->command->started ? HOLD_NEW_CODE : HOLD_STARTED);
+	follower->command->started = true;
+	begin_loading(follower->command, pid);
+}
+
+static bool is_process(pid_t id)
+{
+	return !tgkill(id, id, 0);
+}
+
+static void at_stop(const struct follower *follower, pid_t pid, int status)
+{
+	int event = status >> 16, signal = WSTOPSIG(status);
+
+	/* A child of a stopped process starts with that signal, not with SIGTRAP. */
+	if (event == PTRACE_EVENT_STOP && follower->command->started && is_process(pid))
+		follower->held(follower->context, pid, HOLD_FORKED);
+	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+		ptrace(PTRACE_LISTEN, pid, 0, 0); /* job control has stopped it */
+		return;
+	}
+	if (event == PTRACE_EVENT_EXEC)
+		at_exec(follower, pid);
+	else if (signal == SYSTEM_CALL_STOP)
+		at_system_call(follower, pid);
+
+	bool loading = find_loading(follower->command, pid);
+
+	ptrace(loading ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0,
+	       (long)(event || signal == SYSTEM_CALL_STOP ? 0 : signal));
+}
+
+static void at_end(struct command *command, pid_t pid, int status)
+{
+	end_loading(command, pid);
+	if (pid != command->pid || command->ended)
+		return;
+	command->ended = true;
+	command->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+bool command_follow(struct command *command, void (*held)(void *context, pid_t pid, enum hold hold),
+		    void *context)
+{
+	struct follower follower = { command, held, context };
+
+	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
+		int status;
+		pid_t pid = waitpid(-1, &status, WNOHANG | __WALL | __WNOTHREAD);
+
+		if (pid <= 0)
+			return !pid;
+		if (WIFSTOPPED(status))
+			at_stop(&follower, pid, status);
+		else
+			at_end(command, pid, status);
+	}
+	kill(getpid(), SIGCHLD); /* there may be more */
+	return true;
+}
+
+struct error *command_failure(struct command *command)
+{
+	int number;
+
+	if (recv(command->channel, &number, sizeof(number), MSG_DONTWAIT) != sizeof(number))
+		return NULL;
+	errno = number;
+	return error_from_errno(number == ENOENT ? "Give its path: sudo has a PATH of its own."
+						 : "Check that it is a program, and that its user may run it.",
+				"cannot run %s", command->program);
+}
+
+void command_signal(const struct command *command, int signal)
+{
+	syscall(SYS_pidfd_send_signal, command->pidfd, signal, NULL, 0);
+}
+
+int command_status(struct command *command, unsigned patience_milliseconds)
+{
+	struct pollfd ended = { .fd = command->pidfd, .events = POLLIN };
+	int status;
+
+	if (!command->ended && poll(&ended, 1, (int)patience_milliseconds) > 0 &&
+	    waitpid(command->pid, &status, 0) > 0)
+		at_end(command, command->pid, status);
+	return command->status;
+}

@@ -1,0 +1,46 @@
+/* A command that allocbpf starts, and all that descends from it.
+ *
+ * Probes follow neither fork nor exec, so ptrace holds each process at those moments, and while its
+ * libraries are loaded. Without PTRACE_O_EXITKILL: when the following thread ends, or allocbpf is
+ * killed, they all just go on. */
+#pragma once
+
+#include "user/base/error.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+/* As env has them. */
+enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+enum hold {
+	HOLD_STARTED, /* the command has replaced allocbpf's child */
+	HOLD_FORKED,
+	HOLD_NEW_CODE,
+	HOLD_LOADED, /* its libraries are in, and it will not be held for the next */
+};
+
+struct command;
+
+/* Forks a child, which waits. USER may be NULL. MASK is the signal mask to give it. */
+struct error *command_create(char **words, const char *user, const sigset_t *mask,
+			     struct command **command);
+
+/* A child that was never started ends; one that was goes on. */
+void command_destroy(struct command *command);
+
+/* Lets the child run its program. Only the calling thread can follow it. */
+struct error *command_start(struct command *command);
+
+/* Deals with every process that has stopped, calling HELD where it needs attention. False once none
+ * is left. To be called on SIGCHLD. */
+bool command_follow(struct command *command, void (*held)(void *context, pid_t pid, enum hold hold),
+		    void *context);
+
+/* Why the program could not be run, once the child has ended; or NULL. */
+struct error *command_failure(struct command *command);
+
+void command_signal(const struct command *command, int signal);
+
+/* Its exit status, or 128 and its signal. 0 if it is still running after PATIENCE. */
+int command_status(struct command *command, unsigned patience_milliseconds);
