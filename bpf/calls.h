@@ -46,10 +46,12 @@ static __always_inline bool is_inner_call(struct traced_thread *thread, __u64 sp
 		if (outer->sp == sp)
 			return true; /* a tail call */
 
-		__u32 distance = (__u32)user_word(sp) - outer->pc + ALLOCATOR_CODE_BYTES;
+		__u64 return_address = user_word(sp);
+		__u32 distance = (__u32)return_address - outer->pc + ALLOCATOR_CODE_BYTES;
 
+		/* One that is diverted already is a tail call from an inner call. */
 		return outer->kind != SITE_ARGUMENTS && outer->sp - sp < SIGNAL_FRAME_BYTES &&
-		       distance < 2 * ALLOCATOR_CODE_BYTES;
+		       (distance < 2 * ALLOCATOR_CODE_BYTES || return_address == trampoline());
 	}
 	return false;
 }

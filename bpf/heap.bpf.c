@@ -132,7 +132,8 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
 {
 	keep_own_stack(registers);
-	return current_thread(current, DROPPED_HEAP) && current->process->tracing & TRACING_HEAP && current->process->backend == settings.backend;
+	return current_thread(current, DROPPED_HEAP) && current->process->tracing & TRACING_HEAP &&
+	       current->process->backend == settings.backend;
 }
 
 static __always_inline void count_trap(struct current *current, union site_shape shape)

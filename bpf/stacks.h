@@ -185,8 +185,8 @@ static long walk_frames(__u32 turn, struct walker **context)
 }
 
 /* LEAVE is the rule of a probed frame that is not to be listed, or none. */
-static __always_inline void walk_by_rules(struct walker *walker, const struct pt_regs *registers,
-					  union rule leave)
+static __always_inline bool begin_walk(struct walker *walker, const struct pt_regs *registers,
+				       union rule leave)
 {
 	struct record_with_stack *record = &walker->record;
 	struct walk_memory memory = { &walker->window, .may_move = true };
@@ -194,10 +194,29 @@ static __always_inline void walk_by_rules(struct walker *walker, const struct pt
 	record->registers = walk_start(registers);
 	record->end = WALK_UNREADABLE;
 	move_window(&walker->window, record->registers.sp);
-	if (leave.word && native_step(&memory, &record->registers, leave) != WALK_GOES_ON)
-		return;
-	record->end = WALK_TOO_DEEP;
+	return !leave.word || native_step(&memory, &record->registers, leave) == WALK_GOES_ON;
+}
+
+static __always_inline void walk_by_rules(struct walker *walker)
+{
+	walker->record.end = WALK_TOO_DEEP;
 	bpf_loop(MAX_FRAMES + MAX_DIVERSIONS, walk_frames, &walker, 0);
+}
+
+static long follow_frame_pointer(__u32 turn, struct walker **context)
+{
+	struct record_with_stack *record = &(*context)->record;
+	struct walk_memory memory = { &(*context)->window, .may_move = true };
+
+	return !add_frame(record, record->registers.pc + 1) ||
+	       native_step(&memory, &record->registers, FRAME_POINTER_RULE) != WALK_GOES_ON;
+}
+
+/* As the kernel would, which cannot start from the middle of a function. */
+static __always_inline void walk_by_frame_pointers(struct walker *walker)
+{
+	walker->record.end = WALK_FRAME_POINTERS;
+	bpf_loop(MAX_KERNEL_FRAMES, follow_frame_pointer, &walker, 0);
 }
 
 static __always_inline void walk_by_kernel(struct walker *walker, void *context)
@@ -235,11 +254,14 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 			       record->thread_name[1]);
 	record->depth = 0;
 	record->kernel_stack = -1;
-	if (settings.frame_pointers) {
+	walker->window.limit = current->thread->stack_top;
+	if (settings.frame_pointers && !leave.word) {
 		walk_by_kernel(walker, context);
-	} else {
-		walker->window.limit = current->thread->stack_top;
-		walk_by_rules(walker, registers, leave);
+	} else if (begin_walk(walker, registers, leave)) {
+		if (settings.frame_pointers)
+			walk_by_frame_pointers(walker);
+		else
+			walk_by_rules(walker);
 		current->thread->stack_top = record->registers.sp;
 	}
 	current->thread->expenses[EXPENSE_FRAME] += record->depth;

@@ -25,6 +25,9 @@ union rule {
 	__u64 word;
 };
 
+/* For a frame that begins with push %rbp; mov %rsp, %rbp. */
+#define FRAME_POINTER_RULE ((union rule){ { 16, -16, RULE_FROM_FP } })
+
 /* A generation is multiplied by this to make a salt, so that consecutive ones share no keys. */
 #define GENERATION_SPREAD 0xd6e8feb86659fd93ULL
 

@@ -9,8 +9,8 @@ enum entry_role {
 	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */
 	ENTRY_REALLOCATE,    /* takes a block in `pointer`, and returns the new one */
 	ENTRY_RELEASE,	     /* takes a block in `pointer` */
-	ENTRY_RESIZE, /* resizes `pointer` in place, and returns its size */
-	ENTRY_DUPLICATE, /* returns a new string, whose length tells the size */
+	ENTRY_RESIZE,	     /* resizes `pointer` in place, and returns its size */
+	ENTRY_DUPLICATE,     /* returns a new string, whose length tells the size */
 };
 
 enum site_kind {

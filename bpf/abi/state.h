@@ -12,8 +12,8 @@ struct settings {
 	__u32 rule_mask, stack_mask, thread_mask;
 	__u32 walker_count;
 	__u32 pid_namespace; /* the inode of ours; 0 for the initial one */
-	__u32 sample_rate; /* one allocation in this many is traced */
-	__u8 backend; /* that these programs were loaded for */
+	__u32 sample_rate;   /* one allocation in this many is traced */
+	__u8 backend;	     /* that these programs were loaded for */
 	__u8 frame_pointers;
 	__u8 pages;
 };
@@ -41,7 +41,7 @@ struct traced_process {
 	__u32 tracing;
 	__u32 image;
 	__u32 anchor;	       /* the thread that the probes are tied to */
-	__u32 backend; /* whose probes count, while one set takes over from another */
+	__u32 backend;	       /* whose probes count, while one set takes over from another */
 	__u8 rest_of_line[36]; /* every event reads the above, and any thread writes the below */
 	__u64 expenses[EXPENSE_COUNT];
 	__u64 dropped[DROPPED_COUNT];

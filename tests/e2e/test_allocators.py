@@ -41,7 +41,9 @@ def test_c_entries(lab, name):
 @pytest.mark.parametrize("name", PRELOADED)
 @pytest.mark.parametrize("unwind", ["auto", "fp"])
 def test_operators_and_bad_alloc(lab, name, unwind):
-    env = {"LD_PRELOAD": PRELOADED[name], "HANDLER": "1"}
+    env = {"LD_PRELOAD": PRELOADED[name], **({"HANDLER": "1"} if unwind == "fp" else {})}
+    if name == "mimalloc":
+        env["NO_THROWS"] = "1"  # Debian builds it as C, so it aborts instead, traced or not
     process = lab.trace(lab.target("operators", "all", env=env), "--unwind", unwind)
     if unwind == "auto":
         assert_operators(process)

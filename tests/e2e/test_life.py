@@ -136,8 +136,11 @@ def test_a_reused_pid_is_not_traced(lab):
         {ALLOCBPF} -p $first,$kept {' '.join(FINAL_JSON)} 2>log & profiler=$!
         until grep -q tracing log; do sleep 0.01; done
         echo >&3; echo >&3; wait $first
-        echo $((first - 1)) >/proc/sys/kernel/ns_last_pid; NOW=1 {BUILT}/heap leak 50 >/dev/null &
-        test $! = $first; wait $!; kill $profiler; wait $profiler"""
+        until test $! = $first; do
+            echo $((first - 1)) >/proc/sys/kernel/ns_last_pid; NOW=1 {BUILT}/heap leak 50 >/dev/null &
+            wait $!
+        done
+        kill $profiler; wait $profiler"""
     run = lab.start("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-ec", script)
     processes = run.final(interrupt=False)["processes"]
     assert [p["heap"]["total_count"] for p in processes if p["name"] == "heap"] == [1]

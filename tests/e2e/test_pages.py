@@ -101,10 +101,13 @@ def test_massif_agrees(lab):
             "--threshold=0", "--time-unit=B", "--max-snapshots=1000", "--massif-out-file=massif",
             BUILT / "pages", "massif", env={"NOW": "1"})
     massif = (lab.folder / "massif").read_text()
-    for function in ("aligns", "starts_threads", "loads"):
-        ours = total(pages, function, "live_bytes")
-        assert ours > pages["live_bytes"] / 100
-        assert ours == pytest.approx(massif_bytes(massif, function), rel=0.01), function
+    # Massif counts a page again when the dynamic linker maps a segment over it.
+    segments = [stack for stack in through(pages, "loads") if "_dl_map_object_from_fd" in functions(stack)]
+    ours = {function: total(pages, function, "live_bytes") for function in ("aligns", "starts_threads")}
+    ours["loads"] = sum(stack["total_bytes"] for stack in segments)
+    for function, size in ours.items():
+        assert size > pages["live_bytes"] / 100
+        assert size == pytest.approx(massif_bytes(massif, function), rel=0.01), function
     assert all({"aligns", "starts_threads", "loads"} & set(functions(stack))
                for stack in pages["stacks"] if stack["live_bytes"] > pages["live_bytes"] / 100)
 

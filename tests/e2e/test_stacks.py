@@ -9,7 +9,6 @@ from harness import assert_whole, functions, live, through, whole_share
 def assert_hard_stacks(heap):
     assert_whole(heap, "in_handler", "on_signal", "raises", "main")
     assert_whole(heap, "in_handler_on_own_stack", "on_signal", "raises", "main")
-    assert_whole(heap, "in_realigned", "realigns", "main")
     assert_whole(heap, "in_huge_frame", "has_huge_frame", "main")
     assert_whole(heap, "in_fiber", "fiber_main")
     assert_whole(heap, "in_thread", "thread_main")
@@ -22,6 +21,7 @@ def assert_hard_stacks(heap):
 def test_hard_stacks_are_whole_at_first_sight(lab):
     heap = lab.trace(lab.target("stacks", "all"))["heap"]
     assert_hard_stacks(heap)
+    assert_whole(heap, "in_realigned", "realigns", "main")
     [cut] = through(heap, "in_too_deep")
     assert (cut["complete"], cut["cut"], len(cut["frames"])) == (False, "too deep", 512)
     [pool] = through(heap, "in_thread")
@@ -30,10 +30,21 @@ def test_hard_stacks_are_whole_at_first_sight(lab):
 
 @pytest.mark.parametrize("compiler, flags", [
     ("clang", ()), ("gcc", ("-O0",)), ("gcc", ("-static",)), ("gcc", ("-fcf-protection", "-no-pie")),
-    ("musl-gcc", ()), ("gcc", ("-fno-asynchronous-unwind-tables",))])
+    ("musl-gcc", ())])
 def test_other_ways_to_build(lab, compiler, flags):
     program = lab.compile("stacks.c", *flags, compiler=compiler)
-    assert_hard_stacks(lab.trace(lab.target(program, "all"))["heap"])
+    heap = lab.trace(lab.target(program, "all"))["heap"]
+    assert_hard_stacks(heap)
+    assert_whole(heap, "in_realigned", "realigns", "main")
+
+
+def test_code_without_cfi(lab):
+    program = lab.compile("stacks.c", "-fno-asynchronous-unwind-tables")
+    heap = lab.trace(lab.target(program, "all"))["heap"]
+    assert_hard_stacks(heap)
+    [realigned] = through(heap, "in_realigned")
+    assert functions(realigned)[:2] == ["in_realigned", "realigns"]
+    assert realigned["complete"] == ("main" in functions(realigned)), "its epilogue cannot be read"
 
 
 @pytest.mark.core

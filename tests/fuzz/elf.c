@@ -32,7 +32,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		require(cfi_rule(cfi, addresses[i]).kind != RULE_NONE);
 	}
 
-	struct lookup lookup = { module->fd, -1, -1, addresses, ARRAY_SIZE(addresses), ignore, NULL };
+	struct lookup lookup = {
+		module->fd, -1, -1, addresses, ARRAY_SIZE(addresses), ignore, NULL
+	};
 
 	lookup_functions(&lookup);
 	lookup_lines(&lookup);

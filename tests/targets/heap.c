@@ -13,10 +13,10 @@
 static volatile size_t impossible = SIZE_MAX / 2 - 4096;
 static void *older_block;
 
-#define CALLER(name, call) \
+#define CALLER(name, call)                  \
 	SITE static void *name(void *block) \
-	{ \
-		return use(call); \
+	{                                   \
+		return use(call);           \
 	}
 
 CALLER(from_malloc, malloc(111))

@@ -9,10 +9,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define LEAKER(name, size) \
+#define LEAKER(name, size)          \
 	SITE static void name(void) \
-	{ \
-		use(malloc(size)); \
+	{                           \
+		use(malloc(size));  \
 	}
 
 LEAKER(in_parent, 1000)

@@ -68,7 +68,6 @@ SITE bool throws(size_t size, bool align)
 
 static void all(long unused)
 {
-	/* Without a handler, mimalloc's C build aborts instead of throwing. */
 	std::set_new_handler(getenv("HANDLER") ? give_up : nullptr);
 	for (int i = 0; i < 20 && !getenv("NO_THROWS"); i++)
 		require(throws(PTRDIFF_MAX / 2, i % 2));

@@ -13,10 +13,10 @@
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define WRITABLE (PROT_READ | PROT_WRITE)
 
-#define MAPPER(name, ...) \
+#define MAPPER(name, ...)                             \
 	SITE static char *name(char *at, size_t size) \
-	{ \
-		return use(__VA_ARGS__); \
+	{                                             \
+		return use(__VA_ARGS__);              \
 	}
 
 MAPPER(reserves, mmap(NULL, size, PROT_NONE, ANONYMOUS, -1, 0))
@@ -197,9 +197,10 @@ static void many(long count)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "kinds", kinds, NULL }, { "massif", like_massif, NULL },  { "shuffle", shuffle, NULL },
-		{ "slack", slack, NULL }, { "untouched", untouched, NULL }, { "vast", vast, NULL },
-		{ "many", many, NULL },	  { NULL, NULL, NULL },
+		{ "kinds", kinds, NULL },	  { "massif", like_massif, NULL },
+		{ "shuffle", shuffle, NULL },	  { "slack", slack, NULL },
+		{ "untouched", untouched, NULL }, { "vast", vast, NULL },
+		{ "many", many, NULL },		  { NULL, NULL, NULL },
 	};
 
 	return play(scenes, argv);

@@ -8,10 +8,10 @@
 #include <sys/prctl.h>
 #include <ucontext.h>
 
-#define LEAF(name) \
+#define LEAF(name)                  \
 	SITE static void name(void) \
-	{ \
-		use(malloc(100)); \
+	{                           \
+		use(malloc(100));   \
 	}
 
 LEAF(in_first_deep)

@@ -26,7 +26,9 @@ static void add_to_sums(void *sums, struct block *block)
 
 static struct block block_of(uint64_t number, uint64_t size, uint32_t stack)
 {
-	return (struct block){ .address = 16 * (number + 1), .size = size, .stack = stack, .weight = 1 };
+	return (struct block){
+		.address = 16 * (number + 1), .size = size, .stack = stack, .weight = 1
+	};
 }
 
 static void it_is_exact_while_there_is_room(void **state)
@@ -40,7 +42,8 @@ static void it_is_exact_while_there_is_room(void **state)
 
 		for (int step = 0; step < 200000; step++) {
 			uint64_t number = random_below(&random, ADDRESSES), held = model[number];
-			struct block block = block_of(number, random_below(&random, 1000), 0), removed;
+			struct block block = block_of(number, random_below(&random, 1000), 0),
+				     removed;
 
 			bytes -= held ? held - 1 : 0;
 			if (random_below(&random, 100) < (step < 100000 ? 70 : 30)) {
@@ -48,7 +51,9 @@ static void it_is_exact_while_there_is_room(void **state)
 				model[number] = block.size + 1;
 				bytes += block.size;
 			} else {
-				assert_int_equal(live_blocks_remove(blocks, block.address, &removed), !!held);
+				assert_int_equal(
+					live_blocks_remove(blocks, block.address, &removed),
+					!!held);
 				assert_true(!held || removed.size == held - 1);
 				model[number] = 0;
 			}
@@ -97,8 +102,9 @@ static void thinning_is_unbiased(void **state)
 		struct sums truth, sums = flood(hash_word(seed), &truth);
 
 		for (int i = 0; i < FIGURES; i++) {
-			double error = i < 2 ? (double)sums.bytes[i] / (double)truth.bytes[i] - 1
-					     : (double)sums.count[i - 2] / (double)truth.count[i - 2] - 1;
+			double error =
+				i < 2 ? (double)sums.bytes[i] / (double)truth.bytes[i] - 1
+				      : (double)sums.count[i - 2] / (double)truth.count[i - 2] - 1;
 
 			sum[i] += error;
 			squares[i] += error * error;

@@ -25,7 +25,8 @@ __attribute__((no_sanitize("address"))) static void copy_stack(struct saved_stac
 	struct attachment_record page = { .head.type = RECORD_STACK_MEMORY };
 	uint64_t top = (uintptr_t)__libc_stack_end;
 
-	for (page.address = saved->record.registers.sp; page.address < top; page.address += PAGE_BYTES) {
+	for (page.address = saved->record.registers.sp; page.address < top;
+	     page.address += PAGE_BYTES) {
 		size_t length = MIN(top - page.address, PAGE_BYTES);
 
 		for (size_t i = 0; i < length; i++)
@@ -42,7 +43,8 @@ __attribute__((noinline)) static void save_stack(struct saved_stack *saved)
 	*saved = (struct saved_stack){ .attachments.budget.limit = SIZE_MAX };
 	saved->record.end = WALK_NO_RULE;
 	saved->record.generation = 1;
-	saved->record.registers = (struct walk_registers){ frame[1] - 1, (uintptr_t)(frame + 2), frame[0] };
+	saved->record.registers =
+		(struct walk_registers){ frame[1] - 1, (uintptr_t)(frame + 2), frame[0] };
 	saved->depth = backtrace(saved->expected, MAX_FRAMES);
 	copy_stack(saved);
 }
@@ -55,7 +57,8 @@ static int compare_and_save(const void *left, const void *right)
 	return *(const int *)left - *(const int *)right;
 }
 
-static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder *, struct code_map *))
+static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder *,
+					   struct code_map *))
 {
 	SCOPED struct saved_stack *saved = to_save = NEW(struct saved_stack);
 	SCOPED struct cache_bucket *rules = NEW_ARRAY(struct cache_bucket, RULE_BUCKETS);
@@ -87,7 +90,8 @@ static void replay(struct saved_stack *saved, struct unwinder *unwinder, struct 
 	unwinder_trace(unwinder, code, &saved->record, NULL, 0, &saved->attachments, trace);
 }
 
-static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code)
+static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unwinder,
+				 struct code_map *code)
 {
 	union trace_buffer buffer;
 	struct code place;
@@ -96,7 +100,8 @@ static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unw
 	assert_int_equal(buffer.trace.end, WALK_ROOT);
 	assert_in_range(buffer.trace.depth, 6, saved->depth);
 	for (int i = 1; i <= buffer.trace.depth; i++) {
-		assert_true(code_map_find(code, (uintptr_t)saved->expected[saved->depth - i] - 1, &place));
+		assert_true(code_map_find(code, (uintptr_t)saved->expected[saved->depth - i] - 1,
+					  &place));
 		assert_int_equal(buffer.trace.frames[buffer.trace.depth - i],
 				 frame_in_module(place.module->index, place.address));
 	}
@@ -107,7 +112,8 @@ static void a_copy_walks_as_libgcc_walks_the_stack(void **state)
 	with_saved_stack(check_against_libgcc);
 }
 
-static void check_damaged(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code)
+static void check_damaged(struct saved_stack *saved, struct unwinder *unwinder,
+			  struct code_map *code)
 {
 	uint64_t random = 1, cut = 0;
 	union trace_buffer buffer;
@@ -145,7 +151,8 @@ static void both_ways_find_the_resident_pages(void **state)
 	struct process self = process_self();
 	struct window expected = { 0 };
 	size_t size = sizeof(expected.resident) * PAGE_BYTES;
-	volatile char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	volatile char *pages =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct window scanned = { .start = (uintptr_t)pages }, read = scanned;
 
 	madvise((void *)pages, size, MADV_NOHUGEPAGE);
@@ -169,7 +176,8 @@ static void maps_lines_parse(void **state)
 	struct mapping mapping;
 
 	assert_true(mapping_parse(line, &mapping));
-	assert_true(mapping.start == 0x7f00 && mapping.file_offset == 0xa000 && mapping.inode == 42);
+	assert_true(mapping.start == 0x7f00 && mapping.file_offset == 0xa000 &&
+		    mapping.inode == 42);
 	assert_true(mapping.executable && mapping.shared && !mapping.writable);
 	assert_string_equal(mapping.path, "/opt/a b.so");
 }

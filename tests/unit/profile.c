@@ -80,7 +80,8 @@ static void sweeps_keep_every_sum(void **state)
 	assert_memory_equal(&rows, &heap->cost, sizeof(rows));
 	assert_int_equal(rows.live_bytes, live);
 	assert_int_equal(view->rows->trace->frames[0], UINT32_MAX);
-	assert_true(withdrawals && heap->losses.counts[LOSS_FOLDED] && heap->losses.counts[LOSS_EVICTED]);
+	assert_true(withdrawals && heap->losses.counts[LOSS_FOLDED] &&
+		    heap->losses.counts[LOSS_EVICTED]);
 	profile_destroy(image->profile);
 	assert_int_equal(view->rows->trace->depth, 4); /* the snapshot's own */
 	snapshot_destroy(snapshot);
@@ -124,8 +125,11 @@ static void an_address_may_be_reused_during_realloc(void **state)
 static struct new_region region_of(struct image *image, uint64_t page, uint64_t count,
 				   uint64_t stack, uint64_t time)
 {
-	return (struct new_region){ page * PAGE_BYTES, count * PAGE_BYTES, time,
-				    stack_number(image, VIEW_PAGES, stack), MEMORY_ANONYMOUS,
+	return (struct new_region){ page * PAGE_BYTES,
+				    count * PAGE_BYTES,
+				    time,
+				    stack_number(image, VIEW_PAGES, stack),
+				    MEMORY_ANONYMOUS,
 				    stack % 2 ? "/a/file" : NULL };
 }
 
@@ -150,15 +154,18 @@ static void regions_split_overlay_and_move(void **state)
 
 	for (uint64_t time = 1; time < 4000; time++) {
 		uint64_t count = 1 + random_below(&random, 30), choice = random_below(&random, 3);
-		uint64_t from = random_below(&random, PAGES - 30), to = random_below(&random, PAGES - 30);
-		struct new_region region = region_of(image, to, count, random_below(&random, 9), time);
+		uint64_t from = random_below(&random, PAGES - 30),
+			 to = random_below(&random, PAGES - 30);
+		struct new_region region =
+			region_of(image, to, count, random_below(&random, 9), time);
 
 		if (choice == 0)
 			regions_map(&image->regions, &region);
 		else if (choice == 1)
 			regions_unmap(&image->regions, from * PAGE_BYTES, region.length, time);
 		else
-			regions_move(&image->regions, from * PAGE_BYTES, region.length, time, &region);
+			regions_move(&image->regions, from * PAGE_BYTES, region.length, time,
+				     &region);
 		for (uint64_t i = 0; i < count && choice != 0; i++)
 			model[from + i] = 0;
 		for (uint64_t i = 0; i < count && choice != 1; i++)
@@ -184,7 +191,8 @@ static void regions_split_overlay_and_move(void **state)
 static void a_late_record_of_munmap_spares_the_next_mapping(void **state)
 {
 	struct image *image = new_image(MIB, NULL);
-	struct new_region old = region_of(image, 0, 10, 1, 100), new = region_of(image, 2, 3, 2, 300);
+	struct new_region old = region_of(image, 0, 10, 1, 100),
+			  new = region_of(image, 2, 3, 2, 300);
 
 	regions_map(&image->regions, &old);
 	regions_map(&image->regions, &new);
@@ -200,13 +208,15 @@ static void regions_stay_in_budget(void **state)
 		const struct view *pages = &image->views[VIEW_PAGES];
 
 		for (uint64_t i = 0; i < 50000; i++) {
-			struct new_region region = region_of(image, i * stride, 1, 2, i * MILLISECOND);
+			struct new_region region =
+				region_of(image, i * stride, 1, 2, i * MILLISECOND);
 
 			regions_map(&image->regions, &region);
 			assert_true(image->profile->region_budget.used <= 256 * KIB);
 		}
 		/* Neighbours are joined, and only the rest need thinning. */
-		assert_int_equal(losses_accuracy(&pages->losses), stride == 1 ? ACCURACY_EXACT : ACCURACY_SAMPLED);
+		assert_int_equal(losses_accuracy(&pages->losses),
+				 stride == 1 ? ACCURACY_EXACT : ACCURACY_SAMPLED);
 		assert_in_range(pages->cost.live_bytes / PAGE_BYTES, 45000, 55000);
 		profile_destroy(image->profile);
 	}
@@ -215,7 +225,8 @@ static void regions_stay_in_budget(void **state)
 static void the_account_tells_heap_from_slack(void **state)
 {
 	struct image *image = new_image(MIB, NULL);
-	struct new_region arena = region_of(image, 100, 100, 2, 1), other = region_of(image, 300, 9, 4, 1);
+	struct new_region arena = region_of(image, 100, 100, 2, 1),
+			  other = region_of(image, 300, 9, 4, 1);
 	struct residency at_start = { .rss_bytes = 50 * PAGE_BYTES };
 	struct account_builder builder;
 
@@ -244,11 +255,15 @@ static void every_plan_adds_up(void **state)
 {
 	for (uint64_t total = MIN_MEMORY; total < 64 * GIB; total += total / 7) {
 		for (int modes = 1; modes < 8; modes++) {
-			struct capture_options options = { .heap = modes & 1, .pages = modes & 2, .frame_pointers = modes & 4 };
+			struct capture_options options = { .heap = modes & 1,
+							   .pages = modes & 2,
+							   .frame_pointers = modes & 4 };
 			struct plan plan = plan_memory(&options, total, 512);
 
-			assert_true(map_sizes_bytes(&plan.maps) + plan.blocks + 2 * (plan.stacks + plan.regions) +
-				    plan.code + plan.attachments + plan.names + plan.helper < total - 4 * MIB);
+			assert_true(map_sizes_bytes(&plan.maps) + plan.blocks +
+					    2 * (plan.stacks + plan.regions) + plan.code +
+					    plan.attachments + plan.names + plan.helper <
+				    total - 4 * MIB);
 			assert_true(plan.helper > 3 * MIB && plan.max_ended_images > 10);
 		}
 	}

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <link.h>
 
-#define FUNCTION(name, body) \
+#define FUNCTION(name, body)                                                                      \
 	__asm__(".text\n" #name ": .cfi_startproc\n" body "\n.cfi_endproc\n" #name "_end: int3"); \
 	extern const char name[], name##_end[] /* NOLINT(bugprone-macro-parentheses) */
 
@@ -42,7 +42,8 @@ FUNCTION(no_branch, "mov (%rsi), %rax; ret");
 FUNCTION(computed_jump, "jmp *%rsi");
 
 __asm__("no_cfi: push %rbp; push %rbx; sub $24, %rsp; call helper\n"
-	"no_cfi_return: test %eax, %eax; jne 1f; call dies; 1: add $24, %rsp; pop %rbx; pop %rbp; ret\n"
+	"no_cfi_return: test %eax, %eax; jne 1f; call dies; 1: add $24, %rsp; pop %rbx; pop %rbp; "
+	"ret\n"
 	"push %rax; call helper; endless_return: jmp endless_return");
 extern const char no_cfi_return[], endless_return[];
 

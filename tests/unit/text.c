@@ -10,8 +10,11 @@
 
 static void sizes_parse(void **state)
 {
-	const char *same[] = { "64M", "64m", "64MiB", "64 MB", " 65536k\r\n", "67108864", "0.0625G" };
-	const char *wrong[] = { "", "M", "-1", "1e3", "0x10", "1,000", "1 M B", "nan", "9999999999T", "." };
+	const char *same[] = {
+		"64M", "64m", "64MiB", "64 MB", " 65536k\r\n", "67108864", "0.0625G"
+	};
+	const char *wrong[] = { "",	 "M",	  "-1",	 "1e3",		"0x10",
+				"1,000", "1 M B", "nan", "9999999999T", "." };
 	uint64_t bytes;
 
 	for (size_t i = 0; i < ARRAY_SIZE(same); i++) {
@@ -48,7 +51,8 @@ static void figures_read_well(void **state)
 	assert_string_equal(format_time(125 * SECOND).text, "2 min 5 s");
 }
 
-static void assert_pairs(char *(*convert)(const char *), const char *const (*pairs)[2], size_t count)
+static void assert_pairs(char *(*convert)(const char *), const char *const (*pairs)[2],
+			 size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		SCOPED char *result = convert(pairs[i][0]);
@@ -60,9 +64,12 @@ static void assert_pairs(char *(*convert)(const char *), const char *const (*pai
 static void foreign_text_is_made_safe(void **state)
 {
 	const char *const pairs[][2] = {
-		{ "naïve → 🙂", "naïve → 🙂" },	 { "\033[2J\n", "\\x1b[2J\\x0a" },
-		{ "\xc2\x9b", "\\xc2\\x9b" },	 { "\xc0\xaf", "\\xc0\\xaf" },
-		{ "\xe2\x80", "\\xe2\\x80" },	 { "\xed\xa0\x80", "\\xed\\xa0\\x80" },
+		{ "naïve → 🙂", "naïve → 🙂" },
+		{ "\033[2J\n", "\\x1b[2J\\x0a" },
+		{ "\xc2\x9b", "\\xc2\\x9b" },
+		{ "\xc0\xaf", "\\xc0\\xaf" },
+		{ "\xe2\x80", "\\xe2\\x80" },
+		{ "\xed\xa0\x80", "\\xed\\xa0\\x80" },
 		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8" },
 	};
 
@@ -86,15 +93,18 @@ static void names_demangle(void **state)
 static void names_shorten(void **state)
 {
 	const char *const pairs[][2] = {
-		{ "shop::Cache<std::pair<int, int> >::remember(int) const", "shop::Cache<…>::remember" },
+		{ "shop::Cache<std::pair<int, int> >::remember(int) const",
+		  "shop::Cache<…>::remember" },
 		{ "std::vector<int> make<int>(char const*)", "make<…>" },
 		{ "unsigned long (anonymous namespace)::f<1>()", "(anonymous namespace)::f<…>" },
 		{ "operator new[](unsigned long)", "operator new[]" },
 		{ "bool operator< <int>(a, b)", "operator< <…>" },
 		{ "a::operator()(int) [clone .cold]", "a::operator()" },
-		{ "f() const::{lambda(int)#5}::operator()(int) const", "f::{lambda(int)#5}::operator()" },
+		{ "f() const::{lambda(int)#5}::operator()(int) const",
+		  "f::{lambda(int)#5}::operator()" },
 		{ "name[abi:cxx11]()", "name" },
-		{ "<alloc::vec::Vec<T> as core::clone::Clone>::clone", "<alloc::vec::Vec<T> as core::clone::Clone>::clone" },
+		{ "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
+		  "<alloc::vec::Vec<T> as core::clone::Clone>::clone" },
 		{ "runtime.(*mheap).grow", "runtime.(*mheap).grow" },
 		{ "LazyCompile:*hot loop.js:3", "LazyCompile:*hot loop.js:3" },
 	};
@@ -117,7 +127,9 @@ static void commands_split(void **state)
 
 static void the_last_of_an_option_counts(void **state)
 {
-	char *words[] = { "allocbpf", "-T3", "-p", "7,8", "--top=4", "-avp9", "-o", "250", "2", NULL };
+	char *words[] = {
+		"allocbpf", "-T3", "-p", "7,8", "--top=4", "-avp9", "-o", "250", "2", NULL
+	};
 	struct options options;
 
 	assert_null(options_parse(&options, ARRAY_SIZE(words) - 1, words));

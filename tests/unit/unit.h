@@ -14,11 +14,11 @@
 
 #define TEST(name) cmocka_unit_test(name)
 
-#define RUN_TESTS(...) \
-	int main(void) \
-	{ \
-		const struct CMUnitTest tests[] = { __VA_ARGS__ }; \
-\
+#define RUN_TESTS(...)                                                           \
+	int main(void)                                                           \
+	{                                                                        \
+		const struct CMUnitTest tests[] = { __VA_ARGS__ };               \
+                                                                                 \
 		return cmocka_run_group_tests_name(__FILE__, tests, NULL, NULL); \
 	}
 

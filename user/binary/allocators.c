@@ -29,11 +29,12 @@ struct search {
 static bool may_matter(const char *name)
 {
 	return strnlen(name, LONGEST_NAME) < LONGEST_NAME &&
-	       (starts_with(name, "_Z") ? name[2] == 'n' || name[2] == 'd'
-					: strstr(name, "alloc") || strstr(name, "free") ||
-						  strstr(name, "memalign") || starts_with(name, "mi_") ||
-						  starts_with(name, "gnu_") || starts_with(name, "__dls") ||
-						  starts_with(name, "_rtld"));
+	       (starts_with(name, "_Z")
+			? name[2] == 'n' || name[2] == 'd'
+			: strstr(name, "alloc") || strstr(name, "free") ||
+				  strstr(name, "memalign") || starts_with(name, "mi_") ||
+				  starts_with(name, "gnu_") || starts_with(name, "__dls") ||
+				  starts_with(name, "_rtld"));
 }
 
 static void match_entry(struct search *search, const struct symbol *symbol, const char *prefix,
@@ -42,7 +43,8 @@ static void match_entry(struct search *search, const struct symbol *symbol, cons
 	if (!prefix || symbol->type != STT_FUNC || !starts_with(symbol->name, prefix))
 		return;
 	for (const struct entry *entry = entries; entry < entries + entry_count; entry++)
-		if (!strcmp(symbol->name + strlen(prefix), entry->name) && search->count < 8 * entry_count)
+		if (!strcmp(symbol->name + strlen(prefix), entry->name) &&
+		    search->count < 8 * entry_count)
 			*APPEND(search->functions, search->count) = (struct function){
 				entry,
 				allocator,
@@ -79,7 +81,8 @@ static bool is_marked(const struct search *search, const struct allocator *alloc
 static const struct function *find_plain(const struct search *search, const char *name)
 {
 	for (size_t i = 0; i < search->count; i++)
-		if (!search->functions[i].allocator && !strcmp(search->functions[i].entry->name, name))
+		if (!search->functions[i].allocator &&
+		    !strcmp(search->functions[i].entry->name, name))
 			return &search->functions[i];
 	return NULL;
 }
@@ -105,7 +108,8 @@ static bool is_allocator(const struct search *search)
 	const struct function *release = find_plain(search, "free");
 
 	return !search->is_dynamic_linker &&
-	       (search->marked || (allocate && release && !allocate->is_local && !release->is_local));
+	       (search->marked ||
+		(allocate && release && !allocate->is_local && !release->is_local));
 }
 
 static bool is_wanted(const struct search *search, const struct function *function)
@@ -116,8 +120,8 @@ static bool is_wanted(const struct search *search, const struct function *functi
 		return is_marked(search, function->allocator);
 	/* libstdc++'s operators, linked in beside a C library's malloc, only call that. */
 	return !(function->entry->flags & ENTRY_OPERATOR) ||
-	       (find_plain(search, "malloc") && !(owner && owner->plain_operators &&
-						  search->marked == 1U << (owner - allocators)));
+	       (find_plain(search, "malloc") &&
+		!(owner && owner->plain_operators && search->marked == 1U << (owner - allocators)));
 }
 
 /* An allocator of the user's own may be C++, whatever its functions are called. */
@@ -162,7 +166,8 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 
 static void add_code(struct allocator_probes *probes, const struct function *function)
 {
-	struct span *code = &probes->code[function->allocator ? function->allocator - allocators + 1 : 0];
+	struct span *code =
+		&probes->code[function->allocator ? function->allocator - allocators + 1 : 0];
 
 	if (function->entry->flags & ENTRY_OUTLYING)
 		return;
@@ -172,7 +177,8 @@ static void add_code(struct allocator_probes *probes, const struct function *fun
 
 static int by_entry(const void *left, const void *right)
 {
-	return COMPARE(((const struct function *)left)->entry, ((const struct function *)right)->entry);
+	return COMPARE(((const struct function *)left)->entry,
+		       ((const struct function *)right)->entry);
 }
 
 static bool is_alias(const struct search *search, const struct function *function)
@@ -206,8 +212,8 @@ static bool is_object(int fd, const char *path, const char *object)
 
 	if (strchr(object, '/'))
 		return !strcmp(path, object) ||
-		       (!fstat(fd, &mapped) && !stat(object, &named) && mapped.st_ino == named.st_ino &&
-			mapped.st_dev == named.st_dev);
+		       (!fstat(fd, &mapped) && !stat(object, &named) &&
+			mapped.st_ino == named.st_ino && mapped.st_dev == named.st_dev);
 	if (starts_with(name, "lib") && !starts_with(object, "lib") && !starts_with(name, object))
 		name += strlen("lib");
 	return starts_with(name, object) && strchr(".-", name[strlen(object)]);
@@ -229,7 +235,8 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 		probes->code = NEW_ARRAY(struct span, probes->code_count);
 		SORT(search.functions, search.count, by_entry);
 		for (size_t i = 0; i < search.count; i++) {
-			if (!is_wanted(&search, &search.functions[i]) || is_alias(&search, &search.functions[i]))
+			if (!is_wanted(&search, &search.functions[i]) ||
+			    is_alias(&search, &search.functions[i]))
 				continue;
 			add_function(probes, &search, &code, &search.functions[i]);
 			add_code(probes, &search.functions[i]);

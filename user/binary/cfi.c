@@ -155,9 +155,10 @@ static union rule rule_from_code(struct cfi *cfi, uint64_t address)
 {
 	union rule rule = { .word = 0 };
 
-	/* Go keeps frame pointers, and moves between stacks in ways that no reading would follow. */
+	/* Go keeps frame pointers, and moves between stacks in ways that no reading would follow.
+	 */
 	if (!cfi->elf || elf_file_section(cfi->elf, ".go.buildinfo"))
-		return frame_pointer_rule;
+		return FRAME_POINTER_RULE;
 
 	enum epilogue found = epilogue_find(cfi->elf, address + 1, &rule);
 
@@ -168,7 +169,7 @@ static union rule rule_from_code(struct cfi *cfi, uint64_t address)
 	}
 	if (found == EPILOGUE_NONE && cfi->is_musl)
 		return root;
-	return found == EPILOGUE_FOUND ? rule : frame_pointer_rule;
+	return found == EPILOGUE_FOUND ? rule : FRAME_POINTER_RULE;
 }
 
 union rule cfi_rule(struct cfi *cfi, uint64_t address)

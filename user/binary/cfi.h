@@ -18,6 +18,3 @@ union rule cfi_rule(struct cfi *cfi, uint64_t address);
 
 /* Only what the file states; RULE_NONE otherwise. */
 union rule cfi_stated_rule(struct cfi *cfi, uint64_t address);
-
-/* The rule for a frame that begins with push %rbp; mov %rsp, %rbp. */
-static const union rule frame_pointer_rule = { { 16, -16, RULE_FROM_FP } };

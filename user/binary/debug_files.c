@@ -62,15 +62,18 @@ static int by_build_id(const struct wanted *wanted, const char *directory)
 {
 	const char *id = wanted->build_id;
 
-	return id ? try_path(wanted, xasprintf("%s/.build-id/%.2s/%s.debug", directory, id, id + 2)) : -1;
+	return id ? try_path(wanted, xasprintf("%s/.build-id/%.2s/%s.debug", directory, id, id + 2))
+		  : -1;
 }
 
 /* BEFORE and AFTER go round the module's own directory. */
-static int by_name(const struct wanted *wanted, const char *before, const char *after, const char *name)
+static int by_name(const struct wanted *wanted, const char *before, const char *after,
+		   const char *name)
 {
 	const char *path = wanted->module->raw_path;
 
-	return try_path(wanted, xasprintf("%s%.*s%s%s", before, (int)(path_name(path) - path), path, after, name));
+	return try_path(wanted, xasprintf("%s%.*s%s%s", before, (int)(path_name(path) - path), path,
+					  after, name));
 }
 
 static int search_directory(const struct wanted *wanted, const char *directory, const char *name)
@@ -112,7 +115,8 @@ static int open_debug(const struct module *module, const struct debug_sources *s
 }
 
 /* The section holds a path, a zero, and a build id. */
-static int open_shared(const struct module *module, const struct debug_sources *sources, int dwarf_fd)
+static int open_shared(const struct module *module, const struct debug_sources *sources,
+		       int dwarf_fd)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(dwarf_fd);
 	Elf_Scn *section = elf ? elf_file_section(elf, ".gnu_debugaltlink") : NULL;
@@ -127,11 +131,13 @@ static int open_shared(const struct module *module, const struct debug_sources *
 	return search(&(struct wanted){ module, sources, id, 0 }, link->d_buf);
 }
 
-struct debug_files debug_files_open(const struct module *module, const struct debug_sources *sources)
+struct debug_files debug_files_open(const struct module *module,
+				    const struct debug_sources *sources)
 {
 	int debug = open_debug(module, sources);
 
-	return (struct debug_files){ debug, open_shared(module, sources, debug < 0 ? module->fd : debug) };
+	return (struct debug_files){ debug,
+				     open_shared(module, sources, debug < 0 ? module->fd : debug) };
 }
 
 void debug_files_close(struct debug_files *files)

@@ -18,5 +18,6 @@ struct debug_sources {
 };
 
 /* Looks in the module's own root, then in ours. Takes only a file that provably belongs. */
-struct debug_files debug_files_open(const struct module *module, const struct debug_sources *sources);
+struct debug_files debug_files_open(const struct module *module,
+				    const struct debug_sources *sources);
 void debug_files_close(struct debug_files *files);

@@ -67,7 +67,8 @@ Elf *elf_file_open(int fd)
 	Elf *elf = has_sane_header(fd) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
 
 	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64 && (!elf_nextscn(elf, NULL) || are_names_in_place(elf, &names)))
+	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64 &&
+	    (!elf_nextscn(elf, NULL) || are_names_in_place(elf, &names)))
 		return elf;
 	elf_end(elf);
 	return NULL;
@@ -142,7 +143,9 @@ uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
 		GElf_Rela entry;
 		GElf_Sym symbol;
 
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA || !is_read_in_place(section) || !is_read_in_place(elf_getscn(elf, header.sh_link)))
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+		    !is_read_in_place(section) ||
+		    !is_read_in_place(elf_getscn(elf, header.sh_link)))
 			continue;
 
 		Elf_Data *entries = elf_getdata(section, NULL);
@@ -164,7 +167,8 @@ bool elf_file_may_throw(Elf *elf)
 	Elf_Data *names = section ? elf_rawdata(section, NULL) : NULL;
 
 	return elf_file_section(elf, ".gcc_except_table") ||
-	       (names && names->d_buf && memmem(names->d_buf, names->d_size, "++.so", strlen("++.so")));
+	       (names && names->d_buf &&
+		memmem(names->d_buf, names->d_size, "++.so", strlen("++.so")));
 }
 
 static void visit_table(Elf *elf, Elf_Scn *table, size_t names,

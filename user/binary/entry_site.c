@@ -52,14 +52,16 @@ static bool may_loop_to(const struct code_reader *code, struct span function, ui
 void sites_add_entry(struct sites *sites, const struct code_reader *code, struct span function,
 		     union site_shape shape)
 {
-	struct arguments in = { register_set(shape.size), register_set(shape.count), register_set(shape.pointer) };
+	struct arguments in = { register_set(shape.size), register_set(shape.count),
+				register_set(shape.pointer) };
 	uint64_t site = function.start;
 	struct instruction at = { 0 };
 
-	while (code_decode(code, site, &at) && !at.emulated && may_run_unseen(&at, shape.role, &in) &&
-	       site + at.length < function.end)
+	while (code_decode(code, site, &at) && !at.emulated &&
+	       may_run_unseen(&at, shape.role, &in) && site + at.length < function.end)
 		site += at.length;
-	shape.stepped = !at.emulated || (site > function.start && may_loop_to(code, function, site));
+	shape.stepped =
+		!at.emulated || (site > function.start && may_loop_to(code, function, site));
 	shape.cfa_offset = sizeof(uint64_t);
 	if (!shape.stepped) {
 		shape.size = any_register(in.size);

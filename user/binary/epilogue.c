@@ -53,7 +53,8 @@ static bool apply(struct position *position, const struct instruction *at)
  * stack as it was. No frame that makes calls is that small, or misaligned. */
 static bool make_rule(const struct position *position, union rule *rule)
 {
-	int64_t cfa = position->sp + 8, fp_offset = position->fp_is_saved ? position->saved_fp - cfa : 0;
+	int64_t cfa = position->sp + 8,
+		fp_offset = position->fp_is_saved ? position->saved_fp - cfa : 0;
 
 	*rule = (union rule){ { (int32_t)cfa, (int16_t)fp_offset,
 				position->from_fp ? RULE_FROM_FP : RULE_FROM_SP } };
@@ -67,7 +68,8 @@ static bool is_return_address(Elf *elf, uint64_t address)
 	size_t length;
 	const uint8_t *code = elf_file_code(elf, address - longest_call, &length);
 
-	return code && length >= longest_call && x86_64_follows_call(code + longest_call, longest_call);
+	return code && length >= longest_call &&
+	       x86_64_follows_call(code + longest_call, longest_call);
 }
 
 enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
@@ -86,7 +88,8 @@ enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
 			search->gave_up |= position.sp > 0;
 			continue;
 		}
-		if ((at.flow == FLOW_RETURN || at.flow == FLOW_JUMP_THROUGH) && make_rule(&position, rule))
+		if ((at.flow == FLOW_RETURN || at.flow == FLOW_JUMP_THROUGH) &&
+		    make_rule(&position, rule))
 			return EPILOGUE_FOUND;
 		search->gave_up |= at.flow == FLOW_UNKNOWN && position.sp >= 0;
 		if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL)

@@ -109,7 +109,8 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 	return module;
 }
 
-struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path, uid_t owner)
+struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path,
+				     uid_t owner)
 {
 	struct module *module = add(modules, -1, root_fd, path);
 
@@ -145,7 +146,8 @@ static void note_landmark(void *context, const struct symbol *symbol)
 {
 	static const char *const roots[] = {
 		"main",
-		"start_thread", "libc_start_main_stage2",
+		"start_thread",
+		"libc_start_main_stage2",
 		"runtime.goexit.abi0",
 		"runtime.mstart.abi0",
 		"runtime.rt0_go.abi0",
@@ -169,7 +171,8 @@ const struct landmarks *module_landmarks(struct module *module)
 
 		module->landmarks = NEW(struct landmarks);
 		elf_file_symbols(elf, note_landmark, module->landmarks);
-		allocator_probes_find(module->fd, module->raw_path, module->choice, &module->landmarks->allocator);
+		allocator_probes_find(module->fd, module->raw_path, module->choice,
+				      &module->landmarks->allocator);
 	}
 	pthread_mutex_unlock(&module->lock);
 	return module->landmarks;

@@ -50,7 +50,8 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 
 /* The stand-in for the generated code of one process. PATH is where its perf map would be, which
  * must belong to OWNER or to root. */
-struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path, uid_t owner);
+struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path,
+				     uid_t owner);
 
 /* Whether a module has had to be left out. */
 bool modules_overflowed(const struct modules *modules);

@@ -31,7 +31,8 @@ void lookup_perf_map(const struct lookup *lookup)
 		take_line(lookup, line, names);
 	for (size_t i = 0; i < lookup->count; i++) {
 		if (names[i])
-			lookup->answer(lookup->context, i, &(struct source){ .function = names[i] }, 1);
+			lookup->answer(lookup->context, i, &(struct source){ .function = names[i] },
+				       1);
 		free(names[i]);
 	}
 }

@@ -64,10 +64,13 @@ static bool raise_if(bool *flag, bool condition)
 static bool follow_values(const struct instruction *at, struct facts *from, struct facts *to)
 {
 	uint32_t cleared = register_set(at->zeroes);
-	bool changed = narrow(&to->size, registers_across(at, from->size, at->copy_from, at->copy_to));
+	bool changed =
+		narrow(&to->size, registers_across(at, from->size, at->copy_from, at->copy_to));
 
-	changed |= narrow(&to->zero, registers_across(at, from->zero, at->copy_from, at->copy_to) | cleared);
-	changed |= narrow(&from->result, registers_across(at, to->result, at->copy_to, at->copy_from));
+	changed |= narrow(&to->zero,
+			  registers_across(at, from->zero, at->copy_from, at->copy_to) | cleared);
+	changed |=
+		narrow(&from->result, registers_across(at, to->result, at->copy_to, at->copy_from));
 	return changed;
 }
 
@@ -167,17 +170,18 @@ static void add_site(struct sites *sites, const struct analysis *analysis, uint3
 	const struct facts *facts = &analysis->facts[node];
 	union rule rule = cfi_stated_rule(analysis->code->cfi, at->address);
 
-	sites_add(sites, analysis->code, at->address,
-		  (union site_shape){ {
-			  .role = ENTRY_ALLOCATE,
-			  .kind = kind,
-			  .stepped = !at->emulated,
-			  .cfa_from_fp = rule.kind == RULE_FROM_FP,
-			  .size = any_register(facts->size),
-			  .pointer = kind == SITE_RESULT ? any_register(facts->result) : NO_REGISTER,
-			  .cfa_offset = (int16_t)rule.cfa_offset,
-			  .fp_offset = rule.fp_offset,
-		  } });
+	sites_add(
+		sites, analysis->code, at->address,
+		(union site_shape){ {
+			.role = ENTRY_ALLOCATE,
+			.kind = kind,
+			.stepped = !at->emulated,
+			.cfa_from_fp = rule.kind == RULE_FROM_FP,
+			.size = any_register(facts->size),
+			.pointer = kind == SITE_RESULT ? any_register(facts->result) : NO_REGISTER,
+			.cfa_offset = (int16_t)rule.cfa_offset,
+			.fp_offset = rule.fp_offset,
+		} });
 }
 
 static bool look_back_for_size(const struct instruction *at, struct facts *from, struct facts *to)

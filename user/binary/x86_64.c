@@ -83,7 +83,8 @@ static void note_effects(const ZydisDecodedInstruction *info, const ZydisDecoded
 	}
 }
 
-static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands, struct instruction *instruction)
+static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands,
+			   struct instruction *instruction)
 {
 	ZydisMnemonic mnemonic = info->mnemonic;
 	bool immediate = operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
@@ -94,7 +95,8 @@ static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecod
 		return;
 	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_POP) {
 		offset = mnemonic == ZYDIS_MNEMONIC_POP ? 8 : -8;
-	} else if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) && immediate) {
+	} else if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
+		   immediate) {
 		offset = operands[1].imm.value.s * (mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1);
 	} else if (mnemonic == ZYDIS_MNEMONIC_LEAVE || instruction->copy_from == REGISTER_BP) {
 		effect = SP_FROM_FP;
@@ -143,7 +145,8 @@ bool x86_64_follows_call(const uint8_t *end, size_t available)
 	struct instruction call;
 
 	for (size_t length = shortest; length <= MIN(longest, available); length++)
-		if (x86_64_decode(end - length, length, 0, &call) && call.length == length && call.flow == FLOW_CALL)
+		if (x86_64_decode(end - length, length, 0, &call) && call.length == length &&
+		    call.flow == FLOW_CALL)
 			return true;
 	return false;
 }

@@ -28,8 +28,9 @@ enum sp_effect { SP_KEPT, SP_MOVED, SP_FROM_FP, SP_UNKNOWN };
 
 struct instruction {
 	uint64_t address, target;
-	uint32_t writes; /* registers, with those that a callee may change */
-	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned */
+	uint32_t writes;   /* registers, with those that a callee may change */
+	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned
+			    */
 	uint8_t sp_effect;
 	bool pops_fp;
 	uint8_t length;

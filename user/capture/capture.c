@@ -46,7 +46,8 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
 	return vfprintf(stderr, format, arguments);
 }
 
-static void configure(struct programs *programs, const struct capture_options *options, enum backend backend)
+static void configure(struct programs *programs, const struct capture_options *options,
+		      enum backend backend)
 {
 	const struct map_sizes *sizes = &options->sizes;
 
@@ -257,8 +258,8 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 	anchor->backend = anchor->thread == process->pid ? capture->usual_backend : BACKEND_PERF;
 	if (!anchor->thread || !process_read_status(process, &status))
 		return error_new("Attach while it runs.", "process %d has ended", process->pid);
-	/* The kernel's walk cannot leave a frame, and its emulated calls may skip a shadow stack.
-	 */
+	/* The kernel's walk cannot start inside a function, and the calls that it emulates may skip
+	 * a shadow stack. */
 	anchor->entries_only = capture->options.frame_pointers || status.has_shadow_stack;
 	return return_probes_check(capture->hazards, process->pid, &status);
 }

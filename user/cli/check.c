@@ -64,20 +64,26 @@ static void check_uprobes(struct check *check)
 	links_close(&links);
 	if (prices.of[EXPENSE_TRAP] <= 0) {
 		require(check,
-			error_new("The kernel needs CONFIG_UPROBE_EVENTS; --view pages works without.",
+			error_new("The kernel needs CONFIG_UPROBE_EVENTS; --view pages works "
+				  "without.",
 				  "uprobes cannot be placed"),
 			NULL);
 		return;
 	}
 	good("uprobes work, through %s; one costs about %.0f ns here",
-	     capture_usual_backend(check->capture) == BACKEND_MULTI ? "uprobe_multi" : "perf events",
+	     capture_usual_backend(check->capture) == BACKEND_MULTI ? "uprobe_multi"
+								    : "perf events",
 	     prices.of[EXPENSE_TRAP]);
 	if (hazards.seccomp)
-		print_error("note", error_new("Use a kernel from 6.12.14, 6.13.3 or 6.14 on.",
-					      "the heap of a process with a seccomp filter cannot be traced"));
+		print_error(
+			"note",
+			error_new("Use a kernel from 6.12.14, 6.13.3 or 6.14 on.",
+				  "the heap of a process with a seccomp filter cannot be traced"));
 	if (hazards.shadow_stack)
-		print_error("note", error_new("Use Linux 6.11 or later.",
-					      "the heap of a process with a shadow stack cannot be traced"));
+		print_error(
+			"note",
+			error_new("Use Linux 6.11 or later.",
+				  "the heap of a process with a shadow stack cannot be traced"));
 }
 
 static void check_kernel(struct check *check)
@@ -96,8 +102,10 @@ static void check_kernel(struct check *check)
 	if (options->heap)
 		check_uprobes(check);
 	if (!resident_can_scan())
-		print_error("note", error_new("Linux 6.7 has a quicker way.",
-					      "reports are slow on huge mappings that are partly resident"));
+		print_error(
+			"note",
+			error_new("Linux 6.7 has a quicker way.",
+				  "reports are slow on huge mappings that are partly resident"));
 }
 
 static void check_allocator(const struct module *module, const struct allocator_probes *allocator)
@@ -106,11 +114,12 @@ static void check_allocator(const struct module *module, const struct allocator_
 
 	for (size_t i = 0; i < allocator->tuned.count; i++)
 		stepped += allocator->tuned.all[i].shape.stepped;
-	good("%s, in %s: %zu probes, %zu of them single-stepped", allocator->name, module->name.path,
-	     allocator->tuned.count, stepped);
+	good("%s, in %s: %zu probes, %zu of them single-stepped", allocator->name,
+	     module->name.path, allocator->tuned.count, stepped);
 	if (allocator->unprobed)
-		print_error("note", error_new("Its blocks count only if it gets them from another entry.",
-					      "%s may throw, and cannot be probed", allocator->unprobed));
+		print_error("note",
+			    error_new("Its blocks count only if it gets them from another entry.",
+				      "%s may throw, and cannot be probed", allocator->unprobed));
 }
 
 static bool has_lines(const struct check *check, const struct module *module)
@@ -140,12 +149,15 @@ static void check_modules(const struct check *check, const struct code_map *code
 						 path_name(module->name.path), NULL);
 	}
 	if (!has_allocator)
-		print_error("note", error_new("Name a custom one with -O and -S. The pages view needs none.",
-					      "no allocator was found"));
+		print_error(
+			"note",
+			error_new("Name a custom one with -O and -S. The pages view needs none.",
+				  "no allocator was found"));
 	if (without_lines)
-		print_error("note", error_new("Install debug packages, or use --debug-dir or --debuginfod.",
-					      "no lines, and only the names that they keep, for:%s",
-					      without_lines));
+		print_error("note",
+			    error_new("Install debug packages, or use --debug-dir or --debuginfod.",
+				      "no lines, and only the names that they keep, for:%s",
+				      without_lines));
 }
 
 static void check_process(struct check *check, pid_t pid)
@@ -158,7 +170,8 @@ static void check_process(struct check *check, pid_t pid)
 	if (!require(check, process_open(&process, pid), NULL))
 		return;
 	process_read_status(&process, &status);
-	good("%s is running%s", status.name, status.own_pid == process.pid ? "" : ", in a container");
+	good("%s is running%s", status.name,
+	     status.own_pid == process.pid ? "" : ", in a container");
 	if (check->capture && check->options.capture.heap)
 		require(check, capture_choose_anchor(check->capture, &process, &anchor),
 			"return probes are safe for it");

@@ -142,7 +142,8 @@ static void follow(struct loop *loop)
 	};
 
 	while ((loop->following || tracer_target_count(control->tracer)) && keep_time(loop)) {
-		uint64_t due = MIN(MIN(loop->next_report, loop->next_tick), loop->end), time = now();
+		uint64_t due = MIN(MIN(loop->next_report, loop->next_tick), loop->end),
+			 time = now();
 
 		poll(waits, ARRAY_SIZE(waits), (int)howmany(due - MIN(time, due), MILLISECOND));
 		if (!handle_signal(loop) || waits[REPORTER].revents || waits[OUTPUT].revents)

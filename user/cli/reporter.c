@@ -79,9 +79,11 @@ struct error *reporter_start(struct tracer *tracer, const struct options *option
 	reporter->requests = eventfd(0, EFD_CLOEXEC);
 	reporter->ended = eventfd(0, EFD_CLOEXEC);
 
-	struct error *error = reporter->requests < 0 || reporter->ended < 0
-		? error_from_errno("Raise the limit on open files (ulimit -n).", "cannot make an eventfd")
-		: thread_start(&reporter->thread, "allocbpf-report", run, reporter);
+	struct error *error =
+		reporter->requests < 0 || reporter->ended < 0
+			? error_from_errno("Raise the limit on open files (ulimit -n).",
+					   "cannot make an eventfd")
+			: thread_start(&reporter->thread, "allocbpf-report", run, reporter);
 
 	if (error)
 		destroy(reporter);

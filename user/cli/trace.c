@@ -150,7 +150,8 @@ static int exit_status(const struct control *control, struct error *error)
 	if (status)
 		return EXIT_OWN_FAILURE;
 	message_fail(command_failure(control->command));
-	return command_status(control->command, control->interrupted ? COMMAND_PATIENCE_MILLISECONDS : 0);
+	return command_status(control->command,
+			      control->interrupted ? COMMAND_PATIENCE_MILLISECONDS : 0);
 }
 
 int trace_run(const struct options *options)
@@ -161,7 +162,8 @@ int trace_run(const struct options *options)
 	struct error *error = kernel_check_privileges();
 
 	if (!error && options->command)
-		error = command_create(options->command, options->user, &mask_before, &run.control.command);
+		error = command_create(options->command, options->user, &mask_before,
+				       &run.control.command);
 	error = error ?: attach_to_pids(&run) ?: report_until_the_end(&run.control);
 	tracer_destroy(run.control.tracer);
 	event_log_destroy(run.log);

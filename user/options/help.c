@@ -3,8 +3,8 @@
 #define HELP_COLUMN 34
 
 static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERVAL [COUNT]]\n"
-"       allocbpf [OPTION...] -- COMMAND [ARG...]\n"
-"       allocbpf check [-p PID]\n";
+			    "       allocbpf [OPTION...] -- COMMAND [ARG...]\n"
+			    "       allocbpf check [-p PID]\n";
 
 void options_print_short_usage(FILE *stream)
 {
@@ -27,7 +27,7 @@ void options_print_help(FILE *stream)
 {
 	fprintf(stream,
 		"%s\nShows which stacks hold the memory of a process. Needs root.\n"
-"check tells what works on this kernel and target.\n",
+		"check tells what works on this kernel and target.\n",
 		usage);
 	for (const struct option *option = option_table; option->name; option++)
 		if (option->help)
@@ -37,7 +37,8 @@ void options_print_help(FILE *stream)
 	      "\nExamples:\n"
 	      "  sudo allocbpf -p 4121                  a report every 5 seconds\n"
 	      "  sudo allocbpf -p 4121 --view pages     a first look, at next to no cost\n"
-	      "  sudo allocbpf -i 0 -- make             a command and its children, from the start\n"
+	      "  sudo allocbpf -i 0 -- make             a command and its children, from the "
+	      "start\n"
 	      "  sudo allocbpf -p 4121 -d 1m -i 0 -o 10s\n"
 	      "                                         what lived over 10 seconds of a minute\n",
 	      stream);

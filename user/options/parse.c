@@ -101,7 +101,8 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 	case 0:
 		if (parse_time(word, SECOND, &options->interval))
 			return refuse_if_pid(options, word);
-		return error_usage("Put a command after --, or name a process with -p PID; an interval is like 5 or 500ms.",
+		return error_usage("Put a command after --, or name a process with -p PID; an "
+				   "interval is like 5 or 500ms.",
 				   "'%s' is not an option or an interval", word);
 	case 1:
 		if (parse_count(word, &options->report_count) && options->report_count)
@@ -116,7 +117,8 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 static struct error *take_command(struct parser *parser)
 {
 	if (!*parser->next)
-		return error_usage("Write allocbpf -- COMMAND [ARG...].", "there is no command after --");
+		return error_usage("Write allocbpf -- COMMAND [ARG...].",
+				   "there is no command after --");
 	freeargv(parser->options->command);
 	parser->options->command = dupargv(parser->next);
 	parser->next += countargv(parser->next);
@@ -126,13 +128,16 @@ static struct error *take_command(struct parser *parser)
 static struct error *check_together(struct options *options)
 {
 	if (options->action == ACTION_CHECK)
-		return options->command ? error_usage("Write allocbpf check -p PID.", "check runs no command") : NULL;
+		return options->command ? error_usage("Write allocbpf check -p PID.",
+						      "check runs no command")
+					: NULL;
 	if (!options->pid_count && !options->command)
 		options->action = ACTION_SHORT_USAGE;
 	if (options->pid_count && options->command)
 		return error_usage("Give one or the other.", "both -p and a command were given");
 	if (options->user && !options->command)
-		return error_usage("Leave it out, or give a command after --.", "--user is for a command that allocbpf starts");
+		return error_usage("Leave it out, or give a command after --.",
+				   "--user is for a command that allocbpf starts");
 	if (options->min_size > options->max_size)
 		return error_usage("Swap -z and -Z.", "--min-size is above --max-size");
 	if (options->report_count && !options->interval)
@@ -143,10 +148,12 @@ static struct error *check_together(struct options *options)
 						format_size(options->max_memory).text),
 				    "Give at least %uM.", (unsigned)(MIN_MEMORY / MIB));
 	if (!options->views[VIEW_HEAP] &&
-	    (options->min_age || options->min_size || options->max_size != UINT64_MAX || options->sample_rate > 1 || options->show_allocs || options->trace || options->object || options->symbols_prefix))
-		return error_usage(
-			"Leave them out, or trace the heap too.",
-			"-a, -o, -O, -s, -S, -t, -z and -Z are about the heap, which --view pages leaves out");
+	    (options->min_age || options->min_size || options->max_size != UINT64_MAX ||
+	     options->sample_rate > 1 || options->show_allocs || options->trace ||
+	     options->object || options->symbols_prefix))
+		return error_usage("Leave them out, or trace the heap too.",
+				   "-a, -o, -O, -s, -S, -t, -z and -Z are about the heap, which "
+				   "--view pages leaves out");
 	return NULL;
 }
 

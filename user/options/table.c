@@ -172,13 +172,17 @@ static struct error *set_action(struct options *options, const struct option *op
 	return NULL;
 }
 
-static struct error *set_text(struct options *options, const struct option *option, const char *value)
+static struct error *set_text(struct options *options, const struct option *option,
+			      const char *value)
 {
 	*(const char **)field_of(options, option) = value;
-	return *value ? NULL : error_usage("Give one, or leave the option out.", "--%s needs a value", option->name);
+	return *value ? NULL
+		      : error_usage("Give one, or leave the option out.", "--%s needs a value",
+				    option->name);
 }
 
-static struct error *set_command(struct options *options, const struct option *option, const char *value)
+static struct error *set_command(struct options *options, const struct option *option,
+				 const char *value)
 {
 	freeargv(options->command);
 	options->command = split_words(value);
@@ -187,46 +191,58 @@ static struct error *set_command(struct options *options, const struct option *o
 	return refuse(option, value, "a command", "Check its quotes, or write it after --.");
 }
 
-static struct error *set_sample_rate(struct options *options, const struct option *option, const char *value)
+static struct error *set_sample_rate(struct options *options, const struct option *option,
+				     const char *value)
 {
-	if (parse_count(value, &options->sample_rate) && options->sample_rate && options->sample_rate <= MAX_SAMPLE_RATE)
+	if (parse_count(value, &options->sample_rate) && options->sample_rate &&
+	    options->sample_rate <= MAX_SAMPLE_RATE)
 		return NULL;
 	return refuse(option, value, "a rate", "Give a whole number from 1 to 1000000.");
 }
 
-static struct error *add_debug_directory(struct options *options, const struct option *option, const char *value)
+static struct error *add_debug_directory(struct options *options, const struct option *option,
+					 const char *value)
 {
 	char *path = realpath(value, NULL);
 	struct stat status;
 
 	if (!path || stat(path, &status) || !S_ISDIR(status.st_mode)) {
 		free(path);
-		return refuse(option, value, "a directory", "Name the directory that holds the debug files.");
+		return refuse(option, value, "a directory",
+			      "Name the directory that holds the debug files.");
 	}
 	*APPEND(options->debug_directories, options->debug_directory_count) = path;
 	return NULL;
 }
 
-static struct error *always_so(struct options *options, const struct option *option, const char *value)
+static struct error *always_so(struct options *options, const struct option *option,
+			       const char *value)
 {
 	return NULL;
 }
 
-static struct error *refuse_kernel_memory(struct options *options, const struct option *option, const char *value)
+static struct error *refuse_kernel_memory(struct options *options, const struct option *option,
+					  const char *value)
 {
-	return error_usage("Use bcc's memleak for that.", "--%s is about kernel memory, which allocbpf does not trace", option->name);
+	return error_usage("Use bcc's memleak for that.",
+			   "--%s is about kernel memory, which allocbpf does not trace",
+			   option->name);
 }
 
-static struct error *refuse_ebpf(struct options *options, const struct option *option, const char *value)
+static struct error *refuse_ebpf(struct options *options, const struct option *option,
+				 const char *value)
 {
-	return error_usage("Use --verbose, or `bpftool prog dump` while it runs.", "--%s has nothing to print: the programs are compiled in", option->name);
+	return error_usage("Use --verbose, or `bpftool prog dump` while it runs.",
+			   "--%s has nothing to print: the programs are compiled in", option->name);
 }
 
 const struct option option_table[] = {
 	{ "pid", 'p', "PID[,PID...]", add_pids, 0, "attach to these processes; repeatable",
 	  .heading = "What to trace" },
-	{ "command", 'c', "'COMMAND ARG...'", set_command, 0, .help = "as after --; split into words, but run by no shell" },
-	{ "user", 0, "NAME", set_text, FIELD(user), .help = "run COMMAND as NAME (default: who ran sudo)" },
+	{ "command", 'c', "'COMMAND ARG...'", set_command, 0,
+	  .help = "as after --; split into words, but run by no shell" },
+	{ "user", 0, "NAME", set_text, FIELD(user),
+	  .help = "run COMMAND as NAME (default: who ran sudo)" },
 	{ "view", 0, "heap|pages", set_view, 0,
 	  .help = "only this view; pages places no uprobes (default: both)" },
 	{ "duration", 'd', "TIME", set_duration, FIELD(duration),
@@ -235,9 +251,12 @@ const struct option option_table[] = {
 	  .help = "trace only heap blocks at least this large" },
 	{ "max-size", 'Z', "SIZE", set_size, FIELD(max_size),
 	  .help = "trace only heap blocks at most this large" },
-	{ "sample-rate", 's', "N", set_sample_rate, 0, .help = "trace one allocation in N, and scale the figures up" },
-	{ "obj", 'O', "PATH|NAME", set_text, FIELD(object), .help = "probe only the allocator in this file" },
-	{ "symbols-prefix", 'S', "PREFIX", set_text, FIELD(symbols_prefix), .help = "probe only PREFIXmalloc, PREFIXfree and so on" },
+	{ "sample-rate", 's', "N", set_sample_rate, 0,
+	  .help = "trace one allocation in N, and scale the figures up" },
+	{ "obj", 'O', "PATH|NAME", set_text, FIELD(object),
+	  .help = "probe only the allocator in this file" },
+	{ "symbols-prefix", 'S', "PREFIX", set_text, FIELD(symbols_prefix),
+	  .help = "probe only PREFIXmalloc, PREFIXfree and so on" },
 
 	{ "interval", 'i', "TIME", set_time, FIELD(interval),
 	  "report this often; 0 only at the end (default: 5s)", .heading = "What to report" },
@@ -249,15 +268,19 @@ const struct option option_table[] = {
 	  .help = "count only blocks this old as live; a bare number is ms" },
 	{ "format", 0, "text|json", set_format, 0, .help = "of standard output (default: text)" },
 	{ "full", 0, NULL, set_flag, FIELD(full), .help = "fold and shorten nothing in the text" },
-	{ "show-allocs", 'a', NULL, set_flag, FIELD(show_allocs), .help = "list each stack's blocks, with address and size" },
-	{ "trace", 't', NULL, set_flag, FIELD(trace), .help = "log each allocation and release to standard error" },
+	{ "show-allocs", 'a', NULL, set_flag, FIELD(show_allocs),
+	  .help = "list each stack's blocks, with address and size" },
+	{ "trace", 't', NULL, set_flag, FIELD(trace),
+	  .help = "log each allocation and release to standard error" },
 
 	{ "max-memory", 0, "SIZE", set_size, FIELD(max_memory),
 	  "ceiling on allocbpf's own memory (default: 256M)", .heading = "How" },
 	{ "unwind", 0, "auto|fp", set_unwind, 0,
 	  .help = "fp follows frame pointers only, and copies no stack" },
-	{ "debug-dir", 0, "DIR", add_debug_directory, 0, .help = "look for debug files here too; repeatable" },
-	{ "debuginfod", 0, NULL, set_flag, FIELD(debuginfod), .help = "fetch debug files from $DEBUGINFOD_URLS" },
+	{ "debug-dir", 0, "DIR", add_debug_directory, 0,
+	  .help = "look for debug files here too; repeatable" },
+	{ "debuginfod", 0, NULL, set_flag, FIELD(debuginfod),
+	  .help = "fetch debug files from $DEBUGINFOD_URLS" },
 	{ "verbose", 'v', NULL, set_flag, FIELD(verbose),
 	  .help = "add libbpf's and the verifier's logs" },
 	{ "help", 'h', NULL, set_action, ACTION_HELP, .help = "show this help" },

@@ -110,9 +110,11 @@ static struct module *generated_module(struct code_map *map)
 
 	if (!map->generated && !modules_overflowed(map->modules)) {
 		bool alive = process_read_status(map->process, &status);
-		SCOPED char *path = xasprintf("/tmp/perf-%d.map", alive ? status.own_pid : map->process->pid);
+		SCOPED char *path =
+			xasprintf("/tmp/perf-%d.map", alive ? status.own_pid : map->process->pid);
 
-		map->generated = modules_add_generated(map->modules, process_open_root(map->process), path, status.user);
+		map->generated = modules_add_generated(
+			map->modules, process_open_root(map->process), path, status.user);
 	}
 	return map->generated;
 }
@@ -126,7 +128,8 @@ bool code_map_find(struct code_map *map, uint64_t address, struct code *code)
 		return false;
 	/* Runtimes also keep generated code in files that are only memory. */
 	if (module && (module->segments[0].size || module->fd < 0))
-		*code = (struct code){ module, module_address(module, address - range->start + range->offset) };
+		*code = (struct code){ module, module_address(module, address - range->start +
+									      range->offset) };
 	else
 		*code = (struct code){ generated_module(map), address };
 	return true;

@@ -17,7 +17,7 @@ struct code_map {
 	/* BPF's count of execs, and this image's. Once they differ, /proc shows another image. */
 	const volatile uint32_t *latest_image;
 	uint32_t image;
-	uint64_t next_reading; /* of /proc, which is not done again before this time */
+	uint64_t next_reading;	  /* of /proc, which is not done again before this time */
 	struct seen_module *seen; /* every module that has been in it, in order */
 	size_t seen_count;
 	struct module *generated; /* made when a frame first needs it */

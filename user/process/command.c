@@ -49,7 +49,8 @@ static struct error *find_user(const char *name, const struct passwd **user)
 	*user = *number && !*end ? getpwuid(id) : NULL;
 	if (*user)
 		return NULL;
-	return error_usage("Give --user a name from `getent passwd`.", "there is no user %s", number);
+	return error_usage("Give --user a name from `getent passwd`.", "there is no user %s",
+			   number);
 }
 
 static bool become(const struct passwd *user)
@@ -89,8 +90,9 @@ struct error *command_create(char **words, const char *user_name, const sigset_t
 	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 
 	if (pid < 0)
-		return error_from_errno("Raise the limits on processes and open files (ulimit -u, -n).",
-					"cannot start %s", *words);
+		return error_from_errno(
+			"Raise the limits on processes and open files (ulimit -u, -n).",
+			"cannot start %s", *words);
 	close(ends[pid ? 1 : 0]);
 	if (!pid)
 		run_child(words, user, mask, ends[1]);
@@ -124,8 +126,8 @@ struct error *command_start(struct command *command)
 	if (!ptrace(PTRACE_SEIZE, command->pid, 0, options) &&
 	    send(command->channel, "", 1, MSG_NOSIGNAL) == 1)
 		return NULL;
-	return error_from_errno("Start it yourself, and attach with -p.", "cannot follow %s with ptrace",
-				command->program);
+	return error_from_errno("Start it yourself, and attach with -p.",
+				"cannot follow %s with ptrace", command->program);
 }
 
 static struct loading *find_loading(const struct command *command, pid_t pid)
@@ -156,11 +158,11 @@ static void begin_loading(struct command *command, pid_t pid)
 static bool is_loaders_call(unsigned long long number)
 {
 	static const unsigned short calls[] = {
-		SYS_execve,	SYS_execveat,	SYS_brk,	SYS_mmap,   SYS_mprotect, SYS_munmap,
-		SYS_access,	SYS_open,	SYS_openat,	SYS_close,  SYS_read,	  SYS_pread64,
-		SYS_stat,	SYS_fstat,	SYS_newfstatat, SYS_statx,  SYS_lseek,	  SYS_fcntl,
-		SYS_readlink,	SYS_readlinkat, SYS_getcwd,	SYS_uname,  SYS_faccessat,
-		SYS_arch_prctl, SYS_set_tid_address,
+		SYS_execve, SYS_execveat, SYS_brk,	 SYS_mmap,	 SYS_mprotect,
+		SYS_munmap, SYS_access,	  SYS_open,	 SYS_openat,	 SYS_close,
+		SYS_read,   SYS_pread64,  SYS_stat,	 SYS_fstat,	 SYS_newfstatat,
+		SYS_statx,  SYS_lseek,	  SYS_fcntl,	 SYS_readlink,	 SYS_readlinkat,
+		SYS_getcwd, SYS_uname,	  SYS_faccessat, SYS_arch_prctl, SYS_set_tid_address,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
@@ -263,9 +265,10 @@ struct error *command_failure(struct command *command)
 	if (recv(command->channel, &number, sizeof(number), MSG_DONTWAIT) != sizeof(number))
 		return NULL;
 	errno = number;
-	return error_from_errno(number == ENOENT ? "Give its path: sudo has a PATH of its own."
-						 : "Check that it is a program, and that its user may run it.",
-				"cannot run %s", command->program);
+	return error_from_errno(
+		number == ENOENT ? "Give its path: sudo has a PATH of its own."
+				 : "Check that it is a program, and that its user may run it.",
+		"cannot run %s", command->program);
 }
 
 void command_signal(const struct command *command, int signal)

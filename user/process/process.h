@@ -14,7 +14,7 @@ struct process {
 
 struct process_status {
 	char name[16];
-	pid_t pid; /* of the whole process, if a thread was asked */
+	pid_t pid;     /* of the whole process, if a thread was asked */
 	pid_t own_pid; /* as its own namespace has it */
 	uid_t user;
 	uint64_t rss_bytes, anonymous_bytes;

@@ -50,9 +50,11 @@ static void survey_block(void *context, struct block *block)
 
 		cost_add(&heap->rows[row].cost, &young);
 		cost_add(&heap->cost, &young);
-	} else if (heap->rows[row].block_count < survey->listed_per_stack && block_is_in_place(block)) {
+	} else if (heap->rows[row].block_count < survey->listed_per_stack &&
+		   block_is_in_place(block)) {
 		heap->rows[row].block_count++;
-		*APPEND(survey->image->listed, survey->image->listed_count) = (struct listed_block){ block->address, block->size, row };
+		*APPEND(survey->image->listed, survey->image->listed_count) =
+			(struct listed_block){ block->address, block->size, row };
 	}
 }
 
@@ -177,16 +179,19 @@ void snapshot_note(struct snapshot *snapshot, char *text)
 	*APPEND(snapshot->notes, snapshot->note_count) = text;
 }
 
-enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image, enum view_kind view)
+enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
+			    enum view_kind view)
 {
 	enum accuracy accuracy = losses_accuracy(&image->views[view].losses);
 
-	return view == VIEW_HEAP && snapshot->sample_rate > 1 ? MAX(accuracy, ACCURACY_SAMPLED) : accuracy;
+	return view == VIEW_HEAP && snapshot->sample_rate > 1 ? MAX(accuracy, ACCURACY_SAMPLED)
+							      : accuracy;
 }
 
 enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image)
 {
-	return MAX(view_accuracy(snapshot, image, VIEW_HEAP), view_accuracy(snapshot, image, VIEW_PAGES));
+	return MAX(view_accuracy(snapshot, image, VIEW_HEAP),
+		   view_accuracy(snapshot, image, VIEW_PAGES));
 }
 
 struct losses image_losses(const struct image_snapshot *image)

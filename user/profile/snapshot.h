@@ -127,7 +127,8 @@ static inline uint64_t image_traced_until(const struct snapshot *snapshot,
 }
 
 struct losses image_losses(const struct image_snapshot *image);
-enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image, enum view_kind view);
+enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
+			    enum view_kind view);
 
 /* The worst of its views'. */
 enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image);

@@ -125,7 +125,9 @@ static json_t *blocks_json(const struct image_snapshot *image, const struct row 
 	for (uint32_t i = 0; i < row->block_count; i++) {
 		const struct listed_block *block = &image->listed[row->first_block + i];
 
-		json_array_append_new(blocks, json_pack("{s:o, s:o}", "address", number(block->address), "size", number(block->size)));
+		json_array_append_new(blocks,
+				      json_pack("{s:o, s:o}", "address", number(block->address),
+						"size", number(block->size)));
 	}
 	return blocks;
 }
@@ -176,8 +178,9 @@ static void put_view(FILE *stream, const struct snapshot *snapshot,
 	}
 
 	json_t *object = json_pack(
-		"{s:s, s:o, s:o, s:o}", "accuracy", accuracy_name(view_accuracy(snapshot, image, kind)),
-		"lost", losses_json(&view->losses), "traced_from",
+		"{s:s, s:o, s:o, s:o}", "accuracy",
+		accuracy_name(view_accuracy(snapshot, image, kind)), "lost",
+		losses_json(&view->losses), "traced_from",
 		seconds(snapshot_elapsed(snapshot, image->facts.traced_from[kind])), "traced_until",
 		seconds(snapshot_elapsed(snapshot, image_traced_until(snapshot, image))));
 

@@ -45,12 +45,13 @@ char *shorten_function(const char *name)
 {
 	/* "<…>" is five bytes, and takes the place of at least one. */
 	char *result = xmalloc(strlen(name) * 5 + 1), *out = result;
-	bool has_parameters = strchr(name, '(');
+	bool has_parameters = strchr(name, '('), after_operator = false;
 
 	for (const char *at = name, *end; *at; at = end) {
 		size_t whole = operator_length(name, at);
-		bool begins_a_name = at == name || strchr(": .", at[-1]);
+		bool begins_a_name = at == name || (strchr(": .", at[-1]) && !after_operator);
 
+		after_operator = whole;
 		end = whole ? at + whole : strchr("<({[", *at) ? skip_brackets(at) : at + 1;
 		if (whole || (begins_a_name && *at != '[' && *at != ' ')) {
 			/* "(anonymous namespace)", "{lambda()#1}", Rust's "<T as Trait>", Go's

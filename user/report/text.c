@@ -231,7 +231,10 @@ static void write_heap(const struct page *page)
 		format_size(heap->cost.total_bytes).text, format_count(heap->cost.total_count).text,
 		plural(heap->cost.total_count));
 	if (untraced)
-		fprintf(page->stream, STACK_INDENT "%s went untraced, from the loading of an allocator until its probes were placed\n", format_time(untraced).text);
+		fprintf(page->stream,
+			STACK_INDENT "%s went untraced, from the loading of an allocator until its "
+				     "probes were placed\n",
+			format_time(untraced).text);
 	if (!write_rows(page, VIEW_HEAP))
 		explain_empty_heap(page);
 }

@@ -45,7 +45,9 @@ static bool starts_with_any(const char *text, const char *const *starts)
 static enum origin origin_of(const struct module_name *module, const char *short_name)
 {
 	static const char *const runtime_files[] = {
-		"libc.so", "libc-", "libstdc++", "libc++", "libgcc_s", "libpthread", "ld-", "libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
+		"libc.so",     "libc-",	      "libstdc++",    "libc++",
+		"libgcc_s",    "libpthread",  "ld-",	      "libjemalloc",
+		"libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
 	};
 	static const char *const runtime_names[] = {
 		"std::",   "__gnu_cxx::", "core::",  "alloc::",	     "<alloc::",

@@ -47,7 +47,8 @@ union place_buffer {
 	char room[sizeof(struct place) + MAX_INLINE_DEPTH * sizeof(struct source)];
 };
 
-struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources, struct symbolizer **symbolizer)
+struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources,
+				struct symbolizer **symbolizer)
 {
 	struct helper *helper;
 	struct error *error = helper_start(&helper);
@@ -150,13 +151,15 @@ static bool run_batch(struct batch *batch, enum job job)
 static void name_generated_code(struct batch *batch)
 {
 	const struct module *module = batch->module;
-	SCOPED_FD int map = module->root_fd < 0 ? open_regular(AT_FDCWD, module->raw_path)
-						: open_regular_under(module->root_fd, module->raw_path);
+	SCOPED_FD int map = module->root_fd < 0
+				    ? open_regular(AT_FDCWD, module->raw_path)
+				    : open_regular_under(module->root_fd, module->raw_path);
 	struct lookup lookup = { map, -1, -1, batch->addresses, batch->count, take_answer, batch };
 	struct stat status;
 
 	if (!fstat(map, &status) && (!status.st_uid || status.st_uid == module->status.st_uid))
-		helper_run(batch->task->symbolizer->helper, JOB_PERF_MAP, batch->task->helper_memory, &lookup);
+		helper_run(batch->task->symbolizer->helper, JOB_PERF_MAP,
+			   batch->task->helper_memory, &lookup);
 }
 
 static void note_failure(struct task *task, const struct module *module, enum job job)
@@ -231,7 +234,8 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 			      xstrdup("some frames lack names or lines, for want of room; "
 				      "raise --max-memory or lower --top"));
 	if (modules_overflowed(modules))
-		snapshot_note(snapshot, xstrdup("too many files with code: the latest are not probed, walked or named; raise --max-memory"));
+		snapshot_note(snapshot, xstrdup("too many files with code: the latest are not "
+						"probed, walked or named; raise --max-memory"));
 	snapshot->names = symbolizer->names;
 	free(task.frames);
 }

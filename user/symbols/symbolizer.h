@@ -11,7 +11,8 @@
 struct symbolizer;
 
 /* Forks, so it must come before any thread. SOURCES must outlive it. */
-struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources, struct symbolizer **symbolizer);
+struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources,
+				struct symbolizer **symbolizer);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* The snapshot's names hold until the next call. What could not be named goes into its notes. */

@@ -181,7 +181,8 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 	}
 }
 
-static void show_event(const struct fold *fold, const struct target *target, const struct record_head *head)
+static void show_event(const struct fold *fold, const struct target *target,
+		       const struct record_head *head)
 {
 	const struct allocation_record *record = (const struct allocation_record *)head;
 	struct heap_event event = {

@@ -52,11 +52,13 @@ static bool is_first_try(struct attached *attached, struct module *module)
 	return true;
 }
 
-static struct error *place(struct tracer *tracer, struct attached *attached, struct module *module, struct links *links)
+static struct error *place(struct tracer *tracer, struct attached *attached, struct module *module,
+			   struct links *links)
 {
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
 	struct anchor anchor;
-	struct error *error = capture_choose_anchor(tracer->capture, &attached->target->process, &anchor);
+	struct error *error =
+		capture_choose_anchor(tracer->capture, &attached->target->process, &anchor);
 
 	if (error)
 		return error;
@@ -67,7 +69,8 @@ static struct error *place(struct tracer *tracer, struct attached *attached, str
 
 	const struct sites *sites = anchor.entries_only ? &allocator->plain : &allocator->tuned;
 
-	error = capture_probe(tracer->capture, attached->anchor, module->fd, sites->all, sites->count, links);
+	error = capture_probe(tracer->capture, attached->anchor, module->fd, sites->all,
+			      sites->count, links);
 	if (error)
 		links_close(links); /* some of the entries would make false leaks */
 	return error;
@@ -92,8 +95,10 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 	if (error)
 		return error;
 	if (allocator->unprobed)
-		tracer->options.warn(error_new("Its blocks are counted only if it gets them from another entry.",
-					       "%s in %s may throw, and its code cannot be followed, so it is not probed", allocator->unprobed, module->name.path));
+		tracer->options.warn(error_new(
+			"Its blocks are counted only if it gets them from another entry.",
+			"%s in %s may throw, and its code cannot be followed, so it is not probed",
+			allocator->unprobed, module->name.path));
 	links_take(&attached->links, &links);
 	review->newly_probed = (struct probed_module){ module, attached->held ? 0 : now() };
 	drain_call(tracer->drain, tell, review);

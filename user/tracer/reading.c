@@ -135,10 +135,10 @@ static void note_missing_heaps(struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->image_count; i++)
 		if (!image_has_view(&snapshot->images[i], VIEW_HEAP))
-			snapshot_note(
-				snapshot,
-				xasprintf("pid %d has no heap view: no allocator was found in it (see -O and -S), or it could not be probed",
-					  snapshot->images[i].facts.pid));
+			snapshot_note(snapshot,
+				      xasprintf("pid %d has no heap view: no allocator was found "
+						"in it (see -O and -S), or it could not be probed",
+						snapshot->images[i].facts.pid));
 }
 
 struct snapshot *tracer_snapshot(struct tracer *tracer, const struct snapshot_request *request)

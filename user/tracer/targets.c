@@ -134,7 +134,8 @@ void target_end(struct targets *targets, struct target *target, struct ending en
 
 	read_counters(targets, target);
 	/* Most forks only make way for another program. */
-	if (target->is_fork && ending.reason == END_EXEC && !views[VIEW_HEAP].cost.total_count && !views[VIEW_PAGES].cost.total_count)
+	if (target->is_fork && ending.reason == END_EXEC && !views[VIEW_HEAP].cost.total_count &&
+	    !views[VIEW_PAGES].cost.total_count)
 		profile_discard_image(target->image);
 	else
 		profile_end_image(target->image, ending, time);
@@ -152,7 +153,8 @@ void target_exec(struct targets *targets, struct target *target, const char *nam
 	begin_image(targets, target, number, time);
 	/* The kernel takes perf events off a process that gains privileges. */
 	for (size_t i = 0; i < target->code.seen_count; i++)
-		if (target->anchor.backend == BACKEND_PERF && target->code.seen[i].module->status.st_mode & (S_ISUID | S_ISGID))
+		if (target->anchor.backend == BACKEND_PERF &&
+		    target->code.seen[i].module->status.st_mode & (S_ISUID | S_ISGID))
 			target_lose_anchor(targets, target);
 	if (name)
 		snprintf(target->image->facts.name, THREAD_NAME_SIZE, "%.*s", THREAD_NAME_SIZE - 1,
@@ -167,7 +169,8 @@ void target_lose_anchor(struct targets *targets, struct target *target)
 	eventfd_write(targets->news, 1);
 }
 
-static void credit_allocator(struct image_facts *facts, const struct seen_module *seen, const struct probed_module *probed)
+static void credit_allocator(struct image_facts *facts, const struct seen_module *seen,
+			     const struct probed_module *probed)
 {
 	const char *name = module_landmarks(seen->module)->allocator.name;
 	size_t length = strlen(facts->allocators);
@@ -176,7 +179,8 @@ static void credit_allocator(struct image_facts *facts, const struct seen_module
 		facts->traced_from[VIEW_HEAP] = MAX(facts->began, probed->since);
 	if (strstr(facts->allocators, name))
 		return;
-	snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s", length ? ", " : "", name);
+	snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s",
+		 length ? ", " : "", name);
 	facts->untraced = MAX(facts->untraced, probed->since - MIN(probed->since, seen->time));
 }
 
@@ -185,6 +189,7 @@ void target_review_modules(struct targets *targets, struct target *target)
 	for (size_t seen = 0; seen < target->code.seen_count; seen++)
 		for (size_t i = 0; i < target->probed_count; i++)
 			if (target->probed[i].module == target->code.seen[seen].module)
-				credit_allocator(&target->image->facts, &target->code.seen[seen], &target->probed[i]);
+				credit_allocator(&target->image->facts, &target->code.seen[seen],
+						 &target->probed[i]);
 	eventfd_write(targets->news, 1);
 }

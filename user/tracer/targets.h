@@ -21,8 +21,8 @@ struct target {
 	size_t probed_count;
 	struct anchor anchor;
 	bool anchor_gone;
-	bool is_fork; /* it has not yet run a program of its own */
-	struct residency at_start;				  /* of the image */
+	bool is_fork;		   /* it has not yet run a program of its own */
+	struct residency at_start; /* of the image */
 	uint64_t dropped[DROPPED_COUNT], expenses[EXPENSE_COUNT]; /* as last read */
 };
 

@@ -107,7 +107,8 @@ static void add_target(struct targets *targets, void *context)
 {
 	struct addition *addition = context;
 
-	addition->target = targets_add(targets, addition->process, addition->arrival == ARRIVAL_FORK);
+	addition->target =
+		targets_add(targets, addition->process, addition->arrival == ARRIVAL_FORK);
 	targets->profile->losses.counts[LOSS_PROCESSES] += !addition->target;
 }
 
@@ -125,7 +126,8 @@ bool tracer_has(const struct tracer *tracer, pid_t pid)
 	return find_attached(tracer, pid);
 }
 
-struct error *tracer_attach(struct tracer *tracer, const struct process *process, enum arrival arrival)
+struct error *tracer_attach(struct tracer *tracer, const struct process *process,
+			    enum arrival arrival)
 {
 	struct addition addition = { process, arrival, NULL };
 

@@ -31,7 +31,8 @@ enum arrival {
 };
 
 /* Returns once the process's probes are live. Does nothing if it is a target already. */
-struct error *tracer_attach(struct tracer *tracer, const struct process *process, enum arrival arrival);
+struct error *tracer_attach(struct tracer *tracer, const struct process *process,
+			    enum arrival arrival);
 
 /* Catches up with a target that is being held, and probes what it has loaded. Until it is RELEASED,
  * it is held whenever it loads more. */

@@ -96,7 +96,7 @@ static union rule rule_at(struct unwinder *unwinder, struct code_map *map, uint6
 	else if (code.module && code.module->fd >= 0)
 		rule = cfi_rule(cfi_of(unwinder, code.module), code.address);
 	else
-		rule = frame_pointer_rule;
+		rule = FRAME_POINTER_RULE;
 	cache_put(&unwinder->rules, key, rule.word);
 	return rule;
 }
@@ -151,14 +151,14 @@ static void look_for_root(struct unwinder *unwinder, struct code_map *map,
 	for (uint16_t i = 0; i < trace->depth; i++) {
 		union rule rule =
 			by_kernel ? rule_at(unwinder, map, record->generation, trace->frames[i])
-				  : frame_pointer_rule;
+				  : FRAME_POINTER_RULE;
 
 		if (rule.kind == RULE_ROOT || is_in_root_function(&codes[i])) {
 			trace->depth = i + 1;
 			trace->end = skipped ? WALK_FRAME_POINTERS : WALK_ROOT;
 			return;
 		}
-		skipped |= rule.word != frame_pointer_rule.word;
+		skipped |= rule.word != FRAME_POINTER_RULE.word;
 	}
 	if (by_kernel && !skipped && trace->depth == MAX_KERNEL_FRAMES)
 		trace->end = WALK_TOO_DEEP;
