@@ -35,6 +35,11 @@ int process_exec(__u64 *arguments)
 	if (!current_process(&current))
 		return 0;
 	forget_thread(id_before_exec);
+
+	struct hotspot *jvm = element_of(&jvms, current.slot);
+
+	if (jvm)
+		jvm->code_end = 0;
 	current.process->image++;
 	__sync_fetch_and_add(&current.process->generation, 1);
 

@@ -42,6 +42,7 @@ struct {
 } process_slots __weak SEC(".maps");
 
 ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
+ARRAY_MAP(jvms, struct hotspot, BPF_F_MMAPABLE); /* by the same slot */
 ARRAY_MAP(threads, struct traced_thread, 0);
 ARRAY_MAP(walkers, struct walker, 0);
 

@@ -5,46 +5,10 @@
  * meets an address with no rule yet sends its memory too. */
 #pragma once
 
+#include "bpf/java.h"
 #include "bpf/stack_copy.h"
 
 #define QUICK_FRAMES 24
-
-static __always_inline bool move_window(struct stack_window *window, __u64 address)
-{
-	/* The next page may not be there, and a read is all or nothing. */
-	__u64 length = PAGE_BYTES - (address & (PAGE_BYTES - 8));
-	__u64 useful = (window->limit - address) & ~7ULL;
-
-	if (useful && useful < length)
-		length = useful;
-	barrier_var(length);
-	if (length > WINDOW_BYTES)
-		length = WINDOW_BYTES;
-	window->start = address;
-	window->length = bpf_probe_read_user(window->words, length, (void *)address) ? 0 : length;
-	return window->length;
-}
-
-struct walk_memory {
-	struct stack_window *window;
-	bool may_move; /* the window, to an address outside it */
-};
-
-static __always_inline bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)
-{
-	struct stack_window *window = memory->window;
-	__u64 offset = address - window->start;
-
-	if (unlikely(offset >= window->length)) {
-		if (!memory->may_move || !move_window(window, address))
-			return false;
-		offset = 0;
-	}
-	*word = window->words[offset / 8 % (WINDOW_BYTES / 8)];
-	return true;
-}
-
-#include "bpf/walk/native.h"
 
 static long take_walker_at(__u32 attempt, __u32 *index)
 {
@@ -111,7 +75,7 @@ static __always_inline bool add_frame(struct record_with_stack *record, __u64 fr
 {
 	__u64 depth = record->depth;
 
-	if (depth >= MAX_FRAMES)
+	if (depth >= record->room || depth >= MAX_STACK_WORDS)
 		return false;
 	record->frames[depth] = frame;
 	record->depth = depth + 1;
@@ -125,13 +89,14 @@ static __always_inline void walk_quickly(struct walker *walker)
 {
 	const struct cache_bucket *buckets = element_of(&rules, 0);
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { &walker->window, .may_move = false };
+	struct walk_memory memory = { walker, .may_move = false };
 	struct walk_registers at = record->registers;
 	__u64 depth = record->depth, hash = record->hash, salt = rule_key(record->generation, 0);
 	__u64 taken = 0;
 
 	barrier_var(depth);
-	if (!buckets || depth > MAX_FRAMES - QUICK_FRAMES)
+	if (!buckets || depth > MAX_STACK_WORDS - QUICK_FRAMES ||
+	    depth + QUICK_FRAMES > record->room)
 		return;
 #pragma nounroll
 	for (; taken < QUICK_FRAMES; taken++) {
@@ -151,13 +116,34 @@ static __always_inline void walk_quickly(struct walker *walker)
 	record->hash = hash;
 }
 
+/* Returns whether the walk is over. */
+static __always_inline bool walk_java_frame(struct walk_memory *memory, const struct hotspot *jvm)
+{
+	struct record_with_stack *record = &memory->walker->record;
+	__u64 *frame = memory->walker->java_frame;
+
+	record->end = hotspot_step(memory, jvm, &record->registers, frame);
+	barrier();
+	if (frame[0] && record->depth >= record->room) {
+		record->end = WALK_TOO_DEEP;
+	} else if (frame[0]) {
+		record->room++;
+		add_frame(record, frame[0]);
+		add_frame(record, frame[1]);
+	}
+	if (record->end != WALK_GOES_ON)
+		return true;
+	record->end = WALK_TOO_DEEP;
+	return false;
+}
+
 /* All state is in the walker: the verifier does not follow values in maps, so it checks one turn
  * of the loop instead of each. */
 static long walk_frames(__u32 turn, struct walker **context)
 {
 	struct walker *walker = *context;
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { &walker->window, .may_move = true };
+	struct walk_memory memory = { walker, .may_move = true };
 
 	walk_quickly(walker);
 
@@ -166,7 +152,11 @@ static long walk_frames(__u32 turn, struct walker **context)
 		.word = cache_find(&rules, settings.rule_mask, rule_key(record->generation, pc)),
 	};
 
-	if (unlikely(!rule.word)) {
+	if (!rule.word) {
+		const struct hotspot *jvm = element_of(&jvms, walker->slot);
+
+		if (jvm && is_java_code(jvm, pc))
+			return walk_java_frame(&memory, jvm);
 		read_diversions(&record->diversions);
 		if (undo_diversion(&record->diversions, &record->registers))
 			return 0;
@@ -189,7 +179,7 @@ static __always_inline bool begin_walk(struct walker *walker, const struct pt_re
 				       union rule leave)
 {
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { &walker->window, .may_move = true };
+	struct walk_memory memory = { walker, .may_move = true };
 
 	record->registers = walk_start(registers);
 	record->end = WALK_UNREADABLE;
@@ -200,13 +190,13 @@ static __always_inline bool begin_walk(struct walker *walker, const struct pt_re
 static __always_inline void walk_by_rules(struct walker *walker)
 {
 	walker->record.end = WALK_TOO_DEEP;
-	bpf_loop(MAX_FRAMES + MAX_DIVERSIONS, walk_frames, &walker, 0);
+	bpf_loop(2 * MAX_FRAMES, walk_frames, &walker, 0);
 }
 
 static long follow_frame_pointer(__u32 turn, struct walker **context)
 {
 	struct record_with_stack *record = &(*context)->record;
-	struct walk_memory memory = { &(*context)->window, .may_move = true };
+	struct walk_memory memory = { *context, .may_move = true };
 
 	return !add_frame(record, record->registers.pc + 1) ||
 	       native_step(&memory, &record->registers, FRAME_POINTER_RULE) != WALK_GOES_ON;
@@ -253,6 +243,9 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 	record->hash = hash_in(hash_in(rule_key(record->generation, 0), record->thread_name[0]),
 			       record->thread_name[1]);
 	record->depth = 0;
+	record->room = MAX_FRAMES;
+	walker->slot = current->slot;
+	walker->now = 0;
 	record->kernel_stack = -1;
 	walker->window.limit = current->thread->stack_top;
 	if (settings.frame_pointers && !leave.word) {
@@ -277,12 +270,13 @@ static __always_inline bool send_with_stack(struct walker *walker, enum priority
 {
 	__u64 depth = walker->record.depth;
 
+	urgent |= walker->now != 0; /* Java frames must be named while their code is there */
 	if (walker->record.end == WALK_NO_RULE) {
 		copy_stack(walker);
 		urgent = true;
 	}
 	barrier_var(depth);
-	if (depth > MAX_FRAMES)
+	if (depth > MAX_STACK_WORDS)
 		return false;
 	return send(&walker->record,
 		    offsetof(struct record_with_stack, frames) + depth * sizeof(__u64), priority,

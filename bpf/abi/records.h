@@ -89,7 +89,7 @@ struct attachment_record {
 	__u8 bytes[PAGE_BYTES];
 };
 
-/* A record whose stack is STACK_FOLLOWS. It ends after `depth` frames. */
+/* A record whose stack is STACK_FOLLOWS. It ends after `depth` words of frames. */
 struct record_with_stack {
 	union {
 		struct record_head head;
@@ -104,6 +104,7 @@ struct record_with_stack {
 	__s32 kernel_stack; /* an entry of the kernel's stack-trace map that has the frames, or -1
 			     */
 	__u16 end;
-	__u16 depth;
-	__u64 frames[MAX_FRAMES];
+	__u16 depth; /* in words */
+	__u64 room;  /* the words that would make MAX_FRAMES frames */
+	__u64 frames[MAX_STACK_WORDS];
 };

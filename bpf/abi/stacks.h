@@ -9,12 +9,19 @@
 #define THREAD_NAME_SIZE 16
 
 /* A frame is one word, whose top bits say how to read the rest. */
-#define FRAME_TAG_SHIFT 62
+#define FRAME_TAG_SHIFT 61
 
 enum frame_tag {
-	FRAME_ADDRESS, /* an address in the target, as a walk finds it */
-	FRAME_MODULE,  /* a file and an ELF address, which outlive the target */
+	/* As a walk finds them. The Java ones have a second word: see hotspot.h. */
+	FRAME_ADDRESS,
+	FRAME_COMPILED,
+	FRAME_INTERPRETED,
+	/* As a trace keeps them, to outlive the target. */
+	FRAME_MODULE, /* a file and an ELF address */
+	FRAME_JAVA,   /* a method and a line */
 };
+
+#define MAX_STACK_WORDS (2 * MAX_FRAMES)
 
 /* Why a walk stopped: name, and the words for a stack that was cut there. */
 #define WALK_ENDS(X)                                                                     \
@@ -25,7 +32,8 @@ enum frame_tag {
 	X(WALK_UNREADABLE, "the stack could not be read")                                \
 	X(WALK_DEAD_END, "no way to the caller")                                         \
 	X(WALK_FRAME_POINTERS, "code without frame pointers, so callers may be missing") \
-	X(WALK_SKIPPED, "no room to walk the stack")
+	X(WALK_UNKNOWN_JVM, "this JVM's frames cannot be read")                          \
+	X(WALK_PARKED, "a virtual thread keeps some of its frames in the Java heap")
 
 #define WALK_END_NAME(name, words) name,
 enum walk_end { WALK_ENDS(WALK_END_NAME) };

@@ -2,6 +2,7 @@
 /* Settings, and the tables that both sides see. */
 #pragma once
 
+#include "bpf/abi/hotspot.h"
 #include "bpf/abi/records.h"
 #include "bpf/abi/sites.h"
 
@@ -87,9 +88,20 @@ struct stack_window {
 	__u64 words[WINDOW_BYTES / 8];
 };
 
+#define JAVA_LEASES 64
+
+struct java_lease {
+	__u64 key, taken;
+	struct java_facts facts;
+};
+
 /* Room for one walk. Uprobe programs can be preempted, so it cannot belong to a CPU. */
 struct walker {
 	__u64 taken;
+	__u64 slot; /* of the process */
+	__u64 now;  /* read at the first Java frame; else 0 */
+	__u64 java_frame[2];
+	struct java_lease leases[JAVA_LEASES];
 	struct stack_window window;
 	struct record_with_stack record;
 	struct attachment_record attachment;

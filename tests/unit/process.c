@@ -62,7 +62,7 @@ static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder
 {
 	SCOPED struct saved_stack *saved = to_save = NEW(struct saved_stack);
 	SCOPED struct cache_bucket *rules = NEW_ARRAY(struct cache_bucket, RULE_BUCKETS);
-	struct unwinder *unwinder = unwinder_create((struct cache){ rules, RULE_BUCKETS - 1 });
+	struct unwinder *unwinder = unwinder_create((struct cache){ rules, RULE_BUCKETS - 1 }, MIB);
 	struct process self = process_self();
 	const struct allocator_choice none = { .object = "none" };
 	const uint32_t image = 0;
@@ -87,7 +87,8 @@ static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder
 static void replay(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code,
 		   struct trace *trace)
 {
-	unwinder_trace(unwinder, code, &saved->record, NULL, 0, &saved->attachments, trace);
+	unwinder_trace(unwinder, &(struct java){ .code = code }, &saved->record, NULL, 0,
+		       &saved->attachments, trace);
 }
 
 static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unwinder,

@@ -47,7 +47,7 @@ static struct snapshot *ranked(struct image *image)
 {
 	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, 0);
 
-	snapshot_rank(snapshot, SORT_LIVE, 0);
+	snapshot_rank(snapshot, &(struct selection){ .sort = SORT_LIVE });
 	return snapshot;
 }
 
@@ -262,7 +262,8 @@ static void every_plan_adds_up(void **state)
 
 			assert_true(map_sizes_bytes(&plan.maps) + plan.blocks +
 					    2 * (plan.stacks + plan.regions) + plan.code +
-					    plan.attachments + plan.names + plan.helper <
+					    plan.attachments + plan.names + plan.java +
+					    plan.helper <
 				    total - 4 * MIB);
 			assert_true(plan.helper > 3 * MIB && plan.max_ended_images > 10);
 		}

@@ -157,6 +157,8 @@ static void note_landmark(void *context, const struct symbol *symbol)
 
 	if (!strcmp(symbol->name, "_rtld_global"))
 		landmarks->is_dynamic_linker = true;
+	if (!strcmp(symbol->name, "gHotSpotVMStructs"))
+		landmarks->is_hotspot = true;
 	for (size_t i = 0; i < ARRAY_SIZE(roots) && symbol->type == STT_FUNC; i++)
 		if (landmarks->root_count < MAX_ROOT_FUNCTIONS && !strcmp(symbol->name, roots[i]))
 			landmarks->roots[landmarks->root_count++] =

@@ -20,6 +20,7 @@ struct landmarks {
 	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
 	size_t root_count;
 	bool is_dynamic_linker;
+	bool is_hotspot;
 };
 
 struct module {

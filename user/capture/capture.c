@@ -23,13 +23,13 @@ struct capture {
 	struct programs *first; /* has the tracepoints, and owns the maps */
 	struct links tracepoints;
 	struct ring *ring;
-	struct shared_array processes, rules, stack_traces;
+	struct shared_array processes, jvms, rules, stack_traces;
 };
 
 uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 {
 	const uint64_t kernel_stack_bytes = (MAX_KERNEL_FRAMES + 4) * sizeof(uint64_t);
-	const uint64_t small_maps = 128 * KIB;
+	const uint64_t small_maps = 192 * KIB;
 	/* The kernel keeps two pointers to each page of the ring. */
 	uint64_t ring = sizes->ring_bytes + sizes->ring_bytes / PAGE_BYTES * 2 * sizeof(void *);
 
@@ -68,6 +68,7 @@ static void configure(struct programs *programs, const struct capture_options *o
 	bpf_map__set_max_entries(programs->maps.ring, sizes->ring_bytes);
 	bpf_map__set_max_entries(programs->maps.process_slots, MAX_PROCESSES);
 	bpf_map__set_max_entries(programs->maps.processes, MAX_PROCESSES);
+	bpf_map__set_max_entries(programs->maps.jvms, MAX_PROCESSES);
 	bpf_map__set_max_entries(programs->maps.threads, sizes->threads);
 	bpf_map__set_max_entries(programs->maps.walkers, sizes->walkers);
 	bpf_map__set_value_size(programs->maps.rules,
@@ -171,7 +172,7 @@ static struct error *start(struct capture *capture)
 	struct programs *first = capture->first = capture->programs[capture->usual_backend];
 
 	return share(first->maps.processes, &capture->processes) ?:
-	       share(first->maps.rules, &capture->rules) ?:
+	       share(first->maps.jvms, &capture->jvms) ?: share(first->maps.rules, &capture->rules) ?:
 	       share(first->maps.stack_traces, &capture->stack_traces) ?:
 	       ring_open(bpf_map__fd(first->maps.ring), capture->options.sizes.ring_bytes,
 			 &first->bss->reader, &capture->ring) ?:
@@ -201,6 +202,7 @@ void capture_destroy(struct capture *capture)
 	links_close(&capture->tracepoints);
 	ring_close(capture->ring);
 	munmap(capture->processes.memory, capture->processes.bytes);
+	munmap(capture->jvms.memory, capture->jvms.bytes);
 	munmap(capture->rules.memory, capture->rules.bytes);
 	munmap(capture->stack_traces.memory, capture->stack_traces.bytes);
 	for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
@@ -229,9 +231,15 @@ static volatile struct traced_process *process_at(const struct capture *capture,
 	return (struct traced_process *)capture->processes.memory + slot;
 }
 
+volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot)
+{
+	return (struct hotspot *)capture->jvms.memory + slot;
+}
+
 volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
 						    pid_t pid, uint64_t first_generation)
 {
+	capture_jvm(capture, slot)->code_end = 0;
 	*process_at(capture, slot) =
 		(struct traced_process){ .generation = first_generation, .tracing = TRACING_LIFE };
 	/* The map is preallocated, with an entry for each slot. */

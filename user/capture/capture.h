@@ -41,6 +41,7 @@ struct cache capture_stack_traces(const struct capture *capture);
 /* Starts following the life and mappings of PID. SLOT is below MAX_PROCESSES, and free. */
 volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
 						    pid_t pid, uint64_t first_generation);
+volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot);
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
 
 /* The kernel ties a process's probes to one of its threads. When that exits, perf's probes go at

@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#define OVERLAP (2 * PAGE_BYTES)
+#define OVERLAP (3 * PAGE_BYTES)
 #define POLL_MILLISECONDS 10
 /* A writer can miss the moment that the reader goes idle, so even that wait has an end. */
 #define IDLE_MILLISECONDS 250

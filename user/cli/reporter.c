@@ -35,7 +35,8 @@ static void report(struct reporter *reporter, bool final)
 {
 	const struct options *options = reporter->options;
 	struct snapshot *snapshot = tracer_snapshot(
-		reporter->tracer, &(struct snapshot_request){ final, options->sort, options->top });
+		reporter->tracer, final,
+		&(struct selection){ options->sort, options->top, options->thread });
 	struct report_style style = style_for(options);
 
 	options->format->write(stdout, snapshot, &style);

@@ -26,6 +26,7 @@ struct options {
 	uint64_t report_count;	     /* likewise */
 	uint64_t top;
 	enum sort_key sort;
+	regex_t *thread; /* or NULL */
 	uint64_t min_age;
 	uint64_t min_size, max_size;
 	const struct format *format;

@@ -185,6 +185,7 @@ struct error *options_parse(struct options *options, int argc, char **argv)
 void options_deinit(struct options *options)
 {
 	free(options->pids);
+	regex_destroy(options->thread);
 	freeargv(options->command);
 	for (size_t i = 0; i < options->debug_directory_count; i++)
 		free(options->debug_directories[i]);

@@ -215,6 +215,30 @@ static struct error *add_debug_directory(struct options *options, const struct o
 	return NULL;
 }
 
+void regex_destroy(regex_t *regex)
+{
+	if (regex)
+		regfree(regex);
+	free(regex);
+}
+
+static struct error *set_regex(struct options *options, const struct option *option,
+			       const char *value)
+{
+	regex_t **field = field_of(options, option), compiled;
+	int problem = regcomp(&compiled, value, REG_EXTENDED | REG_NOSUB);
+	char why[128];
+
+	if (problem) {
+		regerror(problem, &compiled, why, sizeof(why));
+		return error_remedy(refuse(option, value, "a regular expression", ""),
+				    "%s; write it as for grep -E.", why);
+	}
+	regex_destroy(*field);
+	*field = xmemdup(&compiled, sizeof(compiled), sizeof(compiled));
+	return NULL;
+}
+
 static struct error *always_so(struct options *options, const struct option *option,
 			       const char *value)
 {
@@ -266,6 +290,8 @@ const struct option option_table[] = {
 	  .help = "by live bytes (default), live blocks, or bytes requested" },
 	{ "older", 'o', "TIME", set_age, FIELD(min_age),
 	  .help = "count only blocks this old as live; a bare number is ms" },
+	{ "thread", 0, "REGEX", set_regex, FIELD(thread),
+	  .help = "show only threads whose name, less digits, matches" },
 	{ "format", 0, "text|json", set_format, 0, .help = "of standard output (default: text)" },
 	{ "full", 0, NULL, set_flag, FIELD(full), .help = "fold and shorten nothing in the text" },
 	{ "show-allocs", 'a', NULL, set_flag, FIELD(show_allocs),

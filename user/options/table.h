@@ -25,4 +25,6 @@ extern const struct option option_table[];
  * result is for freeargv(). */
 char **split_words(const char *text);
 
+void regex_destroy(regex_t *regex);
+
 void options_set_defaults(struct options *options);

@@ -104,6 +104,18 @@ void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint
 	ranges_cut(&map->ranges, start, start + length, began);
 }
 
+bool code_map_bias(const struct code_map *map, const struct module *module, uint64_t *bias)
+{
+	for_each_range(range, &map->ranges) {
+		if (range->object != module)
+			continue;
+		*bias = range->start - range->offset + module->segments->file_offset -
+			module->segments->address;
+		return true;
+	}
+	return false;
+}
+
 static struct module *generated_module(struct code_map *map)
 {
 	struct process_status status;

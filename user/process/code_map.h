@@ -43,5 +43,8 @@ bool code_map_try_reading(struct code_map *map);
 void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t time);
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began);
 
+/* How far a module is from its ELF addresses. False if it is not mapped. */
+bool code_map_bias(const struct code_map *map, const struct module *module, uint64_t *bias);
+
 /* False if no code is known at ADDRESS. */
 bool code_map_find(struct code_map *map, uint64_t address, struct code *code);

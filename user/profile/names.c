@@ -2,7 +2,7 @@
 
 #include "user/base/hash.h"
 #include "user/base/text.h"
-#include "user/profile/trace.h"
+#include "user/profile/java_frames.h"
 
 #include <libiberty/hashtab.h>
 #include <string.h>
@@ -74,6 +74,8 @@ const struct module_name *names_module(const struct names *names, uint64_t frame
 
 const struct place *names_find(const struct names *names, uint64_t frame)
 {
+	if (frame_tag(frame) == FRAME_JAVA)
+		return java_frame_of(frame)->place;
 	return htab_find(names->places, &frame) ?: &unknown.place;
 }
 

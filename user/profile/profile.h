@@ -26,7 +26,8 @@ struct image_facts {
 	char allocators[ALLOCATOR_NAMES_SIZE]; /* the probed ones; empty if none */
 	uint64_t began, ended;
 	uint64_t traced_from[VIEW_COUNT]; /* 0 for a view that is not traced */
-	uint64_t untraced; /* how long allocators were loaded before they had probes */
+	uint64_t untraced;	  /* how long allocators were loaded before they had probes */
+	const char *java_problem; /* why its JVM's frames cannot be read; or NULL */
 	struct ending ending;
 	uint64_t rss_bytes;
 	uint64_t expenses[EXPENSE_COUNT];

@@ -24,19 +24,37 @@ static int by_cost(const void *left_row, const void *right_row, void *sort)
 	       COMPARE(id_of(left), id_of(right));
 }
 
-static void rank_view(struct view_snapshot *view, enum sort_key sort, size_t top)
+static void sum_rows(struct view_snapshot *view)
 {
-	qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_cost, &sort);
-	for (size_t i = 0; i < view->row_count; i++)
-		if (view->rows[i].trace && !trace_cut_reason(view->rows[i].trace))
-			view->whole_bytes += view->rows[i].cost.live_bytes;
-	while (top && view->row_count > top) {
-		struct row *row = &view->rows[--view->row_count];
+	for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+		if (row->trace && !trace_cut_reason(row->trace))
+			view->whole_bytes += row->cost.live_bytes;
+		if (row->trace && row->trace->owner == OWNER_JVM)
+			view->jvm_bytes += row->cost.live_bytes;
+	}
+}
 
+static void rank_view(struct view_snapshot *view, const struct selection *selection)
+{
+	enum sort_key sort = selection->sort;
+	size_t kept = 0;
+
+	sum_rows(view);
+	qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_cost, &sort);
+	for (size_t i = 0; i < view->row_count; i++) {
+		const struct row *row = &view->rows[i];
+
+		if ((!selection->top || kept < selection->top) &&
+		    (!selection->thread ||
+		     (row->trace && !regexec(selection->thread, row->trace->thread, 0, NULL, 0)))) {
+			view->rows[kept++] = *row;
+			continue;
+		}
 		view->hidden_count += cost_by(&row->cost, sort) > 0;
 		cost_add(&view->hidden, &row->cost);
 		trace_release(row->trace);
 	}
+	view->row_count = kept;
 }
 
 static int by_reserved(const void *left, const void *right)
@@ -111,14 +129,15 @@ static int by_process(const void *left_image, const void *right_image)
 	return COMPARE(left->pid, right->pid) ?: COMPARE(right->serial, left->serial);
 }
 
-void snapshot_rank(struct snapshot *snapshot, enum sort_key sort, size_t top)
+void snapshot_rank(struct snapshot *snapshot, const struct selection *selection)
 {
-	snapshot->sort = sort;
+	snapshot->sort = selection->sort;
+	snapshot->threads_selected = selection->thread;
 	SORT(snapshot->images, snapshot->image_count, by_process);
 	for (size_t i = 0; i < snapshot->image_count; i++) {
 		gather_parts(&snapshot->images[i]);
 		gather_blocks(&snapshot->images[i]);
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			rank_view(&snapshot->images[i].views[view], sort, top);
+			rank_view(&snapshot->images[i].views[view], selection);
 	}
 }

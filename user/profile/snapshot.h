@@ -7,6 +7,7 @@
 #include "user/profile/names.h"
 #include "user/profile/profile.h"
 
+#include <regex.h>
 #include <time.h>
 
 enum sort_key { SORT_LIVE, SORT_COUNT, SORT_TOTAL };
@@ -32,6 +33,7 @@ struct row {
 struct view_snapshot {
 	struct cost cost;
 	uint64_t peak_bytes;
+	uint64_t jvm_bytes;	 /* the live bytes of a JVM's own threads */
 	uint64_t whole_bytes;	 /* the live bytes on complete stacks */
 	uint64_t resident_bytes; /* of the pages view */
 	struct losses losses;
@@ -86,8 +88,9 @@ struct snapshot {
 	uint64_t min_age;
 	uint32_t sample_rate;
 	bool lists_blocks;
-	bool sizes_limited;   /* by -z or -Z */
-	struct losses losses; /* of all images */
+	bool threads_selected; /* by --thread */
+	bool sizes_limited;    /* by -z or -Z */
+	struct losses losses;  /* of all images */
 	struct image_snapshot *images;
 	size_t image_count;
 	const struct names *names;
@@ -101,8 +104,14 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t 
 void snapshot_destroy(struct snapshot *snapshot);
 void image_snapshot_deinit(struct image_snapshot *image);
 
-/* Orders the rows, and keeps the TOP of each view; all if it is 0. */
-void snapshot_rank(struct snapshot *snapshot, enum sort_key sort, size_t top);
+/* Which rows of each view are shown. The view's own figures still cover them all. */
+struct selection {
+	enum sort_key sort;
+	size_t top;	       /* 0 for all */
+	const regex_t *thread; /* or NULL */
+};
+
+void snapshot_rank(struct snapshot *snapshot, const struct selection *selection);
 
 /* Takes over TEXT. */
 void snapshot_note(struct snapshot *snapshot, char *text);

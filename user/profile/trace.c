@@ -1,6 +1,6 @@
 #include "user/profile/trace.h"
 
-#include "user/base/memory.h"
+#include "user/profile/java_frames.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -32,11 +32,19 @@ const char *trace_cut_reason(const struct trace *trace)
 	return trace->end == WALK_ROOT ? NULL : reasons[trace->end];
 }
 
+static void count_java_frames(const struct trace *trace, int change)
+{
+	for (size_t i = 0; i < trace->depth; i++)
+		if (frame_tag(trace->frames[i]) == FRAME_JAVA)
+			atomic_fetch_add(&java_frame_of(trace->frames[i])->traces, change);
+}
+
 struct trace *trace_copy(const struct trace *trace)
 {
 	struct trace *copy = xmemdup(trace, trace_size(trace), trace_size(trace));
 
 	atomic_init(&copy->references, 1);
+	count_java_frames(copy, +1);
 	return copy;
 }
 
@@ -49,6 +57,8 @@ struct trace *trace_retain(struct trace *trace)
 
 void trace_release(struct trace *trace)
 {
-	if (trace && atomic_fetch_sub(&trace->references, 1) == 1)
-		free(trace);
+	if (!trace || atomic_fetch_sub(&trace->references, 1) != 1)
+		return;
+	count_java_frames(trace, -1);
+	free(trace);
 }

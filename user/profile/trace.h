@@ -38,12 +38,16 @@ static inline uint64_t frame_offset(uint64_t frame)
 /* Whose request a mapping was, as far as its stack tells. */
 enum requester { REQUESTER_PROGRAM, REQUESTER_ALLOCATOR, REQUESTER_LINKER };
 
+/* Whose thread it is, in a process that has a JVM. */
+enum thread_owner { OWNER_UNSAID, OWNER_APPLICATION, OWNER_JVM };
+
 struct trace {
 	uint64_t id; /* from the files' identities, so it is the same in every run */
 	atomic_uint references;
 	uint16_t depth;
 	uint8_t end; /* enum walk_end */
-	uint8_t requester;
+	uint8_t requester : 4;
+	uint8_t owner : 4;
 	char thread[THREAD_NAME_SIZE];
 	uint64_t frames[]; /* innermost first */
 };

@@ -78,6 +78,7 @@ static void put_frames(FILE *stream, const struct names *names, uint64_t frame)
 {
 	const struct place *place = names_find(names, frame);
 	const struct module_name *module = names_module(names, frame);
+	bool is_java = frame_tag(frame) == FRAME_JAVA;
 
 	for (uint32_t i = 0; i < place->source_count; i++) {
 		const struct source *source = &place->sources[i];
@@ -87,9 +88,11 @@ static void put_frames(FILE *stream, const struct names *names, uint64_t frame)
 				  "build_id", module ? module->build_id : NULL, "offset",
 				  number_if(module, frame_offset(frame)), "file", source->file,
 				  "line", number_if(source->line, source->line), "kind",
-				  i + 1 < place->source_count ? "inline" : "native");
+				  is_java			? "java"
+				  : i + 1 < place->source_count ? "inline"
+								: "native");
 
-		if (!module)
+		if (!module && !is_java)
 			set(object, "address", number(frame_offset(frame)));
 		fputs(i ? "," : "", stream);
 		put(stream, object, 0);
@@ -142,6 +145,9 @@ static void put_row(FILE *stream, const struct snapshot *snapshot,
 				   foreign_text(trace ? trace->thread : NULL), "other", !trace,
 				   "complete", trace && !cut, "cut", cut);
 
+	if (trace && trace->owner)
+		set(object, "thread_owner",
+		    json_string(trace->owner == OWNER_JVM ? "jvm" : "application"));
 	set_cost(object, &row->cost);
 	if (view == VIEW_PAGES)
 		set_parts(object, image, row);

@@ -150,7 +150,9 @@ static void write_thread(const struct page *page, const struct trace *trace)
 	SCOPED char *name = text_printable(trace->thread);
 
 	trace_set_thread(&process, page->image->facts.name);
-	if (strcmp(trace->thread, process.thread) != 0)
+	if (trace->owner == OWNER_JVM)
+		fprintf(page->stream, "  in the JVM's own thread %s", name);
+	else if (strcmp(trace->thread, process.thread) != 0)
 		fprintf(page->stream, "  in thread %s", name);
 }
 
@@ -210,6 +212,10 @@ static void explain_empty_heap(const struct page *page)
 			"nothing%s was allocated since tracing began; older blocks cannot be "
 			"seen\n",
 			page->snapshot->sizes_limited ? " of the sizes asked for" : "");
+	else if (page->snapshot->threads_selected)
+		fputs("no stack to show is from a matching thread; names are matched as reports "
+		      "show them, without digits\n",
+		      page->stream);
 	else if (page->snapshot->min_age)
 		fprintf(page->stream, "every block was freed, or is younger than %s\n",
 			format_time(page->snapshot->min_age).text);
@@ -230,6 +236,9 @@ static void write_heap(const struct page *page)
 		plural(heap->cost.live_count), format_size(heap->peak_bytes).text,
 		format_size(heap->cost.total_bytes).text, format_count(heap->cost.total_count).text,
 		plural(heap->cost.total_count));
+	if (heap->jvm_bytes)
+		fprintf(page->stream, STACK_INDENT "%s of it is held by the JVM's own threads\n",
+			format_size(heap->jvm_bytes).text);
 	if (untraced)
 		fprintf(page->stream,
 			STACK_INDENT "%s went untraced, from the loading of an allocator until its "

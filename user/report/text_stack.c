@@ -45,8 +45,8 @@ static bool starts_with_any(const char *text, const char *const *starts)
 static enum origin origin_of(const struct module_name *module, const char *short_name)
 {
 	static const char *const runtime_files[] = {
-		"libc.so",     "libc-",	      "libstdc++",    "libc++",
-		"libgcc_s",    "libpthread",  "ld-",	      "libjemalloc",
+		"libc.so",     "libc-",	      "libstdc++",    "libc++", "libgcc_s",
+		"libpthread",  "ld-",	      "libjvm",	      "libjli", "libjemalloc",
 		"libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
 	};
 	static const char *const runtime_names[] = {
@@ -79,11 +79,35 @@ static char *describe_place(const struct module_name *module, uint64_t frame,
 	return xstrdup(source->function ? path_name(module->path) : "");
 }
 
+static struct line java_line(const struct source *source)
+{
+	static const char *const runtime[] = { "java.lang.invoke.", "jdk.internal.reflect.",
+					       "sun.reflect.", NULL };
+	static const char *const library[] = {
+		"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL
+	};
+	const char *format = source->line ? "%s:%u  [java]" : "%s  [java]";
+
+	return (struct line){
+		.name = xstrdup(source->function ?: "(code that had gone)"),
+		.where = source->file ? xasprintf(format, source->file, source->line)
+				      : xstrdup("[java]"),
+		.origin = starts_with_any(source->function, runtime)   ? ORIGIN_RUNTIME
+			  : starts_with_any(source->function, library) ? ORIGIN_LIBRARY
+								       : ORIGIN_PROGRAM,
+		.frames = 1,
+	};
+}
+
 static void add_frame(struct lines *lines, const struct names *names, uint64_t frame, bool full)
 {
 	const struct place *place = names_find(names, frame);
 	const struct module_name *module = names_module(names, frame);
 
+	if (frame_tag(frame) == FRAME_JAVA) {
+		*APPEND(lines->all, lines->count) = java_line(place->sources);
+		return;
+	}
 	for (uint32_t i = 0; i < place->source_count; i++) {
 		const struct source *source = &place->sources[i];
 		SCOPED char *name = NULL;

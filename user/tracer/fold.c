@@ -17,10 +17,11 @@ static uint32_t intern_stack(struct fold *fold, struct target *target, struct vi
 		frames = kernel_frames;
 	}
 
-	bool lasting = unwinder_trace(fold->unwinder, &target->code, record, frames, depth,
+	bool lasting = unwinder_trace(fold->unwinder, &target->java, record, frames, depth,
 				      &fold->attachments, &buffer.trace);
 	uint32_t index = stacks_intern(stacks, view, &buffer.trace);
 
+	target->image->facts.java_problem = target->java.problem;
 	if (lasting && index != view->other)
 		cache_put(&fold->stack_traces, record->hash, stacks_handle(stacks, index));
 	if (target->code.seen_count != modules_before)

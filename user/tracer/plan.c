@@ -11,13 +11,14 @@ enum {
 	STACKS_SHARE = 9,
 	REGIONS_SHARE = 6,
 	NAMES_SHARE = 6,
+	JAVA_SHARE = 4,
 	ATTACHMENTS_SHARE = 3,
 	CODE_SHARE = 1,
 	MODULES_SHARE = 1,
 	IMAGES_SHARE = 1,
 	HELPER_SHARE = 24,
-	BLOCKS_SHARE = 100 - 2 * (STACKS_SHARE + REGIONS_SHARE) - NAMES_SHARE - ATTACHMENTS_SHARE -
-		       CODE_SHARE - MODULES_SHARE - IMAGES_SHARE - HELPER_SHARE,
+	BLOCKS_SHARE = 100 - 2 * (STACKS_SHARE + REGIONS_SHARE) - NAMES_SHARE - JAVA_SHARE -
+		       ATTACHMENTS_SHARE - CODE_SHARE - MODULES_SHARE - IMAGES_SHARE - HELPER_SHARE,
 };
 
 /* The most elements that fit in BYTES, as a power of two, up to a limit. */
@@ -34,7 +35,7 @@ static struct map_sizes size_maps(const struct capture_options *options, uint64_
 				  unsigned cpu_count)
 {
 	/* One for each CPU, and the rest for threads that are preempted in a walk. */
-	uint32_t walkers = count_in(total / 64, sizeof(struct walker), 1024);
+	uint32_t walkers = count_in(total / 48, sizeof(struct walker), 1024);
 
 	return (struct map_sizes){
 		.ring_bytes = count_in(total / 8, 1, 256 * MIB),
@@ -64,6 +65,7 @@ struct plan plan_memory(const struct capture_options *options, uint64_t total, u
 		.code = CODE_SHARE * percent,
 		.attachments = ATTACHMENTS_SHARE * percent,
 		.names = NAMES_SHARE * percent,
+		.java = JAVA_SHARE * percent,
 		.helper = HELPER_SHARE * percent,
 		.max_modules = MODULES_SHARE * percent / BYTES_PER_MODULE,
 		.max_ended_images = IMAGES_SHARE * percent / BYTES_PER_ENDED_IMAGE,

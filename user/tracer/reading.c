@@ -131,28 +131,32 @@ static size_t helper_memory(const struct tracer *tracer, bool final)
 	return final ? MAX(plan->total - MIN(taken, plan->total), plan->helper) : plan->helper;
 }
 
-static void note_missing_heaps(struct snapshot *snapshot)
+static void note_gaps(struct snapshot *snapshot, const struct image_snapshot *image,
+		      bool heap_wanted)
 {
-	for (size_t i = 0; i < snapshot->image_count; i++)
-		if (!image_has_view(&snapshot->images[i], VIEW_HEAP))
-			snapshot_note(snapshot,
-				      xasprintf("pid %d has no heap view: no allocator was found "
-						"in it (see -O and -S), or it could not be probed",
-						snapshot->images[i].facts.pid));
+	if (heap_wanted && !image_has_view(image, VIEW_HEAP))
+		snapshot_note(snapshot,
+			      xasprintf("pid %d has no heap view: no allocator was found in it "
+					"(see -O and -S), or it could not be probed",
+					image->facts.pid));
+	if (image->facts.java_problem)
+		snapshot_note(snapshot, xasprintf("pid %d has no Java frames: its JVM does not "
+						  "export %s as HotSpot 8 to 25 do",
+						  image->facts.pid, image->facts.java_problem));
 }
 
-struct snapshot *tracer_snapshot(struct tracer *tracer, const struct snapshot_request *request)
+struct snapshot *tracer_snapshot(struct tracer *tracer, bool final,
+				 const struct selection *selection)
 {
 	const struct capture_options *options = &tracer->options.capture;
-	struct reading reading = { tracer,
-				   .ended_since = request->final ? 0 : tracer->last_snapshot };
+	struct reading reading = { tracer, .ended_since = final ? 0 : tracer->last_snapshot };
 
 	drain_call(tracer->drain, take, &reading);
 
 	struct snapshot *snapshot = reading.snapshot;
 
 	tracer->last_snapshot = snapshot->taken;
-	snapshot->final = request->final;
+	snapshot->final = final;
 	snapshot->sample_rate = options->sample_rate;
 	snapshot->wall_time = time(NULL);
 	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
@@ -165,12 +169,12 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, const struct snapshot_re
 		process_close(&living->process);
 	}
 	free(reading.living);
-	snapshot_rank(snapshot, request->sort, request->top);
-	if (options->heap)
-		note_missing_heaps(snapshot);
+	snapshot_rank(snapshot, selection);
+	for (size_t i = 0; i < snapshot->image_count; i++)
+		note_gaps(snapshot, &snapshot->images[i], options->heap);
 	malloc_trim(0);
 	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
-			helper_memory(tracer, request->final));
+			helper_memory(tracer, final));
 	snapshot->own_memory = own_memory(tracer);
 	return snapshot;
 }

@@ -45,6 +45,8 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 		.image = number,
 	};
 	code_map_read(&target->code, time);
+	target->java = (struct java){ .code = &target->code,
+				      .shared = capture_jvm(targets->capture, target->slot) };
 	if (targets->pages) {
 		image->facts.traced_from[VIEW_PAGES] = time;
 		if (code_map_is_current(&target->code))
@@ -76,6 +78,7 @@ void targets_remove(struct targets *targets, struct target *target)
 {
 	capture_remove_process(targets->capture, target->slot, target->process.pid);
 	targets->slots[target->slot] = NULL;
+	java_deinit(&target->java);
 	code_map_deinit(&target->code);
 	process_close(&target->process);
 	free(target->probed);
@@ -141,6 +144,7 @@ void target_end(struct targets *targets, struct target *target, struct ending en
 		profile_end_image(target->image, ending, time);
 	target->is_fork = false;
 	target->image = NULL;
+	java_deinit(&target->java);
 	code_map_deinit(&target->code);
 	eventfd_write(targets->news, 1);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/capture/capture.h"
-#include "user/process/code_map.h"
+#include "user/hotspot/java.h"
 #include "user/profile/account.h"
 
 /* An allocator with probes on it. They stay in place across an exec. */
@@ -17,6 +17,7 @@ struct target {
 	volatile struct traced_process *shared;
 	struct image *image; /* NULL once the process has ended */
 	struct code_map code;
+	struct java java;
 	struct probed_module *probed;
 	size_t probed_count;
 	struct anchor anchor;

@@ -40,7 +40,7 @@ static struct error *start_draining(struct tracer *tracer)
 	tracer->fold = (struct fold){
 		.observer = tracer->options.observer,
 		.targets = &tracer->targets,
-		.unwinder = unwinder_create(capture_rules(tracer->capture)),
+		.unwinder = unwinder_create(capture_rules(tracer->capture), plan->java),
 		.attachments.budget.limit = plan->attachments,
 		.stack_traces = capture_stack_traces(tracer->capture),
 	};
@@ -87,8 +87,8 @@ void tracer_destroy(struct tracer *tracer)
 	}
 	free(tracer->attached);
 	attachments_clear(&tracer->fold.attachments);
+	profile_destroy(tracer->targets.profile); /* its traces hold the unwinder's Java frames */
 	unwinder_destroy(tracer->fold.unwinder);
-	profile_destroy(tracer->targets.profile);
 	symbolizer_destroy(tracer->symbolizer);
 	modules_destroy(tracer->targets.modules);
 	capture_destroy(tracer->capture);

@@ -61,11 +61,6 @@ void tracer_stop(struct tracer *tracer);
 /* Takes all probes off, which may go on beside the final snapshot. */
 void tracer_detach(struct tracer *tracer);
 
-struct snapshot_request {
-	bool final;
-	enum sort_key sort;
-	size_t top;
-};
-
 /* Valid until it is destroyed or the next one is asked for. */
-struct snapshot *tracer_snapshot(struct tracer *tracer, const struct snapshot_request *request);
+struct snapshot *tracer_snapshot(struct tracer *tracer, bool final,
+				 const struct selection *selection);

@@ -1,133 +1,180 @@
 #include "user/unwind/unwinder.h"
 
+#include "user/base/clock.h"
 #include "user/base/hash.h"
-#include "user/binary/cfi.h"
-
-#include <string.h>
-
-/* libdw keeps what it has parsed, so files are closed again to bound that. */
-#define OPEN_FILES 32
-#define LOOKUPS_PER_OPENING 8192
+#include "user/unwind/java_sites.h"
+#include "user/unwind/rule_book.h"
+#include "user/unwind/saved_stack.h"
 
 /* How far from a system call an allocator's entry may be. */
 #define MAX_ALLOCATOR_DEPTH 24
 
+/* A walk that is finished here reads the JVM as it is now, with nothing from the event to check
+ * that against. After this long, other code may have taken the place of what was on the stack. */
+#define JAVA_WALK_DEADLINE (250 * MILLISECOND)
+
 struct unwinder {
-	struct cache rules;
-	struct {
-		const struct module *module;
-		struct cfi *cfi;
-	} files[OPEN_FILES];
-	size_t next_file, lookups;
+	struct rule_book *rules;
+	struct java_sites *sites;
 };
 
-struct walk_memory {
-	const struct attachments *attachments;
-	const struct record_head *head;
+/* One stack, on its way from a record to a trace. */
+struct unwinding {
+	struct unwinder *unwinder;
+	struct java *java;
+	const struct record_with_stack *record;
+	bool by_frame_pointers;
+	bool lasting;
+	__u64 words[MAX_STACK_WORDS]; /* as a walk finds them */
+	size_t word_count;
+	struct trace *trace;
+	struct code codes[MAX_FRAMES]; /* for each of its frames; without a module for Java's */
 };
 
-static bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)
-{
-	const struct attachment *piece = memory->attachments->latest;
-
-	for (; (piece = attachment_find(piece, memory->head, RECORD_STACK_MEMORY));
-	     piece = piece->next) {
-		uint64_t into = address - piece->address;
-
-		if (into < piece->length && piece->length - into >= sizeof(*word)) {
-			memcpy(word, piece->bytes + into, sizeof(*word));
-			return true;
-		}
-	}
-	return false;
-}
-
-#include "bpf/walk/native.h"
-
-struct unwinder *unwinder_create(struct cache rules)
+struct unwinder *unwinder_create(struct cache rules, size_t java_budget)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
-	unwinder->rules = rules;
+	unwinder->rules = rule_book_create(rules);
+	unwinder->sites = java_sites_create(java_budget);
 	return unwinder;
-}
-
-static void close_files(struct unwinder *unwinder)
-{
-	for (size_t i = 0; i < OPEN_FILES; i++)
-		cfi_close(unwinder->files[i].cfi);
-	memset(unwinder->files, 0, sizeof(unwinder->files));
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
-	if (unwinder)
-		close_files(unwinder);
+	if (!unwinder)
+		return;
+	rule_book_destroy(unwinder->rules);
+	java_sites_destroy(unwinder->sites);
 	free(unwinder);
 }
 
-static struct cfi *cfi_of(struct unwinder *unwinder, const struct module *module)
+static union rule rule_at(const struct unwinding *unwinding, uint64_t pc)
 {
-	size_t i;
-
-	if (++unwinder->lookups % LOOKUPS_PER_OPENING == 0)
-		close_files(unwinder);
-	for (i = 0; i < OPEN_FILES; i++)
-		if (unwinder->files[i].module == module)
-			return unwinder->files[i].cfi;
-	i = unwinder->next_file++ % OPEN_FILES;
-	cfi_close(unwinder->files[i].cfi);
-	unwinder->files[i].module = module;
-	return unwinder->files[i].cfi = cfi_open(module->fd);
+	return rule_book_find(unwinding->unwinder->rules, unwinding->java->code,
+			      unwinding->record->generation, pc);
 }
 
-/* RULE_NONE if it cannot be told yet whether there is code at PC. */
-static union rule rule_at(struct unwinder *unwinder, struct code_map *map, uint64_t generation,
-			  uint64_t pc)
+static bool is_generated(struct code_map *map, uint64_t pc)
 {
-	uint64_t key = rule_key(generation, pc);
-	union rule rule = { .word = cache_get(&unwinder->rules, key) };
 	struct code code;
 
-	if (rule.word || (!code_map_find(map, pc, &code) && !code_map_try_reading(map)))
-		return rule;
-	if (!code_map_find(map, pc, &code))
-		rule.kind = RULE_UNFOLLOWED;
-	else if (code.module && code.module->fd >= 0)
-		rule = cfi_rule(cfi_of(unwinder, code.module), code.address);
-	else
-		rule = FRAME_POINTER_RULE;
-	cache_put(&unwinder->rules, key, rule.word);
-	return rule;
+	return !code_map_find(map, pc, &code) || !code.module || code.module->name.generated;
 }
 
-static enum walk_end finish_walk(struct unwinder *unwinder, struct code_map *map,
-				 const struct record_with_stack *record,
-				 const struct attachments *attachments, struct trace *trace)
+static enum walk_end step_in_java(struct unwinding *unwinding, struct walk_memory *memory,
+				  struct walk_registers *at)
 {
-	struct walk_memory memory = { attachments, &record->head };
-	struct walk_registers at = record->registers;
+	__u64 *frame = &unwinding->words[unwinding->word_count];
+
+	if (now() - unwinding->record->head.time > JAVA_WALK_DEADLINE)
+		return WALK_NO_RULE;
+
+	enum walk_end end = hotspot_step(memory, &memory->jvm->walk, at, frame);
+
+	unwinding->word_count += *frame ? 2 : 0;
+	return end;
+}
+
+static enum walk_end step(struct unwinding *unwinding, struct walk_memory *memory,
+			  struct walk_registers *at)
+{
+	const struct diversions *diversions = &unwinding->record->diversions;
+	struct java *java = unwinding->java;
+
+	/* A rule for the trampoline would keep BPF from ever undoing it. */
+	if (!undo_diversion(diversions, at) && at->pc + 1 == diversions->trampoline)
+		return WALK_DEAD_END;
+	if (!java->jvm && is_generated(java->code, at->pc) && java_library(java) &&
+	    java_prepare(java) != JVM_READY)
+		return java->problem ? WALK_UNKNOWN_JVM : WALK_NO_RULE;
+	memory->jvm = java->jvm;
+	if (java->jvm && is_java_code(&java->jvm->walk, at->pc))
+		return step_in_java(unwinding, memory, at);
+
+	union rule rule = rule_at(unwinding, at->pc);
+
+	if (!rule.word)
+		return WALK_NO_RULE;
+	unwinding->words[unwinding->word_count++] = at->pc;
+	return native_step(memory, at, rule);
+}
+
+static enum walk_end finish_walk(struct unwinding *unwinding, const struct attachments *attachments)
+{
+	const struct record_head *head = &unwinding->record->head;
+	struct walk_memory memory = { attachments, head, NULL };
+	struct walk_registers at = unwinding->record->registers;
 	enum walk_end end = WALK_GOES_ON;
 
-	while (end == WALK_GOES_ON) {
-		if (trace->depth == MAX_FRAMES)
+	for (int steps = 0; end == WALK_GOES_ON; steps++) {
+		if (steps == MAX_STACK_WORDS || unwinding->word_count + 2 > MAX_STACK_WORDS)
 			return WALK_TOO_DEEP;
-		/* A rule for the trampoline would keep BPF from ever undoing it. */
-		if (!undo_diversion(&record->diversions, &at) &&
-		    at.pc + 1 == record->diversions.trampoline)
-			return WALK_DEAD_END;
-
-		union rule rule = rule_at(unwinder, map, record->generation, at.pc);
-
-		if (!rule.word)
-			return WALK_NO_RULE;
-		trace->frames[trace->depth++] = at.pc;
-		end = native_step(&memory, &at, rule);
+		end = step(unwinding, &memory, &at);
 	}
 	if (end == WALK_UNREADABLE &&
-	    !attachment_find(attachments->latest, &record->head, RECORD_STACK_MEMORY))
+	    !attachment_find(attachments->latest, head, RECORD_STACK_MEMORY))
 		return WALK_NO_RULE; /* the ring had no room for the copy */
 	return end;
+}
+
+static bool add_frame(struct unwinding *unwinding, uint64_t frame, struct code code)
+{
+	struct trace *trace = unwinding->trace;
+
+	if (trace->depth == MAX_FRAMES) {
+		trace->end = WALK_TOO_DEEP;
+		return false;
+	}
+	unwinding->codes[trace->depth] = code;
+	trace->frames[trace->depth++] = frame;
+	return true;
+}
+
+/* False where the trace ends. The frame stays an address until the trace is settled. */
+static bool add_native_frame(struct unwinding *unwinding, uint64_t pc)
+{
+	struct code code;
+
+	/* Looking for the rule also looks for code that no record has told of. */
+	if (unwinding->by_frame_pointers && !rule_at(unwinding, pc).word)
+		unwinding->lasting = false;
+	if (code_map_find(unwinding->java->code, pc, &code))
+		return add_frame(unwinding, pc, code);
+	if (!unwinding->by_frame_pointers)
+		unwinding->trace->end = WALK_DEAD_END;
+	return false;
+}
+
+static bool add_java_frames(struct unwinding *unwinding, const __u64 frame[2])
+{
+	const struct java_site *site =
+		java_sites_find(unwinding->unwinder->sites, unwinding->java->jvm,
+				unwinding->record->generation, frame);
+
+	if (site->is_gap && unwinding->trace->end == WALK_ROOT)
+		unwinding->trace->end = WALK_PARKED;
+	for (size_t i = 0; i < site->count; i++)
+		if (!add_frame(unwinding, site->frames[i], (struct code){ NULL, 0 }))
+			return false;
+	return true;
+}
+
+static void add_frames(struct unwinding *unwinding)
+{
+	const __u64 *word = unwinding->words, *end = word + unwinding->word_count;
+
+	for (bool goes_on = true; goes_on && word < end;) {
+		/* The kernel's walk gives return addresses, and whatever else a bad pointer leads
+		 * to. */
+		if (unwinding->by_frame_pointers || frame_tag(*word) == FRAME_ADDRESS) {
+			goes_on =
+				add_native_frame(unwinding, *word++ - unwinding->by_frame_pointers);
+		} else {
+			goes_on = word + 1 < end && add_java_frames(unwinding, word);
+			word += 2;
+		}
+	}
 }
 
 static bool is_in_root_function(const struct code *code)
@@ -140,27 +187,26 @@ static bool is_in_root_function(const struct code *code)
 	return false;
 }
 
-/* A walk that went wrong only above main is whole. The kernel's walk skips the caller of a
- * function that keeps no frame pointer, so it is whole only if it met none. */
-static void look_for_root(struct unwinder *unwinder, struct code_map *map,
-			  const struct record_with_stack *record, const struct code *codes,
-			  struct trace *trace)
+/* A walk that went wrong only above main is whole. One by frame pointers skips the caller of a
+ * function that keeps none, so it is whole only if it met no such function. */
+static void look_for_root(struct unwinding *unwinding)
 {
-	bool by_kernel = record->end == WALK_FRAME_POINTERS, skipped = false;
+	struct trace *trace = unwinding->trace;
+	bool skipped = false;
 
 	for (uint16_t i = 0; i < trace->depth; i++) {
-		union rule rule =
-			by_kernel ? rule_at(unwinder, map, record->generation, trace->frames[i])
-				  : FRAME_POINTER_RULE;
+		union rule rule = unwinding->by_frame_pointers
+					  ? rule_at(unwinding, trace->frames[i])
+					  : FRAME_POINTER_RULE;
 
-		if (rule.kind == RULE_ROOT || is_in_root_function(&codes[i])) {
+		if (rule.kind == RULE_ROOT || is_in_root_function(&unwinding->codes[i])) {
 			trace->depth = i + 1;
 			trace->end = skipped ? WALK_FRAME_POINTERS : WALK_ROOT;
 			return;
 		}
 		skipped |= rule.word != FRAME_POINTER_RULE.word;
 	}
-	if (by_kernel && !skipped && trace->depth == MAX_KERNEL_FRAMES)
+	if (unwinding->by_frame_pointers && !skipped && trace->depth == MAX_KERNEL_FRAMES)
 		trace->end = WALK_TOO_DEEP;
 }
 
@@ -178,45 +224,70 @@ static enum requester requester_of(const struct code *codes, size_t depth)
 	return REQUESTER_PROGRAM;
 }
 
+/* The JVM's own threads are those that it started, and that run no Java. */
+static enum thread_owner owner_of(struct unwinding *unwinding)
+{
+	const size_t thread_start_frames =
+		3; /* the C library's, and then the first of the thread's */
+	const struct module *library = java_library(unwinding->java);
+	const struct trace *trace = unwinding->trace;
+	bool started_by_jvm = false;
+
+	if (!library || unwinding->java->problem)
+		return OWNER_UNSAID;
+	for (size_t i = 0; i < trace->depth; i++) {
+		if (frame_tag(trace->frames[i]) == FRAME_JAVA)
+			return OWNER_APPLICATION;
+		started_by_jvm |= i + thread_start_frames >= trace->depth &&
+				  unwinding->codes[i].module == library;
+	}
+	if (trace->end != WALK_ROOT)
+		return OWNER_UNSAID;
+	return started_by_jvm ? OWNER_JVM : OWNER_APPLICATION;
+}
+
 static void make_frames_last(const struct code *codes, struct trace *trace)
 {
 	trace->id = hash_add_text(trace->end, trace->thread);
 	for (uint16_t i = 0; i < trace->depth; i++) {
 		const struct module *module = codes[i].module;
+		uint64_t identity = codes[i].address + (module ? module->identity : 0);
 
-		if (module && !(codes[i].address >> FRAME_OFFSET_BITS))
+		if (frame_tag(trace->frames[i]) == FRAME_JAVA)
+			identity = java_frame_of(trace->frames[i])->identity;
+		else if (module && !(codes[i].address >> FRAME_OFFSET_BITS))
 			trace->frames[i] = frame_in_module(module->index, codes[i].address);
-		trace->id = hash_add(trace->id, (module ? module->identity : 0) + codes[i].address);
+		trace->id = hash_add(trace->id, identity);
 	}
 }
 
-bool unwinder_trace(struct unwinder *unwinder, struct code_map *map,
+bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		    const struct record_with_stack *record, const __u64 *frames, size_t depth,
 		    const struct attachments *attachments, struct trace *trace)
 {
-	bool by_kernel = record->end == WALK_FRAME_POINTERS, lasting = record->end != WALK_NO_RULE;
-	struct code codes[MAX_FRAMES];
+	struct unwinding unwinding; /* too large to clear for each stack */
 
-	*trace = (struct trace){ .depth = depth, .end = record->end };
-	trace_set_thread(trace, (const char *)record->thread_name);
+	unwinding.unwinder = unwinder;
+	unwinding.java = java;
+	unwinding.record = record;
+	unwinding.by_frame_pointers = record->end == WALK_FRAME_POINTERS;
+	unwinding.lasting = record->end != WALK_NO_RULE && record->hash;
+	unwinding.word_count = depth;
+	unwinding.trace = trace;
 	for (size_t i = 0; i < depth; i++)
-		trace->frames[i] = frames[i] - by_kernel; /* the kernel gives return addresses */
+		unwinding.words[i] = frames[i];
+
+	*trace = (struct trace){ .end = record->end };
+	trace_set_thread(trace, (const char *)record->thread_name);
 	if (record->end == WALK_NO_RULE)
-		trace->end = finish_walk(unwinder, map, record, attachments, trace);
-	for (uint16_t i = 0; i < trace->depth; i++) {
-		if (by_kernel)
-			lasting &=
-				rule_at(unwinder, map, record->generation, trace->frames[i]).word !=
-				0;
-		if (!code_map_find(map, trace->frames[i], &codes[i])) {
-			trace->depth = i;
-			trace->end = by_kernel ? WALK_FRAME_POINTERS : WALK_DEAD_END;
-		}
-	}
-	if (trace->end != WALK_ROOT)
-		look_for_root(unwinder, map, record, codes, trace);
+		trace->end = finish_walk(&unwinding, attachments);
+	java_sites_make_room(unwinder->sites);
+	add_frames(&unwinding);
+	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED)
+		look_for_root(&unwinding);
 	if (record->head.type == RECORD_MAPPING)
-		trace->requester = requester_of(codes, trace->depth);
-	make_frames_last(codes, trace);
-	return lasting && record->hash;
+		trace->requester = requester_of(unwinding.codes, trace->depth);
+	trace->owner = owner_of(&unwinding);
+	make_frames_last(unwinding.codes, trace);
+	return unwinding.lasting;
 }

@@ -6,17 +6,18 @@
 #pragma once
 
 #include "user/base/cache.h"
-#include "user/process/code_map.h"
+#include "user/hotspot/java.h"
 #include "user/profile/trace.h"
 #include "user/unwind/attachments.h"
 
 struct unwinder;
 
-struct unwinder *unwinder_create(struct cache rules);
+struct unwinder *unwinder_create(struct cache rules, size_t java_budget);
 void unwinder_destroy(struct unwinder *unwinder);
 
-/* FRAMES are the record's own, or those from the kernel's stack-trace map. Returns whether the same
- * frames will always give this trace, so that BPF may be given a handle for them. */
-bool unwinder_trace(struct unwinder *unwinder, struct code_map *code,
+/* JAVA has the image's code map. FRAMES are the record's own, or those from the kernel's
+ * stack-trace map. Returns whether the same frames will always give this trace, so that BPF may be
+ * given a handle for them. */
+bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		    const struct record_with_stack *record, const __u64 *frames, size_t depth,
 		    const struct attachments *attachments, struct trace *trace);

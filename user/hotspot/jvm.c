@@ -1,0 +1,153 @@
+/* All that differs between versions of the JDK is here. */
+#include "user/hotspot/jvm.h"
+
+#include "user/base/memory.h"
+
+#define FIELD(names) tables_field(tables, names)
+#define FIRST_WITHOUT_ZERO_BYTES 20
+
+static const struct jvm_field none = { 0, 0 }, pointer = { 0, sizeof(uint64_t) },
+			      integer = { 0, sizeof(int32_t) };
+
+uint64_t jvm_value(const struct jvm *jvm, uint64_t object, struct jvm_field field)
+{
+	uint64_t value = 0;
+
+	return jvm_memory_read(jvm->memory, object + field.offset, &value,
+			       MIN(field.size, sizeof(value)))
+		       ? value
+		       : 0;
+}
+
+static struct jvm_field optional(struct tables *tables, const char *names)
+{
+	return tables_have(tables, names) ? FIELD(names) : none;
+}
+
+/* JDK 8 calls itself version 25, so it is known by its single code heap. */
+static bool is_jdk_8(const struct tables *tables)
+{
+	return tables_have(tables, "CodeCache._heap");
+}
+
+static void describe_walk(struct hotspot *walk, struct tables *tables)
+{
+	/* The count of references is in the low half of the hash's field, or in one of its own. */
+	unsigned count_at = FIELD("Symbol._hash_and_refcount|Symbol._refcount").offset;
+
+	*walk = (struct hotspot){
+		.symbol_mask = ~((uint64_t)UINT16_MAX << count_at % 8 * 8),
+		.block_used = FIELD("HeapBlock::Header._used"),
+		.header_size = FIELD("CodeBlob._header_size"),
+		.frame_size = FIELD("CodeBlob._frame_size"),
+		.compile_id = FIELD("nmethod._compile_id"),
+		.original_pc = FIELD("nmethod._orig_pc_offset"),
+		.deopt_handler = FIELD("nmethod._deopt_handler_offset|CompiledMethod._deopt_"
+				       "handler_begin|nmethod._deoptimize_offset"),
+		.deopt_handle_handler =
+			optional(tables, "nmethod._deopt_mh_handler_offset|CompiledMethod._deopt_"
+					 "mh_handler_begin|nmethod._deoptimize_mh_offset"),
+		.block_bytes = tables_size(tables, "HeapBlock"),
+		.nmethod_bytes = tables_size(tables, "nmethod"),
+		.const_method = FIELD("Method._constMethod"),
+		.constants = FIELD("ConstMethod._constants"),
+		.pool_holder = FIELD("ConstantPool._pool_holder"),
+		.class_name = FIELD("Klass._name"),
+		.const_method_bytes = tables_size(tables, "ConstMethod"),
+		.bytecode_pointer_at = is_jdk_8(tables) ? -56 : -64,
+	};
+}
+
+static void describe_nmethods(struct jvm *jvm, struct tables *tables)
+{
+	struct jvm_field immutable = optional(tables, "nmethod._immutable_data");
+	struct jvm_field code = optional(tables, "CodeBlob._code_begin");
+	struct jvm_field scopes = optional(tables, "CompiledMethod._scopes_data_begin");
+
+	jvm->blob_name = FIELD("CodeBlob._name");
+	jvm->method = FIELD("nmethod._method|CompiledMethod._method");
+	jvm->code = (struct jvm_place){ code, code.size ? none : FIELD("CodeBlob._code_offset") };
+	jvm->pc_descs = (struct jvm_place){ immutable, FIELD("nmethod._scopes_pcs_offset") };
+	jvm->pc_descs_end =
+		(struct jvm_place){ immutable,
+				    FIELD(immutable.size ? "nmethod._scopes_data_offset"
+							 : "nmethod._dependencies_offset") };
+	jvm->scopes =
+		scopes.size ? (struct jvm_place){ scopes, none }
+			    : (struct jvm_place){ immutable, FIELD("nmethod._scopes_data_offset") };
+	/* Versions 23 and 24 keep it in yet another way, and are refused here. */
+	jvm->metadata = immutable.size
+				? (struct jvm_place){ FIELD("CodeBlob._mutable_data"),
+						      FIELD("CodeBlob._relocation_size") }
+				: (struct jvm_place){ none, FIELD("nmethod._metadata_offset") };
+	jvm->pc_offset = FIELD("PcDesc._pc_offset");
+	jvm->scope_offset = FIELD("PcDesc._scope_decode_offset");
+	jvm->pc_desc_bytes = tables_size(tables, "PcDesc");
+}
+
+static void describe_methods(struct jvm *jvm, struct tables *tables)
+{
+	uint64_t version = jvm_value(
+		jvm, tables_static(tables, "Abstract_VM_Version._vm_major_version"), integer);
+
+	jvm->name_index = FIELD("ConstMethod._name_index");
+	jvm->code_size = FIELD("ConstMethod._code_size");
+	jvm->flags = FIELD("ConstMethod._flags._flags|ConstMethod._flags");
+	jvm->source_is_in_pool = tables_have(tables, "ConstantPool._source_file_name_index");
+	jvm->source_index =
+		FIELD("ConstantPool._source_file_name_index|InstanceKlass._source_file_name_index");
+	jvm->symbol_length = FIELD("Symbol._length");
+	jvm->symbol_body = FIELD("Symbol._body");
+	jvm->pool_bytes = tables_size(tables, "ConstantPool");
+	jvm->excluded_bytes = !is_jdk_8(tables) && version >= FIRST_WITHOUT_ZERO_BYTES;
+}
+
+static struct code_heap read_heap(const struct jvm *jvm, struct tables *tables, uint64_t heap)
+{
+	uint64_t memory = heap + FIELD("CodeHeap._memory").offset;
+
+	return (struct code_heap){
+		.start = jvm_value(jvm, memory, FIELD("VirtualSpace._low")),
+		.end = jvm_value(jvm, memory, FIELD("VirtualSpace._high_boundary")),
+		.segment_map = jvm_value(jvm, heap + FIELD("CodeHeap._segmap").offset,
+					 FIELD("VirtualSpace._low")),
+		.segment_shift = jvm_value(jvm, heap, FIELD("CodeHeap._log2_segment_size")),
+	};
+}
+
+static void find_code(struct jvm *jvm, struct tables *tables)
+{
+	struct hotspot *walk = &jvm->walk;
+	uint64_t heaps = tables_static(tables, "CodeCache._heaps|CodeCache._heap"), count = 1;
+	uint64_t interpreter =
+		jvm_value(jvm, tables_static(tables, "AbstractInterpreter._code"), pointer);
+
+	if (!is_jdk_8(tables)) {
+		uint64_t array = jvm_value(jvm, heaps, pointer);
+
+		count = jvm_value(jvm, array,
+				  FIELD("GrowableArrayBase._len|GenericGrowableArray._len"));
+		heaps = jvm_value(jvm, array, FIELD("GrowableArray<int>._data"));
+	}
+	for (size_t i = 0; i < MIN(count, MAX_CODE_HEAPS); i++) {
+		walk->heaps[i] =
+			read_heap(jvm, tables, jvm_value(jvm, heaps + i * pointer.size, pointer));
+		walk->code_start = MIN(walk->code_start ?: UINT64_MAX, walk->heaps[i].start);
+		walk->code_end = MAX(walk->code_end, walk->heaps[i].end);
+	}
+	walk->interpreter_start = jvm_value(jvm, interpreter, FIELD("StubQueue._stub_buffer"));
+	walk->interpreter_end = walk->interpreter_start +
+				jvm_value(jvm, interpreter, FIELD("StubQueue._buffer_limit"));
+}
+
+enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char **missing)
+{
+	describe_walk(&jvm->walk, tables);
+	describe_nmethods(jvm, tables);
+	describe_methods(jvm, tables);
+	find_code(jvm, tables);
+	*missing = tables_missing(tables);
+	if (*missing)
+		return JVM_NOT_UNDERSTOOD;
+	return jvm->walk.interpreter_start && jvm->walk.code_end ? JVM_READY : JVM_STARTING;
+}

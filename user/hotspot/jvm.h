@@ -1,0 +1,34 @@
+/* One running HotSpot JVM: where its code is, and how its structures are laid out. */
+#pragma once
+
+#include "user/hotspot/tables.h"
+
+/* A place in an nmethod: an offset from the blob, from an address in another field, or both. */
+struct jvm_place {
+	struct jvm_field base, offset;
+};
+
+struct jvm {
+	int memory;
+	struct hotspot walk;
+
+	/* For naming frames. */
+	struct jvm_field blob_name, method;
+	struct jvm_place code, pc_descs, pc_descs_end, scopes, metadata;
+	struct jvm_field pc_offset, scope_offset;
+	struct jvm_field name_index, code_size, flags;
+	struct jvm_field
+		source_index; /* in the constant pool from 15 on, and before in the class */
+	bool source_is_in_pool;
+	struct jvm_field symbol_length, symbol_body;
+	uint32_t pc_desc_bytes, pool_bytes;
+	uint8_t excluded_bytes; /* 1 where packed numbers avoid the byte 0 */
+};
+
+enum jvm_state { JVM_READY, JVM_STARTING, JVM_NOT_UNDERSTOOD };
+
+/* *MISSING is set to what a JVM that is not understood lacks. */
+enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char **missing);
+
+/* 0 if it cannot be read, or this JVM has no such field. */
+uint64_t jvm_value(const struct jvm *jvm, uint64_t object, struct jvm_field field);

@@ -1,0 +1,181 @@
+#include "user/hotspot/methods.h"
+
+#include <string.h>
+
+#define HAS_LINE_TABLE 1
+#define MAX_LINE_TABLE_BYTES (64 * KIB)
+#define MAX_SYMBOL_BYTES 1024
+
+static const struct jvm_field pointer = { 0, sizeof(uint64_t) };
+
+static uint8_t packed_byte(struct packed *packed)
+{
+	packed->overrun |= packed->next == packed->end;
+	return packed->overrun ? 0 : *packed->next++;
+}
+
+/* UNSIGNED5: digits of base 64, least first. A byte below 192 is the last, and so is the fifth. */
+uint32_t packed_number(struct packed *packed)
+{
+	uint32_t number = 0;
+
+	for (int digit = 0; digit < 5; digit++) {
+		uint8_t byte = packed_byte(packed);
+
+		number += (uint32_t)(byte - packed->excluded_bytes) << 6 * digit;
+		if (byte < 192)
+			break;
+	}
+	return number;
+}
+
+static uint32_t packed_change(struct packed *packed)
+{
+	uint32_t folded = packed_number(packed);
+
+	return folded >> 1 ^ -(folded & 1);
+}
+
+/* Each entry moves the bytecode and the line on: both in one byte, or each by a signed number. */
+uint32_t packed_line(struct packed *packed, uint32_t bytecode)
+{
+	uint32_t at = 0, line = 0, best_at = 0, best = 0;
+
+	for (uint8_t byte; (byte = packed_byte(packed));) {
+		at += byte == UINT8_MAX ? packed_change(packed) : byte >> 3U;
+		line += byte == UINT8_MAX ? packed_change(packed) : byte & 7U;
+		if (at == bytecode && !packed->overrun)
+			return line;
+		if (at < bytecode && at >= best_at) {
+			best_at = at;
+			best = line;
+		}
+	}
+	return packed->overrun ? 0 : best;
+}
+
+static struct packed read_packed(const struct jvm *jvm, uint64_t address, uint8_t *bytes,
+				 size_t room)
+{
+	ssize_t length = pread(jvm->memory, bytes, room, (off_t)address);
+
+	return (struct packed){ bytes, bytes + MAX(length, 0), jvm->excluded_bytes, false };
+}
+
+static uint64_t place_in(const struct jvm *jvm, uint64_t nmethod, struct jvm_place place)
+{
+	return (place.base.size ? jvm_value(jvm, nmethod, place.base) : nmethod) +
+	       jvm_value(jvm, nmethod, place.offset);
+}
+
+/* Where the scope of a return address is described; 0 if it is not. */
+static uint64_t find_scope(const struct jvm *jvm, uint64_t nmethod, uint64_t address)
+{
+	uint64_t first = place_in(jvm, nmethod, jvm->pc_descs);
+	uint64_t low = 0, high = (place_in(jvm, nmethod, jvm->pc_descs_end) - first) /
+				 (jvm->pc_desc_bytes ?: 1);
+	int64_t wanted = (int64_t)(address - place_in(jvm, nmethod, jvm->code));
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2,
+			 desc = first + middle * jvm->pc_desc_bytes;
+		int32_t offset = (int32_t)jvm_value(jvm, desc, jvm->pc_offset);
+
+		if (offset == wanted)
+			return jvm_value(jvm, desc, jvm->scope_offset);
+		if (offset < wanted)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return 0;
+}
+
+size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
+		  struct activation activations[MAX_JAVA_INLINING])
+{
+	uint64_t scope = find_scope(jvm, nmethod, address),
+		 outermost = jvm_value(jvm, nmethod, jvm->method);
+	uint64_t scopes = place_in(jvm, nmethod, jvm->scopes),
+		 metadata = place_in(jvm, nmethod, jvm->metadata);
+	size_t count = 0;
+
+	/* The wrapper of a native method has no scopes, and nor has a call that cannot stop Java.
+	 */
+	if (!scope)
+		activations[count++] = (struct activation){ outermost, NO_BYTECODE };
+	while (scope && count < MAX_JAVA_INLINING) {
+		uint8_t bytes[16];
+		struct packed packed = read_packed(jvm, scopes + scope, bytes, sizeof(bytes));
+
+		scope = packed_number(&packed);
+
+		uint64_t method = jvm_value(
+			jvm, metadata + (packed_number(&packed) - 1) * pointer.size, pointer);
+		uint32_t from_entry = packed_number(&packed); /* 0 is before the first bytecode */
+
+		activations[count++] = (struct activation){ method, MAX(from_entry, 1) - 1 };
+	}
+	return outermost && !scope && activations[count - 1].method == outermost ? count : 0;
+}
+
+static bool read_symbol(const struct jvm *jvm, uint64_t symbol, char text[MAX_SYMBOL_BYTES])
+{
+	size_t length = MIN(jvm_value(jvm, symbol, jvm->symbol_length), MAX_SYMBOL_BYTES - 1);
+
+	text[length] = '\0';
+	return length &&
+	       jvm_memory_read(jvm->memory, symbol + jvm->symbol_body.offset, text, length);
+}
+
+static bool read_constant(const struct jvm *jvm, uint64_t pool, uint64_t index,
+			  char text[MAX_SYMBOL_BYTES])
+{
+	/* Old versions mark some symbols in the lowest bit. */
+	uint64_t symbol = jvm_value(jvm, pool + jvm->pool_bytes + index * pointer.size, pointer) &
+			  ~(uint64_t)1;
+
+	return index && read_symbol(jvm, symbol, text);
+}
+
+static uint32_t line_of(const struct jvm *jvm, uint64_t const_method, uint32_t bytecode)
+{
+	uint64_t code_size = jvm_value(jvm, const_method, jvm->code_size);
+
+	if (bytecode >= code_size || !(jvm_value(jvm, const_method, jvm->flags) & HAS_LINE_TABLE))
+		return 0;
+
+	/* An entry takes at most seven bytes, and there is seldom more than one for a bytecode. */
+	size_t room = MIN(8 * code_size + 16, MAX_LINE_TABLE_BYTES);
+	SCOPED uint8_t *bytes = xmalloc(room);
+	struct packed table = read_packed(
+		jvm, const_method + jvm->walk.const_method_bytes + code_size, bytes, room);
+
+	return packed_line(&table, bytecode);
+}
+
+uint64_t method_frame(const struct jvm *jvm, struct activation activation,
+		      struct java_frames *frames)
+{
+	uint64_t const_method = jvm_value(jvm, activation.method, jvm->walk.const_method);
+	uint64_t pool = jvm_value(jvm, const_method, jvm->walk.constants);
+	uint64_t holder = jvm_value(jvm, pool, jvm->walk.pool_holder);
+	uint64_t source_index =
+		jvm_value(jvm, jvm->source_is_in_pool ? pool : holder, jvm->source_index);
+	char class[MAX_SYMBOL_BYTES], name[MAX_SYMBOL_BYTES], file[MAX_SYMBOL_BYTES];
+
+	if (!read_symbol(jvm, jvm_value(jvm, holder, jvm->walk.class_name), class) ||
+	    !read_constant(jvm, pool, jvm_value(jvm, const_method, jvm->name_index), name))
+		return 0;
+	for (char *slash = class; (slash = strchr(slash, '/'));)
+		*slash = '.';
+
+	SCOPED char *function = xasprintf("%s.%s", class, name);
+
+	return java_frames_intern(
+		frames, (struct source){
+				function,
+				read_constant(jvm, pool, source_index, file) ? file : NULL,
+				line_of(jvm, const_method, activation.bytecode),
+			});
+}

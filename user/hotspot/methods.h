@@ -1,0 +1,37 @@
+/* Reading the names of Java methods from a running JVM.
+ *
+ * What an address held may have been freed by now. Callers check, after reading, that it has not.
+ */
+#pragma once
+
+#include "user/hotspot/jvm.h"
+#include "user/profile/java_frames.h"
+
+#define MAX_JAVA_INLINING 64
+
+/* A method, and the index of a bytecode in it. */
+struct activation {
+	uint64_t method;
+	uint32_t bytecode; /* or NO_BYTECODE */
+};
+
+/* Those in progress at a return address in an nmethod, innermost first. Returns how many; 0 if they
+ * cannot be read. */
+size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
+		  struct activation activations[MAX_JAVA_INLINING]);
+
+/* 0 if it cannot be read. */
+uint64_t method_frame(const struct jvm *jvm, struct activation activation,
+		      struct java_frames *frames);
+
+/* Bytes in HotSpot's packed forms. Reading past the end gives zeros, and sets `overrun`. */
+struct packed {
+	const uint8_t *next, *end;
+	uint8_t excluded_bytes;
+	bool overrun;
+};
+
+uint32_t packed_number(struct packed *packed);
+
+/* From a method's table of lines; 0 if it has none for the bytecode. */
+uint32_t packed_line(struct packed *packed, uint32_t bytecode);

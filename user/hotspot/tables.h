@@ -1,0 +1,28 @@
+/* The tables in which HotSpot describes its own structures to debuggers. */
+#pragma once
+
+#include "bpf/abi/hotspot.h"
+#include "user/binary/elf_file.h"
+
+/* A JVM's memory, through /proc/PID/mem, opened for reading only. */
+bool jvm_memory_read(int memory, uint64_t address, void *into, size_t size);
+
+/* Cut to ROOM, and always ended. False if none of it could be read. */
+bool jvm_memory_text(int memory, uint64_t address, char *text, size_t room);
+
+struct tables;
+
+/* BIAS is how far the library is from its ELF addresses. Tables that cannot be read are empty. */
+struct tables *tables_read(int memory, Elf *library, uint64_t bias);
+void tables_destroy(struct tables *tables);
+
+/* NAMES are "Type.field", or "Type" for a size, with | between those of different versions.
+ * The first that is needed and not found is kept, and 0 returned. */
+struct jvm_field tables_field(struct tables *tables, const char *names);
+uint64_t tables_static(struct tables *tables, const char *names); /* its address */
+uint64_t tables_size(struct tables *tables, const char *names);
+
+bool tables_have(const struct tables *tables, const char *names);
+
+/* The NAMES of the first that was not found; or NULL. */
+const char *tables_missing(const struct tables *tables);
