@@ -2,7 +2,10 @@
 /* The calls to allocators that a thread is in.
  *
  * Only the outermost of nested calls counts. A call is known by its stack pointer, as an exception
- * or a longjmp can leave it with no return. */
+ * or a longjmp can leave it with no return.
+ *
+ * A function that may throw also runs the program's new_handler. So the calls under it all count,
+ * and it is itself left out if it only passes the last one's block on. */
 #pragma once
 
 #include "bpf/stacks.h"
@@ -50,7 +53,7 @@ static __always_inline bool is_inner_call(struct traced_thread *thread, __u64 sp
 		__u32 distance = (__u32)return_address - outer->pc + ALLOCATOR_CODE_BYTES;
 
 		/* One that is diverted already is a tail call from an inner call. */
-		return outer->kind != SITE_ARGUMENTS && outer->sp - sp < SIGNAL_FRAME_BYTES &&
+		return outer->kind == SITE_ENTRY && outer->sp - sp < SIGNAL_FRAME_BYTES &&
 		       (distance < 2 * ALLOCATOR_CODE_BYTES || return_address == trampoline());
 	}
 	return false;

@@ -113,7 +113,11 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	}
 	if (unlikely(call->role == ENTRY_DUPLICATE))
 		size = string_size(block);
-	if (!is_wanted(size))
+
+	bool passed_on = call->kind == SITE_THROWING && block == current->thread->last_block;
+
+	current->thread->last_block = block;
+	if (passed_on || !is_wanted(size))
 		block = 0;
 	if (!block && !replaces)
 		return;
@@ -163,6 +167,8 @@ int heap_enter(struct pt_regs *registers)
 	}
 	/* Inner releases need no telling apart: the second of two finds no block. */
 	if (shape.role == ENTRY_RELEASE) {
+		if (pointer == current.thread->last_block)
+			current.thread->last_block = 0;
 		if (pointer)
 			send_release(&current, RECORD_RELEASE, pointer);
 		return 0;
@@ -180,8 +186,10 @@ int heap_enter(struct pt_regs *registers)
 	/* If this overflows, the call fails. */
 	if (shape.count)
 		call->size *= register_value(registers, shape.count);
-	if (shape.kind == SITE_THROWING)
+	if (shape.kind == SITE_THROWING) {
 		call->return_address = user_word(call->sp);
+		current.thread->last_block = 0;
+	}
 	if (shape.role == ENTRY_REALLOCATE && pointer)
 		send_release(&current, RECORD_RELEASE_PENDING, pointer);
 	return 0;

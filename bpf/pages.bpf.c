@@ -189,8 +189,14 @@ int mapping_exit(__u64 *context)
 	struct current current;
 
 	if (likely(!changes_mappings(system_call_number(registers))) ||
-	    result >= (__u64)-MAX_ERRNO || !current_thread(&current, DROPPED_CODE) ||
-	    !current.thread->system_call.began)
+	    !current_thread(&current, DROPPED_CODE))
+		return 0;
+
+	__u64 began = current.thread->system_call.began;
+
+	/* A call that seccomp turns away returns, with any result, without having been entered. */
+	current.thread->system_call.began = 0;
+	if (!began || result >= (__u64)-MAX_ERRNO)
 		return 0;
 
 	struct walker *walker = take_walker();
@@ -202,7 +208,7 @@ int mapping_exit(__u64 *context)
 	}
 	walker->record.mapping = (struct mapping_record){
 		.head = new_head(&current, RECORD_MAPPING),
-		.began = current.thread->system_call.began,
+		.began = began,
 		.start = result,
 	};
 	describe(&walker->record.mapping, current.thread, registers);

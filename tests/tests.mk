@@ -1,7 +1,8 @@
 # What the tests and the benchmark need built. scripts/test runs them.
 
 TESTS := $(BUILD)/tests
-TARGETS := $(addprefix $(TESTS)/targets/,heap heap-fp stacks pages life operators custom)
+TARGETS := $(addprefix $(TESTS)/targets/,heap heap-fp stacks pages life operators custom \
+	java/native.so java/Scenes.class)
 TARGET_FLAGS := -O2 -g -pthread -D_GNU_SOURCE $(WARNINGS) -Wno-unused-result
 
 # Unit tests and fuzzers share one build of the sources, with sanitizers and coverage.
@@ -14,7 +15,7 @@ FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
 test-programs: all $(BUILD)/examples/leaky $(TARGETS) $(UNIT_TESTS) $(FUZZERS) $(TESTS)/bench/floor $(TESTS)/bench/load
 
-bench: all $(TESTS)/bench/floor $(TESTS)/bench/load $(TESTS)/targets/pages
+bench: all $(TESTS)/bench/floor $(TESTS)/bench/load $(TARGETS)
 	/usr/bin/python3 -B tests/bench/bench.py $(BENCH)
 
 print-flags print-bpf-flags:
@@ -34,6 +35,15 @@ $(TESTS)/targets/%: tests/targets/%.cpp tests/targets/target.h
 	$(call say,CXX )
 	mkdir -p $(@D)
 	g++ $(TARGET_FLAGS) $< -o $@
+
+$(TESTS)/targets/java/native.so: tests/targets/java/native.cpp tests/targets/target.h
+	$(call say,CXX )
+	mkdir -p $(@D)
+	g++ $(TARGET_FLAGS) -shared -fPIC $< -o $@
+
+$(TESTS)/targets/java/Scenes.class: tests/targets/java/Scenes.java
+	$(call say,JAVA)
+	/usr/lib/jvm/java-17-openjdk-amd64/bin/javac --release 8 -d $(@D) $<
 
 $(TESTS)/bench/load: tests/bench/load.c tests/targets/target.h
 	$(call say,CC  )

@@ -70,7 +70,8 @@ struct traced_thread {
 	__u32 jiffies;		       /* when `time` was read */
 	__u32 events;
 	__u64 time;
-	__u64 stack_top; /* where its last walk ended */
+	__u64 last_block; /* that a call under one that may throw has returned */
+	__u64 stack_top;  /* where its last walk ended */
 	struct allocator_call calls[MAX_CALLS];
 	struct {
 		__u64 began;

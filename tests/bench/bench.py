@@ -22,7 +22,10 @@ harness: Any = __import__("harness")
 
 LOAD = harness.ROOT / "build/tests/bench/load"
 PERL = ("/usr/bin/perl", harness.ROOT / "tests/bench/hashes.pl")
+JAVA = harness.BUILT / "java"
 PAIRS = 500_000
+JNI = ("/usr/lib/jvm/java-17-openjdk-amd64/bin/java", "-cp", JAVA, "Scenes", JAVA / "native.so", "churn",
+       PAIRS)
 ROUNDS = 3
 TOOLS = ("untraced", "floor", "allocbpf", "allocbpf --unwind fp", "bcc memleak", "heaptrack")
 
@@ -86,7 +89,7 @@ def measure(tool: str, command: tuple[Any, ...]) -> Result:
         profiler = start_tool(lab, tool, target.pid)
         helpers = [profiler.pid] if profiler else [
             pid for pid in harness.children_of(target.pid)
-            if Path(f"/proc/{pid}/comm").read_text().strip() not in ("load", "perl")]
+            if Path(f"/proc/{pid}/comm").read_text().strip() not in ("load", "perl", "java")]
         before = sum(cpu_of(pid) for pid in helpers)
         target.send()
         result = Result(seconds_of(target), sum(cpu_of(pid) for pid in helpers) - before,
@@ -100,7 +103,7 @@ def measure(tool: str, command: tuple[Any, ...]) -> Result:
 
 
 def heap() -> None:
-    for name, command in (("churn", (LOAD, "churn", PAIRS)), ("Perl", PERL)):
+    for name, command in (("churn", (LOAD, "churn", PAIRS)), ("Perl", PERL), ("JNI", JNI)):
         rounds = [{tool: measure(tool, command) for tool in TOOLS} for _ in range(ROUNDS)]
         best = {tool: min((one[tool] for one in rounds), key=lambda result: result.seconds)
                 for tool in TOOLS}

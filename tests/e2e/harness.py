@@ -21,8 +21,8 @@ PAGE = 4096
 PATIENCE = 240 if os.environ.get("ALLOCBPF_GUEST") else 60  # only a hung test waits this long
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition, what, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, f"no {what}"
         time.sleep(0.005)
@@ -48,7 +48,7 @@ class Process:
     def err(self):
         return self.err_path.read_text(errors="replace")
 
-    def expect(self, start, count=1, stream="out"):
+    def expect(self, start, count=1, stream="out", patience=PATIENCE):
         """Waits for the COUNTth line that begins with START."""
         def said():
             ended = self.popen.poll() is not None
@@ -57,7 +57,7 @@ class Process:
             assert enough or not ended, f"status {self.popen.returncode}: {self.err}"
             return enough
 
-        wait_until(said, f"line {start!r}")
+        wait_until(said, f"line {start!r}", patience)
 
     def send(self, text="\n"):
         self.popen.stdin.write(text.encode())
@@ -185,7 +185,15 @@ def children_of(pid):
 
 
 def fd_infos(pid):
-    return [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    infos = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            infos.append(path.read_text())
+    return infos
+
+
+def links_of(pid):
+    return set(re.findall(r"link_id:\t(\d+)", "".join(fd_infos(pid))))
 
 
 def memory_of(pid):

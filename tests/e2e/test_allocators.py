@@ -175,3 +175,11 @@ def test_redis_agrees_with_its_own_count(lab):
         assert live_bytes() == pytest.approx(used_memory() - before, rel=0.05)
         ask("FLUSHALL")
         assert live_bytes() < MIB
+
+
+def test_what_a_new_handler_allocates_counts(lab):
+    program = lab.compile("operators.cpp", LIBRARIES / "libjemalloc_pic.a", "-lm")
+    process = lab.trace(lab.target(program, "all", env={"HANDLER": "1"}))
+    assert live(process["heap"], "store::give_up") == (20 * 77, 20)
+    assert total(process["heap"], "store::balanced", "total_count") == 2000
+    assert process["accuracy"] == "exact"

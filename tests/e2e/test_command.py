@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -60,11 +61,13 @@ def test_the_compiler_driver_and_its_children(lab):
 
 
 def test_many_ended_children_stay_in_budget(lab):
-    run = lab.launch("sh", "-c", f"for i in $(seq 150); do {BUILT}/heap leak $i; done",
+    run = lab.launch("sh", "-c", f"for i in $(seq 80); do {BUILT}/heap leak $i; /bin/true; done",
                      flags=("--max-memory", "32M", "-T", "1"), env=NOW)
     report = run.final(interrupt=False)
     counts = [p["heap"]["live_count"] for p in report["processes"] if p["name"] == "heap"]
-    assert report["lost"]["processes"] > 0 and max(counts) == 150 and min(counts) > 1
+    assert report["lost"]["processes"] > 0 and max(counts) == 80 and min(counts) > 1
+    assert not any(p["name"] == "true" for p in report["processes"])
+    assert run.err.count("the probes slow") <= 1
 
 
 @pytest.mark.parametrize("words, status", [
@@ -128,3 +131,47 @@ def test_job_control_still_works(lab):
     run.send("\n\n")
     os.kill(pid, signal.SIGCONT)
     assert run.final(interrupt=False)["processes"][0]["heap"]["live_count"] == 4
+
+
+def test_ctrl_z_reaches_a_handler_before_allocbpf_stops(lab):
+    """The handler stops the program, as a terminal program's does after tidying up."""
+    script = "trap 'echo handled; trap - TSTP; kill -TSTP $$' TSTP; echo ready; until read x; do :; done"
+    out = lab.folder / "out"
+    with out.open("w") as file:
+        job = subprocess.Popen([ALLOCBPF, *FINAL_JSON, "--", "sh", "-c", script], stdout=file,
+                               stdin=subprocess.PIPE, process_group=0)
+    try:
+        wait_until(lambda: "ready" in out.read_text(), "start")
+        os.killpg(job.pid, signal.SIGTSTP)
+        wait_until(lambda: state_of(job.pid)[0] == "T", "stop")
+        assert "handled" in out.read_text()
+        os.killpg(job.pid, signal.SIGCONT)
+        job.communicate(b"\n", 60)
+        assert job.returncode == 0
+    finally:
+        if job.returncode is None:
+            os.killpg(job.pid, signal.SIGKILL)
+
+
+def test_an_ignored_signal_interrupts_nothing(lab):
+    assert lab.launch(BUILT / "life", "waits", env=NOW).wait() == 0
+
+
+def test_leak_sanitizer_still_works(lab):
+    run = lab.launch(lab.compile("heap.c", "-fsanitize=address"), "churn", 10, env=NOW)
+    assert run.final(interrupt=False)["processes"][0]["heap"]["total_count"] >= 10
+    assert "children are not followed" in run.err
+
+
+def test_a_full_standard_error_holds_nothing_up(lab):
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    os.write(writer, bytes(1 << 20))
+    os.set_blocking(writer, True)
+    job = subprocess.Popen([ALLOCBPF, *FINAL_JSON, "--", "sh", "-c", "/bin/true; touch finished"],
+                           cwd=lab.folder, stdout=subprocess.DEVNULL, stderr=writer)
+    os.close(writer)
+    try:
+        wait_until((lab.folder / "finished").exists, "end of the command")
+    finally:
+        os.close(reader)
+    assert job.wait(60) == 0

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (ALLOCBPF, BUILT, FINAL_JSON, MIB, assert_whole, children_of, fd_infos, live,
-                     wait_until)
+from harness import (ALLOCBPF, BUILT, FINAL_JSON, MIB, assert_whole, children_of, fd_infos, links_of,
+                     live, wait_until)
 
 NEXT = {"NEXT": str(BUILT / "heap")}
 
@@ -117,14 +117,11 @@ def test_a_main_thread_that_has_exited(lab):
 
 @pytest.mark.core
 def test_a_main_thread_that_exits_under_the_probes(lab):
-    def links():
-        return set(re.findall(r"link_id:\t(\d+)", "".join(fd_infos(profiler.pid))))
-
     target = lab.target("life", "main-ends")
     profiler = lab.attach(target.pid)
-    before = links()
+    before = links_of(profiler.pid)
     target.play("ready", 2)
-    wait_until(lambda: not before <= links(), "new probes in the place of the old")
+    wait_until(lambda: not before <= links_of(profiler.pid), "new probes in the place of the old")
     target.play()
     assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
 
@@ -205,3 +202,28 @@ def test_the_oom_killer(lab):
     process = profiler.final(interrupt=False)["processes"][0]
     assert process["ended"] == {"reason": "oom", "signal": 9}
     assert live(process["heap"], "slack")[0] > 10 * MIB
+
+
+def test_generated_code_in_memory_files_is_not_held_on_to(lab):
+    target = lab.target("life", "memory-files", 10)
+    profiler = lab.attach(target.pid)
+    target.play()
+    profiler.signal(signal.SIGUSR1)
+    profiler.expect("{")
+    assert "memfd" not in lab.run("sh", "-c", f"ls -l /proc/{profiler.pid}/fd; true")
+
+
+def test_a_call_that_seccomp_traps_maps_nothing(lab):
+    assert lab.trace(lab.target("life", "trapped"), "--view", "pages")["pages"]["live_bytes"] == 4096
+
+
+def test_probes_go_when_their_library_does(lab):
+    library = lab.compile("../fuzz/seed/allocator.c", "-shared", "-fPIC", "-Dgrow=sbrk", name="own.so")
+    env = {"LIBRARY": str(library), "MALLOC": "malloc", "FREE": "free", "UNLOAD": "1"}
+    target = lab.target("life", "late-allocator", env=env)
+    profiler = lab.attach(target.pid)
+    before = links_of(profiler.pid)
+    target.play("loaded")
+    wait_until(lambda: links_of(profiler.pid) > before, "probes on the library")
+    target.play()
+    wait_until(lambda: links_of(profiler.pid) == before, "removal of those probes")

@@ -20,6 +20,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct allocator_choice choice = { 0 };
 	struct modules *modules = modules_create(1, &choice);
 	struct module *module = modules_add(modules, as_file(data, size), -1, "/nowhere/input");
+
+	if (!module) {
+		modules_destroy(modules);
+		return 0;
+	}
+
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
 	struct debug_files files = debug_files_open(module, &(struct debug_sources){ 0 });
 	struct cfi *cfi = cfi_open(module->fd);

@@ -6,7 +6,10 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define LEAKER(name, size)          \
@@ -108,6 +111,54 @@ SITE static void late_allocator(long unused)
 		use(allocate(700));
 		release(allocate(900));
 	}
+	if (getenv("UNLOAD"))
+		dlclose(library);
+}
+
+/* As a JIT does that never has code both writable and executable. */
+static void code_in_memory_files(long count)
+{
+	while (count--) {
+		int file = memfd_create("code", 0);
+
+		require(!ftruncate(file, 4096));
+
+		void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+
+		usleep(10000);
+		munmap(code, 4096);
+		close(file);
+	}
+}
+
+/* The child's SIGCHLD is ignored, so it must not end the wait. */
+static void wait_quietly(long unused)
+{
+	struct epoll_event event;
+
+	if (!fork())
+		_exit(usleep(100000));
+	require(epoll_wait(epoll_create1(0), &event, 1, 400) == 0);
+}
+
+static void trap_system_call(int signal)
+{
+}
+
+/* A call that seccomp traps returns its own number, which looks like an address. */
+static void trapped(long unused)
+{
+	struct sock_filter program[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	use(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	signal(SIGSYS, trap_system_call);
+	require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, program }));
+	use(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 /* Like a container's: it kills for any system call newer than it knows. */
@@ -136,6 +187,9 @@ int main(int argc, char **argv)
 		{ "execs", execs, NULL },
 		{ "main-ends", end_main_thread, NULL },
 		{ "main-has-ended", NULL, end_main_thread },
+		{ "memory-files", code_in_memory_files, NULL },
+		{ "waits", wait_quietly, NULL },
+		{ "trapped", trapped, NULL },
 		{ "plugins", plugins, NULL },
 		{ "late-allocator", late_allocator, NULL },
 		{ "filtered", filtered, filter_system_calls },

@@ -51,8 +51,9 @@ SITE void balanced()
 	}
 }
 
-static void give_up()
+SITE static void give_up()
 {
+	use(malloc(77));
 	throw std::bad_alloc();
 }
 

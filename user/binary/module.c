@@ -95,8 +95,13 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 	SCOPED_FD int file = fd, root = root_fd;
 	struct stat status = { 0 };
 
-	if (file >= 0)
+	if (file >= 0) {
+		SCOPED_ELF Elf *elf = elf_file_open(file);
+
+		if (!elf)
+			return NULL;
 		fstat(file, &status);
+	}
 	for (size_t i = 0; i < modules->count; i++)
 		if (same_contents(&modules->all[i]->status, &status) &&
 		    (file >= 0 || !strcmp(modules->all[i]->raw_path, path)))
@@ -157,6 +162,8 @@ static void note_landmark(void *context, const struct symbol *symbol)
 
 	if (!strcmp(symbol->name, "_rtld_global"))
 		landmarks->is_dynamic_linker = true;
+	if (!strcmp(symbol->name, "__lsan_do_leak_check"))
+		landmarks->uses_ptrace = true;
 	if (!strcmp(symbol->name, "gHotSpotVMStructs"))
 		landmarks->is_hotspot = true;
 	for (size_t i = 0; i < ARRAY_SIZE(roots) && symbol->type == STT_FUNC; i++)

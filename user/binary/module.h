@@ -21,6 +21,7 @@ struct landmarks {
 	size_t root_count;
 	bool is_dynamic_linker;
 	bool is_hotspot;
+	bool uses_ptrace; /* on its own process, as LeakSanitizer does */
 };
 
 struct module {
@@ -46,7 +47,8 @@ struct modules *modules_create(size_t limit, const struct allocator_choice *choi
 void modules_destroy(struct modules *modules);
 
 /* The module for a file, which is added if it is new. Takes over both descriptors, either of which
- * may be -1. NULL if there is no room. */
+ * may be -1. NULL if there is no room, or if it is not a file of code: runtimes keep generated code
+ * in files that are only memory, which must not be held on to. */
 struct module *modules_add(struct modules *modules, int fd, int root_fd, const char *path);
 
 /* The stand-in for the generated code of one process. PATH is where its perf map would be, which

@@ -14,6 +14,7 @@ struct loop {
 	uint64_t next_report, next_tick, end;
 	bool following; /* some process of the command is left */
 	bool warned_of_child;
+	bool stop_wanted; /* by job control */
 };
 
 int control_next_signal(const struct control *control, bool *from_terminal)
@@ -37,7 +38,7 @@ static void begin(struct loop *loop)
 	SCOPED char *targets = tracer_begin(loop->control->tracer);
 	uint64_t start = now(), all_reports;
 
-	fprintf(stderr, "allocbpf: tracing %s\n", targets);
+	message_say("tracing", targets);
 	loop->control->began = true;
 	loop->next_report = later(start, options->interval);
 	loop->end = later(start, options->duration);
@@ -63,31 +64,49 @@ static struct error *attach(struct tracer *tracer, pid_t pid, enum arrival arriv
 	return error;
 }
 
-static void attend_to(void *context, pid_t pid, enum hold hold)
+/* Once in a run: a build would say the same for ever. */
+static void warn_of_child(struct loop *loop, struct error *error)
+{
+	if (error && !loop->warned_of_child)
+		message_warn(error);
+	else
+		error_destroy(error);
+	loop->warned_of_child |= error != NULL;
+}
+
+static bool after_loading(struct loop *loop, pid_t pid)
+{
+	struct control *control = loop->control;
+
+	tracer_catch_up(control->tracer, pid, true);
+	if (!control->began && !control->error)
+		begin(loop);
+	if (!tracer_target_uses_ptrace(control->tracer, pid))
+		return true;
+	warn_of_child(loop, error_new("It is still traced. Attach to its children with -p.",
+				      "pid %d has LeakSanitizer, which fails under ptrace, so its "
+				      "children are not followed",
+				      pid));
+	return false;
+}
+
+static bool attend_to(void *context, pid_t pid, enum hold hold)
 {
 	struct loop *loop = context;
 	struct control *control = loop->control;
 
+	if (hold == HOLD_LOADED)
+		return after_loading(loop, pid);
 	if (hold == HOLD_NEW_CODE) {
 		tracer_catch_up(control->tracer, pid, false);
-	} else if (hold == HOLD_LOADED) {
-		tracer_catch_up(control->tracer, pid, true);
-		if (!control->began && !control->error)
-			begin(loop);
-	} else if (hold == HOLD_STARTED) {
+	} else if (hold == HOLD_FORKED) {
+		warn_of_child(loop, attach(control->tracer, pid, ARRIVAL_FORK));
+	} else {
 		control->error = attach(control->tracer, pid, ARRIVAL_EXEC);
 		if (control->error)
 			command_signal(control->command, SIGKILL); /* none of it has run */
-	} else {
-		struct error *error = attach(control->tracer, pid, ARRIVAL_FORK);
-
-		/* A fork bomb would say the same for ever. */
-		if (error && !loop->warned_of_child)
-			message_warn(error);
-		else
-			error_destroy(error);
-		loop->warned_of_child |= error != NULL;
 	}
+	return true;
 }
 
 /* False once the time is up. */
@@ -122,6 +141,12 @@ static bool handle_signal(struct loop *loop)
 		loop->following = command_follow(control->command, attend_to, loop);
 	else if (signal == SIGUSR1 && control->began)
 		reporter_request(control->reporter, REPORT_PERIODIC);
+	/* The command gets its signals through us, so it must be the first to stop. */
+	loop->stop_wanted |= signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+	if (loop->stop_wanted && !command_is_active(control->command)) {
+		loop->stop_wanted = false;
+		kill(getpid(), SIGSTOP);
+	}
 	if (signal == SIGINT && control->command) {
 		control->interrupted = true;
 		if (!from_terminal)

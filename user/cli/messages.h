@@ -5,8 +5,13 @@
 
 enum { EXIT_USAGE = 2 };
 
+/* These two never wait for the reader: their caller may be holding a command's process. What cannot
+ * be written now is kept for message_fail(). One thread at a time calls them. */
+void message_say(const char *verb, const char *text);
+
 /* Prints the cause and the remedy, and destroys the error. */
 void message_warn(struct error *error);
 
-/* The same, and returns the exit status for it. Takes NULL, for success. */
+/* Writes all that is waiting, then the error, and returns the exit status for it. Takes NULL, for
+ * success. */
 int message_fail(struct error *error);

@@ -21,7 +21,7 @@ struct run {
 };
 
 /* Before any thread starts, so that they all inherit the mask. */
-static int catch_signals(sigset_t *mask_before)
+static int catch_signals(bool with_command, sigset_t *mask_before)
 {
 	sigset_t signals;
 
@@ -30,6 +30,11 @@ static int catch_signals(sigset_t *mask_before)
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGUSR1);
 	sigaddset(&signals, SIGCHLD);
+	if (with_command) {
+		sigaddset(&signals, SIGTSTP);
+		sigaddset(&signals, SIGTTIN);
+		sigaddset(&signals, SIGTTOU);
+	}
 	sigprocmask(SIG_BLOCK, &signals, mask_before);
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
@@ -157,7 +162,7 @@ static int exit_status(const struct control *control, struct error *error)
 int trace_run(const struct options *options)
 {
 	sigset_t mask_before;
-	SCOPED_FD int signals = catch_signals(&mask_before);
+	SCOPED_FD int signals = catch_signals(options->command, &mask_before);
 	struct run run = { .control = { .options = options, .signals = signals } };
 	struct error *error = kernel_check_privileges();
 

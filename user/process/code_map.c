@@ -28,8 +28,10 @@ static struct module *module_of(struct code_map *map, const struct mapping *mapp
 
 	while (i < map->seen_count && map->seen[i].module != module)
 		i++;
-	if (module && i == map->seen_count)
-		*APPEND(map->seen, map->seen_count) = (struct seen_module){ module, time };
+	if (module)
+		*(i < map->seen_count ? &map->seen[i] : APPEND(map->seen, map->seen_count)) =
+			(struct seen_module){ module, time };
+	map->changes += module != NULL;
 	return module;
 }
 
@@ -101,6 +103,9 @@ void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t 
 
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began)
 {
+	const struct range *first = ranges_from(&map->ranges, start);
+
+	map->changes += length && first && first->start < start + length && first->object;
 	ranges_cut(&map->ranges, start, start + length, began);
 }
 
@@ -138,8 +143,7 @@ bool code_map_find(struct code_map *map, uint64_t address, struct code *code)
 
 	if (!range)
 		return false;
-	/* Runtimes also keep generated code in files that are only memory. */
-	if (module && (module->segments[0].size || module->fd < 0))
+	if (module)
 		*code = (struct code){ module, module_address(module, address - range->start +
 									      range->offset) };
 	else

@@ -7,7 +7,7 @@
 
 struct seen_module {
 	struct module *module;
-	uint64_t time;
+	uint64_t time; /* when it was last mapped */
 };
 
 struct code_map {
@@ -20,6 +20,7 @@ struct code_map {
 	uint64_t next_reading;	  /* of /proc, which is not done again before this time */
 	struct seen_module *seen; /* every module that has been in it, in order */
 	size_t seen_count;
+	size_t changes;		  /* moves on whenever a module may have come or gone */
 	struct module *generated; /* made when a frame first needs it */
 };
 

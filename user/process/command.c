@@ -1,11 +1,12 @@
 #include "user/process/command.h"
 
-#include "user/base/memory.h"
+#include "user/process/process.h"
 
 #include <errno.h>
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -28,7 +29,7 @@ struct command {
 	int pidfd;
 	int channel; /* the word to go one way, and the errno of exec the other */
 	char *program;
-	bool started, ended;
+	bool started, ended, stopped, let_go;
 	int status;
 	struct loading *loading;
 	size_t loading_count;
@@ -173,25 +174,26 @@ static bool is_loaders_call(unsigned long long number)
 
 struct follower {
 	struct command *command;
-	void (*held)(void *context, pid_t pid, enum hold hold);
+	hold_handler *held;
 	void *context;
 };
 
-static void at_system_call(const struct follower *follower, pid_t pid)
+/* Returns whether to go on following. */
+static bool at_system_call(const struct follower *follower, pid_t pid)
 {
 	struct command *command = follower->command;
 	struct loading *loading = find_loading(command, pid);
 	struct user_regs_struct registers;
 
 	if (!loading || ptrace(PTRACE_GETREGS, pid, 0, &registers))
-		return;
+		return true;
 	/* Until the call is made, its result reads as ENOSYS. */
 	if (registers.orig_rax == SYS_mmap && registers.rdx & PROT_EXEC && (long)registers.rax >= 0)
 		follower->held(follower->context, pid, HOLD_NEW_CODE);
 	if (is_loaders_call(registers.orig_rax) && ++loading->stops < MAX_LOADING_STOPS)
-		return;
+		return true;
 	end_loading(command, pid);
-	follower->held(follower->context, pid, HOLD_LOADED);
+	return follower->held(follower->context, pid, HOLD_LOADED);
 }
 
 static void at_exec(const struct follower *follower, pid_t pid)
@@ -207,26 +209,44 @@ static bool is_process(pid_t id)
 	return !tgkill(id, id, 0);
 }
 
+/* An ignored signal still wakes a thread that is ptraced, and makes calls such as epoll_wait fail.
+ * This has the kernel start the call again, unless a handler runs first. */
+static void hide_interruption(pid_t thread, int signal)
+{
+	const long restart_unless_handled = -514; /* ERESTARTNOHAND */
+	struct user_regs_struct registers;
+
+	if (!ptrace(PTRACE_GETREGS, thread, 0, &registers) && (long)registers.orig_rax >= 0 &&
+	    (long)registers.rax == -EINTR && thread_ignores_signal(thread, signal))
+		ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, rax),
+		       restart_unless_handled);
+}
+
 static void at_stop(const struct follower *follower, pid_t pid, int status)
 {
+	struct command *command = follower->command;
 	int event = status >> 16, signal = WSTOPSIG(status);
+	bool by_job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+	bool is_delivery = !event && signal != SYSTEM_CALL_STOP;
 
+	if (pid == command->pid)
+		command->stopped = by_job_control;
 	/* A child of a stopped process starts with that signal, not with SIGTRAP. */
-	if (event == PTRACE_EVENT_STOP && follower->command->started && is_process(pid))
+	if (event == PTRACE_EVENT_STOP && command->started && is_process(pid))
 		follower->held(follower->context, pid, HOLD_FORKED);
-	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
-		ptrace(PTRACE_LISTEN, pid, 0, 0); /* job control has stopped it */
-		return;
-	}
 	if (event == PTRACE_EVENT_EXEC)
 		at_exec(follower, pid);
-	else if (signal == SYSTEM_CALL_STOP)
-		at_system_call(follower, pid);
-
-	bool loading = find_loading(follower->command, pid);
-
-	ptrace(loading ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0,
-	       (long)(event || signal == SYSTEM_CALL_STOP ? 0 : signal));
+	if (is_delivery)
+		hide_interruption(pid, signal);
+	if (by_job_control) {
+		ptrace(PTRACE_LISTEN, pid, 0, 0);
+	} else if (signal == SYSTEM_CALL_STOP && !at_system_call(follower, pid)) {
+		command->let_go |= pid == command->pid;
+		ptrace(PTRACE_DETACH, pid, 0, 0);
+	} else {
+		ptrace(find_loading(command, pid) ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0,
+		       (long)(is_delivery ? signal : 0));
+	}
 }
 
 static void at_end(struct command *command, pid_t pid, int status)
@@ -238,8 +258,7 @@ static void at_end(struct command *command, pid_t pid, int status)
 	command->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-bool command_follow(struct command *command, void (*held)(void *context, pid_t pid, enum hold hold),
-		    void *context)
+bool command_follow(struct command *command, hold_handler *held, void *context)
 {
 	struct follower follower = { command, held, context };
 
@@ -269,6 +288,11 @@ struct error *command_failure(struct command *command)
 		number == ENOENT ? "Give its path: sudo has a PATH of its own."
 				 : "Check that it is a program, and that its user may run it.",
 		"cannot run %s", command->program);
+}
+
+bool command_is_active(const struct command *command)
+{
+	return !command->ended && !command->stopped && !command->let_go;
 }
 
 void command_signal(const struct command *command, int signal)

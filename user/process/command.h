@@ -20,6 +20,9 @@ enum hold {
 	HOLD_LOADED, /* its libraries are in, and it will not be held for the next */
 };
 
+/* Returns whether to go on following the process and its children. */
+typedef bool hold_handler(void *context, pid_t pid, enum hold hold);
+
 struct command;
 
 /* Forks a child, which waits. USER may be NULL. MASK is the signal mask to give it. */
@@ -34,11 +37,13 @@ struct error *command_start(struct command *command);
 
 /* Deals with every process that has stopped, calling HELD where it needs attention. False once none
  * is left. To be called on SIGCHLD. */
-bool command_follow(struct command *command, void (*held)(void *context, pid_t pid, enum hold hold),
-		    void *context);
+bool command_follow(struct command *command, hold_handler *held, void *context);
 
 /* Why the program could not be run, once the child has ended; or NULL. */
 struct error *command_failure(struct command *command);
+
+/* False once job control has stopped it, or it has ended or is no longer followed. */
+bool command_is_active(const struct command *command);
 
 void command_signal(const struct command *command, int signal);
 

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -53,6 +54,10 @@ static bool read_status(int directory, const char *name, struct process_status *
 			status->has_memory = true;
 		} else if ((value = value_of(line, "RssAnon:"))) {
 			status->anonymous_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "SigIgn:"))) {
+			status->ignored_signals = strtoull(value, NULL, 16);
+		} else if ((value = value_of(line, "SigCgt:"))) {
+			status->caught_signals = strtoull(value, NULL, 16);
 		} else if ((value = value_of(line, "Seccomp:"))) {
 			status->has_seccomp = strtol(value, NULL, 10);
 		} else if ((value = value_of(line, "x86_Thread_features:"))) {
@@ -234,6 +239,18 @@ int process_open_root(const struct process *process)
 	    (theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino))
 		return -1;
 	return take_fd(&root);
+}
+
+bool thread_ignores_signal(pid_t thread, int signal)
+{
+	bool by_default =
+		signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+	uint64_t bit = (uint64_t)1 << (signal - 1);
+	SCOPED_FD int directory = open_id(thread);
+	struct process_status status;
+
+	return read_status(directory, "status", &status) &&
+	       (status.ignored_signals & bit || (by_default && !(status.caught_signals & bit)));
 }
 
 uint64_t own_anonymous_bytes(void)

@@ -18,6 +18,7 @@ struct process_status {
 	pid_t own_pid; /* as its own namespace has it */
 	uid_t user;
 	uint64_t rss_bytes, anonymous_bytes;
+	uint64_t ignored_signals, caught_signals; /* signal 1 is the lowest bit */
 	bool has_memory; /* false for a kernel thread, or a main thread that has exited */
 	bool has_seccomp, has_shadow_stack;
 };
@@ -46,6 +47,9 @@ uint64_t process_cpu_time(const struct process *process);
 
 /* The process's root directory; -1 if it is ours, or gone. */
 int process_open_root(const struct process *process);
+
+/* Whether the signal would have no effect on the thread's process. */
+bool thread_ignores_signal(pid_t thread, int signal);
 
 /* allocbpf's own anonymous memory. */
 uint64_t own_anonymous_bytes(void);

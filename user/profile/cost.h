@@ -25,7 +25,7 @@ enum accuracy { ACCURACY_EXACT, ACCURACY_SAMPLED, ACCURACY_LOSSY };
 #define LOSSES(X)                                                                             \
 	X(LOSS_EVENTS, "events", ACCURACY_LOSSY, "events dropped")                            \
 	X(LOSS_RELEASES, "releases", ACCURACY_LOSSY, "releases never seen")                   \
-	X(LOSS_COVERAGE, "coverage", ACCURACY_LOSSY, "gaps in the probes")                    \
+	X(LOSS_COVERAGE, "coverage", ACCURACY_LOSSY, "gaps in the probes' cover")             \
 	X(LOSS_THINNED, "thinned", ACCURACY_SAMPLED, "thinned out to fit --max-memory")       \
 	X(LOSS_FOLDED, "folded_stacks", ACCURACY_SAMPLED, "live stacks folded into one row")  \
 	X(LOSS_EVICTED, "evicted_stacks", ACCURACY_EXACT, "stacks with nothing live evicted") \

@@ -85,9 +85,16 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	return image;
 }
 
-static uint64_t size_of(const struct image *image)
+/* The heap first: every process maps megabytes of libraries. */
+static bool is_no_larger(const struct image *left, const struct image *right)
 {
-	return image->views[VIEW_HEAP].peak_bytes ?: image->views[VIEW_PAGES].peak_bytes;
+	int order = 0;
+
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		order = order
+				?: COMPARE(left->views[view].peak_bytes,
+					   right->views[view].peak_bytes);
+	return order <= 0;
 }
 
 void profile_discard_image(struct image *image)
@@ -108,7 +115,7 @@ void profile_discard_image(struct image *image)
 static void drop_smallest_ended(struct profile *profile, struct image *smallest)
 {
 	for (struct image *image = profile->images; image; image = image->next)
-		if (image->facts.ended && size_of(image) <= size_of(smallest))
+		if (image->facts.ended && is_no_larger(image, smallest))
 			smallest = image;
 	profile_discard_image(smallest);
 	profile->losses.counts[LOSS_PROCESSES]++;
@@ -136,7 +143,9 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 
 	image->facts.ending = ending;
 	image->facts.ended = time;
-	if (image->blocks && !profile->options.list_blocks) {
+	/* Blocks can be listed after the end only while that takes little from the living. */
+	if (image->blocks && (!profile->options.list_blocks ||
+			      profile->block_budget.used > profile->block_budget.limit / 8)) {
 		if (profile->options.min_age)
 			live_blocks_visit(image->blocks, discount_if_young, image);
 		image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =

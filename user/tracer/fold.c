@@ -8,7 +8,7 @@ static uint32_t intern_stack(struct fold *fold, struct target *target, struct vi
 	struct stacks *stacks = &fold->targets->profile->stacks;
 	__u64 kernel_frames[MAX_KERNEL_FRAMES];
 	const __u64 *frames = record->frames;
-	size_t depth = record->depth, modules_before = target->code.seen_count;
+	size_t depth = record->depth, changes_before = target->code.changes;
 	union trace_buffer buffer;
 
 	if (record->kernel_stack >= 0) {
@@ -24,7 +24,7 @@ static uint32_t intern_stack(struct fold *fold, struct target *target, struct vi
 	target->image->facts.java_problem = target->java.problem;
 	if (lasting && index != view->other)
 		cache_put(&fold->stack_traces, record->hash, stacks_handle(stacks, index));
-	if (target->code.seen_count != modules_before)
+	if (target->code.changes != changes_before)
 		target_review_modules(fold->targets, target);
 	return index;
 }
@@ -59,22 +59,21 @@ static void fold_allocation(struct fold *fold, struct target *target,
 static void fold_code(struct fold *fold, struct target *target, const struct mapping_record *record,
 		      const char *path)
 {
-	size_t modules_before = target->code.seen_count;
+	size_t changes_before = target->code.changes;
 
 	code_map_remove(&target->code, record->gone_start, record->gone_length, record->began);
 	code_map_remove(&target->code, record->start, record->length, RANGE_ANY_AGE);
-	if (!(record->flags & MAPPING_EXECUTABLE))
-		return;
-	code_map_add(&target->code,
-		     &(struct mapping){
-			     .start = record->start,
-			     .end = record->start + record->length,
-			     .file_offset = record->file_offset,
-			     .inode = record->inode,
-			     .path = path ?: "",
-		     },
-		     record->head.time);
-	if (target->code.seen_count != modules_before)
+	if (record->flags & MAPPING_EXECUTABLE)
+		code_map_add(&target->code,
+			     &(struct mapping){
+				     .start = record->start,
+				     .end = record->start + record->length,
+				     .file_offset = record->file_offset,
+				     .inode = record->inode,
+				     .path = path ?: "",
+			     },
+			     record->head.time);
+	if (target->code.changes != changes_before)
 		target_review_modules(fold->targets, target);
 }
 

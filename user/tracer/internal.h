@@ -7,18 +7,23 @@
 #include "user/tracer/plan.h"
 #include "user/tracer/tracer.h"
 
+/* An allocator that was probed, or could not be. */
+struct tried_module {
+	struct module *module;
+	struct links links;
+};
+
 /* A target as the controlling thread knows it. */
 struct attached {
 	struct target
 		*target; /* to be looked into only on the draining thread, but for its process */
-	struct links links;
-	struct module **tried; /* the allocators that were probed, or refused */
+	struct tried_module *tried;
 	size_t tried_count;
+	bool uses_ptrace;
 	struct anchor anchor;
 	bool held; /* whenever it loads code, so that nothing goes untraced */
 	struct {
 		uint64_t time, cpu_time, expenses[EXPENSE_COUNT];
-		bool warned;
 	} cost; /* at the last tick */
 };
 
@@ -39,6 +44,7 @@ struct tracer {
 	size_t attached_count;
 	struct links own_links;
 	int epoll;
+	bool warned_of_cost;
 
 	/* The reporting thread's. */
 	struct symbolizer *symbolizer;
@@ -48,7 +54,10 @@ struct tracer {
 /* Places the probes that a target lacks, and again those that it has lost. */
 struct error *probing_update(struct tracer *tracer, struct attached *attached);
 
-/* Warns, once, if the probes have been slowing the target much. */
+/* Moves all of the target's links to LINKS. */
+void probing_take_links(struct attached *attached, struct links *links);
+
+/* Warns, once in a run, if the probes have been slowing the target much. */
 void probing_watch_cost(struct tracer *tracer, struct attached *attached);
 
 /* Notes what is resident now, as the start of the target's account. */

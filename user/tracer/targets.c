@@ -181,10 +181,9 @@ static void credit_allocator(struct image_facts *facts, const struct seen_module
 
 	if (!facts->traced_from[VIEW_HEAP])
 		facts->traced_from[VIEW_HEAP] = MAX(facts->began, probed->since);
-	if (strstr(facts->allocators, name))
-		return;
-	snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s",
-		 length ? ", " : "", name);
+	if (!strstr(facts->allocators, name))
+		snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s",
+			 length ? ", " : "", name);
 	facts->untraced = MAX(facts->untraced, probed->since - MIN(probed->since, seen->time));
 }
 

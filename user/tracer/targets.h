@@ -59,5 +59,5 @@ void target_end(struct targets *targets, struct target *target, struct ending en
 		uint64_t time);
 void target_lose_anchor(struct targets *targets, struct target *target);
 
-/* To be called when the code map has met new modules, or one has been probed. */
+/* To be called when the code map has changed, or a module has been probed. */
 void target_review_modules(struct targets *targets, struct target *target);

@@ -215,10 +215,13 @@ static void remove_target(struct targets *targets, void *context)
 
 static void let_go(struct tracer *tracer, struct attached *attached)
 {
+	struct links links = { 0 };
+
 	probing_watch_cost(tracer, attached);
 	watch(tracer, EPOLL_CTL_DEL, attached->target->process.pidfd);
 	drain_call(tracer->drain, remove_target, attached->target);
-	links_abandon(&attached->links);
+	probing_take_links(attached, &links);
+	links_abandon(&links);
 	destroy_attached(attached);
 }
 
@@ -241,6 +244,13 @@ void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released)
 	attached->held = true;
 	update_probes(tracer, attached);
 	attached->held = !released;
+}
+
+bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid)
+{
+	const struct attached *attached = find_attached(tracer, pid);
+
+	return attached && attached->uses_ptrace;
 }
 
 void tracer_tend(struct tracer *tracer)
@@ -283,6 +293,7 @@ void tracer_tick(struct tracer *tracer)
 		struct target *target = tracer->attached[i]->target;
 		struct process_status status;
 
+		update_probes(tracer, tracer->attached[i]);
 		probing_watch_cost(tracer, tracer->attached[i]);
 		/* Should it die, this is the last that is known. */
 		if (process_read_status(&target->process, &status))
@@ -315,6 +326,6 @@ void tracer_detach(struct tracer *tracer)
 	if (tracer->capture)
 		capture_take_links(tracer->capture, &tracer->own_links);
 	for (size_t i = 0; i < tracer->attached_count; i++)
-		links_take(&tracer->own_links, &tracer->attached[i]->links);
+		probing_take_links(tracer->attached[i], &tracer->own_links);
 	links_close(&tracer->own_links);
 }

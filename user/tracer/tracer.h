@@ -38,6 +38,9 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
  * it is held whenever it loads more. */
 void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
 
+/* Whether it has code that will want to ptrace it, which only one may do. */
+bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid);
+
 bool tracer_has(const struct tracer *tracer, pid_t pid);
 
 /* Starts the clock of the reports. Returns the targets and their allocators in words, to be

@@ -1,0 +1,62 @@
+/* A JVM's memory: the input stands for all of it, from address 0, under a small made-up layout. */
+#include "fuzz.h"
+
+#include "user/unwind/java_sites.h"
+
+static struct jvm layout_for(int memory)
+{
+	const struct jvm_field word = { 0, 8 }, next = { 8, 2 }, small = { 1, 1 }, other = { 2, 1 };
+
+	return (struct jvm){
+		.memory = memory,
+		.walk = { .heaps = { { 0, 4096, 0, 4 } },
+			  .block_used = small,
+			  .header_size = other,
+			  .compile_id = small,
+			  .block_bytes = 8,
+			  .const_method = word,
+			  .constants = next,
+			  .pool_holder = small,
+			  .class_name = other,
+			  .const_method_bytes = 10 },
+		.method = word,
+		.blob_name = word,
+		.pc_descs = { .offset = small },
+		.pc_descs_end = { .offset = next },
+		.scopes = { next, other },
+		.metadata = { .offset = other },
+		.pc_offset = small,
+		.scope_offset = other,
+		.pc_desc_bytes = 4,
+		.name_index = small,
+		.code_size = other,
+		.flags = small,
+		.source_index = other,
+		.symbol_length = next,
+		.symbol_body = small,
+	};
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_FD int memory = as_file(data, size);
+	struct jvm jvm = layout_for(memory);
+	struct java_sites *sites = java_sites_create(4 * KIB);
+
+	for (uint64_t address = 0; address < 32; address += 4) {
+		uint64_t tag = address % 8 ? FRAME_COMPILED : FRAME_INTERPRETED;
+		const __u64 frame[2] = { tag << FRAME_TAG_SHIFT | address, address % 3 };
+
+		java_sites_make_room(sites);
+
+		const struct java_site *site = java_sites_find(sites, &jvm, 1, frame);
+
+		for (size_t i = 0; i < site->count; i++)
+			require(!strchr(java_frame_of(site->frames[i])->place->sources->function
+						?: "",
+					'\n'));
+	}
+	packed_line(&(struct packed){ data, data + size, size % 2, false }, 5);
+	java_sites_destroy(sites);
+	return 0;
+}
