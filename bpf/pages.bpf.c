@@ -164,15 +164,19 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 {
 	struct mapping_record *record = &walker->record.mapping;
 	bool new_code = record->flags & MAPPING_EXECUTABLE;
-	bool code_went =
-		bpf_get_current_task_btf()->mm->exec_vm < current->thread->system_call.code_pages;
+	/* New code that adds less than its length has been mapped over old code. */
+	__u64 expected =
+		current->thread->system_call.code_pages + new_code * record->length / PAGE_BYTES;
+	bool code_went = current->task->mm->exec_vm < expected;
 	bool about_code = new_code || code_went;
 
 	if ((!record->length && !record->gone_length) || (!settings.pages && !about_code))
 		return;
 	/* Here, before other code can run at the address: user space would be too late. */
-	if (code_went || (new_code && record->inode))
+	if (code_went) {
 		__sync_fetch_and_add(&current->process->generation, 1);
+		record->flags |= MAPPING_NEW_GENERATION;
+	}
 	if (send_mapping(walker, current, context, about_code ? PRIORITY_LIFE : PRIORITY_EVENT))
 		return;
 	if (about_code)

@@ -8,7 +8,7 @@
 
 #include "bpf/current.h"
 
-enum priority { PRIORITY_STACK_COPY = 8, PRIORITY_EVENT = 15, PRIORITY_LIFE = 16 }; /* in 16ths */
+enum priority { PRIORITY_STACK_COPY = 12, PRIORITY_EVENT = 15, PRIORITY_LIFE = 16 }; /* in 16ths */
 
 /* How many small records a thread may send without looking at how full the ring is. */
 #define EVENTS_PER_LOOK 16

@@ -161,6 +161,10 @@ static long walk_frames(__u32 turn, struct walker **context)
 		if (undo_diversion(&record->diversions, &record->registers))
 			return 0;
 		record->end = WALK_NO_RULE;
+		record->unloadings = 0;
+		if (jvm && jvm->code_end)
+			jvm_read(&memory, jvm->unloadings, &record->unloadings,
+				 sizeof(record->unloadings));
 		return 1;
 	}
 	if (unlikely(!add_frame(record, pc)))

@@ -22,6 +22,7 @@ struct hotspot {
 	__u64 code_start, code_end; /* the end is written last, and is 0 without a JVM */
 	__u64 interpreter_start, interpreter_end;
 	struct code_heap heaps[MAX_CODE_HEAPS];
+	__u64 unloadings; /* the address of 32 bits that change before a class's memory is reused */
 	__u64 symbol_mask; /* of a symbol's first word, the bits that never change */
 
 	/* Compiled code. A handler of 4 bytes is an offset from the blob, and one of 8 an address.

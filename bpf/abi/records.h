@@ -53,9 +53,10 @@ enum mapping_flags {
 	MAPPING_SHARED = 1 << 1,
 	MAPPING_THREAD_STACK = 1 << 2,
 	MAPPING_BREAK = 1 << 3,
-	MAPPING_MOVED = 1 << 4,	       /* it is of the kind that was at gone_start */
-	MAPPING_IN_ALLOCATOR = 1 << 5, /* under --unwind fp, where the stack may not show it */
-	MAPPING_SEGMENT = 1 << 6,      /* System V: attached, or detached at gone_start */
+	MAPPING_MOVED = 1 << 4,		 /* it is of the kind that was at gone_start */
+	MAPPING_IN_ALLOCATOR = 1 << 5,	 /* under --unwind fp, where the stack may not show it */
+	MAPPING_SEGMENT = 1 << 6,	 /* System V: attached, or detached at gone_start */
+	MAPPING_NEW_GENERATION = 1 << 7, /* code went, and BPF has moved the generation on */
 };
 
 /* A system call that took one range away, added another, or both. It is sent on return, when
@@ -104,7 +105,8 @@ struct record_with_stack {
 	__s32 kernel_stack; /* an entry of the kernel's stack-trace map that has the frames, or -1
 			     */
 	__u16 end;
-	__u16 depth; /* in words */
-	__u64 room;  /* the words that would make MAX_FRAMES frames */
+	__u16 depth;	  /* in words */
+	__u32 unloadings; /* after WALK_NO_RULE, the JVM's count; 0 if no JVM is known */
+	__u32 room;	  /* the words that would make MAX_FRAMES frames */
 	__u64 frames[MAX_STACK_WORDS];
 };

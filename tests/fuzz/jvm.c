@@ -3,7 +3,7 @@
 
 #include "user/unwind/java_sites.h"
 
-static struct jvm layout_for(int memory)
+static struct jvm layout_for(struct jvm_memory *memory)
 {
 	const struct jvm_field word = { 0, 8 }, next = { 8, 2 }, small = { 1, 1 }, other = { 2, 1 };
 
@@ -39,7 +39,7 @@ static struct jvm layout_for(int memory)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	SCOPED_FD int memory = as_file(data, size);
+	struct jvm_memory *memory = jvm_memory_create(as_file(data, size));
 	struct jvm jvm = layout_for(memory);
 	struct java_sites *sites = java_sites_create(4 * KIB);
 
@@ -58,5 +58,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	packed_line(&(struct packed){ data, data + size, size % 2, false }, 5);
 	java_sites_destroy(sites);
+	jvm_memory_destroy(memory);
 	return 0;
 }

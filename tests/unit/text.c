@@ -147,6 +147,14 @@ static void hotspots_packed_forms(void **state)
 	}
 }
 
+static void limits_read_each_side_once(void **state)
+{
+	size_t reads = 0;
+
+	assert_int_equal(MIN(++reads, 9), 1);
+	assert_int_equal(MAX(MIN(++reads, 9), 0), 2);
+}
+
 static void the_last_of_an_option_counts(void **state)
 {
 	char *words[] = {
@@ -165,4 +173,5 @@ static void the_last_of_an_option_counts(void **state)
 
 RUN_TESTS(TEST(sizes_parse), TEST(times_parse), TEST(figures_read_well),
 	  TEST(foreign_text_is_made_safe), TEST(names_demangle), TEST(names_shorten),
-	  TEST(commands_split), TEST(hotspots_packed_forms), TEST(the_last_of_an_option_counts))
+	  TEST(commands_split), TEST(limits_read_each_side_once), TEST(hotspots_packed_forms),
+	  TEST(the_last_of_an_option_counts))

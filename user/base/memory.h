@@ -14,6 +14,18 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/libiberty.h>
 
+/* sys/param.h's evaluate twice, and a second read of a target's memory need not agree. */
+#undef MIN
+#undef MAX
+#define MIN(left, right) CHOOSE(left, <, right, __COUNTER__)
+#define MAX(left, right) CHOOSE(left, >, right, __COUNTER__)
+#define CHOOSE(left, order, right, number) CHOOSE_AS(left, order, right, number)
+#define CHOOSE_AS(left, order, right, number)                                                  \
+	({                                                                                     \
+		__typeof__((left) + (right)) first##number = (left), second##number = (right); \
+		first##number order second##number ? first##number : second##number;           \
+	})
+
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)

@@ -1,8 +1,9 @@
 #include "user/binary/x86_64.h"
 
+#include "user/base/memory.h"
+
 #include <Zydis/Zydis.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define CALLEE_SAVED                                                                          \
 	(REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP) | REGISTER_BIT(REGISTER_R12) | \

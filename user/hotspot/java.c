@@ -1,13 +1,16 @@
 #include "user/hotspot/java.h"
 
 #include "user/base/clock.h"
+#include "user/base/text.h"
 
 #include <fcntl.h>
 
 void java_deinit(struct java *java)
 {
-	if (java->jvm)
-		close(java->jvm->memory);
+	if (!java->jvm)
+		return;
+	jvm_memory_destroy(java->jvm->memory);
+	free(java->jvm->remembered);
 	free(java->jvm);
 	java->jvm = NULL;
 }
@@ -40,26 +43,28 @@ static enum jvm_state read_jvm(struct java *java)
 	SCOPED_FD int directory = process_open_directory(java->code->process);
 	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
 	SCOPED_ELF Elf *library = elf_file_open(java->library->fd);
-	struct jvm jvm = { .memory = memory };
 	const char *missing;
 	uint64_t bias;
 
 	if (memory < 0 || !code_map_bias(java->code, java->library, &bias))
 		return JVM_STARTING;
 
-	struct tables *tables = tables_read(memory, library, bias);
+	struct jvm jvm = { .memory = jvm_memory_create(take_fd(&memory)) };
+	struct tables *tables = tables_read(jvm.memory, library, bias);
 	enum jvm_state state = jvm_describe(&jvm, tables, &missing);
 
 	tables_destroy(tables);
 	/* The tables of a JVM that has just gone read as empty. */
 	if (!code_map_is_current(java->code) || !process_live_thread(java->code->process))
-		return JVM_STARTING;
-	java->problem = missing;
-	if (state == JVM_READY) {
-		jvm.memory = take_fd(&memory);
-		java->jvm = xmemdup(&jvm, sizeof(jvm), sizeof(jvm));
-		share(java);
+		state = JVM_STARTING;
+	java->problem = state == JVM_NOT_UNDERSTOOD ? missing : NULL;
+	if (state != JVM_READY) {
+		jvm_memory_destroy(jvm.memory);
+		return state;
 	}
+	jvm.remembered = NEW_ARRAY(struct remembered_facts, REMEMBERED_FACTS);
+	java->jvm = xmemdup(&jvm, sizeof(jvm), sizeof(jvm));
+	share(java);
 	return state;
 }
 
@@ -76,4 +81,13 @@ enum jvm_state java_prepare(struct java *java)
 
 	java->next_try = now() + (now() - began);
 	return state;
+}
+
+/* Going by the name spares reading every other process's symbols here. */
+void java_prepare_early(struct java *java)
+{
+	for (size_t i = 0; i < java->code->seen_count; i++)
+		if (starts_with(path_name(java->code->seen[i].module->name.path), "libjvm") &&
+		    java_library(java))
+			java_prepare(java);
 }

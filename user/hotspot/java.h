@@ -19,5 +19,8 @@ void java_deinit(struct java *java);
 /* libjvm, if the image has loaded it. */
 const struct module *java_library(struct java *java);
 
+/* For a process that has just been attached to: has BPF ready for its first event. */
+void java_prepare_early(struct java *java);
+
 /* Reads the JVM's tables if that is still to be done. There must be a library. */
 enum jvm_state java_prepare(struct java *java);

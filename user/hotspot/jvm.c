@@ -3,7 +3,10 @@
 
 #include "user/base/memory.h"
 
+#include <string.h>
+
 #define FIELD(names) tables_field(tables, names)
+#define MAX_COUNTERS 2048
 #define FIRST_WITHOUT_ZERO_BYTES 20
 
 static const struct jvm_field none = { 0, 0 }, pointer = { 0, sizeof(uint64_t) },
@@ -140,12 +143,48 @@ static void find_code(struct jvm *jvm, struct tables *tables)
 				jvm_value(jvm, interpreter, FIELD("StubQueue._buffer_limit"));
 }
 
+/* The counters that jstat reads: a header, then entries that each give their own layout. */
+static uint64_t find_counter(const struct jvm *jvm, uint64_t counters, const char *wanted)
+{
+	const struct jvm_field first = { 24, 4 }, count = { 28, 4 };
+	const struct jvm_field length = { 0, 4 }, name_at = { 4, 4 }, value_at = { 16, 4 };
+	uint64_t entry = counters + jvm_value(jvm, counters, first);
+	char name[32];
+
+	for (uint64_t left = MIN(jvm_value(jvm, counters, count), MAX_COUNTERS); left; left--) {
+		jvm_memory_text(jvm->memory, entry + jvm_value(jvm, entry, name_at), name,
+				sizeof(name));
+		if (!strcmp(name, wanted))
+			return entry + jvm_value(jvm, entry, value_at);
+		entry += jvm_value(jvm, entry, length);
+	}
+	return 0;
+}
+
+/* With -XX:-UsePerfData the count of collections must do: a class that is on a stack can be
+ * unloaded only by one that starts later. */
+static uint64_t find_unloadings(const struct jvm *jvm, struct tables *tables)
+{
+	uint64_t counters = jvm_value(jvm, tables_static(tables, "PerfMemory._start"), pointer);
+	uint64_t heap = jvm_value(jvm, tables_static(tables, "Universe._collectedHeap"), pointer);
+
+	return find_counter(jvm, counters, "java.cls.unloadedClasses")
+		       ?: heap + FIELD("CollectedHeap._total_collections").offset;
+}
+
+uint32_t jvm_unloadings(const struct jvm *jvm)
+{
+	jvm_memory_refresh(jvm->memory);
+	return jvm_value(jvm, jvm->walk.unloadings, integer);
+}
+
 enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char **missing)
 {
 	describe_walk(&jvm->walk, tables);
 	describe_nmethods(jvm, tables);
 	describe_methods(jvm, tables);
 	find_code(jvm, tables);
+	jvm->walk.unloadings = find_unloadings(jvm, tables);
 	*missing = tables_missing(tables);
 	if (*missing)
 		return JVM_NOT_UNDERSTOOD;

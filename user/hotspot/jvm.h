@@ -8,8 +8,16 @@ struct jvm_place {
 	struct jvm_field base, offset;
 };
 
+#define REMEMBERED_FACTS 1024
+
+/* A read costs a system call, and the same frames are on stack after stack. */
+struct remembered_facts {
+	uint64_t address, era;
+	struct java_facts facts;
+};
+
 struct jvm {
-	int memory;
+	struct jvm_memory *memory;
 	struct hotspot walk;
 
 	/* For naming frames. */
@@ -23,12 +31,17 @@ struct jvm {
 	struct jvm_field symbol_length, symbol_body;
 	uint32_t pc_desc_bytes, pool_bytes;
 	uint8_t excluded_bytes; /* 1 where packed numbers avoid the byte 0 */
+
+	struct remembered_facts *remembered;
 };
 
 enum jvm_state { JVM_READY, JVM_STARTING, JVM_NOT_UNDERSTOOD };
 
 /* *MISSING is set to what a JVM that is not understood lacks. */
 enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char **missing);
+
+/* See struct hotspot. This refreshes the memory. */
+uint32_t jvm_unloadings(const struct jvm *jvm);
 
 /* 0 if it cannot be read, or this JVM has no such field. */
 uint64_t jvm_value(const struct jvm *jvm, uint64_t object, struct jvm_field field);

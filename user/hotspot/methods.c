@@ -57,9 +57,8 @@ uint32_t packed_line(struct packed *packed, uint32_t bytecode)
 static struct packed read_packed(const struct jvm *jvm, uint64_t address, uint8_t *bytes,
 				 size_t room)
 {
-	ssize_t length = pread(jvm->memory, bytes, room, (off_t)address);
-
-	return (struct packed){ bytes, bytes + MAX(length, 0), jvm->excluded_bytes, false };
+	return (struct packed){ bytes, bytes + jvm_memory_some(jvm->memory, address, bytes, room),
+				jvm->excluded_bytes, false };
 }
 
 static uint64_t place_in(const struct jvm *jvm, uint64_t nmethod, struct jvm_place place)

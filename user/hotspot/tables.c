@@ -35,26 +35,13 @@ struct entry {
 };
 
 struct tables {
-	int memory;
+	struct jvm_memory *memory;
 	uint64_t bias;
 	uint64_t exports[EXPORT_COUNT];
 	struct entry *entries;
 	size_t count;
 	const char *missing;
 };
-
-bool jvm_memory_read(int memory, uint64_t address, void *into, size_t size)
-{
-	return pread(memory, into, size, (off_t)address) == (ssize_t)size;
-}
-
-bool jvm_memory_text(int memory, uint64_t address, char *text, size_t room)
-{
-	ssize_t length = pread(memory, text, room - 1, (off_t)address);
-
-	text[MAX(length, 0)] = '\0';
-	return length > 0;
-}
 
 static uint64_t word_at(const struct tables *tables, uint64_t address)
 {
@@ -110,7 +97,7 @@ static void read_entries(struct tables *tables)
 		};
 }
 
-struct tables *tables_read(int memory, Elf *library, uint64_t bias)
+struct tables *tables_read(struct jvm_memory *memory, Elf *library, uint64_t bias)
 {
 	struct tables *tables = NEW(struct tables);
 

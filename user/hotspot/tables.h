@@ -3,17 +3,12 @@
 
 #include "bpf/abi/hotspot.h"
 #include "user/binary/elf_file.h"
-
-/* A JVM's memory, through /proc/PID/mem, opened for reading only. */
-bool jvm_memory_read(int memory, uint64_t address, void *into, size_t size);
-
-/* Cut to ROOM, and always ended. False if none of it could be read. */
-bool jvm_memory_text(int memory, uint64_t address, char *text, size_t room);
+#include "user/hotspot/memory.h"
 
 struct tables;
 
 /* BIAS is how far the library is from its ELF addresses. Tables that cannot be read are empty. */
-struct tables *tables_read(int memory, Elf *library, uint64_t bias);
+struct tables *tables_read(struct jvm_memory *memory, Elf *library, uint64_t bias);
 void tables_destroy(struct tables *tables);
 
 /* NAMES are "Type.field", or "Type" for a size, with | between those of different versions.

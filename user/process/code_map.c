@@ -103,9 +103,9 @@ void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t 
 
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began)
 {
-	const struct range *first = ranges_from(&map->ranges, start);
-
-	map->changes += length && first && first->start < start + length && first->object;
+	for (struct range *range = ranges_from(&map->ranges, start);
+	     length && range && range->start < start + length; range = range_next(range))
+		map->changes += range->object != NULL;
 	ranges_cut(&map->ranges, start, start + length, began);
 }
 

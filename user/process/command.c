@@ -122,7 +122,7 @@ struct error *command_start(struct command *command)
 {
 	/* Threads too, since any of them may fork. */
 	long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-		       PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD;
+		       PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD;
 
 	if (!ptrace(PTRACE_SEIZE, command->pid, 0, options) &&
 	    send(command->channel, "", 1, MSG_NOSIGNAL) == 1)
@@ -236,6 +236,8 @@ static void at_stop(const struct follower *follower, pid_t pid, int status)
 		follower->held(follower->context, pid, HOLD_FORKED);
 	if (event == PTRACE_EVENT_EXEC)
 		at_exec(follower, pid);
+	if (event == PTRACE_EVENT_EXIT && is_process(pid))
+		follower->held(follower->context, pid, HOLD_ENDING);
 	if (is_delivery)
 		hide_interruption(pid, signal);
 	if (by_job_control) {

@@ -17,6 +17,7 @@ enum hold {
 	HOLD_STARTED, /* the command has replaced allocbpf's child */
 	HOLD_FORKED,
 	HOLD_NEW_CODE,
+	HOLD_ENDING, /* its memory can be read for the last time */
 	HOLD_LOADED, /* its libraries are in, and it will not be held for the next */
 };
 

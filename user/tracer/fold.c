@@ -63,6 +63,9 @@ static void fold_code(struct fold *fold, struct target *target, const struct map
 
 	code_map_remove(&target->code, record->gone_start, record->gone_length, record->began);
 	code_map_remove(&target->code, record->start, record->length, RANGE_ANY_AGE);
+	/* BPF goes by the process's total of code, which another thread can mask by adding some. */
+	if (target->code.changes != changes_before && !(record->flags & MAPPING_NEW_GENERATION))
+		__atomic_fetch_add(&target->shared->generation, 1, __ATOMIC_SEQ_CST);
 	if (record->flags & MAPPING_EXECUTABLE)
 		code_map_add(&target->code,
 			     &(struct mapping){

@@ -47,6 +47,7 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 	code_map_read(&target->code, time);
 	target->java = (struct java){ .code = &target->code,
 				      .shared = capture_jvm(targets->capture, target->slot) };
+	java_prepare_early(&target->java);
 	if (targets->pages) {
 		image->facts.traced_from[VIEW_PAGES] = time;
 		if (code_map_is_current(&target->code))

@@ -4,7 +4,7 @@
 #include "user/unwind/saved_stack.h"
 
 /* Of the budget, for the sites; the rest is for the frames' names. */
-#define SITES_SHARE 8
+#define SITES_SHARE 4
 #define USUAL_SITE_BYTES 128
 
 struct java_sites {
@@ -60,10 +60,10 @@ void java_sites_make_room(struct java_sites *sites)
 
 static bool is_still_there(const struct jvm *jvm, bool is_method, uint64_t address, uint32_t id)
 {
-	struct walk_memory memory = { .jvm = jvm };
 	struct java_facts facts;
 
-	return java_facts_of(&memory, &jvm->walk, address, is_method, &facts) && facts.id == id;
+	jvm_memory_refresh(jvm->memory);
+	return read_java_facts(jvm, address, is_method, &facts) && facts.id == id;
 }
 
 static bool name_interpreted(struct java_sites *sites, const struct jvm *jvm, uint64_t method,
@@ -94,8 +94,8 @@ static bool name_compiled(struct java_sites *sites, const struct jvm *jvm, uint6
 		if (!(site->frames[i] = method_frame(jvm, activations[i], sites->frames)))
 			return false;
 	/* Code whose classes were unloaded may linger, but with no method. */
-	return site->count && jvm_value(jvm, blob, jvm->method) &&
-	       is_still_there(jvm, false, address, id);
+	return site->count && is_still_there(jvm, false, address, id) &&
+	       jvm_value(jvm, blob, jvm->method);
 }
 
 const struct java_site *java_sites_find(struct java_sites *sites, const struct jvm *jvm,
@@ -108,6 +108,8 @@ const struct java_site *java_sites_find(struct java_sites *sites, const struct j
 
 	if (*slot && (*slot)->key == key)
 		return *slot;
+	if (jvm)
+		jvm_memory_refresh(jvm->memory);
 	if (!jvm || !(frame_tag(frame[0]) == FRAME_COMPILED ? name_compiled : name_interpreted)(
 			    sites, jvm, address, frame[1], &buffer.site)) {
 		buffer.site.count = 1;

@@ -1,15 +1,19 @@
 /* The steps that BPF runs, made to run here: on a copy of a stack, and on a JVM's live memory. */
 #pragma once
 
+#include "user/base/clock.h"
 #include "user/hotspot/jvm.h"
 #include "user/unwind/attachments.h"
 
 #include <string.h>
 
+#define CODE_FACTS_TIME (2 * MILLISECOND)
+
 struct walk_memory {
 	const struct attachments *attachments;
 	const struct record_head *head;
 	const struct jvm *jvm;
+	uint32_t unloadings; /* at the time of the record */
 };
 
 static inline bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)
@@ -35,8 +39,28 @@ static inline bool jvm_read(struct walk_memory *memory, __u64 address, void *int
 
 #include "bpf/walk/hotspot.h"
 
+static inline bool read_java_facts(const struct jvm *jvm, uint64_t address, bool is_method,
+				   struct java_facts *facts)
+{
+	struct walk_memory memory = { .jvm = jvm };
+
+	return (is_method ? read_method_facts : read_code_facts)(&memory, &jvm->walk, address,
+								 facts);
+}
+
+/* A method stays where it is until a class is unloaded. For compiled code only time tells. */
 static inline bool java_facts_of(struct walk_memory *memory, const struct hotspot *jvm,
 				 __u64 address, bool is_method, struct java_facts *facts)
 {
-	return (is_method ? read_method_facts : read_code_facts)(memory, jvm, address, facts);
+	struct remembered_facts *known =
+		&memory->jvm->remembered[cache_bucket_index(address, REMEMBERED_FACTS - 1)];
+	uint64_t era = is_method ? memory->unloadings : memory->head->time / CODE_FACTS_TIME;
+
+	if (known->address != address || known->era != era) {
+		if (!read_java_facts(memory->jvm, address, is_method, facts))
+			return false;
+		*known = (struct remembered_facts){ address, era, *facts };
+	}
+	*facts = known->facts;
+	return true;
 }

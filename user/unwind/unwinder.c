@@ -9,9 +9,9 @@
 /* How far from a system call an allocator's entry may be. */
 #define MAX_ALLOCATOR_DEPTH 24
 
-/* A walk that is finished here reads the JVM as it is now, with nothing from the event to check
- * that against. After this long, other code may have taken the place of what was on the stack. */
-#define JAVA_WALK_DEADLINE (250 * MILLISECOND)
+/* A walk that is finished here reads the JVM as it is now. Compiled code that was on the stack
+ * takes several sweeps or collections to be replaced, so it is trusted for this long. */
+#define JAVA_WALK_DEADLINE SECOND
 
 struct unwinder {
 	struct rule_book *rules;
@@ -27,6 +27,7 @@ struct unwinding {
 	bool lasting;
 	__u64 words[MAX_STACK_WORDS]; /* as a walk finds them */
 	size_t word_count;
+	size_t first_late_word; /* where Java frames that BPF did not read begin; or SIZE_MAX */
 	struct trace *trace;
 	struct code codes[MAX_FRAMES]; /* for each of its frames; without a module for Java's */
 };
@@ -62,13 +63,22 @@ static bool is_generated(struct code_map *map, uint64_t pc)
 	return !code_map_find(map, pc, &code) || !code.module || code.module->name.generated;
 }
 
+static bool is_too_late(const struct unwinding *unwinding)
+{
+	return now() - unwinding->record->head.time > JAVA_WALK_DEADLINE ||
+	       jvm_unloadings(unwinding->java->jvm) != unwinding->record->unloadings;
+}
+
 static enum walk_end step_in_java(struct unwinding *unwinding, struct walk_memory *memory,
 				  struct walk_registers *at)
 {
 	__u64 *frame = &unwinding->words[unwinding->word_count];
 
-	if (now() - unwinding->record->head.time > JAVA_WALK_DEADLINE)
-		return WALK_NO_RULE;
+	if (unwinding->first_late_word == SIZE_MAX) {
+		unwinding->first_late_word = unwinding->word_count;
+		if (is_too_late(unwinding))
+			return WALK_NO_RULE;
+	}
 
 	enum walk_end end = hotspot_step(memory, &memory->jvm->walk, at, frame);
 
@@ -103,14 +113,19 @@ static enum walk_end step(struct unwinding *unwinding, struct walk_memory *memor
 static enum walk_end finish_walk(struct unwinding *unwinding, const struct attachments *attachments)
 {
 	const struct record_head *head = &unwinding->record->head;
-	struct walk_memory memory = { attachments, head, NULL };
+	struct walk_memory memory = { attachments, head, NULL, unwinding->record->unloadings };
 	struct walk_registers at = unwinding->record->registers;
 	enum walk_end end = WALK_GOES_ON;
 
 	for (int steps = 0; end == WALK_GOES_ON; steps++) {
-		if (steps == MAX_STACK_WORDS || unwinding->word_count + 2 > MAX_STACK_WORDS)
-			return WALK_TOO_DEEP;
-		end = step(unwinding, &memory, &at);
+		bool has_room =
+			steps < MAX_STACK_WORDS && unwinding->word_count + 2 <= MAX_STACK_WORDS;
+
+		end = has_room ? step(unwinding, &memory, &at) : WALK_TOO_DEEP;
+	}
+	if (unwinding->word_count > unwinding->first_late_word && is_too_late(unwinding)) {
+		unwinding->word_count = unwinding->first_late_word;
+		return WALK_NO_RULE;
 	}
 	if (end == WALK_UNREADABLE &&
 	    !attachment_find(attachments->latest, head, RECORD_STACK_MEMORY))
@@ -273,6 +288,7 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 	unwinding.by_frame_pointers = record->end == WALK_FRAME_POINTERS;
 	unwinding.lasting = record->end != WALK_NO_RULE && record->hash;
 	unwinding.word_count = depth;
+	unwinding.first_late_word = SIZE_MAX;
 	unwinding.trace = trace;
 	for (size_t i = 0; i < depth; i++)
 		unwinding.words[i] = frames[i];

@@ -1,0 +1,71 @@
+#include "user/hotspot/memory.h"
+
+#include "user/base/hash.h"
+#include "user/base/memory.h"
+
+#include <string.h>
+
+#define BLOCK_BYTES 1024
+#define BLOCKS 32
+
+struct jvm_memory {
+	int fd;
+	uint64_t refreshes;
+	struct {
+		uint64_t start, refreshes;
+		size_t length;
+		uint8_t bytes[BLOCK_BYTES];
+	} blocks[BLOCKS];
+};
+
+struct jvm_memory *jvm_memory_create(int fd)
+{
+	struct jvm_memory *memory = NEW(struct jvm_memory);
+
+	memory->fd = fd;
+	memory->refreshes = 1;
+	return memory;
+}
+
+void jvm_memory_destroy(struct jvm_memory *memory)
+{
+	close_scoped(&memory->fd);
+	free(memory);
+}
+
+void jvm_memory_refresh(struct jvm_memory *memory)
+{
+	memory->refreshes++;
+}
+
+static size_t fetch(const struct jvm_memory *memory, uint64_t address, void *into, size_t room)
+{
+	return MAX(pread(memory->fd, into, room, (off_t)address), 0);
+}
+
+size_t jvm_memory_some(struct jvm_memory *memory, uint64_t address, void *into, size_t room)
+{
+	uint64_t offset = address % BLOCK_BYTES, start = address - offset;
+	__auto_type block = &memory->blocks[hash_word(start) % BLOCKS];
+
+	if (room > BLOCK_BYTES - offset)
+		return fetch(memory, address, into, room);
+	if (block->start != start || block->refreshes != memory->refreshes) {
+		block->start = start;
+		block->refreshes = memory->refreshes;
+		block->length = fetch(memory, start, block->bytes, BLOCK_BYTES);
+	}
+
+	size_t length = MIN(room, block->length - MIN(offset, block->length));
+
+	memcpy(into, block->bytes + offset, length);
+	return length;
+}
+
+bool jvm_memory_text(struct jvm_memory *memory, uint64_t address, char *text, size_t room)
+{
+	size_t length = jvm_memory_some(memory, address, text, room - 1);
+
+	text[length] = '\0';
+	return length;
+}
