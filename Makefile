@@ -8,7 +8,8 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(WERROR)
 
-OWN_CPPFLAGS := -I. -isystem $(BUILD) -D_GNU_SOURCE -DALLOCBPF_VERSION='"$(VERSION)"'
+INCLUDES := -I. -isystem $(BUILD) -D_GNU_SOURCE
+OWN_CPPFLAGS := $(INCLUDES) -DALLOCBPF_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS)
 LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -llzma -lz -lm
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. $(WARNINGS) \

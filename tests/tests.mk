@@ -18,8 +18,11 @@ test-programs: all $(BUILD)/examples/leaky $(TARGETS) $(UNIT_TESTS) $(FUZZERS) $
 bench: all $(TESTS)/bench/floor $(TESTS)/bench/load $(TARGETS)
 	/usr/bin/python3 -B tests/bench/bench.py $(BENCH)
 
-print-flags print-bpf-flags:
-	echo -I. -isystem $(BUILD) -D_GNU_SOURCE -DALLOCBPF_VERSION=__DATE__
+print-bpf-flags:
+	echo $(BPF_FLAGS)
+
+print-flags:
+	echo $(INCLUDES) -DALLOCBPF_VERSION=__DATE__
 
 $(TESTS)/targets/%: tests/targets/%.c tests/targets/target.h
 	$(call say,CC  )

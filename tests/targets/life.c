@@ -103,8 +103,8 @@ SITE static void late_allocator(long unused)
 
 	require(library != NULL);
 
-	void *(*allocate)(size_t) = dlsym(library, getenv("MALLOC"));
-	void (*release)(void *) = dlsym(library, getenv("FREE"));
+	void *(*allocate)(size_t) = dlsym(library, getenv("MALLOC") ?: "");
+	void (*release)(void *) = dlsym(library, getenv("FREE") ?: "");
 
 	say_and_wait("loaded\n");
 	for (int i = 0; i < 30; i++) {

@@ -21,7 +21,7 @@ static void observe(void *context, const struct block *block, int64_t change)
 
 static void add_to_sums(void *sums, struct block *block)
 {
-	observe(sums, block, block->weight);
+	observe(sums, block, (int64_t)block->weight);
 }
 
 static struct block block_of(uint64_t number, uint64_t size, uint32_t stack)

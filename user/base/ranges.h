@@ -33,8 +33,8 @@ struct ranges {
 
 #define RANGE_ANY_AGE UINT64_MAX
 
-#define for_each_range(range, ranges) \
-	for (struct range *range = ranges_from(ranges, 0); range; range = range_next(range))
+#define for_each_range(each, ranges) \
+	for (struct range * (each) = ranges_from(ranges, 0); (each); (each) = range_next(each))
 
 void ranges_put(struct ranges *ranges, const struct range *range);
 void ranges_cut(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t born_before);

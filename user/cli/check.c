@@ -160,6 +160,18 @@ static void check_modules(const struct check *check, const struct code_map *code
 				      without_lines));
 }
 
+static void check_java(struct code_map *code)
+{
+	struct java java = { .code = code };
+
+	if (java_library(&java) && java_prepare(&java) == JVM_READY)
+		good("its JVM's frames can be read");
+	else if (java.problem)
+		print_error("note", error_new("Java frames need HotSpot 8, 11, 17, 21 or 25.",
+					      "its JVM does not export %s", java.problem));
+	java_deinit(&java);
+}
+
 static void check_process(struct check *check, pid_t pid)
 {
 	struct process process;
@@ -186,6 +198,7 @@ static void check_process(struct check *check, pid_t pid)
 
 	code_map_read(&code, 0);
 	check_modules(check, &code);
+	check_java(&code);
 	code_map_deinit(&code);
 	modules_destroy(code.modules);
 	process_close(&process);

@@ -78,7 +78,6 @@ static void describe_nmethods(struct jvm *jvm, struct tables *tables)
 	jvm->scopes =
 		scopes.size ? (struct jvm_place){ scopes, none }
 			    : (struct jvm_place){ immutable, FIELD("nmethod._scopes_data_offset") };
-	/* Versions 23 and 24 keep it in yet another way, and are refused here. */
 	jvm->metadata = immutable.size
 				? (struct jvm_place){ FIELD("CodeBlob._mutable_data"),
 						      FIELD("CodeBlob._relocation_size") }

@@ -11,30 +11,32 @@
 enum action { ACTION_TRACE, ACTION_CHECK, ACTION_HELP, ACTION_VERSION, ACTION_SHORT_USAGE };
 
 struct options {
-	enum action action;
+	/* What to trace. */
 	pid_t *pids;
 	size_t pid_count;
 	char **command; /* ends with NULL; or NULL */
 	const char *user;
 	const char *object, *symbols_prefix;
+	uint64_t duration; /* 0 for none */
+	uint64_t min_size, max_size;
 	uint64_t sample_rate;
-	bool show_allocs, trace;
+
+	/* What to report. */
+	uint64_t interval, report_count; /* 0 for none */
+	uint64_t top;
+	uint64_t min_age;
+	regex_t *thread; /* or NULL */
+	const struct format *format;
+	enum sort_key sort;
+
+	/* How. */
+	enum action action;
+	uint64_t max_memory;
 	char **debug_directories;
 	size_t debug_directory_count;
-	bool debuginfod;
-	uint64_t interval, duration; /* 0 for none */
-	uint64_t report_count;	     /* likewise */
-	uint64_t top;
-	enum sort_key sort;
-	regex_t *thread; /* or NULL */
-	uint64_t min_age;
-	uint64_t min_size, max_size;
-	const struct format *format;
-	bool full;
-	uint64_t max_memory;
+
 	bool views[VIEW_COUNT];
-	bool frame_pointers;
-	bool verbose;
+	bool full, show_allocs, trace, frame_pointers, debuginfod, verbose;
 };
 
 /* OPTIONS needs options_deinit() even after an error. */

@@ -145,7 +145,8 @@ static void rebuild(struct live_blocks *blocks, struct segment *segment)
 			thin_weight(block->size, block->weight, segment->level, &blocks->random);
 
 		if (weight != block->weight)
-			blocks->observer(blocks->context, block, (int64_t)weight - block->weight);
+			blocks->observer(blocks->context, block,
+					 (int64_t)weight - (int64_t)block->weight);
 		block->weight = weight;
 		if (weight)
 			place(blocks, block);
@@ -220,7 +221,7 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block)
 		return !replaced;
 	}
 	place(blocks, &block);
-	blocks->observer(blocks->context, &block, block.weight);
+	blocks->observer(blocks->context, &block, (int64_t)block.weight);
 	return !replaced;
 }
 

@@ -53,13 +53,12 @@ char *shorten_function(const char *name)
 
 		after_operator = whole;
 		end = whole ? at + whole : strchr("<({[", *at) ? skip_brackets(at) : at + 1;
-		if (whole || (begins_a_name && *at != '[' && *at != ' ')) {
-			/* "(anonymous namespace)", "{lambda()#1}", Rust's "<T as Trait>", Go's
-			 * "(*T)" */
-			out = mempcpy(out, at, end - at);
-		} else if (*at == '<') {
+		/* "(anonymous namespace)", "{lambda()#1}", Rust's "<T as Trait>", Go's "(*T)" */
+		bool is_name = whole || (begins_a_name && *at != '[' && *at != ' ');
+
+		if (!is_name && *at == '<') {
 			out = stpcpy(out, "<…>");
-		} else if (*at == '(') {
+		} else if (!is_name && *at == '(') {
 			while (*end == ' ' && !starts_with(end, " ["))
 				end += 1 + strcspn(end + 1, ": "); /* const and its like */
 		} else if (starts_with(at, " [")) {

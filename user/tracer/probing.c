@@ -199,7 +199,7 @@ void probing_watch_cost(struct tracer *tracer, struct attached *attached)
 	tracer->warned_of_cost = true;
 	tracer->options.warn(error_new(
 		"Keep the trace short with -d, or use --view pages, which places no uprobes.",
-		"the probes slow pid %d: they take about %.0f%% of its CPU time, at %.0f calls a "
+		"the probes slow pid %d: they take about %.0f%% of its CPU time, at %.0f traps a "
 		"second",
 		target->process.pid, MIN(100 * probes / all, 99),
 		(double)spent[EXPENSE_TRAP] * SECOND / elapsed));

@@ -39,9 +39,9 @@ struct targets {
 	int news; /* an eventfd, written when probes may have to be placed or taken off */
 };
 
-#define for_each_target(target, targets)                               \
-	for (struct target *target = targets_next(targets, 0); target; \
-	     target = targets_next(targets, target->slot + 1))
+#define for_each_target(each, targets)                                  \
+	for (struct target * (each) = targets_next(targets, 0); (each); \
+	     (each) = targets_next(targets, (each)->slot + 1))
 
 /* The first in SLOT or above; or NULL. */
 struct target *targets_next(const struct targets *targets, uint32_t slot);

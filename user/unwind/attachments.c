@@ -68,11 +68,11 @@ char *attachments_path(const struct attachments *attachments, const struct recor
 	/* The names come last first, so the path is written from its end. */
 	for (size_t at = 0; at < names->length;) {
 		const char *name = (const char *)names->bytes + at;
-		size_t length = strlen(name);
-		char *place = path + names->length - (at += length + 1);
+		size_t size = strlen(name) + 1;
+		char *place = path + names->length - (at += size);
 
 		*place = '/';
-		memcpy(place + 1, name, length);
+		memcpy(place + 1, name, size - 1);
 	}
 	return path;
 }

@@ -280,16 +280,17 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		    const struct record_with_stack *record, const __u64 *frames, size_t depth,
 		    const struct attachments *attachments, struct trace *trace)
 {
-	struct unwinding unwinding; /* too large to clear for each stack */
+	struct unwinding unwinding = {
+		.unwinder = unwinder,
+		.java = java,
+		.record = record,
+		.by_frame_pointers = record->end == WALK_FRAME_POINTERS,
+		.lasting = record->end != WALK_NO_RULE && record->hash,
+		.word_count = depth,
+		.first_late_word = SIZE_MAX,
+		.trace = trace,
+	};
 
-	unwinding.unwinder = unwinder;
-	unwinding.java = java;
-	unwinding.record = record;
-	unwinding.by_frame_pointers = record->end == WALK_FRAME_POINTERS;
-	unwinding.lasting = record->end != WALK_NO_RULE && record->hash;
-	unwinding.word_count = depth;
-	unwinding.first_late_word = SIZE_MAX;
-	unwinding.trace = trace;
 	for (size_t i = 0; i < depth; i++)
 		unwinding.words[i] = frames[i];
 

@@ -10,7 +10,10 @@ namespace codec
 {
 SITE void make_table(int size)
 {
-	use(new char[size]);
+	static char *volatile table;
+
+	table = new char[size];
+	use(table);
 }
 } // namespace codec
 
