@@ -175,6 +175,12 @@ def test_threads_can_be_chosen(lab):
     assert "viaDirectBuffer" not in text and "held by the JVM's own threads" in text
 
 
+def test_folding_keeps_the_users_own_line(lab):
+    flags = ("-Djava.library.path=/usr/lib/x86_64-linux-gnu/jni",)
+    text = lab.text(lab.target(*command(lab, 17, "statements", 0, flags=flags)), "-T", 1, "--view", "heap")
+    assert re.search(r"… +\(\d+ frames\)\n.*prepareStatement.*\n +Scenes\.query +Scenes\.java:\d+", text)
+
+
 def test_java_names_stay_in_budget(lab):
     target = lab.target(*command(lab, 17, "loaders", 3))
     profiler = lab.attach(target.pid, "--max-memory", "32M")

@@ -10,6 +10,7 @@ import pytest
 from harness import (ALLOCBPF, BUILT, FINAL_JSON, MIB, assert_whole, children_of, fd_infos, links_of,
                      live, wait_until)
 
+TRACEPOINTS = 4
 NEXT = {"NEXT": str(BUILT / "heap")}
 
 
@@ -121,7 +122,8 @@ def test_a_main_thread_that_exits_under_the_probes(lab):
     profiler = lab.attach(target.pid)
     before = links_of(profiler.pid)
     target.play("ready", 2)
-    wait_until(lambda: not before <= links_of(profiler.pid), "new probes in the place of the old")
+    wait_until(lambda: len((now := links_of(profiler.pid)) & before) == TRACEPOINTS < len(now),
+               "new probes in the place of the old")
     target.play()
     assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
 
@@ -224,6 +226,6 @@ def test_probes_go_when_their_library_does(lab):
     profiler = lab.attach(target.pid)
     before = links_of(profiler.pid)
     target.play("loaded")
-    wait_until(lambda: links_of(profiler.pid) > before, "probes on the library")
+    wait_until(lambda: links_of(profiler.pid) - before, "probes on the library")
     target.play()
-    wait_until(lambda: links_of(profiler.pid) == before, "removal of those probes")
+    wait_until(lambda: not links_of(profiler.pid) - before, "removal of those probes")

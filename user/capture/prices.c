@@ -7,9 +7,9 @@
 #define ROUNDS 7
 
 /* Our own process is not traced, so the programs return at once. What they would have gone on to
- * do is priced relative to a trap: see docs/performance.md. */
-#define EVENT_IN_TRAPS 0.18
-#define FRAME_IN_TRAPS 0.02
+ * do is priced relative to a trap; make bench shows how near the sum comes. */
+#define EVENT_IN_TRAPS 0.05
+#define FRAME_IN_TRAPS 0.01
 
 __asm__(".text\n"
 	"price_trap: push %rbx; pop %rbx; ret\n"
@@ -81,14 +81,19 @@ static bool probe_self(struct capture *capture, struct links *links)
 	return placed;
 }
 
-struct prices prices_measure(struct capture *capture, struct links *links)
+struct prices prices_measure(struct capture *capture)
 {
-	if (!probe_self(capture, links))
+	struct links links = { 0 };
+
+	if (!probe_self(capture, &links)) {
+		links_close(&links);
 		return (struct prices){ 0 };
+	}
 
 	double trap = time_per_call(price_trap);
 	double with_return = time_per_call(price_return), with_step = time_per_call(price_step);
 
+	links_abandon(&links);
 	return (struct prices){ {
 		[EXPENSE_TRAP] = trap * (1 + EVENT_IN_TRAPS),
 		[EXPENSE_RETURN] = MAX(with_return - trap, 0) + trap * EVENT_IN_TRAPS,

@@ -11,7 +11,7 @@ struct prices {
 	double of[EXPENSE_COUNT];
 };
 
-/* Takes a few milliseconds. The probes that it places go into LINKS. */
-struct prices prices_measure(struct capture *capture, struct links *links);
+/* Takes a few milliseconds. */
+struct prices prices_measure(struct capture *capture);
 
 uint64_t prices_total(const struct prices *prices, const uint64_t expenses[EXPENSE_COUNT]);

@@ -57,11 +57,9 @@ static bool require(struct check *check, struct error *error, const char *what)
 
 static void check_uprobes(struct check *check)
 {
-	struct links links = { 0 };
-	struct prices prices = prices_measure(check->capture, &links);
+	struct prices prices = prices_measure(check->capture);
 	struct return_probe_hazards hazards = kernel_return_probe_hazards();
 
-	links_close(&links);
 	if (prices.of[EXPENSE_TRAP] <= 0) {
 		require(check,
 			error_new("The kernel needs CONFIG_UPROBE_EVENTS; --view pages works "

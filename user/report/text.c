@@ -7,8 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-#define HEAP_STACK_LINES 16
-#define PAGES_STACK_LINES 8
+#define HEAP_STACK_LINES 20
+#define PAGES_STACK_LINES 12
 
 struct page {
 	FILE *stream;

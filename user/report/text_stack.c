@@ -20,6 +20,7 @@ struct line {
 	char *name, *where;
 	enum origin origin;
 	size_t frames;
+	size_t vendor_length; /* of a Java name, up to its second dot, as in "org.sqlite."; or 0 */
 };
 
 struct lines {
@@ -79,6 +80,13 @@ static char *describe_place(const struct module_name *module, uint64_t frame,
 	return xstrdup(source->function ? path_name(module->path) : "");
 }
 
+static size_t vendor_length(const char *name)
+{
+	const char *first = strchr(name, '.'), *second = first ? strchr(first + 1, '.') : NULL;
+
+	return second ? second + 1 - name : 0;
+}
+
 static struct line java_line(const struct source *source)
 {
 	static const char *const runtime[] = { "java.lang.invoke.", "jdk.internal.reflect.",
@@ -96,6 +104,7 @@ static struct line java_line(const struct source *source)
 			  : starts_with_any(source->function, library) ? ORIGIN_LIBRARY
 								       : ORIGIN_PROGRAM,
 		.frames = 1,
+		.vendor_length = vendor_length(source->function ?: ""),
 	};
 }
 
@@ -157,6 +166,7 @@ static void fold(struct lines *lines, size_t first, size_t count, char *name)
 	line->name = name;
 	line->where = xasprintf("(%zu frames)", line->frames);
 	line->origin = ORIGIN_RUNTIME;
+	line->vendor_length = 0;
 }
 
 static size_t runtime_run_at(const struct lines *lines, size_t first)
@@ -223,6 +233,36 @@ static void fold_recursion(struct lines *lines)
 	}
 }
 
+/* Nothing tells whose Java code is the user's. Keeping the ends of each vendor's run keeps every
+ * call from one vendor into another. */
+static void fold_java_vendors(struct lines *lines, size_t max_lines)
+{
+	for (size_t i = 0; i < lines->count && lines->count > max_lines; i++) {
+		const struct line *first = &lines->all[i];
+		size_t run = 1;
+
+		while (first->vendor_length && i + run < lines->count && first[run].vendor_length &&
+		       !strncmp(first->name, first[run].name, first->vendor_length))
+			run++;
+		if (run > 3)
+			fold(lines, i + 1, run - 2, xstrdup("…"));
+	}
+}
+
+/* Keeps both ends, and the first of the program's own frames with what is around it. */
+static void fold_to_fit(struct lines *lines, size_t max_lines)
+{
+	const size_t last_kept = max_lines - OUTERMOST_LINES - 2, latest_own = max_lines / 2 + 1;
+	size_t own = 0;
+
+	while (own < lines->count && lines->all[own].origin != ORIGIN_PROGRAM)
+		own++;
+	if (lines->count > max_lines && own < lines->count && own > latest_own)
+		fold(lines, latest_own - 2, own - latest_own + 1, xstrdup("…"));
+	if (lines->count > max_lines)
+		fold(lines, last_kept + 1, lines->count - max_lines + 1, xstrdup("…"));
+}
+
 static void print_line(FILE *stream, const struct line *line, size_t column, bool may_cut,
 		       const char *on, const struct emphasis *emphasis)
 {
@@ -276,9 +316,8 @@ void text_write_stack(FILE *stream, const struct names *names, const struct trac
 			drop_start_up(&lines);
 		fold_runtime(&lines);
 		fold_recursion(&lines);
-		if (lines.count > max_lines)
-			fold(&lines, max_lines - OUTERMOST_LINES - 1, lines.count - max_lines + 1,
-			     xstrdup("…"));
+		fold_java_vendors(&lines, max_lines);
+		fold_to_fit(&lines, max_lines);
 	}
 	print_lines(stream, &lines, style);
 	if (cut)

@@ -42,7 +42,6 @@ struct tracer {
 	/* The controlling thread's. */
 	struct attached **attached;
 	size_t attached_count;
-	struct links own_links;
 	int epoll;
 	bool warned_of_cost;
 

@@ -192,7 +192,7 @@ char *tracer_begin(struct tracer *tracer)
 	struct beginning beginning = { .tracer = tracer };
 
 	if (tracer->options.capture.heap)
-		beginning.prices = prices_measure(tracer->capture, &tracer->own_links);
+		beginning.prices = prices_measure(tracer->capture);
 	drain_call(tracer->drain, begin, &beginning);
 	return beginning.words ?: xstrdup("a process that has just ended");
 }
@@ -323,9 +323,11 @@ void tracer_stop(struct tracer *tracer)
 
 void tracer_detach(struct tracer *tracer)
 {
+	struct links links = { 0 };
+
 	if (tracer->capture)
-		capture_take_links(tracer->capture, &tracer->own_links);
+		capture_take_links(tracer->capture, &links);
 	for (size_t i = 0; i < tracer->attached_count; i++)
-		probing_take_links(tracer->attached[i], &tracer->own_links);
-	links_close(&tracer->own_links);
+		probing_take_links(tracer->attached[i], &links);
+	links_close(&links);
 }
