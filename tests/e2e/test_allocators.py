@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from harness import LIBRARIES, MIB, SOURCES, assert_whole, live, total, wait_until, whole_share
+from harness import LIBRARIES, MIB, SOURCES, assert_whole, functions, live, total, wait_until, whole_share
 from test_heap import assert_family, assert_trading
 
 PRELOADED = {
@@ -49,7 +49,9 @@ def test_operators_and_bad_alloc(lab, name, unwind):
         assert_operators(process)
     else:
         assert process["heap"]["total_count"] >= 2053 and process["accuracy"] == "exact"
-        assert live(process["heap"], "store::plain") == (6000, 50)
+        [plain] = [s for s in process["heap"]["stacks"] if (s["live_bytes"], s["live_count"]) == (6000, 50)]
+        # TBB's operator calls its malloc and keeps no frame pointer, which hides its caller.
+        assert ("store::plain" in functions(plain)) == (name != "TBB malloc") and not plain["complete"]
 
 
 @pytest.mark.parametrize("name", PRELOADED)
