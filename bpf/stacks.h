@@ -71,13 +71,21 @@ static __always_inline __u64 hash_in(__u64 hash, __u64 word)
 	return hash ^ hash >> 29;
 }
 
+/* `room` keeps the index in range. Verifiers differ in which comparisons they follow, but all
+ * follow a mask. */
+static __always_inline __u64 *word_at(struct record_with_stack *record, __u64 index)
+{
+	barrier_var(index);
+	return &record->frames[index % MAX_STACK_WORDS];
+}
+
 static __always_inline bool add_frame(struct record_with_stack *record, __u64 frame)
 {
 	__u64 depth = record->depth;
 
-	if (depth >= record->room || depth >= MAX_STACK_WORDS)
+	if (depth >= record->room)
 		return false;
-	record->frames[depth] = frame;
+	*word_at(record, depth) = frame;
 	record->depth = depth + 1;
 	record->hash = hash_in(record->hash, frame);
 	return true;
@@ -94,9 +102,7 @@ static __always_inline void walk_quickly(struct walker *walker)
 	__u64 depth = record->depth, hash = record->hash, salt = rule_key(record->generation, 0);
 	__u64 taken = 0;
 
-	barrier_var(depth);
-	if (!buckets || depth > MAX_STACK_WORDS - QUICK_FRAMES ||
-	    depth + QUICK_FRAMES > record->room)
+	if (!buckets || depth + QUICK_FRAMES > record->room)
 		return;
 #pragma nounroll
 	for (; taken < QUICK_FRAMES; taken++) {
@@ -108,7 +114,7 @@ static __always_inline void walk_quickly(struct walker *walker)
 		if ((newest->check ^ rule.word) != key || rule.kind > RULE_FROM_FP ||
 		    native_step(&memory, &at, rule) != WALK_GOES_ON)
 			break;
-		record->frames[depth + taken] = pc;
+		*word_at(record, depth + taken) = pc;
 		hash = hash_in(hash, pc);
 	}
 	record->registers = at;
