@@ -72,7 +72,10 @@ def test_two_profilers_on_one_target(lab):
 
 @pytest.mark.core
 def test_children_are_not_the_parent(lab):
-    process = lab.trace(lab.target("life", "forks", env=NEXT))
+    target = lab.target("life", "forks", env=NEXT)
+    profiler = lab.attach(target.pid)
+    target.play(count=2)  # its child says "done" too
+    [process] = profiler.final()["processes"]
     assert live(process["heap"], "in_parent") == (2000, 2)
     assert live(process["heap"], "in_child") == (0, 0)
 
