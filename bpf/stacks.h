@@ -65,12 +65,6 @@ static __always_inline __u64 cache_find(void *cache, __u32 bucket_mask, __u64 ke
 	return buckets ? cache_bucket_find(&buckets[cache_bucket_index(key, bucket_mask)], key) : 0;
 }
 
-static __always_inline __u64 hash_in(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * GOLDEN_RATIO;
-	return hash ^ hash >> 29;
-}
-
 /* `room` keeps the index in range. Verifiers differ in which comparisons they follow, but all
  * follow a mask. */
 static __always_inline __u64 *word_at(struct record_with_stack *record, __u64 index)

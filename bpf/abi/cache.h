@@ -21,6 +21,12 @@ struct cache_bucket {
 	struct cache_entry ways[CACHE_WAYS];
 };
 
+static inline __u64 hash_in(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * GOLDEN_RATIO;
+	return hash ^ hash >> 29;
+}
+
 static inline __u32 cache_bucket_index(__u64 key, __u32 bucket_mask)
 {
 	return (__u32)((key * GOLDEN_RATIO) >> 40) & bucket_mask;

@@ -33,6 +33,7 @@ struct hotspot {
 
 	/* From a method to its class's name. */
 	struct jvm_field const_method, constants, pool_holder, class_name;
+	struct jvm_field symbol_length, symbol_body;
 	__u16 const_method_bytes;
 	__s16 bytecode_pointer_at; /* from an interpreted frame's fp */
 };
@@ -43,12 +44,13 @@ struct hotspot {
  * FRAME_INTERPRETED  the Method; its class's fingerprint above the index of the bytecode
  *
  * Addresses are reused when code is flushed and classes are unloaded. The details tell. */
-#define NO_BYTECODE 0xffffffffU
+#define BYTECODE_BITS 17
+#define NO_BYTECODE ((1U << BYTECODE_BITS) - 1)
 
 /* What reading the JVM's memory says of a return address or a Method. */
 struct java_facts {
 	__u64 bytecodes;
-	__u32 id;	   /* the compile id, or the fingerprint */
+	__u64 id;	   /* the compile id, or the fingerprint */
 	__u32 frame_bytes; /* 0 for a stub that keeps a frame pointer */
 	__s32 original_pc; /* from sp, if the address is a deoptimisation handler; else -1 */
 };

@@ -14,6 +14,7 @@
 #define WALK_STEP static inline __attribute__((always_inline))
 
 #define MAX_SEGMENT_HOPS 64
+#define FINGERPRINTED_BYTES 48
 #define FREE_SEGMENT 0xff
 #define MAX_JAVA_FRAME_WORDS (1 << 20)
 
@@ -23,15 +24,20 @@ enum { CALLERS_SP_AT = -8, METHOD_AT = -24 };
 static bool java_facts_of(struct walk_memory *memory, const struct hotspot *jvm, __u64 address,
 			  bool is_method, struct java_facts *facts);
 
-/* 0 if it cannot be read. */
+/* 0 if it cannot be read. These have no branches, as each would lengthen the verifier's work. */
+WALK_STEP __u64 jvm_word(struct walk_memory *memory, __u64 address)
+{
+	__u64 word = 0;
+
+	jvm_read(memory, address, &word, sizeof(word));
+	return word;
+}
+
 WALK_STEP __u64 jvm_field(struct walk_memory *memory, __u64 object, struct jvm_field field)
 {
-	__u64 word;
+	/* Objects are aligned. */
+	__u64 word = jvm_word(memory, (object + field.offset) & ~7ULL) >> (field.offset & 7) * 8;
 
-	/* Whole words, so that the size is no branch for the verifier. Objects are aligned. */
-	if (!jvm_read(memory, (object + field.offset) & ~7ULL, &word, sizeof(word)))
-		return 0;
-	word >>= (field.offset & 7) * 8;
 	return word & ~(~0ULL << (field.size * 4 & 63) << (field.size * 4 & 63));
 }
 
@@ -98,20 +104,37 @@ WALK_STEP bool read_code_facts(struct walk_memory *memory, const struct hotspot 
 	return true;
 }
 
+/* A symbol's address is reused too, and its random hash may have only 16 bits. So its text counts
+ * as well, from the end, where the names of generated classes differ. */
+WALK_STEP bool fingerprint(struct walk_memory *memory, const struct hotspot *jvm, __u64 symbol,
+			   __u64 *hash)
+{
+	__u64 length = jvm_field(memory, symbol, jvm->symbol_length), word;
+
+	if (!jvm_read(memory, symbol, &word, sizeof(word)))
+		return false;
+	*hash = hash_in(hash_in(*hash, symbol), word & jvm->symbol_mask);
+	for (__u64 back = 8; back <= FINGERPRINTED_BYTES; back += 8) {
+		__u64 is_text = (back - 1 - length) >> 63;
+
+		__asm__("" : "+r"(is_text));
+		*hash = hash_in(*hash, is_text * jvm_word(memory, symbol + jvm->symbol_body.offset +
+									  length - back));
+	}
+	return true;
+}
+
 WALK_STEP bool read_method_facts(struct walk_memory *memory, const struct hotspot *jvm,
 				 __u64 method, struct java_facts *facts)
 {
 	__u64 const_method = jvm_field(memory, method, jvm->const_method);
 	__u64 pool = jvm_field(memory, const_method, jvm->constants);
-	__u64 holder = jvm_field(memory, pool, jvm->pool_holder);
-	__u64 name = jvm_field(memory, holder, jvm->class_name), first_word;
+	__u64 holder = jvm_field(memory, pool, jvm->pool_holder), hash = const_method;
 
-	if (!jvm_read(memory, name, &first_word, sizeof(first_word)))
+	if (!fingerprint(memory, jvm, jvm_field(memory, holder, jvm->class_name), &hash))
 		return false;
-	/* A symbol's address can be reused too, but each has a random hash in its first word. */
-	first_word = ((first_word & jvm->symbol_mask) ^ name << 16 ^ const_method) * GOLDEN_RATIO;
-	*facts = (struct java_facts){ const_method + jvm->const_method_bytes, first_word >> 32, 0,
-				      -1 };
+	*facts = (struct java_facts){ const_method + jvm->const_method_bytes, hash >> BYTECODE_BITS,
+				      0, -1 };
 	return true;
 }
 
@@ -129,7 +152,7 @@ WALK_STEP enum walk_end leave_interpreted(struct walk_memory *memory, const stru
 		return WALK_DEAD_END;
 	bytecode -= facts.bytecodes;
 	frame[0] = (__u64)FRAME_INTERPRETED << FRAME_TAG_SHIFT | method;
-	frame[1] = (__u64)facts.id << 32 | (bytecode < 1 << 16 ? bytecode : NO_BYTECODE);
+	frame[1] = facts.id << BYTECODE_BITS | (bytecode < 1 << 16 ? bytecode : NO_BYTECODE);
 
 	enum walk_end end = native_step(memory, at, FRAME_POINTER_RULE);
 

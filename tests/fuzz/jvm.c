@@ -18,6 +18,8 @@ static struct jvm layout_for(struct jvm_memory *memory)
 			  .constants = next,
 			  .pool_holder = small,
 			  .class_name = other,
+			  .symbol_length = next,
+			  .symbol_body = small,
 			  .const_method_bytes = 10 },
 		.method = word,
 		.blob_name = word,
@@ -32,8 +34,7 @@ static struct jvm layout_for(struct jvm_memory *memory)
 		.code_size = other,
 		.flags = small,
 		.source_index = other,
-		.symbol_length = next,
-		.symbol_body = small,
+
 	};
 }
 

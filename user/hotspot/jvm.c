@@ -56,6 +56,8 @@ static void describe_walk(struct hotspot *walk, struct tables *tables)
 		.constants = FIELD("ConstMethod._constants"),
 		.pool_holder = FIELD("ConstantPool._pool_holder"),
 		.class_name = FIELD("Klass._name"),
+		.symbol_length = FIELD("Symbol._length"),
+		.symbol_body = FIELD("Symbol._body"),
 		.const_method_bytes = tables_size(tables, "ConstMethod"),
 		.bytecode_pointer_at = is_jdk_8(tables) ? -56 : -64,
 	};
@@ -98,8 +100,6 @@ static void describe_methods(struct jvm *jvm, struct tables *tables)
 	jvm->source_is_in_pool = tables_have(tables, "ConstantPool._source_file_name_index");
 	jvm->source_index =
 		FIELD("ConstantPool._source_file_name_index|InstanceKlass._source_file_name_index");
-	jvm->symbol_length = FIELD("Symbol._length");
-	jvm->symbol_body = FIELD("Symbol._body");
 	jvm->pool_bytes = tables_size(tables, "ConstantPool");
 	jvm->excluded_bytes = !is_jdk_8(tables) && version >= FIRST_WITHOUT_ZERO_BYTES;
 }

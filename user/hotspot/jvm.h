@@ -28,7 +28,6 @@ struct jvm {
 	struct jvm_field
 		source_index; /* in the constant pool from 15 on, and before in the class */
 	bool source_is_in_pool;
-	struct jvm_field symbol_length, symbol_body;
 	uint32_t pc_desc_bytes, pool_bytes;
 	uint8_t excluded_bytes; /* 1 where packed numbers avoid the byte 0 */
 

@@ -120,11 +120,11 @@ size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 
 static bool read_symbol(const struct jvm *jvm, uint64_t symbol, char text[MAX_SYMBOL_BYTES])
 {
-	size_t length = MIN(jvm_value(jvm, symbol, jvm->symbol_length), MAX_SYMBOL_BYTES - 1);
+	size_t length = MIN(jvm_value(jvm, symbol, jvm->walk.symbol_length), MAX_SYMBOL_BYTES - 1);
 
 	text[length] = '\0';
 	return length &&
-	       jvm_memory_read(jvm->memory, symbol + jvm->symbol_body.offset, text, length);
+	       jvm_memory_read(jvm->memory, symbol + jvm->walk.symbol_body.offset, text, length);
 }
 
 static bool read_constant(const struct jvm *jvm, uint64_t pool, uint64_t index,

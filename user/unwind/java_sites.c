@@ -58,7 +58,7 @@ void java_sites_make_room(struct java_sites *sites)
 		forget_sites(sites);
 }
 
-static bool is_still_there(const struct jvm *jvm, bool is_method, uint64_t address, uint32_t id)
+static bool is_still_there(const struct jvm *jvm, bool is_method, uint64_t address, uint64_t id)
 {
 	struct java_facts facts;
 
@@ -69,9 +69,9 @@ static bool is_still_there(const struct jvm *jvm, bool is_method, uint64_t addre
 static bool name_interpreted(struct java_sites *sites, const struct jvm *jvm, uint64_t method,
 			     uint64_t detail, struct java_site *site)
 {
-	site->frames[site->count++] =
-		method_frame(jvm, (struct activation){ method, detail }, sites->frames);
-	return site->frames[0] && is_still_there(jvm, true, method, detail >> 32);
+	site->frames[site->count++] = method_frame(
+		jvm, (struct activation){ method, detail & NO_BYTECODE }, sites->frames);
+	return site->frames[0] && is_still_there(jvm, true, method, detail >> BYTECODE_BITS);
 }
 
 static bool name_compiled(struct java_sites *sites, const struct jvm *jvm, uint64_t address,
