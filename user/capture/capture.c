@@ -5,6 +5,7 @@
 #include "allocbpf.skel.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
@@ -264,8 +265,11 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 
 	anchor->thread = process_live_thread(process);
 	anchor->backend = anchor->thread == process->pid ? capture->usual_backend : BACKEND_PERF;
-	if (!anchor->thread || !process_read_status(process, &status))
-		return error_new("Attach while it runs.", "process %d has ended", process->pid);
+	if (!anchor->thread || !process_read_status(process, &status)) {
+		errno = ESRCH;
+		return error_from_errno("Attach while it runs.", "cannot probe process %d",
+					process->pid);
+	}
 	/* The kernel's walk cannot start inside a function, and the calls that it emulates may skip
 	 * a shadow stack. */
 	anchor->entries_only = capture->options.frame_pointers || status.has_shadow_stack;

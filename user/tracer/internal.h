@@ -19,6 +19,7 @@ struct attached {
 		*target; /* to be looked into only on the draining thread, but for its process */
 	struct tried_module *tried;
 	size_t tried_count;
+	unsigned image; /* the number of the one that they were tried in */
 	bool uses_ptrace;
 	struct anchor anchor;
 	bool held; /* whenever it loads code, so that nothing goes untraced */

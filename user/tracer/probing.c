@@ -52,6 +52,18 @@ static void let_go_of_unmapped(struct review *review, struct target *target)
 	target->probed_count = kept;
 }
 
+/* What could not be probed before an exec gets another try after it. */
+static void forget_failures(struct attached *attached, unsigned image)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < attached->tried_count; i++)
+		if (attached->tried[i].links.count || attached->image == image)
+			attached->tried[kept++] = attached->tried[i];
+	attached->tried_count = kept;
+	attached->image = image;
+}
+
 static void look(struct targets *targets, void *context)
 {
 	struct review *review = context;
@@ -63,6 +75,7 @@ static void look(struct targets *targets, void *context)
 	for (size_t i = 0; i < target->code.seen_count; i++)
 		if (code_map_bias(&target->code, target->code.seen[i].module, &bias))
 			*APPEND(review->mapped, review->mapped_count) = target->code.seen[i].module;
+	forget_failures(review->attached, target->image->facts.number);
 	if (target->anchor_gone) {
 		probing_take_links(review->attached, &review->stale);
 		target->probed_count = 0;
@@ -131,7 +144,9 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 		error_destroy(error);
 		error = place(tracer, attached, &tried);
 	}
-	*APPEND(attached->tried, attached->tried_count) = tried;
+	/* In the middle of an exec there may be no thread at all. Then it is tried again later. */
+	if (!error || error->number != ESRCH)
+		*APPEND(attached->tried, attached->tried_count) = tried;
 	if (!error && unprobed)
 		tracer->options.warn(error_new(
 			"Its blocks are counted only if it gets them from another entry.",
