@@ -26,12 +26,16 @@ say = echo '  $(1) $@'
 endif
 
 .PHONY: all clean
+.DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# What a folder generates or embeds. Its rules may add to LIBRARIES and GENERATED_OBJECTS.
+include $(wildcard user/*/rules.mk)
+
 all: $(BUILD)/allocbpf
 
-$(BUILD)/allocbpf: $(SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/allocbpf: $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED_OBJECTS)
 	$(call say,LINK)
 	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) $(LDLIBS) -o $@
 
@@ -58,5 +62,5 @@ $(SKELETON): $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk
+-include tests/tests.mk $(wildcard tests/*/rules.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

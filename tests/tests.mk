@@ -53,7 +53,7 @@ $(TESTS)/bench/load: tests/bench/load.c tests/targets/target.h
 	mkdir -p $(@D)
 	gcc $(TARGET_FLAGS) -I. $< -o $@
 
-$(TESTS)/bench/floor: $(TESTS)/bench/floor.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+$(TESTS)/bench/floor: $(TESTS)/bench/floor.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED_OBJECTS)
 	$(call say,LINK)
 	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
@@ -62,7 +62,7 @@ $(BUILD)/checked/%.o: %.c Makefile | $(SKELETON)
 	mkdir -p $(@D)
 	$(CLANG) $(OWN_CPPFLAGS) $(OWN_CFLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
-$(CHECKED_LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/checked/%.o)
+$(CHECKED_LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/checked/%.o) $(GENERATED_OBJECTS)
 	$(RM) $@
 	$(AR) qcs $@ $^
 
