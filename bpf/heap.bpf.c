@@ -1,53 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The heap view: uprobes in the allocators. */
+#include "bpf/blocks.h"
 #include "bpf/calls.h"
+#include "bpf/sampling.h"
 
-#define TRAPS_PER_SETTLING 64
 #define MAX_STRING_BYTES (64 << 20)
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} no_programs SEC(".maps");
-
-/* From Linux 6.13 a program may be given a per-CPU stack, which a preempted uprobe program would
- * share with the next. One that holds a tail call keeps the thread's. The call is never made. */
-static __always_inline void keep_own_stack(struct pt_regs *registers)
-{
-	if (unlikely(!registers->ip))
-		bpf_tail_call(registers, &no_programs, 0);
-}
-
-static __always_inline void send_release(struct current *current, enum record_type type,
-					 __u64 address)
-{
-	struct release_record record = { quick_head(current, type), address };
-
-	send_heap_event(current, &record, sizeof(record));
-}
-
-static __always_inline void send_allocation(struct current *current, struct pt_regs *registers,
-					    union rule leave, struct allocation_record *record)
-{
-	struct walker *walker = record->address ? take_walker() : NULL;
-
-	if (likely(walker)) {
-		record->stack = walk(walker, current, registers, registers, leave, RECORD_ALLOCATE);
-		if (unlikely(record->stack == STACK_FOLLOWS)) {
-			walker->record.allocation = *record;
-			/* Attachments know their record by its time. */
-			walker->record.head.time = bpf_ktime_get_ns();
-			if (!send_with_stack(walker, PRIORITY_EVENT, false))
-				count_dropped(current, DROPPED_HEAP);
-			return_walker(walker);
-			return;
-		}
-		return_walker(walker);
-	}
-	send_heap_event(current, record, sizeof(*record));
-}
 
 struct string_scan {
 	__u64 start;
@@ -80,10 +37,13 @@ static __always_inline __u64 string_size(__u64 start)
 }
 
 /* Drawn at random: a fixed stride could fall into step with the program. */
-static __always_inline bool is_wanted(__u64 size)
+static __always_inline bool is_wanted(const struct current *current, __u64 size)
 {
-	return size >= settings.min_size && size <= settings.max_size &&
-	       (settings.sample_rate == 1 || bpf_get_prandom_u32() % settings.sample_rate == 0);
+	if (!is_of_wanted_size(size))
+		return false;
+	if (settings.samples && current->process->sample_bytes)
+		return is_drawn(size, current->process->sample_bytes);
+	return settings.sample_rate == 1 || bpf_get_prandom_u32() % settings.sample_rate == 0;
 }
 
 /* RESULT is what CALL returns. */
@@ -102,6 +62,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 			count_dropped(current, DROPPED_HEAP);
 	}
 	if (unlikely(replaces && !block && size)) {
+		remember_sample(current, call->pointer);
 		send_release(current, RECORD_RELEASE_CANCELLED, call->pointer);
 		return;
 	}
@@ -109,7 +70,8 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 		if (result < size)
 			return;
 		block = call->pointer;
-		send_release(current, RECORD_RELEASE, block);
+		if (forget_sample(current, block))
+			send_release(current, RECORD_RELEASE, block);
 	}
 	if (unlikely(call->role == ENTRY_DUPLICATE))
 		size = string_size(block);
@@ -117,10 +79,12 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	bool passed_on = call->kind == SITE_THROWING && block == current->thread->last_block;
 
 	current->thread->last_block = block;
-	if (passed_on || !is_wanted(size))
+	if (passed_on || !is_wanted(current, size))
 		block = 0;
 	if (!block && !replaces)
 		return;
+	if (block)
+		remember_sample(current, block);
 
 	struct allocation_record record = {
 		.head = quick_head(current, replaces ? RECORD_REALLOCATE : RECORD_ALLOCATE),
@@ -131,22 +95,6 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	};
 
 	send_allocation(current, registers, leave, &record);
-}
-
-static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
-{
-	keep_own_stack(registers);
-	return current_thread(current, DROPPED_HEAP) && current->process->tracing & TRACING_HEAP &&
-	       current->process->backend == settings.backend;
-}
-
-static __always_inline void count_trap(struct current *current, union site_shape shape)
-{
-	struct traced_thread *thread = current->thread;
-
-	thread->expenses[EXPENSE_STEP] += shape.stepped;
-	if (unlikely(++thread->expenses[EXPENSE_TRAP] >= TRAPS_PER_SETTLING))
-		settle_expenses(current->process, thread);
 }
 
 SEC("uprobe")
@@ -169,7 +117,7 @@ int heap_enter(struct pt_regs *registers)
 	if (shape.role == ENTRY_RELEASE) {
 		if (pointer == current.thread->last_block)
 			current.thread->last_block = 0;
-		if (pointer)
+		if (pointer && forget_sample(&current, pointer))
 			send_release(&current, RECORD_RELEASE, pointer);
 		return 0;
 	}
@@ -190,8 +138,12 @@ int heap_enter(struct pt_regs *registers)
 		call->return_address = user_word(call->sp);
 		current.thread->last_block = 0;
 	}
-	if (shape.role == ENTRY_REALLOCATE && pointer)
+	if (shape.role != ENTRY_REALLOCATE || !pointer)
+		return 0;
+	if (forget_sample(&current, pointer))
 		send_release(&current, RECORD_RELEASE_PENDING, pointer);
+	else
+		call->pointer = 0;
 	return 0;
 }
 

@@ -45,6 +45,7 @@ ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
 ARRAY_MAP(jvms, struct hotspot, BPF_F_MMAPABLE); /* by the same slot */
 ARRAY_MAP(threads, struct traced_thread, 0);
 ARRAY_MAP(walkers, struct walker, 0);
+ARRAY_MAP(sampled_blocks, struct sampled_blocks, 0);
 
 /* One element, so that a walk looks it up once and then only indexes it. */
 #define CACHE_MAP(name)                                          \

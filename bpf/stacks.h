@@ -180,12 +180,13 @@ static long walk_frames(__u32 turn, struct walker **context)
 
 /* LEAVE is the rule of a probed frame that is not to be listed, or none. */
 static __always_inline bool begin_walk(struct walker *walker, const struct pt_regs *registers,
-				       union rule leave)
+				       union rule leave, bool interrupted)
 {
 	struct record_with_stack *record = &walker->record;
 	struct walk_memory memory = { walker, .may_move = true };
 
 	record->registers = walk_start(registers);
+	record->registers.pc += interrupted;
 	record->end = WALK_UNREADABLE;
 	move_window(&walker->window, record->registers.sp);
 	return !leave.word || native_step(&memory, &record->registers, leave) == WALK_GOES_ON;
@@ -254,7 +255,7 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 	walker->window.limit = current->thread->stack_top;
 	if (settings.frame_pointers && !leave.word) {
 		walk_by_kernel(walker, context);
-	} else if (begin_walk(walker, registers, leave)) {
+	} else if (begin_walk(walker, registers, leave, kind == RECORD_TIME)) {
 		if (settings.frame_pointers)
 			walk_by_frame_pointers(walker);
 		else

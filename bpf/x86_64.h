@@ -11,6 +11,8 @@ enum {
 	SYSCALL_MREMAP = 25,
 	SYSCALL_SHMAT = 30,
 	SYSCALL_SHMDT = 67,
+	SYSCALL_URETPROBE = 335,
+	SYSCALL_UPROBE = 336,
 };
 
 #define RED_ZONE_BYTES 128
@@ -84,6 +86,27 @@ static __always_inline long system_call_number(const struct pt_regs *registers)
 {
 	return (long)registers->orig_ax;
 }
+
+/* Of a thread that is in the kernel: whether it asked to be, and not through a probe. */
+static __always_inline bool in_program_system_call(const struct pt_regs *registers)
+{
+	long number = system_call_number(registers);
+
+	return number >= 0 && number != SYSCALL_URETPROBE && number != SYSCALL_UPROBE;
+}
+
+/* Of the registers that no emulated instruction changes. */
+static __always_inline __u64 registers_fingerprint(const struct pt_regs *registers)
+{
+	return registers->ax + 3 * registers->bx + 5 * registers->cx + 7 * registers->dx +
+	       11 * registers->si + 13 * registers->di + 17 * registers->bp + 19 * registers->r12;
+}
+
+/* What a sample of the CPU clock is given. */
+struct interrupted {
+	__u64 other_registers[16];
+	__u64 pc;
+};
 
 /* A system call leaves these as they were, so they can be read on its return. */
 static __always_inline void system_call_arguments(const struct pt_regs *registers, __u64 *arguments)

@@ -22,6 +22,7 @@ enum record_type {
 	RECORD_EXEC,	    /* exec_record */
 	RECORD_ANCHOR_GONE, /* record_head: the thread that the probes are tied to has exited */
 	RECORD_EXIT,	    /* exit_record */
+	RECORD_TIME, /* record_with_stack: a sample of the CPU clock, in an allocator's file */
 };
 
 struct record_head {

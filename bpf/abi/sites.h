@@ -4,6 +4,11 @@
 
 #include <linux/types.h>
 
+/* A block is sampled as if it were this much larger. So empty ones are counted too, and no weight
+ * is over a sixteenth of the mean. */
+#define SAMPLE_PADDING 16
+#define MAX_SAMPLE_BYTES (64 << 20)
+
 enum entry_role {
 	ENTRY_ALLOCATE,	     /* returns the block */
 	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */
@@ -19,6 +24,8 @@ enum site_kind {
 	SITE_ARGUMENTS, /* the last place on some path where the size can be had */
 	SITE_RESULT,	/* `pointer` holds what will be returned; `size`, if given, the size */
 	SITE_TRIPWIRE,	/* what we count is right only as long as this is never reached */
+	SITE_GATE,	/* in the gate, which says what has happened */
+	SITE_UNIT,	/* in the function of --per */
 };
 
 /* Registers, by their number in an instruction plus one. */

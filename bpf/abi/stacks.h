@@ -19,6 +19,8 @@ enum frame_tag {
 	/* As a trace keeps them, to outlive the target. */
 	FRAME_MODULE, /* a file and an ELF address */
 	FRAME_JAVA,   /* a method and a line */
+	/* As a report makes them. */
+	FRAME_GROUP, /* the pattern that stands for the stacks that it matched */
 };
 
 #define MAX_STACK_WORDS (2 * MAX_FRAMES)

@@ -17,6 +17,8 @@ struct settings {
 	__u8 backend;	     /* that these programs were loaded for */
 	__u8 frame_pointers;
 	__u8 pages;
+	__u8 samples; /* some process may be sampled by bytes */
+	__u8 timed;
 };
 
 /* What the reader of the ring wants to be woken for. */
@@ -35,6 +37,8 @@ enum dropped { DROPPED_HEAP, DROPPED_PAGES, DROPPED_CODE, DROPPED_COUNT };
 
 enum tracing { TRACING_LIFE = 1 << 0, TRACING_HEAP = 1 << 1 };
 
+#define MAX_ALLOCATOR_FILES 3
+
 struct traced_process {
 	/* Moves on whenever an address may come to hold other code. It keys rules and stacks. */
 	__u64 generation;
@@ -43,10 +47,16 @@ struct traced_process {
 	__u32 image;
 	__u32 anchor;	       /* the thread that the probes are tied to */
 	__u32 backend;	       /* whose probes count, while one set takes over from another */
-	__u8 rest_of_line[36]; /* every event reads the above, and any thread writes the below */
+	__u32 sample_bytes;    /* the mean, if it is for BPF to sample; else 0 */
+	__u8 rest_of_line[32]; /* every event reads the above, and any thread writes the below */
 	__u64 expenses[EXPENSE_COUNT];
 	__u64 dropped[DROPPED_COUNT];
-	__u8 rest_of_second_line[8];
+	__u64 units;
+	__u64 time_samples;
+	struct {
+		__u64 start, length;
+	} allocator_code[MAX_ALLOCATOR_FILES];
+	__u8 rest_of_last_line[8];
 };
 
 /* The rest is BPF's alone. User space needs only the sizes, for the budget. */
@@ -72,12 +82,23 @@ struct traced_thread {
 	__u64 time;
 	__u64 last_block; /* that a call under one that may throw has returned */
 	__u64 stack_top;  /* where its last walk ended */
+	__u64 at_probe;	  /* a fingerprint of its registers at the last one */
 	struct allocator_call calls[MAX_CALLS];
 	struct {
 		__u64 began;
 		__u64 code_pages, all_pages, program_break;
 		__u64 file;
 	} system_call;
+};
+
+#define SAMPLED_BUCKETS 4096
+#define SAMPLED_WAYS 7
+
+/* The addresses of live blocks that were sampled. A bucket that has overflowed, or the block of a
+ * process that has gone, costs only the sending of releases that nobody needs. */
+struct sampled_blocks {
+	__u64 keys[SAMPLED_WAYS];
+	__u64 overflowed;
 };
 
 #define WINDOW_BYTES 1024

@@ -64,6 +64,13 @@ struct error *error_remedy(struct error *error, const char *remedy, ...)
 	return error;
 }
 
+struct error *error_first(struct error *first, struct error *second)
+{
+	if (first)
+		error_destroy(second);
+	return first ?: second;
+}
+
 void error_destroy(struct error *error)
 {
 	if (!error)

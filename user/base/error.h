@@ -23,4 +23,7 @@ PRINTF_LIKE(2) struct error *error_from_errno(const char *remedy, const char *ca
 /* Replaces the remedy, and returns ERROR. */
 PRINTF_LIKE(2) struct error *error_remedy(struct error *error, const char *remedy, ...);
 
+/* Returns the first that is not NULL, and destroys the other. */
+struct error *error_first(struct error *first, struct error *second);
+
 void error_destroy(struct error *error);

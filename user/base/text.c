@@ -78,6 +78,15 @@ const char *text_at(const char *text, size_t index)
 	return text;
 }
 
+void text_copy(char *to, size_t size, const char *text)
+{
+	size_t length = strnlen(text, size - 1);
+
+	while (length && is_continuation(text[length]))
+		length--;
+	*(char *)mempcpy(to, text, length) = '\0';
+}
+
 bool starts_with(const char *text, const char *start)
 {
 	return !strncmp(text, start, strlen(start));

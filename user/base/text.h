@@ -14,6 +14,9 @@ size_t text_width(const char *text);
 /* The address of character number INDEX, or of the end. */
 const char *text_at(const char *text, size_t index);
 
+/* As much of TEXT, which is valid UTF-8, as fits in SIZE bytes with no character cut. */
+void text_copy(char *to, size_t size, const char *text);
+
 bool starts_with(const char *text, const char *start);
 
 /* What follows the last slash. */

@@ -1,5 +1,6 @@
 #include "user/capture/capture.h"
 
+#include "user/capture/cpu_clock.h"
 #include "user/capture/kernel.h"
 
 #include "allocbpf.skel.h"
@@ -38,7 +39,8 @@ uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 	       ((uint64_t)sizes->rule_buckets + sizes->stack_buckets) *
 		       sizeof(struct cache_bucket) +
 	       sizes->threads * sizeof(struct traced_thread) +
-	       sizes->walkers * sizeof(struct walker) + sizes->kernel_stacks * kernel_stack_bytes;
+	       sizes->walkers * sizeof(struct walker) + sizes->kernel_stacks * kernel_stack_bytes +
+	       sizes->sampled_buckets * sizeof(struct sampled_blocks);
 }
 
 __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
@@ -65,6 +67,8 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.backend = backend,
 		.frame_pointers = options->frame_pointers,
 		.pages = options->pages,
+		.samples = options->samples,
+		.timed = options->timed,
 	};
 	bpf_map__set_max_entries(programs->maps.ring, sizes->ring_bytes);
 	bpf_map__set_max_entries(programs->maps.process_slots, MAX_PROCESSES);
@@ -76,12 +80,33 @@ static void configure(struct programs *programs, const struct capture_options *o
 				sizes->rule_buckets * sizeof(struct cache_bucket));
 	bpf_map__set_value_size(programs->maps.stack_traces,
 				sizes->stack_buckets * sizeof(struct cache_bucket));
+	bpf_map__set_max_entries(programs->maps.sampled_blocks, sizes->sampled_buckets);
 	bpf_map__set_max_entries(programs->maps.kernel_stacks, sizes->kernel_stacks);
 }
 
 static bool is_uprobe(const struct bpf_program *program)
 {
 	return bpf_program__type(program) == BPF_PROG_TYPE_KPROBE;
+}
+
+static bool is_tracepoint(const struct bpf_program *program)
+{
+	return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+}
+
+/* Each takes the verifier tens of milliseconds. */
+static bool is_needed(const struct capture *capture, const struct programs *programs,
+		      const struct bpf_program *program)
+{
+	const struct capture_options *options = &capture->options;
+
+	if (is_tracepoint(program))
+		return !capture->first;
+	if (program == programs->progs.clock_sample)
+		return !capture->first && options->timed;
+	if (program == programs->progs.gate_event)
+		return options->gates;
+	return program == programs->progs.unit_of_work ? options->counts_units : options->heap;
 }
 
 /* The settings are frozen once loaded, and an array of programs is tied to one back end. */
@@ -109,8 +134,7 @@ static struct error *load(struct capture *capture, enum backend backend)
 	if (capture->first)
 		share_maps(programs, capture->first);
 	bpf_object__for_each_program(program, programs->obj) {
-		bpf_program__set_autoload(program, is_uprobe(program) ? capture->options.heap
-								      : !capture->first);
+		bpf_program__set_autoload(program, is_needed(capture, programs, program));
 		if (is_uprobe(program) && backend == BACKEND_MULTI)
 			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 		if (capture->options.verbose)
@@ -143,7 +167,7 @@ static struct error *attach_tracepoints(struct capture *capture)
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, capture->first->obj) {
-		if (is_uprobe(program))
+		if (!is_tracepoint(program))
 			continue;
 
 		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
@@ -154,7 +178,10 @@ static struct error *attach_tracepoints(struct capture *capture)
 						bpf_program__section_name(program));
 		links_add(&capture->tracepoints, link);
 	}
-	return NULL;
+	return capture->options.timed
+		       ? cpu_clock_attach(bpf_program__fd(capture->first->progs.clock_sample),
+					  &capture->tracepoints)
+		       : NULL;
 }
 
 static struct error *start(struct capture *capture)
@@ -292,6 +319,8 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 			[STAGE_ENTER] = bpf_program__fd(programs->progs.heap_enter),
 			[STAGE_RESULT] = bpf_program__fd(programs->progs.heap_result),
 			[STAGE_RETURN] = bpf_program__fd(programs->progs.heap_return),
+			[STAGE_GATE] = bpf_program__fd(programs->progs.gate_event),
+			[STAGE_UNIT] = bpf_program__fd(programs->progs.unit_of_work),
 		},
 		.thread = anchor.thread,
 		.file = file,
@@ -333,7 +362,7 @@ uint64_t capture_skipped_runs(const struct capture *capture)
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
-		if (!is_uprobe(program) &&
+		if (is_tracepoint(program) &&
 		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 			skipped += info.recursion_misses;
 	}

@@ -15,6 +15,7 @@ struct map_sizes {
 	uint32_t rule_buckets, stack_buckets;
 	uint32_t threads, walkers;
 	uint32_t kernel_stacks;
+	uint32_t sampled_buckets;
 };
 
 uint64_t map_sizes_bytes(const struct map_sizes *sizes);
@@ -24,6 +25,8 @@ struct capture_options {
 	uint64_t min_size, max_size;
 	uint32_t sample_rate;
 	bool heap, pages;
+	bool samples, gates; /* some process may be sampled on plain uprobes; or through a gate */
+	bool counts_units, timed;
 	bool frame_pointers;
 	bool verbose;
 };

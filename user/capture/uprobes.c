@@ -28,9 +28,13 @@ static int create_multi_link(struct multi_link *link)
 
 static bool is_of_stage(union site_shape shape, enum stage stage)
 {
-	if (stage == STAGE_RETURN)
-		return needs_return_probe(shape);
-	return (shape.kind == SITE_RESULT) == (stage == STAGE_RESULT);
+	static const enum stage of_kind[] = {
+		[SITE_RESULT] = STAGE_RESULT,
+		[SITE_GATE] = STAGE_GATE,
+		[SITE_UNIT] = STAGE_UNIT,
+	};
+
+	return stage == STAGE_RETURN ? needs_return_probe(shape) : stage == of_kind[shape.kind];
 }
 
 static bool keep(struct links *links, int fd)

@@ -18,7 +18,7 @@ enum backend {
 
 /* Which program a site runs, in the order in which they are attached: a block whose allocation is
  * seen must have its release seen too. */
-enum stage { STAGE_ENTER, STAGE_RESULT, STAGE_RETURN, STAGE_COUNT };
+enum stage { STAGE_ENTER, STAGE_RESULT, STAGE_RETURN, STAGE_GATE, STAGE_UNIT, STAGE_COUNT };
 
 struct uprobe_request {
 	enum backend backend;

@@ -163,7 +163,8 @@ static void follow(struct loop *loop)
 		[SIGNALS] = { control->signals, POLLIN, 0 },
 		[TRACER] = { tracer_fd(control->tracer), POLLIN, 0 },
 		[REPORTER] = { reporter_fd(control->reporter), POLLIN, 0 },
-		[OUTPUT] = { STDOUT_FILENO, 0, 0 }, /* tells when its reader has gone */
+		/* This tells when its reader has gone. */
+		[OUTPUT] = { control->options->file_count ? -1 : STDOUT_FILENO, 0, 0 },
 	};
 
 	while ((loop->following || tracer_target_count(control->tracer)) && keep_time(loop)) {

@@ -1,5 +1,7 @@
 #include "user/cli/check.h"
 #include "user/cli/messages.h"
+#include "user/cli/report.h"
+#include "user/cli/restore.h"
 #include "user/cli/trace.h"
 
 #include <fcntl.h>
@@ -17,6 +19,10 @@ static int act(const struct options *options)
 	switch (options->action) {
 	case ACTION_CHECK:
 		return check_run(options);
+	case ACTION_RESTORE:
+		return restore_run(options);
+	case ACTION_REPORT:
+		return report_run(options);
 	case ACTION_HELP:
 		options_print_help(stdout);
 		return EXIT_SUCCESS;

@@ -4,12 +4,14 @@
 #include "user/base/text.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 
 #define MAX_WAITING_BYTES (64 * KIB)
 
 /* Like the stream itself, there is one for the process. */
 static char *waiting;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void write_waiting(void)
 {
@@ -21,11 +23,13 @@ static void write_waiting(void)
 
 void message_say(const char *verb, const char *text)
 {
+	pthread_mutex_lock(&lock);
 	if (!waiting || strlen(waiting) < MAX_WAITING_BYTES)
 		waiting = reconcat(waiting, waiting ?: "", "allocbpf: ", verb, *verb ? " " : "",
 				   text, "\n", NULL);
 	if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0)
 		write_waiting();
+	pthread_mutex_unlock(&lock);
 }
 
 void message_warn(struct error *error)

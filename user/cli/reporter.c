@@ -1,11 +1,11 @@
 #include "user/cli/reporter.h"
 
 #include "user/base/threads.h"
+#include "user/cli/messages.h"
+#include "user/cli/outputs.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 
 struct reporter {
 	struct tracer *tracer;
@@ -13,35 +13,57 @@ struct reporter {
 	pthread_t thread;
 	int requests, ended; /* eventfds */
 	_Atomic enum report_kind wanted;
-	int write_error;
+	uint64_t last_taken;
+	struct error *print_error;
+	struct error *file_error; /* of the final report */
+	bool files_failing;
 };
 
-/* For each report, as the window may have been resized. */
-static struct report_style style_for(const struct options *options)
+/* An image that has ended is in the next report, and in the final one. */
+static bool is_news(const struct image_snapshot *image, const void *since)
 {
-	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-	struct report_style style = { .full = options->full };
-	struct winsize window;
+	return !image->facts.ended || image->facts.ended >= *(const uint64_t *)since;
+}
 
-	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window)) {
-		style.width = window.ws_col;
-		style.colour =
-			!(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
-	}
-	return style;
+/* The disk may have room again by the next report, so tracing goes on. */
+static void write_files(struct reporter *reporter, struct snapshot *snapshot)
+{
+	struct error *error = outputs_write_files(reporter->options, snapshot);
+	bool was_failing = reporter->files_failing;
+
+	reporter->files_failing = error;
+	if (snapshot->final)
+		reporter->file_error = error;
+	else if (error && !was_failing)
+		message_warn(error);
+	else
+		error_destroy(error);
 }
 
 static void report(struct reporter *reporter, bool final)
 {
 	const struct options *options = reporter->options;
-	struct snapshot *snapshot = tracer_snapshot(
-		reporter->tracer, final,
-		&(struct selection){ options->sort, options->top, options->thread });
-	struct report_style style = style_for(options);
+	bool prints =
+		!reporter->print_error && (final || !(options->format->traits & FORMAT_WHOLE));
+	uint64_t since = final ? 0 : reporter->last_taken;
 
-	options->format->write(stdout, snapshot, &style);
-	if (fflush(stdout) || ferror(stdout))
-		reporter->write_error = errno ?: EIO;
+	if (!prints && !options->file_count)
+		return;
+
+	struct snapshot *snapshot =
+		tracer_snapshot(reporter->tracer, final,
+				(struct scope){ .ended_since = options->file_count ? 0 : since });
+
+	reporter->last_taken = snapshot->taken;
+	if (outputs_need_all_names(options))
+		tracer_name(reporter->tracer, snapshot);
+	write_files(reporter, snapshot);
+	snapshot_keep_images(snapshot, is_news, &since);
+	outputs_keep_top(options, snapshot);
+	if (!outputs_need_all_names(options))
+		tracer_name(reporter->tracer, snapshot);
+	if (prints)
+		reporter->print_error = outputs_print(options, snapshot);
 	snapshot_destroy(snapshot);
 }
 
@@ -50,7 +72,8 @@ static void *run(void *context)
 	struct reporter *reporter = context;
 	enum report_kind kind = REPORT_PERIODIC;
 
-	while (kind == REPORT_PERIODIC && !reporter->write_error) {
+	while (kind == REPORT_PERIODIC &&
+	       (!reporter->print_error || reporter->options->file_count)) {
 		eventfd_t count;
 
 		if (eventfd_read(reporter->requests, &count))
@@ -108,12 +131,13 @@ struct error *reporter_finish(struct reporter *reporter)
 {
 	pthread_join(reporter->thread, NULL);
 
-	int number = reporter->write_error;
+	struct error *error = reporter->print_error;
 
+	if (error && error->number == EPIPE) {
+		error_destroy(error);
+		error = NULL;
+	}
+	error = error_first(reporter->file_error, error);
 	destroy(reporter);
-	if (!number || number == EPIPE)
-		return NULL;
-	errno = number;
-	return error_from_errno("Free some space, or send the output elsewhere.",
-				"cannot write the report");
+	return error;
 }

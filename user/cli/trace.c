@@ -4,6 +4,7 @@
 #include "user/cli/control.h"
 #include "user/cli/event_log.h"
 #include "user/cli/messages.h"
+#include "user/cli/outputs.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -45,6 +46,7 @@ static void set_own_limits(void)
 	struct rlimit files;
 
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	/* Every module stays open. */
 	if (!getrlimit(RLIMIT_NOFILE, &files))
@@ -62,10 +64,17 @@ struct tracer_options tracer_options_from(const struct options *options)
 			.sample_rate = options->sample_rate,
 			.heap = options->views[VIEW_HEAP],
 			.pages = options->views[VIEW_PAGES],
+			.samples = options->sample_bytes && !options->fast,
+			.gates = options->fast,
+			.counts_units = options->unit_function,
+			.timed = options->timed,
 			.frame_pointers = options->frame_pointers,
 			.verbose = options->verbose,
 		},
 		.max_memory = options->max_memory,
+		.heap = { options->views[VIEW_HEAP], options->fast, options->sample_bytes },
+		.max_overhead = options->max_overhead,
+		.unit_function = options->unit_function,
 		.min_age = options->min_age,
 		.list_blocks = options->show_allocs,
 		.allocators = { options->object, options->symbols_prefix },
@@ -139,11 +148,7 @@ static struct error *report_until_the_end(struct control *control)
 	tracer_detach(control->tracer);
 	await_final_report(control);
 
-	struct error *write_error = reporter_finish(control->reporter);
-
-	if (error)
-		error_destroy(write_error);
-	return error ?: write_error;
+	return error_first(error, reporter_finish(control->reporter));
 }
 
 static int exit_status(const struct control *control, struct error *error)
@@ -164,7 +169,7 @@ int trace_run(const struct options *options)
 	sigset_t mask_before;
 	SCOPED_FD int signals = catch_signals(options->command, &mask_before);
 	struct run run = { .control = { .options = options, .signals = signals } };
-	struct error *error = kernel_check_privileges();
+	struct error *error = kernel_check_privileges() ?: outputs_check(options);
 
 	if (!error && options->command)
 		error = command_create(options->command, options->user, &mask_before,

@@ -4,7 +4,9 @@
 
 static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERVAL [COUNT]]\n"
 			    "       allocbpf [OPTION...] -- COMMAND [ARG...]\n"
-			    "       allocbpf check [-p PID]\n";
+			    "       allocbpf report [OPTION...] FILE\n"
+			    "       allocbpf check [-p PID]\n"
+			    "       allocbpf restore -p PID\n";
 
 void options_print_short_usage(FILE *stream)
 {
@@ -19,7 +21,8 @@ static void print_option(FILE *stream, const struct option *option)
 	int column = option->letter ? fprintf(stream, "  -%c, ", option->letter)
 				    : fprintf(stream, "      ");
 
-	column += fprintf(stream, "--%s %s", option->name, option->value ?: "");
+	column += fprintf(stream, option->traits & VALUE_OPTIONAL ? "--%s[=%s]" : "--%s %s",
+			  option->name, option->value ?: "");
 	fprintf(stream, "%*s%s\n", MAX(HELP_COLUMN - column, 1), "", option->help);
 }
 
@@ -27,12 +30,16 @@ void options_print_help(FILE *stream)
 {
 	fprintf(stream,
 		"%s\nShows which stacks hold the memory of a process. Needs root.\n"
-		"check tells what works on this kernel and target.\n",
+		"report reads a saved profile, and needs no root. check tells what works on this "
+		"kernel\n"
+		"and target. restore takes out a gate that a killed --fast left behind.\n",
 		usage);
 	for (const struct option *option = option_table; option->name; option++)
 		if (option->help)
 			print_option(stream, option);
 	fputs("\nSIZE is like 4096, 64K or 1.5G. TIME is like 500ms, 5s, 2m or 1h.\n"
+	      "FILE ends in .allocbpf (a saved profile), .txt, .json, .folded, .pb.gz, .massif or "
+	      ".html.\n"
 	      "Ctrl-C gives a final report, and SIGUSR1 one now.\n"
 	      "\nExamples:\n"
 	      "  sudo allocbpf -p 4121                  a report every 5 seconds\n"

@@ -3,12 +3,28 @@
 
 #include "user/base/error.h"
 #include "user/report/report.h"
+#include "user/report/selection.h"
 
 #include <sys/types.h>
 
 #define MIN_MEMORY (32 * MIB)
+#define DEFAULT_SAMPLE_BYTES (512 * KIB)
 
-enum action { ACTION_TRACE, ACTION_CHECK, ACTION_HELP, ACTION_VERSION, ACTION_SHORT_USAGE };
+enum action {
+	ACTION_TRACE,
+	ACTION_REPORT,
+	ACTION_CHECK,
+	ACTION_RESTORE,
+	/* These need nothing more of the command line. */
+	ACTION_HELP,
+	ACTION_VERSION,
+	ACTION_SHORT_USAGE,
+};
+
+struct output_file {
+	const char *path;
+	const struct format *format; /* NULL for a saved profile */
+};
 
 struct options {
 	/* What to trace. */
@@ -19,15 +35,20 @@ struct options {
 	const char *object, *symbols_prefix;
 	uint64_t duration; /* 0 for none */
 	uint64_t min_size, max_size;
-	uint64_t sample_rate;
+	uint64_t sample_rate, sample_bytes;
+	const char *unit_function;
+	double max_overhead;	    /* as a share; 0 for none */
+	const char *profile, *base; /* saved ones, to report on instead */
 
 	/* What to report. */
 	uint64_t interval, report_count; /* 0 for none */
 	uint64_t top;
 	uint64_t min_age;
-	regex_t *thread; /* or NULL */
+	struct selection selection;
 	const struct format *format;
-	enum sort_key sort;
+	struct report_style style;
+	struct output_file *files;
+	size_t file_count;
 
 	/* How. */
 	enum action action;
@@ -36,7 +57,7 @@ struct options {
 	size_t debug_directory_count;
 
 	bool views[VIEW_COUNT];
-	bool full, show_allocs, trace, frame_pointers, debuginfod, verbose;
+	bool has_top, fast, timed, show_allocs, trace, frame_pointers, debuginfod, verbose;
 };
 
 /* OPTIONS needs options_deinit() even after an error. */

@@ -15,6 +15,7 @@ struct parser {
 	struct options *options;
 	char **next; /* ends with NULL */
 	size_t positional_count;
+	const struct option *of_heap; /* the last such that was given */
 };
 
 static const struct option *find_option(const char *name, size_t length, char letter)
@@ -29,6 +30,26 @@ static const struct option *find_option(const char *name, size_t length, char le
 /* ATTACHED is the value if it was in the same word, or NULL. */
 static struct error *apply(struct parser *parser, const struct option *option, const char *attached)
 {
+	unsigned use = parser->options->action == ACTION_REPORT ? FOR_REPORT : FOR_TRACE;
+	uint64_t size;
+
+	if (!(option->traits & use) && use == FOR_REPORT)
+		return error_usage("Give it when the profile is recorded.",
+				   "--%s is for tracing, and cannot change a saved profile",
+				   option->name);
+	if (!(option->traits & use))
+		return error_usage("Save profiles with -w FILE.allocbpf, then run allocbpf report.",
+				   "--%s is for a saved profile", option->name);
+	if (option->traits & OF_HEAP)
+		parser->of_heap = option;
+	if (option->traits & VALUE_OPTIONAL && !attached && *parser->next &&
+	    parse_size(*parser->next, &size))
+		return error_remedy(
+			error_usage("", "'%s' after --%s could be its value or an interval",
+				    *parser->next, option->name),
+			"Write --%s=%s, or -i %s.", option->name, *parser->next, *parser->next);
+	if (option->traits & VALUE_OPTIONAL)
+		return option->set(parser->options, option, attached);
 	if (!option->value && attached)
 		return error_usage(SEE_HELP, "--%s takes no value", option->name);
 	if (option->value && !attached && !*parser->next)
@@ -97,6 +118,13 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 {
 	struct options *options = parser->options;
 
+	if (options->action == ACTION_REPORT && !options->profile) {
+		options->profile = word;
+		return NULL;
+	}
+	if (options->action == ACTION_REPORT)
+		return error_usage("To compare two, write allocbpf report --diff BASE FILE.",
+				   "report reads one profile, and '%s' is a second", word);
 	switch (parser->positional_count++) {
 	case 0:
 		if (parse_time(word, SECOND, &options->interval))
@@ -116,6 +144,8 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 
 static struct error *take_command(struct parser *parser)
 {
+	if (parser->options->action == ACTION_REPORT)
+		return *parser->next ? parse_positional(parser, *parser->next++) : NULL;
 	if (!*parser->next)
 		return error_usage("Write allocbpf -- COMMAND [ARG...].",
 				   "there is no command after --");
@@ -125,49 +155,17 @@ static struct error *take_command(struct parser *parser)
 	return NULL;
 }
 
-static struct error *check_together(struct options *options)
-{
-	if (options->action == ACTION_CHECK)
-		return options->command ? error_usage("Write allocbpf check -p PID.",
-						      "check runs no command")
-					: NULL;
-	if (!options->pid_count && !options->command)
-		options->action = ACTION_SHORT_USAGE;
-	if (options->pid_count && options->command)
-		return error_usage("Give one or the other.", "both -p and a command were given");
-	if (options->user && !options->command)
-		return error_usage("Leave it out, or give a command after --.",
-				   "--user is for a command that allocbpf starts");
-	if (options->min_size > options->max_size)
-		return error_usage("Swap -z and -Z.", "--min-size is above --max-size");
-	if (options->report_count && !options->interval)
-		return error_usage("Give an interval above 0, or use -d.",
-				   "a count of reports needs an interval");
-	if (options->max_memory < MIN_MEMORY)
-		return error_remedy(error_usage("", "--max-memory of %s is too small to work in",
-						format_size(options->max_memory).text),
-				    "Give at least %uM.", (unsigned)(MIN_MEMORY / MIB));
-	if (!options->views[VIEW_HEAP] &&
-	    (options->min_age || options->min_size || options->max_size != UINT64_MAX ||
-	     options->sample_rate > 1 || options->show_allocs || options->trace ||
-	     options->object || options->symbols_prefix))
-		return error_usage("Leave them out, or trace the heap too.",
-				   "-a, -o, -O, -s, -S, -t, -z and -Z are about the heap, which "
-				   "--view pages leaves out");
-	return NULL;
-}
-
 struct error *options_parse(struct options *options, int argc, char **argv)
 {
 	struct parser parser = { .options = options, .next = argv + (argc > 0) };
 	struct error *error = NULL;
 
 	options_set_defaults(options);
-	if (*parser.next && !strcmp(*parser.next, "check")) {
-		options->action = ACTION_CHECK;
-		parser.next++;
-	}
-	while (!error && *parser.next && options->action <= ACTION_CHECK) {
+	for (enum action action = ACTION_REPORT; action < ACTION_HELP; action++)
+		if (*parser.next && !strcmp(*parser.next, action_word(action)))
+			options->action = action;
+	parser.next += options->action != ACTION_TRACE;
+	while (!error && *parser.next && options->action < ACTION_HELP) {
 		const char *word = *parser.next++;
 
 		if (!strcmp(word, "--"))
@@ -179,13 +177,15 @@ struct error *options_parse(struct options *options, int argc, char **argv)
 		else
 			error = parse_letters(&parser, word + 1);
 	}
-	return error || options->action > ACTION_CHECK ? error : check_together(options);
+	return error || options->action >= ACTION_HELP ? error
+						       : options_settle(options, parser.of_heap);
 }
 
 void options_deinit(struct options *options)
 {
 	free(options->pids);
-	regex_destroy(options->thread);
+	selection_deinit(&options->selection);
+	free(options->files);
 	freeargv(options->command);
 	for (size_t i = 0; i < options->debug_directory_count; i++)
 		free(options->debug_directories[i]);

@@ -8,12 +8,20 @@ struct option;
 typedef struct error *option_setter(struct options *options, const struct option *option,
 				    const char *value);
 
+enum option_traits {
+	FOR_TRACE = 1 << 0, /* and for check, which tries a trace's set-up */
+	FOR_REPORT = 1 << 1,
+	OF_HEAP = 1 << 2,	 /* it means nothing under --view pages */
+	VALUE_OPTIONAL = 1 << 3, /* so it must be attached with = */
+};
+
 struct option {
 	const char *name;
 	char letter;	   /* or 0 */
 	const char *value; /* what to call it in the help; NULL if it takes none */
 	option_setter *set;
-	size_t field;	     /* in struct options, for the setters that serve several */
+	size_t field; /* in struct options, for the setters that serve several */
+	unsigned traits;
 	const char *help;    /* NULL keeps it out of the help */
 	const char *heading; /* it begins a group */
 };
@@ -25,6 +33,11 @@ extern const struct option option_table[];
  * result is for freeargv(). */
 char **split_words(const char *text);
 
-void regex_destroy(regex_t *regex);
-
 void options_set_defaults(struct options *options);
+
+/* The first word of the command line that chooses it. */
+const char *action_word(enum action action);
+
+/* Refuses options that do not go together, and fills in what follows from the rest. OF_HEAP is one
+ * with that trait that was given, or NULL. */
+struct error *options_settle(struct options *options, const struct option *of_heap);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { CODE_TARGET, CODE_GATE };
+
 bool code_map_is_current(const struct code_map *map)
 {
 	return *map->latest_image == map->image;
@@ -51,6 +53,7 @@ static struct range range_for(struct code_map *map, const struct mapping *mappin
 		.born = time,
 		.offset = mapping->file_offset,
 		.object = module_of(map, mapping, time),
+		.kind = strstr(mapping->path, "allocbpf-gate") ? CODE_GATE : CODE_TARGET,
 	};
 }
 
@@ -143,10 +146,10 @@ bool code_map_find(struct code_map *map, uint64_t address, struct code *code)
 
 	if (!range)
 		return false;
+	*code = (struct code){ module, address, range->kind == CODE_GATE };
 	if (module)
-		*code = (struct code){ module, module_address(module, address - range->start +
-									      range->offset) };
-	else
-		*code = (struct code){ generated_module(map), address };
+		code->address = module_address(module, address - range->start + range->offset);
+	else if (!code->is_gate)
+		code->module = generated_module(map);
 	return true;
 }

@@ -27,6 +27,7 @@ struct code_map {
 struct code {
 	struct module *module; /* NULL if there was no room for it */
 	uint64_t address;      /* in the module */
+	bool is_gate;	       /* ours, and so no part of any stack */
 };
 
 /* A map starts as its first five members, with a budget for the ranges. */

@@ -1,5 +1,50 @@
 #include "user/profile/cost.h"
 
+#include <math.h>
+
+const char *view_key(enum view_kind view)
+{
+	return view == VIEW_HEAP ? "heap" : "pages";
+}
+
+void cost_add(struct cost *sum, const struct cost *part)
+{
+	sum->live_bytes += part->live_bytes;
+	sum->live_count += part->live_count;
+	sum->total_bytes += part->total_bytes;
+	sum->total_count += part->total_count;
+	sum->peak_bytes += part->peak_bytes;
+	sum->temporary_count += part->temporary_count;
+	sum->time_samples += part->time_samples;
+	sum->live_variance += part->live_variance;
+	sum->total_variance += part->total_variance;
+}
+
+struct cost cost_since(const struct cost *cost, const struct cost *base)
+{
+	struct cost change = {
+		.live_bytes = -base->live_bytes,
+		.live_count = -base->live_count,
+		.total_bytes = -base->total_bytes,
+		.total_count = -base->total_count,
+		.peak_bytes = -base->peak_bytes,
+		.temporary_count = -base->temporary_count,
+		.time_samples = -base->time_samples,
+		.live_variance = base->live_variance,
+		.total_variance = base->total_variance,
+	};
+
+	cost_add(&change, cost);
+	return change;
+}
+
+uint64_t margin_of_error(double variance)
+{
+	const double deviations = 1.96;
+
+	return (uint64_t)fmin(deviations * sqrt(fmax(variance, 0)), MAX_FIGURE);
+}
+
 #define LOSS_KIND(name, key, accuracy, words) [name] = { key, accuracy, words },
 const struct loss_kind loss_kinds[LOSS_COUNT] = { LOSSES(LOSS_KIND) };
 

@@ -5,18 +5,37 @@
 
 enum view_kind { VIEW_HEAP, VIEW_PAGES, VIEW_COUNT };
 
+/* "heap" or "pages". */
+const char *view_key(enum view_kind view);
+
 struct cost {
 	uint64_t live_bytes, live_count;
 	uint64_t total_bytes, total_count;
+	uint64_t peak_bytes;	  /* live when the whole view was at its peak */
+	uint64_t temporary_count; /* blocks that were released within TEMPORARY_LIFE */
+	uint64_t time_samples;	  /* of the CPU clock, that found the allocator at work */
+	double live_variance, total_variance; /* of the bytes, where those are estimates */
 };
 
-static inline void cost_add(struct cost *sum, const struct cost *part)
+#define TEMPORARY_LIFE (10 * MILLISECOND)
+
+/* Where an estimate is cut off, so that it fits an integer. */
+#define MAX_FIGURE 0x1p51
+
+void cost_add(struct cost *sum, const struct cost *part);
+
+/* Its figures are to be read as signed. */
+struct cost cost_since(const struct cost *cost, const struct cost *base);
+
+/* What an item of SIZE that stands for WEIGHT adds to an unbiased estimate of the variance, however
+ * the weight was drawn. */
+static inline double variance_of(uint64_t size, uint64_t weight)
 {
-	sum->live_bytes += part->live_bytes;
-	sum->live_count += part->live_count;
-	sum->total_bytes += part->total_bytes;
-	sum->total_count += part->total_count;
+	return (double)size * (double)size * (double)weight * (double)(weight - 1);
 }
+
+/* Half the width of the interval that holds the truth 95 times in 100. */
+uint64_t margin_of_error(double variance);
 
 /* From best to worst. */
 enum accuracy { ACCURACY_EXACT, ACCURACY_SAMPLED, ACCURACY_LOSSY };

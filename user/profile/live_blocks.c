@@ -144,10 +144,11 @@ static void rebuild(struct live_blocks *blocks, struct segment *segment)
 		uint32_t weight =
 			thin_weight(block->size, block->weight, segment->level, &blocks->random);
 
-		if (weight != block->weight)
-			blocks->observer(blocks->context, block,
-					 (int64_t)weight - (int64_t)block->weight);
-		block->weight = weight;
+		if (weight != block->weight) {
+			blocks->observer(blocks->context, block, -1);
+			block->weight = weight;
+			blocks->observer(blocks->context, block, +1);
+		}
 		if (weight)
 			place(blocks, block);
 		else
@@ -221,7 +222,7 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block)
 		return !replaced;
 	}
 	place(blocks, &block);
-	blocks->observer(blocks->context, &block, (int64_t)block.weight);
+	blocks->observer(blocks->context, &block, +1);
 	return !replaced;
 }
 
@@ -236,7 +237,7 @@ bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct blo
 
 	if (removed)
 		*removed = *slot;
-	blocks->observer(blocks->context, slot, -(int64_t)slot->weight);
+	blocks->observer(blocks->context, slot, -1);
 	vacate(blocks, segment, slot - segment->slots);
 	return true;
 }

@@ -11,7 +11,7 @@
 #include "user/profile/thinning.h"
 
 #define STACK_INDEX_BITS 22
-#define BIRTH_BITS 36
+#define BIRTH_BITS 35
 
 struct __attribute__((packed, aligned(8))) block {
 	uint64_t address; /* never 0 */
@@ -19,10 +19,11 @@ struct __attribute__((packed, aligned(8))) block {
 	uint64_t stack : STACK_INDEX_BITS;
 	uint64_t weight : WEIGHT_BITS; /* how many blocks this one stands for */
 	uint64_t born : BIRTH_BITS;    /* in milliseconds, wrapping */
+	uint64_t is_heir : 1;	       /* it has the address of a block older than the trace */
 };
 
-/* Told of every change in the weight of a block; a block that is not in the table weighs 0. */
-typedef void block_observer(void *context, const struct block *block, int64_t weight_change);
+/* Told of each block that comes (+1) and goes (-1). One whose weight changes does both. */
+typedef void block_observer(void *context, const struct block *block, int sign);
 
 struct live_blocks;
 

@@ -72,10 +72,17 @@ const struct module_name *names_module(const struct names *names, uint64_t frame
 	return module && !module->generated ? module : NULL;
 }
 
+uint64_t group_frame(const struct place *place)
+{
+	return (uint64_t)FRAME_GROUP << FRAME_TAG_SHIFT | (uintptr_t)place;
+}
+
 const struct place *names_find(const struct names *names, uint64_t frame)
 {
 	if (frame_tag(frame) == FRAME_JAVA)
 		return java_frame_of(frame)->place;
+	if (frame_tag(frame) == FRAME_GROUP)
+		return (const struct place *)(uintptr_t)(frame ^ group_frame(NULL));
 	return htab_find(names->places, &frame) ?: &unknown.place;
 }
 

@@ -27,6 +27,9 @@ struct place {
 	struct source sources[]; /* innermost first */
 };
 
+/* The one frame of a row that sums a group of stacks. PLACE names it, and must outlive it. */
+uint64_t group_frame(const struct place *place);
+
 struct names;
 
 struct names *names_create(size_t budget);

@@ -2,6 +2,8 @@
 
 #include "user/base/clock.h"
 
+#include <math.h>
+
 /* With a thread's id, an address that no block has. */
 #define PENDING ((uint64_t)1 << 63)
 #define BIRTH_MASK (((uint64_t)1 << BIRTH_BITS) - 1)
@@ -44,9 +46,17 @@ struct profile *profile_create(const struct profile_options *options)
 	return profile;
 }
 
-static void destroy_image(struct image *image)
+static void drop_blocks(struct image *image)
 {
 	live_blocks_destroy(image->blocks);
+	budget_free(&image->profile->block_budget, image->vacancies, sizeof(*image->vacancies));
+	image->blocks = NULL;
+	image->vacancies = NULL;
+}
+
+static void destroy_image(struct image *image)
+{
+	drop_blocks(image);
 	regions_deinit(&image->regions);
 	free(image);
 }
@@ -74,7 +84,9 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 		.pid = pid,
 		.number = number,
 		.began = time,
+		.sees_every_block = !profile->options.filtered,
 	};
+	timeline_init(&image->timeline, time);
 	image->profile = profile;
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		stacks_open_view(&profile->stacks, &image->views[view]);
@@ -92,8 +104,8 @@ static bool is_no_larger(const struct image *left, const struct image *right)
 
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		order = order
-				?: COMPARE(left->views[view].peak_bytes,
-					   right->views[view].peak_bytes);
+				?: COMPARE(left->views[view].cost.peak_bytes,
+					   right->views[view].cost.peak_bytes);
 	return order <= 0;
 }
 
@@ -122,37 +134,86 @@ static void drop_smallest_ended(struct profile *profile, struct image *smallest)
 	profile->ended_count--;
 }
 
-static void observe_block(void *context, const struct block *block, int64_t weight_change)
+struct point image_point(const struct image *image)
 {
-	struct image *image = context;
+	struct point point = {
+		.older_bytes = image->regions.older_bytes,
+		.rss_bytes = image->facts.rss_bytes,
+		.vacancies = image->vacancies
+				     ? image->vacancies->count
+				     : image->timeline.points[image->timeline.count - 1].vacancies,
+	};
 
-	stacks_hold(&image->profile->stacks, block->stack, block->size, weight_change);
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+		point.live_bytes[view] = image->views[view].cost.live_bytes;
+		point.high_bytes[view] = MAX(image->views[view].high_bytes, point.live_bytes[view]);
+	}
+	return point;
 }
+
+void image_add_points(struct image *image, uint64_t time)
+{
+	struct timeline *timeline = &image->timeline;
+
+	if (!image->next_point)
+		timeline->points[0] = image_point(image);
+	while ((image->next_point = timeline_time(timeline, timeline->count)) <= time) {
+		struct point point = image_point(image);
+		bool doubled = timeline_add(timeline, &point);
+
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+			stacks_record(&image->profile->stacks, &image->views[view], timeline,
+				      doubled);
+			image->views[view].high_bytes = 0;
+		}
+	}
+}
+
+static void observe_block(void *context, const struct block *block, int sign)
+{
+	struct stacks *stacks = &((struct image *)context)->profile->stacks;
+
+	stacks_hold(stacks, block->stack, block->size, block->weight, sign);
+	if (block->is_heir)
+		stacks->entries[block->stack].inherited_bytes +=
+			sign * (uint64_t)block->size * block->weight;
+}
+
+struct discount {
+	struct image *image;
+	uint64_t time;
+};
 
 static void discount_if_young(void *context, struct block *block)
 {
-	struct image *image = context;
+	const struct discount *discount = context;
 
-	if (block_is_younger(block, image->profile->options.min_age, image->facts.ended))
-		observe_block(image, block, -(int64_t)block->weight);
+	if (block_is_younger(block, discount->image->profile->options.min_age, discount->time))
+		observe_block(discount->image, block, -1);
+}
+
+void image_freeze_heap(struct image *image, uint64_t time)
+{
+	if (!image->blocks)
+		return;
+	if (image->profile->options.min_age)
+		live_blocks_visit(image->blocks, discount_if_young,
+				  &(struct discount){ image, time });
+	image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
+	drop_blocks(image);
 }
 
 void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 {
 	struct profile *profile = image->profile;
 
+	image_advance(image, time);
 	image->facts.ending = ending;
 	image->facts.ended = time;
 	/* Blocks can be listed after the end only while that takes little from the living. */
-	if (image->blocks && (!profile->options.list_blocks ||
-			      profile->block_budget.used > profile->block_budget.limit / 8)) {
-		if (profile->options.min_age)
-			live_blocks_visit(image->blocks, discount_if_young, image);
-		image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
-			live_blocks_thinned(image->blocks);
-		live_blocks_destroy(image->blocks);
-		image->blocks = NULL;
-	}
+	if (!profile->options.list_blocks ||
+	    profile->block_budget.used > profile->block_budget.limit / 8)
+		image_freeze_heap(image, time);
 	regions_condense(&image->regions);
 	if (++profile->ended_count > profile->options.max_ended_images)
 		drop_smallest_ended(profile, image);
@@ -160,61 +221,121 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 
 static void add_block(struct image *image, struct block block)
 {
-	struct view *heap = &image->views[VIEW_HEAP];
-
 	if (!live_blocks_add(image->blocks, block) && block_is_in_place(&block))
-		heap->losses.counts[LOSS_RELEASES]++;
-	heap->peak_bytes = MAX(heap->peak_bytes, heap->cost.live_bytes);
+		image->views[VIEW_HEAP].losses.counts[LOSS_RELEASES]++;
+}
+
+/* The inverse of the chance that the block was sampled, rounded at random so as not to bias it. */
+static uint32_t sampled_weight(struct profile *profile, uint64_t size, uint64_t mean)
+{
+	double weight = -1 / expm1(-(double)(size + SAMPLE_PADDING) / (double)mean);
+
+	return (uint32_t)(weight + (double)(random_next(&profile->options.seed) >> 11) * 0x1p-53);
+}
+
+static void open_heap(struct image *image)
+{
+	struct profile *profile = image->profile;
+
+	if (image->blocks)
+		return;
+	image->blocks = live_blocks_create(
+		&profile->block_budget, random_next(&profile->options.seed), observe_block, image);
+	image->vacancies = budget_overdraw(&profile->block_budget, sizeof(*image->vacancies));
 }
 
 void image_allocate(struct image *image, const struct allocation *allocation)
 {
 	struct profile *profile = image->profile;
+	uint64_t mean = image->facts.sample_bytes;
+	uint32_t weight =
+		mean ? sampled_weight(profile, allocation->size, mean) : allocation->weight;
 
-	if (!image->blocks)
-		image->blocks = live_blocks_create(&profile->block_budget,
-						   random_next(&profile->options.seed),
-						   observe_block, image);
-	stacks_request(&profile->stacks, allocation->stack, allocation->size * allocation->weight,
-		       allocation->weight);
+	open_heap(image);
+	stacks_request(&profile->stacks, allocation->stack, allocation->size, weight);
 	add_block(image, (struct block){
 				 .address = allocation->address,
 				 .size = allocation->size,
 				 .stack = allocation->stack,
-				 .weight = allocation->weight,
+				 .weight = weight,
 				 .born = allocation->time / MILLISECOND,
+				 .is_heir = image->vacancies->count &&
+					    vacancies_take(image->vacancies, allocation->address),
 			 });
+	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
 }
 
-void image_release(struct image *image, uint64_t address)
+/* False for a block that is not known. */
+static bool take_block(struct image *image, uint64_t address, struct block *block)
 {
-	if (image->blocks)
-		live_blocks_remove(image->blocks, address, NULL);
+	open_heap(image);
+
+	bool known = live_blocks_remove(image->blocks, address, block);
+
+	if (!known && (image->facts.sample_bytes || live_blocks_thinned(image->blocks)))
+		image->facts.sees_every_block = false;
+	if (known)
+		vacancies_release(image->vacancies, address,
+				  block->is_heir ? RELEASED_HEIR : RELEASED_OTHER);
+	else if (image->facts.sees_every_block && has_older_blocks(&image->facts))
+		vacancies_release(image->vacancies, address, RELEASED_UNKNOWN);
+	return known;
 }
 
-static void move_block(struct image *image, uint64_t from, uint64_t to)
+static void count_if_temporary(struct image *image, const struct block *block, uint64_t time)
+{
+	struct stack *stack = &image->profile->stacks.entries[block->stack];
+
+	if (block_is_younger(block, TEMPORARY_LIFE + MILLISECOND, time)) {
+		stack->cost.temporary_count += block->weight;
+		stack->view->cost.temporary_count += block->weight;
+	}
+}
+
+void image_release(struct image *image, uint64_t address, uint64_t time)
 {
 	struct block block;
 
-	if (image->blocks && live_blocks_remove(image->blocks, from, &block)) {
-		block.address = to;
-		add_block(image, block);
-	}
+	if (take_block(image, address, &block))
+		count_if_temporary(image, &block, time);
+}
+
+void image_spend_time(struct image *image, uint32_t stack)
+{
+	image->profile->stacks.entries[stack].cost.time_samples++;
+	image->profile->stacks.entries[stack].recent = true;
+	image->views[VIEW_HEAP].cost.time_samples++;
 }
 
 void image_begin_release(struct image *image, uint32_t thread, uint64_t address)
 {
-	move_block(image, address, PENDING | thread);
+	struct block block;
+
+	if (take_block(image, address, &block)) {
+		block.address = PENDING | thread;
+		add_block(image, block);
+	}
 }
 
-void image_finish_release(struct image *image, uint32_t thread)
+void image_finish_release(struct image *image, uint32_t thread, uint64_t time)
 {
-	image_release(image, PENDING | thread);
+	struct block block;
+
+	if (image->blocks && live_blocks_remove(image->blocks, PENDING | thread, &block))
+		count_if_temporary(image, &block, time);
 }
 
 void image_cancel_release(struct image *image, uint32_t thread, uint64_t address)
 {
-	move_block(image, PENDING | thread, address);
+	struct block block;
+
+	if (!image->blocks)
+		return;
+	vacancies_take(image->vacancies, address);
+	if (live_blocks_remove(image->blocks, PENDING | thread, &block)) {
+		block.address = address;
+		add_block(image, block);
+	}
 }
 
 bool block_is_in_place(const struct block *block)

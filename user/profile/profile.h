@@ -7,6 +7,7 @@
 
 #include "bpf/abi/state.h"
 #include "user/profile/regions.h"
+#include "user/profile/vacancies.h"
 
 enum end_reason { END_NOT_YET, END_EXIT, END_SIGNAL, END_OOM, END_EXEC, END_UNKNOWN };
 
@@ -16,6 +17,7 @@ struct ending {
 };
 
 #define ALLOCATOR_NAMES_SIZE 96
+#define SERVICE_NAME_SIZE 96
 
 /* What a report says of an image, besides its figures. Times are on the records' clock. */
 struct image_facts {
@@ -24,29 +26,47 @@ struct image_facts {
 	unsigned number; /* of execs before it */
 	char name[THREAD_NAME_SIZE];
 	char allocators[ALLOCATOR_NAMES_SIZE]; /* the probed ones; empty if none */
+	char service[SERVICE_NAME_SIZE];       /* its container or unit, if that is known */
+	uint64_t program;		       /* a frame in its main file; or 0 */
+	bool from_start;		       /* it has been followed since its exec */
+	bool sees_every_block; /* so one that is unknown when it goes is older than the trace */
+	bool gated;	       /* by --fast */
+	uint64_t sample_bytes; /* the mean distance between samples; or 0 */
 	uint64_t began, ended;
+	uint64_t probes_off; /* when the heap's figures were frozen, if before the end */
 	uint64_t traced_from[VIEW_COUNT]; /* 0 for a view that is not traced */
 	uint64_t untraced;	  /* how long allocators were loaded before they had probes */
 	const char *java_problem; /* why its JVM's frames cannot be read; or NULL */
 	struct ending ending;
 	uint64_t rss_bytes;
+	uint64_t units;	       /* calls of the function of --per */
+	uint64_t time_samples; /* of the CPU clock, less those in the probes */
 	uint64_t expenses[EXPENSE_COUNT];
 	uint64_t probe_time; /* the CPU time that those are estimated to have taken */
 };
+
+static inline bool has_older_blocks(const struct image_facts *facts)
+{
+	return !facts->from_start || facts->untraced;
+}
 
 struct image {
 	struct image_facts facts;
 	struct profile *profile;
 	struct view views[VIEW_COUNT];
-	struct live_blocks *blocks; /* NULL until the first, and after the end */
+	struct live_blocks *blocks;  /* NULL until the first, and after the end */
+	struct vacancies *vacancies; /* with the blocks */
 	struct regions regions;
-	struct image *next; /* an earlier one */
+	struct timeline timeline;
+	uint64_t next_point; /* when that is due */
+	struct image *next;  /* an earlier one */
 };
 
 struct profile_options {
 	size_t block_bytes, stack_bytes, region_bytes;
 	size_t max_ended_images;
 	uint64_t min_age; /* younger heap blocks are not reported as live */
+	bool filtered;	  /* some blocks are not traced at all */
 	bool list_blocks; /* snapshots list them, so an image keeps them past its end */
 	uint64_t seed;
 	void (*withdraw_handles)(void *context);
@@ -74,6 +94,21 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 /* Drops an image that is not worth a report. */
 void profile_discard_image(struct image *image);
 
+void image_add_points(struct image *image, uint64_t time);
+
+/* Brings the timeline up to TIME. It comes before each change. */
+static inline void image_advance(struct image *image, uint64_t time)
+{
+	if (time >= image->next_point)
+		image_add_points(image, time);
+}
+
+/* What a point would hold now. */
+struct point image_point(const struct image *image);
+
+/* Keeps the heap's figures as they are, and gives up its blocks. */
+void image_freeze_heap(struct image *image, uint64_t time);
+
 struct allocation {
 	uint64_t address, size;
 	uint64_t time;
@@ -82,11 +117,14 @@ struct allocation {
 };
 
 void image_allocate(struct image *image, const struct allocation *allocation);
-void image_release(struct image *image, uint64_t address);
+void image_release(struct image *image, uint64_t address, uint64_t time);
+
+/* Counts a sample of the CPU clock that found STACK in the allocator. */
+void image_spend_time(struct image *image, uint32_t stack);
 
 /* While a thread is in realloc its block stays live, but the address is free for others. */
 void image_begin_release(struct image *image, uint32_t thread, uint64_t address);
-void image_finish_release(struct image *image, uint32_t thread);
+void image_finish_release(struct image *image, uint32_t thread, uint64_t time);
 void image_cancel_release(struct image *image, uint32_t thread, uint64_t address);
 
 /* Whether the block's address is a real one, and not that of a release in progress. */

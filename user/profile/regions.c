@@ -38,6 +38,14 @@ static struct file_name *file_name_retain(struct file_name *name)
 	return name;
 }
 
+struct file_name *file_name_create(const char *path)
+{
+	struct file_name *name = xcalloc(1, file_name_size(path));
+
+	memcpy(name->path, path, strlen(path));
+	return file_name_retain(name);
+}
+
 void file_name_release(struct file_name *name)
 {
 	if (name && atomic_fetch_sub(&name->references, 1) == 1)
@@ -50,11 +58,10 @@ static struct file_name *name_for(struct regions *regions, const char *path)
 	if (!path)
 		return NULL;
 	if (!regions->last_file || strcmp(regions->last_file->path, path) != 0) {
-		struct file_name *name = xcalloc(1, file_name_size(path));
+		struct file_name *name = file_name_create(path);
 
-		memcpy(name->path, path, strlen(path));
 		file_name_release(regions->last_file);
-		regions->last_file = file_name_retain(name);
+		regions->last_file = name;
 	}
 	return regions->last_file;
 }
@@ -64,9 +71,11 @@ static void observe(void *context, const struct range *range, int sign)
 	struct regions *regions = context;
 	struct file_name *name = range->object;
 
-	if (regions->view && range->stack != BEFORE_TRACING)
-		stacks_hold(regions->stacks, range->stack, range->end - range->start,
-			    (int64_t)sign * range->weight);
+	if (range->stack == BEFORE_TRACING)
+		regions->older_bytes += sign * (range->end - range->start) * range->weight;
+	else if (regions->view)
+		stacks_hold(regions->stacks, range->stack, range->end - range->start, range->weight,
+			    sign);
 	if (!name)
 		return;
 	if (sign > 0 && !name->regions++) {
@@ -194,7 +203,8 @@ void regions_map(struct regions *regions, const struct new_region *region)
 	else
 		ranges_cut(&regions->ranges, range.start, range.end, RANGE_ANY_AGE);
 	keep_in_budget(regions, region->time);
-	regions->view->peak_bytes = MAX(regions->view->peak_bytes, regions->view->cost.live_bytes);
+	if (view_note_rise(regions->view, region->time))
+		regions->older_at_peak = regions->older_bytes;
 }
 
 void regions_adopt(struct regions *regions, const struct new_region *region)

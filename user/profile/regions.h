@@ -32,6 +32,8 @@ struct file_name {
 	char path[];
 };
 
+/* With one reference. */
+struct file_name *file_name_create(const char *path);
 void file_name_release(struct file_name *name);
 
 /* A region as a snapshot has it. */
@@ -47,7 +49,8 @@ struct regions {
 	struct ranges ranges;
 	struct stacks *stacks;
 	struct view *view;
-	struct file_name *last_file; /* the next mapping is often of the same */
+	struct file_name *last_file;	     /* the next mapping is often of the same */
+	uint64_t older_bytes, older_at_peak; /* of the regions that have no stack */
 	uint64_t random;
 	unsigned level;	     /* of thinning */
 	size_t thinned_from; /* the count when the level last rose */

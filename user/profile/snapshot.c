@@ -46,6 +46,7 @@ static void survey_block(void *context, struct block *block)
 		struct cost young = {
 			.live_bytes = -((uint64_t)block->size * block->weight),
 			.live_count = -(uint64_t)block->weight,
+			.live_variance = -variance_of(block->size, block->weight),
 		};
 
 		cost_add(&heap->rows[row].cost, &young);
@@ -58,29 +59,32 @@ static void survey_block(void *context, struct block *block)
 	}
 }
 
-static void copy_view(struct view_snapshot *copy, const struct view *view,
-		      const struct stacks *stacks, uint32_t *row_of_stack)
+static void copy_view(struct view_snapshot *copy, const struct view *view, struct stacks *stacks,
+		      uint32_t *row_of_stack)
 {
-	size_t count = 0;
-
-	for (uint32_t i = 0; i < stacks->count; i++)
-		count += stacks->entries[i].view == view;
 	*copy = (struct view_snapshot){
 		.cost = view->cost,
-		.peak_bytes = view->peak_bytes,
+		.peak_time = view->peak_time,
 		.losses = view->losses,
-		.rows = NEW_ARRAY(struct row, count),
+		.rows = NEW_ARRAY(struct row, view->stack_count),
 	};
-	for (uint32_t i = 0; i < stacks->count; i++) {
-		const struct stack *stack = &stacks->entries[i];
+	for_each_stack(index, stacks, view) {
+		struct stack *stack = &stacks->entries[index];
+		const size_t history_size = sizeof(*stack->history);
 
-		if (stack->view != view || !stack->cost.total_count)
+		if (!stack->cost.total_count && !stack->cost.time_samples)
 			continue;
-		row_of_stack[i] = copy->row_count;
+		stack_settle_peak(stack);
+		row_of_stack[index] = copy->row_count;
 		copy->rows[copy->row_count++] = (struct row){
 			.trace = trace_retain(stack->trace),
 			.cost = stack->cost,
-			.stack = i,
+			.history = stack->history
+					   ? xmemdup(stack->history, history_size, history_size)
+					   : NULL,
+			.held_bytes = stack->cost.live_bytes,
+			.inherited_bytes = stack->inherited_bytes,
+			.stack = index,
 		};
 	}
 }
@@ -107,10 +111,16 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		.sampling = image->facts.traced_from[VIEW_PAGES] && !image->facts.ended,
 	};
 
-	*copy = (struct image_snapshot){ .facts = image->facts };
+	image_advance(image, survey.time);
+	*copy = (struct image_snapshot){
+		.facts = image->facts,
+		.timeline = image->timeline,
+		.now = image_point(image),
+	};
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		copy_view(&copy->views[view], &image->views[view], &image->profile->stacks,
 			  row_of_stack);
+	copy->views[VIEW_PAGES].older_at_peak = image->regions.older_at_peak;
 	copy->regions = regions_copy(&image->regions, &copy->region_count);
 	if (!image->blocks)
 		return;
@@ -121,7 +131,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		live_blocks_visit(image->blocks, survey_block, &survey);
 }
 
-struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t ended_since)
+struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope)
 {
 	struct snapshot *snapshot = NEW(struct snapshot);
 	SCOPED uint32_t *row_of_stack = NEW_ARRAY(uint32_t, profile->stacks.count);
@@ -131,7 +141,8 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t 
 	snapshot->lists_blocks = profile->options.list_blocks;
 	snapshot->losses = profile->losses;
 	for (struct image *image = profile->images; image; image = image->next) {
-		if (image->facts.ended && image->facts.ended < ended_since)
+		if ((image->facts.ended && image->facts.ended < scope.ended_since) ||
+		    (scope.pid && image->facts.pid != scope.pid))
 			continue;
 
 		struct image_snapshot *copy = APPEND(snapshot->images, snapshot->image_count);
@@ -145,13 +156,26 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t 
 	return snapshot;
 }
 
+void image_drop_view(struct image_snapshot *image, enum view_kind view)
+{
+	for_each_row(row, &image->views[view])
+		row_deinit(row);
+	free(image->views[view].rows);
+	image->views[view] = (struct view_snapshot){ 0 };
+	image->facts.traced_from[view] = 0;
+	/* The account rests on both views. */
+	image->has_residency &= view != VIEW_PAGES;
+	if (view == VIEW_HEAP) {
+		image->account.allocator =
+			(int64_t)((uint64_t)image->account.allocator + image->account.heap);
+		image->account.heap = 0;
+	}
+}
+
 void image_snapshot_deinit(struct image_snapshot *image)
 {
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
-		for (size_t i = 0; i < image->views[view].row_count; i++)
-			trace_release(image->views[view].rows[i].trace);
-		free(image->views[view].rows);
-	}
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		image_drop_view(image, view);
 	for (size_t i = 0; i < image->region_count; i++)
 		file_name_release(image->regions[i].file);
 	free(image->regions);
@@ -170,6 +194,7 @@ void snapshot_destroy(struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		free(snapshot->notes[i]);
 	free(snapshot->notes);
+	free(snapshot->unit_function);
 	free(snapshot->images);
 	free(snapshot);
 }
@@ -183,9 +208,17 @@ enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_
 			    enum view_kind view)
 {
 	enum accuracy accuracy = losses_accuracy(&image->views[view].losses);
+	bool sampled = snapshot->sample_rate > 1 || image->facts.sample_bytes;
 
-	return view == VIEW_HEAP && snapshot->sample_rate > 1 ? MAX(accuracy, ACCURACY_SAMPLED)
-							      : accuracy;
+	return view == VIEW_HEAP && sampled ? MAX(accuracy, ACCURACY_SAMPLED) : accuracy;
+}
+
+enum view_kind snapshot_main_view(const struct snapshot *snapshot)
+{
+	for_each_image(image, snapshot)
+		if (image_has_view(image, VIEW_HEAP))
+			return VIEW_HEAP;
+	return VIEW_PAGES;
 }
 
 enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image)

@@ -1,16 +1,32 @@
 /* The profile at one moment. Every report is a function of one snapshot.
  *
  * The profile's thread takes it, which only copies figures. The reporting thread then adds what
- * is resident, ranks the rows and names the frames; from there on it does not change. */
+ * is resident, judges the trends and names the frames. That much is what a saved profile holds.
+ * After it the snapshot is only narrowed, to the rows that the user asked for. */
 #pragma once
 
 #include "user/profile/names.h"
 #include "user/profile/profile.h"
 
-#include <regex.h>
 #include <time.h>
 
-enum sort_key { SORT_LIVE, SORT_COUNT, SORT_TOTAL };
+/* Name, the word that chooses it, and what it counts. */
+#define SORT_KEYS(X)                                  \
+	X(SORT_LIVE, "live", UNIT_BYTES)              \
+	X(SORT_COUNT, "count", UNIT_COUNT)            \
+	X(SORT_TOTAL, "total", UNIT_BYTES)            \
+	X(SORT_PEAK, "peak", UNIT_BYTES)              \
+	X(SORT_GROWTH, "growth", UNIT_BYTES_A_SECOND) \
+	X(SORT_TEMPORARY, "temporary", UNIT_COUNT)    \
+	X(SORT_TIME, "time", UNIT_SAMPLES)
+
+#define SORT_KEY_NAME(name, word, unit) name,
+enum sort_key { SORT_KEYS(SORT_KEY_NAME) SORT_KEY_COUNT };
+
+enum unit { UNIT_BYTES, UNIT_COUNT, UNIT_BYTES_A_SECOND, UNIT_SAMPLES };
+
+const char *sort_key_word(enum sort_key sort);
+enum unit sort_key_unit(enum sort_key sort);
 
 /* The memory of one kind and file under one stack. */
 struct part {
@@ -19,9 +35,23 @@ struct part {
 	uint64_t reserved_bytes, resident_bytes;
 };
 
+enum verdict { VERDICT_TOO_EARLY, VERDICT_FLAT, VERDICT_GROWING };
+
+const char *verdict_key(enum verdict verdict);
+
+struct trend {
+	enum verdict verdict;
+	bool replacing; /* it rises, but may only be taking over from blocks older than the trace */
+	double rate;	/* in bytes a second, less what it is known to have taken over */
+};
+
 struct row {
 	struct trace *trace; /* NULL for the row of stacks that were folded away */
 	struct cost cost;
+	struct cost *base; /* in a comparison, what it was; else NULL */
+	struct trend trend;
+	struct history *history;	      /* NULL unless it is large or growing */
+	uint64_t held_bytes, inherited_bytes; /* for the trend, whatever the blocks' age */
 	uint32_t stack;
 	uint32_t first_block, block_count; /* in the image's list */
 	/* The pages view alone has these. */
@@ -30,18 +60,40 @@ struct row {
 	uint64_t resident_bytes;
 };
 
+void row_deinit(struct row *row);
+
+/* Adds PART's figures to SUM. */
+void row_add(struct row *sum, const struct row *part);
+
+/* What the row has of a key; in a comparison, by how much that has changed. */
+int64_t row_value(const struct row *row, enum sort_key sort);
+
 struct view_snapshot {
-	struct cost cost;
-	uint64_t peak_bytes;
+	struct cost cost; /* of all its stacks, shown or not */
+	struct cost base; /* in a comparison */
+	double rate;
+	uint64_t peak_time;
+	uint64_t older_at_peak;	 /* the pages view's bytes without a stack, at that time */
 	uint64_t jvm_bytes;	 /* the live bytes of a JVM's own threads */
 	uint64_t whole_bytes;	 /* the live bytes on complete stacks */
 	uint64_t resident_bytes; /* of the pages view */
 	struct losses losses;
 	struct row *rows;
 	size_t row_count;
-	size_t hidden_count; /* the rows below the top that have any of what they were ranked by */
-	struct cost hidden;
+	/* The rows that are not shown, if they have any of what the rows are ranked by. */
+	struct left_out {
+		size_t count;
+		uint64_t value; /* in a comparison it may be negative */
+	} filtered, below_top;
 };
+
+#define for_each_row(each, view) \
+	for (struct row * (each) = (view)->rows; (each) != after_last_row(view); (each)++)
+
+static inline struct row *after_last_row(const struct view_snapshot *view)
+{
+	return view->row_count ? view->rows + view->row_count : view->rows;
+}
 
 /* A live block that stands for `weight` bytes of the heap. */
 struct block_sample {
@@ -67,6 +119,8 @@ struct rss_account {
 struct image_snapshot {
 	struct image_facts facts;
 	struct view_snapshot views[VIEW_COUNT];
+	struct timeline timeline;
+	struct point now;	/* what follows the timeline's last point */
 	struct region *regions; /* by address, until they are gathered into parts */
 	uint64_t *resident;	/* for each region; NULL if that could not be read */
 	size_t region_count;
@@ -75,9 +129,11 @@ struct image_snapshot {
 	struct listed_block *listed; /* by row, for --show-allocs */
 	size_t listed_count;
 	struct part *parts;
+	/* For an image that is traced from its start, these are what exec mapped. */
 	struct part before_tracing[MEMORY_KIND_COUNT];
 	bool has_residency;
 	struct rss_account account;
+	enum { IN_BOTH, ONLY_IN_BASE, NOT_IN_BASE } compared;
 };
 
 struct snapshot {
@@ -87,10 +143,13 @@ struct snapshot {
 	enum sort_key sort;
 	uint64_t min_age;
 	uint32_t sample_rate;
+	char *unit_function; /* of --per; or NULL */
+	bool timed;	     /* by --time */
 	bool lists_blocks;
-	bool threads_selected; /* by --thread */
-	bool sizes_limited;    /* by -z or -Z */
-	struct losses losses;  /* of all images */
+	bool sizes_limited; /* by -z or -Z */
+	bool is_comparison;
+	time_t base_time;
+	struct losses losses; /* of all images */
 	struct image_snapshot *images;
 	size_t image_count;
 	const struct names *names;
@@ -99,24 +158,31 @@ struct snapshot {
 	uint64_t own_memory;
 };
 
-/* Images that ended before ENDED_SINCE are left out. */
-struct snapshot *snapshot_take(struct profile *profile, uint64_t time, uint64_t ended_since);
+#define for_each_image(each, snapshot)                            \
+	for (struct image_snapshot * (each) = (snapshot)->images; \
+	     (each) && (each) < (snapshot)->images + (snapshot)->image_count; (each)++)
+
+/* Which images a snapshot has. */
+struct scope {
+	uint64_t ended_since; /* those that ended before it are left out */
+	int pid;	      /* 0 for all */
+};
+
+struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope);
 void snapshot_destroy(struct snapshot *snapshot);
 void image_snapshot_deinit(struct image_snapshot *image);
 
-/* Which rows of each view are shown. The view's own figures still cover them all. */
-struct selection {
-	enum sort_key sort;
-	size_t top;	       /* 0 for all */
-	const regex_t *thread; /* or NULL */
-};
+/* Leaves the image as if the view had not been traced. */
+void image_drop_view(struct image_snapshot *image, enum view_kind view);
 
-void snapshot_rank(struct snapshot *snapshot, const struct selection *selection);
+/* Once what is resident is known: gives rows their parts and blocks, and views their sums. */
+void snapshot_gather(struct snapshot *snapshot);
+
+/* Gives rows their trends. */
+void snapshot_judge(struct snapshot *snapshot);
 
 /* Takes over TEXT. */
 void snapshot_note(struct snapshot *snapshot, char *text);
-
-uint64_t cost_by(const struct cost *cost, enum sort_key sort);
 
 /* What was attached before the last probe was live counts as there from the start. */
 static inline uint64_t snapshot_elapsed(const struct snapshot *snapshot, uint64_t time)
@@ -129,10 +195,16 @@ static inline bool image_has_view(const struct image_snapshot *image, enum view_
 	return image->facts.traced_from[view];
 }
 
+/* The view of the formats that carry only one: the heap, if any image has it. */
+enum view_kind snapshot_main_view(const struct snapshot *snapshot);
+
 static inline uint64_t image_traced_until(const struct snapshot *snapshot,
-					  const struct image_snapshot *image)
+					  const struct image_snapshot *image, enum view_kind view)
 {
-	return image->facts.ended ?: snapshot->taken;
+	const struct image_facts *facts = &image->facts;
+
+	return view == VIEW_HEAP && facts->probes_off ? facts->probes_off
+						      : facts->ended ?: snapshot->taken;
 }
 
 struct losses image_losses(const struct image_snapshot *image);

@@ -10,8 +10,12 @@
  * time to deliver the events that still carry them, and stacks in use show themselves. */
 enum { WITHDRAW_AT = 7, EVICT_DOWN_TO = 4, FOLD_DOWN_TO = 6 };
 
-void stacks_init(struct stacks *stacks, size_t budget, struct stack_hooks hooks)
+/* Once the histories' budget is crowded, only stacks with this share of their view keep theirs. */
+#define HISTORY_SHARE 1000
+
+void stacks_init(struct stacks *stacks, size_t all_bytes, struct stack_hooks hooks)
 {
+	size_t budget = all_bytes / 4 * 3;
 	uint32_t capacity = MIN(budget / SMALLEST_STACK_BYTES + STACK_FIRST_HANDLE, INDEX_MASK);
 	uint32_t chain_count = 1;
 
@@ -26,14 +30,17 @@ void stacks_init(struct stacks *stacks, size_t budget, struct stack_hooks hooks)
 		.chain_mask = chain_count - 1,
 		.limit = MIN(budget - chain_count * sizeof(uint32_t),
 			     (capacity - STACK_FIRST_HANDLE) * SMALLEST_STACK_BYTES),
+		.histories.limit = all_bytes - budget,
 		.hooks = hooks,
 	};
 }
 
 void stacks_deinit(struct stacks *stacks)
 {
-	for (uint32_t i = 0; i < stacks->count; i++)
+	for (uint32_t i = 0; i < stacks->count; i++) {
 		trace_release(stacks->entries[i].trace);
+		free(stacks->entries[i].history);
+	}
 	free(stacks->entries);
 	free(stacks->chains);
 }
@@ -49,6 +56,12 @@ static uint32_t *chain_of(const struct stacks *stacks, const struct view *view,
 	return &stacks->chains[hash_add(trace->id, view->other) & stacks->chain_mask];
 }
 
+static void drop_history(struct stacks *stacks, struct stack *stack)
+{
+	budget_free(&stacks->histories, stack->history, sizeof(*stack->history));
+	stack->history = NULL;
+}
+
 static void remove_stack(struct stacks *stacks, uint32_t index)
 {
 	struct stack *stack = &stacks->entries[index];
@@ -60,7 +73,11 @@ static void remove_stack(struct stacks *stacks, uint32_t index)
 			link = &stacks->entries[*link].next;
 		*link = stack->next;
 	}
+	stacks->entries[stack->before].after = stack->after;
+	stacks->entries[stack->after].before = stack->before;
+	stack->view->stack_count--;
 	stacks->used -= bytes_for(stack->trace);
+	drop_history(stacks, stack);
 	trace_release(stack->trace);
 	*stack = (struct stack){
 		.next = stacks->free_list,
@@ -77,10 +94,12 @@ struct candidate {
 #define RANK_RECENT ((uint64_t)1 << 62)
 #define RANK_LIVE ((uint64_t)1 << 63)
 
-static uint64_t rank_of(const struct stack *stack)
+/* What made the peak is worth as much as what is live. */
+static uint64_t rank_of(struct stack *stack)
 {
-	if (stack->cost.live_count)
-		return RANK_LIVE | stack->cost.live_bytes;
+	stack_settle_peak(stack);
+	if (stack->cost.live_count || stack->cost.peak_bytes)
+		return RANK_LIVE | MAX(stack->cost.live_bytes, stack->cost.peak_bytes);
 	return (stack->recent ? RANK_RECENT : 0) | MIN(stack->cost.total_bytes, RANK_RECENT - 1);
 }
 
@@ -98,6 +117,17 @@ static void withdraw(struct stacks *stacks)
 		stacks->entries[i].recent = false;
 }
 
+static void fold_into_other(struct stacks *stacks, const struct stack *stack)
+{
+	struct stack *other = &stacks->entries[stack->view->other];
+
+	stack_settle_peak(other);
+	cost_add(&other->cost, &stack->cost);
+	other->inherited_bytes += stack->inherited_bytes;
+	for (size_t i = 0; stack->history && other->history && i < TIMELINE_POINTS; i++)
+		other->history->live_bytes[i] += stack->history->live_bytes[i];
+}
+
 static void sweep(struct stacks *stacks)
 {
 	SCOPED struct candidate *candidates = NEW_ARRAY(struct candidate, stacks->count);
@@ -111,14 +141,14 @@ static void sweep(struct stacks *stacks)
 	for (const struct candidate *victim = candidates; victim < candidates + count; victim++) {
 		const struct stack *stack = &stacks->entries[victim->index];
 		unsigned goal = victim->rank < RANK_RECENT ? EVICT_DOWN_TO : FOLD_DOWN_TO;
-		bool live = victim->rank >= RANK_LIVE;
+		bool live = stack->cost.live_count;
 
 		if (stacks->used <= stacks->limit / 8 * goal)
 			break;
 		folded |= live;
 		handles_out |= stack->recent;
 		stack->view->losses.counts[live ? LOSS_FOLDED : LOSS_EVICTED]++;
-		cost_add(&stacks->entries[stack->view->other].cost, &stack->cost);
+		fold_into_other(stacks, stack);
 		remove_stack(stacks, victim->index);
 	}
 	if (handles_out)
@@ -147,6 +177,10 @@ static uint32_t add_stack(struct stacks *stacks, struct view *view, const struct
 	stacks->used += bytes;
 	stack->view = view;
 	stack->trace = trace ? trace_copy(trace) : NULL;
+	stack->after = trace ? view->other : index;
+	stack->before = trace ? stacks->entries[view->other].before : index;
+	stacks->entries[stack->before].after = stacks->entries[stack->after].before = index;
+	view->stack_count++;
 	return index;
 }
 
@@ -161,9 +195,31 @@ void stacks_open_view(struct stacks *stacks, struct view *view)
 
 void stacks_close_view(struct stacks *stacks, struct view *view)
 {
-	for (uint32_t i = 0; i < stacks->count; i++)
-		if (stacks->entries[i].view == view)
-			remove_stack(stacks, i);
+	while (view->stack_count)
+		remove_stack(stacks, stacks->entries[view->other].before);
+}
+
+void stacks_record(struct stacks *stacks, struct view *view, const struct timeline *timeline,
+		   bool doubled)
+{
+	struct budget *budget = &stacks->histories;
+
+	for_each_stack(index, stacks, view) {
+		struct stack *stack = &stacks->entries[index];
+
+		stack_settle_peak(stack);
+		if (budget->used > budget->limit / 4 * 3 &&
+		    MAX(stack->cost.live_bytes, stack->cost.peak_bytes) <=
+			    view->cost.peak_bytes / HISTORY_SHARE)
+			drop_history(stacks, stack);
+		else if (!stack->history && stack->cost.live_bytes)
+			stack->history = budget_allocate(budget, sizeof(*stack->history));
+		if (!stack->history)
+			continue;
+		if (doubled)
+			history_halve(stack->history, stack->inherited_bytes);
+		stack->history->live_bytes[timeline->count - 1] = (float)stack->cost.live_bytes;
+	}
 }
 
 static uint32_t unattributed(struct view *view)

@@ -9,21 +9,29 @@
 
 #include "user/profile/cost.h"
 #include "user/profile/live_blocks.h"
+#include "user/profile/timeline.h"
 #include "user/profile/trace.h"
 
 /* One view of one process. */
 struct view {
 	struct cost cost;
-	uint64_t peak_bytes;
+	uint64_t peaks; /* how often it has reached a new one */
+	uint64_t peak_time;
+	uint64_t high_bytes; /* since the timeline's last point */
 	struct losses losses;
 	uint32_t other; /* the index of its row for stacks that have none of their own */
+	uint32_t stack_count;
 };
 
 struct stack {
 	struct view *view;   /* NULL for a free index */
 	struct trace *trace; /* NULL for an `other` row */
 	struct cost cost;
-	uint32_t next; /* in its hash chain, or in the free list */
+	uint64_t peaks; /* the view's, when the peak in its cost was last brought up to date */
+	uint64_t inherited_bytes; /* the live ones in the place of blocks older than the trace */
+	struct history *history;  /* NULL if it was never live at a point, or too small to keep */
+	uint32_t next;		  /* in its hash chain, or in the free list */
+	uint32_t before, after;	  /* in the ring of its view's stacks */
 	uint16_t epoch;
 	bool recent; /* allocated from since the handles were last withdrawn */
 };
@@ -43,6 +51,7 @@ struct stacks {
 	uint32_t chain_mask;
 	uint32_t free_list;
 	size_t used, limit; /* bytes */
+	struct budget histories;
 	bool withdrawn;
 	struct stack_hooks hooks;
 };
@@ -51,6 +60,11 @@ void stacks_init(struct stacks *stacks, size_t budget, struct stack_hooks hooks)
 void stacks_deinit(struct stacks *stacks);
 
 void stacks_open_view(struct stacks *stacks, struct view *view);
+
+/* The `other` row comes first. */
+#define for_each_stack(index, stacks, view)                                         \
+	for (uint32_t(index) = (view)->other, left_ = (view)->stack_count; left_--; \
+	     (index) = (stacks)->entries[index].after)
 
 /* Removes all the stacks of VIEW. */
 void stacks_close_view(struct stacks *stacks, struct view *view);
@@ -69,26 +83,61 @@ static inline uint32_t stacks_survivor(const struct stacks *stacks, const struct
 	return stacks->entries[index].view ? index : view->other;
 }
 
-/* Counts a request in the totals. */
-static inline void stacks_request(struct stacks *stacks, uint32_t index, uint64_t bytes,
-				  uint64_t count)
+/* Counts a request for SIZE, which stands for WEIGHT, in the totals. */
+static inline void stacks_request(struct stacks *stacks, uint32_t index, uint64_t size,
+				  uint64_t weight)
 {
 	struct stack *stack = &stacks->entries[index];
+	struct cost *costs[] = { &stack->cost, &stack->view->cost };
 
 	stack->recent = true;
-	stack->cost.total_bytes += bytes;
-	stack->cost.total_count += count;
-	stack->view->cost.total_bytes += bytes;
-	stack->view->cost.total_count += count;
+	for (size_t i = 0; i < ARRAY_SIZE(costs); i++) {
+		costs[i]->total_bytes += size * weight;
+		costs[i]->total_count += weight;
+		if (weight > 1)
+			costs[i]->total_variance += variance_of(size, weight);
+	}
 }
 
-/* Counts COUNT more blocks or regions of SIZE as live; or fewer, if it is negative. */
-static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t size, int64_t count)
+/* A stack that has not changed since the view's last peak held then what it holds now. So a new
+ * peak costs nothing, however many stacks there are. */
+static inline void stack_settle_peak(struct stack *stack)
+{
+	if (stack->peaks != stack->view->peaks) {
+		stack->peaks = stack->view->peaks;
+		stack->cost.peak_bytes = stack->cost.live_bytes;
+	}
+}
+
+/* Counts a block or region of SIZE, which stands for WEIGHT, as live (+1) or no longer (-1). */
+static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t size,
+			       uint64_t weight, int sign)
 {
 	struct stack *stack = &stacks->entries[index];
+	struct cost *costs[] = { &stack->cost, &stack->view->cost };
 
-	stack->cost.live_bytes += size * count;
-	stack->cost.live_count += count;
-	stack->view->cost.live_bytes += size * count;
-	stack->view->cost.live_count += count;
+	stack_settle_peak(stack);
+	for (size_t i = 0; i < ARRAY_SIZE(costs); i++) {
+		costs[i]->live_bytes += sign * size * weight;
+		costs[i]->live_count += sign * weight;
+		if (weight > 1)
+			costs[i]->live_variance += sign * variance_of(size, weight);
+	}
 }
+
+/* To be called once a change that adds to VIEW is complete. True if it is at a new peak. */
+static inline bool view_note_rise(struct view *view, uint64_t time)
+{
+	view->high_bytes = MAX(view->high_bytes, view->cost.live_bytes);
+	if (view->cost.live_bytes <= view->cost.peak_bytes)
+		return false;
+	view->cost.peak_bytes = view->cost.live_bytes;
+	view->peak_time = time;
+	view->peaks++;
+	return true;
+}
+
+/* Notes what each stack of VIEW holds as the last point of TIMELINE, which may have just DOUBLED.
+ */
+void stacks_record(struct stacks *stacks, struct view *view, const struct timeline *timeline,
+		   bool doubled);

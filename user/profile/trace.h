@@ -66,6 +66,11 @@ static inline size_t trace_size(const struct trace *trace)
 /* Drops the numbers, so that "worker-3" and "worker-12" are both "worker". */
 void trace_set_thread(struct trace *trace, const char name[THREAD_NAME_SIZE]);
 
+static inline bool trace_is_group(const struct trace *trace)
+{
+	return trace->depth && frame_tag(*trace->frames) == FRAME_GROUP;
+}
+
 bool trace_equal(const struct trace *left, const struct trace *right);
 
 /* Why the trace is cut, or NULL if it is whole. */

@@ -5,9 +5,11 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/report/report.h"
+#include "user/report/tree.h"
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 
 #define JSON_FORMAT_VERSION 1
 #define MAX_PARTS_SHOWN 100
@@ -66,37 +68,112 @@ static json_t *losses_json(const struct losses *losses)
 	return object;
 }
 
-static void set_cost(json_t *object, const struct cost *cost)
+static json_t *ratio(uint64_t part, uint64_t whole)
+{
+	return whole ? json_real((double)part / (double)whole) : json_null();
+}
+
+static void set_cost(json_t *object, const struct cost *cost, enum view_kind view)
 {
 	set(object, "live_bytes", number(cost->live_bytes));
 	set(object, "live_count", number(cost->live_count));
 	set(object, "total_bytes", number(cost->total_bytes));
 	set(object, "total_count", number(cost->total_count));
+	set(object, "peak_bytes", number(cost->peak_bytes));
+	if (view == VIEW_HEAP)
+		set(object, "temporary_count", number(cost->temporary_count));
+	set(object, "live_bytes_error", number(margin_of_error(cost->live_variance)));
+	set(object, "total_bytes_error", number(margin_of_error(cost->total_variance)));
 }
 
-static void put_frames(FILE *stream, const struct names *names, uint64_t frame)
+/* What one view of one image is written with. */
+struct context {
+	FILE *stream;
+	const struct snapshot *snapshot;
+	const struct image_snapshot *image;
+	enum view_kind view;
+};
+
+/* In a comparison the figures are changes, and both sides come with them. */
+static void set_figures(const struct context *context, json_t *object, const struct cost *cost,
+			const struct cost *base)
 {
-	const struct place *place = names_find(names, frame);
-	const struct module_name *module = names_module(names, frame);
-	bool is_java = frame_tag(frame) == FRAME_JAVA;
+	const struct image_facts *facts = &context->image->facts;
 
-	for (uint32_t i = 0; i < place->source_count; i++) {
-		const struct source *source = &place->sources[i];
-		json_t *object =
-			json_pack("{s:s?, s:s?, s:s?, s:o, s:s?, s:o, s:s}", "function",
-				  source->function, "module", module ? module->path : NULL,
-				  "build_id", module ? module->build_id : NULL, "offset",
-				  number_if(module, frame_offset(frame)), "file", source->file,
-				  "line", number_if(source->line, source->line), "kind",
-				  is_java			? "java"
-				  : i + 1 < place->source_count ? "inline"
-								: "native");
+	if (context->snapshot->is_comparison) {
+		json_t *before = json_object(), *after = json_object();
+		struct cost change = cost_since(cost, base);
 
-		if (!module && !is_java)
-			set(object, "address", number(frame_offset(frame)));
-		fputs(i ? "," : "", stream);
-		put(stream, object, 0);
+		set_cost(object, &change, context->view);
+		set_cost(before, base, context->view);
+		set_cost(after, cost, context->view);
+		set(object, "before", before);
+		set(object, "after", after);
+		return;
 	}
+	set_cost(object, cost, context->view);
+	if (context->view == VIEW_HEAP && context->snapshot->unit_function) {
+		set(object, "count_per_unit", ratio(cost->total_count, facts->units));
+		set(object, "bytes_per_unit", ratio(cost->total_bytes, facts->units));
+	}
+	if (context->view == VIEW_HEAP && context->snapshot->timed) {
+		set(object, "time_samples", number(cost->time_samples));
+		set(object, "time_share", ratio(cost->time_samples, facts->time_samples));
+	}
+}
+
+static json_t *frame_json(const struct shown_frame *frame)
+{
+	static const char *const kinds[] = { "native", "inline", "java" };
+	const struct module_name *module = frame->module;
+	const struct source *source = frame->source;
+	json_t *object = json_pack(
+		"{s:s?, s:s?, s:s?, s:o, s:s?, s:o, s:s}", "function", source->function, "module",
+		module ? module->path : NULL, "build_id", module ? module->build_id : NULL,
+		"offset", number_if(module, frame_offset(frame->word)), "file", source->file,
+		"line", number_if(source->line, source->line), "kind", kinds[frame->kind]);
+
+	if (!module && frame->kind != KIND_JAVA && frame_tag(frame->word) != FRAME_GROUP)
+		set(object, "address", number(frame_offset(frame->word)));
+	return object;
+}
+
+static void set_trend(json_t *object, const struct timeline *timeline, const struct row *row)
+{
+	json_t *history = row->history ? json_array() : json_null();
+
+	for (size_t i = 0; row->history && i < timeline->count; i++)
+		json_array_append_new(history, number(fmin(row->history->live_bytes[i], 0x1p62)));
+	if (row->history)
+		json_array_append_new(history, number(row->held_bytes));
+	set(object, "verdict", json_string(verdict_key(row->trend.verdict)));
+	set(object, "may_be_replacing", json_boolean(row->trend.replacing));
+	set(object, "growth_bytes_per_second", json_real(round(row->trend.rate)));
+	set(object, "timeline", history);
+}
+
+static json_t *timeline_json(const struct snapshot *snapshot, const struct image_snapshot *image)
+{
+	const struct timeline *timeline = &image->timeline;
+	json_t *points = json_array();
+
+	for (uint32_t i = 0; i <= timeline->count; i++) {
+		bool is_now = i == timeline->count;
+		const struct point *point = is_now ? &image->now : &timeline->points[i];
+		uint64_t time = is_now ? image_traced_until(snapshot, image, VIEW_PAGES)
+				       : timeline_time(timeline, i);
+
+		json_array_append_new(points, json_pack("{s:o, s:o, s:o, s:o}", "seconds",
+							seconds(snapshot_elapsed(snapshot, time)),
+							"heap_bytes",
+							number_if(image_has_view(image, VIEW_HEAP),
+								  point->live_bytes[VIEW_HEAP]),
+							"pages_bytes",
+							number_if(image_has_view(image, VIEW_PAGES),
+								  point->live_bytes[VIEW_PAGES]),
+							"rss_bytes", number(point->rss_bytes)));
+	}
+	return points;
 }
 
 static json_t *part_json(const struct image_snapshot *image, const struct part *part)
@@ -135,11 +212,12 @@ static json_t *blocks_json(const struct image_snapshot *image, const struct row 
 	return blocks;
 }
 
-static void put_row(FILE *stream, const struct snapshot *snapshot,
-		    const struct image_snapshot *image, enum view_kind view, const struct row *row)
+static void put_row(const struct context *context, const struct row *row)
 {
 	const struct trace *trace = row->trace;
 	const char *cut = trace ? trace_cut_reason(trace) : NULL;
+	struct frame_cursor cursor = { .trace = trace };
+	struct shown_frame frame;
 	json_t *object = json_pack("{s:o, s:o, s:b, s:b, s:s?}", "id",
 				   json_sprintf("%016" PRIx64, trace ? trace->id : 0), "thread",
 				   foreign_text(trace ? trace->thread : NULL), "other", !trace,
@@ -148,18 +226,44 @@ static void put_row(FILE *stream, const struct snapshot *snapshot,
 	if (trace && trace->owner)
 		set(object, "thread_owner",
 		    json_string(trace->owner == OWNER_JVM ? "jvm" : "application"));
-	set_cost(object, &row->cost);
-	if (view == VIEW_PAGES)
-		set_parts(object, image, row);
-	else if (snapshot->lists_blocks)
-		set(object, "blocks", blocks_json(image, row));
-	open_with(stream, object, "frames");
-	fputc('[', stream);
-	for (size_t i = 0; trace && i < trace->depth; i++) {
-		fputs(i ? "," : "", stream);
-		put_frames(stream, snapshot->names, trace->frames[i]);
+	if (trace && trace_is_group(trace))
+		set(object, "group",
+		    json_string(names_find(context->snapshot->names, *trace->frames)
+					->sources->function));
+	set_figures(context, object, &row->cost, row->base);
+	if (!row->base)
+		set_trend(object, &context->image->timeline, row);
+	if (context->view == VIEW_PAGES)
+		set_parts(object, context->image, row);
+	else if (context->snapshot->lists_blocks)
+		set(object, "blocks", blocks_json(context->image, row));
+	open_with(context->stream, object, "frames");
+	fputc('[', context->stream);
+	for (size_t i = 0; frames_next(context->snapshot->names, &cursor, &frame); i++) {
+		fputs(i ? "," : "", context->stream);
+		put(context->stream, frame_json(&frame), 0);
 	}
-	fputs("]}", stream);
+	fputs("]}", context->stream);
+}
+
+static int64_t value_of(const struct row *row, void *context)
+{
+	return row_value(row, ((const struct context *)context)->snapshot->sort);
+}
+
+/* A flat list, as many readers of JSON refuse a nesting as deep as a stack. */
+static bool put_branch(const struct branch *branch, void *argument)
+{
+	static const char *const kinds[] = { "root", "frame", "other", "cut", "end", "small" };
+	const struct context *context = argument;
+
+	fputs(branch->depth ? "," : "", context->stream);
+	put(context->stream,
+	    json_pack("{s:o, s:s, s:o, s:o}", "depth", number(branch->depth), "kind",
+		      kinds[branch->kind], "value", json_integer(branch->value), "frame",
+		      branch->kind == BRANCH_FRAME ? frame_json(&branch->frame) : json_null()),
+	    0);
+	return !ferror(context->stream);
 }
 
 static json_t *before_tracing_json(const struct image_snapshot *image)
@@ -173,38 +277,55 @@ static json_t *before_tracing_json(const struct image_snapshot *image)
 	return parts;
 }
 
-static void put_view(FILE *stream, const struct snapshot *snapshot,
-		     const struct image_snapshot *image, enum view_kind kind)
+static json_t *view_json(const struct context *context)
 {
+	const struct snapshot *snapshot = context->snapshot;
+	const struct image_snapshot *image = context->image;
+	enum view_kind kind = context->view;
 	const struct view_snapshot *view = &image->views[kind];
-
-	if (!image_has_view(image, kind)) {
-		fputs("null", stream);
-		return;
-	}
-
 	json_t *object = json_pack(
 		"{s:s, s:o, s:o, s:o}", "accuracy",
 		accuracy_name(view_accuracy(snapshot, image, kind)), "lost",
 		losses_json(&view->losses), "traced_from",
 		seconds(snapshot_elapsed(snapshot, image->facts.traced_from[kind])), "traced_until",
-		seconds(snapshot_elapsed(snapshot, image_traced_until(snapshot, image))));
+		seconds(snapshot_elapsed(snapshot, image_traced_until(snapshot, image, kind))));
 
-	set_cost(object, &view->cost);
-	set(object, "peak_bytes", number(view->peak_bytes));
+	set_figures(context, object, &view->cost, &view->base);
+	set(object, "peak_seconds", seconds(snapshot_elapsed(snapshot, view->peak_time)));
+	set(object, "growth_bytes_per_second", json_real(round(view->rate)));
 	set(object, "complete_bytes", number(view->whole_bytes));
-	if (kind == VIEW_HEAP)
+	if (kind == VIEW_HEAP) {
 		set(object, "untraced_seconds", seconds(image->facts.untraced));
-	if (kind == VIEW_PAGES) {
+		set(object, "sample_bytes",
+		    number_if(image->facts.sample_bytes, image->facts.sample_bytes));
+		set(object, "fast", json_boolean(image->facts.gated));
+	} else {
 		set(object, "resident_bytes",
 		    number_if(image->has_residency, view->resident_bytes));
 		set(object, "before_tracing", before_tracing_json(image));
 	}
-	open_with(stream, object, "stacks");
+	return object;
+}
+
+static void put_view(struct context *context, const struct report_style *style)
+{
+	const struct view_snapshot *view = &context->image->views[context->view];
+	FILE *stream = context->stream;
+
+	if (!image_has_view(context->image, context->view)) {
+		fputs("null", stream);
+		return;
+	}
+	open_with(stream, view_json(context), "stacks");
 	fputc('[', stream);
 	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
 		fputs(i ? "," : "", stream);
-		put_row(stream, snapshot, image, kind, &view->rows[i]);
+		put_row(context, &view->rows[i]);
+	}
+	if (style->tree) {
+		fputs("],\"tree\":[", stream);
+		tree_walk(&(struct tree){ context->snapshot->names, view->rows, view->row_count,
+					  value_of, style->threshold, put_branch, context });
 	}
 	fputs("]}", stream);
 }
@@ -242,7 +363,7 @@ static json_t *account_json(const struct image_snapshot *image)
 }
 
 static void put_image(FILE *stream, const struct snapshot *snapshot,
-		      const struct image_snapshot *image)
+		      const struct image_snapshot *image, const struct report_style *style)
 {
 	const struct image_facts *facts = &image->facts;
 	struct losses losses = image_losses(image);
@@ -256,10 +377,14 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	set(object, "lost", losses_json(&losses));
 	set(object, "probe_seconds", seconds(facts->probe_time));
 	set(object, "ended", ending_json(facts->ending));
+	set(object, "service", foreign_text(*facts->service ? facts->service : NULL));
+	set(object, "units", number_if(snapshot->unit_function, facts->units));
+	set(object, "time_samples", number_if(snapshot->timed, facts->time_samples));
+	set(object, "timeline", timeline_json(snapshot, image));
 	open_with(stream, object, "heap");
-	put_view(stream, snapshot, image, VIEW_HEAP);
+	put_view(&(struct context){ stream, snapshot, image, VIEW_HEAP }, style);
 	fputs(",\"pages\":", stream);
-	put_view(stream, snapshot, image, VIEW_PAGES);
+	put_view(&(struct context){ stream, snapshot, image, VIEW_PAGES }, style);
 	fputc('}', stream);
 }
 
@@ -282,7 +407,7 @@ void json_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 	fputc('[', stream);
 	for (size_t i = 0; i < snapshot->image_count; i++) {
 		fputs(i ? "," : "", stream);
-		put_image(stream, snapshot, &snapshot->images[i]);
+		put_image(stream, snapshot, &snapshot->images[i], style);
 	}
 	fputs("]}\n", stream);
 }

@@ -1,6 +1,7 @@
 #include "user/report/report.h"
 
-const struct format formats[FORMAT_COUNT] = {
-	{ "text", text_write },
-	{ "json", json_write },
+const struct format formats[] = {
+	{ "text", ".txt", text_write, FORMAT_COMPARES },
+	{ "json", ".json", json_write, FORMAT_COMPARES },
+	{ .name = NULL },
 };

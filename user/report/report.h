@@ -7,21 +7,31 @@
 
 struct report_style {
 	bool full; /* fold and shorten nothing */
+	bool tree;
+	double threshold; /* the share below which a tree's branches are left out */
 	bool colour;
 	unsigned width; /* 0 for no limit */
 };
 
-struct format {
-	const char *name;
-	/* The snapshot is ranked and named. Errors stay in the stream. */
-	void (*write)(FILE *stream, const struct snapshot *snapshot,
-		      const struct report_style *style);
+enum format_traits {
+	/* It is for a program that adds the rows up. So it has them all, and only one report. */
+	FORMAT_WHOLE = 1 << 0,
+	FORMAT_BINARY = 1 << 1,
+	FORMAT_COMPARES = 1 << 2, /* it can show a comparison */
 };
 
-#define FORMAT_COUNT 2
+typedef void format_writer(FILE *stream, const struct snapshot *snapshot,
+			   const struct report_style *style);
 
-/* The first is the default. */
-extern const struct format formats[FORMAT_COUNT];
+struct format {
+	const char *name;
+	const char *ending; /* of a file's name */
+	/* The snapshot is selected and named. Errors stay in the stream. */
+	format_writer *write;
+	unsigned traits;
+};
 
-void text_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style);
-void json_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style);
+/* The first is the default. Ends with one that has no name. */
+extern const struct format formats[];
+
+format_writer text_write, json_write;

@@ -1,32 +1,9 @@
 /* The report for people: what holds the memory, and how far to trust that. */
 #include "user/base/text.h"
-#include "user/base/units.h"
-#include "user/report/text_stack.h"
+#include "user/report/text_page.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-#define HEAP_STACK_LINES 20
-#define PAGES_STACK_LINES 12
-
-struct page {
-	FILE *stream;
-	const struct snapshot *snapshot;
-	const struct report_style *style;
-	struct emphasis emphasis;
-	const struct image_snapshot *image;
-};
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100 * (double)part / (double)whole : 0;
-}
 
 static void write_ending(const struct page *page)
 {
@@ -80,142 +57,83 @@ static void write_account(const struct page *page)
 
 static uint64_t traced_time(const struct page *page)
 {
-	return snapshot_elapsed(page->snapshot, image_traced_until(page->snapshot, page->image)) -
+	return snapshot_elapsed(page->snapshot,
+				image_traced_until(page->snapshot, page->image, VIEW_PAGES)) -
 	       snapshot_elapsed(page->snapshot, page->image->facts.began);
+}
+
+static struct figure format_date(time_t time, const char *format)
+{
+	struct figure figure;
+	struct tm calendar;
+
+	strftime(figure.text, sizeof(figure.text), format, localtime_r(&time, &calendar));
+	return figure;
 }
 
 static void write_heading(const struct page *page)
 {
+	static const char *const presence[] = { "", "  only in the base", "  not in the base" };
+	const struct snapshot *snapshot = page->snapshot;
 	const struct image_facts *facts = &page->image->facts;
-	SCOPED char *name = text_printable(facts->name);
-	struct tm calendar;
-	char time[16];
+	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 
-	strftime(time, sizeof(time), "%T", localtime_r(&page->snapshot->wall_time, &calendar));
-	fprintf(page->stream, "%s  %spid %d %s%s  %s%s%s%s\n", time, page->emphasis.strong,
-		facts->pid, name, page->emphasis.plain, format_time(traced_time(page)).text,
+	if (snapshot->is_comparison)
+		fprintf(page->stream, "%s → ", format_date(snapshot->base_time, "%F %T").text);
+	fprintf(page->stream, "%s  %spid %d %s%s%s%s",
+		format_date(snapshot->wall_time, snapshot->is_comparison ? "%F %T" : "%T").text,
+		page->emphasis.strong, facts->pid, name, page->emphasis.plain,
+		*service ? " in " : "", service);
+	if (snapshot->is_comparison) {
+		fprintf(page->stream, "%s\n", presence[page->image->compared]);
+		return;
+	}
+	fprintf(page->stream, "  %s%s%s%s\n", format_time(traced_time(page)).text,
 		*facts->allocators ? "  " : "", facts->allocators,
-		page->snapshot->final ? "  (final)" : "");
+		snapshot->final ? "  (final)" : "");
 	write_ending(page);
 	write_account(page);
 }
 
-static void write_heap_figures(const struct page *page, const struct row *row)
+static void write_left_out(const struct page *page, const struct left_out *rows, const char *how)
 {
-	const struct cost *all = &page->image->views[VIEW_HEAP].cost, *cost = &row->cost;
-	enum sort_key sort = page->snapshot->sort;
-	bool total = sort == SORT_TOTAL;
-	uint64_t count = total ? cost->total_count : cost->live_count;
-
-	fprintf(page->stream, "%s%9s%s %3.0f%%  %s %s%s", page->emphasis.strong,
-		format_size(total ? cost->total_bytes : cost->live_bytes).text,
-		page->emphasis.plain, percent(cost_by(cost, sort), cost_by(all, sort)),
-		format_count(count).text, total ? "call" : "block", plural(count));
-	if (total)
-		fprintf(page->stream, ", %s live", format_size(cost->live_bytes).text);
-	else if (cost->live_count == cost->total_count)
-		fputs(", none freed", page->stream);
-	else
-		fprintf(page->stream, " of %s allocated", format_count(cost->total_count).text);
+	if (rows->count)
+		fprintf(page->stream, " … %s %sstack%s, %s\n", format_count(rows->count).text, how,
+			plural(rows->count), page_value(page, (int64_t)rows->value).text);
 }
 
-static void write_sizes(const struct page *page, uint64_t reserved, uint64_t resident)
-{
-	fprintf(page->stream, "%s%9s%s  %9s  ", page->emphasis.strong, format_size(reserved).text,
-		page->emphasis.plain,
-		page->image->has_residency ? format_size(resident).text : "-");
-}
-
-static void write_pages_figures(const struct page *page, const struct row *row)
-{
-	write_sizes(page, row->cost.live_bytes, row->resident_bytes);
-	if (row->part_count) {
-		SCOPED char *path = text_printable(row->parts->file ? row->parts->file->path : "");
-
-		fprintf(page->stream, "%s%s%s", memory_kind_words(row->parts->kind),
-			*path ? " " : "", path);
-		if (row->part_count > 1)
-			fprintf(page->stream, " and %u more", row->part_count - 1);
-		fputs(", ", page->stream);
-	}
-	fprintf(page->stream, "%s call%s", format_count(row->cost.total_count).text,
-		plural(row->cost.total_count));
-	if (page->snapshot->sort == SORT_TOTAL)
-		fprintf(page->stream, " for %s", format_size(row->cost.total_bytes).text);
-}
-
-static void write_thread(const struct page *page, const struct trace *trace)
-{
-	struct trace process;
-	SCOPED char *name = text_printable(trace->thread);
-
-	trace_set_thread(&process, page->image->facts.name);
-	if (trace->owner == OWNER_JVM)
-		fprintf(page->stream, "  in the JVM's own thread %s", name);
-	else if (strcmp(trace->thread, process.thread) != 0)
-		fprintf(page->stream, "  in thread %s", name);
-}
-
-static void write_blocks(const struct page *page, const struct row *row)
-{
-	for (uint32_t i = 0; i < row->block_count; i++) {
-		const struct listed_block *block = &page->image->listed[row->first_block + i];
-
-		fprintf(page->stream, STACK_INDENT "  addr = 0x%" PRIx64 " size = %" PRIu64 "\n",
-			block->address, block->size);
-	}
-	if (row->block_count && row->block_count < row->cost.live_count)
-		fprintf(page->stream, STACK_INDENT "  … and %s more\n",
-			format_count(row->cost.live_count - row->block_count).text);
-}
-
-/* Returns how many it showed. */
-static size_t write_rows(const struct page *page, enum view_kind kind)
+/* Returns whether any has what they are ranked by, shown or not. */
+static bool write_stacks(const struct page *page, enum view_kind kind)
 {
 	const struct view_snapshot *view = &page->image->views[kind];
-	enum sort_key sort = page->snapshot->sort;
-	size_t shown = 0;
+	bool any = (page->style->tree ? page_write_tree : page_write_rows)(page, kind);
 
-	for (; shown < view->row_count && cost_by(&view->rows[shown].cost, sort); shown++) {
-		const struct row *row = &view->rows[shown];
-
-		fprintf(page->stream, " #%-3zu ", shown + 1);
-		(kind == VIEW_HEAP ? write_heap_figures : write_pages_figures)(page, row);
-		if (!row->trace) {
-			fputs("\n" STACK_INDENT
-			      "[other stacks, which there was no room to keep apart]\n",
-			      page->stream);
-			continue;
-		}
-		write_thread(page, row->trace);
-		fputc('\n', page->stream);
-		text_write_stack(page->stream, page->snapshot->names, row->trace, page->style,
-				 kind == VIEW_HEAP ? HEAP_STACK_LINES : PAGES_STACK_LINES);
-		write_blocks(page, row);
-	}
-	if (view->hidden_count)
-		fprintf(page->stream, " … %s more stack%s, %s\n",
-			format_count(view->hidden_count).text, plural(view->hidden_count),
-			format_size(sort == SORT_TOTAL ? view->hidden.total_bytes
-						       : view->hidden.live_bytes)
-				.text);
-	return shown;
+	write_left_out(page, &view->below_top, "more ");
+	if (!any && view->filtered.count)
+		fputs(STACK_INDENT "no stack matches; threads are matched as reports show them, "
+				   "without digits\n",
+		      page->stream);
+	write_left_out(page, &view->filtered, "filtered ");
+	return any || view->filtered.count;
 }
 
 static void explain_empty_heap(const struct page *page)
 {
+	static const char *const nothing_of[SORT_KEY_COUNT] = {
+		[SORT_GROWTH] = "no stack is known to be growing",
+		[SORT_TEMPORARY] = "no block was short-lived",
+		[SORT_TIME] = "no sample found the allocator at work",
+	};
 	const struct cost *cost = &page->image->views[VIEW_HEAP].cost;
 
 	fputs(STACK_INDENT, page->stream);
 	if (!cost->total_count)
 		fprintf(page->stream,
-			"nothing%s was allocated since tracing began; older blocks cannot be "
-			"seen\n",
-			page->snapshot->sizes_limited ? " of the sizes asked for" : "");
-	else if (page->snapshot->threads_selected)
-		fputs("no stack to show is from a matching thread; names are matched as reports "
-		      "show them, without digits\n",
-		      page->stream);
+			"nothing%s was %s since tracing began; older blocks cannot be seen\n",
+			page->snapshot->sizes_limited ? " of the sizes asked for" : "",
+			page->image->facts.sample_bytes ? "sampled" : "allocated");
+	else if (nothing_of[page->snapshot->sort])
+		fprintf(page->stream, "%s\n", nothing_of[page->snapshot->sort]);
 	else if (page->snapshot->min_age)
 		fprintf(page->stream, "every block was freed, or is younger than %s\n",
 			format_time(page->snapshot->min_age).text);
@@ -226,26 +144,52 @@ static void explain_empty_heap(const struct page *page)
 
 static void write_heap(const struct page *page)
 {
+	const struct image_facts *facts = &page->image->facts;
 	const struct view_snapshot *heap = &page->image->views[VIEW_HEAP];
-	uint64_t untraced = page->image->facts.untraced;
+	const struct cost *cost = &heap->cost;
 
-	fprintf(page->stream,
-		"\n%sHEAP%s  %s live in %s block%s, peak %s; %s requested in %s call%s\n",
-		page->emphasis.strong, page->emphasis.plain,
-		format_size(heap->cost.live_bytes).text, format_count(heap->cost.live_count).text,
-		plural(heap->cost.live_count), format_size(heap->peak_bytes).text,
-		format_size(heap->cost.total_bytes).text, format_count(heap->cost.total_count).text,
-		plural(heap->cost.total_count));
+	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s block%s, peak %s", page->emphasis.strong,
+		page->emphasis.plain, format_size(cost->live_bytes).text,
+		page_margin(cost->live_bytes, cost->live_variance).text,
+		format_count(cost->live_count).text, plural(cost->live_count),
+		format_size(cost->peak_bytes).text);
+	page_write_course(page, VIEW_HEAP);
+	fprintf(page->stream, "\n" STACK_INDENT "%s%s requested in %s call%s, %.0f%% temporary\n",
+		format_size(cost->total_bytes).text,
+		page_margin(cost->total_bytes, cost->total_variance).text,
+		format_count(cost->total_count).text, plural(cost->total_count),
+		percent((double)cost->temporary_count, (double)cost->total_count));
+	page_write_work(page, cost, true);
 	if (heap->jvm_bytes)
 		fprintf(page->stream, STACK_INDENT "%s of it is held by the JVM's own threads\n",
 			format_size(heap->jvm_bytes).text);
-	if (untraced)
+	if (facts->untraced)
 		fprintf(page->stream,
 			STACK_INDENT "%s went untraced, from the loading of an allocator until its "
 				     "probes were placed\n",
-			format_time(untraced).text);
-	if (!write_rows(page, VIEW_HEAP))
+			format_time(facts->untraced).text);
+	if (facts->probes_off)
+		fprintf(page->stream,
+			STACK_INDENT "%sthe probes were taken off after %s; this is what it held "
+				     "then%s\n",
+			page->emphasis.warning,
+			format_time(snapshot_elapsed(page->snapshot, facts->probes_off)).text,
+			page->emphasis.plain);
+	if (!write_stacks(page, VIEW_HEAP))
 		explain_empty_heap(page);
+}
+
+static void write_comparison(const struct page *page, enum view_kind kind)
+{
+	const struct view_snapshot *view = &page->image->views[kind];
+
+	fprintf(page->stream, "\n%s%s%s  %s: %s → %s live; %s → %s requested\n",
+		page->emphasis.strong, kind == VIEW_HEAP ? "HEAP" : "PAGES", page->emphasis.plain,
+		format_change((int64_t)(view->cost.live_bytes - view->base.live_bytes)).text,
+		format_size(view->base.live_bytes).text, format_size(view->cost.live_bytes).text,
+		format_size(view->base.total_bytes).text, format_size(view->cost.total_bytes).text);
+	if (!write_stacks(page, kind))
+		fputs(STACK_INDENT "no stack has changed\n", page->stream);
 }
 
 static void write_pages(const struct page *page)
@@ -254,17 +198,21 @@ static void write_pages(const struct page *page)
 
 	fprintf(page->stream, "\n%sPAGES%s  reserved   resident\n" STACK_INDENT,
 		page->emphasis.strong, page->emphasis.plain);
-	write_sizes(page, pages->cost.live_bytes, pages->resident_bytes);
-	fputs("mapped since tracing began\n", page->stream);
-	write_rows(page, VIEW_PAGES);
+	page_write_sizes(page, pages->cost.live_bytes, pages->resident_bytes);
+	fputs("mapped since tracing began", page->stream);
+	page_write_course(page, VIEW_PAGES);
+	fputc('\n', page->stream);
+	write_stacks(page, VIEW_PAGES);
 	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
 		const struct part *part = &page->image->before_tracing[kind];
 
 		if (!part->reserved_bytes)
 			continue;
 		fputs(STACK_INDENT, page->stream);
-		write_sizes(page, part->reserved_bytes, part->resident_bytes);
-		fprintf(page->stream, "before tracing: %s\n", memory_kind_words(kind));
+		page_write_sizes(page, part->reserved_bytes, part->resident_bytes);
+		fprintf(page->stream, "%s: %s\n",
+			page->image->facts.from_start ? "mapped by exec" : "before tracing",
+			memory_kind_words(kind));
 	}
 }
 
@@ -288,20 +236,31 @@ static void write_trust(const struct page *page)
 		&image->views[image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES];
 	struct losses losses = image_losses(image);
 	enum accuracy accuracy = image_accuracy(page->snapshot, image);
-	double share = percent(image->facts.probe_time, traced_time(page));
+	double share = percent((double)image->facts.probe_time, (double)traced_time(page));
 
 	fprintf(page->stream, "\n%s%s%s", accuracy == ACCURACY_EXACT ? "" : page->emphasis.warning,
 		accuracy_name(accuracy), page->emphasis.plain);
 	if (page->snapshot->sample_rate > 1)
 		fprintf(page->stream, " (1 in %u allocations)", page->snapshot->sample_rate);
+	if (image->facts.sample_bytes && image_has_view(image, VIEW_HEAP))
+		fprintf(page->stream, " (every %s; ± holds 95 times in 100)",
+			format_size(image->facts.sample_bytes).text);
 	write_losses(page, &losses);
 	if (accuracy == ACCURACY_LOSSY)
 		fputs(", so leaks may be false", page->stream);
+	if (page->snapshot->is_comparison) {
+		fputc('\n', page->stream);
+		return;
+	}
 	if (view->cost.live_bytes)
 		fprintf(page->stream, " · %.4g%% of bytes have whole stacks",
-			floor(10 * percent(view->whole_bytes, view->cost.live_bytes)) / 10);
+			floor(10 *
+			      percent((double)view->whole_bytes, (double)view->cost.live_bytes)) /
+				10);
 	if (!image_has_view(image, VIEW_HEAP))
 		fputs(" · no uprobes", page->stream);
+	else if (image->facts.gated)
+		fputs(" · through a gate", page->stream);
 	else if (share < 1)
 		fputs(" · probes cost under 1% of a core", page->stream);
 	else
@@ -319,10 +278,12 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 		page.image = &snapshot->images[i];
 		fputs(i ? "\n" : "", stream);
 		write_heading(&page);
-		if (image_has_view(page.image, VIEW_HEAP))
-			write_heap(&page);
-		if (image_has_view(page.image, VIEW_PAGES))
-			write_pages(&page);
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+			if (image_has_view(page.image, view) && snapshot->is_comparison)
+				write_comparison(&page, view);
+			else if (image_has_view(page.image, view))
+				(view == VIEW_HEAP ? write_heap : write_pages)(&page);
+		}
 		write_trust(&page);
 	}
 	if (left_out)

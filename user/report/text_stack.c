@@ -1,7 +1,7 @@
 #include "user/report/text_stack.h"
 
 #include "user/base/text.h"
-#include "user/report/shorten.h"
+#include "user/report/frames.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -64,19 +64,23 @@ static enum origin origin_of(const struct module_name *module, const char *short
 								     : ORIGIN_PROGRAM;
 }
 
-static char *describe_place(const struct module_name *module, uint64_t frame,
-			    const struct source *source, bool inlined, bool full)
+static char *describe_place(const struct shown_frame *frame, bool full)
 {
+	const struct module_name *module = frame->module;
+	const struct source *source = frame->source;
+
 	if (full && module && source->file)
 		return xasprintf("%s:%u  %s+0x%" PRIx64 "%s", source->file, source->line,
-				 module->path, frame_offset(frame), inlined ? "  [inlined]" : "");
+				 module->path, frame_offset(frame->word),
+				 frame->kind == KIND_INLINE ? "  [inlined]" : "");
 	if (full && module)
-		return xasprintf("%s+0x%" PRIx64, module->path, frame_offset(frame));
+		return xasprintf("%s+0x%" PRIx64, module->path, frame_offset(frame->word));
 	if (source->file)
 		return xasprintf(source->line ? "%s:%u" : "%s", path_name(source->file),
 				 source->line);
 	if (!module)
-		return xstrdup("generated code");
+		return xstrdup(frame_tag(frame->word) == FRAME_GROUP ? "(all stacks that match)"
+								     : "generated code");
 	return xstrdup(source->function ? path_name(module->path) : "");
 }
 
@@ -87,8 +91,9 @@ static size_t vendor_length(const char *name)
 	return second ? second + 1 - name : 0;
 }
 
-static struct line java_line(const struct source *source)
+static struct line java_line(const struct shown_frame *frame)
 {
+	const struct source *source = frame->source;
 	static const char *const runtime[] = { "java.lang.invoke.", "jdk.internal.reflect.",
 					       "sun.reflect.", NULL };
 	static const char *const library[] = {
@@ -97,7 +102,7 @@ static struct line java_line(const struct source *source)
 	const char *format = source->line ? "%s:%u  [java]" : "%s  [java]";
 
 	return (struct line){
-		.name = xstrdup(source->function ?: "(code that had gone)"),
+		.name = frame_label(frame, true),
 		.where = source->file ? xasprintf(format, source->file, source->line)
 				      : xstrdup("[java]"),
 		.origin = starts_with_any(source->function, runtime)   ? ORIGIN_RUNTIME
@@ -108,34 +113,16 @@ static struct line java_line(const struct source *source)
 	};
 }
 
-static void add_frame(struct lines *lines, const struct names *names, uint64_t frame, bool full)
+static struct line native_line(const struct shown_frame *frame, bool full)
 {
-	const struct place *place = names_find(names, frame);
-	const struct module_name *module = names_module(names, frame);
+	SCOPED char *short_name = frame_label(frame, false);
 
-	if (frame_tag(frame) == FRAME_JAVA) {
-		*APPEND(lines->all, lines->count) = java_line(place->sources);
-		return;
-	}
-	for (uint32_t i = 0; i < place->source_count; i++) {
-		const struct source *source = &place->sources[i];
-		SCOPED char *name = NULL;
-
-		if (source->function)
-			name = shorten_function(source->function);
-		else if (module)
-			name = xasprintf("%s+0x%" PRIx64, path_name(module->path),
-					 frame_offset(frame));
-		else
-			name = xasprintf("0x%" PRIx64, frame_offset(frame));
-		*APPEND(lines->all, lines->count) = (struct line){
-			.name = xstrdup(full && source->function ? source->function : name),
-			.where = describe_place(module, frame, source, i + 1 < place->source_count,
-						full),
-			.origin = origin_of(module, name),
-			.frames = 1,
-		};
-	}
+	return (struct line){
+		.name = frame_label(frame, full),
+		.where = describe_place(frame, full),
+		.origin = origin_of(frame->module, short_name),
+		.frames = 1,
+	};
 }
 
 /* Takes out COUNT lines from FIRST on, and returns how many frames they stood for. */
@@ -307,10 +294,13 @@ void text_write_stack(FILE *stream, const struct names *names, const struct trac
 {
 	struct emphasis emphasis = emphasis_for(style);
 	const char *cut = trace_cut_reason(trace);
+	struct frame_cursor cursor = { .trace = trace };
 	struct lines lines = { 0 };
 
-	for (size_t i = 0; i < trace->depth; i++)
-		add_frame(&lines, names, trace->frames[i], style->full);
+	for (struct shown_frame frame; frames_next(names, &cursor, &frame);)
+		*APPEND(lines.all, lines.count) = frame.kind == KIND_JAVA
+							  ? java_line(&frame)
+							  : native_line(&frame, style->full);
 	if (!style->full) {
 		if (!cut)
 			drop_start_up(&lines);

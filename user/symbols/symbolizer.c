@@ -3,6 +3,7 @@
 #include "user/base/files.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
+#include "user/profile/frame_set.h"
 #include "user/symbols/helper.h"
 
 #include <fcntl.h>
@@ -29,8 +30,8 @@ struct task {
 	const struct modules *modules;
 	struct snapshot *snapshot;
 	size_t helper_memory;
-	uint64_t *frames; /* those shown; once sorted, each module's are together */
-	size_t frame_count, distinct_count;
+	uint64_t *frames; /* those shown */
+	size_t frame_count;
 	bool out_of_room;
 };
 
@@ -77,26 +78,28 @@ static int by_value(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static void drop_repeats(struct task *task)
+static void put_module(const struct task *task, uint64_t frame)
 {
-	size_t count = 0;
-
-	SORT(task->frames, task->frame_count, by_value);
-	for (size_t i = 0; i < task->frame_count; i++)
-		if (!count || task->frames[i] != task->frames[count - 1])
-			task->frames[count++] = task->frames[i];
-	task->frame_count = task->distinct_count = count;
+	names_put_module(task->symbolizer->names, frame_module(frame),
+			 &modules_at(task->modules, frame_module(frame))->name);
 }
 
-static void collect_frames(struct task *task, const struct view_snapshot *view)
+/* Sorted, each module's are together. */
+static void collect_frames(struct task *task)
 {
-	for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-		for (size_t i = 0; row->trace && i < row->trace->depth; i++)
-			if (frame_tag(row->trace->frames[i]) == FRAME_MODULE)
-				*APPEND(task->frames, task->frame_count) = row->trace->frames[i];
-		if (task->frame_count > 2 * task->distinct_count + 16384)
-			drop_repeats(task);
+	struct frame_set set = { 0 };
+
+	for_each_image(image, task->snapshot) {
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			frame_set_add_view(&set, &image->views[view]);
+		if (image->facts.program)
+			put_module(task, image->facts.program);
 	}
+	for (size_t i = 0; i < set.count; i++)
+		if (frame_tag(set.frames[i]) == FRAME_MODULE)
+			*APPEND(task->frames, task->frame_count) = set.frames[i];
+	frame_set_deinit(&set);
+	SORT(task->frames, task->frame_count, by_value);
 }
 
 static void take_answer(void *context, size_t index, const struct source *sources, size_t count)
@@ -181,7 +184,7 @@ static void name_module(struct task *task, const uint64_t *frames, size_t count,
 			       0 };
 	enum naming stage = job == JOB_LINES ? NAMED_WITH_LINES : NAMED_FUNCTION;
 
-	names_put_module(names, batch.module->index, &batch.module->name);
+	put_module(task, *frames);
 	for (size_t i = 0; i < count; i++)
 		if (names_find(names, frames[i])->stage < stage)
 			addresses[batch.count++] = frame_offset(frames[i]);
@@ -222,10 +225,7 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 
 	if (names_are_crowded(symbolizer->names))
 		names_clear(symbolizer->names);
-	for (size_t i = 0; i < snapshot->image_count; i++)
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			collect_frames(&task, &snapshot->images[i].views[view]);
-	drop_repeats(&task);
+	collect_frames(&task);
 	name_modules(&task, JOB_FUNCTIONS);
 	if (!task.out_of_room)
 		name_modules(&task, JOB_LINES);

@@ -2,14 +2,13 @@
 
 #include <sys/wait.h>
 
-static uint32_t intern_stack(struct fold *fold, struct target *target, struct view *view,
-			     const struct record_with_stack *record)
+/* Returns whether the record's hash will always lead to the trace. */
+static bool unwind(struct fold *fold, struct target *target, const struct record_with_stack *record,
+		   struct trace *trace)
 {
-	struct stacks *stacks = &fold->targets->profile->stacks;
 	__u64 kernel_frames[MAX_KERNEL_FRAMES];
 	const __u64 *frames = record->frames;
 	size_t depth = record->depth, changes_before = target->code.changes;
-	union trace_buffer buffer;
 
 	if (record->kernel_stack >= 0) {
 		depth = capture_kernel_stack(fold->targets->capture, record->kernel_stack,
@@ -18,15 +17,37 @@ static uint32_t intern_stack(struct fold *fold, struct target *target, struct vi
 	}
 
 	bool lasting = unwinder_trace(fold->unwinder, &target->java, record, frames, depth,
-				      &fold->attachments, &buffer.trace);
-	uint32_t index = stacks_intern(stacks, view, &buffer.trace);
+				      &fold->attachments, trace);
 
 	target->image->facts.java_problem = target->java.problem;
-	if (lasting && index != view->other)
-		cache_put(&fold->stack_traces, record->hash, stacks_handle(stacks, index));
 	if (target->code.changes != changes_before)
 		target_review_modules(fold->targets, target);
+	return lasting;
+}
+
+static uint32_t intern_stack(struct fold *fold, struct target *target, struct view *view,
+			     const struct record_with_stack *record)
+{
+	struct stacks *stacks = &fold->targets->profile->stacks;
+	union trace_buffer buffer;
+	bool lasting = unwind(fold, target, record, &buffer.trace);
+	uint32_t index = stacks_intern(stacks, view, &buffer.trace);
+
+	if (lasting && index != view->other)
+		cache_put(&fold->stack_traces, record->hash, stacks_handle(stacks, index));
 	return index;
+}
+
+static void fold_time(struct fold *fold, struct target *target,
+		      const struct record_with_stack *record)
+{
+	union trace_buffer buffer;
+
+	unwind(fold, target, record, &buffer.trace);
+	if (buffer.trace.requester == REQUESTER_ALLOCATOR)
+		image_spend_time(target->image,
+				 stacks_intern(&fold->targets->profile->stacks,
+					       &target->image->views[VIEW_HEAP], &buffer.trace));
 }
 
 static uint32_t stack_of(struct fold *fold, struct target *target, enum view_kind kind,
@@ -43,7 +64,7 @@ static void fold_allocation(struct fold *fold, struct target *target,
 			    const struct allocation_record *record)
 {
 	if (record->head.type == RECORD_REALLOCATE)
-		image_finish_release(target->image, record->head.thread);
+		image_finish_release(target->image, record->head.thread, record->head.time);
 	if (record->address)
 		image_allocate(target->image,
 			       &(struct allocation){
@@ -155,13 +176,16 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 {
 	const struct release_record *release = (const struct release_record *)head;
 
+	if (head->type <= RECORD_RELEASE_CANCELLED && target->image->facts.probes_off)
+		return;
+	image_advance(target->image, head->time);
 	switch (head->type) {
 	case RECORD_ALLOCATE:
 	case RECORD_REALLOCATE:
 		fold_allocation(fold, target, (const struct allocation_record *)head);
 		break;
 	case RECORD_RELEASE:
-		image_release(target->image, release->address);
+		image_release(target->image, release->address, head->time);
 		break;
 	case RECORD_RELEASE_PENDING:
 		image_begin_release(target->image, head->thread, release->address);
@@ -171,6 +195,9 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 		break;
 	case RECORD_MAPPING:
 		fold_mapping(fold, target, (const struct mapping_record *)head);
+		break;
+	case RECORD_TIME:
+		fold_time(fold, target, (const struct record_with_stack *)head);
 		break;
 	case RECORD_ANCHOR_GONE:
 		target_lose_anchor(fold->targets, target);

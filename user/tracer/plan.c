@@ -1,22 +1,24 @@
 #include "user/tracer/plan.h"
 
+#include "user/profile/profile.h"
+
 /* Libraries' data, threads' stacks, and the call frame information in use. */
 #define FIXED_BYTES (5 * MIB)
 #define BYTES_PER_MODULE KIB
-#define BYTES_PER_ENDED_IMAGE (2 * KIB)
+#define BYTES_PER_ENDED_IMAGE (sizeof(struct image) + KIB)
 
 /* Percentages of what the maps leave. A snapshot can hold on to as many stacks and regions as the
  * tables do, so those shares are set aside twice. */
 enum {
-	STACKS_SHARE = 9,
+	STACKS_SHARE = 11,
 	REGIONS_SHARE = 6,
 	NAMES_SHARE = 6,
 	JAVA_SHARE = 4,
 	ATTACHMENTS_SHARE = 3,
 	CODE_SHARE = 1,
 	MODULES_SHARE = 1,
-	IMAGES_SHARE = 1,
-	HELPER_SHARE = 24,
+	IMAGES_SHARE = 2,
+	HELPER_SHARE = 22,
 	BLOCKS_SHARE = 100 - 2 * (STACKS_SHARE + REGIONS_SHARE) - NAMES_SHARE - JAVA_SHARE -
 		       ATTACHMENTS_SHARE - CODE_SHARE - MODULES_SHARE - IMAGES_SHARE - HELPER_SHARE,
 };
@@ -44,6 +46,7 @@ static struct map_sizes size_maps(const struct capture_options *options, uint64_
 		.threads = count_in(total / 64, sizeof(struct traced_thread), 1 << 18),
 		.walkers = MAX(walkers, MIN(cpu_count, 4 * walkers)),
 		.kernel_stacks = options->frame_pointers ? count_in(total / 16, KIB, 1 << 16) : 1,
+		.sampled_buckets = options->samples ? SAMPLED_BUCKETS : 1,
 	};
 }
 

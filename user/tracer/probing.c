@@ -1,15 +1,10 @@
 /* Keeping uprobes on the allocators of a target. */
 #include "user/base/clock.h"
-#include "user/tracer/internal.h"
+#include "user/tracer/gating.h"
 
 #include <errno.h>
 
 #define MAX_ANCHOR_TRIES 8
-
-#define WARN_ABOVE_SLOWDOWN 0.2
-/* A process that is all but idle is not slowed, whatever share of its little time probes take. */
-#define WARN_ABOVE_CORE_SHARE 0.02
-#define WARN_ABOVE_TIME (20 * MILLISECOND)
 
 /* After an exec, the dynamic linker has this long to map the same allocator again. */
 #define RELOADING_TIME SECOND
@@ -17,17 +12,17 @@
 /* What the draining thread knows, and then what it is to be told. */
 struct review {
 	struct attached *attached;
-	struct module **mapped;
-	size_t mapped_count;
+	unsigned image;
+	bool anchor_gone;
 	struct links stale;
 	struct probed_module newly_probed;
 	bool left_a_gap;
 };
 
-static bool is_mapped(const struct review *review, const struct module *module)
+static bool is_mapped(const struct attached *attached, const struct module *module)
 {
-	for (size_t i = 0; i < review->mapped_count; i++)
-		if (review->mapped[i] == module)
+	for (size_t i = 0; i < attached->mapped_count; i++)
+		if (attached->mapped[i].module == module)
 			return true;
 	return false;
 }
@@ -39,7 +34,7 @@ static void let_go_of_unmapped(struct review *review, struct target *target)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < attached->tried_count; i++) {
-		if (is_mapped(review, attached->tried[i].module))
+		if (is_mapped(attached, attached->tried[i].module))
 			attached->tried[kept++] = attached->tried[i];
 		else
 			links_take(&review->stale, &attached->tried[i].links);
@@ -47,43 +42,47 @@ static void let_go_of_unmapped(struct review *review, struct target *target)
 	attached->tried_count = kept;
 	kept = 0;
 	for (size_t i = 0; i < target->probed_count; i++)
-		if (is_mapped(review, target->probed[i].module))
+		if (is_mapped(attached, target->probed[i].module))
 			target->probed[kept++] = target->probed[i];
 	target->probed_count = kept;
 }
 
-/* What could not be probed before an exec gets another try after it. */
-static void forget_failures(struct attached *attached, unsigned image)
+/* A gate goes with its image. What could not be probed before an exec gets another try after it. */
+static void begin_afresh(struct review *review)
 {
+	struct attached *attached = review->attached;
 	size_t kept = 0;
 
+	if (attached->heap.gated || review->anchor_gone)
+		probing_take_links(attached, &review->stale);
 	for (size_t i = 0; i < attached->tried_count; i++)
-		if (attached->tried[i].links.count || attached->image == image)
+		if (attached->tried[i].links.count)
 			attached->tried[kept++] = attached->tried[i];
 	attached->tried_count = kept;
-	attached->image = image;
+	attached->image = review->image;
 }
 
 static void look(struct targets *targets, void *context)
 {
 	struct review *review = context;
-	struct target *target = review->attached->target;
+	struct attached *attached = review->attached;
+	struct target *target = attached->target;
 	uint64_t bias;
 
+	attached->mapped_count = 0;
 	if (!target->image)
 		return;
 	for (size_t i = 0; i < target->code.seen_count; i++)
 		if (code_map_bias(&target->code, target->code.seen[i].module, &bias))
-			*APPEND(review->mapped, review->mapped_count) = target->code.seen[i].module;
-	forget_failures(review->attached, target->image->facts.number);
-	if (target->anchor_gone) {
-		probing_take_links(review->attached, &review->stale);
+			*APPEND(attached->mapped, attached->mapped_count) =
+				(struct mapped_module){ target->code.seen[i].module, bias };
+	review->image = target->image->facts.number;
+	review->anchor_gone = target->anchor_gone;
+	target->anchor_gone = false;
+	if (review->anchor_gone)
 		target->probed_count = 0;
-		target->anchor_gone = false;
-	} else if (!target->image->facts.number ||
-		   now() - target->image->facts.began > RELOADING_TIME) {
+	else if (!review->image || now() - target->image->facts.began > RELOADING_TIME)
 		let_go_of_unmapped(review, target);
-	}
 }
 
 static void tell(struct targets *targets, void *context)
@@ -125,8 +124,13 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 
 	const struct sites *sites = anchor.entries_only ? &allocator->plain : &allocator->tuned;
 
-	error = capture_probe(tracer->capture, attached->anchor, tried->module->fd, sites->all,
-			      sites->count, &tried->links);
+	if (allocator->name && attached->heap.gated)
+		error = gating_place(tracer, attached, tried->module);
+	else if (allocator->name)
+		error = capture_probe(tracer->capture, attached->anchor, tried->module->fd,
+				      sites->all, sites->count, &tried->links);
+	if (!error && units_are_in(tracer, tried->module))
+		error = units_probe(tracer, attached, tried);
 	if (error)
 		links_close(&tried->links); /* some of the entries would make false leaks */
 	return error;
@@ -135,7 +139,8 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 static struct error *probe(struct tracer *tracer, struct review *review, struct module *module)
 {
 	struct attached *attached = review->attached;
-	const char *unprobed = module_landmarks(module)->allocator.unprobed;
+	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	const char *unprobed = attached->heap.gated ? NULL : allocator->unprobed;
 	struct tried_module tried = { .module = module };
 	struct error *error = place(tracer, attached, &tried);
 
@@ -152,8 +157,8 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 			"Its blocks are counted only if it gets them from another entry.",
 			"%s in %s may throw, and its code cannot be followed, so it is not probed",
 			unprobed, module->name.path));
-	review->newly_probed =
-		(struct probed_module){ error ? NULL : module, attached->held ? 0 : now() };
+	review->newly_probed = (struct probed_module){ error || !allocator->name ? NULL : module,
+						       attached->held ? 0 : now() };
 	review->left_a_gap = unprobed || (error && process_live_thread(&attached->target->process));
 	drain_call(tracer->drain, tell, review);
 	return error;
@@ -161,61 +166,59 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 
 struct error *probing_update(struct tracer *tracer, struct attached *attached)
 {
-	struct review review = { .attached = attached };
+	struct review review = { .attached = attached, .image = attached->image };
 	struct error *error = NULL;
 
 	drain_call(tracer->drain, look, &review);
+	if (review.anchor_gone || review.image != attached->image)
+		begin_afresh(&review);
 	attached->uses_ptrace = false;
-	for (size_t i = 0; i < review.mapped_count && !error; i++) {
-		struct module *module = review.mapped[i];
+	for (size_t i = 0; i < attached->mapped_count && !error; i++) {
+		struct module *module = attached->mapped[i].module;
 		const struct landmarks *landmarks = module_landmarks(module);
 
 		attached->uses_ptrace |= landmarks->uses_ptrace;
-		if (tracer->options.capture.heap && landmarks->allocator.name &&
-		    !was_tried(attached, module))
+		if (attached->heap.wanted && !was_tried(attached, module) &&
+		    (landmarks->allocator.name || units_are_in(tracer, module)))
 			error = probe(tracer, &review, module);
 	}
 	attached->target->shared->backend = attached->anchor.backend;
 	links_abandon(&review.stale);
-	free(review.mapped);
 	return error;
 }
 
 void probing_take_links(struct attached *attached, struct links *links)
 {
+	gating_remove(attached, links);
 	while (attached->tried_count)
 		links_take(links, &attached->tried[--attached->tried_count].links);
 }
 
-void probing_watch_cost(struct tracer *tracer, struct attached *attached)
+static void freeze(struct targets *targets, void *context)
 {
-	const struct target *target = attached->target;
-	uint64_t time = now(), cpu_time = process_cpu_time(&target->process), spent[EXPENSE_COUNT];
+	struct target *target = context;
 
-	for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++) {
-		spent[expense] =
-			target->shared->expenses[expense] - attached->cost.expenses[expense];
-		attached->cost.expenses[expense] += spent[expense];
-	}
-
-	double probes = (double)prices_total(&tracer->prices, spent);
-	double elapsed = (double)(time - attached->cost.time);
-	/* The CPU time of a process that has gone cannot be read. */
-	double all = cpu_time > attached->cost.cpu_time
-			     ? (double)(cpu_time - attached->cost.cpu_time)
-			     : elapsed;
-
-	attached->cost.time = time;
-	attached->cost.cpu_time = cpu_time;
-	if (tracer->warned_of_cost || probes < (double)WARN_ABOVE_TIME ||
-	    probes < WARN_ABOVE_CORE_SHARE * elapsed ||
-	    probes < WARN_ABOVE_SLOWDOWN * (all - probes))
+	target->heap.wanted = false;
+	target->probed_count = 0;
+	if (!target->image)
 		return;
-	tracer->warned_of_cost = true;
-	tracer->options.warn(error_new(
-		"Keep the trace short with -d, or use --view pages, which places no uprobes.",
-		"the probes slow pid %d: they take about %.0f%% of its CPU time, at %.0f traps a "
-		"second",
-		target->process.pid, MIN(100 * probes / all, 99),
-		(double)spent[EXPENSE_TRAP] * SECOND / elapsed));
+	target->image->facts.probes_off = now();
+	image_freeze_heap(target->image, target->image->facts.probes_off);
+}
+
+void probing_give_up(struct tracer *tracer, struct attached *attached)
+{
+	struct links links = { 0 };
+
+	attached->heap.wanted = false;
+	attached->target->shared->tracing &= ~TRACING_HEAP;
+	drain_call(tracer->drain, freeze, attached->target);
+	probing_take_links(attached, &links);
+	links_abandon(&links);
+}
+
+void probing_count_dropped(struct tracer *tracer, struct attached *attached)
+{
+	__atomic_fetch_add(&attached->target->shared->dropped[DROPPED_HEAP],
+			   gating_dropped(attached), __ATOMIC_RELAXED);
 }

@@ -1,5 +1,6 @@
 /* Taking a snapshot, and completing it off the draining thread. */
 #include "user/base/clock.h"
+#include "user/base/text.h"
 #include "user/process/resident.h"
 #include "user/tracer/internal.h"
 
@@ -18,7 +19,7 @@ struct living {
 
 struct reading {
 	struct tracer *tracer;
-	uint64_t ended_since;
+	struct scope scope;
 	struct snapshot *snapshot;
 	struct living *living;
 	size_t living_count;
@@ -44,10 +45,11 @@ static void take(struct targets *targets, void *context)
 	for (struct image *image = targets->profile->images; image; image = image->next)
 		image->facts.probe_time = prices_total(&tracer->prices, image->facts.expenses);
 	reading->snapshot =
-		snapshot_take(targets->profile, tracer->stopped ?: now(), reading->ended_since);
+		snapshot_take(targets->profile, tracer->stopped ?: now(), reading->scope);
 	reading->snapshot->began = tracer->began;
 	for_each_target(target, targets)
-		if (target->image)
+		if (target->image &&
+		    (!reading->scope.pid || reading->scope.pid == target->process.pid))
 			*APPEND(reading->living, reading->living_count) = (struct living){
 				target->image->facts.serial,
 				process_duplicate(&target->process),
@@ -76,7 +78,8 @@ static bool read_residency(const struct process *process, struct image_snapshot 
 	if (!process_read_status(process, &status))
 		return false;
 	memcpy(image->facts.name, status.name, sizeof(status.name));
-	image->facts.rss_bytes = builder->residency.rss_bytes = status.rss_bytes;
+	image->facts.rss_bytes = image->now.rss_bytes = status.rss_bytes;
+	builder->residency.rss_bytes = status.rss_bytes;
 	return scanned;
 }
 
@@ -145,17 +148,18 @@ static void note_gaps(struct snapshot *snapshot, const struct image_snapshot *im
 						  image->facts.pid, image->facts.java_problem));
 }
 
-struct snapshot *tracer_snapshot(struct tracer *tracer, bool final,
-				 const struct selection *selection)
+struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope)
 {
 	const struct capture_options *options = &tracer->options.capture;
-	struct reading reading = { tracer, .ended_since = final ? 0 : tracer->last_snapshot };
+	struct reading reading = { tracer, scope, .snapshot = NULL };
 
 	drain_call(tracer->drain, take, &reading);
 
 	struct snapshot *snapshot = reading.snapshot;
 
-	tracer->last_snapshot = snapshot->taken;
+	snapshot->timed = options->timed;
+	if (tracer->options.unit_function)
+		snapshot->unit_function = text_printable(tracer->options.unit_function);
 	snapshot->final = final;
 	snapshot->sample_rate = options->sample_rate;
 	snapshot->wall_time = time(NULL);
@@ -169,12 +173,17 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final,
 		process_close(&living->process);
 	}
 	free(reading.living);
-	snapshot_rank(snapshot, selection);
+	snapshot_gather(snapshot);
+	snapshot_judge(snapshot);
 	for (size_t i = 0; i < snapshot->image_count; i++)
-		note_gaps(snapshot, &snapshot->images[i], options->heap);
+		note_gaps(snapshot, &snapshot->images[i], tracer->options.heap.wanted);
+	return snapshot;
+}
+
+void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
+{
 	malloc_trim(0);
 	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
-			helper_memory(tracer, final));
+			helper_memory(tracer, snapshot->final));
 	snapshot->own_memory = own_memory(tracer);
-	return snapshot;
 }

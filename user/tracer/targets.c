@@ -24,6 +24,16 @@ static void adopt_mapping(void *image, const struct mapping *mapping, enum memor
 		      });
 }
 
+void target_choose_heap(struct target *target, struct heap_choice heap)
+{
+	target->heap = heap;
+	target->shared->sample_bytes = heap.gated ? 0 : heap.sample_bytes;
+	if (!target->image)
+		return;
+	target->image->facts.gated = heap.gated;
+	target->image->facts.sample_bytes = heap.sample_bytes;
+}
+
 /* /proc may be ahead of the ring. The records still to come overlay what is read here. */
 static void begin_image(struct targets *targets, struct target *target, unsigned number,
 			uint64_t time)
@@ -45,6 +55,9 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 		.image = number,
 	};
 	code_map_read(&target->code, time);
+	if (target->code.seen_count)
+		image->facts.program = frame_in_module(target->code.seen->module->index, 0);
+	target_choose_heap(target, target->heap);
 	target->java = (struct java){ .code = &target->code,
 				      .shared = capture_jvm(targets->capture, target->slot) };
 	java_prepare_early(&target->java);
@@ -120,6 +133,9 @@ static void read_counters(struct targets *targets, struct target *target)
 	for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
 		target->image->facts.expenses[expense] += read_counter(
 			&target->shared->expenses[expense], &target->expenses[expense]);
+	target->image->facts.units += read_counter(&target->shared->units, &target->units);
+	target->image->facts.time_samples +=
+		read_counter(&target->shared->time_samples, &target->time_samples);
 	count_loss(target, VIEW_HEAP, dropped[DROPPED_HEAP]);
 	count_loss(target, VIEW_PAGES, dropped[DROPPED_PAGES]);
 	lose_code(targets, target, dropped[DROPPED_CODE]);
@@ -155,7 +171,10 @@ void target_exec(struct targets *targets, struct target *target, const char *nam
 	unsigned number = target->image->facts.number + 1;
 
 	target_end(targets, target, (struct ending){ .reason = END_EXEC }, time);
+	if (target->heap.gated)
+		target->probed_count = 0; /* the gate has gone with the old image */
 	begin_image(targets, target, number, time);
+	target->image->facts.from_start = true;
 	/* The kernel takes perf events off a process that gains privileges. */
 	for (size_t i = 0; i < target->code.seen_count; i++)
 		if (target->anchor.backend == BACKEND_PERF &&
@@ -188,6 +207,22 @@ static void credit_allocator(struct image_facts *facts, const struct seen_module
 	facts->untraced = MAX(facts->untraced, probed->since - MIN(probed->since, seen->time));
 }
 
+/* Tells the clock's samples where they may be in an allocator. */
+static void share_allocator_code(struct target *target)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < target->probed_count && count < MAX_ALLOCATOR_FILES; i++) {
+		const struct module *module = target->probed[i].module;
+		uint64_t bias;
+
+		if (!code_map_bias(&target->code, module, &bias))
+			continue;
+		target->shared->allocator_code[count].start = bias + module->segments->address;
+		target->shared->allocator_code[count++].length = module->segments->size;
+	}
+}
+
 void target_review_modules(struct targets *targets, struct target *target)
 {
 	for (size_t seen = 0; seen < target->code.seen_count; seen++)
@@ -195,5 +230,6 @@ void target_review_modules(struct targets *targets, struct target *target)
 			if (target->probed[i].module == target->code.seen[seen].module)
 				credit_allocator(&target->image->facts, &target->code.seen[seen],
 						 &target->probed[i]);
+	share_allocator_code(target);
 	eventfd_write(targets->news, 1);
 }

@@ -11,6 +11,13 @@ struct probed_module {
 	uint64_t since; /* 0 if the process was held meanwhile */
 };
 
+/* How a process's heap is traced. */
+struct heap_choice {
+	bool wanted;
+	bool gated;
+	uint64_t sample_bytes; /* 0 for every block */
+};
+
 struct target {
 	uint32_t slot;
 	struct process process;
@@ -20,11 +27,13 @@ struct target {
 	struct java java;
 	struct probed_module *probed;
 	size_t probed_count;
+	struct heap_choice heap;
 	struct anchor anchor;
 	bool anchor_gone;
 	bool is_fork;		   /* it has not yet run a program of its own */
 	struct residency at_start; /* of the image */
 	uint64_t dropped[DROPPED_COUNT], expenses[EXPENSE_COUNT]; /* as last read */
+	uint64_t units, time_samples;
 };
 
 struct targets {
@@ -52,6 +61,9 @@ void targets_remove(struct targets *targets, struct target *target);
 
 /* Brings the counts that BPF keeps into the images. */
 void targets_read_counters(struct targets *targets);
+
+/* For a target that has no probes yet. */
+void target_choose_heap(struct target *target, struct heap_choice heap);
 
 /* NAME may be NULL. */
 void target_exec(struct targets *targets, struct target *target, const char *name, uint64_t time);

@@ -19,6 +19,7 @@ static void watch(const struct tracer *tracer, int operation, int fd)
 static struct error *start_draining(struct tracer *tracer)
 {
 	const struct plan *plan = &tracer->plan;
+	const struct capture_options *capture = &tracer->options.capture;
 	uint64_t random = now();
 
 	tracer->targets.capture = tracer->capture;
@@ -32,6 +33,8 @@ static struct error *start_draining(struct tracer *tracer)
 		.region_bytes = plan->regions,
 		.max_ended_images = plan->max_ended_images,
 		.min_age = tracer->options.min_age,
+		.filtered = capture->min_size || capture->max_size != UINT64_MAX ||
+			    capture->sample_rate > 1,
 		.list_blocks = tracer->options.list_blocks,
 		.seed = random_next(&random),
 		.withdraw_handles = withdraw_handles,
@@ -71,6 +74,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 
 static void destroy_attached(struct attached *attached)
 {
+	free(attached->mapped);
 	free(attached->tried);
 	free(attached);
 }
@@ -86,6 +90,7 @@ void tracer_destroy(struct tracer *tracer)
 		destroy_attached(tracer->attached[i]);
 	}
 	free(tracer->attached);
+	units_deinit(tracer);
 	attachments_clear(&tracer->fold.attachments);
 	profile_destroy(tracer->targets.profile); /* its traces hold the unwinder's Java frames */
 	unwinder_destroy(tracer->fold.unwinder);
@@ -100,6 +105,7 @@ void tracer_destroy(struct tracer *tracer)
 struct addition {
 	const struct process *process;
 	enum arrival arrival;
+	struct heap_choice heap;
 	struct target *target;
 };
 
@@ -110,6 +116,10 @@ static void add_target(struct targets *targets, void *context)
 	addition->target =
 		targets_add(targets, addition->process, addition->arrival == ARRIVAL_FORK);
 	targets->profile->losses.counts[LOSS_PROCESSES] += !addition->target;
+	if (!addition->target)
+		return;
+	target_choose_heap(addition->target, addition->heap);
+	addition->target->image->facts.from_start = addition->arrival == ARRIVAL_EXEC;
 }
 
 static struct attached *find_attached(const struct tracer *tracer, pid_t pid)
@@ -129,7 +139,7 @@ bool tracer_has(const struct tracer *tracer, pid_t pid)
 struct error *tracer_attach(struct tracer *tracer, const struct process *process,
 			    enum arrival arrival)
 {
-	struct addition addition = { process, arrival, NULL };
+	struct addition addition = { process, arrival, tracer->options.heap, NULL };
 
 	if (tracer_has(tracer, process->pid))
 		return NULL;
@@ -142,6 +152,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
 	struct attached *attached = NEW(struct attached);
 
 	attached->target = addition.target;
+	attached->heap = addition.heap;
 	*APPEND(tracer->attached, tracer->attached_count) = attached;
 	watch(tracer, EPOLL_CTL_ADD, attached->target->process.pidfd);
 
@@ -150,6 +161,12 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
 
 	struct error *error = probing_update(tracer, attached);
 
+	if (!error && arrival == ARRIVAL_RUNNING && tracer->options.unit_function &&
+	    !attached->counts_units)
+		tracer->options.warn(error_new("Name a native function that is not inlined, and "
+					       "install its debug symbols.",
+					       "--per: pid %d has loaded no function '%s' yet",
+					       process->pid, tracer->options.unit_function));
 	attached->held = arrival != ARRIVAL_RUNNING;
 	if (arrival != ARRIVAL_EXEC)
 		reading_start_account(tracer, attached->target);
@@ -217,7 +234,7 @@ static void let_go(struct tracer *tracer, struct attached *attached)
 {
 	struct links links = { 0 };
 
-	probing_watch_cost(tracer, attached);
+	overhead_watch(tracer, attached, false);
 	watch(tracer, EPOLL_CTL_DEL, attached->target->process.pidfd);
 	drain_call(tracer->drain, remove_target, attached->target);
 	probing_take_links(attached, &links);
@@ -283,8 +300,10 @@ static void note_rss(struct targets *targets, void *context)
 {
 	const struct rss_reading *reading = context;
 
-	if (reading->target->image)
-		reading->target->image->facts.rss_bytes = reading->bytes;
+	if (!reading->target->image)
+		return;
+	image_advance(reading->target->image, now());
+	reading->target->image->facts.rss_bytes = reading->bytes;
 }
 
 void tracer_tick(struct tracer *tracer)
@@ -294,7 +313,8 @@ void tracer_tick(struct tracer *tracer)
 		struct process_status status;
 
 		update_probes(tracer, tracer->attached[i]);
-		probing_watch_cost(tracer, tracer->attached[i]);
+		probing_count_dropped(tracer, tracer->attached[i]);
+		overhead_watch(tracer, tracer->attached[i], true);
 		/* Should it die, this is the last that is known. */
 		if (process_read_status(&target->process, &status))
 			drain_call(tracer->drain, note_rss,
@@ -316,7 +336,8 @@ void tracer_stop(struct tracer *tracer)
 {
 	for (size_t i = 0; i < tracer->attached_count; i++) {
 		tracer->attached[i]->target->shared->tracing = 0;
-		probing_watch_cost(tracer, tracer->attached[i]);
+		probing_count_dropped(tracer, tracer->attached[i]);
+		overhead_watch(tracer, tracer->attached[i], false);
 	}
 	drain_call(tracer->drain, note_stop, tracer);
 }

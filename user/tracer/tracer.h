@@ -9,6 +9,9 @@
 struct tracer_options {
 	struct capture_options capture; /* less the sizes, which come from max_memory */
 	uint64_t max_memory;
+	struct heap_choice heap;
+	double max_overhead;	   /* as a share; 0 for no limit */
+	const char *unit_function; /* or NULL */
 	uint64_t min_age;
 	bool list_blocks;
 	struct allocator_choice allocators;
@@ -64,6 +67,8 @@ void tracer_stop(struct tracer *tracer);
 /* Takes all probes off, which may go on beside the final snapshot. */
 void tracer_detach(struct tracer *tracer);
 
-/* Valid until it is destroyed or the next one is asked for. */
-struct snapshot *tracer_snapshot(struct tracer *tracer, bool final,
-				 const struct selection *selection);
+/* With all rows, but no names yet. */
+struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope);
+
+/* Names the frames of the rows that are left. The names hold until the next call. */
+void tracer_name(struct tracer *tracer, struct snapshot *snapshot);

@@ -6,6 +6,8 @@
 #include "user/unwind/rule_book.h"
 #include "user/unwind/saved_stack.h"
 
+#include <string.h>
+
 /* How far from a system call an allocator's entry may be. */
 #define MAX_ALLOCATOR_DEPTH 24
 
@@ -60,7 +62,8 @@ static bool is_generated(struct code_map *map, uint64_t pc)
 {
 	struct code code;
 
-	return !code_map_find(map, pc, &code) || !code.module || code.module->name.generated;
+	return !code_map_find(map, pc, &code) ||
+	       (!code.is_gate && (!code.module || code.module->name.generated));
 }
 
 static bool is_too_late(const struct unwinding *unwinding)
@@ -155,7 +158,7 @@ static bool add_native_frame(struct unwinding *unwinding, uint64_t pc)
 	if (unwinding->by_frame_pointers && !rule_at(unwinding, pc).word)
 		unwinding->lasting = false;
 	if (code_map_find(unwinding->java->code, pc, &code))
-		return add_frame(unwinding, pc, code);
+		return code.is_gate || add_frame(unwinding, pc, code);
 	if (!unwinding->by_frame_pointers)
 		unwinding->trace->end = WALK_DEAD_END;
 	return false;
@@ -170,7 +173,7 @@ static bool add_java_frames(struct unwinding *unwinding, const __u64 frame[2])
 	if (site->is_gap && unwinding->trace->end == WALK_ROOT)
 		unwinding->trace->end = WALK_PARKED;
 	for (size_t i = 0; i < site->count; i++)
-		if (!add_frame(unwinding, site->frames[i], (struct code){ NULL, 0 }))
+		if (!add_frame(unwinding, site->frames[i], (struct code){ 0 }))
 			return false;
 	return true;
 }
@@ -239,6 +242,24 @@ static enum requester requester_of(const struct code *codes, size_t depth)
 	return REQUESTER_PROGRAM;
 }
 
+/* Leaves the stack that called the allocator, which is then the one that its blocks have. */
+static enum requester leave_allocator(struct unwinding *unwinding)
+{
+	struct trace *trace = unwinding->trace;
+	struct code *codes = unwinding->codes;
+	size_t inside = 0;
+
+	for (size_t i = 0; i < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) && codes[i].module;
+	     i++)
+		if (allocator_holds(&module_landmarks(codes[i].module)->allocator, codes[i].address,
+				    SIZE_MAX))
+			inside = i + 1;
+	trace->depth -= inside;
+	memmove(trace->frames, trace->frames + inside, trace->depth * sizeof(*trace->frames));
+	memmove(codes, codes + inside, trace->depth * sizeof(*codes));
+	return inside ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
+}
+
 /* The JVM's own threads are those that it started, and that run no Java. */
 static enum thread_owner owner_of(struct unwinding *unwinding)
 {
@@ -304,6 +325,8 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		look_for_root(&unwinding);
 	if (record->head.type == RECORD_MAPPING)
 		trace->requester = requester_of(unwinding.codes, trace->depth);
+	if (record->head.type == RECORD_TIME)
+		trace->requester = leave_allocator(&unwinding);
 	trace->owner = owner_of(&unwinding);
 	make_frames_last(unwinding.codes, trace);
 	return unwinding.lasting;

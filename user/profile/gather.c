@@ -1,60 +1,14 @@
-/* Putting a snapshot in the order that it is read in. */
+/* Handing the regions and blocks of a snapshot to its rows. */
 #include "user/profile/snapshot.h"
-
-uint64_t cost_by(const struct cost *cost, enum sort_key sort)
-{
-	if (sort == SORT_COUNT)
-		return cost->live_count;
-	return sort == SORT_TOTAL ? cost->total_bytes : cost->live_bytes;
-}
-
-static uint64_t id_of(const struct row *row)
-{
-	return row->trace ? row->trace->id : 0;
-}
-
-static int by_cost(const void *left_row, const void *right_row, void *sort)
-{
-	const struct row *left = left_row, *right = right_row;
-	enum sort_key key = *(enum sort_key *)sort;
-
-	return COMPARE(cost_by(&right->cost, key), cost_by(&left->cost, key)) ?:
-	       COMPARE(right->cost.live_bytes, left->cost.live_bytes) ?:
-	       COMPARE(right->cost.total_bytes, left->cost.total_bytes) ?:
-	       COMPARE(id_of(left), id_of(right));
-}
 
 static void sum_rows(struct view_snapshot *view)
 {
-	for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+	for_each_row(row, view) {
 		if (row->trace && !trace_cut_reason(row->trace))
 			view->whole_bytes += row->cost.live_bytes;
 		if (row->trace && row->trace->owner == OWNER_JVM)
 			view->jvm_bytes += row->cost.live_bytes;
 	}
-}
-
-static void rank_view(struct view_snapshot *view, const struct selection *selection)
-{
-	enum sort_key sort = selection->sort;
-	size_t kept = 0;
-
-	sum_rows(view);
-	qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_cost, &sort);
-	for (size_t i = 0; i < view->row_count; i++) {
-		const struct row *row = &view->rows[i];
-
-		if ((!selection->top || kept < selection->top) &&
-		    (!selection->thread ||
-		     (row->trace && !regexec(selection->thread, row->trace->thread, 0, NULL, 0)))) {
-			view->rows[kept++] = *row;
-			continue;
-		}
-		view->hidden_count += cost_by(&row->cost, sort) > 0;
-		cost_add(&view->hidden, &row->cost);
-		trace_release(row->trace);
-	}
-	view->row_count = kept;
 }
 
 static int by_reserved(const void *left, const void *right)
@@ -70,7 +24,11 @@ static int by_origin_of_index(const void *left, const void *right, void *regions
 	return regions_by_origin(&all[*(const uint32_t *)left], &all[*(const uint32_t *)right]);
 }
 
-/* Needs the rows as they were taken, in the order of their stacks. */
+static int by_stack(const void *left, const void *right)
+{
+	return COMPARE(((const struct row *)left)->stack, ((const struct row *)right)->stack);
+}
+
 static void gather_parts(struct image_snapshot *image)
 {
 	struct view_snapshot *pages = &image->views[VIEW_PAGES];
@@ -78,6 +36,7 @@ static void gather_parts(struct image_snapshot *image)
 	struct part *next = image->parts = NEW_ARRAY(struct part, image->region_count);
 	struct row *row = pages->rows;
 
+	SORT(pages->rows, pages->row_count, by_stack);
 	for (uint32_t i = 0; i < image->region_count; i++)
 		order[i] = i;
 	qsort_r(order, image->region_count, sizeof(*order), by_origin_of_index, image->regions);
@@ -122,22 +81,12 @@ static void gather_blocks(struct image_snapshot *image)
 		image->views[VIEW_HEAP].rows[image->listed[i].row].first_block = i;
 }
 
-static int by_process(const void *left_image, const void *right_image)
+void snapshot_gather(struct snapshot *snapshot)
 {
-	const struct image_facts *left = left_image, *right = right_image;
-
-	return COMPARE(left->pid, right->pid) ?: COMPARE(right->serial, left->serial);
-}
-
-void snapshot_rank(struct snapshot *snapshot, const struct selection *selection)
-{
-	snapshot->sort = selection->sort;
-	snapshot->threads_selected = selection->thread;
-	SORT(snapshot->images, snapshot->image_count, by_process);
-	for (size_t i = 0; i < snapshot->image_count; i++) {
-		gather_parts(&snapshot->images[i]);
-		gather_blocks(&snapshot->images[i]);
+	for_each_image(image, snapshot) {
+		gather_parts(image);
+		gather_blocks(image);
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			rank_view(&snapshot->images[i].views[view], selection);
+			sum_rows(&image->views[view]);
 	}
 }

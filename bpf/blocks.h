@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What every uprobe program does: find its thread, and send a block's coming or going. */
+#pragma once
+
+#include "bpf/stacks.h"
+
+#define TRAPS_PER_SETTLING 64
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs __weak SEC(".maps");
+
+/* From Linux 6.13 a program may be given a per-CPU stack, which a preempted uprobe program would
+ * share with the next. One that holds a tail call keeps the thread's. The call is never made. */
+static __always_inline void keep_own_stack(struct pt_regs *registers)
+{
+	if (unlikely(!registers->ip))
+		bpf_tail_call(registers, &no_programs, 0);
+}
+
+static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
+{
+	keep_own_stack(registers);
+	if (!current_thread(current, DROPPED_HEAP))
+		return false;
+	if (settings.timed)
+		current->thread->at_probe = registers_fingerprint(registers);
+	return current->process->tracing & TRACING_HEAP &&
+	       current->process->backend == settings.backend;
+}
+
+static __always_inline void count_trap(struct current *current, union site_shape shape)
+{
+	struct traced_thread *thread = current->thread;
+
+	thread->expenses[EXPENSE_STEP] += shape.stepped;
+	if (unlikely(++thread->expenses[EXPENSE_TRAP] >= TRAPS_PER_SETTLING))
+		settle_expenses(current->process, thread);
+}
+
+static __always_inline bool is_of_wanted_size(__u64 size)
+{
+	return size >= settings.min_size && size <= settings.max_size;
+}
+
+static __always_inline void send_release(struct current *current, enum record_type type,
+					 __u64 address)
+{
+	struct release_record record = { quick_head(current, type), address };
+
+	send_heap_event(current, &record, sizeof(record));
+}
+
+static __always_inline void send_allocation(struct current *current, struct pt_regs *registers,
+					    union rule leave, struct allocation_record *record)
+{
+	struct walker *walker = record->address ? take_walker() : NULL;
+
+	if (likely(walker)) {
+		record->stack = walk(walker, current, registers, registers, leave, RECORD_ALLOCATE);
+		if (unlikely(record->stack == STACK_FOLLOWS)) {
+			walker->record.allocation = *record;
+			/* Attachments know their record by its time. */
+			walker->record.head.time = bpf_ktime_get_ns();
+			if (!send_with_stack(walker, PRIORITY_EVENT, false))
+				count_dropped(current, DROPPED_HEAP);
+			return_walker(walker);
+			return;
+		}
+		return_walker(walker);
+	}
+	send_heap_event(current, record, sizeof(*record));
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Poisson sampling by bytes, and knowing a sampled block again when it is released. */
+#pragma once
+
+#include "bpf/current.h"
+
+#define CERTAIN_AT_MEANS 23 /* beyond this, the chance of a miss is under 2^-32 */
+#define HALVINGS 8
+
+/* The bytes of a Poisson process need no counting: a block holds a sample with the chance
+ * 1 - exp(-size / mean), whatever came before it. */
+static __always_inline bool is_drawn(__u64 size, __u64 mean)
+{
+	__u64 draw = bpf_get_prandom_u32(), bytes = size + SAMPLE_PADDING;
+
+	if (bytes >= CERTAIN_AT_MEANS * mean)
+		return true;
+	if (likely(draw * mean >= bytes << 32))
+		return false;
+
+	/* In 2^-40ths. Two terms of the series do for a small size, and twice the size has the
+	 * chance 2p - p². */
+	__u64 chance = (bytes << (40 - HALVINGS)) / mean;
+
+	chance -= (chance >> 8) * (chance >> 8) >> 25;
+	for (int i = 0; i < HALVINGS; i++)
+		chance = 2 * chance - ((chance >> 8) * (chance >> 8) >> 24);
+	return draw < chance >> 8;
+}
+
+static __always_inline __u64 sample_key(const struct current *current, __u64 address)
+{
+	return address ^ (__u64)current->slot << 48;
+}
+
+static __always_inline struct sampled_blocks *bucket_of(__u64 key)
+{
+	return element_of(&sampled_blocks, cache_bucket_index(key, SAMPLED_BUCKETS - 1));
+}
+
+static __always_inline void remember_sample(const struct current *current, __u64 address)
+{
+	if (!settings.samples || !current->process->sample_bytes)
+		return;
+
+	__u64 key = sample_key(current, address);
+	struct sampled_blocks *bucket = bucket_of(key);
+
+	if (!bucket)
+		return;
+	for (int i = 0; i < SAMPLED_WAYS; i++)
+		if (!__sync_val_compare_and_swap(&bucket->keys[i], 0, key))
+			return;
+	bucket->overflowed = 1;
+}
+
+/* Whether user space may know the block. */
+static __always_inline bool forget_sample(const struct current *current, __u64 address)
+{
+	if (!settings.samples || !current->process->sample_bytes)
+		return true;
+
+	__u64 key = sample_key(current, address);
+	struct sampled_blocks *bucket = bucket_of(key);
+
+	if (!bucket)
+		return true;
+	for (int i = 0; i < SAMPLED_WAYS; i++) {
+		if (bucket->keys[i] == key) {
+			bucket->keys[i] = 0;
+			return true;
+		}
+	}
+	return bucket->overflowed;
+}

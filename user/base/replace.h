@@ -1,0 +1,14 @@
+/* Replacing a file so that it is whole at every moment, whatever becomes of us or the disk. */
+#pragma once
+
+#include "user/base/error.h"
+
+#include <stdio.h>
+
+/* WRITE leaves its errors in the stream. The file has mode 0600, and under sudo belongs to the user
+ * who ran that. */
+struct error *file_replace(const char *path, void (*write)(FILE *stream, const void *context),
+			   const void *context);
+
+/* Tells in advance whether that can work, and leaves nothing behind. */
+struct error *file_check_replaceable(const char *path);

@@ -1,0 +1,90 @@
+#include "user/binary/named_function.h"
+
+#include "user/base/text.h"
+#include "user/binary/lookup.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <string.h>
+
+#define MAX_NAMESAKES 64
+
+struct search {
+	const char *name;
+	char *word; /* any symbol for the name holds this */
+	struct code_reader code;
+	struct sites *sites;
+};
+
+static bool is_word_character(char character)
+{
+	return isalnum((unsigned char)character) || character == '_';
+}
+
+/* The first, as constructors and operators are not spelt out in a symbol. */
+static char *first_word(const char *name)
+{
+	size_t length = 0;
+
+	while (is_word_character(name[length]))
+		length++;
+	return xstrndup(name, starts_with(name, "operator") ? 0 : length);
+}
+
+static bool ends_with_scope(const char *whole, const char *name)
+{
+	size_t outer = strlen(whole) - MIN(strlen(name), strlen(whole));
+
+	return !strcmp(whole + outer, name) && (!outer || whole[outer - 1] == ':');
+}
+
+static bool is_called(const char *symbol, const char *name)
+{
+	/* A compiler's specialised copies take calls in the function's place; its pieces do not. */
+	const char *suffix = strstr(symbol, ".constprop.") ?: strstr(symbol, ".isra.") ?:
+			     strstr(symbol, ".lto_priv.") ?: strstr(symbol, ".llvm.");
+	SCOPED char *plain = xstrndup(symbol, suffix ? (size_t)(suffix - symbol) : strlen(symbol));
+
+	if (!strcmp(symbol, name))
+		return true;
+	if (strstr(symbol, ".cold") || strstr(symbol, ".part."))
+		return false;
+
+	SCOPED char *full = demangle(plain), *bare = cplus_demangle(plain, DMGL_AUTO);
+
+	return ends_with_scope(full, name) || (bare && ends_with_scope(bare, name));
+}
+
+static void consider(void *context, const struct symbol *symbol)
+{
+	struct search *search = context;
+
+	if (symbol->type == STT_FUNC && search->sites->count < MAX_NAMESAKES &&
+	    strstr(symbol->name, search->word) && is_called(symbol->name, search->name) &&
+	    elf_file_offset(search->code.elf, symbol->address))
+		sites_add_entry(search->sites, &search->code,
+				(struct span){ symbol->address, symbol->address + symbol->size },
+				(union site_shape){ { .role = ENTRY_RELEASE, .kind = SITE_UNIT } });
+}
+
+void named_function_sites(const struct module *module, const struct debug_sources *sources,
+			  const char *name, struct sites *sites)
+{
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+
+	if (!elf)
+		return;
+
+	SCOPED char *word = first_word(name);
+	struct search search = { name, word, { elf, cfi_open(module->fd) }, sites };
+
+	elf_file_symbols(elf, consider, &search);
+	if (!sites->count && !elf_file_section(elf, ".symtab")) {
+		struct debug_files files = debug_files_open(module, sources);
+		SCOPED_ELF Elf *debug = elf_file_open(files.debug);
+
+		elf_file_symbols(debug, consider, &search);
+		debug_files_close(&files);
+	}
+	cfi_close(search.code.cfi);
+}

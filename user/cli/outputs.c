@@ -1,0 +1,98 @@
+#include "user/cli/outputs.h"
+
+#include "user/base/replace.h"
+#include "user/saved/saved.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+struct writing {
+	const struct format *format;
+	const struct snapshot *snapshot;
+	struct report_style style;
+};
+
+struct error *outputs_check(const struct options *options)
+{
+	struct error *error = NULL;
+
+	if (options->format->traits & FORMAT_BINARY && isatty(STDOUT_FILENO))
+		return error_remedy(
+			error_usage("", "--format %s is not for a terminal", options->format->name),
+			"Redirect the output, or write -w FILE%s.", options->format->ending);
+	for (size_t i = 0; i < options->file_count; i++)
+		error = error ?: file_check_replaceable(options->files[i].path);
+	return error;
+}
+
+bool outputs_need_all_names(const struct options *options)
+{
+	return options->file_count || selection_needs_names(&options->selection);
+}
+
+static void write_format(FILE *stream, const void *context)
+{
+	const struct writing *writing = context;
+
+	writing->format->write(stream, writing->snapshot, &writing->style);
+}
+
+static void write_saved(FILE *stream, const void *snapshot)
+{
+	saved_write(stream, snapshot);
+}
+
+struct error *outputs_write_files(const struct options *options, struct snapshot *snapshot)
+{
+	const struct output_file *files = options->files;
+	struct error *error = NULL;
+
+	/* A saved profile has everything, so that any view can be had from it later. */
+	for (size_t i = 0; i < options->file_count; i++)
+		if (!files[i].format)
+			error = error_first(error,
+					    file_replace(files[i].path, write_saved, snapshot));
+	snapshot_select(snapshot, &options->selection);
+	for (size_t i = 0; i < options->file_count; i++) {
+		struct writing writing = { files[i].format, snapshot, options->style };
+
+		if (files[i].format)
+			error = error_first(error,
+					    file_replace(files[i].path, write_format, &writing));
+	}
+	return error;
+}
+
+void outputs_keep_top(const struct options *options, struct snapshot *snapshot)
+{
+	snapshot_keep_top(snapshot, options->top,
+			  options->format->traits & FORMAT_WHOLE || options->style.tree);
+}
+
+/* For each report, as the window may have been resized. */
+static struct report_style style_for_output(const struct options *options)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	struct report_style style = options->style;
+	struct winsize window;
+
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window)) {
+		style.width = window.ws_col;
+		style.colour =
+			!(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
+	}
+	return style;
+}
+
+struct error *outputs_print(const struct options *options, const struct snapshot *snapshot)
+{
+	struct report_style style = style_for_output(options);
+
+	options->format->write(stdout, snapshot, &style);
+	if (!fflush(stdout) && !ferror(stdout))
+		return NULL;
+	errno = errno ?: EIO;
+	return error_from_errno("Free some space, or send the output elsewhere.",
+				"cannot write the report");
+}

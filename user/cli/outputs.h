@@ -1,0 +1,19 @@
+/* Where a snapshot goes: the files of -w, and standard output. */
+#pragma once
+
+#include "user/options/options.h"
+
+/* Refuses a file that cannot be written, and binary data for a terminal. */
+struct error *outputs_check(const struct options *options);
+
+/* Whether they need the names of all frames, and not only of the top rows. */
+bool outputs_need_all_names(const struct options *options);
+
+/* Selects the snapshot's rows, and writes each file. Returns the first failure. */
+struct error *outputs_write_files(const struct options *options, struct snapshot *snapshot);
+
+/* Comes next: drops the rows that standard output does not show. */
+void outputs_keep_top(const struct options *options, struct snapshot *snapshot);
+
+/* A reader that has gone gives an error with the number EPIPE. */
+struct error *outputs_print(const struct options *options, const struct snapshot *snapshot);

@@ -1,0 +1,96 @@
+#include "user/cli/report.h"
+
+#include "user/cli/messages.h"
+#include "user/cli/outputs.h"
+#include "user/report/compare.h"
+#include "user/saved/saved.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+/* Of --max-memory, what is left for comparing, selecting and writing. */
+#define WORKING_SHARE 4
+
+static bool is_wanted(const struct image_snapshot *image, const void *context)
+{
+	const struct options *options = context;
+	bool named = !options->pid_count;
+
+	for (size_t i = 0; i < options->pid_count; i++)
+		named |= options->pids[i] == image->facts.pid;
+	return named;
+}
+
+static struct error *narrow(const struct options *options, const char *path,
+			    struct snapshot *snapshot)
+{
+	bool has_view = !snapshot->image_count;
+
+	for_each_image(image, snapshot) {
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+			if (!options->views[view])
+				image_drop_view(image, view);
+			has_view |= image_has_view(image, view);
+		}
+	}
+	if (!has_view && options->views[VIEW_HEAP] != options->views[VIEW_PAGES])
+		return error_new("Leave --view out.", "%s has no %s view", path,
+				 options->views[VIEW_HEAP] ? "heap" : "pages");
+	if (options->selection.sort == SORT_TIME && !snapshot->timed)
+		return error_new("Record it with --time.", "%s has no times to sort by", path);
+	return NULL;
+}
+
+static struct error *open_profile(const struct options *options, struct archive *archive,
+				  const char *path, struct snapshot **snapshot)
+{
+	SCOPED_FILE FILE *file = strcmp(path, "-") ? fopen(path, "re") : fdopen(STDIN_FILENO, "r");
+
+	if (!file)
+		return error_from_errno("Name a file that -w FILE.allocbpf has saved.",
+					"cannot open %s", path);
+	return archive_read(archive, file, path, snapshot) ?: narrow(options, path, *snapshot);
+}
+
+static struct error *show(const struct options *options, struct snapshot *snapshot)
+{
+	snapshot_keep_images(snapshot, is_wanted, options);
+	if (options->pid_count && !snapshot->image_count)
+		return error_new("Leave -p out to see those that it has.", "%s has no such process",
+				 options->profile);
+
+	struct error *error = outputs_write_files(options, snapshot);
+
+	outputs_keep_top(options, snapshot);
+
+	struct error *print_error = outputs_print(options, snapshot);
+
+	if (print_error && print_error->number == EPIPE) {
+		error_destroy(print_error);
+		return error;
+	}
+	return error_first(error, print_error);
+}
+
+int report_run(const struct options *options)
+{
+	struct archive *archive =
+		archive_create(options->max_memory - options->max_memory / WORKING_SHARE);
+	struct snapshot *snapshot = NULL, *base = NULL;
+	struct error *error =
+		outputs_check(options)
+			?: open_profile(options, archive, options->profile, &snapshot);
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (!error && options->base)
+		error = open_profile(options, archive, options->base, &base);
+	if (!error && base)
+		snapshot_compare(snapshot, base);
+	error = error ?: show(options, snapshot);
+	snapshot_destroy(base);
+	snapshot_destroy(snapshot);
+	archive_destroy(archive);
+	return message_fail(error);
+}

@@ -1,0 +1,321 @@
+#include "user/options/setters.h"
+
+#include "user/base/clock.h"
+#include "user/base/units.h"
+#include "user/saved/saved.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MAX_SAMPLE_RATE 1000000
+
+static void *field_of(struct options *options, const struct option *option)
+{
+	return (char *)options + option->field;
+}
+
+static struct error *refuse(const struct option *option, const char *value, const char *what,
+			    const char *remedy)
+{
+	return error_usage(remedy, "--%s: '%s' is not %s", option->name, value, what);
+}
+
+struct error *set_flag(struct options *options, const struct option *option, const char *value)
+{
+	*(bool *)field_of(options, option) = true;
+	return NULL;
+}
+
+struct error *set_size(struct options *options, const struct option *option, const char *value)
+{
+	if (parse_size(value, field_of(options, option)))
+		return NULL;
+	return refuse(option, value, "a size", "Write it like 4096, 64K, 256M or 1.5G.");
+}
+
+static struct error *set_time_in(uint64_t bare_unit, struct options *options,
+				 const struct option *option, const char *value)
+{
+	if (parse_time(value, bare_unit, field_of(options, option)))
+		return NULL;
+	return refuse(option, value, "a time", "Write it like 500ms, 5s, 2m or 1h.");
+}
+
+struct error *set_time(struct options *options, const struct option *option, const char *value)
+{
+	return set_time_in(SECOND, options, option, value);
+}
+
+struct error *set_age(struct options *options, const struct option *option, const char *value)
+{
+	return set_time_in(MILLISECOND, options, option, value);
+}
+
+struct error *set_duration(struct options *options, const struct option *option, const char *value)
+{
+	struct error *error = set_time(options, option, value);
+
+	if (error || options->duration)
+		return error;
+	return refuse(option, value, "long enough", "Leave it out to trace until interrupted.");
+}
+
+struct error *set_count(struct options *options, const struct option *option, const char *value)
+{
+	if (parse_count(value, field_of(options, option)))
+		return NULL;
+	return refuse(option, value, "a whole number", "Write it like 10.");
+}
+
+struct error *add_pids(struct options *options, const struct option *option, const char *value)
+{
+	const char *separators = ", \t\r\n", *remedy = "Find the pid with `pgrep -a NAME`.";
+	SCOPED char *copy = xstrdup(value);
+	char *rest;
+
+	if (!value[strspn(value, separators)])
+		return error_usage(remedy, "--%s was given no pid", option->name);
+	for (char *word = strtok_r(copy, separators, &rest); word;
+	     word = strtok_r(NULL, separators, &rest)) {
+		uint64_t pid;
+
+		if (!parse_count(word, &pid) || !pid || pid > INT_MAX)
+			return refuse(option, word, "a pid", remedy);
+		*APPEND(options->pids, options->pid_count) = (pid_t)pid;
+	}
+	return NULL;
+}
+
+/* CHOICES ends with NULL. */
+static struct error *choose(const struct option *option, const char *value,
+			    const char *const *choices, int *choice)
+{
+	char *list = xstrdup(*choices);
+
+	for (*choice = 0; choices[*choice] && strcasecmp(choices[*choice], value) != 0; ++*choice)
+		if (choices[*choice + 1])
+			list = reconcat(list, list, choices[*choice + 2] ? ", " : " or ",
+					choices[*choice + 1], NULL);
+
+	SCOPED char *all = list;
+
+	if (choices[*choice])
+		return NULL;
+	*choice = 0;
+	return error_remedy(refuse(option, value, "one of its choices", ""), "Choose %s.", all);
+}
+
+struct error *set_sort(struct options *options, const struct option *option, const char *value)
+{
+	const char *names[SORT_KEY_COUNT + 1] = { NULL };
+	int choice;
+
+	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++)
+		names[key] = sort_key_word(key);
+
+	/* memleak's word for it. */
+	struct error *error =
+		choose(option, strcasecmp(value, "size") ? value : "live", names, &choice);
+
+	options->selection.sort = choice;
+	return error;
+}
+
+struct error *set_format(struct options *options, const struct option *option, const char *value)
+{
+	SCOPED const char **names = NULL;
+	size_t count = 0;
+	int choice;
+
+	for (const struct format *format = formats; format->name; format++)
+		*APPEND(names, count) = format->name;
+	*APPEND(names, count) = NULL;
+
+	struct error *error = choose(option, value, names, &choice);
+
+	options->format = &formats[choice];
+	return error;
+}
+
+static bool has_ending(const char *path, const char *ending)
+{
+	return strlen(path) >= strlen(ending) &&
+	       !strcasecmp(path + strlen(path) - strlen(ending), ending);
+}
+
+struct error *add_file(struct options *options, const struct option *option, const char *value)
+{
+	const struct format *format = formats;
+	char *endings = xstrdup(SAVED_ENDING);
+
+	for (; format->name && !has_ending(value, format->ending); format++)
+		endings = reconcat(endings, endings, format[1].name ? ", " : " or ", format->ending,
+				   NULL);
+
+	SCOPED char *all = endings;
+
+	if (!format->name && !has_ending(value, SAVED_ENDING))
+		return error_remedy(refuse(option, value, "of a known format", ""),
+				    "End its name with %s.", all);
+	*APPEND(options->files, options->file_count) =
+		(struct output_file){ value, format->name ? format : NULL };
+	return NULL;
+}
+
+struct error *set_percent(struct options *options, const struct option *option, const char *value)
+{
+	char *end;
+	double percent = strtod(value, &end);
+
+	*(double *)field_of(options, option) = percent / 100;
+	if (end != value && !strcmp(end + strspn(end, " "), strchr(end, '%') ? "%" : "") &&
+	    percent >= 0 && isfinite(percent))
+		return NULL;
+	return refuse(option, value, "a percentage", "Write it like 5 or 0.5%.");
+}
+
+struct error *set_overhead(struct options *options, const struct option *option, const char *value)
+{
+	struct error *error = set_percent(options, option, value);
+
+	if (error || options->max_overhead > 0)
+		return error;
+	return refuse(option, value, "above 0", "--view pages places no probes at all.");
+}
+
+struct error *set_top(struct options *options, const struct option *option, const char *value)
+{
+	options->has_top = true;
+	return set_count(options, option, value);
+}
+
+struct error *set_sample(struct options *options, const struct option *option, const char *value)
+{
+	options->sample_bytes = DEFAULT_SAMPLE_BYTES;
+
+	struct error *error = value ? set_size(options, option, value) : NULL;
+
+	if (error || (options->sample_bytes && options->sample_bytes <= MAX_SAMPLE_BYTES))
+		return error;
+	return refuse(option, value, "a distance between samples", "Give one from 1 to 64M.");
+}
+
+struct error *set_view(struct options *options, const struct option *option, const char *value)
+{
+	static const char *const names[] = { [VIEW_HEAP] = "heap", [VIEW_PAGES] = "pages", NULL };
+	int choice;
+	struct error *error = choose(option, value, names, &choice);
+
+	for (int view = 0; view < VIEW_COUNT; view++)
+		options->views[view] = view == choice;
+	return error;
+}
+
+struct error *set_unwind(struct options *options, const struct option *option, const char *value)
+{
+	static const char *const names[] = { "auto", "fp", NULL };
+	int choice;
+	struct error *error = choose(option, value, names, &choice);
+
+	options->frame_pointers = choice;
+	return error;
+}
+
+struct error *set_action(struct options *options, const struct option *option, const char *value)
+{
+	options->action = option->field;
+	return NULL;
+}
+
+struct error *set_text(struct options *options, const struct option *option, const char *value)
+{
+	*(const char **)field_of(options, option) = value;
+	return *value ? NULL
+		      : error_usage("Give one, or leave the option out.", "--%s needs a value",
+				    option->name);
+}
+
+struct error *set_command(struct options *options, const struct option *option, const char *value)
+{
+	freeargv(options->command);
+	options->command = split_words(value);
+	if (options->command && *options->command)
+		return NULL;
+	return refuse(option, value, "a command", "Check its quotes, or write it after --.");
+}
+
+struct error *set_sample_rate(struct options *options, const struct option *option,
+			      const char *value)
+{
+	if (parse_count(value, &options->sample_rate) && options->sample_rate &&
+	    options->sample_rate <= MAX_SAMPLE_RATE)
+		return NULL;
+	return refuse(option, value, "a rate", "Give a whole number from 1 to 1000000.");
+}
+
+struct error *add_debug_directory(struct options *options, const struct option *option,
+				  const char *value)
+{
+	char *path = realpath(value, NULL);
+	struct stat status;
+
+	if (!path || stat(path, &status) || !S_ISDIR(status.st_mode)) {
+		free(path);
+		return refuse(option, value, "a directory",
+			      "Name the directory that holds the debug files.");
+	}
+	*APPEND(options->debug_directories, options->debug_directory_count) = path;
+	return NULL;
+}
+
+static struct error *compile(const struct option *option, const char *value, regex_t **regex)
+{
+	regex_t compiled;
+	int problem = regcomp(&compiled, value, REG_EXTENDED | REG_NOSUB);
+	char why[128];
+
+	if (problem) {
+		regerror(problem, &compiled, why, sizeof(why));
+		return error_remedy(refuse(option, value, "a regular expression", ""),
+				    "%s; write it as for grep -E.", why);
+	}
+	regex_destroy(*regex);
+	*regex = xmemdup(&compiled, sizeof(compiled), sizeof(compiled));
+	return NULL;
+}
+
+struct error *set_regex(struct options *options, const struct option *option, const char *value)
+{
+	return compile(option, value, field_of(options, option));
+}
+
+struct error *add_group(struct options *options, const struct option *option, const char *value)
+{
+	regex_t *regex = NULL;
+	struct error *error = compile(option, value, &regex);
+
+	if (!error)
+		selection_add_group(&options->selection, regex, value);
+	return error;
+}
+
+struct error *always_so(struct options *options, const struct option *option, const char *value)
+{
+	return NULL;
+}
+
+struct error *refuse_kernel_memory(struct options *options, const struct option *option,
+				   const char *value)
+{
+	return error_usage("Use bcc's memleak for that.",
+			   "--%s is about kernel memory, which allocbpf does not trace",
+			   option->name);
+}
+
+struct error *refuse_ebpf(struct options *options, const struct option *option, const char *value)
+{
+	return error_usage("Use --verbose, or `bpftool prog dump` while it runs.",
+			   "--%s has nothing to print: the programs are compiled in", option->name);
+}

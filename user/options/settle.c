@@ -1,0 +1,90 @@
+/* What options mean for each other. */
+#include "user/base/units.h"
+#include "user/options/setters.h"
+
+const char *action_word(enum action action)
+{
+	static const char *const words[ACTION_HELP] = {
+		[ACTION_REPORT] = "report",
+		[ACTION_CHECK] = "check",
+		[ACTION_RESTORE] = "restore",
+	};
+
+	return words[action];
+}
+
+static struct error *settle_comparison(const struct options *options)
+{
+	const char *remedy = "Use text, json, folded or pprof.";
+
+	if (options->selection.sort == SORT_GROWTH)
+		return error_usage("Leave --sort out: the change in live bytes is the growth.",
+				   "--diff cannot sort by growth");
+	if (!(options->format->traits & FORMAT_COMPARES))
+		return error_usage(remedy, "--format %s cannot show --diff", options->format->name);
+	for (size_t i = 0; i < options->file_count; i++)
+		if (!options->files[i].format ||
+		    !(options->files[i].format->traits & FORMAT_COMPARES))
+			return error_usage(remedy, "%s cannot hold --diff", options->files[i].path);
+	return NULL;
+}
+
+static struct error *settle_report(const struct options *options)
+{
+	if (!options->profile)
+		return error_usage("Write allocbpf report FILE; save one with -w FILE.allocbpf.",
+				   "report needs a saved profile");
+	return options->base ? settle_comparison(options) : NULL;
+}
+
+static struct error *settle_trace(struct options *options, const struct option *of_heap)
+{
+	enum sort_key sort = options->selection.sort;
+
+	if (!options->pid_count && !options->command)
+		options->action = ACTION_SHORT_USAGE;
+	if (options->pid_count && options->command)
+		return error_usage("Give one or the other.", "both -p and a command were given");
+	if (options->user && !options->command)
+		return error_usage("Leave it out, or give a command after --.",
+				   "--user is for a command that allocbpf starts");
+	if (options->min_size > options->max_size)
+		return error_usage("Swap -z and -Z.", "--min-size is above --max-size");
+	if (options->report_count && !options->interval)
+		return error_usage("Give an interval above 0, or use -d.",
+				   "a count of reports needs an interval");
+	if (options->sample_bytes && options->sample_rate > 1)
+		return error_usage("Leave -s out.",
+				   "-s samples by calls, and --sample and --fast by bytes");
+	if (!options->views[VIEW_HEAP] && of_heap)
+		return error_usage("Leave it out, or trace the heap too.",
+				   "--%s is about the heap, which --view pages leaves out",
+				   of_heap->name);
+	if (!options->views[VIEW_HEAP] && (sort == SORT_TIME || sort == SORT_TEMPORARY))
+		return error_usage("Sort by total, or trace the heap too.",
+				   "--sort %s is about the heap, which --view pages leaves out",
+				   sort_key_word(sort));
+	options->timed |= sort == SORT_TIME;
+	return NULL;
+}
+
+struct error *options_settle(struct options *options, const struct option *of_heap)
+{
+	if (options->max_memory < MIN_MEMORY)
+		return error_remedy(error_usage("", "--max-memory of %s is too small to work in",
+						format_size(options->max_memory).text),
+				    "Give at least %uM.", (unsigned)(MIN_MEMORY / MIB));
+	if (options->fast && !options->sample_bytes)
+		options->sample_bytes = DEFAULT_SAMPLE_BYTES;
+	if (!options->has_top && (options->style.tree || options->format->traits & FORMAT_WHOLE))
+		options->top = 0;
+	if (options->action == ACTION_TRACE)
+		return settle_trace(options, of_heap);
+	if (options->action == ACTION_REPORT)
+		return settle_report(options);
+	if (options->command || (options->action == ACTION_RESTORE && !options->pid_count))
+		return error_remedy(error_usage("", "%s is for a running process",
+						action_word(options->action)),
+				    "Write allocbpf %s -p PID.", action_word(options->action));
+	return NULL;
+}

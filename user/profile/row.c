@@ -1,0 +1,76 @@
+/* The figures of one row. */
+#include "user/profile/snapshot.h"
+
+#include <math.h>
+
+const char *sort_key_word(enum sort_key sort)
+{
+#define SORT_KEY_WORD(name, word, unit) [name] = (word),
+	static const char *const words[] = { SORT_KEYS(SORT_KEY_WORD) };
+
+	return words[sort];
+}
+
+enum unit sort_key_unit(enum sort_key sort)
+{
+#define SORT_KEY_UNIT(name, word, unit) [name] = (unit),
+	static const enum unit units[] = { SORT_KEYS(SORT_KEY_UNIT) };
+
+	return units[sort];
+}
+
+void row_deinit(struct row *row)
+{
+	trace_release(row->trace);
+	free(row->history);
+	free(row->base);
+}
+
+static void add_history(struct row *sum, const struct history *part)
+{
+	if (!sum->history)
+		sum->history = NEW(struct history);
+	for (size_t i = 0; i < TIMELINE_POINTS; i++)
+		sum->history->live_bytes[i] += part->live_bytes[i];
+}
+
+void row_add(struct row *sum, const struct row *part)
+{
+	/* One stack that grows makes the sum grow, and one in doubt leaves it in doubt. */
+	if (!sum->cost.total_count || part->trend.verdict == VERDICT_GROWING ||
+	    (sum->trend.verdict == VERDICT_FLAT && part->history))
+		sum->trend.verdict = part->trend.verdict;
+	sum->trend.replacing = (sum->trend.replacing || part->trend.replacing) &&
+			       sum->trend.verdict == VERDICT_TOO_EARLY;
+	sum->trend.rate += part->trend.rate;
+	cost_add(&sum->cost, &part->cost);
+	sum->held_bytes += part->held_bytes;
+	sum->resident_bytes += part->resident_bytes;
+	if (part->history)
+		add_history(sum, part->history);
+	if (part->base && !sum->base)
+		sum->base = NEW(struct cost);
+	if (part->base)
+		cost_add(sum->base, part->base);
+}
+
+static uint64_t cost_by(const struct cost *cost, enum sort_key sort)
+{
+	const uint64_t figures[SORT_KEY_COUNT] = {
+		[SORT_LIVE] = cost->live_bytes,		  [SORT_COUNT] = cost->live_count,
+		[SORT_TOTAL] = cost->total_bytes,	  [SORT_PEAK] = cost->peak_bytes,
+		[SORT_TEMPORARY] = cost->temporary_count, [SORT_TIME] = cost->time_samples,
+	};
+
+	return figures[sort];
+}
+
+int64_t row_value(const struct row *row, enum sort_key sort)
+{
+	if (sort == SORT_GROWTH)
+		return row->trend.verdict == VERDICT_FLAT
+			       ? 0
+			       : (int64_t)fmin(ceil(fmax(row->trend.rate, 0)), MAX_FIGURE);
+	return (int64_t)MIN(cost_by(&row->cost, sort), INT64_MAX) -
+	       (int64_t)(row->base ? MIN(cost_by(row->base, sort), INT64_MAX) : 0);
+}

@@ -1,0 +1,243 @@
+/* Whether each stack is growing.
+ *
+ * A stack grows if it has risen steadily and still does, and if that cannot be put down to its
+ * taking over from blocks older than the trace. Where it could be, it is too early to say. */
+#include "user/base/clock.h"
+#include "user/profile/snapshot.h"
+
+#include <math.h>
+
+#define MIN_JUDGED_TIME (2 * SECOND)
+#define FLAT_WITHIN 1.01
+#define LATEST_SAMPLES 3 /* so that a block in flight is no rise */
+#define LARGE_STACK_SHARE 1000
+#define MAX_REPLACERS 64
+#define SIZE_CLASS_BYTES 16
+
+/* A stack's live bytes at the last points of the timeline, and now. */
+struct series {
+	double bytes[TIMELINE_POINTS + 1];
+	double seconds[TIMELINE_POINTS + 1];
+	size_t count;
+};
+
+/* What has happened to a view since TIMELINE_MARK. */
+struct evidence {
+	const struct image_snapshot *image;
+	enum view_kind view;
+	uint64_t until;
+	double vacancies;      /* that have come */
+	double unbacked_bytes; /* what the heap seems to have gained, and the process has not */
+	const struct row *replacers[MAX_REPLACERS];
+	size_t replacer_count;
+};
+
+const char *verdict_key(enum verdict verdict)
+{
+	static const char *const keys[] = { "too_early", "flat", "growing" };
+
+	return keys[verdict];
+}
+
+static struct series last_share(const struct evidence *evidence, const struct row *row,
+				unsigned share)
+{
+	const struct timeline *timeline = &evidence->image->timeline;
+	struct series series = { .count = 0 };
+
+	for (uint32_t i = timeline->count - 1 - timeline->count / share; i < timeline->count; i++) {
+		series.bytes[series.count] = row->history->live_bytes[i];
+		series.seconds[series.count++] = in_seconds(i * timeline->step);
+	}
+	series.bytes[series.count] = (float)row->held_bytes;
+	series.seconds[series.count++] = in_seconds(evidence->until - timeline->start);
+	return series;
+}
+
+static double lowest(const struct series *series, size_t first, size_t end)
+{
+	double bytes = INFINITY;
+
+	while (first < end)
+		bytes = fmin(bytes, series->bytes[first++]);
+	return bytes;
+}
+
+static double highest(const struct series *series, size_t first, size_t end)
+{
+	double bytes = 0;
+
+	while (first < end)
+		bytes = fmax(bytes, series->bytes[first++]);
+	return bytes;
+}
+
+/* Going by the floor of each third sees a leak under whatever comes and goes. */
+static bool rises(const struct series *series)
+{
+	size_t count = series->count, third = count / 3;
+	double middle = lowest(series, third, count - third);
+	double last = lowest(series, count - third, count);
+
+	return lowest(series, 0, third) < middle && middle < last &&
+	       highest(series, 0, third) < last && last < series->bytes[count - 1];
+}
+
+static bool never_falls(const struct series *series)
+{
+	for (size_t i = 1; i < series->count; i++)
+		if (series->bytes[i] < series->bytes[i - 1])
+			return false;
+	return true;
+}
+
+/* By least squares, in bytes a second. */
+static double slope(const struct series *series)
+{
+	double mean = 0, spread = 0, together = 0;
+
+	for (size_t i = 0; i < series->count; i++)
+		mean += series->seconds[i] / (double)series->count;
+	for (size_t i = 0; i < series->count; i++) {
+		spread += pow(series->seconds[i] - mean, 2);
+		together += (series->seconds[i] - mean) * (series->bytes[i] - series->bytes[0]);
+	}
+	return spread > 0 ? together / spread : 0;
+}
+
+static double gained(const struct row *row)
+{
+	return (double)row->held_bytes - row->history->live_bytes[TIMELINE_MARK];
+}
+
+static double inherited(const struct row *row)
+{
+	return fmax((double)row->inherited_bytes - row->history->inherited_bytes[0], 0);
+}
+
+static double block_size(const struct row *row)
+{
+	return (double)row->cost.total_bytes / (double)MAX(row->cost.total_count, 1);
+}
+
+static bool is_replacing(const struct row *row)
+{
+	return gained(row) > 0 && inherited(row) > gained(row) / 2;
+}
+
+/* Of two stacks with blocks of one size, either may get the places that the other frees. */
+static bool may_be_confused(const struct evidence *evidence, const struct row *row)
+{
+	for (size_t i = 0; i < evidence->replacer_count; i++) {
+		const struct row *other = evidence->replacers[i];
+
+		if (fabs(block_size(other) - block_size(row)) < SIZE_CLASS_BYTES &&
+		    inherited(other) > gained(row) / 2)
+			return true;
+	}
+	return false;
+}
+
+static bool may_be_replacing(const struct evidence *evidence, const struct row *row)
+{
+	const struct image_facts *facts = &evidence->image->facts;
+	double own = gained(row) - inherited(row);
+
+	if (evidence->view != VIEW_HEAP || !has_older_blocks(facts))
+		return false;
+	if (is_replacing(row) || may_be_confused(evidence, row))
+		return true;
+	if (facts->sees_every_block && evidence->vacancies < own / block_size(row) / 2)
+		return false;
+	return evidence->unbacked_bytes > own / 2;
+}
+
+static bool is_level(const struct row *row, const struct series *half)
+{
+	double ceiling = highest(half, 0, half->count / 2) * FLAT_WITHIN;
+
+	if (row->cost.live_count == row->cost.total_count)
+		return (double)row->held_bytes <= ceiling;
+	return lowest(half, half->count - LATEST_SAMPLES, half->count) <= ceiling;
+}
+
+static struct trend trend_of(const struct evidence *evidence, const struct row *row)
+{
+	struct series half = last_share(evidence, row, 2), quarter = last_share(evidence, row, 4);
+	bool steady = rises(&half), lately = rises(&quarter) && never_falls(&quarter);
+	struct trend trend = { .rate = slope(lately && !steady ? &quarter : &half) };
+
+	if (trend.rate > 0 && gained(row) > 0)
+		trend.rate *= fmax(1 - inherited(row) / gained(row), 0);
+	if (steady || lately) {
+		trend.replacing = may_be_replacing(evidence, row);
+		trend.verdict = trend.replacing ? VERDICT_TOO_EARLY : VERDICT_GROWING;
+	} else if (is_level(row, &half)) {
+		trend.verdict = VERDICT_FLAT;
+	}
+	return trend;
+}
+
+static void gather_evidence(struct evidence *evidence, const struct view_snapshot *view)
+{
+	const struct point *then = &evidence->image->timeline.points[TIMELINE_MARK];
+	const struct point *now = &evidence->image->now;
+	/* Blocks that are never touched show in the one, and arenas that grow in the other. */
+	double mapped = (double)now->live_bytes[VIEW_PAGES] - (double)then->live_bytes[VIEW_PAGES];
+	double resident = (double)now->rss_bytes - (double)then->rss_bytes;
+
+	evidence->vacancies = (double)now->vacancies - (double)then->vacancies;
+	evidence->unbacked_bytes = -fmax(fmax(mapped, resident), 0);
+	for_each_row(row, view) {
+		if (!row->history)
+			continue;
+		evidence->unbacked_bytes += gained(row) - inherited(row);
+		if (is_replacing(row) && evidence->replacer_count < MAX_REPLACERS)
+			evidence->replacers[evidence->replacer_count++] = row;
+	}
+}
+
+static bool is_large(const struct view_snapshot *view, const struct row *row)
+{
+	return MAX(row->held_bytes, row->cost.peak_bytes) >=
+	       MAX(view->cost.peak_bytes / LARGE_STACK_SHARE, 1);
+}
+
+static void judge_view(struct evidence *evidence, struct view_snapshot *view)
+{
+	uint64_t from = evidence->image->facts.traced_from[evidence->view];
+	uint64_t mark = timeline_time(&evidence->image->timeline, TIMELINE_MARK);
+	/* A view that began late would seem to rise from nothing. */
+	bool in_time = evidence->until >= from + MIN_JUDGED_TIME && from <= mark;
+
+	gather_evidence(evidence, view);
+	for_each_row(row, view) {
+		if (in_time && row->history)
+			row->trend = trend_of(evidence, row);
+		else if (in_time && row->cost.live_count * 2 <= row->cost.total_count &&
+			 row->cost.live_count <= 1)
+			row->trend.verdict = VERDICT_FLAT;
+		view->rate += row->trend.rate;
+	}
+	for_each_row(row, view) {
+		if (!is_large(view, row) && row->trend.verdict != VERDICT_GROWING) {
+			free(row->history);
+			row->history = NULL;
+		}
+	}
+}
+
+void snapshot_judge(struct snapshot *snapshot)
+{
+	for_each_image(image, snapshot) {
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+			struct evidence evidence = {
+				.image = image,
+				.view = view,
+				.until = image_traced_until(snapshot, image, view),
+			};
+
+			judge_view(&evidence, &image->views[view]);
+		}
+	}
+}

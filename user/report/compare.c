@@ -1,0 +1,218 @@
+#include "user/report/compare.h"
+
+#include "user/base/text.h"
+#include "user/profile/frame_set.h"
+#include "user/report/frames.h"
+
+#include <string.h>
+
+struct comparison {
+	const struct names *names;
+	struct frame_set builds[2]; /* the hashes of the build ids in each snapshot */
+	struct frame_set frames;
+	struct frame_key {
+		uint64_t factor, term; /* a stack's key is a polynomial of its functions' */
+	} * keys;
+	size_t key_count;
+};
+
+#define KEY_RADIX 0x9e3779b97f4a7c15
+
+static uint64_t build_of(const struct module_name *module)
+{
+	return module && module->build_id ? hash_add_text(0, module->build_id) : 0;
+}
+
+static void collect_builds(const struct snapshot *snapshot, struct frame_set *builds)
+{
+	struct frame_set frames = { 0 };
+
+	for_each_image(image, snapshot)
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			frame_set_add_view(&frames, &image->views[view]);
+	for (size_t i = 0; i < frames.count; i++)
+		frame_set_add(builds, build_of(names_module(snapshot->names, frames.frames[i])));
+	frame_set_deinit(&frames);
+}
+
+/* A frame without a name has only its offset, which means nothing in another build. */
+static uint64_t function_key(const struct comparison *comparison, const struct shown_frame *frame)
+{
+	uint64_t build = build_of(frame->module);
+
+	if (!frame->source->function) {
+		bool same_build = build && frame_set_has(&comparison->builds[0], build) &&
+				  frame_set_has(&comparison->builds[1], build);
+
+		return hash_add_text(same_build ? frame_offset(frame->word) + 1 : 0,
+				     frame->module ? path_name(frame->module->path) : "");
+	}
+
+	SCOPED char *label = frame_label(frame, false);
+	const char *const copies[] = { ".cold",	      ".part.",	    ".isra.",
+				       ".constprop.", ".lto_priv.", ".llvm." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(copies) && frame->kind != KIND_JAVA; i++)
+		if (strstr(label, copies[i]))
+			*strstr(label, copies[i]) = '\0';
+	return hash_add_text(0, label);
+}
+
+static struct frame_key frame_key(const struct comparison *comparison, uint64_t word)
+{
+	union trace_buffer buffer;
+	struct frame_cursor cursor = { .trace = &buffer.trace };
+	struct frame_key key = { 1, 0 };
+
+	buffer.trace.depth = 1;
+	buffer.trace.frames[0] = word;
+	for (struct shown_frame frame; frames_next(comparison->names, &cursor, &frame);) {
+		key.factor *= KEY_RADIX;
+		key.term = key.term * KEY_RADIX + function_key(comparison, &frame);
+	}
+	return key;
+}
+
+static uint64_t stack_key(struct comparison *comparison, const struct trace *trace)
+{
+	uint64_t key = trace ? hash_add_text(trace->end == WALK_ROOT, trace->thread) + 2 : 0;
+
+	for (size_t i = 0; trace && i < trace->depth; i++) {
+		uint32_t number = frame_set_add(&comparison->frames, trace->frames[i]);
+
+		while (number >= comparison->key_count)
+			*APPEND(comparison->keys, comparison->key_count) =
+				frame_key(comparison, trace->frames[i]);
+		key = key * comparison->keys[number].factor + comparison->keys[number].term;
+	}
+	return key;
+}
+
+/* Moves ROW into VIEW, where KEYS numbers the rows. VIEW has room. */
+static void merge_row(struct comparison *comparison, struct frame_set *keys,
+		      struct view_snapshot *view, struct row row, bool is_base)
+{
+	uint32_t number = frame_set_add(keys, stack_key(comparison, row.trace));
+	struct row *merged = &view->rows[number];
+
+	if (number == view->row_count) {
+		view->row_count++;
+		*merged =
+			(struct row){ .trace = trace_retain(row.trace), .base = NEW(struct cost) };
+	}
+	cost_add(is_base ? merged->base : &merged->cost, &row.cost);
+	merged->resident_bytes += is_base ? 0 : row.resident_bytes;
+	row_deinit(&row);
+}
+
+static void compare_view(struct comparison *comparison, struct view_snapshot *view,
+			 struct view_snapshot *base)
+{
+	size_t count = view->row_count;
+	struct frame_set keys = { 0 };
+
+	view->rows = xrealloc(view->rows, (count + base->row_count + 1) * sizeof(*view->rows));
+	view->row_count = 0;
+	view->base = base->cost;
+	losses_add(&view->losses, &base->losses);
+	for (size_t i = 0; i < count; i++)
+		merge_row(comparison, &keys, view, view->rows[i], false);
+	for_each_row(row, base)
+		merge_row(comparison, &keys, view, *row, true);
+	base->row_count = 0;
+	frame_set_deinit(&keys);
+}
+
+static void compare_image(struct comparison *comparison, struct snapshot *snapshot,
+			  struct image_snapshot *image, struct image_snapshot *base)
+{
+	image->facts.sample_bytes = MAX(image->facts.sample_bytes, base->facts.sample_bytes);
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+		if (image->compared == IN_BOTH &&
+		    image_has_view(image, view) != image_has_view(base, view)) {
+			snapshot_note(
+				snapshot,
+				xasprintf("only one of the profiles has the %s view of pid %d",
+					  view_key(view), image->facts.pid));
+			image_drop_view(image, view);
+			continue;
+		}
+		compare_view(comparison, &image->views[view], &base->views[view]);
+	}
+}
+
+/* From the surest sign that two images are the same to the least. */
+enum likeness { SAME_PROCESS, SAME_NAME, ONLY_PROCESSES, LIKENESS_COUNT };
+
+static bool are_alike(const struct image_facts *left, const struct image_facts *right,
+		      enum likeness likeness)
+{
+	if (likeness == ONLY_PROCESSES)
+		return true;
+	return !strcmp(left->name, right->name) &&
+	       (likeness == SAME_NAME ||
+		(left->pid == right->pid && left->number == right->number));
+}
+
+static void pair_images(struct comparison *comparison, struct snapshot *snapshot,
+			struct snapshot *base, enum likeness likeness)
+{
+	if (likeness == ONLY_PROCESSES && (snapshot->image_count > 1 || base->image_count > 1))
+		return;
+	for_each_image(image, snapshot) {
+		for_each_image(before, base) {
+			if (image->compared != NOT_IN_BASE || before->compared != ONLY_IN_BASE ||
+			    !are_alike(&image->facts, &before->facts, likeness))
+				continue;
+			image->compared = before->compared = IN_BOTH;
+			compare_image(comparison, snapshot, image, before);
+		}
+	}
+}
+
+/* With no figures of its own, and on the snapshot's clock. */
+static struct image_snapshot *add_absent(struct snapshot *snapshot, const struct image_facts *facts)
+{
+	struct image_snapshot *image = APPEND(snapshot->images, snapshot->image_count);
+
+	*image = (struct image_snapshot){
+		.facts = { .pid = facts->pid, .number = facts->number, .began = snapshot->taken },
+		.compared = ONLY_IN_BASE,
+	};
+	memcpy(image->facts.name, facts->name, sizeof(facts->name));
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		image->facts.traced_from[view] =
+			facts->traced_from[view] ? snapshot->taken ?: 1 : 0;
+	timeline_init(&image->timeline, snapshot->taken);
+	return image;
+}
+
+void snapshot_compare(struct snapshot *snapshot, struct snapshot *base)
+{
+	struct comparison comparison = { .names = snapshot->names };
+	struct image_snapshot nothing = { .compared = NOT_IN_BASE };
+
+	collect_builds(snapshot, &comparison.builds[0]);
+	collect_builds(base, &comparison.builds[1]);
+	snapshot->is_comparison = true;
+	snapshot->base_time = base->wall_time;
+	snapshot->sample_rate = MAX(snapshot->sample_rate, base->sample_rate);
+	losses_add(&snapshot->losses, &base->losses);
+	for_each_image(image, snapshot)
+		image->compared = NOT_IN_BASE;
+	for_each_image(before, base)
+		before->compared = ONLY_IN_BASE;
+	for (enum likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++)
+		pair_images(&comparison, snapshot, base, likeness);
+	for_each_image(image, snapshot)
+		if (image->compared == NOT_IN_BASE)
+			compare_image(&comparison, snapshot, image, &nothing);
+	for_each_image(before, base)
+		if (before->compared == ONLY_IN_BASE)
+			compare_image(&comparison, snapshot, add_absent(snapshot, &before->facts),
+				      before);
+	frame_set_deinit(&comparison.builds[0]);
+	frame_set_deinit(&comparison.builds[1]);
+	frame_set_deinit(&comparison.frames);
+	free(comparison.keys);
+}

@@ -1,0 +1,30 @@
+/* The frames of a trace as reports show them: an inlined call is a frame of its own. */
+#pragma once
+
+#include "user/profile/names.h"
+#include "user/profile/trace.h"
+
+/* What stands in the place of frames. */
+#define OTHER_LABEL "[other stacks]"
+#define CUT_LABEL "[cut]"
+
+enum frame_kind { KIND_NATIVE, KIND_INLINE, KIND_JAVA };
+
+struct shown_frame {
+	uint64_t word; /* of the trace */
+	const struct source *source;
+	const struct module_name *module; /* or NULL */
+	enum frame_kind kind;
+};
+
+/* Starts as its trace, which may be NULL, and zeros. */
+struct frame_cursor {
+	const struct trace *trace;
+	uint32_t frame, source;
+};
+
+/* Innermost first. False after the last. */
+bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame);
+
+/* Its function, shortened unless FULL; or else its file and offset. To be freed. */
+char *frame_label(const struct shown_frame *frame, bool full);

@@ -1,0 +1,246 @@
+#include "user/report/selection.h"
+
+#include "user/base/text.h"
+#include "user/profile/frame_set.h"
+#include "user/report/shorten.h"
+
+#include <string.h>
+
+#define NO_GROUP UINT32_MAX
+
+/* What the patterns make of a frame, or of a stack. */
+struct match {
+	bool filter, ignore;
+	uint32_t group; /* the first */
+};
+
+/* Each distinct frame is matched once. */
+struct matcher {
+	const struct selection *selection;
+	const struct names *names;
+	struct frame_set frames;
+	struct match *matches;
+	size_t match_count;
+};
+
+void regex_destroy(regex_t *regex)
+{
+	if (regex)
+		regfree(regex);
+	free(regex);
+}
+
+void selection_add_group(struct selection *selection, regex_t *regex, const char *pattern)
+{
+	struct place *place = xcalloc(1, sizeof(*place) + sizeof(*place->sources));
+
+	place->source_count = 1;
+	place->sources->function = text_printable(pattern);
+	*APPEND(selection->groups, selection->group_count) = (struct group){ regex, place };
+}
+
+void selection_deinit(struct selection *selection)
+{
+	regex_destroy(selection->thread);
+	regex_destroy(selection->filter);
+	regex_destroy(selection->ignore);
+	for (size_t i = 0; i < selection->group_count; i++) {
+		regex_destroy(selection->groups[i].regex);
+		free((char *)selection->groups[i].place->sources->function);
+		free(selection->groups[i].place);
+	}
+	free(selection->groups);
+}
+
+bool selection_needs_names(const struct selection *selection)
+{
+	return selection->filter || selection->ignore || selection->group_count;
+}
+
+static bool matches(const regex_t *regex, const char *text)
+{
+	return regex && !regexec(regex, text, 0, NULL, 0);
+}
+
+static void match_text(const struct selection *selection, const char *text, struct match *match)
+{
+	match->filter = match->filter || matches(selection->filter, text);
+	match->ignore = match->ignore || matches(selection->ignore, text);
+	for (uint32_t i = 0; i < MIN(selection->group_count, match->group); i++)
+		if (matches(selection->groups[i].regex, text))
+			match->group = i;
+}
+
+static struct match match_frame(const struct matcher *matcher, uint64_t frame)
+{
+	const struct place *place = names_find(matcher->names, frame);
+	const struct module_name *module = names_module(matcher->names, frame);
+	struct match match = { .group = NO_GROUP };
+
+	if (module && strstr(path_name(module->path), ".so"))
+		match_text(matcher->selection, path_name(module->path), &match);
+	for (uint32_t i = 0; i < place->source_count; i++) {
+		const char *function = place->sources[i].function;
+		SCOPED char *shorter = function ? shorten_function(function) : NULL;
+
+		if (function)
+			match_text(matcher->selection, function, &match);
+		if (function && strcmp(shorter, function) != 0)
+			match_text(matcher->selection, shorter, &match);
+	}
+	return match;
+}
+
+static struct match match_trace(struct matcher *matcher, const struct trace *trace)
+{
+	struct match all = { .group = NO_GROUP };
+
+	for (size_t i = 0; trace && i < trace->depth; i++) {
+		uint32_t number = frame_set_add(&matcher->frames, trace->frames[i]);
+
+		while (number >= matcher->match_count)
+			*APPEND(matcher->matches, matcher->match_count) =
+				match_frame(matcher, trace->frames[i]);
+		all.filter |= matcher->matches[number].filter;
+		all.ignore |= matcher->matches[number].ignore;
+		all.group = MIN(all.group, matcher->matches[number].group);
+	}
+	return all;
+}
+
+static struct trace *trace_for(const struct group *group)
+{
+	union trace_buffer buffer = { { .depth = 1, .end = WALK_ROOT } };
+
+	buffer.trace.id = hash_add_text(0, group->place->sources->function);
+	buffer.trace.frames[0] = group_frame(group->place);
+	return trace_copy(&buffer.trace);
+}
+
+static void leave_out(struct left_out *left_out, struct row *row, enum sort_key sort)
+{
+	left_out->count += row_value(row, sort) != 0;
+	left_out->value += row_value(row, sort);
+	row_deinit(row);
+}
+
+static void select_rows(struct matcher *matcher, struct view_snapshot *view)
+{
+	const struct selection *selection = matcher->selection;
+	SCOPED struct row *sums = NEW_ARRAY(struct row, selection->group_count);
+	size_t kept = 0;
+
+	for_each_row(row, view) {
+		struct match match =
+			match_trace(matcher, selection_needs_names(selection) ? row->trace : NULL);
+
+		if ((selection->filter && !match.filter) || match.ignore ||
+		    (selection->thread &&
+		     !(row->trace && matches(selection->thread, row->trace->thread)))) {
+			leave_out(&view->filtered, row, selection->sort);
+		} else if (match.group != NO_GROUP) {
+			struct row *sum = &sums[match.group];
+
+			sum->trace = sum->trace ?: trace_for(&selection->groups[match.group]);
+			row_add(sum, row);
+			row_deinit(row);
+		} else {
+			view->rows[kept++] = *row;
+		}
+	}
+	for (size_t i = 0; i < selection->group_count; i++)
+		if (sums[i].trace)
+			view->rows[kept++] = sums[i];
+	view->row_count = kept;
+}
+
+static uint64_t id_of(const struct row *row)
+{
+	return row->trace ? row->trace->id : 0;
+}
+
+static bool is_sure(const struct row *row, enum sort_key sort)
+{
+	return sort == SORT_GROWTH && row->trend.verdict == VERDICT_GROWING;
+}
+
+static int by_value(const void *left_row, const void *right_row, void *sort)
+{
+	const struct row *left = left_row, *right = right_row;
+	enum sort_key key = *(enum sort_key *)sort;
+
+	return COMPARE(is_sure(right, key), is_sure(left, key)) ?:
+	       COMPARE(llabs(row_value(right, key)), llabs(row_value(left, key))) ?:
+	       COMPARE(right->cost.live_bytes, left->cost.live_bytes) ?:
+	       COMPARE(right->cost.total_bytes, left->cost.total_bytes) ?:
+	       COMPARE(id_of(left), id_of(right));
+}
+
+static int by_process(const void *left_image, const void *right_image)
+{
+	const struct image_facts *left = left_image, *right = right_image;
+
+	return COMPARE(left->pid, right->pid) ?: COMPARE(right->serial, left->serial);
+}
+
+void snapshot_select(struct snapshot *snapshot, const struct selection *selection)
+{
+	struct matcher matcher = { .selection = selection, .names = snapshot->names };
+
+	snapshot->sort = selection->sort;
+	SORT(snapshot->images, snapshot->image_count, by_process);
+	for_each_image(image, snapshot) {
+		for (struct view_snapshot *view = image->views; view < image->views + VIEW_COUNT;
+		     view++) {
+			select_rows(&matcher, view);
+			if (view->row_count)
+				qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_value,
+					&snapshot->sort);
+		}
+	}
+	frame_set_deinit(&matcher.frames);
+	free(matcher.matches);
+}
+
+static void keep_top(struct view_snapshot *view, size_t top, bool into_other, enum sort_key sort)
+{
+	struct row other = { 0 };
+	size_t kept = 0;
+
+	for_each_row(row, view) {
+		if (kept < top && (row->trace || !into_other)) {
+			view->rows[kept++] = *row;
+		} else if (into_other) {
+			row_add(&other, row);
+			row_deinit(row);
+		} else {
+			leave_out(&view->below_top, row, sort);
+		}
+	}
+	if (into_other)
+		view->rows[kept++] = other;
+	view->row_count = kept;
+}
+
+void snapshot_keep_top(struct snapshot *snapshot, size_t top, bool into_other)
+{
+	for_each_image(image, snapshot)
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			if (top && image->views[view].row_count > top)
+				keep_top(&image->views[view], top, into_other, snapshot->sort);
+}
+
+void snapshot_keep_images(struct snapshot *snapshot,
+			  bool (*keep)(const struct image_snapshot *, const void *),
+			  const void *context)
+{
+	size_t kept = 0;
+
+	for_each_image(image, snapshot) {
+		if (keep(image, context))
+			snapshot->images[kept++] = *image;
+		else
+			image_snapshot_deinit(image);
+	}
+	snapshot->image_count = kept;
+}

@@ -1,0 +1,41 @@
+/* Narrowing a snapshot to the rows that were asked for, and ranking them.
+ *
+ * A view's own figures go on covering all of its stacks. A pattern matches a frame by its function,
+ * in full or as the text report shortens it, or by the name of its shared library. */
+#pragma once
+
+#include "user/profile/snapshot.h"
+
+#include <regex.h>
+
+struct group {
+	regex_t *regex;
+	struct place *place; /* named as the pattern is */
+};
+
+/* The patterns may be NULL. */
+struct selection {
+	enum sort_key sort;
+	regex_t *thread, *filter, *ignore;
+	struct group *groups;
+	size_t group_count;
+};
+
+/* Takes over REGEX. */
+void selection_add_group(struct selection *selection, regex_t *regex, const char *pattern);
+void selection_deinit(struct selection *selection);
+void regex_destroy(regex_t *regex);
+
+/* Whether the snapshot must be named first. */
+bool selection_needs_names(const struct selection *selection);
+
+/* SELECTION must outlive the snapshot. */
+void snapshot_select(struct snapshot *snapshot, const struct selection *selection);
+
+/* Keeps the first TOP rows of each view, or all for 0. With INTO_OTHER, the rest go to the row of
+ * stacks that were folded away, so that the rows still add up. */
+void snapshot_keep_top(struct snapshot *snapshot, size_t top, bool into_other);
+
+void snapshot_keep_images(struct snapshot *snapshot,
+			  bool (*keep)(const struct image_snapshot *, const void *),
+			  const void *context);

@@ -1,0 +1,49 @@
+/* What the files of the text report share. */
+#pragma once
+
+#include "user/base/units.h"
+#include "user/report/text_stack.h"
+
+/* The part of a report that is about one image. */
+struct page {
+	FILE *stream;
+	const struct snapshot *snapshot;
+	const struct report_style *style;
+	struct emphasis emphasis;
+	const struct image_snapshot *image;
+};
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static inline double percent(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : 0;
+}
+
+/* So much of what the rows are ranked by, in its unit. */
+struct figure page_value(const struct page *page, int64_t value);
+
+/* The whole view's amount of that. */
+int64_t page_total(const struct page *page, enum view_kind view);
+
+/* " ±3%" for an estimate of BYTES, and else nothing. */
+struct figure page_margin(uint64_t bytes, double variance);
+
+/* The two columns of the pages view. */
+void page_write_sizes(const struct page *page, uint64_t reserved, uint64_t resident);
+
+/* "  +4.0 MiB/s  ▁▂▃▄▅▆▇█", for a whole view. */
+void page_write_course(const struct page *page, enum view_kind view);
+
+/* The same for a stack, with its verdict. */
+void page_write_trend(const struct page *page, enum view_kind view, const struct row *row);
+
+/* The lines of --per and --time, for a stack or a whole heap. */
+void page_write_work(const struct page *page, const struct cost *cost, bool is_whole);
+
+/* Each returns whether it had anything to show. */
+bool page_write_rows(const struct page *page, enum view_kind view);
+bool page_write_tree(const struct page *page, enum view_kind view);

@@ -1,0 +1,39 @@
+/* The call tree of some rows, from where they allocate outward.
+ *
+ * It is walked and never built, so it takes memory for the rows and not for their frames. Frames
+ * with the same function, file and line are one branch. */
+#pragma once
+
+#include "user/profile/snapshot.h"
+#include "user/report/frames.h"
+
+enum branch_kind {
+	BRANCH_ROOT,
+	BRANCH_FRAME,
+	BRANCH_OTHER, /* the row of stacks that were folded away */
+	BRANCH_CUT,   /* where stacks that are not whole end */
+	BRANCH_END,   /* where whole stacks end, if others go on from the same frame */
+	BRANCH_SMALL, /* all the callers that are below the threshold */
+};
+
+struct branch {
+	enum branch_kind kind;
+	struct shown_frame frame;
+	int64_t value;	     /* its callers' values add up to it */
+	size_t caller_count; /* for BRANCH_SMALL, how many it stands for; they are not visited */
+	size_t depth;
+	bool is_last, is_only; /* among its siblings */
+};
+
+struct tree {
+	const struct names *names;
+	const struct row *rows;
+	size_t row_count;
+	int64_t (*value)(const struct row *row, void *context); /* rows of 0 are left out */
+	double threshold; /* as a share of all the rows' values, whatever their signs */
+	/* Called for each branch before its callers, the largest first. False skips its callers. */
+	bool (*visit)(const struct branch *branch, void *context);
+	void *context;
+};
+
+void tree_walk(const struct tree *tree);

@@ -1,0 +1,19 @@
+/* The records of a saved profile, one at a time. The file is anyone's, so nothing in it is trusted.
+ */
+#pragma once
+
+#include "user/saved/saved.h"
+
+#include <user/saved/saved.pb-c.h>
+
+struct records;
+
+/* Reads the head. No more than LIMIT bytes will be inflated. */
+struct error *records_open(FILE *stream, const char *name, size_t limit, struct records **records);
+void records_close(struct records *records);
+
+/* *RECORD is valid until the next call, and NULL at the end of a file that was whole. */
+struct error *records_next(struct records *records, const Saved__Record **record);
+
+struct error *saved_damaged(const char *name, const char *how);
+struct error *saved_too_large(const char *name, size_t limit);

@@ -1,0 +1,302 @@
+#include "user/base/gzip.h"
+#include "user/profile/frame_set.h"
+#include "user/saved/saved.h"
+
+#include <endian.h>
+#include <string.h>
+#include <user/saved/saved.pb-c.h>
+
+/* With these, no record is over the limit. */
+#define MAX_SOURCES 64
+#define MAX_NAME_BYTES 8000
+
+struct writer {
+	FILE *stream;
+	const struct snapshot *snapshot;
+	struct frame_set frames;
+	struct frame_set modules; /* each as its frame at offset 0 */
+};
+
+#define PUT(writer, CASE, member, value)                                                   \
+	put(writer, &(Saved__Record){ PROTOBUF_C_MESSAGE_INIT(&saved__record__descriptor), \
+				      SAVED__RECORD__KIND_##CASE,                          \
+				      { .member = (value) } })
+
+/* The initialiser of a message, before its fields. */
+#define MESSAGE(name) .base = PROTOBUF_C_MESSAGE_INIT(&saved__##name##__descriptor)
+
+static void put(const struct writer *writer, const Saved__Record *record)
+{
+	size_t size = saved__record__get_packed_size(record);
+	SCOPED uint8_t *bytes = xmalloc(size);
+	uint32_t length = htole32(size);
+
+	saved__record__pack(record, bytes);
+	fwrite(&length, sizeof(length), 1, writer->stream);
+	fwrite(bytes, 1, size, writer->stream);
+}
+
+/* The generated structures have no const. */
+static char *text(const char *text)
+{
+	return (char *)(text ?: "");
+}
+
+static void put_profile(const struct writer *writer)
+{
+	const struct snapshot *snapshot = writer->snapshot;
+	struct losses losses = snapshot->losses;
+	Saved__Profile profile = {
+		MESSAGE(profile),
+		.final = snapshot->final,
+		.wall_time = snapshot->wall_time,
+		.began = snapshot->began,
+		.taken = snapshot->taken,
+		.min_age = snapshot->min_age,
+		.sample_rate = snapshot->sample_rate,
+		.unit_function = text(snapshot->unit_function),
+		.timed = snapshot->timed,
+		.sizes_limited = snapshot->sizes_limited,
+		.n_lost = LOSS_COUNT,
+		.lost = losses.counts,
+		.own_memory = snapshot->own_memory,
+	};
+
+	PUT(writer, PROFILE, profile, &profile);
+	for (size_t i = 0; i < snapshot->note_count; i++)
+		PUT(writer, NOTE, note, snapshot->notes[i]);
+}
+
+/* The number of a frame's module plus one, or 0. It is written when it is first needed. */
+static uint32_t module_of(struct writer *writer, uint64_t frame)
+{
+	const struct module_name *name = names_module(writer->snapshot->names, frame);
+	uint32_t known = writer->modules.count;
+
+	if (!name)
+		return 0;
+
+	uint32_t number = frame_set_add(&writer->modules, frame_in_module(frame_module(frame), 0));
+	Saved__Module module = { MESSAGE(module), text(name->path), text(name->build_id) };
+
+	if (number == known)
+		PUT(writer, MODULE, module, &module);
+	return number + 1;
+}
+
+static void put_frame(struct writer *writer, uint64_t word)
+{
+	const struct place *place = names_find(writer->snapshot->names, word);
+	Saved__Source sources[MAX_SOURCES], *pointers[MAX_SOURCES];
+	Saved__Frame frame = {
+		MESSAGE(frame),
+		.module = module_of(writer, word),
+		.offset = frame_tag(word) == FRAME_JAVA ? 0 : frame_offset(word),
+		.java = frame_tag(word) == FRAME_JAVA,
+		.n_sources = MIN(place->source_count, MAX_SOURCES),
+		.sources = pointers,
+	};
+
+	for (size_t i = 0; i < frame.n_sources; i++) {
+		const struct source *source = &place->sources[i];
+
+		sources[i] = (Saved__Source){
+			MESSAGE(source),
+			xstrndup(text(source->function), MAX_NAME_BYTES),
+			xstrndup(text(source->file), MAX_NAME_BYTES),
+			source->line,
+		};
+		pointers[i] = &sources[i];
+	}
+	PUT(writer, FRAME, frame, &frame);
+	for (size_t i = 0; i < frame.n_sources; i++) {
+		free(sources[i].function);
+		free(sources[i].file);
+	}
+}
+
+static Saved__Cost cost_of(const struct cost *cost)
+{
+	return (Saved__Cost){
+		MESSAGE(cost),
+		.live_bytes = cost->live_bytes,
+		.live_count = cost->live_count,
+		.total_bytes = cost->total_bytes,
+		.total_count = cost->total_count,
+		.peak_bytes = cost->peak_bytes,
+		.temporary_count = cost->temporary_count,
+		.time_samples = cost->time_samples,
+		.live_variance = cost->live_variance,
+		.total_variance = cost->total_variance,
+	};
+}
+
+static Saved__Part part_of(const struct part *part)
+{
+	return (Saved__Part){
+		MESSAGE(part),
+		.kind = part->kind,
+		.file = text(part->file ? part->file->path : NULL),
+		.reserved_bytes = part->reserved_bytes,
+		.resident_bytes = part->resident_bytes,
+	};
+}
+
+static void put_stack(struct writer *writer, const struct image_snapshot *image,
+		      const struct row *row)
+{
+	const struct trace *trace = row->trace ?: &(struct trace){ 0 };
+	uint32_t frames[MAX_FRAMES];
+	Saved__Cost cost = cost_of(&row->cost);
+	Saved__Stack stack = {
+		MESSAGE(stack),
+		.id = trace->id,
+		.other = !row->trace,
+		.thread = text(trace->thread),
+		.owner = trace->owner,
+		.end = trace->end,
+		.n_frames = trace->depth,
+		.frames = frames,
+		.cost = &cost,
+		.verdict = row->trend.verdict,
+		.replacing = row->trend.replacing,
+		.rate = row->trend.rate,
+		.n_history = row->history ? image->timeline.count : 0,
+		.history = row->history ? row->history->live_bytes : NULL,
+		.resident_bytes = row->resident_bytes,
+	};
+
+	for (size_t i = 0; i < trace->depth; i++) {
+		uint32_t known = writer->frames.count;
+
+		frames[i] = frame_set_add(&writer->frames, trace->frames[i]);
+		if (frames[i] == known)
+			put_frame(writer, trace->frames[i]);
+	}
+	PUT(writer, STACK, stack, &stack);
+	for (size_t i = 0; i < row->part_count; i++) {
+		Saved__Part part = part_of(&row->parts[i]);
+
+		PUT(writer, PART, part, &part);
+	}
+}
+
+static void put_view(struct writer *writer, const struct image_snapshot *image, enum view_kind kind)
+{
+	const struct view_snapshot *view = &image->views[kind];
+	struct losses losses = view->losses;
+	Saved__Cost cost = cost_of(&view->cost);
+	Saved__View saved = {
+		MESSAGE(view),
+		.kind = kind,
+		.traced_from = image->facts.traced_from[kind],
+		.cost = &cost,
+		.rate = view->rate,
+		.peak_time = view->peak_time,
+		.older_at_peak = view->older_at_peak,
+		.jvm_bytes = view->jvm_bytes,
+		.whole_bytes = view->whole_bytes,
+		.resident_bytes = view->resident_bytes,
+		.n_lost = LOSS_COUNT,
+		.lost = losses.counts,
+	};
+
+	PUT(writer, VIEW, view, &saved);
+	for_each_row(row, view)
+		put_stack(writer, image, row);
+}
+
+static Saved__Point point_of(const struct point *point)
+{
+	return (Saved__Point){
+		MESSAGE(point),
+		.heap = point->live_bytes[VIEW_HEAP],
+		.heap_high = point->high_bytes[VIEW_HEAP],
+		.pages = point->live_bytes[VIEW_PAGES],
+		.pages_high = point->high_bytes[VIEW_PAGES],
+		.older_pages = point->older_bytes,
+		.rss = point->rss_bytes,
+	};
+}
+
+static Saved__Account account_of(const struct rss_account *account)
+{
+	return (Saved__Account){
+		MESSAGE(account),
+		.rss_at_start = account->rss_at_start,
+		.heap = account->heap,
+		.allocator = account->allocator,
+		.mappings = account->mappings,
+		.files = account->files,
+		.unexplained = account->unexplained,
+	};
+}
+
+static Saved__Image facts_of(const struct image_facts *facts)
+{
+	return (Saved__Image){
+		MESSAGE(image),
+		.serial = facts->serial,
+		.pid = facts->pid,
+		.number = facts->number,
+		.name = text(facts->name),
+		.allocators = text(facts->allocators),
+		.service = text(facts->service),
+		.from_start = facts->from_start,
+		.gated = facts->gated,
+		.sample_bytes = facts->sample_bytes,
+		.began = facts->began,
+		.ended = facts->ended,
+		.probes_off = facts->probes_off,
+		.untraced = facts->untraced,
+		.end_reason = facts->ending.reason,
+		.end_code = facts->ending.code,
+		.rss_bytes = facts->rss_bytes,
+		.units = facts->units,
+		.time_samples = facts->time_samples,
+		.probe_time = facts->probe_time,
+	};
+}
+
+static void put_image(struct writer *writer, const struct image_snapshot *image)
+{
+	Saved__Point points[TIMELINE_POINTS], *point_pointers[TIMELINE_POINTS];
+	Saved__Part parts[MEMORY_KIND_COUNT], *part_pointers[MEMORY_KIND_COUNT];
+	Saved__Point now = point_of(&image->now);
+	Saved__Account account = account_of(&image->account);
+	Saved__Image saved = facts_of(&image->facts);
+
+	for (size_t i = 0; i < image->timeline.count; i++) {
+		points[i] = point_of(&image->timeline.points[i]);
+		point_pointers[saved.n_points++] = &points[i];
+	}
+	for (size_t i = 0; i < MEMORY_KIND_COUNT; i++) {
+		parts[i] = part_of(&image->before_tracing[i]);
+		if (parts[i].reserved_bytes)
+			part_pointers[saved.n_before_tracing++] = &parts[i];
+	}
+	saved.program = module_of(writer, image->facts.program);
+	saved.account = image->has_residency ? &account : NULL;
+	saved.step = image->timeline.step;
+	saved.points = point_pointers;
+	saved.now = &now;
+	saved.before_tracing = part_pointers;
+	PUT(writer, IMAGE, image, &saved);
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		put_view(writer, image, view);
+}
+
+void saved_write(FILE *stream, const struct snapshot *snapshot)
+{
+	fwrite(&(struct saved_head){ SAVED_MAGIC, htole32(SAVED_VERSION) },
+	       sizeof(struct saved_head), 1, stream);
+
+	SCOPED_FILE FILE *packed = gzip_open(stream);
+	struct writer writer = { .stream = packed, .snapshot = snapshot };
+
+	put_profile(&writer);
+	for_each_image(image, snapshot)
+		put_image(&writer, image);
+	frame_set_deinit(&writer.frames);
+	frame_set_deinit(&writer.modules);
+}
