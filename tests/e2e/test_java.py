@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (BUILT, MIB, SOURCES, MemoryWatch, assert_whole, functions, live, through, total,
-                     whole_share)
+from harness import (BUILT, MIB, PATIENCE, SOURCES, MemoryWatch, assert_whole, functions, live, through,
+                     total, whole_share)
 
 DEBIANS = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 CHURN_SECONDS = int(os.environ.get("CHURN_SECONDS", "4"))
@@ -32,7 +32,30 @@ def find_jdks():
 
 
 JDKS = {} if os.environ.get("ALLOCBPF_GUEST") else find_jdks()
-every_jdk = pytest.mark.parametrize("version", sorted(JDKS) or [17])
+SQLITE = "-Djava.library.path=/usr/lib/x86_64-linux-gnu/jni"
+
+# The JVM's flags for each way to trace it. Only the last is started by allocbpf.
+WAYS = {
+    "stock": (),
+    "locked": ("-XX:+DisableAttachMechanism",),
+    "zgc": ("-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"),
+    "launched": (),
+}
+
+
+def in_ways(**oldest_and_newest):
+    """Each way named, on that range of JDKs. With JAVA_WAYS=all, every way on every JDK that has it."""
+    def is_wanted(version, way):
+        if os.environ.get("JAVA_WAYS") == "all":
+            return way != "zgc" or version >= 11
+        oldest, newest = oldest_and_newest.get(way, (0, 0))
+        return oldest <= version <= newest
+
+    return pytest.mark.parametrize("version, way", [
+        (version, way) for version in sorted({*JDKS, 17}) for way in WAYS if is_wanted(version, way)])
+
+
+EVERY_JDK, ONLY_17 = (8, 999), (17, 17)
 
 
 def command(lab, version, *scene, flags=()):
@@ -41,6 +64,22 @@ def command(lab, version, *scene, flags=()):
     java = JDKS.get(version, DEBIANS) / "bin/java"
     return (java, "-Xmx64m", "-cp", ".:/usr/share/java/sqlite-jdbc.jar", *flags, "Scenes",
             BUILT / "java/native.so", *scene)
+
+
+def trace_scene(lab, version, way, *scene, flags=(), options=(), patience=PATIENCE):
+    words = command(lab, version, *scene, flags=(*WAYS[way], *flags))
+    if way == "launched":
+        run = lab.launch(*words, flags=options, env={"NOW": "1"})
+        run.expect("done", patience=patience)
+        return run.final(interrupt=False)["processes"][0]
+    target = lab.target(*words)
+    profiler = lab.attach(target.pid, *options)
+    target.send()
+    target.expect("done", patience=patience)
+    process = profiler.final()["processes"][0]
+    target.send()
+    assert target.wait() == 0, "the target was harmed"
+    return process
 
 
 def sized(view, size):
@@ -75,30 +114,22 @@ def assert_scenes(process):
     assert compilers and {stack["thread_owner"] for stack in compilers} == {"jvm"}
 
 
-@every_jdk
-def test_leaks_lead_to_the_java_line(lab, version):
-    target = lab.target(*command(lab, version, "all", flags=("-XX:+DisableAttachMechanism",)))
-    assert_scenes(lab.trace(target))
-
-
-@pytest.mark.parametrize("version, flag", [
-    (17, "-Xint"), (17, "-Xcomp"), *((version, "-XX:+UseZGC") for version in JDKS if version >= 17)])
-def test_other_ways_to_run(lab, version, flag):
-    only_ours = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Scenes*::*")
-    process = lab.trace(lab.target(*command(lab, version, "all",
-                                            flags=(flag, *only_ours) if flag == "-Xcomp" else (flag,))))
-    if flag == "-Xint":
-        assert_whole(process["heap"], "Scenes.inner", "Scenes.tiers", "Scenes.main")
-    else:
-        assert_scenes(process)
-
-
-@every_jdk
-def test_a_jvm_that_allocbpf_starts(lab, version):
-    run = lab.launch(*command(lab, version, "all"), env={"NOW": "1"})
-    process = run.final(interrupt=False)["processes"][0]
+@in_ways(locked=EVERY_JDK, zgc=(17, 999), launched=EVERY_JDK)
+def test_leaks_lead_to_the_java_line(lab, version, way):
+    process = trace_scene(lab, version, way, "all")
     assert_scenes(process)
-    assert whole_share(process["heap"], "total_count") >= 0.99
+    if way == "launched":
+        assert whole_share(process["heap"], "total_count") >= 0.99
+
+
+def test_all_interpreted(lab):
+    process = trace_scene(lab, 17, "stock", "all", flags=("-Xint",))
+    assert_whole(process["heap"], "Scenes.inner", "Scenes.tiers", "Scenes.main")
+
+
+def test_all_compiled(lab):
+    only_ours = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Scenes*::*")
+    assert_scenes(trace_scene(lab, 17, "stock", "all", flags=("-Xcomp", *only_ours)))
 
 
 def test_names_survive_the_jvm(lab):
@@ -109,13 +140,11 @@ def test_names_survive_the_jvm(lab):
     assert_whole(profiler.final(interrupt=False)["processes"][0]["heap"], "Scenes.inner", "Scenes.main")
 
 
-@every_jdk
-def test_no_wrong_name_while_classes_come_and_go(lab, version):
-    target = lab.target(*command(lab, version, "loaders", CHURN_SECONDS))
-    profiler = lab.attach(target.pid, "--view", "heap", "-z", 10000, "-Z", 99999)
-    target.send()
-    target.expect("done", patience=CHURN_SECONDS + 60)
-    leaks = through(profiler.final()["processes"][0]["heap"], "codec::make_table")
+@in_ways(stock=EVERY_JDK, zgc=ONLY_17)
+def test_no_wrong_name_while_classes_come_and_go(lab, version, way):
+    process = trace_scene(lab, version, way, "loaders", CHURN_SECONDS, patience=CHURN_SECONDS + PATIENCE,
+                          options=("--view", "heap", "-z", 10000, "-Z", 99999))
+    leaks = through(process["heap"], "codec::make_table")
     named = 0
     for stack in leaks:
         plugin = f"Scenes$Plugin{stack['total_bytes'] // stack['total_count']}"
@@ -126,12 +155,19 @@ def test_no_wrong_name_while_classes_come_and_go(lab, version):
     assert named >= 0.98 * len(leaks) > 20
 
 
-@every_jdk
-def test_under_javac(lab, version):
+@in_ways(launched=EVERY_JDK, locked=ONLY_17)
+def test_under_javac(lab, version, way):
     (lab.folder / "Big.java").write_text("import java.util.*; class Big {" + "".join(
         f"int m{i}(List<String> l) {{ return l.stream().mapToInt(s -> s.length() + {i}).sum(); }}\n"
         for i in range(400)) + "}")
-    run = lab.launch(JDKS[version] / "bin/javac", "Big.java", flags=("--view", "heap"))
+    javac = (JDKS[version] / "bin/javac", *(f"-J{flag}" for flag in WAYS[way]), "Big.java")
+    if way == "launched":
+        run = lab.launch(*javac, flags=("--view", "heap"))
+    else:
+        target = lab.target(*javac, "-processorpath", BUILT / "java", "-processor", "Scenes$KeepBusy")
+        run = lab.attach(target.pid, "--view", "heap")
+        target.send()
+        assert target.wait() == 0, target.err
     heap = run.final(interrupt=False)["processes"][0]["heap"]
     java = [stack for stack in heap["stacks"] if any(frame["kind"] == "java" for frame in stack["frames"])]
     assert any("com.sun.tools.javac.Main.main" in functions(stack) for stack in java)
@@ -140,10 +176,10 @@ def test_under_javac(lab, version):
         assert whole >= 0.99 * sum(stack["total_count"] for stack in stacks)
 
 
+@in_ways(stock=ONLY_17, launched=ONLY_17)
 @pytest.mark.parametrize("closes", [0, 1])
-def test_unclosed_sqlite_statements(lab, closes):
-    flags = ("-Djava.library.path=/usr/lib/x86_64-linux-gnu/jni",)
-    heap = lab.trace(lab.target(*command(lab, 17, "statements", closes, flags=flags)))["heap"]
+def test_unclosed_sqlite_statements(lab, version, way, closes):
+    heap = trace_scene(lab, version, way, "statements", closes, flags=(SQLITE,))["heap"]
     in_sqlite = {"stacks": [stack for stack in heap["stacks"] if any(
         "libsqlite3" in (frame["module"] or "") for frame in stack["frames"])]}
     assert total(in_sqlite, "Scenes.query", "total_count") > 3000
@@ -176,8 +212,8 @@ def test_threads_can_be_chosen(lab):
 
 
 def test_folding_keeps_the_users_own_line(lab):
-    flags = ("-Djava.library.path=/usr/lib/x86_64-linux-gnu/jni",)
-    text = lab.text(lab.target(*command(lab, 17, "statements", 0, flags=flags)), "-T", 1, "--view", "heap")
+    target = lab.target(*command(lab, 17, "statements", 0, flags=(SQLITE,)))
+    text = lab.text(target, "-T", 1, "--view", "heap")
     assert re.search(r"… +\(\d+ frames\)\n.*prepareStatement.*\n +Scenes\.query +Scenes\.java:\d+", text)
 
 

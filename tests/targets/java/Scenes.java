@@ -1,5 +1,8 @@
 import java.io.File;
+import java.io.IOException;
 import java.io.RandomAccessFile;
+import java.io.UncheckedIOException;
+import java.io.Writer;
 import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -10,7 +13,12 @@ import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.zip.Deflater;
+import javax.annotation.processing.AbstractProcessor;
+import javax.annotation.processing.RoundEnvironment;
+import javax.annotation.processing.SupportedAnnotationTypes;
+import javax.lang.model.element.TypeElement;
 
 /** usage: Scenes LIBRARY SCENE [NUMBER]. It talks as target.h does, and builds with JDK 8. */
 public class Scenes {
@@ -151,6 +159,28 @@ public class Scenes {
         kept.add(database);
         for (int i = 0; i < 3000; i++)
             query(database, close);
+    }
+
+    /** Gives javac one more class each round until a line comes, so it is at work when attached to. */
+    @SupportedAnnotationTypes("*")
+    public static class KeepBusy extends AbstractProcessor {
+        int rounds;
+
+        public boolean process(Set<? extends TypeElement> annotations, RoundEnvironment round) {
+            String name = "Round" + rounds;
+
+            if (rounds++ == 0)
+                System.out.println("ready");
+            try {
+                if (System.in.available() == 0)
+                    try (Writer source = processingEnv.getFiler().createSourceFile(name).openWriter()) {
+                        source.write("class " + name + " {}");
+                    }
+            } catch (IOException error) {
+                throw new UncheckedIOException(error);
+            }
+            return false;
+        }
     }
 
     static void churnAt(int depth, int pairs) {
