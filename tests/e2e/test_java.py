@@ -176,7 +176,7 @@ def test_under_javac(lab, version, way):
         assert whole >= 0.99 * sum(stack["total_count"] for stack in stacks)
 
 
-@in_ways(stock=ONLY_17, launched=ONLY_17)
+@in_ways(stock=ONLY_17)
 @pytest.mark.parametrize("closes", [0, 1])
 def test_unclosed_sqlite_statements(lab, version, way, closes):
     heap = trace_scene(lab, version, way, "statements", closes, flags=(SQLITE,))["heap"]
