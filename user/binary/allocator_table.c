@@ -28,8 +28,8 @@ const struct allocator allocators[] = {
 /* malloc comes first: where two functions share a site, it needs to be the one that made it. */
 const struct entry entries[] = {
 	/* C and POSIX */
-	{ "malloc",             ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_INDEPENDENT },
-	{ "calloc",             ENTRY_ALLOCATE,      .size = 2, .count = 1 },
+	{ "malloc",             ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_INDEPENDENT | ENTRY_DIRECT },
+	{ "calloc",             ENTRY_ALLOCATE,      .size = 2, .count = 1, .flags = ENTRY_DIRECT },
 	{ "realloc",            ENTRY_REALLOCATE,    .size = 2, .pointer = 1 },
 	{ "free",               ENTRY_RELEASE,       .pointer = 1 },
 	{ "free_sized",         ENTRY_RELEASE,       .pointer = 1 },
@@ -114,7 +114,23 @@ const struct entry entries[] = {
 	OPERATOR_DELETE(NOTHROW),
 	OPERATOR_DELETE(ALIGNED NOTHROW),
 };
+
+/* mimalloc may be built as C, and then its nothrow forms let a new_handler's exception out. */
+const struct stand_in stand_ins[] = {
+	{ "mi_new",         "mi_malloc",             .needs_own_file = false },
+	{ "mi_new_aligned", "mi_malloc_aligned",     .needs_own_file = false },
+	{ "mi_new_n",       "mi_mallocn",            .needs_own_file = false },
+	{ "_Znwm",          "mi_malloc",             .needs_own_file = true },
+	{ "_Znam",          "mi_malloc",             .needs_own_file = true },
+	{ "_Znwm" ALIGNED,  "mi_malloc_aligned",     .needs_own_file = true },
+	{ "_Znam" ALIGNED,  "mi_malloc_aligned",     .needs_own_file = true },
+	{ "_Znwm",          "_Znwm" NOTHROW,         .needs_own_file = false },
+	{ "_Znam",          "_Znam" NOTHROW,         .needs_own_file = false },
+	{ "_Znwm" ALIGNED,  "_Znwm" ALIGNED NOTHROW, .needs_own_file = false },
+	{ "_Znam" ALIGNED,  "_Znam" ALIGNED NOTHROW, .needs_own_file = false },
+};
 /* clang-format on */
 
 const size_t entry_count = ARRAY_SIZE(entries);
+const size_t stand_in_count = ARRAY_SIZE(stand_ins);
 const size_t allocator_count = ARRAY_SIZE(allocators);

@@ -13,6 +13,7 @@ enum entry_flags {
 	ENTRY_OPERATOR = 1 << 2, /* C++'s, which takes no prefix */
 	ENTRY_OUTLYING = 1 << 3, /* its code may lie far from the allocator's */
 	ENTRY_UNTRACEABLE = 1 << 4, /* it releases blocks without naming them */
+	ENTRY_DIRECT = 1 << 5, /* it calls no other entry, if its allocator is self-contained */
 };
 
 /* Arguments count from 1; 0 is none. */
@@ -21,6 +22,13 @@ struct entry {
 	enum entry_role role;
 	unsigned char size, count, pointer;
 	unsigned char flags;
+};
+
+/* An entry that takes the same arguments as one that throws, and yields a block of the same kind or
+ * NULL. */
+struct stand_in {
+	const char *throwing, *name;
+	bool needs_own_file; /* elsewhere, the operator may be one of the program's own */
 };
 
 #define MAX_PREFIXES 3
@@ -35,6 +43,10 @@ struct allocator {
 
 extern const struct entry entries[];
 extern const size_t entry_count;
+
+/* The better come first. */
+extern const struct stand_in stand_ins[];
+extern const size_t stand_in_count;
 
 /* Of those that a file has, the first is taken to own the names without a prefix. */
 extern const struct allocator allocators[];

@@ -2,7 +2,6 @@
 
 #include "user/base/memory.h"
 #include "user/base/text.h"
-#include "user/binary/allocator_table.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -136,6 +135,20 @@ static bool may_throw(const struct search *search, const struct function *functi
 	return search->prefix && elf_file_may_throw(elf);
 }
 
+static uint64_t stand_in_for(const struct allocator_probes *probes, const struct search *search,
+			     const struct function *function)
+{
+	for (const struct stand_in *at = stand_ins; at < stand_ins + stand_in_count; at++) {
+		const struct function *throwing = find_plain(search, at->throwing);
+		const struct function *stand_in = find_plain(search, at->name);
+
+		if (throwing && stand_in && throwing->span.start == function->span.start &&
+		    (probes->is_whole_file || !at->needs_own_file))
+			return stand_in->span.start;
+	}
+	return 0;
+}
+
 static void add_function(struct allocator_probes *probes, const struct search *search,
 			 const struct code_reader *code, const struct function *function)
 {
@@ -148,8 +161,16 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 		.count = x86_64_argument(entry->count),
 		.pointer = x86_64_argument(entry->pointer),
 	} };
+	bool throws = may_throw(search, function, code->elf);
 
-	if (may_throw(search, function, code->elf)) {
+	*APPEND(probes->functions, probes->function_count) = (struct allocator_function){
+		.entry = entry,
+		.span = function->span,
+		.may_throw = throws,
+		.is_direct = entry->flags & ENTRY_DIRECT && owner && owner->self_contained,
+		.stand_in = throws ? stand_in_for(probes, search, function) : 0,
+	};
+	if (throws) {
 		shape.kind = SITE_THROWING;
 		if (!sites_add_results(&probes->plain, code, function->span) ||
 		    !sites_add_results(&probes->tuned, code, function->span)) {
@@ -231,6 +252,9 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 	if (is_allocator(&search)) {
 		struct code_reader code = { elf, cfi_open(fd) };
 
+		probes->is_in_table = search.marked;
+		probes->is_whole_file = search.marked && strstr(path_name(path), "malloc") &&
+					starts_with(path_name(path), "lib");
 		probes->code_count = allocator_count + 1;
 		probes->code = NEW_ARRAY(struct span, probes->code_count);
 		SORT(search.functions, search.count, by_entry);
@@ -243,11 +267,8 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 		}
 		cfi_close(code.cfi);
 	}
-	if (probes->plain.count) {
+	if (probes->plain.count)
 		probes->name = name_of(&search, path);
-		probes->is_whole_file = search.marked && strstr(path_name(path), "malloc") &&
-					starts_with(path_name(path), "lib");
-	}
 	free(search.functions);
 }
 
@@ -255,6 +276,7 @@ void allocator_probes_deinit(struct allocator_probes *probes)
 {
 	free(probes->name);
 	free(probes->code);
+	free(probes->functions);
 	free(probes->tuned.all);
 	free(probes->plain.all);
 }

@@ -1,12 +1,22 @@
 /* Finding the allocators in a file, and where they are to be probed. */
 #pragma once
 
+#include "user/binary/allocator_table.h"
 #include "user/binary/sites.h"
 
 /* -O and -S. Either may be NULL. */
 struct allocator_choice {
 	const char *object; /* a path, or a library's name */
 	const char *prefix;
+};
+
+/* An entry as one file has it. Aliases are listed once. */
+struct allocator_function {
+	const struct entry *entry;
+	struct span span;
+	bool may_throw;
+	bool is_direct;	   /* it calls no other entry */
+	uint64_t stand_in; /* if it may throw, the start of its stand-in; or 0 */
 };
 
 struct allocator_probes {
@@ -16,7 +26,10 @@ struct allocator_probes {
 	struct sites plain;   /* at entries and returns, wherever that is safe */
 	struct span *code;    /* for each prefix, from its first entry to its last */
 	size_t code_count;
+	struct allocator_function *functions;
+	size_t function_count;
 	bool is_whole_file;
+	bool is_in_table;
 };
 
 void allocator_probes_find(int fd, const char *path, const struct allocator_choice *choice,

@@ -5,10 +5,6 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-#define CALLEE_SAVED                                                                          \
-	(REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP) | REGISTER_BIT(REGISTER_R12) | \
-	 REGISTER_BIT(REGISTER_R13) | REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15))
-
 /* What arch/x86/kernel/uprobes.c emulates in every kernel from 6.1 on: push of a register, direct
  * branches and the one-byte nop, all without prefixes. */
 static bool is_emulated(const uint8_t *code, size_t length)
@@ -20,18 +16,20 @@ static bool is_emulated(const uint8_t *code, size_t length)
 			      (code[0] == 0x0f && (code[1] & 0xf0) == 0x80));
 }
 
-/* The general register that an operand is, or is part of. */
-static enum site_register register_of(const ZydisDecodedOperand *operand)
+/* The general register that PART is, or is part of. */
+static enum site_register enclosing(ZydisRegister part)
 {
-	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-		return NO_REGISTER;
-
-	ZydisRegister whole =
-		ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 
 	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
 		return NO_REGISTER;
 	return REGISTER_AX + (whole - ZYDIS_REGISTER_RAX);
+}
+
+static enum site_register register_of(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? enclosing(operand->reg.value)
+							    : NO_REGISTER;
 }
 
 static enum flow flow_of(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *first)
@@ -84,6 +82,66 @@ static void note_effects(const ZydisDecodedInstruction *info, const ZydisDecoded
 	}
 }
 
+static void note_inputs(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands,
+			struct instruction *instruction)
+{
+	for (const ZydisDecodedOperand *at = operands; at < operands + info->operand_count; at++) {
+		if (at->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+			instruction->reads |= register_set(enclosing(at->mem.base)) |
+					      register_set(enclosing(at->mem.index));
+			if (at->mem.base == ZYDIS_REGISTER_RIP)
+				instruction->displacement_at = info->raw.disp.offset;
+		} else if (at->actions != ZYDIS_OPERAND_ACTION_WRITE || at->size < 32) {
+			instruction->reads |= register_set(register_of(at));
+		}
+	}
+	if (instruction->zeroes || instruction->is_padding)
+		instruction->reads = 0;
+	if (info->mnemonic == ZYDIS_MNEMONIC_PUSH && info->operand_width == 64)
+		instruction->pushes = register_of(&operands[0]);
+}
+
+static void note_flags(const ZydisAccessedFlags *flags, struct instruction *instruction)
+{
+	const uint32_t status = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF |
+				ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+	uint32_t changed = flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
+
+	instruction->tests_flags = flags->tested;
+	instruction->changes_flags = changed;
+	instruction->sets_all_flags = (changed & status) == status;
+}
+
+static bool only_computes(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *first)
+{
+	switch (info->mnemonic) {
+	case ZYDIS_MNEMONIC_NOP:
+	case ZYDIS_MNEMONIC_ENDBR64:
+	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_TEST:
+		return true;
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVZX:
+	case ZYDIS_MNEMONIC_MOVSXD:
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+	case ZYDIS_MNEMONIC_NEG:
+	case ZYDIS_MNEMONIC_NOT:
+	case ZYDIS_MNEMONIC_SETO:
+	case ZYDIS_MNEMONIC_MUL:
+	case ZYDIS_MNEMONIC_IMUL:
+	case ZYDIS_MNEMONIC_AND:
+	case ZYDIS_MNEMONIC_OR:
+	case ZYDIS_MNEMONIC_XOR:
+	case ZYDIS_MNEMONIC_SHL:
+	case ZYDIS_MNEMONIC_SHR:
+		return register_of(first);
+	default:
+		return false;
+	}
+}
+
 static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands,
 			   struct instruction *instruction)
 {
@@ -129,6 +187,7 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		.length = info.length,
 		.flow = flow_of(&info, operands),
 		.is_padding = info.mnemonic == ZYDIS_MNEMONIC_NOP,
+		.only_computes = only_computes(&info, operands),
 		.emulated = is_emulated(code, info.length),
 	};
 	if (info.raw.imm[0].is_relative)
@@ -136,6 +195,8 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 	else if (instruction->flow == FLOW_JUMP_THROUGH)
 		instruction->target = address + info.length + operands[0].mem.disp.value;
 	note_effects(&info, operands, instruction);
+	note_inputs(&info, operands, instruction);
+	note_flags(info.cpu_flags, instruction);
 	note_sp_effect(&info, operands, instruction);
 	return true;
 }

@@ -12,6 +12,22 @@
 /* A set of enum site_register. */
 #define REGISTER_BIT(which) ((uint32_t)1 << (which))
 #define ALL_REGISTERS (REGISTER_BIT(REGISTER_R15 + 1) - REGISTER_BIT(REGISTER_AX))
+#define CALLEE_SAVED                                                                          \
+	(REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP) | REGISTER_BIT(REGISTER_R12) | \
+	 REGISTER_BIT(REGISTER_R13) | REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15))
+
+enum opcode {
+	TWO_BYTE_OPCODE = 0x0f,
+	SHORT_BRANCH = 0x70, /* plus the condition */
+	NEAR_BRANCH = 0x80,  /* likewise, after TWO_BYTE_OPCODE */
+	BREAKPOINT = 0xcc,
+	NEAR_JUMP = 0xe9,
+	SHORT_JUMP = 0xeb,
+};
+
+#define NEAR_JUMP_BYTES 5
+#define SHORT_JUMP_BYTES 2
+#define SYSTEM_CALL_BYTES 2
 
 enum flow {
 	FLOW_ON,
@@ -29,6 +45,7 @@ enum sp_effect { SP_KEPT, SP_MOVED, SP_FROM_FP, SP_UNKNOWN };
 struct instruction {
 	uint64_t address, target;
 	uint32_t writes;   /* registers, with those that a callee may change */
+	uint32_t reads;	   /* registers, with those that it writes only in part */
 	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned
 			    */
 	uint8_t sp_effect;
@@ -37,7 +54,11 @@ struct instruction {
 	uint8_t flow;
 	uint8_t copy_to, copy_from; /* if all it does is copy a whole register */
 	uint8_t zeroes;		    /* a register, if all it does is clear that */
+	uint8_t pushes;		    /* a register, if all it does is push that */
+	uint8_t displacement_at;    /* where it has the offset of an operand from itself; or 0 */
 	bool stores;
+	bool only_computes; /* it changes nothing but general registers and flags */
+	bool tests_flags, changes_flags, sets_all_flags;
 	bool is_padding;
 	bool emulated; /* under a probe; the kernel single-steps the others, at several times the
 			  cost */
