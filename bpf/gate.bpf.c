@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The uprobe in the gate. */
+/* The heap view under --fast: the uprobe in a gate, which has done the sampling. */
+#include "bpf/abi/gate.h"
 #include "bpf/blocks.h"
 
 SEC("uprobe")
@@ -7,8 +8,29 @@ int gate_event(struct pt_regs *registers)
 {
 	struct current current;
 
-	if (is_traced(&current, registers))
-		count_trap(&current,
-			   (union site_shape){ .cookie = bpf_get_attach_cookie(registers) });
+	if (!is_traced(&current, registers))
+		return 0;
+
+	__u64 type = register_value(registers, GATE_TYPE_REGISTER);
+	__u64 address = register_value(registers, GATE_ADDRESS_REGISTER);
+	__u64 size = register_value(registers, GATE_SIZE_REGISTER);
+
+	count_trap(&current, (union site_shape){ .cookie = 0 });
+	if (type == RECORD_RELEASE || type == RECORD_RELEASE_PENDING ||
+	    type == RECORD_RELEASE_CANCELLED) {
+		send_release(&current, type, address);
+	} else if (type != RECORD_ALLOCATE && type != RECORD_REALLOCATE) {
+		count_dropped(&current, DROPPED_HEAP);
+	} else if (type == RECORD_REALLOCATE || is_of_wanted_size(size)) {
+		struct allocation_record record = {
+			.head = quick_head(&current, type),
+			.address = is_of_wanted_size(size) ? address : 0,
+			.size = size,
+			.weight = 1,
+			.stack = STACK_NONE,
+		};
+
+		send_allocation(&current, registers, FRAME_POINTER_RULE, &record);
+	}
 	return 0;
 }

@@ -13,3 +13,7 @@ uint64_t gating_dropped(struct attached *attached)
 {
 	return 0;
 }
+
+void gating_take_links(struct attached *attached, struct links *links)
+{
+}

@@ -9,5 +9,8 @@ struct error *gating_place(struct tracer *tracer, struct attached *attached, str
 /* Restores the target's code, if it still runs that image, and moves the gate's links to LINKS. */
 void gating_remove(struct attached *attached, struct links *links);
 
-/* How many events the gate has had to drop since this was last asked. */
+/* Moves the links alone. The gate goes on, and placing it again only renews them. */
+void gating_take_links(struct attached *attached, struct links *links);
+
+/* 1, the first time that the gate is found to have been interfered with; else 0. */
 uint64_t gating_dropped(struct attached *attached);

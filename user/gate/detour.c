@@ -1,0 +1,268 @@
+#include "user/gate/detour.h"
+
+#include "user/base/memory.h"
+#include "user/gate/padding.h"
+#include "user/gate/refusal.h"
+
+#define FLAG_LOOKAHEAD 32
+
+/* The better come first. */
+enum merit {
+	MERIT_DIRECT,
+	MERIT_DIRECT_PROBED, /* a uprobe there would hide calls from the gate */
+	MERIT_HOP,
+	MERIT_LASTING_HOP,
+	MERIT_NONE,
+};
+
+struct planner {
+	struct code_reader code;
+	const struct allocator_probes *allocator;
+	const struct detours *planned;
+};
+
+/* What the steps so far have done to the registers. */
+struct prologue {
+	uint32_t needed; /* read while they were as the caller left them */
+	uint32_t written, pushed;
+	bool moved_sp;
+};
+
+static uint32_t arguments_of(const struct entry *entry)
+{
+	return register_set(x86_64_argument(entry->size)) |
+	       register_set(x86_64_argument(entry->count)) |
+	       register_set(x86_64_argument(entry->pointer));
+}
+
+/* False unless the step can be undone, so that doing it again has the same effect. */
+static bool take_step(struct prologue *prologue, const struct instruction *step,
+		      const struct entry *entry)
+{
+	const uint32_t sp = REGISTER_BIT(REGISTER_SP);
+	uint32_t writes = step->writes & ~sp;
+
+	prologue->needed |= step->reads & ~prologue->written;
+	prologue->written |= writes;
+	prologue->pushed |= register_set(step->pushes);
+	prologue->moved_sp |= step->writes & sp;
+	if (step->writes & sp && (step->sp_effect != SP_MOVED || step->sp_offset > 0))
+		return false;
+	return (step->only_computes || step->pushes) && step->pushes != REGISTER_SP &&
+	       !(writes & (SCRATCH_REGISTERS | arguments_of(entry))) &&
+	       !(step->reads & SCRATCH_REGISTERS) &&
+	       !(writes & (prologue->needed | CALLEE_SAVED) & ~prologue->pushed);
+}
+
+static bool are_flags_unused(const struct code_reader *code, uint64_t address)
+{
+	struct instruction at;
+
+	for (int i = 0; i < FLAG_LOOKAHEAD && code_decode(code, address, &at); i++) {
+		if (at.tests_flags)
+			return false;
+		if (at.sets_all_flags || at.flow == FLOW_CALL || at.flow == FLOW_RETURN)
+			return true;
+		if (at.flow != FLOW_ON && at.flow != FLOW_JUMP)
+			return false;
+		address = at.flow == FLOW_JUMP ? at.target : address + at.length;
+	}
+	return false;
+}
+
+/* The gate changes the flags. False if the site needs them, and they cannot be had again. */
+static bool keep_flags(const struct code_reader *code, struct detour *detour)
+{
+	uint32_t written_since = 0;
+
+	detour->comparison = -1;
+	if (are_flags_unused(code, detour->steps[detour->site].address))
+		return true;
+	for (int i = (int)detour->site - 1; i >= 0; i--) {
+		const struct instruction *step = &detour->steps[i];
+
+		if (step->changes_flags) {
+			detour->comparison = i;
+			return !step->writes && !(step->reads & written_since);
+		}
+		written_since |= step->writes;
+	}
+	return true;
+}
+
+static bool is_short_branch(uint8_t opcode)
+{
+	return (opcode & 0xf0) == SHORT_BRANCH;
+}
+
+static bool can_move(const struct instruction *site, uint8_t opcode)
+{
+	switch (site->flow) {
+	case FLOW_ON:
+		return site->only_computes || site->pushes;
+	case FLOW_BRANCH:
+		return is_short_branch(opcode) || opcode == TWO_BYTE_OPCODE;
+	case FLOW_CALL:
+		return site->target;
+	default:
+		return site->flow == FLOW_JUMP || site->flow == FLOW_JUMP_THROUGH;
+	}
+}
+
+/* Whether the jump does no harm with this for its opcode. A branch would just miss some calls. */
+static bool may_come_back(uint8_t opcode)
+{
+	return opcode == NEAR_JUMP || opcode == SHORT_JUMP || is_short_branch(opcode);
+}
+
+static bool is_ignored_by_jumps(uint8_t prefix)
+{
+	const uint8_t rex = 0x40, fs = 0x64;
+
+	return (prefix & 0xf0) == rex || prefix == fs;
+}
+
+static bool has_site(const struct sites *sites, uint64_t file_offset)
+{
+	for (size_t i = 0; i < sites->count; i++)
+		if (sites->all[i].file_offset == file_offset)
+			return true;
+	return false;
+}
+
+/* Other tools put their uprobes on the entry, and we have places of our own. */
+static bool draws_probes(const struct planner *planner, const struct detour *detour)
+{
+	uint64_t offset = elf_file_offset(planner->code.elf, detour->steps[detour->site].address);
+
+	return !detour->site || has_site(&planner->allocator->tuned, offset) ||
+	       has_site(&planner->allocator->plain, offset);
+}
+
+/* A hop that is to be nops again needs all of its padding. */
+static uint64_t first_free(const struct detours *planned, const struct padding *padding)
+{
+	uint64_t free = padding->start;
+
+	for (const struct detour *at = planned->all; at < planned->all + planned->count; at++)
+		if (at->hop >= padding->start && at->hop < padding->end)
+			free = MAX(free, at->hop_stays ? at->hop + NEAR_JUMP_BYTES : padding->end);
+	return free;
+}
+
+static enum merit find_hop(const struct planner *planner, const struct surroundings *around,
+			   const struct prologue *prologue, struct detour *detour)
+{
+	uint64_t from =
+		detour->steps[detour->site].address + detour->keeps_prefix + SHORT_JUMP_BYTES;
+
+	for (size_t i = 0; i < around->padding_count; i++) {
+		const struct padding *padding = &around->paddings[i];
+		uint64_t hop = first_free(planner->planned, padding);
+
+		if (hop + NEAR_JUMP_BYTES > padding->end || (int64_t)(hop - from) < INT8_MIN ||
+		    (int64_t)(hop - from) > INT8_MAX ||
+		    surroundings_land_in(around, (struct span){ padding->start, padding->end }))
+			continue;
+		detour->hop = hop;
+		/* Once it is nops again, a thread that is on it begins the function anew. */
+		detour->hop_stays =
+			!padding->leads_to_entry || hop != padding->start || prologue->moved_sp;
+		if (!detour->hop_stays)
+			return MERIT_HOP;
+	}
+	return detour->hop ? MERIT_LASTING_HOP : MERIT_NONE;
+}
+
+/* Completes a detour that has its steps and site. */
+static enum merit try_site(const struct planner *planner, const struct surroundings *around,
+			   const struct prologue *prologue, struct detour *detour)
+{
+	const struct instruction *site = &detour->steps[detour->site];
+	size_t length;
+	const uint8_t *bytes = elf_file_code(planner->code.elf, site->address, &length);
+	bool probed = draws_probes(planner, detour), has_prefix = is_ignored_by_jumps(bytes[0]);
+
+	if (!can_move(site, bytes[0]) || !keep_flags(&planner->code, detour) ||
+	    (probed && !has_prefix && !may_come_back(bytes[0])))
+		return MERIT_NONE;
+	detour->keeps_prefix = has_prefix && (probed || site->length > NEAR_JUMP_BYTES);
+	if (site->length >= detour->keeps_prefix + NEAR_JUMP_BYTES)
+		return probed ? MERIT_DIRECT_PROBED : MERIT_DIRECT;
+	detour->keeps_prefix = has_prefix && (probed || site->length > SHORT_JUMP_BYTES);
+	if (site->length >= detour->keeps_prefix + SHORT_JUMP_BYTES)
+		return find_hop(planner, around, prologue, detour);
+	return MERIT_NONE;
+}
+
+static bool plan_detour(const struct planner *planner, const struct allocator_function *function,
+			struct detour *best)
+{
+	struct detour walked = { .function = function };
+	struct prologue prologue = { 0 };
+	struct surroundings around;
+	enum merit best_merit = MERIT_NONE;
+	uint64_t entry = function->span.start, next = entry;
+
+	surroundings_read(&around, &planner->code, function->span);
+	for (; walked.site < MAX_DETOUR_STEPS; walked.site++) {
+		struct instruction *step = &walked.steps[walked.site];
+
+		if (!around.is_decoded || next >= function->span.end ||
+		    !code_decode(&planner->code, next, step) ||
+		    surroundings_land_in(&around, (struct span){ entry + 1, next + 1 }))
+			break;
+
+		struct detour tried = walked;
+		enum merit merit = try_site(planner, &around, &prologue, &tried);
+
+		if (merit < best_merit) {
+			best_merit = merit;
+			*best = tried;
+		}
+		if (!take_step(&prologue, step, function->entry))
+			break;
+		next += step->length;
+	}
+	surroundings_deinit(&around);
+	return best_merit != MERIT_NONE;
+}
+
+static struct error *plan_all(const struct planner *planner, const char *path,
+			      struct detours *detours)
+{
+	const struct allocator_probes *allocator = planner->allocator;
+
+	for (size_t i = 0; i < allocator->function_count; i++) {
+		const struct allocator_function *function = &allocator->functions[i];
+		struct detour detour;
+
+		if (function->may_throw && !function->stand_in)
+			return refusal("%s in %s may throw, and has no form that does not",
+				       function->entry->name, path);
+		if (!plan_detour(planner, function, &detour))
+			return refusal("%s in %s has no instruction that a jump can safely replace",
+				       function->entry->name, path);
+		*APPEND(detours->all, detours->count) = detour;
+	}
+	return NULL;
+}
+
+struct error *detours_plan(struct module *module, struct detours *detours)
+{
+	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+
+	*detours = (struct detours){ 0 };
+	/* Its callers may have been compiled to rely on registers that it happens to leave alone.
+	 */
+	if (!allocator->is_in_table)
+		return refusal("%s is not one of the allocators that --fast knows",
+			       allocator->name);
+
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+	struct planner planner = { { elf, cfi_open(module->fd) }, allocator, detours };
+	struct error *error = plan_all(&planner, module->name.path, detours);
+
+	cfi_close(planner.code.cfi);
+	return error;
+}

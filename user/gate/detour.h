@@ -1,0 +1,38 @@
+/* Where a function is led off to the gate.
+ *
+ * Exactly one instruction is replaced, by a jump that is no longer than it. So wherever a thread
+ * stands, or a signal frame says that it stood, there is still an instruction, and nobody has to be
+ * moved. It need not be the first: the gate can undo a prologue, and do it again.
+ *
+ * An instruction too short for a jump to the gate gets one to a hop: a jump in padding nearby. */
+#pragma once
+
+#include "user/base/error.h"
+#include "user/binary/module.h"
+
+#define MAX_DETOUR_STEPS 24
+
+/* The gate's quick paths use these, in which no call passes or keeps anything. */
+#define SCRATCH_REGISTERS (REGISTER_BIT(REGISTER_R10) | REGISTER_BIT(REGISTER_R11))
+
+/* Addresses are the ELF file's. */
+struct detour {
+	const struct allocator_function *function;
+	struct instruction steps[MAX_DETOUR_STEPS]; /* from the entry */
+	size_t site;				    /* the step that is replaced */
+	int comparison; /* the step to repeat, as the site needs its flags; or -1 */
+	/* The first byte of the site stays, as a prefix that a jump ignores. Taking a uprobe off
+	 * puts back the file's first byte, which must not spoil the jump. */
+	bool keeps_prefix;
+	uint64_t hop;	/* or 0 */
+	bool hop_stays; /* a thread may be on it at any time, and the padding would lead it astray
+			 */
+};
+
+struct detours {
+	struct detour *all;
+	size_t count;
+};
+
+/* One for each function of the module's allocator, or an error. `all` is to be freed either way. */
+struct error *detours_plan(struct module *module, struct detours *detours);

@@ -1,0 +1,47 @@
+/* The file that a gate is mapped from: a header that says how to take the gate out, the code of
+ * inside/, and the quick paths of one allocator. It is made for its address, and never changes. */
+#pragma once
+
+#include "user/gate/detour.h"
+
+#define GATE_NAME "allocbpf-gate"
+#define MAX_PATCHES 2048
+
+/* These two stay as they are, so that any allocbpf can take out the gate of any other. */
+struct patch {
+	uint64_t address;
+	uint64_t site; /* its own address; for a hop, that of the jump that leads to it */
+	uint8_t length;
+	uint8_t stays;
+	uint8_t original[7], changed[7];
+};
+
+struct gate_header {
+	char name[16];
+	uint64_t version;     /* gates that agree in it can share their state */
+	uint64_t fingerprint; /* of the whole file */
+	uint64_t state;
+	uint64_t code, inode; /* an address in the allocator, and the file that was mapped there */
+	uint32_t probe_offset;
+	uint32_t patch_count; /* they follow, in the order of writing */
+};
+
+struct placement {
+	uint64_t address, state;
+	uint64_t bias, inode; /* of the allocator */
+};
+
+struct gate_file {
+	struct gate_header *header; /* the first bytes, to be freed; NULL if out of reach */
+	size_t size;
+};
+
+static inline struct patch *patches_of(const struct gate_header *header)
+{
+	return (struct patch *)(header + 1);
+}
+
+uint64_t gate_version(void);
+
+struct gate_file gate_file_build(Elf *elf, const struct detours *detours,
+				 const struct placement *placement);

@@ -1,0 +1,340 @@
+#include "user/gate/gates.h"
+
+#include "user/gate/memory.h"
+#include "user/gate/mounting.h"
+#include "user/gate/patches.h"
+#include "user/gate/pause.h"
+#include "user/gate/refusal.h"
+#include "user/gate/session.h"
+#include "user/gate/survey.h"
+#include "user/gate/thread.h"
+#include "user/process/maps.h"
+
+#include <sys/file.h>
+
+struct gates {
+	struct process process;
+	int memory, lock;
+	struct survey survey;
+	uint64_t session;
+	uint64_t installed[MAX_GATES]; /* the addresses of those that we rely on */
+	size_t installed_count;
+};
+
+/* One allocator, on its way through a gate. */
+struct installing {
+	struct gates *gates;
+	struct detours detours;
+	struct mounting mounting;
+	const struct gate *gate; /* of the survey; NULL while there is none for it */
+};
+
+struct error *gates_open(const struct process *process, struct gates **out)
+{
+	int memory = memory_open(process);
+
+	if (memory < 0 && !process_live_thread(process))
+		return process_slipped_away(process);
+	if (memory < 0)
+		return error_from_errno("Run allocbpf as root, with sudo.",
+					"cannot open the memory of pid %d", process->pid);
+
+	struct gates *gates = *out = NEW(struct gates);
+
+	gates->process = process_duplicate(process);
+	gates->memory = memory;
+	gates->lock = -1;
+	survey_take(&gates->survey, process, memory);
+	return NULL;
+}
+
+void gates_close(struct gates *gates)
+{
+	if (!gates)
+		return;
+	survey_clear(&gates->survey);
+	close_scoped(&gates->lock);
+	close(gates->memory);
+	process_close(&gates->process);
+	free(gates);
+}
+
+/* Any file of the process would do that other users cannot open. The lock ends with its holder. */
+struct error *gates_lock(struct gates *gates)
+{
+	gates->lock = openat(gates->process.directory, "personality", O_RDONLY | O_CLOEXEC);
+	if (gates->lock < 0)
+		return process_slipped_away(&gates->process);
+	if (flock(gates->lock, LOCK_EX | LOCK_NB))
+		return error_new("Wait for it to end, or end it.",
+				 "another allocbpf is using the gate of pid %d",
+				 gates->process.pid);
+	survey_take(&gates->survey, &gates->process, gates->memory);
+	return NULL;
+}
+
+static bool is_as_in_file(const struct installing *installing, Elf *elf, struct span span,
+			  uint64_t site)
+{
+	size_t length;
+
+	return survey_explains(&installing->gates->survey, installing->gates->memory,
+			       installing->mounting.placement.bias + span.start,
+			       elf_file_code(elf, span.start, &length), span.end - span.start,
+			       site);
+}
+
+static struct error *check_code(const struct installing *installing)
+{
+	const struct mapped_module *allocator = installing->mounting.allocator;
+	SCOPED_ELF Elf *elf = elf_file_open(allocator->module->fd);
+
+	for (size_t i = 0; i < installing->detours.count; i++) {
+		const struct detour *detour = &installing->detours.all[i];
+		const struct instruction *site = &detour->steps[detour->site];
+		struct span steps = { detour->steps->address, site->address + site->length };
+		struct span hop = { detour->hop, detour->hop + NEAR_JUMP_BYTES };
+
+		if (is_as_in_file(installing, elf, steps, 0) &&
+		    (!detour->hop ||
+		     is_as_in_file(installing, elf, hop, allocator->bias + site->address)))
+			continue;
+		if (gates_are_gone(installing->gates))
+			return process_slipped_away(&installing->gates->process);
+		return error_new(
+			"End the tool that has a probe, breakpoint or hook there. " WITHOUT_FAST,
+			"in pid %d, the code of %s is not as %s has it",
+			installing->gates->process.pid, detour->function->entry->name,
+			allocator->module->name.path);
+	}
+	return NULL;
+}
+
+/* A gate can be used again if it is what we would put there. */
+static const struct gate *find_gate(const struct installing *installing)
+{
+	const struct survey *survey = &installing->gates->survey;
+	SCOPED_ELF Elf *elf = elf_file_open(installing->mounting.allocator->module->fd);
+	struct placement placement = installing->mounting.placement;
+
+	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count;
+	     gate++) {
+		placement.address = gate->span.start;
+
+		SCOPED struct gate_header *ours =
+			gate_file_build(elf, &installing->detours, &placement).header;
+
+		if (ours && ours->fingerprint == gate->header->fingerprint)
+			return gate;
+	}
+	return NULL;
+}
+
+/* `detours.all` is to be freed either way. */
+static struct error *prepare(struct installing *installing, struct gates *gates,
+			     const struct mapped_module *modules, size_t count,
+			     const struct mapped_module *allocator)
+{
+	uint64_t code = allocator->bias + allocator->module->segments->address;
+
+	*installing = (struct installing){
+		.gates = gates,
+		.mounting = { &gates->process,
+			      gates->memory,
+			      modules,
+			      count,
+			      allocator,
+			      &installing->detours,
+			      { .state = survey_state(&gates->survey),
+				.bias = allocator->bias,
+				.inode = room_code_inode(&gates->process, code) } },
+	};
+	if (!installing->mounting.placement.inode)
+		return process_slipped_away(&gates->process);
+
+	struct error *error =
+		detours_plan(allocator->module, &installing->detours) ?: check_code(installing);
+
+	if (error)
+		return error;
+	installing->gate = find_gate(installing);
+	if (!installing->gate && gates->survey.count == MAX_GATES)
+		return refusal("pid %d has had %d gates already", gates->process.pid, MAX_GATES);
+	return NULL;
+}
+
+static struct error *check_process(const struct process *process)
+{
+	struct thread_status status = thread_read_status(process_live_thread(process));
+
+	if (status.is_stopped)
+		return error_new("Let it go on first, with `kill -CONT`. " WITHOUT_FAST,
+				 "pid %d is stopped", process->pid);
+	if (status.has_shadow_stack)
+		return refusal("pid %d has a shadow stack", process->pid);
+	return pause_obstacle(process);
+}
+
+struct error *gates_vet(struct gates *gates, const struct mapped_module *modules, size_t count)
+{
+	struct error *error = check_process(&gates->process);
+
+	for (const struct mapped_module *at = modules; at < modules + count && !error; at++) {
+		struct installing installing;
+
+		if (!module_landmarks(at->module)->allocator.name)
+			continue;
+		error = prepare(&installing, gates, modules, count, at);
+		if (!error && !installing.gate)
+			error = mounting_obstacle(&installing.mounting);
+		free(installing.detours.all);
+	}
+	return error;
+}
+
+static struct error *mount_gate(struct installing *installing)
+{
+	struct gates *gates = installing->gates;
+	struct error *error = check_process(&gates->process) ?: mounting_run(&installing->mounting);
+
+	if (error)
+		return error;
+	survey_take(&gates->survey, &gates->process, gates->memory);
+	installing->gate = find_gate(installing);
+	return installing->gate ? NULL : process_slipped_away(&gates->process);
+}
+
+/* An older gate for the same allocator makes way. */
+static struct error *redirect(struct pause *pause, void *context)
+{
+	const struct installing *installing = context;
+	const struct gates *gates = installing->gates;
+	const struct gate_header *ours = installing->gate->header;
+	struct error *error = pause_all(pause) ?: check_code(installing);
+	bool written = true;
+
+	if (error)
+		return error;
+	for (size_t i = 0; i < gates->survey.count; i++) {
+		const struct gate *other = &gates->survey.gates[i];
+
+		if (other->header != ours && other->has_allocator &&
+		    other->header->inode == ours->inode)
+			written &= patches_withdraw(gates->memory, other->header);
+	}
+	return written && patches_apply(gates->memory, ours) ? NULL
+							     : cannot_write_code(&gates->process);
+}
+
+static struct error *open_probe(struct gates *gates, const struct gate *gate,
+				struct gate_probe *probe)
+{
+	const struct mapping mapping = { gate->span.start, gate->span.end, .inode = gate->inode,
+					 .path = "" };
+
+	*probe = (struct gate_probe){ mapping_open(&gates->process, &mapping),
+				      gate->header->probe_offset };
+	if (probe->file < 0 && gates_are_gone(gates))
+		return process_slipped_away(&gates->process);
+	if (probe->file < 0)
+		return error_new("Run allocbpf as root, with sudo.",
+				 "cannot open the gate of pid %d", gates->process.pid);
+	if (gates->installed_count < MAX_GATES)
+		gates->installed[gates->installed_count++] = gate->span.start;
+	return NULL;
+}
+
+struct error *gates_install(struct gates *gates, const struct mapped_module *modules, size_t count,
+			    const struct mapped_module *allocator, struct gate_probe *probe)
+{
+	struct installing installing;
+
+	survey_take(&gates->survey, &gates->process, gates->memory);
+
+	struct error *error = prepare(&installing, gates, modules, count, allocator);
+
+	if (!error && !installing.gate)
+		error = mount_gate(&installing);
+	if (!error && !patches_all_present(gates->memory, installing.gate->header))
+		error = pause_run(&gates->process, redirect, &installing);
+	free(installing.detours.all);
+	return error ?: open_probe(gates, installing.gate, probe);
+}
+
+struct error *gates_start(struct gates *gates, uint64_t mean)
+{
+	if (!gates->session)
+		gates->session = session_begin(gates->memory, survey_state(&gates->survey), mean);
+	return gates->session ? NULL : process_slipped_away(&gates->process);
+}
+
+static struct error *withdraw(struct pause *pause, void *context)
+{
+	const struct gates *gates = context;
+	const struct survey *survey = &gates->survey;
+	struct error *error = pause_all(pause);
+
+	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
+		if (!error && gate->has_allocator && !patches_withdraw(gates->memory, gate->header))
+			error = cannot_write_code(&gates->process);
+	return error;
+}
+
+struct error *gates_restore(struct gates *gates)
+{
+	survey_take(&gates->survey, &gates->process, gates->memory);
+	if (survey_state(&gates->survey))
+		session_end(gates->memory, survey_state(&gates->survey));
+	gates->session = gates->installed_count = 0;
+
+	struct error *error =
+		gates_are_in_use(gates) ? pause_run(&gates->process, withdraw, gates) : NULL;
+
+	if (!error || !gates_are_gone(gates))
+		return error;
+	error_destroy(error);
+	return NULL;
+}
+
+bool gates_are_in_use(const struct gates *gates)
+{
+	return survey_count_removable(&gates->survey, gates->memory);
+}
+
+bool gates_exist(const struct gates *gates)
+{
+	return gates->survey.count;
+}
+
+bool gates_are_shared(const struct gates *gates, const struct gates *other)
+{
+	uint64_t state = survey_state(&gates->survey);
+
+	return state && other->session && session_current(gates->memory, state) == other->session;
+}
+
+static bool is_installed(const struct gates *gates, const struct gate *gate)
+{
+	for (size_t i = 0; i < gates->installed_count; i++)
+		if (gates->installed[i] == gate->span.start)
+			return true;
+	return false;
+}
+
+bool gates_are_disturbed(const struct gates *gates)
+{
+	const struct survey *survey = &gates->survey;
+	bool disturbed = gates->session && !gates_are_shared(gates, gates);
+
+	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
+		disturbed |=
+			is_installed(gates, gate) &&
+			!patches_all_present(gates->memory, gate->header) &&
+			room_code_inode(&gates->process, gate->header->code) == gate->header->inode;
+	return disturbed && !gates_are_gone(gates);
+}
+
+bool gates_are_gone(const struct gates *gates)
+{
+	return memory_is_gone(gates->memory);
+}

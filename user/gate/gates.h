@@ -1,0 +1,58 @@
+/* The gates of one process image.
+ *
+ * A gate is code, mapped into the target, that an allocator's entries are led through. It counts
+ * bytes, and lets only sampled blocks and their releases reach a uprobe. Each allocator has a gate
+ * within reach of a jump, and all share one state.
+ *
+ * The target works after every single step taken here, so allocbpf may be killed at any time. */
+#pragma once
+
+#include "user/gate/room.h"
+
+struct gates;
+
+/* Looks, and changes nothing. */
+struct error *gates_open(const struct process *process, struct gates **gates);
+
+/* Leaves the process as it is. */
+void gates_close(struct gates *gates);
+
+/* Makes them the caller's alone, until they are closed. All that writes needs this. */
+struct error *gates_lock(struct gates *gates);
+
+/* Why the allocators among the process's MODULES cannot be gated; or NULL. Writes nothing. */
+struct error *gates_vet(struct gates *gates, const struct mapped_module *modules, size_t count);
+
+/* Where the uprobe of a gate goes. */
+struct gate_probe {
+	int file; /* the caller's to close */
+	uint64_t offset;
+};
+
+/* Leads the entries of ALLOCATOR, one of MODULES, through a gate: one that is there, or a new one.
+ */
+struct error *gates_install(struct gates *gates, const struct mapped_module *modules, size_t count,
+			    const struct mapped_module *allocator, struct gate_probe *probe);
+
+/* Begins to sample, unless that has been done. MEAN is in bytes. */
+struct error *gates_start(struct gates *gates, uint64_t mean);
+
+/* Stops the sampling, and puts the allocators' code back, whoever changed it. */
+struct error *gates_restore(struct gates *gates);
+
+/* Whether some allocator's code leads to a gate. */
+bool gates_are_in_use(const struct gates *gates);
+
+/* Whether the process has one mapped, in use or not. */
+bool gates_exist(const struct gates *gates);
+
+/* Whether OTHER has started these very gates, as when a child of vfork is in its parent's memory.
+ */
+bool gates_are_shared(const struct gates *gates, const struct gates *other);
+
+/* Whether calls may be getting past what has been installed and started, as somebody else has
+ * changed it. */
+bool gates_are_disturbed(const struct gates *gates);
+
+/* Whether the image has exited or exec'd. */
+bool gates_are_gone(const struct gates *gates);

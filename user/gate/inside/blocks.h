@@ -1,0 +1,72 @@
+/* The set of sampled blocks that have not been released.
+ *
+ * It takes no lock, as a thread may be stopped or forked away at any instruction. The allocator
+ * orders what happens to any one address. */
+#pragma once
+
+#include "user/base/hash.h"
+#include "user/gate/inside/layout.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+static inline uint8_t *filter_count(struct gate_state *state, uint64_t block)
+{
+	return &state->filter[(uint32_t)block >> FILTER_SHIFT];
+}
+
+/* A count that has been full stays so, since it no longer knows how many there are. */
+static inline void filter_change(struct gate_state *state, uint64_t block, int change)
+{
+	uint8_t *count = filter_count(state, block), seen;
+
+	do
+		seen = LOAD(*count);
+	while (seen != UINT8_MAX && seen + change >= 0 &&
+	       !__sync_bool_compare_and_swap(count, seen, seen + change));
+}
+
+/* Puts NEW in the place of OLD in BLOCK's bucket of one level. */
+static inline bool bucket_replace(struct gate_state *state, unsigned level, uint64_t block,
+				  uint64_t old, uint64_t new)
+{
+	uint64_t index = BUCKETS_BELOW(level) + (hash_word(block) & (LEVEL_BUCKETS(level) - 1));
+	struct bucket *bucket = &state->buckets[index];
+
+	for (size_t i = 0; i < sizeof(bucket->blocks) / sizeof(*bucket->blocks); i++)
+		if (LOAD(bucket->blocks[i]) == old &&
+		    __sync_bool_compare_and_swap(&bucket->blocks[i], old, new))
+			return true;
+	return false;
+}
+
+/* False if there is no room. */
+static inline bool blocks_add(struct gate_state *state, uint64_t block)
+{
+	for (unsigned level = 0; level < LEVEL_COUNT; level++) {
+		if (!(LOAD(state->levels) >> level & 1))
+			__sync_fetch_and_or(&state->levels, 1 << level);
+		if (bucket_replace(state, level, block, 0, block)) {
+			filter_change(state, block, 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* False if it was not sampled. */
+static inline bool blocks_remove(struct gate_state *state, uint64_t block)
+{
+	if (!block || !LOAD(*filter_count(state, block)))
+		return false;
+	for (unsigned level = 0; level < LEVEL_COUNT && LOAD(state->levels) >> level; level++) {
+		if (bucket_replace(state, level, block, block, 0)) {
+			filter_change(state, block, -1);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,8 @@
+/* One run of bytes that works at any address, and has nothing to write to. */
+SECTIONS
+{
+	.text : { *(.offsets) *(.text .text.*) *(.rodata .rodata.*) }
+	.data : { *(.data .data.* .bss .bss.*) }
+	/DISCARD/ : { *(.comment .note.* .eh_frame) }
+}
+ASSERT(SIZEOF(.data) == 0, "the gate's variables belong in struct gate_state")

@@ -1,0 +1,171 @@
+#include "user/gate/mounting.h"
+
+#include "bpf/abi/gate.h"
+#include "user/gate/errand.h"
+#include "user/gate/inside/layout.h"
+#include "user/gate/memory.h"
+#include "user/gate/pause.h"
+#include "user/gate/refusal.h"
+#include "user/gate/thread.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#define MAX_ATTEMPTS 8
+#define ROOM_PER_DETOUR 512 /* ample, and only for choosing a place */
+#define ROOM_FOR_THE_REST (8 * KIB)
+
+#define STATE_BYTES sizeof(struct gate_state)
+#define MARK (GATE_MAPPING_MARK << 32)
+#define UNKNOWN(argument) (1 << (argument))
+
+enum { MAP_STATE, WIPE_ON_FORK, NO_HUGE_PAGES, CREATE_FILE, MAP_FILE_NEAR };
+
+/* clang-format off */
+static const struct system_call calls[] = {
+	[MAP_STATE] = { "mmap", SYS_mmap,
+		{ 0, STATE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, MARK | UINT32_MAX }, 0 },
+	[WIPE_ON_FORK] = { "madvise", SYS_madvise, { 0, STATE_BYTES, MADV_WIPEONFORK }, UNKNOWN(0) },
+	[NO_HUGE_PAGES] = { "madvise", SYS_madvise, { 0, STATE_BYTES, MADV_NOHUGEPAGE }, UNKNOWN(0) },
+	[CREATE_FILE] = { "memfd_create", SYS_memfd_create, { 0, MFD_CLOEXEC }, UNKNOWN(0) },
+	[MAP_FILE_NEAR] = { "mmap", SYS_mmap,
+		{ 0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED_NOREPLACE }, UNKNOWN(0) | UNKNOWN(1) | UNKNOWN(4) },
+};
+/* clang-format on */
+
+static struct gate_file build_file(const struct mounting *mounting, struct placement *placement,
+				   unsigned attempt)
+{
+	SCOPED_ELF Elf *elf = elf_file_open(mounting->allocator->module->fd);
+	size_t size = ROOM_FOR_THE_REST + mounting->detours->count * ROOM_PER_DETOUR;
+
+	placement->address = room_near(mounting->process, mounting->allocator, size, attempt);
+	return gate_file_build(elf, mounting->detours, placement);
+}
+
+static struct error *no_room(const struct mounting *mounting)
+{
+	return refusal("pid %d has no free address within reach of %s", mounting->process->pid,
+		       mounting->allocator->module->name.path);
+}
+
+static uint64_t find_stub_room(const struct mounting *mounting)
+{
+	uint64_t room = room_after_code(mounting->memory, mounting->allocator, STUB_BYTES);
+
+	for (size_t i = 0; !room && i < mounting->module_count; i++) {
+		room = room_after_code(mounting->memory, &mounting->modules[i], STUB_BYTES);
+		if (room && !room_code_inode(mounting->process, room))
+			room = 0;
+	}
+	return room;
+}
+
+static struct error *no_stub_room(const struct mounting *mounting)
+{
+	return refusal("no file of pid %d has %d spare bytes after its code",
+		       mounting->process->pid, STUB_BYTES);
+}
+
+static struct error *judge_filter(struct pause *pause, void *unused)
+{
+	pid_t thread;
+
+	return pause_one(pause, &thread) ?: errand_obstacle(thread, calls, ARRAY_SIZE(calls));
+}
+
+struct error *mounting_obstacle(const struct mounting *mounting)
+{
+	struct placement placement = mounting->placement;
+	SCOPED struct gate_header *file = build_file(mounting, &placement, 0).header;
+
+	if (!file || !placement.address)
+		return no_room(mounting);
+	if (!find_stub_room(mounting))
+		return no_stub_room(mounting);
+	if (thread_read_status(process_live_thread(mounting->process)).has_seccomp)
+		return pause_run(mounting->process, judge_filter, NULL);
+	return NULL;
+}
+
+/* NULL unless RESULT is a failure. */
+static struct error *failure(const struct mounting *mounting, long result, const char *what)
+{
+	if (result >= 0)
+		return NULL;
+	errno = (int)-result;
+	return error_from_errno(WITHOUT_FAST, "pid %d cannot %s its gate", mounting->process->pid,
+				what);
+}
+
+static long advise(struct errand *errand, struct system_call call, uint64_t state)
+{
+	call.arguments[0] = state;
+	return errand_call(errand, &call);
+}
+
+static struct error *map_state(struct mounting *mounting, struct errand *errand)
+{
+	long state = errand_call(errand, &calls[MAP_STATE]);
+	long result = state < 0 ? state : advise(errand, calls[WIPE_ON_FORK], state);
+
+	if (result >= 0) {
+		advise(errand, calls[NO_HUGE_PAGES], state); /* the kernel may have none */
+		mounting->placement.state = state;
+	}
+	return failure(mounting, result, "map memory for");
+}
+
+/* The file is whole before it is mapped, so a gate that is found can be used. */
+static struct error *map_file(struct mounting *mounting, struct errand *errand)
+{
+	long result = errand_call(errand, &calls[CREATE_FILE]);
+	SCOPED char *path = xasprintf("/proc/%d/fd/%ld", errand->thread, result);
+	SCOPED_FD int fd = result < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+	struct system_call call = calls[MAP_FILE_NEAR];
+
+	/* Only a memfd has seals: another thread could have put any file in its place. */
+	if (fd < 0 || fcntl(fd, F_GET_SEALS) < 0)
+		return failure(mounting, result < 0 ? result : -errno, "create a file for");
+	result = -EEXIST;
+	for (unsigned attempt = 0; result == -EEXIST && attempt < MAX_ATTEMPTS; attempt++) {
+		struct gate_file file = build_file(mounting, &mounting->placement, attempt);
+		SCOPED void *bytes = file.header;
+
+		if (!bytes || !mounting->placement.address)
+			return no_room(mounting);
+		call.arguments[0] = mounting->placement.address;
+		call.arguments[1] = file.size;
+		call.arguments[4] = MARK | errand->file;
+		result = memory_write(fd, 0, bytes, file.size) ? errand_call(errand, &call)
+							       : -ENOSPC;
+	}
+	return failure(mounting, result, "map");
+}
+
+static struct error *run_errand(struct pause *pause, void *context)
+{
+	struct mounting *mounting = context;
+	struct errand errand = { .memory = mounting->memory };
+	struct error *error = pause_one(pause, &errand.thread)
+				      ?: errand_obstacle(errand.thread, calls, ARRAY_SIZE(calls));
+
+	if (error)
+		return error;
+	if (!(errand.stub = find_stub_room(mounting)))
+		return memory_is_gone(mounting->memory) ? process_slipped_away(mounting->process)
+							: no_stub_room(mounting);
+	if (!errand_begin(&errand))
+		return cannot_write_code(mounting->process);
+	if (!mounting->placement.state)
+		error = map_state(mounting, &errand);
+	error = error ?: map_file(mounting, &errand);
+	errand_end(&errand);
+	return error;
+}
+
+struct error *mounting_run(struct mounting *mounting)
+{
+	return pause_run(mounting->process, run_errand, mounting);
+}

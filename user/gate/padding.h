@@ -1,0 +1,24 @@
+/* The padding in and around a function, which never runs and so can hold a jump. */
+#pragma once
+
+#include "user/binary/sites.h"
+
+struct padding {
+	uint64_t start, end;
+	bool leads_to_entry; /* it is nops up to the function, and a jump fits in the first */
+};
+
+/* What is known of the code of one function. */
+struct surroundings {
+	uint64_t *landings; /* where its branches lead */
+	size_t landing_count;
+	struct padding *paddings;
+	size_t padding_count;
+	bool is_decoded; /* from end to end, so the landings are all there */
+};
+
+void surroundings_read(struct surroundings *around, const struct code_reader *code,
+		       struct span function);
+void surroundings_deinit(struct surroundings *around);
+
+bool surroundings_land_in(const struct surroundings *around, struct span span);

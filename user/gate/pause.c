@@ -1,0 +1,228 @@
+#include "user/gate/pause.h"
+
+#include "user/base/clock.h"
+#include "user/base/threads.h"
+#include "user/gate/refusal.h"
+#include "user/gate/thread.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#define CHOOSING_TIME (2 * SECOND)
+#define REAPING_PERIOD (20 * MILLISECOND)
+
+struct threads {
+	pid_t *all;
+	size_t count;
+};
+
+struct pause {
+	const struct process *process;
+	bool is_followed; /* the calling thread is its tracer already */
+	struct threads held;
+	pause_work *work;
+	void *context;
+};
+
+static struct threads list_threads(const struct process *process)
+{
+	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	struct threads threads = { 0 };
+
+	for (struct dirent *entry; directory && (entry = readdir(directory));)
+		if (*entry->d_name != '.')
+			*APPEND(threads.all, threads.count) =
+				(pid_t)strtol(entry->d_name, NULL, 10);
+	if (directory)
+		closedir(directory);
+	return threads;
+}
+
+static struct error *traced_by_another(const struct process *process, pid_t tracer)
+{
+	return error_new("Detach the debugger first. " WITHOUT_FAST,
+			 "pid %d is being traced by pid %d", process->pid, tracer);
+}
+
+struct error *pause_obstacle(const struct process *process)
+{
+	pid_t tracer = thread_read_status(process_live_thread(process)).tracer;
+
+	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
+}
+
+static bool is_held(const struct pause *pause, pid_t thread)
+{
+	for (size_t i = 0; i < pause->held.count; i++)
+		if (pause->held.all[i] == thread)
+			return true;
+	return false;
+}
+
+/* Does not wait for it to stop. A thread that has ended is no error. */
+static struct error *hold(struct pause *pause, pid_t thread)
+{
+	if (!pause->is_followed && ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD)) {
+		int number = errno;
+		struct thread_status status = thread_read_status(thread);
+
+		if (status.is_gone || number == ESRCH)
+			return NULL;
+		if (status.tracer)
+			return traced_by_another(pause->process, status.tracer);
+		errno = number;
+		return error_from_errno("It takes CAP_SYS_PTRACE, and a kernel.yama.ptrace_scope "
+					"below 3. " WITHOUT_FAST,
+					"cannot hold pid %d with ptrace", pause->process->pid);
+	}
+	if (!thread_stop(thread))
+		ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+	*APPEND(pause->held.all, pause->held.count) = thread;
+	return NULL;
+}
+
+/* Whether the follower has yet to be told of the thread's stop. */
+static bool has_news(pid_t thread)
+{
+	siginfo_t info = { 0 };
+
+	return !waitid(P_PID, thread, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) && info.si_pid;
+}
+
+/* 0 if all that are left are delicate, or none is. */
+static pid_t choose_thread(const struct pause *pause)
+{
+	struct threads threads = list_threads(pause->process);
+	enum activity best = ACTIVITY_DELICATE;
+	pid_t chosen = 0;
+
+	for (size_t i = 0; i < threads.count && best != ACTIVITY_RESTING; i++) {
+		pid_t thread = threads.all[i];
+		enum activity activity = pause->is_followed && thread_stop(thread)
+						 ? ACTIVITY_RESTING
+						 : thread_activity(thread);
+
+		if (activity < best && !is_held(pause, thread)) {
+			best = activity;
+			chosen = thread;
+		}
+	}
+	free(threads.all);
+	return chosen;
+}
+
+struct error *pause_one(struct pause *pause, pid_t *thread)
+{
+	for (uint64_t deadline = now() + CHOOSING_TIME; now() < deadline; usleep(1000)) {
+		if (!process_live_thread(pause->process))
+			return process_slipped_away(pause->process);
+		if (!(*thread = choose_thread(pause)))
+			continue;
+
+		struct error *error = hold(pause, *thread);
+
+		if (error)
+			return error;
+
+		enum stop stop = thread_await_stop(*thread);
+
+		if (pause->is_followed &&
+		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(*thread))))
+			return process_slipped_away(pause->process);
+		if (thread_settle(*thread)) {
+			thread_hide_stop(*thread);
+			return NULL;
+		}
+	}
+	return error_new("Try again when it is doing something else. " WITHOUT_FAST,
+			 "every thread of pid %d is in a system call that a pause could cut short",
+			 pause->process->pid);
+}
+
+/* Holds the threads that it may and has not yet. */
+static struct error *hold_more(struct pause *pause)
+{
+	struct threads threads = list_threads(pause->process);
+	struct error *error = NULL;
+
+	for (size_t i = 0; i < threads.count && !error; i++)
+		if (!is_held(pause, threads.all[i]) &&
+		    thread_activity(threads.all[i]) <= ACTIVITY_RUNNING)
+			error = hold(pause, threads.all[i]);
+	free(threads.all);
+	return error;
+}
+
+struct error *pause_all(struct pause *pause)
+{
+	struct error *error = NULL;
+	size_t stopped = 0;
+
+	do {
+		for (; stopped < pause->held.count; stopped++) {
+			pid_t thread = pause->held.all[stopped];
+
+			/* One that has not stopped by now is in the kernel, and stops on leaving.
+			 */
+			if (thread_await_stop(thread))
+				thread_hide_stop(thread);
+		}
+		error = error ?: hold_more(pause);
+	} while (stopped < pause->held.count);
+	return error;
+}
+
+static void *work_and_let_go(void *context)
+{
+	struct pause *pause = context;
+	struct error *error = pause->work(pause, pause->context);
+
+	for (size_t i = 0; i < pause->held.count; i++)
+		thread_detach(pause->held.all[i]);
+	return error;
+}
+
+/* An exec waits for the tracer to see the other threads end, and meanwhile blocks it. */
+static void reap_ended_threads(const struct process *process)
+{
+	struct threads threads = list_threads(process);
+
+	for (size_t i = 0; i < threads.count; i++)
+		if (threads.all[i] != process->pid && thread_read_status(threads.all[i]).is_gone)
+			waitpid(threads.all[i], NULL, WNOHANG | __WALL);
+	free(threads.all);
+}
+
+static struct error *work_in_thread(struct pause *pause)
+{
+	pthread_t thread;
+	void *error = thread_start(&thread, "allocbpf-pause", work_and_let_go, pause);
+
+	if (error)
+		return error;
+	for (;; reap_ended_threads(pause->process)) {
+		uint64_t due = now() + REAPING_PERIOD;
+		struct timespec time = { (time_t)(due / SECOND), (long)(due % SECOND) };
+
+		if (!pthread_clockjoin_np(thread, &error, CLOCK_MONOTONIC, &time))
+			return error;
+	}
+}
+
+struct error *pause_run(const struct process *process, pause_work *work, void *context)
+{
+	struct pause pause = {
+		.process = process,
+		.is_followed = thread_read_status(process_live_thread(process)).tracer == gettid(),
+		.work = work,
+		.context = context,
+	};
+	struct error *error = pause.is_followed ? work(&pause, context) : work_in_thread(&pause);
+
+	free(pause.held.all);
+	return error;
+}

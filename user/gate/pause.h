@@ -1,0 +1,24 @@
+/* Holding threads of a target still for a moment.
+ *
+ * They are held by a thread of ours that lives no longer than the pause. So however that ends, by
+ * kill -9 too, the kernel lets them all go on. A command that we follow is held by its follower. */
+#pragma once
+
+#include "user/process/process.h"
+
+struct pause;
+
+typedef struct error *pause_work(struct pause *pause, void *context);
+
+/* No thread is stopped until WORK asks. */
+struct error *pause_run(const struct process *process, pause_work *work, void *context);
+
+/* The thread that minds least, at a plain stop. */
+struct error *pause_one(struct pause *pause, pid_t *thread);
+
+/* Afterwards, no thread runs. Those asleep in a system call that a stop would disturb are left to
+ * sleep, and have just been seen to. */
+struct error *pause_all(struct pause *pause);
+
+/* Why the process could not be paused now; or NULL. Does not touch it. */
+struct error *pause_obstacle(const struct process *process);

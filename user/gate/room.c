@@ -1,0 +1,102 @@
+#include "user/gate/room.h"
+
+#include "bpf/abi/records.h"
+#include "user/gate/memory.h"
+#include "user/process/maps.h"
+
+#include <string.h>
+
+/* Less than a jump's, as moved instructions must also reach the module's data. */
+#define REACH (2 * GIB - 256 * MIB)
+#define LOWEST_ADDRESS MIB
+#define ATTEMPT_STRIDE (64 * MIB)
+
+struct inode_search {
+	uint64_t address, inode;
+};
+
+static void match_code(void *context, const struct mapping *mapping)
+{
+	struct inode_search *search = context;
+
+	if (mapping->executable && !mapping->shared &&
+	    span_holds((struct span){ mapping->start, mapping->end }, search->address))
+		search->inode = mapping->inode;
+}
+
+uint64_t room_code_inode(const struct process *process, uint64_t address)
+{
+	struct inode_search search = { address, 0 };
+
+	maps_visit(process, match_code, &search);
+	return search.inode;
+}
+
+struct gap_search {
+	struct span reach;
+	uint64_t code, size, margin;
+	uint64_t last_end;
+	bool after_heap;
+	uint64_t below, above; /* the nearest places on either side */
+};
+
+/* The break grows up from the start of its gap, and the stack down from the end of its own. */
+static void match_gap(void *context, const struct mapping *mapping)
+{
+	struct gap_search *search = context;
+	uint64_t start = MAX(search->last_end, search->reach.start);
+	uint64_t end = MIN(mapping->start, search->reach.end);
+
+	if (start + search->size <= end && !search->after_heap) {
+		if (end <= search->code)
+			search->below = end - search->size -
+					MIN(search->margin, end - start - search->size);
+		else if (!search->above && start == search->last_end)
+			search->above = start;
+	}
+	search->last_end = mapping->end;
+	search->after_heap = !strcmp(mapping->path, "[heap]");
+}
+
+uint64_t room_near(const struct process *process, const struct mapped_module *near, size_t size,
+		   unsigned attempt)
+{
+	uint64_t code = (near->bias + near->module->segments->address) & -PAGE_BYTES;
+	uint64_t end = roundup(code + near->module->segments->size, PAGE_BYTES);
+	/* The process's own next mapping goes to the top of the highest gap, so retries keep off.
+	 */
+	struct gap_search search = {
+		.reach = { MAX(end - MIN(end, REACH), LOWEST_ADDRESS), code + REACH },
+		.code = code,
+		.size = roundup(size, PAGE_BYTES),
+		.margin = attempt * ATTEMPT_STRIDE,
+	};
+
+	maps_visit(process, match_gap, &search);
+	return search.below ?: search.above;
+}
+
+uint64_t room_after_code(int memory, const struct mapped_module *mapped, size_t size)
+{
+	const struct module *module = mapped->module;
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+	uint64_t start = module->segments->address + module->segments->size;
+	uint64_t end = roundup(start, PAGE_BYTES);
+	uint8_t in_file[PAGE_BYTES] = { 0 }, in_memory[PAGE_BYTES];
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && segment.p_vaddr < end &&
+		    segment.p_vaddr + segment.p_memsz > start)
+			return 0;
+	if (!elf || !memory_read(memory, mapped->bias + start, in_memory, end - start) ||
+	    pread(module->fd, in_file, end - start,
+		  (off_t)(module->segments->file_offset + module->segments->size)) < 0)
+		return 0;
+	/* What is there may be the stub of an allocbpf that was killed, with a thread still in it.
+	 */
+	for (size_t at = 0; at + size <= end - start; at += size)
+		if (!memcmp(in_file + at, in_memory + at, size))
+			return mapped->bias + start + at;
+	return 0;
+}

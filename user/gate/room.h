@@ -1,0 +1,23 @@
+/* Finding places in a target's address space. Nothing here reserves them. */
+#pragma once
+
+#include "user/binary/module.h"
+#include "user/process/process.h"
+
+/* A file's code, as a process has it. */
+struct mapped_module {
+	struct module *module;
+	uint64_t bias; /* from its ELF addresses */
+};
+
+/* The inode of the file whose code is at ADDRESS, as /proc lists it; or 0. */
+uint64_t room_code_inode(const struct process *process, uint64_t address);
+
+/* SIZE free bytes that a jump from anywhere in the module's code reaches; or 0. Each ATTEMPT gets
+ * another place, if there is one. */
+uint64_t room_near(const struct process *process, const struct mapped_module *near, size_t size,
+		   unsigned attempt);
+
+/* SIZE bytes in the rest of the last page of a module's code, which nothing has been written to;
+ * or 0. */
+uint64_t room_after_code(int memory, const struct mapped_module *mapped, size_t size);

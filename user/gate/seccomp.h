@@ -1,0 +1,23 @@
+/* Whether a thread's seccomp filters would let a system call through. */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct system_call {
+	const char *name;
+	int number;
+	uint64_t arguments[6];
+	uint8_t unknown; /* a bit for each argument that cannot be told in advance */
+};
+
+/* False too if the answer would depend on what is unknown, or on where the call is made. */
+bool filter_allows(const struct sock_filter *filter, size_t length, const struct system_call *call);
+
+enum seccomp_verdict { SECCOMP_ALLOWS, SECCOMP_FORBIDS, SECCOMP_UNREADABLE };
+
+/* THREAD has filters, and the caller holds it stopped with ptrace. */
+enum seccomp_verdict seccomp_judge(pid_t thread, const struct system_call *call);

@@ -1,0 +1,68 @@
+#include "user/gate/session.h"
+
+#include "bpf/abi/records.h"
+#include "user/base/clock.h"
+#include "user/base/hash.h"
+#include "user/gate/inside/layout.h"
+#include "user/gate/memory.h"
+
+#include <string.h>
+
+#define FIELD(name) offsetof(struct gate_state, name)
+
+static uint64_t read_word(int memory, uint64_t address)
+{
+	uint64_t word;
+
+	return memory_read(memory, address, &word, sizeof(word)) ? word : 0;
+}
+
+static bool write_word(int memory, uint64_t address, uint64_t word)
+{
+	return memory_write(memory, address, &word, sizeof(word));
+}
+
+/* Pages that are empty are only read, so that they come to take no memory. */
+static void wipe(int memory, uint64_t start, uint64_t end)
+{
+	static const uint8_t zeros[PAGE_BYTES];
+	uint8_t page[PAGE_BYTES];
+
+	for (size_t size; start < end; start += size) {
+		size = MIN(PAGE_BYTES - start % PAGE_BYTES, end - start);
+		if (memory_read(memory, start, page, size) && memcmp(page, zeros, size) != 0)
+			memory_write(memory, start, zeros, size);
+	}
+}
+
+uint64_t session_begin(int memory, uint64_t state, uint64_t mean)
+{
+	uint64_t session = hash_add(hash_word(now()), getpid()) | 1;
+
+	session_end(memory, state);
+
+	uint64_t levels = read_word(memory, state + FIELD(levels));
+
+	for (unsigned level = 0; level < LEVEL_COUNT && levels >> level; level++)
+		wipe(memory, state + FIELD(buckets) + BUCKETS_BELOW(level) * sizeof(struct bucket),
+		     state + FIELD(buckets) + BUCKETS_BELOW(level + 1) * sizeof(struct bucket));
+	if (levels)
+		wipe(memory, state + FIELD(filter), state + FIELD(filter) + FILTER_BYTES);
+	if (!write_word(memory, state + FIELD(levels), 0) ||
+	    !write_word(memory, state + FIELD(mean), mean) ||
+	    !write_word(memory, state + FIELD(session), session))
+		return 0;
+	/* Last, or a thread could start an idle countdown after this. */
+	wipe(memory, state + FIELD(slots), state + FIELD(slots) + SLOT_COUNT * sizeof(struct slot));
+	return session;
+}
+
+void session_end(int memory, uint64_t state)
+{
+	write_word(memory, state + FIELD(session), 0);
+}
+
+uint64_t session_current(int memory, uint64_t state)
+{
+	return read_word(memory, state + FIELD(session));
+}

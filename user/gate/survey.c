@@ -1,0 +1,108 @@
+#include "user/gate/survey.h"
+
+#include "user/gate/memory.h"
+#include "user/gate/patches.h"
+#include "user/gate/room.h"
+#include "user/process/maps.h"
+
+#include <string.h>
+
+struct gate_header *gate_header_read(int memory, uint64_t address)
+{
+	struct gate_header head;
+
+	if (!memory_read(memory, address, &head, sizeof(head)) ||
+	    memcmp(head.name, GATE_NAME, sizeof(GATE_NAME)) != 0 || head.patch_count > MAX_PATCHES)
+		return NULL;
+
+	size_t size = head.patch_count * sizeof(struct patch);
+	struct gate_header *header = xmemdup(&head, sizeof(head), sizeof(head) + size);
+	struct patch *patches = patches_of(header);
+	bool sound = memory_read(memory, address + sizeof(head), patches, size);
+
+	for (size_t i = 0; i < head.patch_count; i++)
+		sound &= patches[i].length >= SHORT_JUMP_BYTES &&
+			 patches[i].length <= sizeof(patches[i].changed);
+	if (sound)
+		return header;
+	free(header);
+	return NULL;
+}
+
+struct search {
+	struct survey *survey;
+	int memory;
+};
+
+static void match_gate(void *context, const struct mapping *mapping)
+{
+	const struct search *search = context;
+	struct survey *survey = search->survey;
+
+	if (!mapping->executable || mapping->file_offset || survey->count == MAX_GATES ||
+	    strcmp(mapping->path, "/memfd:" GATE_NAME) != 0)
+		return;
+
+	struct gate_header *header = gate_header_read(search->memory, mapping->start);
+
+	if (header)
+		survey->gates[survey->count++] = (struct gate){
+			{ mapping->start, mapping->end }, mapping->inode, header, false
+		};
+}
+
+void survey_take(struct survey *survey, const struct process *process, int memory)
+{
+	survey_clear(survey);
+	maps_visit(process, match_gate, &(struct search){ survey, memory });
+	for (struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
+		gate->has_allocator =
+			room_code_inode(process, gate->header->code) == gate->header->inode;
+}
+
+void survey_clear(struct survey *survey)
+{
+	while (survey->count)
+		free(survey->gates[--survey->count].header);
+}
+
+uint64_t survey_state(const struct survey *survey)
+{
+	for (size_t i = 0; i < survey->count; i++)
+		if (survey->gates[i].header->version == gate_version())
+			return survey->gates[i].header->state;
+	return 0;
+}
+
+size_t survey_count_removable(const struct survey *survey, int memory)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < survey->count; i++)
+		if (survey->gates[i].has_allocator)
+			count += patches_count_removable(memory, survey->gates[i].header);
+	return count;
+}
+
+bool survey_explains(const struct survey *survey, int memory, uint64_t address, const uint8_t *file,
+		     size_t size, uint64_t site)
+{
+	SCOPED uint8_t *code = xmalloc(size);
+
+	if (!memory_read(memory, address, code, size))
+		return false;
+	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count;
+	     gate++) {
+		for (size_t i = 0; i < gate->header->patch_count; i++) {
+			const struct patch *patch = &patches_of(gate->header)[i];
+			uint64_t at = patch->address - address;
+
+			if (at < size && patch->length <= size - at &&
+			    (!site || patch->site == site) &&
+			    !memcmp(code + at + 1, patch->changed + 1, patch->length - 1) &&
+			    (code[at] == patch->changed[0] || code[at] == patch->original[0]))
+				memcpy(code + at, patch->original, patch->length);
+		}
+	}
+	return !memcmp(code, file, size);
+}

@@ -1,0 +1,38 @@
+/* The gates that a process has, whoever put them there. A gate is never unmapped, as a thread may
+ * be in it at any time. What they say of themselves is the target's to change, so is checked. */
+#pragma once
+
+#include "user/gate/file.h"
+#include "user/process/process.h"
+
+#define MAX_GATES 64
+
+struct gate {
+	struct span span;
+	uint64_t inode; /* of its own file */
+	struct gate_header *header;
+	bool has_allocator; /* the file that it was made for is still mapped where it was */
+};
+
+struct survey {
+	struct gate gates[MAX_GATES];
+	size_t count;
+};
+
+/* Replaces what the survey held. */
+void survey_take(struct survey *survey, const struct process *process, int memory);
+void survey_clear(struct survey *survey);
+
+/* The state that a new gate is to share; or 0. */
+uint64_t survey_state(const struct survey *survey);
+
+/* How many patches are in the code that could be taken out. */
+size_t survey_count_removable(const struct survey *survey, int memory);
+
+/* Whether the code at ADDRESS is as in FILE, but for what gates have written on behalf of the jump
+ * at SITE. A SITE of 0 allows any. */
+bool survey_explains(const struct survey *survey, int memory, uint64_t address, const uint8_t *file,
+		     size_t size, uint64_t site);
+
+/* To be freed; NULL if there is no sound header at ADDRESS. */
+struct gate_header *gate_header_read(int memory, uint64_t address);

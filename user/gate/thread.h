@@ -1,0 +1,56 @@
+/* One thread of a target under ptrace.
+ *
+ * Its stops are looked at and never waited for. That leaves each with the kernel, so a signal that
+ * it was about to take is not lost if allocbpf dies. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+/* What a stop would do to what a thread is doing. The better come first. */
+enum activity {
+	ACTIVITY_RESTING, /* nothing: the kernel takes its system call up where it was */
+	ACTIVITY_RUNNING,
+	ACTIVITY_WAITING,  /* its system call has to be made again, and a time-out begins anew */
+	ACTIVITY_DELICATE, /* its system call might return early, with part of its work done */
+	ACTIVITY_GONE,
+};
+
+struct thread_status {
+	bool is_gone, is_stopped; /* the second, by job control */
+	bool has_seccomp, has_shadow_stack;
+	pid_t tracer;
+};
+
+enum stop {
+	STOP_NONE,
+	STOP_PLAIN, /* on its way back to its own code, with signals yet to be looked at */
+	STOP_SIGNAL,
+	STOP_SYSTEM_CALL,
+	STOP_EVENT,
+	STOP_ENDING,
+};
+
+enum activity thread_activity(pid_t thread);
+struct thread_status thread_read_status(pid_t thread);
+
+/* These need the caller to be its tracer. */
+enum stop thread_stop(pid_t thread);
+
+/* STOP_NONE if it has ended, or takes seconds. */
+enum stop thread_await_stop(pid_t thread);
+
+/* Takes a stopped thread to a plain stop, before it can run any of its own code. */
+bool thread_settle(pid_t thread);
+
+/* Lets a stopped thread run until its next system call has returned. */
+bool thread_run_call(pid_t thread);
+
+/* Sees to it that a system call that the stop broke into goes on. */
+void thread_hide_stop(pid_t thread);
+
+void thread_detach(pid_t thread);
+
+/* Does to REGISTERS what the kernel does to go on with a system call. */
+void registers_restart_call(struct user_regs_struct *registers);
