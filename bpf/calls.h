@@ -74,6 +74,8 @@ static __always_inline struct allocator_call *begin_call(struct current *current
 
 	__u64 count = thread->call_count;
 
+	barrier_var(count); /* so that what is compared is what indexes */
+
 	/* Calls that were left by longjmp cannot all be told from those in progress. */
 	if (unlikely(count >= MAX_CALLS)) {
 		count_dropped(current, DROPPED_HEAP);

@@ -21,11 +21,11 @@ PAGE = 4096
 PATIENCE = 240 if os.environ.get("ALLOCBPF_GUEST") else 60  # only a hung test waits this long
 
 
-def wait_until(condition, what, patience=PATIENCE):
+def wait_until(condition, what, patience=PATIENCE, pause=0.005):
     deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, f"no {what}"
-        time.sleep(0.005)
+        time.sleep(pause)
 
 
 class Process:

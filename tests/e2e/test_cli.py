@@ -22,8 +22,12 @@ def assert_refused(run, status, *words):
 @pytest.mark.parametrize("arguments, words", [
     ("-p x", ("'x'", "pgrep")), ("-p 1 -i soon", ("'soon'", "500ms")),
     ("-p 1 -z 1X", ("'1X'", "64K")), ("-p 1 --max-memory 1M", ("too small", "32M")),
-    ("-p 1 --inter 5", ("--interval",)), ("-p 1 --fast", ("unknown", "--fast")),
-    ("-p 1 --sort peak", ("'peak'", "live")), ("-p 1 --percpu", ("kernel memory",)),
+    ("-p 1 --inter 5", ("--interval",)), ("-p 1 --slow", ("unknown", "--slow")),
+    ("-p 1 --sample 4096", ("--sample=4096",)), ("-p 1 -w out.prof", ("'out.prof'", ".allocbpf")),
+    ("-p 1 --diff x", ("saved profile",)), ("report", ("report FILE",)), ("report -z 1 x", ("--min-size",)),
+    ("report -o 1 x", ("--older",)), ("-p 1 --view pages --fast", ("--fast", "--view pages")),
+    ("-p 1 --filter (", ("grep -E",)), ("-p 1 --threshold much", ("percentage",)),
+    ("-p 1 --sort age", ("'age'", "live")), ("-p 1 --percpu", ("kernel memory",)),
     ("-p 1 -- true", ("both",)), ("--user nobody-at-all -- true", ("no user",)),
     ("-p 1 --debug-dir /nowhere", ("directory",)), ("-p", ("needs a value",))])
 def test_wrong_usage(lab, arguments, words):
@@ -103,7 +107,7 @@ def test_verbose(lab):
 
 def test_the_text_report(lab):
     text = lab.text(lab.target("operators", "all"))
-    assert re.search(r"#1 +3\.0 MiB 100% +1 block, none freed\n +operator new .*\n"
+    assert re.search(r"#1 +3\.0 MiB 100% +1 block, none freed .*\n +operator new .*\n"
                      r" +store::array +operators\.cpp:\d+\n", text)
     assert "store::inlined_maker<…>" in text and "_start" not in text and "\033" not in text
     assert re.search(r"^RSS .* → .*: heap .*, unexplained ", text, re.M)
@@ -145,4 +149,4 @@ def test_colour_on_a_terminal(lab, no_colour, coloured):
 
 def test_quickstart(lab):
     out = lab.run(Path(ROOT, "scripts/quickstart"))
-    assert re.search(r"#1 .*none freed\n +remember_session +leaky\.c:\d+\n +handle_request", out)
+    assert re.search(r"#1 .*none freed.*\n +remember_session +leaky\.c:\d+\n +handle_request", out)

@@ -11,9 +11,10 @@ struct sums {
 	int64_t bytes[2], count[2]; /* by stack */
 };
 
-static void observe(void *context, const struct block *block, int64_t change)
+static void observe(void *context, const struct block *block, int sign)
 {
 	struct sums *sums = context;
+	int64_t change = sign * (int64_t)block->weight;
 
 	sums->bytes[block->stack] += (int64_t)block->size * change;
 	sums->count[block->stack] += change;
@@ -21,7 +22,7 @@ static void observe(void *context, const struct block *block, int64_t change)
 
 static void add_to_sums(void *sums, struct block *block)
 {
-	observe(sums, block, (int64_t)block->weight);
+	observe(sums, block, +1);
 }
 
 static struct block block_of(uint64_t number, uint64_t size, uint32_t stack)

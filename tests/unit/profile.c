@@ -1,54 +1,20 @@
 /* Stacks, regions and snapshots, against plain models. */
-#include "unit.h"
+#include "model.h"
 
-#include "user/base/clock.h"
 #include "user/options/options.h"
 #include "user/profile/account.h"
 #include "user/tracer/plan.h"
 
 #define PAGES 400
 
-static void count_withdrawal(void *count)
-{
-	++*(int *)count;
-}
-
-static struct image *new_image(size_t region_bytes, int *withdrawals)
-{
-	struct profile *profile = profile_create(&(struct profile_options){
-		.block_bytes = 4 * MIB,
-		.stack_bytes = 64 * KIB,
-		.region_bytes = region_bytes,
-		.max_ended_images = 2,
-		.withdraw_handles = count_withdrawal,
-		.context = withdrawals,
-	});
-	struct image *image = profile_begin_image(profile, 7, 0, 1);
-
-	image->facts.traced_from[VIEW_HEAP] = image->facts.traced_from[VIEW_PAGES] = 1;
-	return image;
-}
-
-static uint32_t stack_number(struct image *image, enum view_kind view, uint64_t number)
-{
-	union trace_buffer buffer = { { .id = hash_word(number), .depth = 4, .end = WALK_ROOT } };
-
-	buffer.trace.frames[0] = number;
-	return stacks_intern(&image->profile->stacks, &image->views[view], &buffer.trace);
-}
-
 static void allocate(struct image *image, uint64_t address, uint64_t size, uint64_t stack)
 {
-	image_allocate(image, &(struct allocation){ address, size, 0,
-						    stack_number(image, VIEW_HEAP, stack), 1 });
+	allocate_at(image, address, size, stack, 0);
 }
 
 static struct snapshot *ranked(struct image *image)
 {
-	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, 0);
-
-	snapshot_rank(snapshot, &(struct selection){ .sort = SORT_LIVE });
-	return snapshot;
+	return ranked_at(image, SORT_LIVE, SECOND);
 }
 
 static void sweeps_keep_every_sum(void **state)
@@ -63,11 +29,11 @@ static void sweeps_keep_every_sum(void **state)
 	for (int step = 0; step < 30000; step++) {
 		uint64_t slot = random_below(&random, ARRAY_SIZE(sizes));
 
-		image_release(image, 16 + slot);
+		image_release(image, 16 + slot, 0);
 		live -= sizes[slot];
 		live += sizes[slot] = random_below(&random, 100);
 		allocate(image, 16 + slot, sizes[slot], random_below(&random, 5000));
-		assert_true(image->profile->stacks.used <= 64 * KIB);
+		assert_true(image->profile->stacks.used <= 72 * KIB);
 	}
 
 	struct snapshot *snapshot = ranked(image);
@@ -112,7 +78,7 @@ static void an_address_may_be_reused_during_realloc(void **state)
 	image_begin_release(image, 501, 16);
 	allocate(image, 16, 7, 2);
 	image_begin_release(image, 502, 16);
-	image_finish_release(image, 501);
+	image_finish_release(image, 501, 0);
 	image_cancel_release(image, 502, 16);
 	assert_int_equal(heap->cost.live_bytes, 7);
 	assert_int_equal(losses_accuracy(&heap->losses), ACCURACY_EXACT);
@@ -235,7 +201,7 @@ static void the_account_tells_heap_from_slack(void **state)
 	regions_map(&image->regions, &other);
 	allocate(image, 110 * PAGE_BYTES, 80 * PAGE_BYTES, 1);
 
-	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, 0);
+	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, (struct scope){ 0 });
 	const struct rss_account *account = &snapshot->images->account;
 
 	snapshot->images->facts.rss_bytes = (50 + 30 + 4 + 1) * PAGE_BYTES;

@@ -247,7 +247,9 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 		APPEND(reader->snapshot->images, reader->snapshot->image_count);
 
 	*image = (struct image_snapshot){
-		.timeline = { saved->began, saved->step, saved->n_points },
+		.timeline = { .start = saved->began,
+			      .step = saved->step,
+			      .count = saved->n_points },
 		.now = point_of(saved->now),
 		.has_residency = account,
 	};

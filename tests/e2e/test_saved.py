@@ -1,0 +1,148 @@
+"""Saved profiles: writing them whole, reading them anywhere, comparing them, refusing them."""
+
+import gzip
+import json
+import os
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import ALLOCBPF, BUILT, ROOT, SOURCES, live, wait_until
+
+SAMPLES = ROOT / "tests/saved"
+HEAD_BYTES = 16
+
+
+def read(lab, *words):
+    return json.loads(lab.run(ALLOCBPF, "report", "--format", "json", "-T", "0", *words))
+
+
+def record(lab, name, *command, now="1"):
+    lab.run(ALLOCBPF, "-i", "0", "-w", name, "--", *command, env={"NOW": now})
+    return lab.folder / name
+
+
+def includes(whole, part):
+    """Later releases may add keys."""
+    if isinstance(part, dict):
+        return all(key in whole and includes(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(includes, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.allocbpf")), ids=lambda path: path.stem)
+def test_every_version_opens_whole(lab, sample):
+    assert includes(read(lab, sample), json.loads(gzip.decompress(sample.with_suffix(".json.gz").read_bytes())))
+
+
+def test_the_current_version_has_a_sample(lab):
+    head = record(lab, "run.allocbpf", "true").read_bytes()[:HEAD_BYTES]
+    assert head in [sample.read_bytes()[:HEAD_BYTES] for sample in SAMPLES.glob("*.allocbpf")]
+
+
+@pytest.mark.parametrize("scene", [("operators", "all"), ("stacks", "all"), ("stacks", "names")], ids=" ".join)
+def test_it_reads_back_without_root_or_the_program(lab, scene):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        path, program = Path(folder, "run.allocbpf"), Path(shutil.copy(BUILT / scene[0], folder))
+        target = lab.target(program, scene[1])
+        profiler = lab.attach(target.pid, "-w", path, "-w", "run.txt", env={"SUDO_UID": "65534", "SUDO_GID": "1"})
+        target.play()
+        report = profiler.final()
+        program.unlink()
+        status = path.stat()
+        assert (status.st_mode & 0o777, status.st_uid, status.st_gid) == (0o600, 65534, 1)
+        as_nobody = ("setpriv", "--reuid=65534", shutil.copy(ALLOCBPF, folder), "report", path, "-T", "0")
+        assert json.loads(lab.run(*as_nobody, "--format", "json")) == report
+        assert lab.run(*as_nobody) == (lab.folder / "run.txt").read_text()
+
+
+def test_diff_across_a_rebuild(lab):
+    source = (SOURCES / "answers.c").read_text()
+    (lab.folder / "moved.c").write_text("\n" * 30 + source.replace("keep(3)", "keep(5)"))
+    record(lab, "old.allocbpf", BUILT / "answers", "events", 100)
+    rebuilt = lab.compile(str(lab.folder / "moved.c"), "-O1", "-I", SOURCES, name="answers")
+    record(lab, "new.allocbpf", rebuilt, "events", 100)
+    process, = read(lab, "--diff", "old.allocbpf", "new.allocbpf")["processes"]
+    changed, same = process["heap"]["stacks"]
+    assert live(process["heap"], "keep") == (200000, 200) and process["heap"]["live_bytes"] == 200000
+    assert (changed["before"]["live_bytes"], changed["after"]["live_bytes"]) == (300000, 500000)
+    assert same["total_count"] == 0 and same["before"]["total_count"] == 700
+    assert re.search(r"#1 +-195 KiB +488 KiB → 293 KiB live.*\n +keep ",
+                     lab.run(ALLOCBPF, "report", "--diff", "new.allocbpf", "old.allocbpf"))
+
+
+def test_diff_of_other_processes(lab):
+    record(lab, "old.allocbpf", "sh", "-c", f"{BUILT}/answers events 10; true")
+    record(lab, "new.allocbpf", "sh", "-c", f"{BUILT}/heap leak 0; true")
+    text = lab.run(ALLOCBPF, "report", "--diff", "old.allocbpf", "new.allocbpf")
+    assert re.search(r"answers  only in the base\n\nHEAP  -29\.3 KiB", text) and "heap  not in the base" in text
+
+
+def test_the_size_does_not_follow_the_run(lab):
+    short, long = (record(lab, f"{steps}.allocbpf", BUILT / "answers", "mixed", 50, now=steps).stat().st_size
+                   for steps in ("200", "2000"))
+    assert long < 1.3 * short
+
+
+def test_bad_files_are_refused(lab):
+    good = record(lab, "good.allocbpf", BUILT / "answers", "events", 10).read_bytes()
+    head, records = good[:HEAD_BYTES], gzip.decompress(good[HEAD_BYTES:])
+    unknown = struct.pack("<I", 60004) + b"\x7a\xe0\xd4\x03" + bytes(60000)
+    files = [(good[:length], "truncated") for length in (5, HEAD_BYTES, len(good) // 2, len(good) - 1)] + [
+        (b"", "empty"), (b"{}\n" * 100, "not a saved profile"), (good + b"x", "damaged"),
+        (good[:-6] + bytes([good[-6] ^ 1]) + good[-5:], "damaged"),
+        (head[:-4] + struct.pack("<I", 99) + good[HEAD_BYTES:], "version 99"),
+        (head + gzip.compress(records + unknown * 500, 1), "--max-memory"),
+        (head + gzip.compress(records + bytes(4 << 20), 1), "--max-memory")]
+    for contents, words in files:
+        (lab.folder / "bad").write_bytes(contents)
+        run = lab.start(ALLOCBPF, "report", "--max-memory", "32M", "bad")
+        assert run.wait() == 1 and not run.out and words in run.err and len(run.err.splitlines()) == 2
+    (lab.folder / "later").write_bytes(head + gzip.compress(records + unknown))
+    assert read(lab, "later") == read(lab, "good.allocbpf")
+
+
+def test_a_full_disk_leaves_the_last_file_whole(lab):
+    (lab.folder / "disk").mkdir()
+    mounted = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=64k none disk; exec "$@"', "-")
+    target = lab.target("answers", "events", 10)
+    profiler = lab.attach(target.pid, "-w", "disk/run.allocbpf", under=mounted)
+    keeper = lab.start("nsenter", "-m", "-t", profiler.pid, "sh", "-c", "echo ready; read line")
+    keeper.expect("ready")
+    disk = Path(f"/proc/{keeper.pid}/root{lab.folder}/disk")
+    target.play()
+    profiler.signal(signal.SIGUSR1)
+    profiler.expect("{")
+    with pytest.raises(OSError):
+        (disk / "filler").write_bytes(bytes(1 << 20))
+    profiler.signal(signal.SIGUSR1)
+    profiler.expect("allocbpf: cannot write disk/run.allocbpf: No space", stream="err")
+    profiler.signal(signal.SIGINT)
+    assert profiler.wait() == 1 and profiler.reports()[-1]["final"]
+    assert read(lab, disk / "run.allocbpf") == profiler.reports()[0]
+    assert sorted(os.listdir(disk)) == ["filler", "run.allocbpf"]
+
+
+def test_the_file_is_whole_at_every_moment(lab):
+    target, path = lab.target("answers", "mixed", 50), lab.folder / "run.allocbpf"
+    profiler = lab.attach(target.pid, "-w", path, "-i", "1ms", stdout=subprocess.PIPE)
+    profiler.popen.stdout.close()  # with -w, that is no reason to stop
+    target.play("spiked")
+    wait_until(path.exists, "file")
+    times = set()
+    wait_until(lambda: times.add(read(lab, path)["elapsed_seconds"]) or len(times) > 20, "20 profiles")
+    profiler.signal(signal.SIGKILL)
+    profiler.wait()
+    assert not read(lab, path)["final"]
+
+
+def test_a_file_that_cannot_be_written_is_refused_first(lab):
+    run = lab.start(ALLOCBPF, "-w", "nowhere/run.json", "--", "touch", "ran")
+    assert run.wait() == 125 and "nowhere/run.json" in run.err and not (lab.folder / "ran").exists()

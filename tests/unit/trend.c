@@ -1,0 +1,215 @@
+/* Peaks, timelines and verdicts, on made-up histories whose answers are known. */
+#include "model.h"
+
+#include <math.h>
+
+#define TICK (10 * MILLISECOND)
+
+static void release_at(struct image *image, uint64_t address, uint64_t time)
+{
+	image_advance(image, time);
+	image_release(image, address, time);
+}
+
+static const struct row *row_of(const struct snapshot *snapshot, uint64_t stack)
+{
+	for_each_row(row, &snapshot->images->views[VIEW_HEAP])
+		if (row->trace && row->trace->frames[0] == stack)
+			return row;
+	fail();
+	abort();
+}
+
+static struct trend trend_at(struct image *image, uint64_t stack, uint64_t time)
+{
+	struct snapshot *snapshot = ranked_at(image, SORT_GROWTH, time);
+	struct trend trend = row_of(snapshot, stack)->trend;
+
+	snapshot_destroy(snapshot);
+	return trend;
+}
+
+static void each_stack_has_its_share_of_the_peak(void **state)
+{
+	enum { STACKS = 20, BLOCKS = 300 };
+
+	for (uint64_t seed = 1; seed <= 20; seed++) {
+		struct image *image = new_image(0, NULL);
+		uint64_t sizes[BLOCKS] = { 0 }, held[STACKS] = { 0 }, at_peak[STACKS] = { 0 };
+		uint64_t random = seed, live = 0, peak = 0;
+
+		for (uint64_t step = 1; step < 3000; step++) {
+			uint64_t block = random_below(&random, BLOCKS), size = sizes[block];
+
+			sizes[block] = size ? 0 : 1 + random_below(&random, 1000);
+			if (size)
+				release_at(image, block + 1, step * TICK);
+			else
+				allocate_at(image, block + 1, sizes[block], block % STACKS,
+					    step * TICK);
+			held[block % STACKS] += sizes[block] - size;
+			live += sizes[block] - size;
+			if (live > peak)
+				memcpy(at_peak, held, sizeof(held));
+			peak = MAX(peak, live);
+		}
+
+		struct snapshot *snapshot = ranked_at(image, SORT_PEAK, 3000 * TICK);
+
+		assert_int_equal(snapshot->images->views[VIEW_HEAP].cost.peak_bytes, peak);
+		for (uint64_t stack = 0; stack < STACKS; stack++)
+			assert_int_equal(row_of(snapshot, stack)->cost.peak_bytes, at_peak[stack]);
+		snapshot_destroy(snapshot);
+		profile_destroy(image->profile);
+	}
+}
+
+static void a_spike_outlasts_a_full_table(void **state)
+{
+	struct image *image = new_image(0, NULL);
+
+	allocate_at(image, 1, MIB, UINT32_MAX, TICK);
+	release_at(image, 1, 6 * TICK);
+	for (uint64_t i = 0; i < 20000; i++) {
+		allocate_at(image, 1, 2 * KIB, i % 2000, SECOND + i * TICK);
+		release_at(image, 1, SECOND + i * TICK);
+	}
+
+	struct snapshot *snapshot = ranked_at(image, SORT_PEAK, 300 * SECOND);
+	const struct view_snapshot *heap = &snapshot->images->views[VIEW_HEAP];
+
+	assert_true(heap->losses.counts[LOSS_EVICTED]);
+	assert_int_equal(heap->rows->trace->frames[0], UINT32_MAX);
+	assert_int_equal(heap->cost.temporary_count, 20000);
+	assert_int_equal(snapshot->images->timeline.points[1].high_bytes[VIEW_HEAP], MIB);
+	snapshot_destroy(snapshot);
+	profile_destroy(image->profile);
+}
+
+static void the_points_are_true_however_long_the_run(void **state)
+{
+	struct image *image = new_image(0, NULL);
+
+	for (uint64_t second = 1; second < 20000; second++) {
+		allocate_at(image, second, 1, 1, second * SECOND);
+		if (second % 997)
+			continue;
+
+		struct snapshot *snapshot = ranked_at(image, SORT_LIVE, second * SECOND);
+		const struct timeline *timeline = &snapshot->images->timeline;
+
+		assert_in_range(timeline->count, TIMELINE_POINTS / 2, TIMELINE_POINTS);
+		for (uint32_t i = 0; i < timeline->count; i++) {
+			uint64_t bytes = timeline_time(timeline, i) / SECOND;
+
+			assert_int_equal(timeline->points[i].live_bytes[VIEW_HEAP], bytes);
+			assert_int_equal(row_of(snapshot, 1)->history->live_bytes[i], bytes);
+		}
+		snapshot_destroy(snapshot);
+	}
+	profile_destroy(image->profile);
+}
+
+enum { LEAK = 1, CACHE, NOISE, STEP, LATE, TEMPORARY };
+
+/* The cache has 1,500 blocks, and gets the address that it frees if it REUSES. */
+static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, bool reuses,
+		      uint64_t *random)
+{
+	const uint64_t time = tick * TICK, entry = (CACHE << 24) + tick % 1500;
+	const uint64_t moved = reuses ? 0 : 1 << 20;
+
+	release_at(image, entry + (tick > 1500 ? moved : 0), time);
+	allocate_at(image, entry + moved, cache_size, CACHE, time);
+	allocate_at(image, (LEAK << 24) + tick, 100, LEAK, time);
+	if (tick > 1)
+		release_at(image, NOISE, time);
+	allocate_at(image, NOISE, 1000 + random_below(random, 1000), NOISE, time);
+	allocate_at(image, TEMPORARY, 50, TEMPORARY, time);
+	release_at(image, TEMPORARY, time);
+	if (tick == 600)
+		allocate_at(image, STEP, MIB, STEP, time);
+	if (tick > 4000)
+		allocate_at(image, (LATE << 24) + tick, 10, LATE, time);
+	image->facts.rss_bytes += 100;
+}
+
+static void a_leak_grows_and_a_full_cache_does_not(void **state)
+{
+	struct image *image = new_image(0, NULL);
+	uint64_t random = 1;
+
+	for (uint64_t tick = 1; tick <= 6000; tick++) {
+		uint64_t time = tick * TICK;
+
+		play_tick(image, tick, 4000, true, &random);
+		if (tick % 50)
+			continue;
+		assert_int_equal(trend_at(image, LEAK, time).verdict,
+				 tick <= 200 ? VERDICT_TOO_EARLY : VERDICT_GROWING);
+		assert_int_not_equal(trend_at(image, CACHE, time).verdict, VERDICT_GROWING);
+		assert_true(trend_at(image, CACHE, time).rate < 1);
+		assert_int_not_equal(trend_at(image, NOISE, time).verdict, VERDICT_GROWING);
+		assert_true(tick <= 200 ||
+			    trend_at(image, TEMPORARY, time).verdict == VERDICT_FLAT);
+		assert_true(tick < 600 || trend_at(image, STEP, time).verdict != VERDICT_GROWING);
+	}
+	assert_true(fabs(trend_at(image, LEAK, 6000 * TICK).rate - 10000) < 10);
+	assert_int_equal(trend_at(image, CACHE, 6000 * TICK).verdict, VERDICT_FLAT);
+	assert_int_equal(trend_at(image, STEP, 6000 * TICK).verdict, VERDICT_FLAT);
+	assert_int_equal(trend_at(image, LATE, 6000 * TICK).verdict, VERDICT_GROWING);
+	profile_destroy(image->profile);
+}
+
+static void a_cache_is_no_leak_whatever_hides_it(void **state)
+{
+	for (int way = 0; way < 3; way++) {
+		struct image *image = new_image(0, NULL);
+		uint64_t random = 1;
+
+		image->facts.sees_every_block = way != 2;
+		for (uint64_t tick = 1; tick <= 3000; tick++) {
+			play_tick(image, tick, way == 1 ? 100 : 4000, way != 0, &random);
+			assert_true(tick % 50 ||
+				    trend_at(image, CACHE, tick * TICK).verdict != VERDICT_GROWING);
+		}
+		profile_destroy(image->profile);
+	}
+}
+
+/* The draw is made here as BPF and the gate make it. */
+static void the_stated_error_holds_as_often_as_it_claims(void **state)
+{
+	enum { RUNS = 400, BLOCKS = 3000, MEAN = 16384 };
+	uint64_t random = 1;
+	double ratios = 0;
+	int held = 0;
+
+	for (int run = 0; run < RUNS; run++) {
+		struct image *image = new_image(0, NULL);
+		const struct cost *cost = &image->views[VIEW_HEAP].cost;
+		double truth = 0;
+
+		image->facts.sample_bytes = MEAN;
+		image->profile->options.seed = run;
+		for (uint64_t i = 1; i <= BLOCKS; i++) {
+			uint64_t size = random_below(&random, i % 50 ? 1000 : 40000);
+
+			truth += (double)size;
+			if ((double)random_next(&random) * 0x1p-64 <
+			    -expm1(-(double)(size + SAMPLE_PADDING) / MEAN))
+				allocate_at(image, i, size, 1, 1);
+		}
+		ratios += (double)cost->live_bytes / truth;
+		held += fabs((double)cost->live_bytes - truth) <=
+			(double)margin_of_error(cost->live_variance);
+		profile_destroy(image->profile);
+	}
+	assert_true(fabs(ratios / RUNS - 1) < 0.01);
+	assert_in_range(held, RUNS * 92 / 100, RUNS * 98 / 100);
+}
+
+RUN_TESTS(TEST(each_stack_has_its_share_of_the_peak), TEST(a_spike_outlasts_a_full_table),
+	  TEST(the_points_are_true_however_long_the_run),
+	  TEST(a_leak_grows_and_a_full_cache_does_not), TEST(a_cache_is_no_leak_whatever_hides_it),
+	  TEST(the_stated_error_holds_as_often_as_it_claims))
