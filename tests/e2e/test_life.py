@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (ALLOCBPF, BUILT, FINAL_JSON, MIB, assert_whole, children_of, fd_infos, links_of,
-                     live, wait_until)
+from harness import (ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, assert_whole, children_of, fd_infos,
+                     links_of, live, wait_until)
 
 TRACEPOINTS = 4
 NEXT = {"NEXT": str(BUILT / "heap")}
@@ -129,6 +129,18 @@ def test_a_main_thread_that_exits_under_the_probes(lab):
                "new probes in the place of the old")
     target.play()
     assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
+
+
+def test_the_thread_with_the_probes_takes_the_pid_in_an_exec(lab):
+    """The next program has an allocator of its own, to be probed under the thread's new id."""
+    program = lab.compile("heap.c", LIBRARIES / "libjemalloc_pic.a", "-lm")
+    target = lab.target("life", "survivor-execs", env={"NEXT": str(program)})
+    profiler = lab.attach(target.pid, "-i", "0.05")
+    target.play("ready", 2)
+    wait_until(lambda: "jemalloc" in profiler.out or "cannot" in profiler.err, "probes")
+    assert "cannot" not in profiler.err
+    target.play()
+    assert live(profiler.final()["processes"][0]["heap"], "from_malloc") == (1110, 10)
 
 
 def test_a_reused_pid_is_not_traced(lab):

@@ -76,6 +76,21 @@ static void end_main_thread(long unused)
 	pthread_exit(NULL);
 }
 
+static void *exec_after_main(void *main_thread)
+{
+	pthread_join((pthread_t)main_thread, NULL);
+	say_and_wait("ready\n");
+	return run_next(NULL);
+}
+
+static void leave_exec_to_thread(long unused)
+{
+	pthread_t thread;
+
+	require(!pthread_create(&thread, NULL, exec_after_main, (void *)pthread_self()));
+	pthread_exit(NULL);
+}
+
 SITE static void visit(const char *path, size_t size)
 {
 	void *library = dlopen(path, RTLD_NOW);
@@ -187,6 +202,7 @@ int main(int argc, char **argv)
 		{ "execs", execs, NULL },
 		{ "main-ends", end_main_thread, NULL },
 		{ "main-has-ended", NULL, end_main_thread },
+		{ "survivor-execs", NULL, leave_exec_to_thread },
 		{ "memory-files", code_in_memory_files, NULL },
 		{ "waits", wait_quietly, NULL },
 		{ "trapped", trapped, NULL },

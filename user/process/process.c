@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#define EXITING_FLAG 0x00000004	      /* PF_EXITING */
 #define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
 
 static FILE *open_in(int directory, const char *name)
@@ -68,19 +69,25 @@ static bool read_status(int directory, const char *name, struct process_status *
 }
 
 /* The name in stat may hold anything, so fields count from its closing bracket. */
-static bool is_kernel_thread(int directory)
+static unsigned long read_flags(int directory, const char *name)
 {
-	SCOPED_FILE FILE *file = open_in(directory, "stat");
+	SCOPED_FILE FILE *file = open_in(directory, name);
 	char text[512] = "";
 
 	if (!file || !fread(text, 1, sizeof(text) - 1, file))
-		return false;
+		return EXITING_FLAG;
 
 	const char *field = strrchr(text, ')');
 
 	for (int i = 0; field && i < 7; i++)
 		field = strchr(field + 1, ' ');
-	return field && strtoul(field, NULL, 10) & KERNEL_THREAD_FLAG;
+	return field ? strtoul(field, NULL, 10) : EXITING_FLAG;
+}
+
+/* Newer kernels announce a thread's exit while it still has the process's memory. */
+static bool is_live(int directory, const char *stat_name)
+{
+	return !(read_flags(directory, stat_name) & (EXITING_FLAG | KERNEL_THREAD_FLAG));
 }
 
 static struct error *no_such_process(pid_t id)
@@ -95,7 +102,7 @@ static struct error *check_traceable(const struct process *process)
 	if (process->pid == getpid())
 		return error_new("Name another process.", "pid %d is allocbpf itself",
 				 process->pid);
-	if (is_kernel_thread(process->directory))
+	if (read_flags(process->directory, "stat") & KERNEL_THREAD_FLAG)
 		return error_new(
 			"Kernel memory is not traced; for that, use bcc's memleak without -p.",
 			"pid %d is a kernel thread", process->pid);
@@ -168,9 +175,7 @@ struct process process_duplicate(const struct process *process)
 
 pid_t process_live_thread(const struct process *process)
 {
-	struct process_status status;
-
-	if (read_status(process->directory, "status", &status) && status.has_memory)
+	if (is_live(process->directory, "stat"))
 		return process->pid;
 
 	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -178,9 +183,9 @@ pid_t process_live_thread(const struct process *process)
 	pid_t found = 0;
 
 	for (struct dirent *entry; threads && !found && (entry = readdir(threads));) {
-		SCOPED char *name = xasprintf("%s/status", entry->d_name);
+		SCOPED char *name = xasprintf("%s/stat", entry->d_name);
 
-		if (read_status(fd, name, &status) && status.has_memory)
+		if (is_live(fd, name))
 			found = (pid_t)strtol(entry->d_name, NULL, 10);
 	}
 	if (threads)

@@ -32,7 +32,7 @@ struct process process_self(void);
 /* Another hold on the same process. */
 struct process process_duplicate(const struct process *process);
 
-/* A thread that still has the process's memory: the main one if it can be. 0 if there is none. */
+/* A thread that has not begun to exit: the main one if it can be. 0 if there is none. */
 pid_t process_live_thread(const struct process *process);
 
 /* The /proc directory of that thread, where the memory's files are; or -1. */

@@ -47,10 +47,17 @@ static void let_go_of_unmapped(struct review *review, struct target *target)
 	target->probed_count = kept;
 }
 
+static void set_anchor(struct attached *attached, struct anchor anchor)
+{
+	attached->anchor = anchor;
+	attached->target->shared->anchor = anchor.thread;
+}
+
 /* A gate goes with its image. What could not be probed before an exec gets another try after it. */
 static void begin_afresh(struct review *review)
 {
 	struct attached *attached = review->attached;
+	struct anchor anchor = attached->anchor;
 	size_t kept = 0;
 
 	if (attached->heap.gated || review->anchor_gone)
@@ -60,6 +67,10 @@ static void begin_afresh(struct review *review)
 			attached->tried[kept++] = attached->tried[i];
 	attached->tried_count = kept;
 	attached->image = review->image;
+	/* An anchor that has not gone made the exec, and has taken the process's id. */
+	anchor.thread = attached->target->process.pid;
+	if (kept)
+		set_anchor(attached, anchor);
 }
 
 static void look(struct targets *targets, void *context)
@@ -79,9 +90,8 @@ static void look(struct targets *targets, void *context)
 	review->image = target->image->facts.number;
 	review->anchor_gone = target->anchor_gone;
 	target->anchor_gone = false;
-	if (review->anchor_gone)
-		target->probed_count = 0;
-	else if (!review->image || now() - target->image->facts.began > RELOADING_TIME)
+	if (!review->anchor_gone &&
+	    (!review->image || now() - target->image->facts.began > RELOADING_TIME))
 		let_go_of_unmapped(review, target);
 }
 
@@ -91,11 +101,12 @@ static void tell(struct targets *targets, void *context)
 	struct target *target = review->attached->target;
 
 	target->anchor = review->attached->anchor;
-	if (review->newly_probed.module)
-		*APPEND(target->probed, target->probed_count) = review->newly_probed;
 	if (!target->image)
 		return;
 	target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE] += review->left_a_gap;
+	if (!review->newly_probed.module || target->anchor_gone)
+		return;
+	*APPEND(target->probed, target->probed_count) = review->newly_probed;
 	target_review_modules(targets, target);
 }
 
@@ -111,15 +122,20 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 			   struct tried_module *tried)
 {
 	const struct allocator_probes *allocator = &module_landmarks(tried->module)->allocator;
+	const struct process *process = &attached->target->process;
 	struct anchor anchor;
-	struct error *error =
-		capture_choose_anchor(tracer->capture, &attached->target->process, &anchor);
+	struct error *error = capture_choose_anchor(tracer->capture, process, &anchor);
 
 	if (error)
 		return error;
 	if (!attached->tried_count) {
-		attached->anchor = anchor;
-		attached->target->shared->anchor = anchor.thread;
+		set_anchor(attached, anchor);
+		/* BPF tells of its exit only from now on, and uprobe_multi accepts a dead one. */
+		if (process_live_thread(process) != anchor.thread) {
+			errno = ESRCH;
+			return error_from_errno("Attach while it runs.", "cannot probe process %d",
+						process->pid);
+		}
 	}
 
 	const struct sites *sites = anchor.entries_only ? &allocator->plain : &allocator->tuned;

@@ -190,6 +190,7 @@ void target_lose_anchor(struct targets *targets, struct target *target)
 	if (target->anchor.backend == BACKEND_PERF)
 		target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE]++;
 	target->anchor_gone = true;
+	target->probed_count = 0;
 	eventfd_write(targets->news, 1);
 }
 

@@ -2,6 +2,7 @@
 #include "user/base/text.h"
 #include "user/tracer/internal.h"
 
+#include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/sysinfo.h>
@@ -246,7 +247,8 @@ static void update_probes(struct tracer *tracer, struct attached *attached)
 {
 	struct error *error = probing_update(tracer, attached);
 
-	if (error && process_live_thread(&attached->target->process))
+	/* For want of a thread, it is tried again. */
+	if (error && error->number != ESRCH && process_live_thread(&attached->target->process))
 		tracer->options.warn(error);
 	else
 		error_destroy(error);
