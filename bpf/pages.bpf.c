@@ -4,6 +4,7 @@
  *
  * These two tracepoints need no tracefs. They see every system call on the machine, so each
  * looks at the number first. */
+#include "bpf/abi/gate.h"
 #include "bpf/calls.h"
 #include "bpf/path.h"
 
@@ -185,6 +186,16 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 		count_dropped(current, DROPPED_PAGES);
 }
 
+/* A thread makes those for allocbpf, so they are not its program's doing. */
+static __always_inline bool maps_a_gate(const struct pt_regs *registers)
+{
+	__u64 arguments[6];
+
+	system_call_arguments(registers, arguments);
+	return system_call_number(registers) == SYSCALL_MMAP &&
+	       arguments[4] >> 32 == GATE_MAPPING_MARK;
+}
+
 SEC("tp_btf/sys_exit")
 int mapping_exit(__u64 *context)
 {
@@ -200,7 +211,7 @@ int mapping_exit(__u64 *context)
 
 	/* A call that seccomp turns away returns, with any result, without having been entered. */
 	current.thread->system_call.began = 0;
-	if (!began || result >= (__u64)-MAX_ERRNO)
+	if (!began || result >= (__u64)-MAX_ERRNO || maps_a_gate(registers))
 		return 0;
 
 	struct walker *walker = take_walker();

@@ -1,19 +1,122 @@
 #include "user/tracer/gating.h"
 
+#include "user/base/clock.h"
+#include "user/gate/gates.h"
+
+struct gating {
+	struct tracer *tracer;
+	struct gates *gates; /* NULL for a child of vfork, which goes through its parent's */
+	struct links links;
+	bool was_disturbed;
+};
+
+static bool are_anothers(const struct tracer *tracer, const struct gates *gates)
+{
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		const struct gating *other = tracer->attached[i]->gating;
+
+		if (other && other->gates && gates_are_shared(gates, other->gates))
+			return true;
+	}
+	return false;
+}
+
+static struct error *begin(struct tracer *tracer, struct attached *attached)
+{
+	struct gates *gates = NULL;
+	struct error *error = gates_open(&attached->target->process, &gates);
+	bool is_guest = !error && are_anothers(tracer, gates);
+
+	if (!error && !is_guest)
+		error = gates_lock(gates)
+				?: gates_vet(gates, attached->mapped, attached->mapped_count);
+	if (error || is_guest)
+		gates_close(gates);
+	if (error)
+		return error;
+	attached->gating = NEW(struct gating);
+	*attached->gating = (struct gating){ .tracer = tracer, .gates = is_guest ? NULL : gates };
+	return NULL;
+}
+
+/* The mapping of a gate makes no record, as it is none of the target's doing. */
+static void read_code(struct targets *targets, void *context)
+{
+	struct target *target = context;
+
+	if (target->image)
+		code_map_read(&target->code, now());
+}
+
+static struct error *install(struct gating *gating, struct attached *attached,
+			     const struct mapped_module *allocator)
+{
+	struct gate_probe probe;
+	struct error *error = gates_install(gating->gates, attached->mapped, attached->mapped_count,
+					    allocator, &probe);
+
+	if (error)
+		return error;
+
+	SCOPED_FD int file = probe.file;
+	const struct probe_site site = { probe.offset, { { .kind = SITE_GATE } } };
+
+	drain_call(gating->tracer->drain, read_code, attached->target);
+	return capture_probe(gating->tracer->capture, attached->anchor, file, &site, 1,
+			     &gating->links)
+		       ?: gates_start(gating->gates, attached->heap.sample_bytes);
+}
+
 struct error *gating_place(struct tracer *tracer, struct attached *attached, struct module *module)
 {
-	return error_new("Use --sample.", "%s cannot be gated", module->name.path);
+	struct error *error = attached->gating ? NULL : begin(tracer, attached);
+	const struct mapped_module *allocator = attached->mapped;
+
+	if (error || !attached->gating->gates)
+		return error;
+	while (allocator->module != module)
+		allocator++;
+	return install(attached->gating, attached, allocator);
 }
 
 void gating_remove(struct attached *attached, struct links *links)
 {
-}
+	struct gating *gating = attached->gating;
 
-uint64_t gating_dropped(struct attached *attached)
-{
-	return 0;
+	if (!gating)
+		return;
+
+	struct error *error = gating->gates ? gates_restore(gating->gates) : NULL;
+
+	if (error)
+		gating->tracer->options.warn(
+			error_remedy(error,
+				     "Its gate is idle, but still in place. Take it out with "
+				     "`allocbpf restore -p %d`.",
+				     attached->target->process.pid));
+	links_take(links, &gating->links);
+	gates_close(gating->gates);
+	free(gating);
+	attached->gating = NULL;
 }
 
 void gating_take_links(struct attached *attached, struct links *links)
 {
+	if (attached->gating)
+		links_take(links, &attached->gating->links);
+}
+
+uint64_t gating_dropped(struct attached *attached)
+{
+	struct gating *gating = attached->gating;
+
+	if (!gating || !gating->gates || gating->was_disturbed ||
+	    !gates_are_disturbed(gating->gates))
+		return 0;
+	gating->was_disturbed = true;
+	gating->tracer->options.warn(error_new(
+		"Leaks in this report may be false. End the other tool, and attach again.",
+		"another tool has changed the gate of pid %d, or put a probe on its jumps",
+		attached->target->process.pid));
+	return 1;
 }

@@ -2,15 +2,11 @@
 #pragma once
 
 #include "user/capture/prices.h"
+#include "user/gate/room.h"
 #include "user/symbols/symbolizer.h"
 #include "user/tracer/drain.h"
 #include "user/tracer/plan.h"
 #include "user/tracer/tracer.h"
-
-struct mapped_module {
-	struct module *module;
-	uint64_t bias; /* from its ELF addresses */
-};
 
 /* Where a module has the function of --per, if at all. */
 struct searched_module {

@@ -53,6 +53,13 @@ static void set_anchor(struct attached *attached, struct anchor anchor)
 	attached->target->shared->anchor = anchor.thread;
 }
 
+static void take_tried_links(struct attached *attached, struct links *links)
+{
+	gating_take_links(attached, links);
+	while (attached->tried_count)
+		links_take(links, &attached->tried[--attached->tried_count].links);
+}
+
 /* A gate goes with its image. What could not be probed before an exec gets another try after it. */
 static void begin_afresh(struct review *review)
 {
@@ -60,8 +67,10 @@ static void begin_afresh(struct review *review)
 	struct anchor anchor = attached->anchor;
 	size_t kept = 0;
 
-	if (attached->heap.gated || review->anchor_gone)
+	if (attached->heap.gated && review->image != attached->image)
 		probing_take_links(attached, &review->stale);
+	else if (review->anchor_gone)
+		take_tried_links(attached, &review->stale);
 	for (size_t i = 0; i < attached->tried_count; i++)
 		if (attached->tried[i].links.count)
 			attached->tried[kept++] = attached->tried[i];
@@ -206,8 +215,7 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 void probing_take_links(struct attached *attached, struct links *links)
 {
 	gating_remove(attached, links);
-	while (attached->tried_count)
-		links_take(links, &attached->tried[--attached->tried_count].links);
+	take_tried_links(attached, links);
 }
 
 static void freeze(struct targets *targets, void *context)
