@@ -5,22 +5,34 @@
 
 #include <inttypes.h>
 
+struct shown_frame frame_at(const struct names *names, uint64_t word, uint32_t source)
+{
+	const struct place *place = names_find(names, word);
+	enum frame_kind outermost = frame_tag(word) == FRAME_JAVA ? KIND_JAVA : KIND_NATIVE;
+
+	return (struct shown_frame){ word, &place->sources[source], names_module(names, word),
+				     source + 1 < place->source_count ? KIND_INLINE : outermost };
+}
+
 bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame)
 {
 	if (!cursor->trace || cursor->frame == cursor->trace->depth)
 		return false;
-
-	uint64_t word = cursor->trace->frames[cursor->frame];
-	const struct place *place = names_find(names, word);
-
-	*frame = (struct shown_frame){ word, &place->sources[cursor->source++],
-				       names_module(names, word), KIND_INLINE };
-	if (cursor->source == place->source_count) {
-		frame->kind = frame_tag(word) == FRAME_JAVA ? KIND_JAVA : KIND_NATIVE;
+	*frame = frame_at(names, cursor->trace->frames[cursor->frame], cursor->source++);
+	if (frame->kind != KIND_INLINE) {
 		cursor->frame++;
 		cursor->source = 0;
 	}
 	return true;
+}
+
+const char *root_label(const struct trace *trace)
+{
+	if (!trace)
+		return OTHER_LABEL;
+	if (trace_cut_reason(trace))
+		return CUT_LABEL;
+	return trace->depth ? NULL : NO_CALLER_LABEL;
 }
 
 char *frame_label(const struct shown_frame *frame, bool full)

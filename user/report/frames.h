@@ -7,6 +7,7 @@
 /* What stands in the place of frames. */
 #define OTHER_LABEL "[other stacks]"
 #define CUT_LABEL "[cut]"
+#define NO_CALLER_LABEL "[no caller]"
 
 enum frame_kind { KIND_NATIVE, KIND_INLINE, KIND_JAVA };
 
@@ -25,6 +26,13 @@ struct frame_cursor {
 
 /* Innermost first. False after the last. */
 bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame);
+
+/* The frames that one word of a trace stands for: from 0, the innermost, to its place's count. */
+struct shown_frame frame_at(const struct names *names, uint64_t word, uint32_t source);
+
+/* What stands above the outermost frame of TRACE, which may be NULL. For a whole stack that has
+ * frames it is NULL. */
+const char *root_label(const struct trace *trace);
 
 /* Its function, shortened unless FULL; or else its file and offset. To be freed. */
 char *frame_label(const struct shown_frame *frame, bool full);

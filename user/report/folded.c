@@ -1,0 +1,147 @@
+/* Folded stacks, as flamegraph.pl reads them: "root;…;leaf value", and in a comparison two values.
+ *
+ * Rows that differ only in what a line cannot show, such as threads and line numbers, are one line.
+ * flamegraph.pl would add up the widths of equal lines, but not their differences. */
+#include "user/profile/frame_set.h"
+#include "user/report/frames.h"
+#include "user/report/remarks.h"
+#include "user/report/report.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A word of a trace as it is written: a function, and those that were inlined into it. */
+struct piece {
+	char *text;
+	uint64_t hash;
+};
+
+struct line {
+	const struct trace *trace;
+	uint64_t before, after;
+};
+
+struct folder {
+	FILE *stream;
+	const struct snapshot *snapshot;
+	bool full;
+	struct frame_set words;
+	struct piece *pieces;
+	size_t piece_count;
+};
+
+/* The format has no escapes. A space before a last number would make that number the value. */
+static char *escaped(const char *label)
+{
+	char *copy = xmalloc(strlen(label) * strlen("\\x00") + 1), *out = copy;
+	const char *tail = label + strlen(label);
+
+	while (tail > label && strchr("0123456789. ", tail[-1]))
+		tail--;
+	for (; *label; label++) {
+		if (*label == ';' || (*label == ' ' && label >= tail))
+			out = stpcpy(out, *label == ';' ? "\\x3b" : "\\x20");
+		else
+			*out++ = *label;
+	}
+	*out = '\0';
+	return copy;
+}
+
+static struct piece make_piece(const struct folder *folder, uint64_t word)
+{
+	static const char *const marks[] = {
+		[KIND_NATIVE] = "",
+		[KIND_INLINE] = "_[i]",
+		[KIND_JAVA] = "_[j]",
+	};
+	const struct names *names = folder->snapshot->names;
+	char *text = NULL;
+
+	for (uint32_t i = names_find(names, word)->source_count; i--;) {
+		struct shown_frame frame = frame_at(names, word, i);
+		SCOPED char *label = frame_label(&frame, folder->full), *safe = escaped(label);
+
+		text = reconcat(text, text ?: "", text ? ";" : "", safe, marks[frame.kind], NULL);
+	}
+	return (struct piece){ text, hash_add_text(0, text ?: "") };
+}
+
+static struct piece piece_of(struct folder *folder, uint64_t word)
+{
+	uint32_t number = frame_set_add(&folder->words, word);
+
+	while (number >= folder->piece_count)
+		*APPEND(folder->pieces, folder->piece_count) = make_piece(folder, word);
+	return folder->pieces[number];
+}
+
+static uint64_t line_key(struct folder *folder, const struct trace *trace)
+{
+	uint64_t key = hash_add_text(0, root_label(trace) ?: "");
+
+	for (size_t i = 0; trace && i < trace->depth; i++)
+		key = hash_add(key, piece_of(folder, trace->frames[i]).hash);
+	return key;
+}
+
+static void write_line(struct folder *folder, const char *process, const struct line *line)
+{
+	const char *root = root_label(line->trace);
+	FILE *stream = folder->stream;
+
+	if (process)
+		fprintf(stream, "%s;", process);
+	fputs(root ?: "", stream);
+	for (size_t i = line->trace ? line->trace->depth : 0; i--;) {
+		if (root || i + 1 < line->trace->depth)
+			fputc_unlocked(';', stream);
+		fputs_unlocked(piece_of(folder, line->trace->frames[i]).text, stream);
+	}
+	if (folder->snapshot->is_comparison)
+		fprintf(stream, " %" PRIu64, line->before);
+	fprintf(stream, " %" PRIu64 "\n", line->after);
+}
+
+static uint64_t value_of(const struct row *row, const struct cost *cost, enum sort_key sort)
+{
+	return cost ? row_value(&(struct row){ .cost = *cost, .trend = row->trend }, sort) : 0;
+}
+
+static void write_view(struct folder *folder, const struct view_snapshot *view, const char *process)
+{
+	SCOPED struct line *lines = NEW_ARRAY(struct line, view->row_count);
+	struct frame_set keys = { 0 };
+
+	for_each_row(row, view) {
+		uint64_t before = value_of(row, row->base, folder->snapshot->sort);
+		uint64_t after = value_of(row, &row->cost, folder->snapshot->sort);
+
+		if (!before && !after)
+			continue;
+
+		struct line *line = &lines[frame_set_add(&keys, line_key(folder, row->trace))];
+
+		*line = (struct line){ row->trace, line->before + before, line->after + after };
+	}
+	for (size_t i = 0; i < keys.count && !ferror(folder->stream); i++)
+		write_line(folder, process, &lines[i]);
+	frame_set_deinit(&keys);
+}
+
+void folded_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+{
+	struct folder folder = { .stream = stream, .snapshot = snapshot, .full = style->full };
+	enum view_kind view = snapshot_main_view(snapshot);
+
+	for_each_image(image, snapshot) {
+		SCOPED char *name = remark_process(image), *process = escaped(name);
+
+		write_view(&folder, &image->views[view],
+			   snapshot->image_count > 1 ? process : NULL);
+	}
+	for (size_t i = 0; i < folder.piece_count; i++)
+		free(folder.pieces[i].text);
+	free(folder.pieces);
+	frame_set_deinit(&folder.words);
+}

@@ -1,0 +1,13 @@
+/* What the formats for other programs say in words, wherever they have room for a remark.
+ *
+ * Each is one line that is safe to print, and is to be freed. */
+#pragma once
+
+#include "user/profile/snapshot.h"
+
+/* "shopd (pid 4121)". */
+char *remark_process(const struct image_snapshot *image);
+
+/* "exact"; or "sampled" or "lossy", and why. Then what the view's figures leave out. */
+char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
+		      enum view_kind view);
