@@ -26,8 +26,10 @@ static __always_inline bool is_traced(struct current *current, struct pt_regs *r
 	keep_own_stack(registers);
 	if (!current_thread(current, DROPPED_HEAP))
 		return false;
-	if (settings.timed)
-		current->thread->at_probe = registers_fingerprint(registers);
+	if (settings.timed) {
+		current->thread->last_probe.time = bpf_ktime_get_ns();
+		note_registers(registers, current->thread->last_probe.registers);
+	}
 	return current->process->tracing & TRACING_HEAP &&
 	       current->process->backend == settings.backend;
 }

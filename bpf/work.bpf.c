@@ -2,6 +2,9 @@
 /* What the heap's figures are set against: units of work, and CPU time. */
 #include "bpf/blocks.h"
 
+#define REFILL_REGISTERS 2
+#define LONGEST_PROBE_NANOSECONDS 30000
+
 SEC("uprobe")
 int unit_of_work(struct pt_regs *registers)
 {
@@ -23,15 +26,33 @@ static __always_inline bool may_be_in_allocator(const struct traced_process *pro
 	return inside;
 }
 
-/* A probe's time is the kernel's, outside any system call. An interrupt that falls due while the
- * kernel is on its way back comes at the next instruction, with the registers still untouched. */
+/* An interrupt that falls due while the kernel is on its way back from a probe comes at the next
+ * instruction, and the two or three after that wait for the pipeline to fill again. Where a probed
+ * branch led is not known, so they are told by how few registers have changed. */
+static __always_inline bool has_just_left_probe(const struct traced_thread *thread,
+						const struct pt_regs *user)
+{
+	__u32 registers[NOTED_REGISTERS];
+	__u64 changed = 0;
+
+	note_registers(user, registers);
+	for (int i = 0; i < NOTED_REGISTERS; i++) {
+		__u64 difference = registers[i] ^ thread->last_probe.registers[i];
+
+		barrier_var(difference); /* each branch would double the verifier's work */
+		changed += (difference + 0xffffffff) >> 32;
+	}
+	return changed <= REFILL_REGISTERS &&
+	       bpf_ktime_get_ns() - thread->last_probe.time < LONGEST_PROBE_NANOSECONDS;
+}
+
+/* In the kernel, only system calls are the program's own time. */
 static __always_inline bool is_probe_time(const struct current *current, __u64 interrupted_pc,
 					  const struct pt_regs *user)
 {
 	if ((__s64)interrupted_pc < 0)
 		return !in_program_system_call(user);
-	return registers_fingerprint(user) == current->thread->at_probe ||
-	       user->ip - trampoline() < PAGE_BYTES;
+	return has_just_left_probe(current->thread, user) || user->ip - trampoline() < PAGE_BYTES;
 }
 
 SEC("perf_event")

@@ -95,11 +95,18 @@ static __always_inline bool in_program_system_call(const struct pt_regs *registe
 	return number >= 0 && number != SYSCALL_URETPROBE && number != SYSCALL_UPROBE;
 }
 
-/* Of the registers that no emulated instruction changes. */
-static __always_inline __u64 registers_fingerprint(const struct pt_regs *registers)
+/* The low halves of some registers that no emulated instruction changes. */
+static __always_inline void note_registers(const struct pt_regs *registers,
+					   __u32 noted[NOTED_REGISTERS])
 {
-	return registers->ax + 3 * registers->bx + 5 * registers->cx + 7 * registers->dx +
-	       11 * registers->si + 13 * registers->di + 17 * registers->bp + 19 * registers->r12;
+	noted[0] = registers->ax;
+	noted[1] = registers->bx;
+	noted[2] = registers->cx;
+	noted[3] = registers->dx;
+	noted[4] = registers->si;
+	noted[5] = registers->di;
+	noted[6] = registers->bp;
+	noted[7] = registers->r12;
 }
 
 /* What a sample of the CPU clock is given. */

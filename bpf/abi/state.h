@@ -72,6 +72,8 @@ struct allocator_call {
 
 #define MAX_CALLS 3 /* one, one in a new_handler, and one in a signal handler */
 
+#define NOTED_REGISTERS 8
+
 struct traced_thread {
 	__u32 id; /* 0 for a free slot */
 	__u16 process;
@@ -82,7 +84,10 @@ struct traced_thread {
 	__u64 time;
 	__u64 last_block; /* that a call under one that may throw has returned */
 	__u64 stack_top;  /* where its last walk ended */
-	__u64 at_probe;	  /* a fingerprint of its registers at the last one */
+	struct {
+		__u64 time;
+		__u32 registers[NOTED_REGISTERS];
+	} last_probe; /* under --time */
 	struct allocator_call calls[MAX_CALLS];
 	struct {
 		__u64 began;

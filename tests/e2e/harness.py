@@ -28,6 +28,11 @@ def wait_until(condition, what, patience=PATIENCE, pause=0.005):
         time.sleep(pause)
 
 
+def whole_lines(text):
+    """The last may still be being written."""
+    return text.split("\n")[:-1]
+
+
 class Process:
     """A child whose output goes to files, so that it never waits for us."""
 
@@ -52,7 +57,7 @@ class Process:
         """Waits for the COUNTth line that begins with START."""
         def said():
             ended = self.popen.poll() is not None
-            lines = getattr(self, stream).splitlines()
+            lines = whole_lines(getattr(self, stream))
             enough = sum(line.startswith(start) for line in lines) >= count
             assert enough or not ended, f"status {self.popen.returncode}: {self.err}"
             return enough
@@ -73,7 +78,7 @@ class Process:
         return self.popen.wait(PATIENCE)
 
     def reports(self):
-        return [json.loads(line) for line in self.out.splitlines() if line.startswith("{")]
+        return [json.loads(line) for line in whole_lines(self.out) if line.startswith("{")]
 
     def interrupt(self):
         self.signal(signal.SIGINT)

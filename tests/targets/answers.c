@@ -123,6 +123,7 @@ SITE static void compute(void)
 SITE static void clear(void)
 {
 	free(use(calloc(1, 100000)));
+	use(NULL);
 }
 
 static void busy(long milliseconds)
