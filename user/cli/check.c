@@ -4,6 +4,7 @@
 #include "user/capture/kernel.h"
 #include "user/capture/prices.h"
 #include "user/cli/trace.h"
+#include "user/gate/gates.h"
 #include "user/process/resident.h"
 #include "user/tracer/plan.h"
 
@@ -130,7 +131,8 @@ static bool has_lines(const struct check *check, const struct module *module)
 	return found;
 }
 
-static void check_modules(const struct check *check, const struct code_map *code)
+/* Returns whether there is an allocator. */
+static bool check_modules(const struct check *check, const struct code_map *code)
 {
 	SCOPED char *without_lines = NULL;
 	bool has_allocator = false;
@@ -156,6 +158,7 @@ static void check_modules(const struct check *check, const struct code_map *code
 			    error_new("Install debug packages, or use --debug-dir or --debuginfod.",
 				      "no lines, and only the names that they keep, for:%s",
 				      without_lines));
+	return has_allocator;
 }
 
 static void check_java(struct code_map *code)
@@ -168,6 +171,52 @@ static void check_java(struct code_map *code)
 		print_error("note", error_new("Java frames need HotSpot 8, 11, 17, 21 or 25.",
 					      "its JVM does not export %s", java.problem));
 	java_deinit(&java);
+}
+
+static struct error *vet_gates(struct gates *gates, const struct code_map *code)
+{
+	SCOPED struct mapped_module *mapped = NEW_ARRAY(struct mapped_module, code->seen_count);
+	size_t count = 0;
+
+	for (size_t i = 0; i < code->seen_count; i++) {
+		mapped[count].module = code->seen[i].module;
+		count += code_map_bias(code, mapped[count].module, &mapped[count].bias);
+	}
+	return gates_vet(gates, mapped, count);
+}
+
+static void report_old_gate(const struct gates *gates, pid_t pid)
+{
+	if (gates_are_in_use(gates))
+		print_error("note", error_remedy(error_new("", "a gate was left in place by an "
+							       "earlier --fast; it does no harm"),
+						 "Take it out with `allocbpf restore -p %d`. The "
+						 "next --fast takes it over.",
+						 pid));
+	else if (gates_exist(gates))
+		good("an earlier gate is mapped, and nothing leads to it");
+}
+
+/* The other modes work without, so this never fails the check. */
+static void check_gate(const struct code_map *code)
+{
+	struct gates *gates = NULL;
+	struct error *error = gates_open(code->process, &gates) ?: gates_lock(gates);
+
+	if (!error) {
+		report_old_gate(gates, code->process->pid);
+		error = vet_gates(gates, code);
+	}
+	gates_close(gates);
+	if (!error) {
+		good("--fast can be used");
+		return;
+	}
+
+	SCOPED char *cause = error->cause;
+
+	error->cause = xasprintf("--fast cannot be used: %s", cause);
+	print_error("note", error);
 }
 
 static void check_process(struct check *check, pid_t pid)
@@ -195,7 +244,8 @@ static void check_process(struct check *check, pid_t pid)
 	};
 
 	code_map_read(&code, 0);
-	check_modules(check, &code);
+	if (check_modules(check, &code) && check->options.capture.heap)
+		check_gate(&code);
 	check_java(&code);
 	code_map_deinit(&code);
 	modules_destroy(code.modules);
