@@ -20,7 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (error)
 		require(error->wrong_usage && *error->cause && *error->remedy);
 	else if (options.action == ACTION_TRACE)
-		require(options.max_memory >= MIN_MEMORY && !options.pid_count != !options.command);
+		require(options.max_memory >= MIN_MEMORY &&
+			!options.pid_count + !options.command + !match_is_given(&options.match) ==
+				2);
 	error_destroy(error);
 	options_deinit(&options);
 	return 0;

@@ -4,6 +4,7 @@
 
 static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERVAL [COUNT]]\n"
 			    "       allocbpf [OPTION...] -- COMMAND [ARG...]\n"
+			    "       allocbpf --all | --comm NAME | --cgroup PATH [OPTION...]\n"
 			    "       allocbpf report [OPTION...] FILE\n"
 			    "       allocbpf check [-p PID]\n"
 			    "       allocbpf restore -p PID\n";

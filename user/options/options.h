@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/base/error.h"
+#include "user/process/match.h"
 #include "user/report/report.h"
 #include "user/report/selection.h"
 
@@ -30,6 +31,7 @@ struct options {
 	/* What to trace. */
 	pid_t *pids;
 	size_t pid_count;
+	struct process_match match;
 	char **command; /* ends with NULL; or NULL */
 	const char *user;
 	const char *object, *symbols_prefix;

@@ -184,6 +184,7 @@ struct error *options_parse(struct options *options, int argc, char **argv)
 void options_deinit(struct options *options)
 {
 	free(options->pids);
+	match_deinit(&options->match);
 	selection_deinit(&options->selection);
 	free(options->files);
 	freeargv(options->command);

@@ -88,6 +88,19 @@ struct error *add_pids(struct options *options, const struct option *option, con
 	return NULL;
 }
 
+struct error *add_name(struct options *options, const struct option *option, const char *value)
+{
+	match_add_name(&options->match, value);
+	return *value ? NULL : refuse(option, value, "a name", "Give one that `ps -e` shows.");
+}
+
+struct error *add_cgroup(struct options *options, const struct option *option, const char *value)
+{
+	match_add_cgroup(&options->match, value);
+	return *value ? NULL
+		      : refuse(option, value, "a cgroup", "Give one that `systemd-cgls` shows.");
+}
+
 /* CHOICES ends with NULL. */
 static struct error *choose(const struct option *option, const char *value,
 			    const char *const *choices, int *choice)

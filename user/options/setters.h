@@ -3,7 +3,7 @@
 
 #include "user/options/table.h"
 
-option_setter set_flag, set_size, set_time, set_age, set_duration, set_count, add_pids, set_sort,
-	set_format, add_file, set_percent, set_overhead, set_top, set_sample, set_view, set_unwind,
-	set_action, set_text, set_command, set_sample_rate, add_debug_directory, set_regex,
-	add_group, always_so, refuse_kernel_memory, refuse_ebpf;
+option_setter set_flag, set_size, set_time, set_age, set_duration, set_count, add_pids, add_name,
+	add_cgroup, set_sort, set_format, add_file, set_percent, set_overhead, set_top, set_sample,
+	set_view, set_unwind, set_action, set_text, set_command, set_sample_rate,
+	add_debug_directory, set_regex, add_group, always_so, refuse_kernel_memory, refuse_ebpf;

@@ -39,12 +39,19 @@ static struct error *settle_report(const struct options *options)
 
 static struct error *settle_trace(struct options *options, const struct option *of_heap)
 {
+	const struct process_match *match = &options->match;
 	enum sort_key sort = options->selection.sort;
 
-	if (!options->pid_count && !options->command)
+	if (!options->pid_count && !options->command && !match_is_given(match))
 		options->action = ACTION_SHORT_USAGE;
 	if (options->pid_count && options->command)
 		return error_usage("Give one or the other.", "both -p and a command were given");
+	if (match_is_given(match) && (options->pid_count || options->command))
+		return error_usage("Give one or the other.",
+				   "--all, --comm and --cgroup do not go with -p or a command");
+	if (match->all && (match->name_count || match->cgroup_count || options->fast))
+		return error_usage("Leave --all out, and choose with --comm or --cgroup.",
+				   "--all does not go with --comm, --cgroup or --fast");
 	if (options->user && !options->command)
 		return error_usage("Leave it out, or give a command after --.",
 				   "--user is for a command that allocbpf starts");

@@ -23,6 +23,11 @@ struct process_status {
 	bool has_seccomp, has_shadow_stack;
 };
 
+struct process_size {
+	uint64_t virtual_bytes, rss_bytes;
+	uint64_t anonymous_bytes; /* of those that are resident */
+};
+
 /* ID may be that of any of its threads. Refuses what cannot be traced. */
 struct error *process_open(struct process *process, pid_t id);
 void process_close(struct process *process);
@@ -42,6 +47,8 @@ int process_open_directory(const struct process *process);
 FILE *process_open_file(const struct process *process, const char *name);
 
 bool process_read_status(const struct process *process, struct process_status *status);
+/* Far cheaper than the status. */
+bool process_read_size(const struct process *process, struct process_size *size);
 bool process_has_ended(const struct process *process);
 uint64_t process_cpu_time(const struct process *process);
 

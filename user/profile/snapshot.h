@@ -146,7 +146,8 @@ struct snapshot {
 	char *unit_function; /* of --per; or NULL */
 	bool timed;	     /* by --time */
 	bool lists_blocks;
-	bool sizes_limited; /* by -z or -Z */
+	bool sizes_limited;   /* by -z or -Z */
+	bool ranks_processes; /* they were found, not named, and may be many */
 	bool is_comparison;
 	time_t base_time;
 	struct losses losses; /* of all images */
@@ -166,6 +167,7 @@ struct snapshot {
 struct scope {
 	uint64_t ended_since; /* those that ended before it are left out */
 	int pid;	      /* 0 for all */
+	bool brief; /* the views' own figures alone: no rows, and nothing of what is resident */
 };
 
 struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope);

@@ -1,15 +1,40 @@
 /* Tracing a set of processes, from loading the programs to a snapshot that is ready to print.
  *
- * One thread controls the tracer. One other may ask for snapshots. */
+ * One thread controls the tracer. Any other may ask for snapshots. */
 #pragma once
 
 #include "user/binary/debug_files.h"
+#include "user/process/match.h"
 #include "user/tracer/fold.h"
 
-struct tracer_options {
-	struct capture_options capture; /* less the sizes, which come from max_memory */
-	uint64_t max_memory;
+/* A target, as its watcher is told of it. */
+struct sighting {
+	const struct process *process;
+	unsigned image; /* the count of its execs */
+	const char *name;
+	struct process_size size; /* at the last tick */
 	struct heap_choice heap;
+	bool too_hot; /* its heap probes were taken off, for max_overhead */
+	void **note;  /* the watcher's own, which starts as NULL */
+};
+
+/* For a caller that decides whose heaps to trace. It is called on the controlling thread. */
+struct watcher {
+	/* For each target, at each tick. It may call tracer_choose_heap(). */
+	void (*see)(void *context, const struct sighting *sighting);
+	/* Once for each target, when it is let go of; if it has not ended, with END_NOT_YET. Its
+	 * last image is kept for snapshots only if this returns true, and then until
+	 * tracer_forget(). */
+	bool (*part)(void *context, const struct sighting *sighting, struct ending ending);
+	void *context;
+};
+
+struct tracer_options {
+	const struct process_match *match; /* of the processes to find; or NULL */
+	struct watcher watcher;		   /* may be empty */
+	struct capture_options capture;	   /* less the sizes, which come from max_memory */
+	uint64_t max_memory;
+	struct heap_choice heap;   /* of each new target */
 	double max_overhead;	   /* as a share; 0 for no limit */
 	const char *unit_function; /* or NULL */
 	uint64_t min_age;
@@ -37,6 +62,19 @@ enum arrival {
 struct error *tracer_attach(struct tracer *tracer, const struct process *process,
 			    enum arrival arrival);
 
+/* Attaches to the processes that have come to match. Unless THOROUGH, it looks only at new and
+ * young ones, which costs next to nothing when there are none. */
+void tracer_discover(struct tracer *tracer, bool thorough);
+
+/* Starts tracing a target's heap afresh, or stops and keeps its figures. After an error it is not
+ * traced. The capture's options must allow for the choice. */
+struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_choice heap);
+
+void tracer_limit_overhead(struct tracer *tracer, double max_overhead);
+
+/* Drops the images that ended before TIME. Any thread may ask. */
+void tracer_forget(struct tracer *tracer, uint64_t time);
+
 /* Catches up with a target that is being held, and probes what it has loaded. Until it is RELEASED,
  * it is held whenever it loads more. */
 void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
@@ -56,7 +94,7 @@ int tracer_fd(const struct tracer *tracer);
 /* Probes allocators that have been loaded, and lets go of processes that have ended. */
 void tracer_tend(struct tracer *tracer);
 
-/* To be called about once a second: watches what the probes cost. */
+/* To be called every second or few: notes each target's size, and watches what its probes cost. */
 void tracer_tick(struct tracer *tracer);
 
 size_t tracer_target_count(const struct tracer *tracer);
@@ -67,8 +105,12 @@ void tracer_stop(struct tracer *tracer);
 /* Takes all probes off, which may go on beside the final snapshot. */
 void tracer_detach(struct tracer *tracer);
 
-/* With all rows, but no names yet. */
+/* With all rows, but no names yet. There is one at a time, so this waits for the last to be
+ * released. */
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope);
 
-/* Names the frames of the rows that are left. The names hold until the next call. */
+/* Names the frames of the rows that are left. */
 void tracer_name(struct tracer *tracer, struct snapshot *snapshot);
+
+/* Destroys it, on the thread that asked for it. */
+void tracer_release(struct tracer *tracer, struct snapshot *snapshot);

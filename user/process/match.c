@@ -1,0 +1,130 @@
+#include "user/process/match.h"
+
+#include "user/base/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define NAME_BYTES 15
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define CONTAINER_ID_DIGITS 64
+#define SHORT_ID_DIGITS 12
+
+void match_add_name(struct process_match *match, const char *name)
+{
+	*APPEND(match->names, match->name_count) = xstrndup(name, NAME_BYTES);
+}
+
+void match_add_cgroup(struct process_match *match, const char *path)
+{
+	if (starts_with(path, CGROUP_ROOT) && strchr("/", path[strlen(CGROUP_ROOT)]))
+		path += strlen(CGROUP_ROOT);
+
+	char *whole = xasprintf("/%s", path + strspn(path, "/"));
+
+	for (size_t length = strlen(whole); length && whole[length - 1] == '/';)
+		whole[--length] = '\0';
+	*APPEND(match->cgroups, match->cgroup_count) = whole;
+}
+
+void match_deinit(struct process_match *match)
+{
+	while (match->name_count)
+		free(match->names[--match->name_count]);
+	while (match->cgroup_count)
+		free(match->cgroups[--match->cgroup_count]);
+	free(match->names);
+	free(match->cgroups);
+}
+
+static int open_entry(pid_t pid, const char *name)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool match_has_name(const struct process_match *match, pid_t pid)
+{
+	if (!match->name_count)
+		return true;
+
+	SCOPED_FD int fd = open_entry(pid, "comm");
+	char name[NAME_BYTES + 1];
+	ssize_t length = fd < 0 ? 0 : read(fd, name, sizeof(name));
+
+	name[MAX(length - 1, 0)] = '\0';
+	for (size_t i = 0; length > 0 && i < match->name_count; i++)
+		if (!strcmp(name, match->names[i]))
+			return true;
+	return false;
+}
+
+/* In the unified hierarchy, or in the memory controller's where that is apart. Takes over FD. */
+static char *read_cgroup(int fd)
+{
+	SCOPED_FILE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	SCOPED char *line = NULL;
+	char *path = NULL;
+	size_t room = 0;
+
+	while (file && getline(&line, &room, file) > 0) {
+		const char *controllers = strchrnul(line, ':');
+
+		if (starts_with(controllers, ":memory:") ||
+		    (starts_with(line, "0::") && (!path || !strcmp(path, "/")))) {
+			const char *found = strchr(controllers + 1, ':') + 1;
+
+			free(path);
+			path = xstrndup(found, strcspn(found, "\n"));
+		}
+	}
+	return path;
+}
+
+bool match_has_cgroup(const struct process_match *match, pid_t pid)
+{
+	SCOPED char *path = match->cgroup_count ? read_cgroup(open_entry(pid, "cgroup")) : NULL;
+
+	for (size_t i = 0; path && i < match->cgroup_count; i++)
+		if (starts_with(path, match->cgroups[i]) &&
+		    strchr("/", path[strlen(match->cgroups[i])]))
+			return true;
+	return !match->cgroup_count;
+}
+
+char *service_of_cgroup(const char *path)
+{
+	SCOPED char *copy = xstrdup(path);
+	const char *unit = NULL;
+	char *rest;
+
+	for (char *part = strtok_r(copy, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
+		/* Runtimes name it by its id, bare or as RUNTIME-ID.scope. */
+		const char *dash = strrchr(part, '-'), *id = dash ? dash + 1 : part;
+		const char *ending = strrchr(part, '.') ?: "";
+
+		if (strspn(id, "0123456789abcdef") == CONTAINER_ID_DIGITS)
+			return xasprintf("container %.*s", SHORT_ID_DIGITS, id);
+		if (!strcmp(ending, ".service") || !strcmp(ending, ".scope"))
+			unit = part;
+	}
+	return xstrdup(unit ?: strcmp(path, "/") ? path : "");
+}
+
+void process_read_service(const struct process *process, char *service, size_t size)
+{
+	SCOPED char *path = read_cgroup(openat(process->directory, "cgroup", O_RDONLY | O_CLOEXEC));
+	SCOPED char *name = path ? service_of_cgroup(path) : NULL;
+	struct stat theirs, ours;
+
+	if (!name || fstatat(process->directory, "ns/pid", &theirs, 0) ||
+	    stat("/proc/self/ns/pid", &ours))
+		return;
+	if (*name || theirs.st_ino == ours.st_ino)
+		snprintf(service, size, "%s", name);
+	else
+		snprintf(service, size, "pid namespace %lu", theirs.st_ino);
+}

@@ -1,0 +1,43 @@
+/* Choosing processes by name or by cgroup, and saying what they belong to. */
+#pragma once
+
+#include "user/process/process.h"
+
+/* A process must have one of the names, if there are any, and be in or below one of the cgroups, if
+ * there are any. It starts as zeros. */
+struct process_match {
+	bool all;
+	char **names;
+	size_t name_count;
+	char **cgroups; /* as /proc/PID/cgroup has them */
+	size_t cgroup_count;
+};
+
+static inline bool match_is_given(const struct process_match *match)
+{
+	return match->all || match->name_count || match->cgroup_count;
+}
+
+/* The kernel keeps 15 bytes of a name, so only those count. */
+void match_add_name(struct process_match *match, const char *name);
+
+/* With or without /sys/fs/cgroup before it. It need not exist yet. */
+void match_add_cgroup(struct process_match *match, const char *path);
+
+void match_deinit(struct process_match *match);
+
+bool match_has_name(const struct process_match *match, pid_t pid);
+bool match_has_cgroup(const struct process_match *match, pid_t pid);
+
+static inline bool match_has(const struct process_match *match, pid_t pid)
+{
+	return match_has_name(match, pid) && match_has_cgroup(match, pid);
+}
+
+/* The container or unit that a cgroup stands for, or else its path; empty for the root. To be
+ * freed. */
+char *service_of_cgroup(const char *path);
+
+/* The same for a process, in at most SIZE bytes. Leaves SERVICE as it is if the process has gone.
+ */
+void process_read_service(const struct process *process, char *service, size_t size);
