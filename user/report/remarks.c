@@ -4,6 +4,7 @@
 #include "user/base/units.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 __attribute__((format(printf, 2, 3))) static void append(char **text, const char *format, ...)
 {
@@ -22,6 +23,21 @@ char *remark_process(const struct image_snapshot *image)
 	SCOPED char *name = text_printable(image->facts.name);
 
 	return xasprintf("%s (pid %d)", name, image->facts.pid);
+}
+
+char *remark_ending(struct ending ending)
+{
+	if (ending.reason == END_NOT_YET)
+		return NULL;
+	if (ending.reason == END_EXIT)
+		return xasprintf("exited with status %d", ending.code);
+	if (ending.reason == END_SIGNAL && sigabbrev_np(ending.code))
+		return xasprintf("killed by SIG%s", sigabbrev_np(ending.code));
+	if (ending.reason == END_SIGNAL)
+		return xasprintf("killed by signal %d", ending.code);
+	if (ending.reason == END_OOM)
+		return xstrdup("killed by the kernel, for want of memory");
+	return xstrdup(ending.reason == END_EXEC ? "replaced by exec" : "ended");
 }
 
 static void append_heap_limits(char **text, const struct snapshot *snapshot,

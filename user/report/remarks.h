@@ -1,4 +1,4 @@
-/* What the formats for other programs say in words, wherever they have room for a remark.
+/* What several formats say in words about a process.
  *
  * Each is one line that is safe to print, and is to be freed. */
 #pragma once
@@ -7,6 +7,9 @@
 
 /* "shopd (pid 4121)". */
 char *remark_process(const struct image_snapshot *image);
+
+/* "exited with status 1"; NULL for a process that has not ended. */
+char *remark_ending(struct ending ending);
 
 /* "exact"; or "sampled" or "lossy", and why. Then what the view's figures leave out. */
 char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,

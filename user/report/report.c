@@ -6,5 +6,6 @@ const struct format formats[] = {
 	{ "folded", ".folded", folded_write, FORMAT_WHOLE | FORMAT_COMPARES },
 	{ "pprof", ".pb.gz", pprof_write, FORMAT_WHOLE | FORMAT_BINARY | FORMAT_COMPARES },
 	{ "massif", ".massif", massif_write, FORMAT_WHOLE },
+	{ "html", ".html", html_write, FORMAT_WHOLE },
 	{ .name = NULL },
 };

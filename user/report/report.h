@@ -34,4 +34,4 @@ struct format {
 /* The first is the default. Ends with one that has no name. */
 extern const struct format formats[];
 
-format_writer text_write, json_write, folded_write, pprof_write, massif_write;
+format_writer text_write, json_write, folded_write, pprof_write, massif_write, html_write;

@@ -1,0 +1,303 @@
+/* The page: the files of page/, and in them the snapshot as JSON, which page/model.js reads.
+ *
+ * Stacks are lists of numbers, and are streamed. They refer to places, which come last, each once.
+ */
+#include "user/base/clock.h"
+#include "user/base/text.h"
+#include "user/profile/frame_set.h"
+#include "user/report/origin.h"
+#include "user/report/remarks.h"
+#include "user/report/report.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <string.h>
+
+#define DATA_MARK "@DATA@"
+
+/* What page/assemble makes. */
+extern const char page_template[];
+
+struct writer {
+	FILE *stream;
+	const struct snapshot *snapshot;
+	bool full;
+	struct frame_set places;
+};
+
+/* Only a < can end a script element, or open a comment in it. JSON has them only in strings. */
+static int put_escaped(const char *bytes, size_t size, void *stream)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (bytes[i] == '<')
+			fputs("\\u003c", stream);
+		else
+			fputc_unlocked(bytes[i], stream);
+	}
+	return 0;
+}
+
+/* Writes a value, and releases it. */
+static void put(FILE *stream, json_t *value, size_t flags)
+{
+	json_dump_callback(value, put_escaped, stream,
+			   JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(16) | flags);
+	json_decref(value);
+}
+
+/* Writes an object's members, and leaves it open for more. */
+static void open_with(FILE *stream, json_t *members)
+{
+	fputc('{', stream);
+	put(stream, members, JSON_EMBED);
+}
+
+/* There are millions, and printf would take most of the time. */
+static void put_number(FILE *stream, bool is_first, uint64_t number)
+{
+	char text[24], *end = text + sizeof(text), *digit = end;
+
+	do
+		*--digit = (char)('0' + number % 10);
+	while (number /= 10);
+	if (!is_first)
+		*--digit = ',';
+	fwrite_unlocked(digit, 1, end - digit, stream);
+}
+
+static json_t *number(uint64_t value)
+{
+	return json_real((double)value);
+}
+
+static json_t *foreign_text(const char *text)
+{
+	SCOPED char *printable = text_printable(text ?: "");
+
+	return json_string(printable);
+}
+
+/* Takes over TEXT. */
+static json_t *own_text(char *text)
+{
+	SCOPED char *taken = text;
+
+	return foreign_text(taken);
+}
+
+static void put_figures(FILE *stream, const struct cost *cost, uint64_t resident_bytes)
+{
+	const uint64_t figures[] = {
+		cost->live_bytes,
+		cost->live_count,
+		cost->peak_bytes,
+		cost->total_bytes,
+		cost->total_count,
+		cost->temporary_count,
+		cost->time_samples,
+		resident_bytes,
+		margin_of_error(cost->live_variance),
+		margin_of_error(cost->total_variance),
+	};
+
+	fputc('[', stream);
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		put_number(stream, !i, figures[i]);
+	fputc(']', stream);
+}
+
+static char *describe_parts(const struct row *row)
+{
+	const struct part *largest = row->parts;
+	SCOPED char *more =
+		row->part_count > 1 ? xasprintf(" and %u more", row->part_count - 1) : NULL;
+
+	if (!row->part_count)
+		return NULL;
+	return concat(memory_kind_words(largest->kind), largest->file ? " " : "",
+		      largest->file ? largest->file->path : "", more ?: "", NULL);
+}
+
+static void put_stack(struct writer *writer, const struct timeline *timeline, const struct row *row)
+{
+	const struct trace *trace = row->trace;
+	FILE *stream = writer->stream;
+
+	fputc('[', stream);
+	put_figures(stream, &row->cost, row->resident_bytes);
+	fputs(",[", stream);
+	for (size_t i = 0; trace && i < trace->depth; i++)
+		put_number(stream, !i, frame_set_add(&writer->places, trace->frames[i]));
+	fputs("],[", stream);
+	for (size_t i = 0; row->history && i < timeline->count; i++)
+		put_number(stream, !i, (uint64_t)fmin(row->history->live_bytes[i], 0x1p62));
+	if (row->history)
+		put_number(stream, false, row->held_bytes);
+	fputs("],", stream);
+	put(stream,
+	    json_pack("[i, i, I, o, s, s, o]", row->trend.verdict, row->trend.replacing,
+		      (json_int_t)fmax(fmin(round(row->trend.rate), MAX_FIGURE), -MAX_FIGURE),
+		      foreign_text(trace ? trace->thread : NULL), root_label(trace) ?: "",
+		      (trace ? trace_cut_reason(trace) : NULL) ?: "",
+		      own_text(describe_parts(row))),
+	    JSON_EMBED);
+	fputc(']', stream);
+}
+
+static double seconds_into(const struct image_snapshot *image, uint64_t time)
+{
+	return in_seconds(time - MIN(time, image->timeline.start));
+}
+
+static json_t *points_json(const struct snapshot *snapshot, const struct image_snapshot *image,
+			   enum view_kind view)
+{
+	const struct timeline *timeline = &image->timeline;
+	uint64_t end = image_traced_until(snapshot, image, view);
+	json_t *points = json_array();
+
+	for (uint32_t i = 0; i <= timeline->count; i++) {
+		bool is_now = i == timeline->count;
+		const struct point *point = is_now ? &image->now : &timeline->points[i];
+		uint64_t time = is_now ? end : MIN(timeline_time(timeline, i), end);
+
+		json_array_append_new(points, json_pack("{s:f, s:o, s:o, s:o}", "seconds",
+							seconds_into(image, time), "live",
+							number(point->live_bytes[view]), "high",
+							number(point->high_bytes[view]), "rss",
+							number(point->rss_bytes)));
+	}
+	return points;
+}
+
+static json_t *older_json(const struct image_snapshot *image, enum view_kind view)
+{
+	json_t *parts = json_array();
+
+	for (enum memory_kind kind = 0; view == VIEW_PAGES && kind < MEMORY_KIND_COUNT; kind++)
+		if (image->before_tracing[kind].reserved_bytes)
+			json_array_append_new(
+				parts,
+				json_pack("[s, o]", memory_kind_words(kind),
+					  number(image->before_tracing[kind].reserved_bytes)));
+	return parts;
+}
+
+static void put_view(struct writer *writer, const struct image_snapshot *image, enum view_kind kind)
+{
+	const struct snapshot *snapshot = writer->snapshot;
+	const struct view_snapshot *view = &image->views[kind];
+	FILE *stream = writer->stream;
+
+	fprintf(stream, ",\"%s\":", view_key(kind));
+	open_with(stream,
+		  json_pack("{s:s, s:o, s:f, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
+			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
+			    own_text(remark_accuracy(snapshot, image, kind)), "rate", view->rate,
+			    "peakSeconds", seconds_into(image, view->peak_time), "wholeBytes",
+			    number(view->whole_bytes), "jvmBytes", number(view->jvm_bytes),
+			    "filtered", number(view->filtered.count), "points",
+			    points_json(snapshot, image, kind), "older", older_json(image, kind)));
+	fputs(",\"figures\":", stream);
+	put_figures(stream, &view->cost, view->resident_bytes);
+	fputs(",\"stacks\":[", stream);
+	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
+		fputs(i ? ",\n" : "\n", stream);
+		put_stack(writer, &image->timeline, &view->rows[i]);
+	}
+	fputs("]}", stream);
+}
+
+static json_t *account_json(const struct image_snapshot *image)
+{
+	const struct rss_account *account = &image->account;
+
+	if (!image->has_residency)
+		return json_null();
+	return json_pack("{s:o, s:I, s:I, s:I, s:I, s:I}", "start", number(account->rss_at_start),
+			 "heap", (json_int_t)account->heap, "allocator",
+			 (json_int_t)account->allocator, "mappings", (json_int_t)account->mappings,
+			 "files", (json_int_t)account->files, "unexplained",
+			 (json_int_t)account->unexplained);
+}
+
+static void put_image(struct writer *writer, const struct image_snapshot *image)
+{
+	const struct image_facts *facts = &image->facts;
+
+	open_with(writer->stream,
+		  json_pack("{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:o, s:o, s:o, s:o, s:f}", "pid",
+			    facts->pid, "name", foreign_text(facts->name), "service",
+			    foreign_text(facts->service), "allocators",
+			    foreign_text(facts->allocators), "ending",
+			    own_text(remark_ending(facts->ending)), "fromStart", facts->from_start,
+			    "gated", facts->gated, "rss", number(facts->rss_bytes), "account",
+			    account_json(image), "units", number(facts->units), "timeSamples",
+			    number(facts->time_samples), "probeSeconds",
+			    in_seconds(facts->probe_time)));
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		if (image_has_view(image, view))
+			put_view(writer, image, view);
+	fputc('}', writer->stream);
+}
+
+/* Its frames, innermost first. */
+static json_t *place_json(const struct writer *writer, uint64_t word)
+{
+	const struct names *names = writer->snapshot->names;
+	json_t *frames = json_array();
+
+	for (uint32_t i = 0; i < names_find(names, word)->source_count; i++) {
+		struct shown_frame frame = frame_at(names, word, i);
+		const struct source *source = frame.source;
+		SCOPED char *label = frame_label(&frame, writer->full);
+		bool is_shortened = source->function && strcmp(label, source->function) != 0;
+
+		json_array_append_new(
+			frames,
+			json_pack("[o, o, o, I, o, i, i]", foreign_text(label),
+				  foreign_text(is_shortened ? source->function : NULL),
+				  foreign_text(source->file), (json_int_t)source->line,
+				  foreign_text(frame.module ? path_name(frame.module->path) : NULL),
+				  frame.kind, frame_origin(&frame)));
+	}
+	return frames;
+}
+
+static json_t *head_json(const struct snapshot *snapshot)
+{
+	uint64_t left_out = snapshot->losses.counts[LOSS_PROCESSES];
+	json_t *notes = json_array();
+
+	if (left_out)
+		json_array_append_new(notes, json_sprintf("%llu %s", (unsigned long long)left_out,
+							  loss_kinds[LOSS_PROCESSES].words));
+	for (size_t i = 0; i < snapshot->note_count; i++)
+		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
+	return json_pack("{s:I, s:s, s:o, s:b, s:o}", "time", (json_int_t)snapshot->wall_time,
+			 "sort", sort_key_word(snapshot->sort), "unitFunction",
+			 foreign_text(snapshot->unit_function), "timed", snapshot->timed, "notes",
+			 notes);
+}
+
+void html_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+{
+	struct writer writer = { .stream = stream, .snapshot = snapshot, .full = style->full };
+	const char *mark = strstr(page_template, DATA_MARK);
+
+	fwrite(page_template, 1, mark - page_template, stream);
+	open_with(stream, head_json(snapshot));
+	fputs(",\"processes\":[", stream);
+	for (size_t i = 0; i < snapshot->image_count; i++) {
+		fputs(i ? ",\n" : "\n", stream);
+		put_image(&writer, &snapshot->images[i]);
+	}
+	fputs("],\"places\":[", stream);
+	for (size_t i = 0; i < writer.places.count && !ferror(stream); i++) {
+		fputs(i ? ",\n" : "\n", stream);
+		put(stream, place_json(&writer, writer.places.frames[i]), 0);
+	}
+	fputs("]}", stream);
+	fputs(mark + strlen(DATA_MARK), stream);
+	frame_set_deinit(&writer.places);
+}

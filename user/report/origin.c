@@ -1,0 +1,55 @@
+#include "user/report/origin.h"
+
+#include "user/base/text.h"
+
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+	for (; text && *starts; starts++)
+		if (starts_with(text, *starts))
+			return true;
+	return false;
+}
+
+static enum origin native_origin(const struct module_name *module, const char *short_name)
+{
+	static const char *const runtime_files[] = {
+		"libc.so",     "libc-",	      "libstdc++",    "libc++", "libgcc_s",
+		"libpthread",  "ld-",	      "libjvm",	      "libjli", "libjemalloc",
+		"libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
+	};
+	static const char *const runtime_names[] = {
+		"std::",   "__gnu_cxx::", "core::",  "alloc::",	     "<alloc::",
+		"<core::", "<std::",	  "__rust_", "__libc_start", "operator new",
+		"_start",  "runtime.",	  NULL,
+	};
+	static const char *const system_paths[] = { "/usr/lib", "/lib", NULL };
+
+	if (starts_with_any(short_name, runtime_names) ||
+	    (module && starts_with_any(path_name(module->path), runtime_files)))
+		return ORIGIN_RUNTIME;
+	return module && starts_with_any(module->path, system_paths) ? ORIGIN_LIBRARY
+								     : ORIGIN_PROGRAM;
+}
+
+static enum origin java_origin(const char *name)
+{
+	static const char *const runtime[] = { "java.lang.invoke.", "jdk.internal.reflect.",
+					       "sun.reflect.", NULL };
+	static const char *const library[] = {
+		"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL
+	};
+
+	if (starts_with_any(name, runtime))
+		return ORIGIN_RUNTIME;
+	return starts_with_any(name, library) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
+}
+
+enum origin frame_origin(const struct shown_frame *frame)
+{
+	if (frame->kind == KIND_JAVA)
+		return java_origin(frame->source->function);
+
+	SCOPED char *short_name = frame_label(frame, false);
+
+	return native_origin(frame->module, short_name);
+}

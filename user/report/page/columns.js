@@ -1,0 +1,82 @@
+// The table's columns. Each has a `value` to sort by, and shows a `cell`. One with a `when` is only
+// for some views. The ids that --sort has too mean the same here.
+
+const CALLERS_SHOWN = 3;
+
+const isHeap = (view) => view.kind === "heap";
+const hasUnits = (view) => isHeap(view) && view.process.units > 0;
+const siteName = (stack) => stack.frames[stack.site].symbol.name;
+
+function figureColumn(id, title, figure, format, more = {}) {
+  return {
+    id,
+    title,
+    width: 82,
+    value: (stack) => stack.figures[figure],
+    cell: (stack, view) => (stack.figures[figure] ? format(stack.figures[figure], view) : element("span", { class: "faint" }, "–")),
+    ...more,
+  };
+}
+
+function siteCell(stack) {
+  const callers = stack.frames.slice(stack.site + 1, stack.site + 1 + CALLERS_SHOWN);
+
+  return element(
+    "span",
+    { class: "code" },
+    stack.cut ? element("span", { class: "growing", title: stack.cut }, "[cut] ") : "",
+    siteName(stack),
+    element("span", { class: "faint" }, callers.map((frame) => ` ← ${frame.symbol.name}`).join("")),
+  );
+}
+
+// From nothing to the stack's highest. Its share of the peak counts, as that may lie between points.
+function sparkline(stack, view) {
+  if (!stack.history.length) return "";
+
+  const bytes = [...stack.history];
+  const peak = view.points.findIndex((point) => point.seconds >= view.peakSeconds);
+
+  if (peak >= 0 && peak < bytes.length - 1) bytes[peak] = Math.max(bytes[peak], stack.figures.peak);
+
+  const highest = Math.max(1, ...bytes);
+  const line = bytes.map((each, index) => `${index},${(15.5 - (15 * each) / highest).toFixed(1)}`).join(" ");
+
+  return svgElement(
+    "svg",
+    { viewBox: `0 0 ${bytes.length - 1} 16`, preserveAspectRatio: "none", "aria-hidden": true },
+    svgElement("path", { d: `M0,16 ${line} V16`, stroke: "none" }),
+    svgElement("path", { d: `M${line}`, fill: "none" }),
+  );
+}
+
+function verdictCell({ verdict, rate }) {
+  if (verdict === "growing") return element("span", { class: "growing" }, `growing ${formatRate(rate)}`);
+  return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");
+}
+
+// Stacks that are known to grow come before those that may.
+function growthOf({ verdict, rate }) {
+  if (verdict === "growing") return Math.max(rate, 1);
+  return verdict === "flat" ? -2 : -1 / (1 + Math.max(rate, 0));
+}
+
+const COLUMNS = [
+  { id: "site", title: "Allocated in", width: 200, stretches: true, isWords: true, ascends: true, value: siteName, cell: siteCell },
+  figureColumn("live", "Live", "live", formatSize),
+  figureColumn("count", "Blocks", "liveCount", formatCount, { when: isHeap }),
+  figureColumn("resident", "Resident", "resident", formatSize, { when: (view) => !isHeap(view) && view.process.account }),
+  figureColumn("peak", "At peak", "peak", formatSize),
+  figureColumn("total", "Total", "total", formatSize),
+  figureColumn("calls", "Calls", "totalCount", formatCount, { width: 90 }),
+  figureColumn("temporary", "Temporary", "temporary", formatCount, { width: 100, when: isHeap }),
+  figureColumn("unit-calls", "Calls/unit", "totalCount", (calls, view) => formatRatio(calls / view.process.units), { width: 92, when: hasUnits }),
+  figureColumn("unit-bytes", "Bytes/unit", "total", (bytes, view) => formatSize(bytes / view.process.units), { width: 96, when: hasUnits }),
+  figureColumn("time", "CPU", "timeSamples", (samples, view) => formatShare(samples, view.process.timeSamples), {
+    width: 62,
+    when: (view) => isHeap(view) && view.profile.timed,
+  }),
+  { id: "kind", title: "Kind", width: 150, isWords: true, ascends: true, when: (view) => !isHeap(view), value: (stack) => stack.parts, cell: (stack) => stack.parts },
+  { id: "course", title: "Over time", width: 84, isWords: true, cell: sparkline },
+  { id: "growth", title: "Verdict", width: 172, isWords: true, value: growthOf, cell: verdictCell },
+];

@@ -1,0 +1,39 @@
+// The selected stack, frame by frame.
+
+function describeStack({ figures, thread, parts, replacing }, view) {
+  return joinFacts([
+    `${formatEstimate(figures.live, figures.liveMargin)} live, ${formatShare(figures.live, view.figures.live)}`,
+    figures.totalCount && `${counted(figures.totalCount, "call")} of ${formatSize(figures.total / figures.totalCount)}`,
+    view.kind === "heap" && figures.liveCount && figures.liveCount === figures.totalCount && "none freed",
+    replacing && "may be replacing blocks that are older than the trace",
+    parts,
+    thread && `thread ${thread}`,
+  ]);
+}
+
+function frameLine(stack, frame, index) {
+  const styles = [frame.origin, index === stack.site ? "site" : "", frame.symbol.matches ? "match" : ""];
+  const source = frame.file && frame.file + (frame.line ? `:${frame.line}` : "");
+  const place = frame.origin === "mark" ? stack.cut : placeOf(frame);
+
+  return element(
+    "li",
+    { class: styles.join(" "), title: [frame.fullName, source, frame.module].filter(Boolean).join("\n") },
+    element("span", {}, frame.symbol.name),
+    element("span", { class: "faint" }, place + (frame.kind === "inline" ? " (inlined)" : "")),
+  );
+}
+
+function showDetails(view, stack) {
+  const details = byId("details");
+
+  details.scrollTop = 0;
+  if (!stack) {
+    details.replaceChildren(element("p", { class: "faint" }, view.stacks.length ? "No stack matches." : "There are no stacks."));
+    return;
+  }
+  details.replaceChildren(
+    element("p", {}, describeStack(stack, view)),
+    element("ol", { class: "code" }, ...stack.frames.map((frame, index) => frameLine(stack, frame, index))),
+  );
+}

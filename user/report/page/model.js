@@ -1,0 +1,116 @@
+// The profile that html.c wrote. A view's lists become objects when it is first shown.
+//
+// A frame is a function and a line in it. A symbol is all the frames of one name: what the flame
+// graph has a box for, and what a search finds.
+
+// In the order of the enums that they stand for.
+const FRAME_KINDS = ["native", "inline", "java"];
+const ORIGINS = ["runtime", "library", "program"];
+const VERDICTS = ["too early", "flat", "growing"];
+
+function readFigures(figures) {
+  const [live, liveCount, peak, total, totalCount, temporary, timeSamples, resident, liveMargin, totalMargin] =
+    figures;
+
+  return { live, liveCount, peak, total, totalCount, temporary, timeSamples, resident, liveMargin, totalMargin };
+}
+
+class Profile {
+  #symbols = new Map();
+  #marks = new Map();
+  #places;
+  #views = new Map();
+
+  constructor({ places, ...facts }) {
+    Object.assign(this, facts);
+    this.#places = places.map((frames) => frames.map((frame) => this.#readFrame(frame)));
+    this.hasJava = this.#places.some(([frame]) => frame.kind === "java");
+  }
+
+  #symbol(name, paint) {
+    if (!this.#symbols.has(name)) this.#symbols.set(name, { name, paint, fullNames: new Set(), matches: false });
+    return this.#symbols.get(name);
+  }
+
+  #readFrame([name, fullName, file, line, module, kindNumber, originNumber]) {
+    const kind = FRAME_KINDS[kindNumber];
+    const origin = ORIGINS[originNumber];
+    const symbol = this.#symbol(name, kind === "java" ? kind : origin);
+
+    if (fullName) symbol.fullNames.add(fullName);
+    return { symbol, fullName: fullName || name, file, line, module, kind, origin };
+  }
+
+  // The frame that stands for those that a stack lacks.
+  #mark(name) {
+    if (!this.#marks.has(name))
+      this.#marks.set(name, { symbol: this.#symbol(name, "mark"), fullName: name, origin: "mark" });
+    return this.#marks.get(name);
+  }
+
+  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts]) {
+    const frames = [];
+
+    for (const place of places) for (const frame of this.#places[place]) frames.push(frame);
+    if (root) frames.push(this.#mark(root));
+    return {
+      figures: readFigures(figures),
+      frames, // innermost first, and never empty
+      site: siteOf(frames),
+      history, // live bytes at the view's points; or empty
+      verdict: VERDICTS[verdict],
+      replacing,
+      rate,
+      thread,
+      cut,
+      parts,
+    };
+  }
+
+  view(process, kind) {
+    const plain = process[kind];
+
+    if (!this.#views.has(plain)) {
+      const stacks = plain.stacks.map((stack) => this.#readStack(stack));
+
+      this.#views.set(plain, { ...plain, profile: this, process, kind, stacks, figures: readFigures(plain.figures) });
+      plain.stacks = null;
+    }
+    return this.#views.get(plain);
+  }
+
+  // Marks the symbols that have QUERY in a name, as it is or as a regular expression.
+  search(query) {
+    const plain = query.toLowerCase();
+    const pattern = patternOf(query);
+    const finds = (name) => name.toLowerCase().includes(plain) || Boolean(pattern?.test(name));
+
+    for (const symbol of this.#symbols.values())
+      symbol.matches = query !== "" && (finds(symbol.name) || [...symbol.fullNames].some(finds));
+  }
+}
+
+function patternOf(query) {
+  try {
+    return new RegExp(query, "i");
+  } catch {
+    return null;
+  }
+}
+
+// The index of the frame that a stack is known by: the program's innermost, or else a library's.
+function siteOf(frames) {
+  const isSite = (origin) => (frame) => frame.origin === origin;
+  const own = frames.findIndex(isSite("program"));
+
+  return own >= 0 ? own : Math.max(frames.findIndex(isSite("library")), 0);
+}
+
+const stackMatches = (stack) => stack.frames.some((frame) => frame.symbol.matches);
+const sumOf = (stacks, measure) => stacks.reduce((sum, stack) => sum + stack.figures[measure], 0);
+
+// "cache.h:20", or else the file that holds the code.
+function placeOf(frame) {
+  if (!frame.file) return frame.symbol.name.startsWith(`${frame.module}+`) ? "" : (frame.module ?? "");
+  return frame.file.slice(frame.file.lastIndexOf("/") + 1) + (frame.line ? `:${frame.line}` : "");
+}
