@@ -11,7 +11,6 @@ enum merit {
 	MERIT_DIRECT,
 	MERIT_DIRECT_PROBED, /* a uprobe there would hide calls from the gate */
 	MERIT_HOP,
-	MERIT_LASTING_HOP,
 	MERIT_NONE,
 };
 
@@ -25,7 +24,6 @@ struct planner {
 struct prologue {
 	uint32_t needed; /* read while they were as the caller left them */
 	uint32_t written, pushed;
-	bool moved_sp;
 };
 
 static uint32_t arguments_of(const struct entry *entry)
@@ -45,7 +43,6 @@ static bool take_step(struct prologue *prologue, const struct instruction *step,
 	prologue->needed |= step->reads & ~prologue->written;
 	prologue->written |= writes;
 	prologue->pushed |= register_set(step->pushes);
-	prologue->moved_sp |= step->writes & sp;
 	if (step->writes & sp && (step->sp_effect != SP_MOVED || step->sp_offset > 0))
 		return false;
 	return (step->only_computes || step->pushes) && step->pushes != REGISTER_SP &&
@@ -139,44 +136,37 @@ static bool draws_probes(const struct planner *planner, const struct detour *det
 	       has_site(&planner->allocator->plain, offset);
 }
 
-/* A hop that is to be nops again needs all of its padding. */
-static uint64_t first_free(const struct detours *planned, const struct padding *padding)
+static uint64_t first_free(const struct detours *planned, struct span padding)
 {
-	uint64_t free = padding->start;
+	uint64_t free = padding.start;
 
 	for (const struct detour *at = planned->all; at < planned->all + planned->count; at++)
-		if (at->hop >= padding->start && at->hop < padding->end)
-			free = MAX(free, at->hop_stays ? at->hop + NEAR_JUMP_BYTES : padding->end);
+		if (span_holds(padding, at->hop))
+			free = MAX(free, at->hop + NEAR_JUMP_BYTES);
 	return free;
 }
 
-static enum merit find_hop(const struct planner *planner, const struct surroundings *around,
-			   const struct prologue *prologue, struct detour *detour)
+/* The nearest that a short jump ending at FROM reaches; or 0. */
+static uint64_t find_hop(const struct planner *planner, const struct surroundings *around,
+			 uint64_t from)
 {
-	uint64_t from =
-		detour->steps[detour->site].address + detour->keeps_prefix + SHORT_JUMP_BYTES;
+	int64_t nearest = INT64_MAX;
 
 	for (size_t i = 0; i < around->padding_count; i++) {
-		const struct padding *padding = &around->paddings[i];
+		struct span padding = around->paddings[i];
 		uint64_t hop = first_free(planner->planned, padding);
+		int64_t distance = (int64_t)(hop - from);
 
-		if (hop + NEAR_JUMP_BYTES > padding->end || (int64_t)(hop - from) < INT8_MIN ||
-		    (int64_t)(hop - from) > INT8_MAX ||
-		    surroundings_land_in(around, (struct span){ padding->start, padding->end }))
-			continue;
-		detour->hop = hop;
-		/* Once it is nops again, a thread that is on it begins the function anew. */
-		detour->hop_stays =
-			!padding->leads_to_entry || hop != padding->start || prologue->moved_sp;
-		if (!detour->hop_stays)
-			return MERIT_HOP;
+		if (hop + NEAR_JUMP_BYTES <= padding.end && distance == (int8_t)distance &&
+		    labs(distance) < labs(nearest) && !surroundings_land_in(around, padding))
+			nearest = distance;
 	}
-	return detour->hop ? MERIT_LASTING_HOP : MERIT_NONE;
+	return nearest == INT64_MAX ? 0 : from + nearest;
 }
 
 /* Completes a detour that has its steps and site. */
 static enum merit try_site(const struct planner *planner, const struct surroundings *around,
-			   const struct prologue *prologue, struct detour *detour)
+			   struct detour *detour)
 {
 	const struct instruction *site = &detour->steps[detour->site];
 	size_t length;
@@ -191,8 +181,9 @@ static enum merit try_site(const struct planner *planner, const struct surroundi
 		return probed ? MERIT_DIRECT_PROBED : MERIT_DIRECT;
 	detour->keeps_prefix = has_prefix && (probed || site->length > SHORT_JUMP_BYTES);
 	if (site->length >= detour->keeps_prefix + SHORT_JUMP_BYTES)
-		return find_hop(planner, around, prologue, detour);
-	return MERIT_NONE;
+		detour->hop = find_hop(planner, around,
+				       site->address + detour->keeps_prefix + SHORT_JUMP_BYTES);
+	return detour->hop ? MERIT_HOP : MERIT_NONE;
 }
 
 static bool plan_detour(const struct planner *planner, const struct allocator_function *function,
@@ -214,7 +205,7 @@ static bool plan_detour(const struct planner *planner, const struct allocator_fu
 			break;
 
 		struct detour tried = walked;
-		enum merit merit = try_site(planner, &around, &prologue, &tried);
+		enum merit merit = try_site(planner, &around, &tried);
 
 		if (merit < best_merit) {
 			best_merit = merit;

@@ -24,9 +24,7 @@ struct detour {
 	/* The first byte of the site stays, as a prefix that a jump ignores. Taking a uprobe off
 	 * puts back the file's first byte, which must not spoil the jump. */
 	bool keeps_prefix;
-	uint64_t hop;	/* or 0 */
-	bool hop_stays; /* a thread may be on it at any time, and the padding would lead it astray
-			 */
+	uint64_t hop; /* or 0 */
 };
 
 struct detours {

@@ -56,7 +56,6 @@ static size_t add_patches(struct path_writer *writer, const struct detour *detou
 	patches[1] =
 		jump_patch(writer, site, detour->keeps_prefix, sizeof(int8_t), patches[0].address);
 	patches[0].site = patches[1].address;
-	patches[0].stays = detour->hop_stays;
 	return 2;
 }
 

@@ -12,8 +12,8 @@ struct patch {
 	uint64_t address;
 	uint64_t site; /* its own address; for a hop, that of the jump that leads to it */
 	uint8_t length;
-	uint8_t stays;
 	uint8_t original[7], changed[7];
+	uint8_t unused;
 };
 
 struct gate_header {
@@ -39,6 +39,11 @@ struct gate_file {
 static inline struct patch *patches_of(const struct gate_header *header)
 {
 	return (struct patch *)(header + 1);
+}
+
+static inline bool patch_is_hop(const struct patch *patch)
+{
+	return patch->site != patch->address;
 }
 
 uint64_t gate_version(void);

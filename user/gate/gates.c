@@ -8,6 +8,7 @@
 #include "user/gate/session.h"
 #include "user/gate/survey.h"
 #include "user/gate/thread.h"
+#include "user/gate/withdrawal.h"
 #include "user/process/maps.h"
 
 #include <sys/file.h>
@@ -220,7 +221,7 @@ static struct error *redirect(struct pause *pause, void *context)
 
 		if (other->header != ours && other->has_allocator &&
 		    other->header->inode == ours->inode)
-			written &= patches_withdraw(gates->memory, other->header);
+			written &= patches_withdraw(gates->memory, other->header, PATCHES_AT_SITES);
 	}
 	return written && patches_apply(gates->memory, ours) ? NULL
 							     : cannot_write_code(&gates->process);
@@ -268,18 +269,6 @@ struct error *gates_start(struct gates *gates, uint64_t mean)
 	return gates->session ? NULL : process_slipped_away(&gates->process);
 }
 
-static struct error *withdraw(struct pause *pause, void *context)
-{
-	const struct gates *gates = context;
-	const struct survey *survey = &gates->survey;
-	struct error *error = pause_all(pause);
-
-	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
-		if (!error && gate->has_allocator && !patches_withdraw(gates->memory, gate->header))
-			error = cannot_write_code(&gates->process);
-	return error;
-}
-
 struct error *gates_restore(struct gates *gates)
 {
 	survey_take(&gates->survey, &gates->process, gates->memory);
@@ -287,8 +276,7 @@ struct error *gates_restore(struct gates *gates)
 		session_end(gates->memory, survey_state(&gates->survey));
 	gates->session = gates->installed_count = 0;
 
-	struct error *error =
-		gates_are_in_use(gates) ? pause_run(&gates->process, withdraw, gates) : NULL;
+	struct error *error = withdrawal_run(&gates->process, gates->memory, &gates->survey);
 
 	if (!error || !gates_are_gone(gates))
 		return error;
@@ -298,7 +286,22 @@ struct error *gates_restore(struct gates *gates)
 
 bool gates_are_in_use(const struct gates *gates)
 {
-	return survey_count_removable(&gates->survey, gates->memory);
+	SCOPED uint64_t *sites = NULL;
+
+	return survey_find_patches(&gates->survey, gates->memory, PATCHES_AT_SITES, &sites);
+}
+
+bool process_is_gated(const struct process *process)
+{
+	struct gates *gates = NULL;
+
+	if (survey_is_needed(process))
+		error_destroy(gates_open(process, &gates));
+
+	bool gated = gates && gates_are_in_use(gates);
+
+	gates_close(gates);
+	return gated;
 }
 
 bool gates_exist(const struct gates *gates)

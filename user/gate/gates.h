@@ -11,6 +11,9 @@
 
 struct gates;
 
+/* Whether some allocator's code leads to a gate. */
+bool process_is_gated(const struct process *process);
+
 /* Looks, and changes nothing. */
 struct error *gates_open(const struct process *process, struct gates **gates);
 
@@ -40,7 +43,7 @@ struct error *gates_start(struct gates *gates, uint64_t mean);
 /* Stops the sampling, and puts the allocators' code back, whoever changed it. */
 struct error *gates_restore(struct gates *gates);
 
-/* Whether some allocator's code leads to a gate. */
+/* As process_is_gated(), when they were opened or locked. */
 bool gates_are_in_use(const struct gates *gates);
 
 /* Whether the process has one mapped, in use or not. */

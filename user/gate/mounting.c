@@ -59,7 +59,7 @@ static uint64_t find_stub_room(const struct mounting *mounting)
 		if (room && !room_code_inode(mounting->process, room))
 			room = 0;
 	}
-	return room;
+	return room ?: room_after_vdso(mounting->process, mounting->memory, STUB_BYTES);
 }
 
 static struct error *no_stub_room(const struct mounting *mounting)

@@ -17,18 +17,15 @@ static bool is_filler(const struct code_reader *code, const struct instruction *
 }
 
 /* Filler up to the next aligned place. Beyond that, a function may itself begin with nops. */
-static struct padding filler_from(const struct code_reader *code, uint64_t start, uint64_t entry)
+static struct span filler_from(const struct code_reader *code, uint64_t start)
 {
-	struct padding padding = { start, start, false };
+	struct span filler = { start, start };
 	struct instruction at;
 
-	while (padding.end < roundup(start, CODE_ALIGNMENT) &&
-	       code_decode(code, padding.end, &at) && is_filler(code, &at)) {
-		padding.leads_to_entry |= padding.end == start && at.length >= NEAR_JUMP_BYTES;
-		padding.end += at.length;
-	}
-	padding.leads_to_entry &= padding.end == entry;
-	return padding;
+	while (filler.end < roundup(start, CODE_ALIGNMENT) && code_decode(code, filler.end, &at) &&
+	       is_filler(code, &at))
+		filler.end += at.length;
+	return filler;
 }
 
 static void add_landing(struct surroundings *around, const struct instruction *at)
@@ -38,7 +35,7 @@ static void add_landing(struct surroundings *around, const struct instruction *a
 }
 
 /* A call that is the last thing in its function does not return. */
-static bool never_runs(struct padding padding, const struct instruction *before, uint64_t entry)
+static bool never_runs(struct span padding, const struct instruction *before, uint64_t entry)
 {
 	return before->flow == FLOW_JUMP || before->flow == FLOW_JUMP_THROUGH ||
 	       before->flow == FLOW_RETURN || (before->flow == FLOW_CALL && padding.end == entry);
@@ -57,7 +54,7 @@ static uint64_t sweep(struct surroundings *around, const struct code_reader *cod
 		if (at.flow == FLOW_ON)
 			continue;
 
-		struct padding padding = filler_from(code, next, entry);
+		struct span padding = filler_from(code, next);
 
 		if (never_runs(padding, &at, entry) && padding.end - next >= NEAR_JUMP_BYTES &&
 		    padding.end % LEAST_CODE_ALIGNMENT == 0)

@@ -3,16 +3,11 @@
 
 #include "user/binary/sites.h"
 
-struct padding {
-	uint64_t start, end;
-	bool leads_to_entry; /* it is nops up to the function, and a jump fits in the first */
-};
-
 /* What is known of the code of one function. */
 struct surroundings {
 	uint64_t *landings; /* where its branches lead */
 	size_t landing_count;
-	struct padding *paddings;
+	struct span *paddings;
 	size_t padding_count;
 	bool is_decoded; /* from end to end, so the landings are all there */
 };

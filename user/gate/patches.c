@@ -4,12 +4,18 @@
 
 #include <string.h>
 
-enum patch_state patch_state(int memory, const struct patch *patch)
+enum patch_state {
+	PATCH_ABSENT,
+	PATCH_PRESENT,
+	PATCH_COVERED, /* present, but a uprobe has changed its first byte */
+};
+
+static enum patch_state patch_state(int memory, const struct patch *patch)
 {
 	uint8_t bytes[sizeof(patch->changed)];
 
 	if (!memory_read(memory, patch->address, bytes, patch->length))
-		return PATCH_FOREIGN;
+		return PATCH_ABSENT;
 	if (!memcmp(bytes, patch->changed, patch->length))
 		return PATCH_PRESENT;
 	if (!memcmp(bytes, patch->original, patch->length))
@@ -17,22 +23,15 @@ enum patch_state patch_state(int memory, const struct patch *patch)
 	return (bytes[0] == BREAKPOINT || bytes[0] == patch->original[0]) &&
 			       !memcmp(bytes + 1, patch->changed + 1, patch->length - 1)
 		       ? PATCH_COVERED
-		       : PATCH_FOREIGN;
+		       : PATCH_ABSENT;
 }
 
-static bool is_removable(enum patch_state state, const struct patch *patch)
+bool patch_is_in_code(int memory, const struct patch *patch, enum patch_kind kind)
 {
-	return !patch->stays && (state == PATCH_PRESENT || state == PATCH_COVERED);
-}
+	enum patch_state state = patch_state(memory, patch);
 
-size_t patches_count_removable(int memory, const struct gate_header *gate)
-{
-	const struct patch *patches = patches_of(gate);
-	size_t count = 0;
-
-	for (size_t i = 0; i < gate->patch_count; i++)
-		count += is_removable(patch_state(memory, &patches[i]), &patches[i]);
-	return count;
+	return patch_is_hop(patch) == (kind == PATCHES_IN_PADDING) &&
+	       (state == PATCH_PRESENT || state == PATCH_COVERED);
 }
 
 bool patches_all_present(int memory, const struct gate_header *gate)
@@ -63,16 +62,14 @@ bool patches_apply(int memory, const struct gate_header *gate)
 	return true;
 }
 
-bool patches_withdraw(int memory, const struct gate_header *gate)
+bool patches_withdraw(int memory, const struct gate_header *gate, enum patch_kind kind)
 {
 	const struct patch *patches = patches_of(gate);
 
-	for (const struct patch *patch = patches + gate->patch_count; patch-- > patches;) {
-		enum patch_state state = patch_state(memory, patch);
-
-		if (is_removable(state, patch) &&
-		    !write_patch(memory, patch, patch->original, state == PATCH_COVERED))
+	for (const struct patch *patch = patches; patch < patches + gate->patch_count; patch++)
+		if (patch_is_in_code(memory, patch, kind) &&
+		    !write_patch(memory, patch, patch->original,
+				 patch_state(memory, patch) == PATCH_COVERED))
 			return false;
-	}
 	return true;
 }

@@ -6,20 +6,11 @@
 
 #include "user/gate/file.h"
 
-enum patch_state {
-	PATCH_ABSENT,
-	PATCH_PRESENT,
-	PATCH_COVERED, /* present, but a uprobe has changed its first byte */
-	PATCH_FOREIGN, /* the bytes are somebody else's, or cannot be read */
-};
+enum patch_kind { PATCHES_AT_SITES, PATCHES_IN_PADDING };
 
-enum patch_state patch_state(int memory, const struct patch *patch);
-
-/* How many of the gate's patches that can be taken out are in the code. */
-size_t patches_count_removable(int memory, const struct gate_header *gate);
-
+bool patch_is_in_code(int memory, const struct patch *patch, enum patch_kind kind);
 bool patches_all_present(int memory, const struct gate_header *gate);
 
 /* These return false, with errno, if a write fails. */
 bool patches_apply(int memory, const struct gate_header *gate);
-bool patches_withdraw(int memory, const struct gate_header *gate);
+bool patches_withdraw(int memory, const struct gate_header *gate, enum patch_kind kind);

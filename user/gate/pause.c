@@ -5,42 +5,24 @@
 #include "user/gate/refusal.h"
 #include "user/gate/thread.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #define CHOOSING_TIME (2 * SECOND)
+#define FIRST_LOOKS 16
+#define LOOKING_PERIOD_MICROSECONDS 100
+#define SETTLING_TIME (20 * MILLISECOND)
 #define REAPING_PERIOD (20 * MILLISECOND)
-
-struct threads {
-	pid_t *all;
-	size_t count;
-};
 
 struct pause {
 	const struct process *process;
 	bool is_followed; /* the calling thread is its tracer already */
 	struct threads held;
+	struct threads delicate; /* at some look, so they may be between two parts of a transfer */
 	pause_work *work;
 	void *context;
 };
-
-static struct threads list_threads(const struct process *process)
-{
-	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-	struct threads threads = { 0 };
-
-	for (struct dirent *entry; directory && (entry = readdir(directory));)
-		if (*entry->d_name != '.')
-			*APPEND(threads.all, threads.count) =
-				(pid_t)strtol(entry->d_name, NULL, 10);
-	if (directory)
-		closedir(directory);
-	return threads;
-}
 
 static struct error *traced_by_another(const struct process *process, pid_t tracer)
 {
@@ -55,12 +37,50 @@ struct error *pause_obstacle(const struct process *process)
 	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
 }
 
-static bool is_held(const struct pause *pause, pid_t thread)
+static bool is_among(const struct threads *threads, pid_t thread)
 {
-	for (size_t i = 0; i < pause->held.count; i++)
-		if (pause->held.all[i] == thread)
+	for (size_t i = 0; i < threads->count; i++)
+		if (threads->all[i] == thread)
 			return true;
 	return false;
+}
+
+static enum activity look_at(struct pause *pause, pid_t thread)
+{
+	enum activity activity = thread_whereabouts(thread).activity;
+
+	if (activity == ACTIVITY_DELICATE && !is_among(&pause->delicate, thread))
+		*APPEND(pause->delicate.all, pause->delicate.count) = thread;
+	return activity;
+}
+
+/* The kernel does not say what a thread does while it runs, so it takes several looks. */
+static void look_for_transfers(struct pause *pause)
+{
+	struct threads running = threads_list(pause->process);
+
+	for (int looks = 0; looks < FIRST_LOOKS && running.count; looks++) {
+		size_t kept = 0;
+
+		for (size_t i = 0; i < running.count; i++)
+			if (look_at(pause, running.all[i]) == ACTIVITY_RUNNING &&
+			    !thread_stop(running.all[i]))
+				running.all[kept++] = running.all[i];
+		running.count = kept;
+		usleep(kept ? LOOKING_PERIOD_MICROSECONDS : 0);
+	}
+	free(running.all);
+}
+
+/* Gives a thread that has woken from a delicate call until DEADLINE to fall asleep again. */
+static enum activity settled_activity(struct pause *pause, pid_t thread, uint64_t deadline)
+{
+	enum activity activity;
+
+	while ((activity = look_at(pause, thread)) == ACTIVITY_RUNNING &&
+	       is_among(&pause->delicate, thread) && now() < deadline)
+		usleep(1);
+	return activity;
 }
 
 /* Does not wait for it to stop. A thread that has ended is no error. */
@@ -94,19 +114,20 @@ static bool has_news(pid_t thread)
 }
 
 /* 0 if all that are left are delicate, or none is. */
-static pid_t choose_thread(const struct pause *pause)
+static pid_t choose_thread(struct pause *pause)
 {
-	struct threads threads = list_threads(pause->process);
+	struct threads threads = threads_list(pause->process);
 	enum activity best = ACTIVITY_DELICATE;
+	uint64_t deadline = now() + SETTLING_TIME;
 	pid_t chosen = 0;
 
 	for (size_t i = 0; i < threads.count && best != ACTIVITY_RESTING; i++) {
 		pid_t thread = threads.all[i];
 		enum activity activity = pause->is_followed && thread_stop(thread)
 						 ? ACTIVITY_RESTING
-						 : thread_activity(thread);
+						 : settled_activity(pause, thread, deadline);
 
-		if (activity < best && !is_held(pause, thread)) {
+		if (activity < best && !is_among(&pause->held, thread)) {
 			best = activity;
 			chosen = thread;
 		}
@@ -117,6 +138,7 @@ static pid_t choose_thread(const struct pause *pause)
 
 struct error *pause_one(struct pause *pause, pid_t *thread)
 {
+	look_for_transfers(pause);
 	for (uint64_t deadline = now() + CHOOSING_TIME; now() < deadline; usleep(1000)) {
 		if (!process_live_thread(pause->process))
 			return process_slipped_away(pause->process);
@@ -144,14 +166,14 @@ struct error *pause_one(struct pause *pause, pid_t *thread)
 }
 
 /* Holds the threads that it may and has not yet. */
-static struct error *hold_more(struct pause *pause)
+static struct error *hold_more(struct pause *pause, uint64_t deadline)
 {
-	struct threads threads = list_threads(pause->process);
+	struct threads threads = threads_list(pause->process);
 	struct error *error = NULL;
 
 	for (size_t i = 0; i < threads.count && !error; i++)
-		if (!is_held(pause, threads.all[i]) &&
-		    thread_activity(threads.all[i]) <= ACTIVITY_RUNNING)
+		if (!is_among(&pause->held, threads.all[i]) &&
+		    settled_activity(pause, threads.all[i], deadline) <= ACTIVITY_RUNNING)
 			error = hold(pause, threads.all[i]);
 	free(threads.all);
 	return error;
@@ -162,6 +184,10 @@ struct error *pause_all(struct pause *pause)
 	struct error *error = NULL;
 	size_t stopped = 0;
 
+	look_for_transfers(pause);
+
+	uint64_t deadline = now() + SETTLING_TIME;
+
 	do {
 		for (; stopped < pause->held.count; stopped++) {
 			pid_t thread = pause->held.all[stopped];
@@ -171,7 +197,7 @@ struct error *pause_all(struct pause *pause)
 			if (thread_await_stop(thread))
 				thread_hide_stop(thread);
 		}
-		error = error ?: hold_more(pause);
+		error = error ?: hold_more(pause, deadline);
 	} while (stopped < pause->held.count);
 	return error;
 }
@@ -189,7 +215,7 @@ static void *work_and_let_go(void *context)
 /* An exec waits for the tracer to see the other threads end, and meanwhile blocks it. */
 static void reap_ended_threads(const struct process *process)
 {
-	struct threads threads = list_threads(process);
+	struct threads threads = threads_list(process);
 
 	for (size_t i = 0; i < threads.count; i++)
 		if (threads.all[i] != process->pid && thread_read_status(threads.all[i]).is_gone)
@@ -224,5 +250,6 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 	struct error *error = pause.is_followed ? work(&pause, context) : work_in_thread(&pause);
 
 	free(pause.held.all);
+	free(pause.delicate.all);
 	return error;
 }

@@ -100,3 +100,21 @@ uint64_t room_after_code(int memory, const struct mapped_module *mapped, size_t 
 			return mapped->bias + start + at;
 	return 0;
 }
+
+static void match_vdso(void *end, const struct mapping *mapping)
+{
+	if (mapping->executable && !strcmp(mapping->path, "[vdso]"))
+		*(uint64_t *)end = mapping->end;
+}
+
+uint64_t room_after_vdso(const struct process *process, int memory, size_t size)
+{
+	static const uint8_t zeros[PAGE_BYTES];
+	uint8_t bytes[PAGE_BYTES];
+	uint64_t end = 0;
+
+	maps_visit(process, match_vdso, &end);
+	return end && memory_read(memory, end - size, bytes, size) && !memcmp(bytes, zeros, size)
+		       ? end - size
+		       : 0;
+}

@@ -21,3 +21,6 @@ uint64_t room_near(const struct process *process, const struct mapped_module *ne
 /* SIZE bytes in the rest of the last page of a module's code, which nothing has been written to;
  * or 0. */
 uint64_t room_after_code(int memory, const struct mapped_module *mapped, size_t size);
+
+/* The same at the end of the vDSO, for a static program whose code fills its last page. */
+uint64_t room_after_vdso(const struct process *process, int memory, size_t size);

@@ -1,7 +1,6 @@
 #include "user/gate/survey.h"
 
 #include "user/gate/memory.h"
-#include "user/gate/patches.h"
 #include "user/gate/room.h"
 #include "user/process/maps.h"
 
@@ -29,6 +28,25 @@ struct gate_header *gate_header_read(int memory, uint64_t address)
 	return NULL;
 }
 
+static bool is_gate(const struct mapping *mapping)
+{
+	return mapping->executable && !mapping->file_offset &&
+	       !strcmp(mapping->path, "/memfd:" GATE_NAME);
+}
+
+static void note_any(void *found, const struct mapping *mapping)
+{
+	*(bool *)found |= is_gate(mapping);
+}
+
+bool survey_is_needed(const struct process *process)
+{
+	bool found = false;
+
+	maps_visit(process, note_any, &found);
+	return found;
+}
+
 struct search {
 	struct survey *survey;
 	int memory;
@@ -39,8 +57,7 @@ static void match_gate(void *context, const struct mapping *mapping)
 	const struct search *search = context;
 	struct survey *survey = search->survey;
 
-	if (!mapping->executable || mapping->file_offset || survey->count == MAX_GATES ||
-	    strcmp(mapping->path, "/memfd:" GATE_NAME) != 0)
+	if (!is_gate(mapping) || survey->count == MAX_GATES)
 		return;
 
 	struct gate_header *header = gate_header_read(search->memory, mapping->start);
@@ -74,13 +91,19 @@ uint64_t survey_state(const struct survey *survey)
 	return 0;
 }
 
-size_t survey_count_removable(const struct survey *survey, int memory)
+size_t survey_find_patches(const struct survey *survey, int memory, enum patch_kind kind,
+			   uint64_t **addresses)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < survey->count; i++)
-		if (survey->gates[i].has_allocator)
-			count += patches_count_removable(memory, survey->gates[i].header);
+	for (size_t i = 0; i < survey->count; i++) {
+		const struct gate *gate = &survey->gates[i];
+		const struct patch *patches = patches_of(gate->header);
+
+		for (size_t n = 0; gate->has_allocator && n < gate->header->patch_count; n++)
+			if (patch_is_in_code(memory, &patches[n], kind))
+				*APPEND(*addresses, count) = patches[n].address;
+	}
 	return count;
 }
 

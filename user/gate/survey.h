@@ -2,7 +2,7 @@
  * be in it at any time. What they say of themselves is the target's to change, so is checked. */
 #pragma once
 
-#include "user/gate/file.h"
+#include "user/gate/patches.h"
 #include "user/process/process.h"
 
 #define MAX_GATES 64
@@ -19,6 +19,9 @@ struct survey {
 	size_t count;
 };
 
+/* Whether there is any to be found. Needs no access to its memory. */
+bool survey_is_needed(const struct process *process);
+
 /* Replaces what the survey held. */
 void survey_take(struct survey *survey, const struct process *process, int memory);
 void survey_clear(struct survey *survey);
@@ -26,8 +29,10 @@ void survey_clear(struct survey *survey);
 /* The state that a new gate is to share; or 0. */
 uint64_t survey_state(const struct survey *survey);
 
-/* How many patches are in the code that could be taken out. */
-size_t survey_count_removable(const struct survey *survey, int memory);
+/* Returns how many patches of a kind are in the code. ADDRESSES, which starts as NULL, gets theirs.
+ */
+size_t survey_find_patches(const struct survey *survey, int memory, enum patch_kind kind,
+			   uint64_t **addresses);
 
 /* Whether the code at ADDRESS is as in FILE, but for what gates have written on behalf of the jump
  * at SITE. A SITE of 0 allows any. */

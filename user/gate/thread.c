@@ -6,7 +6,9 @@
 #include "user/binary/x86_64.h"
 #include "user/gate/seccomp.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -67,34 +69,51 @@ static FILE *open_file(pid_t thread, const char *name)
 	return fopen(path, "re");
 }
 
-/* ARGUMENTS are in hexadecimal. */
-static bool waits_for_all(long number, char *arguments)
+struct threads threads_list(const struct process *process)
 {
-	int position = number == SYS_recvfrom ? 4 : number == SYS_recvmsg ? 3 : 0;
-	unsigned long flags = 0;
+	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	struct threads threads = { 0 };
 
-	while (position--)
-		flags = strtoul(arguments, &arguments, 16);
-	return flags & MSG_WAITALL;
+	for (struct dirent *entry; directory && (entry = readdir(directory));)
+		if (*entry->d_name != '.')
+			*APPEND(threads.all, threads.count) =
+				(pid_t)strtol(entry->d_name, NULL, 10);
+	if (directory)
+		closedir(directory);
+	return threads;
 }
 
-enum activity thread_activity(pid_t thread)
+static enum activity activity_in(long number, const uint64_t *arguments)
+{
+	const struct blocking_call *call = find_call(number);
+	bool waits_for_all = (number == SYS_recvfrom && arguments[3] & MSG_WAITALL) ||
+			     (number == SYS_recvmsg && arguments[2] & MSG_WAITALL);
+
+	return call && !waits_for_all ? call->activity : ACTIVITY_DELICATE;
+}
+
+/* The kernel says "running"; or gives a call's number and arguments, or -1, and then sp and pc. */
+struct whereabouts thread_whereabouts(pid_t thread)
 {
 	SCOPED_FILE FILE *file = open_file(thread, "syscall");
-	char line[256], *arguments;
+	char line[256] = "", *next = line;
+	uint64_t words[8] = { 0 };
+	size_t count = 0;
 
-	if (!file || !fgets(line, sizeof(line), file))
-		return thread_read_status(thread).is_gone ? ACTIVITY_GONE : ACTIVITY_RUNNING;
+	if (file && fgets(line, sizeof(line), file) && starts_with(line, "running"))
+		return (struct whereabouts){ .activity = ACTIVITY_RUNNING };
 
-	long number = strtol(line, &arguments, 10);
-	const struct blocking_call *call = find_call(number);
+	long number = strtol(line, &next, 10);
 
-	/* Outside a system call it may be waiting for a page, or be a main thread that has ended.
-	 */
-	if (arguments == line || number < 0 || !strtoul(strrchr(line, ' ') ?: "", NULL, 16))
-		return arguments != line && thread_read_status(thread).is_gone ? ACTIVITY_GONE
-									       : ACTIVITY_RUNNING;
-	return call && !waits_for_all(number, arguments) ? call->activity : ACTIVITY_DELICATE;
+	while (count < ARRAY_SIZE(words) && *next == ' ')
+		words[count++] = strtoull(next, &next, 16);
+	if (count < 2 || !words[count - 1])
+		return (struct whereabouts){ .activity = thread_read_status(thread).is_gone
+								 ? ACTIVITY_GONE
+								 : ACTIVITY_RUNNING };
+	return (struct whereabouts){ number < 0 ? ACTIVITY_RUNNING : activity_in(number, words),
+				     words[count - 2], words[count - 1] };
 }
 
 struct thread_status thread_read_status(pid_t thread)

@@ -4,8 +4,8 @@
  * it was about to take is not lost if allocbpf dies. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "user/process/process.h"
+
 #include <sys/user.h>
 
 /* What a stop would do to what a thread is doing. The better come first. */
@@ -15,6 +15,16 @@ enum activity {
 	ACTIVITY_WAITING,  /* its system call has to be made again, and a time-out begins anew */
 	ACTIVITY_DELICATE, /* its system call might return early, with part of its work done */
 	ACTIVITY_GONE,
+};
+
+struct whereabouts {
+	enum activity activity;
+	uint64_t sp, pc; /* 0 while it runs */
+};
+
+struct threads {
+	pid_t *all; /* to be freed */
+	size_t count;
 };
 
 struct thread_status {
@@ -32,7 +42,8 @@ enum stop {
 	STOP_ENDING,
 };
 
-enum activity thread_activity(pid_t thread);
+struct threads threads_list(const struct process *process);
+struct whereabouts thread_whereabouts(pid_t thread);
 struct thread_status thread_read_status(pid_t thread);
 
 /* These need the caller to be its tracer. */

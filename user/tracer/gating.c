@@ -106,6 +106,20 @@ void gating_take_links(struct attached *attached, struct links *links)
 		links_take(links, &attached->gating->links);
 }
 
+struct error *gating_obstruction(const struct attached *attached)
+{
+	const struct process *process = &attached->target->process;
+
+	if (!process_is_gated(process))
+		return NULL;
+	return error_remedy(error_new("",
+				      "pid %d has the gate of a --fast in place, so some blocks "
+				      "may count twice or not at all",
+				      process->pid),
+			    "Use --fast, or first take the gate out with `allocbpf restore -p %d`.",
+			    process->pid);
+}
+
 uint64_t gating_dropped(struct attached *attached)
 {
 	struct gating *gating = attached->gating;

@@ -12,5 +12,9 @@ void gating_remove(struct attached *attached, struct links *links);
 /* Moves the links alone. The gate goes on, and placing it again only renews them. */
 void gating_take_links(struct attached *attached, struct links *links);
 
+/* For a target that is to have plain uprobes: a warning if it has a gate, which they would trip
+ * over; or NULL. */
+struct error *gating_obstruction(const struct attached *attached);
+
 /* 1, the first time that the gate is found to have been interfered with; else 0. */
 uint64_t gating_dropped(struct attached *attached);

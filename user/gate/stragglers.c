@@ -1,0 +1,97 @@
+#include "user/gate/stragglers.h"
+
+#include "user/gate/memory.h"
+#include "user/gate/thread.h"
+#include "user/process/maps.h"
+
+#define MAX_STACK_BYTES (8 * MIB) /* in all, so that the pause stays short */
+#define WORDS_AT_ONCE 2048
+
+struct search {
+	int memory;
+	const uint64_t *hops;
+	size_t hop_count;
+	struct span bounds; /* of the hops */
+	uint64_t bytes_left;
+};
+
+static void note_writable(void *context, const struct mapping *mapping)
+{
+	struct stragglers *stragglers = context;
+
+	if (mapping->writable)
+		*APPEND(stragglers->writable, stragglers->writable_count) =
+			(struct span){ mapping->start, mapping->end };
+}
+
+void stragglers_init(struct stragglers *stragglers, const struct process *process)
+{
+	*stragglers = (struct stragglers){ 0 };
+	maps_visit(process, note_writable, stragglers);
+}
+
+void stragglers_deinit(struct stragglers *stragglers)
+{
+	free(stragglers->writable);
+}
+
+static bool is_hop(const struct search *search, uint64_t word)
+{
+	for (size_t i = 0; span_holds(search->bounds, word) && i < search->hop_count; i++)
+		if (word == search->hops[i])
+			return true;
+	return false;
+}
+
+static int against_span(const void *address, const void *element)
+{
+	const struct span *span = element;
+	uint64_t wanted = *(const uint64_t *)address;
+
+	return span_holds(*span, wanted) ? 0 : COMPARE(wanted, span->start);
+}
+
+static bool stack_may_hold_hop(const struct stragglers *stragglers, struct search *search,
+			       uint64_t sp)
+{
+	const struct span *stack = stragglers->writable ? bsearch(&sp, stragglers->writable,
+								  stragglers->writable_count,
+								  sizeof(*stack), against_span)
+							: NULL;
+	uint64_t words[WORDS_AT_ONCE];
+
+	if (!stack || stack->end - sp > search->bytes_left)
+		return true;
+	search->bytes_left -= stack->end - sp;
+	for (uint64_t at = sp & -sizeof(*words); at < stack->end; at += sizeof(words)) {
+		size_t size = MIN(sizeof(words), stack->end - at);
+
+		if (!memory_read(search->memory, at, words, size))
+			return true;
+		for (size_t i = 0; i < size / sizeof(*words); i++)
+			if (is_hop(search, words[i]))
+				return true;
+	}
+	return false;
+}
+
+bool stragglers_may_use(const struct stragglers *stragglers, const struct process *process,
+			int memory, const uint64_t *hops, size_t hop_count)
+{
+	struct search search = { memory, hops, hop_count, { UINT64_MAX, 0 }, MAX_STACK_BYTES };
+	struct threads threads = threads_list(process);
+	bool found = false;
+
+	for (size_t i = 0; i < hop_count; i++)
+		search.bounds = (struct span){ MIN(search.bounds.start, hops[i]),
+					       MAX(search.bounds.end, hops[i] + 1) };
+	for (size_t i = 0; i < threads.count && !found; i++) {
+		struct whereabouts thread = thread_whereabouts(threads.all[i]);
+
+		found = thread.activity != ACTIVITY_GONE &&
+			(is_hop(&search, thread.pc) ||
+			 stack_may_hold_hop(stragglers, &search, thread.sp));
+	}
+	free(threads.all);
+	return found;
+}

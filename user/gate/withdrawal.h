@@ -1,0 +1,8 @@
+/* Putting back the code that gates have changed. */
+#pragma once
+
+#include "user/gate/survey.h"
+
+/* Hops are left where a thread may yet run one of them. */
+struct error *withdrawal_run(const struct process *process, int memory,
+			     const struct survey *survey);
