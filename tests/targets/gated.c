@@ -1,16 +1,10 @@
 /* Scenes for --fast. */
 #include "target.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stddef.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 
 #define MAX_THREADS 256
@@ -187,66 +181,12 @@ static void park_in_rounds(long rounds)
 	}
 }
 
-#define LOAD_FIELD(name) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, name))
-
-static void add_filter(struct sock_filter *steps, unsigned short count)
-{
-	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ count, steps }));
-}
-
-/* Two filters, one on the other. The first kills for CALL, and the second for writable code. */
-static void confine(long call)
-{
-	struct sock_filter by_number[] = {
-		LOAD_FIELD(nr),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_filter by_protection[] = {
-		LOAD_FIELD(nr),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 4),
-		LOAD_FIELD(args[2]),
-		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, PROT_WRITE | PROT_EXEC),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PROT_WRITE | PROT_EXEC, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	add_filter(by_number, sizeof(by_number) / sizeof(*by_number));
-	add_filter(by_protection, sizeof(by_protection) / sizeof(*by_protection));
-}
-
-static void *sleep_on(void *unused)
-{
-	sleep(100000);
-	abort();
-}
-
-static void confine_with_sleeper(long call)
-{
-	pthread_t sleeper;
-
-	confine(call);
-	require(!pthread_create(&sleeper, NULL, sleep_on, NULL));
-}
-
-static void leak_once(long unused)
-{
-	leak();
-}
-
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "leak", leak_in_threads, NULL },
-		{ "nest", nest, NULL },
-		{ "hoard", hoard, NULL },
-		{ "mapping", grow_by_mapping, NULL },
-		{ "parked", park_in_rounds, NULL },
-		{ "confined", leak_once, confine_with_sleeper },
-		{ NULL, NULL, NULL },
+		{ "leak", leak_in_threads, NULL },  { "nest", nest, NULL },
+		{ "hoard", hoard, NULL },	    { "mapping", grow_by_mapping, NULL },
+		{ "parked", park_in_rounds, NULL }, { NULL, NULL, NULL },
 	};
 
 	return play(scenes, argv);

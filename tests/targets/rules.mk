@@ -1,6 +1,6 @@
 # The programs for the tests of --fast.
 
-test-programs: $(addprefix $(TESTS)/targets/,gated storm dying.so)
+test-programs: $(addprefix $(TESTS)/targets/,confined gated storm dying.so)
 
 $(TESTS)/targets/dying.so: tests/targets/dying.c
 	$(call say,CC  )

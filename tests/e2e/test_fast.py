@@ -1,0 +1,202 @@
+"""--fast gives the right figures. With FAST_LONG=1, the statistics take all their runs."""
+
+import math
+import os
+import signal
+import statistics
+
+import pytest
+import test_java
+from harness import (BUILT, LIBRARIES, MIB, assert_whole, functions, links_of, live, through, total,
+                     wait_until)
+from test_allocators import PRELOADED, assert_operators, prefixed_jemalloc
+from test_containers import contain
+from test_heap import FAMILY, assert_family, assert_trading
+
+LONG = bool(os.environ.get("FAST_LONG"))
+NEXT = {"NEXT": str(BUILT / "heap")}
+
+# A block then escapes with a probability below 1e-7, and has a weight of 1.
+EVERY_BLOCK = ("--fast", "--sample=1")
+
+
+def as_exact(process):
+    """For the checks that the exact mode has."""
+    assert process["accuracy"] == "sampled", process["lost"]
+    return {**process, "accuracy": "exact"}
+
+
+def trace_all(lab, target, *flags, **more):
+    return as_exact(lab.trace(target, *EVERY_BLOCK, *flags, **more))
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("backend", ["usual", "perf"])
+def test_every_entry_and_every_failure(lab, backend):
+    process = trace_all(lab, lab.target("heap", "family"), env={"ALLOCBPF_UPROBES": backend})
+    assert_family(process)
+    assert process["heap"]["live_bytes"] == sum(size for size, _ in FAMILY.values())
+    assert all(stack["complete"] for stack in process["pages"]["stacks"])
+    assert through(process["pages"], "family") == process["pages"]["stacks"], "the gate's own mappings"
+
+
+@pytest.mark.parametrize("name", PRELOADED)
+def test_other_allocators(lab, name):
+    env = {"LD_PRELOAD": PRELOADED[name]}
+    assert_family(trace_all(lab, lab.target("heap", "family", env=env)))
+    env["NO_THROWS" if name == "mimalloc" else "HANDLER"] = "1"
+    assert_operators(trace_all(lab, lab.target("operators", "all", env=env), "-z", "78"))
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ("-static",)), ("musl-gcc", ()), ("musl-gcc", ("-static",)),
+    ("gcc", (LIBRARIES / "libjemalloc_pic.a", "-lm"))])
+def test_other_c_libraries_and_linking(lab, compiler, flags):
+    assert_family(trace_all(lab, lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family")))
+
+
+def test_several_allocators_in_one_process(lab):
+    program = lab.compile("native_entries.c", "-DJE(name)=je_##name", prefixed_jemalloc(lab, "je_"),
+                          "-lm", "-lc", "-lmimalloc")
+    heap = trace_all(lab, lab.target(program, "all"))["heap"]
+    assert live(heap, "with_jemalloc") == (5110, 2)
+    assert live(heap, "with_mimalloc") == (3600, 2)
+    assert live(heap, "with_malloc") == (5110 + 3600 + 77, 5)
+
+
+def test_an_allocator_loaded_late(lab):
+    env = {"LIBRARY": "libtbbmalloc.so.2", "MALLOC": "scalable_malloc", "FREE": "scalable_free"}
+    target = lab.target("life", "late-allocator", env=env)
+    profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
+    target.play("loaded")
+    wait_until(lambda: "TBB" in profiler.out, "a gate on the new allocator")
+    target.play()
+    heap = profiler.final()["processes"][0]["heap"]
+    assert sum(stack["live_bytes"] for stack in heap["stacks"] if stack["total_count"] == 30) == 21000
+
+
+def test_blocks_change_hands_between_threads(lab):
+    assert_trading(trace_all(lab, lab.target("heap", "threads", 64, env={"ROUNDS": "500"})), 64, 500)
+
+
+def test_size_limits(lab):
+    heap = trace_all(lab, lab.target("heap", "family"), "-z", "111", "-Z", "222")["heap"]
+    assert heap["live_bytes"] == 11100 + 156 + 222
+
+
+def test_the_gate_keeps_track_of_many_samples(lab):
+    heap = trace_all(lab, lab.target("gated", "hoard", 100000))["heap"]
+    assert (live(heap, "hoard"), total(heap, "hoard", "total_count")) == ((24, 1), 100001)
+
+
+@pytest.mark.parametrize("name", ["glibc", "musl", *PRELOADED])
+def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
+    program = lab.compile("gated.c", compiler="musl-gcc") if name == "musl" else "gated"
+    target = lab.target(program, "nest", 200000, env={"LD_PRELOAD": PRELOADED.get(name, "")})
+    heap = lab.trace(target, "--fast", "--sample=4096")["heap"]
+    # At least 780 samples of each, so a quarter is seven standard deviations.
+    for way in ("by_realloc", "by_calloc", "by_memalign", "by_posix_memalign", "by_malloc", "empty"):
+        assert total(heap, way, "total_count") == pytest.approx(200000, rel=0.25), way
+    assert heap["live_count"] == 0
+
+
+@pytest.mark.parametrize("threads", [1, 64])
+def test_estimates_are_unbiased_and_know_their_error(lab, threads):
+    truth, runs = 65536 * 1000, 30 if LONG else 3
+    leaks = [through(lab.trace(lab.target("gated", "leak", threads), "--fast", "--sample=32K")["heap"],
+                     "leak") for _ in range(runs)]
+    ratios = [leak["live_bytes"] / truth for [leak] in leaks]
+    covered = sum(abs(leak["live_bytes"] - truth) <= leak["live_bytes_error"] for [leak] in leaks)
+    deviation = math.sqrt(32768 / truth)
+    print(f"{statistics.mean(ratios):.4f} of the truth; {covered} of {runs} intervals cover it")
+    assert statistics.mean(ratios) == pytest.approx(1, abs=0.02 if LONG else 6 * deviation / math.sqrt(runs))
+    assert all(leak["live_bytes_error"] == pytest.approx(1.96 * deviation * truth, rel=0.15) for [leak] in leaks)
+    assert not LONG or covered >= 24
+
+
+@pytest.mark.parametrize("name", ["glibc", "jemalloc"])
+def test_a_walk_gets_through_the_gate(lab, name):
+    target = lab.target("gated", "mapping", env={"LD_PRELOAD": PRELOADED.get(name, "")})
+    process = lab.trace(target, "--fast")
+    assert live(process["heap"], "grow_by_mapping") == (128 * MIB, 2)
+    assert live(process["pages"], "grow_by_mapping")[0] >= 128 * MIB
+    assert_whole(process["pages"], "grow_by_mapping", "main")
+    assert all(frame["module"] and "gate" not in os.path.basename(frame["module"]).replace("gated", "")
+               for stack in process["pages"]["stacks"] for frame in stack["frames"])
+
+
+def test_a_jvm(lab):
+    target = lab.target(*test_java.command(lab, 17, "all"))
+    test_java.assert_scenes(trace_all(lab, target))
+
+
+def test_a_container(lab):
+    outer, pid = contain(lab, "heap", "family")
+    profiler = lab.attach(pid, *EVERY_BLOCK)
+    outer.play()
+    assert_family(as_exact(profiler.final()["processes"][0]))
+
+
+def test_children_are_not_the_parent(lab):
+    target = lab.target("life", "forks", env=NEXT)
+    profiler = lab.attach(target.pid, *EVERY_BLOCK)
+    target.play(count=2)
+    heap = as_exact(profiler.final()["processes"][0])["heap"]
+    assert (live(heap, "in_parent"), live(heap, "in_child")) == ((2000, 2), (0, 0))
+
+
+@pytest.mark.parametrize("from_thread", [0, 1])
+def test_each_image_gets_a_gate(lab, from_thread):
+    target = lab.target("life", "execs", from_thread, env=NEXT)
+    profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
+    target.play("ready", 2)
+    wait_until(lambda: any(process["image"] == 1 and process["allocators"]
+                           for report in profiler.reports()[-2:-1] for process in report["processes"]), "gate")
+    target.play()
+    new, old = profiler.final()["processes"]
+    assert live(old["heap"], "before_exec") == (3000, 1)
+    assert live(new["heap"], "from_malloc") == (1110, 10)
+
+
+def test_a_main_thread_that_has_exited(lab):
+    target = lab.target("life", "main-has-ended")
+    profiler = lab.attach(target.pid, *EVERY_BLOCK)
+    target.play()
+    assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
+
+
+def test_a_main_thread_that_exits_under_the_gate(lab):
+    target = lab.target("life", "main-ends")
+    profiler = lab.attach(target.pid, *EVERY_BLOCK)
+    before = links_of(profiler.pid)
+    target.play("ready", 2)
+    wait_until(lambda: (now := links_of(profiler.pid)) - before and before - now, "a new probe")
+    target.play()
+    assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
+
+
+@pytest.mark.core
+def test_a_command_and_its_children(lab):
+    run = lab.launch(BUILT / "life", "forks", flags=EVERY_BLOCK, env={"NOW": "1", "ALONE": "1", **NEXT})
+    parent, forked, spawned = map(as_exact, run.final(interrupt=False)["processes"])
+    assert live(parent["heap"], "in_parent") == (2000, 2)
+    assert (live(forked["heap"], "in_child"), forked["ended"]["status"]) == ((2000, 1), 3)
+    assert live(spawned["heap"], "from_malloc") == (1110, 10)
+    assert "gate" not in run.err
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ("-static",)), ("musl-gcc", ())])
+def test_a_command_from_its_first_allocation(lab, compiler, flags):
+    program = lab.compile("heap.c", *flags, compiler=compiler)
+    run = lab.launch(program, "family", flags=EVERY_BLOCK, env={"NOW": "1"})
+    assert_family(as_exact(run.final(interrupt=False)["processes"][0]))
+
+
+def test_a_killed_target_has_its_figures(lab):
+    target = lab.target("heap", "leak", 10)
+    profiler = lab.attach(target.pid, *EVERY_BLOCK)
+    target.play()
+    target.signal(signal.SIGKILL)
+    heap = as_exact(profiler.final(interrupt=False)["processes"][0])["heap"]
+    assert functions(heap["stacks"][0])[0] == "from_malloc" and heap["live_bytes"] == 1110
+    assert profiler.err.count("\n") == 1

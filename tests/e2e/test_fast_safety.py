@@ -1,0 +1,234 @@
+"""--fast harms no target, and refuses where it might. With FAST_LONG=1, the trials take all their turns."""
+
+import itertools
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import ALLOCBPF, BUILT, FINAL_JSON, live, wait_until
+from test_allocators import PRELOADED
+from test_fast import EVERY_BLOCK, LONG, as_exact
+from test_heap import assert_family
+
+IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
+OFTEN = ("--fast", "--sample=16K")
+CALLS = {"madvise": 28, "restart_syscall": 219, "memfd_create": 319, "kexec_load": 246}
+
+
+def maps_of(pid):
+    return Path(f"/proc/{pid}/maps").read_text()
+
+
+def code_of(pid):
+    """The code of every file that it maps, as the process has it."""
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+                        for start, end in re.findall(r"^(\w+)-(\w+) r-xp .* /(?!memfd)", maps_of(pid), re.M))
+
+
+def assert_restored(lab, pid, original):
+    """A hop stays if a thread happens to be on it, and a later try takes it out."""
+    def is_restored():
+        if code_of(pid) == original:
+            return True
+        assert "no gate" in lab.run(ALLOCBPF, "restore", "-p", pid)
+
+    wait_until(is_restored, "original code")
+
+
+def finish(target):
+    target.play()
+    assert target.wait() == 0, target.err
+
+
+def preloading(name):
+    return {"LD_PRELOAD": PRELOADED.get(name, "")}
+
+
+def assert_refused(lab, target, cause, *flags):
+    code, maps = code_of(target.pid), maps_of(target.pid)
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast", *flags)
+    assert profiler.wait() == 1 and re.search(f"{cause}.*\n.*--sample or --view pages", profiler.err), profiler.err
+    assert re.search(f"note +--fast cannot be used: .*{cause}", lab.run(ALLOCBPF, "check", "-p", target.pid, *flags))
+    assert (code_of(target.pid), maps_of(target.pid)) == (code, maps)
+
+
+@pytest.mark.parametrize("name", [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc"])
+def test_attaching_and_leaving_in_a_storm(lab, name):
+    target = lab.target("storm", 8 if IN_GUEST else 64, env=preloading(name))
+    original = code_of(target.pid)
+    for _ in range(int(os.environ.get("FAST_CYCLES", 1000 if LONG else 1 if IN_GUEST else 4))):
+        profiler = lab.attach(target.pid, *OFTEN)
+        assert code_of(target.pid) != original
+        assert profiler.final()["processes"][0]["accuracy"] == "sampled" and "gate" not in profiler.err
+        lab.processes.pop().popen.stdin.close()
+    assert_restored(lab, target.pid, original)
+    assert maps_of(target.pid).count("allocbpf-gate") == (1 if name == "glibc" else 2)
+    finish(target)
+
+
+def die_at(lab, target, step):
+    """False if allocbpf had no such step."""
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, *FINAL_JSON, *OFTEN, "-d", "1ms",
+                         env={"LD_PRELOAD": BUILT / "dying.so", "DIE_AT": str(step)})
+    assert profiler.wait() in (0, -signal.SIGKILL), profiler.err
+    return profiler.wait() != 0
+
+
+def descriptors_of(pid):
+    return [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()]
+
+
+@pytest.mark.parametrize("name", ["glibc", "jemalloc", "tcmalloc"] if LONG else ["glibc"])
+def test_kill_9_at_each_step(lab, name):
+    """tests/unit/gate_steps.c takes every step, so this one may stride."""
+    for step in itertools.count(3, 1 if LONG else 19):
+        target = lab.target("storm", 4, env=preloading(name))
+        died = die_at(lab, target, step)
+        lab.attach(target.pid, *OFTEN).interrupt()
+        finish(target)
+        if not died:
+            break
+    print(f"{step} steps")
+    assert step > 60
+
+
+@pytest.mark.core
+def test_after_kill_9_the_gate_is_reported_taken_over_and_taken_out(lab):
+    target = lab.target("heap", "family")
+    original = code_of(target.pid)
+    killed = lab.attach(target.pid, "--fast")
+    killed.signal(signal.SIGKILL)
+    killed.wait()
+    assert f"allocbpf restore -p {target.pid}" in lab.run(ALLOCBPF, "check", "-p", target.pid)
+    heir = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
+    target.play()
+    reports = heir.out.count("\n")
+    wait_until(lambda: heir.out.count("\n") > reports + 1, "report")
+    heir.signal(signal.SIGKILL)
+    heir.wait()
+    assert_family(as_exact(heir.reports()[reports + 1]["processes"][0]))
+    assert maps_of(target.pid).count("allocbpf-gate") == 1
+    assert "restored" in lab.run(ALLOCBPF, "restore", "-p", target.pid)
+    assert code_of(target.pid) == original
+    assert "no gate" in lab.run(ALLOCBPF, "restore", "-p", target.pid)
+    target.send()
+    assert target.wait() == 0
+
+
+@pytest.mark.parametrize("name", [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc"])
+def test_handlers_parked_over_every_instruction(lab, name):
+    target = lab.target("gated", "parked", 3, env=preloading(name))
+    original = code_of(target.pid)
+    target.play("parked")
+    profiler = lab.attach(target.pid, "--fast", "--sample=64M")
+    target.play("parked", 2)
+    profiler.interrupt()
+    assert name != "glibc" or code_of(target.pid) != original, "a handler will return to a hop"
+    target.play("parked", 3)
+    target.play()
+    assert_restored(lab, target.pid, original)
+    target.send()
+    assert target.wait() == 0
+
+
+@pytest.mark.parametrize("call", [pytest.param("epoll_wait", marks=pytest.mark.core), "sigtimedwait", "recv",
+                                  "read", "sleep", "poll", "pause"])
+def test_the_only_thread_stays_in_its_system_call(lab, call):
+    target = lab.target("storm", call)
+    lab.attach(target.pid, "--fast").interrupt()
+    wait_until(lambda: "\nState:\tS" in Path(f"/proc/{target.pid}/status").read_text() or target.popen.poll(), "sleep")
+    assert target.popen.poll() is None, target.err
+    assert not [path for path in descriptors_of(target.pid) if "memfd" in path]
+
+
+def test_a_static_program_with_no_room_after_its_code(lab):
+    (lab.folder / "fill.s").write_text('.section .zzz, "ax"; .balign 4096; .fill 4096, 1, 0xcc\n'
+                                       '.section .note.GNU-stack\n')
+    (lab.folder / "fill.ld").write_text("SECTIONS { .zzz : { *(.zzz) } } INSERT AFTER .fini;")
+    program = lab.compile("heap.c", "-static", "fill.s", "-Wl,-T,fill.ld")
+    assert re.search(r" 0x\w+000 R E ", lab.run("readelf", "-lW", program))
+    assert_family(as_exact(lab.trace(lab.target(program, "family"), *EVERY_BLOCK)))
+
+
+def test_a_transfer_is_not_cut_short(lab):
+    target = lab.target("storm", "write")
+    wait_until(lambda: "pipe" in Path(f"/proc/{target.pid}/wchan").read_text(), "write")
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast")
+    assert profiler.wait() == 1 and "could cut short" in profiler.err
+    assert target.popen.poll() is None and "allocbpf-gate" not in maps_of(target.pid)
+
+
+@pytest.mark.parametrize("call", [pytest.param("kexec_load", marks=pytest.mark.core), "restart_syscall"])
+def test_a_seccomp_filter_that_allows_the_gate(lab, call):
+    target = lab.target("confined", "leak", CALLS[call])
+    assert "--fast can be used" in lab.run(ALLOCBPF, "check", "-p", target.pid)
+    assert live(lab.trace(target, *EVERY_BLOCK)["heap"], "leak") == (1000, 1)
+
+
+@pytest.mark.parametrize("call", ["memfd_create", "madvise"])
+def test_a_seccomp_filter_that_would_kill(lab, call):
+    target = lab.target("confined", "leak", CALLS[call])
+    assert_refused(lab, target, f"does not allow {call}")
+    target.play()
+
+
+def test_a_stopped_target_is_refused_but_can_be_left(lab):
+    target = lab.target("heap", "leak")
+    original = code_of(target.pid)
+    profiler = lab.attach(target.pid, "--fast")
+    target.signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+    profiler.interrupt()
+    assert code_of(target.pid) == original
+    wait_until(lambda: "\nState:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "stop")
+    assert_refused(lab, target, "is stopped")
+
+
+def test_a_traced_target_is_refused(lab):
+    run = lab.launch(BUILT / "heap", "leak", flags=("--view", "pages"))
+    run.expect("ready")
+    run.expect("allocbpf: tracing", stream="err")
+    run.pid, follower = int(re.search(r"pid (\d+)", run.err)[1]), run.pid
+    try:
+        assert_refused(lab, run, "is being traced")
+    finally:
+        run.pid = follower
+
+
+def test_an_allocator_that_is_not_in_the_table_is_refused(lab):
+    assert_refused(lab, lab.target("custom", "pool"), "not one of the allocators", "-S", "pool_")
+
+
+def test_probed_code_is_refused(lab):
+    target = lab.target("heap", "family")
+    exact = lab.attach(target.pid)
+    assert_refused(lab, target, r"the code of \w+ is not as")
+    target.play()
+    assert_family(exact.final()["processes"][0])
+
+
+def test_one_allocbpf_at_a_time(lab):
+    target = lab.target("heap", "family")
+    rivals = [lab.start(ALLOCBPF, "-p", target.pid, *FINAL_JSON, *EVERY_BLOCK) for _ in range(3)]
+    wait_until(lambda: all(rival.err for rival in rivals), "outcome")
+    [winner] = [rival for rival in rivals if rival.err.startswith("allocbpf: tracing")]
+    for loser in {*rivals, lab.start(ALLOCBPF, "restore", "-p", target.pid)} - {winner}:
+        assert loser.wait() == 1 and "another allocbpf" in loser.err
+    target.play()
+    assert_family(as_exact(winner.final()["processes"][0]))
+
+
+@pytest.mark.parametrize("name", ["glibc", "jemalloc"])
+def test_uprobes_that_come_and_go_over_the_gate(lab, name):
+    target = lab.target("storm", 4, env=preloading(name))
+    original = code_of(target.pid)
+    fast = lab.attach(target.pid, *OFTEN)
+    exact = lab.attach(target.pid)
+    fast.expect("allocbpf: another tool", stream="err")
+    exact.interrupt()
+    assert fast.final()["processes"][0]["accuracy"] == "lossy"
+    assert_restored(lab, target.pid, original)
+    finish(target)
