@@ -108,6 +108,7 @@ static __always_inline bool current_process(struct current *current)
 static __always_inline void count_dropped(struct current *current, enum dropped what)
 {
 	__sync_fetch_and_add(&current->process->dropped[what], 1);
+	__sync_fetch_and_add(&reader.drops, 1);
 }
 
 /* False if the process is not traced, or if there is no room for the thread: then the event

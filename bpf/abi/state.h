@@ -27,6 +27,7 @@ struct settings {
 struct reader_state {
 	__u64 wake_above; /* bytes waiting */
 	__u64 crowded;	  /* the last writer that looked found the ring filling up */
+	__u64 drops;	  /* of all processes, so that their own counts need seldom be read */
 };
 
 /* What probes spend time on. Each has its price, measured on the spot. */

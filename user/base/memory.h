@@ -83,7 +83,15 @@ static inline int take_fd(int *fd)
 struct budget {
 	size_t limit;
 	size_t used;
+	bool is_shared; /* by processes, none of which may crowd out the rest */
 };
+
+/* Whether one who holds OWN bytes of the budget has had its share. In a shared one that is twice
+ * what is still free, so there is always room left for the next. */
+static inline bool budget_is_spent(const struct budget *budget, size_t own)
+{
+	return budget->used + (budget->is_shared ? own / 2 : 0) > budget->limit;
+}
 
 /* What malloc spends on a block of SIZE. */
 static inline size_t footprint(size_t size)

@@ -8,7 +8,7 @@
 
 struct modules {
 	const struct allocator_choice *choice;
-	size_t count, limit;
+	size_t count, limit; /* of indexes; one that has been freed is NULL */
 	atomic_bool overflowed;
 	struct module *all[];
 };
@@ -38,8 +38,19 @@ static void destroy_module(struct module *module)
 void modules_destroy(struct modules *modules)
 {
 	for (size_t i = 0; modules && i < modules->count; i++)
-		destroy_module(modules->all[i]);
+		if (modules->all[i])
+			destroy_module(modules->all[i]);
 	free(modules);
+}
+
+void modules_keep(struct modules *modules, const bool *needed)
+{
+	for (size_t i = 0; i < modules->count; i++) {
+		if (!modules->all[i] || needed[i])
+			continue;
+		destroy_module(modules->all[i]);
+		modules->all[i] = NULL;
+	}
 }
 
 static bool same_contents(const struct stat *left, const struct stat *right)
@@ -68,8 +79,11 @@ static void read_headers(struct module *module)
 static struct module *add(struct modules *modules, int fd, int root_fd, const char *path)
 {
 	SCOPED_FD int file = fd, root = root_fd;
+	size_t index = 0;
 
-	if (modules->count == modules->limit) {
+	while (index < modules->count && modules->all[index])
+		index++;
+	if (index == modules->limit) {
 		modules->overflowed = true;
 		return NULL;
 	}
@@ -79,7 +93,7 @@ static struct module *add(struct modules *modules, int fd, int root_fd, const ch
 	*module = (struct module){
 		.name.path = text_printable(path),
 		.raw_path = xstrdup(path),
-		.index = modules->count,
+		.index = index,
 		.fd = take_fd(&file),
 		.root_fd = take_fd(&root),
 		.choice = modules->choice,
@@ -87,7 +101,8 @@ static struct module *add(struct modules *modules, int fd, int root_fd, const ch
 	};
 	read_headers(module);
 	module->identity = hash_add_text(hash_add_text(0, path), module->name.build_id ?: "");
-	return modules->all[modules->count++] = module;
+	modules->count = MAX(modules->count, index + 1);
+	return modules->all[index] = module;
 }
 
 struct module *modules_add(struct modules *modules, int fd, int root_fd, const char *path)
@@ -103,7 +118,7 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 		fstat(file, &status);
 	}
 	for (size_t i = 0; i < modules->count; i++)
-		if (same_contents(&modules->all[i]->status, &status) &&
+		if (modules->all[i] && same_contents(&modules->all[i]->status, &status) &&
 		    (file >= 0 || !strcmp(modules->all[i]->raw_path, path)))
 			return modules->all[i];
 

@@ -56,6 +56,9 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path,
 				     uid_t owner);
 
+/* Destroys those whose index is not NEEDED. It may then go to another. */
+void modules_keep(struct modules *modules, const bool *needed);
+
 /* Whether a module has had to be left out. */
 bool modules_overflowed(const struct modules *modules);
 

@@ -31,11 +31,13 @@ struct capture {
 uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 {
 	const uint64_t kernel_stack_bytes = (MAX_KERNEL_FRAMES + 4) * sizeof(uint64_t);
-	const uint64_t small_maps = 192 * KIB;
+	const uint64_t small_maps = 128 * KIB, slot_entry = 128;
 	/* The kernel keeps two pointers to each page of the ring. */
 	uint64_t ring = sizes->ring_bytes + sizes->ring_bytes / PAGE_BYTES * 2 * sizeof(void *);
 
 	return ring + small_maps +
+	       sizes->processes *
+		       (sizeof(struct traced_process) + sizeof(struct hotspot) + slot_entry) +
 	       ((uint64_t)sizes->rule_buckets + sizes->stack_buckets) *
 		       sizeof(struct cache_bucket) +
 	       sizes->threads * sizeof(struct traced_thread) +
@@ -71,9 +73,9 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.timed = options->timed,
 	};
 	bpf_map__set_max_entries(programs->maps.ring, sizes->ring_bytes);
-	bpf_map__set_max_entries(programs->maps.process_slots, MAX_PROCESSES);
-	bpf_map__set_max_entries(programs->maps.processes, MAX_PROCESSES);
-	bpf_map__set_max_entries(programs->maps.jvms, MAX_PROCESSES);
+	bpf_map__set_max_entries(programs->maps.process_slots, sizes->processes);
+	bpf_map__set_max_entries(programs->maps.processes, sizes->processes);
+	bpf_map__set_max_entries(programs->maps.jvms, sizes->processes);
 	bpf_map__set_max_entries(programs->maps.threads, sizes->threads);
 	bpf_map__set_max_entries(programs->maps.walkers, sizes->walkers);
 	bpf_map__set_value_size(programs->maps.rules,
@@ -303,6 +305,19 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 	return return_probes_check(capture->hazards, process->pid, &status);
 }
 
+struct error *capture_anchor_of_all(const struct capture *capture, struct anchor *anchor)
+{
+	bool shadow_stacks = kernel_has_shadow_stacks();
+
+	*anchor = (struct anchor){ EVERY_PROCESS, capture->usual_backend,
+				   capture->options.frame_pointers || shadow_stacks };
+	if (!capture->hazards.seccomp && !(capture->hazards.shadow_stack && shadow_stacks))
+		return NULL;
+	return error_new("Use --comm, --cgroup or --view pages, or a kernel from 6.14 on.",
+			 "on this kernel, probes for all would kill processes that have %s",
+			 capture->hazards.seccomp ? "a seccomp filter" : "a shadow stack");
+}
+
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
 			    const struct probe_site *sites, size_t site_count, struct links *links)
 {
@@ -351,6 +366,11 @@ size_t capture_kernel_stack(const struct capture *capture, int32_t id,
 	while (depth < MAX_KERNEL_FRAMES && frames[depth])
 		depth++;
 	return depth;
+}
+
+uint64_t capture_drops(const struct capture *capture)
+{
+	return capture->first->bss->reader.drops;
 }
 
 uint64_t capture_skipped_runs(const struct capture *capture)

@@ -7,13 +7,13 @@
 #include "user/process/process.h"
 
 /* Every hit of a probe visits the links of all the processes that have it. */
-#define MAX_PROCESSES 128
+#define MAX_PROBED_PROCESSES 128
 
-/* All but the count of walkers are powers of two. */
+/* All but the counts of walkers and processes are powers of two. */
 struct map_sizes {
 	uint32_t ring_bytes;
 	uint32_t rule_buckets, stack_buckets;
-	uint32_t threads, walkers;
+	uint32_t processes, threads, walkers;
 	uint32_t kernel_stacks;
 	uint32_t sampled_buckets;
 };
@@ -25,7 +25,8 @@ struct capture_options {
 	uint64_t min_size, max_size;
 	uint32_t sample_rate;
 	bool heap, pages;
-	bool samples, gates; /* some process may be sampled on plain uprobes; or through a gate */
+	bool finds_processes; /* so there may be thousands */
+	bool samples, gates;  /* some process may be sampled on plain uprobes; or through a gate */
 	bool counts_units, timed;
 	bool frame_pointers;
 	bool verbose;
@@ -41,7 +42,7 @@ struct ring *capture_ring(const struct capture *capture);
 struct cache capture_rules(const struct capture *capture);
 struct cache capture_stack_traces(const struct capture *capture);
 
-/* Starts following the life and mappings of PID. SLOT is below MAX_PROCESSES, and free. */
+/* Starts following the life and mappings of PID. SLOT is free. */
 volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
 						    pid_t pid, uint64_t first_generation);
 volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot);
@@ -59,6 +60,9 @@ struct anchor {
 struct error *capture_choose_anchor(const struct capture *capture, const struct process *process,
 				    struct anchor *anchor);
 
+/* For probes that every process takes. Refuses a kernel on which they would harm some. */
+struct error *capture_anchor_of_all(const struct capture *capture, struct anchor *anchor);
+
 /* Probes the sites of a file in one process. */
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
 			    const struct probe_site *sites, size_t site_count, struct links *links);
@@ -71,6 +75,9 @@ void capture_take_links(struct capture *capture, struct links *links);
 /* Reads an entry of the kernel's stack-trace map, and returns its depth. */
 size_t capture_kernel_stack(const struct capture *capture, int32_t id,
 			    __u64 frames[MAX_KERNEL_FRAMES]);
+
+/* Moves on whenever a process's count of dropped events does. */
+uint64_t capture_drops(const struct capture *capture);
 
 /* How often the kernel has skipped a tracepoint's program because it was already running. */
 uint64_t capture_skipped_runs(const struct capture *capture);

@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -102,4 +103,16 @@ uint32_t kernel_pid_namespace(void)
 	if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
 		return 0;
 	return status.st_ino;
+}
+
+bool kernel_has_shadow_stacks(void)
+{
+	SCOPED_FILE FILE *cpus = fopen("/proc/cpuinfo", "re");
+	SCOPED char *line = NULL;
+	size_t room = 0;
+
+	while (cpus && getline(&line, &room, cpus) > 0)
+		if (!strncmp(line, "flags", strlen("flags")))
+			return strstr(line, " user_shstk");
+	return false;
 }

@@ -21,3 +21,6 @@ struct error *return_probes_check(struct return_probe_hazards hazards, pid_t pid
 
 /* The inode of our pid namespace; 0 for the initial one. */
 uint32_t kernel_pid_namespace(void);
+
+/* Whether a process could have a shadow stack here. */
+bool kernel_has_shadow_stacks(void);

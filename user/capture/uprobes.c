@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #define PERF_UPROBE_TYPE "/sys/bus/event_source/devices/uprobe/type"
@@ -56,7 +57,7 @@ static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 		.offsets = (uintptr_t)offsets,
 		.cookies = (uintptr_t)cookies,
 		.on_return = stage == STAGE_RETURN,
-		.pid = request->thread,
+		.pid = MAX(request->thread, 0),
 	};
 
 	for (size_t i = 0; i < request->site_count; i++) {
@@ -79,6 +80,8 @@ static uint32_t perf_uprobe_type(void)
 static bool attach_perf(const struct uprobe_request *request, enum stage stage, struct links *links)
 {
 	struct fd_path path = path_of_fd(request->file);
+	/* An event for all processes must name a CPU, but its program runs on any. */
+	int cpu = request->thread == EVERY_PROCESS ? sched_getcpu() : -1;
 	struct perf_event_attr event = {
 		.type = perf_uprobe_type(),
 		.size = sizeof(event),
@@ -96,7 +99,7 @@ static bool attach_perf(const struct uprobe_request *request, enum stage stage, 
 		event.probe_offset = site->file_offset;
 
 		/* The link holds on to the event. */
-		SCOPED_FD int fd = (int)syscall(SYS_perf_event_open, &event, request->thread, -1,
+		SCOPED_FD int fd = (int)syscall(SYS_perf_event_open, &event, request->thread, cpu,
 						-1, PERF_FLAG_FD_CLOEXEC);
 
 		if (fd < 0 || !keep(links, bpf_link_create(request->programs[stage], fd,
@@ -112,7 +115,7 @@ struct error *uprobes_attach(const struct uprobe_request *request, struct links 
 		request->backend == BACKEND_MULTI ? attach_multi : attach_perf;
 
 	/* A thread of 0 would mean every process. */
-	if (request->thread <= 0)
+	if (!request->thread)
 		return error_new("Attach while it runs.", "the process has ended");
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
 		if (!attach(request, stage, links))

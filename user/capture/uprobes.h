@@ -1,4 +1,4 @@
-/* Placing uprobes on a file, for one process, by either of the kernel's two ways. */
+/* Placing uprobes on a file, for one process or for all, by either of the kernel's two ways. */
 #pragma once
 
 #include "user/base/error.h"
@@ -20,10 +20,12 @@ enum backend {
  * seen must have its release seen too. */
 enum stage { STAGE_ENTER, STAGE_RESULT, STAGE_RETURN, STAGE_GATE, STAGE_UNIT, STAGE_COUNT };
 
+#define EVERY_PROCESS (-1)
+
 struct uprobe_request {
 	enum backend backend;
 	int programs[STAGE_COUNT]; /* loaded for that back end */
-	pid_t thread;
+	pid_t thread;		   /* or EVERY_PROCESS */
 	int file;
 	const struct probe_site *sites;
 	size_t site_count;

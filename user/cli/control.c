@@ -8,11 +8,13 @@
 #include <sys/signalfd.h>
 
 #define NEVER UINT64_MAX
+#define DISCOVERY_INTERVAL (10 * MILLISECOND)
 
 struct loop {
 	struct control *control;
 	uint64_t next_report, next_tick, end;
-	bool following; /* some process of the command is left */
+	uint64_t next_look; /* for new processes that match */
+	bool following;	    /* some process of the command is left */
 	bool warned_of_child;
 	bool stop_wanted; /* by job control */
 };
@@ -118,10 +120,15 @@ static bool keep_time(struct loop *loop)
 		return false;
 	if (time >= loop->next_tick) {
 		tracer_tick(loop->control->tracer);
+		tracer_discover(loop->control->tracer, true);
 		loop->next_tick = time + SECOND;
 		/* A static program can run on without ever showing that its loading is over. */
 		if (!loop->control->began && tracer_target_count(loop->control->tracer))
 			begin(loop);
+	}
+	if (time >= loop->next_look) {
+		tracer_discover(loop->control->tracer, false);
+		loop->next_look = now() + DISCOVERY_INTERVAL;
 	}
 	if (time >= loop->next_report) {
 		reporter_request(loop->control->reporter, REPORT_PERIODIC);
@@ -167,8 +174,11 @@ static void follow(struct loop *loop)
 		[OUTPUT] = { control->options->file_count ? -1 : STDOUT_FILENO, 0, 0 },
 	};
 
-	while ((loop->following || tracer_target_count(control->tracer)) && keep_time(loop)) {
-		uint64_t due = MIN(MIN(loop->next_report, loop->next_tick), loop->end),
+	while ((loop->following || loop->next_look != NEVER ||
+		tracer_target_count(control->tracer)) &&
+	       keep_time(loop)) {
+		uint64_t due = MIN(MIN(loop->next_report, loop->next_tick),
+				   MIN(loop->next_look, loop->end)),
 			 time = now();
 
 		poll(waits, ARRAY_SIZE(waits), (int)howmany(due - MIN(time, due), MILLISECOND));
@@ -182,7 +192,14 @@ static void follow(struct loop *loop)
 static void *run(void *context)
 {
 	struct control *control = context;
-	struct loop loop = { control, NEVER, now() + SECOND, NEVER, .following = control->command };
+	struct loop loop = { control,
+			     NEVER,
+			     now() + SECOND,
+			     NEVER,
+			     match_is_given(&control->options->match) ? 0 : NEVER,
+			     .following = control->command };
+
+	tracer_discover(control->tracer, true);
 
 	if (control->command)
 		control->error = command_start(control->command);

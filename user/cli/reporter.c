@@ -64,7 +64,7 @@ static void report(struct reporter *reporter, bool final)
 		tracer_name(reporter->tracer, snapshot);
 	if (prints)
 		reporter->print_error = outputs_print(options, snapshot);
-	snapshot_destroy(snapshot);
+	tracer_release(reporter->tracer, snapshot);
 }
 
 static void *run(void *context)

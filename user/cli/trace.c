@@ -58,7 +58,8 @@ static void set_own_limits(void)
 struct tracer_options tracer_options_from(const struct options *options)
 {
 	return (struct tracer_options){
-		.capture = {
+		.match = match_is_given(&options->match) ? &options->match : NULL,
+.capture = {
 			.min_size = options->min_size,
 			.max_size = options->max_size,
 			.sample_rate = options->sample_rate,

@@ -128,7 +128,9 @@ static struct module *generated_module(struct code_map *map)
 {
 	struct process_status status;
 
-	if (!map->generated && !modules_overflowed(map->modules)) {
+	if (!map->generated && !map->tried_generated) {
+		map->tried_generated = true;
+
 		bool alive = process_read_status(map->process, &status);
 		SCOPED char *path =
 			xasprintf("/tmp/perf-%d.map", alive ? status.own_pid : map->process->pid);

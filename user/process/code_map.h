@@ -22,6 +22,7 @@ struct code_map {
 	size_t seen_count;
 	size_t changes;		  /* moves on whenever a module may have come or gone */
 	struct module *generated; /* made when a frame first needs it */
+	bool tried_generated;
 };
 
 struct code {

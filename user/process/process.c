@@ -51,10 +51,12 @@ static bool read_status(int directory, const char *name, struct process_status *
 		} else if (value_of(line, "Uid:")) {
 			status->user = (uid_t)strtoul(strrchr(line, '\t') ?: "", NULL, 10);
 		} else if ((value = value_of(line, "VmRSS:"))) {
-			status->rss_bytes = strtoull(value, NULL, 10) * KIB;
+			status->size.rss_bytes = strtoull(value, NULL, 10) * KIB;
 			status->has_memory = true;
+		} else if ((value = value_of(line, "VmSize:"))) {
+			status->size.virtual_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "RssAnon:"))) {
-			status->anonymous_bytes = strtoull(value, NULL, 10) * KIB;
+			status->size.anonymous_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "SigIgn:"))) {
 			status->ignored_signals = strtoull(value, NULL, 16);
 		} else if ((value = value_of(line, "SigCgt:"))) {
@@ -69,19 +71,26 @@ static bool read_status(int directory, const char *name, struct process_status *
 }
 
 /* The name in stat may hold anything, so fields count from its closing bracket. */
-static unsigned long read_flags(int directory, const char *name)
+static uint64_t read_stat_field(int directory, const char *name, int number, uint64_t otherwise)
 {
 	SCOPED_FILE FILE *file = open_in(directory, name);
 	char text[512] = "";
 
 	if (!file || !fread(text, 1, sizeof(text) - 1, file))
-		return EXITING_FLAG;
+		return otherwise;
 
 	const char *field = strrchr(text, ')');
 
-	for (int i = 0; field && i < 7; i++)
+	for (int i = 2; field && i < number; i++)
 		field = strchr(field + 1, ' ');
-	return field ? strtoul(field, NULL, 10) : EXITING_FLAG;
+	return field ? strtoull(field, NULL, 10) : otherwise;
+}
+
+static uint64_t read_flags(int directory, const char *name)
+{
+	const int flags_field = 9;
+
+	return read_stat_field(directory, name, flags_field, EXITING_FLAG);
 }
 
 /* Newer kernels announce a thread's exit while it still has the process's memory. */
@@ -221,6 +230,36 @@ bool process_read_status(const struct process *process, struct process_status *s
 	return read && status->has_memory;
 }
 
+bool process_read_size(const struct process *process, struct process_size *size)
+{
+	SCOPED_FD int fd = openat(process->directory, "statm", O_RDONLY | O_CLOEXEC);
+	char text[128] = "", *at = text;
+
+	if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != '0') {
+		size->virtual_bytes = strtoull(at, &at, 10) * getpagesize();
+		size->rss_bytes = strtoull(at, &at, 10) * getpagesize();
+		size->anonymous_bytes = size->rss_bytes - strtoull(at, &at, 10) * getpagesize();
+		return true;
+	}
+
+	struct process_status status;
+
+	/* Its main thread may have exited. */
+	if (!process_read_status(process, &status))
+		return false;
+	*size = status.size;
+	return true;
+}
+
+uint64_t process_age(const struct process *process)
+{
+	const int start_field = 22;
+	uint64_t ticks = read_stat_field(process->directory, "stat", start_field, 0);
+	uint64_t start = ticks * (SECOND / sysconf(_SC_CLK_TCK)), time = clock_read(CLOCK_BOOTTIME);
+
+	return time - MIN(start, time);
+}
+
 bool process_has_ended(const struct process *process)
 {
 	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) > 0;
@@ -263,5 +302,5 @@ uint64_t own_anonymous_bytes(void)
 	struct process_status status;
 
 	read_status(AT_FDCWD, "/proc/self/status", &status);
-	return status.anonymous_bytes;
+	return status.size.anonymous_bytes;
 }

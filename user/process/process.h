@@ -12,20 +12,20 @@ struct process {
 	int pidfd;     /* readable once it has ended */
 };
 
+struct process_size {
+	uint64_t virtual_bytes, rss_bytes;
+	uint64_t anonymous_bytes; /* of those that are resident */
+};
+
 struct process_status {
 	char name[16];
 	pid_t pid;     /* of the whole process, if a thread was asked */
 	pid_t own_pid; /* as its own namespace has it */
 	uid_t user;
-	uint64_t rss_bytes, anonymous_bytes;
+	struct process_size size;
 	uint64_t ignored_signals, caught_signals; /* signal 1 is the lowest bit */
 	bool has_memory; /* false for a kernel thread, or a main thread that has exited */
 	bool has_seccomp, has_shadow_stack;
-};
-
-struct process_size {
-	uint64_t virtual_bytes, rss_bytes;
-	uint64_t anonymous_bytes; /* of those that are resident */
 };
 
 /* ID may be that of any of its threads. Refuses what cannot be traced. */
@@ -49,6 +49,8 @@ FILE *process_open_file(const struct process *process, const char *name);
 bool process_read_status(const struct process *process, struct process_status *status);
 /* Far cheaper than the status. */
 bool process_read_size(const struct process *process, struct process_size *size);
+/* To within a hundredth of a second. */
+uint64_t process_age(const struct process *process);
 bool process_has_ended(const struct process *process);
 uint64_t process_cpu_time(const struct process *process);
 

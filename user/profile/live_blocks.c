@@ -18,6 +18,7 @@ struct live_blocks {
 	struct segment **directory; /* by the low bits of the hash */
 	uint32_t directory_size;
 	uint32_t slot_count, capacity; /* of each segment */
+	uint32_t segment_count;
 	struct budget *budget;
 	block_observer *observer;
 	void *context;
@@ -49,7 +50,8 @@ struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
 	*blocks = (struct live_blocks){
 		.directory = budget_overdraw(budget, sizeof(struct segment *)),
 		.directory_size = 1,
-		.slot_count = slots_per_segment(budget->limit),
+		.slot_count = MIN_SEGMENT_SLOTS,
+		.segment_count = 1,
 		.budget = budget,
 		.observer = observer,
 		.context = context,
@@ -171,12 +173,35 @@ static bool double_directory(struct live_blocks *blocks)
 	return true;
 }
 
+/* Most processes hold few blocks, so the first segment starts small. */
+static bool enlarge(struct live_blocks *blocks)
+{
+	uint32_t old_count = blocks->slot_count;
+	uint32_t slot_count = MIN(4 * old_count, slots_per_segment(blocks->budget->limit));
+	size_t old_bytes = segment_bytes(blocks);
+	struct segment *old = blocks->directory[0];
+	struct segment *larger = budget_allocate(
+		blocks->budget, sizeof(struct segment) + slot_count * sizeof(struct block));
+
+	if (!larger)
+		return false;
+	blocks->directory[0] = larger;
+	blocks->slot_count = slot_count;
+	blocks->capacity = slot_count * 4 / 5;
+	for (uint32_t i = 0; i < old_count; i++)
+		if (old->slots[i].address)
+			place(blocks, &old->slots[i]);
+	budget_free(blocks->budget, old, old_bytes);
+	return true;
+}
+
 static bool split(struct live_blocks *blocks, uint64_t hash)
 {
 	struct segment *segment = segment_of(blocks, hash);
 	uint32_t bit = 1U << segment->depth;
 
 	if (segment->depth == MAX_DEPTH ||
+	    budget_is_spent(blocks->budget, blocks->segment_count * segment_bytes(blocks)) ||
 	    (bit == blocks->directory_size && !double_directory(blocks)))
 		return false;
 
@@ -184,6 +209,7 @@ static bool split(struct live_blocks *blocks, uint64_t hash)
 
 	if (!sibling)
 		return false;
+	blocks->segment_count++;
 	sibling->depth = ++segment->depth;
 	sibling->level = segment->level;
 	for (uint32_t i = (hash & (bit - 1)) | bit; i < blocks->directory_size; i += 2 * bit)
@@ -208,7 +234,9 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block)
 	struct segment *segment = segment_of(blocks, hash);
 
 	if (segment->count >= blocks->capacity) {
-		if (!split(blocks, hash))
+		bool is_small = blocks->slot_count < slots_per_segment(blocks->budget->limit);
+
+		if (!(is_small ? enlarge(blocks) : split(blocks, hash)))
 			thin(blocks, segment);
 		segment = segment_of(blocks, hash);
 	} else if (segment->level && segment->count < blocks->capacity / 4) {

@@ -144,6 +144,30 @@ void names_reach_stage(struct names *names, uint64_t frame, enum naming stage)
 	}
 }
 
+static int drop_if_orphan(void **slot, void *context)
+{
+	struct names *names = context;
+	const struct place *place = *slot;
+
+	if (!names->modules[frame_module(place->frame)]) {
+		names->budget.used -= footprint(place_size(place)) + SLOT_BYTES;
+		htab_clear_slot(names->places, slot);
+	}
+	return true;
+}
+
+void names_keep(struct names *names, const bool *needed)
+{
+	bool has_dropped = false;
+
+	for (size_t i = 0; i < names->module_count; i++) {
+		has_dropped |= names->modules[i] && !needed[i];
+		names->modules[i] = needed[i] ? names->modules[i] : NULL;
+	}
+	if (has_dropped)
+		htab_traverse(names->places, drop_if_orphan, names);
+}
+
 bool names_are_crowded(const struct names *names)
 {
 	return names->budget.used > names->budget.limit / 4 * 3;

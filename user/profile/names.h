@@ -49,6 +49,9 @@ bool names_put(struct names *names, const struct place *place);
 
 void names_reach_stage(struct names *names, uint64_t frame, enum naming stage);
 
+/* Forgets the modules whose index is not NEEDED, and their frames. */
+void names_keep(struct names *names, const bool *needed);
+
 /* Whether it is worth starting afresh before a report. */
 bool names_are_crowded(const struct names *names);
 void names_clear(struct names *names);

@@ -3,6 +3,7 @@
 #include "user/base/clock.h"
 
 #include <math.h>
+#include <signal.h>
 
 /* With a thread's id, an address that no block has. */
 #define PENDING ((uint64_t)1 << 63)
@@ -41,6 +42,7 @@ struct profile *profile_create(const struct profile_options *options)
 	profile->options = *options;
 	profile->block_budget.limit = options->block_bytes;
 	profile->region_budget.limit = options->region_bytes;
+	profile->block_budget.is_shared = profile->region_budget.is_shared = options->is_shared;
 	stacks_init(&profile->stacks, options->stack_bytes,
 		    (struct stack_hooks){ profile, withdraw_handles, retarget });
 	return profile;
@@ -97,10 +99,22 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	return image;
 }
 
-/* The heap first: every process maps megabytes of libraries. */
+bool ending_is_violent(struct ending ending)
+{
+	static const int crashes[] = { SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGTRAP };
+
+	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
+		if (ending.reason == END_SIGNAL && ending.code == crashes[i])
+			return true;
+	return ending.reason == END_OOM;
+}
+
+/* A violent end counts above any size, and the heap above the pages: every process maps megabytes
+ * of libraries. */
 static bool is_no_larger(const struct image *left, const struct image *right)
 {
-	int order = 0;
+	int order = COMPARE(ending_is_violent(left->facts.ending),
+			    ending_is_violent(right->facts.ending));
 
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		order = order
@@ -117,6 +131,7 @@ void profile_discard_image(struct image *image)
 	while (*link != image)
 		link = &(*link)->next;
 	*link = image->next;
+	profile->ended_count -= image->facts.ended != 0;
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
 		losses_add(&profile->losses, &image->views[view].losses);
 		stacks_close_view(&profile->stacks, &image->views[view]);
@@ -131,7 +146,15 @@ static void drop_smallest_ended(struct profile *profile, struct image *smallest)
 			smallest = image;
 	profile_discard_image(smallest);
 	profile->losses.counts[LOSS_PROCESSES]++;
-	profile->ended_count--;
+}
+
+void profile_forget(struct profile *profile, uint64_t time)
+{
+	for (struct image *image = profile->images, *next; image; image = next) {
+		next = image->next;
+		if (image->facts.ended && image->facts.ended < time)
+			profile_discard_image(image);
+	}
 }
 
 struct point image_point(const struct image *image)
@@ -201,6 +224,26 @@ void image_freeze_heap(struct image *image, uint64_t time)
 				  &(struct discount){ image, time });
 	image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
 	drop_blocks(image);
+}
+
+void image_restart_heap(struct image *image, uint64_t time)
+{
+	struct profile *profile = image->profile;
+	struct image_facts *facts = &image->facts;
+
+	drop_blocks(image);
+	losses_add(&profile->losses, &image->views[VIEW_HEAP].losses);
+	stacks_close_view(&profile->stacks, &image->views[VIEW_HEAP]);
+	stacks_open_view(&profile->stacks, &image->views[VIEW_HEAP]);
+	facts->traced_from[VIEW_HEAP] = facts->probes_off = facts->untraced = 0;
+	facts->units = facts->time_samples = 0;
+	facts->allocators[0] = '\0';
+	facts->from_start = false;
+	facts->sees_every_block = !profile->options.filtered;
+	timeline_init(&image->timeline, time);
+	image->next_point = 0;
+	stacks_forget_histories(&profile->stacks, &image->views[VIEW_PAGES]);
+	stacks_record(&profile->stacks, &image->views[VIEW_PAGES], &image->timeline, false);
 }
 
 void profile_end_image(struct image *image, struct ending ending, uint64_t time)

@@ -16,6 +16,9 @@ struct ending {
 	int code; /* the exit status, or the signal */
 };
 
+/* Whether it was killed for want of memory, or crashed. */
+bool ending_is_violent(struct ending ending);
+
 #define ALLOCATOR_NAMES_SIZE 96
 #define SERVICE_NAME_SIZE 96
 
@@ -66,6 +69,7 @@ struct profile_options {
 	size_t block_bytes, stack_bytes, region_bytes;
 	size_t max_ended_images;
 	uint64_t min_age; /* younger heap blocks are not reported as live */
+	bool is_shared;	  /* by processes that were found, not named */
 	bool filtered;	  /* some blocks are not traced at all */
 	bool list_blocks; /* snapshots list them, so an image keeps them past its end */
 	uint64_t seed;
@@ -94,6 +98,9 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 /* Drops an image that is not worth a report. */
 void profile_discard_image(struct image *image);
 
+/* Drops those that ended before TIME. */
+void profile_forget(struct profile *profile, uint64_t time);
+
 void image_add_points(struct image *image, uint64_t time);
 
 /* Brings the timeline up to TIME. It comes before each change. */
@@ -108,6 +115,9 @@ struct point image_point(const struct image *image);
 
 /* Keeps the heap's figures as they are, and gives up its blocks. */
 void image_freeze_heap(struct image *image, uint64_t time);
+
+/* Empties the heap view. The timeline starts anew, or its steps would be too long to show it. */
+void image_restart_heap(struct image *image, uint64_t time);
 
 struct allocation {
 	uint64_t address, size;

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Each process keeps this many however full the shared budget is. */
-#define MIN_REGIONS 128
+/* Each process keeps this many however full the budget is. */
+#define MIN_REGIONS 48
 
 /* After this long, no record of a call that began before a region was born is still to come. */
 #define SETTLING_TIME (100 * MILLISECOND)
@@ -172,7 +172,8 @@ static void keep_in_budget(struct regions *regions, uint64_t time)
 
 	if (regions->ranges.count < regions->thinned_from / 8)
 		regions->level = regions->thinned_from = 0;
-	if (budget->used <= budget->limit || regions->ranges.count <= MIN_REGIONS)
+	if (!budget_is_spent(budget, regions->ranges.count * sizeof(struct range)) ||
+	    regions->ranges.count <= MIN_REGIONS)
 		return;
 	join_neighbours(regions, time);
 	while (regions->ranges.count > goal && regions->level < MAX_THINNING_LEVEL)
@@ -207,10 +208,25 @@ void regions_map(struct regions *regions, const struct new_region *region)
 		regions->older_at_peak = regions->older_bytes;
 }
 
+/* Libraries are most of a process's mappings, and those older than the trace are only summed. */
+static bool extend_library(struct regions *regions, const struct range *range)
+{
+	struct range *before = ranges_find(&regions->ranges, range->start - 1);
+	const struct range *next = ranges_from(&regions->ranges, range->start);
+
+	if (range->kind != MEMORY_LIBRARY || !before || !can_join(before, range, UINT64_MAX) ||
+	    (next && next->start < range->end))
+		return false;
+	amend(regions, before, range->end, before->weight);
+	return true;
+}
+
 void regions_adopt(struct regions *regions, const struct new_region *region)
 {
 	struct range range = range_for(regions, region);
 
+	if (extend_library(regions, &range))
+		return;
 	range.weight = thinned_weight(regions, &range);
 	if (range.weight)
 		ranges_fill(&regions->ranges, &range);

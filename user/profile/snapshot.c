@@ -66,8 +66,10 @@ static void copy_view(struct view_snapshot *copy, const struct view *view, struc
 		.cost = view->cost,
 		.peak_time = view->peak_time,
 		.losses = view->losses,
-		.rows = NEW_ARRAY(struct row, view->stack_count),
 	};
+	if (!row_of_stack)
+		return;
+	copy->rows = NEW_ARRAY(struct row, view->stack_count);
 	for_each_stack(index, stacks, view) {
 		struct stack *stack = &stacks->entries[index];
 		const size_t history_size = sizeof(*stack->history);
@@ -98,6 +100,7 @@ static uint32_t listed_per_stack(const struct view_snapshot *heap)
 	return MIN(MAX_LISTED_BLOCKS / live_rows + 1, MAX_LISTED_PER_STACK);
 }
 
+/* Without ROW_OF_STACK, which is room to work in, it copies no rows. */
 static void copy_image(struct image_snapshot *copy, struct image *image, uint64_t time,
 		       uint32_t *row_of_stack)
 {
@@ -121,10 +124,13 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		copy_view(&copy->views[view], &image->views[view], &image->profile->stacks,
 			  row_of_stack);
 	copy->views[VIEW_PAGES].older_at_peak = image->regions.older_at_peak;
-	copy->regions = regions_copy(&image->regions, &copy->region_count);
-	if (!image->blocks)
+	if (image->blocks)
+		copy->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
+			live_blocks_thinned(image->blocks);
+	if (row_of_stack)
+		copy->regions = regions_copy(&image->regions, &copy->region_count);
+	if (!image->blocks || !row_of_stack)
 		return;
-	copy->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
 	if (image->profile->options.list_blocks)
 		survey.listed_per_stack = listed_per_stack(&copy->views[VIEW_HEAP]);
 	if (survey.sampling || survey.min_age || survey.listed_per_stack)
@@ -134,12 +140,14 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope)
 {
 	struct snapshot *snapshot = NEW(struct snapshot);
-	SCOPED uint32_t *row_of_stack = NEW_ARRAY(uint32_t, profile->stacks.count);
+	SCOPED uint32_t *row_of_stack =
+		scope.brief ? NULL : NEW_ARRAY(uint32_t, profile->stacks.count);
 
 	snapshot->taken = time;
 	snapshot->min_age = profile->options.min_age;
 	snapshot->lists_blocks = profile->options.list_blocks;
 	snapshot->losses = profile->losses;
+	snapshot->ranks_processes = profile->options.is_shared;
 	for (struct image *image = profile->images; image; image = image->next) {
 		if ((image->facts.ended && image->facts.ended < scope.ended_since) ||
 		    (scope.pid && image->facts.pid != scope.pid))

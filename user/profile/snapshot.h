@@ -133,6 +133,7 @@ struct image_snapshot {
 	struct part before_tracing[MEMORY_KIND_COUNT];
 	bool has_residency;
 	struct rss_account account;
+	uint64_t weight; /* of its selected rows together */
 	enum { IN_BOTH, ONLY_IN_BASE, NOT_IN_BASE } compared;
 };
 
@@ -148,6 +149,7 @@ struct snapshot {
 	bool lists_blocks;
 	bool sizes_limited;   /* by -z or -Z */
 	bool ranks_processes; /* they were found, not named, and may be many */
+	size_t top;	      /* of those, and of rows, that were asked for; or 0 */
 	bool is_comparison;
 	time_t base_time;
 	struct losses losses; /* of all images */

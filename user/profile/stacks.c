@@ -94,12 +94,18 @@ struct candidate {
 #define RANK_RECENT ((uint64_t)1 << 62)
 #define RANK_LIVE ((uint64_t)1 << 63)
 
-/* What made the peak is worth as much as what is live. */
+/* What made the peak is worth as much as what is live. Both count as a share of their own view's,
+ * so that a large process cannot crowd out a small one's stacks. */
 static uint64_t rank_of(struct stack *stack)
 {
 	stack_settle_peak(stack);
+
+	double share =
+		(double)MAX(stack->cost.live_bytes, stack->cost.peak_bytes) /
+		(double)MAX(MAX(stack->view->cost.peak_bytes, stack->view->cost.live_bytes), 1);
+
 	if (stack->cost.live_count || stack->cost.peak_bytes)
-		return RANK_LIVE | MAX(stack->cost.live_bytes, stack->cost.peak_bytes);
+		return RANK_LIVE | (uint64_t)(share * (double)RANK_RECENT);
 	return (stack->recent ? RANK_RECENT : 0) | MIN(stack->cost.total_bytes, RANK_RECENT - 1);
 }
 
@@ -197,6 +203,12 @@ void stacks_close_view(struct stacks *stacks, struct view *view)
 {
 	while (view->stack_count)
 		remove_stack(stacks, stacks->entries[view->other].before);
+}
+
+void stacks_forget_histories(struct stacks *stacks, const struct view *view)
+{
+	for_each_stack(index, stacks, view)
+		drop_history(stacks, &stacks->entries[index]);
 }
 
 void stacks_record(struct stacks *stacks, struct view *view, const struct timeline *timeline,

@@ -137,6 +137,8 @@ static inline bool view_note_rise(struct view *view, uint64_t time)
 	return true;
 }
 
+void stacks_forget_histories(struct stacks *stacks, const struct view *view);
+
 /* Notes what each stack of VIEW holds as the last point of TIMELINE, which may have just DOUBLED.
  */
 void stacks_record(struct stacks *stacks, struct view *view, const struct timeline *timeline,

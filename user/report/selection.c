@@ -183,12 +183,33 @@ static int by_process(const void *left_image, const void *right_image)
 	return COMPARE(left->pid, right->pid) ?: COMPARE(right->serial, left->serial);
 }
 
+/* What is only reserved says little of a process, so the pages view counts by what is resident. */
+static uint64_t weight_of(const struct image_snapshot *image, enum sort_key sort)
+{
+	bool by_pages = !image_has_view(image, VIEW_HEAP);
+	uint64_t weight = 0;
+
+	for_each_row(row, &image->views[by_pages ? VIEW_PAGES : VIEW_HEAP])
+		weight += by_pages && sort == SORT_LIVE && image->has_residency && !row->base
+				  ? row->resident_bytes
+				  : (uint64_t)llabs(row_value(row, sort));
+	return weight;
+}
+
+static int by_weight(const void *left_image, const void *right_image)
+{
+	const struct image_snapshot *left = left_image, *right = right_image;
+
+	return COMPARE(ending_is_violent(right->facts.ending), ending_is_violent(left->facts.ending)) ?:
+	       COMPARE(right->weight, left->weight) ?:
+	       COMPARE(right->facts.rss_bytes, left->facts.rss_bytes) ?: by_process(left, right);
+}
+
 void snapshot_select(struct snapshot *snapshot, const struct selection *selection)
 {
 	struct matcher matcher = { .selection = selection, .names = snapshot->names };
 
 	snapshot->sort = selection->sort;
-	SORT(snapshot->images, snapshot->image_count, by_process);
 	for_each_image(image, snapshot) {
 		for (struct view_snapshot *view = image->views; view < image->views + VIEW_COUNT;
 		     view++) {
@@ -197,7 +218,10 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 				qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_value,
 					&snapshot->sort);
 		}
+		image->weight = weight_of(image, selection->sort);
 	}
+	SORT(snapshot->images, snapshot->image_count,
+	     snapshot->ranks_processes ? by_weight : by_process);
 	frame_set_deinit(&matcher.frames);
 	free(matcher.matches);
 }
@@ -224,6 +248,7 @@ static void keep_top(struct view_snapshot *view, size_t top, bool into_other, en
 
 void snapshot_keep_top(struct snapshot *snapshot, size_t top, bool into_other)
 {
+	snapshot->top = top;
 	for_each_image(image, snapshot)
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 			if (top && image->views[view].row_count > top)

@@ -273,8 +273,11 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 {
 	struct page page = { stream, snapshot, style, emphasis_for(style), NULL };
 	uint64_t left_out = snapshot->losses.counts[LOSS_PROCESSES];
+	size_t shown = snapshot->image_count;
 
-	for (size_t i = 0; i < snapshot->image_count && !ferror(stream); i++) {
+	if (snapshot->ranks_processes && snapshot->top)
+		shown = MIN(shown, snapshot->top);
+	for (size_t i = 0; i < shown && !ferror(stream); i++) {
 		page.image = &snapshot->images[i];
 		fputs(i ? "\n" : "", stream);
 		write_heading(&page);
@@ -286,6 +289,13 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 		}
 		write_trust(&page);
 	}
+	if (shown < snapshot->image_count)
+		fprintf(stream, "\n… and %s smaller process%s\n",
+			format_count(snapshot->image_count - shown).text,
+			snapshot->image_count - shown == 1 ? "" : "es");
+	if (!snapshot->image_count)
+		fprintf(stream, "%s  no process matches\n",
+			format_date(snapshot->wall_time, "%T").text);
 	if (left_out)
 		fprintf(stream, "note: %s %s\n", format_count(left_out).text,
 			loss_kinds[LOSS_PROCESSES].words);

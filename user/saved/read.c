@@ -123,6 +123,7 @@ static bool read_profile(struct reader *reader, const Saved__Profile *saved)
 		.losses = losses_of(saved->lost, saved->n_lost),
 		.names = reader->archive->names,
 		.own_memory = saved->own_memory,
+		.ranks_processes = saved->ranks_processes,
 	};
 	return saved->wall_time >= 0 && saved->wall_time <= LATEST_WALL_TIME;
 }
@@ -247,7 +248,7 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 		APPEND(reader->snapshot->images, reader->snapshot->image_count);
 
 	*image = (struct image_snapshot){
-		.timeline = { .start = saved->began,
+		.timeline = { .start = saved->first_point,
 			      .step = saved->step,
 			      .count = saved->n_points },
 		.now = point_of(saved->now),

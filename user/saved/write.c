@@ -60,6 +60,7 @@ static void put_profile(const struct writer *writer)
 		.n_lost = LOSS_COUNT,
 		.lost = losses.counts,
 		.own_memory = snapshot->own_memory,
+		.ranks_processes = snapshot->ranks_processes,
 	};
 
 	PUT(writer, PROFILE, profile, &profile);
@@ -277,6 +278,7 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	}
 	saved.program = module_of(writer, image->facts.program);
 	saved.account = image->has_residency ? &account : NULL;
+	saved.first_point = image->timeline.start;
 	saved.step = image->timeline.step;
 	saved.points = point_pointers;
 	saved.now = &now;

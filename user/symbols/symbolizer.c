@@ -73,6 +73,17 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
+void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < symbolizer->trouble_count; i++)
+		if (needed[symbolizer->troubles[i].module])
+			symbolizer->troubles[kept++] = symbolizer->troubles[i];
+	symbolizer->trouble_count = kept;
+	names_keep(symbolizer->names, needed);
+}
+
 static int by_value(const void *left, const void *right)
 {
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);

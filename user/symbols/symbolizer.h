@@ -15,6 +15,9 @@ struct error *symbolizer_create(size_t names_budget, const struct debug_sources 
 				struct symbolizer **symbolizer);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
+/* Forgets the modules whose index is not NEEDED. */
+void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed);
+
 /* The snapshot's names hold until the next call. What could not be named goes into its notes. */
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
 		     struct snapshot *snapshot, size_t helper_memory);

@@ -36,7 +36,7 @@ static bool drain_to(struct drain *drain, uint64_t end)
 		fold_records(drain->fold, records, count);
 		any = true;
 	}
-	targets_read_counters(drain->fold->targets);
+	targets_check_drops(drain->fold->targets);
 	return any;
 }
 

@@ -230,7 +230,7 @@ static void show_event(const struct fold *fold, const struct target *target,
 /* NULL for a record of a process that is no longer followed. */
 static struct target *target_of(const struct fold *fold, const struct record_head *head)
 {
-	struct target *target = fold->targets->slots[head->process % MAX_PROCESSES];
+	struct target *target = fold->targets->slots[head->process];
 
 	return target && target->image ? target : NULL;
 }

@@ -20,10 +20,29 @@ struct tried_module {
 	struct links links;
 };
 
+/* The probes on every copy of one file, for all processes. */
+struct probed_copies {
+	struct module *module;
+	struct links links;
+};
+
+/* The processes that there were at the last look, by pid. */
+struct discovery {
+	struct candidate *candidates;
+	size_t count;
+	long last_pid;
+};
+
 /* A target as the controlling thread knows it. */
 struct attached {
 	struct target
 		*target; /* to be looked into only on the draining thread, but for its process */
+	size_t index;	 /* among the tracer's */
+	char name[THREAD_NAME_SIZE]; /* as of the last tick, like the size */
+	struct process_size size;
+	unsigned last_image, matched_image;
+	void *note;   /* the watcher's */
+	bool is_ours; /* it belongs to a command that we started */
 	struct heap_choice heap;
 	struct gating *gating;	      /* or NULL */
 	struct mapped_module *mapped; /* as of the last look */
@@ -56,13 +75,39 @@ struct tracer {
 	struct attached **attached;
 	size_t attached_count;
 	int epoll;
-	bool warned_of_cost;
+	struct discovery discovery;
+	struct anchor anchor_of_all; /* without a thread, probes are for one process each */
+	struct probed_copies *everywhere;
+	size_t everywhere_count;
+	uint64_t next_reclaiming;
+	bool warned_of_cost, warned_of_crowd;
 	struct searched_module *searched;
 	size_t searched_count;
 
-	/* The reporting thread's. */
+	/* Whoever holds a snapshot's. */
+	pthread_mutex_t reading;
 	struct symbolizer *symbolizer;
 };
+
+/* NULL unless it is a target that has not ended. */
+struct attached *tracer_find(const struct tracer *tracer, pid_t pid);
+
+/* Takes over ERROR, which may be NULL. */
+void tracer_warn_if_alive(struct tracer *tracer, const struct process *process,
+			  struct error *error);
+
+/* Destroys ATTACHED. */
+void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_ended);
+
+/* For a process that has been let go of, and may come to match again. */
+void discovery_reconsider(struct discovery *discovery, pid_t pid);
+
+/* Does nothing for a file that is probed already. */
+struct error *everywhere_probe(struct tracer *tracer, struct module *module,
+			       const struct sites *sites);
+void everywhere_take_unused(struct tracer *tracer, struct links *links);
+
+void reclaim_files(struct tracer *tracer);
 
 /* Places the probes that a target lacks, and again those that it has lost. */
 struct error *probing_update(struct tracer *tracer, struct attached *attached);
@@ -76,14 +121,17 @@ void probing_give_up(struct tracer *tracer, struct attached *attached);
 /* Counts what the target's gate has dropped. */
 void probing_count_dropped(struct tracer *tracer, struct attached *attached);
 
+void overhead_begin(const struct tracer *tracer, struct attached *attached);
+
 /* Warns, once in a run, if the probes have been slowing the target much. If it MAY_ACT, it holds
  * them to --max-overhead. */
 void overhead_watch(struct tracer *tracer, struct attached *attached, bool may_act);
 
-bool units_are_in(struct tracer *tracer, const struct module *module);
-struct error *units_probe(struct tracer *tracer, struct attached *attached,
-			  struct tried_module *tried);
-void units_deinit(struct tracer *tracer);
+/* Where MODULE has the function of --per; mostly nowhere. */
+const struct sites *units_sites(struct tracer *tracer, const struct module *module);
+
+/* Forgets the modules whose index is not NEEDED; without it, all. */
+void units_keep(struct tracer *tracer, const bool *needed);
 
 /* Notes what is resident now, as the start of the target's account. */
 void reading_start_account(struct tracer *tracer, struct target *target);

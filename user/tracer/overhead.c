@@ -40,6 +40,11 @@ static struct spending look(const struct tracer *tracer, struct attached *attach
 	return spending;
 }
 
+void overhead_begin(const struct tracer *tracer, struct attached *attached)
+{
+	look(tracer, attached);
+}
+
 static bool slows_by(const struct spending *spending, double share)
 {
 	return spending->probes >= (double)LEAST_TIME &&

@@ -7,6 +7,10 @@
 #define BYTES_PER_MODULE KIB
 #define BYTES_PER_ENDED_IMAGE (sizeof(struct image) + KIB)
 
+/* A traced process's image, the copy in a snapshot, and the least of its tables. */
+#define BYTES_PER_PROCESS (3 * sizeof(struct image))
+#define PROCESSES_SHARE 9 /* of the whole, when they are found and not named */
+
 /* Percentages of what the maps leave. A snapshot can hold on to as many stacks and regions as the
  * tables do, so those shares are set aside twice. */
 enum {
@@ -43,6 +47,10 @@ static struct map_sizes size_maps(const struct capture_options *options, uint64_
 		.ring_bytes = count_in(total / 8, 1, 256 * MIB),
 		.rule_buckets = count_in(total / 64, sizeof(struct cache_bucket), 1 << 18),
 		.stack_buckets = count_in(total / 128, sizeof(struct cache_bucket), 1 << 18),
+		.processes =
+			options->finds_processes
+				? MIN(total / 100 * PROCESSES_SHARE / BYTES_PER_PROCESS, UINT16_MAX)
+				: MAX_PROBED_PROCESSES,
 		.threads = count_in(total / 64, sizeof(struct traced_thread), 1 << 18),
 		.walkers = MAX(walkers, MIN(cpu_count, 4 * walkers)),
 		.kernel_stacks = options->frame_pointers ? count_in(total / 16, KIB, 1 << 16) : 1,
@@ -53,7 +61,9 @@ static struct map_sizes size_maps(const struct capture_options *options, uint64_
 struct plan plan_memory(const struct capture_options *options, uint64_t total, unsigned cpu_count)
 {
 	struct map_sizes maps = size_maps(options, total, cpu_count);
-	size_t percent = (total - FIXED_BYTES - map_sizes_bytes(&maps)) / 100;
+	size_t percent = (total - FIXED_BYTES - map_sizes_bytes(&maps) -
+			  maps.processes * BYTES_PER_PROCESS) /
+			 100;
 	/* A view that is not traced leaves its share to the other. */
 	unsigned regions =
 		!options->pages ? 0 : REGIONS_SHARE + (options->heap ? 0 : BLOCKS_SHARE / 2);

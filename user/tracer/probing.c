@@ -72,13 +72,13 @@ static void begin_afresh(struct review *review)
 	else if (review->anchor_gone)
 		take_tried_links(attached, &review->stale);
 	for (size_t i = 0; i < attached->tried_count; i++)
-		if (attached->tried[i].links.count)
+		if (attached->tried[i].links.count || anchor.thread == EVERY_PROCESS)
 			attached->tried[kept++] = attached->tried[i];
 	attached->tried_count = kept;
 	attached->image = review->image;
 	/* An anchor that has not gone made the exec, and has taken the process's id. */
 	anchor.thread = attached->target->process.pid;
-	if (kept)
+	if (kept && attached->anchor.thread != EVERY_PROCESS)
 		set_anchor(attached, anchor);
 }
 
@@ -127,37 +127,52 @@ static bool was_tried(const struct attached *attached, const struct module *modu
 	return false;
 }
 
+static struct error *choose_anchor(struct tracer *tracer, struct attached *attached)
+{
+	const struct process *process = &attached->target->process;
+	struct anchor anchor = tracer->anchor_of_all;
+	struct error *error =
+		anchor.thread ? NULL : capture_choose_anchor(tracer->capture, process, &anchor);
+
+	if (error || attached->tried_count)
+		return error;
+	set_anchor(attached, anchor);
+	/* BPF tells of its exit only from now on, and uprobe_multi accepts a dead one. */
+	if (anchor.thread == EVERY_PROCESS || process_live_thread(process) == anchor.thread)
+		return NULL;
+	errno = ESRCH;
+	return error_from_errno("Attach while it runs.", "cannot probe process %d", process->pid);
+}
+
+static void add_sites(struct sites *sites, const struct sites *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		*APPEND(sites->all, sites->count) = more->all[i];
+}
+
 static struct error *place(struct tracer *tracer, struct attached *attached,
 			   struct tried_module *tried)
 {
 	const struct allocator_probes *allocator = &module_landmarks(tried->module)->allocator;
-	const struct process *process = &attached->target->process;
-	struct anchor anchor;
-	struct error *error = capture_choose_anchor(tracer->capture, process, &anchor);
+	struct error *error = choose_anchor(tracer, attached);
+	struct sites sites = { 0 };
 
+	if (!error && allocator->name && attached->heap.gated)
+		error = gating_place(tracer, attached, tried->module);
 	if (error)
 		return error;
-	if (!attached->tried_count) {
-		set_anchor(attached, anchor);
-		/* BPF tells of its exit only from now on, and uprobe_multi accepts a dead one. */
-		if (process_live_thread(process) != anchor.thread) {
-			errno = ESRCH;
-			return error_from_errno("Attach while it runs.", "cannot probe process %d",
-						process->pid);
-		}
-	}
-
-	const struct sites *sites = anchor.entries_only ? &allocator->plain : &allocator->tuned;
-
-	if (allocator->name && attached->heap.gated)
-		error = gating_place(tracer, attached, tried->module);
-	else if (allocator->name)
-		error = capture_probe(tracer->capture, attached->anchor, tried->module->fd,
-				      sites->all, sites->count, &tried->links);
-	if (!error && units_are_in(tracer, tried->module))
-		error = units_probe(tracer, attached, tried);
+	if (!attached->heap.gated)
+		add_sites(&sites,
+			  attached->anchor.entries_only ? &allocator->plain : &allocator->tuned);
+	add_sites(&sites, units_sites(tracer, tried->module));
+	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
+	error = attached->anchor.thread == EVERY_PROCESS
+			? everywhere_probe(tracer, tried->module, &sites)
+			: capture_probe(tracer->capture, attached->anchor, tried->module->fd,
+					sites.all, sites.count, &tried->links);
 	if (error)
 		links_close(&tried->links); /* some of the entries would make false leaks */
+	free(sites.all);
 	return error;
 }
 
@@ -204,7 +219,7 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 
 		attached->uses_ptrace |= landmarks->uses_ptrace;
 		if (attached->heap.wanted && !was_tried(attached, module) &&
-		    (landmarks->allocator.name || units_are_in(tracer, module)))
+		    (landmarks->allocator.name || units_sites(tracer, module)->count))
 			error = probe(tracer, &review, module);
 	}
 	attached->target->shared->backend = attached->anchor.backend;
@@ -224,7 +239,7 @@ static void freeze(struct targets *targets, void *context)
 
 	target->heap.wanted = false;
 	target->probed_count = 0;
-	if (!target->image)
+	if (!target->image || !target->image->facts.traced_from[VIEW_HEAP])
 		return;
 	target->image->facts.probes_off = now();
 	image_freeze_heap(target->image, target->image->facts.probes_off);
@@ -238,7 +253,7 @@ void probing_give_up(struct tracer *tracer, struct attached *attached)
 	attached->target->shared->tracing &= ~TRACING_HEAP;
 	drain_call(tracer->drain, freeze, attached->target);
 	probing_take_links(attached, &links);
-	links_abandon(&links);
+	links_close(&links); /* before any others are placed */
 }
 
 void probing_count_dropped(struct tracer *tracer, struct attached *attached)

@@ -42,13 +42,14 @@ static void take(struct targets *targets, void *context)
 	const struct tracer *tracer = reading->tracer;
 
 	count_skipped_runs(targets);
+	targets_read_counters(targets);
 	for (struct image *image = targets->profile->images; image; image = image->next)
 		image->facts.probe_time = prices_total(&tracer->prices, image->facts.expenses);
 	reading->snapshot =
 		snapshot_take(targets->profile, tracer->stopped ?: now(), reading->scope);
 	reading->snapshot->began = tracer->began;
 	for_each_target(target, targets)
-		if (target->image &&
+		if (target->image && !reading->scope.brief &&
 		    (!reading->scope.pid || reading->scope.pid == target->process.pid))
 			*APPEND(reading->living, reading->living_count) = (struct living){
 				target->image->facts.serial,
@@ -57,13 +58,16 @@ static void take(struct targets *targets, void *context)
 			};
 }
 
+static int by_serial(const void *serial, const void *image)
+{
+	return COMPARE(((const struct image_facts *)image)->serial, *(const uint32_t *)serial);
+}
+
+/* As they were taken, the latest is first. */
 static struct image_snapshot *image_of(const struct snapshot *snapshot, uint32_t serial)
 {
-	struct image_snapshot *image = snapshot->images;
-
-	while (image->facts.serial != serial)
-		image++;
-	return image;
+	return bsearch(&serial, snapshot->images, snapshot->image_count, sizeof(*snapshot->images),
+		       by_serial);
 }
 
 /* False if the process has gone, or has no pages view. */
@@ -78,8 +82,8 @@ static bool read_residency(const struct process *process, struct image_snapshot 
 	if (!process_read_status(process, &status))
 		return false;
 	memcpy(image->facts.name, status.name, sizeof(status.name));
-	image->facts.rss_bytes = image->now.rss_bytes = status.rss_bytes;
-	builder->residency.rss_bytes = status.rss_bytes;
+	image->facts.rss_bytes = image->now.rss_bytes = status.size.rss_bytes;
+	builder->residency.rss_bytes = status.size.rss_bytes;
 	return scanned;
 }
 
@@ -134,18 +138,29 @@ static size_t helper_memory(const struct tracer *tracer, bool final)
 	return final ? MAX(plan->total - MIN(taken, plan->total), plan->helper) : plan->helper;
 }
 
-static void note_gaps(struct snapshot *snapshot, const struct image_snapshot *image,
-		      bool heap_wanted)
+static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
 {
-	if (heap_wanted && !image_has_view(image, VIEW_HEAP))
+	size_t without_heap = 0;
+	int pid = 0;
+
+	for_each_image(image, snapshot) {
+		if (heap_wanted && !image_has_view(image, VIEW_HEAP) && !without_heap++)
+			pid = image->facts.pid;
+		if (image->facts.java_problem)
+			snapshot_note(
+				snapshot,
+				xasprintf("pid %d has no Java frames: its JVM does not export "
+					  "%s as HotSpot 8 to 25 do",
+					  image->facts.pid, image->facts.java_problem));
+	}
+
+	SCOPED char *others = xasprintf(", like %zu more,", without_heap - 1);
+
+	if (without_heap)
 		snapshot_note(snapshot,
-			      xasprintf("pid %d has no heap view: no allocator was found in it "
+			      xasprintf("pid %d%s has no heap view: no allocator was found in it "
 					"(see -O and -S), or it could not be probed",
-					image->facts.pid));
-	if (image->facts.java_problem)
-		snapshot_note(snapshot, xasprintf("pid %d has no Java frames: its JVM does not "
-						  "export %s as HotSpot 8 to 25 do",
-						  image->facts.pid, image->facts.java_problem));
+					pid, without_heap > 1 ? others : ""));
 }
 
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope)
@@ -153,6 +168,7 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	const struct capture_options *options = &tracer->options.capture;
 	struct reading reading = { tracer, scope, .snapshot = NULL };
 
+	pthread_mutex_lock(&tracer->reading);
 	drain_call(tracer->drain, take, &reading);
 
 	struct snapshot *snapshot = reading.snapshot;
@@ -167,16 +183,20 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	for (size_t i = 0; i < reading.living_count; i++) {
 		struct living *living = &reading.living[i];
 		struct account_builder builder;
+		struct image_snapshot *image = image_of(snapshot, living->serial);
 
-		if (read_residency(&living->process, image_of(snapshot, living->serial), &builder))
+		if (snapshot->ranks_processes)
+			process_read_service(&living->process, image->facts.service,
+					     sizeof(image->facts.service));
+		if (read_residency(&living->process, image, &builder))
 			account_finish(&builder, &living->at_start);
 		process_close(&living->process);
 	}
 	free(reading.living);
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
-	for (size_t i = 0; i < snapshot->image_count; i++)
-		note_gaps(snapshot, &snapshot->images[i], tracer->options.heap.wanted);
+	note_gaps(snapshot, tracer->options.heap.wanted);
+	snapshot->own_memory = own_memory(tracer);
 	return snapshot;
 }
 
@@ -186,4 +206,10 @@ void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
 	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
 			helper_memory(tracer, snapshot->final));
 	snapshot->own_memory = own_memory(tracer);
+}
+
+void tracer_release(struct tracer *tracer, struct snapshot *snapshot)
+{
+	snapshot_destroy(snapshot);
+	pthread_mutex_unlock(&tracer->reading);
 }

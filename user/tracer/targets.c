@@ -1,15 +1,37 @@
 #include "user/tracer/targets.h"
 
 #include "user/base/clock.h"
+#include "user/process/match.h"
 
 #include <string.h>
 #include <sys/eventfd.h>
 
 struct target *targets_next(const struct targets *targets, uint32_t slot)
 {
-	while (slot < MAX_PROCESSES && !targets->slots[slot])
+	while (slot < targets->slot_count && !targets->slots[slot])
 		slot++;
-	return slot < MAX_PROCESSES ? targets->slots[slot] : NULL;
+	return slot < targets->slot_count ? targets->slots[slot] : NULL;
+}
+
+static void tell_news(struct targets *targets, struct target *target)
+{
+	if (target->has_news)
+		return;
+	target->has_news = true;
+	target->next_news = targets->with_news;
+	targets->with_news = target;
+	eventfd_write(targets->news, 1);
+}
+
+struct target *targets_take_news(struct targets *targets)
+{
+	struct target *target = targets->with_news;
+
+	if (target) {
+		targets->with_news = target->next_news;
+		target->has_news = false;
+	}
+	return target;
 }
 
 static void adopt_mapping(void *image, const struct mapping *mapping, enum memory_kind kind)
@@ -43,10 +65,14 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 	struct process_status status;
 
 	target->image = image;
+	target->serial = image->facts.serial;
 	target->at_start = (struct residency){ 0 };
 	process_read_status(&target->process, &status);
 	memcpy(image->facts.name, status.name, sizeof(status.name));
-	image->facts.rss_bytes = status.rss_bytes;
+	image->facts.rss_bytes = status.size.rss_bytes;
+	if (targets->profile->options.is_shared)
+		process_read_service(&target->process, image->facts.service,
+				     sizeof(image->facts.service));
 	target->code = (struct code_map){
 		.ranges.budget = &targets->code_budget,
 		.modules = targets->modules,
@@ -71,11 +97,12 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 
 struct target *targets_add(struct targets *targets, const struct process *process, bool is_fork)
 {
-	uint32_t slot = 0;
+	uint32_t slot = targets->next_slot;
 
 	while (targets->slots[slot])
-		if (++slot == MAX_PROCESSES)
+		if ((slot = (slot + 1) % targets->slot_count) == targets->next_slot)
 			return NULL;
+	targets->next_slot = (slot + 1) % targets->slot_count;
 
 	struct target *target = targets->slots[slot] = NEW(struct target);
 
@@ -88,8 +115,19 @@ struct target *targets_add(struct targets *targets, const struct process *proces
 	return target;
 }
 
-void targets_remove(struct targets *targets, struct target *target)
+void targets_remove(struct targets *targets, struct target *target, bool keep_last_image)
 {
+	struct target **link = &targets->with_news;
+	struct image *image = targets->profile->images;
+
+	while (*link && *link != target)
+		link = &(*link)->next_news;
+	if (*link)
+		*link = target->next_news;
+	while (image && image->facts.serial != target->serial)
+		image = image->next;
+	if (image && (target->image || !keep_last_image))
+		profile_discard_image(image);
 	capture_remove_process(targets->capture, target->slot, target->process.pid);
 	targets->slots[target->slot] = NULL;
 	java_deinit(&target->java);
@@ -148,14 +186,25 @@ void targets_read_counters(struct targets *targets)
 			read_counters(targets, target);
 }
 
+void targets_check_drops(struct targets *targets)
+{
+	uint64_t drops = capture_drops(targets->capture);
+
+	if (drops != targets->drops)
+		targets_read_counters(targets);
+	targets->drops = drops;
+}
+
 void target_end(struct targets *targets, struct target *target, struct ending ending, uint64_t time)
 {
 	const struct view *views = target->image->views;
 
 	read_counters(targets, target);
+	target->ending = ending;
 	/* Most forks only make way for another program. */
-	if (target->is_fork && ending.reason == END_EXEC && !views[VIEW_HEAP].cost.total_count &&
-	    !views[VIEW_PAGES].cost.total_count)
+	if (ending.reason == END_EXEC &&
+	    (!targets->keeps_replaced || (target->is_fork && !views[VIEW_HEAP].cost.total_count &&
+					  !views[VIEW_PAGES].cost.total_count)))
 		profile_discard_image(target->image);
 	else
 		profile_end_image(target->image, ending, time);
@@ -163,7 +212,7 @@ void target_end(struct targets *targets, struct target *target, struct ending en
 	target->image = NULL;
 	java_deinit(&target->java);
 	code_map_deinit(&target->code);
-	eventfd_write(targets->news, 1);
+	tell_news(targets, target);
 }
 
 void target_exec(struct targets *targets, struct target *target, const char *name, uint64_t time)
@@ -191,17 +240,18 @@ void target_lose_anchor(struct targets *targets, struct target *target)
 		target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE]++;
 	target->anchor_gone = true;
 	target->probed_count = 0;
-	eventfd_write(targets->news, 1);
+	tell_news(targets, target);
 }
 
-static void credit_allocator(struct image_facts *facts, const struct seen_module *seen,
+static void credit_allocator(struct image *image, const struct seen_module *seen,
 			     const struct probed_module *probed)
 {
+	struct image_facts *facts = &image->facts;
 	const char *name = module_landmarks(seen->module)->allocator.name;
 	size_t length = strlen(facts->allocators);
 
 	if (!facts->traced_from[VIEW_HEAP])
-		facts->traced_from[VIEW_HEAP] = MAX(facts->began, probed->since);
+		facts->traced_from[VIEW_HEAP] = MAX(image->timeline.start, probed->since);
 	if (!strstr(facts->allocators, name))
 		snprintf(facts->allocators + length, sizeof(facts->allocators) - length, "%s%s",
 			 length ? ", " : "", name);
@@ -229,8 +279,8 @@ void target_review_modules(struct targets *targets, struct target *target)
 	for (size_t seen = 0; seen < target->code.seen_count; seen++)
 		for (size_t i = 0; i < target->probed_count; i++)
 			if (target->probed[i].module == target->code.seen[seen].module)
-				credit_allocator(&target->image->facts, &target->code.seen[seen],
+				credit_allocator(target->image, &target->code.seen[seen],
 						 &target->probed[i]);
 	share_allocator_code(target);
-	eventfd_write(targets->news, 1);
+	tell_news(targets, target);
 }

@@ -20,9 +20,14 @@ struct heap_choice {
 
 struct target {
 	uint32_t slot;
+	struct attached *attached; /* the controlling thread's side of it */
+	struct target *next_news;
+	bool has_news;
 	struct process process;
 	volatile struct traced_process *shared;
-	struct image *image; /* NULL once the process has ended */
+	struct image *image;  /* NULL once the process has ended */
+	uint32_t serial;      /* of the last image */
+	struct ending ending; /* of the one before, or of the process */
 	struct code_map code;
 	struct java java;
 	struct probed_module *probed;
@@ -37,15 +42,18 @@ struct target {
 };
 
 struct targets {
-	struct target *slots[MAX_PROCESSES];
+	struct target **slots;
+	uint32_t slot_count, next_slot;
+	struct target *with_news;
 	struct capture *capture;
 	struct profile *profile;
 	struct modules *modules;
 	struct budget code_budget;
 	bool pages;
 	uint64_t random;
-	uint64_t skipped_runs;
-	int news; /* an eventfd, written when probes may have to be placed or taken off */
+	bool keeps_replaced; /* images that exec has replaced */
+	uint64_t skipped_runs, drops;
+	int news; /* an eventfd, written when a target has news */
 };
 
 #define for_each_target(each, targets)                                  \
@@ -57,10 +65,17 @@ struct target *targets_next(const struct targets *targets, uint32_t slot);
 
 /* Starts following a process, with a hold of its own on it. NULL if there is no free slot. */
 struct target *targets_add(struct targets *targets, const struct process *process, bool is_fork);
-void targets_remove(struct targets *targets, struct target *target);
+/* An image that has not ended goes with it. */
+void targets_remove(struct targets *targets, struct target *target, bool keep_last_image);
+
+/* One whose probes may have to be placed or taken off; or NULL. */
+struct target *targets_take_news(struct targets *targets);
 
 /* Brings the counts that BPF keeps into the images. */
 void targets_read_counters(struct targets *targets);
+
+/* The same, if an event has been dropped. */
+void targets_check_drops(struct targets *targets);
 
 /* For a target that has no probes yet. */
 void target_choose_heap(struct target *target, struct heap_choice heap);

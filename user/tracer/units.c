@@ -1,9 +1,13 @@
-/* Counting a target's calls of the function of --per. */
+/* Where the function of --per is. Each module is searched once. */
 #include "user/binary/named_function.h"
 #include "user/tracer/internal.h"
 
-static const struct sites *sites_in(struct tracer *tracer, const struct module *module)
+const struct sites *units_sites(struct tracer *tracer, const struct module *module)
 {
+	static const struct sites none;
+
+	if (!tracer->options.unit_function)
+		return &none;
 	for (size_t i = 0; i < tracer->searched_count; i++)
 		if (tracer->searched[i].module == module)
 			return &tracer->searched[i].sites;
@@ -18,24 +22,15 @@ static const struct sites *sites_in(struct tracer *tracer, const struct module *
 	return &searched->sites;
 }
 
-struct error *units_probe(struct tracer *tracer, struct attached *attached,
-			  struct tried_module *tried)
+void units_keep(struct tracer *tracer, const bool *needed)
 {
-	const struct sites *sites = sites_in(tracer, tried->module);
+	size_t kept = 0;
 
-	attached->counts_units |= sites->count > 0;
-	return capture_probe(tracer->capture, attached->anchor, tried->module->fd, sites->all,
-			     sites->count, &tried->links);
-}
-
-bool units_are_in(struct tracer *tracer, const struct module *module)
-{
-	return tracer->options.unit_function && sites_in(tracer, module)->count;
-}
-
-void units_deinit(struct tracer *tracer)
-{
-	for (size_t i = 0; i < tracer->searched_count; i++)
-		free(tracer->searched[i].sites.all);
-	free(tracer->searched);
+	for (size_t i = 0; i < tracer->searched_count; i++) {
+		if (needed && needed[tracer->searched[i].module->index])
+			tracer->searched[kept++] = tracer->searched[i];
+		else
+			free(tracer->searched[i].sites.all);
+	}
+	tracer->searched_count = kept;
 }

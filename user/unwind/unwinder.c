@@ -16,6 +16,7 @@
 #define JAVA_WALK_DEADLINE SECOND
 
 struct unwinder {
+	struct cache cache;
 	struct rule_book *rules;
 	struct java_sites *sites;
 };
@@ -38,6 +39,7 @@ struct unwinder *unwinder_create(struct cache rules, size_t java_budget)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
+	unwinder->cache = rules;
 	unwinder->rules = rule_book_create(rules);
 	unwinder->sites = java_sites_create(java_budget);
 	return unwinder;
@@ -50,6 +52,12 @@ void unwinder_destroy(struct unwinder *unwinder)
 	rule_book_destroy(unwinder->rules);
 	java_sites_destroy(unwinder->sites);
 	free(unwinder);
+}
+
+void unwinder_close_files(struct unwinder *unwinder)
+{
+	rule_book_destroy(unwinder->rules);
+	unwinder->rules = rule_book_create(unwinder->cache);
 }
 
 static union rule rule_at(const struct unwinding *unwinding, uint64_t pc)

@@ -15,6 +15,9 @@ struct unwinder;
 struct unwinder *unwinder_create(struct cache rules, size_t java_budget);
 void unwinder_destroy(struct unwinder *unwinder);
 
+/* Before any module is destroyed. */
+void unwinder_close_files(struct unwinder *unwinder);
+
 /* JAVA has the image's code map. FRAMES are the record's own, or those from the kernel's
  * stack-trace map. Returns whether the same frames will always give this trace, so that BPF may be
  * given a handle for them. */

@@ -1,0 +1,143 @@
+/* Finding the processes that match, by listing /proc. */
+#include "user/base/clock.h"
+#include "user/tracer/internal.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+
+/* A process that is going to exec, or to be moved to a cgroup, mostly does so early. */
+#define YOUTH (2 * SECOND)
+
+struct candidate {
+	pid_t pid;
+	enum { UNMATCHED, WAITING, ATTACHED, REFUSED } state;
+	ino_t inode; /* of its directory, which tells a reused pid */
+	uint64_t young_until;
+};
+
+static int by_pid(const void *left, const void *right)
+{
+	return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
+}
+
+static struct candidate *find(const struct discovery *discovery, pid_t pid)
+{
+	return discovery->count ? bsearch(&pid, discovery->candidates, discovery->count,
+					  sizeof(struct candidate), by_pid)
+				: NULL;
+}
+
+/* The last field of loadavg is the last pid to have been given out. */
+static bool has_new_pids(struct discovery *discovery)
+{
+	SCOPED_FD int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	long before = discovery->last_pid;
+	char text[128] = "";
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0 || !strrchr(text, ' '))
+		return true;
+	discovery->last_pid = strtol(strrchr(text, ' '), NULL, 10);
+	return discovery->last_pid != before;
+}
+
+static void list(struct discovery *discovery)
+{
+	DIR *directory = opendir("/proc");
+	struct candidate *all = NULL;
+	uint64_t young_until = discovery->count ? now() + YOUTH : 0;
+	size_t count = 0;
+
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		const struct candidate *known = find(discovery, pid);
+
+		if (pid > 0)
+			*APPEND(all, count) =
+				known && known->inode == entry->d_ino
+					? *known
+					: (struct candidate){ pid, UNMATCHED, entry->d_ino,
+							      young_until };
+	}
+	closedir(directory);
+	SORT(all, count, by_pid);
+	free(discovery->candidates);
+	discovery->candidates = all;
+	discovery->count = count;
+}
+
+/* That covers the helpers, and keeps two allocbpfs from feeding on each other's events. */
+static bool runs_our_program(const struct process *process)
+{
+	struct stat theirs, ours;
+
+	return !fstatat(process->directory, "exe", &theirs, 0) && !stat("/proc/self/exe", &ours) &&
+	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
+static void count_left_out(struct targets *targets, void *unused)
+{
+	targets->profile->losses.counts[LOSS_PROCESSES]++;
+}
+
+static void consider(struct tracer *tracer, struct candidate *candidate)
+{
+	bool was_waiting = candidate->state == WAITING;
+	struct process process;
+	struct error *error;
+
+	if (!match_has(tracer->options.match, candidate->pid)) {
+		candidate->state = UNMATCHED;
+	} else if ((error = process_open(&process, candidate->pid))) {
+		candidate->state = REFUSED;
+		error_destroy(error);
+	} else {
+		if (runs_our_program(&process)) {
+			candidate->state = REFUSED;
+		} else if (tracer->attached_count == tracer->plan.maps.processes &&
+			   !tracer_has(tracer, process.pid)) {
+			candidate->state = WAITING;
+			if (!was_waiting)
+				drain_call(tracer->drain, count_left_out, NULL);
+		} else {
+			candidate->state = ATTACHED;
+			tracer_warn_if_alive(tracer, &process,
+					     tracer_attach(tracer, &process, ARRIVAL_RUNNING));
+		}
+		process_close(&process);
+	}
+}
+
+static bool is_due(const struct tracer *tracer, const struct candidate *candidate, bool thorough,
+		   uint64_t time)
+{
+	if (candidate->state == WAITING)
+		return thorough && tracer->attached_count < tracer->plan.maps.processes;
+	if (candidate->state == REFUSED)
+		return time < candidate->young_until;
+	return candidate->state == UNMATCHED && (thorough || time < candidate->young_until);
+}
+
+void tracer_discover(struct tracer *tracer, bool thorough)
+{
+	struct discovery *discovery = &tracer->discovery;
+	uint64_t time = now();
+
+	if (!tracer->options.match)
+		return;
+	if (has_new_pids(discovery) || thorough)
+		list(discovery);
+	for (size_t i = 0; i < discovery->count; i++)
+		if (is_due(tracer, &discovery->candidates[i], thorough, time))
+			consider(tracer, &discovery->candidates[i]);
+}
+
+void discovery_reconsider(struct discovery *discovery, pid_t pid)
+{
+	struct candidate *candidate = find(discovery, pid);
+
+	if (candidate)
+		candidate->state = UNMATCHED;
+}

@@ -1,0 +1,233 @@
+/* Looking after targets as they run: what they load, how large they are, and their ends. */
+#include "user/base/clock.h"
+#include "user/tracer/internal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#define EVENTS_AT_ONCE 64
+#define RECLAIMING_INTERVAL (5 * SECOND)
+
+void tracer_warn_if_alive(struct tracer *tracer, const struct process *process, struct error *error)
+{
+	/* For want of a thread, it is tried again. */
+	if (error && error->number != ESRCH && process_live_thread(process))
+		tracer->options.warn(error);
+	else
+		error_destroy(error);
+}
+
+static void update_probes(struct tracer *tracer, struct attached *attached)
+{
+	if (attached->heap.wanted || attached->is_ours)
+		tracer_warn_if_alive(tracer, &attached->target->process,
+				     probing_update(tracer, attached));
+}
+
+void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released)
+{
+	struct attached *attached = tracer_find(tracer, pid);
+
+	if (!attached)
+		return;
+	attached->held = true;
+	update_probes(tracer, attached);
+	attached->held = !released;
+}
+
+static void copy_facts(struct attached *attached)
+{
+	const struct image *image = attached->target->image;
+
+	if (!image)
+		return;
+	attached->last_image = image->facts.number;
+	memcpy(attached->name, image->facts.name, sizeof(attached->name));
+}
+
+static struct sighting sighting_of(struct attached *attached)
+{
+	return (struct sighting){
+		.process = &attached->target->process,
+		.image = attached->last_image,
+		.name = attached->name,
+		.size = attached->size,
+		.heap = attached->heap,
+		.too_hot = attached->too_hot,
+		.note = &attached->note,
+	};
+}
+
+struct parting {
+	struct attached *attached;
+	bool has_ended, keeps_image;
+	struct ending ending;
+};
+
+/* An exit comes as a record, unless the process ended just as it was added, or the ring was full.
+ */
+static void learn_ending(struct targets *targets, void *context)
+{
+	struct parting *parting = context;
+	struct target *target = parting->attached->target;
+
+	copy_facts(parting->attached);
+	if (target->image && parting->has_ended)
+		target_end(targets, target, (struct ending){ .reason = END_UNKNOWN }, now());
+	parting->ending = target->image ? (struct ending){ END_NOT_YET, 0 } : target->ending;
+}
+
+static void remove_target(struct targets *targets, void *context)
+{
+	const struct parting *parting = context;
+
+	targets_remove(targets, parting->attached->target, parting->keeps_image);
+}
+
+void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_ended)
+{
+	const struct watcher *watcher = &tracer->options.watcher;
+	struct parting parting = { attached, has_ended, .keeps_image = has_ended };
+	struct links links = { 0 };
+
+	if (attached->heap.wanted && has_ended)
+		overhead_watch(tracer, attached, false);
+	epoll_ctl(tracer->epoll, EPOLL_CTL_DEL, attached->target->process.pidfd, NULL);
+	probing_take_links(attached, &links);
+	links_abandon(&links);
+	drain_call(tracer->drain, learn_ending, &parting);
+	if (watcher->part) {
+		struct sighting sighting = sighting_of(attached);
+
+		parting.keeps_image = watcher->part(watcher->context, &sighting, parting.ending);
+	}
+	drain_call(tracer->drain, remove_target, &parting);
+	tracer->attached[attached->index] = tracer->attached[--tracer->attached_count];
+	tracer->attached[attached->index]->index = attached->index;
+	free(attached->mapped);
+	free(attached->tried);
+	free(attached);
+}
+
+struct news {
+	struct attached **of;
+	size_t count;
+};
+
+static void collect_news(struct targets *targets, void *context)
+{
+	struct news *news = context;
+
+	for (struct target *target; (target = targets_take_news(targets));) {
+		*APPEND(news->of, news->count) = target->attached;
+		copy_facts(target->attached);
+	}
+}
+
+static void attend_to_news(struct tracer *tracer)
+{
+	const struct process_match *match = tracer->options.match;
+	struct news news = { 0 };
+	eventfd_t count;
+
+	eventfd_read(tracer->targets.news, &count);
+	drain_call(tracer->drain, collect_news, &news);
+	for (size_t i = 0; i < news.count; i++) {
+		struct attached *attached = news.of[i];
+		const struct process *process = &attached->target->process;
+		bool has_execed = attached->matched_image != attached->last_image;
+
+		attached->matched_image = attached->last_image;
+		if (process_has_ended(process))
+			continue;
+		if (match && has_execed && !match_has_name(match, process->pid)) {
+			discovery_reconsider(&tracer->discovery, process->pid);
+			tending_let_go(tracer, attached, false);
+		} else {
+			update_probes(tracer, attached);
+		}
+	}
+	free(news.of);
+}
+
+void tracer_tend(struct tracer *tracer)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	int count = epoll_wait(tracer->epoll, events, EVENTS_AT_ONCE, 0);
+	bool has_news = false;
+
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.ptr)
+			tending_let_go(tracer, events[i].data.ptr, true);
+		has_news |= !events[i].data.ptr;
+	}
+	if (has_news)
+		attend_to_news(tracer);
+}
+
+/* Should a process die, this is the last that is known. */
+static void note_sizes(struct targets *targets, void *context)
+{
+	const struct tracer *tracer = context;
+	uint64_t time = now();
+
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		struct attached *attached = tracer->attached[i];
+		struct image *image = attached->target->image;
+
+		copy_facts(attached);
+		if (!image || !attached->size.rss_bytes)
+			continue;
+		image_advance(image, time);
+		image->facts.rss_bytes = attached->size.rss_bytes;
+	}
+}
+
+static void watch_heap(struct tracer *tracer, struct attached *attached)
+{
+	const struct process *process = &attached->target->process;
+
+	if (tracer->options.match && !match_has_cgroup(tracer->options.match, process->pid) &&
+	    process_live_thread(process)) {
+		probing_give_up(tracer, attached);
+		return;
+	}
+	update_probes(tracer, attached);
+	probing_count_dropped(tracer, attached);
+	overhead_watch(tracer, attached, true);
+}
+
+void tracer_tick(struct tracer *tracer)
+{
+	const struct watcher *watcher = &tracer->options.watcher;
+
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		struct attached *attached = tracer->attached[i];
+
+		if (attached->heap.wanted)
+			watch_heap(tracer, attached);
+		process_read_size(&attached->target->process, &attached->size);
+	}
+	drain_call(tracer->drain, note_sizes, tracer);
+	for (size_t i = 0; watcher->see && i < tracer->attached_count; i++) {
+		struct sighting sighting = sighting_of(tracer->attached[i]);
+
+		watcher->see(watcher->context, &sighting);
+	}
+	if (now() >= tracer->next_reclaiming) {
+		reclaim_files(tracer);
+		tracer->next_reclaiming = now() + RECLAIMING_INTERVAL;
+	}
+}
+
+static void forget(struct targets *targets, void *time)
+{
+	profile_forget(targets->profile, *(const uint64_t *)time);
+}
+
+void tracer_forget(struct tracer *tracer, uint64_t time)
+{
+	drain_call(tracer->drain, forget, &time);
+}
