@@ -197,9 +197,16 @@ static struct error *probe(struct tracer *tracer, struct review *review, struct 
 			"Its blocks are counted only if it gets them from another entry.",
 			"%s in %s may throw, and its code cannot be followed, so it is not probed",
 			unprobed, module->name.path));
+
+	struct error *obstruction =
+		error || attached->heap.gated ? NULL : gating_obstruction(attached);
+
+	review->left_a_gap = unprobed || obstruction ||
+			     (error && process_live_thread(&attached->target->process));
+	if (obstruction)
+		tracer->options.warn(obstruction);
 	review->newly_probed = (struct probed_module){ error || !allocator->name ? NULL : module,
 						       attached->held ? 0 : now() };
-	review->left_a_gap = unprobed || (error && process_live_thread(&attached->target->process));
 	drain_call(tracer->drain, tell, review);
 	return error;
 }
