@@ -1,5 +1,6 @@
 /* The report for people: what holds the memory, and how far to trust that. */
 #include "user/base/text.h"
+#include "user/report/remarks.h"
 #include "user/report/text_page.h"
 
 #include <math.h>
@@ -7,22 +8,11 @@
 
 static void write_ending(const struct page *page)
 {
-	struct ending ending = page->image->facts.ending;
+	SCOPED char *ending = remark_ending(page->image->facts.ending);
 
-	if (ending.reason == END_NOT_YET)
-		return;
-	fprintf(page->stream, "%s", page->emphasis.warning);
-	if (ending.reason == END_EXIT)
-		fprintf(page->stream, "exited with status %d", ending.code);
-	else if (ending.reason == END_SIGNAL && sigabbrev_np(ending.code))
-		fprintf(page->stream, "killed by SIG%s", sigabbrev_np(ending.code));
-	else if (ending.reason == END_SIGNAL)
-		fprintf(page->stream, "killed by signal %d", ending.code);
-	else if (ending.reason == END_OOM)
-		fputs("killed by the kernel, for want of memory", page->stream);
-	else
-		fputs(ending.reason == END_EXEC ? "replaced by exec" : "ended", page->stream);
-	fprintf(page->stream, "%s; this is what it held then\n", page->emphasis.plain);
+	if (ending)
+		fprintf(page->stream, "%s%s%s; this is what it held then\n", page->emphasis.warning,
+			ending, page->emphasis.plain);
 }
 
 static void write_account(const struct page *page)

@@ -1,7 +1,7 @@
 #include "user/report/text_stack.h"
 
 #include "user/base/text.h"
-#include "user/report/frames.h"
+#include "user/report/origin.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,9 +11,6 @@
 #define OUTERMOST_LINES 2 /* kept when the middle of a long stack goes */
 #define MAX_NAME_COLUMN 60
 #define MIN_NAME_COLUMN 24
-
-/* Whose code a frame is. */
-enum origin { ORIGIN_RUNTIME, ORIGIN_LIBRARY, ORIGIN_PROGRAM };
 
 /* A line of the stack: one frame, or several folded. */
 struct line {
@@ -33,35 +30,6 @@ struct emphasis emphasis_for(const struct report_style *style)
 	if (!style->colour)
 		return (struct emphasis){ "", "", "", "" };
 	return (struct emphasis){ "\033[1m", "\033[2m", "\033[1;33m", "\033[0m" };
-}
-
-static bool starts_with_any(const char *text, const char *const *starts)
-{
-	for (; text && *starts; starts++)
-		if (starts_with(text, *starts))
-			return true;
-	return false;
-}
-
-static enum origin origin_of(const struct module_name *module, const char *short_name)
-{
-	static const char *const runtime_files[] = {
-		"libc.so",     "libc-",	      "libstdc++",    "libc++", "libgcc_s",
-		"libpthread",  "ld-",	      "libjvm",	      "libjli", "libjemalloc",
-		"libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
-	};
-	static const char *const runtime_names[] = {
-		"std::",   "__gnu_cxx::", "core::",  "alloc::",	     "<alloc::",
-		"<core::", "<std::",	  "__rust_", "__libc_start", "operator new",
-		"_start",  "runtime.",	  NULL,
-	};
-	static const char *const system_paths[] = { "/usr/lib", "/lib", NULL };
-
-	if (starts_with_any(short_name, runtime_names) ||
-	    (module && starts_with_any(path_name(module->path), runtime_files)))
-		return ORIGIN_RUNTIME;
-	return module && starts_with_any(module->path, system_paths) ? ORIGIN_LIBRARY
-								     : ORIGIN_PROGRAM;
 }
 
 static char *describe_place(const struct shown_frame *frame, bool full)
@@ -94,20 +62,13 @@ static size_t vendor_length(const char *name)
 static struct line java_line(const struct shown_frame *frame)
 {
 	const struct source *source = frame->source;
-	static const char *const runtime[] = { "java.lang.invoke.", "jdk.internal.reflect.",
-					       "sun.reflect.", NULL };
-	static const char *const library[] = {
-		"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL
-	};
 	const char *format = source->line ? "%s:%u  [java]" : "%s  [java]";
 
 	return (struct line){
 		.name = frame_label(frame, true),
 		.where = source->file ? xasprintf(format, source->file, source->line)
 				      : xstrdup("[java]"),
-		.origin = starts_with_any(source->function, runtime)   ? ORIGIN_RUNTIME
-			  : starts_with_any(source->function, library) ? ORIGIN_LIBRARY
-								       : ORIGIN_PROGRAM,
+		.origin = frame_origin(frame),
 		.frames = 1,
 		.vendor_length = vendor_length(source->function ?: ""),
 	};
@@ -115,12 +76,10 @@ static struct line java_line(const struct shown_frame *frame)
 
 static struct line native_line(const struct shown_frame *frame, bool full)
 {
-	SCOPED char *short_name = frame_label(frame, false);
-
 	return (struct line){
 		.name = frame_label(frame, full),
 		.where = describe_place(frame, full),
-		.origin = origin_of(frame->module, short_name),
+		.origin = frame_origin(frame),
 		.frames = 1,
 	};
 }

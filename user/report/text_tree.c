@@ -94,7 +94,7 @@ static bool draw(const struct branch *branch, void *context)
 		fprintf(page->stream, "%s" CUT_LABEL "%s\n", page->emphasis.warning,
 			page->emphasis.plain);
 	else
-		fputs(branch->kind == BRANCH_OTHER ? OTHER_LABEL "\n" : "[no caller]\n",
+		fputs(branch->kind == BRANCH_OTHER ? OTHER_LABEL "\n" : NO_CALLER_LABEL "\n",
 		      page->stream);
 	return false;
 }
