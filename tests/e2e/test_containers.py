@@ -14,10 +14,9 @@ ENTER = """mount -t tmpfs none scratch; cd scratch; mkdir upper work root
     exec chroot root /usr/bin/env "$@" """
 
 
-def contain(lab, program, *arguments):
-    image = lab.folder / "image"
+def make_image(lab, image, program):
     for folder in ("usr/bin", "lib64", "lib/x86_64-linux-gnu", "tmp", "../scratch"):
-        (image / folder).mkdir(parents=True, exist_ok=True)
+        (image / folder).mkdir(parents=True)
     shutil.copy(LIBRARIES / "libc.so.6", image / "lib/x86_64-linux-gnu")
     shutil.copy(LIBRARIES / "ld-linux-x86-64.so.2", image / "lib64")
     build_id = re.search(r"Build ID: (\w+)", lab.run("readelf", "-n", BUILT / program))[1]
@@ -25,6 +24,12 @@ def contain(lab, program, *arguments):
     debug.parent.mkdir(parents=True)
     lab.run("objcopy", "--only-keep-debug", BUILT / program, debug)
     lab.run("strip", "-o", image / "usr/bin/env", BUILT / program)
+
+
+def contain(lab, program, *arguments):
+    """A lab's containers are all of one image."""
+    if not (lab.folder / "image").exists():
+        make_image(lab, lab.folder / "image", program)
     outer = lab.start("unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-ec", ENTER, "-",
                       *arguments)
     outer.expect("ready")

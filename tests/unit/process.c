@@ -2,6 +2,7 @@
  * this one. */
 #include "unit.h"
 
+#include "user/process/match.h"
 #include "user/process/resident.h"
 #include "user/unwind/unwinder.h"
 
@@ -183,5 +184,25 @@ static void maps_lines_parse(void **state)
 	assert_string_equal(mapping.path, "/opt/a b.so");
 }
 
-RUN_TESTS(TEST(a_copy_walks_as_libgcc_walks_the_stack), TEST(a_damaged_copy_is_cut_and_marked),
+static void cgroups_are_named_for_their_container_or_unit(void **state)
+{
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+	static const char *const cases[][2] = {
+		{ "/", "" },
+		{ "/system.slice/shop.service/workers", "shop.service" },
+		{ "/user.slice/user@1000.service/app.slice/term.scope", "term.scope" },
+		{ "/system.slice/docker-" ID ".scope/init.scope", "container 0123456789ab" },
+		{ "/kubepods/burstable/pod12-34/" ID, "container 0123456789ab" },
+		{ "/batch/7", "/batch/7" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		SCOPED char *service = service_of_cgroup(cases[i][0]);
+
+		assert_string_equal(service, cases[i][1]);
+	}
+}
+
+RUN_TESTS(TEST(cgroups_are_named_for_their_container_or_unit),
+	  TEST(a_copy_walks_as_libgcc_walks_the_stack), TEST(a_damaged_copy_is_cut_and_marked),
 	  TEST(both_ways_find_the_resident_pages), TEST(maps_lines_parse))

@@ -3,8 +3,10 @@
 #include "user/base/text.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define NAME_BYTES 15
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -18,8 +20,14 @@ void match_add_name(struct process_match *match, const char *name)
 
 void match_add_cgroup(struct process_match *match, const char *path)
 {
-	if (starts_with(path, CGROUP_ROOT) && strchr("/", path[strlen(CGROUP_ROOT)]))
+	struct statfs root;
+
+	if (starts_with(path, CGROUP_ROOT) && strchr("/", path[strlen(CGROUP_ROOT)])) {
 		path += strlen(CGROUP_ROOT);
+		/* Where there are several hierarchies, each has a folder there. */
+		if (*path && !statfs(CGROUP_ROOT, &root) && root.f_type == TMPFS_MAGIC)
+			path = strchrnul(path + 1, '/');
+	}
 
 	char *whole = xasprintf("/%s", path + strspn(path, "/"));
 
@@ -62,36 +70,37 @@ bool match_has_name(const struct process_match *match, pid_t pid)
 	return false;
 }
 
-/* In the unified hierarchy, or in the memory controller's where that is apart. Takes over FD. */
-static char *read_cgroup(int fd)
+/* The path in the next hierarchy; or NULL. *LINE is for getline(). */
+static const char *next_cgroup(FILE *file, char **line, size_t *room)
 {
-	SCOPED_FILE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-	SCOPED char *line = NULL;
-	char *path = NULL;
-	size_t room = 0;
+	while (file && getline(line, room, file) > 0) {
+		char *controllers = strchr(*line, ':');
+		char *path = controllers ? strchr(controllers + 1, ':') : NULL;
 
-	while (file && getline(&line, &room, file) > 0) {
-		const char *controllers = strchrnul(line, ':');
-
-		if (starts_with(controllers, ":memory:") ||
-		    (starts_with(line, "0::") && (!path || !strcmp(path, "/")))) {
-			const char *found = strchr(controllers + 1, ':') + 1;
-
-			free(path);
-			path = xstrndup(found, strcspn(found, "\n"));
+		if (path) {
+			path[strcspn(path, "\n")] = '\0';
+			return path + 1;
 		}
 	}
-	return path;
+	return NULL;
+}
+
+static FILE *as_stream(int fd)
+{
+	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
 bool match_has_cgroup(const struct process_match *match, pid_t pid)
 {
-	SCOPED char *path = match->cgroup_count ? read_cgroup(open_entry(pid, "cgroup")) : NULL;
+	SCOPED_FILE FILE *file = match->cgroup_count ? as_stream(open_entry(pid, "cgroup")) : NULL;
+	SCOPED char *line = NULL;
+	size_t room = 0;
 
-	for (size_t i = 0; path && i < match->cgroup_count; i++)
-		if (starts_with(path, match->cgroups[i]) &&
-		    strchr("/", path[strlen(match->cgroups[i])]))
-			return true;
+	for (const char *path; (path = next_cgroup(file, &line, &room));)
+		for (size_t i = 0; i < match->cgroup_count; i++)
+			if (starts_with(path, match->cgroups[i]) &&
+			    strchr("/", path[strlen(match->cgroups[i])]))
+				return true;
 	return !match->cgroup_count;
 }
 
@@ -116,10 +125,19 @@ char *service_of_cgroup(const char *path)
 
 void process_read_service(const struct process *process, char *service, size_t size)
 {
-	SCOPED char *path = read_cgroup(openat(process->directory, "cgroup", O_RDONLY | O_CLOEXEC));
-	SCOPED char *name = path ? service_of_cgroup(path) : NULL;
+	SCOPED_FILE FILE *file =
+		as_stream(openat(process->directory, "cgroup", O_RDONLY | O_CLOEXEC));
+	SCOPED char *line = NULL, *name = NULL;
 	struct stat theirs, ours;
+	size_t room = 0;
 
+	/* The unified hierarchy comes last. */
+	for (const char *path; (path = next_cgroup(file, &line, &room));) {
+		if (name && !strcmp(path, "/"))
+			continue;
+		free(name);
+		name = service_of_cgroup(path);
+	}
 	if (!name || fstatat(process->directory, "ns/pid", &theirs, 0) ||
 	    stat("/proc/self/ns/pid", &ours))
 		return;

@@ -1,0 +1,154 @@
+"""--comm, --cgroup and --all: many processes in one budget."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import uuid
+from pathlib import Path
+
+import pytest
+from harness import ALLOCBPF, BUILT, FINAL_JSON, MIB, MemoryWatch, children_of, live, wait_until
+from test_containers import contain
+
+
+@pytest.fixture
+def own(lab):
+    """A copy of the heap program, under a name that nothing else on the machine has."""
+    return Path(shutil.copy(BUILT / "heap", lab.folder / f"t{uuid.uuid4().hex[:12]}"))
+
+
+def follow(lab, *flags, base=FINAL_JSON):
+    profiler = lab.start(ALLOCBPF, *base, *flags)
+    profiler.expect("allocbpf: tracing", stream="err")
+    return profiler
+
+
+def processes_now(profiler):
+    count = len(profiler.reports())
+    profiler.signal(signal.SIGUSR1)
+    profiler.expect("{", count + 1)
+    return {process["pid"]: process for process in profiler.reports()[-1]["processes"]}
+
+
+def await_probes(profiler, *pids):
+    def probed():
+        processes = processes_now(profiler)
+        return all(pid in processes and processes[pid]["heap"] for pid in pids)
+
+    wait_until(probed, "probes", pause=0.1)
+
+
+def has_breakpoints(pid):
+    """Whether its C library's code differs from the file's."""
+    line = re.search(r"^(\w+)-(\w+) r-xp (\w+) .* (\S*libc\.so\.6)$", Path(f"/proc/{pid}/maps").read_text(), re.M)
+    start, end, offset = (int(number, 16) for number in line.groups()[:3])
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory, open(line[4], "rb") as file:
+        return os.pread(memory.fileno(), end - start, start) != os.pread(file.fileno(), end - start, offset)
+
+
+def open_files(pid):
+    names = []
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            names.append(os.readlink(path))
+    return names
+
+
+def test_comm_now_and_later(lab, own):
+    first, other = lab.target(own, "leak", 10), lab.target("heap", "leak", 99)
+    profiler = follow(lab, "--comm", own.name, "-w", "run.allocbpf")
+    later = lab.target(own, "leak", 30)
+    await_probes(profiler, later.pid)
+    assert [has_breakpoints(target.pid) for target in (first, later, other)] == [True, True, False]
+    for target in (first, later, other):
+        target.play()
+    processes = profiler.final()["processes"]
+    assert [(process["pid"], live(process["heap"], "from_malloc")[1]) for process in processes] == [
+        (later.pid, 30), (first.pid, 10)]
+    assert [process["heap"]["untraced_seconds"] > 0 for process in processes] == [True, False]
+    text = lab.run(ALLOCBPF, "report", "-T", "1", "run.allocbpf")
+    assert f"pid {later.pid}" in text and "… and 1 smaller process" in text
+
+
+def test_it_waits_for_a_match_and_outlasts_it(lab, own):
+    profiler = follow(lab, "--comm", own.name)
+    assert "none does yet" in profiler.err and not processes_now(profiler)
+    target = lab.target(own, "leak", 7)
+    await_probes(profiler, target.pid)
+    target.play()
+    target.send()
+    target.wait()
+    process, = profiler.final()["processes"]
+    assert process["ended"]["reason"] == "exit" and live(process["heap"], "from_malloc")[1] == 7
+
+
+def test_a_process_that_execs_another_name_is_let_go(lab, own):
+    shutil.copy("/bin/sh", own)
+    target = lab.target(own, "-c", f"echo ready; read line; exec {BUILT}/heap leak 5")
+    profiler = follow(lab, "--comm", own.name)
+    target.play("ready", 2)
+    wait_until(lambda: not has_breakpoints(target.pid), "removal of the probes")
+    assert [process["name"] for process in profiler.final()["processes"]] == [own.name]
+
+
+def test_a_greedy_process_crowds_out_no_other(lab, own):
+    greedy, modest = lab.target(own, "flood", 1), lab.target(own, "leak", 3000)
+    profiler = follow(lab, "--comm", own.name, "--max-memory", "64M", "--view", "heap")
+    memory = MemoryWatch(profiler)
+    greedy.play()
+    processes_now(profiler)
+    modest.play()
+    processes = {process["pid"]: process for process in profiler.final()["processes"]}
+    assert processes[greedy.pid]["lost"]["thinned"] and processes[greedy.pid]["lost"]["folded_stacks"]
+    assert processes[modest.pid]["accuracy"] == "exact"
+    assert live(processes[modest.pid]["heap"], "from_malloc")[1] == 3000
+    assert memory.peak < 64 * MIB
+
+
+def test_files_that_nothing_needs_are_closed(lab, own):
+    shutil.copy("/bin/sh", own)
+    sleeper = shutil.copy("/bin/sleep", lab.folder / "sleeper")
+    target = lab.target(own, "-c", f"echo ready; read line; exec {sleeper} 600")
+    profiler = follow(lab, "--comm", own.name)
+    target.send()
+    wait_until(lambda: str(sleeper) in open_files(profiler.pid), "opening")
+    wait_until(lambda: str(sleeper) not in open_files(profiler.pid), "closing", pause=0.1)
+    assert str(own) in open_files(profiler.pid)  # its ended image is still to be reported
+
+
+@pytest.mark.core
+@pytest.mark.guest
+def test_cgroup(lab):
+    unit = Path("/sys/fs/cgroup/shop.slice/shop.service")
+    unit.mkdir(parents=True)
+    inside, outside = lab.target("heap", "leak", 10), lab.target("heap", "leak", 20)
+    profiler = follow(lab, "--cgroup", unit.parent)
+    (unit / "cgroup.procs").write_text(str(inside.pid))
+    await_probes(profiler, inside.pid)
+    inside.play()
+    assert not has_breakpoints(outside.pid)
+    process, = profiler.final()["processes"]
+    assert (process["service"], live(process["heap"], "from_malloc")[1]) == ("shop.service", 10)
+
+
+@pytest.mark.core
+@pytest.mark.guest
+def test_all(lab):
+    """The two containers show one C library as two files."""
+    first = lab.target("heap", "leak", 10)
+    contained, contained_pid = contain(lab, "heap", "leak", 30)
+    profiler = follow(lab, "--all", "-z", "111", "-Z", "111", base=("--format", "json", "-i", "0", "-T", "1"))
+    later = lab.target("heap", "leak", 20)
+    twin, twin_pid = contain(lab, "heap", "leak", 40)
+    await_probes(profiler, later.pid, twin_pid)
+    for target in (first, contained, later, twin):
+        target.play()
+    own = {profiler.pid, *children_of(profiler.pid)}
+    processes = {process["pid"]: process for process in profiler.final()["processes"]}
+    for pid, count in [(first.pid, 10), (later.pid, 20), (contained_pid, 30), (twin_pid, 40)]:
+        assert (processes[pid]["accuracy"], processes[pid]["heap"]["total_count"]) == ("exact", count)
+        assert live(processes[pid]["heap"], "from_malloc") == (111 * count, count)
+    assert processes[twin_pid]["service"].startswith("pid namespace") and not own & set(processes)
+    assert not has_breakpoints(first.pid)
