@@ -13,6 +13,7 @@
 
 #define JSON_FORMAT_VERSION 1
 #define MAX_PARTS_SHOWN 100
+#define RECENT_WORDS 4096
 #define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(12))
 
 /* Writes a value, and releases it. */
@@ -86,12 +87,19 @@ static void set_cost(json_t *object, const struct cost *cost, enum view_kind vie
 	set(object, "total_bytes_error", number(margin_of_error(cost->total_variance)));
 }
 
+/* The frames of a word of a trace, as they are written. Stacks have most of theirs in common. */
+struct written_word {
+	uint64_t word;
+	char *text;
+};
+
 /* What one view of one image is written with. */
 struct context {
 	FILE *stream;
 	const struct snapshot *snapshot;
 	const struct image_snapshot *image;
 	enum view_kind view;
+	struct written_word *recent; /* RECENT_WORDS, by their hashes */
 };
 
 /* In a comparison the figures are changes, and both sides come with them. */
@@ -212,12 +220,31 @@ static json_t *blocks_json(const struct image_snapshot *image, const struct row 
 	return blocks;
 }
 
+static const char *word_text(const struct context *context, uint64_t word)
+{
+	const struct names *names = context->snapshot->names;
+	struct written_word *recent = &context->recent[hash_word(word) % RECENT_WORDS];
+
+	if (recent->text && recent->word == word)
+		return recent->text;
+
+	json_t *frames = json_array();
+
+	for (uint32_t i = 0; i < names_find(names, word)->source_count; i++) {
+		struct shown_frame frame = frame_at(names, word, i);
+
+		json_array_append_new(frames, frame_json(&frame));
+	}
+	free(recent->text);
+	*recent = (struct written_word){ word, json_dumps(frames, DUMP_FLAGS | JSON_EMBED) };
+	json_decref(frames);
+	return recent->text ?: "";
+}
+
 static void put_row(const struct context *context, const struct row *row)
 {
 	const struct trace *trace = row->trace;
 	const char *cut = trace ? trace_cut_reason(trace) : NULL;
-	struct frame_cursor cursor = { .trace = trace };
-	struct shown_frame frame;
 	json_t *object = json_pack("{s:o, s:o, s:b, s:b, s:s?}", "id",
 				   json_sprintf("%016" PRIx64, trace ? trace->id : 0), "thread",
 				   foreign_text(trace ? trace->thread : NULL), "other", !trace,
@@ -239,9 +266,9 @@ static void put_row(const struct context *context, const struct row *row)
 		set(object, "blocks", blocks_json(context->image, row));
 	open_with(context->stream, object, "frames");
 	fputc('[', context->stream);
-	for (size_t i = 0; frames_next(context->snapshot->names, &cursor, &frame); i++) {
+	for (size_t i = 0; trace && i < trace->depth; i++) {
 		fputs(i ? "," : "", context->stream);
-		put(context->stream, frame_json(&frame), 0);
+		fputs(word_text(context, trace->frames[i]), context->stream);
 	}
 	fputs("]}", context->stream);
 }
@@ -318,10 +345,14 @@ static void put_view(struct context *context, const struct report_style *style)
 	}
 	open_with(stream, view_json(context), "stacks");
 	fputc('[', stream);
+	context->recent = NEW_ARRAY(struct written_word, RECENT_WORDS);
 	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
 		fputs(i ? "," : "", stream);
 		put_row(context, &view->rows[i]);
 	}
+	for (size_t i = 0; i < RECENT_WORDS; i++)
+		free(context->recent[i].text);
+	free(context->recent);
 	if (style->tree) {
 		fputs("],\"tree\":[", stream);
 		tree_walk(&(struct tree){ context->snapshot->names, view->rows, view->row_count,
@@ -382,9 +413,9 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	set(object, "time_samples", number_if(snapshot->timed, facts->time_samples));
 	set(object, "timeline", timeline_json(snapshot, image));
 	open_with(stream, object, "heap");
-	put_view(&(struct context){ stream, snapshot, image, VIEW_HEAP }, style);
+	put_view(&(struct context){ stream, snapshot, image, VIEW_HEAP, NULL }, style);
 	fputs(",\"pages\":", stream);
-	put_view(&(struct context){ stream, snapshot, image, VIEW_PAGES }, style);
+	put_view(&(struct context){ stream, snapshot, image, VIEW_PAGES, NULL }, style);
 	fputc('}', stream);
 }
 
