@@ -255,11 +255,11 @@ static json_t *place_json(const struct writer *writer, uint64_t word)
 
 		json_array_append_new(
 			frames,
-			json_pack("[o, o, o, I, o, i, i]", foreign_text(label),
+			json_pack("[o, o, o, I, o, i, i, b]", foreign_text(label),
 				  foreign_text(is_shortened ? source->function : NULL),
 				  foreign_text(source->file), (json_int_t)source->line,
 				  foreign_text(frame.module ? path_name(frame.module->path) : NULL),
-				  frame.kind, frame_origin(&frame)));
+				  frame.kind, frame_origin(&frame), source->function != NULL));
 	}
 	return frames;
 }

@@ -1,19 +1,31 @@
 // The tree behind the flame graph. A box is split only when it is wide enough to be seen, so the
 // work follows the size of the window and not the number of frames.
 
+const NO_SYMBOL = -1;
+
 class Box {
   #children = null;
 
-  // START is the sum of all that lies to its left. A root has no symbol.
-  constructor(graph, parent, symbol, stacks, start, value) {
-    Object.assign(this, { graph, parent, symbol, stacks, start, value });
+  members = []; // the stacks that pass through it, by their indexes in the view
+  start = 0; // the sum of all that lies to its left
+  value = 0;
+
+  // A root has no symbol.
+  constructor(graph, parent, symbol) {
+    Object.assign(this, { graph, parent, symbol });
     this.depth = parent ? parent.depth + 1 : 0;
   }
 
-  static root(stacks, measure, inverted) {
-    const present = stacks.filter((stack) => stack.figures[measure]);
+  static root(view, measure, inverted) {
+    const values = new Float64Array(view.stacks.map((stack) => stack.figures[measure]));
+    const root = new Box({ view, measure, inverted, values, ...view.paths }, null, null);
 
-    return new Box({ measure, inverted }, null, null, present, 0, sumOf(present, measure));
+    values.forEach((value, index) => value && root.#add(index));
+    return root;
+  }
+
+  get stacks() {
+    return this.members.map((index) => this.graph.view.stacks[index]);
   }
 
   // The widest first.
@@ -21,22 +33,37 @@ class Box {
     return (this.#children ??= this.#split());
   }
 
+  #add(index) {
+    this.members.push(index);
+    this.value += this.graph.values[index];
+  }
+
+  // The id of the symbol that a stack has below this box; or NO_SYMBOL, if it ends here.
+  #nextId(index) {
+    const { ids, starts, inverted } = this.graph;
+
+    if (this.depth >= starts[index + 1] - starts[index]) return NO_SYMBOL;
+    return ids[inverted ? starts[index] + this.depth : starts[index + 1] - 1 - this.depth];
+  }
+
   #split() {
-    const { measure, inverted } = this.graph;
+    const { graph, members, value } = this;
+    const childFor = (id) => new Box(graph, this, graph.view.profile.symbols[id]);
+    const first = members.length ? this.#nextId(members[0]) : NO_SYMBOL;
     const children = new Map();
-    let start = this.start;
+    let { start } = this;
 
-    for (const stack of this.stacks) {
-      const { frames } = stack;
+    // Most boxes have one child, which can share their list.
+    if (first !== NO_SYMBOL && members.every((index) => this.#nextId(index) === first))
+      return [Object.assign(childFor(first), { members, start, value })];
 
-      if (this.depth >= frames.length) continue;
+    for (const index of members) {
+      const id = this.#nextId(index);
+      let child = children.get(id);
 
-      const { symbol } = frames[inverted ? this.depth : frames.length - 1 - this.depth];
-      let child = children.get(symbol);
-
-      if (!child) children.set(symbol, (child = new Box(this.graph, this, symbol, [], 0, 0)));
-      child.stacks.push(stack);
-      child.value += stack.figures[measure];
+      if (id === NO_SYMBOL) continue;
+      if (!child) children.set(id, (child = childFor(id)));
+      child.#add(index);
     }
 
     const sorted = [...children.values()].sort((left, right) => right.value - left.value);
@@ -60,7 +87,8 @@ class Box {
   find(other) {
     let box = this;
 
-    for (const { symbol } of other.path.slice(1)) box = box?.children.find((child) => child.symbol === symbol);
+    for (const { symbol } of other.path.slice(1))
+      box = box?.children.find((child) => child.symbol === symbol);
     return box ?? this;
   }
 

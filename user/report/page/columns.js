@@ -11,22 +11,26 @@ function figureColumn(id, title, figure, format, more = {}) {
   return {
     id,
     title,
-    width: 82,
+    width: 76,
     value: (stack) => stack.figures[figure],
-    cell: (stack, view) => (stack.figures[figure] ? format(stack.figures[figure], view) : element("span", { class: "faint" }, "–")),
+    cell: (stack, view) =>
+      stack.figures[figure] ? format(stack.figures[figure], view) : element("span", { class: "faint" }, "–"),
     ...more,
   };
 }
 
 function siteCell(stack) {
-  const callers = stack.frames.slice(stack.site + 1, stack.site + 1 + CALLERS_SHOWN);
+  const names = stack.frames
+    .filter((frame, index) => index === stack.site || (index > stack.site && frame.isNamed))
+    .map((frame) => frame.symbol.name);
+  const callers = names.filter((name, index) => index && name !== names[index - 1]).slice(0, CALLERS_SHOWN);
 
   return element(
     "span",
     { class: "code" },
-    stack.cut ? element("span", { class: "growing", title: stack.cut }, "[cut] ") : "",
+    stack.cut ? element("span", { class: "warning", title: stack.cut }, "[cut] ") : "",
     siteName(stack),
-    element("span", { class: "faint" }, callers.map((frame) => ` ← ${frame.symbol.name}`).join("")),
+    element("span", { class: "faint" }, callers.map((name) => ` ← ${name}`).join("")),
   );
 }
 
@@ -51,7 +55,8 @@ function sparkline(stack, view) {
 }
 
 function verdictCell({ verdict, rate }) {
-  if (verdict === "growing") return element("span", { class: "growing" }, `growing ${formatRate(rate)}`);
+  if (verdict === "growing")
+    return element("span", {}, element("span", { class: "warning" }, verdict), ` ${formatRate(rate)}`);
   return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");
 }
 
@@ -62,21 +67,56 @@ function growthOf({ verdict, rate }) {
 }
 
 const COLUMNS = [
-  { id: "site", title: "Allocated in", width: 200, stretches: true, isWords: true, ascends: true, value: siteName, cell: siteCell },
+  {
+    id: "site",
+    title: "Allocated in",
+    width: 200,
+    stretches: true,
+    isWords: true,
+    ascends: true,
+    value: siteName,
+    cell: siteCell,
+  },
   figureColumn("live", "Live", "live", formatSize),
   figureColumn("count", "Blocks", "liveCount", formatCount, { when: isHeap }),
-  figureColumn("resident", "Resident", "resident", formatSize, { when: (view) => !isHeap(view) && view.process.account }),
+  figureColumn("resident", "Resident", "resident", formatSize, {
+    when: (view) => !isHeap(view) && view.process.account,
+  }),
   figureColumn("peak", "At peak", "peak", formatSize),
   figureColumn("total", "Total", "total", formatSize),
-  figureColumn("calls", "Calls", "totalCount", formatCount, { width: 90 }),
-  figureColumn("temporary", "Temporary", "temporary", formatCount, { width: 100, when: isHeap }),
-  figureColumn("unit-calls", "Calls/unit", "totalCount", (calls, view) => formatRatio(calls / view.process.units), { width: 92, when: hasUnits }),
-  figureColumn("unit-bytes", "Bytes/unit", "total", (bytes, view) => formatSize(bytes / view.process.units), { width: 96, when: hasUnits }),
-  figureColumn("time", "CPU", "timeSamples", (samples, view) => formatShare(samples, view.process.timeSamples), {
-    width: 62,
-    when: (view) => isHeap(view) && view.profile.timed,
+  figureColumn("calls", "Calls", "totalCount", formatCount, { width: 82 }),
+  figureColumn("temporary", "Temporary", "temporary", formatCount, { width: 92, when: isHeap }),
+  figureColumn(
+    "unit-calls",
+    "Calls/unit",
+    "totalCount",
+    (calls, view) => formatRatio(calls / view.process.units),
+    { width: 92, when: hasUnits },
+  ),
+  figureColumn("unit-bytes", "Bytes/unit", "total", (bytes, view) => formatSize(bytes / view.process.units), {
+    width: 96,
+    when: hasUnits,
   }),
-  { id: "kind", title: "Kind", width: 150, isWords: true, ascends: true, when: (view) => !isHeap(view), value: (stack) => stack.parts, cell: (stack) => stack.parts },
-  { id: "course", title: "Over time", width: 84, isWords: true, cell: sparkline },
-  { id: "growth", title: "Verdict", width: 172, isWords: true, value: growthOf, cell: verdictCell },
+  figureColumn(
+    "time",
+    "CPU",
+    "timeSamples",
+    (samples, view) => formatShare(samples, view.process.timeSamples),
+    {
+      width: 62,
+      when: (view) => isHeap(view) && view.profile.timed,
+    },
+  ),
+  {
+    id: "kind",
+    title: "Kind",
+    width: 150,
+    isWords: true,
+    ascends: true,
+    when: (view) => !isHeap(view),
+    value: (stack) => stack.parts,
+    cell: (stack) => stack.parts,
+  },
+  { id: "course", title: "History", width: 76, isWords: true, cell: sparkline },
+  { id: "growth", title: "Verdict", width: 152, isWords: true, value: growthOf, cell: verdictCell },
 ];

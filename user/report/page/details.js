@@ -3,7 +3,8 @@
 function describeStack({ figures, thread, parts, replacing }, view) {
   return joinFacts([
     `${formatEstimate(figures.live, figures.liveMargin)} live, ${formatShare(figures.live, view.figures.live)}`,
-    figures.totalCount && `${counted(figures.totalCount, "call")} of ${formatSize(figures.total / figures.totalCount)}`,
+    figures.totalCount &&
+      `${counted(figures.totalCount, "call")} of ${formatSize(figures.total / figures.totalCount)}`,
     view.kind === "heap" && figures.liveCount && figures.liveCount === figures.totalCount && "none freed",
     replacing && "may be replacing blocks that are older than the trace",
     parts,
@@ -12,15 +13,25 @@ function describeStack({ figures, thread, parts, replacing }, view) {
 }
 
 function frameLine(stack, frame, index) {
-  const styles = [frame.origin, index === stack.site ? "site" : "", frame.symbol.matches ? "match" : ""];
+  const styles = [
+    frame.origin,
+    frame.kind,
+    index === stack.site ? "site" : "",
+    frame.symbol.matches ? "match" : "",
+  ];
   const source = frame.file && frame.file + (frame.line ? `:${frame.line}` : "");
   const place = frame.origin === "mark" ? stack.cut : placeOf(frame);
 
   return element(
     "li",
-    { class: styles.join(" "), title: [frame.fullName, source, frame.module].filter(Boolean).join("\n") },
+    {
+      class: styles.join(" "),
+      title: [frame.fullName, source, frame.module, frame.kind === "inline" && "inlined"]
+        .filter(Boolean)
+        .join("\n"),
+    },
     element("span", {}, frame.symbol.name),
-    element("span", { class: "faint" }, place + (frame.kind === "inline" ? " (inlined)" : "")),
+    element("span", { class: "faint" }, place),
   );
 }
 
@@ -29,7 +40,9 @@ function showDetails(view, stack) {
 
   details.scrollTop = 0;
   if (!stack) {
-    details.replaceChildren(element("p", { class: "faint" }, view.stacks.length ? "No stack matches." : "There are no stacks."));
+    details.replaceChildren(
+      element("p", { class: "faint" }, view.stacks.length ? "No stack matches." : "There are no stacks."),
+    );
     return;
   }
   details.replaceChildren(

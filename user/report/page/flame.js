@@ -4,6 +4,16 @@
 const BOX_HEIGHT = 19;
 const LEAST_BOX_WIDTH = 1.5;
 const BOX_PADDING = 4;
+const TRUNK_SHARE = 0.8;
+const TRUNK_SHOWN = 2; // levels
+
+// Tells neighbours apart, and is the same wherever a name is.
+function shadeOf(name) {
+  let hash = 0;
+
+  for (let i = 0; i < Math.min(name.length, 40); i++) hash = (hash * 31 + name.charCodeAt(i)) % 101;
+  return 0.7 + 0.003 * hash;
+}
 
 class Flame {
   #scroller = byId("flame");
@@ -30,13 +40,14 @@ class Flame {
     this.#scroller.addEventListener("blur", () => this.#point(null));
     onKeys(this.#scroller, {
       ArrowUp: () => this.#move((box) => box.parent),
-      ArrowDown: () => this.#move((box) => this.#levels[box.depth + 1]?.find((child) => child.parent === box)),
+      ArrowDown: () =>
+        this.#move((box) => this.#levels[box.depth + 1]?.find((child) => child.parent === box)),
       ArrowLeft: () => this.#move((box) => this.#beside(box, -1)),
       ArrowRight: () => this.#move((box) => this.#beside(box, +1)),
       Enter: () => this.#zoom(this.#cursor),
       Escape: () => this.#zoom(this.#root),
     });
-    new ResizeObserver(() => this.#root && this.#layOut()).observe(byId("main"));
+    new ResizeObserver(() => this.#root && this.#layOut()).observe(this.#scroller);
   }
 
   // The stacks that pass through the box that was zoomed to; or null if there is none.
@@ -44,12 +55,20 @@ class Flame {
     return this.#zoomed === this.#root ? null : this.#zoomed.stacks;
   }
 
-  show(stacks, measure, inverted, keepZoom) {
-    this.#root = Box.root(stacks, measure, inverted);
+  show(view, measure, inverted, keepZoom) {
+    this.#root = Box.root(view, measure, inverted);
     this.#zoomed = keepZoom ? this.#root.find(this.#zoomed) : this.#root;
     this.#cursor = null;
-    if (!keepZoom) this.#scroller.scrollTop = 0;
     this.#layOut();
+    if (this.#zoomed === this.#root) this.#skipTrunk();
+  }
+
+  // The frames that most stacks share could fill the window.
+  #skipTrunk() {
+    const fork = this.#levels.findIndex(([widest]) => widest.value < this.#root.value * TRUNK_SHARE);
+    const isFarDown = fork * BOX_HEIGHT > this.#scroller.clientHeight / 2;
+
+    this.#scroller.scrollTop = isFarDown ? (fork - TRUNK_SHOWN) * BOX_HEIGHT : 0;
   }
 
   highlight(searching) {
@@ -61,15 +80,16 @@ class Flame {
     if (!box) return;
     this.#zoomed = box;
     this.#layOut();
-    if (box === this.#root) this.#scroller.scrollTop = 0;
+    if (box === this.#root) this.#skipTrunk();
     this.#onZoom();
   }
 
   #layOut() {
-    this.#levels = this.#zoomed.levels((this.#zoomed.value * LEAST_BOX_WIDTH) / Math.max(this.#scroller.clientWidth, 1));
+    this.#levels = this.#zoomed.levels(
+      (this.#zoomed.value * LEAST_BOX_WIDTH) / Math.max(this.#scroller.clientWidth, 1),
+    );
     if (this.#cursor && !this.#levels[this.#cursor.depth]?.includes(this.#cursor)) this.#cursor = null;
     byId("flame-extent").style.height = `${this.#levels.length * BOX_HEIGHT}px`;
-    this.#canvas.style.height = "0";
     this.#canvas.style.height = `${this.#scroller.clientHeight}px`;
     byId("unzoom").disabled = this.#zoomed === this.#root;
     this.#describe();
@@ -116,8 +136,8 @@ class Flame {
 
   #describe() {
     const box = this.#cursor ?? this.#zoomed;
-    const { symbol, value, stacks, graph } = box;
-    const figures = `${formatSize(value)} ${graph.measure}, ${formatShare(value, this.#root.value)}, in ${counted(stacks.length, "stack")}`;
+    const { symbol, value, members, graph } = box;
+    const figures = `${formatSize(value)} ${graph.measure}, ${formatShare(value, this.#root.value)}, in ${counted(members.length, "stack")}`;
 
     this.#canvas.title = symbol && this.#cursor ? `${symbol.name}\n${figures}` : "";
     byId("flame-status").replaceChildren(
@@ -131,17 +151,22 @@ class Flame {
     const [left, right] = this.#span(box, width);
     const { name = "all", paint = "runtime", matches = false } = box.symbol ?? {};
     const letters = Math.floor((right - left - 2 * BOX_PADDING) / letterWidth);
-    const size = ` ${formatSize(box.value)}`;
+    const size = formatSize(box.value);
+    const repeatsSize = box.parent && formatSize(box.parent.value) === size;
     const isDim = box.depth < this.#zoomed.depth || (this.#searching && !matches);
 
-    pen.globalAlpha = isDim ? 0.45 : 1;
+    pen.globalAlpha = isDim ? 0.4 : matches ? 1 : shadeOf(name);
     pen.fillStyle = theme(matches ? "match" : paint);
     pen.fillRect(left, y, Math.max(right - left - 1, 1), BOX_HEIGHT - 1);
     pen.globalAlpha = isDim ? 0.75 : 1;
     pen.fillStyle = theme("text");
     if (letters >= 3)
-      pen.fillText(name.length > letters ? `${name.slice(0, letters - 1)}…` : name, left + BOX_PADDING, y + BOX_HEIGHT / 2);
-    if (name.length + size.length < letters && box.value !== box.parent?.value) {
+      pen.fillText(
+        name.length > letters ? `${name.slice(0, letters - 1)}…` : name,
+        left + BOX_PADDING,
+        y + BOX_HEIGHT / 2,
+      );
+    if (name.length + size.length + 1 < letters && !repeatsSize) {
       pen.globalAlpha = 0.75;
       pen.fillText(size, right - BOX_PADDING - size.length * letterWidth, y + BOX_HEIGHT / 2);
     }
@@ -162,6 +187,7 @@ class Flame {
     const letterWidth = drawing.pen.measureText("m").width;
 
     for (let depth = Math.floor(scrollTop / BOX_HEIGHT); depth < end; depth++)
-      for (const box of this.#levels[depth]) this.#drawBox(drawing, box, depth * BOX_HEIGHT - scrollTop, letterWidth);
+      for (const box of this.#levels[depth])
+        this.#drawBox(drawing, box, depth * BOX_HEIGHT - scrollTop, letterWidth);
   }
 }

@@ -44,7 +44,8 @@ class Page {
   #listProcesses() {
     const kind = VIEW_KINDS.find((each) => this.#processes.some((process) => process[each]));
     const peak = (process) => (process[kind] ? readFigures(process[kind].figures).peak : 0);
-    const label = (process) => joinFacts([process.name, `pid ${process.pid}`, process.service, `peak ${formatSize(peak(process))}`]);
+    const label = (process) =>
+      joinFacts([process.name, `pid ${process.pid}`, process.service, `peak ${formatSize(peak(process))}`]);
 
     this.#processes.sort((left, right) => peak(right) - peak(left));
     for (const process of this.#processes) byId("process").append(element("option", {}, label(process)));
@@ -54,7 +55,8 @@ class Page {
   #listen() {
     const search = byId("search");
 
-    for (const control of [byId("process"), ...radios("view")]) control.addEventListener("change", () => this.#showView());
+    for (const control of [byId("process"), ...radios("view")])
+      control.addEventListener("change", () => this.#showView());
     for (const radio of radios("measure"))
       radio.addEventListener("change", () => {
         this.#table.orderBy(radio.value);
@@ -82,7 +84,7 @@ class Page {
   }
 
   #showGraph(keepZoom) {
-    this.#flame.show(this.#view.stacks, chosen("measure"), byId("invert").checked, keepZoom);
+    this.#flame.show(this.#view, chosen("measure"), byId("invert").checked, keepZoom);
     this.#search();
   }
 

@@ -8,15 +8,40 @@ const FRAME_KINDS = ["native", "inline", "java"];
 const ORIGINS = ["runtime", "library", "program"];
 const VERDICTS = ["too early", "flat", "growing"];
 
-function readFigures(figures) {
-  const [live, liveCount, peak, total, totalCount, temporary, timeSamples, resident, liveMargin, totalMargin] =
-    figures;
+// Such as xmalloc and sqlite3Malloc, through which a program makes most of its requests.
+const WRAPPER = /(m|c|re)alloc/i;
 
-  return { live, liveCount, peak, total, totalCount, temporary, timeSamples, resident, liveMargin, totalMargin };
+function readFigures(figures) {
+  const [
+    live,
+    liveCount,
+    peak,
+    total,
+    totalCount,
+    temporary,
+    timeSamples,
+    resident,
+    liveMargin,
+    totalMargin,
+  ] = figures;
+
+  return {
+    live,
+    liveCount,
+    peak,
+    total,
+    totalCount,
+    temporary,
+    timeSamples,
+    resident,
+    liveMargin,
+    totalMargin,
+  };
 }
 
 class Profile {
-  #symbols = new Map();
+  symbols = []; // by their ids
+  #symbolsByName = new Map();
   #marks = new Map();
   #places;
   #views = new Map();
@@ -28,17 +53,21 @@ class Profile {
   }
 
   #symbol(name, paint) {
-    if (!this.#symbols.has(name)) this.#symbols.set(name, { name, paint, fullNames: new Set(), matches: false });
-    return this.#symbols.get(name);
+    if (!this.#symbolsByName.has(name)) {
+      this.symbols.push({ id: this.symbols.length, name, paint, fullNames: new Set(), matches: false });
+      this.#symbolsByName.set(name, this.symbols.at(-1));
+    }
+    return this.#symbolsByName.get(name);
   }
 
-  #readFrame([name, fullName, file, line, module, kindNumber, originNumber]) {
+  #readFrame([name, fullName, file, line, module, kindNumber, originNumber, isNamed]) {
     const kind = FRAME_KINDS[kindNumber];
     const origin = ORIGINS[originNumber];
     const symbol = this.#symbol(name, kind === "java" ? kind : origin);
+    const isTelling = isNamed && origin !== "runtime" && !WRAPPER.test(name);
 
     if (fullName) symbol.fullNames.add(fullName);
-    return { symbol, fullName: fullName || name, file, line, module, kind, origin };
+    return { symbol, fullName: fullName || name, file, line, module, kind, origin, isNamed, isTelling };
   }
 
   // The frame that stands for those that a stack lacks.
@@ -73,7 +102,15 @@ class Profile {
     if (!this.#views.has(plain)) {
       const stacks = plain.stacks.map((stack) => this.#readStack(stack));
 
-      this.#views.set(plain, { ...plain, profile: this, process, kind, stacks, figures: readFigures(plain.figures) });
+      this.#views.set(plain, {
+        ...plain,
+        profile: this,
+        process,
+        kind,
+        stacks,
+        paths: pathsOf(stacks),
+        figures: readFigures(plain.figures),
+      });
       plain.stacks = null;
     }
     return this.#views.get(plain);
@@ -85,9 +122,22 @@ class Profile {
     const pattern = patternOf(query);
     const finds = (name) => name.toLowerCase().includes(plain) || Boolean(pattern?.test(name));
 
-    for (const symbol of this.#symbols.values())
+    for (const symbol of this.symbols)
       symbol.matches = query !== "" && (finds(symbol.name) || [...symbol.fullNames].some(finds));
   }
+}
+
+// The symbols of all stacks, end to end. The flame graph walks this several times faster than objects.
+function pathsOf(stacks) {
+  const starts = new Uint32Array(stacks.length + 1);
+
+  stacks.forEach((stack, index) => (starts[index + 1] = starts[index] + stack.frames.length));
+
+  const ids = new Uint32Array(starts.at(-1));
+  let next = 0;
+
+  for (const stack of stacks) for (const frame of stack.frames) ids[next++] = frame.symbol.id;
+  return { ids, starts };
 }
 
 function patternOf(query) {
@@ -98,12 +148,12 @@ function patternOf(query) {
   }
 }
 
-// The index of the frame that a stack is known by: the program's innermost, or else a library's.
+// The index of the frame that a stack is known by: the innermost that says something about it.
 function siteOf(frames) {
-  const isSite = (origin) => (frame) => frame.origin === origin;
-  const own = frames.findIndex(isSite("program"));
-
-  return own >= 0 ? own : Math.max(frames.findIndex(isSite("library")), 0);
+  return Math.max(
+    frames.findIndex((frame) => frame.isTelling),
+    0,
+  );
 }
 
 const stackMatches = (stack) => stack.frames.some((frame) => frame.symbol.matches);
@@ -111,6 +161,6 @@ const sumOf = (stacks, measure) => stacks.reduce((sum, stack) => sum + stack.fig
 
 // "cache.h:20", or else the file that holds the code.
 function placeOf(frame) {
-  if (!frame.file) return frame.symbol.name.startsWith(`${frame.module}+`) ? "" : (frame.module ?? "");
+  if (!frame.file) return frame.isNamed ? frame.module : "";
   return frame.file.slice(frame.file.lastIndexOf("/") + 1) + (frame.line ? `:${frame.line}` : "");
 }

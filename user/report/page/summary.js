@@ -9,7 +9,11 @@ const TILES = [
     formatEstimate(figures.live, figures.liveMargin),
     kind === "heap" ? `in ${counted(figures.liveCount, "block")}` : "mapped while traced",
   ],
-  ({ figures, peakSeconds }) => ["Peak", formatSize(figures.peak), figures.peak ? `at ${formatTime(peakSeconds)}` : ""],
+  ({ figures, peakSeconds }) => [
+    "Peak",
+    formatSize(figures.peak),
+    figures.peak ? `at ${formatTime(peakSeconds)}` : "",
+  ],
   ({ figures }) => [
     "Total",
     formatEstimate(figures.total, figures.totalMargin),
@@ -17,26 +21,45 @@ const TILES = [
   ],
   ({ rate, stacks }) => [
     "Growth",
-    Math.abs(rate) >= 1 ? formatRate(rate) : "none",
+    Math.abs(rate) >= 1
+      ? formatRate(rate)
+      : stacks.every((stack) => stack.verdict === "too early")
+        ? "too early"
+        : "none",
     `${counted(stacks.filter((stack) => stack.verdict === "growing").length, "stack")} growing`,
   ],
   ({ figures, kind }) =>
-    kind === "heap" && ["Temporary", formatShare(figures.temporary, figures.totalCount), "of calls, freed in 10 ms"],
+    kind === "heap" && [
+      "Temporary",
+      formatShare(figures.temporary, figures.totalCount),
+      "of calls, freed in 10 ms",
+    ],
   ({ figures, kind, process }) =>
     kind === "pages" && process.account && ["Resident", formatSize(figures.resident), "of what is live"],
   ({ process }) =>
-    !process.ending && ["RSS", formatSize(process.rss), process.account ? `from ${formatSize(process.account.start)}` : ""],
+    !process.ending && [
+      "RSS",
+      formatSize(process.rss),
+      process.account?.start ? `from ${formatSize(process.account.start)}` : "",
+    ],
   ({ figures, kind, process: { units }, profile: { unitFunction } }) =>
     kind === "heap" &&
     unitFunction && [
       `Per ${unitFunction}`,
       units ? formatSize(figures.total / units) : "no calls",
-      units ? `in ${formatRatio(figures.totalCount / units)} allocations, over ${counted(units, "call")}` : "",
+      units
+        ? `in ${formatRatio(figures.totalCount / units)} allocations, over ${counted(units, "call")}`
+        : "",
     ],
   ({ figures, kind, process, profile }) =>
     kind === "heap" &&
-    profile.timed && ["In the allocator", formatShare(figures.timeSamples, process.timeSamples), "of the CPU time"],
-  ({ figures, jvmBytes }) => jvmBytes && ["JVM's own threads", formatSize(jvmBytes), `${formatShare(jvmBytes, figures.live)} of live`],
+    profile.timed && [
+      "In the allocator",
+      formatShare(figures.timeSamples, process.timeSamples),
+      "of the CPU time",
+    ],
+  ({ figures, jvmBytes }) =>
+    jvmBytes && ["JVM's own threads", formatSize(jvmBytes), `${formatShare(jvmBytes, figures.live)} of live`],
 ];
 
 function describeAccount({ process, older }) {
@@ -46,28 +69,36 @@ function describeAccount({ process, older }) {
   if (account) {
     const causes = ["heap", "allocator", "mappings", "files", "unexplained"]
       .filter((cause) => cause !== "heap" || process.heap)
-      .map((cause) => `${cause === "allocator" && process.heap ? "allocator slack" : cause} ${formatChange(account[cause])}`);
+      .map(
+        (cause) =>
+          `${cause === "allocator" && process.heap ? "allocator slack" : cause} ${formatChange(account[cause])}`,
+      );
 
     sentences.push(`RSS change: ${causes.join(", ")}.`);
   }
   if (older.length) {
     const parts = older.map(([kind, bytes]) => `${kind} ${formatSize(bytes)}`);
 
-    sentences.push(`Mapped ${process.fromStart ? "by exec" : "before tracing"}, with no stack: ${parts.join(", ")}.`);
+    sentences.push(
+      `Mapped ${process.fromStart ? "by exec" : "before tracing"}, with no stack: ${parts.join(", ")}.`,
+    );
   }
   return sentences.join(" ");
 }
 
 function describeTrust(view) {
   const { figures, process } = view;
-  const cost = process.gated ? "through a gate" : `probes cost about ${formatShare(process.probeSeconds, secondsOf(view))} of a core`;
+  const cost = process.gated
+    ? "through a gate"
+    : `probes cost about ${formatShare(process.probeSeconds, secondsOf(view))} of a core`;
 
   return [
     view.remark,
     figures.live && `${formatShare(view.wholeBytes, figures.live)} of live bytes have whole stacks`,
     (figures.liveMargin || figures.totalMargin) && "± holds 95 times in 100",
     view.kind === "heap" && cost,
-    view.filtered && `${counted(view.filtered, "stack")} filtered out, but counted in the summary and the timeline`,
+    view.filtered &&
+      `${counted(view.filtered, "stack")} filtered out, but counted in the summary and the timeline`,
   ];
 }
 
@@ -79,7 +110,12 @@ function showSummary(view) {
 
   document.title = `${process.name} · allocbpf`;
   byId("name").textContent = process.name;
-  Object.assign(byId("accuracy"), { textContent: view.accuracy, className: `badge ${view.accuracy}`, title: view.remark, hidden: false });
+  Object.assign(byId("accuracy"), {
+    textContent: view.accuracy,
+    className: `badge ${view.accuracy}`,
+    title: view.remark,
+    hidden: false,
+  });
   byId("facts").textContent = joinFacts([
     `pid ${process.pid}`,
     process.service,
@@ -89,7 +125,12 @@ function showSummary(view) {
   ]);
   byId("tiles").replaceChildren(
     ...tiles.map(([title, figure, remark]) =>
-      element("div", {}, element("dt", {}, title), element("dd", {}, element("b", {}, figure), element("small", {}, remark))),
+      element(
+        "div",
+        {},
+        element("dt", {}, title),
+        element("dd", {}, element("b", {}, figure), element("small", {}, remark)),
+      ),
     ),
   );
   byId("account").textContent = describeAccount(view);

@@ -48,21 +48,29 @@ class Table {
     this.#body.style.height = `${stacks.length * ROW_HEIGHT}px`;
     this.#scroller.setAttribute("aria-rowcount", stacks.length + 1);
     byId("table-status").textContent =
-      (stacks.length < view.stacks.length ? `${formatCount(stacks.length)} of ` : "") + counted(view.stacks.length, "stack");
+      (stacks.length < view.stacks.length ? `${formatCount(stacks.length)} of ` : "") +
+      counted(view.stacks.length, "stack");
     this.#sort();
   }
 
   #makeHead(view) {
     const columns = (this.#columns = COLUMNS.filter((column) => !column.when || column.when(view)));
-    const widths = columns.map(({ width, stretches }) => (stretches ? `minmax(${width}px, 1fr)` : `${width}px`));
+    const widths = columns.map(({ width, stretches }) =>
+      stretches ? `minmax(${width}px, 1fr)` : `${width}px`,
+    );
 
     this.#scroller.style.setProperty("--columns", widths.join(" "));
-    this.#scroller.style.setProperty("--least-width", `${columns.reduce((sum, column) => sum + column.width, 0)}px`);
+    this.#scroller.style.setProperty(
+      "--least-width",
+      `${columns.reduce((sum, column) => sum + column.width, 0)}px`,
+    );
     byId("table-head").replaceChildren(...columns.map((column) => this.#heading(column)));
   }
 
   #heading({ id, title, isWords, value, ascends = false }) {
-    const label = value ? element("button", { type: "button" }, title) : element("span", { class: "faint" }, title);
+    const label = value
+      ? element("button", { type: "button" }, title)
+      : element("span", { class: "faint" }, title);
 
     if (value)
       label.addEventListener("click", () => {
@@ -106,7 +114,14 @@ class Table {
     );
     const row = element(
       "div",
-      { id: `row-${index}`, class: "row", role: "row", "data-index": index, "aria-rowindex": index + 2, "aria-selected": index === this.#selected },
+      {
+        id: `row-${index}`,
+        class: "row",
+        role: "row",
+        "data-index": index,
+        "aria-rowindex": index + 2,
+        "aria-selected": index === this.#selected,
+      },
       ...cells,
     );
 
@@ -119,7 +134,8 @@ class Table {
     const end = Math.min((scrollTop + clientHeight) / ROW_HEIGHT + SPARE_ROWS, this.#stacks.length);
     const rows = [];
 
-    for (let index = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0); index < end; index++) rows.push(this.#row(index));
+    for (let index = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0); index < end; index++)
+      rows.push(this.#row(index));
     this.#body.replaceChildren(...rows);
     this.#scroller.setAttribute("aria-activedescendant", `row-${this.#selected}`);
   }

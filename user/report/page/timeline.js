@@ -1,7 +1,10 @@
 // A view's live bytes over time, with RSS and the selected stack.
 
 const TIMELINE_MARGINS = { left: 62, right: 10, top: 8, bottom: 18 };
-const TIME_STEPS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
+const TIME_STEPS = [
+  0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 120, 300, 600, 1800, 3600, 7200,
+  21600,
+];
 const TIME_LABEL_WIDTH = 80;
 
 class Timeline {
@@ -42,8 +45,10 @@ class Timeline {
 
   #read(index) {
     const point = this.#view.points[index];
-    const key = (style, name, bytes) => element("span", { class: `key ${style}` }, point ? `${name} ${formatSize(bytes)}` : name);
-    const spike = point && point.high > point.live * 1.05 ? `, after a high of ${formatSize(point.high)}` : "";
+    const key = (style, name, bytes) =>
+      element("span", { class: `key ${style}` }, point ? `${name} ${formatSize(bytes)}` : name);
+    const spike =
+      point && point.high > point.live * 1.05 ? `, after a high of ${formatSize(point.high)}` : "";
 
     this.#point = index;
     byId("timeline-status").replaceChildren(
@@ -145,9 +150,24 @@ class Timeline {
     this.#drawAxes(drawing, y, ceiling, seconds);
     if (rss.length) this.#drawCourse(drawing, y, rss, theme("faint"), 0);
     this.#drawHighs(drawing, y);
-    this.#drawCourse(drawing, y, this.#course(points.map((point) => point.live), figures.peak), theme("accent"), 0.15);
+    this.#drawCourse(
+      drawing,
+      y,
+      this.#course(
+        points.map((point) => point.live),
+        figures.peak,
+      ),
+      theme("accent"),
+      0.15,
+    );
     if (this.#stack)
-      this.#drawCourse(drawing, y, this.#course(this.#stack.history, this.#stack.figures.peak), theme("warning"), 0.15);
+      this.#drawCourse(
+        drawing,
+        y,
+        this.#course(this.#stack.history, this.#stack.figures.peak),
+        theme("warning"),
+        0.15,
+      );
     if (figures.peak) this.#drawPeak(drawing, y);
     if (this.#point !== null) {
       pen.fillStyle = theme("text");

@@ -12,7 +12,8 @@ function formatSize(bytes) {
 const formatChange = (bytes) => (bytes < 0 ? "−" : "+") + formatSize(Math.abs(bytes));
 const formatRate = (rate) => `${formatChange(rate)}/s`;
 const formatCount = (count) => count.toLocaleString("en-US");
-const formatRatio = (ratio) => (ratio < 100 ? String(Number(ratio.toPrecision(3))) : formatCount(Math.round(ratio)));
+const formatRatio = (ratio) =>
+  ratio < 100 ? String(Number(ratio.toPrecision(3))) : formatCount(Math.round(ratio));
 const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // Only all of it is 100%, and only none of it is 0%.
