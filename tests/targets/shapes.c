@@ -52,6 +52,7 @@ SITE static void mixed(long blocks)
 	reserve();
 	churn();
 	spike();
+	use(NULL);
 }
 
 SITE static void forked(long blocks)
@@ -99,6 +100,8 @@ SITE static void align_large(void)
 
 SITE static void mappings(long unused)
 {
+	/* So that the first brk is not the threads'. */
+	keep(1);
 	start_threads();
 	align_large();
 	use(NULL);
