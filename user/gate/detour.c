@@ -140,9 +140,9 @@ static uint64_t first_free(const struct detours *planned, struct span padding)
 {
 	uint64_t free = padding.start;
 
-	for (const struct detour *at = planned->all; at < planned->all + planned->count; at++)
-		if (span_holds(padding, at->hop))
-			free = MAX(free, at->hop + NEAR_JUMP_BYTES);
+	for (size_t i = 0; i < planned->count; i++)
+		if (span_holds(padding, planned->all[i].hop))
+			free = MAX(free, planned->all[i].hop + NEAR_JUMP_BYTES);
 	return free;
 }
 

@@ -180,12 +180,12 @@ struct error *gates_vet(struct gates *gates, const struct mapped_module *modules
 {
 	struct error *error = check_process(&gates->process);
 
-	for (const struct mapped_module *at = modules; at < modules + count && !error; at++) {
+	for (size_t i = 0; i < count && !error; i++) {
 		struct installing installing;
 
-		if (!module_landmarks(at->module)->allocator.name)
+		if (!module_landmarks(modules[i].module)->allocator.name)
 			continue;
-		error = prepare(&installing, gates, modules, count, at);
+		error = prepare(&installing, gates, modules, count, &modules[i]);
 		if (!error && !installing.gate)
 			error = mounting_obstacle(&installing.mounting);
 		free(installing.detours.all);

@@ -3,6 +3,7 @@
 #include "user/base/memory.h"
 
 #define MAX_FUNCTION_BYTES MIB
+#define MAX_OUTLYING_STEPS 2048
 #define LONGEST_INSTRUCTION 15
 #define HOP_REACH 128
 #define RUN_UP 256 /* for decoding to fall into step */
@@ -30,7 +31,7 @@ static struct span filler_from(const struct code_reader *code, uint64_t start)
 
 static void add_landing(struct surroundings *around, const struct instruction *at)
 {
-	if (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP || at->flow == FLOW_CALL)
+	if (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP)
 		*APPEND(around->landings, around->landing_count) = at->target;
 }
 
@@ -68,40 +69,70 @@ static uint64_t sweep(struct surroundings *around, const struct code_reader *cod
 static uint64_t boundary_before(const struct code_reader *code, uint64_t entry)
 {
 	uint64_t from = entry - HOP_REACH - RUN_UP, found = 0;
+	bool visited[RUN_UP] = { false };
 
-	for (uint64_t start = from; start < from + LONGEST_INSTRUCTION; start++) {
+	for (uint64_t first = 0; first < LONGEST_INSTRUCTION; first++) {
 		struct instruction at;
-		uint64_t next = start;
+		uint64_t next = first;
 
-		while (next < from + RUN_UP && code_decode(code, next, &at))
-			next += at.length;
-		if (next < from + RUN_UP)
-			continue; /* that was no instruction */
-		if (found && found != next)
+		for (; next < RUN_UP && !visited[next] && code_decode(code, from + next, &at);
+		     next += at.length)
+			visited[next] = true;
+		if (next < RUN_UP)
+			continue; /* it has joined an earlier run, or was no instruction */
+		if (found && found != from + next)
 			return entry;
-		found = next;
+		found = from + next;
 	}
 	return found ?: entry;
+}
+
+static bool is_new_landing(const struct surroundings *around, size_t first, size_t index)
+{
+	for (size_t i = first; i < index; i++)
+		if (around->landings[i] == around->landings[index])
+			return false;
+	return true;
+}
+
+/* The rare paths of a function lie elsewhere, and jump back. Tail calls are read as if they were
+ * such paths, which only adds landings. */
+static void follow_outwards(struct surroundings *around, const struct code_reader *code,
+			    struct span function, size_t first_landing)
+{
+	size_t steps = 0;
+
+	for (size_t i = first_landing; i < around->landing_count && steps < MAX_OUTLYING_STEPS;
+	     i++) {
+		struct instruction at = { .flow = FLOW_ON };
+		uint64_t next = around->landings[i];
+
+		if (span_holds(function, next) || !is_new_landing(around, first_landing, i))
+			continue;
+		while ((at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL) &&
+		       steps++ < MAX_OUTLYING_STEPS && code_decode(code, next, &at)) {
+			add_landing(around, &at);
+			next += at.length;
+		}
+	}
 }
 
 void surroundings_read(struct surroundings *around, const struct code_reader *code,
 		       struct span function)
 {
 	uint64_t entry = function.start, end = MIN(function.end, entry + MAX_FUNCTION_BYTES);
-	struct flow_graph graph;
 
 	*around = (struct surroundings){ 0 };
 	if (sweep(around, code, (struct span){ boundary_before(code, entry), entry }, entry) !=
 	    entry)
 		around->padding_count = around->landing_count = 0;
+
+	size_t first_own = around->landing_count;
+
 	around->is_decoded =
 		sweep(around, code, (struct span){ entry, end }, entry) == function.end;
+	follow_outwards(around, code, function, first_own);
 	sweep(around, code, (struct span){ end, entry + 2 * HOP_REACH }, entry);
-	/* Its cold parts lie elsewhere, and jump back. */
-	flow_graph_build(&graph, code, entry);
-	for (uint32_t i = 0; i < graph.count; i++)
-		add_landing(around, &graph.nodes[i].instruction);
-	flow_graph_deinit(&graph);
 }
 
 void surroundings_deinit(struct surroundings *around)

@@ -1,0 +1,33 @@
+/* What the gate reads from a target: the header of an earlier gate, and a seccomp filter. */
+#include "fuzz.h"
+
+#include "user/gate/seccomp.h"
+#include "user/gate/survey.h"
+
+/* A file stands in for the target's memory. */
+static void as_gate(const uint8_t *data, size_t size)
+{
+	SCOPED_FD int memory = as_file(data, size);
+	SCOPED uint64_t *sites = NULL;
+	struct survey survey = { .gates[0].has_allocator = true };
+
+	require(pwrite(memory, GATE_NAME, sizeof(GATE_NAME), 0) > 0);
+	survey.gates[0].header = gate_header_read(memory, 0);
+	if (!survey.gates[0].header)
+		return;
+	survey.count = 1;
+	survey_explains(&survey, memory, 0, data, size, 0);
+	require(survey_find_patches(&survey, memory, PATCHES_AT_SITES, &sites) <= MAX_PATCHES);
+	require(patches_withdraw(memory, survey.gates[0].header, PATCHES_AT_SITES));
+	survey_clear(&survey);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED void *filter = as_text(data, size);
+
+	filter_allows(filter, size / sizeof(struct sock_filter),
+		      &(struct system_call){ .number = 9, .unknown = 1 });
+	as_gate(data, size);
+	return 0;
+}
