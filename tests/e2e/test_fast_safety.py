@@ -232,3 +232,14 @@ def test_uprobes_that_come_and_go_over_the_gate(lab, name):
     assert fast.final()["processes"][0]["accuracy"] == "lossy"
     assert_restored(lab, target.pid, original)
     finish(target)
+
+
+def test_plain_uprobes_over_a_gate_say_that_they_may_miscount(lab):
+    target = lab.target("heap", "family")
+    killed = lab.attach(target.pid, "--fast")
+    killed.signal(signal.SIGKILL)
+    killed.wait()
+    exact = lab.attach(target.pid)
+    assert exact.final()["processes"][0]["accuracy"] == "lossy" and "allocbpf restore -p" in exact.err
+    lab.run(ALLOCBPF, "restore", "-p", target.pid)
+    assert_family(lab.trace(target))

@@ -94,7 +94,7 @@ static void work(unsigned seed)
 			fork_and_wait();
 		/* Others need the machine too. */
 		if (turn % 1009 == 0)
-			usleep(getenv("FLAT_OUT") ? 0 : 20000);
+			usleep(20000);
 	}
 	for (auto &one : held)
 		free(one.block);
@@ -154,7 +154,8 @@ static void block_in(const char *name, long (*call)())
 /* The argument may instead name a call for the only thread to block in. */
 int main(int argc, char **argv)
 {
-	const itimerval often = { { 0, 500 }, { 0, 500 } };
+	const timeval period = { 0, getenv("ALLOCBPF_GUEST") ? 20000 : 500 }; /* a guest is slow */
+	const itimerval often = { period, period };
 	std::vector<std::thread> workers;
 	sigset_t alarm;
 
