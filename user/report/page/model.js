@@ -5,11 +5,11 @@
 
 // In the order of the enums that they stand for.
 const FRAME_KINDS = ["native", "inline", "java"];
-const ORIGINS = ["runtime", "library", "program"];
+const ORIGINS = ["runtime", "library", "program"]; // from the least interesting
 const VERDICTS = ["too early", "flat", "growing"];
 
-// Such as xmalloc and sqlite3Malloc, through which a program makes most of its requests.
-const WRAPPER = /(m|c|re)alloc/i;
+// Such as xmalloc, sqlite3Malloc and __mmap64, through which a program makes most of its requests.
+const WRAPPER = /(m|c|re)alloc|mmap|brk$/i;
 
 function readFigures(figures) {
   const [
@@ -64,16 +64,21 @@ class Profile {
     const kind = FRAME_KINDS[kindNumber];
     const origin = ORIGINS[originNumber];
     const symbol = this.#symbol(name, kind === "java" ? kind : origin);
-    const isTelling = isNamed && origin !== "runtime" && !WRAPPER.test(name);
+    const interest = isNamed && !WRAPPER.test(name) ? 1 + originNumber : 0;
 
     if (fullName) symbol.fullNames.add(fullName);
-    return { symbol, fullName: fullName || name, file, line, module, kind, origin, isNamed, isTelling };
+    return { symbol, fullName: fullName || name, file, line, module, kind, origin, isNamed, interest };
   }
 
   // The frame that stands for those that a stack lacks.
   #mark(name) {
     if (!this.#marks.has(name))
-      this.#marks.set(name, { symbol: this.#symbol(name, "mark"), fullName: name, origin: "mark" });
+      this.#marks.set(name, {
+        symbol: this.#symbol(name, "mark"),
+        fullName: name,
+        origin: "mark",
+        interest: 0,
+      });
     return this.#marks.get(name);
   }
 
@@ -148,12 +153,9 @@ function patternOf(query) {
   }
 }
 
-// The index of the frame that a stack is known by: the innermost that says something about it.
+// The index of the frame that a stack is known by: the innermost of those that say the most.
 function siteOf(frames) {
-  return Math.max(
-    frames.findIndex((frame) => frame.isTelling),
-    0,
-  );
+  return frames.reduce((site, frame, index) => (frame.interest > frames[site].interest ? index : site), 0);
 }
 
 const stackMatches = (stack) => stack.frames.some((frame) => frame.symbol.matches);

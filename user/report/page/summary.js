@@ -88,9 +88,10 @@ function describeAccount({ process, older }) {
 
 function describeTrust(view) {
   const { figures, process } = view;
+  const percent = (100 * process.probeSeconds) / (secondsOf(view) || 1);
   const cost = process.gated
     ? "through a gate"
-    : `probes cost about ${formatShare(process.probeSeconds, secondsOf(view))} of a core`;
+    : `probes cost ${percent < 1 ? "under 1" : `about ${Math.round(percent)}`}% of a core`;
 
   return [
     view.remark,
