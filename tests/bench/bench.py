@@ -1,27 +1,22 @@
-"""usage: sudo make bench [BENCH='heap pages scale']
+"""usage: sudo make bench [BENCH='heap fast pages scale']
 
 Prints the tables of docs/performance.md. Tools take turns within one run, and the best of their
 rounds counts, so the ratios hold on a noisy machine where the times themselves do not.
 """
 
-import contextlib
 import os
 import re
 import signal
 import statistics
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-harness: Any = __import__("harness")
+import fast
+from measuring import LOAD, PERL, cpu_of, harness, new_lab
 
-LOAD = harness.ROOT / "build/tests/bench/load"
-PERL = ("/usr/bin/perl", harness.ROOT / "tests/bench/hashes.pl")
 JAVA = harness.BUILT / "java"
 PAIRS = 500_000
 JNI = ("/usr/lib/jvm/java-17-openjdk-amd64/bin/java", "-cp", JAVA, "Scenes", JAVA / "native.so", "churn",
@@ -38,25 +33,9 @@ class Result:
     estimate: float = 0
 
 
-@contextlib.contextmanager
-def new_lab() -> Iterator[Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        lab = harness.Lab(Path(folder))
-        try:
-            yield lab
-        finally:
-            lab.close()
-
-
 def seconds_of(target: Any) -> float:
     target.expect("done")
     return float(re.findall(r"^seconds (\S+)", target.out, re.M)[0])
-
-
-def cpu_of(pid: int) -> float:
-    """In seconds, over all its threads."""
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def start_memleak(lab: Any, pid: int) -> Any:
@@ -184,7 +163,7 @@ def scale() -> None:
 
 
 def main() -> None:
-    parts = {"heap": heap, "pages": pages, "scale": scale}
+    parts = {"heap": heap, "fast": fast.table, "pages": pages, "scale": scale}
     if os.geteuid() or not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     if not Path("/usr/sbin/memleak-bpfcc").exists() or not Path("/usr/bin/heaptrack").exists():

@@ -1,4 +1,4 @@
-/* Loads for the benchmark. Each prints the seconds that it took. */
+/* Loads for the benchmark. Most print the seconds that they took. */
 #include "tests/targets/target.h"
 
 #include <sys/syscall.h>
@@ -38,6 +38,23 @@ static void churn(long pairs)
 	dprintf(STDOUT_FILENO, "seconds %f\n", seconds() - start);
 }
 
+/* The same pairs, on small blocks that lie between this many GiB of large ones. */
+static void churn_in_hoard(long gibibytes)
+{
+	const long large = 64 << 10, count = (gibibytes << 30) / large, pairs = 5000000;
+	void **slots = calloc(count, sizeof(*slots));
+
+	for (long i = 0; i < count; i++) {
+		use(malloc(large));
+		slots[i] = malloc(16 + i % 256);
+	}
+	say_and_wait("hoarded\n");
+	for (long i = 0; i < pairs; i++) {
+		free(slots[i % count]);
+		slots[i % count] = malloc(16 + i % count % 256);
+	}
+}
+
 static void system_calls(long count)
 {
 	double start = seconds();
@@ -51,6 +68,7 @@ int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
 		{ "churn", churn, NULL },
+		{ "hoard", churn_in_hoard, NULL },
 		{ "system-calls", system_calls, NULL },
 		{ NULL, NULL, NULL },
 	};

@@ -7,9 +7,10 @@ import statistics
 
 import pytest
 import test_java
-from harness import (BUILT, LIBRARIES, MIB, assert_whole, functions, links_of, live, through, total,
-                     wait_until)
+from harness import (ALLOCBPF, BUILT, LIBRARIES, MIB, assert_whole, functions, links_of, live, through,
+                     total, wait_until)
 from test_allocators import PRELOADED, assert_operators, prefixed_jemalloc
+from test_command import pid_of
 from test_containers import contain
 from test_heap import FAMILY, assert_family, assert_trading
 
@@ -53,6 +54,11 @@ def test_other_allocators(lab, name):
     ("gcc", (LIBRARIES / "libjemalloc_pic.a", "-lm"))])
 def test_other_c_libraries_and_linking(lab, compiler, flags):
     assert_family(trace_all(lab, lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family")))
+
+
+def test_libstdcxx_operators_linked_in_beside_jemalloc(lab):
+    program = lab.compile("operators.cpp", prefixed_jemalloc(lab, ""), "-lm", "-static-libstdc++")
+    assert_operators(trace_all(lab, lab.target(program, "all")))
 
 
 def test_several_allocators_in_one_process(lab):
@@ -110,7 +116,8 @@ def test_estimates_are_unbiased_and_know_their_error(lab, threads):
     deviation = math.sqrt(32768 / truth)
     print(f"{statistics.mean(ratios):.4f} of the truth; {covered} of {runs} intervals cover it")
     assert statistics.mean(ratios) == pytest.approx(1, abs=0.02 if LONG else 6 * deviation / math.sqrt(runs))
-    assert all(leak["live_bytes_error"] == pytest.approx(1.96 * deviation * truth, rel=0.15) for [leak] in leaks)
+    for [leak] in leaks:
+        assert leak["live_bytes_error"] == pytest.approx(1.96 * deviation * truth, rel=0.15)
     assert not LONG or covered >= 24
 
 
@@ -121,7 +128,7 @@ def test_a_walk_gets_through_the_gate(lab, name):
     assert live(process["heap"], "grow_by_mapping") == (128 * MIB, 2)
     assert live(process["pages"], "grow_by_mapping")[0] >= 128 * MIB
     assert_whole(process["pages"], "grow_by_mapping", "main")
-    assert all(frame["module"] and "gate" not in os.path.basename(frame["module"]).replace("gated", "")
+    assert all(os.path.exists(frame["module"])
                for stack in process["pages"]["stacks"] for frame in stack["frames"])
 
 
@@ -150,8 +157,7 @@ def test_each_image_gets_a_gate(lab, from_thread):
     target = lab.target("life", "execs", from_thread, env=NEXT)
     profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
     target.play("ready", 2)
-    wait_until(lambda: any(process["image"] == 1 and process["allocators"]
-                           for report in profiler.reports()[-2:-1] for process in report["processes"]), "gate")
+    wait_until(lambda: '"image":1,"name":"heap","allocators":"' in profiler.out, "new gate")
     target.play()
     new, old = profiler.final()["processes"]
     assert live(old["heap"], "before_exec") == (3000, 1)
@@ -190,6 +196,25 @@ def test_a_command_from_its_first_allocation(lab, compiler, flags):
     program = lab.compile("heap.c", *flags, compiler=compiler)
     run = lab.launch(program, "family", flags=EVERY_BLOCK, env={"NOW": "1"})
     assert_family(as_exact(run.final(interrupt=False)["processes"][0]))
+
+
+def test_a_command_is_left_as_it_was(lab):
+    run = lab.launch(BUILT / "storm", 4, flags=("--fast",))
+    run.expect("ready")
+    pid = pid_of(run)
+    run.signal(signal.SIGTERM)
+    run.wait()
+    try:
+        assert "gate" not in run.err and "no gate" in lab.run(ALLOCBPF, "restore", "-p", pid)
+    finally:
+        run.send()
+    wait_until(lambda: "\ndone\n" in run.out, "end of the storm")
+
+
+def test_by_frame_pointers(lab):
+    heap = trace_all(lab, lab.target("heap-fp", "family"), "--unwind", "fp")["heap"]
+    assert live(heap, "from_malloc") == FAMILY["from_malloc"]
+    assert_whole(heap, "from_malloc", "family", "main")
 
 
 def test_a_killed_target_has_its_figures(lab):

@@ -4,11 +4,13 @@ import itertools
 import os
 import re
 import signal
+import types
 from pathlib import Path
 
 import pytest
 from harness import ALLOCBPF, BUILT, FINAL_JSON, live, wait_until
-from test_allocators import PRELOADED
+from test_allocators import PRELOADED, prefixed_jemalloc
+from test_command import pid_of, state_of
 from test_fast import EVERY_BLOCK, LONG, as_exact
 from test_heap import assert_family
 
@@ -50,8 +52,9 @@ def preloading(name):
 def assert_refused(lab, target, cause, *flags):
     code, maps = code_of(target.pid), maps_of(target.pid)
     profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast", *flags)
-    assert profiler.wait() == 1 and re.search(f"{cause}.*\n.*--sample or --view pages", profiler.err), profiler.err
-    assert re.search(f"note +--fast cannot be used: .*{cause}", lab.run(ALLOCBPF, "check", "-p", target.pid, *flags))
+    assert profiler.wait() == 1 and re.search(f"{cause}.*\n.*--sample or --view pages", profiler.err)
+    checked = lab.run(ALLOCBPF, "check", "-p", target.pid, *flags)
+    assert re.search(f"note +--fast cannot be used: .*{cause}", checked)
     assert (code_of(target.pid), maps_of(target.pid)) == (code, maps)
 
 
@@ -139,8 +142,8 @@ def test_handlers_parked_over_every_instruction(lab, name):
 def test_the_only_thread_stays_in_its_system_call(lab, call):
     target = lab.target("storm", call)
     lab.attach(target.pid, "--fast").interrupt()
-    wait_until(lambda: "\nState:\tS" in Path(f"/proc/{target.pid}/status").read_text() or target.popen.poll(), "sleep")
-    assert target.popen.poll() is None, target.err
+    wait_until(lambda: state_of(target.pid)[0] in "SZ", "sleep")
+    assert (state_of(target.pid), target.err) == (("S", 0), "")
     assert not [path for path in descriptors_of(target.pid) if "memfd" in path]
 
 
@@ -151,6 +154,17 @@ def test_a_static_program_with_no_room_after_its_code(lab):
     program = lab.compile("heap.c", "-static", "fill.s", "-Wl,-T,fill.ld")
     assert re.search(r" 0x\w+000 R E ", lab.run("readelf", "-lW", program))
     assert_family(as_exact(lab.trace(lab.target(program, "family"), *EVERY_BLOCK)))
+
+
+def test_operators_that_only_call_malloc_are_left_alone(lab):
+    program = lab.compile("storm.cpp", prefixed_jemalloc(lab, ""), "-lm", "-static-libstdc++",
+                          "-Wl,--gc-sections")
+    assert "_ZnwmRKSt9nothrow_t" not in lab.run("nm", program)
+    target = lab.target(program, 4)
+    profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
+    wait_until(lambda: "operator new" in profiler.out, "a block of new")
+    profiler.interrupt()
+    finish(target)
 
 
 def test_a_transfer_is_not_cut_short(lab):
@@ -183,19 +197,14 @@ def test_a_stopped_target_is_refused_but_can_be_left(lab):
     os.waitid(os.P_PID, target.pid, os.WSTOPPED)
     profiler.interrupt()
     assert code_of(target.pid) == original
-    wait_until(lambda: "\nState:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "stop")
+    wait_until(lambda: state_of(target.pid) == ("T", 0), "stop")
     assert_refused(lab, target, "is stopped")
 
 
 def test_a_traced_target_is_refused(lab):
     run = lab.launch(BUILT / "heap", "leak", flags=("--view", "pages"))
     run.expect("ready")
-    run.expect("allocbpf: tracing", stream="err")
-    run.pid, follower = int(re.search(r"pid (\d+)", run.err)[1]), run.pid
-    try:
-        assert_refused(lab, run, "is being traced")
-    finally:
-        run.pid = follower
+    assert_refused(lab, types.SimpleNamespace(pid=pid_of(run)), "is being traced")
 
 
 def test_an_allocator_that_is_not_in_the_table_is_refused(lab):

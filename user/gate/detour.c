@@ -219,6 +219,22 @@ static bool plan_detour(const struct planner *planner, const struct allocator_fu
 	return best_merit != MERIT_NONE;
 }
 
+/* As libstdc++'s operators do, when they are linked in beside an allocator that has none. */
+static bool calls_an_entry(const struct planner *planner, struct span function)
+{
+	const struct allocator_probes *allocator = planner->allocator;
+	struct instruction at;
+
+	for (uint64_t next = function.start;
+	     next < function.end && code_decode(&planner->code, next, &at); next += at.length)
+		for (size_t i = 0; at.target && i < allocator->function_count; i++)
+			if (at.target == allocator->functions[i].span.start &&
+			    at.target != function.start &&
+			    allocator->functions[i].entry->role != ENTRY_RELEASE)
+				return true;
+	return false;
+}
+
 static struct error *plan_all(const struct planner *planner, const char *path,
 			      struct detours *detours)
 {
@@ -227,8 +243,11 @@ static struct error *plan_all(const struct planner *planner, const char *path,
 	for (size_t i = 0; i < allocator->function_count; i++) {
 		const struct allocator_function *function = &allocator->functions[i];
 		struct detour detour;
+		bool needs_stand_in = function->may_throw && !function->stand_in;
 
-		if (function->may_throw && !function->stand_in)
+		if (needs_stand_in && calls_an_entry(planner, function->span))
+			continue;
+		if (needs_stand_in)
 			return refusal("%s in %s may throw, and has no form that does not",
 				       function->entry->name, path);
 		if (!plan_detour(planner, function, &detour))

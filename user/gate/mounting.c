@@ -20,7 +20,7 @@
 #define MARK (GATE_MAPPING_MARK << 32)
 #define UNKNOWN(argument) (1 << (argument))
 
-enum { MAP_STATE, WIPE_ON_FORK, NO_HUGE_PAGES, CREATE_FILE, MAP_FILE_NEAR };
+enum { MAP_STATE, WIPE_ON_FORK, NO_HUGE_PAGES, UNMAP_STATE, CREATE_FILE, MAP_FILE_NEAR };
 
 /* clang-format off */
 static const struct system_call calls[] = {
@@ -28,6 +28,7 @@ static const struct system_call calls[] = {
 		{ 0, STATE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, MARK | UINT32_MAX }, 0 },
 	[WIPE_ON_FORK] = { "madvise", SYS_madvise, { 0, STATE_BYTES, MADV_WIPEONFORK }, UNKNOWN(0) },
 	[NO_HUGE_PAGES] = { "madvise", SYS_madvise, { 0, STATE_BYTES, MADV_NOHUGEPAGE }, UNKNOWN(0) },
+	[UNMAP_STATE] = { "munmap", SYS_munmap, { 0, STATE_BYTES }, UNKNOWN(0) },
 	[CREATE_FILE] = { "memfd_create", SYS_memfd_create, { 0, MFD_CLOEXEC }, UNKNOWN(0) },
 	[MAP_FILE_NEAR] = { "mmap", SYS_mmap,
 		{ 0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED_NOREPLACE }, UNKNOWN(0) | UNKNOWN(1) | UNKNOWN(4) },
@@ -50,22 +51,25 @@ static struct error *no_room(const struct mounting *mounting)
 		       mounting->allocator->module->name.path);
 }
 
+/* The program comes first. Any other library could be unloaded under the stub. */
 static uint64_t find_stub_room(const struct mounting *mounting)
 {
-	uint64_t room = room_after_code(mounting->memory, mounting->allocator, STUB_BYTES);
+	for (size_t i = 0; i < mounting->module_count; i++) {
+		const struct mapped_module *mapped = &mounting->modules[i];
+		uint64_t room = !i || module_landmarks(mapped->module)->is_dynamic_linker
+					? room_after_code(mounting->memory, mapped, STUB_BYTES)
+					: 0;
 
-	for (size_t i = 0; !room && i < mounting->module_count; i++) {
-		room = room_after_code(mounting->memory, &mounting->modules[i], STUB_BYTES);
-		if (room && !room_code_inode(mounting->process, room))
-			room = 0;
+		if (room && room_code_inode(mounting->process, room))
+			return room;
 	}
-	return room ?: room_after_vdso(mounting->process, mounting->memory, STUB_BYTES);
+	return room_after_vdso(mounting->process, mounting->memory, STUB_BYTES);
 }
 
 static struct error *no_stub_room(const struct mounting *mounting)
 {
-	return refusal("no file of pid %d has %d spare bytes after its code",
-		       mounting->process->pid, STUB_BYTES);
+	return refusal("pid %d has no %d spare bytes after its code", mounting->process->pid,
+		       STUB_BYTES);
 }
 
 static struct error *judge_filter(struct pause *pause, void *unused)
@@ -99,7 +103,7 @@ static struct error *failure(const struct mounting *mounting, long result, const
 				what);
 }
 
-static long advise(struct errand *errand, struct system_call call, uint64_t state)
+static long call_on_state(struct errand *errand, struct system_call call, uint64_t state)
 {
 	call.arguments[0] = state;
 	return errand_call(errand, &call);
@@ -108,13 +112,13 @@ static long advise(struct errand *errand, struct system_call call, uint64_t stat
 static struct error *map_state(struct mounting *mounting, struct errand *errand)
 {
 	long state = errand_call(errand, &calls[MAP_STATE]);
-	long result = state < 0 ? state : advise(errand, calls[WIPE_ON_FORK], state);
 
-	if (result >= 0) {
-		advise(errand, calls[NO_HUGE_PAGES], state); /* the kernel may have none */
-		mounting->placement.state = state;
-	}
-	return failure(mounting, result, "map memory for");
+	if (state < 0)
+		return failure(mounting, state, "map memory for");
+	mounting->placement.state = state;
+	call_on_state(errand, calls[NO_HUGE_PAGES], state); /* the kernel may have none */
+	return failure(mounting, call_on_state(errand, calls[WIPE_ON_FORK], state),
+		       "keep its children out of");
 }
 
 /* The file is whole before it is mapped, so a gate that is found can be used. */
@@ -158,9 +162,12 @@ static struct error *run_errand(struct pause *pause, void *context)
 							: no_stub_room(mounting);
 	if (!errand_begin(&errand))
 		return cannot_write_code(mounting->process);
-	if (!mounting->placement.state)
-		error = map_state(mounting, &errand);
-	error = error ?: map_file(mounting, &errand);
+
+	bool needs_state = !mounting->placement.state;
+
+	error = (needs_state ? map_state(mounting, &errand) : NULL) ?: map_file(mounting, &errand);
+	if (error && needs_state && mounting->placement.state)
+		call_on_state(&errand, calls[UNMAP_STATE], mounting->placement.state);
 	errand_end(&errand);
 	return error;
 }

@@ -6,6 +6,7 @@
 #include "user/gate/thread.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -30,9 +31,22 @@ static struct error *traced_by_another(const struct process *process, pid_t trac
 			 "pid %d is being traced by pid %d", process->pid, tracer);
 }
 
+/* A thread of ours that has just been joined may not yet have let go. */
+static pid_t lasting_tracer(const struct process *process)
+{
+	for (uint64_t deadline = now() + CHOOSING_TIME;; usleep(LOOKING_PERIOD_MICROSECONDS)) {
+		pid_t thread = process_live_thread(process);
+		pid_t tracer = thread_read_status(thread).tracer;
+		bool is_ours = tracer && tracer != gettid() && !tgkill(getpid(), tracer, 0);
+
+		if (tracer == thread_read_status(thread).tracer && (!is_ours || now() > deadline))
+			return tracer;
+	}
+}
+
 struct error *pause_obstacle(const struct process *process)
 {
-	pid_t tracer = thread_read_status(process_live_thread(process)).tracer;
+	pid_t tracer = lasting_tracer(process);
 
 	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
 }
@@ -155,10 +169,11 @@ struct error *pause_one(struct pause *pause, pid_t *thread)
 		if (pause->is_followed &&
 		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(*thread))))
 			return process_slipped_away(pause->process);
-		if (thread_settle(*thread)) {
-			thread_hide_stop(*thread);
+		if (!thread_settle(*thread))
+			continue;
+		thread_hide_stop(*thread);
+		if (thread_runs_64_bit_code(*thread))
 			return NULL;
-		}
 	}
 	return error_new("Try again when it is doing something else. " WITHOUT_FAST,
 			 "every thread of pid %d is in a system call that a pause could cut short",
@@ -243,7 +258,7 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 {
 	struct pause pause = {
 		.process = process,
-		.is_followed = thread_read_status(process_live_thread(process)).tracer == gettid(),
+		.is_followed = lasting_tracer(process) == gettid(),
 		.work = work,
 		.context = context,
 	};

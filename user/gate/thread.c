@@ -108,7 +108,9 @@ struct whereabouts thread_whereabouts(pid_t thread)
 
 	while (count < ARRAY_SIZE(words) && *next == ' ')
 		words[count++] = strtoull(next, &next, 16);
-	if (count < 2 || !words[count - 1])
+	if (count >= 2 && !words[count - 1])
+		return (struct whereabouts){ .activity = ACTIVITY_GONE };
+	if (count < 2)
 		return (struct whereabouts){ .activity = thread_read_status(thread).is_gone
 								 ? ACTIVITY_GONE
 								 : ACTIVITY_RUNNING };
@@ -234,6 +236,15 @@ void thread_hide_stop(pid_t thread)
 	    ((long)registers.rax == RESTART_BY_BLOCK && !may_restart_by_block(thread)))
 		ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, rax),
 		       (long)RESTART_UNLESS_HANDLED);
+}
+
+bool thread_runs_64_bit_code(pid_t thread)
+{
+	const unsigned user_code_segment = 0x33;
+	struct user_regs_struct registers;
+
+	return !ptrace(PTRACE_GETREGS, thread, 0, &registers) && registers.rip &&
+	       registers.cs == user_code_segment;
 }
 
 void thread_detach(pid_t thread)

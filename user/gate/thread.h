@@ -14,7 +14,7 @@ enum activity {
 	ACTIVITY_RUNNING,
 	ACTIVITY_WAITING,  /* its system call has to be made again, and a time-out begins anew */
 	ACTIVITY_DELICATE, /* its system call might return early, with part of its work done */
-	ACTIVITY_GONE,
+	ACTIVITY_GONE,	   /* or it has no code of the process to go back to */
 };
 
 struct whereabouts {
@@ -60,6 +60,9 @@ bool thread_run_call(pid_t thread);
 
 /* Sees to it that a system call that the stop broke into goes on. */
 void thread_hide_stop(pid_t thread);
+
+/* False also for the workers that io_uring adds to a process, which run none of its code. */
+bool thread_runs_64_bit_code(pid_t thread);
 
 void thread_detach(pid_t thread);
 
