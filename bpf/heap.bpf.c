@@ -79,7 +79,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	bool passed_on = call->kind == SITE_THROWING && block == current->thread->last_block;
 
 	current->thread->last_block = block;
-	if (passed_on || !is_wanted(current, size))
+	if (passed_on || (!call->is_drawn && !is_wanted(current, size)))
 		block = 0;
 	if (!block && !replaces)
 		return;
@@ -95,6 +95,14 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	};
 
 	send_allocation(current, registers, leave, &record);
+}
+
+/* If this overflows, the call fails. */
+static __always_inline __u64 size_at(const struct pt_regs *registers, union site_shape shape)
+{
+	__u64 size = register_value(registers, shape.size);
+
+	return shape.count ? size * register_value(registers, shape.count) : size;
 }
 
 SEC("uprobe")
@@ -130,10 +138,8 @@ int heap_enter(struct pt_regs *registers)
 	call->pc = registers->ip;
 	call->role = shape.role;
 	call->kind = shape.kind;
-	call->size = register_value(registers, shape.size);
-	/* If this overflows, the call fails. */
-	if (shape.count)
-		call->size *= register_value(registers, shape.count);
+	call->is_drawn = false;
+	call->size = size_at(registers, shape);
 	if (shape.kind == SITE_THROWING) {
 		call->return_address = user_word(call->sp);
 		current.thread->last_block = 0;
@@ -179,20 +185,60 @@ int heap_result(struct pt_regs *registers)
 	return 0;
 }
 
+static __always_inline void on_return(struct current *current, struct pt_regs *registers)
+{
+	const struct allocator_call *call =
+		end_call(current->thread, entry_sp_after_return(registers));
+
+	current->thread->expenses[EXPENSE_RETURN]++;
+	if (call)
+		report_call(current, registers, (union rule){ .word = 0 }, call,
+			    function_result(registers));
+}
+
 SEC("uretprobe")
 int heap_return(struct pt_regs *registers)
 {
 	struct current current;
 
-	if (!is_traced(&current, registers))
-		return 0;
-
-	const struct allocator_call *call =
-		end_call(current.thread, entry_sp_after_return(registers));
-
-	current.thread->expenses[EXPENSE_RETURN]++;
-	if (call)
-		report_call(&current, registers, (union rule){ .word = 0 }, call,
-			    function_result(registers));
+	if (is_traced(&current, registers))
+		on_return(&current, registers);
 	return 0;
+}
+
+enum { WITH_RETURN_PROBE, WITHOUT_RETURN_PROBE };
+
+/* A session: it runs at the entry, and again on return if it has asked to. */
+SEC("uprobe")
+int heap_draw(struct pt_regs *registers)
+{
+	struct current current;
+
+	if (!is_traced(&current, registers))
+		return WITHOUT_RETURN_PROBE;
+	if (registers->ip != bpf_get_func_ip(registers)) {
+		on_return(&current, registers);
+		return 0;
+	}
+
+	union site_shape shape = { .cookie = bpf_get_attach_cookie(registers) };
+	__u64 size = size_at(registers, shape);
+	/* A call that may throw needs to see the block of each one under it. */
+	bool is_outermost = !current.thread->call_count;
+
+	count_trap(&current, shape);
+	if (is_outermost && !is_wanted(&current, size))
+		return WITHOUT_RETURN_PROBE;
+
+	struct allocator_call *call = begin_call(&current, entry_sp_at_site(registers, shape));
+
+	if (!call)
+		return WITHOUT_RETURN_PROBE;
+	call->pointer = 0;
+	call->pc = registers->ip;
+	call->role = ENTRY_ALLOCATE;
+	call->kind = SITE_ENTRY;
+	call->is_drawn = is_outermost;
+	call->size = size;
+	return WITH_RETURN_PROBE;
 }

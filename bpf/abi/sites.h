@@ -26,6 +26,7 @@ enum site_kind {
 	SITE_TRIPWIRE,	/* what we count is right only as long as this is never reached */
 	SITE_GATE,	/* in the gate, which says what has happened */
 	SITE_UNIT,	/* in the function of --per */
+	SITE_DRAWING,	/* an entry that calls no other, and gets a return probe only if sampled */
 };
 
 /* Registers, by their number in an instruction plus one. */

@@ -86,10 +86,11 @@ def test_time_goes_to_the_stack_that_called(lab):
     assert functions(busiest)[0] == "clear" and busiest["complete"] and busiest["total_count"]
 
 
-@pytest.mark.core
-def test_sampling(lab):
+@pytest.mark.parametrize("library", [pytest.param("", marks=pytest.mark.core), "libjemalloc.so.2",
+                                     "libtcmalloc_minimal.so.4"])
+def test_sampling(lab, library):
     count = 4000
-    process = lab.trace(lab.target("answers", "sampled", count), "--sample=1K")
+    process = lab.trace(lab.target("answers", "sampled", count, env={"LD_PRELOAD": library}), "--sample=1K")
     heap = process["heap"]
     assert process["accuracy"] == "sampled" and not any(process["lost"].values())
     assert live(heap, "parse") == (0, 0)

@@ -25,11 +25,15 @@ def follow(lab, *flags, base=FINAL_JSON):
     return profiler
 
 
+def living(report):
+    return {process["pid"]: process for process in report["processes"] if not process["ended"]}
+
+
 def processes_now(profiler):
     count = len(profiler.reports())
     profiler.signal(signal.SIGUSR1)
     profiler.expect("{", count + 1)
-    return {process["pid"]: process for process in profiler.reports()[-1]["processes"]}
+    return living(profiler.reports()[-1])
 
 
 def await_probes(profiler, *pids):
@@ -100,7 +104,7 @@ def test_a_greedy_process_crowds_out_no_other(lab, own):
     greedy.play()
     processes_now(profiler)
     modest.play()
-    processes = {process["pid"]: process for process in profiler.final()["processes"]}
+    processes = living(profiler.final())
     assert processes[greedy.pid]["lost"]["thinned"] and processes[greedy.pid]["lost"]["folded_stacks"]
     assert processes[modest.pid]["accuracy"] == "exact"
     assert live(processes[modest.pid]["heap"], "from_malloc")[1] == 3000
@@ -146,7 +150,7 @@ def test_all(lab):
     for target in (first, contained, later, twin):
         target.play()
     own = {profiler.pid, *children_of(profiler.pid)}
-    processes = {process["pid"]: process for process in profiler.final()["processes"]}
+    processes = living(profiler.final())
     for pid, count in [(first.pid, 10), (later.pid, 20), (contained_pid, 30), (twin_pid, 40)]:
         assert (processes[pid]["accuracy"], processes[pid]["heap"]["total_count"]) == ("exact", count)
         assert live(processes[pid]["heap"], "from_malloc") == (111 * count, count)

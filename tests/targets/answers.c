@@ -93,7 +93,7 @@ static void events(long count)
 
 SITE static void small_leak(void)
 {
-	use(malloc(40));
+	use(calloc(4, 10));
 }
 
 SITE static void grown_leak(void)

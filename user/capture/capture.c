@@ -19,6 +19,7 @@ struct capture {
 	struct capture_options options;
 	struct return_probe_hazards hazards;
 	enum backend usual_backend;
+	bool uses_sessions;
 	/* A program is loaded for one back end. The other's are loaded when a process needs them.
 	 */
 	struct programs *programs[BACKEND_COUNT];
@@ -98,7 +99,7 @@ static bool is_tracepoint(const struct bpf_program *program)
 
 /* Each takes the verifier tens of milliseconds. */
 static bool is_needed(const struct capture *capture, const struct programs *programs,
-		      const struct bpf_program *program)
+		      const struct bpf_program *program, enum backend backend)
 {
 	const struct capture_options *options = &capture->options;
 
@@ -106,6 +107,8 @@ static bool is_needed(const struct capture *capture, const struct programs *prog
 		return !capture->first;
 	if (program == programs->progs.clock_sample)
 		return !capture->first && options->timed;
+	if (program == programs->progs.heap_draw)
+		return capture_can_draw(capture, backend);
 	if (program == programs->progs.gate_event)
 		return options->gates;
 	return program == programs->progs.unit_of_work ? options->counts_units : options->heap;
@@ -136,9 +139,12 @@ static struct error *load(struct capture *capture, enum backend backend)
 	if (capture->first)
 		share_maps(programs, capture->first);
 	bpf_object__for_each_program(program, programs->obj) {
-		bpf_program__set_autoload(program, is_needed(capture, programs, program));
+		bpf_program__set_autoload(program, is_needed(capture, programs, program, backend));
 		if (is_uprobe(program) && backend == BACKEND_MULTI)
-			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+			bpf_program__set_expected_attach_type(program,
+							      program == programs->progs.heap_draw
+								      ? ATTACH_UPROBE_SESSION
+								      : ATTACH_UPROBE_MULTI);
 		if (capture->options.verbose)
 			bpf_program__set_log_level(program, 4); /* the verifier's summary */
 	}
@@ -192,6 +198,9 @@ static struct error *start(struct capture *capture)
 	bool use_perf = (forced && !strcmp(forced, "perf")) || !uprobes_have_multi();
 
 	capture->usual_backend = use_perf ? BACKEND_PERF : BACKEND_MULTI;
+	/* The kernel's walk needs to be told that a thread is in the allocator. */
+	capture->uses_sessions = capture->options.samples && !capture->options.frame_pointers &&
+				 !use_perf && uprobes_have_sessions();
 	capture->hazards = kernel_return_probe_hazards();
 
 	struct error *error = load(capture, capture->usual_backend);
@@ -336,6 +345,7 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 			[STAGE_RETURN] = bpf_program__fd(programs->progs.heap_return),
 			[STAGE_GATE] = bpf_program__fd(programs->progs.gate_event),
 			[STAGE_UNIT] = bpf_program__fd(programs->progs.unit_of_work),
+[STAGE_DRAW] = bpf_program__fd(programs->progs.heap_draw),
 		},
 		.thread = anchor.thread,
 		.file = file,
@@ -344,6 +354,11 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 	};
 
 	return uprobes_attach(&request, links);
+}
+
+bool capture_can_draw(const struct capture *capture, enum backend backend)
+{
+	return capture->uses_sessions && backend == BACKEND_MULTI;
 }
 
 enum backend capture_usual_backend(const struct capture *capture)

@@ -67,6 +67,9 @@ struct error *capture_anchor_of_all(const struct capture *capture, struct anchor
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
 			    const struct probe_site *sites, size_t site_count, struct links *links);
 
+/* Whether it takes sites of the kind SITE_DRAWING. */
+bool capture_can_draw(const struct capture *capture, enum backend backend);
+
 enum backend capture_usual_backend(const struct capture *capture);
 
 /* Hands over the tracepoints' links, to be closed with the rest. */

@@ -23,7 +23,6 @@ struct multi_link {
 
 static int create_multi_link(struct multi_link *link)
 {
-	link->attach_type = ATTACH_UPROBE_MULTI;
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, link, sizeof(*link));
 }
 
@@ -33,6 +32,7 @@ static bool is_of_stage(union site_shape shape, enum stage stage)
 		[SITE_RESULT] = STAGE_RESULT,
 		[SITE_GATE] = STAGE_GATE,
 		[SITE_UNIT] = STAGE_UNIT,
+		[SITE_DRAWING] = STAGE_DRAW,
 	};
 
 	return stage == STAGE_RETURN ? needs_return_probe(shape) : stage == of_kind[shape.kind];
@@ -53,6 +53,7 @@ static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 	struct fd_path path = path_of_fd(request->file);
 	struct multi_link link = {
 		.program = request->programs[stage],
+		.attach_type = stage == STAGE_DRAW ? ATTACH_UPROBE_SESSION : ATTACH_UPROBE_MULTI,
 		.path = (uintptr_t)path.text,
 		.offsets = (uintptr_t)offsets,
 		.cookies = (uintptr_t)cookies,
@@ -125,34 +126,49 @@ struct error *uprobes_attach(const struct uprobe_request *request, struct links 
 	return NULL;
 }
 
-int uprobes_load_empty(enum backend backend)
+static int load_empty(uint32_t attach_type)
 {
 	const struct bpf_insn return_zero[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	LIBBPF_OPTS(bpf_prog_load_opts, options,
-		    .expected_attach_type = backend == BACKEND_MULTI ? ATTACH_UPROBE_MULTI : 0);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
 
 	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, "empty", "Dual MIT/GPL", return_zero,
 			     ARRAY_SIZE(return_zero), &options);
 }
 
-/* A directory cannot be probed, so neither link is made. A kernel with uprobe_multi objects to
- * the path; one with the mended filter objects to a negative pid even before that. */
-bool uprobes_have_multi(void)
+int uprobes_load_empty(enum backend backend)
 {
-	SCOPED_FD int program = uprobes_load_empty(BACKEND_MULTI);
+	return load_empty(backend == BACKEND_MULTI ? ATTACH_UPROBE_MULTI : 0);
+}
+
+/* A directory cannot be probed, so no link is made. Returns what the kernel objects to. */
+static int try_link(uint32_t attach_type, pid_t pid)
+{
+	SCOPED_FD int program = load_empty(attach_type);
 	uint64_t offset = 0;
 	struct multi_link link = {
 		.program = program,
+		.attach_type = attach_type,
 		.path = (uintptr_t) "/",
 		.offsets = (uintptr_t)&offset,
 		.count = 1,
+		.pid = pid,
 	};
 
-	if (program < 0 || create_multi_link(&link) >= 0 || errno != EBADF)
-		return false;
-	link.pid = -1;
-	return create_multi_link(&link) < 0 && errno == EINVAL;
+	return program < 0 || create_multi_link(&link) >= 0 ? 0 : errno;
+}
+
+/* A kernel with uprobe_multi objects to the path; one with the mended filter objects to a negative
+ * pid even before that. */
+bool uprobes_have_multi(void)
+{
+	return try_link(ATTACH_UPROBE_MULTI, 0) == EBADF &&
+	       try_link(ATTACH_UPROBE_MULTI, -1) == EINVAL;
+}
+
+bool uprobes_have_sessions(void)
+{
+	return try_link(ATTACH_UPROBE_SESSION, 0) == EBADF;
 }

@@ -150,6 +150,23 @@ static void add_sites(struct sites *sites, const struct sites *more)
 		*APPEND(sites->all, sites->count) = more->all[i];
 }
 
+/* Any other entry must be seen to return, or the one that it calls would be drawn for again. */
+static void draw_at_entries(struct sites *sites, struct module *module)
+{
+	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+
+	for (size_t i = 0; i < sites->count; i++) {
+		union site_shape *shape = &sites->all[i].shape;
+		uint64_t address = module_address(module, sites->all[i].file_offset);
+
+		for (size_t at = 0; at < allocator->function_count; at++)
+			if (shape->kind == SITE_ENTRY && shape->role == ENTRY_ALLOCATE &&
+			    allocator->functions[at].is_direct &&
+			    span_holds(allocator->functions[at].span, address))
+				shape->kind = SITE_DRAWING;
+	}
+}
+
 static struct error *place(struct tracer *tracer, struct attached *attached,
 			   struct tried_module *tried)
 {
@@ -164,6 +181,9 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 	if (!attached->heap.gated)
 		add_sites(&sites,
 			  attached->anchor.entries_only ? &allocator->plain : &allocator->tuned);
+	if (attached->heap.sample_bytes &&
+	    capture_can_draw(tracer->capture, attached->anchor.backend))
+		draw_at_entries(&sites, tried->module);
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
 	error = attached->anchor.thread == EVERY_PROCESS
