@@ -6,24 +6,24 @@
 
 #define TRAPS_PER_SETTLING 64
 
+/* An array of programs is tied to one way of attaching. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} no_programs __weak SEC(".maps");
+} no_programs __weak SEC(".maps"), no_sessions __weak SEC(".maps");
 
 /* From Linux 6.13 a program may be given a per-CPU stack, which a preempted uprobe program would
  * share with the next. One that holds a tail call keeps the thread's. The call is never made. */
-static __always_inline void keep_own_stack(struct pt_regs *registers)
+static __always_inline void keep_own_stack(struct pt_regs *registers, void *programs)
 {
 	if (unlikely(!registers->ip))
-		bpf_tail_call(registers, &no_programs, 0);
+		bpf_tail_call(registers, programs, 0);
 }
 
-static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
+static __always_inline bool finds_heap_traced(struct current *current, struct pt_regs *registers)
 {
-	keep_own_stack(registers);
 	if (!current_thread(current, DROPPED_HEAP))
 		return false;
 	if (settings.timed) {
@@ -32,6 +32,12 @@ static __always_inline bool is_traced(struct current *current, struct pt_regs *r
 	}
 	return current->process->tracing & TRACING_HEAP &&
 	       current->process->backend == settings.backend;
+}
+
+static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
+{
+	keep_own_stack(registers, &no_programs);
+	return finds_heap_traced(current, registers);
 }
 
 static __always_inline void count_trap(struct current *current, union site_shape shape)

@@ -214,7 +214,8 @@ int heap_draw(struct pt_regs *registers)
 {
 	struct current current;
 
-	if (!is_traced(&current, registers))
+	keep_own_stack(registers, &no_sessions);
+	if (!finds_heap_traced(&current, registers))
 		return WITHOUT_RETURN_PROBE;
 	if (registers->ip != bpf_get_func_ip(registers)) {
 		on_return(&current, registers);

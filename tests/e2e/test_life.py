@@ -176,10 +176,11 @@ def test_a_seccomp_filter_does_not_kill_the_target(lab):
 
 
 @pytest.mark.core
-def test_no_uprobe_program_can_get_a_per_cpu_stack(lab):
-    profiler = lab.attach(lab.target("heap", "leak").pid)
+@pytest.mark.parametrize("flags", [(), ("--sample", "--per", "main"), ("--fast",)], ids=" ".join)
+def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
+    profiler = lab.attach(lab.target("heap", "leak").pid, *flags)
     programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)
-    assert len(programs) == 3
+    assert len(programs) >= 3 + bool(flags)
     for program in programs:
         assert "bpf_tail_call" in lab.run("/usr/sbin/bpftool", "prog", "dump", "xlated", "id", program)
 

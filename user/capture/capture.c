@@ -121,7 +121,7 @@ static void share_maps(struct programs *programs, const struct programs *owner)
 
 	bpf_object__for_each_map(map, programs->obj) {
 		original = bpf_object__next_map(owner->obj, original);
-		if (map != programs->maps.rodata && map != programs->maps.no_programs)
+		if (map != programs->maps.rodata && bpf_map__type(map) != BPF_MAP_TYPE_PROG_ARRAY)
 			bpf_map__reuse_fd(map, bpf_map__fd(original));
 	}
 }
