@@ -40,8 +40,7 @@ static int catch_signals(bool with_command, sigset_t *mask_before)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* After the command is forked, as it must inherit none of this. */
-static void set_own_limits(void)
+void set_own_limits(void)
 {
 	struct rlimit files;
 
