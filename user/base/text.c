@@ -87,11 +87,6 @@ void text_copy(char *to, size_t size, const char *text)
 	*(char *)mempcpy(to, text, length) = '\0';
 }
 
-bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
-
 const char *path_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

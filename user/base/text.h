@@ -17,7 +17,14 @@ const char *text_at(const char *text, size_t index);
 /* As much of TEXT, which is valid UTF-8, as fits in SIZE bytes with no character cut. */
 void text_copy(char *to, size_t size, const char *text);
 
-bool starts_with(const char *text, const char *start);
+/* Reports ask this of every frame many times, and the first byte nearly always settles it. */
+static inline bool starts_with(const char *text, const char *start)
+{
+	for (; *start; text++, start++)
+		if (*text != *start)
+			return false;
+	return true;
+}
 
 /* What follows the last slash. */
 const char *path_name(const char *path);

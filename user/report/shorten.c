@@ -43,6 +43,9 @@ static size_t operator_length(const char *name, const char *at)
 
 char *shorten_function(const char *name)
 {
+	if (!strpbrk(name, "<({[ "))
+		return xstrdup(name);
+
 	/* "<…>" is five bytes, and takes the place of at least one. */
 	char *result = xmalloc(strlen(name) * 5 + 1), *out = result;
 	bool has_parameters = strchr(name, '('), after_operator = false;
