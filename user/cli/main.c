@@ -1,4 +1,5 @@
 #include "user/cli/check.h"
+#include "user/cli/daemon.h"
 #include "user/cli/messages.h"
 #include "user/cli/report.h"
 #include "user/cli/restore.h"
@@ -21,6 +22,8 @@ static int act(const struct options *options)
 		return check_run(options);
 	case ACTION_RESTORE:
 		return restore_run(options);
+	case ACTION_DAEMON:
+		return daemon_run(options);
 	case ACTION_REPORT:
 		return report_run(options);
 	case ACTION_HELP:

@@ -6,6 +6,7 @@ static const char usage[] = "usage: allocbpf -p PID[,PID...] [OPTION...] [INTERV
 			    "       allocbpf [OPTION...] -- COMMAND [ARG...]\n"
 			    "       allocbpf --all | --comm NAME | --cgroup PATH [OPTION...]\n"
 			    "       allocbpf report [OPTION...] FILE\n"
+			    "       allocbpf daemon [--config FILE] [OPTION...]\n"
 			    "       allocbpf check [-p PID]\n"
 			    "       allocbpf restore -p PID\n";
 
@@ -33,7 +34,8 @@ void options_print_help(FILE *stream)
 		"%s\nShows which stacks hold the memory of a process. Needs root.\n"
 		"report reads a saved profile, and needs no root. check tells what works on this "
 		"kernel\n"
-		"and target. restore takes out a gate that a killed --fast left behind.\n",
+		"and target. restore takes out a gate that a killed --fast left behind.\n"
+		"daemon watches every process, and traces the heap of those that grow.\n",
 		usage);
 	for (const struct option *option = option_table; option->name; option++)
 		if (option->help)

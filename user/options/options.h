@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/base/error.h"
+#include "user/options/address.h"
 #include "user/process/match.h"
 #include "user/report/report.h"
 #include "user/report/selection.h"
@@ -10,12 +11,14 @@
 
 #define MIN_MEMORY (32 * MIB)
 #define DEFAULT_SAMPLE_BYTES (512 * KIB)
+#define USUAL_CONFIG "/etc/allocbpf/daemon.ini"
 
 enum action {
 	ACTION_TRACE,
 	ACTION_REPORT,
 	ACTION_CHECK,
 	ACTION_RESTORE,
+	ACTION_DAEMON,
 	/* These need nothing more of the command line. */
 	ACTION_HELP,
 	ACTION_VERSION,
@@ -27,7 +30,27 @@ struct output_file {
 	const struct format *format; /* NULL for a saved profile */
 };
 
+struct daemon_options {
+	const char *config; /* NULL for the usual one, which need not exist */
+	const char *state_directory;
+	struct address address;
+
+	/* Only its configuration sets these. */
+	const char *token_file; /* or NULL */
+	const char **hosts;	/* that a request may name */
+	size_t host_count;
+	uint64_t max_series;
+	uint64_t watch_interval;
+	uint64_t growth_period, growth_size, calm_time;
+	uint64_t max_probed;
+	uint64_t save_interval; /* 0 for none */
+	uint64_t keep_size, keep_age;
+};
+
 struct options {
+	char **words;	/* the command line; ends with NULL */
+	uint64_t given; /* on it: a bit for each row of the table */
+
 	/* What to trace. */
 	pid_t *pids;
 	size_t pid_count;
@@ -57,12 +80,13 @@ struct options {
 	uint64_t max_memory;
 	char **debug_directories;
 	size_t debug_directory_count;
+	struct daemon_options daemon;
 
 	bool views[VIEW_COUNT];
 	bool has_top, fast, timed, show_allocs, trace, frame_pointers, debuginfod, verbose;
 };
 
-/* OPTIONS needs options_deinit() even after an error. */
+/* OPTIONS needs options_deinit() even after an error. ARGV must outlive it. */
 struct error *options_parse(struct options *options, int argc, char **argv);
 void options_deinit(struct options *options);
 

@@ -27,19 +27,36 @@ static const struct option *find_option(const char *name, size_t length, char le
 	return NULL;
 }
 
-/* ATTACHED is the value if it was in the same word, or NULL. */
-static struct error *apply(struct parser *parser, const struct option *option, const char *attached)
+static struct error *refuse_if_misplaced(const struct option *option, enum action action)
 {
-	unsigned use = parser->options->action == ACTION_REPORT ? FOR_REPORT : FOR_TRACE;
-	uint64_t size;
-
-	if (!(option->traits & use) && use == FOR_REPORT)
+	if (action == ACTION_DAEMON)
+		return option->traits & FOR_DAEMON
+			       ? NULL
+			       : error_usage("Leave it out; docs/daemon.md lists what the daemon "
+					     "takes.",
+					     "--%s is not for the daemon", option->name);
+	if (option->traits & (action == ACTION_REPORT ? FOR_REPORT : FOR_TRACE))
+		return NULL;
+	if (!(option->traits & (FOR_TRACE | FOR_REPORT)))
+		return error_usage("Leave it out, or run allocbpf daemon.",
+				   "--%s is for the daemon", option->name);
+	if (action == ACTION_REPORT)
 		return error_usage("Give it when the profile is recorded.",
 				   "--%s is for tracing, and cannot change a saved profile",
 				   option->name);
-	if (!(option->traits & use))
-		return error_usage("Save profiles with -w FILE.allocbpf, then run allocbpf report.",
-				   "--%s is for a saved profile", option->name);
+	return error_usage("Save profiles with -w FILE.allocbpf, then run allocbpf report.",
+			   "--%s is for a saved profile", option->name);
+}
+
+/* ATTACHED is the value if it was in the same word, or NULL. */
+static struct error *apply(struct parser *parser, const struct option *option, const char *attached)
+{
+	struct error *error = refuse_if_misplaced(option, parser->options->action);
+	uint64_t size;
+
+	if (error)
+		return error;
+	parser->options->given |= option_bit(option);
 	if (option->traits & OF_HEAP)
 		parser->of_heap = option;
 	if (option->traits & VALUE_OPTIONAL && !attached && *parser->next &&
@@ -118,6 +135,9 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 {
 	struct options *options = parser->options;
 
+	if (options->action == ACTION_DAEMON)
+		return error_usage("Name a configuration with --config FILE.",
+				   "unexpected argument '%s'", word);
 	if (options->action == ACTION_REPORT && !options->profile) {
 		options->profile = word;
 		return NULL;
@@ -144,7 +164,7 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 
 static struct error *take_command(struct parser *parser)
 {
-	if (parser->options->action == ACTION_REPORT)
+	if (parser->options->action == ACTION_REPORT || parser->options->action == ACTION_DAEMON)
 		return *parser->next ? parse_positional(parser, *parser->next++) : NULL;
 	if (!*parser->next)
 		return error_usage("Write allocbpf -- COMMAND [ARG...].",
@@ -158,12 +178,14 @@ static struct error *take_command(struct parser *parser)
 struct error *options_parse(struct options *options, int argc, char **argv)
 {
 	struct parser parser = { .options = options, .next = argv + (argc > 0) };
+	enum action chosen = ACTION_TRACE;
 	struct error *error = NULL;
 
-	options_set_defaults(options);
 	for (enum action action = ACTION_REPORT; action < ACTION_HELP; action++)
 		if (*parser.next && !strcmp(*parser.next, action_word(action)))
-			options->action = action;
+			chosen = action;
+	options_set_defaults(options, chosen);
+	options->words = argv;
 	parser.next += options->action != ACTION_TRACE;
 	while (!error && *parser.next && options->action < ACTION_HELP) {
 		const char *word = *parser.next++;
@@ -191,4 +213,5 @@ void options_deinit(struct options *options)
 	for (size_t i = 0; i < options->debug_directory_count; i++)
 		free(options->debug_directories[i]);
 	free(options->debug_directories);
+	free(options->daemon.hosts);
 }

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define MAX_SAMPLE_RATE 1000000
+#define SHORTEST_PERIOD (10 * MILLISECOND)
 
 static void *field_of(struct options *options, const struct option *option)
 {
@@ -62,6 +63,25 @@ struct error *set_duration(struct options *options, const struct option *option,
 	return refuse(option, value, "long enough", "Leave it out to trace until interrupted.");
 }
 
+struct error *set_period(struct options *options, const struct option *option, const char *value)
+{
+	struct error *error = set_time(options, option, value);
+
+	if (error || *(uint64_t *)field_of(options, option) >= SHORTEST_PERIOD)
+		return error;
+	return refuse(option, value, "long enough", "Give at least 10ms.");
+}
+
+/* A few bytes are a size whose unit was forgotten. */
+struct error *set_amount(struct options *options, const struct option *option, const char *value)
+{
+	struct error *error = set_size(options, option, value);
+
+	if (error || *(uint64_t *)field_of(options, option) >= 4 * KIB)
+		return error;
+	return refuse(option, value, "large enough", "Give at least 4K, with its unit, like 16M.");
+}
+
 struct error *set_count(struct options *options, const struct option *option, const char *value)
 {
 	if (parse_count(value, field_of(options, option)))
@@ -101,8 +121,7 @@ struct error *add_cgroup(struct options *options, const struct option *option, c
 		      : refuse(option, value, "a cgroup", "Give one that `systemd-cgls` shows.");
 }
 
-/* CHOICES ends with NULL. */
-static struct error *choose(const struct option *option, const char *value,
+struct error *option_choose(const struct option *option, const char *value,
 			    const char *const *choices, int *choice)
 {
 	char *list = xstrdup(*choices);
@@ -130,7 +149,7 @@ struct error *set_sort(struct options *options, const struct option *option, con
 
 	/* memleak's word for it. */
 	struct error *error =
-		choose(option, strcasecmp(value, "size") ? value : "live", names, &choice);
+		option_choose(option, strcasecmp(value, "size") ? value : "live", names, &choice);
 
 	options->selection.sort = choice;
 	return error;
@@ -146,7 +165,7 @@ struct error *set_format(struct options *options, const struct option *option, c
 		*APPEND(names, count) = format->name;
 	*APPEND(names, count) = NULL;
 
-	struct error *error = choose(option, value, names, &choice);
+	struct error *error = option_choose(option, value, names, &choice);
 
 	options->format = &formats[choice];
 	return error;
@@ -219,7 +238,7 @@ struct error *set_view(struct options *options, const struct option *option, con
 {
 	static const char *const names[] = { [VIEW_HEAP] = "heap", [VIEW_PAGES] = "pages", NULL };
 	int choice;
-	struct error *error = choose(option, value, names, &choice);
+	struct error *error = option_choose(option, value, names, &choice);
 
 	for (int view = 0; view < VIEW_COUNT; view++)
 		options->views[view] = view == choice;
@@ -230,7 +249,7 @@ struct error *set_unwind(struct options *options, const struct option *option, c
 {
 	static const char *const names[] = { "auto", "fp", NULL };
 	int choice;
-	struct error *error = choose(option, value, names, &choice);
+	struct error *error = option_choose(option, value, names, &choice);
 
 	options->frame_pointers = choice;
 	return error;
@@ -312,6 +331,23 @@ struct error *add_group(struct options *options, const struct option *option, co
 	if (!error)
 		selection_add_group(&options->selection, regex, value);
 	return error;
+}
+
+struct error *set_address(struct options *options, const struct option *option, const char *value)
+{
+	if (address_parse(value, &options->daemon.address))
+		return NULL;
+	return refuse(
+		option, value, "an address",
+		"Write it like 127.0.0.1:9464, [::1]:9464, unix:/run/allocbpf/http.sock or none.");
+}
+
+struct error *add_host(struct options *options, const struct option *option, const char *value)
+{
+	*APPEND(options->daemon.hosts, options->daemon.host_count) = value;
+	if (*value && !value[strcspn(value, " \t,:/*")])
+		return NULL;
+	return refuse(option, value, "a host's name", "Give one whole name a line, with no port.");
 }
 
 struct error *always_so(struct options *options, const struct option *option, const char *value)

@@ -8,6 +8,7 @@ const char *action_word(enum action action)
 		[ACTION_REPORT] = "report",
 		[ACTION_CHECK] = "check",
 		[ACTION_RESTORE] = "restore",
+		[ACTION_DAEMON] = "daemon",
 	};
 
 	return words[action];
@@ -75,12 +76,29 @@ static struct error *settle_trace(struct options *options, const struct option *
 	return NULL;
 }
 
+static struct error *settle_daemon(const struct options *options)
+{
+	const struct process_match *match = &options->match;
+
+	if (match->all && (match->name_count || match->cgroup_count))
+		return error_usage("Leave --all out.", "--all does not go with --comm or --cgroup");
+	if (options->format->write != text_write && options->format->write != json_write)
+		return error_usage("Use text or json; HTTP serves the others.",
+				   "--format %s is not for a log", options->format->name);
+	if (options->selection.sort == SORT_TIME)
+		return error_usage("Choose another key.",
+				   "--sort time needs --time, which is not for the daemon");
+	return NULL;
+}
+
 struct error *options_settle(struct options *options, const struct option *of_heap)
 {
 	if (options->max_memory < MIN_MEMORY)
 		return error_remedy(error_usage("", "--max-memory of %s is too small to work in",
 						format_size(options->max_memory).text),
 				    "Give at least %uM.", (unsigned)(MIN_MEMORY / MIB));
+	if (options->action == ACTION_DAEMON)
+		return settle_daemon(options);
 	if (options->fast && !options->sample_bytes)
 		options->sample_bytes = DEFAULT_SAMPLE_BYTES;
 	if (!options->has_top && (options->style.tree || options->format->traits & FORMAT_WHOLE))

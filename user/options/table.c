@@ -5,17 +5,23 @@
 
 #define FIELD(name) offsetof(struct options, name)
 
+#define MINUTE (60 * SECOND)
+#define DAY (MINUTE * 60 * 24)
+
+#define USUAL_STATE_DIRECTORY "/var/lib/allocbpf"
+#define USUAL_ADDRESS "unix:/run/allocbpf/http.sock"
+
 /* clang-format off */
 const struct option option_table[] = {
 	{ "pid", 'p', "PID[,PID...]", add_pids, 0, FOR_TRACE | FOR_REPORT,
 	  .help = "attach to these processes; repeatable", .heading = "What to trace" },
 	{ "command", 'c', "'COMMAND ARG...'", set_command, 0, FOR_TRACE,
 	  .help = "as after --; split into words, but run by no shell" },
-	{ "comm", 0, "NAME", add_name, 0, FOR_TRACE,
+	{ "comm", 0, "NAME", add_name, 0, FOR_TRACE | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "every process of this name, now and later; repeatable" },
-	{ "cgroup", 0, "PATH", add_cgroup, 0, FOR_TRACE,
+	{ "cgroup", 0, "PATH", add_cgroup, 0, FOR_TRACE | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "every process in or below this cgroup; repeatable" },
-	{ "all", 0, NULL, set_flag, FIELD(match.all), FOR_TRACE,
+	{ "all", 0, NULL, set_flag, FIELD(match.all), FOR_TRACE | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "every process on the machine" },
 	{ "user", 0, "NAME", set_text, FIELD(user), FOR_TRACE,
 	  .help = "run COMMAND as NAME (default: who ran sudo)" },
@@ -36,22 +42,24 @@ const struct option option_table[] = {
 	{ "time", 0, NULL, set_flag, FIELD(timed), FOR_TRACE | OF_HEAP,
 	  .help = "measure the share of CPU time spent in the allocator" },
 
-	{ "fast", 0, NULL, set_flag, FIELD(fast), FOR_TRACE | OF_HEAP,
+	{ "fast", 0, NULL, set_flag, FIELD(fast), FOR_TRACE | OF_HEAP | FOR_DAEMON,
 	  .help = "sample inside the target, by patching its allocator", .heading = "At what cost" },
-	{ "sample", 0, "SIZE", set_sample, FIELD(sample_bytes), FOR_TRACE | OF_HEAP | VALUE_OPTIONAL,
+	{ "sample", 0, "SIZE", set_sample, FIELD(sample_bytes),
+	  FOR_TRACE | OF_HEAP | VALUE_OPTIONAL | FOR_DAEMON,
 	  .help = "trace a block every SIZE bytes (512K), and scale up" },
 	{ "sample-rate", 's', "N", set_sample_rate, 0, FOR_TRACE | OF_HEAP,
 	  .help = "trace one allocation in N, and scale up" },
-	{ "max-overhead", 0, "PERCENT", set_overhead, FIELD(max_overhead), FOR_TRACE,
+	{ "max-overhead", 0, "PERCENT", set_overhead, FIELD(max_overhead), FOR_TRACE | FOR_DAEMON,
 	  .help = "take the heap probes off a process that they slow more" },
-	{ "max-memory", 0, "SIZE", set_size, FIELD(max_memory), FOR_TRACE | FOR_REPORT,
+	{ "max-memory", 0, "SIZE", set_size, FIELD(max_memory),
+	  FOR_TRACE | FOR_REPORT | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "ceiling on allocbpf's own memory (default: 256M)" },
 
-	{ "interval", 'i', "TIME", set_time, FIELD(interval), FOR_TRACE,
+	{ "interval", 'i', "TIME", set_time, FIELD(interval), FOR_TRACE | FOR_DAEMON,
 	  .help = "report this often; 0 only at the end (default: 5s)", .heading = "What to report" },
-	{ "top", 'T', "N", set_top, FIELD(top), FOR_TRACE | FOR_REPORT,
+	{ "top", 'T', "N", set_top, FIELD(top), FOR_TRACE | FOR_REPORT | FOR_DAEMON,
 	  .help = "stacks per process and view; 0 is all (default: 10)" },
-	{ "sort", 0, "KEY", set_sort, 0, FOR_TRACE | FOR_REPORT,
+	{ "sort", 0, "KEY", set_sort, 0, FOR_TRACE | FOR_REPORT | FOR_DAEMON,
 	  .help = "live, count, total, peak, growth, temporary or time" },
 	{ "older", 'o', "TIME", set_age, FIELD(min_age), FOR_TRACE | OF_HEAP,
 	  .help = "count only blocks this old as live; a bare number is ms" },
@@ -70,28 +78,39 @@ const struct option option_table[] = {
 	{ "diff", 0, "BASE", set_text, FIELD(base), FOR_REPORT,
 	  .help = "with report: the change since the saved profile BASE" },
 
-	{ "format", 0, "NAME", set_format, 0, FOR_TRACE | FOR_REPORT,
+	{ "format", 0, "NAME", set_format, 0, FOR_TRACE | FOR_REPORT | FOR_DAEMON,
 	  .help = "text (default), json, folded, pprof, massif or html", .heading = "Output" },
 	{ "write", 'w', "FILE", add_file, 0, FOR_TRACE | FOR_REPORT,
 	  .help = "also keep FILE up to date, with all stacks; repeatable" },
-	{ "full", 0, NULL, set_flag, FIELD(style.full), FOR_TRACE | FOR_REPORT,
+	{ "full", 0, NULL, set_flag, FIELD(style.full), FOR_TRACE | FOR_REPORT | FOR_DAEMON,
 	  .help = "fold and shorten nothing in the text" },
 	{ "show-allocs", 'a', NULL, set_flag, FIELD(show_allocs), FOR_TRACE | OF_HEAP,
 	  .help = "list each stack's blocks, with address and size" },
 	{ "trace", 't', NULL, set_flag, FIELD(trace), FOR_TRACE | OF_HEAP,
 	  .help = "log each allocation and release to standard error" },
 
-	{ "unwind", 0, "auto|fp", set_unwind, 0, FOR_TRACE,
+	{ "config", 0, "FILE", set_text, FIELD(daemon.config), FOR_DAEMON | NOT_A_KEY,
+	  .help = "default: " USUAL_CONFIG ", if it exists", .heading = "The daemon" },
+	{ "state-dir", 0, "DIR", set_text, FIELD(daemon.state_directory), FOR_DAEMON | NEEDS_RESTART,
+	  .help = "for saved profiles (default: " USUAL_STATE_DIRECTORY ")" },
+	{ "listen", 0, "ADDRESS", set_address, 0, FOR_DAEMON | NEEDS_RESTART,
+	  .help = "HOST:PORT, none, or " USUAL_ADDRESS " (default)" },
+
+	{ "unwind", 0, "auto|fp", set_unwind, 0, FOR_TRACE | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "fp follows frame pointers only, and copies no stack", .heading = "Other" },
-	{ "debug-dir", 0, "DIR", add_debug_directory, 0, FOR_TRACE,
+	{ "debug-dir", 0, "DIR", add_debug_directory, 0, FOR_TRACE | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "look for debug files here too; repeatable" },
-	{ "debuginfod", 0, NULL, set_flag, FIELD(debuginfod), FOR_TRACE,
+	{ "debuginfod", 0, NULL, set_flag, FIELD(debuginfod),
+	  FOR_TRACE | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "fetch debug files from $DEBUGINFOD_URLS" },
-	{ "verbose", 'v', NULL, set_flag, FIELD(verbose), FOR_TRACE | FOR_REPORT,
+	{ "verbose", 'v', NULL, set_flag, FIELD(verbose),
+	  FOR_TRACE | FOR_REPORT | FOR_DAEMON | NEEDS_RESTART,
 	  .help = "add libbpf's and the verifier's logs" },
-	{ "help", 'h', NULL, set_action, ACTION_HELP, FOR_TRACE | FOR_REPORT,
+	{ "help", 'h', NULL, set_action, ACTION_HELP,
+	  FOR_TRACE | FOR_REPORT | FOR_DAEMON | NOT_A_KEY,
 	  .help = "show this help" },
-	{ "version", 'V', NULL, set_action, ACTION_VERSION, FOR_TRACE | FOR_REPORT,
+	{ "version", 'V', NULL, set_action, ACTION_VERSION,
+	  FOR_TRACE | FOR_REPORT | FOR_DAEMON | NOT_A_KEY,
 	  .help = "show the version" },
 
 	/* For those who come from memleak. */
@@ -101,9 +120,46 @@ const struct option option_table[] = {
 	{ "ebpf", 0, .set = refuse_ebpf, .traits = FOR_TRACE },
 	{ .name = NULL },
 };
+
+const struct option key_table[] = {
+	{ "watch-interval", 0, "TIME", set_period, FIELD(daemon.watch_interval), .traits = FOR_DAEMON },
+	{ "growth-period", 0, "TIME", set_period, FIELD(daemon.growth_period), .traits = FOR_DAEMON },
+	{ "growth-size", 0, "SIZE", set_amount, FIELD(daemon.growth_size), .traits = FOR_DAEMON },
+	{ "calm-time", 0, "TIME", set_period, FIELD(daemon.calm_time), .traits = FOR_DAEMON },
+	{ "max-probed", 0, "N", set_count, FIELD(daemon.max_probed), .traits = FOR_DAEMON },
+	{ "save-interval", 0, "TIME", set_time, FIELD(daemon.save_interval), .traits = FOR_DAEMON },
+	{ "keep-size", 0, "SIZE", set_amount, FIELD(daemon.keep_size), .traits = FOR_DAEMON },
+	{ "keep-age", 0, "TIME", set_period, FIELD(daemon.keep_age), .traits = FOR_DAEMON },
+	{ "token-file", 0, "FILE", set_text, FIELD(daemon.token_file), .traits = FOR_DAEMON },
+	{ "allow-host", 0, "NAME", add_host, 0, .traits = FOR_DAEMON },
+	{ "max-series", 0, "N", set_count, FIELD(daemon.max_series), .traits = FOR_DAEMON },
+	{ .name = NULL },
+};
 /* clang-format on */
 
-void options_set_defaults(struct options *options)
+_Static_assert(ARRAY_SIZE(option_table) <= 64, "each needs a bit of options.given");
+
+static void set_daemon_defaults(struct options *options)
+{
+	options->interval = 15 * MINUTE;
+	options->top = 3;
+	options->max_overhead = 0.05;
+	options->daemon = (struct daemon_options){
+		.state_directory = USUAL_STATE_DIRECTORY,
+		.max_series = 50,
+		.watch_interval = 5 * SECOND,
+		.growth_period = 30 * SECOND,
+		.growth_size = 16 * MIB,
+		.calm_time = 30 * MINUTE,
+		.max_probed = 4,
+		.save_interval = 10 * MINUTE,
+		.keep_size = 256 * MIB,
+		.keep_age = 14 * DAY,
+	};
+	address_parse(USUAL_ADDRESS, &options->daemon.address);
+}
+
+void options_set_defaults(struct options *options, enum action action)
 {
 	*options = (struct options){
 		.interval = 5 * SECOND,
@@ -114,5 +170,8 @@ void options_set_defaults(struct options *options)
 		.format = &formats[0],
 		.max_memory = 256 * MIB,
 		.views = { true, true },
+		.action = action,
 	};
+	if (action == ACTION_DAEMON)
+		set_daemon_defaults(options);
 }

@@ -13,6 +13,9 @@ enum option_traits {
 	FOR_REPORT = 1 << 1,
 	OF_HEAP = 1 << 2,	 /* it means nothing under --view pages */
 	VALUE_OPTIONAL = 1 << 3, /* so it must be attached with = */
+	FOR_DAEMON = 1 << 4,	 /* as a flag, and as a key of its configuration */
+	NOT_A_KEY = 1 << 5,
+	NEEDS_RESTART = 1 << 6, /* a reload cannot change it */
 };
 
 struct option {
@@ -29,11 +32,19 @@ struct option {
 /* Ends with one that has no name. */
 extern const struct option option_table[];
 
+/* The keys of the daemon's configuration that are not flags too. It ends the same way. */
+extern const struct option key_table[];
+
+static inline uint64_t option_bit(const struct option *option)
+{
+	return (uint64_t)1 << (option - option_table);
+}
+
 /* Splits TEXT into words as a shell would, with no expansion. NULL if a quote is left open. The
  * result is for freeargv(). */
 char **split_words(const char *text);
 
-void options_set_defaults(struct options *options);
+void options_set_defaults(struct options *options, enum action action);
 
 /* The first word of the command line that chooses it. */
 const char *action_word(enum action action);

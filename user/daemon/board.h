@@ -1,0 +1,67 @@
+/* What the daemon's threads tell each other: how each process stands, and counts of what they have
+ * done. Any thread may read it, and none holds it for longer than a copy takes. */
+#pragma once
+
+#include "user/daemon/store.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Whether a process has heap probes, or else why not: name, and its word. */
+#define PROBE_STATES(X)                \
+	X(PROBES_UNNEEDED, "unneeded") \
+	X(PROBES_ON, "on")             \
+	X(PROBES_FAST, "fast")         \
+	X(PROBES_WAITING, "waiting")   \
+	X(PROBES_TOO_HOT, "too_hot")   \
+	X(PROBES_FAILED, "failed")     \
+	X(PROBES_FORBIDDEN, "forbidden")
+
+#define PROBE_STATE_NAME(name, word) name,
+enum probe_state { PROBE_STATES(PROBE_STATE_NAME) PROBE_STATE_COUNT };
+
+const char *probe_state_word(enum probe_state state);
+
+static inline bool probes_are_on(enum probe_state state)
+{
+	return state == PROBES_ON || state == PROBES_FAST;
+}
+
+struct standing {
+	int pid;
+	enum probe_state probes;
+	bool growing;
+	double rate; /* in bytes a second */
+	uint64_t anonymous_bytes;
+};
+
+/* The one that most deserves a look comes first: growing, then probed, then large. */
+int standing_compare(const struct standing *left, const struct standing *right);
+
+struct standings {
+	struct standing *all; /* to be freed */
+	size_t count;
+};
+
+/* Of a process that is too new to be listed, it is zeros. STANDINGS is as the board gave it. */
+struct standing standings_find(const struct standings *standings, int pid);
+
+/* Starts as zeros. */
+struct board {
+	pthread_mutex_t lock;
+	struct standings standings;
+
+	_Atomic uint64_t oom_kills, crashes;
+	_Atomic uint64_t saved[OCCASION_COUNT], skipped_saves, failed_saves;
+	_Atomic uint64_t kept_bytes;
+	_Atomic uint64_t refused_requests, dropped_clients;
+	atomic_bool reload_failed;
+};
+
+void board_deinit(struct board *board);
+
+/* Takes them over. */
+void board_post(struct board *board, struct standings standings);
+
+/* A copy, by pid. */
+struct standings board_read(struct board *board);

@@ -1,0 +1,30 @@
+/* The thread that saves profiles, prints reports and keeps the store within its limits, so that the
+ * controlling thread never waits for names or for a disk. Deaths come before all else. */
+#pragma once
+
+#include "user/daemon/premises.h"
+#include "user/options/options.h"
+
+struct save_request {
+	enum occasion occasion;
+	int pid;
+	unsigned image;
+	struct ending ending; /* END_NOT_YET for a living process */
+	bool is_suspect; /* it grew or had heap probes, so a full queue does not turn it away */
+};
+
+struct clerk;
+
+struct error *clerk_start(struct premises *premises, const struct options *options,
+			  struct clerk **clerk);
+
+/* Makes the saves that are waiting first. Takes NULL. */
+void clerk_stop(struct clerk *clerk);
+
+/* It keeps nothing that points into OPTIONS. */
+void clerk_configure(struct clerk *clerk, const struct options *options);
+
+/* False if too many are waiting. */
+bool clerk_save(struct clerk *clerk, const struct save_request *request);
+
+void clerk_dump(struct clerk *clerk);

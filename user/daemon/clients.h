@@ -1,0 +1,32 @@
+/* The HTTP connections, of which only so many are open, each for only so long.
+ *
+ * libevent 2.1 limits neither, and its timeouts start again with each byte. So this makes each
+ * connection's buffer and keeps a hold on it, by which it can hang up. A newcomer to a full table
+ * takes the place of the client with the least time left. For the HTTP thread. */
+#pragma once
+
+#include "user/daemon/board.h"
+
+#include <event2/bufferevent.h>
+
+#define MAX_CLIENTS 32
+#define MAX_REQUEST_BYTES 8192
+
+/* Starts as its board and zeros. */
+struct clients {
+	struct board *board;
+	struct client {
+		struct bufferevent *connection; /* NULL for a free place */
+		uint64_t deadline;
+	} all[MAX_CLIENTS];
+};
+
+/* Makes the buffer of a connection that has just been accepted. */
+struct bufferevent *clients_admit(struct clients *clients, struct event_base *base);
+
+/* Gives a client whose request was good the time to take its answer. */
+void clients_await_reading(struct clients *clients, const struct bufferevent *connection);
+
+/* Lets go of those that are done, and hangs up on those whose time is up at TIME. True if any are
+ * left. */
+bool clients_sweep(struct clients *clients, uint64_t time);

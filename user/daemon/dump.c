@@ -1,0 +1,63 @@
+#include "user/daemon/dump.h"
+
+#include "user/daemon/spool.h"
+#include "user/report/selection.h"
+
+#include <limits.h>
+#include <poll.h>
+
+/* The thread that waits is the one that saves profiles. */
+#define PATIENCE_MILLISECONDS 1000
+
+static int by_rank(const void *left, const void *right)
+{
+	return standing_compare(left, right);
+}
+
+static void write_process(struct tracer *tracer, int pid, const struct dump_style *style,
+			  FILE *stream)
+{
+	struct snapshot *snapshot = tracer_snapshot(
+		tracer, false, (struct scope){ .ended_since = ONLY_LIVING, .pid = pid });
+	const struct selection selection = { .sort = style->sort };
+
+	if (snapshot->image_count) {
+		snapshot_select(snapshot, &selection);
+		snapshot_keep_top(snapshot, style->top, false);
+		tracer_name(tracer, snapshot);
+		style->format->write(stream, snapshot, &style->style);
+	}
+	tracer_release(tracer, snapshot);
+}
+
+/* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */
+static bool send_on(FILE *spool)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
+	char bytes[PIPE_BUF];
+
+	rewind(spool);
+	for (size_t count; (count = fread(bytes, 1, sizeof(bytes), spool));)
+		if (poll(&output, 1, PATIENCE_MILLISECONDS) <= 0 ||
+		    write(output.fd, bytes, count) != (ssize_t)count)
+			return false;
+	return true;
+}
+
+void dump_top(struct premises *premises, const struct dump_style *style)
+{
+	struct standings standings = board_read(&premises->board);
+	SCOPED struct standing *all = standings.all;
+	SCOPED_FILE FILE *spool = spool_open(&premises->store);
+
+	SORT(all, standings.count, by_rank);
+	for (size_t i = 0; spool && i < MIN(standings.count, style->top ?: SIZE_MAX); i++)
+		write_process(premises->tracer, all[i].pid, style, spool);
+	if (spool_size(spool) < 0)
+		premises->log.warn(error_from_errno("Free some space in the state directory.",
+						    "cannot write the report"));
+	else if (!send_on(spool))
+		premises->log.warn(
+			error_new("Keep standard output read, or set interval to 0.",
+				  "a report was cut short, as its reader did not take it"));
+}

@@ -1,0 +1,291 @@
+#include "user/daemon/http.h"
+
+#include "user/base/clock.h"
+#include "user/base/threads.h"
+#include "user/base/units.h"
+#include "user/daemon/access.h"
+#include "user/daemon/clients.h"
+#include "user/daemon/routes.h"
+#include "user/daemon/spool.h"
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+#include <event2/listener.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+enum { STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403 };
+
+struct http {
+	struct premises *premises;
+	const struct listener *listener;
+	pthread_t thread;
+	bool is_running;
+	int stop; /* an eventfd */
+
+	struct event_base *base;
+	struct evhttp *server;
+	struct event *stopping, *sweeping;
+	struct clients clients;
+
+	pthread_mutex_t lock; /* of the two that follow */
+	struct access access;
+	uint64_t max_series;
+};
+
+static void add_header(struct evhttp_request *request, const char *name, const char *value)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
+}
+
+static bool wants_body(const struct evhttp_request *request)
+{
+	return evhttp_request_get_command(request) != EVHTTP_REQ_HEAD;
+}
+
+static void refuse(struct evhttp_request *request, int status, const char *text)
+{
+	add_header(request, "Content-Type", "text/plain; charset=utf-8");
+	/* go tool pprof shows the text of an error that has this. */
+	add_header(request, "X-Go-Pprof", "1");
+	if (wants_body(request))
+		evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text);
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+/* False once it has been refused. */
+static bool admit(struct http *http, struct evhttp_request *request, struct query *query)
+{
+	const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+
+	pthread_mutex_lock(&http->lock);
+
+	bool has_host = access_allows_host(&http->access, evhttp_find_header(headers, "Host"));
+	bool has_token = access_allows_credentials(&http->access,
+						   evhttp_find_header(headers, "Authorization"));
+
+	query->max_series = http->max_series;
+	pthread_mutex_unlock(&http->lock);
+	if (has_host && has_token)
+		return true;
+	http->premises->board.refused_requests++;
+	if (has_host) {
+		add_header(request, "WWW-Authenticate", "Basic realm=\"allocbpf\"");
+		refuse(request, STATUS_UNAUTHORIZED,
+		       "Send the token, as a bearer's or as a password.");
+	} else {
+		refuse(request, STATUS_FORBIDDEN,
+		       "The Host header is not known here. Use an address, or set allow-host.");
+	}
+	return false;
+}
+
+/* What is wrong with it; or NULL. Collectors add parameters of their own, which are passed over. */
+static const char *read_query(const char *text, struct query *query)
+{
+	struct evkeyvalq parameters;
+	uint64_t number = 0;
+
+	if (evhttp_parse_query_str(text ?: "", &parameters))
+		return "Write the query like ?pid=4121&view=heap.";
+
+	const char *pid = evhttp_find_header(&parameters, "pid");
+	const char *view = evhttp_find_header(&parameters, "view");
+	const char *problem = NULL;
+
+	if (pid && (!parse_count(pid, &number) || !number || number > INT_MAX))
+		problem = "That is not a pid. See /processes.";
+	query->pid = (int)number;
+	for (query->view = 0; query->view < VIEW_COUNT; query->view++)
+		if (view && !strcasecmp(view, view_key(query->view)))
+			break;
+	if (view && query->view == VIEW_COUNT)
+		problem = "The view is heap or pages.";
+	evhttp_clear_headers(&parameters);
+	return problem;
+}
+
+static bool attach_body(struct evhttp_request *request, FILE *spool)
+{
+	long size = spool_size(spool);
+
+	if (size < 0 || !wants_body(request))
+		return size >= 0;
+
+	/* The mapping outlives the descriptor. */
+	struct evbuffer_file_segment *body =
+		evbuffer_file_segment_new(fileno(spool), 0, size, EVBUF_FS_DISABLE_SENDFILE);
+
+	if (!body)
+		return false;
+
+	bool attached = !evbuffer_add_file_segment(evhttp_request_get_output_buffer(request), body,
+						   0, size);
+
+	/* Failing to add it has dropped our hold. */
+	if (attached)
+		evbuffer_file_segment_free(body);
+	return attached;
+}
+
+static void serve(struct http *http, struct evhttp_request *request, const struct route *route,
+		  const struct query *query)
+{
+	SCOPED_FILE FILE *spool =
+		route->is_small ? spool_open_small() : spool_open(&http->premises->store);
+	bool found = !spool || route->write(spool, http->premises, query);
+
+	clients_await_reading(&http->clients, evhttp_connection_get_bufferevent(
+						      evhttp_request_get_connection(request)));
+	if (!found) {
+		refuse(request, HTTP_NOTFOUND,
+		       "No such process is watched, or it has no such view. See /processes.");
+	} else if (!attach_body(request, spool)) {
+		refuse(request, HTTP_SERVUNAVAIL,
+		       "Cannot write the answer. Free some space in the state directory.");
+	} else {
+		add_header(request, "Content-Type", route->content_type);
+		evhttp_send_reply(request, HTTP_OK, NULL, NULL);
+	}
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
+	const struct route *route = route_find(evhttp_uri_get_path(uri) ?: "");
+	struct query query;
+	const char *problem = read_query(evhttp_uri_get_query(uri), &query);
+
+	add_header(request, "Connection", "close");
+	add_header(request, "Cache-Control", "no-store");
+	add_header(request, "X-Content-Type-Options", "nosniff");
+	if (!admit(context, request, &query))
+		return;
+	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+		add_header(request, "Allow", "GET, HEAD");
+		refuse(request, HTTP_BADMETHOD, "This interface is read-only.");
+	} else if (!route) {
+		refuse(request, HTTP_NOTFOUND, "There is no such page. See /.");
+	} else if (problem) {
+		refuse(request, HTTP_BADREQUEST, problem);
+	} else {
+		serve(context, request, route, &query);
+	}
+}
+
+static void sweep_soon(struct http *http)
+{
+	if (!evtimer_pending(http->sweeping, NULL))
+		evtimer_add(http->sweeping, &(struct timeval){ .tv_usec = 250000 });
+}
+
+static void on_sweep(evutil_socket_t unused, short events, void *context)
+{
+	struct http *http = context;
+
+	if (clients_sweep(&http->clients, now()))
+		sweep_soon(http);
+}
+
+static struct bufferevent *on_connection(struct event_base *base, void *context)
+{
+	struct http *http = context;
+
+	sweep_soon(http);
+	return clients_admit(&http->clients, base);
+}
+
+static void on_stop(evutil_socket_t unused, short events, void *base)
+{
+	event_base_loopbreak(base);
+}
+
+static void *run(void *context)
+{
+	const struct http *http = context;
+
+	event_base_dispatch(http->base);
+	return NULL;
+}
+
+static bool set_up(struct http *http)
+{
+	http->base = event_base_new();
+	if (!http->base || http->stop < 0)
+		return false;
+	http->server = evhttp_new(http->base);
+	http->stopping = event_new(http->base, http->stop, EV_READ, on_stop, http->base);
+	http->sweeping = evtimer_new(http->base, on_sweep, http);
+	if (!http->server || !http->stopping || !http->sweeping || event_add(http->stopping, NULL))
+		return false;
+	evhttp_set_max_headers_size(http->server, MAX_REQUEST_BYTES);
+	evhttp_set_max_body_size(http->server, 0);
+	evhttp_set_allowed_methods(http->server, UINT16_MAX);
+	evhttp_set_bevcb(http->server, on_connection, http);
+	evhttp_set_gencb(http->server, on_request, http);
+
+	struct evconnlistener *acceptor = evconnlistener_new(
+		http->base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, http->listener->fd);
+
+	return acceptor && evhttp_bind_listener(http->server, acceptor);
+}
+
+struct error *http_start(struct premises *premises, const struct listener *listener,
+			 const struct config *config, struct http **out)
+{
+	struct http *http = NEW(struct http);
+
+	http->premises = premises;
+	http->listener = listener;
+	http->clients.board = &premises->board;
+	http->stop = eventfd(0, EFD_CLOEXEC);
+	http_configure(http, config);
+
+	struct error *error =
+		set_up(http) ? thread_start(&http->thread, "allocbpf-http", run, http)
+			     : error_from_errno("Raise the limit on open files (ulimit -n).",
+						"cannot serve HTTP");
+
+	http->is_running = !error;
+	if (error)
+		http_stop(http);
+	else
+		*out = http;
+	return error;
+}
+
+void http_configure(struct http *http, const struct config *config)
+{
+	if (!http)
+		return;
+	pthread_mutex_lock(&http->lock);
+	access_deinit(&http->access);
+	http->access = access_from(config, &http->listener->address);
+	http->max_series = config->options.daemon.max_series;
+	pthread_mutex_unlock(&http->lock);
+}
+
+void http_stop(struct http *http)
+{
+	if (!http)
+		return;
+	if (http->is_running) {
+		eventfd_write(http->stop, 1);
+		pthread_join(http->thread, NULL);
+	}
+	clients_sweep(&http->clients, UINT64_MAX);
+	if (http->server)
+		evhttp_free(http->server);
+	if (http->stopping)
+		event_free(http->stopping);
+	if (http->sweeping)
+		event_free(http->sweeping);
+	if (http->base)
+		event_base_free(http->base);
+	close_scoped(&http->stop);
+	access_deinit(&http->access);
+	free(http);
+}

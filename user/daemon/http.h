@@ -1,0 +1,17 @@
+/* The read-only HTTP interface. It has a thread of its own, so whatever clients do holds up only
+ * other clients. A connection carries one request. */
+#pragma once
+
+#include "user/daemon/listener.h"
+#include "user/daemon/premises.h"
+#include "user/options/config.h"
+
+struct http;
+
+/* LISTENER must outlive it. */
+struct error *http_start(struct premises *premises, const struct listener *listener,
+			 const struct config *config, struct http **http);
+
+/* Both take NULL. It keeps nothing that points into CONFIG. */
+void http_configure(struct http *http, const struct config *config);
+void http_stop(struct http *http);

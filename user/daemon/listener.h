@@ -1,0 +1,15 @@
+/* The socket that HTTP is served on. A Unix one is for root alone. */
+#pragma once
+
+#include "user/base/error.h"
+#include "user/options/address.h"
+
+struct listener {
+	int fd;			/* -1 for none */
+	struct address address; /* with the port that the kernel chose, if it was asked to */
+};
+
+/* Before any thread starts, as it changes the umask for a moment. Takes the place of a socket that
+ * a killed daemon left behind. LISTENER needs listener_close() even after an error. */
+struct error *listener_open(struct listener *listener, const struct address *address);
+void listener_close(struct listener *listener);

@@ -1,0 +1,244 @@
+/* Prometheus's text format. Processes are summed by name and service, never labelled by pid, and
+ * all but max-series of those groups are summed in one more. */
+#include "user/base/clock.h"
+#include "user/base/text.h"
+#include "user/daemon/routes.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#define OTHER_PROCESSES "[other]"
+
+/* Name, the end of the metric's name, and its help. */
+#define FIGURES(X)                                                                              \
+	X(FIGURE_COUNT, "processes", "Processes that are watched.")                             \
+	X(FIGURE_GROWING, "growing_processes", "Processes that grow steadily.")                 \
+	X(FIGURE_PROBED, "probed_processes", "Processes that have heap probes.")                \
+	X(FIGURE_RESIDENT, "resident_bytes", "Resident memory.")                                \
+	X(FIGURE_ANONYMOUS, "anonymous_bytes", "Resident anonymous memory.")                    \
+	X(FIGURE_RATE, "growth_bytes_per_second", "Recent change of the floor of that memory.") \
+	X(FIGURE_HEAP, "heap_live_bytes", "Live heap blocks that heap probes have seen.")       \
+	X(FIGURE_PAGES, "pages_live_bytes", "Live mappings made since watching began.")         \
+	X(FIGURE_PROBE_TIME, "probe_cpu_seconds",                                               \
+	  "Estimated CPU time that probes have taken of them.")
+
+#define FIGURE_NAME(name, ending, help) name,
+enum figure_kind { FIGURES(FIGURE_NAME) FIGURE_KINDS };
+
+struct series {
+	const char *process, *service;
+	double figures[FIGURE_KINDS];
+};
+
+static void put_head(FILE *stream, const char *name, const char *help)
+{
+	bool counts = !strcmp(strrchr(name, '_') ?: "", "_total");
+
+	fprintf(stream, "# HELP allocbpf_%s %s\n# TYPE allocbpf_%s %s\n", name, help, name,
+		counts ? "counter" : "gauge");
+}
+
+static void put_single(FILE *stream, const char *name, const char *help, double value)
+{
+	put_head(stream, name, help);
+	fprintf(stream, "allocbpf_%s %.15g\n", name, value);
+}
+
+/* WORD is one of ours, which needs no escape. */
+static void put_labelled(FILE *stream, const char *name, const char *label, const char *word,
+			 uint64_t value)
+{
+	fprintf(stream, "allocbpf_%s{%s=\"%s\"} %.15g\n", name, label, word, (double)value);
+}
+
+/* TEXT is printable, so it has no line end. */
+static void put_escaped(FILE *stream, const char *text)
+{
+	for (; *text; text++) {
+		if (*text == '\\' || *text == '"')
+			fputc('\\', stream);
+		fputc(*text, stream);
+	}
+}
+
+static void put_series(FILE *stream, const struct series *all, size_t count)
+{
+#define FIGURE_WORDS(name, ending, help) { ending, help },
+	static const char *const words[][2] = { FIGURES(FIGURE_WORDS) };
+
+	for (enum figure_kind kind = 0; kind < FIGURE_KINDS; kind++) {
+		put_head(stream, words[kind][0], words[kind][1]);
+		for (size_t i = 0; i < count; i++) {
+			fprintf(stream, "allocbpf_%s{process=\"", words[kind][0]);
+			put_escaped(stream, all[i].process);
+			fputs("\",service=\"", stream);
+			put_escaped(stream, all[i].service);
+			fprintf(stream, "\"} %.15g\n", all[i].figures[kind]);
+		}
+	}
+}
+
+static struct series series_of(const struct image_snapshot *image, struct standing standing)
+{
+	bool probed = probes_are_on(standing.probes);
+
+	return (struct series){
+		.figures = {
+			[FIGURE_COUNT] = 1,
+			[FIGURE_GROWING] = standing.growing,
+			[FIGURE_PROBED] = probed,
+			[FIGURE_RESIDENT] = (double)image->facts.rss_bytes,
+			[FIGURE_ANONYMOUS] = (double)standing.anonymous_bytes,
+			[FIGURE_RATE] = (double)(int64_t)standing.rate,
+			[FIGURE_HEAP] = probed ? (double)image->views[VIEW_HEAP].cost.live_bytes : 0,
+			[FIGURE_PAGES] = (double)image->views[VIEW_PAGES].cost.live_bytes,
+			[FIGURE_PROBE_TIME] = in_seconds(image->facts.probe_time),
+		},
+	};
+}
+
+static void series_add(struct series *sum, const struct series *part)
+{
+	for (enum figure_kind kind = 0; kind < FIGURE_KINDS; kind++)
+		sum->figures[kind] += part->figures[kind];
+}
+
+static int by_labels(const void *left_series, const void *right_series)
+{
+	const struct series *left = left_series, *right = right_series;
+
+	return strcmp(left->process, right->process) ?: strcmp(left->service, right->service);
+}
+
+static int by_rank(const void *left_series, const void *right_series)
+{
+	const double *left = ((const struct series *)left_series)->figures;
+	const double *right = ((const struct series *)right_series)->figures;
+
+	return COMPARE(right[FIGURE_GROWING] > 0, left[FIGURE_GROWING] > 0) ?:
+	       COMPARE(right[FIGURE_PROBED] > 0, left[FIGURE_PROBED] > 0) ?:
+	       COMPARE(right[FIGURE_ANONYMOUS], left[FIGURE_ANONYMOUS]) ?:
+	       by_labels(left_series, right_series);
+}
+
+/* Returns how many are left. A process that is named like the rest counts among them. */
+static size_t merge(struct series *all, size_t count, size_t limit)
+{
+	struct series other = { .process = OTHER_PROCESSES, .service = "" };
+	size_t kept = 0;
+
+	SORT(all, count, by_labels);
+	for (size_t i = 0; i < count; i++) {
+		if (!by_labels(&all[i], &other))
+			series_add(&other, &all[i]);
+		else if (kept && !by_labels(&all[i], &all[kept - 1]))
+			series_add(&all[kept - 1], &all[i]);
+		else
+			all[kept++] = all[i];
+	}
+	SORT(all, kept, by_rank);
+	while (kept > limit)
+		series_add(&other, &all[--kept]);
+	if (other.figures[FIGURE_COUNT] > 0)
+		all[kept++] = other;
+	return kept;
+}
+
+static void put_processes(FILE *stream, const struct snapshot *snapshot, struct board *board,
+			  size_t limit)
+{
+	struct standings standings = board_read(board);
+	SCOPED struct series *all = NEW_ARRAY(struct series, snapshot->image_count);
+	char **labels = NEW_ARRAY(char *, 2 * snapshot->image_count + 1);
+	uint64_t states[PROBE_STATE_COUNT] = { 0 };
+	size_t count = 0;
+
+	for_each_image(image, snapshot) {
+		struct standing standing = standings_find(&standings, image->facts.pid);
+
+		if (image->facts.ended)
+			continue;
+		states[standing.probes]++;
+		all[count] = series_of(image, standing);
+		all[count].process = labels[2 * count] = text_printable(image->facts.name);
+		all[count].service = labels[2 * count + 1] = text_printable(image->facts.service);
+		count++;
+	}
+	put_series(stream, all, merge(all, count, limit));
+	put_head(stream, "heap_probes",
+		 "Processes, by whether they have heap probes, or else why not.");
+	for (enum probe_state state = 0; state < PROBE_STATE_COUNT; state++)
+		put_labelled(stream, "heap_probes", "state", probe_state_word(state),
+			     states[state]);
+	freeargv(labels);
+	free(standings.all);
+}
+
+static void put_work(FILE *stream, const struct board *board)
+{
+	put_head(stream, "deaths_total", "Processes that the OOM killer killed, or that crashed.");
+	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_OOM),
+		     board->oom_kills);
+	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_CRASH),
+		     board->crashes);
+	put_head(stream, "saved_profiles_total", "Profiles saved to the state directory.");
+	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
+		put_labelled(stream, "saved_profiles_total", "occasion", occasion_word(occasion),
+			     board->saved[occasion]);
+	put_single(stream, "skipped_profiles_total",
+		   "Profiles not saved, as too many came at once.", (double)board->skipped_saves);
+	put_single(stream, "failed_profiles_total", "Profiles that could not be saved.",
+		   (double)board->failed_saves);
+	put_single(stream, "kept_profiles_bytes", "Size of the profiles in the state directory.",
+		   (double)board->kept_bytes);
+	put_single(stream, "http_refused_requests_total",
+		   "Requests with a wrong token or Host header.", (double)board->refused_requests);
+	put_single(stream, "http_dropped_clients_total", "Clients that were too slow, or too many.",
+		   (double)board->dropped_clients);
+	put_single(stream, "config_last_reload_successful", "0 if the last reload met a mistake.",
+		   !board->reload_failed);
+}
+
+static double count_descriptors(void)
+{
+	DIR *listing = opendir("/proc/self/fd");
+	double count = 0;
+
+	if (!listing)
+		return 0;
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		count += *entry->d_name != '.';
+	closedir(listing);
+	return count - 1;
+}
+
+static void put_cost(FILE *stream, const struct snapshot *snapshot, uint64_t max_memory)
+{
+	put_head(stream, "lost_total", "What was dropped, thinned or left out, by reason.");
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		put_labelled(stream, "lost_total", "reason", loss_kinds[loss].key,
+			     snapshot->losses.counts[loss]);
+	put_single(stream, "own_cpu_seconds_total", "CPU time of the daemon's threads.",
+		   in_seconds(clock_read(CLOCK_PROCESS_CPUTIME_ID)));
+	put_single(stream, "own_memory_bytes", "The daemon's anonymous memory and BPF maps.",
+		   (double)snapshot->own_memory);
+	put_single(stream, "own_memory_limit_bytes", "What max-memory allows.", (double)max_memory);
+	put_single(stream, "own_descriptors", "Files that the daemon has open.",
+		   count_descriptors());
+	put_head(stream, "build_info", "The daemon's version.");
+	put_labelled(stream, "build_info", "version", ALLOCBPF_VERSION, 1);
+}
+
+bool metrics_write(FILE *stream, struct premises *premises, const struct query *query)
+{
+	/* With the images that have ended, or the counts of losses could fall. */
+	struct snapshot *snapshot =
+		tracer_snapshot(premises->tracer, false, (struct scope){ .brief = true });
+
+	tracer_name(premises->tracer, snapshot); /* which measures our own memory */
+	put_processes(stream, snapshot, &premises->board, query->max_series);
+	put_cost(stream, snapshot, premises->max_memory);
+	tracer_release(premises->tracer, snapshot);
+	put_work(stream, &premises->board);
+	return true;
+}

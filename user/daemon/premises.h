@@ -1,0 +1,17 @@
+/* What all parts of the daemon work with. It outlives them, and any thread may use it. */
+#pragma once
+
+#include "user/daemon/board.h"
+#include "user/daemon/log.h"
+#include "user/tracer/tracer.h"
+
+struct premises {
+	struct tracer *tracer;
+	struct store store;
+	struct board board;
+	struct log log;
+	uint64_t max_memory;
+};
+
+/* For a scope that leaves out every image that has ended. */
+#define ONLY_LIVING UINT64_MAX

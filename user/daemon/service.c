@@ -1,0 +1,269 @@
+#include "user/daemon/service.h"
+
+#include "user/base/clock.h"
+#include "user/base/units.h"
+#include "user/daemon/http.h"
+#include "user/daemon/notify.h"
+#include "user/daemon/policy.h"
+
+#include <event2/event.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+/* A tick is when the tracer enforces max-overhead. */
+#define PROBED_TICK_INTERVAL SECOND
+
+enum job { JOB_TEND, JOB_SIGNAL, JOB_WATCH, JOB_TICK, JOB_DUMP, JOB_SAVE, JOB_COUNT };
+
+struct service {
+	const struct config *first; /* which the tracer, the store and the listener point into */
+	struct config *reloaded;    /* or NULL */
+	struct premises premises;
+	struct listener listener;
+	struct policy policy;
+	struct clerk *clerk;
+	struct http *http;
+	int signals;
+	struct event_base *base;
+	struct event *events[JOB_COUNT];
+	uint64_t intervals[JOB_COUNT];
+};
+
+/* A timer whose interval stays the same runs on, so frequent reloads cannot starve it. */
+static void repeat(struct service *service, enum job job, uint64_t interval)
+{
+	const struct timeval span = { (time_t)(interval / SECOND),
+				      (suseconds_t)(interval % SECOND / 1000) };
+
+	if (interval == service->intervals[job])
+		return;
+	service->intervals[job] = interval;
+	if (interval)
+		event_add(service->events[job], &span);
+	else
+		event_del(service->events[job]);
+}
+
+static void tick(struct service *service)
+{
+	tracer_tick(service->premises.tracer);
+	policy_decide(&service->policy);
+	repeat(service, JOB_TICK,
+	       service->policy.has_probes && service->intervals[JOB_WATCH] > PROBED_TICK_INTERVAL
+		       ? PROBED_TICK_INTERVAL
+		       : 0);
+}
+
+static void configure(struct service *service, const struct config *config)
+{
+	const struct options *options = &config->options;
+
+	policy_configure(&service->policy, config);
+	clerk_configure(service->clerk, options);
+	http_configure(service->http, config);
+	tracer_limit_overhead(service->premises.tracer, options->max_overhead);
+	repeat(service, JOB_WATCH, options->daemon.watch_interval);
+	repeat(service, JOB_DUMP, options->interval);
+	repeat(service, JOB_SAVE, options->daemon.save_interval);
+}
+
+static void reload(struct service *service)
+{
+	const struct log *log = &service->premises.log;
+	struct config *config = NULL;
+	struct error *error = config_load(service->first->options.words, &config)
+				      ?: config_check_exposure(config, &service->listener.address);
+
+	service->premises.board.reload_failed = error;
+	if (error) {
+		log->warn(error);
+		log_line(log, "not reloaded: the running configuration stays");
+		config_destroy(config);
+		return;
+	}
+
+	SCOPED char *keys = config_restart_keys(service->first, config);
+
+	configure(service, config);
+	config_destroy(service->reloaded);
+	service->reloaded = config;
+	if (keys)
+		log_line(log, "these have changed, but need a restart: %s", keys);
+	log_line(log, "reloaded %s", config->path ?: "the defaults, as there is no " USUAL_CONFIG);
+}
+
+static void on_signal(evutil_socket_t fd, short events, void *context)
+{
+	struct service *service = context;
+	struct signalfd_siginfo info;
+
+	if (read(fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (info.ssi_signo == SIGHUP) {
+		notify_manager("RELOADING=1");
+		reload(service);
+		notify_manager("READY=1");
+	} else if (info.ssi_signo == SIGUSR1) {
+		clerk_dump(service->clerk);
+	} else if (info.ssi_signo != SIGCHLD) {
+		event_base_loopbreak(service->base);
+	}
+}
+
+static void on_tend(evutil_socket_t fd, short events, void *service)
+{
+	tracer_tend(((struct service *)service)->premises.tracer);
+}
+
+static void on_watch(evutil_socket_t fd, short events, void *service)
+{
+	tracer_discover(((struct service *)service)->premises.tracer, true);
+	tick(service);
+}
+
+static void on_tick(evutil_socket_t fd, short events, void *service)
+{
+	tick(service);
+}
+
+static void on_dump(evutil_socket_t fd, short events, void *service)
+{
+	clerk_dump(((struct service *)service)->clerk);
+}
+
+static void on_save(evutil_socket_t fd, short events, void *service)
+{
+	policy_save_suspects(&((struct service *)service)->policy, OCCASION_PERIODIC);
+}
+
+static struct error *create_events(struct service *service)
+{
+	const struct {
+		event_callback_fn run;
+		int fd;
+	} jobs[JOB_COUNT] = {
+		[JOB_TEND] = { on_tend, tracer_fd(service->premises.tracer) },
+		[JOB_SIGNAL] = { on_signal, service->signals },
+		[JOB_WATCH] = { on_watch, -1 },
+		[JOB_TICK] = { on_tick, -1 },
+		[JOB_DUMP] = { on_dump, -1 },
+		[JOB_SAVE] = { on_save, -1 },
+	};
+	bool works = service->signals >= 0 && (service->base = event_base_new());
+
+	for (enum job job = 0; works && job < JOB_COUNT; job++) {
+		bool is_timer = jobs[job].fd < 0;
+
+		service->events[job] = event_new(service->base, jobs[job].fd,
+						 is_timer ? EV_PERSIST : EV_PERSIST | EV_READ,
+						 jobs[job].run, service);
+		works = service->events[job] &&
+			(is_timer || !event_add(service->events[job], NULL));
+	}
+	return works ? NULL
+		     : error_from_errno("Raise the limit on open files (ulimit -n).",
+					"cannot wait for events");
+}
+
+/* Before any thread starts, so that they all inherit the mask. */
+static int catch_signals(void)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		sigaddset(&signals, numbers[i]);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static struct error *set_up(struct service *service, struct tracer_options tracing)
+{
+	const struct options *options = &service->first->options;
+	struct premises *premises = &service->premises;
+
+	/* A reload may allow any kind of heap probe. */
+	tracing.capture.heap = tracing.capture.samples = tracing.capture.gates = true;
+	tracing.heap = (struct heap_choice){ .wanted = false };
+	tracing.match = &options->match;
+	tracing.watcher = policy_watcher(&service->policy);
+	return store_open(&premises->store, options->daemon.state_directory) ?:
+	       listener_open(&service->listener, &options->daemon.address) ?:
+	       tracer_create(&tracing, &premises->tracer) ?: create_events(service) ?:
+	       clerk_start(premises, options, &service->clerk);
+}
+
+static struct error *begin(struct service *service)
+{
+	struct premises *premises = &service->premises;
+	SCOPED char *where = address_format(&service->listener.address);
+
+	service->policy.deaths = (struct deaths){ premises, .clerk = service->clerk };
+	configure(service, service->first);
+	tracer_discover(premises->tracer, true);
+	free(tracer_begin(premises->tracer));
+	tick(service);
+
+	struct error *error = service->listener.fd < 0 ? NULL
+						       : http_start(premises, &service->listener,
+								    service->first, &service->http);
+
+	if (error)
+		return error;
+	log_line(&premises->log, "watching %s processes; profiles go to %s; HTTP: %s",
+		 format_count(tracer_target_count(premises->tracer)).text, premises->store.path,
+		 where);
+	notify_manager("READY=1");
+	return NULL;
+}
+
+/* The targets come first: their probes are off before anything is saved. */
+static void end(struct service *service)
+{
+	struct tracer *tracer = service->premises.tracer;
+
+	notify_manager("STOPPING=1");
+	tracer_tend(tracer);
+	tracer_stop(tracer);
+	policy_save_suspects(&service->policy, OCCASION_FINAL);
+	tracer_detach(tracer);
+}
+
+static void tear_down(struct service *service)
+{
+	http_stop(service->http);
+	clerk_stop(service->clerk);
+	service->policy.deaths.clerk = NULL;
+	for (enum job job = 0; job < JOB_COUNT; job++)
+		if (service->events[job])
+			event_free(service->events[job]);
+	if (service->base)
+		event_base_free(service->base);
+	tracer_destroy(service->premises.tracer);
+	policy_deinit(&service->policy);
+	listener_close(&service->listener);
+	store_close(&service->premises.store);
+	board_deinit(&service->premises.board);
+	config_destroy(service->reloaded);
+}
+
+struct error *service_run(const struct config *config, struct tracer_options tracing,
+			  struct log log)
+{
+	SCOPED_FD int signals = catch_signals();
+	struct service service = {
+		.first = config,
+		.premises = { .log = log, .max_memory = tracing.max_memory },
+		.listener.fd = -1,
+		.signals = signals,
+	};
+	struct error *error = set_up(&service, tracing) ?: begin(&service);
+
+	if (!error) {
+		event_base_dispatch(service.base);
+		end(&service);
+	}
+	tear_down(&service);
+	return error;
+}

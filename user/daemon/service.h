@@ -1,0 +1,14 @@
+/* The daemon: watching every process until it is told to stop.
+ *
+ * The calling thread controls the tracer and makes all decisions. It takes no snapshot and serves
+ * no client, so neither holds it up. */
+#pragma once
+
+#include "user/daemon/log.h"
+#include "user/options/config.h"
+#include "user/tracer/tracer.h"
+
+/* TRACING is as it would be for a trace with CONFIG's options. It forks, so it must come before any
+ * other thread. SIGHUP reloads, SIGUSR1 reports, and SIGINT and SIGTERM end it. */
+struct error *service_run(const struct config *config, struct tracer_options tracing,
+			  struct log log);

@@ -1,0 +1,245 @@
+#include "user/daemon/store.h"
+
+#include "user/base/clock.h"
+#include "user/base/replace.h"
+#include "user/base/text.h"
+#include "user/saved/saved.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define TIME_FORMAT "%Y%m%dT%H%M%SZ"
+#define TIME_LENGTH (sizeof("20260131T140211Z") - 1)
+#define DRAFT_PATTERN ".allocbpf-*.partial"
+
+struct kept {
+	char *file;
+	time_t time;
+	struct timespec written;
+	enum occasion occasion;
+	char process[THREAD_NAME_SIZE];
+	uint64_t size;
+	uint64_t weight; /* what it counts for against the limit */
+};
+
+struct shelf {
+	const struct store *store;
+	struct kept *all; /* by occasion, then process, then age, the oldest first */
+	size_t count;
+	const char *newest;
+};
+
+const char *occasion_word(enum occasion occasion)
+{
+#define OCCASION_WORD(name, word) word,
+	static const char *const words[] = { OCCASIONS(OCCASION_WORD) };
+
+	return words[occasion];
+}
+
+static DIR *open_listing(const struct store *store)
+{
+	int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+
+/* A kill can leave one where the file system has no unnamed files. */
+static void remove_drafts(const struct store *store)
+{
+	DIR *listing = open_listing(store);
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (!fnmatch(DRAFT_PATTERN, entry->d_name, 0))
+			unlinkat(store->directory, entry->d_name, 0);
+	closedir(listing);
+}
+
+struct error *store_open(struct store *store, const char *path)
+{
+	*store = (struct store){ path, -1 };
+	if (!mkdir(path, 0700) || errno == EEXIST)
+		store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (store->directory < 0)
+		return error_from_errno("Give --state-dir a directory, or a new name in one.",
+					"cannot use %s", path);
+	if (flock(store->directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return error_new("Stop that one, or give this one its own --state-dir.",
+				 "another daemon is using %s", path);
+	remove_drafts(store);
+
+	SCOPED char *profile = xasprintf("%s/profile" SAVED_ENDING, path);
+
+	return file_check_replaceable(profile);
+}
+
+void store_close(struct store *store)
+{
+	close_scoped(&store->directory);
+	store->directory = -1;
+}
+
+static bool is_plain(char character)
+{
+	return isalnum((unsigned char)character) || character == '_' || character == '.' ||
+	       character == '-';
+}
+
+char *store_path_for(const struct store *store, time_t time, enum occasion occasion,
+		     const char *process, int pid)
+{
+	SCOPED char *name = xstrndup(*process ? process : "_", THREAD_NAME_SIZE - 1);
+	char stamp[TIME_LENGTH + 1] = "";
+	struct tm parts;
+
+	for (char *each = name; *each; each++)
+		if (!is_plain(*each))
+			*each = '_';
+	strftime(stamp, sizeof(stamp), TIME_FORMAT, gmtime_r(&time, &parts));
+	return xasprintf("%s/%s-%s-%s-%d" SAVED_ENDING, store->path, stamp, occasion_word(occasion),
+			 name, pid);
+}
+
+/* A name is ours only if we would write it just so. */
+static bool read_name(const struct store *store, const char *file, struct kept *kept)
+{
+	struct tm parts = { 0 };
+	const char *stamp_end = strptime(file, TIME_FORMAT "-", &parts);
+	const char *process = stamp_end ? strchr(stamp_end, '-') : NULL, *pid = strrchr(file, '-');
+
+	if (!process || pid <= process)
+		return false;
+	kept->time = timegm(&parts);
+	snprintf(kept->process, sizeof(kept->process), "%.*s", (int)(pid - process - 1),
+		 process + 1);
+	for (kept->occasion = 0; kept->occasion < OCCASION_COUNT; kept->occasion++) {
+		SCOPED char *path = store_path_for(store, kept->time, kept->occasion, kept->process,
+						   (int)strtol(pid + 1, NULL, 10));
+
+		if (!strcmp(path_name(path), file))
+			return true;
+	}
+	return false;
+}
+
+static int by_age(const struct kept *left, const struct kept *right)
+{
+	return COMPARE(left->time, right->time)
+		       ?: COMPARE(left->written.tv_nsec, right->written.tv_nsec);
+}
+
+static int by_group(const void *left_kept, const void *right_kept)
+{
+	const struct kept *left = left_kept, *right = right_kept;
+
+	return COMPARE(left->occasion, right->occasion) ?: strcmp(left->process, right->process) ?: by_age(left, right);
+}
+
+/* What is too old, or could never fit, goes at once. */
+static void fill(struct shelf *shelf, struct retention limits, time_t time)
+{
+	const struct store *store = shelf->store;
+	DIR *listing = open_listing(store);
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		struct kept kept;
+		struct stat status;
+
+		if (!read_name(store, entry->d_name, &kept) ||
+		    fstatat(store->directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
+		    !S_ISREG(status.st_mode))
+			continue;
+		kept.size = status.st_size;
+		if (kept.size > limits.size || difftime(time, kept.time) > in_seconds(limits.age)) {
+			unlinkat(store->directory, entry->d_name, 0);
+			continue;
+		}
+		kept.file = xstrdup(entry->d_name);
+		kept.written = status.st_mtim;
+		kept.weight = MAX(kept.size, howmany(limits.size, MAX_KEPT_PROFILES));
+		*APPEND(shelf->all, shelf->count) = kept;
+	}
+	closedir(listing);
+	SORT(shelf->all, shelf->count, by_group);
+}
+
+static bool may_go(const struct shelf *shelf, const struct kept *kept)
+{
+	return !shelf->newest || strcmp(kept->file, shelf->newest) != 0;
+}
+
+/* OCCASION_COUNT if nothing may go. */
+static enum occasion heaviest_occasion(const struct shelf *shelf)
+{
+	uint64_t weights[OCCASION_COUNT + 1] = { 0 };
+	enum occasion heaviest = OCCASION_COUNT;
+
+	for (size_t i = 0; i < shelf->count; i++)
+		if (may_go(shelf, &shelf->all[i]))
+			weights[shelf->all[i].occasion] += shelf->all[i].weight;
+	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
+		if (weights[occasion] > weights[heaviest])
+			heaviest = occasion;
+	return heaviest;
+}
+
+/* The oldest of the process whose earlier profiles take the most. Where each process has only one,
+ * that is the oldest of the occasion that takes the most. NULL if nothing may go. */
+static struct kept *choose_victim(const struct shelf *shelf)
+{
+	enum occasion occasion = heaviest_occasion(shelf);
+	struct kept *repeated = NULL, *oldest = NULL, *first = shelf->all;
+	uint64_t most = 0, earlier = 0;
+
+	for (size_t i = 0; i < shelf->count; i++) {
+		struct kept *kept = &shelf->all[i];
+
+		if (kept->occasion != first->occasion ||
+		    strcmp(kept->process, first->process) != 0) {
+			first = kept;
+			earlier = 0;
+		}
+		if (earlier > most && may_go(shelf, first)) {
+			most = earlier;
+			repeated = first;
+		}
+		earlier += kept->weight;
+		if (kept->occasion == occasion && may_go(shelf, kept) &&
+		    (!oldest || by_age(kept, oldest) < 0))
+			oldest = kept;
+	}
+	return repeated ?: oldest;
+}
+
+uint64_t store_prune(const struct store *store, struct retention limits, time_t time,
+		     const char *newest)
+{
+	struct shelf shelf = { store, .newest = newest ? path_name(newest) : NULL };
+	uint64_t weight = 0, size = 0;
+
+	fill(&shelf, limits, time);
+	for (size_t i = 0; i < shelf.count; i++)
+		weight += shelf.all[i].weight;
+	for (struct kept *victim; weight > limits.size && (victim = choose_victim(&shelf));) {
+		unlinkat(store->directory, victim->file, 0);
+		weight -= victim->weight;
+		free(victim->file);
+		memmove(victim, victim + 1, (shelf.all + --shelf.count - victim) * sizeof(*victim));
+	}
+	for (size_t i = 0; i < shelf.count; i++) {
+		size += shelf.all[i].size;
+		free(shelf.all[i].file);
+	}
+	free(shelf.all);
+	return size;
+}

@@ -1,0 +1,22 @@
+/* How often the same thing may happen: a few times at once, and then once a minute.
+ *
+ * It remembers a fixed number of things, and forgets first the one that has the least to wait. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define THROTTLE_BURST 5
+
+enum passage { PASSAGE_OPEN, PASSAGE_CLOSES /* the first refusal of a run */, PASSAGE_CLOSED };
+
+/* Starts as zeros. */
+struct throttle {
+	struct debt {
+		uint64_t key;
+		uint64_t paid; /* the time by which it has its whole burst again */
+		bool refused;
+	} debts[64];
+};
+
+enum passage throttle_ask(struct throttle *throttle, uint64_t key, uint64_t time);

@@ -1,0 +1,28 @@
+/* Where the daemon listens. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <sys/un.h>
+
+struct address {
+	union {
+		struct sockaddr any; /* of AF_UNSPEC, for nowhere */
+		struct sockaddr_un local;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	};
+	socklen_t length;
+};
+
+/* "unix:PATH", "none", or "HOST:PORT". HOST is a number, "localhost", or empty for all of the
+ * machine's addresses. No name is looked up, as what it stands for could change. */
+bool address_parse(const char *text, struct address *address);
+
+/* As address_parse() takes it. To be freed. */
+char *address_format(const struct address *address);
+
+bool address_is_tcp(const struct address *address);
+
+/* Whether another machine could reach it. */
+bool address_is_exposed(const struct address *address);
