@@ -1,0 +1,176 @@
+"""The daemon's HTTP interface, with its real readers, and what is shipped for them."""
+
+import base64
+import contextlib
+import json
+import re
+import shutil
+import urllib.request
+from pathlib import Path
+
+import yaml
+
+from daemons import Daemon, own_name, start_tenant, tell
+from harness import ALLOCBPF, MIB, ROOT, wait_until
+
+PACKAGING = ROOT / "packaging"
+TOKEN = "0123456789abcdef+/=="
+
+
+def forcing(name):
+    return f"max-overhead = 100000\n[rule]\ncomm = {name}\nheap = always\n"
+
+
+def pprof(lab, daemon, query, *flags):
+    return lab.run("go", "tool", "pprof", "-symbolize=none", *flags,
+                   f"http://{daemon.address}/debug/pprof/heap{query}",
+                   env={"PPROF_TMPDIR": str(lab.folder), "NO_PROXY": "127.0.0.1"})
+
+
+def test_pprof_and_a_browser_get_the_stacks(lab):
+    probed, plain = own_name(), own_name()
+    leaker, mapper = start_tenant(lab, probed), start_tenant(lab, plain)
+    daemon = Daemon(lab, [probed, plain], forcing(probed))
+    tell(leaker, "ml")
+    tell(mapper, "m")
+    daemon.wait_for(leaker, lambda entry: entry["heap_live_bytes"])
+    tell(leaker, "q")
+    held = daemon.processes()[leaker.pid]["heap_live_bytes"]
+    assert re.search(rf"(?m)^ *{held}B .* leak_a_block$",
+                     pprof(lab, daemon, f"?pid={leaker.pid}&gc=1", "-top", "-unit=B"))
+    assert re.search(rf" {3 * MIB}B .* map_a_region\n",
+                     pprof(lab, daemon, f"?pid={mapper.pid}", "-top", "-unit=B"))
+    assert probed in pprof(lab, daemon, "", "-tags")
+    tags = pprof(lab, daemon, "?view=pages", "-tags")
+    assert all(str(label) in tags for label in (probed, plain, leaker.pid, mapper.pid))
+
+    assert daemon.get("/report").lower().startswith("<!doctype html>")
+    assert "leak_a_block" in daemon.get(f"/report?pid={leaker.pid}")
+    assert "leak_a_block" not in daemon.get(f"/report?pid={mapper.pid}")
+    assert daemon.ask(f"/debug/pprof/heap?pid={mapper.pid}&view=heap")[0] == 404
+
+
+def test_metrics_are_valid_and_bounded_whatever_processes_are_called(lab):
+    names = [own_name() + '"\\\n\x1b'] + [own_name() for _ in range(3)]
+    tenants = [start_tenant(lab, name) for name in names + names[:1]]
+    daemon = Daemon(lab, names, "max-series = 2\nmax-probed = 0")
+    tell(tenants[0], "l")
+    daemon.wait_for(tenants[0], lambda entry: entry["growing"])
+    check = lab.start("promtool", "check", "metrics")
+    check.send(daemon.get("/metrics"))
+    check.popen.stdin.close()
+    assert check.wait() == 0, check.out + check.err
+    counts = {name: value for name, value in daemon.metrics().items() if name.startswith("processes{")}
+    assert list(counts.values()) == [2, 1, 2]
+    assert names[0][:11] + r'\"\\\\x0a\\x1b"' in list(counts)[0] and '"[other]"' in list(counts)[2]
+    assert "\x1b" not in daemon.process.err
+
+
+def test_prometheus_scrapes_it_with_the_shipped_files(lab):
+    name = own_name()
+    start_tenant(lab, name, "l")
+    daemon = Daemon(lab, [name], "max-probed = 0")
+    lab.run("promtool", "check", "config", PACKAGING / "prometheus.yml")
+    lab.run("promtool", "test", "rules", ROOT / "tests/daemon/alerts.yml")
+    alerts = Path(shutil.copy(PACKAGING / "alerts.yml", lab.folder))
+    served = {series.partition("{")[0] for series in daemon.metrics()}
+    assert set(re.findall(r"allocbpf_(\w+)", alerts.read_text())) <= served
+
+    config = yaml.safe_load((PACKAGING / "prometheus.yml").read_text())
+    config["global"] = {"evaluation_interval": "200ms"}
+    config["scrape_configs"][0].update(
+        scrape_interval="1s", scrape_timeout="1s", static_configs=[{"targets": [daemon.address]}])
+    (lab.folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    server = lab.start("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=series",
+                       "--web.listen-address=127.0.0.1:0")
+    wait_until(lambda: "Server is ready" in server.err and "Listening on" in server.err, "Prometheus")
+    address = re.search(r'"Listening on" address=(\S+)', server.err)[1]
+
+    def is_pending():
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                f"http://{address}/api/v1/alerts") as answer:
+            return any(alert["labels"]["alertname"] == "ProcessKeepsGrowing"
+                       and alert["labels"]["process"] == name for alert in json.load(answer)["data"]["alerts"])
+
+    wait_until(is_pending, "alert", pause=0.1)
+
+
+def test_tcp_checks_the_host_and_the_token_and_changes_nothing(lab):
+    (lab.folder / "token").write_bytes(b"\xef\xbb\xbf" + TOKEN.encode() + b"\r\n")
+    daemon = Daemon(lab, [own_name()], "allow-host = node7.test")
+    for host, status in {"localhost:1": 200, daemon.address: 200, "[::1]:9": 200, "NODE7.test": 200,
+                         "other.test": 403, "127.0.0.1.other.test": 403, "": 403}.items():
+        assert daemon.ask("/metrics", Host=host)[0] == status, host
+    for path, status in {"/": 200, "/metrics/": 404, "/report?pid=1": 404, "/report?pid=x": 400,
+                         "/report?view=all": 400, "/report?pid": 400, "/debug/pprof/heap": 200}.items():
+        assert daemon.ask(path)[0] == status, path
+    assert daemon.ask("/metrics", "POST")[0] == daemon.ask("/metrics", "DELETE")[0] == 405
+    assert daemon.ask("/metrics", "HEAD") == (200, b"")
+
+    assert daemon.reload("token-file = token")
+    basic = "Basic " + base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
+    for credentials, status in {"": 401, "Bearer ": 401, f"Bearer {TOKEN[:-1]}": 401, f"Bearer {TOKEN}x": 401,
+                                "Basic !": 401, f"Bearer {TOKEN}": 200, basic: 200}.items():
+        assert daemon.ask("/processes", Authorization=credentials)[0] == status, credentials
+
+
+def test_off_loopback_a_token_is_needed(lab):
+    """In a network of its own, so that nothing could reach it even so."""
+    daemon = lab.start("unshare", "--net", ALLOCBPF, "daemon", "--config", "/dev/null", "--comm", own_name(),
+                       "--state-dir", "state", "--listen", "0.0.0.0:9464")
+    assert daemon.wait() == 2 and "needs a token" in daemon.err and "token-file" in daemon.err
+
+
+def rest_of(connection):
+    with connection, contextlib.suppress(ConnectionError):
+        return connection.makefile("rb").read()
+    return b""
+
+
+def test_slow_many_and_oversized_clients_are_cut_off_and_cost_no_events(lab):
+    name = own_name()
+    leaker = start_tenant(lab, name)
+    daemon = Daemon(lab, [name], forcing(name), listen="unix:run/http.sock")
+    assert (lab.folder / "run/http.sock").stat().st_mode & 0o777 == 0o600
+    tell(leaker, "l")
+    descriptors = daemon.metrics()["own_descriptors"]
+    for request in (b"GET /" + b"x" * MIB, b"GET / HTTP/1.1\r\n" + b"X: y\r\n" * 100000,
+                    b"POST / HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n" + b"x" * MIB):
+        connection = daemon.connect()
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(request)
+        assert not rest_of(connection).startswith(b"HTTP/1.1 200")
+
+    def connect_and_stall():
+        with contextlib.suppress(BlockingIOError):  # its backlog is full
+            stalled.append(daemon.connect())
+        return len(stalled) == 200
+
+    stalled = []
+    wait_until(connect_and_stall, "room for clients", pause=0)
+    assert daemon.metrics()["own_descriptors"] <= descriptors + 40
+
+    def is_cut_off():
+        try:
+            return not dripping.send(b"x")
+        except ConnectionError:
+            return True
+
+    with daemon.connect() as dripping:
+        wait_until(is_cut_off, "end of a slow request", pause=0.2)
+    assert not any(rest_of(connection) for connection in stalled)
+    metrics = daemon.metrics()
+    assert metrics["http_dropped_clients_total"] >= 201 and metrics['lost_total{reason="events"}'] == 0
+    assert daemon.processes()[leaker.pid]["heap_live_bytes"]
+    daemon.process.interrupt()
+
+
+def test_the_daemonset_has_a_configuration_that_the_daemon_takes(lab):
+    config_map, daemon_set = yaml.safe_load_all((PACKAGING / "daemonset.yml").read_text())
+    [container] = daemon_set["spec"]["template"]["spec"]["containers"]
+    (lab.folder / "token").write_text(TOKEN)
+    (lab.folder / "daemon.ini").write_text(config_map["data"]["daemon.ini"].replace("/etc/allocbpf/secret/", ""))
+    daemon = lab.start("unshare", "--net", ALLOCBPF, "daemon", "--config", "daemon.ini", "--comm", own_name(),
+                       "--state-dir", "state")
+    daemon.expect("allocbpf: watching", stream="err")
+    assert f"HTTP: 0.0.0.0:{container['ports'][0]['containerPort']}\n" in daemon.err
