@@ -1,4 +1,5 @@
 # make builds build/allocbpf. It installs no packages: scripts/quickstart does.
+# packaging/rules.mk has install, uninstall, dist and deb.
 
 VERSION := 0.1.0
 BUILD := build
@@ -62,5 +63,6 @@ $(SKELETON): $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 clean:
 	rm -rf $(BUILD)
 
+include packaging/rules.mk
 -include tests/tests.mk $(wildcard tests/*/rules.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
