@@ -7,8 +7,10 @@
 #include "user/unwind/unwinder.h"
 
 #include <execinfo.h>
-#include <search.h>
 #include <sys/mman.h>
+
+/* search.h has a struct entry of its own. */
+void *lfind(const void *key, const void *array, size_t *count, size_t size, comparison_fn_t compare);
 
 #define RULE_BUCKETS 1024
 

@@ -129,6 +129,8 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 	release_at(image, TEMPORARY, time);
 	if (tick == 600)
 		allocate_at(image, STEP, MIB, STEP, time);
+	if (tick > 600)
+		allocate_at(image, (STEP << 24) + tick, 1, STEP, time); /* it all but levels off */
 	if (tick > 4000)
 		allocate_at(image, (LATE << 24) + tick, 10, LATE, time);
 	image->facts.rss_bytes += 100;

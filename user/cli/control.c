@@ -8,13 +8,14 @@
 #include <sys/signalfd.h>
 
 #define NEVER UINT64_MAX
-#define DISCOVERY_INTERVAL (10 * MILLISECOND)
+#define SHORTEST_PAUSE (10 * MILLISECOND)
 
 struct loop {
 	struct control *control;
 	uint64_t next_report, next_tick, end;
-	uint64_t next_look; /* for new processes that match */
-	bool following;	    /* some process of the command is left */
+	uint64_t next_look; /* for new processes that match; without a match, at sizes */
+	uint64_t start;
+	bool following; /* some process of the command is left */
 	bool warned_of_child;
 	bool stop_wanted; /* by job control */
 };
@@ -111,6 +112,20 @@ static bool attend_to(void *context, pid_t pid, enum hold hold)
 	return true;
 }
 
+/* Early on, the timeline's points are far closer together than ticks are. */
+static void look(struct loop *loop)
+{
+	uint64_t pause = SHORTEST_PAUSE;
+
+	if (match_is_given(&loop->control->options->match)) {
+		tracer_discover(loop->control->tracer, false);
+	} else {
+		tracer_measure(loop->control->tracer);
+		pause = MAX(pause, (now() - loop->start) / TIMELINE_POINTS);
+	}
+	loop->next_look = now() + pause;
+}
+
 /* False once the time is up. */
 static bool keep_time(struct loop *loop)
 {
@@ -126,10 +141,8 @@ static bool keep_time(struct loop *loop)
 		if (!loop->control->began && tracer_target_count(loop->control->tracer))
 			begin(loop);
 	}
-	if (time >= loop->next_look) {
-		tracer_discover(loop->control->tracer, false);
-		loop->next_look = now() + DISCOVERY_INTERVAL;
-	}
+	if (time >= loop->next_look)
+		look(loop);
 	if (time >= loop->next_report) {
 		reporter_request(loop->control->reporter, REPORT_PERIODIC);
 		loop->next_report += ((time - loop->next_report) / interval + 1) * interval;
@@ -174,7 +187,7 @@ static void follow(struct loop *loop)
 		[OUTPUT] = { control->options->file_count ? -1 : STDOUT_FILENO, 0, 0 },
 	};
 
-	while ((loop->following || loop->next_look != NEVER ||
+	while ((loop->following || match_is_given(&control->options->match) ||
 		tracer_target_count(control->tracer)) &&
 	       keep_time(loop)) {
 		uint64_t due = MIN(MIN(loop->next_report, loop->next_tick),
@@ -192,12 +205,14 @@ static void follow(struct loop *loop)
 static void *run(void *context)
 {
 	struct control *control = context;
-	struct loop loop = { control,
-			     NEVER,
-			     now() + SECOND,
-			     NEVER,
-			     match_is_given(&control->options->match) ? 0 : NEVER,
-			     .following = control->command };
+	struct loop loop = {
+		.control = control,
+		.next_report = NEVER,
+		.next_tick = now() + SECOND,
+		.end = NEVER,
+		.start = now(),
+		.following = control->command,
+	};
 
 	tracer_discover(control->tracer, true);
 

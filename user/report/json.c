@@ -151,7 +151,8 @@ static void set_trend(json_t *object, const struct timeline *timeline, const str
 	json_t *history = row->history ? json_array() : json_null();
 
 	for (size_t i = 0; row->history && i < timeline->count; i++)
-		json_array_append_new(history, number(fmin(row->history->live_bytes[i], 0x1p62)));
+		json_array_append_new(history,
+				      number((uint64_t)fmin(row->history->live_bytes[i], 0x1p62)));
 	if (row->history)
 		json_array_append_new(history, number(row->held_bytes));
 	set(object, "verdict", json_string(verdict_key(row->trend.verdict)));

@@ -185,6 +185,14 @@ static void note_sizes(struct targets *targets, void *context)
 	}
 }
 
+void tracer_measure(struct tracer *tracer)
+{
+	for (size_t i = 0; i < tracer->attached_count; i++)
+		process_read_size(&tracer->attached[i]->target->process,
+				  &tracer->attached[i]->size);
+	drain_call(tracer->drain, note_sizes, tracer);
+}
+
 static void watch_heap(struct tracer *tracer, struct attached *attached)
 {
 	const struct process *process = &attached->target->process;
@@ -203,14 +211,10 @@ void tracer_tick(struct tracer *tracer)
 {
 	const struct watcher *watcher = &tracer->options.watcher;
 
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		struct attached *attached = tracer->attached[i];
-
-		if (attached->heap.wanted)
-			watch_heap(tracer, attached);
-		process_read_size(&attached->target->process, &attached->size);
-	}
-	drain_call(tracer->drain, note_sizes, tracer);
+	for (size_t i = 0; i < tracer->attached_count; i++)
+		if (tracer->attached[i]->heap.wanted)
+			watch_heap(tracer, tracer->attached[i]);
+	tracer_measure(tracer);
 	for (size_t i = 0; watcher->see && i < tracer->attached_count; i++) {
 		struct sighting sighting = sighting_of(tracer->attached[i]);
 

@@ -94,6 +94,9 @@ int tracer_fd(const struct tracer *tracer);
 /* Probes allocators that have been loaded, and lets go of processes that have ended. */
 void tracer_tend(struct tracer *tracer);
 
+/* Notes each target's size, as a tick does. */
+void tracer_measure(struct tracer *tracer);
+
 /* To be called every second or few: notes each target's size, and watches what its probes cost. */
 void tracer_tick(struct tracer *tracer);
 
