@@ -31,8 +31,7 @@ def trace_all(lab, target, *flags, **more):
     return as_exact(lab.trace(target, *EVERY_BLOCK, *flags, **more))
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("backend", ["usual", "perf"])
+@pytest.mark.parametrize("backend", [pytest.param("usual", marks=pytest.mark.core), "perf"])
 def test_every_entry_and_every_failure(lab, backend):
     process = trace_all(lab, lab.target("heap", "family"), env={"ALLOCBPF_UPROBES": backend})
     assert_family(process)

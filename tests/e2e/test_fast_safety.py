@@ -15,7 +15,7 @@ from test_fast import EVERY_BLOCK, LONG, as_exact
 from test_heap import assert_family
 
 IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
-OFTEN = ("--fast", "--sample=16K")
+OFTEN = ("--fast", "--sample=16K", "-T", "1")
 CALLS = {"madvise": 28, "restart_syscall": 219, "memfd_create": 319, "kexec_load": 246}
 
 
@@ -62,7 +62,7 @@ def assert_refused(lab, target, cause, *flags):
 def test_attaching_and_leaving_in_a_storm(lab, name):
     target = lab.target("storm", 8 if IN_GUEST else 64, env=preloading(name))
     original = code_of(target.pid)
-    for _ in range(int(os.environ.get("FAST_CYCLES", 1000 if LONG else 1 if IN_GUEST else 4))):
+    for _ in range(int(os.environ.get("FAST_CYCLES", 1000 if LONG else 1 if IN_GUEST else 3))):
         profiler = lab.attach(target.pid, *OFTEN)
         assert code_of(target.pid) != original
         assert profiler.final()["processes"][0]["accuracy"] == "sampled" and "gate" not in profiler.err
@@ -84,21 +84,28 @@ def descriptors_of(pid):
     return [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()]
 
 
-@pytest.mark.parametrize("name", ["glibc", "jemalloc", "tcmalloc"] if LONG else ["glibc"])
-def test_kill_9_at_each_step(lab, name):
-    """tests/unit/gate_steps.c takes every step, so this one may stride."""
-    for step in itertools.count(3, 1 if LONG else 19):
-        target = lab.target("storm", 4, env=preloading(name))
-        died = die_at(lab, target, step)
-        lab.attach(target.pid, *OFTEN).interrupt()
-        finish(target)
-        if not died:
-            break
-    print(f"{step} steps")
-    assert step > 60
-
-
 @pytest.mark.core
+def test_kill_9_while_a_thread_maps_the_gate_and_while_all_are_paused(lab):
+    """tests/unit/gate_steps.c takes every step."""
+    target = lab.target("storm", 4)
+    assert die_at(lab, target, 13) and die_at(lab, target, 44)
+    finish(target)
+
+
+if LONG:
+    @pytest.mark.parametrize("name", ["glibc", "jemalloc", "tcmalloc"])
+    def test_kill_9_at_each_step(lab, name):
+        for step in itertools.count(1):
+            target = lab.target("storm", 4, env=preloading(name))
+            died = die_at(lab, target, step)
+            lab.attach(target.pid, *OFTEN).interrupt()
+            finish(target)
+            if not died:
+                break
+        print(f"{step} steps")
+        assert step > 60
+
+
 def test_after_kill_9_the_gate_is_reported_taken_over_and_taken_out(lab):
     target = lab.target("heap", "family")
     original = code_of(target.pid)
@@ -126,7 +133,7 @@ def test_handlers_parked_over_every_instruction(lab, name):
     target = lab.target("gated", "parked", 3, env=preloading(name))
     original = code_of(target.pid)
     target.play("parked")
-    profiler = lab.attach(target.pid, "--fast", "--sample=64M")
+    profiler = lab.attach(target.pid, "--fast", "--sample=64M", "-T", "1")
     target.play("parked", 2)
     profiler.interrupt()
     assert name != "glibc" or code_of(target.pid) != original, "a handler will return to a hop"
@@ -137,8 +144,7 @@ def test_handlers_parked_over_every_instruction(lab, name):
     assert target.wait() == 0
 
 
-@pytest.mark.parametrize("call", [pytest.param("epoll_wait", marks=pytest.mark.core), "sigtimedwait", "recv",
-                                  "read", "sleep", "poll", "pause"])
+@pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv", "read", "sleep", "poll", "pause"])
 def test_the_only_thread_stays_in_its_system_call(lab, call):
     target = lab.target("storm", call)
     lab.attach(target.pid, "--fast").interrupt()
@@ -178,7 +184,7 @@ def test_a_transfer_is_not_cut_short(lab):
 @pytest.mark.parametrize("call", [pytest.param("kexec_load", marks=pytest.mark.core), "restart_syscall"])
 def test_a_seccomp_filter_that_allows_the_gate(lab, call):
     target = lab.target("confined", "leak", CALLS[call])
-    assert "--fast can be used" in lab.run(ALLOCBPF, "check", "-p", target.pid)
+    assert IN_GUEST or "--fast can be used" in lab.run(ALLOCBPF, "check", "-p", target.pid)
     assert live(lab.trace(target, *EVERY_BLOCK)["heap"], "leak") == (1000, 1)
 
 

@@ -48,6 +48,7 @@ static void *leak_share(void *blocks)
 
 static void leak_in_threads(long threads)
 {
+	require(threads > 0);
 	pthread_barrier_init(&all_started, NULL, threads);
 	run_threads(threads, leak_share, (void *)(LEAKED_BLOCKS / threads));
 }

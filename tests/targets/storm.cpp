@@ -18,6 +18,7 @@
 #include <vector>
 
 static std::atomic<bool> stopping;
+static const bool in_guest = getenv("ALLOCBPF_GUEST"); /* where all is many times slower */
 static const time_t forever = 100000;
 static const size_t long_transfer = 4 << 20;
 static int never_written[2], never_read[2], timed_sockets[2], half_sent[2];
@@ -94,7 +95,7 @@ static void work(unsigned seed)
 			fork_and_wait();
 		/* Others need the machine too. */
 		if (turn % 1009 == 0)
-			usleep(20000);
+			usleep(in_guest ? 500000 : 20000);
 	}
 	for (auto &one : held)
 		free(one.block);
@@ -154,7 +155,7 @@ static void block_in(const char *name, long (*call)())
 /* The argument may instead name a call for the only thread to block in. */
 int main(int argc, char **argv)
 {
-	const timeval period = { 0, getenv("ALLOCBPF_GUEST") ? 20000 : 500 }; /* a guest is slow */
+	const timeval period = { 0, in_guest ? 20000 : 500 };
 	const itimerval often = { period, period };
 	std::vector<std::thread> workers;
 	sigset_t alarm;

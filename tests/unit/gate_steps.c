@@ -104,7 +104,7 @@ static struct target start(const char *scene, const char *argument)
 {
 	SCOPED char *self = realpath("/proc/self/exe", NULL);
 	SCOPED char *program = xasprintf("%s/../targets/gated", dirname(self));
-	int in[2], out[2];
+	int in[2] = { 0 }, out[2] = { 0 };
 
 	assert_false(pipe2(in, O_CLOEXEC) || pipe2(out, O_CLOEXEC));
 

@@ -16,7 +16,7 @@ struct machine {
 
 static bool read_field(const struct system_call *call, uint32_t offset, uint32_t *value)
 {
-	struct seccomp_data data = { .nr = call->number, .arch = AUDIT_ARCH_X86_64 };
+	struct seccomp_data data = { .nr = (int)call->number, .arch = AUDIT_ARCH_X86_64 };
 	size_t argument = (offset - offsetof(struct seccomp_data, args)) / sizeof(*data.args);
 
 	if (offset % sizeof(*value) || offset >= sizeof(data) ||

@@ -9,7 +9,7 @@
 
 struct system_call {
 	const char *name;
-	int number;
+	long number;
 	uint64_t arguments[6];
 	uint8_t unknown; /* a bit for each argument that cannot be told in advance */
 };

@@ -4,6 +4,8 @@
 #include "user/gate/thread.h"
 #include "user/process/maps.h"
 
+#include <sys/syscall.h>
+
 #define MAX_STACK_BYTES (8 * MIB) /* in all, so that the pause stays short */
 #define WORDS_AT_ONCE 2048
 
@@ -51,20 +53,31 @@ static int against_span(const void *address, const void *element)
 	return span_holds(*span, wanted) ? 0 : COMPARE(wanted, span->start);
 }
 
-static bool stack_may_hold_hop(const struct stragglers *stragglers, struct search *search,
-			       uint64_t sp)
+/* 0 if it cannot be told. The kernel may have merged a stack with the mapping above, but glibc
+ * keeps a thread's list of robust locks at the top of its stack. */
+static uint64_t stack_end(const struct stragglers *stragglers, pid_t thread, uint64_t sp)
 {
-	const struct span *stack = stragglers->writable ? bsearch(&sp, stragglers->writable,
-								  stragglers->writable_count,
-								  sizeof(*stack), against_span)
-							: NULL;
+	const struct span *mapping = NULL;
+	uint64_t list = 0, length;
+
+	if (stragglers->writable)
+		mapping = bsearch(&sp, stragglers->writable, stragglers->writable_count,
+				  sizeof(*mapping), against_span);
+	if (!mapping)
+		return 0;
+	syscall(SYS_get_robust_list, thread, &list, &length);
+	return span_holds((struct span){ sp, mapping->end }, list) ? list : mapping->end;
+}
+
+static bool may_hold_hop(struct search *search, uint64_t start, uint64_t end)
+{
 	uint64_t words[WORDS_AT_ONCE];
 
-	if (!stack || stack->end - sp > search->bytes_left)
+	if (!end || end - start > search->bytes_left)
 		return true;
-	search->bytes_left -= stack->end - sp;
-	for (uint64_t at = sp & -sizeof(*words); at < stack->end; at += sizeof(words)) {
-		size_t size = MIN(sizeof(words), stack->end - at);
+	search->bytes_left -= end - start;
+	for (uint64_t at = start & -sizeof(*words); at < end; at += sizeof(words)) {
+		size_t size = MIN(sizeof(words), end - at);
 
 		if (!memory_read(search->memory, at, words, size))
 			return true;
@@ -90,7 +103,8 @@ bool stragglers_may_use(const struct stragglers *stragglers, const struct proces
 
 		found = thread.activity != ACTIVITY_GONE &&
 			(is_hop(&search, thread.pc) ||
-			 stack_may_hold_hop(stragglers, &search, thread.sp));
+			 may_hold_hop(&search, thread.sp,
+				      stack_end(stragglers, threads.all[i], thread.sp)));
 	}
 	free(threads.all);
 	return found;

@@ -107,7 +107,7 @@ static uint64_t block_of(const struct call *call, uint64_t result, uint64_t size
 	uint64_t pointer = argument(call, call->entry->pointer, 0);
 
 	if (call->entry->role == ENTRY_ALLOCATE_INTO)
-		return (int)result ? 0 : *(const uint64_t *)pointer;
+		return (int)result || !pointer ? 0 : *(const uint64_t *)pointer;
 	if (call->entry->role == ENTRY_RESIZE)
 		return result >= size ? pointer : 0;
 	return result;

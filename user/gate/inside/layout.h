@@ -38,8 +38,10 @@ struct bucket {
 struct gate_state {
 	uint64_t session; /* random; 0 while nobody samples */
 	uint64_t mean;
-	uint64_t levels; /* a bit for each that has been used */
-	_Alignas(CACHE_LINE_BYTES) uint64_t draws;
+	uint64_t levels;	  /* a bit for each that has been used */
+	uint64_t rest_of_line[5]; /* the above is mostly read, and the below written */
+	uint64_t draws;
+	uint64_t rest_of_second_line[7];
 	struct slot slots[SLOT_COUNT];
 	uint8_t filter[FILTER_BYTES];
 	struct bucket buckets[BUCKETS_BELOW(LEVEL_COUNT)];
