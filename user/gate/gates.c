@@ -138,17 +138,17 @@ static struct error *prepare(struct installing *installing, struct gates *gates,
 {
 	uint64_t code = allocator->bias + allocator->module->segments->address;
 
-	*installing = (struct installing){
-		.gates = gates,
-		.mounting = { &gates->process,
-			      gates->memory,
-			      modules,
-			      count,
-			      allocator,
-			      &installing->detours,
-			      { .state = survey_state(&gates->survey),
-				.bias = allocator->bias,
-				.inode = room_code_inode(&gates->process, code) } },
+	*installing = (struct installing){ .gates = gates };
+	installing->mounting = (struct mounting){
+		.process = &gates->process,
+		.memory = gates->memory,
+		.modules = modules,
+		.module_count = count,
+		.allocator = allocator,
+		.detours = &installing->detours,
+		.placement.state = survey_state(&gates->survey),
+		.placement.bias = allocator->bias,
+		.placement.inode = room_code_inode(&gates->process, code),
 	};
 	if (!installing->mounting.placement.inode)
 		return process_slipped_away(&gates->process);

@@ -14,6 +14,7 @@
 #define FIRST_LOOKS 16
 #define LOOKING_PERIOD_MICROSECONDS 100
 #define SETTLING_TIME (20 * MILLISECOND)
+#define STOPPING_TIME (100 * MILLISECOND)
 #define REAPING_PERIOD (20 * MILLISECOND)
 
 struct pause {
@@ -164,7 +165,7 @@ struct error *pause_one(struct pause *pause, pid_t *thread)
 		if (error)
 			return error;
 
-		enum stop stop = thread_await_stop(*thread);
+		enum stop stop = thread_await_stop(*thread, now() + THREAD_PATIENCE);
 
 		if (pause->is_followed &&
 		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(*thread))))
@@ -194,6 +195,7 @@ static struct error *hold_more(struct pause *pause, uint64_t deadline)
 	return error;
 }
 
+/* A thread that is slow to stop is in the kernel or waits for a CPU, so it runs no code either. */
 struct error *pause_all(struct pause *pause)
 {
 	struct error *error = NULL;
@@ -201,29 +203,43 @@ struct error *pause_all(struct pause *pause)
 
 	look_for_transfers(pause);
 
-	uint64_t deadline = now() + SETTLING_TIME;
+	uint64_t began = now();
 
 	do {
-		for (; stopped < pause->held.count; stopped++) {
-			pid_t thread = pause->held.all[stopped];
-
-			/* One that has not stopped by now is in the kernel, and stops on leaving.
-			 */
-			if (thread_await_stop(thread))
-				thread_hide_stop(thread);
-		}
-		error = error ?: hold_more(pause, deadline);
+		for (; stopped < pause->held.count; stopped++)
+			if (thread_await_stop(pause->held.all[stopped], began + STOPPING_TIME))
+				thread_hide_stop(pause->held.all[stopped]);
+		error = error ?: hold_more(pause, began + SETTLING_TIME);
 	} while (stopped < pause->held.count);
 	return error;
+}
+
+/* Keeps hold of those that have yet to stop. */
+static void let_go(struct threads *held)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < held->count; i++) {
+		pid_t thread = held->all[i];
+
+		if (thread_stop(thread)) {
+			thread_hide_stop(thread);
+			thread_detach(thread);
+		} else if (!thread_read_status(thread).is_gone) {
+			held->all[kept++] = thread;
+		}
+	}
+	held->count = kept;
 }
 
 static void *work_and_let_go(void *context)
 {
 	struct pause *pause = context;
 	struct error *error = pause->work(pause, pause->context);
+	uint64_t deadline = now() + THREAD_PATIENCE;
 
-	for (size_t i = 0; i < pause->held.count; i++)
-		thread_detach(pause->held.all[i]);
+	for (let_go(&pause->held); pause->held.count && now() < deadline; let_go(&pause->held))
+		usleep(LOOKING_PERIOD_MICROSECONDS);
 	return error;
 }
 

@@ -47,7 +47,7 @@ static void match_gap(void *context, const struct mapping *mapping)
 	uint64_t start = MAX(search->last_end, search->reach.start);
 	uint64_t end = MIN(mapping->start, search->reach.end);
 
-	if (start + search->size <= end && !search->after_heap) {
+	if (start + search->size <= end && !(search->after_heap && start == search->last_end)) {
 		if (end <= search->code)
 			search->below = end - search->size -
 					MIN(search->margin, end - start - search->size);

@@ -1,6 +1,5 @@
 #include "user/gate/thread.h"
 
-#include "user/base/clock.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
 #include "user/binary/x86_64.h"
@@ -14,8 +13,6 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-
-#define PATIENCE (20 * SECOND)
 
 /* What the kernel leaves in the result of a call that it has broken off. */
 enum {
@@ -169,19 +166,18 @@ enum stop thread_stop(pid_t thread)
 	return read_stop(thread, &signal);
 }
 
-enum stop thread_await_stop(pid_t thread)
+enum stop thread_await_stop(pid_t thread, uint64_t deadline)
 {
 	const unsigned quick_looks = 16;
-	uint64_t deadline = now() + PATIENCE;
 
-	for (unsigned looks = 0; now() < deadline; looks++) {
+	for (unsigned looks = 0;; looks++) {
 		enum stop stop = thread_stop(thread);
 
-		if (stop || (looks > quick_looks && thread_read_status(thread).is_gone))
+		if (stop || now() > deadline ||
+		    (looks > quick_looks && thread_read_status(thread).is_gone))
 			return stop;
 		usleep(MIN(looks, 1000));
 	}
-	return STOP_NONE;
 }
 
 /* Passes on the signal that it has stopped for, if any. */
@@ -199,7 +195,7 @@ bool thread_settle(pid_t thread)
 	while (stop && stop != STOP_PLAIN && stop != STOP_ENDING) {
 		if (ptrace(PTRACE_INTERRUPT, thread, 0, 0) || !resume(thread, PTRACE_CONT))
 			return false;
-		stop = thread_await_stop(thread);
+		stop = thread_await_stop(thread, now() + THREAD_PATIENCE);
 	}
 	return stop == STOP_PLAIN;
 }
@@ -207,8 +203,9 @@ bool thread_settle(pid_t thread)
 bool thread_run_call(pid_t thread)
 {
 	for (int ends_to_come = 2; ends_to_come;) {
-		enum stop stop =
-			resume(thread, PTRACE_SYSCALL) ? thread_await_stop(thread) : STOP_NONE;
+		enum stop stop = resume(thread, PTRACE_SYSCALL)
+					 ? thread_await_stop(thread, now() + THREAD_PATIENCE)
+					 : STOP_NONE;
 
 		if (!stop || stop == STOP_ENDING)
 			return false;

@@ -4,9 +4,13 @@
  * it was about to take is not lost if allocbpf dies. */
 #pragma once
 
+#include "user/base/clock.h"
 #include "user/process/process.h"
 
 #include <sys/user.h>
+
+/* For a thread to get to its next stop. */
+#define THREAD_PATIENCE (20 * SECOND)
 
 /* What a stop would do to what a thread is doing. The better come first. */
 enum activity {
@@ -49,8 +53,8 @@ struct thread_status thread_read_status(pid_t thread);
 /* These need the caller to be its tracer. */
 enum stop thread_stop(pid_t thread);
 
-/* STOP_NONE if it has ended, or takes seconds. */
-enum stop thread_await_stop(pid_t thread);
+/* STOP_NONE if it has ended, or has not stopped by DEADLINE. */
+enum stop thread_await_stop(pid_t thread, uint64_t deadline);
 
 /* Takes a stopped thread to a plain stop, before it can run any of its own code. */
 bool thread_settle(pid_t thread);
