@@ -80,8 +80,7 @@ static bool rises(const struct series *series)
 	double last = lowest(series, count - third, count);
 
 	return lowest(series, 0, third) < middle && middle < last &&
-	       highest(series, 0, third) < last && last < series->bytes[count - 1] &&
-	       series->bytes[count - 1] > series->bytes[0] * FLAT_WITHIN;
+	       highest(series, 0, third) < last && last * FLAT_WITHIN < series->bytes[count - 1];
 }
 
 static bool never_falls(const struct series *series)
