@@ -261,6 +261,16 @@ static void restart_heap(struct targets *targets, void *context)
 	__atomic_fetch_add(&target->shared->generation, 1, __ATOMIC_SEQ_CST);
 }
 
+static struct error *require_allocator(const struct attached *attached)
+{
+	for (size_t i = 0; i < attached->mapped_count; i++)
+		if (module_landmarks(attached->mapped[i].module)->allocator.name)
+			return NULL;
+	return error_new(
+		"If it is static and stripped, install its debug symbols. Go has no malloc.",
+		"no allocator was found in pid %d", attached->target->process.pid);
+}
+
 struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_choice heap)
 {
 	struct attached *attached = tracer_find(tracer, pid);
@@ -277,7 +287,7 @@ struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_c
 	attached->heap = heap;
 	attached->too_hot = false;
 	drain_call(tracer->drain, restart_heap, attached);
-	error = place_first_probes(tracer, attached);
+	error = place_first_probes(tracer, attached) ?: require_allocator(attached);
 	if (error)
 		probing_give_up(tracer, attached);
 	else
