@@ -6,6 +6,7 @@
 #include "user/base/units.h"
 #include "user/binary/lookup.h"
 #include "user/hotspot/methods.h"
+#include "user/options/pattern.h"
 #include "user/options/table.h"
 #include "user/report/shorten.h"
 
@@ -155,6 +156,46 @@ static void limits_read_each_side_once(void **state)
 	assert_int_equal(MAX(MIN(++reads, 9), 0), 2);
 }
 
+static void patterns_that_explode_are_known(void **state)
+{
+	const char *modest[] = {
+		"",
+		"^(http|grpc)-[a-z]+$",
+		"[0-9a-f]{64}",
+		"operator\\+\\+\\+\\+\\+\\+\\+\\+\\+",
+		"[]++++++++++[:alpha:]{999}]",
+		"(a+b){2,8}",
+		"(a*b)*",
+		"(a|b?c)+.*?",
+		"(a{1,3})*",
+		"^a$|^b$|^c$|^d$|^e$|^f$|^g$|^h$|^i$",
+		"a{",
+		"[",
+		"\\",
+		")",
+	};
+	const char *explosive[] = {
+		"a++++++++++++++++++++",
+		"a{30000}",
+		"$a**",
+		"(a*b?)*",
+		"(a|)+",
+		"(^)*",
+		"(a{0,3})*",
+		"(^|$)(^|$)(^|$)(^|$)(^|$)(^|$)(^|$)(^|$)(\\b|$)",
+		"a{1,99}{1,99}",
+		"((a{20})b){,20}",
+		"(a{99}[)]){99}",
+		"(a{99}\\)){99}",
+		"((((((((((((((((((((((((((((((((((a",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(modest); i++)
+		assert_true(pattern_is_modest(modest[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(explosive); i++)
+		assert_false(pattern_is_modest(explosive[i]));
+}
+
 static void the_last_of_an_option_counts(void **state)
 {
 	char *words[] = {
@@ -174,4 +215,4 @@ static void the_last_of_an_option_counts(void **state)
 RUN_TESTS(TEST(sizes_parse), TEST(times_parse), TEST(figures_read_well),
 	  TEST(foreign_text_is_made_safe), TEST(names_demangle), TEST(names_shorten),
 	  TEST(commands_split), TEST(limits_read_each_side_once), TEST(hotspots_packed_forms),
-	  TEST(the_last_of_an_option_counts))
+	  TEST(patterns_that_explode_are_known), TEST(the_last_of_an_option_counts))

@@ -2,6 +2,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/units.h"
+#include "user/options/pattern.h"
 #include "user/saved/saved.h"
 
 #include <limits.h>
@@ -304,6 +305,11 @@ struct error *add_debug_directory(struct options *options, const struct option *
 
 static struct error *compile(const struct option *option, const char *value, regex_t **regex)
 {
+	if (!pattern_is_modest(value))
+		return refuse(option, value, "a simple enough regular expression",
+			      "Use fewer groups, anchors and counts, and repeat nothing that can "
+			      "be empty.");
+
 	regex_t compiled;
 	int problem = regcomp(&compiled, value, REG_EXTENDED | REG_NOSUB);
 	char why[128];
