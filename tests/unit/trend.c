@@ -110,7 +110,7 @@ static void the_points_are_true_however_long_the_run(void **state)
 	profile_destroy(image->profile);
 }
 
-enum { LEAK = 1, CACHE, NOISE, STEP, LATE, TEMPORARY };
+enum { LEAK = 1, CACHE, NOISE, STEP, LATE, TEMPORARY, SPIKE };
 
 /* The cache has 1,500 blocks, and gets the address that it frees if it REUSES. */
 static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, bool reuses,
@@ -131,6 +131,10 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 		allocate_at(image, STEP, MIB, STEP, time);
 	if (tick > 600)
 		allocate_at(image, (STEP << 24) + tick, 1, STEP, time); /* it all but levels off */
+	if (tick == 3200)
+		allocate_at(image, SPIKE, 100 * MIB, SPIKE, time);
+	if (tick == 3500)
+		release_at(image, SPIKE, time);
 	if (tick > 4000)
 		allocate_at(image, (LATE << 24) + tick, 10, LATE, time);
 	image->facts.rss_bytes += 100;
@@ -157,6 +161,7 @@ static void a_leak_grows_and_a_full_cache_does_not(void **state)
 		assert_true(tick < 600 || trend_at(image, STEP, time).verdict != VERDICT_GROWING);
 	}
 	assert_true(fabs(trend_at(image, LEAK, 6000 * TICK).rate - 10000) < 10);
+	assert_true(fabs(trend_at(image, SPIKE, 6000 * TICK).rate) < 1);
 	assert_int_equal(trend_at(image, CACHE, 6000 * TICK).verdict, VERDICT_FLAT);
 	assert_int_equal(trend_at(image, STEP, 6000 * TICK).verdict, VERDICT_FLAT);
 	assert_int_equal(trend_at(image, LATE, 6000 * TICK).verdict, VERDICT_GROWING);

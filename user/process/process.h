@@ -1,6 +1,7 @@
 /* One running process, held by a descriptor, so that a reused pid is never mistaken for it. */
 #pragma once
 
+#include "user/base/clock.h"
 #include "user/base/error.h"
 #include "user/base/memory.h"
 
@@ -49,7 +50,8 @@ FILE *process_open_file(const struct process *process, const char *name);
 bool process_read_status(const struct process *process, struct process_status *status);
 /* Far cheaper than the status. */
 bool process_read_size(const struct process *process, struct process_size *size);
-/* To within a hundredth of a second. */
+/* It may be too great by this much. */
+#define PROCESS_AGE_ERROR (10 * MILLISECOND)
 uint64_t process_age(const struct process *process);
 bool process_has_ended(const struct process *process);
 uint64_t process_cpu_time(const struct process *process);

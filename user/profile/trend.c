@@ -105,6 +105,15 @@ static double slope(const struct series *series)
 	return spread > 0 ? together / spread : 0;
 }
 
+/* From the floor of the first third to that of the last, which no spike moves. */
+static double floor_slope(const struct series *series)
+{
+	size_t count = series->count, third = count / 3;
+
+	return (lowest(series, count - third, count) - lowest(series, 0, third)) /
+	       (series->seconds[count - third] - series->seconds[0]);
+}
+
 static double gained(const struct row *row)
 {
 	return (double)row->held_bytes - row->history->live_bytes[TIMELINE_MARK];
@@ -165,7 +174,9 @@ static struct trend trend_of(const struct evidence *evidence, const struct row *
 {
 	struct series half = last_share(evidence, row, 2), quarter = last_share(evidence, row, 4);
 	bool steady = rises(&half), lately = rises(&quarter) && never_falls(&quarter);
-	struct trend trend = { .rate = slope(lately && !steady ? &quarter : &half) };
+	struct trend trend = { .rate = steady	? slope(&half)
+				       : lately ? slope(&quarter)
+						: floor_slope(&half) };
 
 	if (trend.rate > 0 && gained(row) > 0)
 		trend.rate *= fmax(1 - inherited(row) / gained(row), 0);

@@ -17,6 +17,7 @@ struct line {
 	char *name, *where;
 	enum origin origin;
 	size_t frames;
+	const struct module_name *stripped; /* the library of a frame that has no name; or NULL */
 	size_t vendor_length; /* of a Java name, up to its second dot, as in "org.sqlite."; or 0 */
 };
 
@@ -79,6 +80,7 @@ static struct line native_line(const struct shown_frame *frame, bool full)
 	return (struct line){
 		.name = frame_label(frame, full),
 		.where = describe_place(frame, full),
+		.stripped = frame->source->function ? NULL : frame->module,
 		.origin = frame_origin(frame),
 		.frames = 1,
 	};
@@ -148,6 +150,22 @@ static void fold_runtime(struct lines *lines)
 			fold(lines, i, run,
 			     xasprintf("%s … %s", lines->all[i].name,
 				       lines->all[i + run - 1].name));
+	}
+}
+
+/* In the program itself, offsets may be all that tells two stacks apart, so those stay. */
+static void fold_nameless(struct lines *lines)
+{
+	for (size_t i = 0; i < lines->count; i++) {
+		const struct line *first = &lines->all[i];
+		size_t run = 0;
+
+		while (first->stripped && i + run < lines->count &&
+		       first[run].stripped == first->stripped &&
+		       first[run].origin == ORIGIN_LIBRARY)
+			run++;
+		if (run >= MIN_RUNTIME_RUN)
+			fold(lines, i, run, xasprintf("%s …", first->name));
 	}
 }
 
@@ -264,6 +282,7 @@ void text_write_stack(FILE *stream, const struct names *names, const struct trac
 		if (!cut)
 			drop_start_up(&lines);
 		fold_runtime(&lines);
+		fold_nameless(&lines);
 		fold_recursion(&lines);
 		fold_java_vendors(&lines, max_lines);
 		fold_to_fit(&lines, max_lines);

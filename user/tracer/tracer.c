@@ -145,7 +145,7 @@ static void add_target(struct targets *targets, void *context)
 
 	uint64_t age = process_age(addition->process);
 
-	if (age < now() - began)
+	if (age < now() - began + PROCESS_AGE_ERROR)
 		target->image->facts.untraced = age;
 }
 
