@@ -8,7 +8,7 @@ import types
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, FINAL_JSON, live, wait_until
+from harness import ALLOCBPF, BUILT, FINAL_JSON, children_of, live, wait_until
 from test_allocators import PRELOADED, prefixed_jemalloc
 from test_command import pid_of, state_of
 from test_fast import EVERY_BLOCK, LONG, as_exact
@@ -170,6 +170,16 @@ def test_operators_that_only_call_malloc_are_left_alone(lab):
     profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
     wait_until(lambda: "operator new" in profiler.out, "a block of new")
     profiler.interrupt()
+    finish(target)
+
+
+def test_a_child_that_ends_during_a_pause_wakes_nobody(lab):
+    target = lab.target("storm", "parent")
+    tasks = list(Path(f"/proc/{target.pid}/task").iterdir())
+    wait_until(lambda: not any("running" in (task / "syscall").read_text() for task in tasks), "rest")
+    env = {"LD_PRELOAD": BUILT / "dying.so", "END_AT_WRITES": " ".join(map(str, children_of(target.pid)))}
+    lab.attach(target.pid, "--fast", env=env).interrupt()
+    assert all(state_of(child)[0] == "Z" for child in children_of(target.pid)[:10])
     finish(target)
 
 

@@ -1,4 +1,5 @@
-/* Preloaded into allocbpf: kills it just before its DIE_AT'th step that acts on a target. */
+/* Preloaded into allocbpf: kills it just before its DIE_AT'th step that acts on a target. Or ends
+ * one of the processes in END_AT_WRITES before each of its writes. */
 #include <linux/ptrace.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -15,6 +16,16 @@ static void step(void)
 		raise(SIGKILL);
 }
 
+static void end_next(void)
+{
+	static char *rest;
+	pid_t next;
+
+	rest = rest ?: getenv("END_AT_WRITES");
+	if (rest && (next = (pid_t)strtol(rest, &rest, 10)) > 0 && !kill(next, SIGKILL))
+		usleep(2000);
+}
+
 long ptrace(int request, pid_t thread, void *address, void *data)
 {
 	if (request != PTRACE_GETSIGINFO && request != PTRACE_GETREGS)
@@ -25,5 +36,6 @@ long ptrace(int request, pid_t thread, void *address, void *data)
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
 	step();
+	end_next();
 	return syscall(SYS_pwrite64, fd, bytes, size, offset);
 }

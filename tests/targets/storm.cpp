@@ -152,7 +152,18 @@ static void block_in(const char *name, long (*call)())
 	require_that(false, name);
 }
 
-/* The argument may instead name a call for the only thread to block in. */
+static void rest_with_children()
+{
+	pollfd input = { STDIN_FILENO, POLLIN, 0 };
+
+	for (int i = 0; i < 30; i++)
+		if (!fork())
+			_exit(pause());
+	say("ready\n");
+	poll(&input, 1, -1);
+}
+
+/* The argument may instead be "parent", or name a call for the only thread to block in. */
 int main(int argc, char **argv)
 {
 	const timeval period = { 0, in_guest ? 20000 : 500 };
@@ -174,6 +185,8 @@ int main(int argc, char **argv)
 	setitimer(ITIMER_REAL, &often, nullptr);
 	for (const auto &blocker : blockers)
 		std::thread(block_in, blocker.name, blocker.call).detach();
+	if (!strcmp(argv[1], "parent"))
+		rest_with_children();
 	for (long i = strtol(argv[1], nullptr, 10); i > 0; i--)
 		workers.emplace_back(work, i);
 	say_and_wait("ready\n");

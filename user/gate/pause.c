@@ -3,25 +3,26 @@
 #include "user/base/clock.h"
 #include "user/base/threads.h"
 #include "user/gate/refusal.h"
-#include "user/gate/thread.h"
+#include "user/gate/watch.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define CHOOSING_TIME (2 * SECOND)
-#define FIRST_LOOKS 16
-#define LOOKING_PERIOD_MICROSECONDS 100
-#define SETTLING_TIME (20 * MILLISECOND)
+#define POLLING_MICROSECONDS 100
 #define STOPPING_TIME (100 * MILLISECOND)
 #define REAPING_PERIOD (20 * MILLISECOND)
 
 struct pause {
 	const struct process *process;
-	bool is_followed; /* the calling thread is its tracer already */
+	struct watch watch;
 	struct threads held;
-	struct threads delicate; /* at some look, so they may be between two parts of a transfer */
+	size_t stopped;		/* the first so many of those have been seen to stop */
+	struct threads parents; /* held although they have children, as they kept running */
+	bool is_unsettled;	/* some thread has been held or let go since the last round */
 	pause_work *work;
 	void *context;
 };
@@ -35,7 +36,7 @@ static struct error *traced_by_another(const struct process *process, pid_t trac
 /* A thread of ours that has just been joined may not yet have let go. */
 static pid_t lasting_tracer(const struct process *process)
 {
-	for (uint64_t deadline = now() + CHOOSING_TIME;; usleep(LOOKING_PERIOD_MICROSECONDS)) {
+	for (uint64_t deadline = now() + CHOOSING_TIME;; usleep(POLLING_MICROSECONDS)) {
 		pid_t thread = process_live_thread(process);
 		pid_t tracer = thread_read_status(thread).tracer;
 		bool is_ours = tracer && tracer != gettid() && !tgkill(getpid(), tracer, 0);
@@ -52,56 +53,10 @@ struct error *pause_obstacle(const struct process *process)
 	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
 }
 
-static bool is_among(const struct threads *threads, pid_t thread)
-{
-	for (size_t i = 0; i < threads->count; i++)
-		if (threads->all[i] == thread)
-			return true;
-	return false;
-}
-
-static enum activity look_at(struct pause *pause, pid_t thread)
-{
-	enum activity activity = thread_whereabouts(thread).activity;
-
-	if (activity == ACTIVITY_DELICATE && !is_among(&pause->delicate, thread))
-		*APPEND(pause->delicate.all, pause->delicate.count) = thread;
-	return activity;
-}
-
-/* The kernel does not say what a thread does while it runs, so it takes several looks. */
-static void look_for_transfers(struct pause *pause)
-{
-	struct threads running = threads_list(pause->process);
-
-	for (int looks = 0; looks < FIRST_LOOKS && running.count; looks++) {
-		size_t kept = 0;
-
-		for (size_t i = 0; i < running.count; i++)
-			if (look_at(pause, running.all[i]) == ACTIVITY_RUNNING &&
-			    !thread_stop(running.all[i]))
-				running.all[kept++] = running.all[i];
-		running.count = kept;
-		usleep(kept ? LOOKING_PERIOD_MICROSECONDS : 0);
-	}
-	free(running.all);
-}
-
-/* Gives a thread that has woken from a delicate call until DEADLINE to fall asleep again. */
-static enum activity settled_activity(struct pause *pause, pid_t thread, uint64_t deadline)
-{
-	enum activity activity;
-
-	while ((activity = look_at(pause, thread)) == ACTIVITY_RUNNING &&
-	       is_among(&pause->delicate, thread) && now() < deadline)
-		usleep(1);
-	return activity;
-}
-
 /* Does not wait for it to stop. A thread that has ended is no error. */
 static struct error *hold(struct pause *pause, pid_t thread)
 {
-	if (!pause->is_followed && ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD)) {
+	if (!pause->watch.is_followed && ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD)) {
 		int number = errno;
 		struct thread_status status = thread_read_status(thread);
 
@@ -117,6 +72,7 @@ static struct error *hold(struct pause *pause, pid_t thread)
 	if (!thread_stop(thread))
 		ptrace(PTRACE_INTERRUPT, thread, 0, 0);
 	*APPEND(pause->held.all, pause->held.count) = thread;
+	pause->is_unsettled = true;
 	return NULL;
 }
 
@@ -133,16 +89,16 @@ static pid_t choose_thread(struct pause *pause)
 {
 	struct threads threads = threads_list(pause->process);
 	enum activity best = ACTIVITY_DELICATE;
-	uint64_t deadline = now() + SETTLING_TIME;
+	uint64_t deadline = now() + STOPPING_TIME;
 	pid_t chosen = 0;
 
 	for (size_t i = 0; i < threads.count && best != ACTIVITY_RESTING; i++) {
 		pid_t thread = threads.all[i];
-		enum activity activity = pause->is_followed && thread_stop(thread)
+		enum activity activity = pause->watch.is_followed && thread_stop(thread)
 						 ? ACTIVITY_RESTING
-						 : settled_activity(pause, thread, deadline);
+						 : watch_activity(&pause->watch, thread, deadline);
 
-		if (activity < best && !is_among(&pause->held, thread)) {
+		if (activity < best && !threads_have(&pause->held, thread)) {
 			best = activity;
 			chosen = thread;
 		}
@@ -153,7 +109,7 @@ static pid_t choose_thread(struct pause *pause)
 
 struct error *pause_one(struct pause *pause, pid_t *thread)
 {
-	look_for_transfers(pause);
+	watch_begin(&pause->watch, pause->process);
 	for (uint64_t deadline = now() + CHOOSING_TIME; now() < deadline; usleep(1000)) {
 		if (!process_live_thread(pause->process))
 			return process_slipped_away(pause->process);
@@ -167,7 +123,7 @@ struct error *pause_one(struct pause *pause, pid_t *thread)
 
 		enum stop stop = thread_await_stop(*thread, now() + THREAD_PATIENCE);
 
-		if (pause->is_followed &&
+		if (pause->watch.is_followed &&
 		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(*thread))))
 			return process_slipped_away(pause->process);
 		if (!thread_settle(*thread))
@@ -181,16 +137,54 @@ struct error *pause_one(struct pause *pause, pid_t *thread)
 			 pause->process->pid);
 }
 
+/* Deals with the threads that have stopped since. One that has just forked goes on at once. */
+static void attend_to_stops(struct pause *pause, uint64_t deadline)
+{
+	struct threads *held = &pause->held;
+
+	for (size_t i = pause->stopped; i < held->count; i++) {
+		pid_t thread = held->all[i];
+
+		if (!thread_stop(thread))
+			continue;
+		thread_hide_stop(thread);
+		if (watch_fears_child(&pause->watch, thread) &&
+		    !threads_have(&pause->parents, thread) && now() < deadline) {
+			thread_detach(thread);
+			held->all[i--] = held->all[--held->count];
+			pause->is_unsettled = true;
+		} else {
+			held->all[i] = held->all[pause->stopped];
+			held->all[pause->stopped++] = thread;
+		}
+	}
+}
+
+static bool is_any_yet_to_stop(const struct pause *pause)
+{
+	for (size_t i = pause->stopped; i < pause->held.count; i++)
+		if (!thread_read_status(pause->held.all[i]).is_gone)
+			return true;
+	return false;
+}
+
 /* Holds the threads that it may and has not yet. */
 static struct error *hold_more(struct pause *pause, uint64_t deadline)
 {
 	struct threads threads = threads_list(pause->process);
 	struct error *error = NULL;
 
-	for (size_t i = 0; i < threads.count && !error; i++)
-		if (!is_among(&pause->held, threads.all[i]) &&
-		    settled_activity(pause, threads.all[i], deadline) <= ACTIVITY_RUNNING)
-			error = hold(pause, threads.all[i]);
+	for (size_t i = 0; i < threads.count && !error; i++) {
+		pid_t thread = threads.all[i];
+
+		if (threads_have(&pause->held, thread) ||
+		    watch_activity(&pause->watch, thread, deadline) > ACTIVITY_RUNNING)
+			continue;
+		if (watch_fears_child(&pause->watch, thread))
+			*APPEND(pause->parents.all, pause->parents.count) = thread;
+		error = hold(pause, thread);
+		attend_to_stops(pause, deadline);
+	}
 	free(threads.all);
 	return error;
 }
@@ -198,19 +192,20 @@ static struct error *hold_more(struct pause *pause, uint64_t deadline)
 /* A thread that is slow to stop is in the kernel or waits for a CPU, so it runs no code either. */
 struct error *pause_all(struct pause *pause)
 {
-	struct error *error = NULL;
-	size_t stopped = 0;
+	struct error *error;
 
-	look_for_transfers(pause);
+	watch_begin(&pause->watch, pause->process);
 
-	uint64_t began = now();
+	uint64_t deadline = now() + STOPPING_TIME;
 
 	do {
-		for (; stopped < pause->held.count; stopped++)
-			if (thread_await_stop(pause->held.all[stopped], began + STOPPING_TIME))
-				thread_hide_stop(pause->held.all[stopped]);
-		error = error ?: hold_more(pause, began + SETTLING_TIME);
-	} while (stopped < pause->held.count);
+		pause->is_unsettled = false;
+		error = hold_more(pause, deadline);
+		while (is_any_yet_to_stop(pause) && now() < deadline) {
+			usleep(POLLING_MICROSECONDS);
+			attend_to_stops(pause, deadline);
+		}
+	} while (pause->is_unsettled && !error);
 	return error;
 }
 
@@ -235,11 +230,14 @@ static void let_go(struct threads *held)
 static void *work_and_let_go(void *context)
 {
 	struct pause *pause = context;
+
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN); /* the target is waiting */
+
 	struct error *error = pause->work(pause, pause->context);
 	uint64_t deadline = now() + THREAD_PATIENCE;
 
 	for (let_go(&pause->held); pause->held.count && now() < deadline; let_go(&pause->held))
-		usleep(LOOKING_PERIOD_MICROSECONDS);
+		usleep(POLLING_MICROSECONDS);
 	return error;
 }
 
@@ -274,13 +272,15 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 {
 	struct pause pause = {
 		.process = process,
-		.is_followed = lasting_tracer(process) == gettid(),
+		.watch.is_followed = lasting_tracer(process) == gettid(),
 		.work = work,
 		.context = context,
 	};
-	struct error *error = pause.is_followed ? work(&pause, context) : work_in_thread(&pause);
+	struct error *error =
+		pause.watch.is_followed ? work(&pause, context) : work_in_thread(&pause);
 
 	free(pause.held.all);
-	free(pause.delicate.all);
+	free(pause.parents.all);
+	watch_end(&pause.watch);
 	return error;
 }

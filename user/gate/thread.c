@@ -138,6 +138,13 @@ struct thread_status thread_read_status(pid_t thread)
 	return status;
 }
 
+bool thread_has_children(pid_t thread)
+{
+	SCOPED_FILE FILE *file = open_file(thread, "children");
+
+	return file && getc(file) != EOF;
+}
+
 static enum stop read_stop(pid_t thread, int *signal)
 {
 	siginfo_t info;

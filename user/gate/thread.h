@@ -49,6 +49,7 @@ enum stop {
 struct threads threads_list(const struct process *process);
 struct whereabouts thread_whereabouts(pid_t thread);
 struct thread_status thread_read_status(pid_t thread);
+bool thread_has_children(pid_t thread);
 
 /* These need the caller to be its tracer. */
 enum stop thread_stop(pid_t thread);
@@ -72,3 +73,11 @@ void thread_detach(pid_t thread);
 
 /* Does to REGISTERS what the kernel does to go on with a system call. */
 void registers_restart_call(struct user_regs_struct *registers);
+
+static inline bool threads_have(const struct threads *threads, pid_t thread)
+{
+	for (size_t i = 0; i < threads->count; i++)
+		if (threads->all[i] == thread)
+			return true;
+	return false;
+}
