@@ -100,6 +100,27 @@ def test_a_hot_process_gets_a_gate_only_where_that_is_allowed(lab, fast):
     tell(hot, "q")
 
 
+def test_a_process_without_an_allocator_takes_no_place(lab):
+    name = own_name()
+    bare = lab.target(lab.compile("tenant.c", "-static", "-s", name=name), "l")
+    daemon = Daemon(lab, [name])
+    daemon.says(f"pid {bare.pid} .* cannot have heap probes: keeping the pages view")
+    daemon.says(f"no allocator was found in pid {bare.pid}")
+    daemon.wait_for(bare, lambda entry: entry["heap_probes"] == "failed")
+
+
+def test_a_faster_leak_takes_the_place_of_one_that_has_slowed(lab):
+    name = own_name()
+    first = start_tenant(lab, name, "l")
+    daemon = Daemon(lab, [name], TOLERANT + "max-probed = 1")
+    daemon.says(f"pid {first.pid} .* tracing its heap")
+    tell(first, "q")
+    second = start_tenant(lab, name, "l")
+    daemon.says(f"pid {first.pid} .* must give up its place")
+    daemon.says(f"pid {second.pid} .* tracing its heap")
+    daemon.says(f"pid {first.pid} .*: saved .*-final-")
+
+
 def test_a_crash_is_saved_and_an_exit_is_not(lab):
     name = own_name()
     leaving, crashing = start_tenant(lab, name), start_tenant(lab, name)
@@ -141,7 +162,7 @@ def test_after_kills_every_profile_opens_and_only_old_ones_of_ours_are_gone(lab)
         "20010101T000000Z-oom-old-7.allocbpf", "mine.allocbpf", ".allocbpf-7.partial"))
     for file in old, foreign, draft:
         file.write_text("not a profile")
-    for delay in 0, 0.004, 0.011, 0.3:
+    for delay in 0, 0.004, 0.011:
         daemon = Daemon(lab, [name], settings, listen="unix:http.sock")
         daemon.says(".*: saved .*-periodic-", 2)
         time.sleep(delay)

@@ -89,8 +89,8 @@ def test_prometheus_scrapes_it_with_the_shipped_files(lab):
     def is_pending():
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
                 f"http://{address}/api/v1/alerts") as answer:
-            return any(alert["labels"]["alertname"] == "ProcessKeepsGrowing"
-                       and alert["labels"]["process"] == name for alert in json.load(answer)["data"]["alerts"])
+            labels = [alert["labels"] for alert in json.load(answer)["data"]["alerts"]]
+        return ("ProcessKeepsGrowing", name) in [(each["alertname"], each.get("process")) for each in labels]
 
     wait_until(is_pending, "alert", pause=0.1)
 
@@ -169,7 +169,8 @@ def test_the_daemonset_has_a_configuration_that_the_daemon_takes(lab):
     config_map, daemon_set = yaml.safe_load_all((PACKAGING / "daemonset.yml").read_text())
     [container] = daemon_set["spec"]["template"]["spec"]["containers"]
     (lab.folder / "token").write_text(TOKEN)
-    (lab.folder / "daemon.ini").write_text(config_map["data"]["daemon.ini"].replace("/etc/allocbpf/secret/", ""))
+    settings = config_map["data"]["daemon.ini"]
+    (lab.folder / "daemon.ini").write_text(settings.replace("/etc/allocbpf/secret/", ""))
     daemon = lab.start("unshare", "--net", ALLOCBPF, "daemon", "--config", "daemon.ini", "--comm", own_name(),
                        "--state-dir", "state")
     daemon.expect("allocbpf: watching", stream="err")

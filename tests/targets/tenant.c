@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 #define STEP_MILLISECONDS 20
@@ -45,7 +45,7 @@ static void obey(struct tenant *tenant, char letter)
 	tenant->churns = letter == 'h' || (tenant->churns && letter != 'q');
 	if (letter == 'm')
 		map_a_region();
-	if (letter == 'c')
+	if (letter == 'c' && !prctl(PR_SET_DUMPABLE, 0))
 		raise(SIGSEGV);
 	if (letter == 'e')
 		exit(0);
@@ -59,7 +59,6 @@ int main(int argc, char **argv)
 	struct tenant tenant = { 0 };
 	char letter;
 
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	for (const char *each = argc > 1 ? argv[1] : ""; *each; each++)
 		obey(&tenant, *each);
 	say("ready\n");

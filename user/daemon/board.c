@@ -54,7 +54,7 @@ struct standings board_read(struct board *board)
 	struct standings copy = board->standings;
 	size_t size = copy.count * sizeof(*copy.all);
 
-	copy.all = size ? xmemdup(copy.all, size, size) : NULL;
+	copy.all = copy.count ? xmemdup(copy.all, size, size) : NULL;
 	pthread_mutex_unlock(&board->lock);
 	SORT(copy.all, copy.count, by_pid);
 	return copy;

@@ -19,7 +19,6 @@ struct watched {
 	uint64_t anonymous_bytes;
 	struct growth growth;
 
-	unsigned generation;		 /* of the configuration that gave it the next three */
 	const struct process_rule *rule; /* or NULL */
 	enum heap_rule heap;
 	bool may_gate;
@@ -97,6 +96,7 @@ static void take_probes_off(struct policy *policy, struct watched *watched, enum
 					 (struct heap_choice){ .wanted = false }));
 	enter(watched, state);
 	tell(policy, watched, "%s: its heap probes are off", why);
+	save(policy, watched, OCCASION_FINAL);
 }
 
 /* The tracer has taken the probes off already. */
@@ -115,7 +115,6 @@ static void apply_rules(struct policy *policy, struct watched *watched)
 {
 	const struct process_rule *rule = config_rule_for(policy->config, watched->pid);
 
-	watched->generation = policy->generation;
 	watched->rule = rule;
 	watched->heap = rule ? rule->heap : HEAP_IF_GROWING;
 	watched->may_gate = rule && rule->has_fast ? rule->fast : policy->config->options.fast;
@@ -155,8 +154,19 @@ static struct watched *watched_of(struct policy *policy, const struct sighting *
 
 	watched->pid = sighting->process->pid;
 	watched->image = sighting->image;
+	snprintf(watched->name, sizeof(watched->name), "%s", sighting->name);
 	LIST_INSERT_HEAD(&policy->all, watched, link);
+	apply_rules(policy, watched);
 	return watched;
+}
+
+/* What held for the last program says nothing of the next. */
+static void start_afresh(struct watched *watched, unsigned image)
+{
+	watched->image = image;
+	watched->growth = (struct growth){ 0 };
+	if (!probes_are_on(watched->probes))
+		enter(watched, PROBES_UNNEEDED);
 }
 
 /* A process can move to another cgroup unseen, so the rules are read again each period. */
@@ -168,12 +178,10 @@ static void see(void *context, const struct sighting *sighting)
 			strncmp(watched->name, sighting->name, sizeof(watched->name) - 1) != 0;
 
 	if (watched->image != sighting->image)
-		watched->growth = (struct growth){ 0 };
-	watched->image = sighting->image;
+		start_afresh(watched, sighting->image);
 	if (is_other)
 		snprintf(watched->name, sizeof(watched->name), "%s", sighting->name);
-	if (follow_growth(policy, watched, sighting) || is_other ||
-	    watched->generation != policy->generation)
+	if (follow_growth(policy, watched, sighting) || is_other)
 		apply_rules(policy, watched);
 	if (watched->heap == HEAP_ALWAYS && watched->probes == PROBES_UNNEEDED)
 		process_read_service(sighting->process, watched->service, sizeof(watched->service));
@@ -215,9 +223,12 @@ void policy_deinit(struct policy *policy)
 void policy_configure(struct policy *policy, const struct config *config)
 {
 	policy->config = config;
-	policy->generation++;
-	for_each_watched(watched, policy)
+	for_each_watched(watched, policy) {
 		apply_rules(policy, watched);
+		/* It may have been reloaded to give them another chance. */
+		if (watched->probes == PROBES_TOO_HOT || watched->probes == PROBES_FAILED)
+			enter(watched, PROBES_UNNEEDED);
+	}
 }
 
 static bool wants_probes(const struct watched *watched)
@@ -226,37 +237,40 @@ static bool wants_probes(const struct watched *watched)
 	       (watched->heap == HEAP_IF_GROWING && watched->growth.growing);
 }
 
-static void review_probed(struct policy *policy, struct watched *watched)
+/* NULL if it may keep them. */
+static const char *reason_to_end_probes(const struct watched *watched)
 {
-	const char *why = !wants_probes(watched) ? watched->heap == HEAP_NEVER
-							   ? "comes under a rule that forbids them"
-							   : "is not growing"
-			  : watched->probes == PROBES_FAST && !watched->may_gate
-				  ? "may no longer have --fast"
-				  : NULL;
+	if (watched->heap == HEAP_NEVER)
+		return "comes under a rule that forbids heap probes";
+	if (!wants_probes(watched))
+		return "is not growing";
+	return watched->probes == PROBES_FAST && !watched->may_gate ? "may no longer have --fast"
+								    : NULL;
+}
 
-	if (!why)
-		return;
-	take_probes_off(policy, watched, PROBES_UNNEEDED, why);
-	save(policy, watched, OCCASION_FINAL);
+/* Whether the reason that it has no probes has passed, or is old enough to be tried again. */
+static bool is_outdated(const struct watched *watched, uint64_t calm_time)
+{
+	if (watched->probes == PROBES_TOO_HOT || watched->probes == PROBES_FAILED)
+		return !wants_probes(watched) || now() - watched->since >= calm_time;
+	return watched->probes == PROBES_FORBIDDEN ||
+	       (watched->probes == PROBES_WAITING && !wants_probes(watched));
 }
 
 /* Makes every change of state that needs no free place. */
 static void review(struct policy *policy, struct watched *watched)
 {
-	bool has_waited = now() - watched->since >= policy->config->options.daemon.calm_time;
-	bool is_barred = watched->heap == HEAP_NEVER && watched->growth.growing;
-
 	if (probes_are_on(watched->probes)) {
-		review_probed(policy, watched);
-	} else if (is_barred && watched->probes != PROBES_FORBIDDEN) {
-		tell(policy, watched,
-		     "comes under [%s], which forbids heap probes: keeping the pages view",
-		     watched->rule->name);
+		if (reason_to_end_probes(watched))
+			take_probes_off(policy, watched, PROBES_UNNEEDED,
+					reason_to_end_probes(watched));
+	} else if (watched->heap == HEAP_NEVER && watched->growth.growing) {
+		if (watched->probes != PROBES_FORBIDDEN)
+			tell(policy, watched,
+			     "comes under [%s], which forbids heap probes: keeping the pages view",
+			     watched->rule->name);
 		enter(watched, PROBES_FORBIDDEN);
-	} else if (!is_barred && watched->probes != PROBES_UNNEEDED &&
-		   (!wants_probes(watched) || watched->probes == PROBES_FORBIDDEN ||
-		    (has_waited && watched->probes != PROBES_WAITING))) {
+	} else if (is_outdated(watched, policy->config->options.daemon.calm_time)) {
 		enter(watched, PROBES_UNNEEDED);
 	}
 }
@@ -318,7 +332,6 @@ static void allot(struct policy *policy, enum heap_rule reason)
 				       outruns(candidate, probed, options->growth_period)))) {
 			take_probes_off(policy, probed, PROBES_WAITING,
 					"must give up its place, for max-probed");
-			save(policy, probed, OCCASION_FINAL);
 		} else {
 			return;
 		}

@@ -15,8 +15,7 @@ struct policy {
 	const struct config *config;
 	struct deaths deaths;
 	LIST_HEAD(, watched) all;
-	unsigned generation; /* of the configuration */
-	bool has_probes;     /* on some process */
+	bool has_probes; /* on some process */
 };
 
 struct watcher policy_watcher(struct policy *policy);

@@ -205,15 +205,15 @@ static struct error *begin(struct service *service)
 	free(tracer_begin(premises->tracer));
 	tick(service);
 
+	size_t count = tracer_target_count(premises->tracer);
 	struct error *error = service->listener.fd < 0 ? NULL
 						       : http_start(premises, &service->listener,
 								    service->first, &service->http);
 
 	if (error)
 		return error;
-	log_line(&premises->log, "watching %s processes; profiles go to %s; HTTP: %s",
-		 format_count(tracer_target_count(premises->tracer)).text, premises->store.path,
-		 where);
+	log_line(&premises->log, "watching %s process%s; profiles go to %s; HTTP: %s",
+		 format_count(count).text, count == 1 ? "" : "es", premises->store.path, where);
 	notify_manager("READY=1");
 	return NULL;
 }
