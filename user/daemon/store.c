@@ -178,34 +178,44 @@ static bool may_go(const struct shelf *shelf, const struct kept *kept)
 	return !shelf->newest || strcmp(kept->file, shelf->newest) != 0;
 }
 
-/* OCCASION_COUNT if nothing may go. */
-static enum occasion heaviest_occasion(const struct shelf *shelf)
+/* An occasion's largest profile is not held against it, so many small ones cannot push out one
+ * that is large. OCCASION_COUNT if nothing may go. */
+static enum occasion most_wasteful_occasion(const struct shelf *shelf)
 {
-	uint64_t weights[OCCASION_COUNT + 1] = { 0 };
-	enum occasion heaviest = OCCASION_COUNT;
+	struct {
+		uint64_t rest, largest;
+		bool can_give;
+	} of[OCCASION_COUNT + 1] = { 0 };
+	enum occasion worst = OCCASION_COUNT;
 
-	for (size_t i = 0; i < shelf->count; i++)
-		if (may_go(shelf, &shelf->all[i]))
-			weights[shelf->all[i].occasion] += shelf->all[i].weight;
+	for (size_t i = 0; i < shelf->count; i++) {
+		const struct kept *kept = &shelf->all[i];
+
+		of[kept->occasion].rest += MIN(kept->weight, of[kept->occasion].largest);
+		of[kept->occasion].largest = MAX(kept->weight, of[kept->occasion].largest);
+		of[kept->occasion].can_give |= may_go(shelf, kept);
+	}
+	/* The least telling occasions come last, and lose a tie. */
 	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
-		if (weights[occasion] > weights[heaviest])
-			heaviest = occasion;
-	return heaviest;
+		if (of[occasion].can_give && of[occasion].rest >= of[worst].rest)
+			worst = occasion;
+	return worst;
 }
 
-/* The oldest of the process whose earlier profiles take the most. Where each process has only one,
- * that is the oldest of the occasion that takes the most. NULL if nothing may go. */
+/* Within that occasion, the oldest of the process whose earlier profiles take the most; or, where
+ * each process has only one, the oldest of all. NULL if nothing may go. */
 static struct kept *choose_victim(const struct shelf *shelf)
 {
-	enum occasion occasion = heaviest_occasion(shelf);
-	struct kept *repeated = NULL, *oldest = NULL, *first = shelf->all;
+	enum occasion occasion = most_wasteful_occasion(shelf);
+	struct kept *repeated = NULL, *oldest = NULL, *first = NULL;
 	uint64_t most = 0, earlier = 0;
 
 	for (size_t i = 0; i < shelf->count; i++) {
 		struct kept *kept = &shelf->all[i];
 
-		if (kept->occasion != first->occasion ||
-		    strcmp(kept->process, first->process) != 0) {
+		if (kept->occasion != occasion)
+			continue;
+		if (!first || strcmp(kept->process, first->process) != 0) {
 			first = kept;
 			earlier = 0;
 		}
@@ -214,8 +224,7 @@ static struct kept *choose_victim(const struct shelf *shelf)
 			repeated = first;
 		}
 		earlier += kept->weight;
-		if (kept->occasion == occasion && may_go(shelf, kept) &&
-		    (!oldest || by_age(kept, oldest) < 0))
+		if (may_go(shelf, kept) && (!oldest || by_age(kept, oldest) < 0))
 			oldest = kept;
 	}
 	return repeated ?: oldest;

@@ -53,7 +53,7 @@ static struct error *apply_in_vain(const struct option *option, const char *valu
 
 	options_set_defaults(&unused, ACTION_DAEMON);
 
-	struct error *error = apply(&unused, option, value);
+	struct error *error = apply(&unused, option, value) ?: options_settle(&unused, NULL);
 
 	options_deinit(&unused);
 	return error;
@@ -69,7 +69,6 @@ static struct error *read_daemon_key(struct config *config, const char *key, con
 				   "unknown key '%s'", key);
 	if (flag && config->options.given & option_bit(flag))
 		return apply_in_vain(option, value);
-	*APPEND(config->settings, config->setting_count) = (struct setting){ option, value };
 	return apply(&config->options, option, value) ?: options_settle(&config->options, NULL);
 }
 
@@ -241,7 +240,6 @@ void config_destroy(struct config *config)
 		match_deinit(&config->rules[i].match);
 	options_deinit(&config->options);
 	free(config->rules);
-	free(config->settings);
 	free(config->text);
 	free(config);
 }
@@ -257,27 +255,45 @@ struct error *config_check_exposure(const struct config *config, const struct ad
 			   "other machines can reach %s, so it needs a token", where);
 }
 
-static char *values_of(const struct config *config, const struct option *option)
+static bool lists_differ(char *const *left, size_t left_count, char *const *right,
+			 size_t right_count)
 {
-	char *values = xstrdup("");
-
-	for (size_t i = 0; i < config->setting_count; i++)
-		if (config->settings[i].option == option)
-			values = reconcat(values, values, config->settings[i].value, "\n", NULL);
-	return values;
+	for (size_t i = 0; i < MIN(left_count, right_count); i++)
+		if (strcmp(left[i], right[i]) != 0)
+			return true;
+	return left_count != right_count;
 }
 
+/* Values are compared, not their spellings. These are the keys that the tracer, the store and the
+ * listener take when they are made. */
 char *config_restart_keys(const struct config *running, const struct config *config)
 {
+	const struct options *old = &running->options, *new = &config->options;
+	SCOPED char *old_address = address_format(&old->daemon.address);
+	SCOPED char *new_address = address_format(&new->daemon.address);
+	const struct {
+		const char *key;
+		bool differs;
+	} fixed[] = {
+		{ "comm", lists_differ(old->match.names, old->match.name_count, new->match.names,
+				       new->match.name_count) },
+		{ "cgroup", lists_differ(old->match.cgroups, old->match.cgroup_count,
+					 new->match.cgroups, new->match.cgroup_count) },
+		{ "max-memory", old->max_memory != new->max_memory },
+		{ "state-dir",
+		  strcmp(old->daemon.state_directory, new->daemon.state_directory) != 0 },
+		{ "listen", strcmp(old_address, new_address) != 0 },
+		{ "unwind", old->frame_pointers != new->frame_pointers },
+		{ "debug-dir", lists_differ(old->debug_directories, old->debug_directory_count,
+					    new->debug_directories, new->debug_directory_count) },
+		{ "debuginfod", old->debuginfod != new->debuginfod },
+		{ "verbose", old->verbose != new->verbose },
+	};
 	char *keys = NULL;
 
-	for (const struct option *option = option_table; option->name; option++) {
-		SCOPED char *before = values_of(running, option),
-			    *after = values_of(config, option);
-
-		if (option->traits & NEEDS_RESTART && strcmp(before, after) != 0)
-			keys = reconcat(keys, keys ?: "", keys ? ", " : "", option->name, NULL);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		if (fixed[i].differs)
+			keys = reconcat(keys, keys ?: "", keys ? ", " : "", fixed[i].key, NULL);
 	return keys;
 }
 

@@ -7,8 +7,6 @@
 
 #define MAX_TOKEN_BYTES 512
 
-struct option;
-
 enum heap_rule { HEAP_IF_GROWING, HEAP_ALWAYS, HEAP_NEVER };
 
 /* What holds for some processes. Of the rules that match one, the first counts. */
@@ -26,13 +24,7 @@ struct config {
 	struct process_rule *rules;
 	size_t rule_count;
 	char token[MAX_TOKEN_BYTES + 1]; /* empty for none */
-
-	char *text; /* which the rest points into */
-	struct setting {
-		const struct option *option;
-		const char *value;
-	} * settings;
-	size_t setting_count;
+	char *text;			 /* of the file, which the rest points into */
 };
 
 /* WORDS is the command line, which ends with NULL and must outlive the configuration. */

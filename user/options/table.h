@@ -15,7 +15,6 @@ enum option_traits {
 	VALUE_OPTIONAL = 1 << 3, /* so it must be attached with = */
 	FOR_DAEMON = 1 << 4,	 /* as a flag, and as a key of its configuration */
 	NOT_A_KEY = 1 << 5,
-	NEEDS_RESTART = 1 << 6, /* a reload cannot change it */
 };
 
 struct option {
@@ -24,7 +23,7 @@ struct option {
 	const char *value; /* what to call it in the help; NULL if it takes none */
 	option_setter *set;
 	size_t field; /* in struct options, for the setters that serve several */
-	unsigned traits;
+	uint64_t traits;
 	const char *help;    /* NULL keeps it out of the help */
 	const char *heading; /* it begins a group */
 };
