@@ -59,14 +59,18 @@ def get(url):
 
 
 def live_through_a_minute(pid, url):
-    """The medians of memory, descriptors and processes, under a scraper and a collector."""
-    samples = []
+    """Under a scraper and a collector. The short-lived come and go between two looks for new
+    processes, so the fewest descriptors are those that the daemon keeps."""
+    memory, descriptors, watched = [], [], []
     for _ in range(60 // SCRAPE_SECONDS):
-        time.sleep(SCRAPE_SECONDS - time.monotonic() % SCRAPE_SECONDS)
-        watched = re.findall(rb"(?m)^allocbpf_heap_probes\S+ (\d+)", get(url + "/metrics"))
-        samples.append((memory_of(pid), len(os.listdir(f"/proc/{pid}/fd")), sum(map(int, watched))))
+        for _ in range(2 * SCRAPE_SECONDS):
+            time.sleep(0.5 - time.monotonic() % 0.5)
+            descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
+        states = re.findall(rb"(?m)^allocbpf_heap_probes\S+ (\d+)", get(url + "/metrics"))
+        watched.append(sum(map(int, states)))
+        memory.append(memory_of(pid))
     get(url + "/debug/pprof/heap")
-    return [statistics.median(column) for column in zip(*samples)]
+    return statistics.median(memory), min(descriptors), max(descriptors), min(watched)
 
 
 def measure(lab, minutes):
@@ -86,13 +90,14 @@ def measure(lab, minutes):
     peaks = [0]
     threading.Thread(target=follow_peak, args=(daemon, peaks), daemon=True).start()
     rows = []
-    print("minute  MiB  descriptors  processes  of a core", flush=True)
+    print("minute    MiB  descriptors  of a core", flush=True)
     for minute in range(1, minutes + 1):
         share, row = share_of_core(daemon.pid, lambda: live_through_a_minute(daemon.pid, url))
         rows.append(row)
-        print(f"{minute:4} {row[0] / MIB:6.1f} {row[1]:9.0f} {row[2]:11.0f} {share:10.2%}", flush=True)
+        print(f"{minute:6} {row[0] / MIB:6.1f} {row[1]:7}-{row[2]} {share:10.2%}", flush=True)
     losses = re.findall(r'lost_total\{reason="(\w+)"\} ([1-9]\d*)', get(url + "/metrics").decode())
     print(f"peak: {peaks[0] / MIB:.1f} MiB; lost: {dict(losses) or 'nothing'}")
+    print("saved:", len(list((lab.folder / "state").iterdir())), "profiles")
     daemon.interrupt()
 
     # The first quarter is for warming up.
@@ -100,11 +105,11 @@ def measure(lab, minutes):
     early, late = ([statistics.median(column) for column in zip(*part)]
                    for part in (rows[quarter:2 * quarter], rows[-quarter:]))
     return {
-        "all are watched": min(row[2] for row in rows) >= IDLE_PROCESSES,
+        "all are watched": min(row[3] for row in rows) >= IDLE_PROCESSES,
         "under 1% of a core when idle": idle < 0.01,
         "within --max-memory": peaks[0] <= MAX_MEMORY,
         "memory is flat, within 1 MiB": late[0] - early[0] <= MIB,
-        "descriptors are flat, within 2%": late[1] <= 1.02 * early[1],
+        "descriptors are flat": late[1] <= early[1],
     }
 
 

@@ -1,6 +1,6 @@
 /* usage: crowd COUNT
  * Starts COUNT idle processes, and says "ready". After a line it also starts 100 short-lived ones a
- * second. All have its name, and end with it. */
+ * second, a few of which crash. All have its name, and end with it. */
 #include "tests/targets/target.h"
 
 #include <signal.h>
@@ -9,6 +9,7 @@
 #include <time.h>
 
 #define SPACING_NANOSECONDS 10000000
+#define CRASH_ONE_IN 100
 #define LONGEST_LIFE_MILLISECONDS 2000
 
 static void spawn(char *program, long milliseconds)
@@ -31,7 +32,8 @@ static int live(long milliseconds)
 	usleep(milliseconds * 500);
 	use(mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 	usleep(milliseconds * 500);
-	return 0;
+	prctl(PR_SET_DUMPABLE, 0);
+	return milliseconds % CRASH_ONE_IN ? 0 : raise(SIGSEGV);
 }
 
 int main(int argc, char **argv)
