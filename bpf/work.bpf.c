@@ -65,7 +65,8 @@ int clock_sample(struct interrupted *context)
 
 	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(current.task);
 
-	if (is_probe_time(&current, context->pc, user))
+	/* Were only those lost that need the ring, the allocator's share would seem smaller. */
+	if (reader.crowded || is_probe_time(&current, context->pc, user))
 		return 0;
 	if (may_be_in_allocator(current.process, user->ip)) {
 		struct walker *walker = take_walker();

@@ -68,6 +68,16 @@ def test_per_takes_names_as_written(lab, name):
     assert lab.trace(lab.target("operators", "all"), "--per", name)["units"] == 1
 
 
+@pytest.mark.parametrize("name, calls", [("serve", 1), ("work", 2), ("work<int>", 1)])
+def test_per_sees_through_templates_and_abi_tags(lab, name, calls):
+    (lab.folder / "units.cpp").write_text("""#include <string>
+        [[gnu::noipa]] std::string serve(int count) { return std::string(count, 'x'); }
+        template <class T> [[gnu::noipa]] T work(T value) { return value; }
+        int main() { return serve(99).empty() + work(0) + work(0L); }""")
+    profiler = lab.launch(lab.compile(str(lab.folder / "units.cpp")), flags=("--per", name))
+    assert profiler.final(interrupt=False)["processes"][0]["units"] == calls
+
+
 def test_per_says_when_there_is_no_such_function(lab):
     target = lab.target("answers", "events", 5)
     profiler = lab.attach(target.pid, "--per", "handle_even", base=("-i", "0"))

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, FINAL_JSON, MIB, MemoryWatch, children_of, live, wait_until
+from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, MemoryWatch, children_of, live, wait_until
 from test_containers import contain
 
 
@@ -120,6 +120,18 @@ def test_files_that_nothing_needs_are_closed(lab, own):
     wait_until(lambda: str(sleeper) in open_files(profiler.pid), "opening")
     wait_until(lambda: str(sleeper) not in open_files(profiler.pid), "closing", pause=0.1)
     assert str(own) in open_files(profiler.pid)  # its ended image is still to be reported
+
+
+def test_a_library_that_was_unloaded_is_closed(lab):
+    library = shutil.copy(LIBRARIES / "libm.so.6", lab.folder / "plugin.so")
+    target = lab.target("/usr/bin/python3", "-uc", f"""import _ctypes
+print("ready"); input(); plugin = _ctypes.dlopen("{library}"); print("done"); input()
+_ctypes.dlclose(plugin); input()""")
+    profiler = lab.attach(target.pid, "--view", "pages")
+    target.play()
+    wait_until(lambda: str(library) in open_files(profiler.pid), "opening")
+    target.send()
+    wait_until(lambda: str(library) not in open_files(profiler.pid), "closing", pause=0.1)
 
 
 @pytest.mark.core

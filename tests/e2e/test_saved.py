@@ -67,7 +67,7 @@ def test_diff_across_a_rebuild(lab):
     source = (SOURCES / "answers.c").read_text()
     (lab.folder / "moved.c").write_text("\n" * 30 + source.replace("keep(3)", "keep(5)"))
     record(lab, "old.allocbpf", BUILT / "answers", "events", 100)
-    rebuilt = lab.compile(str(lab.folder / "moved.c"), "-O1", "-I", SOURCES, name="answers")
+    rebuilt = lab.compile(str(lab.folder / "moved.c"), "-O1", "-I", SOURCES, name="renamed")
     record(lab, "new.allocbpf", rebuilt, "events", 100)
     process, = read(lab, "--diff", "old.allocbpf", "new.allocbpf")["processes"]
     changed, same = process["heap"]["stacks"]
@@ -76,6 +76,13 @@ def test_diff_across_a_rebuild(lab):
     assert same["total_count"] == 0 and same["before"]["total_count"] == 700
     assert re.search(r"#1 +-195 KiB +488 KiB → 293 KiB live.*\n +keep ",
                      lab.run(ALLOCBPF, "report", "--diff", "new.allocbpf", "old.allocbpf"))
+
+
+def test_diff_says_when_the_recordings_differ(lab):
+    record(lab, "old.allocbpf", BUILT / "answers", "events", 10)
+    lab.run(ALLOCBPF, "-Z", "100", "-o", "1", "-w", "new.allocbpf", "--", "true")
+    assert [("--older" in note, "-Z" in note) for note in read(lab, "--diff", "old.allocbpf", "new.allocbpf")["notes"]
+            if "profiles" in note] == [(True, False), (False, True)]
 
 
 def test_diff_of_other_processes(lab):

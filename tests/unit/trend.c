@@ -184,7 +184,76 @@ static void a_cache_is_no_leak_whatever_hides_it(void **state)
 	}
 }
 
-/* The draw is made here as BPF and the gate make it. */
+/* As BPF and the gate draw. */
+static bool is_drawn(uint64_t size, uint64_t mean, uint64_t *random)
+{
+	return (double)random_next(random) * 0x1p-64 <
+	       -expm1(-(double)(size + SAMPLE_PADDING) / (double)mean);
+}
+
+static void a_rough_estimate_gets_no_wrong_verdict(void **state)
+{
+	enum { RUNS = 200, ENTRIES = 200, SIZE = 40000, MEAN = 512 * 1024 };
+	uint64_t random = 1;
+	int growing_caches = 0, flat_leaks = 0;
+
+	for (int run = 0; run < RUNS; run++) {
+		struct image *image = new_image(0, NULL);
+
+		image->facts.sample_bytes = MEAN;
+		image->facts.from_start = true;
+		image->profile->options.seed = run;
+		allocate_at(image, LEAK, 1400, LEAK, TICK);
+		for (uint64_t tick = 1; tick <= 1000; tick++) {
+			release_at(image, (CACHE << 24) + tick % ENTRIES, tick * TICK);
+			if (is_drawn(SIZE, MEAN, &random))
+				allocate_at(image, (CACHE << 24) + tick % ENTRIES, SIZE, CACHE,
+					    tick * TICK);
+			if (is_drawn(1400, MEAN, &random))
+				allocate_at(image, (LEAK << 24) + tick, 1400, LEAK, tick * TICK);
+		}
+		growing_caches += trend_at(image, CACHE, 1000 * TICK).verdict == VERDICT_GROWING;
+		flat_leaks += trend_at(image, LEAK, 1000 * TICK).verdict == VERDICT_FLAT;
+		profile_destroy(image->profile);
+	}
+	assert_in_range(growing_caches, 0, RUNS / 40);
+	assert_int_equal(flat_leaks, 0);
+}
+
+static void frozen_figures_do_not_make_a_leak_flat(void **state)
+{
+	struct image *image = new_image(0, NULL);
+
+	image->profile->options.min_age = 4 * SECOND;
+	for (uint64_t tick = 1; tick <= 1000; tick++)
+		allocate_at(image, tick, 100, LEAK, tick * TICK);
+	image->facts.probes_off = 10 * SECOND;
+	image_freeze_heap(image, 10 * SECOND);
+	assert_int_equal(trend_at(image, LEAK, 11 * SECOND).verdict, VERDICT_GROWING);
+	assert_int_equal(trend_at(image, LEAK, 100 * SECOND).verdict, VERDICT_TOO_EARLY);
+	profile_destroy(image->profile);
+}
+
+static void a_full_cache_of_mappings_is_no_leak(void **state)
+{
+	struct image *image = new_image(MIB, NULL);
+
+	regions_adopt(&image->regions, &(struct new_region){ .length = 1000 * PAGE_BYTES });
+	for (uint64_t tick = 1; tick < 600; tick++) {
+		image_advance(image, tick * TICK);
+		regions_map(
+			&image->regions,
+			&(struct new_region){ tick * PAGE_BYTES, PAGE_BYTES, tick * TICK,
+					      .stack = stack_number(image, VIEW_PAGES, CACHE) });
+	}
+
+	struct snapshot *snapshot = ranked_at(image, SORT_GROWTH, 600 * TICK);
+
+	assert_true(snapshot->images->views[VIEW_PAGES].rows->trend.replacing);
+	snapshot_destroy(snapshot);
+	profile_destroy(image->profile);
+}
+
 static void the_stated_error_holds_as_often_as_it_claims(void **state)
 {
 	enum { RUNS = 400, BLOCKS = 3000, MEAN = 16384 };
@@ -203,8 +272,7 @@ static void the_stated_error_holds_as_often_as_it_claims(void **state)
 			uint64_t size = random_below(&random, i % 50 ? 1000 : 40000);
 
 			truth += (double)size;
-			if ((double)random_next(&random) * 0x1p-64 <
-			    -expm1(-(double)(size + SAMPLE_PADDING) / MEAN))
+			if (is_drawn(size, MEAN, &random))
 				allocate_at(image, i, size, 1, 1);
 		}
 		ratios += (double)cost->live_bytes / truth;
@@ -219,4 +287,6 @@ static void the_stated_error_holds_as_often_as_it_claims(void **state)
 RUN_TESTS(TEST(each_stack_has_its_share_of_the_peak), TEST(a_spike_outlasts_a_full_table),
 	  TEST(the_points_are_true_however_long_the_run),
 	  TEST(a_leak_grows_and_a_full_cache_does_not), TEST(a_cache_is_no_leak_whatever_hides_it),
+	  TEST(a_rough_estimate_gets_no_wrong_verdict),
+	  TEST(frozen_figures_do_not_make_a_leak_flat), TEST(a_full_cache_of_mappings_is_no_leak),
 	  TEST(the_stated_error_holds_as_often_as_it_claims))

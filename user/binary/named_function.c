@@ -38,6 +38,22 @@ static bool ends_with_scope(const char *whole, const char *name)
 	return !strcmp(whole + outer, name) && (!outer || whole[outer - 1] == ':');
 }
 
+/* Takes template arguments and ABI tags out of NAME. */
+static char *drop_brackets(char *name)
+{
+	char *out = name;
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth += *at == '<' || *at == '[';
+		if (!depth)
+			*out++ = *at;
+		depth -= depth && (*at == '>' || *at == ']');
+	}
+	*out = '\0';
+	return name;
+}
+
 static bool is_called(const char *symbol, const char *name)
 {
 	/* A compiler's specialised copies take calls in the function's place; its pieces do not. */
@@ -52,7 +68,9 @@ static bool is_called(const char *symbol, const char *name)
 
 	SCOPED char *full = demangle(plain), *bare = cplus_demangle(plain, DMGL_AUTO);
 
-	return ends_with_scope(full, name) || (bare && ends_with_scope(bare, name));
+	return ends_with_scope(full, name) ||
+	       (bare &&
+		(ends_with_scope(bare, name) || ends_with_scope(drop_brackets(bare), name)));
 }
 
 static void consider(void *context, const struct symbol *symbol)

@@ -18,7 +18,7 @@ struct code_map {
 	const volatile uint32_t *latest_image;
 	uint32_t image;
 	uint64_t next_reading;	  /* of /proc, which is not done again before this time */
-	struct seen_module *seen; /* every module that has been in it, in order */
+	struct seen_module *seen; /* the modules that are in it, or lately were, in order */
 	size_t seen_count;
 	size_t changes;		  /* moves on whenever a module may have come or gone */
 	struct module *generated; /* made when a frame first needs it */
@@ -45,6 +45,9 @@ bool code_map_try_reading(struct code_map *map);
 
 void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t time);
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began);
+
+/* Leaves only the modules that are mapped among those seen. */
+void code_map_forget_unmapped(struct code_map *map);
 
 /* How far a module is from its ELF addresses. False if it is not mapped. */
 bool code_map_bias(const struct code_map *map, const struct module *module, uint64_t *bias);

@@ -210,9 +210,14 @@ struct discount {
 static void discount_if_young(void *context, struct block *block)
 {
 	const struct discount *discount = context;
+	struct profile *profile = discount->image->profile;
+	struct history *history = profile->stacks.entries[block->stack].history;
 
-	if (block_is_younger(block, discount->image->profile->options.min_age, discount->time))
-		observe_block(discount->image, block, -1);
+	if (!block_is_younger(block, profile->options.min_age, discount->time))
+		return;
+	stacks_hold(&profile->stacks, block->stack, block->size, block->weight, -1);
+	if (history)
+		history->young_bytes += (uint64_t)block->size * block->weight;
 }
 
 void image_freeze_heap(struct image *image, uint64_t time)

@@ -84,7 +84,8 @@ static void copy_view(struct view_snapshot *copy, const struct view *view, struc
 			.history = stack->history
 					   ? xmemdup(stack->history, history_size, history_size)
 					   : NULL,
-			.held_bytes = stack->cost.live_bytes,
+			.held_bytes = stack->cost.live_bytes +
+				      (stack->history ? stack->history->young_bytes : 0),
 			.inherited_bytes = stack->inherited_bytes,
 			.stack = index,
 		};

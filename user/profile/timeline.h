@@ -33,6 +33,7 @@ struct timeline {
 struct history {
 	float live_bytes[TIMELINE_POINTS];
 	float inherited_bytes[2]; /* at TIMELINE_MARK, and at the last doubling */
+	uint64_t young_bytes;	  /* that --older took off its figures when they were frozen */
 };
 
 void timeline_init(struct timeline *timeline, uint64_t start);

@@ -9,7 +9,8 @@
 
 #define MIN_JUDGED_TIME (2 * SECOND)
 #define FLAT_WITHIN 1.01
-#define LATEST_SAMPLES 3 /* so that a block in flight is no rise */
+#define LATEST_SAMPLES 3	/* so that a block in flight is no rise */
+#define WIDEST_FLAT_MARGIN 0.33 /* an estimate that is any rougher could hide a leak */
 #define LARGE_STACK_SHARE 1000
 #define MAX_REPLACERS 64
 #define SIZE_CLASS_BYTES 16
@@ -26,8 +27,10 @@ struct evidence {
 	const struct image_snapshot *image;
 	enum view_kind view;
 	uint64_t until;
+	uint32_t point_count;  /* up to then */
 	double vacancies;      /* that have come */
 	double unbacked_bytes; /* what the heap seems to have gained, and the process has not */
+	double unmapped_bytes; /* of the mappings older than the trace */
 	const struct row *replacers[MAX_REPLACERS];
 	size_t replacer_count;
 };
@@ -43,9 +46,10 @@ static struct series last_share(const struct evidence *evidence, const struct ro
 				unsigned share)
 {
 	const struct timeline *timeline = &evidence->image->timeline;
+	const uint32_t count = evidence->point_count;
 	struct series series = { .count = 0 };
 
-	for (uint32_t i = timeline->count - 1 - timeline->count / share; i < timeline->count; i++) {
+	for (uint32_t i = count - 1 - count / share; i < count; i++) {
 		series.bytes[series.count] = row->history->live_bytes[i];
 		series.seconds[series.count++] = in_seconds(i * timeline->step);
 	}
@@ -152,7 +156,9 @@ static bool may_be_replacing(const struct evidence *evidence, const struct row *
 	const struct image_facts *facts = &evidence->image->facts;
 	double own = gained(row) - inherited(row);
 
-	if (evidence->view != VIEW_HEAP || !has_older_blocks(facts))
+	if (evidence->view == VIEW_PAGES)
+		return evidence->unmapped_bytes > own / 2;
+	if (!has_older_blocks(facts))
 		return false;
 	if (is_replacing(row) || may_be_confused(evidence, row))
 		return true;
@@ -165,15 +171,27 @@ static bool is_level(const struct row *row, const struct series *half)
 {
 	double ceiling = highest(half, 0, half->count / 2) * FLAT_WITHIN;
 
+	if ((double)margin_of_error(row->cost.live_variance) >
+	    WIDEST_FLAT_MARGIN * (double)row->held_bytes)
+		return false;
 	if (row->cost.live_count == row->cost.total_count)
 		return (double)row->held_bytes <= ceiling;
 	return lowest(half, half->count - LATEST_SAMPLES, half->count) <= ceiling;
 }
 
+/* Two estimates of the same amount differ, unless the later only adds samples to the earlier. */
+static bool is_beyond_error(const struct row *row, const struct series *series)
+{
+	return row->cost.live_count == row->cost.total_count ||
+	       series->bytes[series->count - 1] - series->bytes[0] >
+		       (double)margin_of_error(2 * row->cost.live_variance);
+}
+
 static struct trend trend_of(const struct evidence *evidence, const struct row *row)
 {
 	struct series half = last_share(evidence, row, 2), quarter = last_share(evidence, row, 4);
-	bool steady = rises(&half), lately = rises(&quarter) && never_falls(&quarter);
+	bool steady = rises(&half) && is_beyond_error(row, &half);
+	bool lately = rises(&quarter) && never_falls(&quarter) && is_beyond_error(row, &quarter);
 	struct trend trend = { .rate = steady	? slope(&half)
 				       : lately ? slope(&quarter)
 						: floor_slope(&half) };
@@ -197,6 +215,7 @@ static void gather_evidence(struct evidence *evidence, const struct view_snapsho
 	double mapped = (double)now->live_bytes[VIEW_PAGES] - (double)then->live_bytes[VIEW_PAGES];
 	double resident = (double)now->rss_bytes - (double)then->rss_bytes;
 
+	evidence->unmapped_bytes = (double)then->older_bytes - (double)now->older_bytes;
 	evidence->vacancies = (double)now->vacancies - (double)then->vacancies;
 	evidence->unbacked_bytes = -fmax(fmax(mapped, resident), 0);
 	for_each_row(row, view) {
@@ -217,9 +236,18 @@ static bool is_large(const struct view_snapshot *view, const struct row *row)
 static void judge_view(struct evidence *evidence, struct view_snapshot *view)
 {
 	uint64_t from = evidence->image->facts.traced_from[evidence->view];
-	uint64_t mark = timeline_time(&evidence->image->timeline, TIMELINE_MARK);
-	/* A view that began late would seem to rise from nothing. */
-	bool in_time = evidence->until >= from + MIN_JUDGED_TIME && from <= mark;
+	const struct timeline *timeline = &evidence->image->timeline;
+
+	evidence->point_count = timeline->count;
+	while (evidence->point_count &&
+	       timeline_time(timeline, evidence->point_count - 1) > evidence->until)
+		evidence->point_count--;
+
+	/* A view that began late would seem to rise from nothing, and one that ended early to level
+	 * off. */
+	bool in_time = evidence->until >= from + MIN_JUDGED_TIME &&
+		       from <= timeline_time(timeline, TIMELINE_MARK) &&
+		       evidence->point_count >= TIMELINE_POINTS / 2;
 
 	gather_evidence(evidence, view);
 	for_each_row(row, view) {

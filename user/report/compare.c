@@ -8,7 +8,8 @@
 
 struct comparison {
 	const struct names *names;
-	struct frame_set builds[2]; /* the hashes of the build ids in each snapshot */
+	struct frame_set builds[2];	    /* the hashes of the build ids in each snapshot */
+	const struct image_facts *facts[2]; /* of the two images at hand */
 	struct frame_set frames;
 	struct frame_key {
 		uint64_t factor, term; /* a stack's key is a polynomial of its functions' */
@@ -73,9 +74,17 @@ static struct frame_key frame_key(const struct comparison *comparison, uint64_t 
 	return key;
 }
 
-static uint64_t stack_key(struct comparison *comparison, const struct trace *trace)
+static uint64_t stack_key(struct comparison *comparison, const struct trace *trace,
+			  const struct image_facts *facts)
 {
-	uint64_t key = trace ? hash_add_text(trace->end == WALK_ROOT, trace->thread) + 2 : 0;
+	struct trace process;
+
+	/* A thread that was never named has the name of the program, which may have changed. */
+	trace_set_thread(&process, facts->name);
+
+	const char *thread =
+		trace && strcmp(trace->thread, process.thread) != 0 ? trace->thread : "";
+	uint64_t key = trace ? hash_add_text(trace->end == WALK_ROOT, thread) + 2 : 0;
 
 	for (size_t i = 0; trace && i < trace->depth; i++) {
 		uint32_t number = frame_set_add(&comparison->frames, trace->frames[i]);
@@ -92,7 +101,8 @@ static uint64_t stack_key(struct comparison *comparison, const struct trace *tra
 static void merge_row(struct comparison *comparison, struct frame_set *keys,
 		      struct view_snapshot *view, struct row row, bool is_base)
 {
-	uint32_t number = frame_set_add(keys, stack_key(comparison, row.trace));
+	uint32_t number =
+		frame_set_add(keys, stack_key(comparison, row.trace, comparison->facts[is_base]));
 	struct row *merged = &view->rows[number];
 
 	if (number == view->row_count) {
@@ -126,6 +136,12 @@ static void compare_view(struct comparison *comparison, struct view_snapshot *vi
 static void compare_image(struct comparison *comparison, struct snapshot *snapshot,
 			  struct image_snapshot *image, struct image_snapshot *base)
 {
+	comparison->facts[0] = &image->facts;
+	comparison->facts[1] = &base->facts;
+	if (image->facts.probes_off || base->facts.probes_off)
+		snapshot_note(snapshot, xasprintf("the heap probes were taken off pid %d early, in "
+						  "at least one of the profiles",
+						  image->facts.pid));
 	image->facts.sample_bytes = MAX(image->facts.sample_bytes, base->facts.sample_bytes);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
 		if (image->compared == IN_BOTH &&
@@ -194,6 +210,13 @@ void snapshot_compare(struct snapshot *snapshot, struct snapshot *base)
 
 	collect_builds(snapshot, &comparison.builds[0]);
 	collect_builds(base, &comparison.builds[1]);
+	if (snapshot->min_age != base->min_age)
+		snapshot_note(snapshot, xstrdup("the profiles were recorded with different "
+						"--older, which shows as a change"));
+	if (snapshot->sizes_limited || base->sizes_limited)
+		snapshot_note(snapshot,
+			      xstrdup("-z or -Z was given for at least one of the profiles; unless "
+				      "both had the same, that shows as a change"));
 	snapshot->is_comparison = true;
 	snapshot->base_time = base->wall_time;
 	snapshot->sample_rate = MAX(snapshot->sample_rate, base->sample_rate);

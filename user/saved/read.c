@@ -344,7 +344,7 @@ static bool read_stack(struct reader *reader, const Saved__Stack *saved)
 	charge(reader, sizeof(*row));
 	*row = (struct row){
 		.trend = { saved->verdict, saved->replacing, saved->rate },
-		.held_bytes = saved->cost ? saved->cost->live_bytes : 0,
+		.held_bytes = saved->young_bytes + (saved->cost ? saved->cost->live_bytes : 0),
 		.resident_bytes = saved->resident_bytes,
 	};
 	return read_cost(saved->cost, &row->cost) && read_history(reader, saved, row) &&

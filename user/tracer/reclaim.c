@@ -33,8 +33,11 @@ static void mark_profile(struct sweep *sweep, const struct profile *profile)
 
 static void mark_target(struct sweep *sweep, const struct attached *attached)
 {
-	const struct target *target = attached->target;
+	struct target *target = attached->target;
 
+	code_map_forget_unmapped(&target->code);
+	target->java.modules_searched = 0;
+	need(sweep, target->java.library);
 	need(sweep, target->code.generated);
 	for (size_t i = 0; i < target->code.seen_count; i++)
 		need(sweep, target->code.seen[i].module);
