@@ -5,7 +5,6 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define LEVEL 3 /* files are written again at every interval */
 
 struct gzip {

@@ -113,6 +113,8 @@ static inline void image_advance(struct image *image, uint64_t time)
 /* What a point would hold now. */
 struct point image_point(const struct image *image);
 
+void image_drop_blocks(struct image *image);
+
 /* Keeps the heap's figures as they are, and gives up its blocks. */
 void image_freeze_heap(struct image *image, uint64_t time);
 

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#define MAX_SOURCES 64
 #define BYTES_PER_NAME 96	      /* besides its text, in the tables */
 #define ESCAPED_BYTES 4		      /* that one byte of text may become */
 #define LATEST_WALL_TIME 253402300799 /* the end of the year 9999 */
@@ -157,11 +156,11 @@ static bool read_frame(struct reader *reader, const Saved__Frame *saved)
 {
 	union {
 		struct place place;
-		char room[sizeof(struct place) + MAX_SOURCES * sizeof(struct source)];
+		char room[sizeof(struct place) + MAX_SAVED_SOURCES * sizeof(struct source)];
 	} buffer = { { .source_count = saved->n_sources } };
 	struct place *place = &buffer.place;
 
-	if (!saved->n_sources || saved->n_sources > MAX_SOURCES ||
+	if (!saved->n_sources || saved->n_sources > MAX_SAVED_SOURCES ||
 	    saved->module > reader->module_count || saved->offset >> FRAME_OFFSET_BITS)
 		return false;
 	for (size_t i = 0; i < saved->n_sources; i++)

@@ -1,12 +1,11 @@
 #include "user/saved/records.h"
 
+#include "user/base/gzip.h"
 #include "user/base/units.h"
 
 #include <endian.h>
 #include <string.h>
 #include <zlib.h>
-
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 /* Records of next to nothing are the slowest to read, so none counts for less than this. */
 #define LEAST_RECORD_BYTES 48

@@ -13,6 +13,7 @@
 	"\x89"      \
 	"allocbpf\r\n\x1a"
 #define MAX_SAVED_RECORD_BYTES MIB
+#define MAX_SAVED_SOURCES 64 /* of one frame */
 
 struct saved_head {
 	char magic[sizeof(SAVED_MAGIC) - 1];

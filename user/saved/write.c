@@ -6,8 +6,7 @@
 #include <string.h>
 #include <user/saved/saved.pb-c.h>
 
-/* With these, no record is over the limit. */
-#define MAX_SOURCES 64
+/* With this, no record is over the limit. */
 #define MAX_NAME_BYTES 8000
 
 struct writer {
@@ -88,13 +87,13 @@ static uint32_t module_of(struct writer *writer, uint64_t frame)
 static void put_frame(struct writer *writer, uint64_t word)
 {
 	const struct place *place = names_find(writer->snapshot->names, word);
-	Saved__Source sources[MAX_SOURCES], *pointers[MAX_SOURCES];
+	Saved__Source sources[MAX_SAVED_SOURCES], *pointers[MAX_SAVED_SOURCES];
 	Saved__Frame frame = {
 		MESSAGE(frame),
 		.module = module_of(writer, word),
 		.offset = frame_tag(word) == FRAME_JAVA ? 0 : frame_offset(word),
 		.java = frame_tag(word) == FRAME_JAVA,
-		.n_sources = MIN(place->source_count, MAX_SOURCES),
+		.n_sources = MIN(place->source_count, MAX_SAVED_SOURCES),
 		.sources = pointers,
 	};
 

@@ -1,0 +1,188 @@
+/* An image's heap view, as its blocks come and go. */
+#include "user/base/clock.h"
+#include "user/profile/profile.h"
+
+#include <math.h>
+
+/* With a thread's id, an address that no block has. */
+#define PENDING ((uint64_t)1 << 63)
+#define BIRTH_MASK (((uint64_t)1 << BIRTH_BITS) - 1)
+
+void image_drop_blocks(struct image *image)
+{
+	live_blocks_destroy(image->blocks);
+	budget_free(&image->profile->block_budget, image->vacancies, sizeof(*image->vacancies));
+	image->blocks = NULL;
+	image->vacancies = NULL;
+}
+
+static void observe_block(void *context, const struct block *block, int sign)
+{
+	struct stacks *stacks = &((struct image *)context)->profile->stacks;
+
+	stacks_hold(stacks, block->stack, block->size, block->weight, sign);
+	if (block->is_heir)
+		stacks->entries[block->stack].inherited_bytes +=
+			sign * (uint64_t)block->size * block->weight;
+}
+
+struct discount {
+	struct image *image;
+	uint64_t time;
+};
+
+static void discount_if_young(void *context, struct block *block)
+{
+	const struct discount *discount = context;
+	struct profile *profile = discount->image->profile;
+	struct history *history = profile->stacks.entries[block->stack].history;
+
+	if (!block_is_younger(block, profile->options.min_age, discount->time))
+		return;
+	stacks_hold(&profile->stacks, block->stack, block->size, block->weight, -1);
+	if (history)
+		history->young_bytes += (uint64_t)block->size * block->weight;
+}
+
+void image_freeze_heap(struct image *image, uint64_t time)
+{
+	if (!image->blocks)
+		return;
+	if (image->profile->options.min_age)
+		live_blocks_visit(image->blocks, discount_if_young,
+				  &(struct discount){ image, time });
+	image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
+	image_drop_blocks(image);
+}
+
+static void add_block(struct image *image, struct block block)
+{
+	if (!live_blocks_add(image->blocks, block) && block_is_in_place(&block))
+		image->views[VIEW_HEAP].losses.counts[LOSS_RELEASES]++;
+}
+
+/* The inverse of the chance that the block was sampled, rounded at random so as not to bias it. */
+static uint32_t sampled_weight(struct profile *profile, uint64_t size, uint64_t mean)
+{
+	double weight = -1 / expm1(-(double)(size + SAMPLE_PADDING) / (double)mean);
+
+	return (uint32_t)(weight + (double)(random_next(&profile->options.seed) >> 11) * 0x1p-53);
+}
+
+static void open_heap(struct image *image)
+{
+	struct profile *profile = image->profile;
+
+	if (image->blocks)
+		return;
+	image->blocks = live_blocks_create(
+		&profile->block_budget, random_next(&profile->options.seed), observe_block, image);
+	image->vacancies = budget_overdraw(&profile->block_budget, sizeof(*image->vacancies));
+}
+
+void image_allocate(struct image *image, const struct allocation *allocation)
+{
+	struct profile *profile = image->profile;
+	uint64_t mean = image->facts.sample_bytes;
+	uint32_t weight =
+		mean ? sampled_weight(profile, allocation->size, mean) : allocation->weight;
+
+	open_heap(image);
+	stacks_request(&profile->stacks, allocation->stack, allocation->size, weight);
+	add_block(image, (struct block){
+				 .address = allocation->address,
+				 .size = allocation->size,
+				 .stack = allocation->stack,
+				 .weight = weight,
+				 .born = allocation->time / MILLISECOND,
+				 .is_heir = image->vacancies->count &&
+					    vacancies_take(image->vacancies, allocation->address),
+			 });
+	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
+}
+
+/* False for a block that is not known. */
+static bool take_block(struct image *image, uint64_t address, struct block *block)
+{
+	open_heap(image);
+
+	bool known = live_blocks_remove(image->blocks, address, block);
+
+	if (!known && (image->facts.sample_bytes || live_blocks_thinned(image->blocks)))
+		image->facts.sees_every_block = false;
+	if (known)
+		vacancies_release(image->vacancies, address,
+				  block->is_heir ? RELEASED_HEIR : RELEASED_OTHER);
+	else if (image->facts.sees_every_block && has_older_blocks(&image->facts))
+		vacancies_release(image->vacancies, address, RELEASED_UNKNOWN);
+	return known;
+}
+
+static void count_if_temporary(struct image *image, const struct block *block, uint64_t time)
+{
+	struct stack *stack = &image->profile->stacks.entries[block->stack];
+
+	if (block_is_younger(block, TEMPORARY_LIFE + MILLISECOND, time)) {
+		stack->cost.temporary_count += block->weight;
+		stack->view->cost.temporary_count += block->weight;
+	}
+}
+
+void image_release(struct image *image, uint64_t address, uint64_t time)
+{
+	struct block block;
+
+	if (take_block(image, address, &block))
+		count_if_temporary(image, &block, time);
+}
+
+void image_spend_time(struct image *image, uint32_t stack)
+{
+	image->profile->stacks.entries[stack].cost.time_samples++;
+	image->profile->stacks.entries[stack].recent = true;
+	image->views[VIEW_HEAP].cost.time_samples++;
+}
+
+void image_begin_release(struct image *image, uint32_t thread, uint64_t address)
+{
+	struct block block;
+
+	if (take_block(image, address, &block)) {
+		block.address = PENDING | thread;
+		add_block(image, block);
+	}
+}
+
+void image_finish_release(struct image *image, uint32_t thread, uint64_t time)
+{
+	struct block block;
+
+	if (image->blocks && live_blocks_remove(image->blocks, PENDING | thread, &block))
+		count_if_temporary(image, &block, time);
+}
+
+void image_cancel_release(struct image *image, uint32_t thread, uint64_t address)
+{
+	struct block block;
+
+	if (!image->blocks)
+		return;
+	vacancies_take(image->vacancies, address);
+	if (live_blocks_remove(image->blocks, PENDING | thread, &block)) {
+		block.address = address;
+		add_block(image, block);
+	}
+}
+
+bool block_is_in_place(const struct block *block)
+{
+	return !(block->address & PENDING);
+}
+
+bool block_is_younger(const struct block *block, uint64_t age, uint64_t time)
+{
+	uint64_t lived = (time / MILLISECOND - block->born) & BIRTH_MASK;
+
+	/* A block born just after TIME wraps round to a great age. */
+	return lived < age / MILLISECOND || lived > BIRTH_MASK / 2;
+}

@@ -1,0 +1,77 @@
+/* What the files of the JSON report share. */
+#pragma once
+
+#include "user/base/clock.h"
+#include "user/base/text.h"
+#include "user/report/report.h"
+
+#include <jansson.h>
+
+#define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(12))
+#define RECENT_WORDS 4096
+
+/* The frames of a word of a trace, as they are written. Stacks have most of theirs in common. */
+struct written_word {
+	uint64_t word;
+	char *text;
+};
+
+/* What one view of one image is written with. */
+struct context {
+	FILE *stream;
+	const struct snapshot *snapshot;
+	const struct image_snapshot *image;
+	enum view_kind view;
+	struct written_word *recent; /* RECENT_WORDS, by their hashes */
+};
+
+/* Writes a value, and releases it. */
+static inline void put(FILE *stream, json_t *value, size_t flags)
+{
+	json_dumpf(value, stream, DUMP_FLAGS | flags);
+	json_decref(value);
+}
+
+/* Writes an object's members, and leaves it open at the start of a last one. */
+static inline void open_with(FILE *stream, json_t *members, const char *last_key)
+{
+	fputc('{', stream);
+	put(stream, members, JSON_EMBED);
+	fprintf(stream, ",\"%s\":", last_key);
+}
+
+static inline void set(json_t *object, const char *key, json_t *value)
+{
+	json_object_set_new_nocheck(object, key, value);
+}
+
+static inline json_t *number(uint64_t value)
+{
+	return json_integer((json_int_t)value);
+}
+
+static inline json_t *number_if(bool known, uint64_t value)
+{
+	return known ? number(value) : json_null();
+}
+
+static inline json_t *seconds(uint64_t time)
+{
+	uint64_t milliseconds = time / MILLISECOND;
+
+	return json_real((double)milliseconds / 1000);
+}
+
+static inline json_t *foreign_text(const char *text)
+{
+	SCOPED char *printable = text ? text_printable(text) : NULL;
+
+	return text ? json_string(printable) : json_null();
+}
+
+void json_set_figures(const struct context *context, json_t *object, const struct cost *cost,
+		      const struct cost *base);
+json_t *json_of_part(const struct image_snapshot *image, const struct part *part);
+
+/* Writes a view's list of stacks, and its tree, and closes its object. */
+void json_put_stacks(struct context *context, const struct report_style *style);
