@@ -78,8 +78,8 @@ class Daemon:
     def connect(self):
         if self.address.startswith("unix:"):
             connection = socket.socket(socket.AF_UNIX)
-            connection.settimeout(PATIENCE)
             connection.connect(str(self.folder / self.address[len("unix:"):]))
+            connection.settimeout(PATIENCE)  # only now, or a full backlog would be an error
             return connection
         return socket.create_connection(("127.0.0.1", self.address.rpartition(":")[2]), PATIENCE)
 

@@ -16,9 +16,14 @@ TOLERANT = "max-overhead = 100000\n"
 
 
 def has_patched_libc(process):
-    """A breakpoint or a gate makes a private copy of a page of code."""
-    smaps = Path(f"/proc/{process.pid}/smaps").read_text()
-    return any(int(size) for size in re.findall(r"r-xp .*/libc\.so.*\n(?:.*\n)+?Anonymous: +(\d+)", smaps))
+    """Whether its code differs from the file, as it does with a breakpoint or a gate in it."""
+    start, end, offset, path = re.search(r"(\w+)-(\w+) r-xp (\w+) .* (/.*/libc\.so.*)",
+                                         Path(f"/proc/{process.pid}/maps").read_text()).groups()
+    size = int(end, 16) - int(start, 16)
+    with open(f"/proc/{process.pid}/mem", "rb") as memory, open(path, "rb") as file:
+        memory.seek(int(start, 16))
+        file.seek(int(offset, 16))
+        return memory.read(size) != file.read(size)
 
 
 def has_heap_bytes(entry):

@@ -141,13 +141,7 @@ def test_slow_many_and_oversized_clients_are_cut_off_and_cost_no_events(lab):
             connection.sendall(request)
         assert not rest_of(connection).startswith(b"HTTP/1.1 200")
 
-    def connect_and_stall():
-        with contextlib.suppress(BlockingIOError):  # its backlog is full
-            stalled.append(daemon.connect())
-        return len(stalled) == 200
-
-    stalled = []
-    wait_until(connect_and_stall, "room for clients", pause=0)
+    stalled = [daemon.connect() for _ in range(200)]
     assert daemon.metrics()["own_descriptors"] <= descriptors + 40
 
     def is_cut_off():
