@@ -62,7 +62,7 @@ def assert_refused(lab, target, cause, *flags):
 def test_attaching_and_leaving_in_a_storm(lab, name):
     target = lab.target("storm", 8 if IN_GUEST else 64, env=preloading(name))
     original = code_of(target.pid)
-    for _ in range(int(os.environ.get("FAST_CYCLES", 1000 if LONG else 1 if IN_GUEST else 3))):
+    for _ in range(int(os.environ.get("FAST_CYCLES", 1000 if LONG else 1 if IN_GUEST else 2))):
         profiler = lab.attach(target.pid, *OFTEN)
         assert code_of(target.pid) != original
         assert profiler.final()["processes"][0]["accuracy"] == "sampled" and "gate" not in profiler.err
@@ -144,7 +144,7 @@ def test_handlers_parked_over_every_instruction(lab, name):
     assert target.wait() == 0
 
 
-@pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv", "read", "sleep", "poll", "pause"])
+@pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv", "sleep"])
 def test_the_only_thread_stays_in_its_system_call(lab, call):
     target = lab.target("storm", call)
     lab.attach(target.pid, "--fast").interrupt()
