@@ -6,6 +6,10 @@
 
 #define TRAPS_PER_SETTLING 64
 
+/* What sending a stack to user space costs, in reads of a window. */
+#define READS_PER_COPIED_PAGE (2 * PAGE_BYTES / WINDOW_BYTES)
+#define READS_PER_WAKE_UP 32
+
 /* An array of programs is tied to one way of attaching. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
@@ -75,6 +79,10 @@ static __always_inline void send_allocation(struct current *current, struct pt_r
 			walker->record.head.time = bpf_ktime_get_ns();
 			if (!send_with_stack(walker, PRIORITY_EVENT, false))
 				count_dropped(current, DROPPED_HEAP);
+			if (walker->record.end == WALK_NO_RULE)
+				current->thread->expenses[EXPENSE_READ] +=
+					walker->window.length * READS_PER_COPIED_PAGE +
+					READS_PER_WAKE_UP;
 			return_walker(walker);
 			return;
 		}

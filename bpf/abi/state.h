@@ -31,7 +31,14 @@ struct reader_state {
 };
 
 /* What probes spend time on. Each has its price, measured on the spot. */
-enum expense { EXPENSE_TRAP, EXPENSE_RETURN, EXPENSE_STEP, EXPENSE_FRAME, EXPENSE_COUNT };
+enum expense {
+	EXPENSE_TRAP,
+	EXPENSE_RETURN,
+	EXPENSE_STEP,
+	EXPENSE_FRAME,
+	EXPENSE_READ, /* of a window of the stack, beyond a walk's first */
+	EXPENSE_COUNT
+};
 
 /* Events that never reached the ring. DROPPED_CODE: a mapping that may have changed the code. */
 enum dropped { DROPPED_HEAP, DROPPED_PAGES, DROPPED_CODE, DROPPED_COUNT };
@@ -57,7 +64,6 @@ struct traced_process {
 	struct {
 		__u64 start, length;
 	} allocator_code[MAX_ALLOCATOR_FILES];
-	__u8 rest_of_last_line[8];
 };
 
 /* The rest is BPF's alone. User space needs only the sizes, for the budget. */
@@ -114,6 +120,7 @@ struct sampled_blocks {
 /* A copy of the part of the stack that a walk has reached. */
 struct stack_window {
 	__u64 start, length;
+	__u64 moves;
 	__u64 limit; /* copying past here is likely to be wasted */
 	__u64 words[WINDOW_BYTES / 8];
 };

@@ -175,3 +175,9 @@ def test_a_full_standard_error_holds_nothing_up(lab):
     finally:
         os.close(reader)
     assert job.wait(60) == 0
+
+
+def test_no_time_goes_untraced_after_an_exec(lab):
+    program = lab.compile("heap.c", "-static")
+    report = lab.launch("env", "env", program, "leak", 5, env={"NOW": "1"}).final(interrupt=False)
+    assert [process["heap"]["untraced_seconds"] for process in report["processes"]] == [0, 0, 0]

@@ -107,6 +107,8 @@ static void names_shorten(void **state)
 		{ "name[abi:cxx11]()", "name" },
 		{ "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
 		  "<alloc::vec::Vec<T> as core::clone::Clone>::clone" },
+		{ "query::run::<cache::Default<u32>, false>", "query::run::<…>" },
+		{ "core::fmt::<impl Debug for u8>::fmt", "core::fmt::<impl Debug for u8>::fmt" },
 		{ "runtime.(*mheap).grow", "runtime.(*mheap).grow" },
 		{ "LazyCompile:*hot loop.js:3", "LazyCompile:*hot loop.js:3" },
 	};

@@ -110,7 +110,7 @@ static void the_points_are_true_however_long_the_run(void **state)
 	profile_destroy(image->profile);
 }
 
-enum { LEAK = 1, CACHE, NOISE, STEP, LATE, TEMPORARY, SPIKE };
+enum { LEAK = 1, CACHE, NOISE, STEP, LATE, TEMPORARY, SPIKE, SAWTOOTH };
 
 /* The cache has 1,500 blocks, and gets the address that it frees if it REUSES. */
 static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, bool reuses,
@@ -131,6 +131,9 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 		allocate_at(image, STEP, MIB, STEP, time);
 	if (tick > 600)
 		allocate_at(image, (STEP << 24) + tick, 1, STEP, time); /* it all but levels off */
+	allocate_at(image, (SAWTOOTH << 24) + tick % 300, 100, SAWTOOTH, time);
+	for (uint64_t i = 0; tick % 300 == 299 && i < 300; i++)
+		release_at(image, (SAWTOOTH << 24) + i, time);
 	if (tick == 3200)
 		allocate_at(image, SPIKE, 100 * MIB, SPIKE, time);
 	if (tick == 3500)
@@ -158,6 +161,8 @@ static void a_leak_grows_and_a_full_cache_does_not(void **state)
 		assert_int_not_equal(trend_at(image, NOISE, time).verdict, VERDICT_GROWING);
 		assert_true(tick <= 200 ||
 			    trend_at(image, TEMPORARY, time).verdict == VERDICT_FLAT);
+		assert_true(tick < 700 ||
+			    trend_at(image, SAWTOOTH, time).verdict != VERDICT_GROWING);
 		assert_true(tick < 600 || trend_at(image, STEP, time).verdict != VERDICT_GROWING);
 	}
 	assert_true(fabs(trend_at(image, LEAK, 6000 * TICK).rate - 10000) < 10);
@@ -165,6 +170,19 @@ static void a_leak_grows_and_a_full_cache_does_not(void **state)
 	assert_int_equal(trend_at(image, CACHE, 6000 * TICK).verdict, VERDICT_FLAT);
 	assert_int_equal(trend_at(image, STEP, 6000 * TICK).verdict, VERDICT_FLAT);
 	assert_int_equal(trend_at(image, LATE, 6000 * TICK).verdict, VERDICT_GROWING);
+	profile_destroy(image->profile);
+}
+
+static void a_burst_of_older_releases_hides_no_leak(void **state)
+{
+	struct image *image = new_image(0, NULL);
+
+	for (uint64_t tick = 1; tick <= 1000; tick++) {
+		allocate_at(image, tick, 30000, LEAK, tick * TICK);
+		for (uint64_t i = 0; tick == 500 && i < 5000; i++)
+			release_at(image, (CACHE << 24) + i, tick * TICK);
+	}
+	assert_int_equal(trend_at(image, LEAK, 1000 * TICK).verdict, VERDICT_GROWING);
 	profile_destroy(image->profile);
 }
 
@@ -287,6 +305,7 @@ static void the_stated_error_holds_as_often_as_it_claims(void **state)
 RUN_TESTS(TEST(each_stack_has_its_share_of_the_peak), TEST(a_spike_outlasts_a_full_table),
 	  TEST(the_points_are_true_however_long_the_run),
 	  TEST(a_leak_grows_and_a_full_cache_does_not), TEST(a_cache_is_no_leak_whatever_hides_it),
+	  TEST(a_burst_of_older_releases_hides_no_leak),
 	  TEST(a_rough_estimate_gets_no_wrong_verdict),
 	  TEST(frozen_figures_do_not_make_a_leak_flat), TEST(a_full_cache_of_mappings_is_no_leak),
 	  TEST(the_stated_error_holds_as_often_as_it_claims))

@@ -28,7 +28,7 @@ struct evidence {
 	enum view_kind view;
 	uint64_t until;
 	uint32_t point_count;  /* up to then */
-	double vacancies;      /* that have come */
+	double vacancies;      /* that would have come, at the pace of the slowest third */
 	double unbacked_bytes; /* what the heap seems to have gained, and the process has not */
 	double unmapped_bytes; /* of the mappings older than the trace */
 	const struct row *replacers[MAX_REPLACERS];
@@ -164,7 +164,7 @@ static bool may_be_replacing(const struct evidence *evidence, const struct row *
 		return true;
 	if (facts->sees_every_block && evidence->vacancies < own / block_size(row) / 2)
 		return false;
-	return evidence->unbacked_bytes > own / 2;
+	return evidence->unbacked_bytes > own * 3 / 4;
 }
 
 static bool is_level(const struct row *row, const struct series *half)
@@ -187,11 +187,30 @@ static bool is_beyond_error(const struct row *row, const struct series *series)
 		       (double)margin_of_error(2 * row->cost.live_variance);
 }
 
+/* What a collector frees from time to time rises too, but to where it has been before. */
+static bool is_at_new_high(const struct evidence *evidence, const struct row *row,
+			   const struct series *series)
+{
+	size_t third = series->count / 3;
+	double before = 0;
+
+	for (size_t i = TIMELINE_MARK; i + third <= evidence->point_count; i++)
+		before = fmax(before, row->history->live_bytes[i]);
+	return highest(series, series->count - third, series->count) > before * FLAT_WITHIN;
+}
+
+static bool grows(const struct evidence *evidence, const struct row *row,
+		  const struct series *series)
+{
+	return rises(series) && is_beyond_error(row, series) &&
+	       is_at_new_high(evidence, row, series);
+}
+
 static struct trend trend_of(const struct evidence *evidence, const struct row *row)
 {
 	struct series half = last_share(evidence, row, 2), quarter = last_share(evidence, row, 4);
-	bool steady = rises(&half) && is_beyond_error(row, &half);
-	bool lately = rises(&quarter) && never_falls(&quarter) && is_beyond_error(row, &quarter);
+	bool steady = grows(evidence, row, &half);
+	bool lately = never_falls(&quarter) && grows(evidence, row, &quarter);
 	struct trend trend = { .rate = steady	? slope(&half)
 				       : lately ? slope(&quarter)
 						: floor_slope(&half) };
@@ -207,6 +226,19 @@ static struct trend trend_of(const struct evidence *evidence, const struct row *
 	return trend;
 }
 
+/* A cache frees older blocks all along. A runtime that is settling down does so in bursts. */
+static double steady_vacancies(const struct timeline *timeline)
+{
+	const struct point *points = timeline->points;
+	uint32_t third = (timeline->count - MIN(timeline->count, TIMELINE_MARK + 1)) / 3;
+	double least = INFINITY;
+
+	for (uint32_t i = TIMELINE_MARK; i < TIMELINE_MARK + 3 * third; i += third)
+		least = fmin(least,
+			     (double)points[i + third].vacancies - (double)points[i].vacancies);
+	return 3 * least;
+}
+
 static void gather_evidence(struct evidence *evidence, const struct view_snapshot *view)
 {
 	const struct point *then = &evidence->image->timeline.points[TIMELINE_MARK];
@@ -216,7 +248,7 @@ static void gather_evidence(struct evidence *evidence, const struct view_snapsho
 	double resident = (double)now->rss_bytes - (double)then->rss_bytes;
 
 	evidence->unmapped_bytes = (double)then->older_bytes - (double)now->older_bytes;
-	evidence->vacancies = (double)now->vacancies - (double)then->vacancies;
+	evidence->vacancies = steady_vacancies(&evidence->image->timeline);
 	evidence->unbacked_bytes = -fmax(fmax(mapped, resident), 0);
 	for_each_row(row, view) {
 		if (!row->history)

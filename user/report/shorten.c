@@ -58,8 +58,10 @@ char *shorten_function(const char *name)
 		end = whole ? at + whole : strchr("<({[", *at) ? skip_brackets(at) : at + 1;
 		/* "(anonymous namespace)", "{lambda()#1}", Rust's "<T as Trait>", Go's "(*T)" */
 		bool is_name = whole || (begins_a_name && *at != '[' && *at != ' ');
+		/* Rust's generic arguments, but not its "::<impl Trait for T>" */
+		bool is_generic = at > name && at[-1] == ':' && !starts_with(at, "<impl ");
 
-		if (!is_name && *at == '<') {
+		if (*at == '<' && (!is_name || is_generic)) {
 			out = stpcpy(out, "<…>");
 		} else if (!is_name && *at == '(') {
 			while (*end == ' ' && !starts_with(end, " ["))

@@ -15,14 +15,30 @@ static void write_ending(const struct page *page)
 			ending, page->emphasis.plain);
 }
 
+/* Of a process that ended at once, nothing was read that would mean anything. */
+static void write_highest_rss(const struct page *page)
+{
+	const struct timeline *timeline = &page->image->timeline;
+	uint64_t highest = page->image->facts.rss_bytes;
+
+	for (size_t i = 0; i < timeline->count; i++)
+		highest = MAX(highest, timeline->points[i].rss_bytes);
+	if (highest > timeline->points->rss_bytes)
+		fprintf(page->stream, "RSS %s at the highest that was read\n",
+			format_size(highest).text);
+}
+
 static void write_account(const struct page *page)
 {
 	const struct image_snapshot *image = page->image;
 	const struct rss_account *account = &image->account;
 
+	if (image->facts.ended) {
+		write_highest_rss(page);
+		return;
+	}
 	if (!image->has_residency) {
-		if (!image->facts.ended)
-			fprintf(page->stream, "RSS %s\n", format_size(image->facts.rss_bytes).text);
+		fprintf(page->stream, "RSS %s\n", format_size(image->facts.rss_bytes).text);
 		return;
 	}
 	fprintf(page->stream, "RSS %s → %s: ", format_size(account->rss_at_start).text,
@@ -138,11 +154,11 @@ static void write_heap(const struct page *page)
 	const struct view_snapshot *heap = &page->image->views[VIEW_HEAP];
 	const struct cost *cost = &heap->cost;
 
-	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s block%s, peak %s", page->emphasis.strong,
-		page->emphasis.plain, format_size(cost->live_bytes).text,
+	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s block%s, peak %s%s",
+		page->emphasis.strong, page->emphasis.plain, format_size(cost->live_bytes).text,
 		page_margin(cost->live_bytes, cost->live_variance).text,
 		format_count(cost->live_count).text, plural(cost->live_count),
-		format_size(cost->peak_bytes).text);
+		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
 	page_write_course(page, VIEW_HEAP);
 	fprintf(page->stream, "\n" STACK_INDENT "%s%s requested in %s call%s, %.0f%% temporary\n",
 		format_size(cost->total_bytes).text,

@@ -75,6 +75,10 @@ static void begin_afresh(struct review *review)
 		if (attached->tried[i].links.count || anchor.thread == EVERY_PROCESS)
 			attached->tried[kept++] = attached->tried[i];
 	attached->tried_count = kept;
+	/* A command's process gets no further than an exec without us, whoever hears of that first.
+	 */
+	attached->held |=
+		attached->is_ours && !attached->uses_ptrace && review->image != attached->image;
 	attached->image = review->image;
 	/* An anchor that has not gone made the exec, and has taken the process's id. */
 	anchor.thread = attached->target->process.pid;
