@@ -147,5 +147,6 @@ def test_views_are_the_same_live_and_saved(lab):
         return lab.run(ALLOCBPF, "report", "run.allocbpf", "--view", "heap", "--sort", "total", *more)
 
     assert re.search(r"81% ├ keep .*\n +│ handle_event .*\n(.*\n)+.* 19% └ parse ", report("--tree"))
-    assert "keep" not in report("--ignore", "ke+p") and "1 filtered stack, 293 KiB" in report("--ignore", "ke+p")
+    ignoring = report("--ignore", "ke+p")
+    assert "keep" not in ignoring and "1 filtered stack, 293 KiB" in ignoring
     assert "no stack matches" in report("--filter", "absent")

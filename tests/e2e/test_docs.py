@@ -42,7 +42,7 @@ def test_the_commands_run(lab, page):
     for name, count in [("monday", 10), ("friday", 20)]:
         lab.run(ALLOCBPF, "-w", f"{name}.allocbpf", "--", BUILT / "heap", "leak", count, env={"NOW": "1"})
     script = re.sub(r"\b(PID|4121)\b", "$PID", "\n".join(commands_of(page)))
-    lab.run("bash", "-c", PRELUDE + script.replace("build/allocbpf", "allocbpf").replace("COMMAND", "./COMMAND"))
+    lab.run("bash", "-c", PRELUDE + script.replace("COMMAND", "./COMMAND"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -51,7 +51,8 @@ def test_the_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-").lower() for text in headings]
+        anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-").lower() for text in headings]
+        assert not anchor or anchor in anchors
 
 
 def test_the_readme_lists_every_page():

@@ -20,14 +20,16 @@ def options_in(text):
 
 def test_install_and_uninstall(lab, installed):
     assert lab.run(installed / "bin/allocbpf", "--version") == lab.run(ALLOCBPF, "--version")
-    assert "ExecStart=/opt/tools/bin/allocbpf daemon" in (installed / "lib/systemd/system/allocbpf.service").read_text()
+    unit = installed / "lib/systemd/system/allocbpf.service"
+    assert "ExecStart=/opt/tools/bin/allocbpf daemon" in unit.read_text()
     assert (installed / "share/doc/allocbpf/packaging/daemon.ini").exists()
     lab.run("make", "-C", ROOT, "uninstall", f"DESTDIR={lab.folder}/new root", "PREFIX=/opt/tools")
     assert not [path for path in installed.rglob("*") if not path.is_dir()]
 
 
 def test_the_man_page_has_every_option(lab, installed):
-    man = lab.start("man", "--warnings", "-l", installed / "share/man/man8/allocbpf.8", env={"MANWIDTH": "200"})
+    page = installed / "share/man/man8/allocbpf.8"
+    man = lab.start("man", "--warnings", "-l", page, env={"MANWIDTH": "200"})
     assert man.wait() == 0 and not man.err and "@" not in man.out
     assert options_in(man.out) == options_in(lab.run(ALLOCBPF, "--help"))
 
@@ -35,7 +37,8 @@ def test_the_man_page_has_every_option(lab, installed):
 def test_bash_completes(lab, installed):
     def offers(*words):
         script = '. "$0"; COMP_WORDS=(allocbpf "$@"); COMP_CWORD=$#; _allocbpf; echo "${COMPREPLY[*]}"'
-        return lab.run("bash", "-c", script, installed / "share/bash-completion/completions/allocbpf", *words).split()
+        completion = installed / "share/bash-completion/completions/allocbpf"
+        return lab.run("bash", "-c", script, completion, *words).split()
 
     (lab.folder / "run.allocbpf").touch()
     assert set(offers("--")) == options_in(lab.run(ALLOCBPF, "--help"))

@@ -46,7 +46,8 @@ def await_probes(profiler, *pids):
 
 def has_breakpoints(pid):
     """Whether its C library's code differs from the file's."""
-    line = re.search(r"^(\w+)-(\w+) r-xp (\w+) .* (\S*libc\.so\.6)$", Path(f"/proc/{pid}/maps").read_text(), re.M)
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    line = re.search(r"^(\w+)-(\w+) r-xp (\w+) .* (\S*libc\.so\.6)$", maps, re.M)
     start, end, offset = (int(number, 16) for number in line.groups()[:3])
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory, open(line[4], "rb") as file:
         return os.pread(memory.fileno(), end - start, start) != os.pread(file.fileno(), end - start, offset)

@@ -38,7 +38,8 @@ def includes(whole, part):
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.allocbpf")), ids=lambda path: path.stem)
 def test_every_version_opens_whole(lab, sample):
-    assert includes(read(lab, sample), json.loads(gzip.decompress(sample.with_suffix(".json.gz").read_bytes())))
+    expected = json.loads(gzip.decompress(sample.with_suffix(".json.gz").read_bytes()))
+    assert includes(read(lab, sample), expected)
 
 
 def test_the_current_version_has_a_sample(lab):
@@ -46,13 +47,15 @@ def test_the_current_version_has_a_sample(lab):
     assert head in [sample.read_bytes()[:HEAD_BYTES] for sample in SAMPLES.glob("*.allocbpf")]
 
 
-@pytest.mark.parametrize("scene", [("operators", "all"), ("stacks", "all"), ("stacks", "names")], ids=" ".join)
+@pytest.mark.parametrize("scene", [("operators", "all"), ("stacks", "all"), ("stacks", "names")],
+                         ids=" ".join)
 def test_it_reads_back_without_root_or_the_program(lab, scene):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         path, program = Path(folder, "run.allocbpf"), Path(shutil.copy(BUILT / scene[0], folder))
         target = lab.target(program, scene[1])
-        profiler = lab.attach(target.pid, "-w", path, "-w", "run.txt", env={"SUDO_UID": "65534", "SUDO_GID": "1"})
+        under_sudo = {"SUDO_UID": "65534", "SUDO_GID": "1"}
+        profiler = lab.attach(target.pid, "-w", path, "-w", "run.txt", env=under_sudo)
         target.play()
         report = profiler.final()
         program.unlink()
@@ -81,15 +84,16 @@ def test_diff_across_a_rebuild(lab):
 def test_diff_says_when_the_recordings_differ(lab):
     record(lab, "old.allocbpf", BUILT / "answers", "events", 10)
     lab.run(ALLOCBPF, "-Z", "100", "-o", "1", "-w", "new.allocbpf", "--", "true")
-    assert [("--older" in note, "-Z" in note) for note in read(lab, "--diff", "old.allocbpf", "new.allocbpf")["notes"]
-            if "profiles" in note] == [(True, False), (False, True)]
+    ages, sizes = read(lab, "--diff", "old.allocbpf", "new.allocbpf")["notes"][-2:]
+    assert "different --older" in ages and "-Z was given" in sizes
 
 
 def test_diff_of_other_processes(lab):
     record(lab, "old.allocbpf", "sh", "-c", f"{BUILT}/answers events 10; true")
     record(lab, "new.allocbpf", "sh", "-c", f"{BUILT}/heap leak 0; true")
     text = lab.run(ALLOCBPF, "report", "--diff", "old.allocbpf", "new.allocbpf")
-    assert re.search(r"answers  only in the base\n\nHEAP  -29\.3 KiB", text) and "heap  not in the base" in text
+    assert re.search(r"answers  only in the base\n\nHEAP  -29\.3 KiB", text)
+    assert "heap  not in the base" in text
 
 
 def test_the_size_does_not_follow_the_run(lab):

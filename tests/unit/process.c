@@ -10,7 +10,8 @@
 #include <sys/mman.h>
 
 /* search.h has a struct entry of its own. */
-void *lfind(const void *key, const void *array, size_t *count, size_t size, comparison_fn_t compare);
+void *lfind(const void *key, const void *array, size_t *count, size_t size,
+	    comparison_fn_t compare);
 
 #define RULE_BUCKETS 1024
 
