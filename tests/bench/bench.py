@@ -1,4 +1,4 @@
-"""usage: sudo make bench [BENCH='heap fast pages scale']
+"""usage: sudo make bench [BENCH='heap fast time pages scale']
 
 Prints the tables of docs/performance.md. Tools take turns within one run, and the best of their
 rounds counts, so the ratios hold on a noisy machine where the times themselves do not.
@@ -135,6 +135,26 @@ def pages() -> None:
             print(f"a report on {' '.join(map(str, scene))}: {time.monotonic() - start:.2f} s")
 
 
+def share_by_perf() -> float:
+    """Of all samples, those in the functions of glibc's malloc.c."""
+    with new_lab() as lab:
+        lab.run("sh", "-c", 'perf record -q -e cpu-clock -F 10000 "$@" </dev/null', "-", *PERL)
+        samples = lab.run("perf", "script", "-F", "ip,sym,dso").splitlines()
+        inside = re.compile(r"(alloc|free|unlink_chunk|tcache).*libc\.so")
+        return sum(bool(inside.search(sample)) for sample in samples) / len(samples)
+
+
+def share_by_allocbpf(*flags: str) -> float:
+    with new_lab() as lab:
+        return float(lab.trace(lab.target(*PERL), "--time", *flags)["heap"]["time_share"])
+
+
+def time_share() -> None:
+    rounds = [(share_by_perf(), share_by_allocbpf(), share_by_allocbpf("--fast")) for _ in range(5)]
+    by_perf, exact, gated = (statistics.median(shares) for shares in zip(*rounds))
+    print(f"\nthe allocator's share of Perl: perf {by_perf:.1%}, --time {exact:.1%}, with --fast {gated:.1%}")
+
+
 def start_and_stop(backend: str) -> tuple[float, float, int]:
     with new_lab() as lab:
         target = lab.target(LOAD, "churn", 1000)
@@ -163,7 +183,7 @@ def scale() -> None:
 
 
 def main() -> None:
-    parts = {"heap": heap, "fast": fast.table, "pages": pages, "scale": scale}
+    parts = {"heap": heap, "fast": fast.table, "time": time_share, "pages": pages, "scale": scale}
     if os.geteuid() or not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     if not Path("/usr/sbin/memleak-bpfcc").exists() or not Path("/usr/bin/heaptrack").exists():

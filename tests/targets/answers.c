@@ -47,9 +47,11 @@ static void fill_cache(long entries)
 /* Goes on until there is input, or for as long as NOW says in milliseconds. */
 static void mixed(long entries)
 {
-	struct pollfd input = { getenv("NOW") ? -1 : STDIN_FILENO, POLLIN, 0 };
-	long steps = getenv("NOW") ? strtol(getenv("NOW"), NULL, 10) : -1;
+	const char *now = getenv("NOW");
+	struct pollfd input = { now ? -1 : STDIN_FILENO, POLLIN, 0 };
+	long steps = now ? strtol(now, NULL, 10) : -1;
 
+	require(entries > 0 && entries <= CACHE_ENTRIES);
 	spike();
 	say("spiked\n");
 	for (long step = 0; step != steps && !poll(&input, 1, 1); step++) {

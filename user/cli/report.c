@@ -88,7 +88,8 @@ int report_run(const struct options *options)
 		error = open_profile(options, archive, options->base, &base);
 	if (!error && base)
 		snapshot_compare(snapshot, base);
-	error = error ?: show(options, snapshot);
+	if (!error && snapshot)
+		error = show(options, snapshot);
 	snapshot_destroy(base);
 	snapshot_destroy(snapshot);
 	archive_destroy(archive);
