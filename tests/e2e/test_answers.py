@@ -92,8 +92,8 @@ def test_time_goes_to_the_stack_that_called(lab):
     heap = process["heap"]
     assert 0 < heap["time_samples"] < process["time_samples"]
     assert total(heap, "clear", "time_samples") == heap["time_samples"]
-    busiest = max(heap["stacks"], key=lambda stack: stack["time_samples"])
-    assert functions(busiest)[0] == "clear" and busiest["complete"] and busiest["total_count"]
+    assert all(functions(stack)[0] == "clear" and stack["complete"] for stack in heap["stacks"])
+    assert any(stack["time_samples"] and stack["total_count"] for stack in heap["stacks"])
 
 
 @pytest.mark.parametrize("library", [pytest.param("", marks=pytest.mark.core), "libjemalloc.so.2",

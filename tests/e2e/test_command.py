@@ -61,11 +61,11 @@ def test_the_compiler_driver_and_its_children(lab):
 
 
 def test_many_ended_children_stay_in_budget(lab):
-    run = lab.launch("sh", "-c", f"for i in $(seq 80); do {BUILT}/heap leak $i; /bin/true; done",
+    run = lab.launch("sh", "-c", f"for i in $(seq 110); do {BUILT}/heap leak $i; /bin/true; done",
                      flags=("--max-memory", "32M", "-T", "1"), env=NOW)
     report = run.final(interrupt=False)
     counts = [p["heap"]["live_count"] for p in report["processes"] if p["name"] == "heap"]
-    assert report["lost"]["processes"] > 0 and max(counts) == 80 and min(counts) > 1
+    assert report["lost"]["processes"] > 0 and max(counts) == 110 and min(counts) > 1
     assert not any(p["name"] == "true" for p in report["processes"])
     assert run.err.count("the probes slow") <= 1
 

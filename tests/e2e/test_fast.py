@@ -106,9 +106,10 @@ def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
 
 
 @pytest.mark.parametrize("threads", [1, 64])
-def test_estimates_are_unbiased_and_know_their_error(lab, threads):
+@pytest.mark.parametrize("mode", ["--fast", "--sample"])
+def test_estimates_are_unbiased_and_know_their_error(lab, threads, mode):
     truth, runs = 65536 * 1000, 30 if LONG else 1
-    leaks = [through(lab.trace(lab.target("gated", "leak", threads), "--fast", "--sample=32K")["heap"],
+    leaks = [through(lab.trace(lab.target("gated", "leak", threads), mode, "--sample=32K")["heap"],
                      "leak") for _ in range(runs)]
     ratios = [leak["live_bytes"] / truth for [leak] in leaks]
     covered = sum(abs(leak["live_bytes"] - truth) <= leak["live_bytes_error"] for [leak] in leaks)

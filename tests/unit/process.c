@@ -7,7 +7,10 @@
 #include "user/unwind/unwinder.h"
 
 #include <execinfo.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 /* search.h has a struct entry of its own. */
 void *lfind(const void *key, const void *array, size_t *count, size_t size,
@@ -151,9 +154,23 @@ static void mark_run(void *context, uint64_t start, uint64_t end)
 		window->resident[i] |= window->start + i * PAGE_BYTES - start < end - start;
 }
 
+/* A copy of this process, less the sanitizer's 16 TiB of shadow, which takes a minute to read. */
+__attribute__((no_sanitize("address"))) static pid_t start_twin(void)
+{
+	const uint64_t shadow_start = 0x7fff8000, shadow_end = 0x10007fff8000;
+	pid_t twin = fork();
+
+	if (!twin) {
+		syscall(SYS_munmap, shadow_start, shadow_end - shadow_start);
+		syscall(SYS_kill, syscall(SYS_getpid), SIGSTOP);
+	}
+	waitpid(twin, NULL, WUNTRACED);
+	return twin;
+}
+
 static void both_ways_find_the_resident_pages(void **state)
 {
-	struct process self = process_self();
+	struct process twin;
 	struct window expected = { 0 };
 	size_t size = sizeof(expected.resident) * PAGE_BYTES;
 	volatile char *pages =
@@ -168,11 +185,17 @@ static void both_ways_find_the_resident_pages(void **state)
 		else
 			assert_int_equal(pages[i * PAGE_BYTES], 0);
 	}
-	assert_true(resident_runs(&self, mark_run, &scanned));
-	assert_true(resident_runs_by_reading(&self, mark_run, &read));
+	assert_null(process_open(&twin, start_twin()));
+
+	bool found = resident_runs(&twin, mark_run, &scanned) &&
+		     resident_runs_by_reading(&twin, mark_run, &read);
+
+	kill(twin.pid, SIGKILL);
+	waitpid(twin.pid, NULL, 0);
+	assert_true(found);
 	assert_memory_equal(scanned.resident, expected.resident, sizeof(expected.resident));
 	assert_memory_equal(read.resident, expected.resident, sizeof(expected.resident));
-	process_close(&self);
+	process_close(&twin);
 }
 
 static void maps_lines_parse(void **state)
