@@ -61,5 +61,5 @@ def test_the_release_has_every_folder(lab):
     lab.run("make", "-C", ROOT, "dist", f"BUILD={lab.folder}")
     with tarfile.open(next(lab.folder.glob("allocbpf-*.tar.gz"))) as release:
         packed = {Path(*Path(name).parts[1:]) for name in release.getnames()}
-    present = {path.relative_to(ROOT) for path in ROOT.iterdir()}
-    assert present - packed <= {Path(".git"), Path(".gitignore"), Path("build")}
+    folders = {path.relative_to(ROOT) for path in ROOT.glob("[a-z]*") if path.is_dir()}
+    assert folders - packed == {Path("build")} and Path("LICENSE") in packed

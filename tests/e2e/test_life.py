@@ -175,8 +175,8 @@ def test_a_seccomp_filter_does_not_kill_the_target(lab):
     assert live(lab.trace(lab.target("life", "filtered"))["heap"], "filtered") == (500, 1)
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("flags", [(), ("--sample", "--per", "main"), ("--fast",)], ids=" ".join)
+@pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.core), ("--sample", "--per", "main"),
+                                   ("--fast",)], ids=" ".join)
 def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
     profiler = lab.attach(lab.target("heap", "leak").pid, *flags)
     programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)

@@ -267,7 +267,7 @@ static struct error *require_allocator(const struct attached *attached)
 		if (module_landmarks(attached->mapped[i].module)->allocator.name)
 			return NULL;
 	return error_new(
-		"If it is static and stripped, install its debug symbols. Go has no malloc.",
+		"Go has none, and a static program needs its symbols. Read the pages view.",
 		"no allocator was found in pid %d", attached->target->process.pid);
 }
 
