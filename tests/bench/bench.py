@@ -44,10 +44,12 @@ def start_memleak(lab: Any, pid: int) -> Any:
     (lab.folder / "headers").mkdir()
     for part in (str(specific).replace("-amd64", "-common"), specific):
         lab.run("cp", "-rsn", f"{part}/.", "headers")
-    memleak = lab.start("/usr/sbin/memleak-bpfcc", "-p", pid, 3600, env={
+    memleak = lab.start(sys.executable, Path(__file__).with_name("memleak.py"), "-p", pid, 3600, env={
         "PYTHONUNBUFFERED": "1", "BCC_KERNEL_SOURCE": str(lab.folder / "headers")})
     memleak.expect("Attaching")
     time.sleep(2)  # it says so before it has
+    if memleak.popen.poll() is not None:
+        sys.exit(f"bench: memleak did not attach:\n{memleak.err}")
     return memleak
 
 
@@ -138,8 +140,8 @@ def pages() -> None:
 def share_by_perf() -> float:
     """Of all samples, those in the functions of glibc's malloc.c."""
     with new_lab() as lab:
-        lab.run("sh", "-c", 'perf record -q -e cpu-clock -F 10000 "$@" </dev/null', "-", *PERL)
-        samples = lab.run("perf", "script", "-F", "ip,sym,dso").splitlines()
+        lab.run("sh", "-c", 'perf record -q -o perf.data -e cpu-clock -F 10000 "$@" </dev/null', "-", *PERL)
+        samples = lab.run("perf", "script", "-i", "perf.data", "-F", "ip,sym,dso").splitlines()
         inside = re.compile(r"(alloc|free|unlink_chunk|tcache).*libc\.so")
         return sum(bool(inside.search(sample)) for sample in samples) / len(samples)
 
