@@ -1,8 +1,10 @@
-/* The text formats that we read: /proc/PID/maps, perf maps, and the paths that BPF sends. */
+/* The text formats that we read: /proc/PID/maps, cgroups, perf maps, and the paths that BPF sends.
+ */
 #include "fuzz.h"
 
 #include "user/binary/lookup.h"
 #include "user/process/maps.h"
+#include "user/process/match.h"
 #include "user/unwind/attachments.h"
 
 static void check_name(void *context, size_t index, const struct source *sources, size_t count)
@@ -28,10 +30,12 @@ static void read_path(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED char *line = as_text(data, size);
+	SCOPED char *service = service_of_cgroup(line);
 	SCOPED_FD int file = as_file(data, size);
 	const uint64_t addresses[] = { 0x18, UINT64_MAX };
 	struct mapping mapping;
 
+	require(strlen(service) <= size);
 	if (mapping_parse(line, &mapping))
 		require(mapping.start < mapping.end && !strchr(mapping.path, '\n'));
 	lookup_perf_map(&(struct lookup){ file, -1, -1, addresses, 2, check_name, NULL });
