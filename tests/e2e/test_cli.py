@@ -1,15 +1,18 @@
 """The command line, and the reports as people read them."""
 
+import fcntl
+import json
 import os
 import pty
 import re
+import select
 import shutil
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, ROOT
+from harness import ALLOCBPF, PAGE, ROOT, live, wait_until
 
 
 def assert_refused(run, status, *words):
@@ -98,6 +101,49 @@ def test_signals(lab):
     profiler.signal(signal.SIGTERM)
     assert profiler.wait() == 0
     assert [report["final"] for report in profiler.reports()] == [False, True]
+
+
+def full_pipe():
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, PAGE)
+    os.write(writer, b"\n" * PAGE)
+    return open(reader, "rb"), open(writer, "wb")
+
+
+def test_a_stalled_reader_holds_up_no_file_and_then_gets_whole_reports(lab):
+    def saved():
+        return json.loads(file.read_text()) if file.exists() else {}
+
+    def has_the_leak(report):
+        return report and live(report["processes"][0]["heap"], "from_malloc")[1] == 3000
+
+    target, file = lab.target("heap", "leak", 3000), lab.folder / "latest.json"
+    reader, writer = full_pipe()
+    with reader:
+        with writer:
+            profiler = lab.attach(target.pid, "-w", file, stdout=writer)
+        profiler.signal(signal.SIGUSR1)
+        wait_until(saved, "first file")
+        target.play()
+        profiler.signal(signal.SIGUSR1)
+        wait_until(lambda: has_the_leak(saved()), "second file")
+        reports = (json.loads(line) for line in reader if line.strip())
+        assert not has_the_leak(next(reports)) and has_the_leak(next(reports))
+        profiler.signal(signal.SIGINT)
+        assert [report["final"] for report in reports] == [True] and profiler.wait() == 0
+
+
+def test_a_message_that_found_no_room_comes_later(lab):
+    target = lab.target("heap", "leak")
+    reader, writer = full_pipe()
+    with reader, writer:
+        profiler = lab.start("sh", "-c", 'exec "$@" 2>&1 >/dev/null', "-", ALLOCBPF, "-p", target.pid,
+                             "-i", "0.05", "-w", "latest.json", stdout=writer)
+        wait_until((lab.folder / "latest.json").exists, "report")
+        reader.read(PAGE)
+        wait_until(lambda: select.select([reader], [], [], 0)[0], "message")
+        assert reader.readline().startswith(b"allocbpf: tracing")
+        profiler.interrupt()
 
 
 def test_verbose(lab):

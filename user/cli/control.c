@@ -38,10 +38,11 @@ static uint64_t later(uint64_t time, uint64_t span)
 static void begin(struct loop *loop)
 {
 	const struct options *options = loop->control->options;
-	SCOPED char *targets = tracer_begin(loop->control->tracer);
+	SCOPED char *targets = tracer_begin(loop->control->tracer),
+		    *line = concat("tracing ", targets, NULL);
 	uint64_t start = now(), all_reports;
 
-	message_say("tracing", targets);
+	message_say(line);
 	loop->control->began = true;
 	loop->next_report = later(start, options->interval);
 	loop->end = later(start, options->duration);
@@ -136,6 +137,7 @@ static bool keep_time(struct loop *loop)
 	if (time >= loop->next_tick) {
 		tracer_tick(loop->control->tracer);
 		tracer_discover(loop->control->tracer, true);
+		message_catch_up();
 		loop->next_tick = time + SECOND;
 		/* A static program can run on without ever showing that its loading is over. */
 		if (!loop->control->began && tracer_target_count(loop->control->tracer))

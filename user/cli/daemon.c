@@ -13,7 +13,9 @@ static struct error *serve(const struct config *config)
 
 	tracing.debug_sources.debuginfod = debuginfod;
 	set_own_limits();
-	error = error ?: service_run(config, tracing, (struct log){ message_say, message_warn });
+	error = error
+			?: service_run(config, tracing,
+				       (struct log){ message_say, message_warn, message_catch_up });
 	debuginfod_close(debuginfod);
 	return error;
 }

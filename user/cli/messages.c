@@ -1,35 +1,59 @@
 #include "user/cli/messages.h"
 
 #include "user/base/memory.h"
+#include "user/base/spool.h"
 #include "user/base/text.h"
 
-#include <poll.h>
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
 #define MAX_WAITING_BYTES (64 * KIB)
 
 /* Like the stream itself, there is one for the process. */
-static char *waiting;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+	pthread_mutex_t lock;
+	char *text;
+	size_t left_out; /* messages that came after the text, and found no room */
+} waiting = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-static void write_waiting(void)
+static void write_waiting(int patience)
 {
-	if (waiting)
-		fputs(waiting, stderr);
-	free(waiting);
-	waiting = NULL;
+	while (waiting.text) {
+		SCOPED char *text = waiting.text;
+		const char *rest =
+			text + write_until_stalled(STDERR_FILENO, text, strlen(text), patience);
+
+		if (*rest && errno == EAGAIN) {
+			waiting.text = xstrdup(rest);
+			return;
+		}
+		waiting.text = waiting.left_out ? xasprintf("allocbpf: %zu messages left out, as "
+							    "they were not read\n",
+							    waiting.left_out)
+						: NULL;
+		waiting.left_out = 0;
+	}
 }
 
-void message_say(const char *verb, const char *text)
+void message_say(const char *text)
 {
-	pthread_mutex_lock(&lock);
-	if (!waiting || strlen(waiting) < MAX_WAITING_BYTES)
-		waiting = reconcat(waiting, waiting ?: "", "allocbpf: ", verb, *verb ? " " : "",
-				   text, "\n", NULL);
-	if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0)
-		write_waiting();
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_lock(&waiting.lock);
+	write_waiting(0);
+	if (waiting.left_out || (waiting.text && strlen(waiting.text) >= MAX_WAITING_BYTES))
+		waiting.left_out++;
+	else
+		waiting.text =
+			reconcat(waiting.text, waiting.text ?: "", "allocbpf: ", text, "\n", NULL);
+	write_waiting(0);
+	pthread_mutex_unlock(&waiting.lock);
+}
+
+void message_catch_up(void)
+{
+	pthread_mutex_lock(&waiting.lock);
+	write_waiting(0);
+	pthread_mutex_unlock(&waiting.lock);
 }
 
 void message_warn(struct error *error)
@@ -37,7 +61,7 @@ void message_warn(struct error *error)
 	SCOPED char *cause = text_printable(error->cause), *remedy = text_printable(error->remedy);
 	SCOPED char *both = xasprintf("%s\n          %s", cause, remedy);
 
-	message_say("", both);
+	message_say(both);
 	error_destroy(error);
 }
 
@@ -45,9 +69,9 @@ int message_fail(struct error *error)
 {
 	int status = !error ? EXIT_SUCCESS : error->wrong_usage ? EXIT_USAGE : EXIT_FAILURE;
 
-	write_waiting();
+	write_waiting(FOR_EVER);
 	if (error)
 		message_warn(error);
-	write_waiting();
+	write_waiting(FOR_EVER);
 	return status;
 }

@@ -5,9 +5,10 @@
 
 enum { EXIT_USAGE = 2 };
 
-/* These two never wait for the reader: their caller may be holding a command's process. What cannot
- * be written now is kept for message_fail(). */
-void message_say(const char *verb, const char *text);
+/* These three never wait for the reader: their caller may be holding a command's process. What
+ * cannot be written now is kept for the next of them, and what cannot be kept is counted. */
+void message_say(const char *text);
+void message_catch_up(void);
 
 /* Prints the cause and the remedy, and destroys the error. */
 void message_warn(struct error *error);

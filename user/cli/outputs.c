@@ -1,6 +1,7 @@
 #include "user/cli/outputs.h"
 
 #include "user/base/replace.h"
+#include "user/base/spool.h"
 #include "user/saved/saved.h"
 
 #include <errno.h>
@@ -85,14 +86,52 @@ static struct report_style style_for_output(const struct options *options)
 	return style;
 }
 
+static struct error *print_failure(void)
+{
+	errno = errno ?: EIO;
+	return error_from_errno("Free some space, or send the output elsewhere.",
+				"cannot write the report");
+}
+
 struct error *outputs_print(const struct options *options, const struct snapshot *snapshot)
 {
 	struct report_style style = style_for_output(options);
 
 	options->format->write(stdout, snapshot, &style);
-	if (!fflush(stdout) && !ferror(stdout))
+	return fflush(stdout) || ferror(stdout) ? print_failure() : NULL;
+}
+
+FILE *outputs_spool(const struct options *options, const struct snapshot *snapshot)
+{
+	struct report_style style = style_for_output(options);
+	FILE *spool = spool_open(-1);
+
+	if (spool)
+		options->format->write(spool, snapshot, &style);
+	if (spool_finish(spool) >= 0)
+		return spool;
+	fclose_scoped(&spool);
+	return NULL;
+}
+
+struct error *outputs_send(FILE **spool, int patience)
+{
+	bool is_sent = !*spool || spool_send(*spool, STDOUT_FILENO, patience);
+
+	if (!is_sent && errno == EAGAIN)
 		return NULL;
-	errno = errno ?: EIO;
-	return error_from_errno("Free some space, or send the output elsewhere.",
-				"cannot write the report");
+
+	struct error *error = is_sent ? NULL : print_failure();
+
+	fclose_scoped(spool);
+	*spool = NULL;
+	return error;
+}
+
+struct error *outputs_unless_reader_gone(struct error *error)
+{
+	if (!error || error->number != EPIPE)
+		return error;
+	error_destroy(error);
+	return NULL;
 }

@@ -15,5 +15,13 @@ struct error *outputs_write_files(const struct options *options, struct snapshot
 /* Comes next: drops the rows that standard output does not show. */
 void outputs_keep_top(const struct options *options, struct snapshot *snapshot);
 
-/* A reader that has gone gives an error with the number EPIPE. */
 struct error *outputs_print(const struct options *options, const struct snapshot *snapshot);
+
+/* The same in two steps, for a caller that cannot wait. NULL if there is no room for a spool. */
+FILE *outputs_spool(const struct options *options, const struct snapshot *snapshot);
+
+/* *SPOOL may be NULL, and becomes that unless the reader stalls. See spool_send(). */
+struct error *outputs_send(FILE **spool, int patience);
+
+/* Takes over an error of printing: a reader that has gone is none. */
+struct error *outputs_unless_reader_gone(struct error *error);

@@ -5,7 +5,6 @@
 #include "user/report/compare.h"
 #include "user/saved/saved.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -63,14 +62,7 @@ static struct error *show(const struct options *options, struct snapshot *snapsh
 	struct error *error = outputs_write_files(options, snapshot);
 
 	outputs_keep_top(options, snapshot);
-
-	struct error *print_error = outputs_print(options, snapshot);
-
-	if (print_error && print_error->number == EPIPE) {
-		error_destroy(print_error);
-		return error;
-	}
-	return error_first(error, print_error);
+	return error_first(error, outputs_unless_reader_gone(outputs_print(options, snapshot)));
 }
 
 int report_run(const struct options *options)

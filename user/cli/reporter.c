@@ -1,10 +1,11 @@
 #include "user/cli/reporter.h"
 
+#include "user/base/spool.h"
 #include "user/base/threads.h"
 #include "user/cli/messages.h"
 #include "user/cli/outputs.h"
 
-#include <errno.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 
 struct reporter {
@@ -13,7 +14,9 @@ struct reporter {
 	pthread_t thread;
 	int requests, ended; /* eventfds */
 	_Atomic enum report_kind wanted;
-	uint64_t last_taken;
+	uint64_t last_printed; /* when that snapshot was taken */
+	FILE *unsent;	       /* the rest of a report whose reader is behind; or NULL */
+	bool owes_report;      /* one was left out meanwhile */
 	struct error *print_error;
 	struct error *file_error; /* of the final report */
 	bool files_failing;
@@ -40,13 +43,26 @@ static void write_files(struct reporter *reporter, struct snapshot *snapshot)
 		error_destroy(error);
 }
 
+/* The files must not wait for the reader, so while more of them are to come a report is spooled. */
+static struct error *print(struct reporter *reporter, const struct snapshot *snapshot)
+{
+	const struct options *options = reporter->options;
+
+	reporter->last_printed = snapshot->taken;
+	if (options->file_count && !snapshot->final &&
+	    (reporter->unsent = outputs_spool(options, snapshot)))
+		return outputs_send(&reporter->unsent, 0);
+	return outputs_send(&reporter->unsent, FOR_EVER) ?: outputs_print(options, snapshot);
+}
+
 static void report(struct reporter *reporter, bool final)
 {
 	const struct options *options = reporter->options;
-	bool prints =
-		!reporter->print_error && (final || !(options->format->traits & FORMAT_WHOLE));
-	uint64_t since = final ? 0 : reporter->last_taken;
+	bool prints = !reporter->print_error &&
+		      (final || !(reporter->unsent || options->format->traits & FORMAT_WHOLE));
+	uint64_t since = final ? 0 : reporter->last_printed;
 
+	reporter->owes_report = reporter->unsent;
 	if (!prints && !options->file_count)
 		return;
 
@@ -54,7 +70,6 @@ static void report(struct reporter *reporter, bool final)
 		tracer_snapshot(reporter->tracer, final,
 				(struct scope){ .ended_since = options->file_count ? 0 : since });
 
-	reporter->last_taken = snapshot->taken;
 	if (outputs_need_all_names(options))
 		tracer_name(reporter->tracer, snapshot);
 	write_files(reporter, snapshot);
@@ -63,8 +78,25 @@ static void report(struct reporter *reporter, bool final)
 	if (!outputs_need_all_names(options))
 		tracer_name(reporter->tracer, snapshot);
 	if (prints)
-		reporter->print_error = outputs_print(options, snapshot);
+		reporter->print_error = print(reporter, snapshot);
 	tracer_release(reporter->tracer, snapshot);
+}
+
+/* Feeds a reader that is behind meanwhile. */
+static enum report_kind await_request(struct reporter *reporter)
+{
+	struct pollfd waits[] = { { reporter->requests, POLLIN, 0 },
+				  { STDOUT_FILENO, POLLOUT, 0 } };
+	eventfd_t count;
+
+	while (!waits[0].revents) {
+		if (reporter->owes_report && !reporter->unsent)
+			return REPORT_PERIODIC;
+		if (poll(waits, reporter->unsent ? 2 : 1, FOR_EVER) > 0 && reporter->unsent)
+			reporter->print_error = outputs_send(&reporter->unsent, 0);
+	}
+	eventfd_read(reporter->requests, &count);
+	return atomic_load(&reporter->wanted);
 }
 
 static void *run(void *context)
@@ -74,11 +106,7 @@ static void *run(void *context)
 
 	while (kind == REPORT_PERIODIC &&
 	       (!reporter->print_error || reporter->options->file_count)) {
-		eventfd_t count;
-
-		if (eventfd_read(reporter->requests, &count))
-			continue;
-		kind = atomic_load(&reporter->wanted);
+		kind = await_request(reporter);
 		if (kind != REPORT_NONE)
 			report(reporter, kind == REPORT_FINAL);
 	}
@@ -88,6 +116,7 @@ static void *run(void *context)
 
 static void destroy(struct reporter *reporter)
 {
+	fclose_scoped(&reporter->unsent);
 	close_scoped(&reporter->requests);
 	close_scoped(&reporter->ended);
 	free(reporter);
@@ -131,13 +160,9 @@ struct error *reporter_finish(struct reporter *reporter)
 {
 	pthread_join(reporter->thread, NULL);
 
-	struct error *error = reporter->print_error;
+	struct error *error = error_first(reporter->file_error,
+					  outputs_unless_reader_gone(reporter->print_error));
 
-	if (error && error->number == EPIPE) {
-		error_destroy(error);
-		error = NULL;
-	}
-	error = error_first(reporter->file_error, error);
 	destroy(reporter);
 	return error;
 }

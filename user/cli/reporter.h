@@ -1,4 +1,5 @@
-/* The thread that writes reports, so that a slow reader holds up nothing but them. */
+/* The thread that writes reports, so that a slow reader holds up nothing but those that are
+ * for it: neither events, nor the files of -w. */
 #pragma once
 
 #include "user/options/options.h"

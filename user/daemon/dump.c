@@ -1,10 +1,7 @@
 #include "user/daemon/dump.h"
 
-#include "user/daemon/spool.h"
+#include "user/base/spool.h"
 #include "user/report/selection.h"
-
-#include <limits.h>
-#include <poll.h>
 
 /* The thread that waits is the one that saves profiles. */
 #define PATIENCE_MILLISECONDS 1000
@@ -30,33 +27,19 @@ static void write_process(struct tracer *tracer, int pid, const struct dump_styl
 	tracer_release(tracer, snapshot);
 }
 
-/* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */
-static bool send_on(FILE *spool)
-{
-	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
-	char bytes[PIPE_BUF];
-
-	rewind(spool);
-	for (size_t count; (count = fread(bytes, 1, sizeof(bytes), spool));)
-		if (poll(&output, 1, PATIENCE_MILLISECONDS) <= 0 ||
-		    write(output.fd, bytes, count) != (ssize_t)count)
-			return false;
-	return true;
-}
-
 void dump_top(struct premises *premises, const struct dump_style *style)
 {
 	struct standings standings = board_read(&premises->board);
 	SCOPED struct standing *all = standings.all;
-	SCOPED_FILE FILE *spool = spool_open(&premises->store);
+	SCOPED_FILE FILE *spool = spool_open(premises->store.directory);
 
 	SORT(all, standings.count, by_rank);
 	for (size_t i = 0; spool && i < MIN(standings.count, style->top ?: SIZE_MAX); i++)
 		write_process(premises->tracer, all[i].pid, style, spool);
-	if (spool_size(spool) < 0)
+	if (spool_finish(spool) < 0)
 		premises->log.warn(error_from_errno("Free some space in the state directory.",
 						    "cannot write the report"));
-	else if (!send_on(spool))
+	else if (!spool_send(spool, STDOUT_FILENO, PATIENCE_MILLISECONDS))
 		premises->log.warn(
 			error_new("Keep standard output read, or set interval to 0.",
 				  "a report was cut short, as its reader did not take it"));

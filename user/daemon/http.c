@@ -1,12 +1,12 @@
 #include "user/daemon/http.h"
 
 #include "user/base/clock.h"
+#include "user/base/spool.h"
 #include "user/base/threads.h"
 #include "user/base/units.h"
 #include "user/daemon/access.h"
 #include "user/daemon/clients.h"
 #include "user/daemon/routes.h"
-#include "user/daemon/spool.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -110,7 +110,7 @@ static const char *read_query(const char *text, struct query *query)
 
 static bool attach_body(struct evhttp_request *request, FILE *spool)
 {
-	long size = spool_size(spool);
+	long size = spool_finish(spool);
 
 	if (size < 0 || !wants_body(request))
 		return size >= 0;
@@ -135,7 +135,7 @@ static void serve(struct http *http, struct evhttp_request *request, const struc
 		  const struct query *query)
 {
 	SCOPED_FILE FILE *spool =
-		route->is_small ? spool_open_small() : spool_open(&http->premises->store);
+		route->is_small ? spool_open_small() : spool_open(http->premises->store.directory);
 	bool found = !spool || route->write(spool, http->premises, query);
 
 	clients_await_reading(&http->clients, evhttp_connection_get_bufferevent(

@@ -15,7 +15,7 @@ void log_line(const struct log *log, const char *format, ...)
 
 	SCOPED char *printable = text_printable(text);
 
-	log->say("", printable);
+	log->say(printable);
 }
 
 char *log_subject(int pid, const char *name, const char *service)

@@ -4,8 +4,9 @@
 #include "user/base/error.h"
 
 struct log {
-	void (*say)(const char *verb, const char *text);
+	void (*say)(const char *text);
 	void (*warn)(struct error *warning); /* takes it over */
+	void (*catch_up)(void);		     /* writes what the reader had no room for */
 };
 
 /* What a target named cannot forge a line. */

@@ -48,6 +48,7 @@ static void tick(struct service *service)
 {
 	tracer_tick(service->premises.tracer);
 	policy_decide(&service->policy);
+	service->premises.log.catch_up();
 	repeat(service, JOB_TICK,
 	       service->policy.has_probes && service->intervals[JOB_WATCH] > PROBED_TICK_INTERVAL
 		       ? PROBED_TICK_INTERVAL
