@@ -63,6 +63,17 @@ static void describe_walk(struct hotspot *walk, struct tables *tables)
 	};
 }
 
+static struct jvm_place place_of_metadata(struct tables *tables)
+{
+	if (tables_have(tables, "CodeBlob._mutable_data")) /* from 25 */
+		return (struct jvm_place){ FIELD("CodeBlob._mutable_data"),
+					   FIELD("CodeBlob._relocation_size"), none };
+	if (tables_have(tables, "nmethod._immutable_data")) /* 23 and 24 */
+		return (struct jvm_place){ none, FIELD("CodeBlob._data_offset"),
+					   FIELD("nmethod._metadata_offset") };
+	return (struct jvm_place){ none, FIELD("nmethod._metadata_offset"), none };
+}
+
 static void describe_nmethods(struct jvm *jvm, struct tables *tables)
 {
 	struct jvm_field immutable = optional(tables, "nmethod._immutable_data");
@@ -71,19 +82,15 @@ static void describe_nmethods(struct jvm *jvm, struct tables *tables)
 
 	jvm->blob_name = FIELD("CodeBlob._name");
 	jvm->method = FIELD("nmethod._method|CompiledMethod._method");
-	jvm->code = (struct jvm_place){ code, code.size ? none : FIELD("CodeBlob._code_offset") };
-	jvm->pc_descs = (struct jvm_place){ immutable, FIELD("nmethod._scopes_pcs_offset") };
-	jvm->pc_descs_end =
-		(struct jvm_place){ immutable,
-				    FIELD(immutable.size ? "nmethod._scopes_data_offset"
-							 : "nmethod._dependencies_offset") };
-	jvm->scopes =
-		scopes.size ? (struct jvm_place){ scopes, none }
-			    : (struct jvm_place){ immutable, FIELD("nmethod._scopes_data_offset") };
-	jvm->metadata = immutable.size
-				? (struct jvm_place){ FIELD("CodeBlob._mutable_data"),
-						      FIELD("CodeBlob._relocation_size") }
-				: (struct jvm_place){ none, FIELD("nmethod._metadata_offset") };
+	jvm->code.base = code;
+	jvm->code.offset = code.size ? none : FIELD("CodeBlob._code_offset");
+	jvm->pc_descs.base = jvm->pc_descs_end.base = immutable;
+	jvm->pc_descs.offset = FIELD("nmethod._scopes_pcs_offset");
+	jvm->pc_descs_end.offset = FIELD(immutable.size ? "nmethod._scopes_data_offset"
+							: "nmethod._dependencies_offset");
+	jvm->scopes.base = scopes.size ? scopes : immutable;
+	jvm->scopes.offset = scopes.size ? none : FIELD("nmethod._scopes_data_offset");
+	jvm->metadata = place_of_metadata(tables);
 	jvm->pc_offset = FIELD("PcDesc._pc_offset");
 	jvm->scope_offset = FIELD("PcDesc._scope_decode_offset");
 	jvm->pc_desc_bytes = tables_size(tables, "PcDesc");

@@ -3,9 +3,10 @@
 
 #include "user/hotspot/tables.h"
 
-/* A place in an nmethod: an offset from the blob, from an address in another field, or both. */
+/* A place in an nmethod: the address in one field, or else the blob's, plus the offsets in others.
+ * Any of the fields may be absent. */
 struct jvm_place {
-	struct jvm_field base, offset;
+	struct jvm_field base, offset, further;
 };
 
 #define REMEMBERED_FACTS 1024

@@ -64,7 +64,7 @@ static struct packed read_packed(const struct jvm *jvm, uint64_t address, uint8_
 static uint64_t place_in(const struct jvm *jvm, uint64_t nmethod, struct jvm_place place)
 {
 	return (place.base.size ? jvm_value(jvm, nmethod, place.base) : nmethod) +
-	       jvm_value(jvm, nmethod, place.offset);
+	       jvm_value(jvm, nmethod, place.offset) + jvm_value(jvm, nmethod, place.further);
 }
 
 /* Where the scope of a return address is described; 0 if it is not. */
