@@ -44,11 +44,12 @@ def read_profile(lab, path):
 class Daemon:
     """It watches only processes with one of NAMES."""
 
-    def __init__(self, lab, names, settings="", listen="127.0.0.1:0", env=None):
+    def __init__(self, lab, names, settings="", listen="127.0.0.1:0", env=None, under=()):
         self.config, self.state = lab.folder / "daemon.ini", lab.folder / "state"
         self.config.write_text(HASTY + settings)
-        self.process = lab.start(ALLOCBPF, "daemon", "--config", self.config, "--state-dir", self.state,
-                                 "--listen", listen, *(f"--comm={name}" for name in names), env=env)
+        self.process = lab.start(*under, ALLOCBPF, "daemon", "--config", self.config,
+                                 "--state-dir", self.state, "--listen", listen,
+                                 *(f"--comm={name}" for name in names), env=env)
         self.address = self.says(r"watching .* HTTP: (.*)")[1]
         self.folder = lab.folder
 

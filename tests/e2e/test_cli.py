@@ -103,6 +103,18 @@ def test_signals(lab):
     assert [report["final"] for report in profiler.reports()] == [False, True]
 
 
+def test_a_hangup_gives_the_final_report_except_under_nohup(lab):
+    target = lab.target("heap", "leak")
+    plain, detached = lab.attach(target.pid), lab.attach(target.pid, under=("nohup",))
+    plain.signal(signal.SIGHUP)
+    assert plain.final(interrupt=False)
+    detached.signal(signal.SIGHUP)
+    detached.signal(signal.SIGUSR1)
+    detached.expect("{")
+    detached.interrupt()
+    assert [report["final"] for report in detached.reports()] == [False, True]
+
+
 def full_pipe():
     reader, writer = os.pipe()
     fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, PAGE)

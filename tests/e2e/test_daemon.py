@@ -196,6 +196,14 @@ def test_the_top_processes_are_reported(lab):
         assert_whole(process["heap"], "leak_a_block", "main")
 
 
+def test_processes_that_there_are_no_descriptors_for_are_counted(lab):
+    name = own_name()
+    tenants = [start_tenant(lab, name) for _ in range(80)]
+    daemon = Daemon(lab, [name], under=("prlimit", "--nofile=160"))
+    left_out = daemon.metrics()['lost_total{reason="processes"}']
+    assert 0 < left_out == len(tenants) - len(daemon.processes())
+
+
 def test_a_reload_with_a_mistake_changes_nothing(lab):
     name = own_name()
     start_tenant(lab, name)
@@ -223,6 +231,10 @@ def test_the_manager_hears_of_readiness_and_a_second_daemon_is_refused(lab):
                                "--state-dir", state, "--listen", "unix:http.sock")
             assert second.wait() == 1 and complaint in second.err
         assert daemon.processes() == {}
+        before = time.monotonic_ns() // 1000
+        assert daemon.reload("")
+        assert int(re.fullmatch(rb"RELOADING=1\nMONOTONIC_USEC=(\d+)", manager.recv(64))[1]) >= before
+        assert manager.recv(64) == b"READY=1"
         daemon.process.signal(signal.SIGTERM)
         assert daemon.process.wait() == 0 and manager.recv(64) == b"STOPPING=1"
     assert not (lab.folder / "http.sock").exists()

@@ -4,7 +4,9 @@ import base64
 import contextlib
 import json
 import re
+import resource
 import shutil
+import socket
 import urllib.request
 from pathlib import Path
 
@@ -157,6 +159,26 @@ def test_slow_many_and_oversized_clients_are_cut_off_and_cost_no_events(lab):
     assert metrics["http_dropped_clients_total"] >= 201 and metrics['lost_total{reason="events"}'] == 0
     assert daemon.processes()[leaker.pid]["heap_live_bytes"]
     daemon.process.interrupt()
+
+
+def test_a_client_that_has_closed_its_side_gets_the_whole_answer(lab):
+    daemon = Daemon(lab, [own_name()], listen="unix:http.sock")
+    connection = daemon.connect()
+    connection.sendall(b"GET /report HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    connection.shutdown(socket.SHUT_WR)
+    head, _, body = rest_of(connection).partition(b"\r\n\r\n")
+    assert f"Content-Length: {len(body)}".encode() in head.split(b"\r\n")
+
+
+def test_with_no_descriptor_left_clients_wait_and_the_log_says_so_once(lab):
+    daemon = Daemon(lab, [own_name()])
+    soft, hard = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (3, hard))
+    connection = daemon.connect()
+    connection.sendall(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n")
+    wait_until(lambda: "Too many open files" in daemon.process.err, "complaint")
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (soft, hard))
+    assert b"/metrics" in rest_of(connection) and daemon.process.err.count("Too many open files") == 1
 
 
 def test_the_daemonset_has_a_configuration_that_the_daemon_takes(lab):

@@ -1,6 +1,7 @@
 #include "user/base/threads.h"
 
 #include <errno.h>
+#include <sys/signalfd.h>
 
 struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context)
 {
@@ -10,4 +11,15 @@ struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(voi
 					"cannot start a thread");
 	pthread_setname_np(*thread, name);
 	return NULL;
+}
+
+int signals_catch(const int *numbers, sigset_t *mask_before)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (; *numbers; numbers++)
+		sigaddset(&signals, *numbers);
+	sigprocmask(SIG_BLOCK, &signals, mask_before);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }

@@ -3,7 +3,7 @@
 #include "user/base/text.h"
 #include "user/capture/kernel.h"
 #include "user/capture/prices.h"
-#include "user/cli/trace.h"
+#include "user/cli/setup.h"
 #include "user/gate/gates.h"
 #include "user/process/resident.h"
 #include "user/tracer/plan.h"

@@ -174,7 +174,7 @@ static bool handle_signal(struct loop *loop)
 		if (!from_terminal)
 			command_signal(control->command, SIGINT);
 	}
-	return signal != SIGINT && signal != SIGTERM;
+	return signal != SIGINT && signal != SIGTERM && signal != SIGHUP;
 }
 
 static void follow(struct loop *loop)

@@ -2,7 +2,7 @@
 
 #include "user/capture/kernel.h"
 #include "user/cli/messages.h"
-#include "user/cli/trace.h"
+#include "user/cli/setup.h"
 #include "user/daemon/service.h"
 
 static struct error *serve(const struct config *config)

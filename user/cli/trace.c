@@ -1,15 +1,14 @@
 #include "user/cli/trace.h"
 
+#include "user/base/threads.h"
 #include "user/capture/kernel.h"
 #include "user/cli/control.h"
 #include "user/cli/event_log.h"
 #include "user/cli/messages.h"
 #include "user/cli/outputs.h"
+#include "user/cli/setup.h"
 
-#include <malloc.h>
 #include <poll.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 
 /* One Ctrl-C can arrive twice, from the terminal and from sudo or timeout. */
 #define REPEATED_SIGNAL_MILLISECONDS 1000
@@ -21,66 +20,20 @@ struct run {
 	struct debuginfod *debuginfod;
 };
 
-/* Before any thread starts, so that they all inherit the mask. */
 static int catch_signals(bool with_command, sigset_t *mask_before)
 {
-	sigset_t signals;
+	int numbers[9] = { SIGINT, SIGTERM, SIGUSR1, SIGCHLD }, *more = numbers + 4;
+	struct sigaction hangup;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGUSR1);
-	sigaddset(&signals, SIGCHLD);
+	/* A blocked signal arrives even if it is ignored, as this one is under nohup. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		*more++ = SIGHUP;
 	if (with_command) {
-		sigaddset(&signals, SIGTSTP);
-		sigaddset(&signals, SIGTTIN);
-		sigaddset(&signals, SIGTTOU);
+		*more++ = SIGTSTP;
+		*more++ = SIGTTIN;
+		*more++ = SIGTTOU;
 	}
-	sigprocmask(SIG_BLOCK, &signals, mask_before);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-void set_own_limits(void)
-{
-	struct rlimit files;
-
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	/* Every module stays open. */
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	/* Left to adapt, malloc would keep the large arrays of past reports. */
-	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
-}
-
-struct tracer_options tracer_options_from(const struct options *options)
-{
-	return (struct tracer_options){
-		.match = match_is_given(&options->match) ? &options->match : NULL,
-.capture = {
-			.min_size = options->min_size,
-			.max_size = options->max_size,
-			.sample_rate = options->sample_rate,
-			.heap = options->views[VIEW_HEAP],
-			.pages = options->views[VIEW_PAGES],
-			.samples = options->sample_bytes && !options->fast,
-			.gates = options->fast,
-			.counts_units = options->unit_function,
-			.timed = options->timed,
-			.frame_pointers = options->frame_pointers,
-			.verbose = options->verbose,
-		},
-		.max_memory = options->max_memory,
-		.heap = { options->views[VIEW_HEAP], options->fast, options->sample_bytes },
-		.max_overhead = options->max_overhead,
-		.unit_function = options->unit_function,
-		.min_age = options->min_age,
-		.list_blocks = options->show_allocs,
-		.allocators = { options->object, options->symbols_prefix },
-		.debug_sources = { options->debug_directories, options->debug_directory_count, NULL },
-		.warn = message_warn,
-	};
+	return signals_catch(numbers, mask_before);
 }
 
 static struct error *create_tracer(struct run *run)

@@ -55,7 +55,8 @@ struct bufferevent *clients_admit(struct clients *clients, struct event_base *ba
 		return NULL;
 	place->deadline = now() + TIME_TO_ASK;
 	bufferevent_incref(place->connection);
-	/* evhttp goes on reading while it sends an answer, and would keep all that comes. */
+	/* evhttp goes on reading while it sends a refusal of its own, and would keep all that
+	 * comes. */
 	bufferevent_setwatermark(place->connection, EV_READ, 0, 2 * MAX_REQUEST_BYTES);
 	return place->connection;
 }

@@ -28,6 +28,8 @@ struct http {
 
 	struct event_base *base;
 	struct evhttp *server;
+	struct evconnlistener *acceptor; /* the server's */
+	bool cannot_accept;		 /* and has said so */
 	struct event *stopping, *sweeping;
 	struct clients clients;
 
@@ -36,9 +38,17 @@ struct http {
 	uint64_t max_series;
 };
 
+/* By this thread: evhttp keeps the context of the acceptor's callbacks for itself. */
+static _Thread_local struct http *served;
+
 static void add_header(struct evhttp_request *request, const char *name, const char *value)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
+}
+
+static struct bufferevent *connection_of(struct evhttp_request *request)
+{
+	return evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
 }
 
 static bool wants_body(const struct evhttp_request *request)
@@ -46,14 +56,24 @@ static bool wants_body(const struct evhttp_request *request)
 	return evhttp_request_get_command(request) != EVHTTP_REQ_HEAD;
 }
 
+/* evhttp reads on while it sends, and would take a client that has no more to say for one that has
+ * gone. */
+static void reply(struct evhttp_request *request, int status, const char *content_type)
+{
+	struct bufferevent *connection = connection_of(request);
+
+	add_header(request, "Content-Type", content_type);
+	evhttp_send_reply(request, status, NULL, NULL);
+	bufferevent_disable(connection, EV_READ);
+}
+
 static void refuse(struct evhttp_request *request, int status, const char *text)
 {
-	add_header(request, "Content-Type", "text/plain; charset=utf-8");
 	/* go tool pprof shows the text of an error that has this. */
 	add_header(request, "X-Go-Pprof", "1");
 	if (wants_body(request))
 		evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text);
-	evhttp_send_reply(request, status, NULL, NULL);
+	reply(request, status, "text/plain; charset=utf-8");
 }
 
 /* False once it has been refused. */
@@ -138,8 +158,7 @@ static void serve(struct http *http, struct evhttp_request *request, const struc
 		route->is_small ? spool_open_small() : spool_open(http->premises->store.directory);
 	bool found = !spool || route->write(spool, http->premises, query);
 
-	clients_await_reading(&http->clients, evhttp_connection_get_bufferevent(
-						      evhttp_request_get_connection(request)));
+	clients_await_reading(&http->clients, connection_of(request));
 	if (!found) {
 		refuse(request, HTTP_NOTFOUND,
 		       "No such process is watched, or it has no such view. See /processes.");
@@ -147,8 +166,7 @@ static void serve(struct http *http, struct evhttp_request *request, const struc
 		refuse(request, HTTP_SERVUNAVAIL,
 		       "Cannot write the answer. Free some space in the state directory.");
 	} else {
-		add_header(request, "Content-Type", route->content_type);
-		evhttp_send_reply(request, HTTP_OK, NULL, NULL);
+		reply(request, HTTP_OK, route->content_type);
 	}
 }
 
@@ -186,6 +204,7 @@ static void on_sweep(evutil_socket_t unused, short events, void *context)
 {
 	struct http *http = context;
 
+	evconnlistener_enable(http->acceptor);
 	if (clients_sweep(&http->clients, now()))
 		sweep_soon(http);
 }
@@ -194,8 +213,22 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
 {
 	struct http *http = context;
 
+	http->cannot_accept = false;
 	sweep_soon(http);
 	return clients_admit(&http->clients, base);
+}
+
+/* Left to itself, libevent would try again at once, and log every failure. */
+static void on_accept_failure(struct evconnlistener *acceptor, void *unused)
+{
+	struct http *http = served;
+
+	if (!http->cannot_accept)
+		http->premises->log.warn(error_from_errno(
+			"Raise the limit on open files (ulimit -n).", "HTTP clients must wait"));
+	http->cannot_accept = true;
+	evconnlistener_disable(acceptor);
+	sweep_soon(http);
 }
 
 static void on_stop(evutil_socket_t unused, short events, void *base)
@@ -205,9 +238,8 @@ static void on_stop(evutil_socket_t unused, short events, void *base)
 
 static void *run(void *context)
 {
-	const struct http *http = context;
-
-	event_base_dispatch(http->base);
+	served = context;
+	event_base_dispatch(served->base);
 	return NULL;
 }
 
@@ -227,10 +259,12 @@ static bool set_up(struct http *http)
 	evhttp_set_bevcb(http->server, on_connection, http);
 	evhttp_set_gencb(http->server, on_request, http);
 
-	struct evconnlistener *acceptor = evconnlistener_new(
-		http->base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, http->listener->fd);
-
-	return acceptor && evhttp_bind_listener(http->server, acceptor);
+	http->acceptor = evconnlistener_new(http->base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0,
+					    http->listener->fd);
+	if (!http->acceptor || !evhttp_bind_listener(http->server, http->acceptor))
+		return false;
+	evconnlistener_set_error_cb(http->acceptor, on_accept_failure);
+	return true;
 }
 
 struct error *http_start(struct premises *premises, const struct listener *listener,

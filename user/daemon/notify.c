@@ -1,7 +1,9 @@
 #include "user/daemon/notify.h"
 
+#include "user/base/clock.h"
 #include "user/base/memory.h"
 
+#include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -23,4 +25,11 @@ void notify_manager(const char *state)
 
 	sendto(fd, state, strlen(state), MSG_NOSIGNAL, (const struct sockaddr *)&address,
 	       offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+void notify_reloading(void)
+{
+	SCOPED char *state = xasprintf("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, now() / 1000);
+
+	notify_manager(state);
 }

@@ -1,13 +1,13 @@
 #include "user/daemon/service.h"
 
 #include "user/base/clock.h"
+#include "user/base/threads.h"
 #include "user/base/units.h"
 #include "user/daemon/http.h"
 #include "user/daemon/notify.h"
 #include "user/daemon/policy.h"
 
 #include <event2/event.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 
 /* A tick is when the tracer enforces max-overhead. */
@@ -101,7 +101,7 @@ static void on_signal(evutil_socket_t fd, short events, void *context)
 	if (read(fd, &info, sizeof(info)) != sizeof(info))
 		return;
 	if (info.ssi_signo == SIGHUP) {
-		notify_manager("RELOADING=1");
+		notify_reloading();
 		reload(service);
 		notify_manager("READY=1");
 	} else if (info.ssi_signo == SIGUSR1) {
@@ -164,19 +164,6 @@ static struct error *create_events(struct service *service)
 	return works ? NULL
 		     : error_from_errno("Raise the limit on open files (ulimit -n).",
 					"cannot wait for events");
-}
-
-/* Before any thread starts, so that they all inherit the mask. */
-static int catch_signals(void)
-{
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD };
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		sigaddset(&signals, numbers[i]);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 static struct error *set_up(struct service *service, struct tracer_options tracing)
@@ -252,7 +239,8 @@ static void tear_down(struct service *service)
 struct error *service_run(const struct config *config, struct tracer_options tracing,
 			  struct log log)
 {
-	SCOPED_FD int signals = catch_signals();
+	SCOPED_FD int signals =
+		signals_catch((const int[]){ SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD, 0 }, NULL);
 	struct service service = {
 		.first = config,
 		.premises = { .log = log, .max_memory = tracing.max_memory },

@@ -4,9 +4,14 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #define MAX_NAMED_TARGETS 8
+
+/* A process takes two descriptors, two more in a snapshot, and a share of the files of code. */
+#define DESCRIPTORS_PER_PROCESS 6
+#define OWN_DESCRIPTORS 64
 
 static void withdraw_handles(void *fold)
 {
@@ -70,6 +75,17 @@ static struct error *start_draining(struct tracer *tracer)
 	return drain_start(capture_ring(tracer->capture), &tracer->fold, &tracer->drain);
 }
 
+/* Those beyond it are counted as left out, where running out of descriptors would hide them. */
+static uint32_t processes_within_file_limit(uint32_t wanted)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return wanted;
+	return MIN(wanted, howmany(files.rlim_cur - MIN(files.rlim_cur - 1, OWN_DESCRIPTORS),
+				   DESCRIPTORS_PER_PROCESS));
+}
+
 struct error *tracer_create(const struct tracer_options *options, struct tracer **out)
 {
 	struct tracer *tracer = NEW(struct tracer);
@@ -79,6 +95,9 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	pthread_mutex_init(&tracer->reading, NULL);
 	tracer->plan =
 		plan_memory(&tracer->options.capture, options->max_memory, get_nprocs_conf());
+	if (options->match)
+		tracer->plan.maps.processes =
+			processes_within_file_limit(tracer->plan.maps.processes);
 	tracer->options.capture.sizes = tracer->plan.maps;
 	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
 	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
