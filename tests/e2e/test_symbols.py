@@ -4,10 +4,11 @@ import os
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
-from harness import (BUILT, MIB, SOURCES, MemoryWatch, assert_whole, children_of, live, through,
-                     wait_until)
+from harness import (BUILT, MIB, SOURCES, MemoryWatch, assert_whole, children_of, functions, live,
+                     through, wait_until)
 
 MALLOC_LINE = next(number for number, line in
                    enumerate((SOURCES / "heap.c").read_text().splitlines(), 1)
@@ -183,6 +184,28 @@ def test_a_million_symbols_and_huge_dwarf_fit(lab):
     assert_whole(report["processes"][0]["heap"], "from_malloc", "main")
     assert any("no lines for program" in note and "addr2line" in note for note in report["notes"])
     assert memory.peak <= 64 * MIB
+
+
+def test_a_jits_copies_of_a_function_are_one_row(lab):
+    names = ["JS:~f a.js:1", "JS:*g a.js:2", "JS:^f a.js:1", "A::M()[QuickJitted]", "JS:+'f a.js:1",
+             "A::M()[OptimizedTier1]", "LazyCompile:*f a.js:1", "other:*f[2]"]
+    target = lab.target("stacks", "tiers", len(names) + 2)
+    perf_map = Path(f"/tmp/perf-{target.pid}.map")
+    perf_map.write_text("".join(f"{0x12340000 + 16 * i:x} 8 {name}\n" for i, name in enumerate(names)))
+    try:
+        process = lab.trace(target, "-a")
+    finally:
+        perf_map.unlink()
+    expected = [("", 1), ("", 1), ("A::M()", 2), ("JS:f a.js:1", 4), ("JS:g a.js:2", 1), ("other:*f[2]", 1)]
+
+    def calls(view, count):
+        return sorted(([frame["function"] or "" for frame in stack["frames"] if not frame["module"]][0],
+                       count(stack)) for stack in through(process[view], "in_tiers")
+                      if "malloc" not in functions(stack))
+
+    assert calls("heap", lambda stack: stack["live_bytes"] / 100) == expected
+    assert calls("heap", lambda stack: len(stack["blocks"])) == expected
+    assert calls("pages", lambda stack: sum(part["live_bytes"] for part in stack["parts"]) / 4096) == expected
 
 
 def test_the_helper_has_no_privileges(lab):

@@ -163,12 +163,34 @@ SITE static void generated(long with_map)
 	use(NULL);
 }
 
+static void in_tiers(void)
+{
+	use(malloc(100));
+	use(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	use(NULL);
+}
+
+/* Runs through COUNT copies of the code, 16 bytes apart. The test writes the map. */
+SITE static void tiers(long count)
+{
+	char *code = mmap((void *)0x12340000, 4096, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+
+	for (long i = 0; i < count; i++)
+		memcpy(code + 16 * i, generated_code, sizeof(generated_code));
+	require(!mprotect(code, 4096, PROT_READ | PROT_EXEC));
+	for (long i = 0; i < count; i++)
+		((void (*)(void (*)(void)))(code + 16 * i))(in_tiers);
+	use(NULL);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
 		{ "all", all, NULL },
 		{ "names", awkward_names, NULL },
 		{ "generated", generated, NULL },
+		{ "tiers", tiers, NULL },
 		{ NULL, NULL, NULL },
 	};
 

@@ -10,21 +10,6 @@ struct search {
 	struct symbol *best; /* for each address */
 };
 
-size_t lookup_first_from(const struct lookup *lookup, uint64_t address)
-{
-	size_t low = 0, high = lookup->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (lookup->addresses[middle] < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 char *demangle(const char *symbol)
 {
 	char *unversioned = xstrndup(symbol, strcspn(symbol + 1, "@") + 1);

@@ -26,8 +26,12 @@ void lookup_functions(const struct lookup *lookup);
 bool lookup_lines(const struct lookup *lookup);
 
 /* From a perf map, the text file in which a runtime names the code that it generates. The module's
- * descriptor is that file. Where lines overlap, the last counts. */
+ * descriptor is that file. Where lines overlap, the last counts. A name loses the mark of the
+ * JIT tier that made the code. */
 void lookup_perf_map(const struct lookup *lookup);
+
+/* Into the order that a lookup needs. */
+void lookup_sort(uint64_t *addresses, size_t count);
 
 /* The index of the first address that is at least ADDRESS. */
 size_t lookup_first_from(const struct lookup *lookup, uint64_t address);

@@ -1,7 +1,53 @@
 /* Names of generated code. Each line is a start and a size in hexadecimal, then a name. */
 #include "user/binary/lookup.h"
 
+#include "user/base/text.h"
+
 #include <string.h>
+
+/* V8 writes a kind, a mark for the tier, then the function. Older versions have several kinds
+ * for a function, by how it came to be compiled. */
+static char *without_v8_tier(const char *name)
+{
+	static const struct {
+		const char *written, *shown;
+	} kinds[] = {
+		{ "JS:", "JS:" },	  { "LazyCompile:", "JS:" },
+		{ "Function:", "JS:" },	  { "InterpretedFunction:", "JS:" },
+		{ "Script:", "Script:" }, { "Eval:", "Eval:" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!starts_with(name, kinds[i].written))
+			continue;
+		name += strlen(kinds[i].written);
+		if (*name && strchr("~^+*", *name))
+			name += name[1] == '\'' ? 2 : 1;
+		return concat(kinds[i].shown, name, NULL);
+	}
+	return NULL;
+}
+
+/* .NET writes the tier last. */
+static char *without_dotnet_tier(const char *name)
+{
+	static const char *const tiers[] = {
+		"[PreJIT]",
+		"[MinOptJitted]",
+		"[QuickJitted]",
+		"[InstrumentedTier]",
+		"[InstrumentedTierOptimized]",
+		"[Optimized]",
+		"[OptimizedTier1]",
+		"[OptimizedTier1OSR]",
+	};
+	const char *last = strrchr(name, '[');
+
+	for (size_t i = 0; last && last > name && i < ARRAY_SIZE(tiers); i++)
+		if (!strcmp(last, tiers[i]))
+			return xstrndup(name, last - name);
+	return NULL;
+}
 
 static void take_line(const struct lookup *lookup, char *line, char **names)
 {
@@ -16,7 +62,7 @@ static void take_line(const struct lookup *lookup, char *line, char **names)
 	for (size_t i = lookup_first_from(lookup, start);
 	     *name && i < lookup->count && lookup->addresses[i] - start < size; i++) {
 		free(names[i]);
-		names[i] = xstrdup(name);
+		names[i] = without_v8_tier(name) ?: without_dotnet_tier(name) ?: xstrdup(name);
 	}
 }
 

@@ -1,12 +1,10 @@
 #include "user/symbols/symbolizer.h"
 
-#include "user/base/files.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
 #include "user/profile/frame_set.h"
-#include "user/symbols/helper.h"
+#include "user/symbols/generated.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 /* What went wrong with a module, to be repeated in each report that shows it. */
@@ -84,11 +82,6 @@ void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed)
 	names_keep(symbolizer->names, needed);
 }
 
-static int by_value(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void put_module(const struct task *task, uint64_t frame)
 {
 	names_put_module(task->symbolizer->names, frame_module(frame),
@@ -110,7 +103,7 @@ static void collect_frames(struct task *task)
 		if (frame_tag(set.frames[i]) == FRAME_MODULE)
 			*APPEND(task->frames, task->frame_count) = set.frames[i];
 	frame_set_deinit(&set);
-	SORT(task->frames, task->frame_count, by_value);
+	lookup_sort(task->frames, task->frame_count);
 }
 
 static void take_answer(void *context, size_t index, const struct source *sources, size_t count)
@@ -127,6 +120,12 @@ static void take_answer(void *context, size_t index, const struct source *source
 		buffer.place.sources[count - 1].function =
 			known->sources[known->source_count - 1].function;
 	batch->task->out_of_room |= !names_put(names, &buffer.place);
+}
+
+static struct lookup lookup_for(struct batch *batch)
+{
+	return (struct lookup){ batch->module->fd, -1,		-1,   batch->addresses,
+				batch->count,	   take_answer, batch };
 }
 
 static struct trouble *trouble_with(const struct symbolizer *symbolizer, uint32_t module,
@@ -148,10 +147,11 @@ static bool run_batch(struct batch *batch, enum job job)
 		return false;
 
 	struct debug_files files = debug_files_open(batch->module, symbolizer->sources);
-	struct lookup lookup = {
-		batch->module->fd, files.debug, files.shared, batch->addresses,
-		batch->count,	   take_answer, batch,
-	};
+	struct lookup lookup = lookup_for(batch);
+
+	lookup.debug_fd = files.debug;
+	lookup.shared_fd = files.shared;
+
 	bool finished = helper_run(symbolizer->helper, job, memory, &lookup);
 
 	debug_files_close(&files);
@@ -159,21 +159,6 @@ static bool run_batch(struct batch *batch, enum job job)
 		*(trouble ?: APPEND(symbolizer->troubles, symbolizer->trouble_count)) =
 			(struct trouble){ batch->module->index, job, memory };
 	return finished;
-}
-
-/* The map keeps growing, so it is read again for each report. /tmp is anyone's to write in. */
-static void name_generated_code(struct batch *batch)
-{
-	const struct module *module = batch->module;
-	SCOPED_FD int map = module->root_fd < 0
-				    ? open_regular(AT_FDCWD, module->raw_path)
-				    : open_regular_under(module->root_fd, module->raw_path);
-	struct lookup lookup = { map, -1, -1, batch->addresses, batch->count, take_answer, batch };
-	struct stat status;
-
-	if (!fstat(map, &status) && (!status.st_uid || status.st_uid == module->status.st_uid))
-		helper_run(batch->task->symbolizer->helper, JOB_PERF_MAP,
-			   batch->task->helper_memory, &lookup);
 }
 
 static void note_failure(struct task *task, const struct module *module, enum job job)
@@ -203,7 +188,8 @@ static void name_module(struct task *task, const uint64_t *frames, size_t count,
 		return;
 	if (batch.module->name.generated) {
 		if (job == JOB_FUNCTIONS)
-			name_generated_code(&batch);
+			generated_lookup(task->symbolizer->helper, task->helper_memory,
+					 batch.module, lookup_for(&batch));
 	} else if (batch.module->fd < 0 || module_has_changed(batch.module)) {
 		if (job == JOB_FUNCTIONS)
 			snapshot_note(task->snapshot,
@@ -227,6 +213,13 @@ static void name_modules(struct task *task, enum job job)
 			end++;
 		name_module(task, task->frames + first, end - first, job);
 	}
+}
+
+void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modules,
+		      struct snapshot *snapshot, size_t helper_memory)
+{
+	for_each_image(image, snapshot)
+		generated_merge_rows(symbolizer->helper, helper_memory, modules, image);
 }
 
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,

@@ -18,6 +18,10 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 /* Forgets the modules whose index is not NEEDED. */
 void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed);
 
+/* Makes one row of those that a JIT's copies of a function have split. Comes before gathering. */
+void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modules,
+		      struct snapshot *snapshot, size_t helper_memory);
+
 /* The snapshot's names hold until the next call. What could not be named goes into its notes. */
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
 		     struct snapshot *snapshot, size_t helper_memory);

@@ -193,6 +193,8 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 		process_close(&living->process);
 	}
 	free(reading.living);
+	symbolizer_merge(tracer->symbolizer, tracer->targets.modules, snapshot,
+			 tracer->plan.helper);
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
 	note_gaps(snapshot, tracer->options.heap.wanted);

@@ -1,0 +1,26 @@
+#include "user/binary/lookup.h"
+
+static int by_value(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+void lookup_sort(uint64_t *addresses, size_t count)
+{
+	SORT(addresses, count, by_value);
+}
+
+size_t lookup_first_from(const struct lookup *lookup, uint64_t address)
+{
+	size_t low = 0, high = lookup->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (lookup->addresses[middle] < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

@@ -1,0 +1,163 @@
+#include "user/symbols/generated.h"
+
+#include "user/base/files.h"
+#include "user/base/hash.h"
+#include "user/profile/frame_set.h"
+
+#include <fcntl.h>
+
+/* The frames of one image that are in generated code. Their names are not kept, only hashed. */
+struct copies {
+	const struct module *module;
+	struct frame_set frames;
+	uint64_t *addresses;
+	uint64_t *functions; /* for each frame, the hash of its name; or 0 */
+	bool has_names;
+};
+
+/* The map keeps growing, so it is read again each time. /tmp is anyone's to write in. */
+static int open_map(const struct module *module)
+{
+	SCOPED_FD int map = module->root_fd < 0
+				    ? open_regular(AT_FDCWD, module->raw_path)
+				    : open_regular_under(module->root_fd, module->raw_path);
+	struct stat status;
+
+	return !fstat(map, &status) && (!status.st_uid || status.st_uid == module->status.st_uid)
+		       ? take_fd(&map)
+		       : -1;
+}
+
+void generated_lookup(struct helper *helper, size_t helper_memory, const struct module *module,
+		      struct lookup lookup)
+{
+	SCOPED_FD int map = open_map(module);
+
+	lookup.module_fd = map;
+	lookup.debug_fd = lookup.shared_fd = -1;
+	if (map >= 0)
+		helper_run(helper, JOB_PERF_MAP, helper_memory, &lookup);
+}
+
+static void find_copies(struct copies *copies, const struct modules *modules,
+			const struct trace *trace)
+{
+	for (size_t i = 0; trace && i < trace->depth; i++) {
+		if (frame_tag(trace->frames[i]) != FRAME_MODULE)
+			continue;
+
+		const struct module *module = modules_at(modules, frame_module(trace->frames[i]));
+
+		if (module->name.generated && !copies->module)
+			copies->module = module;
+		if (module == copies->module)
+			frame_set_add(&copies->frames, trace->frames[i]);
+	}
+}
+
+static void take_name(void *context, size_t index, const struct source *sources, size_t count)
+{
+	struct copies *copies = context;
+	uint64_t frame = frame_in_module(copies->module->index, copies->addresses[index]);
+
+	copies->functions[frame_set_add(&copies->frames, frame)] =
+		hash_add_text(0, sources->function ?: "");
+	copies->has_names = true;
+}
+
+static void name_copies(struct copies *copies, struct helper *helper, size_t helper_memory)
+{
+	uint32_t count = copies->frames.count;
+
+	copies->functions = NEW_ARRAY(uint64_t, count);
+	copies->addresses = NEW_ARRAY(uint64_t, count);
+	for (uint32_t i = 0; i < count; i++)
+		copies->addresses[i] = frame_offset(copies->frames.frames[i]);
+	lookup_sort(copies->addresses, count);
+	generated_lookup(helper, helper_memory, copies->module,
+			 (struct lookup){ .addresses = copies->addresses,
+					  .count = count,
+					  .answer = take_name,
+					  .context = copies });
+}
+
+/* The same for traces that are to be one row. */
+static uint64_t key_of(struct copies *copies, const struct trace *trace)
+{
+	uint64_t key = trace ? hash_add_text(hash_add(0, trace->end), trace->thread) : 0;
+
+	for (size_t i = 0; trace && i < trace->depth; i++) {
+		uint64_t frame = trace->frames[i];
+
+		if (frame_set_has(&copies->frames, frame))
+			frame = copies->functions[frame_set_add(&copies->frames, frame)] ?: frame;
+		key = hash_add(key, frame);
+	}
+	return key;
+}
+
+/* The stack that is kept gives the row its id, and the lowest is seldom replaced by a later one. */
+static void absorb(struct row *sum, struct row *part)
+{
+	row_add(sum, part);
+	sum->block_count += part->block_count;
+	sum->inherited_bytes += part->inherited_bytes;
+	if (part->history)
+		sum->history->inherited_bytes[0] += part->history->inherited_bytes[0];
+	if (part->stack < sum->stack) {
+		struct trace *replaced = sum->trace;
+
+		sum->stack = part->stack;
+		sum->trace = part->trace;
+		part->trace = replaced;
+	}
+	row_deinit(part);
+}
+
+/* Blocks refer to their rows by index, and regions by stack. */
+static void merge_view(struct copies *copies, struct image_snapshot *image, enum view_kind kind)
+{
+	struct view_snapshot *view = &image->views[kind];
+	SCOPED uint32_t *moved_to = NEW_ARRAY(uint32_t, view->row_count);
+	struct frame_set keys = { 0 }, stacks = { 0 };
+
+	for (size_t i = 0; i < view->row_count; i++) {
+		uint32_t kept = keys.count;
+
+		frame_set_add(&stacks, view->rows[i].stack);
+		moved_to[i] = frame_set_add(&keys, key_of(copies, view->rows[i].trace));
+		if (moved_to[i] == kept)
+			view->rows[kept] = view->rows[i];
+		else
+			absorb(&view->rows[moved_to[i]], &view->rows[i]);
+	}
+	view->row_count = keys.count;
+	for (size_t i = 0; kind == VIEW_HEAP && i < image->listed_count; i++)
+		image->listed[i].row = moved_to[image->listed[i].row];
+	for (size_t i = 0; kind == VIEW_PAGES && i < image->region_count; i++) {
+		struct region *region = &image->regions[i];
+
+		if (frame_set_has(&stacks, region->stack))
+			region->stack =
+				view->rows[moved_to[frame_set_add(&stacks, region->stack)]].stack;
+	}
+	frame_set_deinit(&keys);
+	frame_set_deinit(&stacks);
+}
+
+void generated_merge_rows(struct helper *helper, size_t helper_memory,
+			  const struct modules *modules, struct image_snapshot *image)
+{
+	struct copies copies = { 0 };
+
+	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		for_each_row(row, &image->views[view])
+			find_copies(&copies, modules, row->trace);
+	if (copies.module)
+		name_copies(&copies, helper, helper_memory);
+	for (enum view_kind view = 0; copies.has_names && view < VIEW_COUNT; view++)
+		merge_view(&copies, image, view);
+	frame_set_deinit(&copies.frames);
+	free(copies.addresses);
+	free(copies.functions);
+}
