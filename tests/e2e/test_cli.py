@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, PAGE, ROOT, live, wait_until
+from harness import ALLOCBPF, BUILT, PAGE, ROOT, live, wait_until
 
 
 def assert_refused(run, status, *words):
@@ -32,7 +32,10 @@ def assert_refused(run, status, *words):
     ("-p 1 --filter (", ("grep -E",)), ("-p 1 --threshold much", ("percentage",)),
     ("-p 1 --sort age", ("'age'", "live")), ("-p 1 --percpu", ("kernel memory",)),
     ("-p 1 -- true", ("both",)), ("--user nobody-at-all -- true", ("no user",)),
-    ("-p 1 --debug-dir /nowhere", ("directory",)), ("-p", ("needs a value",))])
+    ("-p 1 --debug-dir /nowhere", ("directory",)), ("-p", ("needs a value",)),
+    ("--comm a,b", ("one name", "Repeat")), ("check --format json", ("--format", "not for check")),
+    ("check 7", ("check -p PID",)), ("check -- true", ("check -p PID",)), ("restore", ("restore -p PID",)),
+    ("restore -p 1 --all", ("--all", "not for restore"))])
 def test_wrong_usage(lab, arguments, words):
     assert_refused(lab.start(ALLOCBPF, *arguments.replace("-p 1", "-p 4194999").split()), 2, *words)
 
@@ -78,7 +81,28 @@ def test_no_btf(lab):
 def test_check(lab):
     out = lab.run(ALLOCBPF, "check", "-p", lab.target("operators", "all").pid)
     assert "uprobes work" in out and "glibc malloc, in " in out and "FAIL" not in out
-    assert re.search(r"no lines.*libstdc\+\+", out)
+    assert re.search(r"no lines.*\n +.*libstdc\+\+", out)
+
+
+def test_check_lists_many_files_on_lines_that_fit(lab):
+    (lab.folder / "empty.c").write_text("void nothing(void) {}")
+    library = lab.compile(str(lab.folder / "empty.c"), "-shared", "-s")
+    copies = [shutil.copy(library, lab.folder / f"libwithout-lines-{number}.so") for number in range(12)]
+    target = lab.target("heap", "leak", env={"LD_PRELOAD": " ".join(map(str, copies))})
+    lines = [line for line in lab.run(ALLOCBPF, "check", "-p", target.pid).splitlines() if "libwith" in line]
+    assert {copy.name for copy in copies} <= set(" ".join(lines).split()) and max(map(len, lines)) <= 80
+
+
+def test_per_tells_a_wrong_name_from_a_stripped_program(lab):
+    def warning(program, name):
+        return lab.attach(lab.target(program, "events", 5).pid, "--per", name).err
+
+    stripped = lab.compile("answers.c", "-s")
+    assert re.search(r"no function 'handle'.*\n.*nm -C .*/answers", warning("answers", "handle"))
+    assert f"{stripped} is stripped" in warning(stripped, "handle_event")
+    for name, is_missing in ("handle", True), ("handle_event", False):
+        text = lab.run(ALLOCBPF, "--per", name, "--", BUILT / "answers", "events", 0, env={"NOW": "1"})
+        assert ("--per found no function" in text) == is_missing
 
 
 def test_every_option_in_the_help_is_in_the_manual(lab):

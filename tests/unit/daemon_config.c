@@ -83,6 +83,7 @@ static void utf16_is_read_and_other_bytes_are_refused(void **unused)
 	struct error *error = load((struct bytes)BYTES("top=9\n\0top=1"), &config);
 
 	assert_non_null(strstr(error->cause, "is not text"));
+	assert_true(error->wrong_usage);
 	error_destroy(error);
 }
 
@@ -99,6 +100,9 @@ static void a_mistake_is_named_with_its_line(void **unused)
 		{ "top = 1\nmax-memory = 1M", "2: max-memory of 1.0 MiB is too small" },
 		{ "keep-size = 256", "1: keep-size: '256' is not large enough" },
 		{ "watch-interval = 0", "1: watch-interval: '0' is not long enough" },
+		{ "keep-age = 14", "1: keep-age: '14' is not long enough" },
+		{ "keep-age = 6M", "1: keep-age: '6M' is not long enough" },
+		{ "[rule a]\ncomm = x, y", "2: comm: 'x, y' is not one name" },
 		{ "listen = 9464", "1: listen: '9464' is not an address" },
 		{ "format = pprof", "1: format pprof is not for a log" },
 		{ "config = other.ini", "1: unknown key 'config'" },

@@ -13,8 +13,7 @@
 struct draft {
 	int directory, fd;
 	char *name;
-	bool is_named; /* where it can, it has no name until it is whole, so a kill leaves nothing
-			*/
+	bool is_named; /* if possible not until it is whole, so that a kill leaves nothing */
 };
 
 static void draft_deinit(struct draft *draft)
@@ -43,7 +42,7 @@ static bool draft_init(struct draft *draft, const char *path)
 
 	*draft = (struct draft){
 		.fd = -1,
-		.name = xasprintf(".allocbpf-%d.partial", gettid()),
+		.name = xasprintf(DRAFT_NAME("%d"), gettid()),
 		.directory = open(*directory ? directory : ".", O_PATH | O_DIRECTORY | O_CLOEXEC),
 	};
 	if (draft->directory < 0)

@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* What a kill can leave beside it, where the file system has no unnamed files. */
+#define DRAFT_NAME(middle) ".allocbpf-" middle ".partial"
+
 /* WRITE leaves its errors in the stream. The file has mode 0600, and under sudo belongs to the user
  * who ran that. */
 struct error *file_replace(const char *path, void (*write)(FILE *stream, const void *context),

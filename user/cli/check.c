@@ -9,9 +9,12 @@
 #include "user/tracer/plan.h"
 
 #include <stdarg.h>
+#include <string.h>
 #include <sys/utsname.h>
 
 #define MAX_MODULES_CHECKED 4096
+#define VERDICT_WIDTH 6
+#define LIST_WIDTH (80 - VERDICT_WIDTH)
 
 struct check {
 	struct tracer_options options;
@@ -23,7 +26,7 @@ static void print_line(const char *verdict, const char *text)
 {
 	SCOPED char *printable = text_printable(text);
 
-	printf("%-6s%s\n", verdict, printable);
+	printf("%-*s%s\n", VERDICT_WIDTH, verdict, printable);
 }
 
 PRINTF_LIKE(1) static void good(const char *format, ...)
@@ -131,10 +134,34 @@ static bool has_lines(const struct check *check, const struct module *module)
 	return found;
 }
 
-/* Returns whether there is an allocator. */
-static bool check_modules(const struct check *check, const struct code_map *code)
+static void check_lines(const struct check *check, const struct code_map *code)
 {
-	SCOPED char *without_lines = NULL;
+	SCOPED char *line = NULL;
+
+	for (size_t i = 0; i < code->seen_count; i++) {
+		const struct module *module = code->seen[i].module;
+		const char *name = path_name(module->name.path);
+
+		if (has_lines(check, module))
+			continue;
+		if (!line) {
+			print_line("note",
+				   "these files have no lines, and only the names that they keep:");
+		} else if (strlen(line) + strlen(name) + 1 > LIST_WIDTH) {
+			print_line("", line);
+			*line = '\0';
+		}
+		line = reconcat(line, line && *line ? line : " ", " ", name, NULL);
+	}
+	if (!line)
+		return;
+	print_line("", line);
+	print_line("", "Install debug packages, or trace with --debug-dir or --debuginfod.");
+}
+
+/* Returns whether there is an allocator. */
+static bool check_allocators(const struct code_map *code)
+{
 	bool has_allocator = false;
 
 	for (size_t i = 0; i < code->seen_count; i++) {
@@ -144,20 +171,12 @@ static bool check_modules(const struct check *check, const struct code_map *code
 		if (allocator->name)
 			check_allocator(module, allocator);
 		has_allocator |= allocator->name != NULL;
-		if (!has_lines(check, module))
-			without_lines = reconcat(without_lines, without_lines ?: "", " ",
-						 path_name(module->name.path), NULL);
 	}
 	if (!has_allocator)
 		print_error(
 			"note",
 			error_new("Name a custom one with -O and -S. The pages view needs none.",
 				  "no allocator was found"));
-	if (without_lines)
-		print_error("note",
-			    error_new("Install debug packages, or use --debug-dir or --debuginfod.",
-				      "no lines, and only the names that they keep, for:%s",
-				      without_lines));
 	return has_allocator;
 }
 
@@ -244,9 +263,10 @@ static void check_process(struct check *check, pid_t pid)
 	};
 
 	code_map_read(&code, 0);
-	if (check_modules(check, &code) && check->options.capture.heap)
+	if (check_allocators(&code) && check->options.capture.heap)
 		check_gate(&code);
 	check_java(&code);
+	check_lines(check, &code);
 	code_map_deinit(&code);
 	modules_destroy(code.modules);
 	process_close(&process);

@@ -46,18 +46,24 @@ static void write_saved(FILE *stream, const void *snapshot)
 	saved_write(stream, snapshot);
 }
 
+const char *occasion_verb(enum occasion occasion)
+{
+	static const char *const verbs[OCCASION_COUNT] = {
+		[OCCASION_OOM] = "was killed by the OOM killer",
+		[OCCASION_CRASH] = "crashed",
+		[OCCASION_ENDED] = "has ended",
+	};
+
+	return verbs[occasion];
+}
+
 static char *describe(const struct save_request *request)
 {
-	switch (request->occasion) {
-	case OCCASION_OOM:
-		return xstrdup(" was killed by the OOM killer");
-	case OCCASION_CRASH:
-		return xasprintf(" crashed with SIG%s", sigabbrev_np(request->ending.code));
-	case OCCASION_ENDED:
-		return xstrdup(" has ended");
-	default:
-		return xstrdup("");
-	}
+	const char *verb = occasion_verb(request->occasion);
+
+	if (request->occasion == OCCASION_CRASH)
+		return xasprintf(" %s with SIG%s", verb, sigabbrev_np(request->ending.code));
+	return verb ? xasprintf(" %s", verb) : xstrdup("");
 }
 
 /* PATH stays NULL if the tracer no longer has the image. */

@@ -13,6 +13,9 @@ struct save_request {
 	bool is_suspect; /* it grew or had heap probes, so a full queue does not turn it away */
 };
 
+/* What the log says has become of the process; NULL if it lives. */
+const char *occasion_verb(enum occasion occasion);
+
 struct clerk;
 
 struct error *clerk_start(struct premises *premises, const struct options *options,

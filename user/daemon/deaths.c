@@ -15,13 +15,6 @@ static enum occasion occasion_of(struct ending ending)
 	return ending.reason == END_OOM ? OCCASION_OOM : OCCASION_ENDED;
 }
 
-static const char *verb_of(enum occasion occasion)
-{
-	return occasion == OCCASION_OOM	    ? "was killed by the OOM killer"
-	       : occasion == OCCASION_CRASH ? "crashed"
-					    : "has ended";
-}
-
 /* A suspect is throttled apart from its namesakes, which may die with it. */
 static bool may_save(struct deaths *deaths, const struct save_request *request, const char *name)
 {
@@ -32,7 +25,7 @@ static bool may_save(struct deaths *deaths, const struct save_request *request, 
 	if (passage == PASSAGE_CLOSES)
 		log_line(&deaths->premises->log,
 			 "pid %d %s %s, like several of that name: saving only one a minute",
-			 request->pid, name, verb_of(request->occasion));
+			 request->pid, name, occasion_verb(request->occasion));
 	return passage == PASSAGE_OPEN;
 }
 
@@ -44,7 +37,7 @@ static bool enqueue(struct deaths *deaths, const struct save_request *request, c
 		log_line(&deaths->premises->log,
 			 "pid %d %s %s, but too many profiles are waiting: saving none until there "
 			 "is room",
-			 request->pid, name, verb_of(request->occasion));
+			 request->pid, name, occasion_verb(request->occasion));
 	deaths->queue_was_full = !taken;
 	return taken;
 }

@@ -235,7 +235,7 @@ bool metrics_write(FILE *stream, struct premises *premises, const struct query *
 	struct snapshot *snapshot =
 		tracer_snapshot(premises->tracer, false, (struct scope){ .brief = true });
 
-	tracer_name(premises->tracer, snapshot); /* which measures our own memory */
+	tracer_name(premises->tracer, snapshot); /* which trims our own memory, and measures it */
 	put_processes(stream, snapshot, &premises->board, query->max_series);
 	put_cost(stream, snapshot, premises->max_memory);
 	tracer_release(premises->tracer, snapshot);

@@ -16,7 +16,6 @@
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define TIME_LENGTH (sizeof("20260131T140211Z") - 1)
-#define DRAFT_PATTERN ".allocbpf-*.partial"
 
 struct kept {
 	char *file;
@@ -50,7 +49,6 @@ static DIR *open_listing(const struct store *store)
 	return fd < 0 ? NULL : fdopendir(fd);
 }
 
-/* A kill can leave one where the file system has no unnamed files. */
 static void remove_drafts(const struct store *store)
 {
 	DIR *listing = open_listing(store);
@@ -58,7 +56,7 @@ static void remove_drafts(const struct store *store)
 	if (!listing)
 		return;
 	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (!fnmatch(DRAFT_PATTERN, entry->d_name, 0))
+		if (!fnmatch(DRAFT_NAME("*"), entry->d_name, 0))
 			unlinkat(store->directory, entry->d_name, 0);
 	closedir(listing);
 }

@@ -77,15 +77,16 @@ static struct error *read_rule_key(struct process_rule *rule, const char *key, c
 	static const char *const choices[] = {
 		[HEAP_IF_GROWING] = "auto", [HEAP_ALWAYS] = "always", [HEAP_NEVER] = "never", NULL
 	};
+	const struct option option = { .name = key };
 	struct error *error = NULL;
 	int choice;
 
 	if (!strcmp(key, "comm")) {
-		match_add_name(&rule->match, value);
+		error = option_add_name(&option, value, &rule->match);
 	} else if (!strcmp(key, "cgroup")) {
 		match_add_cgroup(&rule->match, value);
 	} else if (!strcmp(key, "heap")) {
-		error = option_choose(&(struct option){ .name = key }, value, choices, &choice);
+		error = option_choose(&option, value, choices, &choice);
 		rule->heap = choice;
 		rule->has_heap = true;
 	} else if (!strcmp(key, "fast")) {

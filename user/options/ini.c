@@ -58,14 +58,14 @@ struct error *text_file_read(const char *path, char **text)
 		return error_from_errno("Check its name and its permissions.", "cannot read %s",
 					path);
 	if (length > MAX_FILE_BYTES)
-		return error_new("Check its name.", "%s is too large to be the file that is meant",
-				 path);
+		return error_usage("Check its name.",
+				   "%s is too large to be the file that is meant", path);
 	bytes[length] = '\0';
 
 	SCOPED char *whole = is_utf16(bytes) ? from_utf16(bytes, &length) : xstrdup(bytes);
 
 	if (!whole || strlen(whole) != length)
-		return error_new("Save it as UTF-8.", "%s is not text", path);
+		return error_usage("Save it as UTF-8.", "%s is not text", path);
 	*text = xstrdup(whole + (starts_with(whole, "\ufeff") ? strlen("\ufeff") : 0));
 	return NULL;
 }

@@ -29,14 +29,14 @@ static const struct option *find_option(const char *name, size_t length, char le
 
 static struct error *refuse_if_misplaced(const struct option *option, enum action action)
 {
-	if (action == ACTION_DAEMON)
-		return option->traits & FOR_DAEMON
-			       ? NULL
-			       : error_usage("Leave it out; docs/daemon.md lists what the daemon "
-					     "takes.",
-					     "--%s is not for the daemon", option->name);
-	if (option->traits & (action == ACTION_REPORT ? FOR_REPORT : FOR_TRACE))
+	if (option->traits & 1 << action)
 		return NULL;
+	if (action == ACTION_DAEMON)
+		return error_usage("Leave it out; docs/daemon.md lists what the daemon takes.",
+				   "--%s is not for the daemon", option->name);
+	if (action == ACTION_CHECK || action == ACTION_RESTORE)
+		return error_usage("Leave it out, and name a process with -p PID.",
+				   "--%s is not for %s", option->name, action_word(action));
 	if (!(option->traits & (FOR_TRACE | FOR_REPORT)))
 		return error_usage("Leave it out, or run allocbpf daemon.",
 				   "--%s is for the daemon", option->name);
@@ -138,6 +138,9 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 	if (options->action == ACTION_DAEMON)
 		return error_usage("Name a configuration with --config FILE.",
 				   "unexpected argument '%s'", word);
+	if (options->action == ACTION_CHECK || options->action == ACTION_RESTORE)
+		return error_remedy(error_usage("", "unexpected argument '%s'", word),
+				    "Write allocbpf %s -p PID.", action_word(options->action));
 	if (options->action == ACTION_REPORT && !options->profile) {
 		options->profile = word;
 		return NULL;
@@ -164,7 +167,7 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 
 static struct error *take_command(struct parser *parser)
 {
-	if (parser->options->action == ACTION_REPORT || parser->options->action == ACTION_DAEMON)
+	if (parser->options->action != ACTION_TRACE)
 		return *parser->next ? parse_positional(parser, *parser->next++) : NULL;
 	if (!*parser->next)
 		return error_usage("Write allocbpf -- COMMAND [ARG...].",

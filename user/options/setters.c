@@ -12,6 +12,7 @@
 
 #define MAX_SAMPLE_RATE 1000000
 #define SHORTEST_PERIOD (10 * MILLISECOND)
+#define SHORTEST_KEEP_AGE (3600 * SECOND)
 
 static void *field_of(struct options *options, const struct option *option)
 {
@@ -73,6 +74,16 @@ struct error *set_period(struct options *options, const struct option *option, c
 	return refuse(option, value, "long enough", "Give at least 10ms.");
 }
 
+/* 14 without its unit, or 6M meant as months, would delete every profile. */
+struct error *set_keep_age(struct options *options, const struct option *option, const char *value)
+{
+	struct error *error = set_time(options, option, value);
+
+	if (error || options->daemon.keep_age >= SHORTEST_KEEP_AGE)
+		return error;
+	return refuse(option, value, "long enough", "Give at least 1h, with its unit, like 14d.");
+}
+
 /* A few bytes are a size whose unit was forgotten. */
 struct error *set_amount(struct options *options, const struct option *option, const char *value)
 {
@@ -109,10 +120,19 @@ struct error *add_pids(struct options *options, const struct option *option, con
 	return NULL;
 }
 
+/* Taken as one name, a list would match nothing, and a rule that forbids would have no effect. */
+struct error *option_add_name(const struct option *option, const char *value,
+			      struct process_match *match)
+{
+	match_add_name(match, value);
+	if (strchr(value, ','))
+		return refuse(option, value, "one name", "Repeat it for each name.");
+	return *value ? NULL : refuse(option, value, "a name", "Give one that `ps -e` shows.");
+}
+
 struct error *add_name(struct options *options, const struct option *option, const char *value)
 {
-	match_add_name(&options->match, value);
-	return *value ? NULL : refuse(option, value, "a name", "Give one that `ps -e` shows.");
+	return option_add_name(option, value, &options->match);
 }
 
 struct error *add_cgroup(struct options *options, const struct option *option, const char *value)

@@ -107,9 +107,7 @@ struct error *options_settle(struct options *options, const struct option *of_he
 		return settle_trace(options, of_heap);
 	if (options->action == ACTION_REPORT)
 		return settle_report(options);
-	if (options->command || (options->action == ACTION_RESTORE && !options->pid_count))
-		return error_remedy(error_usage("", "%s is for a running process",
-						action_word(options->action)),
-				    "Write allocbpf %s -p PID.", action_word(options->action));
+	if (options->action == ACTION_RESTORE && !options->pid_count)
+		return error_usage("Write allocbpf restore -p PID.", "restore needs a process");
 	return NULL;
 }

@@ -9,12 +9,15 @@ typedef struct error *option_setter(struct options *options, const struct option
 				    const char *value);
 
 enum option_traits {
-	FOR_TRACE = 1 << 0, /* and for check, which tries a trace's set-up */
-	FOR_REPORT = 1 << 1,
-	OF_HEAP = 1 << 2,	 /* it means nothing under --view pages */
-	VALUE_OPTIONAL = 1 << 3, /* so it must be attached with = */
-	FOR_DAEMON = 1 << 4,	 /* as a flag, and as a key of its configuration */
-	NOT_A_KEY = 1 << 5,
+	FOR_TRACE = 1 << ACTION_TRACE,
+	FOR_REPORT = 1 << ACTION_REPORT,
+	FOR_CHECK = 1 << ACTION_CHECK,
+	FOR_RESTORE = 1 << ACTION_RESTORE,
+	FOR_DAEMON = 1 << ACTION_DAEMON, /* as a flag, and as a key of its configuration */
+	FOR_ALL = (1 << ACTION_HELP) - 1,
+	OF_HEAP = 1 << 8,	 /* it means nothing under --view pages */
+	VALUE_OPTIONAL = 1 << 9, /* so it must be attached with = */
+	NOT_A_KEY = 1 << 10,
 };
 
 struct option {

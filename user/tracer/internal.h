@@ -8,6 +8,8 @@
 #include "user/tracer/plan.h"
 #include "user/tracer/tracer.h"
 
+#include <stdatomic.h>
+
 /* Where a module has the function of --per, if at all. */
 struct searched_module {
 	const struct module *module;
@@ -35,9 +37,9 @@ struct discovery {
 
 /* A target as the controlling thread knows it. */
 struct attached {
-	struct target
-		*target; /* to be looked into only on the draining thread, but for its process */
-	size_t index;	 /* among the tracer's */
+	/* To be looked into only on the draining thread, but for its process. */
+	struct target *target;
+	size_t index;		     /* among the tracer's */
 	char name[THREAD_NAME_SIZE]; /* as of the last tick, like the size */
 	struct process_size size;
 	unsigned last_image, matched_image;
@@ -83,11 +85,16 @@ struct tracer {
 	bool warned_of_cost, warned_of_crowd;
 	struct searched_module *searched;
 	size_t searched_count;
+	atomic_bool has_found_unit; /* which snapshots read too */
 
 	/* Whoever holds a snapshot's. */
 	pthread_mutex_t reading;
 	struct symbolizer *symbolizer;
 };
+
+/* Has tracer_tend() called for when FD is readable: the pidfd of ATTACHED, or without one the news.
+ */
+void tracer_await(const struct tracer *tracer, int fd, struct attached *attached);
 
 /* NULL unless it is a target that has not ended. */
 struct attached *tracer_find(const struct tracer *tracer, pid_t pid);
@@ -129,6 +136,9 @@ void overhead_watch(struct tracer *tracer, struct attached *attached, bool may_a
 
 /* Where MODULE has the function of --per; mostly nowhere. */
 const struct sites *units_sites(struct tracer *tracer, const struct module *module);
+
+/* After its first probes. */
+void units_warn_if_absent(struct tracer *tracer, const struct attached *attached);
 
 /* Forgets the modules whose index is not NEEDED; without it, all. */
 void units_keep(struct tracer *tracer, const bool *needed);

@@ -198,6 +198,10 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
 	note_gaps(snapshot, tracer->options.heap.wanted);
+	if (snapshot->unit_function && !tracer->has_found_unit)
+		snapshot_note(snapshot, xasprintf("--per found no function '%s': it is misspelt, "
+						  "inlined, or in a stripped file",
+						  snapshot->unit_function));
 	snapshot->own_memory = own_memory(tracer);
 	return snapshot;
 }
