@@ -44,7 +44,7 @@ $(TESTS)/targets/java/native.so: tests/targets/java/native.cpp tests/targets/tar
 	mkdir -p $(@D)
 	g++ $(TARGET_FLAGS) -shared -fPIC $< -o $@
 
-$(TESTS)/targets/java/Scenes.class: tests/targets/java/Scenes.java
+$(TESTS)/targets/java/%.class: tests/targets/java/%.java
 	$(call say,JAVA)
 	/usr/lib/jvm/java-17-openjdk-amd64/bin/javac --release 8 -d $(@D) $<
 

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,13 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "core: also run on the guest kernels")
     config.addinivalue_line("markers", "guest: run only in a guest, as it affects the machine")
     config.addinivalue_line("markers", "preempt: also run in a guest with preempt=full")
+
+
+def pytest_sessionstart():
+    """A job in the background, or under nohup, ignores these, and so would all that the tests start."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items):

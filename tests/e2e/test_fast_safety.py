@@ -1,13 +1,16 @@
 """--fast harms no target, and refuses where it might. With FAST_LONG=1, the trials take all their turns."""
 
+import fcntl
 import itertools
 import os
 import re
+import shutil
 import signal
 import types
 from pathlib import Path
 
 import pytest
+import test_java
 from harness import ALLOCBPF, BUILT, FINAL_JSON, children_of, live, wait_until
 from test_allocators import PRELOADED, prefixed_jemalloc
 from test_command import pid_of, state_of
@@ -16,6 +19,7 @@ from test_heap import assert_family
 
 IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
 OFTEN = ("--fast", "--sample=16K", "-T", "1")
+HOSTS = [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc", "jvm"]
 CALLS = {"madvise": 28, "restart_syscall": 219, "memfd_create": 319, "kexec_load": 246}
 
 
@@ -49,6 +53,13 @@ def preloading(name):
     return {"LD_PRELOAD": PRELOADED.get(name, "")}
 
 
+def start_storm(lab, host, threads):
+    if host != "jvm":
+        return lab.target("storm", threads, env=preloading(host))
+    return lab.target(shutil.which("env"), "--block-signal=ALRM", test_java.DEBIANS / "bin/java", "-Xmx64m",
+                      "-cp", BUILT / "java", "Storm", BUILT / "storm.so", threads)
+
+
 def assert_refused(lab, target, cause, *flags):
     code, maps = code_of(target.pid), maps_of(target.pid)
     profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast", *flags)
@@ -58,9 +69,9 @@ def assert_refused(lab, target, cause, *flags):
     assert (code_of(target.pid), maps_of(target.pid)) == (code, maps)
 
 
-@pytest.mark.parametrize("name", [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc"])
-def test_attaching_and_leaving_in_a_storm(lab, name):
-    target = lab.target("storm", 8 if IN_GUEST else 64, env=preloading(name))
+@pytest.mark.parametrize("host", HOSTS)
+def test_attaching_and_leaving_in_a_storm(lab, host):
+    target = start_storm(lab, host, 8 if IN_GUEST else 64)
     original = code_of(target.pid)
     for _ in range(int(os.environ.get("FAST_CYCLES", 1000 if LONG else 1 if IN_GUEST else 2))):
         profiler = lab.attach(target.pid, *OFTEN)
@@ -68,7 +79,7 @@ def test_attaching_and_leaving_in_a_storm(lab, name):
         assert profiler.final()["processes"][0]["accuracy"] == "sampled" and "gate" not in profiler.err
         lab.processes.pop().popen.stdin.close()
     assert_restored(lab, target.pid, original)
-    assert maps_of(target.pid).count("allocbpf-gate") == (1 if name == "glibc" else 2)
+    assert maps_of(target.pid).count("allocbpf-gate") == (2 if host in PRELOADED else 1)
     finish(target)
 
 
@@ -77,6 +88,8 @@ def die_at(lab, target, step):
     profiler = lab.start(ALLOCBPF, "-p", target.pid, *FINAL_JSON, *OFTEN, "-d", "1ms",
                          env={"LD_PRELOAD": BUILT / "dying.so", "DIE_AT": str(step)})
     assert profiler.wait() in (0, -signal.SIGKILL), profiler.err
+    with open(f"/proc/{target.pid}/personality") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the deputy may take a moment longer to go
     return profiler.wait() != 0
 
 
@@ -93,10 +106,10 @@ def test_kill_9_while_a_thread_maps_the_gate_and_while_all_are_paused(lab):
 
 
 if LONG:
-    @pytest.mark.parametrize("name", ["glibc", "jemalloc", "tcmalloc"])
-    def test_kill_9_at_each_step(lab, name):
+    @pytest.mark.parametrize("host", HOSTS)
+    def test_kill_9_at_each_step(lab, host):
         for step in itertools.count(1):
-            target = lab.target("storm", 4, env=preloading(name))
+            target = start_storm(lab, host, 4)
             died = die_at(lab, target, step)
             lab.attach(target.pid, *OFTEN).interrupt()
             finish(target)
@@ -144,7 +157,7 @@ def test_handlers_parked_over_every_instruction(lab, name):
     assert target.wait() == 0
 
 
-@pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv", "sleep"])
+@pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv", "ring", "sleep"])
 def test_the_only_thread_stays_in_its_system_call(lab, call):
     target = lab.target("storm", call)
     lab.attach(target.pid, "--fast").interrupt()
@@ -183,9 +196,10 @@ def test_a_child_that_ends_during_a_pause_wakes_nobody(lab):
     finish(target)
 
 
-def test_a_transfer_is_not_cut_short(lab):
-    target = lab.target("storm", "write")
-    wait_until(lambda: "pipe" in Path(f"/proc/{target.pid}/wchan").read_text(), "write")
+@pytest.mark.parametrize("call, number", [("write", 1), ("submit", 426)])
+def test_a_transfer_is_not_cut_short(lab, call, number):
+    target = lab.target("storm", call)
+    wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith(f"{number} "), call)
     profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast")
     assert profiler.wait() == 1 and "could cut short" in profiler.err
     assert target.popen.poll() is None and "allocbpf-gate" not in maps_of(target.pid)
@@ -202,6 +216,15 @@ def test_a_seccomp_filter_that_allows_the_gate(lab, call):
 def test_a_seccomp_filter_that_would_kill(lab, call):
     target = lab.target("confined", "leak", CALLS[call])
     assert_refused(lab, target, f"does not allow {call}")
+    target.play()
+
+
+def test_a_target_that_intercepts_its_own_calls_is_refused(lab):
+    target = lab.target("confined", "intercepting")
+    code, maps = code_of(target.pid), maps_of(target.pid)
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast")
+    assert profiler.wait() == 1 and "intercepts its own system calls" in profiler.err
+    assert (code_of(target.pid), maps_of(target.pid)) == (code, maps)
     target.play()
 
 

@@ -1,4 +1,5 @@
-/* A process under seccomp filters, which kill it for the system call that its argument numbers. */
+/* A process under seccomp filters, which kill it for the system call that its argument numbers. Or
+ * one that intercepts its own calls. */
 #include "target.h"
 
 #include <linux/filter.h>
@@ -54,6 +55,14 @@ static void confine_with_sleeper(long call)
 	require(!pthread_create(&sleeper, NULL, sleep_on, NULL));
 }
 
+/* As Wine does. For now it lets them all through. */
+static void intercept(long unused)
+{
+	static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+
+	require(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector));
+}
+
 SITE static void leak(long unused)
 {
 	use(malloc(1000));
@@ -61,7 +70,11 @@ SITE static void leak(long unused)
 
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = { { "leak", leak, confine_with_sleeper }, { NULL } };
+	static const struct scene scenes[] = {
+		{ "leak", leak, confine_with_sleeper },
+		{ "intercepting", leak, intercept },
+		{ NULL },
+	};
 
 	return play(scenes, argv);
 }

@@ -1,41 +1,27 @@
-/* Preloaded into allocbpf: kills it just before its DIE_AT'th step that acts on a target. Or ends
- * one of the processes in END_AT_WRITES before each of its writes. */
-#include <linux/ptrace.h>
-#include <signal.h>
-#include <stdatomic.h>
+/* Preloaded into allocbpf: kills it, deputy and all, just before its DIE_AT'th step that acts on a
+ * target. Or ends one of the processes in END_AT_WRITES before each of its writes. */
+#include "steps.h"
+
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-static void step(void)
-{
-	static atomic_long taken;
-	const char *last = getenv("DIE_AT");
-
-	if (last && ++taken == strtol(last, NULL, 10))
-		raise(SIGKILL);
-}
+static char **victims; /* shared with the deputies */
 
 static void end_next(void)
 {
-	static char *rest;
-	pid_t next;
+	pid_t next = (pid_t)strtol(*victims, victims, 10);
 
-	rest = rest ?: getenv("END_AT_WRITES");
-	if (rest && (next = (pid_t)strtol(rest, &rest, 10)) > 0 && !kill(next, SIGKILL))
+	if (next > 0 && !kill(next, SIGKILL))
 		usleep(2000);
 }
 
-long ptrace(int request, pid_t thread, void *address, void *data)
+__attribute__((constructor)) static void read_orders(void)
 {
-	if (request != PTRACE_GETSIGINFO && request != PTRACE_GETREGS)
-		step();
-	return syscall(SYS_ptrace, request, thread, address, data);
-}
+	const char *step = getenv("DIE_AT");
 
-ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
-{
-	step();
-	end_next();
-	return syscall(SYS_pwrite64, fd, bytes, size, offset);
+	if (step)
+		die_before_step(strtol(step, NULL, 10), true);
+	victims = mmap(NULL, sizeof(*victims), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		       -1, 0);
+	*victims = getenv("END_AT_WRITES");
+	before_write = *victims ? end_next : NULL;
 }

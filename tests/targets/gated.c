@@ -1,9 +1,7 @@
 /* Scenes for --fast. */
 #include "target.h"
 
-#include <fcntl.h>
 #include <malloc.h>
-#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -184,67 +182,12 @@ static void park_in_rounds(long rounds)
 	}
 }
 
-/* Watching: the only thread notices if anything about it changes. */
-
-static volatile sig_atomic_t input_came;
-
-static void on_input(int number)
-{
-	input_came = 1;
-}
-
-/* Spins with a value of its own in each register that a system call takes, and the carry set. */
-static void hold_registers(void)
-{
-	register long r8 __asm__("r8") = 8, r9 __asm__("r9") = 9, r10 __asm__("r10") = 10;
-	register long r11 __asm__("r11") = 11;
-	long a = 1, b = 2, c, d = 4, si = 5, di = 6;
-	char carry;
-
-	__asm__ volatile("stc; 1: mov %[came], %%ecx; jrcxz 1b; setc %[carry]"
-			 : "+a"(a), "+b"(b), "=&c"(c), "+d"(d), "+S"(si), "+D"(di), "+r"(r8),
-			   "+r"(r9), "+r"(r10), "+r"(r11), [carry] "=m"(carry)
-			 : [came] "m"(input_came));
-	require(carry && a == 1 && b == 2 && d == 4 && si == 5 && di == 6 && r8 == 8 && r9 == 9 &&
-		r10 == 10 && r11 == 11);
-}
-
-/* Until the input ends. */
-static void watch(long is_busy)
-{
-	int first_free = dup(STDIN_FILENO);
-	sigset_t mask;
-
-	close(first_free);
-	signal(SIGIO, is_busy ? on_input : SIG_IGN);
-	fcntl(STDIN_FILENO, F_SETOWN, getpid());
-	fcntl(STDIN_FILENO, F_SETFL, O_ASYNC);
-	sigemptyset(&mask);
-	sigaddset(&mask, SIGUSR1);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
-	say("ready\n");
-	if (is_busy)
-		hold_registers();
-	else
-		require(poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 1000000) == 1);
-	sigprocmask(SIG_SETMASK, NULL, &mask);
-	require(sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGTERM));
-	require(dup(STDIN_FILENO) == first_free);
-	nest(100);
-	say("done\n");
-	_exit(0);
-}
-
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "leak", leak_in_threads, NULL },
-		{ "nest", nest, NULL },
-		{ "hoard", hoard, NULL },
-		{ "mapping", grow_by_mapping, NULL },
-		{ "parked", park_in_rounds, NULL },
-		{ "watchful", NULL, watch },
-		{ NULL, NULL, NULL },
+		{ "leak", leak_in_threads, NULL },  { "nest", nest, NULL },
+		{ "hoard", hoard, NULL },	    { "mapping", grow_by_mapping, NULL },
+		{ "parked", park_in_rounds, NULL }, { NULL, NULL, NULL },
 	};
 
 	return play(scenes, argv);

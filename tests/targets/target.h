@@ -52,14 +52,19 @@ struct scene {
 };
 
 /* SCENES ends with one that has no name. */
+static inline const struct scene *find_scene(const struct scene *scenes, const char *name)
+{
+	for (; name && scenes->name; scenes++)
+		if (!strcmp(scenes->name, name))
+			return scenes;
+	_exit(64);
+}
+
 __attribute__((always_inline)) static inline int play(const struct scene *scenes, char **argv)
 {
 	long argument = argv[1] && argv[2] ? strtol(argv[2], NULL, 0) : 0;
 
-	while (scenes->name && (!argv[1] || strcmp(scenes->name, argv[1]) != 0))
-		scenes++;
-	if (!scenes->name)
-		return 64;
+	scenes = find_scene(scenes, argv[1]);
 	if (scenes->prepare)
 		scenes->prepare(argument);
 	say_and_wait("ready\n");

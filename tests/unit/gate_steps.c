@@ -2,40 +2,16 @@
  * Opening a gate takes root. */
 #include "unit.h"
 
+#include "tests/targets/steps.h"
 #include "user/gate/gates.h"
 #include "user/process/code_map.h"
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/ptrace.h>
-#include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-static long steps_to_live; /* 0 for any number */
-
 static struct modules *modules; /* with the C library read already */
-
-static void step(void)
-{
-	if (steps_to_live && !--steps_to_live)
-		raise(SIGKILL);
-}
-
-/* These two take the place of the C library's. */
-long ptrace(int request, pid_t thread, void *address, void *data)
-{
-	if (request != PTRACE_GETSIGINFO && request != PTRACE_GETREGS)
-		step();
-	return syscall(SYS_ptrace, request, thread, address, data);
-}
-
-ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
-{
-	step();
-	return syscall(SYS_pwrite64, fd, bytes, size, offset);
-}
 
 static void must(struct error *error)
 {
@@ -72,16 +48,22 @@ _Noreturn static void attach_and_leave(pid_t pid)
 	_exit(0);
 }
 
-/* Returns whether it died. */
-static bool profile(pid_t target, long steps)
+/* Returns whether it died, once its deputy has ended too. With a STEP of 0 it does not. */
+static bool profile(pid_t target, long step, bool with_deputy)
 {
+	int lifeline[2] = { 0 }, status;
+
+	assert_false(pipe(lifeline));
+
 	pid_t profiler = fork();
-	int status;
 
 	if (!profiler) {
-		steps_to_live = steps;
+		die_before_step(step, with_deputy);
 		attach_and_leave(target);
 	}
+	close(lifeline[1]);
+	assert_int_equal(read(lifeline[0], &status, 1), 0);
+	close(lifeline[0]);
 	waitpid(profiler, &status, 0);
 	assert_true(!status || status == SIGKILL);
 	return status;
@@ -100,10 +82,10 @@ static void expect_line(const struct target *target, const char *line)
 	assert_string_equal(said, line);
 }
 
-static struct target start(const char *scene, const char *argument)
+static struct target start(const char *way)
 {
 	SCOPED char *self = realpath("/proc/self/exe", NULL);
-	SCOPED char *program = xasprintf("%s/../targets/gated", dirname(self));
+	SCOPED char *program = xasprintf("%s/../targets/watchful", dirname(self));
 	int in[2] = { 0 }, out[2] = { 0 };
 
 	assert_false(pipe2(in, O_CLOEXEC) || pipe2(out, O_CLOEXEC));
@@ -115,7 +97,7 @@ static struct target start(const char *scene, const char *argument)
 		dup2(out[1], STDOUT_FILENO);
 		prctl(PR_SET_PTRACER, getppid());
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		execl(program, program, scene, argument, NULL);
+		execl(program, program, way, NULL);
 		_exit(1);
 	}
 	close(in[0]);
@@ -135,8 +117,8 @@ static void finish(const struct target *target)
 	assert_int_equal(status, 0);
 }
 
-/* The scene checks its own registers, signal mask and descriptors. */
-static void die_at_each_step(const char *is_busy)
+/* The target checks its own registers, signal mask and descriptors. */
+static void die_at_each_step(const char *way, bool with_deputy)
 {
 	const char *library = "/lib/x86_64-linux-gnu/libc.so.6";
 	const struct allocator_choice choice = { 0 };
@@ -145,11 +127,11 @@ static void die_at_each_step(const char *is_busy)
 	modules = modules_create(16, &choice);
 	module_landmarks(modules_add(modules, open(library, O_RDONLY), -1, library));
 	for (bool died = true; died; steps++) {
-		struct target target = start("watchful", is_busy);
+		struct target target = start(way);
 
-		died = profile(target.pid, steps);
+		died = profile(target.pid, steps, with_deputy);
 		if (steps % 4 == 0)
-			assert_false(profile(target.pid, 0));
+			assert_false(profile(target.pid, 0, false));
 		finish(&target);
 	}
 	modules_destroy(modules);
@@ -158,12 +140,24 @@ static void die_at_each_step(const char *is_busy)
 
 static void a_thread_in_a_system_call(void **state)
 {
-	die_at_each_step("0");
+	die_at_each_step("poll", true);
 }
 
 static void a_running_thread(void **state)
 {
-	die_at_each_step("1");
+	die_at_each_step("registers", true);
 }
 
-RUN_TESTS(TEST(a_thread_in_a_system_call), TEST(a_running_thread))
+static void a_thread_in_a_restartable_sequence(void **state)
+{
+	die_at_each_step("sequence", true);
+}
+
+/* The kernel would let it return EINTR, so this takes the deputy. */
+static void a_thread_in_a_call_that_a_stop_breaks_off(void **state)
+{
+	die_at_each_step("epoll", false);
+}
+
+RUN_TESTS(TEST(a_thread_in_a_system_call), TEST(a_running_thread),
+	  TEST(a_thread_in_a_restartable_sequence), TEST(a_thread_in_a_call_that_a_stop_breaks_off))

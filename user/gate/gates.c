@@ -201,6 +201,7 @@ static struct error *mount_gate(struct installing *installing)
 	if (error)
 		return error;
 	survey_take(&gates->survey, &gates->process, gates->memory);
+	installing->mounting.placement.state = survey_state(&gates->survey);
 	installing->gate = find_gate(installing);
 	return installing->gate ? NULL : process_slipped_away(&gates->process);
 }

@@ -172,7 +172,9 @@ static struct error *run_errand(struct pause *pause, void *context)
 	return error;
 }
 
-struct error *mounting_run(struct mounting *mounting)
+struct error *mounting_run(const struct mounting *mounting)
 {
-	return pause_run(mounting->process, run_errand, mounting);
+	struct mounting placed = *mounting;
+
+	return pause_run(mounting->process, run_errand, &placed);
 }

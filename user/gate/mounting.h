@@ -11,11 +11,12 @@ struct mounting {
 	size_t module_count;
 	const struct mapped_module *allocator;
 	const struct detours *detours;
-	struct placement placement; /* its address is found here, and so is a state of 0 */
+	struct placement placement; /* with no address yet, and a state of 0 if there is none */
 };
 
 /* Why it cannot be done; or NULL. Writes nothing, but pauses a thread to read its seccomp filter.
  */
 struct error *mounting_obstacle(const struct mounting *mounting);
 
-struct error *mounting_run(struct mounting *mounting);
+/* A survey tells where it went. */
+struct error *mounting_run(const struct mounting *mounting);

@@ -2,11 +2,11 @@
 
 #include "user/base/clock.h"
 #include "user/base/threads.h"
+#include "user/gate/deputy.h"
 #include "user/gate/refusal.h"
 #include "user/gate/watch.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -33,22 +33,14 @@ static struct error *traced_by_another(const struct process *process, pid_t trac
 			 "pid %d is being traced by pid %d", process->pid, tracer);
 }
 
-/* A thread of ours that has just been joined may not yet have let go. */
-static pid_t lasting_tracer(const struct process *process)
+static pid_t tracer_of(const struct process *process)
 {
-	for (uint64_t deadline = now() + CHOOSING_TIME;; usleep(POLLING_MICROSECONDS)) {
-		pid_t thread = process_live_thread(process);
-		pid_t tracer = thread_read_status(thread).tracer;
-		bool is_ours = tracer && tracer != gettid() && !tgkill(getpid(), tracer, 0);
-
-		if (tracer == thread_read_status(thread).tracer && (!is_ours || now() > deadline))
-			return tracer;
-	}
+	return thread_read_status(process_live_thread(process)).tracer;
 }
 
 struct error *pause_obstacle(const struct process *process)
 {
-	pid_t tracer = lasting_tracer(process);
+	pid_t tracer = tracer_of(process);
 
 	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
 }
@@ -252,8 +244,9 @@ static void reap_ended_threads(const struct process *process)
 	free(threads.all);
 }
 
-static struct error *work_in_thread(struct pause *pause)
+static struct error *work_in_thread(void *context)
 {
+	struct pause *pause = context;
 	pthread_t thread;
 	void *error = thread_start(&thread, "allocbpf-pause", work_and_let_go, pause);
 
@@ -272,12 +265,12 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 {
 	struct pause pause = {
 		.process = process,
-		.watch.is_followed = lasting_tracer(process) == gettid(),
+		.watch.is_followed = tracer_of(process) == gettid(),
 		.work = work,
 		.context = context,
 	};
-	struct error *error =
-		pause.watch.is_followed ? work(&pause, context) : work_in_thread(&pause);
+	struct error *error = pause.watch.is_followed ? work(&pause, context)
+						      : deputy_run(work_in_thread, &pause);
 
 	free(pause.held.all);
 	free(pause.parents.all);

@@ -1,7 +1,7 @@
 /* Holding threads of a target still for a moment.
  *
- * They are held by a thread of ours that lives no longer than the pause. So however that ends, by
- * kill -9 too, the kernel lets them all go on. A command that we follow is held by its follower. */
+ * They are held by a deputy, which finishes the pause whatever becomes of allocbpf. If it is killed
+ * too, the kernel lets them all go on. A command that we follow is held by its follower. */
 #pragma once
 
 #include "user/process/process.h"
@@ -10,7 +10,7 @@ struct pause;
 
 typedef struct error *pause_work(struct pause *pause, void *context);
 
-/* No thread is stopped until WORK asks. */
+/* No thread is stopped until WORK asks. What WORK changes in our own memory may be lost. */
 struct error *pause_run(const struct process *process, pause_work *work, void *context);
 
 /* The thread that minds least, at a plain stop. */

@@ -81,13 +81,28 @@ struct threads threads_list(const struct process *process)
 	return threads;
 }
 
+/* A call that has sent something off, or waits for several things, returns what it has so far. */
+static bool may_do_part(long number, const uint64_t *arguments)
+{
+	switch (number) {
+	case SYS_recvfrom:
+		return arguments[3] & MSG_WAITALL;
+	case SYS_recvmsg:
+		return arguments[2] & MSG_WAITALL;
+	case SYS_io_getevents:
+		return arguments[1] > 1;
+	case SYS_io_uring_enter:
+		return (uint32_t)arguments[1] || (uint32_t)arguments[2] > 1;
+	default:
+		return false;
+	}
+}
+
 static enum activity activity_in(long number, const uint64_t *arguments)
 {
 	const struct blocking_call *call = find_call(number);
-	bool waits_for_all = (number == SYS_recvfrom && arguments[3] & MSG_WAITALL) ||
-			     (number == SYS_recvmsg && arguments[2] & MSG_WAITALL);
 
-	return call && !waits_for_all ? call->activity : ACTIVITY_DELICATE;
+	return call && !may_do_part(number, arguments) ? call->activity : ACTIVITY_DELICATE;
 }
 
 /* The kernel says "running"; or gives a call's number and arguments, or -1, and then sp and pc. */

@@ -1,0 +1,75 @@
+#include "user/gate/deputy.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NO_MORE_PROCESSES "Free some memory, or raise the limit on processes (ulimit -u)."
+
+struct outcome {
+	enum { UNFINISHED, SUCCEEDED, FAILED } state;
+	int number;
+	char cause[2 * PATH_MAX], remedy[PATH_MAX];
+};
+
+/* In a group of its own, it is out of reach of the terminal and of `kill %1`. */
+_Noreturn static void serve(deputy_work *work, void *context, struct outcome *outcome)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	setpgid(0, 0);
+	prctl(PR_SET_NAME, "allocbpf-deputy");
+
+	const struct error *error = work(context);
+
+	if (error) {
+		snprintf(outcome->cause, sizeof(outcome->cause), "%s", error->cause);
+		snprintf(outcome->remedy, sizeof(outcome->remedy), "%s", error->remedy);
+		outcome->number = error->number;
+	}
+	outcome->state = error ? FAILED : SUCCEEDED;
+	_exit(0);
+}
+
+static struct error *await(pid_t deputy, const struct outcome *outcome)
+{
+	TEMP_FAILURE_RETRY(waitpid(deputy, NULL, 0));
+	if (outcome->state == SUCCEEDED)
+		return NULL;
+	if (outcome->state == UNFINISHED)
+		return error_new("See what it has left, with `allocbpf check -p PID`.",
+				 "allocbpf's process %d was killed at its work", deputy);
+
+	struct error *error = error_new(outcome->remedy, "%s", outcome->cause);
+
+	error->number = outcome->number;
+	return error;
+}
+
+struct error *deputy_run(deputy_work *work, void *context)
+{
+	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (outcome == MAP_FAILED)
+		return error_from_errno(NO_MORE_PROCESSES, "cannot start a process");
+
+	pid_t deputy = fork();
+
+	if (!deputy)
+		serve(work, context, outcome);
+
+	struct error *error =
+		deputy < 0 ? error_from_errno(NO_MORE_PROCESSES, "cannot start a process")
+			   : await(deputy, outcome);
+
+	munmap(outcome, sizeof(*outcome));
+	return error;
+}

@@ -1,0 +1,12 @@
+/* Work that must not be left half done, in a process of its own.
+ *
+ * The deputy goes on if allocbpf is killed or suspended. It has a copy of allocbpf's memory, so
+ * nothing but its error comes back. */
+#pragma once
+
+#include "user/base/error.h"
+
+typedef struct error *deputy_work(void *context);
+
+/* Returns when the deputy has ended. */
+struct error *deputy_run(deputy_work *work, void *context);
