@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import test_java
-from harness import ALLOCBPF, BUILT, FINAL_JSON, children_of, live, wait_until
+from harness import ALLOCBPF, BUILT, FINAL_JSON, PAGE, children_of, live, wait_until
 from test_allocators import PRELOADED, prefixed_jemalloc
 from test_command import pid_of, state_of
 from test_fast import EVERY_BLOCK, LONG, as_exact
@@ -27,11 +27,27 @@ def maps_of(pid):
     return Path(f"/proc/{pid}/maps").read_text()
 
 
+def code_spans(pid):
+    return [(int(start, 16), int(end, 16) - int(start, 16))
+            for start, end in re.findall(r"^(\w+)-(\w+) r-xp .* /(?!memfd)", maps_of(pid), re.M)]
+
+
 def code_of(pid):
     """The code of every file that it maps, as the process has it."""
     with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
-                        for start, end in re.findall(r"^(\w+)-(\w+) r-xp .* /(?!memfd)", maps_of(pid), re.M))
+        return b"".join(os.pread(memory.fileno(), size, start) for start, size in code_spans(pid))
+
+
+def write_code(pid, code):
+    with open(f"/proc/{pid}/mem", "wb", 0) as memory:
+        for start, size in code_spans(pid):
+            os.pwrite(memory.fileno(), code[:size], start)
+            code = code[size:]
+
+
+def changes(old, new):
+    pages = [at for at in range(0, len(old), PAGE) if old[at:at + PAGE] != new[at:at + PAGE]]
+    return {at for start in pages for at in range(start, start + PAGE) if old[at] != new[at]}
 
 
 def assert_restored(lab, pid, original):
@@ -269,17 +285,46 @@ def test_one_allocbpf_at_a_time(lab):
     assert_family(as_exact(winner.final()["processes"][0]))
 
 
-@pytest.mark.parametrize("name", ["glibc", "jemalloc"])
+@pytest.mark.parametrize("name", [pytest.param("glibc", marks=pytest.mark.core), "jemalloc"])
 def test_uprobes_that_come_and_go_over_the_gate(lab, name):
+    """Linux 7.3 keeps them off code that is not as in its file, where older kernels cover a jump."""
     target = lab.target("storm", 4, env=preloading(name))
     original = code_of(target.pid)
     fast = lab.attach(target.pid, *OFTEN)
+    gated = code_of(target.pid)
     exact = lab.attach(target.pid)
-    fast.expect("allocbpf: another tool", stream="err")
+    is_covered = changes(original, gated) & changes(gated, code_of(target.pid))
+    assert is_covered or not IN_GUEST
+    if is_covered:
+        fast.expect("allocbpf: another tool", stream="err")
     exact.interrupt()
-    assert fast.final()["processes"][0]["accuracy"] == "lossy"
+    assert fast.final()["processes"][0]["accuracy"] == "lossy" or not is_covered
     assert_restored(lab, target.pid, original)
     finish(target)
+
+
+def test_a_gate_that_another_tool_takes_out_is_noticed(lab):
+    target = lab.target("heap", "family")
+    original = code_of(target.pid)
+    fast = lab.attach(target.pid, *OFTEN)
+    write_code(target.pid, original)
+    fast.expect("allocbpf: another tool", stream="err")
+    assert fast.final()["processes"][0]["accuracy"] == "lossy"
+    target.play()
+
+
+@pytest.mark.core
+def test_plain_uprobes_keep_off_a_hook(lab):
+    target = lab.target("heap", "family")
+    original = code_of(target.pid)
+    profiler = lab.attach(target.pid)
+    site = min(changes(original, code_of(target.pid)))
+    profiler.interrupt()
+    hooked = original[:site] + b"\xe9" + original[site + 1:]
+    write_code(target.pid, hooked)
+    profiler = lab.start(ALLOCBPF, "-p", target.pid)
+    assert profiler.wait() == 1 and re.search("libc.so.6 is not as in the file.*\n.*hook", profiler.err)
+    assert code_of(target.pid) == hooked
 
 
 def test_plain_uprobes_over_a_gate_say_that_they_may_miscount(lab):

@@ -67,15 +67,13 @@ static struct error *install(struct gating *gating, struct attached *attached,
 		       ?: gates_start(gating->gates, attached->heap.sample_bytes);
 }
 
-struct error *gating_place(struct tracer *tracer, struct attached *attached, struct module *module)
+struct error *gating_place(struct tracer *tracer, struct attached *attached,
+			   const struct mapped_module *allocator)
 {
 	struct error *error = attached->gating ? NULL : begin(tracer, attached);
-	const struct mapped_module *allocator = attached->mapped;
 
 	if (error || !attached->gating->gates)
 		return error;
-	while (allocator->module != module)
-		allocator++;
 	return install(attached->gating, attached, allocator);
 }
 

@@ -4,7 +4,8 @@
 #include "user/tracer/internal.h"
 
 /* MODULE is one of the target's mapped ones. Its anchor has been chosen. */
-struct error *gating_place(struct tracer *tracer, struct attached *attached, struct module *module);
+struct error *gating_place(struct tracer *tracer, struct attached *attached,
+			   const struct mapped_module *allocator);
 
 /* Restores the target's code, if it still runs that image, and moves the gate's links to LINKS. */
 void gating_remove(struct attached *attached, struct links *links);

@@ -1,6 +1,8 @@
 /* Keeping uprobes on the allocators of a target. */
 #include "user/base/clock.h"
+#include "user/gate/gates.h"
 #include "user/tracer/gating.h"
+#include "user/tracer/hooks.h"
 
 #include <errno.h>
 
@@ -171,15 +173,28 @@ static void draw_at_entries(struct sites *sites, struct module *module)
 	}
 }
 
+/* A gate is a hook that bears probes. */
+static struct error *check_code(const struct attached *attached, const struct mapped_module *mapped,
+				const struct sites *sites)
+{
+	const struct process *process = &attached->target->process;
+	struct error *error = sites->count ? hooks_obstacle(process, mapped, sites) : NULL;
+
+	if (!error || !process_is_gated(process))
+		return error;
+	error_destroy(error);
+	return NULL;
+}
+
 static struct error *place(struct tracer *tracer, struct attached *attached,
-			   struct tried_module *tried)
+			   const struct mapped_module *mapped, struct tried_module *tried)
 {
 	const struct allocator_probes *allocator = &module_landmarks(tried->module)->allocator;
 	struct error *error = choose_anchor(tracer, attached);
 	struct sites sites = { 0 };
 
 	if (!error && allocator->name && attached->heap.gated)
-		error = gating_place(tracer, attached, tried->module);
+		error = gating_place(tracer, attached, mapped);
 	if (error)
 		return error;
 	if (!attached->heap.gated)
@@ -190,28 +205,33 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 		draw_at_entries(&sites, tried->module);
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
-	error = attached->anchor.thread == EVERY_PROCESS
-			? everywhere_probe(tracer, tried->module, &sites)
-			: capture_probe(tracer->capture, attached->anchor, tried->module->fd,
-					sites.all, sites.count, &tried->links);
+	error = check_code(attached, mapped, &sites);
+	if (!error)
+		error = attached->anchor.thread == EVERY_PROCESS
+				? everywhere_probe(tracer, tried->module, &sites)
+				: capture_probe(tracer->capture, attached->anchor,
+						tried->module->fd, sites.all, sites.count,
+						&tried->links);
 	if (error)
 		links_close(&tried->links); /* some of the entries would make false leaks */
 	free(sites.all);
 	return error;
 }
 
-static struct error *probe(struct tracer *tracer, struct review *review, struct module *module)
+static struct error *probe(struct tracer *tracer, struct review *review,
+			   const struct mapped_module *mapped)
 {
+	struct module *module = mapped->module;
 	struct attached *attached = review->attached;
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
 	const char *unprobed = attached->heap.gated ? NULL : allocator->unprobed;
 	struct tried_module tried = { .module = module };
-	struct error *error = place(tracer, attached, &tried);
+	struct error *error = place(tracer, attached, mapped, &tried);
 
 	/* The chosen thread may exit at any moment. */
 	for (int tries = 1; error && error->number == ESRCH && tries < MAX_ANCHOR_TRIES; tries++) {
 		error_destroy(error);
-		error = place(tracer, attached, &tried);
+		error = place(tracer, attached, mapped, &tried);
 	}
 	/* In the middle of an exec there may be no thread at all. Then it is tried again later. */
 	if (!error || error->number != ESRCH)
@@ -251,7 +271,7 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 		attached->uses_ptrace |= landmarks->uses_ptrace;
 		if (attached->heap.wanted && !was_tried(attached, module) &&
 		    (landmarks->allocator.name || units_sites(tracer, module)->count))
-			error = probe(tracer, &review, module);
+			error = probe(tracer, &review, &attached->mapped[i]);
 	}
 	attached->target->shared->backend = attached->anchor.backend;
 	links_abandon(&review.stale);

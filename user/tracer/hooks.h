@@ -1,0 +1,11 @@
+/* Code that something has rewritten in a process, where a uprobe is to go.
+ *
+ * The kernel takes a probed instruction from the file. Most kernels then bypass the hook, and
+ * break it when the probe comes off. Linux 7.3 reports success, and places no probe. */
+#pragma once
+
+#include "user/gate/room.h"
+
+/* Why the sites cannot be probed; or NULL, also if the process's memory cannot be read. */
+struct error *hooks_obstacle(const struct process *process, const struct mapped_module *mapped,
+			     const struct sites *sites);
