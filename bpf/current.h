@@ -124,8 +124,10 @@ static __always_inline bool current_thread(struct current *current, enum dropped
 		current->thread_id = id;
 		current->slot = thread->process;
 		current->process = element_of(&processes, current->slot);
-		if (likely(current->process && current->process->kernel_pid == pid))
-			return current->process->tracing;
+		/* A process that was let go may be back, in another slot. */
+		if (likely(current->process && current->process->kernel_pid == pid &&
+			   current->process->tracing))
+			return true;
 	}
 	if (!current_process(current))
 		return false;

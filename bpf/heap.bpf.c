@@ -41,7 +41,7 @@ static __always_inline bool is_wanted(const struct current *current, __u64 size)
 {
 	if (!is_of_wanted_size(size))
 		return false;
-	if (settings.samples && current->process->sample_bytes)
+	if (is_sampled(current))
 		return is_drawn(size, current->process->sample_bytes);
 	return settings.sample_rate == 1 || bpf_get_prandom_u32() % settings.sample_rate == 0;
 }

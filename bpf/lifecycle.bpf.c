@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Exec and exit, as records in order with the rest. */
+#include "bpf/sampling.h"
 #include "bpf/send.h"
 
 #define SIGNAL_GROUP_EXIT 0x4
@@ -9,6 +10,8 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 const volatile struct settings settings;
 volatile struct reader_state reader;
 
+/* For any thread at all: its process may have been let go, or have been announced as ended by
+ * another thread that got there first. */
 static __always_inline void forget_thread(__u32 id)
 {
 	struct traced_thread *thread = find_thread(id, false);
@@ -18,8 +21,9 @@ static __always_inline void forget_thread(__u32 id)
 
 	struct traced_process *process = element_of(&processes, thread->process);
 
-	if (process)
+	if (process && process->kernel_pid == bpf_get_current_pid_tgid() >> 32)
 		settle_expenses(process, thread);
+	__builtin_memset(thread->expenses, 0, sizeof(thread->expenses));
 	thread->call_count = 0;
 	thread->system_call.began = 0;
 	barrier();
@@ -32,9 +36,10 @@ int process_exec(__u64 *arguments)
 	__u32 id_before_exec = arguments[1];
 	struct current current;
 
+	forget_thread(id_before_exec);
 	if (!current_process(&current))
 		return 0;
-	forget_thread(id_before_exec);
+	forget_all_samples(&current);
 
 	struct hotspot *jvm = element_of(&jvms, current.slot);
 
@@ -66,9 +71,9 @@ int thread_exit(__u64 *arguments)
 	struct signal_struct *group = bpf_get_current_task_btf()->signal;
 	struct current current;
 
+	forget_thread(bpf_get_current_pid_tgid());
 	if (!current_process(&current))
 		return 0;
-	forget_thread(current.thread_id);
 	if (group->live.counter) {
 		if (!(group->flags & SIGNAL_GROUP_EXIT))
 			check_anchor(&current);

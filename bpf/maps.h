@@ -13,8 +13,10 @@
 #include "bpf/abi/cache.h"
 #include "bpf/abi/state.h"
 
+#ifndef likely /* libbpf has them from 1.6 on */
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
 
 #define ARRAY_MAP(name, element, flags)           \
 	struct {                                  \
@@ -45,7 +47,7 @@ ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
 ARRAY_MAP(jvms, struct hotspot, BPF_F_MMAPABLE); /* by the same slot */
 ARRAY_MAP(threads, struct traced_thread, 0);
 ARRAY_MAP(walkers, struct walker, 0);
-ARRAY_MAP(sampled_blocks, struct sampled_blocks, 0);
+ARRAY_MAP(sampled_blocks, struct sampled_blocks, BPF_F_MMAPABLE);
 
 /* One element, so that a walk looks it up once and then only indexes it. */
 #define CACHE_MAP(name)                                          \

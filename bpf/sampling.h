@@ -28,9 +28,9 @@ static __always_inline bool is_drawn(__u64 size, __u64 mean)
 	return draw < chance >> 8;
 }
 
-static __always_inline __u64 sample_key(const struct current *current, __u64 address)
+static __always_inline bool is_sampled(const struct current *current)
 {
-	return address ^ (__u64)current->slot << 48;
+	return settings.samples && current->process->sample_bytes;
 }
 
 static __always_inline struct sampled_blocks *bucket_of(__u64 key)
@@ -40,10 +40,10 @@ static __always_inline struct sampled_blocks *bucket_of(__u64 key)
 
 static __always_inline void remember_sample(const struct current *current, __u64 address)
 {
-	if (!settings.samples || !current->process->sample_bytes)
+	if (!is_sampled(current))
 		return;
 
-	__u64 key = sample_key(current, address);
+	__u64 key = sample_key(current->slot, address);
 	struct sampled_blocks *bucket = bucket_of(key);
 
 	if (!bucket)
@@ -51,16 +51,21 @@ static __always_inline void remember_sample(const struct current *current, __u64
 	for (int i = 0; i < SAMPLED_WAYS; i++)
 		if (!__sync_val_compare_and_swap(&bucket->keys[i], 0, key))
 			return;
-	bucket->overflowed = 1;
+
+	__u64 owner = current->slot + 1;
+	__u64 before = __sync_val_compare_and_swap(&bucket->turned_away, 0, owner);
+
+	if (before && before != owner)
+		bucket->turned_away = SEVERAL_PROCESSES;
 }
 
 /* Whether user space may know the block. */
 static __always_inline bool forget_sample(const struct current *current, __u64 address)
 {
-	if (!settings.samples || !current->process->sample_bytes)
+	if (!is_sampled(current))
 		return true;
 
-	__u64 key = sample_key(current, address);
+	__u64 key = sample_key(current->slot, address);
 	struct sampled_blocks *bucket = bucket_of(key);
 
 	if (!bucket)
@@ -71,5 +76,26 @@ static __always_inline bool forget_sample(const struct current *current, __u64 a
 			return true;
 		}
 	}
-	return bucket->overflowed;
+
+	__u64 turned_away = bucket->turned_away;
+
+	return turned_away == current->slot + 1 || turned_away == SEVERAL_PROCESSES;
+}
+
+static long forget_bucket(__u32 index, __u64 *slot)
+{
+	struct sampled_blocks *bucket = element_of(&sampled_blocks, index);
+
+	if (bucket)
+		sampled_blocks_forget(bucket, *slot);
+	return 0;
+}
+
+/* At an exec. User space would be too late, and take the next image's blocks too. */
+static __always_inline void forget_all_samples(const struct current *current)
+{
+	__u64 slot = current->slot;
+
+	if (is_sampled(current))
+		bpf_loop(SAMPLED_BUCKETS, forget_bucket, &slot, 0);
 }

@@ -46,13 +46,43 @@ static __always_inline bool has_just_left_probe(const struct traced_thread *thre
 	       bpf_ktime_get_ns() - thread->last_probe.time < LONGEST_PROBE_NANOSECONDS;
 }
 
-/* In the kernel, only system calls are the program's own time. */
-static __always_inline bool is_probe_time(const struct current *current, __u64 interrupted_pc,
-					  const struct pt_regs *user)
+static __always_inline bool send_time(struct current *current, struct interrupted *context,
+				      const struct pt_regs *user)
 {
-	if ((__s64)interrupted_pc < 0)
-		return !in_program_system_call(user);
-	return has_just_left_probe(current->thread, user) || user->ip - trampoline() < PAGE_BYTES;
+	struct walker *walker = take_walker();
+
+	if (!walker)
+		return false;
+	walk(walker, current, context, user, (union rule){ .word = 0 }, RECORD_TIME);
+	walker->record.head = new_head(current, RECORD_TIME);
+
+	bool sent = send_with_stack(walker, PRIORITY_STACK_COPY, false);
+
+	return_walker(walker);
+	return sent;
+}
+
+/* Whether the sample counts. One that may be in an allocator does once its stack is sent. */
+static __always_inline bool take_sample(struct current *current, struct interrupted *context)
+{
+	const struct pt_regs *user =
+		(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	bool in_kernel = (__s64)context->pc < 0;
+
+	/* In the kernel, only system calls are the program's own time. */
+	if (in_kernel && !in_program_system_call(user))
+		return false;
+	/* No slot is taken there: the interrupted program may be taking one, or the thread's exit
+	 * may have freed it for good. A thread without one is in no allocator's system call. */
+	if (in_kernel && !find_thread(current->thread_id, false))
+		return true;
+	if (!current_thread(current, DROPPED_HEAP))
+		return false;
+	if (!in_kernel &&
+	    (has_just_left_probe(current->thread, user) || user->ip - trampoline() < PAGE_BYTES))
+		return false;
+	return !may_be_in_allocator(current->process, user->ip) ||
+	       send_time(current, context, user);
 }
 
 SEC("perf_event")
@@ -60,28 +90,13 @@ int clock_sample(struct interrupted *context)
 {
 	struct current current;
 
-	if (!current_thread(&current, DROPPED_HEAP) || !(current.process->tracing & TRACING_HEAP))
-		return 0;
-
-	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(current.task);
-
 	/* Were only those lost that need the ring, the allocator's share would seem smaller. */
-	if (reader.crowded || is_probe_time(&current, context->pc, user))
+	if (reader.crowded || !current_process(&current))
 		return 0;
-	if (may_be_in_allocator(current.process, user->ip)) {
-		struct walker *walker = take_walker();
 
-		if (!walker)
-			return 0;
-		walk(walker, &current, context, user, (union rule){ .word = 0 }, RECORD_TIME);
-		walker->record.head = new_head(&current, RECORD_TIME);
+	struct traced_process *process = current.process;
 
-		bool sent = send_with_stack(walker, PRIORITY_STACK_COPY, false);
-
-		return_walker(walker);
-		if (!sent)
-			return 0;
-	}
-	__sync_fetch_and_add(&current.process->time_samples, 1);
+	if (process->tracing & TRACING_HEAP && take_sample(&current, context))
+		__sync_fetch_and_add(&process->time_samples, 1);
 	return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "bpf/abi/hotspot.h"
 #include "bpf/abi/records.h"
+#include "bpf/abi/samples.h"
 #include "bpf/abi/sites.h"
 
 /* Fixed before loading, so the verifier drops the code that they turn off. */
@@ -103,16 +104,6 @@ struct traced_thread {
 		__u64 code_pages, all_pages, program_break;
 		__u64 file;
 	} system_call;
-};
-
-#define SAMPLED_BUCKETS 4096
-#define SAMPLED_WAYS 7
-
-/* The addresses of live blocks that were sampled. A bucket that has overflowed, or the block of a
- * process that has gone, costs only the sending of releases that nobody needs. */
-struct sampled_blocks {
-	__u64 keys[SAMPLED_WAYS];
-	__u64 overflowed;
 };
 
 #define WINDOW_BYTES 1024

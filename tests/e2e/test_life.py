@@ -1,5 +1,6 @@
 """Processes that fork, exec and end, and a profiler that does."""
 
+import json
 import os
 import re
 import signal
@@ -10,6 +11,7 @@ import pytest
 from harness import (ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, assert_whole, children_of, fd_infos,
                      links_of, live, wait_until)
 
+BPFTOOL = "/usr/sbin/bpftool"
 TRACEPOINTS = 4
 NEXT = {"NEXT": str(BUILT / "heap")}
 
@@ -20,6 +22,13 @@ def code_of(pid):
                            re.M).groups()
     with open(f"/proc/{pid}/mem", "rb", 0) as memory:
         return os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+
+
+def dump_of(lab, profiler, name):
+    """One of allocbpf's BPF maps, as text."""
+    numbers = set(re.findall(r"map_id:\t(\d+)", "".join(fd_infos(profiler.pid))))
+    number = next(n for n in numbers if f" name {name} " in lab.run(BPFTOOL, "map", "show", "id", n))
+    return lab.run(BPFTOOL, "map", "dump", "id", number)
 
 
 @pytest.mark.core
@@ -160,6 +169,38 @@ def test_a_reused_pid_is_not_traced(lab):
     assert [p["heap"]["total_count"] for p in processes if p["name"] == "heap"] == [1]
 
 
+def test_threads_that_have_ended_hold_no_slots(lab):
+    """The clock samples a thread also after its exit has been announced."""
+    target, idle = lab.target("life", "brief-threads", 1000), lab.target("heap", "leak")
+    profiler = lab.attach(f"{target.pid},{idle.pid}", "--time", "--max-memory", "32M")
+
+    def holders():
+        return set(map(int, re.findall(r'"id": (\d+)', dump_of(lab, profiler, "threads")))) - {0, idle.pid}
+
+    target.play()
+    assert target.pid in holders()
+    target.send()
+    assert target.wait() == 0 and not holders()
+
+
+def test_sampled_blocks_go_with_their_image(lab):
+    target, other = lab.target("life", "execs", env=NEXT), lab.target("heap", "leak", 3)
+    profiler = lab.attach(f"{target.pid},{other.pid}", "--sample=1", "-i", "0.1")
+
+    def remembered():
+        buckets = json.loads(dump_of(lab, profiler, "sampled_blocks"))
+        return sum(key != 0 for bucket in buckets for key in bucket["value"]["keys"])
+
+    other.play()
+    target.play("ready", 2)
+    assert remembered() == 3
+    wait_until(lambda: '"image":1,"name":"heap","allocators":"' in profiler.out, "probes")
+    target.play()
+    assert remembered() == 3 + 10
+    target.send()
+    wait_until(lambda: remembered() == 3, "forgetting", patience=10)
+
+
 def test_plugins_take_turns_at_one_address(lab):
     for name, frame in (("first", 256), ("second", 512)):
         lab.compile("plugin.c", "-shared", "-fPIC", f"-DNAME=in_{name}", f"-DFRAME={frame}",
@@ -182,7 +223,7 @@ def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
     programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)
     assert len(programs) >= 3 + bool(flags)
     for program in programs:
-        assert "bpf_tail_call" in lab.run("/usr/sbin/bpftool", "prog", "dump", "xlated", "id", program)
+        assert "bpf_tail_call" in lab.run(BPFTOOL, "prog", "dump", "xlated", "id", program)
 
 
 def test_a_slow_reader_costs_no_events(lab):

@@ -61,6 +61,19 @@ def open_files(pid):
     return names
 
 
+def test_a_process_that_was_let_go_comes_back(lab, own):
+    (lab.folder / "shell").mkdir()
+    namesake = shutil.copy("/bin/sh", lab.folder / "shell" / own.name)
+    target = lab.target(namesake, "-c", f"echo ready; read x; exec sh -c 'echo away; read x; exec {own} leak 10'")
+    profiler = follow(lab, "--comm", own.name)
+    target.play("away")
+    wait_until(lambda: target.pid not in processes_now(profiler), "parting", pause=0.1)
+    target.play("ready", 2)
+    await_probes(profiler, target.pid)
+    target.play()
+    assert live(living(profiler.final())[target.pid]["heap"], "from_malloc") == (1110, 10)
+
+
 def test_comm_now_and_later(lab, own):
     first, other = lab.target(own, "leak", 10), lab.target("heap", "leak", 99)
     profiler = follow(lab, "--comm", own.name, "-w", "run.allocbpf")

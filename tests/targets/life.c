@@ -91,6 +91,28 @@ static void leave_exec_to_thread(long unused)
 	pthread_exit(NULL);
 }
 
+static void *allocate_once(void *stay)
+{
+	free(use(malloc(1)));
+	while (stay)
+		pause();
+	return NULL;
+}
+
+/* Threads come and go, but for each hundredth, which ends with the process. */
+static void brief_threads(long count)
+{
+	pthread_t thread;
+
+	for (long i = 0; i < count; i++) {
+		void *stay = i % 100 ? NULL : &thread;
+
+		require(!pthread_create(&thread, NULL, allocate_once, stay));
+		if (!stay)
+			pthread_join(thread, NULL);
+	}
+}
+
 SITE static void visit(const char *path, size_t size)
 {
 	void *library = dlopen(path, RTLD_NOW);
@@ -203,6 +225,7 @@ int main(int argc, char **argv)
 		{ "main-ends", end_main_thread, NULL },
 		{ "main-has-ended", NULL, end_main_thread },
 		{ "survivor-execs", NULL, leave_exec_to_thread },
+		{ "brief-threads", brief_threads, NULL },
 		{ "memory-files", code_in_memory_files, NULL },
 		{ "waits", wait_quietly, NULL },
 		{ "trapped", trapped, NULL },

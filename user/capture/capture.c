@@ -26,7 +26,7 @@ struct capture {
 	struct programs *first; /* has the tracepoints, and owns the maps */
 	struct links tracepoints;
 	struct ring *ring;
-	struct shared_array processes, jvms, rules, stack_traces;
+	struct shared_array processes, jvms, rules, stack_traces, sampled_blocks;
 };
 
 uint64_t map_sizes_bytes(const struct map_sizes *sizes)
@@ -213,6 +213,7 @@ static struct error *start(struct capture *capture)
 	return share(first->maps.processes, &capture->processes) ?:
 	       share(first->maps.jvms, &capture->jvms) ?: share(first->maps.rules, &capture->rules) ?:
 	       share(first->maps.stack_traces, &capture->stack_traces) ?:
+	       share(first->maps.sampled_blocks, &capture->sampled_blocks) ?:
 	       ring_open(bpf_map__fd(first->maps.ring), capture->options.sizes.ring_bytes,
 			 &first->bss->reader, &capture->ring) ?:
 	       attach_tracepoints(capture);
@@ -244,6 +245,7 @@ void capture_destroy(struct capture *capture)
 	munmap(capture->jvms.memory, capture->jvms.bytes);
 	munmap(capture->rules.memory, capture->rules.bytes);
 	munmap(capture->stack_traces.memory, capture->stack_traces.bytes);
+	munmap(capture->sampled_blocks.memory, capture->sampled_blocks.bytes);
 	for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
 		programs__destroy(capture->programs[backend]);
 	free(capture);
@@ -286,12 +288,23 @@ volatile struct traced_process *capture_add_process(struct capture *capture, uin
 	return process_at(capture, slot);
 }
 
+void capture_forget_samples(struct capture *capture, uint32_t slot)
+{
+	struct sampled_blocks *buckets = capture->sampled_blocks.memory;
+
+	if (!process_at(capture, slot)->sample_bytes)
+		return;
+	for (uint32_t i = 0; i < capture->options.sizes.sampled_buckets; i++)
+		sampled_blocks_forget(&buckets[i], slot);
+}
+
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid)
 {
 	int slots = bpf_map__fd(capture->first->maps.process_slots);
 	uint32_t current;
 
 	process_at(capture, slot)->tracing = 0;
+	capture_forget_samples(capture, slot);
 	if (!bpf_map_lookup_elem(slots, &pid, &current) && current == slot)
 		bpf_map_delete_elem(slots, &pid);
 }
@@ -345,7 +358,7 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 			[STAGE_RETURN] = bpf_program__fd(programs->progs.heap_return),
 			[STAGE_GATE] = bpf_program__fd(programs->progs.gate_event),
 			[STAGE_UNIT] = bpf_program__fd(programs->progs.unit_of_work),
-[STAGE_DRAW] = bpf_program__fd(programs->progs.heap_draw),
+			[STAGE_DRAW] = bpf_program__fd(programs->progs.heap_draw),
 		},
 		.thread = anchor.thread,
 		.file = file,

@@ -48,6 +48,9 @@ volatile struct traced_process *capture_add_process(struct capture *capture, uin
 volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot);
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
 
+/* Once a process's heap is no longer traced. Removing it does this too. */
+void capture_forget_samples(struct capture *capture, uint32_t slot);
+
 /* The kernel ties a process's probes to one of its threads. When that exits, perf's probes go at
  * once. uprobe_multi's go on until anyone else takes theirs off the same file. */
 struct anchor {

@@ -305,6 +305,7 @@ void probing_give_up(struct tracer *tracer, struct attached *attached)
 	drain_call(tracer->drain, freeze, attached->target);
 	probing_take_links(attached, &links);
 	links_close(&links); /* before any others are placed */
+	capture_forget_samples(tracer->capture, attached->target->slot);
 }
 
 void probing_count_dropped(struct tracer *tracer, struct attached *attached)

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The addresses of live blocks that were sampled, so that other releases need not be sent.
+ *
+ * A process whose block finds its bucket full sends every release that leads there. So a full table
+ * costs time, and never a release. */
+#pragma once
+
+#include <linux/types.h>
+
+#define SAMPLED_BUCKETS 4096
+#define SAMPLED_WAYS 7
+
+#define SAMPLE_SLOT_SHIFT 48
+#define SEVERAL_PROCESSES (~0ULL)
+
+struct sampled_blocks {
+	__u64 keys[SAMPLED_WAYS];
+	__u64 turned_away; /* 0, the slot of a process plus one, or SEVERAL_PROCESSES */
+};
+
+static inline __u64 sample_key(__u64 slot, __u64 address)
+{
+	return slot << SAMPLE_SLOT_SHIFT | (address & ((1ULL << SAMPLE_SLOT_SHIFT) - 1));
+}
+
+/* Other processes may be using the bucket meanwhile. */
+static inline void sampled_blocks_forget(struct sampled_blocks *bucket, __u64 slot)
+{
+	for (int i = 0; i < SAMPLED_WAYS; i++) {
+		__u64 key = bucket->keys[i];
+
+		if (key && key >> SAMPLE_SLOT_SHIFT == slot)
+			__sync_val_compare_and_swap(&bucket->keys[i], key, 0);
+	}
+	if (bucket->turned_away == slot + 1)
+		__sync_val_compare_and_swap(&bucket->turned_away, slot + 1, 0);
+}
