@@ -213,7 +213,9 @@ def test_plugins_take_turns_at_one_address(lab):
 
 @pytest.mark.core
 def test_a_seccomp_filter_does_not_kill_the_target(lab):
-    assert live(lab.trace(lab.target("life", "filtered"))["heap"], "filtered") == (500, 1)
+    """Nor does one on allocbpf, as a service has, mislead it about the kernel."""
+    process = lab.trace(lab.target("life", "filtered"), under=(BUILT / "life", "runs-filtered"))
+    assert live(process["heap"], "filtered") == (500, 1)
 
 
 @pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.core), ("--sample", "--per", "main"),

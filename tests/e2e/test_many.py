@@ -64,7 +64,8 @@ def open_files(pid):
 def test_a_process_that_was_let_go_comes_back(lab, own):
     (lab.folder / "shell").mkdir()
     namesake = shutil.copy("/bin/sh", lab.folder / "shell" / own.name)
-    target = lab.target(namesake, "-c", f"echo ready; read x; exec sh -c 'echo away; read x; exec {own} leak 10'")
+    script = f"echo ready; read x; exec sh -c 'echo away; read x; exec {own} leak 10'"
+    target = lab.target(namesake, "-c", script)
     profiler = follow(lab, "--comm", own.name)
     target.play("away")
     wait_until(lambda: target.pid not in processes_now(profiler), "parting", pause=0.1)

@@ -2,6 +2,7 @@
 #include "target.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -11,6 +12,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+
+#define URETPROBE_CALL 335
 
 #define LEAKER(name, size)          \
 	SITE static void name(void) \
@@ -182,34 +185,33 @@ static void trap_system_call(int signal)
 {
 }
 
-/* A call that seccomp traps returns its own number, which looks like an address. */
-static void trapped(long unused)
+/* VERDICT is for the system calls whose numbers pass TEST against NUMBER. */
+static void add_filter(unsigned short test, unsigned number, unsigned verdict)
 {
 	struct sock_filter program[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_JUMP(BPF_JMP | test | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
+	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, program }));
+}
+
+/* A call that seccomp traps returns its own number, which looks like an address. */
+static void trapped(long unused)
+{
 	use(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 	signal(SIGSYS, trap_system_call);
-	require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, program }));
+	add_filter(BPF_JEQ, SYS_mmap, SECCOMP_RET_TRAP);
 	use(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 /* Like a container's: it kills for any system call newer than it knows. */
 static void filter_system_calls(long unused)
 {
-	struct sock_filter program[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 335, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, program }));
+	add_filter(BPF_JGE, URETPROBE_CALL, SECCOMP_RET_KILL_PROCESS);
 }
 
 SITE static void filtered(long unused)
@@ -235,5 +237,9 @@ int main(int argc, char **argv)
 		{ NULL, NULL, NULL },
 	};
 
+	if (argc > 2 && !strcmp(argv[1], "runs-filtered")) {
+		add_filter(BPF_JEQ, URETPROBE_CALL, SECCOMP_RET_ERRNO | EPERM);
+		return execv(argv[2], argv + 2);
+	}
 	return play(scenes, argv);
 }

@@ -1,5 +1,6 @@
 #include "user/capture/kernel.h"
 
+#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -43,9 +44,8 @@ static void leave_quietly(int number)
 	_exit(0);
 }
 
-/* Called from anywhere but the trampoline, the system call gives SIGILL. So this returns 0 if the
- * call got through, and else its errno. */
-static int try_uretprobe_call(bool filtered)
+/* Called from anywhere but the trampoline, the system call gives SIGILL. */
+static bool uretprobe_call_passes_filters(void)
 {
 	struct sock_filter refuse_it[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -60,24 +60,30 @@ static int try_uretprobe_call(bool filtered)
 	if (!child) {
 		signal(SIGILL, leave_quietly);
 		prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-		if (!filtered || !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+		if (!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
 			syscall(SYSCALL_URETPROBE);
-		_exit(errno);
+		_exit(1);
 	}
-	if (child < 0 || waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
-		return EPERM;
-	return WEXITSTATUS(status);
+	return child > 0 && waitpid(child, &status, 0) > 0 && !status;
 }
 
 struct return_probe_hazards kernel_return_probe_hazards(void)
 {
-	/* Linux 6.11 brought the system call, and mended shadow stacks. */
-	bool uses_system_call = try_uretprobe_call(false) != ENOSYS;
+	if (uretprobe_call_passes_filters())
+		return (struct return_probe_hazards){ 0 };
 
-	return (struct return_probe_hazards){
-		.seccomp = uses_system_call && try_uretprobe_call(true),
-		.shadow_stack = !uses_system_call,
-	};
+	/* Linux 6.11 brought the system call, and mended shadow stacks. Making the call would not
+	 * tell whether it exists: a filter on allocbpf itself may answer with any error. */
+	struct btf *types = btf__load_vmlinux_btf();
+
+	if (!types)
+		return (struct return_probe_hazards){ .seccomp = true, .shadow_stack = true };
+
+	bool has_call = btf__find_by_name_kind(types, "__do_sys_uretprobe", BTF_KIND_FUNC) > 0 ||
+			btf__find_by_name_kind(types, "__x64_sys_uretprobe", BTF_KIND_FUNC) > 0;
+
+	btf__free(types);
+	return (struct return_probe_hazards){ .seccomp = has_call, .shadow_stack = !has_call };
 }
 
 struct error *return_probes_check(struct return_probe_hazards hazards, pid_t pid,

@@ -1,5 +1,5 @@
-/* What this kernel can do, and what it cannot do safely. Found by trying, never from its version,
- * so that backports count. */
+/* What this kernel can do, and what it cannot do safely. Found by trying or from its BTF, never
+ * from its version, so that backports count. */
 #pragma once
 
 #include "user/base/error.h"
