@@ -1,6 +1,7 @@
 #include "user/process/match.h"
 
 #include "user/base/text.h"
+#include "user/process/proc_files.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -8,14 +9,13 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#define NAME_BYTES 15
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
 
 void match_add_name(struct process_match *match, const char *name)
 {
-	*APPEND(match->names, match->name_count) = xstrndup(name, NAME_BYTES);
+	*APPEND(match->names, match->name_count) = xstrndup(name, THREAD_NAME_SIZE - 1);
 }
 
 void match_add_cgroup(struct process_match *match, const char *path)
@@ -46,25 +46,17 @@ void match_deinit(struct process_match *match)
 	free(match->cgroups);
 }
 
-static int open_entry(pid_t pid, const char *name)
-{
-	char path[48];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 bool match_has_name(const struct process_match *match, pid_t pid)
 {
 	if (!match->name_count)
 		return true;
 
-	SCOPED_FD int fd = open_entry(pid, "comm");
-	char name[NAME_BYTES + 1];
-	ssize_t length = fd < 0 ? 0 : read(fd, name, sizeof(name));
+	SCOPED char *comm = xasprintf("/proc/%d/comm", pid);
+	char name[THREAD_NAME_SIZE];
 
-	name[MAX(length - 1, 0)] = '\0';
-	for (size_t i = 0; length > 0 && i < match->name_count; i++)
+	if (!proc_read_name(AT_FDCWD, comm, name))
+		return false;
+	for (size_t i = 0; i < match->name_count; i++)
 		if (!strcmp(name, match->names[i]))
 			return true;
 	return false;
@@ -85,14 +77,13 @@ static const char *next_cgroup(FILE *file, char **line, size_t *room)
 	return NULL;
 }
 
-static FILE *as_stream(int fd)
-{
-	return fd < 0 ? NULL : fdopen(fd, "r");
-}
-
 bool match_has_cgroup(const struct process_match *match, pid_t pid)
 {
-	SCOPED_FILE FILE *file = match->cgroup_count ? as_stream(open_entry(pid, "cgroup")) : NULL;
+	if (!match->cgroup_count)
+		return true;
+
+	SCOPED char *list = xasprintf("/proc/%d/cgroup", pid);
+	SCOPED_FILE FILE *file = proc_open(AT_FDCWD, list);
 	SCOPED char *line = NULL;
 	size_t room = 0;
 
@@ -101,7 +92,7 @@ bool match_has_cgroup(const struct process_match *match, pid_t pid)
 			if (starts_with(path, match->cgroups[i]) &&
 			    strchr("/", path[strlen(match->cgroups[i])]))
 				return true;
-	return !match->cgroup_count;
+	return false;
 }
 
 char *service_of_cgroup(const char *path)
@@ -125,8 +116,7 @@ char *service_of_cgroup(const char *path)
 
 void process_read_service(const struct process *process, char *service, size_t size)
 {
-	SCOPED_FILE FILE *file =
-		as_stream(openat(process->directory, "cgroup", O_RDONLY | O_CLOEXEC));
+	SCOPED_FILE FILE *file = proc_open(process->directory, "cgroup");
 	SCOPED char *line = NULL, *name = NULL;
 	struct stat theirs, ours;
 	size_t room = 0;

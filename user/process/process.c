@@ -4,6 +4,7 @@
 #include "user/base/files.h"
 #include "user/base/text.h"
 #include "user/binary/elf_file.h"
+#include "user/process/proc_files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,13 +16,6 @@
 
 #define EXITING_FLAG 0x00000004	      /* PF_EXITING */
 #define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
-
-static FILE *open_in(int directory, const char *name)
-{
-	int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
-
-	return fd < 0 ? NULL : fdopen(fd, "r");
-}
 
 static int open_id(pid_t id)
 {
@@ -38,7 +32,7 @@ static const char *value_of(const char *line, const char *key)
 
 static bool read_status(int directory, const char *name, struct process_status *status)
 {
-	SCOPED_FILE FILE *file = open_in(directory, name);
+	SCOPED_FILE FILE *file = proc_open(directory, name);
 	char line[256];
 	const char *value;
 
@@ -73,7 +67,7 @@ static bool read_status(int directory, const char *name, struct process_status *
 /* The name in stat may hold anything, so fields count from its closing bracket. */
 static uint64_t read_stat_field(int directory, const char *name, int number, uint64_t otherwise)
 {
-	SCOPED_FILE FILE *file = open_in(directory, name);
+	SCOPED_FILE FILE *file = proc_open(directory, name);
 	char text[512] = "";
 
 	if (!file || !fread(text, 1, sizeof(text) - 1, file))
@@ -119,7 +113,7 @@ static struct error *check_traceable(const struct process *process)
 		return error_new("Attach while it runs.", "process %d has already ended",
 				 process->pid);
 
-	SCOPED_FILE FILE *maps = open_in(directory, "maps");
+	SCOPED_FILE FILE *maps = proc_open(directory, "maps");
 
 	if (!maps)
 		return error_from_errno("Run allocbpf as root, with sudo.",
@@ -216,17 +210,15 @@ FILE *process_open_file(const struct process *process, const char *name)
 {
 	SCOPED_FD int directory = process_open_directory(process);
 
-	return open_in(directory, name);
+	return proc_open(directory, name);
 }
 
 bool process_read_status(const struct process *process, struct process_status *status)
 {
 	SCOPED_FD int directory = process_open_directory(process);
 	bool read = read_status(directory, "status", status);
-	SCOPED_FD int name = openat(process->directory, "comm", O_RDONLY | O_CLOEXEC);
-	ssize_t length = name < 0 ? 0 : pread(name, status->name, sizeof(status->name), 0);
 
-	status->name[MAX(length - 1, 0)] = '\0';
+	proc_read_name(process->directory, "comm", status->name);
 	return read && status->has_memory;
 }
 
