@@ -21,12 +21,14 @@ static long scan_string(__u32 turn, struct string_scan *scan)
 	return read != WINDOW_BYTES;
 }
 
-static __always_inline __u64 string_size(__u64 start)
+static __always_inline __u64 string_size(struct current *current, __u64 start)
 {
 	struct string_scan scan = { start, take_walker() };
 
-	if (!scan.walker)
+	if (!scan.walker) {
+		count_dropped(current, DROPPED_HEAP);
 		return 1;
+	}
 	scan.walker->window.length = 0;
 	bpf_loop(MAX_STRING_BYTES / WINDOW_BYTES, scan_string, &scan, 0);
 
@@ -74,7 +76,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 			send_release(current, RECORD_RELEASE, block);
 	}
 	if (unlikely(call->role == ENTRY_DUPLICATE))
-		size = string_size(block);
+		size = string_size(current, block);
 
 	bool passed_on = call->kind == SITE_THROWING && block == current->thread->last_block;
 

@@ -82,9 +82,10 @@ static __always_inline struct walk_registers walk_start(const struct pt_regs *re
 	return (struct walk_registers){ registers->ip - 1, registers->sp, registers->bp };
 }
 
+/* The kernel ignores the upper half. */
 static __always_inline long system_call_number(const struct pt_regs *registers)
 {
-	return (long)registers->orig_ax;
+	return (int)registers->orig_ax;
 }
 
 /* Of a thread that is in the kernel: whether it asked to be, and not through a probe. */

@@ -32,8 +32,9 @@ static void count_skipped_runs(struct targets *targets)
 
 	targets->skipped_runs += skipped;
 	for_each_target(target, targets)
-		if (target->image && targets->pages)
-			target->image->views[VIEW_PAGES].losses.counts[LOSS_EVENTS] += skipped;
+		if (target->image)
+			target->image->views[targets->pages ? VIEW_PAGES : VIEW_HEAP]
+				.losses.counts[LOSS_EVENTS] += skipped;
 }
 
 static void take(struct targets *targets, void *context)
