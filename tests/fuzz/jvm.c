@@ -25,7 +25,7 @@ static struct jvm layout_for(struct jvm_memory *memory)
 		.blob_name = word,
 		.pc_descs = { .offset = small },
 		.pc_descs_end = { .offset = next },
-		.scopes = { next, other },
+		.scopes = { .base = next, .offset = other },
 		.metadata = { .offset = other },
 		.pc_offset = small,
 		.scope_offset = other,
