@@ -186,6 +186,9 @@ void image_restart_heap(struct image *image, uint64_t time)
 	losses_add(&profile->losses, &image->views[VIEW_HEAP].losses);
 	stacks_close_view(&profile->stacks, &image->views[VIEW_HEAP]);
 	stacks_open_view(&profile->stacks, &image->views[VIEW_HEAP]);
+	if (facts->traced_from[VIEW_HEAP])
+		facts->probed_earlier +=
+			(facts->probes_off ?: time) - facts->traced_from[VIEW_HEAP];
 	facts->traced_from[VIEW_HEAP] = facts->probes_off = facts->untraced = 0;
 	facts->units = facts->time_samples = 0;
 	facts->allocators[0] = '\0';

@@ -36,7 +36,8 @@ struct image_facts {
 	bool gated;	       /* by --fast */
 	uint64_t sample_bytes; /* the mean distance between samples; or 0 */
 	uint64_t began, ended;
-	uint64_t probes_off; /* when the heap's figures were frozen, if before the end */
+	uint64_t probes_off;	 /* when the heap's figures were frozen, if before the end */
+	uint64_t probed_earlier; /* for how long it had probes before the heap last began anew */
 	uint64_t traced_from[VIEW_COUNT]; /* 0 for a view that is not traced */
 	uint64_t untraced;	  /* how long allocators were loaded before they had probes */
 	const char *java_problem; /* why its JVM's frames cannot be read; or NULL */

@@ -236,6 +236,23 @@ enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image
 		   view_accuracy(snapshot, image, VIEW_PAGES));
 }
 
+static uint64_t time_between(const struct snapshot *snapshot, uint64_t from, uint64_t until)
+{
+	return until - MIN(until, MAX(from, snapshot->began));
+}
+
+uint64_t image_duration(const struct snapshot *snapshot, const struct image_snapshot *image)
+{
+	return time_between(snapshot, image->facts.began,
+			    image_traced_until(snapshot, image, VIEW_PAGES));
+}
+
+uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image_snapshot *image)
+{
+	return time_between(snapshot, image->facts.traced_from[VIEW_HEAP],
+			    image_traced_until(snapshot, image, VIEW_HEAP));
+}
+
 struct losses image_losses(const struct image_snapshot *image)
 {
 	struct losses sum = { 0 };

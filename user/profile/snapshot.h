@@ -211,6 +211,17 @@ static inline uint64_t image_traced_until(const struct snapshot *snapshot,
 						      : facts->ended ?: snapshot->taken;
 }
 
+/* How long the image has been followed, and for how much of that its heap view has been. */
+uint64_t image_duration(const struct snapshot *snapshot, const struct image_snapshot *image);
+uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image_snapshot *image);
+
+/* Whether its account tells the heap from the allocator's slack. That takes the blocks, which go
+ * with the probes. */
+static inline bool image_accounts_for_heap(const struct image_snapshot *image)
+{
+	return image_has_view(image, VIEW_HEAP) && !image->facts.probes_off;
+}
+
 struct losses image_losses(const struct image_snapshot *image);
 enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
 			    enum view_kind view);

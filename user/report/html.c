@@ -4,6 +4,7 @@
  */
 #include "user/base/clock.h"
 #include "user/base/text.h"
+#include "user/base/units.h"
 #include "user/profile/frame_set.h"
 #include "user/report/origin.h"
 #include "user/report/remarks.h"
@@ -106,18 +107,6 @@ static void put_figures(FILE *stream, const struct cost *cost, uint64_t resident
 	fputc(']', stream);
 }
 
-static char *describe_parts(const struct row *row)
-{
-	const struct part *largest = row->parts;
-	SCOPED char *more =
-		row->part_count > 1 ? xasprintf(" and %u more", row->part_count - 1) : NULL;
-
-	if (!row->part_count)
-		return NULL;
-	return concat(memory_kind_words(largest->kind), largest->file ? " " : "",
-		      largest->file ? largest->file->path : "", more ?: "", NULL);
-}
-
 static void put_stack(struct writer *writer, const struct timeline *timeline, const struct row *row)
 {
 	const struct trace *trace = row->trace;
@@ -138,15 +127,15 @@ static void put_stack(struct writer *writer, const struct timeline *timeline, co
 	    json_pack("[i, i, I, o, s, s, o]", row->trend.verdict, row->trend.replacing,
 		      (json_int_t)fmax(fmin(round(row->trend.rate), MAX_FIGURE), -MAX_FIGURE),
 		      foreign_text(trace ? trace->thread : NULL), root_label(trace) ?: "",
-		      (trace ? trace_cut_reason(trace) : NULL) ?: "",
-		      own_text(describe_parts(row))),
+		      (trace ? trace_cut_reason(trace) : NULL) ?: "", own_text(remark_parts(row))),
 	    JSON_EMBED);
 	fputc(']', stream);
 }
 
-static double seconds_into(const struct image_snapshot *image, uint64_t time)
+static double seconds_into(const struct snapshot *snapshot, const struct image_snapshot *image,
+			   uint64_t time)
 {
-	return in_seconds(time - MIN(time, image->timeline.start));
+	return in_seconds(time - MIN(time, MAX(image->timeline.start, snapshot->began)));
 }
 
 static json_t *points_json(const struct snapshot *snapshot, const struct image_snapshot *image,
@@ -162,7 +151,7 @@ static json_t *points_json(const struct snapshot *snapshot, const struct image_s
 		uint64_t time = is_now ? end : MIN(timeline_time(timeline, i), end);
 
 		json_array_append_new(points, json_pack("{s:f, s:o, s:o, s:o}", "seconds",
-							seconds_into(image, time), "live",
+							seconds_into(snapshot, image, time), "live",
 							number(point->live_bytes[view]), "high",
 							number(point->high_bytes[view]), "rss",
 							number(point->rss_bytes)));
@@ -194,10 +183,11 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		  json_pack("{s:s, s:o, s:f, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
 			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
 			    own_text(remark_accuracy(snapshot, image, kind)), "rate", view->rate,
-			    "peakSeconds", seconds_into(image, view->peak_time), "wholeBytes",
-			    number(view->whole_bytes), "jvmBytes", number(view->jvm_bytes),
-			    "filtered", number(view->filtered.count), "points",
-			    points_json(snapshot, image, kind), "older", older_json(image, kind)));
+			    "peakSeconds", seconds_into(snapshot, image, view->peak_time),
+			    "wholeBytes", number(view->whole_bytes), "jvmBytes",
+			    number(view->jvm_bytes), "filtered", number(view->filtered.count),
+			    "points", points_json(snapshot, image, kind), "older",
+			    older_json(image, kind)));
 	fputs(",\"figures\":", stream);
 	put_figures(stream, &view->cost, view->resident_bytes);
 	fputs(",\"stacks\":[", stream);
@@ -214,27 +204,30 @@ static json_t *account_json(const struct image_snapshot *image)
 
 	if (!image->has_residency)
 		return json_null();
-	return json_pack("{s:o, s:I, s:I, s:I, s:I, s:I}", "start", number(account->rss_at_start),
-			 "heap", (json_int_t)account->heap, "allocator",
-			 (json_int_t)account->allocator, "mappings", (json_int_t)account->mappings,
-			 "files", (json_int_t)account->files, "unexplained",
-			 (json_int_t)account->unexplained);
+	return json_pack("{s:o, s:o, s:I, s:I, s:I, s:I}", "start", number(account->rss_at_start),
+			 "heap",
+			 image_accounts_for_heap(image) ? json_integer(account->heap) : json_null(),
+			 "allocator", (json_int_t)account->allocator, "mappings",
+			 (json_int_t)account->mappings, "files", (json_int_t)account->files,
+			 "unexplained", (json_int_t)account->unexplained);
 }
 
 static void put_image(struct writer *writer, const struct image_snapshot *image)
 {
+	const struct snapshot *snapshot = writer->snapshot;
 	const struct image_facts *facts = &image->facts;
+	struct figure duration = format_time(image_duration(snapshot, image));
 
 	open_with(writer->stream,
-		  json_pack("{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:o, s:o, s:o, s:o, s:f}", "pid",
+		  json_pack("{s:i, s:o, s:o, s:o, s:o, s:b, s:s, s:o, s:o, s:o, s:o, s:o}", "pid",
 			    facts->pid, "name", foreign_text(facts->name), "service",
 			    foreign_text(facts->service), "allocators",
 			    foreign_text(facts->allocators), "ending",
 			    own_text(remark_ending(facts->ending)), "fromStart", facts->from_start,
-			    "gated", facts->gated, "rss", number(facts->rss_bytes), "account",
+			    "duration", duration.text, "rss", number(facts->rss_bytes), "account",
 			    account_json(image), "units", number(facts->units), "timeSamples",
-			    number(facts->time_samples), "probeSeconds",
-			    in_seconds(facts->probe_time)));
+			    number(facts->time_samples), "probeCost",
+			    own_text(remark_probe_cost(snapshot, image))));
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		if (image_has_view(image, view))
 			put_view(writer, image, view);
@@ -266,12 +259,11 @@ static json_t *place_json(const struct writer *writer, uint64_t word)
 
 static json_t *head_json(const struct snapshot *snapshot)
 {
-	uint64_t left_out = snapshot->losses.counts[LOSS_PROCESSES];
+	SCOPED char *left_out = remark_left_out(snapshot);
 	json_t *notes = json_array();
 
 	if (left_out)
-		json_array_append_new(notes, json_sprintf("%llu %s", (unsigned long long)left_out,
-							  loss_kinds[LOSS_PROCESSES].words));
+		json_array_append_new(notes, json_string(left_out));
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
 	return json_pack("{s:I, s:s, s:o, s:b, s:o}", "time", (json_int_t)snapshot->wall_time,

@@ -120,7 +120,7 @@ static json_t *account_json(const struct image_snapshot *image)
 		return json_null();
 	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "start_bytes",
 			 number(account->rss_at_start), "heap_bytes",
-			 number_if(image_has_view(image, VIEW_HEAP), account->heap),
+			 number_if(image_accounts_for_heap(image), account->heap),
 			 "allocator_bytes", number(account->allocator), "mappings_bytes",
 			 number(account->mappings), "files_bytes", number(account->files),
 			 "unexplained_bytes", number(account->unexplained));

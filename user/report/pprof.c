@@ -290,6 +290,7 @@ void pprof_write(FILE *stream, const struct snapshot *snapshot, const struct rep
 		.full = style->full,
 		.measure_count = RESIDENT_BYTES,
 	};
+	SCOPED char *left_out = remark_left_out(snapshot);
 
 	text_index(&writer, "");
 	put_head(&writer);
@@ -298,6 +299,8 @@ void pprof_write(FILE *stream, const struct snapshot *snapshot, const struct rep
 	for_each_image(image, snapshot)
 		if (image_has_view(image, writer.view) && !ferror(stream))
 			put_image(&writer, image);
+	if (left_out)
+		put_comment(&writer, left_out);
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		put_comment(&writer, snapshot->notes[i]);
 	frame_set_deinit(&writer.texts);

@@ -1,10 +1,14 @@
 #include "user/report/remarks.h"
 
+#include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
 
 #include <stdarg.h>
 #include <string.h>
+
+/* A heap view that began any later than its process is said to have. */
+#define LATE_START SECOND
 
 __attribute__((format(printf, 2, 3))) static void append(char **text, const char *format, ...)
 {
@@ -40,43 +44,94 @@ char *remark_ending(struct ending ending)
 	return xstrdup(ending.reason == END_EXEC ? "replaced by exec" : "ended");
 }
 
-static void append_heap_limits(char **text, const struct snapshot *snapshot,
-			       const struct image_facts *facts)
+char *remark_parts(const struct row *row)
 {
+	if (!row->part_count)
+		return NULL;
+
+	const struct part *largest = row->parts;
+	SCOPED char *path = text_printable(largest->file ? largest->file->path : "");
+	char *text = xasprintf("%s%s%s", memory_kind_words(largest->kind), *path ? " " : "", path);
+
+	if (row->part_count > 1)
+		append(&text, " and %u more", row->part_count - 1);
+	return text;
+}
+
+char *remark_left_out(const struct snapshot *snapshot)
+{
+	uint64_t count = snapshot->losses.counts[LOSS_PROCESSES];
+
+	return count ? xasprintf("%s %s", format_count(count).text,
+				 loss_kinds[LOSS_PROCESSES].words)
+		     : NULL;
+}
+
+char *remark_heap_span(const struct snapshot *snapshot, const struct image_snapshot *image)
+{
+	uint64_t duration = image_heap_duration(snapshot, image);
+
+	if (image->facts.probes_off)
+		return xasprintf("the probes were taken off after %s", format_time(duration).text);
+	if (duration + LATE_START < image_duration(snapshot, image))
+		return xasprintf("the heap was traced only for the last %s",
+				 format_time(duration).text);
+	return NULL;
+}
+
+char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snapshot *image)
+{
+	const struct image_facts *facts = &image->facts;
+	uint64_t probed = facts->probed_earlier + image_heap_duration(snapshot, image);
+	double percent = probed ? 100 * (double)facts->probe_time / (double)probed : 0;
+
+	if (facts->gated)
+		return xstrdup("through a gate");
+	return percent < 1 ? xstrdup("probes cost under 1% of a core")
+			   : xasprintf("probes cost about %.0f%% of a core", percent);
+}
+
+char *remark_losses(const struct losses *losses)
+{
+	char *text = xstrdup("");
+
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (losses->counts[loss])
+			append(&text, "%s%s %s", *text ? ", " : ": ",
+			       format_count(losses->counts[loss]).text, loss_kinds[loss].words);
+	if (losses_accuracy(losses) == ACCURACY_LOSSY)
+		append(&text, ", so leaks may be false");
+	return text;
+}
+
+static void append_heap_limits(char **text, const struct snapshot *snapshot,
+			       const struct image_snapshot *image)
+{
+	SCOPED char *span = remark_heap_span(snapshot, image);
+
 	if (snapshot->min_age)
 		append(text, "; blocks younger than %s are not counted as live",
 		       format_time(snapshot->min_age).text);
 	if (snapshot->sizes_limited)
 		append(text, "; only some sizes were traced");
-	if (facts->untraced)
-		append(text, "; %s went untraced", format_time(facts->untraced).text);
-	if (facts->probes_off)
-		append(text, "; the probes were taken off after %s",
-		       format_time(snapshot_elapsed(snapshot, facts->probes_off)).text);
+	if (image->facts.untraced)
+		append(text, "; %s went untraced", format_time(image->facts.untraced).text);
+	if (span)
+		append(text, "; %s", span);
 }
 
 char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
 		      enum view_kind view)
 {
-	const struct losses *losses = &image->views[view].losses;
-	enum accuracy accuracy = view_accuracy(snapshot, image, view);
-	char *text = xstrdup(accuracy_name(accuracy));
-	const char *separator = ": ";
+	SCOPED char *losses = remark_losses(&image->views[view].losses);
+	char *text = xstrdup(accuracy_name(view_accuracy(snapshot, image, view)));
 
 	if (view == VIEW_HEAP && snapshot->sample_rate > 1)
 		append(&text, " (1 in %u allocations)", snapshot->sample_rate);
 	if (view == VIEW_HEAP && image->facts.sample_bytes)
 		append(&text, " (every %s)", format_size(image->facts.sample_bytes).text);
-	for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
-		if (!losses->counts[loss])
-			continue;
-		append(&text, "%s%s %s", separator, format_count(losses->counts[loss]).text,
-		       loss_kinds[loss].words);
-		separator = ", ";
-	}
-	if (accuracy == ACCURACY_LOSSY)
-		append(&text, ", so leaks may be false");
+	append(&text, "%s", losses);
 	if (view == VIEW_HEAP)
-		append_heap_limits(&text, snapshot, &image->facts);
+		append_heap_limits(&text, snapshot, image);
 	return text;
 }

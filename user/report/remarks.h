@@ -1,4 +1,4 @@
-/* What several formats say in words about a process.
+/* What several formats say in words.
  *
  * Each is one line that is safe to print, and is to be freed. */
 #pragma once
@@ -10,6 +10,21 @@ char *remark_process(const struct image_snapshot *image);
 
 /* "exited with status 1"; NULL for a process that has not ended. */
 char *remark_ending(struct ending ending);
+
+/* "file /var/db and 2 more"; NULL for a row that has no parts. */
+char *remark_parts(const struct row *row);
+
+/* "3 processes left out"; NULL if none was. */
+char *remark_left_out(const struct snapshot *snapshot);
+
+/* "the probes were taken off after 30 s"; NULL for a heap that was traced all along. */
+char *remark_heap_span(const struct snapshot *snapshot, const struct image_snapshot *image);
+
+/* "probes cost about 7% of a core", while they were in place. */
+char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snapshot *image);
+
+/* ": 5 events dropped, so leaks may be false", to follow an accuracy. It may be empty. */
+char *remark_losses(const struct losses *losses);
 
 /* "exact"; or "sampled" or "lossy", and why. Then what the view's figures leave out. */
 char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,

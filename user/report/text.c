@@ -43,7 +43,7 @@ static void write_account(const struct page *page)
 	}
 	fprintf(page->stream, "RSS %s → %s: ", format_size(account->rss_at_start).text,
 		format_size(image->facts.rss_bytes).text);
-	if (image_has_view(image, VIEW_HEAP))
+	if (image_accounts_for_heap(image))
 		fprintf(page->stream, "heap %s, allocator slack %s",
 			format_change(account->heap).text, format_change(account->allocator).text);
 	else
@@ -55,17 +55,10 @@ static void write_account(const struct page *page)
 	uint64_t live = image->views[VIEW_HEAP].cost.live_bytes;
 	uint64_t absent = live - MIN(live, (uint64_t)account->heap);
 
-	if (absent > MIB && absent > live / 20)
+	if (image_accounts_for_heap(image) && absent > MIB && absent > live / 20)
 		fprintf(page->stream,
 			"%s of the live heap is not resident: never touched, or swapped out\n",
 			format_size(absent).text);
-}
-
-static uint64_t traced_time(const struct page *page)
-{
-	return snapshot_elapsed(page->snapshot,
-				image_traced_until(page->snapshot, page->image, VIEW_PAGES)) -
-	       snapshot_elapsed(page->snapshot, page->image->facts.began);
 }
 
 static struct figure format_date(time_t time, const char *format)
@@ -94,7 +87,8 @@ static void write_heading(const struct page *page)
 		fprintf(page->stream, "%s\n", presence[page->image->compared]);
 		return;
 	}
-	fprintf(page->stream, "  %s%s%s%s\n", format_time(traced_time(page)).text,
+	fprintf(page->stream, "  %s%s%s%s\n",
+		format_time(image_duration(snapshot, page->image)).text,
 		*facts->allocators ? "  " : "", facts->allocators,
 		snapshot->final ? "  (final)" : "");
 	write_ending(page);
@@ -153,6 +147,7 @@ static void write_heap(const struct page *page)
 	const struct image_facts *facts = &page->image->facts;
 	const struct view_snapshot *heap = &page->image->views[VIEW_HEAP];
 	const struct cost *cost = &heap->cost;
+	SCOPED char *span = remark_heap_span(page->snapshot, page->image);
 
 	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s block%s, peak %s%s",
 		page->emphasis.strong, page->emphasis.plain, format_size(cost->live_bytes).text,
@@ -174,12 +169,9 @@ static void write_heap(const struct page *page)
 			STACK_INDENT "%s went untraced, from the loading of an allocator until its "
 				     "probes were placed\n",
 			format_time(facts->untraced).text);
-	if (facts->probes_off)
-		fprintf(page->stream,
-			STACK_INDENT "%sthe probes were taken off after %s; this is what it held "
-				     "then%s\n",
-			page->emphasis.warning,
-			format_time(snapshot_elapsed(page->snapshot, facts->probes_off)).text,
+	if (span)
+		fprintf(page->stream, STACK_INDENT "%s%s%s%s\n", page->emphasis.warning, span,
+			facts->probes_off ? "; this is what it held then" : "",
 			page->emphasis.plain);
 	if (!write_stacks(page, VIEW_HEAP))
 		explain_empty_heap(page);
@@ -222,19 +214,6 @@ static void write_pages(const struct page *page)
 	}
 }
 
-static void write_losses(const struct page *page, const struct losses *losses)
-{
-	const char *separator = ": ";
-
-	for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
-		if (!losses->counts[loss])
-			continue;
-		fprintf(page->stream, "%s%s %s", separator, format_count(losses->counts[loss]).text,
-			loss_kinds[loss].words);
-		separator = ", ";
-	}
-}
-
 static void write_trust(const struct page *page)
 {
 	const struct image_snapshot *image = page->image;
@@ -242,18 +221,17 @@ static void write_trust(const struct page *page)
 		&image->views[image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES];
 	struct losses losses = image_losses(image);
 	enum accuracy accuracy = image_accuracy(page->snapshot, image);
-	double share = percent((double)image->facts.probe_time, (double)traced_time(page));
+	SCOPED char *lost = remark_losses(&losses),
+		    *cost = remark_probe_cost(page->snapshot, image);
 
 	fprintf(page->stream, "\n%s%s%s", accuracy == ACCURACY_EXACT ? "" : page->emphasis.warning,
 		accuracy_name(accuracy), page->emphasis.plain);
-	if (page->snapshot->sample_rate > 1)
+	if (page->snapshot->sample_rate > 1 && image_has_view(image, VIEW_HEAP))
 		fprintf(page->stream, " (1 in %u allocations)", page->snapshot->sample_rate);
 	if (image->facts.sample_bytes && image_has_view(image, VIEW_HEAP))
 		fprintf(page->stream, " (every %s; ± holds 95 times in 100)",
 			format_size(image->facts.sample_bytes).text);
-	write_losses(page, &losses);
-	if (accuracy == ACCURACY_LOSSY)
-		fputs(", so leaks may be false", page->stream);
+	fputs(lost, page->stream);
 	if (page->snapshot->is_comparison) {
 		fputc('\n', page->stream);
 		return;
@@ -263,22 +241,15 @@ static void write_trust(const struct page *page)
 			floor(10 *
 			      percent((double)view->whole_bytes, (double)view->cost.live_bytes)) /
 				10);
-	if (!image_has_view(image, VIEW_HEAP))
-		fputs(" · no uprobes", page->stream);
-	else if (image->facts.gated)
-		fputs(" · through a gate", page->stream);
-	else if (share < 1)
-		fputs(" · probes cost under 1% of a core", page->stream);
-	else
-		fprintf(page->stream, " · probes cost about %.0f%% of a core", share);
-	fprintf(page->stream, " · allocbpf uses %s\n",
+	fprintf(page->stream, " · %s · allocbpf uses %s\n",
+		image_has_view(image, VIEW_HEAP) ? cost : "no uprobes",
 		format_size(page->snapshot->own_memory).text);
 }
 
 void text_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
 {
 	struct page page = { stream, snapshot, style, emphasis_for(style), NULL };
-	uint64_t left_out = snapshot->losses.counts[LOSS_PROCESSES];
+	SCOPED char *left_out = remark_left_out(snapshot);
 	size_t shown = snapshot->image_count;
 
 	if (snapshot->ranks_processes && snapshot->top)
@@ -303,8 +274,7 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 		fprintf(stream, "%s  no process matches\n",
 			format_date(snapshot->wall_time, "%T").text);
 	if (left_out)
-		fprintf(stream, "note: %s %s\n", format_count(left_out).text,
-			loss_kinds[LOSS_PROCESSES].words);
+		fprintf(stream, "note: %s\n", left_out);
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		fprintf(stream, "note: %s\n", snapshot->notes[i]);
 	fputc('\n', stream);

@@ -1,5 +1,6 @@
 /* The ranked stacks of one view, in the text report. */
 #include "user/base/text.h"
+#include "user/report/remarks.h"
 #include "user/report/text_page.h"
 
 #include <inttypes.h>
@@ -90,17 +91,11 @@ static void write_heap_figures(const struct page *page, const struct row *row)
 static void write_pages_figures(const struct page *page, const struct row *row)
 {
 	enum sort_key sort = page->snapshot->sort;
+	SCOPED char *parts = remark_parts(row);
 
 	page_write_sizes(page, row->cost.live_bytes, row->resident_bytes);
-	if (row->part_count) {
-		SCOPED char *path = text_printable(row->parts->file ? row->parts->file->path : "");
-
-		fprintf(page->stream, "%s%s%s", memory_kind_words(row->parts->kind),
-			*path ? " " : "", path);
-		if (row->part_count > 1)
-			fprintf(page->stream, " and %u more", row->part_count - 1);
-		fputs(", ", page->stream);
-	}
+	if (parts)
+		fprintf(page->stream, "%s, ", parts);
 	fprintf(page->stream, "%s call%s", format_count(row->cost.total_count).text,
 		plural(row->cost.total_count));
 	if (sort == SORT_TOTAL)

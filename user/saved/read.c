@@ -208,6 +208,7 @@ static void read_facts(const Saved__Image *saved, struct image_facts *facts)
 		.began = saved->began,
 		.ended = saved->ended,
 		.probes_off = saved->probes_off,
+		.probed_earlier = saved->probed_earlier,
 		.untraced = saved->untraced,
 		.ending = { saved->end_reason, saved->end_code },
 		.rss_bytes = saved->rss_bytes,

@@ -249,6 +249,7 @@ static Saved__Image facts_of(const struct image_facts *facts)
 		.began = facts->began,
 		.ended = facts->ended,
 		.probes_off = facts->probes_off,
+		.probed_earlier = facts->probed_earlier,
 		.untraced = facts->untraced,
 		.end_reason = facts->ending.reason,
 		.end_code = facts->ending.code,

@@ -11,32 +11,25 @@ const VERDICTS = ["too early", "flat", "growing"];
 // Such as xmalloc, sqlite3Malloc and __mmap64, through which a program makes most of its requests.
 const WRAPPER = /(m|c|re)alloc|mmap|brk$/i;
 
-function readFigures(figures) {
-  const [
-    live,
-    liveCount,
-    peak,
-    total,
-    totalCount,
-    temporary,
-    timeSamples,
-    resident,
-    liveMargin,
-    totalMargin,
-  ] = figures;
+// In the order of put_figures() in html.c.
+const FIGURES = [
+  "live",
+  "liveCount",
+  "peak",
+  "total",
+  "totalCount",
+  "temporary",
+  "timeSamples",
+  "resident",
+  "liveMargin",
+  "totalMargin",
+];
 
-  return {
-    live,
-    liveCount,
-    peak,
-    total,
-    totalCount,
-    temporary,
-    timeSamples,
-    resident,
-    liveMargin,
-    totalMargin,
-  };
+function readFigures(list) {
+  const figures = {};
+
+  FIGURES.forEach((name, index) => (figures[name] = list[index]));
+  return figures;
 }
 
 class Profile {

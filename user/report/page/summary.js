@@ -1,7 +1,5 @@
 // What is said of a whole view: the heading, the figures, and how far to trust them.
 
-const secondsOf = (view) => view.points.at(-1).seconds;
-
 // Each gives a title, a figure and a remark; or nothing, if the view has no such figure.
 const TILES = [
   ({ figures, kind }) => [
@@ -68,10 +66,10 @@ function describeAccount({ process, older }) {
 
   if (account) {
     const causes = ["heap", "allocator", "mappings", "files", "unexplained"]
-      .filter((cause) => cause !== "heap" || process.heap)
+      .filter((cause) => account[cause] !== null)
       .map(
         (cause) =>
-          `${cause === "allocator" && process.heap ? "allocator slack" : cause} ${formatChange(account[cause])}`,
+          `${cause === "allocator" && account.heap !== null ? "allocator slack" : cause} ${formatChange(account[cause])}`,
       );
 
     sentences.push(`RSS change: ${causes.join(", ")}.`);
@@ -88,16 +86,12 @@ function describeAccount({ process, older }) {
 
 function describeTrust(view) {
   const { figures, process } = view;
-  const percent = (100 * process.probeSeconds) / (secondsOf(view) || 1);
-  const cost = process.gated
-    ? "through a gate"
-    : `probes cost ${percent < 1 ? "under 1" : `about ${Math.round(percent)}`}% of a core`;
 
   return [
     view.remark,
     figures.live && `${formatShare(view.wholeBytes, figures.live)} of live bytes have whole stacks`,
     (figures.liveMargin || figures.totalMargin) && "± holds 95 times in 100",
-    view.kind === "heap" && cost,
+    view.kind === "heap" && process.probeCost,
     view.filtered &&
       `${counted(view.filtered, "stack")} filtered out, but counted in the summary and the timeline`,
   ];
@@ -121,7 +115,7 @@ function showSummary(view) {
     `pid ${process.pid}`,
     process.service,
     process.allocators,
-    `${formatTime(secondsOf(view))} traced`,
+    `${process.duration} traced`,
     process.ending,
   ]);
   byId("tiles").replaceChildren(

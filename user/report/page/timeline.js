@@ -138,7 +138,7 @@ class Timeline {
 
     const { points, figures } = this.#view;
     const { left, right, top, bottom } = TIMELINE_MARGINS;
-    const seconds = Math.max(secondsOf(this.#view), TIME_STEPS[0]);
+    const seconds = Math.max(points.at(-1).seconds, TIME_STEPS[0]);
     const highest = Math.max(1024, figures.peak, ...points.map((point) => Math.max(point.high, point.rss)));
     const unit = 2 ** Math.floor(Math.log2(highest) - 2);
     const ceiling = Math.ceil(highest / unit) * unit;
