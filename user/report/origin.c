@@ -2,6 +2,8 @@
 
 #include "user/base/text.h"
 
+#include <string.h>
+
 static bool starts_with_any(const char *text, const char *const *starts)
 {
 	for (; text && *starts; starts++)
@@ -52,4 +54,11 @@ enum origin frame_origin(const struct shown_frame *frame)
 	SCOPED char *short_name = frame_label(frame, false);
 
 	return native_origin(frame->module, short_name);
+}
+
+bool frame_is_start(const struct shown_frame *frame)
+{
+	const char *function = frame->source->function ?: "";
+
+	return !strcmp(function, "main") || !strcmp(function, "start_thread");
 }

@@ -6,3 +6,6 @@
 enum origin { ORIGIN_RUNTIME, ORIGIN_LIBRARY, ORIGIN_PROGRAM };
 
 enum origin frame_origin(const struct shown_frame *frame);
+
+/* Whether it is where a program or a thread starts, so that its callers say nothing. */
+bool frame_is_start(const struct shown_frame *frame);

@@ -168,9 +168,10 @@ static int by_value(const void *left_row, const void *right_row, void *sort)
 {
 	const struct row *left = left_row, *right = right_row;
 	enum sort_key key = *(enum sort_key *)sort;
+	int64_t left_size = llabs(row_value(left, key)), right_size = llabs(row_value(right, key));
 
 	return COMPARE(is_sure(right, key), is_sure(left, key)) ?:
-	       COMPARE(llabs(row_value(right, key)), llabs(row_value(left, key))) ?:
+	       COMPARE(right_size, left_size) ?:
 	       COMPARE(right->cost.live_bytes, left->cost.live_bytes) ?:
 	       COMPARE(right->cost.total_bytes, left->cost.total_bytes) ?:
 	       COMPARE(id_of(left), id_of(right));

@@ -41,6 +41,12 @@ static void write_account(const struct page *page)
 		fprintf(page->stream, "RSS %s\n", format_size(image->facts.rss_bytes).text);
 		return;
 	}
+	if (!(account->heap || account->allocator || account->mappings || account->files ||
+	      account->unexplained)) {
+		fprintf(page->stream, "RSS %s, unchanged\n",
+			format_size(image->facts.rss_bytes).text);
+		return;
+	}
 	fprintf(page->stream, "RSS %s → %s: ", format_size(account->rss_at_start).text,
 		format_size(image->facts.rss_bytes).text);
 	if (image_accounts_for_heap(image))
@@ -117,6 +123,27 @@ static bool write_stacks(const struct page *page, enum view_kind kind)
 	return any || view->filtered.count;
 }
 
+static void explain_idle_heap(const struct page *page)
+{
+	const struct image_snapshot *image = page->image;
+	uint64_t older = image->before_tracing[MEMORY_ALLOCATOR].resident_bytes;
+
+	fprintf(page->stream, STACK_INDENT "nothing%s was %s since tracing began\n",
+		page->snapshot->sizes_limited ? " of the sizes asked for" : "",
+		image->facts.sample_bytes ? "sampled" : "allocated");
+	if (image->facts.from_start)
+		return;
+	fputs(STACK_INDENT "older blocks cannot be seen", page->stream);
+	if (image->has_residency && older)
+		fprintf(page->stream, "; the allocator has %s resident from before",
+			format_size(older).text);
+	fputc('\n', page->stream);
+	if (!image->facts.ended && !image->facts.probes_off && !image->facts.sample_bytes)
+		fputs(STACK_INDENT
+		      "give it work to do, or trace it from its start: allocbpf -- COMMAND\n",
+		      page->stream);
+}
+
 static void explain_empty_heap(const struct page *page)
 {
 	static const char *const nothing_of[SORT_KEY_COUNT] = {
@@ -126,13 +153,12 @@ static void explain_empty_heap(const struct page *page)
 	};
 	const struct cost *cost = &page->image->views[VIEW_HEAP].cost;
 
+	if (!cost->total_count) {
+		explain_idle_heap(page);
+		return;
+	}
 	fputs(STACK_INDENT, page->stream);
-	if (!cost->total_count)
-		fprintf(page->stream,
-			"nothing%s was %s since tracing began; older blocks cannot be seen\n",
-			page->snapshot->sizes_limited ? " of the sizes asked for" : "",
-			page->image->facts.sample_bytes ? "sampled" : "allocated");
-	else if (nothing_of[page->snapshot->sort])
+	if (nothing_of[page->snapshot->sort])
 		fprintf(page->stream, "%s\n", nothing_of[page->snapshot->sort]);
 	else if (page->snapshot->min_age)
 		fprintf(page->stream, "every block was freed, or is younger than %s\n",
@@ -155,11 +181,14 @@ static void write_heap(const struct page *page)
 		format_count(cost->live_count).text, plural(cost->live_count),
 		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
 	page_write_course(page, VIEW_HEAP);
-	fprintf(page->stream, "\n" STACK_INDENT "%s%s requested in %s call%s, %.0f%% temporary\n",
-		format_size(cost->total_bytes).text,
-		page_margin(cost->total_bytes, cost->total_variance).text,
-		format_count(cost->total_count).text, plural(cost->total_count),
-		percent((double)cost->temporary_count, (double)cost->total_count));
+	fputc('\n', page->stream);
+	if (cost->total_count)
+		fprintf(page->stream,
+			STACK_INDENT "%s%s requested in %s call%s, %.0f%% temporary\n",
+			format_size(cost->total_bytes).text,
+			page_margin(cost->total_bytes, cost->total_variance).text,
+			format_count(cost->total_count).text, plural(cost->total_count),
+			percent((double)cost->temporary_count, (double)cost->total_count));
 	page_write_work(page, cost, true);
 	if (heap->jvm_bytes)
 		fprintf(page->stream, STACK_INDENT "%s of it is held by the JVM's own threads\n",
@@ -200,7 +229,9 @@ static void write_pages(const struct page *page)
 	fputs("mapped since tracing began", page->stream);
 	page_write_course(page, VIEW_PAGES);
 	fputc('\n', page->stream);
-	write_stacks(page, VIEW_PAGES);
+	if (!write_stacks(page, VIEW_PAGES) && pages->cost.live_bytes)
+		fprintf(page->stream, STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
+			sort_key_word(page->snapshot->sort));
 	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
 		const struct part *part = &page->image->before_tracing[kind];
 

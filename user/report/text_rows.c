@@ -96,7 +96,7 @@ static void write_pages_figures(const struct page *page, const struct row *row)
 	page_write_sizes(page, row->cost.live_bytes, row->resident_bytes);
 	if (parts)
 		fprintf(page->stream, "%s, ", parts);
-	fprintf(page->stream, "%s call%s", format_count(row->cost.total_count).text,
+	fprintf(page->stream, "%s system call%s", format_count(row->cost.total_count).text,
 		plural(row->cost.total_count));
 	if (sort == SORT_TOTAL)
 		fprintf(page->stream, " for %s", format_size(row->cost.total_bytes).text);
@@ -133,8 +133,8 @@ static void write_blocks(const struct page *page, const struct row *row)
 			format_count(row->cost.live_count - row->block_count).text);
 }
 
-static void write_row(const struct page *page, enum view_kind kind, const struct row *row,
-		      int64_t total)
+static void write_heading(const struct page *page, enum view_kind kind, const struct row *row,
+			  int64_t total)
 {
 	if (kind == VIEW_HEAP || row->base)
 		write_value(page, row, total);
@@ -147,19 +147,21 @@ static void write_row(const struct page *page, enum view_kind kind, const struct
 	fputc('\n', page->stream);
 	if (kind == VIEW_HEAP)
 		page_write_work(page, &row->cost, false);
-	if (!row->trace) {
-		fputs(STACK_INDENT "[other stacks, which there was no room to keep apart]\n",
-		      page->stream);
-		return;
-	}
-	text_write_stack(page->stream, page->snapshot->names, row->trace, page->style,
-			 kind == VIEW_HEAP ? HEAP_STACK_LINES : PAGES_STACK_LINES);
-	write_blocks(page, row);
+}
+
+static uint64_t heading_of(const struct row *row)
+{
+	SCOPED char *parts = remark_parts(row);
+
+	return hash_add_text(hash_add_text(0, row->trace->thread), parts ?: "");
 }
 
 bool page_write_rows(const struct page *page, enum view_kind kind)
 {
 	const struct view_snapshot *view = &page->image->views[kind];
+	struct stack_writer *writer =
+		stack_writer_create(page->stream, page->snapshot->names, page->style,
+				    kind == VIEW_HEAP ? HEAP_STACK_LINES : PAGES_STACK_LINES);
 	int64_t total = page_total(page, kind);
 	size_t shown = 0;
 
@@ -167,7 +169,16 @@ bool page_write_rows(const struct page *page, enum view_kind kind)
 		if (!row_value(row, page->snapshot->sort) || ferror(page->stream))
 			continue;
 		fprintf(page->stream, " #%-3zu ", ++shown);
-		write_row(page, kind, row, total);
+		write_heading(page, kind, row, total);
+		if (row->trace) {
+			stack_writer_put(writer, row->trace, shown, heading_of(row));
+			write_blocks(page, row);
+		} else {
+			fputs(STACK_INDENT
+			      "[other stacks, which there was no room to keep apart]\n",
+			      page->stream);
+		}
 	}
+	stack_writer_destroy(writer);
 	return shown;
 }

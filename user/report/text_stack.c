@@ -1,29 +1,33 @@
 #include "user/report/text_stack.h"
 
 #include "user/base/text.h"
-#include "user/report/origin.h"
+#include "user/profile/frame_set.h"
+#include "user/report/text_lines.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#define MIN_RUNTIME_RUN 3
-#define LONGEST_CYCLE 8
-#define OUTERMOST_LINES 2 /* kept when the middle of a long stack goes */
 #define MAX_NAME_COLUMN 60
 #define MIN_NAME_COLUMN 24
+#define MAX_KNOWN_WORDS 4096
 
-/* A line of the stack: one frame, or several folded. */
-struct line {
-	char *name, *where;
-	enum origin origin;
-	size_t frames;
-	const struct module_name *stripped; /* the library of a frame that has no name; or NULL */
-	size_t vendor_length; /* of a Java name, up to its second dot, as in "org.sqlite."; or 0 */
+struct written_row {
+	const struct trace *trace;
+	size_t number;
 };
 
-struct lines {
-	struct line *all;
-	size_t count;
+struct stack_writer {
+	FILE *stream;
+	const struct names *names;
+	const struct report_style *style;
+	struct emphasis emphasis;
+	size_t max_lines;
+	/* Stacks have most of their frames in common, so each word is put into lines once. */
+	struct frame_set words;
+	struct lines *known;
+	size_t known_count;
+	struct frame_set looks;
+	struct written_row *latest; /* for each look */
+	size_t latest_count;
 };
 
 struct emphasis emphasis_for(const struct report_style *style)
@@ -33,215 +37,99 @@ struct emphasis emphasis_for(const struct report_style *style)
 	return (struct emphasis){ "\033[1m", "\033[2m", "\033[1;33m", "\033[0m" };
 }
 
-static char *describe_place(const struct shown_frame *frame, bool full)
+struct stack_writer *stack_writer_create(FILE *stream, const struct names *names,
+					 const struct report_style *style, size_t max_lines)
 {
-	const struct module_name *module = frame->module;
-	const struct source *source = frame->source;
+	struct stack_writer *writer = NEW(struct stack_writer);
 
-	if (full && module && source->file)
-		return xasprintf("%s:%u  %s+0x%" PRIx64 "%s", source->file, source->line,
-				 module->path, frame_offset(frame->word),
-				 frame->kind == KIND_INLINE ? "  [inlined]" : "");
-	if (full && module)
-		return xasprintf("%s+0x%" PRIx64, module->path, frame_offset(frame->word));
-	if (source->file)
-		return xasprintf(source->line ? "%s:%u" : "%s", path_name(source->file),
-				 source->line);
-	if (!module)
-		return xstrdup(frame_tag(frame->word) == FRAME_GROUP ? "(all stacks that match)"
-								     : "generated code");
-	return xstrdup(source->function ? path_name(module->path) : "");
+	*writer = (struct stack_writer){ stream, names, style, emphasis_for(style),
+					 .max_lines = max_lines };
+	return writer;
 }
 
-static size_t vendor_length(const char *name)
+static void free_text(const struct line *line)
 {
-	const char *first = strchr(name, '.'), *second = first ? strchr(first + 1, '.') : NULL;
-
-	return second ? second + 1 - name : 0;
-}
-
-static struct line java_line(const struct shown_frame *frame)
-{
-	const struct source *source = frame->source;
-	const char *format = source->line ? "%s:%u  [java]" : "%s  [java]";
-
-	return (struct line){
-		.name = frame_label(frame, true),
-		.where = source->file ? xasprintf(format, source->file, source->line)
-				      : xstrdup("[java]"),
-		.origin = frame_origin(frame),
-		.frames = 1,
-		.vendor_length = vendor_length(source->function ?: ""),
-	};
-}
-
-static struct line native_line(const struct shown_frame *frame, bool full)
-{
-	return (struct line){
-		.name = frame_label(frame, full),
-		.where = describe_place(frame, full),
-		.stripped = frame->source->function ? NULL : frame->module,
-		.origin = frame_origin(frame),
-		.frames = 1,
-	};
-}
-
-/* Takes out COUNT lines from FIRST on, and returns how many frames they stood for. */
-static size_t remove_lines(struct lines *lines, size_t first, size_t count)
-{
-	size_t frames = 0;
-
-	for (size_t i = first; i < first + count; i++) {
-		frames += lines->all[i].frames;
-		free(lines->all[i].name);
-		free(lines->all[i].where);
-	}
-	lines->count -= count;
-	if (count)
-		memmove(&lines->all[first], &lines->all[first + count],
-			(lines->count - first) * sizeof(*lines->all));
-	return frames;
-}
-
-/* Puts one line, named NAME, in the place of COUNT. Takes over NAME. */
-static void fold(struct lines *lines, size_t first, size_t count, char *name)
-{
-	struct line *line = &lines->all[first];
-
-	line->frames += remove_lines(lines, first + 1, count - 1);
 	free(line->name);
 	free(line->where);
-	line->name = name;
-	line->where = xasprintf("(%zu frames)", line->frames);
-	line->origin = ORIGIN_RUNTIME;
-	line->vendor_length = 0;
 }
 
-static size_t runtime_run_at(const struct lines *lines, size_t first)
+static void forget_words(struct stack_writer *writer)
 {
-	size_t end = first;
+	while (writer->known_count) {
+		const struct lines *lines = &writer->known[--writer->known_count];
 
-	while (end < lines->count && lines->all[end].origin == ORIGIN_RUNTIME)
-		end++;
-	return end - first;
-}
-
-/* How a program or thread was started is the same for every stack. */
-static void drop_start_up(struct lines *lines)
-{
-	size_t kept = lines->count;
-
-	for (size_t i = 0; i < lines->count; i++)
-		if (!strcmp(lines->all[i].name, "main") ||
-		    !strcmp(lines->all[i].name, "start_thread"))
-			kept = i + 1;
-	while (kept && lines->all[kept - 1].origin == ORIGIN_RUNTIME)
-		kept--;
-	if (kept)
-		remove_lines(lines, kept, lines->count - kept);
-}
-
-static void fold_runtime(struct lines *lines)
-{
-	for (size_t i = 0; i < lines->count; i++) {
-		size_t run = runtime_run_at(lines, i);
-
-		if (run >= MIN_RUNTIME_RUN && run < lines->count)
-			fold(lines, i, run,
-			     xasprintf("%s … %s", lines->all[i].name,
-				       lines->all[i + run - 1].name));
+		for (size_t i = 0; i < lines->count; i++)
+			free_text(&lines->all[i]);
+		free(lines->all);
 	}
+	frame_set_deinit(&writer->words);
+	writer->words = (struct frame_set){ 0 };
 }
 
-/* In the program itself, offsets may be all that tells two stacks apart, so those stay. */
-static void fold_nameless(struct lines *lines)
+void stack_writer_destroy(struct stack_writer *writer)
 {
-	for (size_t i = 0; i < lines->count; i++) {
-		const struct line *first = &lines->all[i];
-		size_t run = 0;
+	forget_words(writer);
+	frame_set_deinit(&writer->looks);
+	free(writer->known);
+	free(writer->latest);
+	free(writer);
+}
 
-		while (first->stripped && i + run < lines->count &&
-		       first[run].stripped == first->stripped &&
-		       first[run].origin == ORIGIN_LIBRARY)
-			run++;
-		if (run >= MIN_RUNTIME_RUN)
-			fold(lines, i, run, xasprintf("%s …", first->name));
+static struct lines lines_of_word(struct stack_writer *writer, uint64_t word)
+{
+	uint32_t number = frame_set_add(&writer->words, word);
+	struct lines lines = { 0 };
+
+	if (number < writer->known_count)
+		return writer->known[number];
+	for (uint32_t i = 0; i < names_find(writer->names, word)->source_count; i++) {
+		struct shown_frame frame = frame_at(writer->names, word, i);
+
+		*APPEND(lines.all, lines.count) = line_for(&frame, writer->style->full);
 	}
+	return *APPEND(writer->known, writer->known_count) = lines;
 }
 
-static bool same_line(const struct line *left, const struct line *right)
+/* They borrow their text until the next call. */
+static struct lines lines_of(struct stack_writer *writer, const struct trace *trace)
 {
-	return !strcmp(left->name, right->name) && !strcmp(left->where, right->where);
-}
+	struct lines lines = { 0 };
 
-static void fold_recursion(struct lines *lines)
-{
-	for (size_t i = 0; i < lines->count; i++) {
-		for (size_t cycle = 1; cycle <= LONGEST_CYCLE; cycle++) {
-			size_t same = 0;
+	if (writer->known_count > MAX_KNOWN_WORDS)
+		forget_words(writer);
+	for (size_t i = 0; i < trace->depth; i++) {
+		struct lines word = lines_of_word(writer, trace->frames[i]);
 
-			while (i + cycle + same < lines->count &&
-			       same_line(&lines->all[i + same], &lines->all[i + cycle + same]))
-				same++;
-
-			size_t repeats = same / cycle;
-
-			if (repeats * cycle < 2)
-				continue;
-			fold(lines, i + cycle, repeats * cycle,
-			     cycle == 1 ? xasprintf("… and %zu more calls of itself", repeats)
-					: xasprintf("… and these %zu again, %zu×", cycle, repeats));
-			i += cycle;
-			break;
-		}
+		for (size_t source = 0; source < word.count; source++)
+			*APPEND(lines.all, lines.count) = word.all[source];
 	}
+	return lines;
 }
 
-/* Nothing tells whose Java code is the user's. Keeping the ends of each vendor's run keeps every
- * call from one vendor into another. */
-static void fold_java_vendors(struct lines *lines, size_t max_lines)
+/* There may be millions, and printf would take most of the time. */
+static void print_line(const struct stack_writer *writer, const struct line *line, size_t column,
+		       bool may_cut, const char *on)
 {
-	for (size_t i = 0; i < lines->count && lines->count > max_lines; i++) {
-		const struct line *first = &lines->all[i];
-		size_t run = 1;
-
-		while (first->vendor_length && i + run < lines->count && first[run].vendor_length &&
-		       !strncmp(first->name, first[run].name, first->vendor_length))
-			run++;
-		if (run > 3)
-			fold(lines, i + 1, run - 2, xstrdup("…"));
-	}
-}
-
-/* Keeps both ends, and the first of the program's own frames with what is around it. */
-static void fold_to_fit(struct lines *lines, size_t max_lines)
-{
-	const size_t last_kept = max_lines - OUTERMOST_LINES - 2, latest_own = max_lines / 2 + 1;
-	size_t own = 0;
-
-	while (own < lines->count && lines->all[own].origin != ORIGIN_PROGRAM)
-		own++;
-	if (lines->count > max_lines && own < lines->count && own > latest_own)
-		fold(lines, latest_own - 2, own - latest_own + 1, xstrdup("…"));
-	if (lines->count > max_lines)
-		fold(lines, last_kept + 1, lines->count - max_lines + 1, xstrdup("…"));
-}
-
-static void print_line(FILE *stream, const struct line *line, size_t column, bool may_cut,
-		       const char *on, const struct emphasis *emphasis)
-{
+	FILE *stream = writer->stream;
 	size_t width = text_width(line->name);
-	bool cut = may_cut && width > column;
-	int bytes = (int)(text_at(line->name, cut ? column - 1 : width) - line->name);
-	int padding = *line->where ? (int)(column - MIN(width, column)) + 2 : 0;
 
-	fprintf(stream, STACK_INDENT "%s%.*s%s%*s%s%s\n", on, bytes, line->name, cut ? "…" : "",
-		padding, "", line->where, *on ? emphasis->plain : "");
+	fputs_unlocked(STACK_INDENT, stream);
+	fputs_unlocked(on, stream);
+	if (may_cut && width > column)
+		fprintf(stream, "%.*s…", (int)(text_at(line->name, column - 1) - line->name),
+			line->name);
+	else
+		fputs_unlocked(line->name, stream);
+	for (size_t i = MIN(width, column); *line->where && i < column + 2; i++)
+		fputc_unlocked(' ', stream);
+	fputs_unlocked(line->where, stream);
+	fputs_unlocked(*on ? writer->emphasis.plain : "", stream);
+	fputc_unlocked('\n', stream);
 }
 
-static void print_lines(FILE *stream, const struct lines *lines, const struct report_style *style)
+static void print_lines(const struct stack_writer *writer, const struct lines *lines)
 {
-	struct emphasis emphasis = emphasis_for(style);
+	const struct report_style *style = writer->style;
 	bool may_cut = style->width && !style->full, stressed = false;
 	size_t column = 0, where_width = 0;
 
@@ -256,41 +144,77 @@ static void print_lines(FILE *stream, const struct lines *lines, const struct re
 				     : MAX_NAME_COLUMN);
 	for (size_t i = 0; i < lines->count; i++) {
 		const struct line *line = &lines->all[i];
-		const char *on = line->origin == ORIGIN_RUNTIME ? emphasis.faint : "";
+		const char *on = line->origin == ORIGIN_RUNTIME ? writer->emphasis.faint : "";
 
 		if (line->origin == ORIGIN_PROGRAM && !stressed) {
-			on = emphasis.strong;
+			on = writer->emphasis.strong;
 			stressed = true;
 		}
-		print_line(stream, line, column, may_cut, on, &emphasis);
+		print_line(writer, line, column, may_cut, on);
 	}
 }
 
-void text_write_stack(FILE *stream, const struct names *names, const struct trace *trace,
-		      const struct report_style *style, size_t max_lines)
+/* Writes the first frame of TRACE that reads differently in the other, if there is one. */
+static bool print_difference(const struct stack_writer *writer, const struct trace *trace,
+			     struct written_row other, bool full)
 {
-	struct emphasis emphasis = emphasis_for(style);
-	const char *cut = trace_cut_reason(trace);
-	struct frame_cursor cursor = { .trace = trace };
-	struct lines lines = { 0 };
+	struct frame_cursor ours = { .trace = trace }, theirs = { .trace = other.trace };
 
-	for (struct shown_frame frame; frames_next(names, &cursor, &frame);)
-		*APPEND(lines.all, lines.count) = frame.kind == KIND_JAVA
-							  ? java_line(&frame)
-							  : native_line(&frame, style->full);
-	if (!style->full) {
-		if (!cut)
-			drop_start_up(&lines);
-		fold_runtime(&lines);
-		fold_nameless(&lines);
-		fold_recursion(&lines);
-		fold_java_vendors(&lines, max_lines);
-		fold_to_fit(&lines, max_lines);
+	for (struct shown_frame our, their; frames_next(writer->names, &ours, &our);) {
+		bool has_theirs = frames_next(writer->names, &theirs, &their);
+
+		if (has_theirs && our.word == their.word && our.source == their.source)
+			continue;
+
+		struct line line = line_for(&our, full);
+		struct line rival = has_theirs ? line_for(&their, full) : (struct line){ 0 };
+		bool differs = line.hash != rival.hash;
+
+		if (differs)
+			fprintf(writer->stream, STACK_INDENT "[differs from #%zu at %s%s%s]\n",
+				other.number, line.name, *line.where ? "  " : "", line.where);
+		free_text(&line);
+		free_text(&rival);
+		if (differs)
+			return true;
 	}
-	print_lines(stream, &lines, style);
+	return false;
+}
+
+static void tell_apart(struct stack_writer *writer, struct written_row row, uint64_t look)
+{
+	uint32_t number = frame_set_add(&writer->looks, look);
+
+	if (number == writer->latest_count) {
+		*APPEND(writer->latest, writer->latest_count) = row;
+		return;
+	}
+
+	struct written_row other = writer->latest[number];
+
+	/* Two calls on one line, or two instances of a template, differ only in full. */
+	if (!print_difference(writer, row.trace, other, false) &&
+	    !print_difference(writer, row.trace, other, true) &&
+	    row.trace->depth < other.trace->depth)
+		fprintf(writer->stream,
+			STACK_INDENT "[differs from #%zu in having fewer callers]\n", other.number);
+	writer->latest[number] = row;
+}
+
+void stack_writer_put(struct stack_writer *writer, const struct trace *trace, size_t number,
+		      uint64_t heading)
+{
+	const char *cut = trace_cut_reason(trace);
+	struct lines lines = lines_of(writer, trace);
+
+	if (!writer->style->full)
+		lines_fold(&lines, !cut, writer->max_lines);
+	print_lines(writer, &lines);
 	if (cut)
-		fprintf(stream, STACK_INDENT "%s[cut: %s]%s\n", emphasis.warning, cut,
-			emphasis.plain);
-	remove_lines(&lines, 0, lines.count);
-	free(lines.all);
+		fprintf(writer->stream, STACK_INDENT "%s[cut: %s]%s\n", writer->emphasis.warning,
+			cut, writer->emphasis.plain);
+	if (!writer->style->full)
+		tell_apart(writer, (struct written_row){ trace, number },
+			   hash_add(hash_add(lines_look(&lines), trace->end), heading));
+	lines_deinit(&lines);
 }

@@ -1,4 +1,4 @@
-/* The frames of one stack, in the text report. */
+/* The frames of each stack, in the text report. */
 #pragma once
 
 #include "user/report/report.h"
@@ -12,6 +12,15 @@ struct emphasis {
 
 struct emphasis emphasis_for(const struct report_style *style);
 
-/* Unless the style is full, shortens names and folds frames, down to MAX_LINES. */
-void text_write_stack(FILE *stream, const struct names *names, const struct trace *trace,
-		      const struct report_style *style, size_t max_lines);
+/* Writes the stacks of one view. */
+struct stack_writer;
+
+/* Unless the style is full, it shortens names and folds frames, down to MAX_LINES. */
+struct stack_writer *stack_writer_create(FILE *stream, const struct names *names,
+					 const struct report_style *style, size_t max_lines);
+void stack_writer_destroy(struct stack_writer *writer);
+
+/* NUMBER is the row's, and HEADING a hash of whatever words in its first line tell it from others.
+ * If an earlier row looked the same, it also says where their stacks part. */
+void stack_writer_put(struct stack_writer *writer, const struct trace *trace, size_t number,
+		      uint64_t heading);

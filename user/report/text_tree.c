@@ -1,9 +1,8 @@
 /* --tree, in the text report. A run of frames with one caller each stays in one column. */
 #include "user/base/text.h"
+#include "user/report/origin.h"
 #include "user/report/text_page.h"
 #include "user/report/tree.h"
-
-#include <string.h>
 
 #define FIGURES_WIDTH 18
 #define MAX_FORKS 40 /* beyond these, lines are indented no further */
@@ -71,8 +70,7 @@ static bool write_frame(const struct page *page, const struct shown_frame *frame
 			page->style->full ? source->file : path_name(source->file), source->line);
 	fprintf(page->stream, "%s%s\n", frame->kind == KIND_JAVA ? "  [java]" : "",
 		page->emphasis.plain);
-	return page->style->full ||
-	       (strcmp(label, "main") != 0 && strcmp(label, "start_thread") != 0);
+	return page->style->full || !frame_is_start(frame);
 }
 
 static bool draw(const struct branch *branch, void *context)

@@ -1,0 +1,235 @@
+/* What the reports say, of profiles that are built by hand. */
+#include "model.h"
+
+#include "user/report/report.h"
+
+#include <string.h>
+
+static const struct module_name program = { .path = "/srv/shop" };
+static const struct module_name runtime = { .path = "/opt/jdk/libjvm.so" };
+
+enum { PROGRAM, RUNTIME };
+
+struct scene {
+	struct image *image;
+	struct names *names;
+	uint64_t next_size;
+};
+
+static struct scene new_scene(void)
+{
+	struct scene scene = { new_image(MIB, NULL), names_create(MIB), 100000 };
+
+	names_put_module(scene.names, PROGRAM, &program);
+	names_put_module(scene.names, RUNTIME, &runtime);
+	return scene;
+}
+
+static uint64_t named(struct scene *scene, uint32_t module, uint64_t offset, const char *function)
+{
+	SCOPED struct place *place = xcalloc(1, sizeof(*place) + sizeof(*place->sources));
+
+	place->frame = frame_in_module(module, offset);
+	place->source_count = 1;
+	place->sources->function = function;
+	names_put(scene->names, place);
+	return place->frame;
+}
+
+/* Each stack ranks below the one before. */
+static void add_stack(struct scene *scene, const uint64_t *frames, size_t depth)
+{
+	union trace_buffer buffer = {
+		{ .id = scene->next_size, .depth = depth, .end = WALK_ROOT }
+	};
+	struct image *image = scene->image;
+
+	memcpy(buffer.trace.frames, frames, depth * sizeof(*frames));
+
+	uint32_t stack =
+		stacks_intern(&image->profile->stacks, &image->views[VIEW_HEAP], &buffer.trace);
+
+	scene->next_size--;
+	image_allocate(image, &(struct allocation){ scene->next_size << 24, scene->next_size * 100,
+						    1, stack, 1 });
+}
+
+static char *written(const struct scene *scene, struct snapshot *snapshot, format_writer *write)
+{
+	char *text;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	snapshot->names = scene->names;
+	write(stream, snapshot, &(struct report_style){ 0 });
+	fclose(stream);
+	return text;
+}
+
+static void end_scene(struct scene *scene, struct snapshot *snapshot)
+{
+	snapshot_destroy(snapshot);
+	profile_destroy(scene->image->profile);
+	names_destroy(scene->names);
+}
+
+static char *text_at_end(struct scene *scene, enum sort_key sort)
+{
+	struct snapshot *snapshot = ranked_at(scene->image, sort, SECOND);
+	char *text = written(scene, snapshot, text_write);
+
+	end_scene(scene, snapshot);
+	return text;
+}
+
+static void assert_says(const char *text, const char *words)
+{
+	if (!strstr(text, words))
+		fail_msg("no \"%s\" in:\n%.4000s", words, text);
+}
+
+static void rows_that_look_alike_say_where_they_part(void **state)
+{
+	struct scene scene = new_scene();
+	uint64_t frames[40];
+
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		frames[i] = frame_in_module(PROGRAM, 0x100 + i);
+	frames[0] = named(&scene, PROGRAM, 1, "Cache<int>::add()");
+	add_stack(&scene, frames, ARRAY_SIZE(frames));
+	frames[30] = named(&scene, PROGRAM, 2, "on_timer");
+	add_stack(&scene, frames, ARRAY_SIZE(frames));
+	frames[0] = named(&scene, PROGRAM, 3, "Cache<long>::add()");
+	add_stack(&scene, frames, ARRAY_SIZE(frames));
+	frames[0] = named(&scene, PROGRAM, 4, "unlike_them");
+	add_stack(&scene, frames, ARRAY_SIZE(frames));
+
+	SCOPED char *text = text_at_end(&scene, SORT_LIVE);
+
+	assert_says(text, "[differs from #1 at on_timer  shop]\n #3 ");
+	assert_says(text, "[differs from #2 at Cache<long>::add()  /srv/shop+0x3]\n #4 ");
+	assert_null(strstr(strstr(text, " #4 "), "differs"));
+}
+
+static void frames_keep_their_names_among_thousands(void **state)
+{
+	struct scene scene = new_scene();
+	uint64_t frames[MAX_FRAMES];
+
+	for (size_t stack = 0; stack < 11; stack++) {
+		for (size_t i = 0; i < MAX_FRAMES; i++)
+			frames[i] = frame_in_module(PROGRAM, (stack + 1) << 12 | i);
+		frames[1] = frame_in_module(PROGRAM, 0xf);
+		add_stack(&scene, frames, MAX_FRAMES);
+	}
+
+	SCOPED char *text = text_at_end(&scene, SORT_LIVE);
+
+	assert_says(text, "shop+0x1000\n      shop+0xf\n      shop+0x1002\n");
+	assert_says(text, "shop+0xb000\n      shop+0xf\n      shop+0xb002\n");
+}
+
+static void a_runtimes_own_stack_is_not_folded_away(void **state)
+{
+	const char *functions[] = { "os::malloc", "Arena::grow", "Parse::merge", "start_thread",
+				    "clone3" };
+	struct scene scene = new_scene();
+	uint64_t frames[ARRAY_SIZE(functions)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		frames[i] = named(&scene, RUNTIME, i, functions[i]);
+	add_stack(&scene, frames, ARRAY_SIZE(frames));
+	frames[3] = named(&scene, PROGRAM, 1, "work");
+	add_stack(&scene, frames, 4);
+
+	SCOPED char *text = text_at_end(&scene, SORT_LIVE);
+
+	assert_says(text, "Parse::merge  libjvm.so\n      start_thread  libjvm.so\n #2 ");
+	assert_says(text, "os::malloc … Parse::merge  (3 frames)\n      work ");
+}
+
+static void text_and_page_agree_on_times(void **state)
+{
+	struct scene scene = new_scene();
+	struct image_facts *facts = &scene.image->facts;
+
+	/* The probes are on for 10 s, and again for the last 30 s. */
+	facts->traced_from[VIEW_HEAP] = 20 * SECOND;
+	facts->probes_off = 30 * SECOND;
+	image_restart_heap(scene.image, 75 * SECOND);
+	facts->traced_from[VIEW_HEAP] = 75 * SECOND;
+	facts->probe_time = 10 * SECOND;
+
+	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, 105 * SECOND);
+
+	snapshot->began = 5 * SECOND;
+
+	SCOPED char *text = written(&scene, snapshot, text_write);
+	SCOPED char *page = written(&scene, snapshot, html_write);
+	const char *both[] = { "100 s", "traced only for the last 30 s", "about 25% of a core" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+		assert_says(text, both[i]);
+		assert_says(page, both[i]);
+	}
+	end_scene(&scene, snapshot);
+}
+
+static void a_frozen_heap_is_not_called_slack(void **state)
+{
+	struct scene scene = new_scene();
+
+	add_stack(&scene, (uint64_t[]){ frame_in_module(PROGRAM, 1) }, 1);
+	scene.image->facts.traced_from[VIEW_HEAP] = 40 * SECOND;
+	scene.image->facts.probes_off = 52 * SECOND;
+	image_freeze_heap(scene.image, 52 * SECOND);
+
+	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, 60 * SECOND);
+
+	snapshot->images->has_residency = true;
+	snapshot->images->account.allocator = 10 * MIB;
+
+	SCOPED char *text = written(&scene, snapshot, text_write);
+	SCOPED char *json = written(&scene, snapshot, json_write);
+
+	assert_says(text, ": allocator +10.0 MiB, mappings");
+	assert_says(text, "taken off after 12 s");
+	assert_null(strstr(text, "not resident"));
+	assert_says(json, "\"heap_bytes\":null,\"allocator_bytes\":10485760");
+	end_scene(&scene, snapshot);
+}
+
+static void an_idle_process_gets_advice(void **state)
+{
+	struct scene scene = new_scene();
+	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, SECOND);
+
+	snapshot->images->has_residency = true;
+	snapshot->images->facts.rss_bytes = snapshot->images->account.rss_at_start = 9 * MIB;
+	snapshot->images->before_tracing[MEMORY_ALLOCATOR].resident_bytes = 7 * MIB;
+
+	SCOPED char *text = written(&scene, snapshot, text_write);
+
+	assert_says(text, "RSS 9.0 MiB, unchanged\n");
+	assert_says(text, "the allocator has 7.0 MiB resident from before\n      give it work");
+	end_scene(&scene, snapshot);
+}
+
+static void pages_say_why_they_have_no_rows(void **state)
+{
+	struct scene scene = new_scene();
+
+	regions_map(&scene.image->regions,
+		    &(struct new_region){ MIB, MIB, 1,
+					  .stack = stack_number(scene.image, VIEW_PAGES, 1) });
+
+	SCOPED char *text = text_at_end(&scene, SORT_TEMPORARY);
+
+	assert_says(text, "no stack ranks by temporary");
+}
+
+RUN_TESTS(TEST(rows_that_look_alike_say_where_they_part),
+	  TEST(frames_keep_their_names_among_thousands),
+	  TEST(a_runtimes_own_stack_is_not_folded_away), TEST(text_and_page_agree_on_times),
+	  TEST(a_frozen_heap_is_not_called_slack), TEST(an_idle_process_gets_advice),
+	  TEST(pages_say_why_they_have_no_rows))

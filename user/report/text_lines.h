@@ -1,0 +1,34 @@
+/* The lines of one stack in the text report, and folding them down to those worth reading. */
+#pragma once
+
+#include "user/report/origin.h"
+
+/* One frame, whose text it borrows; or several folded, with text of its own. */
+struct line {
+	char *name, *where;
+	uint64_t hash; /* of both */
+	enum origin origin;
+	bool is_folded;
+	bool is_start;	/* all above it is the same for every stack */
+	bool is_loader; /* in the dynamic linker */
+	size_t frames;
+	const struct module_name *stripped; /* the library of a frame that has no name; or NULL */
+	size_t vendor_length; /* of a Java name, up to its second dot, as in "org.sqlite."; or 0 */
+};
+
+/* Innermost first. */
+struct lines {
+	struct line *all;
+	size_t count;
+};
+
+/* Its text is new, and is the caller's to free. */
+struct line line_for(const struct shown_frame *frame, bool full);
+
+/* MAX_LINES is at least 12. */
+void lines_fold(struct lines *lines, bool is_whole, size_t max_lines);
+
+/* The same for stacks that a reader would take for the same. */
+uint64_t lines_look(const struct lines *lines);
+
+void lines_deinit(struct lines *lines);
