@@ -4,7 +4,7 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
-#include "user/binary/lookup.h"
+#include "user/binary/demangle.h"
 #include "user/hotspot/methods.h"
 #include "user/options/pattern.h"
 #include "user/options/table.h"
@@ -90,6 +90,24 @@ static void names_demangle(void **state)
 	};
 
 	assert_pairs(demangle, pairs, ARRAY_SIZE(pairs));
+}
+
+/* Each argument is a pair of the one before, so the whole name would be 2^35 of the first. */
+static void a_name_that_doubles_is_cut(void **state)
+{
+	SCOPED char *symbol = xstrdup("_Z1f1pIiiE");
+
+	for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *digit; digit++) {
+		SCOPED char *pair = xasprintf("S_IS%c_S%c_E", *digit, *digit);
+
+		symbol = reconcat(symbol, symbol, pair, NULL);
+	}
+
+	SCOPED char *name = demangle(symbol), *bare = demangle_without_parameters(symbol);
+
+	assert_true(starts_with(name, "f(p<int, int>, p<p<int, int>, p<int, int> >, "));
+	assert_int_equal(strlen(name), MAX_TEXT_BYTES);
+	assert_string_equal(bare, "f");
 }
 
 static void names_shorten(void **state)
@@ -215,6 +233,7 @@ static void the_last_of_an_option_counts(void **state)
 }
 
 RUN_TESTS(TEST(sizes_parse), TEST(times_parse), TEST(figures_read_well),
-	  TEST(foreign_text_is_made_safe), TEST(names_demangle), TEST(names_shorten),
-	  TEST(commands_split), TEST(limits_read_each_side_once), TEST(hotspots_packed_forms),
-	  TEST(patterns_that_explode_are_known), TEST(the_last_of_an_option_counts))
+	  TEST(foreign_text_is_made_safe), TEST(names_demangle), TEST(a_name_that_doubles_is_cut),
+	  TEST(names_shorten), TEST(commands_split), TEST(limits_read_each_side_once),
+	  TEST(hotspots_packed_forms), TEST(patterns_that_explode_are_known),
+	  TEST(the_last_of_an_option_counts))

@@ -1,7 +1,8 @@
 /* Function names from symbol tables. */
 #include "user/binary/lookup.h"
 
-#include <libiberty/demangle.h>
+#include "user/binary/demangle.h"
+
 #include <lzma.h>
 #include <string.h>
 
@@ -9,19 +10,6 @@ struct search {
 	const struct lookup *lookup;
 	struct symbol *best; /* for each address */
 };
-
-char *demangle(const char *symbol)
-{
-	char *unversioned = xstrndup(symbol, strcspn(symbol + 1, "@") + 1);
-	bool mangled = !strncmp(symbol, "_Z", 2) || !strncmp(symbol, "_R", 2);
-	char *plain =
-		mangled ? cplus_demangle(unversioned, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
-
-	if (!plain)
-		return unversioned;
-	free(unversioned);
-	return plain;
-}
 
 /* Of aliases, the one that a programmer would have called: strdup, not __GI___strdup. */
 static bool is_better(const struct symbol *new, const struct symbol *old)

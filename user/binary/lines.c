@@ -1,9 +1,10 @@
 /* Files, lines and inlined calls from DWARF. */
 #include "user/binary/lookup.h"
 
+#include "user/binary/demangle.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <string.h>
 
 #define MAX_NESTING 256
 
@@ -122,8 +123,7 @@ static char *function_of(Dwarf_Die *call)
 		text_of(call, DW_AT_linkage_name) ?: text_of(call, DW_AT_MIPS_linkage_name);
 	const char *name = text_of(call, DW_AT_name);
 
-	if (mangled && *mangled &&
-	    (!name || !strncmp(mangled, "_Z", 2) || !strncmp(mangled, "_R", 2)))
+	if (mangled && *mangled && (!name || is_mangled(mangled)))
 		return demangle(mangled);
 	return name ? qualified_name(call, name) : NULL;
 }

@@ -35,6 +35,3 @@ void lookup_sort(uint64_t *addresses, size_t count);
 
 /* The index of the first address that is at least ADDRESS. */
 size_t lookup_first_from(const struct lookup *lookup, uint64_t address);
-
-/* A C++ or Rust name as its source has it, and any other as it is. To be freed. */
-char *demangle(const char *symbol);

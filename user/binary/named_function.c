@@ -1,10 +1,9 @@
 #include "user/binary/named_function.h"
 
 #include "user/base/text.h"
-#include "user/binary/lookup.h"
+#include "user/binary/demangle.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
 #include <string.h>
 
 #define MAX_NAMESAKES 64
@@ -66,11 +65,10 @@ static bool is_called(const char *symbol, const char *name)
 	if (strstr(symbol, ".cold") || strstr(symbol, ".part."))
 		return false;
 
-	SCOPED char *full = demangle(plain), *bare = cplus_demangle(plain, DMGL_AUTO);
+	SCOPED char *full = demangle(plain), *bare = demangle_without_parameters(plain);
 
-	return ends_with_scope(full, name) ||
-	       (bare &&
-		(ends_with_scope(bare, name) || ends_with_scope(drop_brackets(bare), name)));
+	return ends_with_scope(full, name) || ends_with_scope(bare, name) ||
+	       ends_with_scope(drop_brackets(bare), name);
 }
 
 static void consider(void *context, const struct symbol *symbol)

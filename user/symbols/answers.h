@@ -2,12 +2,10 @@
  */
 #pragma once
 
+#include "user/binary/demangle.h"
 #include "user/binary/lookup.h"
 
 #include <stdio.h>
-
-/* Longer names are cut. */
-#define MAX_TEXT_BYTES 8192
 
 /* A lookup's `answer`, whose context is the stream. */
 void answers_write(void *stream, size_t index, const struct source *sources, size_t count);
