@@ -3,7 +3,8 @@
 import socket
 
 import pytest
-from harness import LIBRARIES, MIB, SOURCES, assert_whole, functions, live, total, wait_until, whole_share
+from harness import (LIBRARIES, MIB, SOURCES, assert_whole, functions, live, through, total, wait_until,
+                     whole_share)
 from test_heap import assert_family, assert_trading
 
 PRELOADED = {
@@ -85,6 +86,23 @@ def test_several_allocators_in_one_process(lab, prefix):
     assert live(process["heap"], "with_jemalloc") == (5110, 2)
     assert live(process["heap"], "with_mimalloc") == (3600, 2)
     assert live(process["heap"], "with_malloc") == (5110 + 3600 + 77, 5)
+
+
+def test_every_entry_of_mimalloc(lab):
+    process = lab.trace(lab.target(lab.compile("mimalloc_entries.c", "-lmimalloc"), "all"))
+    sizes = [stack["live_bytes"] for stack in through(process["heap"], "every_entry") if stack["live_count"]]
+    assert sorted(sizes) == [16 * n for n in range(1, 60)]
+    assert process["accuracy"] == "exact"
+
+
+def test_a_programs_own_function_is_not_taken_for_an_entry(lab):
+    (lab.folder / "own.c").write_text(f"""#include "{SOURCES}/target.h"
+        SITE void *aligned_malloc(size_t alignment, size_t size) {{ return aligned_alloc(alignment, size); }}
+        SITE static void own(long size) {{ use(aligned_malloc(64, size)); use(NULL); }}
+        static const struct scene scenes[] = {{ {{ "own", own }}, {{ 0 }} }};
+        int main(int argc, char **argv) {{ return play(scenes, argv); }}""")
+    process = lab.trace(lab.target(lab.compile(f"{lab.folder}/own.c", "-static"), "own", 6400))
+    assert live(process["heap"], "own") == (6400, 1)
 
 
 @pytest.mark.parametrize("on_jemalloc, mangling", [(False, "legacy"), (True, "v0")])

@@ -1,8 +1,8 @@
-/* Choosing probe sites, on functions of this very program. */
+/* Choosing probe sites, mostly on functions of this very program. */
 #include "unit.h"
 
+#include "user/binary/allocators.h"
 #include "user/binary/epilogue.h"
-#include "user/binary/sites.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -148,6 +148,45 @@ static void rules_are_read_from_epilogues(void **state)
 	assert_int_equal(epilogue_find(code.elf, address_of(endless_return), &rule), EPILOGUE_NONE);
 }
 
+static struct allocator_probes probes_of(const char *library)
+{
+	SCOPED char *path = xasprintf("/usr/lib/x86_64-linux-gnu/%s", library);
+	SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct allocator_probes probes;
+
+	allocator_probes_find(fd, path, &(struct allocator_choice){ 0 }, &probes);
+	return probes;
+}
+
+/* All zeros if it is not probed. */
+static struct allocator_function probed(const struct allocator_probes *probes, const char *name)
+{
+	for (size_t i = 0; i < probes->function_count; i++)
+		if (!strcmp(probes->functions[i].entry->name, name))
+			return probes->functions[i];
+	return (struct allocator_function){ 0 };
+}
+
+static void a_release_that_only_jumps_to_another_gets_no_probe(void **state)
+{
+	struct allocator_probes probes = probes_of("libjemalloc.so.2");
+
+	assert_true(probed(&probes, "free").entry && probed(&probes, "_ZdlPvm").entry);
+	assert_null(probed(&probes, "_ZdlPv").entry);
+	allocator_probes_deinit(&probes);
+}
+
+static void a_stand_in_is_found_under_its_prefix(void **state)
+{
+	struct allocator_probes probes = probes_of("libmimalloc.so.2");
+
+	assert_non_null(probed(&probes, "malloc").entry);
+	assert_int_equal(probed(&probes, "mi_new").stand_in, probed(&probes, "malloc").span.start);
+	allocator_probes_deinit(&probes);
+}
+
 RUN_TESTS(TEST(entries_move_to_emulated_instructions), TEST(entries_stay_where_that_is_not_safe),
 	  TEST(one_trap_where_the_size_survives), TEST(no_call_passes_two_result_sites),
-	  TEST(what_cannot_be_proved_is_declined), TEST(rules_are_read_from_epilogues))
+	  TEST(what_cannot_be_proved_is_declined), TEST(rules_are_read_from_epilogues),
+	  TEST(a_release_that_only_jumps_to_another_gets_no_probe),
+	  TEST(a_stand_in_is_found_under_its_prefix))

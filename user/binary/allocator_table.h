@@ -8,12 +8,12 @@
 
 enum entry_flags {
 	ENTRY_THROWS = 1 << 0,
-	ENTRY_INDEPENDENT =
-		1 << 1,		 /* it may do with one trap, if its allocator is self-contained */
-	ENTRY_OPERATOR = 1 << 2, /* C++'s, which takes no prefix */
-	ENTRY_OUTLYING = 1 << 3, /* its code may lie far from the allocator's */
+	ENTRY_INDEPENDENT = 1 << 1, /* one trap may do, if its allocator is self-contained */
+	ENTRY_OPERATOR = 1 << 2,    /* C++'s, which takes no prefix */
+	ENTRY_OUTLYING = 1 << 3,    /* its code may lie far from the allocator's */
 	ENTRY_UNTRACEABLE = 1 << 4, /* it releases blocks without naming them */
-	ENTRY_DIRECT = 1 << 5, /* it calls no other entry, if its allocator is self-contained */
+	ENTRY_DIRECT = 1 << 5,	    /* it calls no other, if its allocator is self-contained */
+	ENTRY_PREFIXED = 1 << 6,    /* without a prefix, the name is the program's to use */
 };
 
 /* Arguments count from 1; 0 is none. */
@@ -27,8 +27,8 @@ struct entry {
 /* An entry that takes the same arguments as one that throws, and yields a block of the same kind or
  * NULL. */
 struct stand_in {
-	const char *throwing, *name;
-	bool needs_own_file; /* elsewhere, the operator may be one of the program's own */
+	const char *throwing, *name; /* with their prefixes */
+	bool needs_own_file;	     /* elsewhere, the operator may be one of the program's own */
 };
 
 #define MAX_PREFIXES 3

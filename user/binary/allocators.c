@@ -8,10 +8,14 @@
 
 #define LONGEST_NAME 48
 
+/* A jump, the linker's stub, and an endbr64 before each. */
+#define MAX_FORWARDING_STEPS 4
+
 /* An entry that the file defines. */
 struct function {
 	const struct entry *entry;
 	const struct allocator *allocator; /* that its prefix belongs to; NULL if it has none */
+	const char *symbol;
 	struct span span;
 	bool is_local;
 };
@@ -43,10 +47,12 @@ static void match_entry(struct search *search, const struct symbol *symbol, cons
 		return;
 	for (const struct entry *entry = entries; entry < entries + entry_count; entry++)
 		if (!strcmp(symbol->name + strlen(prefix), entry->name) &&
+		    (*prefix || !(entry->flags & ENTRY_PREFIXED)) &&
 		    search->count < 8 * entry_count)
 			*APPEND(search->functions, search->count) = (struct function){
 				entry,
 				allocator,
+				symbol->name,
 				{ symbol->address, symbol->address + symbol->size },
 				symbol->binding == STB_LOCAL && !*prefix,
 			};
@@ -82,6 +88,14 @@ static const struct function *find_plain(const struct search *search, const char
 	for (size_t i = 0; i < search->count; i++)
 		if (!search->functions[i].allocator &&
 		    !strcmp(search->functions[i].entry->name, name))
+			return &search->functions[i];
+	return NULL;
+}
+
+static const struct function *find_symbol(const struct search *search, const char *symbol)
+{
+	for (size_t i = 0; i < search->count; i++)
+		if (!strcmp(search->functions[i].symbol, symbol))
 			return &search->functions[i];
 	return NULL;
 }
@@ -139,8 +153,8 @@ static uint64_t stand_in_for(const struct allocator_probes *probes, const struct
 			     const struct function *function)
 {
 	for (const struct stand_in *at = stand_ins; at < stand_ins + stand_in_count; at++) {
-		const struct function *throwing = find_plain(search, at->throwing);
-		const struct function *stand_in = find_plain(search, at->name);
+		const struct function *throwing = find_symbol(search, at->throwing);
+		const struct function *stand_in = find_symbol(search, at->name);
 
 		if (throwing && stand_in && throwing->span.start == function->span.start &&
 		    (probes->is_whole_file || !at->needs_own_file))
@@ -210,6 +224,41 @@ static bool is_alias(const struct search *search, const struct function *functio
 	return false;
 }
 
+static bool is_plain_release(const struct entry *entry)
+{
+	return entry->role == ENTRY_RELEASE && entry->pointer == 1;
+}
+
+/* Where the code at ADDRESS goes next, if it does nothing else; or 0. */
+static uint64_t pass_through(const struct code_reader *code, uint64_t address)
+{
+	struct instruction at;
+
+	if (!code_decode(code, address, &at))
+		return 0;
+	if (at.flow == FLOW_JUMP_THROUGH)
+		return elf_file_slot_target(code->elf, at.target);
+	if (at.flow == FLOW_JUMP)
+		return at.target;
+	return at.only_computes && !at.writes ? address + at.length : 0;
+}
+
+/* A sized release is often just a jump to free, and a probe on it would only add a trap. */
+static bool only_forwards(const struct search *search, const struct code_reader *code,
+			  const struct function *function)
+{
+	uint64_t address = is_plain_release(function->entry) ? function->span.start : 0;
+
+	for (int i = 0;
+	     i < MAX_FORWARDING_STEPS && address && (address = pass_through(code, address)); i++)
+		for (const struct function *to = search->functions;
+		     to < search->functions + search->count; to++)
+			if (to->span.start == address && address != function->span.start &&
+			    is_plain_release(to->entry) && is_wanted(search, to))
+				return true;
+	return false;
+}
+
 static char *name_of(const struct search *search, const char *path)
 {
 	char *names = NULL;
@@ -260,7 +309,8 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 		SORT(search.functions, search.count, by_entry);
 		for (size_t i = 0; i < search.count; i++) {
 			if (!is_wanted(&search, &search.functions[i]) ||
-			    is_alias(&search, &search.functions[i]))
+			    is_alias(&search, &search.functions[i]) ||
+			    only_forwards(&search, &code, &search.functions[i]))
 				continue;
 			add_function(probes, &search, &code, &search.functions[i]);
 			add_code(probes, &search.functions[i]);

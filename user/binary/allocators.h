@@ -10,7 +10,8 @@ struct allocator_choice {
 	const char *prefix;
 };
 
-/* An entry as one file has it. Aliases are listed once. */
+/* An entry as one file has it. Aliases are listed once, and a release that only jumps to another
+ * not at all. */
 struct allocator_function {
 	const struct entry *entry;
 	struct span span;

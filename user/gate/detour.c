@@ -58,7 +58,8 @@ static bool are_flags_unused(const struct code_reader *code, uint64_t address)
 	for (int i = 0; i < FLAG_LOOKAHEAD && code_decode(code, address, &at); i++) {
 		if (at.tests_flags)
 			return false;
-		if (at.sets_all_flags || at.flow == FLOW_CALL || at.flow == FLOW_RETURN)
+		if (at.sets_all_flags || at.flow == FLOW_CALL || at.flow == FLOW_RETURN ||
+		    at.flow == FLOW_JUMP_THROUGH)
 			return true;
 		if (at.flow != FLOW_ON && at.flow != FLOW_JUMP)
 			return false;
