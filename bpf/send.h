@@ -1,14 +1,24 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Putting records in the ring.
  *
- * As the ring fills, the least needed records go first: copies of stacks, then heap events. What
- * is left keeps room for the few that say which code and which process the others belong to.
+ * As the ring fills, the least needed records go first: copies of stacks, then the events of greedy
+ * processes, then all events. What is left keeps room for the few records that say which code and
+ * which process the others belong to.
  * A wake-up costs several events' time, so the reader gets at most one each time that it sleeps. */
 #pragma once
 
 #include "bpf/current.h"
 
-enum priority { PRIORITY_STACK_COPY = 12, PRIORITY_EVENT = 15, PRIORITY_LIFE = 16 }; /* in 16ths */
+/* How full the ring may be, in 32nds. */
+enum priority {
+	PRIORITY_STACK_COPY = 24,
+	PRIORITY_GREEDY = 29,
+	PRIORITY_EVENT = 31,
+	PRIORITY_LIFE = 32,
+};
+
+/* What a process may put above PRIORITY_GREEDY, as a share of the ring, each time round it. */
+#define RESERVE_SHARE 64
 
 /* How many small records a thread may send without looking at how full the ring is. */
 #define EVENTS_PER_LOOK 16
@@ -45,6 +55,28 @@ static __always_inline struct record_head quick_head(const struct current *curre
 	return head_at(current, type, thread->time);
 }
 
+static __always_inline bool is_fuller(__u64 waiting, enum priority priority)
+{
+	return waiting > settings.ring_bytes / PRIORITY_LIFE * priority;
+}
+
+/* Threads race for the count, which only blurs the limit. */
+static __always_inline bool may_use_reserve(const struct record_head *head, __u64 size)
+{
+	__u32 slot = head->process;
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &slot);
+	__u32 lap = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS) / settings.ring_bytes;
+
+	if (!process)
+		return false;
+	if (process->reserve.lap != lap)
+		process->reserve = (struct ring_reserve){ .lap = lap };
+	if (process->reserve.bytes > settings.ring_bytes / RESERVE_SHARE)
+		return false;
+	process->reserve.bytes += size;
+	return true;
+}
+
 static __always_inline bool send(void *record, __u64 size, enum priority priority, bool urgent)
 {
 	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
@@ -53,7 +85,10 @@ static __always_inline bool send(void *record, __u64 size, enum priority priorit
 
 	if (unlikely(reader.crowded != crowded))
 		reader.crowded = crowded;
-	if (unlikely(waiting > (settings.ring_bytes >> 4) * priority))
+	if (unlikely(is_fuller(waiting, priority)))
+		return false;
+	if (priority == PRIORITY_EVENT && unlikely(is_fuller(waiting, PRIORITY_GREEDY)) &&
+	    !may_use_reserve(record, size))
 		return false;
 	if (unlikely(waiting >= wake_above || (urgent && wake_above != READER_AWAKE))) {
 		reader.wake_above = READER_AWAKE;

@@ -48,6 +48,11 @@ enum tracing { TRACING_LIFE = 1 << 0, TRACING_HEAP = 1 << 1 };
 
 #define MAX_ALLOCATOR_FILES 3
 
+/* What a process has taken of the last of the ring. */
+struct ring_reserve {
+	__u32 lap, bytes;
+};
+
 struct traced_process {
 	/* Moves on whenever an address may come to hold other code. It keys rules and stacks. */
 	__u64 generation;
@@ -62,6 +67,7 @@ struct traced_process {
 	__u64 dropped[DROPPED_COUNT];
 	__u64 units;
 	__u64 time_samples;
+	struct ring_reserve reserve;
 	struct {
 		__u64 start, length;
 	} allocator_code[MAX_ALLOCATOR_FILES];

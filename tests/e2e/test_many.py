@@ -126,6 +126,18 @@ def test_a_greedy_process_crowds_out_no_other(lab, own):
     assert memory.peak < 64 * MIB
 
 
+def test_a_process_that_overflows_the_ring_costs_no_other_an_event(lab):
+    greedy, modest = lab.target("heap", "churn", 300000), lab.target("heap", "leak", 100)
+    profiler = lab.attach(f"{greedy.pid},{modest.pid}", "--max-memory", "48M")
+    profiler.signal(signal.SIGSTOP)
+    greedy.play()
+    modest.play()
+    profiler.signal(signal.SIGCONT)
+    processes = living(profiler.final())
+    assert (processes[greedy.pid]["accuracy"], processes[modest.pid]["accuracy"]) == ("lossy", "exact")
+    assert processes[modest.pid]["heap"]["live_count"] == 100
+
+
 def test_files_that_nothing_needs_are_closed(lab, own):
     shutil.copy("/bin/sh", own)
     sleeper = shutil.copy("/bin/sleep", lab.folder / "sleeper")
