@@ -69,6 +69,16 @@ def test_debuglink(lab, build_id):
     assert innermost(lab, program)["function"] is None, "that is another build's file"
 
 
+def test_a_debuglink_to_an_endless_file_holds_nothing_up(lab):
+    program = split_off_debug(lab, "-Wl,--build-id=none")
+    lab.run("objcopy", "--add-gnu-debuglink=kept.debug", program)
+    os.truncate(lab.folder / "kept.debug", 1 << 40)
+    try:
+        assert innermost(lab, program)["function"] is None
+    finally:
+        (lab.folder / "kept.debug").unlink()
+
+
 def test_build_id_under_debug_dir(lab):
     program = split_off_debug(lab, "-Wl,--build-id=0xabcdef01")
     (lab.folder / "debug/.build-id/ab").mkdir(parents=True)

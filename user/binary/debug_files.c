@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define MAX_CHECKSUMMED_BYTES (4 * GIB)
 
 /* What makes a file the right one. */
 struct wanted {
@@ -30,17 +31,26 @@ static uint32_t checksum_of(int fd)
 	return sum;
 }
 
+/* The target chooses the path. Reading /proc/kmsg, which is empty by its size, takes messages out
+ * of the log, and a checksum of /proc/kcore or of a sparse file would never end. */
+static bool is_worth_reading(const struct wanted *wanted, int fd)
+{
+	const struct stat *own = &wanted->module->status;
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_size &&
+	       (wanted->build_id || (uint64_t)status.st_size <= MAX_CHECKSUMMED_BYTES) &&
+	       (status.st_ino != own->st_ino || status.st_dev != own->st_dev);
+}
+
 /* Takes over FD, and returns it if it is the wanted file. */
 static int if_wanted(const struct wanted *wanted, int fd)
 {
 	SCOPED_FD int candidate = fd;
-	SCOPED_ELF Elf *elf = elf_file_open(candidate);
+	SCOPED_ELF Elf *elf = is_worth_reading(wanted, candidate) ? elf_file_open(candidate) : NULL;
 	SCOPED char *build_id = elf_file_build_id(elf);
-	struct stat status;
 
-	if (!elf || fstat(candidate, &status) ||
-	    (status.st_ino == wanted->module->status.st_ino &&
-	     status.st_dev == wanted->module->status.st_dev))
+	if (!elf)
 		return -1;
 	if (wanted->build_id ? !build_id || strcmp(build_id, wanted->build_id) != 0
 			     : checksum_of(candidate) != wanted->checksum)

@@ -96,7 +96,7 @@ static uint64_t key_of(struct copies *copies, const struct trace *trace)
 	return key;
 }
 
-/* The stack that is kept gives the row its id, and the lowest is seldom replaced by a later one. */
+/* The row takes its id from the lowest stack, mostly the oldest, so that the id seldom changes. */
 static void absorb(struct row *sum, struct row *part)
 {
 	row_add(sum, part);
