@@ -2,12 +2,14 @@
 
 import gzip
 import re
+import struct
+import subprocess
 from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 import recordings
-from harness import ALLOCBPF, BUILT, MIB, PAGE, functions, through, total
+from harness import ALLOCBPF, BUILT, MIB, PAGE, ROOT, functions, through, total
 from recordings import (AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, ENDINGS,
                         Recording, record, writes)
 
@@ -247,6 +249,18 @@ def test_awkward_names_leave_no_raw_bytes(named):
     for ending in set(ENDINGS) - {"allocbpf", "pb.gz"}:
         assert not re.search("[\0-\t\v-\x1f\x7f-\x9f]", named.file(ending).read_bytes().decode()), ending
     assert b"\x1b[31m" not in gzip.decompress(named.file("pb.gz").read_bytes())
+
+
+def test_protobuf_itself_reads_the_saved_records(awkward):
+    rest = gzip.decompress(awkward.file("allocbpf").read_bytes()[16:])
+    whole = b""
+    while rest:
+        end = 4 + struct.unpack_from("<I", rest)[0]
+        whole, rest = whole + rest[4:end], rest[end:]
+    # Records that follow one another read as one, and it checks the UTF-8 of each string in them.
+    decoded = subprocess.run(["protoc-c", "--decode=saved.Record", "user/saved/saved.proto"],
+                             input=whole, cwd=ROOT, capture_output=True)
+    assert (decoded.returncode, decoded.stderr) == (0, b"") and decoded.stdout
 
 
 def test_awkward_names_in_text_and_json(named):

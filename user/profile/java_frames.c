@@ -6,9 +6,6 @@
 #include <libiberty/hashtab.h>
 #include <string.h>
 
-/* A hash table's slots for one element, at its emptiest and while it doubles. */
-#define SLOT_BYTES (4 * sizeof(void *))
-
 /* So that a table that stays full is not swept for every stack. */
 #define REQUESTS_PER_SWEEP 4096
 

@@ -7,9 +7,6 @@
 #include <libiberty/hashtab.h>
 #include <string.h>
 
-/* A hash table's slots for one element, at its emptiest and while it doubles. */
-#define SLOT_BYTES (4 * sizeof(void *))
-
 struct names {
 	htab_t places, texts;
 	const struct module_name **modules;

@@ -61,13 +61,11 @@ static uint64_t function_key(const struct comparison *comparison, const struct s
 
 static struct frame_key frame_key(const struct comparison *comparison, uint64_t word)
 {
-	union trace_buffer buffer;
-	struct frame_cursor cursor = { .trace = &buffer.trace };
 	struct frame_key key = { 1, 0 };
 
-	buffer.trace.depth = 1;
-	buffer.trace.frames[0] = word;
-	for (struct shown_frame frame; frames_next(comparison->names, &cursor, &frame);) {
+	for (uint32_t i = 0; i < names_find(comparison->names, word)->source_count; i++) {
+		struct shown_frame frame = frame_at(comparison->names, word, i);
+
 		key.factor *= KEY_RADIX;
 		key.term = key.term * KEY_RADIX + function_key(comparison, &frame);
 	}

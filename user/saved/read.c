@@ -74,6 +74,16 @@ static char *printable_or_null(const struct reader *reader, const char *text)
 	return or_null(reader, text) ? text_printable(text) : NULL;
 }
 
+/* As much as fits in SIZE bytes, with an end. */
+static void copy_raw_text(char *to, size_t size, ProtobufCBinaryData saved)
+{
+	size_t length = MIN(saved.len, size - 1);
+
+	if (length)
+		memcpy(to, saved.data, length);
+	to[length] = '\0';
+}
+
 static struct losses losses_of(const uint64_t *counts, size_t count)
 {
 	struct losses losses = { 0 };
@@ -216,8 +226,8 @@ static void read_facts(const Saved__Image *saved, struct image_facts *facts)
 		.time_samples = saved->time_samples,
 		.probe_time = saved->probe_time,
 	};
-	snprintf(facts->name, sizeof(facts->name), "%s", saved->name);
-	snprintf(facts->service, sizeof(facts->service), "%s", saved->service);
+	copy_raw_text(facts->name, sizeof(facts->name), saved->name);
+	copy_raw_text(facts->service, sizeof(facts->service), saved->service);
 	text_copy(facts->allocators, sizeof(facts->allocators), allocators);
 }
 
@@ -309,7 +319,7 @@ static bool read_trace(const struct reader *reader, const Saved__Stack *saved, s
 	*trace = (struct trace){
 		.id = saved->id, .depth = saved->n_frames, .end = saved->end, .owner = saved->owner
 	};
-	memcpy(trace->thread, saved->thread, strnlen(saved->thread, THREAD_NAME_SIZE - 1));
+	copy_raw_text(trace->thread, sizeof(trace->thread), saved->thread);
 	for (size_t i = 0; i < saved->n_frames; i++) {
 		if (saved->frames[i] >= reader->frame_count)
 			return false;
@@ -359,8 +369,11 @@ static bool read_part(struct reader *reader, const Saved__Part *saved)
 	    saved->kind >= MEMORY_KIND_COUNT)
 		return false;
 
-	struct file_name *file =
-		or_null(reader, saved->file) ? file_name_create(saved->file) : NULL;
+	SCOPED char *path = xmalloc(saved->file.len + 1);
+
+	copy_raw_text(path, saved->file.len + 1, saved->file);
+
+	struct file_name *file = or_null(reader, path) ? file_name_create(path) : NULL;
 	size_t part_count = image->region_count;
 
 	/* As in a snapshot that was taken, it is regions that hold the names. */

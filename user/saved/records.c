@@ -35,14 +35,19 @@ struct error *saved_too_large(const char *name, size_t limit)
 			 format_size(limit).text);
 }
 
+static struct error *unreadable(const char *name)
+{
+	return error_from_errno("Name a file that -w FILE.allocbpf has saved.", "cannot read %s",
+				name);
+}
+
 static struct error *read_head(FILE *stream, const char *name)
 {
 	struct saved_head head;
 	size_t length = fread(&head, 1, sizeof(head), stream);
 
 	if (ferror(stream))
-		return error_from_errno("Name a file that -w FILE.allocbpf has saved.",
-					"cannot read %s", name);
+		return unreadable(name);
 	if (memcmp(&head, SAVED_MAGIC, MIN(length, sizeof(head.magic))) != 0)
 		return error_new("Only the files of -w FILE.allocbpf can be read back.",
 				 "%s is not a saved profile", name);
@@ -110,6 +115,8 @@ static const uint8_t *take(struct records *records, size_t size)
 
 static struct error *ending(struct records *records, bool between_records)
 {
+	if (ferror(records->stream))
+		return unreadable(records->name);
 	if (records->status == Z_BUF_ERROR)
 		return saved_damaged(records->name, "truncated");
 	if (records->status != Z_STREAM_END || !between_records)

@@ -15,6 +15,26 @@
 #define MAX_SAVED_RECORD_BYTES MIB
 #define MAX_SAVED_SOURCES 64 /* of one frame */
 
+/* Files hold the numbers of the model's own enums, and its limits bound what a reader accepts. An
+ * older allocbpf would refuse a file with more, or overlook a loss, so that takes a new version. */
+#define IN_SAVED_FILES(facts) _Static_assert(facts, "saved files depend on these numbers")
+
+IN_SAVED_FILES(VIEW_HEAP == 0 && VIEW_PAGES == 1 && VIEW_COUNT == 2);
+IN_SAVED_FILES(LOSS_EVENTS == 0 && LOSS_RELEASES == 1 && LOSS_COVERAGE == 2 && LOSS_THINNED == 3 &&
+	       LOSS_FOLDED == 4 && LOSS_EVICTED == 5 && LOSS_UNATTRIBUTED == 6 &&
+	       LOSS_PROCESSES == 7 && LOSS_COUNT == 8);
+IN_SAVED_FILES(END_NOT_YET == 0 && END_EXIT == 1 && END_SIGNAL == 2 && END_OOM == 3 &&
+	       END_EXEC == 4 && END_UNKNOWN == 5);
+IN_SAVED_FILES(WALK_ROOT == 1 && WALK_NO_RULE == 2 && WALK_TOO_DEEP == 3 && WALK_UNREADABLE == 4 &&
+	       WALK_DEAD_END == 5 && WALK_FRAME_POINTERS == 6 && WALK_UNKNOWN_JVM == 7 &&
+	       WALK_PARKED == 8);
+IN_SAVED_FILES(OWNER_UNSAID == 0 && OWNER_APPLICATION == 1 && OWNER_JVM == 2);
+IN_SAVED_FILES(VERDICT_TOO_EARLY == 0 && VERDICT_FLAT == 1 && VERDICT_GROWING == 2);
+IN_SAVED_FILES(MEMORY_ANONYMOUS == 0 && MEMORY_FILE == 1 && MEMORY_SHARED == 2 &&
+	       MEMORY_THREAD_STACK == 3 && MEMORY_ALLOCATOR == 4 && MEMORY_LIBRARY == 5 &&
+	       MEMORY_KIND_COUNT == 6);
+IN_SAVED_FILES(MAX_FRAMES == 512 && TIMELINE_POINTS == 48);
+
 struct saved_head {
 	char magic[sizeof(SAVED_MAGIC) - 1];
 	uint32_t version; /* least significant byte first, like the lengths */

@@ -1,4 +1,5 @@
 #include "user/base/gzip.h"
+#include "user/base/text.h"
 #include "user/profile/frame_set.h"
 #include "user/saved/saved.h"
 
@@ -39,6 +40,21 @@ static void put(const struct writer *writer, const Saved__Record *record)
 static char *text(const char *text)
 {
 	return (char *)(text ?: "");
+}
+
+static ProtobufCBinaryData raw_text(const char *foreign)
+{
+	return (ProtobufCBinaryData){ strlen(foreign), (uint8_t *)foreign };
+}
+
+/* To be freed. */
+static char *bounded_text(const char *name)
+{
+	size_t size = strnlen(text(name), MAX_NAME_BYTES) + 1;
+	char *copy = xmalloc(size);
+
+	text_copy(copy, size, text(name));
+	return copy;
 }
 
 static void put_profile(const struct writer *writer)
@@ -102,8 +118,8 @@ static void put_frame(struct writer *writer, uint64_t word)
 
 		sources[i] = (Saved__Source){
 			MESSAGE(source),
-			xstrndup(text(source->function), MAX_NAME_BYTES),
-			xstrndup(text(source->file), MAX_NAME_BYTES),
+			bounded_text(source->function),
+			bounded_text(source->file),
 			source->line,
 		};
 		pointers[i] = &sources[i];
@@ -136,7 +152,7 @@ static Saved__Part part_of(const struct part *part)
 	return (Saved__Part){
 		MESSAGE(part),
 		.kind = part->kind,
-		.file = text(part->file ? part->file->path : NULL),
+		.file = raw_text(part->file ? part->file->path : ""),
 		.reserved_bytes = part->reserved_bytes,
 		.resident_bytes = part->resident_bytes,
 	};
@@ -152,7 +168,7 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 		MESSAGE(stack),
 		.id = trace->id,
 		.other = !row->trace,
-		.thread = text(trace->thread),
+		.thread = raw_text(trace->thread),
 		.owner = trace->owner,
 		.end = trace->end,
 		.n_frames = trace->depth,
@@ -240,9 +256,9 @@ static Saved__Image facts_of(const struct image_facts *facts)
 		.serial = facts->serial,
 		.pid = facts->pid,
 		.number = facts->number,
-		.name = text(facts->name),
+		.name = raw_text(facts->name),
 		.allocators = text(facts->allocators),
-		.service = text(facts->service),
+		.service = raw_text(facts->service),
 		.from_start = facts->from_start,
 		.gated = facts->gated,
 		.sample_bytes = facts->sample_bytes,
