@@ -175,6 +175,21 @@ static void text_and_page_agree_on_times(void **state)
 	end_scene(&scene, snapshot);
 }
 
+static void massif_counts_from_when_the_probes_were_live(void **state)
+{
+	struct scene scene = new_scene();
+	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, 12 * SECOND);
+
+	snapshot->began = 5 * SECOND;
+
+	SCOPED char *massif = written(&scene, snapshot, massif_write);
+
+	assert_says(
+		massif,
+		"time=7000\nmem_heap_B=0\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=detailed");
+	end_scene(&scene, snapshot);
+}
+
 static void a_frozen_heap_is_not_called_slack(void **state)
 {
 	struct scene scene = new_scene();
@@ -231,5 +246,6 @@ static void pages_say_why_they_have_no_rows(void **state)
 RUN_TESTS(TEST(rows_that_look_alike_say_where_they_part),
 	  TEST(frames_keep_their_names_among_thousands),
 	  TEST(a_runtimes_own_stack_is_not_folded_away), TEST(text_and_page_agree_on_times),
+	  TEST(massif_counts_from_when_the_probes_were_live),
 	  TEST(a_frozen_heap_is_not_called_slack), TEST(an_idle_process_gets_advice),
 	  TEST(pages_say_why_they_have_no_rows))

@@ -253,6 +253,12 @@ uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image
 			    image_traced_until(snapshot, image, VIEW_HEAP));
 }
 
+uint64_t image_time_into(const struct snapshot *snapshot, const struct image_snapshot *image,
+			 uint64_t time)
+{
+	return time_between(snapshot, image->timeline.start, time);
+}
+
 struct losses image_losses(const struct image_snapshot *image)
 {
 	struct losses sum = { 0 };

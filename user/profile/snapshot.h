@@ -215,6 +215,10 @@ static inline uint64_t image_traced_until(const struct snapshot *snapshot,
 uint64_t image_duration(const struct snapshot *snapshot, const struct image_snapshot *image);
 uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image_snapshot *image);
 
+/* Where TIME lies along the image's timeline, which starts once every probe is live. */
+uint64_t image_time_into(const struct snapshot *snapshot, const struct image_snapshot *image,
+			 uint64_t time);
+
 /* Whether its account tells the heap from the allocator's slack. That takes the blocks, which go
  * with the probes. */
 static inline bool image_accounts_for_heap(const struct image_snapshot *image)

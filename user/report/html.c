@@ -135,7 +135,7 @@ static void put_stack(struct writer *writer, const struct timeline *timeline, co
 static double seconds_into(const struct snapshot *snapshot, const struct image_snapshot *image,
 			   uint64_t time)
 {
-	return in_seconds(time - MIN(time, MAX(image->timeline.start, snapshot->began)));
+	return in_seconds(image_time_into(snapshot, image, time));
 }
 
 static json_t *points_json(const struct snapshot *snapshot, const struct image_snapshot *image,

@@ -180,14 +180,14 @@ static int64_t claim_bytes(const struct row *row, void *context)
 
 static void put_figures(struct writer *writer, uint64_t bytes, uint64_t extra, const char *tree)
 {
-	uint64_t start = writer->image ? writer->image->timeline.start : 0;
-	uint64_t time = writer->moment.time;
+	uint64_t time = writer->image ? image_time_into(writer->snapshot, writer->image,
+							writer->moment.time)
+				      : 0;
 
 	fprintf(writer->stream,
 		"#-----------\nsnapshot=%u\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRIu64
 		"\nmem_heap_extra_B=%" PRIu64 "\nmem_stacks_B=0\nheap_tree=%s\n",
-		writer->moment_count++, (time - MIN(time, start)) / MILLISECOND, bytes, extra,
-		tree);
+		writer->moment_count++, time / MILLISECOND, bytes, extra, tree);
 }
 
 static void put_moment(struct writer *writer, struct moment moment)
