@@ -3,21 +3,38 @@
 #include "user/base/memory.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
-#define MAX_COPIED_ATOMS 256
+#define MAX_COPIED_ATOMS 256 /* beyond one copy of the whole */
 #define MAX_NESTING 32
-#define MAX_ANCHORS 16 /* in one of the outermost alternatives */
+#define MAX_ANCHORS 16
+#define MAX_FORKS_WITH_EMPTY_LOOP 12
 
 struct bounds {
 	size_t least, copies;
 };
 
+/* Of the pattern up to some point, with its repetitions written out. */
+struct tally {
+	size_t atoms;
+	size_t forks;	/* repetitions, alternatives and anchors */
+	size_t anchors; /* of a group's branches that take text, only the one with most counts */
+};
+
 /* The operand is what a repetition would now apply to. The branch is what comes before that. */
 struct group {
-	size_t operand_start; /* in atoms */
+	struct tally before_operand;
+	size_t anchors_before_branch, most_anchors;
 	bool operand_takes_text, branch_takes_text;
 	bool may_be_empty;
+};
+
+struct survey {
+	struct group groups[MAX_NESTING], *group;
+	struct tally tally;
+	size_t copied;
+	bool has_empty_loop, loops_over_anchor;
 };
 
 /* Takes what follows the opening bracket, and returns what follows the closing one. */
@@ -49,7 +66,7 @@ static struct bounds read_bounds(const char **at)
 			number = 0;
 			is_first = false;
 		} else if (isdigit((unsigned char)c)) {
-			number = MIN(10 * number + (c - '0'), MAX_COPIED_ATOMS + 1);
+			number = MIN(10 * number + (c - '0'), RE_DUP_MAX);
 		}
 		if (is_first)
 			bounds.least = number;
@@ -64,57 +81,90 @@ static bool is_anchor(const char *at)
 	return *at == '^' || *at == '$' || (*at == '\\' && at[1] && strchr("bB<>`'", at[1]));
 }
 
-static void begin_operand(struct group *group, size_t start, bool may_be_empty)
+static void begin_operand(struct survey *survey, bool may_be_empty)
 {
+	struct group *group = survey->group;
+
 	group->branch_takes_text |= group->operand_takes_text;
 	group->operand_takes_text = !may_be_empty;
-	group->operand_start = start;
+	group->before_operand = survey->tally;
 }
 
-static void end_branch(struct group *group)
+static void end_branch(struct survey *survey)
 {
-	group->may_be_empty |= !group->branch_takes_text && !group->operand_takes_text;
+	struct group *group = survey->group;
+
+	if (group->branch_takes_text || group->operand_takes_text) {
+		group->most_anchors = MAX(group->most_anchors,
+					  survey->tally.anchors - group->anchors_before_branch);
+		survey->tally.anchors = group->anchors_before_branch;
+	} else {
+		group->may_be_empty = true;
+	}
 	group->branch_takes_text = group->operand_takes_text = false;
+	group->anchors_before_branch = survey->tally.anchors;
+	group->before_operand = survey->tally;
+}
+
+static void repeat(struct survey *survey, struct bounds bounds, bool loops)
+{
+	struct group *group = survey->group;
+	struct tally *tally = &survey->tally;
+	const struct tally *before = &group->before_operand;
+	size_t more = (tally->atoms - before->atoms) * bounds.copies;
+
+	if (loops && !group->operand_takes_text) {
+		survey->has_empty_loop = true;
+		survey->loops_over_anchor |= tally->anchors > before->anchors;
+	}
+	group->operand_takes_text &= bounds.least > 0;
+	tally->forks += (tally->forks - before->forks) * bounds.copies + MAX(bounds.copies, 1);
+	tally->atoms += more;
+	survey->copied += more;
+}
+
+/* Returns what follows the token. */
+static const char *read_token(struct survey *survey, const char *at)
+{
+	bool anchor = is_anchor(at);
+	char c = *at++;
+
+	if (strchr("*+{?", c)) {
+		repeat(survey, c == '{' ? read_bounds(&at) : (struct bounds){ c == '+', c == '+' },
+		       c != '?');
+	} else if (c == '(') {
+		begin_operand(survey, true);
+		*++survey->group = (struct group){ survey->tally,
+						   .anchors_before_branch = survey->tally.anchors };
+	} else if (c == ')' && survey->group > survey->groups) {
+		end_branch(survey);
+		survey->tally.anchors += survey->group->most_anchors;
+		survey->group--;
+		survey->group->operand_takes_text = !survey->group[1].may_be_empty;
+	} else if (c == '|') {
+		end_branch(survey);
+	} else {
+		bool refers_back = c == '\\' && isdigit((unsigned char)*at);
+
+		begin_operand(survey, anchor || refers_back);
+		at = c == '[' ? skip_bracket(at) : at + (c == '\\' && *at);
+	}
+	survey->tally.atoms++;
+	survey->tally.anchors += anchor;
+	survey->tally.forks += anchor || c == '|';
+	return at;
 }
 
 bool pattern_is_modest(const char *pattern)
 {
-	struct group groups[MAX_NESTING] = { 0 }, *group = groups;
-	size_t atoms = 0, copied = 0, anchors = 0;
+	struct survey survey = { .group = survey.groups };
+	size_t max_copied = MAX_COPIED_ATOMS + strlen(pattern);
 
-	for (const char *at = pattern; *at; atoms++) {
-		bool anchor = is_anchor(at);
-		char c = *at++;
-
-		anchors = c == '|' && group == groups ? 0 : anchors + anchor;
-		if (strchr("*+{", c) && !group->operand_takes_text && atoms)
-			return false;
-		if (strchr("*+{?", c)) {
-			struct bounds bounds =
-				c == '{' ? read_bounds(&at) : (struct bounds){ c == '+', c == '+' };
-			size_t more = (atoms - group->operand_start) * bounds.copies;
-
-			group->operand_takes_text &= bounds.least > 0;
-			atoms += more;
-			copied += more;
-		} else if (c == '(') {
-			if (group == &groups[MAX_NESTING - 1])
-				return false;
-			begin_operand(group, atoms, true);
-			*++group = (struct group){ .operand_start = atoms };
-		} else if (c == ')' && group > groups) {
-			end_branch(group--);
-			group->operand_takes_text = !group[1].may_be_empty;
-		} else if (c == '|') {
-			end_branch(group);
-		} else {
-			bool refers_back = c == '\\' && isdigit((unsigned char)*at);
-
-			begin_operand(group, atoms, anchor || refers_back);
-			at = c == '[' ? skip_bracket(at) : at + (c == '\\' && *at);
-		}
-		if (copied > MAX_COPIED_ATOMS || anchors > MAX_ANCHORS)
+	while (*pattern) {
+		pattern = read_token(&survey, pattern);
+		if (survey.group == &survey.groups[MAX_NESTING - 1] || survey.copied > max_copied ||
+		    survey.tally.anchors > MAX_ANCHORS || survey.loops_over_anchor)
 			return false;
 	}
-	return true;
+	return !survey.has_empty_loop || survey.tally.forks <= MAX_FORKS_WITH_EMPTY_LOOP;
 }

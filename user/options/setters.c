@@ -327,7 +327,7 @@ static struct error *compile(const struct option *option, const char *value, reg
 {
 	if (!pattern_is_modest(value))
 		return refuse(option, value, "a simple enough regular expression",
-			      "Use fewer groups, anchors and counts, and repeat nothing that can "
+			      "Use fewer anchors and smaller counts, and repeat nothing that can "
 			      "be empty.");
 
 	regex_t compiled;
