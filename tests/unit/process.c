@@ -6,9 +6,11 @@
 #include "user/process/resident.h"
 #include "user/unwind/unwinder.h"
 
+#include <errno.h>
 #include <execinfo.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -229,6 +231,26 @@ static void cgroups_are_named_for_their_container_or_unit(void **state)
 	}
 }
 
-RUN_TESTS(TEST(cgroups_are_named_for_their_container_or_unit),
+static void a_lack_of_descriptors_is_named(void **state)
+{
+	struct rlimit usual, low;
+	struct process parent;
+	struct error *error;
+
+	getrlimit(RLIMIT_NOFILE, &usual);
+	for (low = (struct rlimit){ 0, usual.rlim_max };; low.rlim_cur++) {
+		setrlimit(RLIMIT_NOFILE, &low);
+		error = process_open(&parent, getppid());
+		setrlimit(RLIMIT_NOFILE, &usual);
+		if (!error)
+			break;
+		assert_int_equal(error->number, EMFILE);
+		error_destroy(error);
+	}
+	assert_true(low.rlim_cur > 0);
+	process_close(&parent);
+}
+
+RUN_TESTS(TEST(a_lack_of_descriptors_is_named), TEST(cgroups_are_named_for_their_container_or_unit),
 	  TEST(a_copy_walks_as_libgcc_walks_the_stack), TEST(a_damaged_copy_is_cut_and_marked),
 	  TEST(both_ways_find_the_resident_pages), TEST(maps_lines_parse))

@@ -69,6 +69,26 @@ static void a_stale_handle_gets_no_other_stacks_row(void **state)
 	profile_destroy(image->profile);
 }
 
+static void what_was_thinned_stays_counted(void **state)
+{
+	struct image *image = new_image(0, NULL);
+	struct profile *profile = image->profile;
+	uint64_t thinned = 0;
+
+	for (int is_discarded = 0; is_discarded < 2; is_discarded++) {
+		for (uint64_t address = 16; !image->blocks || !live_blocks_thinned(image->blocks);
+		     address += 16)
+			allocate(image, address, 1, 1);
+		thinned += live_blocks_thinned(image->blocks);
+		if (is_discarded)
+			profile_discard_image(image);
+		else
+			image_restart_heap(image, 1);
+		assert_int_equal(profile->losses.counts[LOSS_THINNED], thinned);
+	}
+	profile_destroy(profile);
+}
+
 static void an_address_may_be_reused_during_realloc(void **state)
 {
 	struct image *image = new_image(0, NULL);
@@ -237,6 +257,7 @@ static void every_plan_adds_up(void **state)
 }
 
 RUN_TESTS(TEST(sweeps_keep_every_sum), TEST(a_stale_handle_gets_no_other_stacks_row),
-	  TEST(an_address_may_be_reused_during_realloc), TEST(regions_split_overlay_and_move),
+	  TEST(what_was_thinned_stays_counted), TEST(an_address_may_be_reused_during_realloc),
+	  TEST(regions_split_overlay_and_move),
 	  TEST(a_late_record_of_munmap_spares_the_next_mapping), TEST(regions_stay_in_budget),
 	  TEST(the_account_tells_heap_from_slack), TEST(every_plan_adds_up))

@@ -314,7 +314,7 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 {
 	struct process_status status;
 
-	anchor->thread = process_live_thread(process);
+	*anchor = (struct anchor){ .thread = process_live_thread(process) };
 	anchor->backend = anchor->thread == process->pid ? capture->usual_backend : BACKEND_PERF;
 	if (!anchor->thread || !process_read_status(process, &status)) {
 		errno = ESRCH;

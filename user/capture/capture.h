@@ -59,7 +59,7 @@ struct anchor {
 	bool entries_only; /* of the allocator's two lists of sites, it needs the plain one */
 };
 
-/* Refuses a process that probes would harm. */
+/* Refuses a process that return probes would harm, but sets ANCHOR all the same. */
 struct error *capture_choose_anchor(const struct capture *capture, const struct process *process,
 				    struct anchor *anchor);
 

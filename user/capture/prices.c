@@ -56,7 +56,8 @@ static double time_per_call(void (*function)(void))
 	return (double)median / CALLS_PER_ROUND;
 }
 
-static bool probe_self(struct capture *capture, struct links *links)
+/* On some kernels, a seccomp filter on allocbpf itself rules a return probe out. */
+static bool probe_self(struct capture *capture, struct links *links, bool *has_return)
 {
 	struct process self = process_self();
 	struct own_code code = { .address = (uintptr_t)price_trap };
@@ -68,13 +69,17 @@ static bool probe_self(struct capture *capture, struct links *links)
 	uint64_t base = code.mapping.start - code.mapping.file_offset;
 	struct probe_site sites[] = {
 		{ (uintptr_t)price_trap - base, { { .role = ENTRY_RELEASE } } },
-		{ (uintptr_t)price_return - base, { { .role = ENTRY_ALLOCATE } } },
 		{ (uintptr_t)price_step - base, { { .role = ENTRY_RELEASE } } },
+		{ (uintptr_t)price_return - base, { { .role = ENTRY_ALLOCATE } } },
 	};
 	struct anchor anchor;
-	struct error *error =
-		capture_choose_anchor(capture, &self, &anchor)
-			?: capture_probe(capture, anchor, file, sites, ARRAY_SIZE(sites), links);
+	struct error *error = capture_choose_anchor(capture, &self, &anchor);
+
+	*has_return = !error;
+	error_destroy(error);
+	error = capture_probe(capture, anchor, file, sites, ARRAY_SIZE(sites) - !*has_return,
+			      links);
+
 	bool placed = !error;
 
 	error_destroy(error);
@@ -85,14 +90,15 @@ static bool probe_self(struct capture *capture, struct links *links)
 struct prices prices_measure(struct capture *capture)
 {
 	struct links links = { 0 };
+	bool has_return;
 
-	if (!probe_self(capture, &links)) {
+	if (!probe_self(capture, &links, &has_return)) {
 		links_close(&links);
 		return (struct prices){ 0 };
 	}
 
-	double trap = time_per_call(price_trap);
-	double with_return = time_per_call(price_return), with_step = time_per_call(price_step);
+	double trap = time_per_call(price_trap), with_step = time_per_call(price_step);
+	double with_return = has_return ? time_per_call(price_return) : 2 * trap;
 
 	links_abandon(&links);
 	return (struct prices){ {

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#define DESCRIPTORS_TO_OPEN 8	      /* at once */
 #define EXITING_FLAG 0x00000004	      /* PF_EXITING */
 #define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
 
@@ -142,7 +143,7 @@ struct process process_self(void)
 	return hold(getpid());
 }
 
-struct error *process_open(struct process *process, pid_t id)
+static struct error *open_traceable(struct process *process, pid_t id)
 {
 	SCOPED_FD int thread = open_id(id);
 	struct process_status status;
@@ -158,6 +159,32 @@ struct error *process_open(struct process *process, pid_t id)
 	if (error)
 		process_close(process);
 	return error;
+}
+
+/* Without descriptors, a process looks like one that has gone. */
+static struct error *lack_of_descriptors(pid_t id)
+{
+	int spare[DESCRIPTORS_TO_OPEN], count = 0;
+
+	while (count < DESCRIPTORS_TO_OPEN && (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+
+	struct error *error =
+		count == DESCRIPTORS_TO_OPEN
+			? NULL
+			: error_from_errno("Raise the limit on open files (ulimit -n).",
+					   "cannot open process %d", id);
+
+	while (count)
+		close(spare[--count]);
+	return error;
+}
+
+struct error *process_open(struct process *process, pid_t id)
+{
+	struct error *error = open_traceable(process, id);
+
+	return error ? error_first(lack_of_descriptors(id), error) : NULL;
 }
 
 void process_close(struct process *process)

@@ -10,6 +10,9 @@
 
 void image_drop_blocks(struct image *image)
 {
+	if (image->blocks)
+		image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
+			live_blocks_thinned(image->blocks);
 	live_blocks_destroy(image->blocks);
 	budget_free(&image->profile->block_budget, image->vacancies, sizeof(*image->vacancies));
 	image->blocks = NULL;
@@ -51,7 +54,6 @@ void image_freeze_heap(struct image *image, uint64_t time)
 	if (image->profile->options.min_age)
 		live_blocks_visit(image->blocks, discount_if_young,
 				  &(struct discount){ image, time });
-	image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] = live_blocks_thinned(image->blocks);
 	image_drop_blocks(image);
 }
 

@@ -117,6 +117,7 @@ void profile_discard_image(struct image *image)
 		link = &(*link)->next;
 	*link = image->next;
 	profile->ended_count -= image->facts.ended != 0;
+	image_drop_blocks(image);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
 		losses_add(&profile->losses, &image->views[view].losses);
 		stacks_close_view(&profile->stacks, &image->views[view]);
