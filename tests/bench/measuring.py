@@ -26,5 +26,4 @@ def new_lab() -> Iterator[Any]:
 
 def cpu_of(pid: int) -> float:
     """In seconds, over all its threads."""
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return sum(int(text.split()[0]) for text in harness.thread_files(pid, "schedstat")) / 1e9

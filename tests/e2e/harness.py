@@ -184,17 +184,27 @@ def whole_share(view, key="live_bytes"):
     return sum(stack[key] for stack in view["stacks"] if stack["complete"]) / view[key]
 
 
+def read_lasting(paths):
+    """The text of those files of /proc whose thread or descriptor has not gone since they were listed."""
+    texts = []
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            texts.append(path.read_text())
+    return texts
+
+
+def thread_files(pid, name):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return read_lasting(task / name for task in Path(f"/proc/{pid}/task").iterdir())
+    return []
+
+
 def children_of(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
-            for child in path.read_text().split()]
+    return [int(child) for text in thread_files(pid, "children") for child in text.split()]
 
 
 def fd_infos(pid):
-    infos = []
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
-            infos.append(path.read_text())
-    return infos
+    return read_lasting(Path(f"/proc/{pid}/fdinfo").iterdir())
 
 
 def links_of(pid):
