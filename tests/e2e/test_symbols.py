@@ -54,6 +54,13 @@ def test_inlined_and_demangled(lab, compiler, flag):
     assert "new T" in lines[inlined["line"] - 1] and "inlined_maker<" in lines[caller["line"] - 1]
 
 
+@pytest.mark.parametrize("compiler, way", [("gcc", "zlib-gnu"), ("gcc", "zstd"), ("clang", "zstd")])
+def test_compressed_dwarf(lab, compiler, way):
+    program = lab.compile("heap.c", "-gdwarf-5", compiler=compiler)
+    lab.run("objcopy", f"--compress-debug-sections={way}", program)
+    assert_named(innermost(lab, program))
+
+
 def test_stripped_code_gets_no_neighbours_name(lab):
     frame = innermost(lab, split_off_debug(lab, "-rdynamic"))
     assert (frame["function"], frame["file"], frame["line"]) == (None, None, None)

@@ -1,6 +1,7 @@
 /* Files, lines and inlined calls from DWARF. */
 #include "user/binary/lookup.h"
 
+#include "user/binary/debug_sections.h"
 #include "user/binary/demangle.h"
 
 #include <dwarf.h>
@@ -192,22 +193,19 @@ static bool has_dwarf(Elf *elf)
 	       (elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info"));
 }
 
-/* libdw goes on without a section that there was no memory to inflate. */
-static bool is_all_inflated(Elf *elf)
+static bool search_files(const struct lookup *lookup, Elf *holder, Elf *shared)
 {
-	static const char *const needed[] = {
-		".debug_info", ".debug_abbrev",	  ".debug_line",   ".debug_line_str",
-		".debug_str",  ".debug_rnglists", ".debug_ranges",
-	};
+	Dwarf *dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
+	Dwarf *shared_dwarf = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-		GElf_Shdr header;
+	if (dwarf && shared_dwarf)
+		dwarf_setalt(dwarf, shared_dwarf);
 
-		if (gelf_getshdr(elf_file_section(elf, needed[i]), &header) &&
-		    header.sh_flags & SHF_COMPRESSED)
-			return false;
-	}
-	return true;
+	bool read = dwarf && search_units(lookup, dwarf);
+
+	dwarf_end(dwarf);
+	dwarf_end(shared_dwarf);
+	return read;
 }
 
 bool lookup_lines(const struct lookup *lookup)
@@ -220,15 +218,12 @@ bool lookup_lines(const struct lookup *lookup)
 	if (!has_dwarf(holder))
 		return true;
 
-	Dwarf *dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
-	Dwarf *shared_dwarf = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
+	struct debug_sections sections = { 0 }, shared_sections = { 0 };
+	bool read = debug_sections_inflate(holder, &sections) &&
+		    debug_sections_inflate(shared, &shared_sections) &&
+		    search_files(lookup, holder, shared);
 
-	if (dwarf && shared_dwarf)
-		dwarf_setalt(dwarf, shared_dwarf);
-
-	bool read = dwarf && is_all_inflated(holder) && search_units(lookup, dwarf);
-
-	dwarf_end(dwarf);
-	dwarf_end(shared_dwarf);
+	debug_sections_deinit(&sections);
+	debug_sections_deinit(&shared_sections);
 	return read;
 }
