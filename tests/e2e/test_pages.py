@@ -130,6 +130,17 @@ def test_untouched_blocks_are_not_counted_as_resident(lab):
     assert_account_adds_up(process)
 
 
+@pytest.mark.core
+@pytest.mark.guest
+def test_hugetlb_pages_are_not_rss(lab):
+    Path("/proc/sys/vm/nr_hugepages").write_text("4")
+    process = lab.trace(lab.target("pages", "hugetlb"), "--view", "pages", "-w", "run.txt")
+    assert f"pid {process['pid']} has 8.0 MiB in hugetlb pages" in (lab.folder / "run.txt").read_text()
+    [huge], [plain] = (through(process["pages"], name) for name in ("takes_huge_pages", "touches"))
+    assert (huge["live_bytes"], huge["resident_bytes"], plain["resident_bytes"]) == (8 * MIB, 0, MIB)
+    assert_account_adds_up(process)
+
+
 def test_a_terabyte(lab):
     pages = lab.trace(lab.target("pages", "vast"))["pages"]
     assert total(pages, "touches", "live_bytes") == MIB * MIB

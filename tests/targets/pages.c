@@ -27,6 +27,7 @@ MAPPER(overlays, mmap(at, size, WRITABLE, ANONYMOUS | MAP_FIXED, -1, 0))
 MAPPER(then_moved, mmap(NULL, size, WRITABLE, ANONYMOUS, -1, 0))
 MAPPER(moves, mremap(at, size / 2, size, MREMAP_MAYMOVE))
 MAPPER(fails, mmap(NULL, size, WRITABLE, ANONYMOUS, -1, 0))
+MAPPER(takes_huge_pages, mmap(NULL, size, WRITABLE, ANONYMOUS | MAP_HUGETLB, -1, 0))
 MAPPER(shares, mmap(NULL, size, WRITABLE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))
 MAPPER(maps_file, mmap(NULL, size, PROT_READ, MAP_PRIVATE, open(at, O_RDONLY), 0))
 MAPPER(moves_break, sbrk((intptr_t)size))
@@ -178,6 +179,12 @@ static void untouched(long count)
 		use(malloc(100000));
 }
 
+static void hugetlb(long unused)
+{
+	memset(takes_huge_pages(NULL, 7 * MIB), 1, 7 * MIB);
+	memset(touches(NULL, MIB), 1, MIB);
+}
+
 static void vast(long unused)
 {
 	char *terabyte = touches(NULL, MIB * MIB);
@@ -197,10 +204,15 @@ static void many(long count)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "kinds", kinds, NULL },	  { "massif", like_massif, NULL },
-		{ "shuffle", shuffle, NULL },	  { "slack", slack, NULL },
-		{ "untouched", untouched, NULL }, { "vast", vast, NULL },
-		{ "many", many, NULL },		  { NULL, NULL, NULL },
+		{ "kinds", kinds, NULL },
+		{ "massif", like_massif, NULL },
+		{ "shuffle", shuffle, NULL },
+		{ "slack", slack, NULL },
+		{ "untouched", untouched, NULL },
+		{ "vast", vast, NULL },
+		{ "many", many, NULL },
+		{ "hugetlb", hugetlb, NULL },
+		{ NULL, NULL, NULL },
 	};
 
 	return play(scenes, argv);

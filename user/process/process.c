@@ -52,6 +52,8 @@ static bool read_status(int directory, const char *name, struct process_status *
 			status->size.virtual_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "RssAnon:"))) {
 			status->size.anonymous_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "HugetlbPages:"))) {
+			status->hugetlb_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "SigIgn:"))) {
 			status->ignored_signals = strtoull(value, NULL, 16);
 		} else if ((value = value_of(line, "SigCgt:"))) {

@@ -42,7 +42,7 @@ bool resident_can_scan(void)
 	return pagemap && !ioctl(fileno(pagemap), SCAN_PAGES, &nothing);
 }
 
-bool resident_runs(const struct process *process, run_visitor *visit, void *context)
+static bool scan_runs(const struct process *process, run_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	struct page_run runs[RUNS_PER_SCAN] = { 0 };
@@ -68,6 +68,16 @@ bool resident_runs(const struct process *process, run_visitor *visit, void *cont
 		request.start = MAX(request.walk_end, count ? runs[count - 1].end : 0);
 	}
 	return pagemap;
+}
+
+/* A scan cannot tell hugetlb pages, which RSS leaves out, from transparent huge ones. */
+bool resident_runs(const struct process *process, run_visitor *visit, void *context)
+{
+	struct process_status status;
+
+	if (process_read_status(process, &status) && status.hugetlb_bytes)
+		return resident_runs_by_reading(process, visit, context);
+	return scan_runs(process, visit, context);
 }
 
 struct reader {

@@ -1,6 +1,7 @@
 /* Taking a snapshot, and completing it off the draining thread. */
 #include "user/base/clock.h"
 #include "user/base/text.h"
+#include "user/base/units.h"
 #include "user/process/resident.h"
 #include "user/tracer/internal.h"
 
@@ -73,18 +74,17 @@ static struct image_snapshot *image_of(const struct snapshot *snapshot, uint32_t
 
 /* False if the process has gone, or has no pages view. */
 static bool read_residency(const struct process *process, struct image_snapshot *image,
-			   struct account_builder *builder)
+			   struct account_builder *builder, struct process_status *status)
 {
 	bool scanned = image_has_view(image, VIEW_PAGES);
-	struct process_status status;
 
 	account_begin(builder, image);
 	scanned = scanned && resident_runs(process, account_add_run, builder);
-	if (!process_read_status(process, &status))
+	if (!process_read_status(process, status))
 		return false;
-	memcpy(image->facts.name, status.name, sizeof(status.name));
-	image->facts.rss_bytes = image->now.rss_bytes = status.size.rss_bytes;
-	builder->residency.rss_bytes = status.size.rss_bytes;
+	memcpy(image->facts.name, status->name, sizeof(status->name));
+	image->facts.rss_bytes = image->now.rss_bytes = status->size.rss_bytes;
+	builder->residency.rss_bytes = status->size.rss_bytes;
 	return scanned;
 }
 
@@ -117,9 +117,10 @@ void reading_start_account(struct tracer *tracer, struct target *target)
 {
 	struct account_start start = { .target = target };
 	struct account_builder builder;
+	struct process_status status;
 
 	drain_call(tracer->drain, copy_regions, &start);
-	read_residency(&target->process, &start.image, &builder);
+	read_residency(&target->process, &start.image, &builder, &status);
 	start.residency = builder.residency;
 	drain_call(tracer->drain, keep_start, &start);
 	image_snapshot_deinit(&start.image);
@@ -164,6 +165,33 @@ static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
 					pid, without_heap > 1 ? others : ""));
 }
 
+/* Closes the processes. */
+static void read_living(struct snapshot *snapshot, struct living *all, size_t count)
+{
+	struct process_status most_hugetlb = { 0 };
+
+	for (struct living *living = all; count--; living++) {
+		struct image_snapshot *image = image_of(snapshot, living->serial);
+		struct account_builder builder;
+		struct process_status status;
+
+		if (snapshot->ranks_processes)
+			process_read_service(&living->process, image->facts.service,
+					     sizeof(image->facts.service));
+		if (read_residency(&living->process, image, &builder, &status))
+			account_finish(&builder, &living->at_start);
+		if (status.hugetlb_bytes > most_hugetlb.hugetlb_bytes)
+			most_hugetlb = status;
+		process_close(&living->process);
+	}
+	if (most_hugetlb.hugetlb_bytes)
+		snapshot_note(
+			snapshot,
+			xasprintf("pid %d has %s in hugetlb pages, which count neither as RSS "
+				  "nor as resident",
+				  most_hugetlb.pid, format_size(most_hugetlb.hugetlb_bytes).text));
+}
+
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope)
 {
 	const struct capture_options *options = &tracer->options.capture;
@@ -181,18 +209,7 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	snapshot->sample_rate = options->sample_rate;
 	snapshot->wall_time = time(NULL);
 	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
-	for (size_t i = 0; i < reading.living_count; i++) {
-		struct living *living = &reading.living[i];
-		struct account_builder builder;
-		struct image_snapshot *image = image_of(snapshot, living->serial);
-
-		if (snapshot->ranks_processes)
-			process_read_service(&living->process, image->facts.service,
-					     sizeof(image->facts.service));
-		if (read_residency(&living->process, image, &builder))
-			account_finish(&builder, &living->at_start);
-		process_close(&living->process);
-	}
+	read_living(snapshot, reading.living, reading.living_count);
 	free(reading.living);
 	symbolizer_merge(tracer->symbolizer, tracer->targets.modules, snapshot,
 			 tracer->plan.helper);
