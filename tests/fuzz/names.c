@@ -24,5 +24,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	require(is_utf8(printable) && is_utf8(shortened));
 	require(!strpbrk(printable, "\033\n\r\t\177") && !strcmp(printable, again));
+	require(!printable[text_fit(printable, text_width(printable)).bytes]);
 	return 0;
 }

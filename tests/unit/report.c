@@ -14,11 +14,12 @@ struct scene {
 	struct image *image;
 	struct names *names;
 	uint64_t next_size;
+	struct report_style style;
 };
 
 static struct scene new_scene(void)
 {
-	struct scene scene = { new_image(MIB, NULL), names_create(MIB), 100000 };
+	struct scene scene = { new_image(MIB, NULL), names_create(MIB), .next_size = 100000 };
 
 	names_put_module(scene.names, PROGRAM, &program);
 	names_put_module(scene.names, RUNTIME, &runtime);
@@ -61,7 +62,7 @@ static char *written(const struct scene *scene, struct snapshot *snapshot, forma
 	FILE *stream = open_memstream(&text, &size);
 
 	snapshot->names = scene->names;
-	write(stream, snapshot, &(struct report_style){ 0 });
+	write(stream, snapshot, &scene->style);
 	fclose(stream);
 	return text;
 }
@@ -127,6 +128,26 @@ static void frames_keep_their_names_among_thousands(void **state)
 
 	assert_says(text, "shop+0x1000\n      shop+0xf\n      shop+0x1002\n");
 	assert_says(text, "shop+0xb000\n      shop+0xf\n      shop+0xb002\n");
+}
+
+static void wide_and_combining_characters_keep_the_columns(void **state)
+{
+	struct scene scene = new_scene();
+	uint64_t frames[] = {
+		named(&scene, PROGRAM, 1,
+		      "注文を保存する注文を保存する注文を保存する注文を保存する"),
+		named(&scene, PROGRAM, 2, "注文"),
+		named(&scene, PROGRAM, 3, "cafe\u0301"),
+	};
+
+	add_stack(&scene, frames, ARRAY_SIZE(frames));
+	scene.style.width = 52;
+
+	SCOPED char *text = text_at_end(&scene, SORT_LIVE);
+
+	assert_says(text, "      注文を保存する注文を保存する注文を保存…   shop\n"
+			  "      注文                                      shop\n"
+			  "      cafe\u0301                                      shop\n");
 }
 
 static void a_runtimes_own_stack_is_not_folded_away(void **state)
@@ -245,6 +266,7 @@ static void pages_say_why_they_have_no_rows(void **state)
 
 RUN_TESTS(TEST(rows_that_look_alike_say_where_they_part),
 	  TEST(frames_keep_their_names_among_thousands),
+	  TEST(wide_and_combining_characters_keep_the_columns),
 	  TEST(a_runtimes_own_stack_is_not_folded_away), TEST(text_and_page_agree_on_times),
 	  TEST(massif_counts_from_when_the_probes_were_live),
 	  TEST(a_frozen_heap_is_not_called_slack), TEST(an_idle_process_gets_advice),

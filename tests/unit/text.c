@@ -73,6 +73,9 @@ static void foreign_text_is_made_safe(void **state)
 		{ "\xe2\x80", "\\xe2\\x80" },
 		{ "\xed\xa0\x80", "\\xed\\xa0\\x80" },
 		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8" },
+		{ "\u061c\u200f", "\\xd8\\x9c\\xe2\\x80\\x8f" },
+		{ "\xe0\x9f\xbf\xf0\x8f\xbf\xbf", "\\xe0\\x9f\\xbf\\xf0\\x8f\\xbf\\xbf" },
+		{ "\U0010ffff\xf4\x90\x80\x80", "\U0010ffff\\xf4\\x90\\x80\\x80" },
 	};
 
 	assert_pairs(text_printable, pairs, ARRAY_SIZE(pairs));

@@ -4,15 +4,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A copy that is valid UTF-8, with control characters, direction overrides and invalid bytes
- * written as \xNN. */
+/* A copy that is valid UTF-8, with control characters, those that set the direction of writing, and
+ * invalid bytes written as \xNN. */
 char *text_printable(const char *text);
 
-/* In characters. TEXT is valid UTF-8. */
+/* In a terminal's columns, of which a character takes none, one or two. TEXT is valid UTF-8. */
 size_t text_width(const char *text);
 
-/* The address of character number INDEX, or of the end. */
-const char *text_at(const char *text, size_t index);
+struct text_extent {
+	size_t bytes, columns;
+};
+
+/* As much of TEXT as fits in COLUMNS. */
+struct text_extent text_fit(const char *text, size_t columns);
 
 /* As much of TEXT, which is valid UTF-8, as fits in SIZE bytes with no character cut. */
 void text_copy(char *to, size_t size, const char *text);

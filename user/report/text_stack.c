@@ -115,11 +115,14 @@ static void print_line(const struct stack_writer *writer, const struct line *lin
 
 	fputs_unlocked(STACK_INDENT, stream);
 	fputs_unlocked(on, stream);
-	if (may_cut && width > column)
-		fprintf(stream, "%.*s…", (int)(text_at(line->name, column - 1) - line->name),
-			line->name);
-	else
+	if (may_cut && width > column) {
+		struct text_extent kept = text_fit(line->name, column - 1);
+
+		fprintf(stream, "%.*s…", (int)kept.bytes, line->name);
+		width = kept.columns + 1;
+	} else {
 		fputs_unlocked(line->name, stream);
+	}
 	for (size_t i = MIN(width, column); *line->where && i < column + 2; i++)
 		fputc_unlocked(' ', stream);
 	fputs_unlocked(line->where, stream);
