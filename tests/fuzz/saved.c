@@ -10,6 +10,8 @@
 #include "user/report/selection.h"
 #include "user/saved/saved.h"
 
+#include <jansson.h>
+
 static FILE *file_from(const uint8_t *data, size_t size)
 {
 	FILE *file = fdopen(as_file(data, 0), "w+");
@@ -40,6 +42,22 @@ static struct snapshot *read_back(struct archive *archive, FILE *file)
 	return snapshot;
 }
 
+/* jansson holds to RFC 8259: no NaN, no invalid UTF-8, nothing after the value. */
+static void check_json(const struct snapshot *snapshot, const struct report_style *style)
+{
+	SCOPED char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	json_write(stream, snapshot, style);
+	fclose(stream);
+
+	json_t *report = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
+
+	require(report && strchr(text, '\n') == text + size - 1);
+	json_decref(report);
+}
+
 static void write_formats(struct snapshot *snapshot, size_t choice)
 {
 	SCOPED_FILE FILE *sink = fopen("/dev/null", "we");
@@ -50,6 +68,7 @@ static void write_formats(struct snapshot *snapshot, size_t choice)
 	for (const struct format *format = formats; format->name; format++)
 		if (!snapshot->is_comparison || format->traits & FORMAT_COMPARES)
 			format->write(sink, snapshot, &style);
+	check_json(snapshot, &style);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
