@@ -6,9 +6,8 @@
 
 #define TRAPS_PER_SETTLING 64
 
-/* What sending a stack to user space costs, in reads of a window. */
-#define READS_PER_COPIED_PAGE (2 * PAGE_BYTES / WINDOW_BYTES)
-#define READS_PER_WAKE_UP 32
+/* A walk that took longer was preempted. */
+#define LONGEST_WALK_NANOSECONDS 250000
 
 /* An array of programs is tied to one way of attaching. */
 struct {
@@ -66,27 +65,44 @@ static __always_inline void send_release(struct current *current, enum record_ty
 	send_heap_event(current, &record, sizeof(record));
 }
 
+static __always_inline void start_timing(struct walker *walker)
+{
+	if (unlikely(++walker->untimed >= WALKS_PER_TIMING)) {
+		walker->untimed = 0;
+		walker->began = bpf_ktime_get_ns();
+	}
+}
+
+static __always_inline void stop_timing(const struct walker *walker, struct traced_thread *thread)
+{
+	if (unlikely(!walker->untimed)) {
+		__u64 taken = bpf_ktime_get_ns() - walker->began;
+
+		thread->expenses[EXPENSE_WALK] +=
+			taken < LONGEST_WALK_NANOSECONDS ? taken : LONGEST_WALK_NANOSECONDS;
+	}
+}
+
 static __always_inline void send_allocation(struct current *current, struct pt_regs *registers,
 					    union rule leave, struct allocation_record *record)
 {
 	struct walker *walker = record->address ? take_walker() : NULL;
 
-	if (likely(walker)) {
-		record->stack = walk(walker, current, registers, registers, leave, RECORD_ALLOCATE);
-		if (unlikely(record->stack == STACK_FOLLOWS)) {
-			walker->record.allocation = *record;
-			/* Attachments know their record by its time. */
-			walker->record.head.time = bpf_ktime_get_ns();
-			if (!send_with_stack(walker, PRIORITY_EVENT, false))
-				count_dropped(current, DROPPED_HEAP);
-			if (walker->record.end == WALK_NO_RULE)
-				current->thread->expenses[EXPENSE_READ] +=
-					walker->window.length * READS_PER_COPIED_PAGE +
-					READS_PER_WAKE_UP;
-			return_walker(walker);
-			return;
-		}
-		return_walker(walker);
+	if (unlikely(!walker)) {
+		send_heap_event(current, record, sizeof(*record));
+		return;
 	}
-	send_heap_event(current, record, sizeof(*record));
+	start_timing(walker);
+	record->stack = walk(walker, current, registers, registers, leave, RECORD_ALLOCATE);
+	if (likely(record->stack != STACK_FOLLOWS)) {
+		send_heap_event(current, record, sizeof(*record));
+	} else {
+		walker->record.allocation = *record;
+		/* Attachments know their record by its time. */
+		walker->record.head.time = bpf_ktime_get_ns();
+		if (!send_with_stack(walker, PRIORITY_EVENT, false))
+			count_dropped(current, DROPPED_HEAP);
+	}
+	stop_timing(walker, current->thread);
+	return_walker(walker);
 }

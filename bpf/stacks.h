@@ -252,7 +252,6 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 	walker->slot = current->slot;
 	walker->now = 0;
 	record->kernel_stack = -1;
-	walker->window.moves = -1;
 	walker->window.limit = current->thread->stack_top;
 	if (settings.frame_pointers && !leave.word) {
 		walk_by_kernel(walker, context);
@@ -262,9 +261,7 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 		else
 			walk_by_rules(walker);
 		current->thread->stack_top = record->registers.sp;
-		current->thread->expenses[EXPENSE_READ] += walker->window.moves;
 	}
-	current->thread->expenses[EXPENSE_FRAME] += record->depth;
 	if (unlikely(record->end == WALK_NO_RULE || !record->hash))
 		return STACK_FOLLOWS;
 	record->hash = hash_in(record->hash, record->end << 8 | kind);

@@ -16,7 +16,6 @@ static __always_inline bool move_window(struct stack_window *window, __u64 addre
 	if (length > WINDOW_BYTES)
 		length = WINDOW_BYTES;
 	window->start = address;
-	window->moves++;
 	window->length = bpf_probe_read_user(window->words, length, (void *)address) ? 0 : length;
 	return window->length;
 }

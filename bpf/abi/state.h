@@ -31,13 +31,16 @@ struct reader_state {
 	__u64 drops;	  /* of all processes, so that their own counts need seldom be read */
 };
 
+/* What a walk costs depends on the stack and on what is in the CPU's caches, so some are timed. A
+ * prime, so as not to keep step with a loop. */
+#define WALKS_PER_TIMING 31
+
 /* What probes spend time on. Each has its price, measured on the spot. */
 enum expense {
 	EXPENSE_TRAP,
 	EXPENSE_RETURN,
 	EXPENSE_STEP,
-	EXPENSE_FRAME,
-	EXPENSE_READ, /* of a window of the stack, beyond a walk's first */
+	EXPENSE_WALK, /* a nanosecond of a walk that was timed */
 	EXPENSE_COUNT
 };
 
@@ -117,7 +120,6 @@ struct traced_thread {
 /* A copy of the part of the stack that a walk has reached. */
 struct stack_window {
 	__u64 start, length;
-	__u64 moves;
 	__u64 limit; /* copying past here is likely to be wasted */
 	__u64 words[WINDOW_BYTES / 8];
 };
@@ -132,8 +134,10 @@ struct java_lease {
 /* Room for one walk. Uprobe programs can be preempted, so it cannot belong to a CPU. */
 struct walker {
 	__u64 taken;
-	__u64 slot; /* of the process */
-	__u64 now;  /* read at the first Java frame; else 0 */
+	__u64 slot;    /* of the process */
+	__u64 now;     /* read at the first Java frame; else 0 */
+	__u64 untimed; /* walks since the last that was timed */
+	__u64 began;   /* of the one that is */
 	__u64 java_frame[2];
 	struct java_lease leases[JAVA_LEASES];
 	struct stack_window window;

@@ -6,11 +6,9 @@
 #define CALLS_PER_ROUND 100
 #define ROUNDS 7
 
-/* Our own process is not traced, so the programs return at once. What they would have gone on to
- * do is priced relative to a trap; make bench shows how near the sum comes. */
+/* Our own process is not traced, so the programs return at once. Besides walking, what they would
+ * have gone on to do is priced relative to a trap; make bench shows how near the sum comes. */
 #define EVENT_IN_TRAPS 0.05
-#define FRAME_IN_TRAPS 0.01
-#define READ_IN_TRAPS 0.1
 
 __asm__(".text\n"
 	"price_trap: push %rbx; pop %rbx; ret\n"
@@ -105,8 +103,7 @@ struct prices prices_measure(struct capture *capture)
 		[EXPENSE_TRAP] = trap * (1 + EVENT_IN_TRAPS),
 		[EXPENSE_RETURN] = MAX(with_return - trap, 0) + trap * EVENT_IN_TRAPS,
 		[EXPENSE_STEP] = MAX(with_step - trap, 0),
-		[EXPENSE_FRAME] = trap * FRAME_IN_TRAPS,
-		[EXPENSE_READ] = trap * READ_IN_TRAPS,
+		[EXPENSE_WALK] = WALKS_PER_TIMING,
 	} };
 }
 
