@@ -5,8 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (BUILT, MIB, PAGE, MemoryWatch, assert_whole, fd_infos, functions, through,
-                     total)
+from harness import ALLOCBPF, BUILT, MIB, PAGE, MemoryWatch, assert_whole, fd_infos, functions, through, total
 
 KINDS = {
     "reserves": ("anonymous", 4096 * MIB), "touches": ("anonymous", 16 * MIB),
@@ -128,6 +127,16 @@ def test_untouched_blocks_are_not_counted_as_resident(lab):
     assert 0 < change["heap_bytes"] < process["rss_bytes"]
     assert abs(change["allocator_bytes"]) < process["rss_bytes"] / 10
     assert_account_adds_up(process)
+
+
+def test_older_memory_that_fills_says_by_how_much(lab):
+    process = lab.trace(lab.target("pages", "pool"), "--view", "pages", "-w", "run.allocbpf")
+    [older] = [part for part in process["pages"]["before_tracing"] if part["kind"] == "anonymous"]
+    assert older["start_resident_bytes"] >= 4 * MIB
+    assert older["resident_bytes"] - older["start_resident_bytes"] == pytest.approx(20 * MIB, abs=2 * MIB)
+    assert process["rss_change"]["mappings_bytes"] == pytest.approx(20 * MIB, abs=2 * MIB)
+    text = lab.run(ALLOCBPF, "report", "run.allocbpf")
+    assert re.search(r"before tracing: anonymous, \+[12]\d\.\d MiB resident since", text)
 
 
 @pytest.mark.core

@@ -185,6 +185,18 @@ static void hugetlb(long unused)
 	memset(touches(NULL, MIB), 1, MIB);
 }
 
+static char *pool;
+
+static void reserve_pool(long unused)
+{
+	pool = memset(touches(NULL, 64 * MIB), 1, 4 * MIB);
+}
+
+static void fill_pool(long unused)
+{
+	memset(pool, 1, 24 * MIB);
+}
+
 static void vast(long unused)
 {
 	char *terabyte = touches(NULL, MIB * MIB);
@@ -212,6 +224,7 @@ int main(int argc, char **argv)
 		{ "vast", vast, NULL },
 		{ "many", many, NULL },
 		{ "hugetlb", hugetlb, NULL },
+		{ "pool", fill_pool, reserve_pool },
 		{ NULL, NULL, NULL },
 	};
 

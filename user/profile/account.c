@@ -61,6 +61,9 @@ void account_add_run(void *context, uint64_t start, uint64_t end)
 
 		image->resident[i] += to - from;
 		builder->residency.bytes[regions[i].kind] += (to - from) * regions[i].weight;
+		if (regions[i].stack == BEFORE_TRACING)
+			builder->residency.older_bytes[regions[i].kind] +=
+				(to - from) * regions[i].weight;
 		add_to_blocks(builder, from, to, regions[i].kind);
 	}
 }
@@ -80,11 +83,13 @@ void account_finish(struct account_builder *builder, const struct residency *at_
 	*account = (struct rss_account){
 		.rss_at_start = at_start->rss_bytes,
 		.unexplained = (int64_t)(image->facts.rss_bytes - at_start->rss_bytes),
+		.knows_older = true,
 	};
 	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
 		int64_t change = (int64_t)(builder->residency.bytes[kind] - at_start->bytes[kind]);
 		int64_t heap = (int64_t)(builder->heap_bytes[kind] + 0.5);
 
+		account->older_at_start[kind] = at_start->older_bytes[kind];
 		account->heap += heap;
 		*term_for(account, kind) += change - heap;
 		account->unexplained -= change;

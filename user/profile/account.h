@@ -9,6 +9,7 @@
 /* Resident bytes by kind of memory. */
 struct residency {
 	uint64_t bytes[MEMORY_KIND_COUNT];
+	uint64_t older_bytes[MEMORY_KIND_COUNT]; /* of those, in mappings older than the trace */
 	uint64_t rss_bytes;
 };
 

@@ -114,6 +114,9 @@ struct rss_account {
 	int64_t mappings;
 	int64_t files;
 	int64_t unexplained;
+	/* What was resident of the mappings older than the trace. A saved profile may not say. */
+	uint64_t older_at_start[MEMORY_KIND_COUNT];
+	bool knows_older;
 };
 
 struct image_snapshot {

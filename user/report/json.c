@@ -45,10 +45,16 @@ static json_t *before_tracing_json(const struct image_snapshot *image)
 {
 	json_t *parts = json_array();
 
-	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
-		if (image->before_tracing[kind].reserved_bytes)
-			json_array_append_new(parts,
-					      json_of_part(image, &image->before_tracing[kind]));
+	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
+		if (!image->before_tracing[kind].reserved_bytes)
+			continue;
+
+		json_t *part = json_of_part(image, &image->before_tracing[kind]);
+
+		set(part, "start_resident_bytes",
+		    number_if(image->account.knows_older, image->account.older_at_start[kind]));
+		json_array_append_new(parts, part);
+	}
 	return parts;
 }
 

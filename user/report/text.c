@@ -219,6 +219,22 @@ static void write_comparison(const struct page *page, enum view_kind kind)
 		fputs(STACK_INDENT "no stack has changed\n", page->stream);
 }
 
+static void write_older(const struct page *page, const struct part *part)
+{
+	const struct image_snapshot *image = page->image;
+	int64_t change =
+		(int64_t)(part->resident_bytes - image->account.older_at_start[part->kind]);
+
+	fputs(STACK_INDENT, page->stream);
+	page_write_sizes(page, part->reserved_bytes, part->resident_bytes);
+	fprintf(page->stream, "%s: %s",
+		image->facts.from_start ? "mapped by exec" : "before tracing",
+		memory_kind_words(part->kind));
+	if (image->account.knows_older && change && !image->facts.from_start)
+		fprintf(page->stream, ", %s resident since", format_change(change).text);
+	fputc('\n', page->stream);
+}
+
 static void write_pages(const struct page *page)
 {
 	const struct view_snapshot *pages = &page->image->views[VIEW_PAGES];
@@ -232,17 +248,9 @@ static void write_pages(const struct page *page)
 	if (!write_stacks(page, VIEW_PAGES) && pages->cost.live_bytes)
 		fprintf(page->stream, STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
 			sort_key_word(page->snapshot->sort));
-	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
-		const struct part *part = &page->image->before_tracing[kind];
-
-		if (!part->reserved_bytes)
-			continue;
-		fputs(STACK_INDENT, page->stream);
-		page_write_sizes(page, part->reserved_bytes, part->resident_bytes);
-		fprintf(page->stream, "%s: %s\n",
-			page->image->facts.from_start ? "mapped by exec" : "before tracing",
-			memory_kind_words(kind));
-	}
+	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+		if (page->image->before_tracing[kind].reserved_bytes)
+			write_older(page, &page->image->before_tracing[kind]);
 }
 
 static void write_trust(const struct page *page)

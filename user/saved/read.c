@@ -204,6 +204,24 @@ static struct point point_of(const Saved__Point *saved)
 	};
 }
 
+static struct rss_account account_of(const Saved__Account *saved)
+{
+	struct rss_account account = {
+		.rss_at_start = saved->rss_at_start,
+		.heap = saved->heap,
+		.allocator = saved->allocator,
+		.mappings = saved->mappings,
+		.files = saved->files,
+		.unexplained = saved->unexplained,
+		.knows_older = saved->n_older_at_start == MEMORY_KIND_COUNT,
+	};
+
+	if (account.knows_older)
+		memcpy(account.older_at_start, saved->older_at_start,
+		       sizeof(account.older_at_start));
+	return account;
+}
+
 static void read_facts(const Saved__Image *saved, struct image_facts *facts)
 {
 	SCOPED char *allocators = text_printable(saved->allocators);
@@ -271,10 +289,7 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 	if (saved->program)
 		image->facts.program = frame_in_module(reader->modules[saved->program - 1], 0);
 	if (account)
-		image->account =
-			(struct rss_account){ account->rss_at_start, account->heap,
-					      account->allocator,    account->mappings,
-					      account->files,	     account->unexplained };
+		image->account = account_of(account);
 	for (size_t i = 0; i < saved->n_points; i++)
 		image->timeline.points[i] = point_of(saved->points[i]);
 	for (size_t i = 0; i < saved->n_before_tracing; i++) {

@@ -246,6 +246,8 @@ static Saved__Account account_of(const struct rss_account *account)
 		.mappings = account->mappings,
 		.files = account->files,
 		.unexplained = account->unexplained,
+		.n_older_at_start = account->knows_older ? MEMORY_KIND_COUNT : 0,
+		.older_at_start = (uint64_t *)account->older_at_start,
 	};
 }
 
