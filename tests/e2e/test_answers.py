@@ -115,7 +115,8 @@ def test_calls_that_are_not_sampled_send_nothing(lab):
     target.play()
     profiler.interrupt()
     assert 1 < len(profiler.err.splitlines()) < 200
-    assert re.search(r"HEAP .* ±\d+% live", profiler.out) and "sampled (every 512 KiB" in profiler.out
+    assert re.search(r"HEAP .* ±\d+% live in about", profiler.out)
+    assert "sampled (every 512 KiB" in profiler.out
 
 
 def test_max_overhead(lab):
@@ -149,4 +150,5 @@ def test_views_are_the_same_live_and_saved(lab):
     assert re.search(r"81% ├ keep .*\n +│ handle_event .*\n(.*\n)+.* 19% └ parse ", report("--tree"))
     ignoring = report("--ignore", "ke+p")
     assert "keep" not in ignoring and "1 filtered stack, 293 KiB" in ignoring
-    assert "no stack matches" in report("--filter", "absent")
+    assert "no stack matches\n" in report("--filter", "absent")
+    assert "no stack matches; threads are matched" in report("--thread", "absent")

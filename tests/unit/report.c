@@ -251,6 +251,68 @@ static void an_idle_process_gets_advice(void **state)
 	end_scene(&scene, snapshot);
 }
 
+static void scattered_memory_gets_advice(void **state)
+{
+	for (size_t top = 10; top <= 30; top += 20) {
+		struct scene scene = new_scene();
+
+		for (uint64_t i = 1; i <= 55; i++)
+			add_stack(&scene, (uint64_t[]){ frame_in_module(PROGRAM, i) }, 1);
+
+		struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, SECOND);
+
+		snapshot_keep_top(snapshot, top, false);
+
+		SCOPED char *text = written(&scene, snapshot, text_write);
+
+		assert_says(text, top == 10 ? "45 more stacks, 429 MiB; --tree sums them"
+					    : "25 more stacks, 238 MiB\n");
+		end_scene(&scene, snapshot);
+	}
+}
+
+static void the_final_report_says_how_to_get_names(void **state)
+{
+	for (int is_named = 0; is_named < 2; is_named++) {
+		struct scene scene = new_scene();
+		uint64_t frames[] = { frame_in_module(RUNTIME, 1),
+				      named(&scene, PROGRAM, 1, is_named ? "work" : NULL) };
+
+		add_stack(&scene, frames, ARRAY_SIZE(frames));
+
+		struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, SECOND);
+
+		snapshot->final = true;
+
+		SCOPED char *text = written(&scene, snapshot, text_write);
+
+		assert_int_equal(!strstr(text, "note: shop lacks names"), is_named);
+		end_scene(&scene, snapshot);
+	}
+}
+
+static void a_rate_that_is_noise_is_left_out(void **state)
+{
+	struct scene scene = new_scene();
+
+	add_stack(&scene, (uint64_t[]){ frame_in_module(PROGRAM, 1) }, 1);
+
+	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, 10 * SECOND);
+	struct view_snapshot *heap = &snapshot->images->views[VIEW_HEAP];
+
+	heap->rate = -739;
+
+	SCOPED char *level = written(&scene, snapshot, text_write);
+
+	heap->rate = -1024 * 100;
+
+	SCOPED char *falling = written(&scene, snapshot, text_write);
+
+	assert_null(strstr(level, "B/s"));
+	assert_says(falling, "-100 KiB/s");
+	end_scene(&scene, snapshot);
+}
+
 static void pages_say_why_they_have_no_rows(void **state)
 {
 	struct scene scene = new_scene();
@@ -270,4 +332,5 @@ RUN_TESTS(TEST(rows_that_look_alike_say_where_they_part),
 	  TEST(a_runtimes_own_stack_is_not_folded_away), TEST(text_and_page_agree_on_times),
 	  TEST(massif_counts_from_when_the_probes_were_live),
 	  TEST(a_frozen_heap_is_not_called_slack), TEST(an_idle_process_gets_advice),
-	  TEST(pages_say_why_they_have_no_rows))
+	  TEST(scattered_memory_gets_advice), TEST(the_final_report_says_how_to_get_names),
+	  TEST(a_rate_that_is_noise_is_left_out), TEST(pages_say_why_they_have_no_rows))

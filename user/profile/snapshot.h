@@ -150,7 +150,8 @@ struct snapshot {
 	char *unit_function; /* of --per; or NULL */
 	bool timed;	     /* by --time */
 	bool lists_blocks;
-	bool sizes_limited;   /* by -z or -Z */
+	bool sizes_limited; /* by -z or -Z */
+	bool selects_threads;
 	bool ranks_processes; /* they were found, not named, and may be many */
 	size_t top;	      /* of those, and of rows, that were asked for; or 0 */
 	bool is_comparison;
@@ -228,6 +229,10 @@ static inline bool image_accounts_for_heap(const struct image_snapshot *image)
 {
 	return image_has_view(image, VIEW_HEAP) && !image->facts.probes_off;
 }
+
+/* Whether its rate, which is of the last half of the run, is more than noise beside its size. */
+bool view_is_moving(const struct snapshot *snapshot, const struct image_snapshot *image,
+		    enum view_kind view);
 
 struct losses image_losses(const struct image_snapshot *image);
 enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,

@@ -298,6 +298,18 @@ static void judge_view(struct evidence *evidence, struct view_snapshot *view)
 	}
 }
 
+bool view_is_moving(const struct snapshot *snapshot, const struct image_snapshot *image,
+		    enum view_kind kind)
+{
+	const struct view_snapshot *view = &image->views[kind];
+	double change = fabs(view->rate) * in_seconds(image_duration(snapshot, image)) / 2;
+
+	for_each_row(row, view)
+		if (row->trend.verdict == VERDICT_GROWING)
+			change = INFINITY;
+	return fabs(view->rate) >= 1 && change >= (FLAT_WITHIN - 1) * (double)view->cost.live_bytes;
+}
+
 void snapshot_judge(struct snapshot *snapshot)
 {
 	for_each_image(image, snapshot) {

@@ -182,12 +182,12 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 	open_with(stream,
 		  json_pack("{s:s, s:o, s:f, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
 			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
-			    own_text(remark_accuracy(snapshot, image, kind)), "rate", view->rate,
-			    "peakSeconds", seconds_into(snapshot, image, view->peak_time),
-			    "wholeBytes", number(view->whole_bytes), "jvmBytes",
-			    number(view->jvm_bytes), "filtered", number(view->filtered.count),
-			    "points", points_json(snapshot, image, kind), "older",
-			    older_json(image, kind)));
+			    own_text(remark_accuracy(snapshot, image, kind)), "rate",
+			    view_is_moving(snapshot, image, kind) ? view->rate : 0, "peakSeconds",
+			    seconds_into(snapshot, image, view->peak_time), "wholeBytes",
+			    number(view->whole_bytes), "jvmBytes", number(view->jvm_bytes),
+			    "filtered", number(view->filtered.count), "points",
+			    points_json(snapshot, image, kind), "older", older_json(image, kind)));
 	fputs(",\"figures\":", stream);
 	put_figures(stream, &view->cost, view->resident_bytes);
 	fputs(",\"stacks\":[", stream);

@@ -101,6 +101,9 @@ char *remark_losses(const struct losses *losses)
 			       format_count(losses->counts[loss]).text, loss_kinds[loss].words);
 	if (losses_accuracy(losses) == ACCURACY_LOSSY)
 		append(&text, ", so leaks may be false");
+	if (losses->counts[LOSS_EVENTS] || losses->counts[LOSS_FOLDED] ||
+	    losses->counts[LOSS_UNATTRIBUTED])
+		append(&text, "; a larger --max-memory has room for more");
 	return text;
 }
 

@@ -211,6 +211,7 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 	struct matcher matcher = { .selection = selection, .names = snapshot->names };
 
 	snapshot->sort = selection->sort;
+	snapshot->selects_threads = selection->thread;
 	for_each_image(image, snapshot) {
 		for (struct view_snapshot *view = image->views; view < image->views + VIEW_COUNT;
 		     view++) {

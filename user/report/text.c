@@ -1,10 +1,13 @@
 /* The report for people: what holds the memory, and how far to trust that. */
 #include "user/base/text.h"
+#include "user/report/origin.h"
 #include "user/report/remarks.h"
 #include "user/report/text_page.h"
 
 #include <math.h>
 #include <string.h>
+
+#define MANY_STACKS 20
 
 static void write_ending(const struct page *page)
 {
@@ -101,11 +104,23 @@ static void write_heading(const struct page *page)
 	write_account(page);
 }
 
-static void write_left_out(const struct page *page, const struct left_out *rows, const char *how)
+static void write_left_out(const struct page *page, const struct left_out *rows, const char *how,
+			   const char *advice)
 {
 	if (rows->count)
-		fprintf(page->stream, " … %s %sstack%s, %s\n", format_count(rows->count).text, how,
-			plural(rows->count), page_value(page, (int64_t)rows->value).text);
+		fprintf(page->stream, " … %s %sstack%s, %s%s\n", format_count(rows->count).text,
+			how, plural(rows->count), page_value(page, (int64_t)rows->value).text,
+			advice);
+}
+
+/* Whether the rows that are shown are too little of the whole to be the answer. */
+static bool is_scattered(const struct page *page, enum view_kind kind)
+{
+	const struct view_snapshot *view = &page->image->views[kind];
+
+	return !page->snapshot->is_comparison && view->below_top.count >= MANY_STACKS &&
+	       view->below_top.value >
+		       ((uint64_t)page_total(page, kind) - view->filtered.value) / 2;
 }
 
 /* Returns whether any has what they are ranked by, shown or not. */
@@ -114,12 +129,14 @@ static bool write_stacks(const struct page *page, enum view_kind kind)
 	const struct view_snapshot *view = &page->image->views[kind];
 	bool any = (page->style->tree ? page_write_tree : page_write_rows)(page, kind);
 
-	write_left_out(page, &view->below_top, "more ");
+	write_left_out(page, &view->below_top, "more ",
+		       is_scattered(page, kind) ? "; --tree sums them by where they allocate" : "");
 	if (!any && view->filtered.count)
-		fputs(STACK_INDENT "no stack matches; threads are matched as reports show them, "
-				   "without digits\n",
-		      page->stream);
-	write_left_out(page, &view->filtered, "filtered ");
+		fprintf(page->stream, STACK_INDENT "no stack matches%s\n",
+			page->snapshot->selects_threads
+				? "; threads are matched as reports show them, without digits"
+				: "");
+	write_left_out(page, &view->filtered, "filtered ", "");
 	return any || view->filtered.count;
 }
 
@@ -175,19 +192,20 @@ static void write_heap(const struct page *page)
 	const struct cost *cost = &heap->cost;
 	SCOPED char *span = remark_heap_span(page->snapshot, page->image);
 
-	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s block%s, peak %s%s",
+	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s%s block%s, peak %s%s",
 		page->emphasis.strong, page->emphasis.plain, format_size(cost->live_bytes).text,
-		page_margin(cost->live_bytes, cost->live_variance).text,
+		page_margin(cost->live_bytes, cost->live_variance).text, about(cost->live_variance),
 		format_count(cost->live_count).text, plural(cost->live_count),
 		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
 	page_write_course(page, VIEW_HEAP);
 	fputc('\n', page->stream);
 	if (cost->total_count)
 		fprintf(page->stream,
-			STACK_INDENT "%s%s requested in %s call%s, %.0f%% temporary\n",
+			STACK_INDENT "%s%s requested in %s%s call%s, %.0f%% temporary\n",
 			format_size(cost->total_bytes).text,
 			page_margin(cost->total_bytes, cost->total_variance).text,
-			format_count(cost->total_count).text, plural(cost->total_count),
+			about(cost->total_variance), format_count(cost->total_count).text,
+			plural(cost->total_count),
 			percent((double)cost->temporary_count, (double)cost->total_count));
 	page_write_work(page, cost, true);
 	if (heap->jvm_bytes)
@@ -285,6 +303,35 @@ static void write_trust(const struct page *page)
 		format_size(page->snapshot->own_memory).text);
 }
 
+/* The program's own file, if the first stack has a frame there without a name; or NULL. */
+static const struct module_name *stripped_program(const struct snapshot *snapshot,
+						  const struct image_snapshot *image)
+{
+	const struct view_snapshot *view = &image->views[snapshot_main_view(snapshot)];
+	struct frame_cursor cursor = { .trace = view->row_count ? view->rows->trace : NULL };
+	struct shown_frame frame;
+
+	while (frames_next(snapshot->names, &cursor, &frame) && !frame_is_start(&frame))
+		if (!frame.source->function && frame.module &&
+		    frame_origin(&frame) == ORIGIN_PROGRAM)
+			return frame.module;
+	return NULL;
+}
+
+/* Once, at the end, and not where a note may have another reason for it. */
+static void write_lack_of_names(FILE *stream, const struct snapshot *snapshot, size_t shown)
+{
+	const struct module_name *file = NULL;
+
+	for (size_t i = 0; snapshot->final && !snapshot->note_count && !file && i < shown; i++)
+		file = stripped_program(snapshot, &snapshot->images[i]);
+	if (file)
+		fprintf(stream,
+			"note: %s lacks names; trace it with its debug package installed, or with "
+			"--debug-dir or --debuginfod\n",
+			path_name(file->path));
+}
+
 void text_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
 {
 	struct page page = { stream, snapshot, style, emphasis_for(style), NULL };
@@ -316,5 +363,6 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 		fprintf(stream, "note: %s\n", left_out);
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		fprintf(stream, "note: %s\n", snapshot->notes[i]);
+	write_lack_of_names(stream, snapshot, shown);
 	fputc('\n', stream);
 }

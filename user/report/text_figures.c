@@ -98,7 +98,7 @@ void page_write_course(const struct page *page, enum view_kind kind)
 	for (size_t i = 0; i < timeline->count; i++)
 		bytes[i] = (double)timeline->points[i].high_bytes[kind];
 	bytes[timeline->count] = (double)page->image->now.high_bytes[kind];
-	if (fabs(view->rate) >= 1)
+	if (view_is_moving(page->snapshot, page->image, kind))
 		fprintf(page->stream, "  %s", format_rate(view->rate).text);
 	write_sparkline(page->stream, bytes, timeline->count + 1);
 }

@@ -18,6 +18,12 @@ static inline const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
+/* Goes before a count that comes with bytes of this variance. */
+static inline const char *about(double variance)
+{
+	return variance > 0 ? "about " : "";
+}
+
 static inline double percent(double part, double whole)
 {
 	return whole > 0 ? 100 * part / whole : 0;

@@ -48,8 +48,9 @@ static void write_calls(const struct page *page, const struct cost *cost)
 		fputs("only releases", page->stream);
 		return;
 	}
-	fprintf(page->stream, "%s call%s of %s", format_count(cost->total_count).text,
-		plural(cost->total_count), format_size(cost->total_bytes / cost->total_count).text);
+	fprintf(page->stream, "%s%s call%s of %s", about(cost->total_variance),
+		format_count(cost->total_count).text, plural(cost->total_count),
+		format_size(cost->total_bytes / cost->total_count).text);
 	if (cost->temporary_count && page->snapshot->sort != SORT_TEMPORARY)
 		fprintf(page->stream, ", %.0f%% temporary",
 			percent((double)cost->temporary_count, (double)cost->total_count));
@@ -60,8 +61,8 @@ static void write_holdings(const struct page *page, const struct cost *cost)
 {
 	if (page->snapshot->sort != SORT_LIVE)
 		fprintf(page->stream, "%s in ", format_size(cost->live_bytes).text);
-	fprintf(page->stream, "%s block%s", format_count(cost->live_count).text,
-		plural(cost->live_count));
+	fprintf(page->stream, "%s%s block%s", about(cost->live_variance),
+		format_count(cost->live_count).text, plural(cost->live_count));
 	if (cost->live_count == cost->total_count)
 		fputs(", none freed", page->stream);
 	else

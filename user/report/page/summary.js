@@ -18,7 +18,7 @@ const TILES = [
     `in ${counted(figures.totalCount, "call")}`,
   ],
   ({ rate, stacks }) => [
-    "Growth",
+    "Growth lately",
     Math.abs(rate) >= 1
       ? formatRate(rate)
       : stacks.every((stack) => stack.verdict === "too early")
