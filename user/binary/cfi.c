@@ -146,30 +146,59 @@ union rule cfi_stated_rule(struct cfi *cfi, uint64_t address)
 	return row ? rule_for_row(row, address) : (union rule){ .word = 0 };
 }
 
+/* Shared, or linked in. */
 static void note_musl(void *is_musl, const struct symbol *symbol)
 {
-	*(bool *)is_musl |= !strcmp(symbol->name, "__dls3");
+	*(bool *)is_musl |=
+		!strcmp(symbol->name, "__dls3") || !strcmp(symbol->name, "libc_start_main_stage2");
+}
+
+static bool has_musl(struct cfi *cfi)
+{
+	if (!cfi->looked_for_musl)
+		elf_file_symbols(cfi->elf, note_musl, &cfi->is_musl);
+	cfi->looked_for_musl = true;
+	return cfi->is_musl;
+}
+
+struct place {
+	uint64_t address;
+	bool is_public;
+};
+
+static void note_if_public(void *context, const struct symbol *symbol)
+{
+	struct place *place = context;
+
+	place->is_public |= place->address - symbol->address < symbol->size &&
+			    symbol->binding != STB_LOCAL && *symbol->name != '_';
+}
+
+/* musl has neither CFI nor frame pointers. What starts a program or a thread there is known by
+ * never returning, and by not being a function that programs call, as exit is. */
+static union rule rule_in_musl(const struct cfi *cfi, uint64_t address)
+{
+	union rule rule;
+	enum epilogue found = epilogue_find_anywhere(cfi->elf, address, &rule);
+	struct place place = { address, false };
+
+	if (found != EPILOGUE_NONE)
+		return found == EPILOGUE_FOUND ? rule : unfollowed;
+	elf_file_symbols(cfi->elf, note_if_public, &place);
+	return place.is_public ? unfollowed : root;
 }
 
 static union rule rule_from_code(struct cfi *cfi, uint64_t address)
 {
-	union rule rule = { .word = 0 };
+	union rule rule;
 
 	/* Go keeps frame pointers, and moves between stacks in ways that no reading would follow.
 	 */
 	if (!cfi->elf || elf_file_section(cfi->elf, ".go.buildinfo"))
 		return FRAME_POINTER_RULE;
-
-	enum epilogue found = epilogue_find(cfi->elf, address + 1, &rule);
-
-	/* musl has no CFI. What starts a program or a thread there is known by never returning. */
-	if (found == EPILOGUE_NONE && !cfi->looked_for_musl) {
-		elf_file_symbols(cfi->elf, note_musl, &cfi->is_musl);
-		cfi->looked_for_musl = true;
-	}
-	if (found == EPILOGUE_NONE && cfi->is_musl)
-		return root;
-	return found == EPILOGUE_FOUND ? rule : FRAME_POINTER_RULE;
+	if (epilogue_find(cfi->elf, address + 1, &rule) == EPILOGUE_FOUND)
+		return rule;
+	return has_musl(cfi) ? rule_in_musl(cfi, address) : FRAME_POINTER_RULE;
 }
 
 union rule cfi_rule(struct cfi *cfi, uint64_t address)

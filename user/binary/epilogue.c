@@ -9,8 +9,9 @@
 /* A place on a path, with the stack pointer there in terms of the registers at the start. */
 struct position {
 	uint64_t address;
-	int64_t sp, saved_fp; /* from sp or fp */
-	bool from_fp, fp_is_saved, fp_is_changed;
+	int64_t sp, saved_fp, future_fp; /* from sp or fp */
+	int64_t first_call;		 /* sp at the path's first call */
+	bool from_fp, fp_is_saved, fp_is_changed, will_save_fp, has_called;
 };
 
 struct search {
@@ -32,20 +33,36 @@ static void go_to(struct search *search, struct position position, uint64_t addr
 		search->gave_up = true;
 }
 
+/* What the path has yet to save is not on the stack, but still in the register. */
+static void follow_fp(struct position *position, const struct instruction *at)
+{
+	int64_t slot = position->sp + at->fp_slot;
+
+	if (at->saves_fp && !position->fp_is_changed) {
+		position->will_save_fp = true;
+		position->future_fp = slot;
+	}
+	if (at->restores_fp) {
+		position->fp_is_saved = !position->will_save_fp || position->future_fp != slot;
+		position->saved_fp = slot;
+	}
+	position->fp_is_changed |= at->writes & REGISTER_BIT(REGISTER_BP);
+}
+
 static bool apply(struct position *position, const struct instruction *at)
 {
 	if (at->sp_effect == SP_UNKNOWN || (at->sp_effect == SP_FROM_FP && position->fp_is_changed))
 		return false;
 	if (at->sp_effect == SP_FROM_FP) {
 		position->from_fp = true;
-		position->sp = 0;
+		position->sp = position->first_call = 0;
+	}
+	if (at->flow == FLOW_CALL && !position->has_called) {
+		position->has_called = true;
+		position->first_call = position->sp;
 	}
 	position->sp += at->sp_offset;
-	position->fp_is_changed |= at->writes & REGISTER_BIT(REGISTER_BP);
-	if (at->pops_fp) {
-		position->fp_is_saved = true;
-		position->saved_fp = position->sp - 8;
-	}
+	follow_fp(position, at);
 	return true;
 }
 
@@ -58,28 +75,31 @@ static bool make_rule(const struct position *position, union rule *rule)
 
 	*rule = (union rule){ { (int32_t)cfa, (int16_t)fp_offset,
 				position->from_fp ? RULE_FROM_FP : RULE_FROM_SP } };
-	return cfa > 0 && cfa % STACK_ALIGNMENT == 0 && rule->cfa_offset == cfa &&
-	       rule->fp_offset == fp_offset;
+	return cfa > 0 && rule->cfa_offset == cfa && rule->fp_offset == fp_offset &&
+	       (!position->has_called || (cfa - position->first_call) % STACK_ALIGNMENT == 0);
 }
 
-static bool is_return_address(Elf *elf, uint64_t address)
+enum predecessor { AFTER_OTHER, AFTER_CALL, AFTER_SYSTEM_CALL };
+
+static enum predecessor predecessor_of(Elf *elf, uint64_t address)
 {
 	const size_t longest_call = 8;
 	size_t length;
 	const uint8_t *code = elf_file_code(elf, address - longest_call, &length);
 
-	return code && length >= longest_call &&
-	       x86_64_follows_call(code + longest_call, longest_call);
+	if (!code || length < longest_call)
+		return AFTER_OTHER;
+	if (x86_64_is_system_call(code + longest_call - SYSTEM_CALL_BYTES))
+		return AFTER_SYSTEM_CALL;
+	return x86_64_follows_call(code + longest_call, longest_call) ? AFTER_CALL : AFTER_OTHER;
 }
 
-enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
+static enum epilogue read_on(Elf *elf, uint64_t start, enum predecessor before, union rule *rule)
 {
 	SCOPED struct search *search = NEW(struct search);
 
-	if (!is_return_address(elf, return_address))
-		return EPILOGUE_UNKNOWN;
 	search->code.elf = elf;
-	go_to(search, (struct position){ 0 }, return_address);
+	go_to(search, (struct position){ .has_called = before == AFTER_CALL }, start);
 	for (size_t i = 0; i < search->count; i++) {
 		struct position position = search->all[i];
 		struct instruction at;
@@ -98,4 +118,19 @@ enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
 			go_to(search, position, at.target);
 	}
 	return search->gave_up ? EPILOGUE_UNKNOWN : EPILOGUE_NONE;
+}
+
+enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
+{
+	enum predecessor before = predecessor_of(elf, return_address);
+
+	return before == AFTER_OTHER ? EPILOGUE_UNKNOWN
+				     : read_on(elf, return_address, before, rule);
+}
+
+enum epilogue epilogue_find_anywhere(Elf *elf, uint64_t address, union rule *rule)
+{
+	enum predecessor before = predecessor_of(elf, address + 1);
+
+	return read_on(elf, address + (before != AFTER_OTHER), before, rule);
 }

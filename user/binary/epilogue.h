@@ -10,4 +10,8 @@ enum epilogue {
 	EPILOGUE_UNKNOWN, /* some path could not be followed */
 };
 
+/* For a frame that is in a call or a system call, and will go on at RETURN_ADDRESS. */
 enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule);
+
+/* ADDRESS is a return address less one, or else that of an instruction that was interrupted. */
+enum epilogue epilogue_find_anywhere(Elf *elf, uint64_t address, union rule *rule);

@@ -169,7 +169,28 @@ static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecod
 	}
 	instruction->sp_effect = effect;
 	instruction->sp_offset = (int32_t)offset;
-	instruction->pops_fp = instruction->writes & REGISTER_BIT(REGISTER_BP);
+}
+
+/* A function that saves registers only on the paths that need them moves them, and does not push.
+ */
+static void note_fp_slot(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands,
+			 struct instruction *instruction)
+{
+	bool writes_fp = instruction->writes & REGISTER_BIT(REGISTER_BP);
+	const ZydisDecodedOperand *slot = &operands[writes_fp];
+
+	if (instruction->sp_effect != SP_KEPT) {
+		instruction->saves_fp = instruction->pushes == REGISTER_BP;
+		instruction->restores_fp = writes_fp;
+		instruction->fp_slot = writes_fp ? -8 : 0;
+	} else if (info->mnemonic == ZYDIS_MNEMONIC_MOV && info->operand_width == 64 &&
+		   register_of(&operands[!writes_fp]) == REGISTER_BP &&
+		   slot->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		   slot->mem.base == ZYDIS_REGISTER_RSP && slot->mem.index == ZYDIS_REGISTER_NONE) {
+		instruction->saves_fp = !writes_fp;
+		instruction->restores_fp = writes_fp;
+		instruction->fp_slot = (int32_t)slot->mem.disp.value;
+	}
 }
 
 bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
@@ -198,6 +219,7 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 	note_inputs(&info, operands, instruction);
 	note_flags(info.cpu_flags, instruction);
 	note_sp_effect(&info, operands, instruction);
+	note_fp_slot(&info, operands, instruction);
 	return true;
 }
 

@@ -17,6 +17,7 @@
 	 REGISTER_BIT(REGISTER_R13) | REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15))
 
 enum opcode {
+	SYSTEM_CALL = 0x05, /* after TWO_BYTE_OPCODE */
 	TWO_BYTE_OPCODE = 0x0f,
 	SHORT_BRANCH = 0x70, /* plus the condition */
 	NEAR_BRANCH = 0x80,  /* likewise, after TWO_BYTE_OPCODE */
@@ -49,7 +50,8 @@ struct instruction {
 	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned
 			    */
 	uint8_t sp_effect;
-	bool pops_fp;
+	bool saves_fp, restores_fp;
+	int32_t fp_slot; /* where on the stack it does that, from the new sp */
 	uint8_t length;
 	uint8_t flow;
 	uint8_t copy_to, copy_from; /* if all it does is copy a whole register */
@@ -90,6 +92,12 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 
 /* Whether the bytes before END can be a call. AVAILABLE of them may be read. */
 bool x86_64_follows_call(const uint8_t *end, size_t available);
+
+/* CODE has SYSTEM_CALL_BYTES. */
+static inline bool x86_64_is_system_call(const uint8_t *code)
+{
+	return code[0] == TWO_BYTE_OPCODE && code[1] == SYSTEM_CALL;
+}
 
 /* POSITION counts from 1; 0 gives NO_REGISTER. */
 enum site_register x86_64_argument(unsigned position);
