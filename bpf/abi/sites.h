@@ -16,6 +16,7 @@ enum entry_role {
 	ENTRY_RELEASE,	     /* takes a block in `pointer` */
 	ENTRY_RESIZE,	     /* resizes `pointer` in place, and returns its size */
 	ENTRY_DUPLICATE,     /* returns a new string, whose length tells the size */
+	ENTRY_REPLACE,	     /* reallocates, but releases the old block even if it fails */
 };
 
 enum site_kind {
@@ -64,6 +65,11 @@ union site_shape {
 	};
 	__u64 cookie;
 };
+
+static inline int reallocates(unsigned role)
+{
+	return role == ENTRY_REALLOCATE || role == ENTRY_REPLACE;
+}
 
 static inline int needs_return_probe(union site_shape shape)
 {

@@ -212,6 +212,37 @@ static void maps_lines_parse(void **state)
 	assert_string_equal(mapping.path, "/opt/a b.so");
 }
 
+struct guess {
+	uint64_t address;
+	enum memory_kind kind;
+};
+
+static void note_kind(void *context, const struct mapping *mapping, enum memory_kind kind)
+{
+	struct guess *guess = context;
+
+	if (mapping->start == guess->address)
+		guess->kind = kind;
+}
+
+/* As glibc makes it from 2.42 on, or as it did before where the kernel lacks such guards. */
+static void a_stack_is_known_by_its_guard(void **state)
+{
+	const int install_guard = 102;
+	char *area = mmap(NULL, 3 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *stack = area + MIB;
+	struct guess guess = { (uintptr_t)stack, MEMORY_FILE };
+	struct process self = process_self();
+
+	assert_int_equal(mprotect(stack, MIB, PROT_READ | PROT_WRITE), 0);
+	if (madvise(stack, PAGE_BYTES, install_guard))
+		assert_int_equal(mprotect(stack - PAGE_BYTES, PAGE_BYTES, PROT_NONE), 0);
+	assert_true(maps_visit_kinds(&self, note_kind, &guess));
+	assert_int_equal(guess.kind, MEMORY_THREAD_STACK);
+	process_close(&self);
+	munmap(area, 3 * MIB);
+}
+
 static void cgroups_are_named_for_their_container_or_unit(void **state)
 {
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -253,4 +284,5 @@ static void a_lack_of_descriptors_is_named(void **state)
 
 RUN_TESTS(TEST(a_lack_of_descriptors_is_named), TEST(cgroups_are_named_for_their_container_or_unit),
 	  TEST(a_copy_walks_as_libgcc_walks_the_stack), TEST(a_damaged_copy_is_cut_and_marked),
-	  TEST(both_ways_find_the_resident_pages), TEST(maps_lines_parse))
+	  TEST(both_ways_find_the_resident_pages), TEST(maps_lines_parse),
+	  TEST(a_stack_is_known_by_its_guard))

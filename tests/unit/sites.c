@@ -44,8 +44,20 @@ FUNCTION(computed_jump, "jmp *%rsi");
 __asm__("no_cfi: push %rbp; push %rbx; sub $24, %rsp; call helper\n"
 	"no_cfi_return: test %eax, %eax; jne 1f; call dies; 1: add $24, %rsp; pop %rbx; pop %rbp; "
 	"ret\n"
-	"push %rax; call helper; endless_return: jmp endless_return");
-extern const char no_cfi_return[], endless_return[];
+	"push %rax; call helper; endless_return: jmp endless_return\n"
+	"syscall; leaf_return: xor %eax, %eax; ret\n"
+	"call helper; moved_return: mov 8(%rsp), %rbp; add $24, %rsp; ret\n"
+	"call helper; unsaved_return: mov %rbp, 8(%rsp); mov %rax, %rbp; jmp moved_return\n"
+	"in_prologue: push %rbp; call helper; pop %rbp; ret");
+extern const char no_cfi_return[], endless_return[], leaf_return[], moved_return[],
+	unsaved_return[], in_prologue[];
+
+/* As glibc 2.43 lays out malloc. */
+FUNCTION(deep_core, "test %rdi, %rdi; je 1f; ret; 1: call dies; deep_core_last: ret");
+FUNCTION(bystander, "ret");
+FUNCTION(core, "call helper; jmp deep_core");
+FUNCTION(jumps_to_core, "test %rdi, %rdi; jne core; call bystander; ret");
+extern const char deep_core_last[];
 
 static struct code_reader code;
 
@@ -140,12 +152,39 @@ static void what_cannot_be_proved_is_declined(void **state)
 
 static void rules_are_read_from_epilogues(void **state)
 {
-	union rule rule, expected = { { 48, -16, RULE_FROM_SP } };
+	const struct {
+		const char *address;
+		union rule rule;
+	} cases[] = {
+		{ no_cfi_return - 1, { { 48, -16, RULE_FROM_SP } } },
+		{ moved_return - 1, { { 32, -24, RULE_FROM_SP } } },
+		{ unsaved_return - 1, { { 32, 0, RULE_FROM_SP } } },
+		{ leaf_return - 1, { { 8, 0, RULE_FROM_SP } } },
+		{ leaf_return, { { 8, 0, RULE_FROM_SP } } },
+		{ in_prologue, { { 8, 0, RULE_FROM_SP } } },
+	};
+	union rule rule;
 
 	SPAN(helper);
-	assert_int_equal(epilogue_find(code.elf, address_of(no_cfi_return), &rule), EPILOGUE_FOUND);
-	assert_int_equal(rule.word, expected.word);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(
+			epilogue_find_anywhere(code.elf, address_of(cases[i].address), &rule),
+			EPILOGUE_FOUND);
+		assert_int_equal(rule.word, cases[i].rule.word);
+	}
 	assert_int_equal(epilogue_find(code.elf, address_of(endless_return), &rule), EPILOGUE_NONE);
+}
+
+static void what_an_entry_jumps_to_is_the_allocators(void **state)
+{
+	struct span entry = SPAN(jumps_to_core);
+	struct spans spans = { 0 };
+
+	cores_add_nearby(&spans, &code, entry);
+	assert_true(spans_hold(&spans, address_of(core)));
+	assert_true(spans_hold(&spans, address_of(deep_core_last)));
+	assert_false(spans_hold(&spans, address_of(bystander)));
+	free(spans.all);
 }
 
 static struct allocator_probes probes_of(const char *library)
@@ -188,5 +227,6 @@ static void a_stand_in_is_found_under_its_prefix(void **state)
 RUN_TESTS(TEST(entries_move_to_emulated_instructions), TEST(entries_stay_where_that_is_not_safe),
 	  TEST(one_trap_where_the_size_survives), TEST(no_call_passes_two_result_sites),
 	  TEST(what_cannot_be_proved_is_declined), TEST(rules_are_read_from_epilogues),
+	  TEST(what_an_entry_jumps_to_is_the_allocators),
 	  TEST(a_release_that_only_jumps_to_another_gets_no_probe),
 	  TEST(a_stand_in_is_found_under_its_prefix))

@@ -8,8 +8,10 @@ const struct allocator allocators[] = {
 	{ "tcmalloc", { "tc_malloc" }, { "tc_" }, .self_contained = true },
 	{ "mimalloc", { "mi_malloc", "mi_malloc_aligned" }, { "mi_" }, .self_contained = false },
 	{ "TBB malloc", { "scalable_malloc", "__TBB_malloc_proxy" }, { "scalable_", "__TBB_malloc_safer_" }, .self_contained = false },
-	{ "glibc malloc", { "gnu_get_libc_version", "_int_malloc" }, .self_contained = true, .plain_operators = true },
-	{ "musl malloc", { "__dls3", "__libc_malloc_impl", "__malloc_context" }, .plain_operators = true },
+	{ "glibc malloc", { "__libc_mallinfo", "_int_malloc" }, .self_contained = true, .is_c_library = true },
+	{ "musl malloc", { "__dls3" }, .is_c_library = true, .is_scattered = true,
+	  /* musl keeps these for its own use in a static program that replaces its malloc. */
+	  .weak_markers = { "__libc_malloc_impl", "__malloc_context" } },
 };
 
 #define NEW_FLAGS (ENTRY_OPERATOR | ENTRY_OUTLYING)
@@ -78,7 +80,7 @@ const struct entry entries[] = {
 	{ "mi_calloc_aligned_at",        ENTRY_ALLOCATE,   .size = 2, .count = 1 },
 	{ "mi_ucalloc",                  ENTRY_ALLOCATE,   .size = 2, .count = 1 },
 	{ "mi_expand",                   ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
-	{ "mi_reallocf",                 ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
+	{ "mi_reallocf",                 ENTRY_REPLACE,    .size = 2, .pointer = 1 },
 	{ "mi_rezalloc",                 ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
 	{ "mi_realloc_aligned",          ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
 	{ "mi_realloc_aligned_at",       ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
@@ -117,7 +119,7 @@ const struct entry entries[] = {
 	{ "mi_heap_calloc_aligned",      ENTRY_ALLOCATE,   .size = 3, .count = 2 },
 	{ "mi_heap_calloc_aligned_at",   ENTRY_ALLOCATE,   .size = 3, .count = 2 },
 	{ "mi_heap_realloc",             ENTRY_REALLOCATE, .size = 3, .pointer = 2 },
-	{ "mi_heap_reallocf",            ENTRY_REALLOCATE, .size = 3, .pointer = 2 },
+	{ "mi_heap_reallocf",            ENTRY_REPLACE,    .size = 3, .pointer = 2 },
 	{ "mi_heap_rezalloc",            ENTRY_REALLOCATE, .size = 3, .pointer = 2 },
 	{ "mi_heap_realloc_aligned",     ENTRY_REALLOCATE, .size = 3, .pointer = 2 },
 	{ "mi_heap_realloc_aligned_at",  ENTRY_REALLOCATE, .size = 3, .pointer = 2 },

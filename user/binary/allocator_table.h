@@ -38,7 +38,9 @@ struct allocator {
 	const char *markers[4];		    /* a file that defines one of these has it */
 	const char *prefixes[MAX_PREFIXES]; /* besides none */
 	bool self_contained;		    /* its malloc calls no other entry for the block */
-	bool plain_operators;		    /* operators beside it only call its entries */
+	bool is_c_library;		    /* so operators beside it only call its entries */
+	bool is_scattered;		    /* other code may lie between its functions */
+	const char *weak_markers[3];	    /* markers, unless the file has a strong malloc */
 };
 
 extern const struct entry entries[];

@@ -17,14 +17,14 @@ struct function {
 	const struct allocator *allocator; /* that its prefix belongs to; NULL if it has none */
 	const char *symbol;
 	struct span span;
-	bool is_local;
+	unsigned char binding;
 };
 
 struct search {
 	const char *prefix; /* the only one, if the user gave it */
 	struct function *functions;
 	size_t count;
-	uint32_t marked; /* a bit for each of the allocators */
+	uint32_t marked, weakly_marked; /* a bit for each of the allocators */
 	bool is_dynamic_linker;
 };
 
@@ -36,7 +36,7 @@ static bool may_matter(const char *name)
 			? name[2] == 'n' || name[2] == 'd'
 			: strstr(name, "alloc") || strstr(name, "free") ||
 				  strstr(name, "memalign") || starts_with(name, "mi_") ||
-				  starts_with(name, "gnu_") || starts_with(name, "__dls") ||
+				  starts_with(name, "__libc_") || starts_with(name, "__dls") ||
 				  starts_with(name, "_rtld"));
 }
 
@@ -54,8 +54,15 @@ static void match_entry(struct search *search, const struct symbol *symbol, cons
 				allocator,
 				symbol->name,
 				{ symbol->address, symbol->address + symbol->size },
-				symbol->binding == STB_LOCAL && !*prefix,
+				symbol->binding,
 			};
+}
+
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && strcmp(name, *names) != 0)
+		names++;
+	return *names;
 }
 
 static void note_symbol(void *context, const struct symbol *symbol)
@@ -71,8 +78,8 @@ static void note_symbol(void *context, const struct symbol *symbol)
 	search->is_dynamic_linker |= !strcmp(symbol->name, "_rtld_global");
 	match_entry(search, symbol, "", NULL);
 	for (size_t i = 0; i < allocator_count; i++) {
-		for (const char *const *marker = allocators[i].markers; *marker; marker++)
-			search->marked |= !strcmp(symbol->name, *marker) << i;
+		search->marked |= is_among(symbol->name, allocators[i].markers) << i;
+		search->weakly_marked |= is_among(symbol->name, allocators[i].weak_markers) << i;
 		for (size_t prefix = 0; prefix < MAX_PREFIXES; prefix++)
 			match_entry(search, symbol, allocators[i].prefixes[prefix], &allocators[i]);
 	}
@@ -100,13 +107,21 @@ static const struct function *find_symbol(const struct search *search, const cha
 	return NULL;
 }
 
+static void weigh_weak_markers(struct search *search)
+{
+	const struct function *allocate = find_plain(search, "malloc");
+
+	if (!allocate || allocate->binding != STB_GLOBAL)
+		search->marked |= search->weakly_marked;
+}
+
 /* An allocator that is linked in under a prefix leaves the plain names to the C library. */
 static const struct allocator *owner_of_plain_names(const struct search *search)
 {
 	const struct allocator *first = NULL;
 
 	for (const struct allocator *at = allocators; at < allocators + allocator_count; at++) {
-		if (is_marked(search, at) && at->plain_operators && !find_plain(search, "mallocx"))
+		if (is_marked(search, at) && at->is_c_library && !find_plain(search, "mallocx"))
 			return at;
 		if (is_marked(search, at) && !first)
 			first = at;
@@ -121,8 +136,8 @@ static bool is_allocator(const struct search *search)
 	const struct function *release = find_plain(search, "free");
 
 	return !search->is_dynamic_linker &&
-	       (search->marked ||
-		(allocate && release && !allocate->is_local && !release->is_local));
+	       (search->marked || (allocate && release && allocate->binding != STB_LOCAL &&
+				   release->binding != STB_LOCAL));
 }
 
 static bool is_wanted(const struct search *search, const struct function *function)
@@ -134,7 +149,7 @@ static bool is_wanted(const struct search *search, const struct function *functi
 	/* libstdc++'s operators, linked in beside a C library's malloc, only call that. */
 	return !(function->entry->flags & ENTRY_OPERATOR) ||
 	       (find_plain(search, "malloc") &&
-		!(owner && owner->plain_operators && search->marked == 1U << (owner - allocators)));
+		!(owner && owner->is_c_library && search->marked == 1U << (owner - allocators)));
 }
 
 /* An allocator of the user's own may be C++, whatever its functions are called. */
@@ -199,17 +214,6 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 		sites_add_entry(&probes->tuned, code, function->span, shape);
 }
 
-static void add_code(struct allocator_probes *probes, const struct function *function)
-{
-	struct span *code =
-		&probes->code[function->allocator ? function->allocator - allocators + 1 : 0];
-
-	if (function->entry->flags & ENTRY_OUTLYING)
-		return;
-	code->start = MIN(code->start ?: UINT64_MAX, function->span.start);
-	code->end = MAX(code->end, function->span.end);
-}
-
 static int by_entry(const void *left, const void *right)
 {
 	return COMPARE(((const struct function *)left)->entry,
@@ -259,6 +263,40 @@ static bool only_forwards(const struct search *search, const struct code_reader 
 	return false;
 }
 
+/* SPANS begins with one for the plain names and one for each allocator's prefixed ones, from the
+ * first entry to the last. A scattered allocator's functions follow, one by one. */
+static void add_code(struct spans *spans, const struct search *search,
+		     const struct code_reader *code, const struct function *function)
+{
+	const struct allocator *owner = function->allocator ?: owner_of_plain_names(search);
+	struct span *all =
+		&spans->all[function->allocator ? function->allocator - allocators + 1 : 0];
+	uint64_t next = function->span.start;
+
+	if (owner && owner->is_scattered) {
+		*APPEND(spans->all, spans->count) = function->span;
+		for (int i = 0; i < MAX_FORWARDING_STEPS && span_holds(function->span, next); i++)
+			next = pass_through(code, next);
+		if (next)
+			cores_add(spans, code, next);
+	} else if (!(function->entry->flags & ENTRY_OUTLYING)) {
+		all->start = MIN(all->start ?: UINT64_MAX, function->span.start);
+		all->end = MAX(all->end, function->span.end);
+	}
+}
+
+/* glibc's malloc and calloc jump to functions that lie before its first entry. */
+static void add_nearby_cores(struct allocator_probes *probes, const struct search *search,
+			     const struct code_reader *code)
+{
+	const struct allocator *owner = owner_of_plain_names(search);
+
+	if (!owner || !owner->is_c_library || owner->is_scattered)
+		return;
+	for (size_t i = 0; i < probes->function_count; i++)
+		cores_add_nearby(&probes->code, code, probes->functions[i].span);
+}
+
 static char *name_of(const struct search *search, const char *path)
 {
 	char *names = NULL;
@@ -298,14 +336,15 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 	*probes = (struct allocator_probes){ 0 };
 	if (!choice->object || is_object(fd, path, choice->object))
 		elf_file_symbols(elf, note_symbol, &search);
+	weigh_weak_markers(&search);
 	if (is_allocator(&search)) {
 		struct code_reader code = { elf, cfi_open(fd) };
 
 		probes->is_in_table = search.marked;
 		probes->is_whole_file = search.marked && strstr(path_name(path), "malloc") &&
 					starts_with(path_name(path), "lib");
-		probes->code_count = allocator_count + 1;
-		probes->code = NEW_ARRAY(struct span, probes->code_count);
+		while (probes->code.count <= allocator_count)
+			*APPEND(probes->code.all, probes->code.count) = (struct span){ 0 };
 		SORT(search.functions, search.count, by_entry);
 		for (size_t i = 0; i < search.count; i++) {
 			if (!is_wanted(&search, &search.functions[i]) ||
@@ -313,8 +352,9 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 			    only_forwards(&search, &code, &search.functions[i]))
 				continue;
 			add_function(probes, &search, &code, &search.functions[i]);
-			add_code(probes, &search.functions[i]);
+			add_code(&probes->code, &search, &code, &search.functions[i]);
 		}
+		add_nearby_cores(probes, &search, &code);
 		cfi_close(code.cfi);
 	}
 	if (probes->plain.count)
@@ -325,7 +365,7 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 void allocator_probes_deinit(struct allocator_probes *probes)
 {
 	free(probes->name);
-	free(probes->code);
+	free(probes->code.all);
 	free(probes->functions);
 	free(probes->tuned.all);
 	free(probes->plain.all);
@@ -336,10 +376,5 @@ bool allocator_holds(const struct allocator_probes *probes, uint64_t address, si
 	/* tcmalloc wraps the program's own mmap calls too, in fewer frames than this. */
 	const size_t own_call_frames = 3;
 
-	if (probes->is_whole_file)
-		return run >= own_call_frames;
-	for (size_t i = 0; i < probes->code_count; i++)
-		if (span_holds(probes->code[i], address))
-			return true;
-	return false;
+	return probes->is_whole_file ? run >= own_call_frames : spans_hold(&probes->code, address);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/binary/allocator_table.h"
-#include "user/binary/sites.h"
+#include "user/binary/cores.h"
 
 /* -O and -S. Either may be NULL. */
 struct allocator_choice {
@@ -25,8 +25,7 @@ struct allocator_probes {
 	const char *unprobed; /* an entry that had to be left out; or NULL */
 	struct sites tuned;   /* the fewest traps */
 	struct sites plain;   /* at entries and returns, wherever that is safe */
-	struct span *code;    /* for each prefix, from its first entry to its last */
-	size_t code_count;
+	struct spans code;    /* the allocator's, as far as that can be told */
 	struct allocator_function *functions;
 	size_t function_count;
 	bool is_whole_file;

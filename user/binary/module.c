@@ -173,7 +173,13 @@ static void note_landmark(void *context, const struct symbol *symbol)
 		"runtime.rt0_go.abi0",
 		"runtime.mcall",
 	};
+	static const char *const mappers[MAPPER_COUNT] = {
+		[MAPPER_THREADS] = "pthread_create",
+		[MAPPER_DLOPEN] = "dlopen",
+		[MAPPER_START_UP] = "__dls3",
+	};
 	struct landmarks *landmarks = context;
+	struct span span = { symbol->address, symbol->address + symbol->size };
 
 	if (!strcmp(symbol->name, "_rtld_global"))
 		landmarks->is_dynamic_linker = true;
@@ -183,8 +189,10 @@ static void note_landmark(void *context, const struct symbol *symbol)
 		landmarks->is_hotspot = true;
 	for (size_t i = 0; i < ARRAY_SIZE(roots) && symbol->type == STT_FUNC; i++)
 		if (landmarks->root_count < MAX_ROOT_FUNCTIONS && !strcmp(symbol->name, roots[i]))
-			landmarks->roots[landmarks->root_count++] =
-				(struct span){ symbol->address, symbol->address + symbol->size };
+			landmarks->roots[landmarks->root_count++] = span;
+	for (size_t i = 0; i < MAPPER_COUNT && symbol->type == STT_FUNC; i++)
+		if (!strcmp(symbol->name, mappers[i]))
+			landmarks->mappers[i] = span;
 }
 
 const struct landmarks *module_landmarks(struct module *module)

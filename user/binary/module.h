@@ -14,11 +14,16 @@
 #define MAX_CODE_SEGMENTS 4
 #define MAX_ROOT_FUNCTIONS 8
 
+/* Functions of a C library whose mappings would not show what they are: musl asks for a stack as
+ * for any memory, and there and in a static program the linker is no file of its own. */
+enum mapper { MAPPER_THREADS, MAPPER_DLOPEN, MAPPER_START_UP, MAPPER_COUNT };
+
 /* What a file's symbols tell about the stacks that pass through it. */
 struct landmarks {
 	struct allocator_probes allocator;
 	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
 	size_t root_count;
+	struct span mappers[MAPPER_COUNT];
 	bool is_dynamic_linker;
 	bool is_hotspot;
 	bool uses_ptrace; /* on its own process, as LeakSanitizer does */

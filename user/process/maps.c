@@ -1,5 +1,6 @@
 #include "user/process/maps.h"
 
+#include "bpf/abi/records.h"
 #include "user/base/files.h"
 #include "user/base/text.h"
 
@@ -11,6 +12,7 @@
 #define GLIBC_ARENA_BYTES (64 * MIB)
 #define MAX_GUARD_BYTES (64 * KIB)
 #define MIN_STACK_BYTES (16 * KIB)
+#define PAGEMAP_GUARD ((uint64_t)1 << 58)
 
 /* Reads a number and the separator after it. */
 static bool take_number(char **cursor, int base, char separator, uint64_t *number)
@@ -81,6 +83,7 @@ bool is_shared_memory(const char *path)
 struct guesser {
 	void (*visit)(void *context, const struct mapping *, enum memory_kind);
 	void *context;
+	FILE *pagemap; /* may be NULL */
 	uint64_t *code_inodes;
 	size_t code_count;
 	struct mapping last; /* without its path */
@@ -103,6 +106,17 @@ static void note_code_file(void *context, const struct mapping *mapping)
 		*APPEND(guesser->code_inodes, guesser->code_count) = mapping->inode;
 }
 
+/* Where the kernel can, glibc from 2.42 on marks a stack's guard within the stack's own mapping. */
+static bool begins_with_guard(const struct guesser *guesser, const struct mapping *mapping)
+{
+	uint64_t entry;
+	off_t at = (off_t)(mapping->start / PAGE_BYTES * sizeof(entry));
+
+	return guesser->pagemap &&
+	       pread(fileno(guesser->pagemap), &entry, sizeof(entry), at) == sizeof(entry) &&
+	       entry & PAGEMAP_GUARD;
+}
+
 static enum memory_kind guess_anonymous(const struct guesser *guesser,
 					const struct mapping *mapping)
 {
@@ -110,6 +124,8 @@ static enum memory_kind guess_anonymous(const struct guesser *guesser,
 	uint64_t size = mapping->end - mapping->start;
 	bool adjoins = last->end == mapping->start && !last->inode;
 
+	if (mapping->writable && size >= MIN_STACK_BYTES && begins_with_guard(guesser, mapping))
+		return MEMORY_THREAD_STACK;
 	/* glibc reserves aligned arenas for threads, and opens each from its start. */
 	if (mapping->writable && mapping->start % GLIBC_ARENA_BYTES == 0 &&
 	    (size < GLIBC_ARENA_BYTES || size % GLIBC_ARENA_BYTES == 0))
@@ -151,7 +167,8 @@ bool maps_visit_kinds(const struct process *process,
 		      void (*visit)(void *context, const struct mapping *, enum memory_kind),
 		      void *context)
 {
-	struct guesser guesser = { .visit = visit, .context = context };
+	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
+	struct guesser guesser = { .visit = visit, .context = context, .pagemap = pagemap };
 	bool read = maps_visit(process, note_code_file, &guesser) &&
 		    maps_visit(process, guess, &guesser);
 

@@ -36,7 +36,7 @@ static inline uint64_t frame_offset(uint64_t frame)
 }
 
 /* Whose request a mapping was, as far as its stack tells. */
-enum requester { REQUESTER_PROGRAM, REQUESTER_ALLOCATOR, REQUESTER_LINKER };
+enum requester { REQUESTER_PROGRAM, REQUESTER_ALLOCATOR, REQUESTER_LINKER, REQUESTER_THREADS };
 
 /* Whose thread it is, in a process that has a JVM. */
 enum thread_owner { OWNER_UNSAID, OWNER_APPLICATION, OWNER_JVM };

@@ -108,7 +108,7 @@ static enum memory_kind kind_of(const struct mapping_record *record, const char 
 
 	if (record->flags & MAPPING_SHARED && (!path || is_shared_memory(path)))
 		return MEMORY_SHARED;
-	if (record->flags & MAPPING_THREAD_STACK)
+	if (record->flags & MAPPING_THREAD_STACK || requester == REQUESTER_THREADS)
 		return MEMORY_THREAD_STACK;
 	if (requester == REQUESTER_LINKER)
 		return MEMORY_LIBRARY;

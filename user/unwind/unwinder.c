@@ -246,6 +246,11 @@ static enum requester requester_of(const struct code *codes, size_t depth)
 			return REQUESTER_LINKER;
 		if (allocator_holds(&landmarks->allocator, codes[i].address, run))
 			return REQUESTER_ALLOCATOR;
+		/* Past a frame in another file, it may be a constructor that asks. */
+		for (int mapper = 0; run > i && mapper < MAPPER_COUNT; mapper++)
+			if (span_holds(landmarks->mappers[mapper], codes[i].address))
+				return mapper == MAPPER_THREADS ? REQUESTER_THREADS
+								: REQUESTER_LINKER;
 	}
 	return REQUESTER_PROGRAM;
 }
