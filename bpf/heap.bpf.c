@@ -53,7 +53,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 					union rule leave, const struct allocator_call *call,
 					__u64 result)
 {
-	bool replaces = call->role == ENTRY_REALLOCATE && call->pointer;
+	bool replaces = reallocates(call->role) && call->pointer;
 	__u64 block = result, size = call->size;
 
 	if (unlikely(call->role == ENTRY_ALLOCATE_INTO)) {
@@ -63,7 +63,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 		if (!block && size)
 			count_dropped(current, DROPPED_HEAP);
 	}
-	if (unlikely(replaces && !block && size)) {
+	if (unlikely(replaces && !block && size && call->role != ENTRY_REPLACE)) {
 		remember_sample(current, call->pointer);
 		send_release(current, RECORD_RELEASE_CANCELLED, call->pointer);
 		return;
@@ -146,8 +146,11 @@ int heap_enter(struct pt_regs *registers)
 		call->return_address = user_word(call->sp);
 		current.thread->last_block = 0;
 	}
-	if (shape.role != ENTRY_REALLOCATE || !pointer)
+	if (!reallocates(shape.role) || !pointer)
 		return 0;
+	/* A product that has overflowed to 0 must not pass for a request to release. */
+	if (unlikely(!call->size) && register_value(registers, shape.count))
+		call->size = register_value(registers, shape.size);
 	if (forget_sample(&current, pointer))
 		send_release(&current, RECORD_RELEASE_PENDING, pointer);
 	else

@@ -154,7 +154,7 @@ uint64_t path_write_quick(struct path_writer *writer, const struct detour *detou
 		write_counting(out, entry, slow_from_site);
 	} else {
 		write_undoing(out, detour);
-		if (entry->role == ENTRY_REALLOCATE || entry->role == ENTRY_RESIZE)
+		if (reallocates(entry->role) || entry->role == ENTRY_RESIZE)
 			write_filter_test(writer, entry, slow_from_entry);
 		write_slot_lookup(writer);
 		EMIT(out, CMP, AT(R11, offsetof(struct slot, outer_frame)), number(0));

@@ -121,12 +121,19 @@ static bool keep(const struct call *call, uint64_t block)
 	return false;
 }
 
+/* A size of 0 asks for a release. Its factors are looked at, as their product may overflow. */
+static bool failure_keeps_block(const struct call *call)
+{
+	return call->entry->role != ENTRY_REPLACE && argument(call, call->entry->size, 0) &&
+	       argument(call, call->entry->count, 1);
+}
+
 static uint64_t allocate(const struct call *call, uint64_t size, bool sampled)
 {
 	enum entry_role role = call->entry->role;
 	uint64_t old = argument(call, call->entry->pointer, 0);
-	bool replaces = (role == ENTRY_REALLOCATE || role == ENTRY_RESIZE) &&
-			blocks_remove(call->state, old);
+	bool replaces =
+		(reallocates(role) || role == ENTRY_RESIZE) && blocks_remove(call->state, old);
 
 	if (replaces)
 		report(call, RECORD_RELEASE_PENDING, old, 0);
@@ -137,7 +144,7 @@ static uint64_t allocate(const struct call *call, uint64_t size, bool sampled)
 		size = string_size((const char *)block);
 		sampled = is_sampled(call, size);
 	}
-	if (replaces && !block && size) {
+	if (replaces && !block && failure_keeps_block(call)) {
 		keep(call, old);
 		report(call, RECORD_RELEASE_CANCELLED, old, 0);
 	} else if (sampled && block && keep(call, block)) {
