@@ -22,6 +22,9 @@ FUNCTION(needs_flags, "test %edi, %edi; {disp32} je 1f; 1: ret");
 FUNCTION(short_ones, "test %rdi, %rdi;" PADDED);
 FUNCTION(no_padding, "test %rdi, %rdi; ret");
 FUNCTION(used_padding, "test %rdi, %rdi; je 1f; ret; 1: .balign 16; ret");
+__asm__(".text; .fill 400, 1, 0xcc; .balign 64, 0xcc; ret; .balign 64\n"
+	"wide_aligned: test %rdi, %rdi; ret; wide_aligned_end: ud2; .fill 300, 1, 0xcc");
+extern const char wide_aligned[], wide_aligned_end[];
 FUNCTION(loses_size, "push %rbx; shl %edi;" LONG_STEP "ret");
 FUNCTION(loses_input, "push %rbx; shl %esi;" LONG_STEP "ret");
 FUNCTION(keeps_scratch, "push %rbx; mov %esi, %r11d;" LONG_STEP "ret");
@@ -90,6 +93,8 @@ static void a_short_instruction_needs_padding_that_never_runs(void **state)
 
 	assert_true(PLAN(short_ones, &detour));
 	assert_int_equal(detour.hop, detour.steps->address + 4);
+	assert_true(PLAN(wide_aligned, &detour));
+	assert_int_equal(detour.hop, detour.steps->address - 63);
 	assert_false(PLAN(no_padding, &detour));
 	assert_false(PLAN(used_padding, &detour));
 }

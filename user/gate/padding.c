@@ -17,16 +17,24 @@ static bool is_filler(const struct code_reader *code, const struct instruction *
 	return at->is_padding || *elf_file_code(code->elf, at->address, &length) == BREAKPOINT;
 }
 
-/* Filler up to the next aligned place. Beyond that, a function may itself begin with nops. */
-static struct span filler_from(const struct code_reader *code, uint64_t start)
+static struct span filler_between(const struct code_reader *code, uint64_t start, uint64_t end)
 {
 	struct span filler = { start, start };
 	struct instruction at;
 
-	while (filler.end < roundup(start, CODE_ALIGNMENT) && code_decode(code, filler.end, &at) &&
-	       is_filler(code, &at))
+	while (filler.end < end && code_decode(code, filler.end, &at) && is_filler(code, &at))
 		filler.end += at.length;
 	return filler;
+}
+
+/* Filler up to ENTRY, or else to the next aligned place. Beyond that, a function may itself begin
+ * with nops. */
+static struct span filler_from(const struct code_reader *code, uint64_t start, uint64_t entry)
+{
+	struct span filler = filler_between(code, start, entry);
+
+	return filler.end == entry ? filler
+				   : filler_between(code, start, roundup(start, CODE_ALIGNMENT));
 }
 
 static void add_landing(struct surroundings *around, const struct instruction *at)
@@ -55,7 +63,7 @@ static uint64_t sweep(struct surroundings *around, const struct code_reader *cod
 		if (at.flow == FLOW_ON)
 			continue;
 
-		struct span padding = filler_from(code, next);
+		struct span padding = filler_from(code, next, entry);
 
 		if (never_runs(padding, &at, entry) && padding.end - next >= NEAR_JUMP_BYTES &&
 		    padding.end % LEAST_CODE_ALIGNMENT == 0)
