@@ -155,7 +155,8 @@ static void begin_loading(struct command *command, pid_t pid)
 	*(loading ?: APPEND(command->loading, command->loading_count)) = (struct loading){ pid, 0 };
 }
 
-/* The first system call that is none of these comes after the libraries are mapped. */
+/* The first system call that is none of these comes after the libraries are mapped. The last three
+ * are glibc's, for its messages and to name its memory. */
 static bool is_loaders_call(unsigned long long number)
 {
 	static const unsigned short calls[] = {
@@ -164,6 +165,7 @@ static bool is_loaders_call(unsigned long long number)
 		SYS_read,   SYS_pread64,  SYS_stat,	 SYS_fstat,	 SYS_newfstatat,
 		SYS_statx,  SYS_lseek,	  SYS_fcntl,	 SYS_readlink,	 SYS_readlinkat,
 		SYS_getcwd, SYS_uname,	  SYS_faccessat, SYS_arch_prctl, SYS_set_tid_address,
+		SYS_writev, SYS_getpid,	  SYS_prctl,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
