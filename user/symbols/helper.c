@@ -56,6 +56,7 @@ _Noreturn static void work(const struct request *request)
 	limit(RLIMIT_NPROC, 0);
 	limit(RLIMIT_STACK, WORKER_STACK_BYTES);
 	limit(RLIMIT_DATA, request->memory_limit - WORKER_STACK_BYTES);
+	demangle_allow_long_symbols();
 
 	uint64_t *addresses = NEW_ARRAY(uint64_t, request->address_count);
 	struct lookup lookup = {
