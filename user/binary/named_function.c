@@ -37,17 +37,24 @@ static bool ends_with_scope(const char *whole, const char *name)
 	return !strcmp(whole + outer, name) && (!outer || whole[outer - 1] == ':');
 }
 
-/* Takes template arguments and ABI tags out of NAME. */
+/* Takes template arguments and ABI tags out of NAME. Rust's "<Type<T> as Trait>::method::<U>"
+ * becomes "Type::method". */
 static char *drop_brackets(char *name)
 {
+	bool in_type = *name == '<';
 	char *out = name;
 	int depth = 0;
 
-	for (const char *at = name; *at; at++) {
+	for (const char *at = name + in_type; *at; at++) {
+		if (in_type && !depth && (*at == '>' || starts_with(at, " as "))) {
+			in_type = false;
+			depth = 1;
+		}
+		at += starts_with(at, "::<") ? strlen("::") : 0;
 		depth += *at == '<' || *at == '[';
 		if (!depth)
 			*out++ = *at;
-		depth -= depth && (*at == '>' || *at == ']');
+		depth -= depth && ((*at == '>' && at[-1] != '-') || *at == ']');
 	}
 	*out = '\0';
 	return name;

@@ -12,6 +12,20 @@ static bool starts_with_any(const char *text, const char *const *starts)
 	return false;
 }
 
+/* Rust names a method "<Type as Trait>::method". One of its own library's may be for a type that is
+ * built in, such as "u8" or "[T]", or for one of the program's. */
+static bool is_rusts_own_method(const char *name, const char *file)
+{
+	static const char *const crates[] = { "core/src/", "alloc/src/", "std/src/", NULL };
+	static const char *const traits[] = { " as core::", " as alloc::", " as std::", NULL };
+	const char *trait = strstr(name, " as "), *library = file ? strstr(file, "library/") : NULL;
+
+	if (*name != '<')
+		return false;
+	return (library && starts_with_any(library + strlen("library/"), crates)) ||
+	       (starts_with_any(trait, traits) && !memchr(name, ':', trait - name));
+}
+
 static enum origin native_origin(const struct module_name *module, const char *short_name)
 {
 	static const char *const runtime_files[] = {
@@ -20,9 +34,10 @@ static enum origin native_origin(const struct module_name *module, const char *s
 		"libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
 	};
 	static const char *const runtime_names[] = {
-		"std::",   "__gnu_cxx::", "core::",  "alloc::",	     "<alloc::",
-		"<core::", "<std::",	  "__rust_", "__libc_start", "operator new",
-		"_start",  "runtime.",	  NULL,
+		"std::",       "__gnu_cxx::",  "core::",       "alloc::",      "<alloc::",
+		"<core::",     "<std::",       "__rust_",      "__libc_start", "operator new",
+		"_start",      "runtime.",     "__rustc::",    "__rdl_",       "__rg_",
+		"hashbrown::", "<hashbrown::", "<&dyn core::", NULL,
 	};
 	static const char *const system_paths[] = { "/usr/lib", "/lib", NULL };
 
@@ -53,6 +68,8 @@ enum origin frame_origin(const struct shown_frame *frame)
 
 	SCOPED char *short_name = frame_label(frame, false);
 
+	if (is_rusts_own_method(short_name, frame->source->file))
+		return ORIGIN_RUNTIME;
 	return native_origin(frame->module, short_name);
 }
 

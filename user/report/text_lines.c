@@ -125,7 +125,9 @@ static void drop_start_up(struct lines *lines)
 		if (lines->all[i].is_start)
 			start = i + 1;
 
-	size_t kept = start;
+	/* In Rust, the function called main is the compiler's. */
+	size_t kept = start -
+		      (start > 1 && starts_with(lines->all[start - 2].name, "std::rt::lang_start"));
 
 	while (kept && lines->all[kept - 1].origin == ORIGIN_RUNTIME)
 		kept--;
