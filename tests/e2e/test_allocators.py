@@ -1,10 +1,12 @@
 """Allocators other than a shared glibc's, found with no flags."""
 
+import signal
 import socket
 
 import pytest
-from harness import (LIBRARIES, MIB, SOURCES, assert_whole, functions, live, through, total, wait_until,
-                     whole_share)
+from harness import (BUILT, LIBRARIES, MIB, SOURCES, assert_whole, functions, live, through, total,
+                     wait_until, whole_share)
+from modes import in_both_modes, trace_in
 from test_heap import assert_family, assert_trading
 
 PRELOADED = {
@@ -15,6 +17,11 @@ PRELOADED = {
 }
 JEMALLOC_NAMES = ("malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx "
                   "rallocx xallocx dallocx sdallocx").split()
+
+
+def preloading(name):
+    """Nothing, for the name of a C library."""
+    return {"LD_PRELOAD": PRELOADED.get(name, "")}
 
 
 def assert_operators(process):
@@ -34,7 +41,7 @@ def test_libstdcxx_operators(lab):
 
 @pytest.mark.parametrize("name", PRELOADED)
 def test_c_entries(lab, name):
-    process = lab.trace(lab.target("heap", "family", env={"LD_PRELOAD": PRELOADED[name]}))
+    process = lab.trace(lab.target("heap", "family", env=preloading(name)))
     assert name in process["allocators"]
     assert_family(process)
 
@@ -42,7 +49,7 @@ def test_c_entries(lab, name):
 @pytest.mark.parametrize("name", PRELOADED)
 @pytest.mark.parametrize("unwind", ["auto", "fp"])
 def test_operators_and_bad_alloc(lab, name, unwind):
-    env = {"LD_PRELOAD": PRELOADED[name], **({"HANDLER": "1"} if unwind == "fp" else {})}
+    env = {**preloading(name), **({"HANDLER": "1"} if unwind == "fp" else {})}
     if name == "mimalloc":
         env["NO_THROWS"] = "1"  # Debian builds it as C, so it aborts instead, traced or not
     process = lab.trace(lab.target("operators", "all", env=env), "--unwind", unwind)
@@ -57,17 +64,46 @@ def test_operators_and_bad_alloc(lab, name, unwind):
 
 @pytest.mark.parametrize("name", PRELOADED)
 def test_threads(lab, name):
-    target = lab.target("heap", "threads", 16, env={"LD_PRELOAD": PRELOADED[name]})
+    target = lab.target("heap", "threads", 16, env=preloading(name))
     assert_trading(lab.trace(target), 16, 1000)
 
 
 @pytest.mark.parametrize("compiler, flags, name", [
     ("gcc", ("-static",), "glibc"), ("musl-gcc", (), "musl"), ("musl-gcc", ("-static",), "musl"),
     ("gcc", (LIBRARIES / "libjemalloc_pic.a", "-lm"), "jemalloc")])
-def test_other_c_libraries_and_linking(lab, compiler, flags, name):
-    process = lab.trace(lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family"))
+@in_both_modes
+def test_other_c_libraries_and_linking(lab, compiler, flags, name, mode):
+    process = trace_in(mode, lab, lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family"))
     assert name in process["allocators"]
     assert_family(process)
+
+
+@pytest.mark.parametrize("compiler, link", [
+    ("gcc", "-static"), ("musl-gcc", "-pie"), ("musl-gcc", "-static")])
+def test_the_mappings_of_other_c_libraries(lab, compiler, link):
+    lab.compile("plugin.c", "-shared", "-fPIC", compiler=compiler, name="plugin.so")
+    target = lab.target(lab.compile("pages.c", link, compiler=compiler), "library")
+    pages = lab.trace(target, "--view", "pages")["pages"]
+    kinds = {"touches": "anonymous", "allocates": "allocator", "aligns": "allocator",
+             "starts_threads": "thread_stack", "loads": "library"}
+    if (compiler, link) == ("musl-gcc", "-static"):
+        del kinds["loads"]  # it has no dlopen
+    for function, kind in kinds.items():
+        assert_whole(pages, function, "main")
+        assert {stack["kind"] for stack in through(pages, function) if stack["live_bytes"]} == {kind}
+
+
+@pytest.mark.parametrize("check", [{}, {"MALLOC_CHECK_": "3"}], ids=["passing on", "with its own heap"])
+def test_glibcs_debugging_library(lab, check):
+    env = {"LD_PRELOAD": "libc_malloc_debug.so.0", **check}
+    assert_family(lab.trace(lab.target("heap", "family", env=env)))
+
+
+def test_a_warning_of_the_dynamic_linker_does_not_delay_the_probes(lab):
+    run = lab.launch(BUILT / "heap", "family", env={"NOW": "1", "LD_PRELOAD": "absent.so"})
+    process = run.final(interrupt=False)["processes"][0]
+    assert_family(process)
+    assert process["heap"]["untraced_seconds"] == 0
 
 
 def prefixed_jemalloc(lab, prefix):
@@ -78,20 +114,24 @@ def prefixed_jemalloc(lab, prefix):
 
 
 @pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
-def test_several_allocators_in_one_process(lab, prefix):
+@in_both_modes
+def test_several_allocators_in_one_process(lab, prefix, mode):
     program = lab.compile("native_entries.c", f"-DJE(name)={prefix}##name",
                           prefixed_jemalloc(lab, prefix), "-lm", "-lc", "-lmimalloc")
-    process = lab.trace(lab.target(program, "all"))
+    process = trace_in(mode, lab, lab.target(program, "all"))
     assert set(process["allocators"].split(", ")) == {"jemalloc", "mimalloc", "glibc malloc"}
     assert live(process["heap"], "with_jemalloc") == (5110, 2)
     assert live(process["heap"], "with_mimalloc") == (3600, 2)
     assert live(process["heap"], "with_malloc") == (5110 + 3600 + 77, 5)
 
 
-def test_every_entry_of_mimalloc(lab):
-    process = lab.trace(lab.target(lab.compile("mimalloc_entries.c", "-lmimalloc"), "all"))
+@in_both_modes
+def test_every_entry_of_mimalloc(lab, mode):
+    process = trace_in(mode, lab, lab.target(lab.compile("mimalloc_entries.c", "-lmimalloc"), "all"))
     sizes = [stack["live_bytes"] for stack in through(process["heap"], "every_entry") if stack["live_count"]]
     assert sorted(sizes) == [16 * n for n in range(1, 60)]
+    assert total(process["heap"], "then_freed", "total_count") == 2
+    assert (live(process["heap"], "then_freed"), live(process["heap"], "then_kept")) == ((0, 0), (100, 1))
     assert process["accuracy"] == "exact"
 
 
@@ -112,16 +152,21 @@ def test_rust(lab, on_jemalloc, mangling):
         prefixed_jemalloc(lab, "_rjem_")
         flags += ["--cfg", "jemalloc", "-L", ".", "-l", "static=prefixed"]
     lab.run("/usr/bin/rustc", "-O", "-g", *flags, SOURCES / "leak.rs")
-    process = lab.trace(lab.target(lab.folder / "leak"))
+    process = lab.trace(lab.target(lab.folder / "leak"), "--per", "Shelf::place")
     assert ("jemalloc" in process["allocators"]) == on_jemalloc
     assert live(process["heap"], "leak::cache::fill") == (12345, 1)
+    assert total(process["heap"], "leak::cache::fill", "bytes_per_unit") == 12345 + 999
     assert_whole(process["heap"], "leak::cache::fill", "leak::main", "main")
+    first_stack = lab.text(lab.target(lab.folder / "leak"), "--view", "heap", "-T", "1").split("#1")[1]
+    names = [line.split()[0] for line in first_stack.splitlines() if line.startswith(" " * 6)]
+    assert names[1:] == ["leak::cache::fill", "leak::main"], "Rust's own frames are folded or dropped"
 
 
-def test_an_allocator_loaded_late(lab):
+@in_both_modes
+def test_an_allocator_loaded_late(lab, mode):
     env = {"LIBRARY": "libtbbmalloc.so.2", "MALLOC": "scalable_malloc", "FREE": "scalable_free"}
     target = lab.target("life", "late-allocator", env=env)
-    profiler = lab.attach(target.pid, "-i", "0.05")
+    profiler = lab.attach(target.pid, *mode, "-i", "0.05")
     target.play("loaded")
     wait_until(lambda: "TBB" in profiler.out, "probes on the new allocator")
     target.play()
@@ -178,7 +223,7 @@ def test_redis_agrees_with_its_own_count(lab):
 
     def live_bytes():
         count = len(profiler.reports())
-        profiler.signal(10)
+        profiler.signal(signal.SIGUSR1)
         wait_until(lambda: profiler.out.count("\n") > count, "report")
         process = profiler.reports()[-1]["processes"][0]
         assert process["accuracy"] == "exact" and "jemalloc" in process["allocators"]

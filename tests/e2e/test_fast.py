@@ -7,9 +7,9 @@ import statistics
 
 import pytest
 import test_java
-from harness import (ALLOCBPF, BUILT, LIBRARIES, MIB, assert_whole, functions, links_of, live, through,
-                     total, wait_until)
-from test_allocators import PRELOADED, assert_operators, prefixed_jemalloc
+from harness import ALLOCBPF, BUILT, MIB, assert_whole, functions, links_of, live, through, total, wait_until
+from modes import EVERY_BLOCK, as_exact, trace_in
+from test_allocators import PRELOADED, assert_operators, prefixed_jemalloc, preloading
 from test_command import pid_of
 from test_containers import contain
 from test_heap import FAMILY, assert_family, assert_trading
@@ -17,18 +17,9 @@ from test_heap import FAMILY, assert_family, assert_trading
 LONG = bool(os.environ.get("FAST_LONG"))
 NEXT = {"NEXT": str(BUILT / "heap")}
 
-# A block then escapes with a probability below 1e-7, and has a weight of 1.
-EVERY_BLOCK = ("--fast", "--sample=1")
-
-
-def as_exact(process):
-    """For the checks that the exact mode has."""
-    assert process["accuracy"] == "sampled", process["lost"]
-    return {**process, "accuracy": "exact"}
-
 
 def trace_all(lab, target, *flags, **more):
-    return as_exact(lab.trace(target, *EVERY_BLOCK, *flags, **more))
+    return trace_in(EVERY_BLOCK, lab, target, *flags, **more)
 
 
 @pytest.mark.parametrize("backend", [pytest.param("usual", marks=pytest.mark.core), "perf"])
@@ -36,23 +27,16 @@ def test_every_entry_and_every_failure(lab, backend):
     process = trace_all(lab, lab.target("heap", "family"), env={"ALLOCBPF_UPROBES": backend})
     assert_family(process)
     assert process["heap"]["live_bytes"] == sum(size for size, _ in FAMILY.values())
-    assert all(stack["complete"] for stack in process["pages"]["stacks"])
+    assert_whole(process["pages"], "family", "main")
     assert through(process["pages"], "family") == process["pages"]["stacks"], "the gate's own mappings"
 
 
 @pytest.mark.parametrize("name", PRELOADED)
 def test_other_allocators(lab, name):
-    env = {"LD_PRELOAD": PRELOADED[name]}
+    env = preloading(name)
     assert_family(trace_all(lab, lab.target("heap", "family", env=env)))
     env["NO_THROWS" if name == "mimalloc" else "HANDLER"] = "1"
     assert_operators(trace_all(lab, lab.target("operators", "all", env=env), "-z", "78"))
-
-
-@pytest.mark.parametrize("compiler, flags", [
-    ("gcc", ("-static",)), ("musl-gcc", ()), ("musl-gcc", ("-static",)),
-    ("gcc", (LIBRARIES / "libjemalloc_pic.a", "-lm"))])
-def test_other_c_libraries_and_linking(lab, compiler, flags):
-    assert_family(trace_all(lab, lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family")))
 
 
 def test_libstdcxx_operators_linked_in_beside_jemalloc(lab):
@@ -60,33 +44,8 @@ def test_libstdcxx_operators_linked_in_beside_jemalloc(lab):
     assert_operators(trace_all(lab, lab.target(program, "all")))
 
 
-def test_several_allocators_in_one_process(lab):
-    program = lab.compile("native_entries.c", "-DJE(name)=je_##name", prefixed_jemalloc(lab, "je_"),
-                          "-lm", "-lc", "-lmimalloc")
-    heap = trace_all(lab, lab.target(program, "all"))["heap"]
-    assert live(heap, "with_jemalloc") == (5110, 2)
-    assert live(heap, "with_mimalloc") == (3600, 2)
-    assert live(heap, "with_malloc") == (5110 + 3600 + 77, 5)
-
-
-def test_an_allocator_loaded_late(lab):
-    env = {"LIBRARY": "libtbbmalloc.so.2", "MALLOC": "scalable_malloc", "FREE": "scalable_free"}
-    target = lab.target("life", "late-allocator", env=env)
-    profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
-    target.play("loaded")
-    wait_until(lambda: "TBB" in profiler.out, "a gate on the new allocator")
-    target.play()
-    heap = profiler.final()["processes"][0]["heap"]
-    assert sum(stack["live_bytes"] for stack in heap["stacks"] if stack["total_count"] == 30) == 21000
-
-
 def test_blocks_change_hands_between_threads(lab):
     assert_trading(trace_all(lab, lab.target("heap", "threads", 64, env={"ROUNDS": "500"})), 64, 500)
-
-
-def test_size_limits(lab):
-    heap = trace_all(lab, lab.target("heap", "family"), "-z", "111", "-Z", "222")["heap"]
-    assert heap["live_bytes"] == 11100 + 156 + 222
 
 
 def test_the_gate_keeps_track_of_many_samples(lab):
@@ -97,7 +56,7 @@ def test_the_gate_keeps_track_of_many_samples(lab):
 @pytest.mark.parametrize("name", ["glibc", "musl", *PRELOADED])
 def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
     program = lab.compile("gated.c", compiler="musl-gcc") if name == "musl" else "gated"
-    target = lab.target(program, "nest", 200000, env={"LD_PRELOAD": PRELOADED.get(name, "")})
+    target = lab.target(program, "nest", 200000, env=preloading(name))
     heap = lab.trace(target, "--fast", "--sample=4096")["heap"]
     # At least 780 samples of each, so a quarter is seven standard deviations.
     for way in ("by_realloc", "by_calloc", "by_memalign", "by_posix_memalign", "by_malloc", "empty"):
@@ -123,7 +82,7 @@ def test_estimates_are_unbiased_and_know_their_error(lab, threads, mode):
 
 @pytest.mark.parametrize("name", ["glibc", "jemalloc"])
 def test_a_walk_gets_through_the_gate(lab, name):
-    target = lab.target("gated", "mapping", env={"LD_PRELOAD": PRELOADED.get(name, "")})
+    target = lab.target("gated", "mapping", env=preloading(name))
     process = lab.trace(target, "--fast")
     assert live(process["heap"], "grow_by_mapping") == (128 * MIB, 2)
     assert live(process["pages"], "grow_by_mapping")[0] >= 128 * MIB
@@ -209,12 +168,6 @@ def test_a_command_is_left_as_it_was(lab):
     finally:
         run.send()
     wait_until(lambda: "\ndone\n" in run.out, "end of the storm")
-
-
-def test_by_frame_pointers(lab):
-    heap = trace_all(lab, lab.target("heap-fp", "family"), "--unwind", "fp")["heap"]
-    assert live(heap, "from_malloc") == FAMILY["from_malloc"]
-    assert_whole(heap, "from_malloc", "family", "main")
 
 
 def test_a_killed_target_has_its_figures(lab):

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 import test_java
 from harness import ALLOCBPF, BUILT, FINAL_JSON, PAGE, children_of, live, wait_until
-from test_allocators import PRELOADED, prefixed_jemalloc
+from modes import EVERY_BLOCK, as_exact, trace_in
+from test_allocators import PRELOADED, prefixed_jemalloc, preloading
 from test_command import pid_of, state_of
-from test_fast import EVERY_BLOCK, LONG, as_exact
+from test_fast import LONG
 from test_heap import assert_family
 
 IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
@@ -63,10 +64,6 @@ def assert_restored(lab, pid, original):
 def finish(target):
     target.play()
     assert target.wait() == 0, target.err
-
-
-def preloading(name):
-    return {"LD_PRELOAD": PRELOADED.get(name, "")}
 
 
 def start_storm(lab, host, threads):
@@ -188,7 +185,7 @@ def test_a_static_program_with_no_room_after_its_code(lab):
     (lab.folder / "fill.ld").write_text("SECTIONS { .zzz : { *(.zzz) } } INSERT AFTER .fini;")
     program = lab.compile("heap.c", "-static", "fill.s", "-Wl,-T,fill.ld")
     assert re.search(r" 0x\w+000 R E ", lab.run("readelf", "-lW", program))
-    assert_family(as_exact(lab.trace(lab.target(program, "family"), *EVERY_BLOCK)))
+    assert_family(trace_in(EVERY_BLOCK, lab, lab.target(program, "family")))
 
 
 def test_operators_that_only_call_malloc_are_left_alone(lab):
@@ -208,7 +205,7 @@ def test_a_child_that_ends_during_a_pause_wakes_nobody(lab):
     wait_until(lambda: not any("running" in (task / "syscall").read_text() for task in tasks), "rest")
     env = {"LD_PRELOAD": BUILT / "dying.so", "END_AT_WRITES": " ".join(map(str, children_of(target.pid)))}
     lab.attach(target.pid, "--fast", env=env).interrupt()
-    assert all(state_of(child)[0] == "Z" for child in children_of(target.pid)[:10])
+    assert [state_of(child)[0] for child in children_of(target.pid)[:10]] == ["Z"] * 10
     finish(target)
 
 
@@ -264,6 +261,13 @@ def test_a_traced_target_is_refused(lab):
 
 def test_an_allocator_that_is_not_in_the_table_is_refused(lab):
     assert_refused(lab, lab.target("custom", "pool"), "not one of the allocators", "-S", "pool_")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_a_static_programs_own_malloc_is_not_taken_for_the_librarys(lab, compiler):
+    target = lab.target(lab.compile("own_malloc.c", "-static", compiler=compiler), "leak")
+    assert_refused(lab, target, "malloc of program is not one of the allocators")
+    assert live(lab.trace(target)["heap"], "leak") == (300, 1)
 
 
 def test_probed_code_is_refused(lab):

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from harness import MIB, MemoryWatch, assert_whole, functions, live, through, total
+from modes import in_both_modes, trace_in
 
 FAMILY = {
     "from_malloc": (11100, 100), "from_large_malloc": (40 * MIB, 1), "from_empty_malloc": (0, 1),
@@ -20,8 +21,8 @@ FAMILY = {
 def assert_family(process):
     heap = process["heap"]
     assert {name: live(heap, name) for name in FAMILY} == FAMILY
-    assert total(heap, "then_freed", "total_count") == 2000
-    assert total(heap, "from_realloc_of_null", "total_count") == 1
+    calls = {"then_freed": 2000, "then_grown": 2, "then_emptied": 1, "from_realloc_of_null": 1}
+    assert {name: total(heap, name, "total_count") for name in calls} == calls
     assert process["accuracy"] == "exact"
     assert_whole(heap, "from_strdup", "family", "main")
 
@@ -63,8 +64,9 @@ def test_longjmp_out_of_the_allocator(lab):
     assert process["accuracy"] == "exact"
 
 
-def test_size_limits_are_inclusive(lab):
-    heap = lab.trace(lab.target("heap", "family"), "-z", "111", "-Z", "222")["heap"]
+@in_both_modes
+def test_size_limits_are_inclusive(lab, mode):
+    heap = trace_in(mode, lab, lab.target("heap", "family"), "-z", "111", "-Z", "222")["heap"]
     assert heap["live_bytes"] == 11100 + 156 + 222
     assert total(heap, "then_freed", "total_count") == 222 - 111 + 1
 

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 from harness import assert_whole, functions, live, through, whole_share
+from modes import EVERY_BLOCK, trace_in
 
 
 def assert_hard_stacks(heap):
     assert_whole(heap, "in_handler", "on_signal", "raises", "main")
     assert_whole(heap, "in_handler_on_own_stack", "on_signal", "raises", "main")
+    assert not any("recurse" in functions(stack) for stack in through(heap, "on_signal")), "a stale frame"
     assert_whole(heap, "in_huge_frame", "has_huge_frame", "main")
     assert_whole(heap, "in_fiber", "fiber_main")
     assert_whole(heap, "in_thread", "thread_main")
@@ -30,12 +32,18 @@ def test_hard_stacks_are_whole_at_first_sight(lab):
 
 @pytest.mark.parametrize("compiler, flags", [
     ("clang", ()), ("gcc", ("-O0",)), ("gcc", ("-static",)), ("gcc", ("-fcf-protection", "-no-pie")),
-    ("musl-gcc", ())])
+    ("musl-gcc", ()), ("musl-gcc", ("-static",))])
 def test_other_ways_to_build(lab, compiler, flags):
     program = lab.compile("stacks.c", *flags, compiler=compiler)
     heap = lab.trace(lab.target(program, "all"))["heap"]
     assert_hard_stacks(heap)
     assert_whole(heap, "in_realigned", "realigns", "main")
+
+
+def test_musls_exit_is_not_taken_for_a_root(lab):
+    run = lab.launch(lab.compile("stacks.c", compiler="musl-gcc"), "exits", env={"NOW": "1"})
+    [stack] = through(run.final(interrupt=False)["processes"][0]["heap"], "in_exit_handler")
+    assert "exit" in functions(stack) and not stack["complete"]
 
 
 def test_code_without_cfi(lab):
@@ -47,12 +55,13 @@ def test_code_without_cfi(lab):
     assert realigned["complete"] == ("main" in functions(realigned)), "its epilogue cannot be read"
 
 
-@pytest.mark.core
-def test_frame_pointers(lab):
-    heap = lab.trace(lab.target("heap-fp", "family"), "--unwind", "fp")["heap"]
+@pytest.mark.parametrize("mode", [pytest.param((), marks=pytest.mark.core), EVERY_BLOCK],
+                         ids=["exact", "fast"])
+def test_frame_pointers(lab, mode):
+    heap = trace_in(mode, lab, lab.target("heap-fp", "family"), "--unwind", "fp")["heap"]
     assert live(heap, "from_malloc") == (11100, 100)
     assert_whole(heap, "from_malloc", "family", "main")
-    assert not any(stack["complete"] for stack in through(heap, "strdup")), "it skips a caller"
+    assert [stack["complete"] for stack in through(heap, "strdup")] == [False], "it skips a caller"
 
 
 def test_frame_pointers_that_are_not_there(lab):

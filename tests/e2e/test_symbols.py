@@ -61,6 +61,16 @@ def test_compressed_dwarf(lab, compiler, way):
     assert_named(innermost(lab, program))
 
 
+def test_long_symbols_are_demangled_and_a_bottomless_one_harms_no_other(lab):
+    scopes = [f"scope{i:03}" for i in range(400)]
+    long = "_ZN" + "".join(f"8{scope}" for scope in scopes) + "Ev"
+    bottomless = "_Z1f" + "F" * 8000
+    program = lab.compile("heap.c", "-g0", f"-Dfrom_malloc={long}", f"-Dleak={bottomless}")
+    [stack] = lab.trace(lab.target(program, "leak", 3))["heap"]["stacks"]
+    assert [frame["function"] for frame in stack["frames"][:3]] == ["::".join(scopes) + "()", bottomless,
+                                                                    "main"]
+
+
 def test_stripped_code_gets_no_neighbours_name(lab):
     frame = innermost(lab, split_off_debug(lab, "-rdynamic"))
     assert (frame["function"], frame["file"], frame["line"]) == (None, None, None)
@@ -171,7 +181,7 @@ def test_corruption_costs_names_and_never_the_run(lab, section):
     headers = int.from_bytes(image[40:48], "little")
     found = re.search(rf" {re.escape(section)} +\w+ +\w+ (\w+) (\w+)",
                       lab.run("readelf", "-SW", BUILT / "heap"))
-    start, size = (int(found[1], 16), int(found[2], 16)) if found else (headers, 2000)
+    start, size = (int(found[1], 16), int(found[2], 16)) if section[0] == "." else (headers, 2000)
     seeded = random.Random(section)
     for _ in range(size // 10):
         image[start + seeded.randrange(size)] = seeded.randrange(256)

@@ -27,11 +27,20 @@ mod jemalloc {
 }
 
 mod cache {
+    struct Shelf<T>(Vec<T>);
+
+    impl<T> Shelf<T> {
+        #[inline(never)]
+        fn place<U>(&self) -> usize {
+            unsafe { std::ptr::read_volatile(&self.0.as_ptr()) as *const U as usize }
+        }
+    }
+
     #[inline(never)]
     pub fn fill() -> usize {
         let kept: &[u8] = vec![1u8; 12345].leak();
-        let dropped = vec![2u8; 999];
-        kept.as_ptr() as usize ^ dropped.as_ptr() as usize
+        let dropped = Shelf(vec![2u8; 999]);
+        kept.as_ptr() as usize ^ dropped.place::<u16>()
     }
 }
 

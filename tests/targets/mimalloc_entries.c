@@ -8,6 +8,7 @@
 #define SIZE (16 * ++calls)
 #define COUNT_AND_SIZE ++calls, 16
 #define OLD mi_malloc(1)
+#define IMPOSSIBLE ((size_t)1 << 62)
 
 /* With and without a heap; and those two again aligned, and aligned at an offset. */
 #define BOTH(name, ...)              \
@@ -26,7 +27,7 @@ static void make_heap(long unused)
 	heap = mi_heap_new();
 }
 
-SITE static void every_entry(long unused)
+SITE static void every_entry(void)
 {
 	BOTH(malloc_small, SIZE);
 	use(mi_zalloc_small(SIZE));
@@ -56,10 +57,28 @@ SITE static void every_entry(long unused)
 	use(NULL);
 }
 
+SITE static void then_freed(void)
+{
+	require(!mi_reallocf(mi_malloc(100), IMPOSSIBLE));
+	require(!mi_heap_reallocf(heap, mi_malloc(100), IMPOSSIBLE));
+}
+
+/* The product of these overflows to 0. */
+SITE static void then_kept(void)
+{
+	require(!mi_reallocn(mi_malloc(100), (size_t)use((void *)(1UL << 32)), 1UL << 32));
+}
+
+static void all(long unused)
+{
+	every_entry();
+	then_freed();
+	then_kept();
+}
+
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = { { "all", every_entry, make_heap },
-					       { NULL, NULL, NULL } };
+	static const struct scene scenes[] = { { "all", all, make_heap }, { NULL, NULL, NULL } };
 
 	return play(scenes, argv);
 }

@@ -31,6 +31,7 @@ MAPPER(takes_huge_pages, mmap(NULL, size, WRITABLE, ANONYMOUS | MAP_HUGETLB, -1,
 MAPPER(shares, mmap(NULL, size, WRITABLE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))
 MAPPER(maps_file, mmap(NULL, size, PROT_READ, MAP_PRIVATE, open(at, O_RDONLY), 0))
 MAPPER(moves_break, sbrk((intptr_t)size))
+MAPPER(allocates, malloc(size))
 MAPPER(aligns, memalign(PAGE, size))
 MAPPER(loads, dlopen(at, RTLD_NOW))
 
@@ -85,6 +86,17 @@ static void kinds(long unused)
 	starts_threads(3);
 	moves_break(NULL, 3 * MIB);
 	require(sbrk(-(intptr_t)MIB) != (void *)-1);
+}
+
+/* Only getline leads to realloc, so a static link puts that far from malloc. */
+static void through_the_library(long unused)
+{
+	use(getline);
+	touches(NULL, MIB);
+	allocates(NULL, 64 * MIB);
+	aligns(NULL, 64 * MIB);
+	starts_threads(1);
+	loads("./plugin.so", 0);
 }
 
 static void like_massif(long unused)
@@ -217,6 +229,7 @@ int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
 		{ "kinds", kinds, NULL },
+		{ "library", through_the_library, NULL },
 		{ "massif", like_massif, NULL },
 		{ "shuffle", shuffle, NULL },
 		{ "slack", slack, NULL },

@@ -23,6 +23,7 @@ LEAF(in_huge_frame)
 LEAF(in_fiber)
 LEAF(in_thread)
 LEAF(in_generated)
+LEAF(in_exit_handler)
 
 SITE static void recurse(int depth, void (*leaf)(void))
 {
@@ -134,6 +135,12 @@ static void all(long unused)
 	use(NULL);
 }
 
+static void exits(long unused)
+{
+	atexit(in_exit_handler);
+	exit(0);
+}
+
 static void awkward_names(long unused)
 {
 	prctl(PR_SET_NAME, "a\033[31m\"\xff\nb");
@@ -188,6 +195,7 @@ int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
 		{ "all", all, NULL },
+		{ "exits", exits, NULL },
 		{ "names", awkward_names, NULL },
 		{ "generated", generated, NULL },
 		{ "tiers", tiers, NULL },
