@@ -199,6 +199,11 @@ def test_operators_that_only_call_malloc_are_left_alone(lab):
     finish(target)
 
 
+def test_a_new_that_fails_is_tried_again_with_all_its_arguments(lab):
+    target = lab.target(lab.compile("mimalloc_entries.c", "-lmimalloc"), "failing")
+    assert lab.trace(target, "--fast", "--sample=64M")["accuracy"] == "sampled"
+
+
 def test_a_child_that_ends_during_a_pause_wakes_nobody(lab):
     target = lab.target("storm", "parent")
     tasks = list(Path(f"/proc/{target.pid}/task").iterdir())

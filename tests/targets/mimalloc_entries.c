@@ -3,12 +3,15 @@
 #include "target.h"
 
 #include <mimalloc.h>
+#include <setjmp.h>
+#include <signal.h>
 
 #define ALIGNMENT 64
 #define SIZE (16 * ++calls)
 #define COUNT_AND_SIZE ++calls, 16
 #define OLD mi_malloc(1)
 #define IMPOSSIBLE ((size_t)1 << 62)
+#define OVERFLOWS_TO_0 (size_t) use((void *)(1UL << 32)), 1UL << 32
 
 /* With and without a heap; and those two again aligned, and aligned at an offset. */
 #define BOTH(name, ...)              \
@@ -63,10 +66,9 @@ SITE static void then_freed(void)
 	require(!mi_heap_reallocf(heap, mi_malloc(100), IMPOSSIBLE));
 }
 
-/* The product of these overflows to 0. */
 SITE static void then_kept(void)
 {
-	require(!mi_reallocn(mi_malloc(100), (size_t)use((void *)(1UL << 32)), 1UL << 32));
+	require(!mi_reallocn(mi_malloc(100), OVERFLOWS_TO_0));
 }
 
 static void all(long unused)
@@ -76,9 +78,29 @@ static void all(long unused)
 	then_kept();
 }
 
+static jmp_buf escape;
+
+static void jump_out(int signal)
+{
+	longjmp(escape, 1);
+}
+
+/* Debian builds mimalloc as C, so it aborts where it would throw. */
+static void failing_new(long unused)
+{
+	signal(SIGABRT, jump_out);
+	use(mi_malloc(1));
+	if (!setjmp(escape)) {
+		use(mi_heap_alloc_new_n(heap, OVERFLOWS_TO_0));
+		_exit(1);
+	}
+}
+
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = { { "all", all, make_heap }, { NULL, NULL, NULL } };
+	static const struct scene scenes[] = { { "all", all, make_heap },
+					       { "failing", failing_new, make_heap },
+					       { NULL, NULL, NULL } };
 
 	return play(scenes, argv);
 }

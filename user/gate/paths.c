@@ -84,7 +84,7 @@ static void write_counting(struct assembler *out, const struct entry *entry, uin
 }
 
 /* A function that may call another entry runs under a frame, by which that one knows not to give
- * the block a second chance. The slot is pushed twice to keep the stack aligned. */
+ * the block a second chance. The arguments are kept for when a stand-in fails. */
 static void write_outer_call(struct assembler *out, uint64_t original, uint64_t stand_in)
 {
 	EMIT(out, PUSH, REG(RBP));
@@ -93,7 +93,7 @@ static void write_outer_call(struct assembler *out, uint64_t original, uint64_t 
 		EMIT(out, PUSH, REG(RDI));
 		EMIT(out, PUSH, REG(RSI));
 	}
-	EMIT(out, PUSH, REG(R11));
+	EMIT(out, PUSH, REG(RDX)); /* always, to keep the stack aligned */
 	EMIT(out, PUSH, REG(R11));
 	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_frame)), REG(RBP));
 	EMIT(out, CALL, number(stand_in ?: original));
@@ -102,6 +102,7 @@ static void write_outer_call(struct assembler *out, uint64_t original, uint64_t 
 	if (stand_in) {
 		EMIT(out, MOV, REG(RDI), AT(RBP, -8));
 		EMIT(out, MOV, REG(RSI), AT(RBP, -16));
+		EMIT(out, MOV, REG(RDX), AT(RBP, -24));
 	}
 	EMIT(out, LEAVE);
 	if (stand_in) {
