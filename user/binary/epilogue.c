@@ -11,6 +11,7 @@ struct position {
 	uint64_t address;
 	int64_t sp, saved_fp, future_fp; /* from sp or fp */
 	int64_t first_call;		 /* sp at the path's first call */
+	bool sp_is_lost;		 /* as after alloca, until it is set from fp */
 	bool from_fp, fp_is_saved, fp_is_changed, will_save_fp, has_called;
 };
 
@@ -51,10 +52,12 @@ static void follow_fp(struct position *position, const struct instruction *at)
 
 static bool apply(struct position *position, const struct instruction *at)
 {
-	if (at->sp_effect == SP_UNKNOWN || (at->sp_effect == SP_FROM_FP && position->fp_is_changed))
+	if (at->sp_effect == SP_FROM_FP && position->fp_is_changed)
 		return false;
+	position->sp_is_lost |= at->sp_effect == SP_UNKNOWN;
 	if (at->sp_effect == SP_FROM_FP) {
 		position->from_fp = true;
+		position->sp_is_lost = false;
 		position->sp = position->first_call = 0;
 	}
 	if (at->flow == FLOW_CALL && !position->has_called) {
@@ -75,23 +78,30 @@ static bool make_rule(const struct position *position, union rule *rule)
 
 	*rule = (union rule){ { (int32_t)cfa, (int16_t)fp_offset,
 				position->from_fp ? RULE_FROM_FP : RULE_FROM_SP } };
-	return cfa > 0 && rule->cfa_offset == cfa && rule->fp_offset == fp_offset &&
+	return !position->sp_is_lost && cfa > 0 && rule->cfa_offset == cfa &&
+	       rule->fp_offset == fp_offset &&
 	       (!position->has_called || (cfa - position->first_call) % STACK_ALIGNMENT == 0);
 }
 
 enum predecessor { AFTER_OTHER, AFTER_CALL, AFTER_SYSTEM_CALL };
 
+/* Code cannot be read backwards with certainty. But bytes that only look like a call seldom lead to
+ * code. */
 static enum predecessor predecessor_of(Elf *elf, uint64_t address)
 {
-	const size_t longest_call = 8;
-	size_t length;
-	const uint8_t *code = elf_file_code(elf, address - longest_call, &length);
+	const struct code_reader code = { .elf = elf };
+	const size_t shortest_call = 2, longest_call = 8;
+	size_t left;
+	const uint8_t *bytes = elf_file_code(elf, address - SYSTEM_CALL_BYTES, &left);
+	struct instruction at;
 
-	if (!code || length < longest_call)
-		return AFTER_OTHER;
-	if (x86_64_is_system_call(code + longest_call - SYSTEM_CALL_BYTES))
+	if (bytes && left >= SYSTEM_CALL_BYTES && x86_64_is_system_call(bytes))
 		return AFTER_SYSTEM_CALL;
-	return x86_64_follows_call(code + longest_call, longest_call) ? AFTER_CALL : AFTER_OTHER;
+	for (size_t length = shortest_call; length <= longest_call; length++)
+		if (code_decode(&code, address - length, &at) && at.length == length &&
+		    at.flow == FLOW_CALL && (!at.target || elf_file_code(elf, at.target, &left)))
+			return AFTER_CALL;
+	return AFTER_OTHER;
 }
 
 static enum epilogue read_on(Elf *elf, uint64_t start, enum predecessor before, union rule *rule)
@@ -99,6 +109,7 @@ static enum epilogue read_on(Elf *elf, uint64_t start, enum predecessor before, 
 	SCOPED struct search *search = NEW(struct search);
 
 	search->code.elf = elf;
+	search->gave_up = before != AFTER_CALL; /* only a caller can be known never to return */
 	go_to(search, (struct position){ .has_called = before == AFTER_CALL }, start);
 	for (size_t i = 0; i < search->count; i++) {
 		struct position position = search->all[i];
@@ -108,9 +119,11 @@ static enum epilogue read_on(Elf *elf, uint64_t start, enum predecessor before, 
 			search->gave_up |= position.sp > 0;
 			continue;
 		}
-		if ((at.flow == FLOW_RETURN || at.flow == FLOW_JUMP_THROUGH) &&
-		    make_rule(&position, rule))
-			return EPILOGUE_FOUND;
+		if (at.flow == FLOW_RETURN || at.flow == FLOW_JUMP_THROUGH) {
+			if (make_rule(&position, rule))
+				return EPILOGUE_FOUND;
+			search->gave_up |= position.sp > 0 || position.sp_is_lost;
+		}
 		search->gave_up |= at.flow == FLOW_UNKNOWN && position.sp >= 0;
 		if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL)
 			go_to(search, position, at.address + at.length);

@@ -168,6 +168,7 @@ static void note_landmark(void *context, const struct symbol *symbol)
 		"main",
 		"start_thread",
 		"libc_start_main_stage2",
+		"__dls3",
 		"runtime.goexit.abi0",
 		"runtime.mstart.abi0",
 		"runtime.rt0_go.abi0",

@@ -223,18 +223,6 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 	return true;
 }
 
-bool x86_64_follows_call(const uint8_t *end, size_t available)
-{
-	const size_t shortest = 2, longest = 8;
-	struct instruction call;
-
-	for (size_t length = shortest; length <= MIN(longest, available); length++)
-		if (x86_64_decode(end - length, length, 0, &call) && call.length == length &&
-		    call.flow == FLOW_CALL)
-			return true;
-	return false;
-}
-
 enum site_register x86_64_argument(unsigned position)
 {
 	static const enum site_register arguments[] = {

@@ -90,9 +90,6 @@ static inline uint32_t registers_across(const struct instruction *instruction, u
 bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		   struct instruction *instruction);
 
-/* Whether the bytes before END can be a call. AVAILABLE of them may be read. */
-bool x86_64_follows_call(const uint8_t *end, size_t available);
-
 /* CODE has SYSTEM_CALL_BYTES. */
 static inline bool x86_64_is_system_call(const uint8_t *code)
 {
