@@ -27,30 +27,34 @@ struct hotspot {
 
 	/* Compiled code. A handler of 4 bytes is an offset from the blob, and one of 8 an address.
 	 */
-	struct jvm_field block_used, header_size, frame_size, compile_id, original_pc;
+	struct jvm_field block_used, header_size, frame_size, oop_maps, compile_id, original_pc;
 	struct jvm_field deopt_handler, deopt_handle_handler;
 	__u16 block_bytes, nmethod_bytes;
 
-	/* From a method to its class's name. */
-	struct jvm_field const_method, constants, pool_holder, class_name;
+	/* From a method to its name and its class's. */
+	struct jvm_field const_method, name_index, constants, pool_version, pool_holder, class_name;
 	struct jvm_field symbol_length, symbol_body;
-	__u16 const_method_bytes;
+	__u16 const_method_bytes, pool_bytes;
 	__s16 bytecode_pointer_at; /* from an interpreted frame's fp */
 };
 
 /* A Java frame is two words: its tag with an address, then a detail.
  *
- * FRAME_COMPILED     the return address; the compile id, or 0 for a stub
- * FRAME_INTERPRETED  the Method; its class's fingerprint above the index of the bytecode
+ * FRAME_COMPILED     the return address; the compile id plus one, or 0 for a stub
+ * FRAME_INTERPRETED  the Method; from the top, its fingerprint, the count of unloadings, and the
+ *                    index of the bytecode
  *
- * Addresses are reused when code is flushed and classes are unloaded. The details tell. */
+ * Addresses are reused when code is flushed and classes are unloaded or redefined. The details
+ * tell. A class that is deployed again may differ in its lines alone, which only the count shows.
+ */
+#define UNLOADINGS_BITS 20
 #define BYTECODE_BITS 17
 #define NO_BYTECODE ((1U << BYTECODE_BITS) - 1)
 
 /* What reading the JVM's memory says of a return address or a Method. */
 struct java_facts {
 	__u64 bytecodes;
-	__u64 id;	   /* the compile id, or the fingerprint */
+	__u64 id;	   /* the frame's detail, without the bytecode */
 	__u32 frame_bytes; /* 0 for a stub that keeps a frame pointer */
 	__s32 original_pc; /* from sp, if the address is a deoptimisation handler; else -1 */
 };

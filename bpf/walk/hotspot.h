@@ -16,6 +16,7 @@
 #define MAX_SEGMENT_HOPS 64
 #define FINGERPRINTED_BYTES 48
 #define FREE_SEGMENT 0xff
+#define MAX_BYTECODES (1 << 16)
 #define MAX_JAVA_FRAME_WORDS (1 << 20)
 
 /* In an interpreted frame, from its fp. */
@@ -94,9 +95,12 @@ WALK_STEP bool read_code_facts(struct walk_memory *memory, const struct hotspot 
 
 	*facts = (struct java_facts){ .frame_bytes = words < MAX_JAVA_FRAME_WORDS ? words * 8 : 0,
 				      .original_pc = -1 };
-	if (jvm_field(memory, blob, jvm->header_size) != jvm->nmethod_bytes)
+	if (jvm_field(memory, blob, jvm->header_size) != jvm->nmethod_bytes) {
+		/* HotSpot never walks a stub that has no maps, so its size may be off. */
+		if (!jvm_field(memory, blob, jvm->oop_maps))
+			facts->frame_bytes = 0;
 		return true;
-	/* The wrappers of native methods may all have compile id 0. */
+	}
 	facts->id = jvm_field(memory, blob, jvm->compile_id) + 1;
 	if (is_handler(memory, blob, jvm->deopt_handler, address) ||
 	    is_handler(memory, blob, jvm->deopt_handle_handler, address))
@@ -104,8 +108,8 @@ WALK_STEP bool read_code_facts(struct walk_memory *memory, const struct hotspot 
 	return true;
 }
 
-/* A symbol's address is reused too, and its random hash may have only 16 bits. So its text counts
- * as well, from the end, where the names of generated classes differ. */
+/* A symbol's address is reused too, and its random hash may have only 16 bits. So a class's name
+ * counts by its text as well, from the end, where the names of generated classes differ. */
 WALK_STEP bool fingerprint(struct walk_memory *memory, const struct hotspot *jvm, __u64 symbol,
 			   __u64 *hash)
 {
@@ -129,12 +133,21 @@ WALK_STEP bool read_method_facts(struct walk_memory *memory, const struct hotspo
 {
 	__u64 const_method = jvm_field(memory, method, jvm->const_method);
 	__u64 pool = jvm_field(memory, const_method, jvm->constants);
-	__u64 holder = jvm_field(memory, pool, jvm->pool_holder), hash = const_method;
+	__u64 holder = jvm_field(memory, pool, jvm->pool_holder);
+	__u64 name_index = jvm_field(memory, const_method, jvm->name_index);
+	__u64 name = jvm_word(memory, pool + jvm->pool_bytes + name_index * 8);
+	__u64 hash =
+		hash_in(hash_in(const_method, name), jvm_word(memory, name) & jvm->symbol_mask);
 
 	if (!fingerprint(memory, jvm, jvm_field(memory, holder, jvm->class_name), &hash))
 		return false;
-	*facts = (struct java_facts){ const_method + jvm->const_method_bytes, hash >> BYTECODE_BITS,
-				      0, -1 };
+	hash = hash_in(hash_in(hash, pool), jvm_field(memory, pool, jvm->pool_version));
+	*facts = (struct java_facts){
+		.bytecodes = const_method + jvm->const_method_bytes,
+		.id = hash >> (BYTECODE_BITS + UNLOADINGS_BITS) << UNLOADINGS_BITS |
+		      jvm_word(memory, jvm->unloadings) % (1 << UNLOADINGS_BITS),
+		.original_pc = -1,
+	};
 	return true;
 }
 
@@ -150,9 +163,11 @@ WALK_STEP enum walk_end leave_interpreted(struct walk_memory *memory, const stru
 		return WALK_UNREADABLE;
 	if (method > HIGHEST_USER_ADDRESS || !java_facts_of(memory, jvm, method, true, &facts))
 		return WALK_DEAD_END;
-	bytecode -= facts.bytecodes;
+	/* For the length of a full collection, JDK 8 has the index in place of the pointer. */
+	if (bytecode >= MAX_BYTECODES)
+		bytecode -= facts.bytecodes;
 	frame[0] = (__u64)FRAME_INTERPRETED << FRAME_TAG_SHIFT | method;
-	frame[1] = facts.id << BYTECODE_BITS | (bytecode < 1 << 16 ? bytecode : NO_BYTECODE);
+	frame[1] = facts.id << BYTECODE_BITS | (bytecode < MAX_BYTECODES ? bytecode : NO_BYTECODE);
 
 	enum walk_end end = native_step(memory, at, FRAME_POINTER_RULE);
 

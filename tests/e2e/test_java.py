@@ -1,21 +1,26 @@
 """Java frames, on every JDK that can be found."""
 
+import fcntl
 import os
 import re
 import shutil
 import signal
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
-from harness import (BUILT, MIB, PATIENCE, SOURCES, MemoryWatch, assert_whole, functions, live, through,
-                     total, whole_share)
+from harness import (ALLOCBPF, BUILT, MIB, PATIENCE, SOURCES, MemoryWatch, assert_whole, functions, live,
+                     thread_files, through, total, wait_until, whole_share)
 
 DEBIANS = Path("/usr/lib/jvm/java-17-openjdk-amd64")
-CHURN_SECONDS = int(os.environ.get("CHURN_SECONDS", "4"))
-LEAKING_LINE = next(number for number, line in
-                    enumerate((SOURCES / "java/Scenes.java").read_text().splitlines(), 1)
-                    if "the leaking line" in line)
+CHURN_ROUNDS = int(os.environ.get("CHURN_ROUNDS", "700"))
+ROUNDS_ONLY = ("--view", "heap", "-z", 10000, "-Z", 99999)
+
+
+def line_of(text):
+    lines = (SOURCES / "java/Scenes.java").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
 def version_of(jdk):
@@ -86,6 +91,10 @@ def sized(view, size):
     return [stack for stack in view["stacks"] if stack["total_bytes"] == size * stack["total_count"]]
 
 
+def java_frames(stack):
+    return [frame for frame in stack["frames"] if frame["kind"] == "java"]
+
+
 def assert_scenes(process):
     heap, pages = process["heap"], process["pages"]
     assert process["accuracy"] == "exact"
@@ -96,13 +105,15 @@ def assert_scenes(process):
                                    "Scenes.inner", "Scenes.middle", "Scenes.outer", "Scenes.tiers",
                                    "Scenes.all"]
     inner = leak["frames"][4]
-    assert (inner["kind"], inner["file"], inner["line"]) == ("java", "Scenes.java", LEAKING_LINE)
+    assert (inner["kind"], inner["file"], inner["line"]) == ("java", "Scenes.java", line_of("the leaking"))
     assert leak["frames"][10]["module"].endswith("libjvm.so") and leak["thread_owner"] == "application"
 
     [nested] = sized(heap, 777)
     assert nested["complete"] and functions(nested).count("Java_Scenes_callBack") == 3
     assert functions(nested).count("Scenes.calledBack") == 4
-    assert_whole({"stacks": sized(heap, 555)}, "Scenes.surprise", "Scenes.optimistic", "Scenes.main")
+    [deoptimised] = through({"stacks": sized(heap, 555)}, "Scenes.leak")
+    with_lines = {frame["function"] for frame in java_frames(deoptimised) if frame["line"]}
+    assert deoptimised["complete"] and {"Scenes.surprised", "Scenes.optimistic"} <= with_lines
     for function, size in (("viaUnsafe", 3000000), ("viaDirectBuffer", 5000000), ("viaZip", 250000)):
         assert size <= live(heap, f"Scenes.{function}")[0] < size + MIB
         assert_whole(heap, f"Scenes.{function}", "Scenes.main")
@@ -110,6 +121,8 @@ def assert_scenes(process):
     assert mapped["file"].endswith("/mapped") and mapped["complete"]
     [pool] = [stack for stack in sized(heap, 333) if "Scenes.leak" in functions(stack)]
     assert (pool["thread"], pool["live_count"]) == ("worker", 3)
+    assert re.fullmatch(r"Scenes\$\$Lambda(\$\d+)?\.run", java_frames(pool)[2]["function"])
+    assert_whole({"stacks": sized(heap, 222)}, "Scenes.script\U0001d4b3", "Scenes.main")
     compilers = [stack for stack in heap["stacks"] if "Compiler" in (stack["thread"] or "")]
     assert compilers and {stack["thread_owner"] for stack in compilers} == {"jvm"}
 
@@ -140,19 +153,85 @@ def test_names_survive_the_jvm(lab):
     assert_whole(profiler.final(interrupt=False)["processes"][0]["heap"], "Scenes.inner", "Scenes.main")
 
 
+def assert_versions(lab, version, way, how):
+    """No name is wrong, and nearly every block has all of its names, and the line of its round."""
+    with zipfile.ZipFile(lab.folder / "agent.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Scenes\nCan-Redefine-Classes: true\n")
+    heap = trace_scene(lab, version, way, how, CHURN_ROUNDS, flags=("-javaagent:agent.jar",),
+                       options=ROUNDS_ONLY, patience=PATIENCE + CHURN_ROUNDS // 10)["heap"]
+    found = 0
+    for stack in through(heap, "codec::make_table"):
+        number, frames = stack["total_bytes"] // stack["total_count"], java_frames(stack)
+        plugin = f"Scenes$Plugin{number if how == 'renamed' else '00000'}"
+        step = f"{plugin}.step{number // 100 if how == 'redeployed' else ''}"
+        right = ["Scenes.leak", step, f"{plugin}.accept", "Scenes.versions", "Scenes.main"]
+        names = [frame["function"] for frame in frames]
+        assert [name for name in right if name in names] == [name for name in names if name]
+        if names == right and stack["total_bytes"] == frames[1]["line"] * stack["total_count"]:
+            found += stack["total_count"]
+    assert found >= 0.98 * 3 * CHURN_ROUNDS
+
+
 @in_ways(stock=EVERY_JDK, zgc=ONLY_17)
 def test_no_wrong_name_while_classes_come_and_go(lab, version, way):
-    process = trace_scene(lab, version, way, "loaders", CHURN_SECONDS, patience=CHURN_SECONDS + PATIENCE,
-                          options=("--view", "heap", "-z", 10000, "-Z", 99999))
-    leaks = through(process["heap"], "codec::make_table")
-    named = 0
-    for stack in leaks:
-        plugin = f"Scenes$Plugin{stack['total_bytes'] // stack['total_count']}"
-        right = ["Scenes.leak", f"{plugin}.step", f"{plugin}.run", "Scenes.loaders", "Scenes.main"]
-        names = [frame["function"] for frame in stack["frames"] if frame["kind"] == "java"]
-        assert [name for name in right if name in names] == [name for name in names if name]
-        named += names == right
-    assert named >= 0.98 * len(leaks) > 20
+    assert_versions(lab, version, way, "renamed")
+
+
+@in_ways(stock=ONLY_17)
+def test_a_class_that_comes_back_changed(lab, version, way):
+    assert_versions(lab, version, way, "redeployed")
+
+
+@in_ways(stock=(11, 999))
+def test_a_class_that_an_agent_redefines(lab, version, way):
+    assert_versions(lab, version, way, "redefined")
+
+
+def test_java_names_stay_in_budget(lab):
+    """The names come to 2.7 MB, and those that find no room are left out."""
+    target = lab.target(*command(lab, 17, "verbose", 3000))
+    profiler = lab.attach(target.pid, "--max-memory", "32M", *ROUNDS_ONLY)
+    memory = MemoryWatch(profiler)
+    target.play()
+    leaks = through(profiler.final()["processes"][0]["heap"], "codec::make_table")
+    assert sum(stack["total_count"] for stack in leaks) == 3 * 3000
+    assert MIB // 4 < sum(map(len, {name for stack in leaks for name in functions(stack)})) < MIB
+    assert memory.peak <= 32 * MIB
+
+
+@pytest.mark.parametrize("version, collector, tier, is_walkable", [
+    case for case in [(8, "G1", 1, True), (17, "G1", 4, True), (25, "Z", 1, False), (25, "Z", 4, False)]
+    if case[0] in {*JDKS, 17}])
+def test_barriers_get_no_wrong_callers(lab, version, collector, tier, is_walkable):
+    flags = ("-Xmx128m", "-Xbatch", "-XX:-Inline", f"-XX:+Use{collector}GC", f"-XX:TieredStopAtLevel={tier}")
+    heap = trace_scene(lab, version, "stock", "barriers", flags=flags)["heap"]
+    seen = {(tuple(frame["function"] for frame in java_frames(stack)), stack.get("cut"))
+            for stack in heap["stacks"]
+            if re.search(r"(store_slow_path|enqueue\w*)( Scenes\.store\b|$)", " ".join(functions(stack)))}
+    whole = (("Scenes.store", "Scenes.storeAll", "Scenes.barriers", "Scenes.main"), None)
+    expected = whole if is_walkable else (("Scenes.store",), "no way to the caller")
+    assert seen | {whole} == {expected, whole} and expected in seen
+
+
+@in_ways(stock=(8, 8), locked=ONLY_17)
+def test_lines_during_a_full_collection(lab, version, way):
+    heap = trace_scene(lab, version, way, "collections")["heap"]
+    [line] = {frame["line"] for stack in through(heap, "Scenes.stay") for frame in java_frames(stack)
+              if frame["function"] == "Scenes.stayInC"}
+    assert line == line_of("stay(20000)")
+
+
+def test_the_tables_are_not_read_before_the_interpreter_is_made(lab):
+    """The JVM is held there by its log of classes, which goes to a pipe with room for the first few."""
+    os.mkfifo(lab.folder / "log")
+    with open(lab.folder / "log", "r+b", buffering=0) as log:
+        log.write(bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ) - 1000))
+        target = lab.start(*command(lab, 17, "churn", flags=("-Xlog:class+load:log::filecount=0",)))
+        wait_until(lambda: "pipe_write" in "".join(thread_files(target.pid, "wchan")), "wait for the log")
+        assert "JVM" not in lab.run(ALLOCBPF, "check", "-p", target.pid)
+        lab.start("cat", "log")
+        target.expect("ready")
+    assert "its JVM's frames can be read" in lab.run(ALLOCBPF, "check", "-p", target.pid)
 
 
 @in_ways(launched=EVERY_JDK, locked=ONLY_17)
@@ -169,7 +248,7 @@ def test_under_javac(lab, version, way):
         target.send()
         assert target.wait() == 0, target.err
     heap = run.final(interrupt=False)["processes"][0]["heap"]
-    java = [stack for stack in heap["stacks"] if any(frame["kind"] == "java" for frame in stack["frames"])]
+    java = [stack for stack in heap["stacks"] if java_frames(stack)]
     assert any("com.sun.tools.javac.Main.main" in functions(stack) for stack in java)
     for stacks in (heap["stacks"], java):
         whole = sum(stack["total_count"] for stack in stacks if stack["complete"])
@@ -198,6 +277,7 @@ if for_modern_jdks.args[1]:
                 SOURCES / "java/Modern.java")
         heap = lab.trace(lab.target(java, "--enable-preview", "-cp", ".", "Modern"))["heap"]
         assert_whole({"stacks": sized(heap, 1234567)}, "Modern.foreign", "Modern.main")
+        assert_whole({"stacks": sized(heap, 2345678)}, "Modern.compare", "Modern.sort", "Modern.main")
         [parked] = sized(heap, 7654321)
         assert "Modern.afterParking" in functions(parked)
         assert parked["complete"] == (functions(parked).count("Modern.afterParking") == 201)
@@ -215,15 +295,6 @@ def test_folding_keeps_the_users_own_line(lab):
     target = lab.target(*command(lab, 17, "statements", 0, flags=(SQLITE,)))
     text = lab.text(target, "-T", 1, "--view", "heap")
     assert re.search(r"… +\(\d+ frames\)\n.*prepareStatement.*\n +Scenes\.query +Scenes\.java:\d+", text)
-
-
-def test_java_names_stay_in_budget(lab):
-    target = lab.target(*command(lab, 17, "loaders", 3))
-    profiler = lab.attach(target.pid, "--max-memory", "32M")
-    memory = MemoryWatch(profiler)
-    target.play()
-    assert through(profiler.final()["processes"][0]["heap"], "Scenes.loaders")
-    assert memory.peak <= 32 * MIB
 
 
 def test_a_jvm_that_is_not_understood(lab):

@@ -7,7 +7,9 @@
 
 #define FIELD(names) tables_field(tables, names)
 #define MAX_COUNTERS 2048
+#define FIRST_TO_TRIM_INTERPRETER 10
 #define FIRST_WITHOUT_ZERO_BYTES 20
+#define MAX_INTERPRETER_PADDING 1024
 
 static const struct jvm_field none = { 0, 0 }, pointer = { 0, sizeof(uint64_t) },
 			      integer = { 0, sizeof(int32_t) };
@@ -33,32 +35,47 @@ static bool is_jdk_8(const struct tables *tables)
 	return tables_have(tables, "CodeCache._heap");
 }
 
+static uint64_t version_of(const struct jvm *jvm, struct tables *tables)
+{
+	uint64_t major = tables_static(tables, "Abstract_VM_Version._vm_major_version");
+
+	return is_jdk_8(tables) ? 8 : jvm_value(jvm, major, integer);
+}
+
 static void describe_walk(struct hotspot *walk, struct tables *tables)
 {
 	/* The count of references is in the low half of the hash's field, or in one of its own. */
 	unsigned count_at = FIELD("Symbol._hash_and_refcount|Symbol._refcount").offset;
+	/* The tables leave out the pool's version, which follows its length. */
+	struct jvm_field length = FIELD("ConstantPool._length");
 
 	*walk = (struct hotspot){
 		.symbol_mask = ~((uint64_t)UINT16_MAX << count_at % 8 * 8),
 		.block_used = FIELD("HeapBlock::Header._used"),
 		.header_size = FIELD("CodeBlob._header_size"),
 		.frame_size = FIELD("CodeBlob._frame_size"),
+		.oop_maps = FIELD("CodeBlob._oop_maps"),
 		.compile_id = FIELD("nmethod._compile_id"),
 		.original_pc = FIELD("nmethod._orig_pc_offset"),
-		.deopt_handler = FIELD("nmethod._deopt_handler_offset|CompiledMethod._deopt_"
-				       "handler_begin|nmethod._deoptimize_offset"),
-		.deopt_handle_handler =
-			optional(tables, "nmethod._deopt_mh_handler_offset|CompiledMethod._deopt_"
-					 "mh_handler_begin|nmethod._deoptimize_mh_offset"),
+		.deopt_handler = FIELD("nmethod._deopt_handler_entry_offset|" /* from 26 */
+				       "nmethod._deopt_handler_offset|"
+				       "CompiledMethod._deopt_handler_begin|"
+				       "nmethod._deoptimize_offset"),
+		.deopt_handle_handler = optional(tables, "nmethod._deopt_mh_handler_offset|"
+							 "CompiledMethod._deopt_mh_handler_begin|"
+							 "nmethod._deoptimize_mh_offset"),
 		.block_bytes = tables_size(tables, "HeapBlock"),
 		.nmethod_bytes = tables_size(tables, "nmethod"),
 		.const_method = FIELD("Method._constMethod"),
+		.name_index = FIELD("ConstMethod._name_index"),
 		.constants = FIELD("ConstMethod._constants"),
+		.pool_version = { length.offset + length.size, integer.size },
 		.pool_holder = FIELD("ConstantPool._pool_holder"),
 		.class_name = FIELD("Klass._name"),
 		.symbol_length = FIELD("Symbol._length"),
 		.symbol_body = FIELD("Symbol._body"),
 		.const_method_bytes = tables_size(tables, "ConstMethod"),
+		.pool_bytes = tables_size(tables, "ConstantPool"),
 		.bytecode_pointer_at = is_jdk_8(tables) ? -56 : -64,
 	};
 }
@@ -98,17 +115,13 @@ static void describe_nmethods(struct jvm *jvm, struct tables *tables)
 
 static void describe_methods(struct jvm *jvm, struct tables *tables)
 {
-	uint64_t version = jvm_value(
-		jvm, tables_static(tables, "Abstract_VM_Version._vm_major_version"), integer);
-
-	jvm->name_index = FIELD("ConstMethod._name_index");
 	jvm->code_size = FIELD("ConstMethod._code_size");
 	jvm->flags = FIELD("ConstMethod._flags._flags|ConstMethod._flags");
 	jvm->source_is_in_pool = tables_have(tables, "ConstantPool._source_file_name_index");
 	jvm->source_index =
 		FIELD("ConstantPool._source_file_name_index|InstanceKlass._source_file_name_index");
-	jvm->pool_bytes = tables_size(tables, "ConstantPool");
-	jvm->excluded_bytes = !is_jdk_8(tables) && version >= FIRST_WITHOUT_ZERO_BYTES;
+	jvm->pool_length = FIELD("ConstantPool._length");
+	jvm->excluded_bytes = version_of(jvm, tables) >= FIRST_WITHOUT_ZERO_BYTES;
 }
 
 static struct code_heap read_heap(const struct jvm *jvm, struct tables *tables, uint64_t heap)
@@ -128,8 +141,6 @@ static void find_code(struct jvm *jvm, struct tables *tables)
 {
 	struct hotspot *walk = &jvm->walk;
 	uint64_t heaps = tables_static(tables, "CodeCache._heaps|CodeCache._heap"), count = 1;
-	uint64_t interpreter =
-		jvm_value(jvm, tables_static(tables, "AbstractInterpreter._code"), pointer);
 
 	if (!is_jdk_8(tables)) {
 		uint64_t array = jvm_value(jvm, heaps, pointer);
@@ -144,9 +155,23 @@ static void find_code(struct jvm *jvm, struct tables *tables)
 		walk->code_start = MIN(walk->code_start ?: UINT64_MAX, walk->heaps[i].start);
 		walk->code_end = MAX(walk->code_end, walk->heaps[i].end);
 	}
-	walk->interpreter_start = jvm_value(jvm, interpreter, FIELD("StubQueue._stub_buffer"));
-	walk->interpreter_end = walk->interpreter_start +
-				jvm_value(jvm, interpreter, FIELD("StubQueue._buffer_limit"));
+}
+
+/* False until its bounds are settled: once it is generated, the room that it did not need goes to
+ * other code. */
+static bool find_interpreter(struct jvm *jvm, struct tables *tables)
+{
+	uint64_t queue =
+		jvm_value(jvm, tables_static(tables, "AbstractInterpreter._code"), pointer);
+	uint64_t start = jvm_value(jvm, queue, FIELD("StubQueue._stub_buffer"));
+	uint64_t room = jvm_value(jvm, queue, FIELD("StubQueue._buffer_limit"));
+	uint64_t used = jvm_value(jvm, queue, FIELD("StubQueue._queue_end"));
+
+	jvm->walk.interpreter_start = start;
+	jvm->walk.interpreter_end = start + room;
+	return start && used &&
+	       (room - used < MAX_INTERPRETER_PADDING ||
+		version_of(jvm, tables) < FIRST_TO_TRIM_INTERPRETER);
 }
 
 /* The counters that jstat reads: a header, then entries that each give their own layout. */
@@ -187,6 +212,10 @@ uint32_t jvm_unloadings(const struct jvm *jvm)
 enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char **missing)
 {
 	describe_walk(&jvm->walk, tables);
+
+	/* First, as all else that is read has been set up before the interpreter. */
+	bool has_started = find_interpreter(jvm, tables);
+
 	describe_nmethods(jvm, tables);
 	describe_methods(jvm, tables);
 	find_code(jvm, tables);
@@ -194,5 +223,5 @@ enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char *
 	*missing = tables_missing(tables);
 	if (*missing)
 		return JVM_NOT_UNDERSTOOD;
-	return jvm->walk.interpreter_start && jvm->walk.code_end ? JVM_READY : JVM_STARTING;
+	return has_started && jvm->walk.code_end ? JVM_READY : JVM_STARTING;
 }

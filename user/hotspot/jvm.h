@@ -25,11 +25,11 @@ struct jvm {
 	struct jvm_field blob_name, method;
 	struct jvm_place code, pc_descs, pc_descs_end, scopes, metadata;
 	struct jvm_field pc_offset, scope_offset;
-	struct jvm_field name_index, code_size, flags;
+	struct jvm_field code_size, flags, pool_length;
 	struct jvm_field
 		source_index; /* in the constant pool from 15 on, and before in the class */
 	bool source_is_in_pool;
-	uint32_t pc_desc_bytes, pool_bytes;
+	uint32_t pc_desc_bytes;
 	uint8_t excluded_bytes; /* 1 where packed numbers avoid the byte 0 */
 
 	struct remembered_facts *remembered;

@@ -1,10 +1,14 @@
 #include "user/hotspot/methods.h"
 
+#include "user/base/text.h"
+#include "user/binary/x86_64.h"
+
 #include <string.h>
 
 #define HAS_LINE_TABLE 1
 #define MAX_LINE_TABLE_BYTES (64 * KIB)
 #define MAX_SYMBOL_BYTES 1024
+#define MAX_RESTORING_BYTES 1024
 
 static const struct jvm_field pointer = { 0, sizeof(uint64_t) };
 
@@ -118,23 +122,75 @@ size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 	return outermost && !scope && activations[count - 1].method == outermost ? count : 0;
 }
 
+bool is_below_frame(const struct jvm *jvm, uint64_t address)
+{
+	uint8_t code[MAX_RESTORING_BYTES];
+	size_t length = jvm_memory_some(jvm->memory, address, code, sizeof(code));
+	struct instruction next;
+
+	for (size_t at = 0;
+	     x86_64_decode(code + at, length - at, address + at, &next) && next.flow == FLOW_ON;
+	     at += next.length)
+		if (next.sp_effect == SP_MOVED)
+			return next.sp_offset > 0;
+	return false;
+}
+
+/* A class file has a character above 0xffff as two surrogates, of three bytes each. */
+static void join_surrogates(char *text)
+{
+	uint8_t *out = (uint8_t *)text;
+
+	for (const uint8_t *in = out; *in;) {
+		if (in[0] != 0xed || in[1] >> 4 != 0xa || !in[2] || in[3] != 0xed ||
+		    in[4] >> 4 != 0xb || !in[5]) {
+			*out++ = *in++;
+			continue;
+		}
+
+		uint32_t character = 0x10000 + ((in[1] & 0xf) << 16 | (in[2] & 0x3f) << 10 |
+						(in[4] & 0xf) << 6 | (in[5] & 0x3f));
+
+		in += 6;
+		*out++ = 0xf0 | character >> 18;
+		for (int shift = 12; shift >= 0; shift -= 6)
+			*out++ = 0x80 | (character >> shift & 0x3f);
+	}
+	*out = '\0';
+}
+
 static bool read_symbol(const struct jvm *jvm, uint64_t symbol, char text[MAX_SYMBOL_BYTES])
 {
 	size_t length = MIN(jvm_value(jvm, symbol, jvm->walk.symbol_length), MAX_SYMBOL_BYTES - 1);
 
 	text[length] = '\0';
-	return length &&
-	       jvm_memory_read(jvm->memory, symbol + jvm->walk.symbol_body.offset, text, length);
+	if (!length ||
+	    !jvm_memory_read(jvm->memory, symbol + jvm->walk.symbol_body.offset, text, length))
+		return false;
+	join_surrogates(text);
+	return true;
 }
 
 static bool read_constant(const struct jvm *jvm, uint64_t pool, uint64_t index,
 			  char text[MAX_SYMBOL_BYTES])
 {
-	/* Old versions mark some symbols in the lowest bit. */
-	uint64_t symbol = jvm_value(jvm, pool + jvm->pool_bytes + index * pointer.size, pointer) &
-			  ~(uint64_t)1;
+	uint64_t slot = pool + jvm->walk.pool_bytes + index * pointer.size;
 
-	return index && read_symbol(jvm, symbol, text);
+	/* An index from a redefined class may lie beyond the pool of a method that still runs. */
+	return index && index < jvm_value(jvm, pool, jvm->pool_length) &&
+	       read_symbol(jvm, jvm_value(jvm, slot, pointer), text);
+}
+
+/* The name of a hidden class, such as a lambda's, ends in an address that differs from run to run.
+ */
+static void tidy_class_name(char *class)
+{
+	char *suffix = strrchr(class, '+');
+
+	if (suffix && starts_with(suffix, "+0x") && !suffix[strspn(suffix, "+x0123456789abcdef")])
+		*suffix = '\0';
+	for (char *slash = class; (slash = strchr(slash, '/'));)
+		*slash = '.';
 }
 
 static uint32_t line_of(const struct jvm *jvm, uint64_t const_method, uint32_t bytecode)
@@ -164,10 +220,9 @@ uint64_t method_frame(const struct jvm *jvm, struct activation activation,
 	char class[MAX_SYMBOL_BYTES], name[MAX_SYMBOL_BYTES], file[MAX_SYMBOL_BYTES];
 
 	if (!read_symbol(jvm, jvm_value(jvm, holder, jvm->walk.class_name), class) ||
-	    !read_constant(jvm, pool, jvm_value(jvm, const_method, jvm->name_index), name))
+	    !read_constant(jvm, pool, jvm_value(jvm, const_method, jvm->walk.name_index), name))
 		return 0;
-	for (char *slash = class; (slash = strchr(slash, '/'));)
-		*slash = '.';
+	tidy_class_name(class);
 
 	SCOPED char *function = xasprintf("%s.%s", class, name);
 

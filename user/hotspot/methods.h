@@ -20,6 +20,12 @@ struct activation {
 size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 		  struct activation activations[MAX_JAVA_INLINING]);
 
+/* Whether the call that returns to ADDRESS was made with more on the stack than the nmethod's
+ * frame, as a collector's barrier makes its calls. Then the frame's size does not lead to the
+ * caller. Only for calls that have no bytecode: after others, what is popped is the frame itself.
+ */
+bool is_below_frame(const struct jvm *jvm, uint64_t address);
+
 /* 0 if it cannot be read. */
 uint64_t method_frame(const struct jvm *jvm, struct activation activation,
 		      struct java_frames *frames);

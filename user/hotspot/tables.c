@@ -156,7 +156,13 @@ struct jvm_field tables_field(struct tables *tables, const char *names)
 	char type[NAME_BYTES];
 
 	jvm_memory_text(tables->memory, entry.type_name, type, sizeof(type));
-	return (struct jvm_field){ entry.value, MIN(size_of_type(tables, type), sizeof(uint64_t)) };
+
+	uint64_t size = size_of_type(tables, type);
+
+	/* A field of unknown width would read as 0. One without a type is only a place. */
+	if (!size && entry.type_name)
+		tables->missing = tables->missing ?: names;
+	return (struct jvm_field){ entry.value, MIN(size, sizeof(uint64_t)) };
 }
 
 uint64_t tables_static(struct tables *tables, const char *names)

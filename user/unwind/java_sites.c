@@ -60,10 +60,12 @@ void java_sites_make_room(struct java_sites *sites)
 
 static bool is_still_there(const struct jvm *jvm, bool is_method, uint64_t address, uint64_t id)
 {
+	unsigned ignored_bits = is_method ? UNLOADINGS_BITS : 0; /* other classes may have gone */
 	struct java_facts facts;
 
 	jvm_memory_refresh(jvm->memory);
-	return read_java_facts(jvm, address, is_method, &facts) && facts.id == id;
+	return read_java_facts(jvm, address, is_method, &facts) &&
+	       facts.id >> ignored_bits == id >> ignored_bits;
 }
 
 static bool name_interpreted(struct java_sites *sites, const struct jvm *jvm, uint64_t method,
@@ -86,10 +88,13 @@ static bool name_compiled(struct java_sites *sites, const struct jvm *jvm, uint6
 	if (!id) {
 		jvm_memory_text(jvm->memory, jvm_value(jvm, blob, jvm->blob_name), name,
 				sizeof(name));
-		site->is_gap = strcasestr(name, "continuation");
+		site->is_gap = strcasestr(name, "continuation") ||
+			       !strcmp(name, "StubRoutines (3)"); /* as 19 and 20 call it */
 		return true;
 	}
 	site->count = blob ? methods_at(jvm, blob, address, activations) : 0;
+	site->is_last =
+		site->count && activations->bytecode == NO_BYTECODE && is_below_frame(jvm, address);
 	for (size_t i = 0; i < site->count; i++)
 		if (!(site->frames[i] = method_frame(jvm, activations[i], sites->frames)))
 			return false;

@@ -9,6 +9,7 @@
 struct java_site {
 	uint64_t key;
 	bool is_gap;  /* a virtual thread's frames are missing here */
+	bool is_last; /* what the walk found beyond it is not its caller */
 	size_t count; /* 0 for a stub */
 	uint64_t frames[];
 };

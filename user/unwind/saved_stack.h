@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define CODE_FACTS_TIME (2 * MILLISECOND)
+#define FACTS_TIME (2 * MILLISECOND)
 
 struct walk_memory {
 	const struct attachments *attachments;
@@ -48,13 +48,13 @@ static inline bool read_java_facts(const struct jvm *jvm, uint64_t address, bool
 								 facts);
 }
 
-/* A method stays where it is until a class is unloaded. For compiled code only time tells. */
+/* Nothing counts the code that is flushed or the methods that are redefined, so only time tells. */
 static inline bool java_facts_of(struct walk_memory *memory, const struct hotspot *jvm,
 				 __u64 address, bool is_method, struct java_facts *facts)
 {
 	struct remembered_facts *known =
 		&memory->jvm->remembered[cache_bucket_index(address, REMEMBERED_FACTS - 1)];
-	uint64_t era = is_method ? memory->unloadings : memory->head->time / CODE_FACTS_TIME;
+	uint64_t era = memory->head->time / FACTS_TIME << 32 | memory->unloadings;
 
 	if (known->address != address || known->era != era) {
 		if (!read_java_facts(memory->jvm, address, is_method, facts))

@@ -183,7 +183,9 @@ static bool add_java_frames(struct unwinding *unwinding, const __u64 frame[2])
 	for (size_t i = 0; i < site->count; i++)
 		if (!add_frame(unwinding, site->frames[i], (struct code){ 0 }))
 			return false;
-	return true;
+	if (site->is_last)
+		unwinding->trace->end = WALK_DEAD_END;
+	return !site->is_last;
 }
 
 static void add_frames(struct unwinding *unwinding)

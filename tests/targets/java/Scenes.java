@@ -1,19 +1,28 @@
-import java.io.File;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
 import java.io.Writer;
+import java.lang.instrument.ClassDefinition;
+import java.lang.instrument.Instrumentation;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
+import java.util.function.IntConsumer;
+import java.util.regex.Matcher;
 import java.util.zip.Deflater;
 import javax.annotation.processing.AbstractProcessor;
 import javax.annotation.processing.RoundEnvironment;
@@ -23,9 +32,11 @@ import javax.lang.model.element.TypeElement;
 /** usage: Scenes LIBRARY SCENE [NUMBER]. It talks as target.h does, and builds with JDK 8. */
 public class Scenes {
     static final List<Object> kept = new ArrayList<>();
+    static Instrumentation instrumentation;
 
     public static native void leak(int size);
     static native void churn();
+    static native void stay(int pairs);
     static native void callBack(int depth);
 
     static void inner(int size) {
@@ -58,26 +69,31 @@ public class Scenes {
         int sides() { return 0; }
     }
 
+    /** Loading it deoptimises its loaders, so it leaks from under their handlers. */
     static class Square extends Shape {
+        static { leak(555); }
+
         int sides() { return 4; }
     }
 
-    /** Loading a subclass deoptimises the callers, which then leak from under their handlers. */
-    static void surprise(boolean now) throws Exception {
-        if (now) {
-            kept.add(Class.forName("Scenes$Square").getDeclaredConstructor().newInstance());
-            leak(555);
-        }
-    }
-
-    static int optimistic(Shape shape, boolean now) throws Exception {
-        surprise(now);
+    static int surprised(Shape shape, String name) throws Exception {
+        Class.forName(name);
         return shape.sides();
     }
 
-    static void deoptimised() throws Exception {
-        for (int i = 0; i <= 300000; i++)
-            optimistic(new Shape(), i == 300000);
+    /** A call through a method handle has a handler of its own. */
+    static int optimistic(MethodHandle surprised, Shape shape, String name) throws Throwable {
+        return (int) surprised.invokeExact(shape, name) + shape.sides();
+    }
+
+    /** No branch is new in the last round, as one would leave the compiled code too soon. */
+    static void deoptimised() throws Throwable {
+        MethodHandle surprised = MethodHandles.lookup().findStatic(
+            Scenes.class, "surprised", MethodType.methodType(int.class, Shape.class, String.class));
+        String[] names = { "Scenes$Shape", "Scenes$Square" };
+
+        for (int i = 0; i <= 200000; i++)
+            optimistic(surprised, new Shape(), names[i / 200000]);
     }
 
     static void viaUnsafe() throws Exception {
@@ -108,7 +124,24 @@ public class Scenes {
         }
     }
 
-    static void all() throws Exception {
+    /** The name ends in a letter above 0xffff. */
+    static void script\ud835\udcb3() {
+        leak(222);
+    }
+
+    static void stayInC() {
+        stay(20000);
+    }
+
+    static void collections() {
+        Thread thread = new Thread(Scenes::stayInC);
+
+        thread.start();
+        while (thread.isAlive())
+            System.gc();
+    }
+
+    static void all() throws Throwable {
         tiers();
         calledBack(3);
         deoptimised();
@@ -117,35 +150,88 @@ public class Scenes {
         viaZip();
         viaMap();
         inThreads();
+        script\ud835\udcb3();
     }
 
-    /** Renamed, and loaded afresh, for each round. It leaks as many bytes as its name says. */
-    public static class Plugin00000 implements Runnable {
-        public void run() {
+    /** What each round makes a new version of. */
+    public static class Plugin00000 implements IntConsumer {
+        public void accept(int size) {
             for (int i = 0; i <= 2000; i++)
-                step(i % 1000 == 0 ? Integer.parseInt(getClass().getName().substring(13)) : 0);
+                step(i % 1000 == 0 ? size : 0);
         }
 
-        void step(int size) {
-            Scenes.leak(size);
+        void step(int size) { Scenes.leak(size); }
+    }
+
+    static String constant(String text) {
+        return "\1" + (char) (text.length() >> 8) + (char) (text.length() & 255) + text;
+    }
+
+    /** Plugin00000's class file, with another number in its name, and step renamed and moved to LINE. */
+    static byte[] plugin(String number, String step, int line) throws Exception {
+        String tableOfOneLine = "\0\0\0\6\0\1\0\0";
+        String moved = tableOfOneLine + (char) (line >> 8) + (char) (line & 255);
+
+        return new String(Files.readAllBytes(Paths.get("Scenes$Plugin00000.class")), ISO_8859_1)
+            .replace("00000", number)
+            .replace(constant("step"), constant(step))
+            .replaceAll("(?s)" + tableOfOneLine + "..", Matcher.quoteReplacement(moved))
+            .getBytes(ISO_8859_1);
+    }
+
+    static IntConsumer load(byte[] code) throws Exception {
+        return (IntConsumer) new ClassLoader(Scenes.class.getClassLoader()) {
+            Class<?> define() { return defineClass(null, code, 0, code.length); }
+        }.define().getDeclaredConstructor().newInstance();
+    }
+
+    public static void premain(String options, Instrumentation given) {
+        instrumentation = given;
+    }
+
+    static IntConsumer version(String how, int round) throws Exception {
+        switch (how) {
+        case "renamed": return load(plugin("" + round, "step", round));
+        case "redeployed": return load(plugin("00000", "step" + round / 100, round));
+        case "verbose": return load(plugin("00000", String.format("step%0900d", round), round));
+        default:
+            instrumentation.redefineClasses(
+                new ClassDefinition(Plugin00000.class, plugin("00000", "step", round)));
+            return new Plugin00000();
         }
     }
 
-    static void loaders(int seconds) throws Exception {
-        String template = new String(Files.readAllBytes(new File("Scenes$Plugin00000.class").toPath()),
-                                     StandardCharsets.ISO_8859_1);
-        long end = System.nanoTime() + seconds * 1000000000L;
-
-        for (int round = 10000; round < 99999 && System.nanoTime() < end; round++) {
-            byte[] code = template.replace("00000", "" + round).getBytes(StandardCharsets.ISO_8859_1);
-            Class<?> plugin = new ClassLoader(Scenes.class.getClassLoader()) {
-                Class<?> define() { return defineClass(null, code, 0, code.length); }
-            }.define();
-
-            ((Runnable) plugin.getDeclaredConstructor().newInstance()).run();
-            if (round % 5 == 0)
+    /** Each round leaks blocks of its own number of bytes, from the line of that number. */
+    static void versions(String how, int rounds) throws Exception {
+        for (int round = 10000; round < 10000 + rounds; round++) {
+            version(how, round).accept(round);
+            if (round % 5 == 0 && !how.equals("verbose"))
                 System.gc();
         }
+    }
+
+    static class Node {
+        Object next, load;
+    }
+
+    static void store(Node[] nodes, int at) {
+        nodes[at].next = nodes[at * 7919 % nodes.length];
+        nodes[at].load = new int[20];
+    }
+
+    static void storeAll(Node[] nodes) {
+        for (int at = 0; at < nodes.length; at++)
+            store(nodes, at);
+    }
+
+    /** The collector's barriers allocate their buffers. */
+    static void barriers() {
+        Node[] nodes = new Node[100000];
+
+        Arrays.setAll(nodes, at -> new Node());
+        System.gc();
+        for (int round = 0; round < 30; round++)
+            storeAll(nodes);
     }
 
     static void query(Connection database, boolean close) throws Exception {
@@ -197,7 +283,7 @@ public class Scenes {
             System.in.read();
     }
 
-    public static void main(String[] words) throws Exception {
+    public static void main(String[] words) throws Throwable {
         int number = words.length > 2 ? Integer.parseInt(words[2]) : 0;
 
         System.load(words[0]);
@@ -207,9 +293,11 @@ public class Scenes {
         long start = System.nanoTime();
         switch (words[1]) {
         case "all": all(); break;
-        case "loaders": loaders(number); break;
+        case "collections": collections(); break;
+        case "barriers": barriers(); break;
         case "statements": statements(number != 0); break;
         case "churn": churnAt(10, number); break;
+        default: versions(words[1], number);
         }
         sayAndWait("seconds " + (System.nanoTime() - start) / 1e9 + "\ndone");
     }

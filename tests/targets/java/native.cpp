@@ -29,6 +29,12 @@ extern "C" void Java_Scenes_churn(Env env, void *type)
 	free(use(malloc(64)));
 }
 
+extern "C" void Java_Scenes_stay(Env env, void *type, int pairs)
+{
+	while (pairs--)
+		free(use(malloc(444)));
+}
+
 extern "C" void Java_Scenes_callBack(Env env, void *type, int depth)
 {
 	auto find = reinterpret_cast<void *(*)(Env, void *, const char *, const char *)>(
