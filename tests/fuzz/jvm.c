@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "user/unwind/java_sites.h"
+#include "user/unwind/saved_stack.h"
 
 static struct jvm layout_for(struct jvm_memory *memory)
 {
@@ -35,7 +36,6 @@ static struct jvm layout_for(struct jvm_memory *memory)
 		.code_size = other,
 		.flags = small,
 		.source_index = other,
-
 	};
 }
 
@@ -46,8 +46,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct java_sites *sites = java_sites_create(4 * KIB);
 
 	for (uint64_t address = 0; address < 32; address += 4) {
-		uint64_t tag = address % 8 ? FRAME_COMPILED : FRAME_INTERPRETED;
-		const __u64 frame[2] = { tag << FRAME_TAG_SHIFT | address, address % 3 };
+		bool is_method = address % 8 == 0;
+		uint64_t tag = is_method ? FRAME_INTERPRETED : FRAME_COMPILED;
+		struct java_facts facts = { 0 };
+
+		/* Only a frame with the right witness keeps its names. */
+		read_java_facts(&jvm, address, is_method, &facts);
+
+		const __u64 frame[2] = { tag << FRAME_TAG_SHIFT | address,
+					 is_method ? facts.id << BYTECODE_BITS | address
+						   : facts.id };
 
 		java_sites_make_room(sites);
 
