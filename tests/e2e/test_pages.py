@@ -129,9 +129,11 @@ def test_untouched_blocks_are_not_counted_as_resident(lab):
     assert_account_adds_up(process)
 
 
-def test_older_memory_that_fills_says_by_how_much(lab):
+def test_an_older_pool_that_fills_is_no_arena_and_says_by_how_much(lab):
     process = lab.trace(lab.target("pages", "pool"), "--view", "pages", "-w", "run.allocbpf")
-    [older] = [part for part in process["pages"]["before_tracing"] if part["kind"] == "anonymous"]
+    parts = {part["kind"]: part for part in process["pages"]["before_tracing"]}
+    older = parts["anonymous"]
+    assert 64 * MIB <= parts["allocator"]["live_bytes"] < 65 * MIB, "one arena, and the main heap"
     assert older["start_resident_bytes"] >= 4 * MIB
     assert older["resident_bytes"] - older["start_resident_bytes"] == pytest.approx(20 * MIB, abs=2 * MIB)
     assert process["rss_change"]["mappings_bytes"] == pytest.approx(20 * MIB, abs=2 * MIB)

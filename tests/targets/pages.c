@@ -199,9 +199,22 @@ static void hugetlb(long unused)
 
 static char *pool;
 
+static void *allocate_in_arena(void *unused)
+{
+	return use(malloc(1));
+}
+
+/* It has the shape of an arena, and there is a true one too. */
 static void reserve_pool(long unused)
 {
-	pool = memset(touches(NULL, 64 * MIB), 1, 4 * MIB);
+	pthread_t thread;
+
+	pool = reserves(NULL, 256 * MIB);
+	pool += -(size_t)pool % (64 * MIB);
+	require(!mprotect(pool, 32 * MIB, WRITABLE));
+	memset(pool, 1, 4 * MIB);
+	require(!pthread_create(&thread, NULL, allocate_in_arena, NULL));
+	pthread_join(thread, NULL);
 }
 
 static void fill_pool(long unused)

@@ -4,6 +4,7 @@
 #include "user/base/text.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 
 void java_deinit(struct java *java)
 {

@@ -1,6 +1,5 @@
 #include "user/process/maps.h"
 
-#include "bpf/abi/records.h"
 #include "user/base/files.h"
 #include "user/base/text.h"
 
@@ -8,11 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#define GLIBC_ARENA_BYTES (64 * MIB)
-#define MAX_GUARD_BYTES (64 * KIB)
-#define MIN_STACK_BYTES (16 * KIB)
-#define PAGEMAP_GUARD ((uint64_t)1 << 58)
 
 /* Reads a number and the separator after it. */
 static bool take_number(char **cursor, int base, char separator, uint64_t *number)
@@ -78,102 +72,6 @@ bool is_shared_memory(const char *path)
 		if (starts_with(path, starts[i]))
 			return true;
 	return false;
-}
-
-struct guesser {
-	void (*visit)(void *context, const struct mapping *, enum memory_kind);
-	void *context;
-	FILE *pagemap; /* may be NULL */
-	uint64_t *code_inodes;
-	size_t code_count;
-	struct mapping last; /* without its path */
-	enum memory_kind last_kind;
-};
-
-static bool is_code_file(const struct guesser *guesser, uint64_t inode)
-{
-	for (size_t i = 0; i < guesser->code_count; i++)
-		if (guesser->code_inodes[i] == inode)
-			return true;
-	return false;
-}
-
-static void note_code_file(void *context, const struct mapping *mapping)
-{
-	struct guesser *guesser = context;
-
-	if (mapping->executable && !is_code_file(guesser, mapping->inode))
-		*APPEND(guesser->code_inodes, guesser->code_count) = mapping->inode;
-}
-
-/* Where the kernel can, glibc from 2.42 on marks a stack's guard within the stack's own mapping. */
-static bool begins_with_guard(const struct guesser *guesser, const struct mapping *mapping)
-{
-	uint64_t entry;
-	off_t at = (off_t)(mapping->start / PAGE_BYTES * sizeof(entry));
-
-	return guesser->pagemap &&
-	       pread(fileno(guesser->pagemap), &entry, sizeof(entry), at) == sizeof(entry) &&
-	       entry & PAGEMAP_GUARD;
-}
-
-static enum memory_kind guess_anonymous(const struct guesser *guesser,
-					const struct mapping *mapping)
-{
-	const struct mapping *last = &guesser->last;
-	uint64_t size = mapping->end - mapping->start;
-	bool adjoins = last->end == mapping->start && !last->inode;
-
-	if (mapping->writable && size >= MIN_STACK_BYTES && begins_with_guard(guesser, mapping))
-		return MEMORY_THREAD_STACK;
-	/* glibc reserves aligned arenas for threads, and opens each from its start. */
-	if (mapping->writable && mapping->start % GLIBC_ARENA_BYTES == 0 &&
-	    (size < GLIBC_ARENA_BYTES || size % GLIBC_ARENA_BYTES == 0))
-		return MEMORY_ALLOCATOR;
-	if (adjoins && guesser->last_kind == MEMORY_ALLOCATOR && !mapping->accessible &&
-	    mapping->end % GLIBC_ARENA_BYTES == 0)
-		return MEMORY_ALLOCATOR;
-	if (adjoins && !last->accessible && last->end - last->start <= MAX_GUARD_BYTES &&
-	    mapping->writable && size >= MIN_STACK_BYTES)
-		return MEMORY_THREAD_STACK;
-	return MEMORY_ANONYMOUS;
-}
-
-static enum memory_kind guess_kind(const struct guesser *guesser, const struct mapping *mapping)
-{
-	if (mapping->shared && is_shared_memory(mapping->path))
-		return MEMORY_SHARED;
-	if (mapping->inode)
-		return is_code_file(guesser, mapping->inode) ? MEMORY_LIBRARY : MEMORY_FILE;
-	if (!strcmp(mapping->path, "[heap]"))
-		return MEMORY_ALLOCATOR;
-	if (!strcmp(mapping->path, "[stack]"))
-		return MEMORY_THREAD_STACK;
-	if (!strcmp(mapping->path, "[vdso]") || starts_with(mapping->path, "[vvar"))
-		return MEMORY_LIBRARY;
-	return guess_anonymous(guesser, mapping);
-}
-
-static void guess(void *context, const struct mapping *mapping)
-{
-	struct guesser *guesser = context;
-
-	guesser->last_kind = guess_kind(guesser, mapping);
-	guesser->last = *mapping;
-	guesser->visit(guesser->context, mapping, guesser->last_kind);
-}
-
-bool maps_visit_kinds(const struct process *process,
-		      void (*visit)(void *context, const struct mapping *, enum memory_kind),
-		      void *context)
-{
-	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
-	struct guesser guesser = { .visit = visit, .context = context, .pagemap = pagemap };
-	bool read = maps_visit(process, note_code_file, &guesser) &&
-		    maps_visit(process, guess, &guesser);
-
-	free(guesser.code_inodes);
-	return read;
 }
 
 /* Takes over FD. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "user/process/process.h"
-#include "user/profile/regions.h"
 
 struct mapping {
 	uint64_t start, end;
@@ -22,11 +21,6 @@ typedef void mapping_visitor(void *context, const struct mapping *mapping);
 
 /* In address order. False if the process has gone. */
 bool maps_visit(const struct process *process, mapping_visitor *visit, void *context);
-
-/* The same, with a guess at what each is for, from its name and neighbours alone. */
-bool maps_visit_kinds(const struct process *process,
-		      void (*visit)(void *context, const struct mapping *, enum memory_kind),
-		      void *context);
 
 /* Opens the very file that is mapped, even if it is deleted or in a container; or -1. */
 int mapping_open(const struct process *process, const struct mapping *mapping);

@@ -1,6 +1,7 @@
 #include "user/tracer/targets.h"
 
 #include "user/base/clock.h"
+#include "user/process/kinds.h"
 #include "user/process/match.h"
 
 #include <string.h>
@@ -90,7 +91,7 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 	if (targets->pages) {
 		image->facts.traced_from[VIEW_PAGES] = time;
 		if (code_map_is_current(&target->code))
-			maps_visit_kinds(&target->process, adopt_mapping, image);
+			kinds_visit(&target->process, adopt_mapping, image);
 	}
 	target_review_modules(targets, target);
 }

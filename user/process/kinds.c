@@ -1,0 +1,143 @@
+#include "user/process/kinds.h"
+
+#include "bpf/abi/records.h"
+#include "user/base/text.h"
+
+#include <string.h>
+
+#define GLIBC_ARENA_BYTES (64 * MIB)
+#define MAX_GUARD_BYTES (64 * KIB)
+#define MIN_STACK_BYTES (16 * KIB)
+
+/* The entries of /proc/PID/pagemap. */
+#define ENTRY_GUARD ((uint64_t)1 << 58)
+#define ENTRY_IN_USE ((uint64_t)3 << 62) /* present, or swapped out */
+
+/* What glibc puts at the start of each of a thread's arenas. */
+struct arena_head {
+	uint64_t state;	   /* just after the head of the thread's first */
+	uint64_t previous; /* or 0 */
+	uint64_t used_bytes, open_bytes;
+};
+
+#define MAX_ARENA_HEAD_BYTES 64
+
+struct guesser {
+	const struct process *process;
+	kind_visitor *visit;
+	void *context;
+	FILE *pagemap; /* may be NULL */
+	uint64_t *code_inodes;
+	size_t code_count;
+	struct mapping last; /* without its path */
+	uint64_t arena_end;  /* of the reservation that the last arena lies in */
+};
+
+static bool is_code_file(const struct guesser *guesser, uint64_t inode)
+{
+	for (size_t i = 0; i < guesser->code_count; i++)
+		if (guesser->code_inodes[i] == inode)
+			return true;
+	return false;
+}
+
+static void note_code_file(void *context, const struct mapping *mapping)
+{
+	struct guesser *guesser = context;
+
+	if (mapping->executable && !is_code_file(guesser, mapping->inode))
+		*APPEND(guesser->code_inodes, guesser->code_count) = mapping->inode;
+}
+
+static uint64_t first_page_of(const struct guesser *guesser, const struct mapping *mapping)
+{
+	uint64_t entry = 0;
+	off_t at = (off_t)(mapping->start / PAGE_BYTES * sizeof(entry));
+
+	return guesser->pagemap && pread(fileno(guesser->pagemap), &entry, sizeof(entry), at) > 0
+		       ? entry
+		       : 0;
+}
+
+/* Buffer pools and JVMs' heaps have the same alignment and shape, so only the head tells. */
+static bool has_arena_head(const struct guesser *guesser, const struct mapping *mapping)
+{
+	SCOPED_FILE FILE *memory = process_open_file(guesser->process, "mem");
+	struct arena_head head;
+
+	return memory &&
+	       pread(fileno(memory), &head, sizeof(head), (off_t)mapping->start) == sizeof(head) &&
+	       head.state % GLIBC_ARENA_BYTES <= MAX_ARENA_HEAD_BYTES &&
+	       head.previous % GLIBC_ARENA_BYTES == 0 && head.used_bytes &&
+	       head.used_bytes <= head.open_bytes && head.open_bytes <= GLIBC_ARENA_BYTES &&
+	       head.open_bytes % PAGE_BYTES == 0;
+}
+
+static bool is_guard(const struct mapping *mapping)
+{
+	return !mapping->inode && !mapping->accessible && mapping->start < mapping->end &&
+	       mapping->end - mapping->start <= MAX_GUARD_BYTES;
+}
+
+static enum memory_kind guess_anonymous(struct guesser *guesser, const struct mapping *mapping)
+{
+	const struct mapping *last = &guesser->last;
+	bool may_be_stack = mapping->writable && mapping->end - mapping->start >= MIN_STACK_BYTES;
+	uint64_t first_page = may_be_stack ? first_page_of(guesser, mapping) : 0;
+
+	/* Where the kernel can, glibc from 2.42 on marks a guard within the stack's own mapping. */
+	if (first_page & ENTRY_GUARD)
+		return MEMORY_THREAD_STACK;
+	/* To read a page that is not in use would map it. */
+	if (mapping->start % GLIBC_ARENA_BYTES == 0 && first_page & ENTRY_IN_USE &&
+	    has_arena_head(guesser, mapping)) {
+		guesser->arena_end = roundup(mapping->end, GLIBC_ARENA_BYTES);
+		return MEMORY_ALLOCATOR;
+	}
+	if (may_be_stack && last->end == mapping->start && is_guard(last))
+		return MEMORY_THREAD_STACK;
+	return MEMORY_ANONYMOUS;
+}
+
+static enum memory_kind guess_kind(struct guesser *guesser, const struct mapping *mapping)
+{
+	if (mapping->shared && is_shared_memory(mapping->path))
+		return MEMORY_SHARED;
+	if (mapping->inode)
+		return is_code_file(guesser, mapping->inode) ? MEMORY_LIBRARY : MEMORY_FILE;
+	if (!strcmp(mapping->path, "[heap]"))
+		return MEMORY_ALLOCATOR;
+	if (!strcmp(mapping->path, "[stack]"))
+		return MEMORY_THREAD_STACK;
+	if (!strcmp(mapping->path, "[vdso]") || starts_with(mapping->path, "[vvar"))
+		return MEMORY_LIBRARY;
+	return guess_anonymous(guesser, mapping);
+}
+
+static void guess(void *context, const struct mapping *mapping)
+{
+	struct guesser *guesser = context;
+	struct mapping rest = *mapping;
+
+	/* The part of an arena that is not open yet may have merged with another reservation. */
+	if (rest.start < guesser->arena_end && !rest.accessible && !rest.inode) {
+		rest.end = MIN(mapping->end, guesser->arena_end);
+		guesser->visit(guesser->context, &rest, MEMORY_ALLOCATOR);
+		rest.start = rest.end;
+		rest.end = mapping->end;
+	}
+	if (rest.start < rest.end)
+		guesser->visit(guesser->context, &rest, guess_kind(guesser, &rest));
+	guesser->last = rest;
+}
+
+bool kinds_visit(const struct process *process, kind_visitor *visit, void *context)
+{
+	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
+	struct guesser guesser = { process, visit, context, .pagemap = pagemap };
+	bool read = maps_visit(process, note_code_file, &guesser) &&
+		    maps_visit(process, guess, &guesser);
+
+	free(guesser.code_inodes);
+	return read;
+}

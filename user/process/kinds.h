@@ -1,0 +1,11 @@
+/* What a process's mappings are for, where no system call was seen that would tell. */
+#pragma once
+
+#include "user/process/maps.h"
+#include "user/profile/regions.h"
+
+typedef void kind_visitor(void *context, const struct mapping *mapping, enum memory_kind kind);
+
+/* Visits them in order, each with a guess. One may come in two parts. False if the process has
+ * gone. */
+bool kinds_visit(const struct process *process, kind_visitor *visit, void *context);
