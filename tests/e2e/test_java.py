@@ -123,7 +123,7 @@ def assert_scenes(process):
     assert (pool["thread"], pool["live_count"]) == ("worker", 3)
     assert re.fullmatch(r"Scenes\$\$Lambda(\$\d+)?\.run", java_frames(pool)[2]["function"])
     assert_whole({"stacks": sized(heap, 222)}, "Scenes.script\U0001d4b3", "Scenes.main")
-    compilers = [stack for stack in heap["stacks"] if "Compiler" in (stack["thread"] or "")]
+    compilers = [stack for stack in heap["stacks"] if (stack["thread"] or "").startswith("C Comp")]
     assert compilers and {stack["thread_owner"] for stack in compilers} == {"jvm"}
 
 

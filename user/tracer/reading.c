@@ -152,7 +152,7 @@ static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
 			snapshot_note(
 				snapshot,
 				xasprintf("pid %d has no Java frames: its JVM does not export "
-					  "%s as HotSpot 8 to 25 do",
+					  "%s as HotSpot 8 to 27 do",
 					  image->facts.pid, image->facts.java_problem));
 	}
 
