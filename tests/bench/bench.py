@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import fast
-from measuring import LOAD, PERL, cpu_of, harness, new_lab
+from measuring import LOAD, PERL, cpu_of, harness, new_lab, procfs
 
 JAVA = harness.BUILT / "java"
 PAIRS = 500_000
@@ -69,12 +69,12 @@ def measure(tool: str, command: tuple[Any, ...]) -> Result:
         target.expect("ready")
         profiler = start_tool(lab, tool, target.pid)
         helpers = [profiler.pid] if profiler else [
-            pid for pid in harness.children_of(target.pid)
+            pid for pid in procfs.children_of(target.pid)
             if Path(f"/proc/{pid}/comm").read_text().strip() not in ("load", "perl", "java")]
         before = sum(cpu_of(pid) for pid in helpers)
         target.send()
         result = Result(seconds_of(target), sum(cpu_of(pid) for pid in helpers) - before,
-                        sum(harness.memory_of(pid) for pid in helpers))
+                        sum(procfs.memory_of(pid) for pid in helpers))
         if tool.startswith("allocbpf"):
             process = profiler.final()["processes"][0]
             if process["accuracy"] != "exact" or process["heap"]["total_count"] < PAIRS:
@@ -163,7 +163,7 @@ def start_and_stop(backend: str) -> tuple[float, float, int]:
         start = time.monotonic()
         profiler = lab.attach(target.pid, env={"ALLOCBPF_UPROBES": backend})
         attached = time.monotonic()
-        memory = harness.MemoryWatch(profiler)
+        memory = procfs.MemoryWatch(profiler)
         target.play()
         stop = time.monotonic()
         profiler.signal(signal.SIGINT)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from measuring import LOAD, PERL, cpu_of, harness, new_lab
+from measuring import LOAD, PERL, cpu_of, harness, new_lab, procfs
 
 ROUNDS = int(os.environ.get("ROUNDS", "9"))
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
@@ -90,7 +90,7 @@ LOADS = (
 
 def worker_of(twin: Any, program: str) -> int:
     """Under heaptrack, it is a child."""
-    return next(int(pid) for pid in (twin.pid, *harness.children_of(twin.pid))
+    return next(int(pid) for pid in (twin.pid, *procfs.children_of(twin.pid))
                 if Path(f"/proc/{pid}/comm").read_text().strip() == Path(program).name)
 
 

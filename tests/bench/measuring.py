@@ -9,6 +9,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 harness: Any = __import__("harness")
+procfs: Any = __import__("procfs")
 
 LOAD = harness.ROOT / "build/tests/bench/load"
 PERL = ("/usr/bin/perl", harness.ROOT / "tests/bench/hashes.pl")
@@ -26,4 +27,4 @@ def new_lab() -> Iterator[Any]:
 
 def cpu_of(pid: int) -> float:
     """In seconds, over all its threads."""
-    return sum(int(text.split()[0]) for text in harness.thread_files(pid, "schedstat")) / 1e9
+    return sum(int(text.split()[0]) for text in procfs.thread_files(pid, "schedstat")) / 1e9

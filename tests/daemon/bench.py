@@ -17,7 +17,8 @@ import time
 import urllib.request
 from pathlib import Path
 
-from harness import ALLOCBPF, MIB, ROOT, Lab, children_of, memory_of
+from harness import ALLOCBPF, MIB, ROOT, Lab
+from procfs import children_of, memory_of
 
 IDLE_PROCESSES = 1000
 IDLE_SECONDS = 60

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("daemons", "harness", "jvms", "modes", "scenes", "views")
 from harness import Lab  # noqa: E402
 
 

@@ -1,13 +1,11 @@
 """Starting the daemon on processes of a test's own, and talking to it."""
 
 import http.client
-import json
 import re
-import secrets
 import signal
 import socket
 
-from harness import ALLOCBPF, BUILT, PATIENCE, wait_until
+from harness import ALLOCBPF, BUILT, PATIENCE, parse_json, wait_until
 
 # Growth shows within a second, and nothing else happens by the clock.
 HASTY = """
@@ -17,10 +15,6 @@ growth-size = 512K
 interval = 0
 save-interval = 0
 """
-
-
-def own_name():
-    return "t" + secrets.token_hex(5)
 
 
 def start_tenant(lab, name, letters=""):
@@ -37,7 +31,7 @@ def tell(tenant, letters):
 
 
 def read_profile(lab, path):
-    [process] = json.loads(lab.run(ALLOCBPF, "report", "--format", "json", "-T", "0", path))["processes"]
+    [process] = lab.read(path)["processes"]
     return process
 
 
@@ -97,7 +91,7 @@ class Daemon:
         return body.decode()
 
     def processes(self):
-        return {process["pid"]: process for process in json.loads(self.get("/processes"))["processes"]}
+        return {process["pid"]: process for process in parse_json(self.get("/processes"))["processes"]}
 
     def metrics(self):
         return {name: float(value) for name, value in re.findall(r"(?m)^allocbpf_(.*) (\S+)$",

@@ -3,10 +3,9 @@
 import contextlib
 import json
 import os
-import re
+import secrets
 import signal
 import subprocess
-import threading
 import time
 from pathlib import Path
 
@@ -31,6 +30,30 @@ def wait_until(condition, what, patience=PATIENCE, pause=0.005):
 def whole_lines(text):
     """The last may still be being written."""
     return text.split("\n")[:-1]
+
+
+def parse_json(text):
+    """As RFC 8259 has it. Python alone would take NaN, and a key that comes twice."""
+    def members(pairs):
+        unique = dict(pairs)
+        assert len(unique) == len(pairs), [key for key, _ in pairs]
+        return unique
+
+    def constant(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    return json.loads(text, object_pairs_hook=members, parse_constant=constant)
+
+
+def with_tmpfs(*folders, options="defaults"):
+    """The words before a command that is to find these folders empty."""
+    mounts = "".join(f"mount -t tmpfs -o {options} none {folder}; " for folder in folders)
+    return ("unshare", "--mount", "sh", "-c", mounts + 'exec "$@"', "-")
+
+
+def own_name():
+    """A name that no other process on the machine has."""
+    return "t" + secrets.token_hex(5)
 
 
 class Process:
@@ -78,7 +101,17 @@ class Process:
         return self.popen.wait(PATIENCE)
 
     def reports(self):
-        return [json.loads(line) for line in whole_lines(self.out) if line.startswith("{")]
+        return [parse_json(line) for line in whole_lines(self.out) if line.startswith("{")]
+
+    def report_now(self):
+        count = len(whole_lines(self.out))
+        self.signal(signal.SIGUSR1)
+        wait_until(lambda: len(whole_lines(self.out)) > count, "report")
+        return parse_json(whole_lines(self.out)[-1])
+
+    def command_pid(self):
+        self.expect("allocbpf: tracing", stream="err")
+        return int(self.err.split("pid ")[1].split()[0])
 
     def interrupt(self):
         self.signal(signal.SIGINT)
@@ -145,6 +178,10 @@ class Lab:
     def launch(self, *words, flags=(), env=None):
         return self.start(ALLOCBPF, *FINAL_JSON, *flags, "--", *words, env=env)
 
+    def read(self, *words):
+        """A saved profile, with all of its stacks."""
+        return parse_json(self.run(ALLOCBPF, "report", "--format", "json", "-T", "0", *words))
+
     def close(self):
         for process in self.processes:
             if process.popen.returncode is None:
@@ -152,84 +189,3 @@ class Lab:
                     os.killpg(process.pid, signal.SIGKILL)
             process.popen.wait()
             process.popen.stdin.close()
-
-
-def functions(stack):
-    """Without parameters and return types."""
-    return [(frame["function"] or "?").split("(")[0].split(" ")[-1] for frame in stack["frames"]]
-
-
-def through(view, function):
-    return [stack for stack in view["stacks"] if function in functions(stack)]
-
-
-def total(view, function, key):
-    return sum(stack[key] for stack in through(view, function))
-
-
-def live(view, function):
-    return total(view, function, "live_bytes"), total(view, function, "live_count")
-
-
-def assert_whole(view, *chain):
-    """Every stack through the first function is complete, and has the others above it."""
-    stacks = through(view, chain[0])
-    assert stacks, f"no stack through {chain[0]}"
-    for stack in stacks:
-        names = iter(functions(stack))
-        assert stack["complete"] and all(name in names for name in chain), functions(stack)
-
-
-def whole_share(view, key="live_bytes"):
-    return sum(stack[key] for stack in view["stacks"] if stack["complete"]) / view[key]
-
-
-def read_lasting(paths):
-    """The text of those files of /proc whose thread or descriptor has not gone since they were listed."""
-    texts = []
-    for path in paths:
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            texts.append(path.read_text())
-    return texts
-
-
-def thread_files(pid, name):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return read_lasting(task / name for task in Path(f"/proc/{pid}/task").iterdir())
-    return []
-
-
-def children_of(pid):
-    return [int(child) for text in thread_files(pid, "children") for child in text.split()]
-
-
-def fd_infos(pid):
-    return read_lasting(Path(f"/proc/{pid}/fdinfo").iterdir())
-
-
-def links_of(pid):
-    return set(re.findall(r"link_id:\t(\d+)", "".join(fd_infos(pid))))
-
-
-def memory_of(pid):
-    """What --max-memory bounds, as the kernel counts it."""
-    used = 0
-    with contextlib.suppress(OSError, TypeError):
-        used += int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
-        used += sum(memory_of(child) for child in children_of(pid))
-        maps = re.findall(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", "".join(fd_infos(pid)))
-        used += sum(int(size) for size, _ in set(maps))
-    return used
-
-
-class MemoryWatch:
-    """The most memory that a process and its helpers have been seen with."""
-
-    def __init__(self, process):
-        self.peak = memory_of(process.pid)
-        threading.Thread(target=self.watch, args=(process,), daemon=True).start()
-
-    def watch(self, process):
-        while process.popen.returncode is None:
-            self.peak = max(self.peak, memory_of(process.pid))
-            time.sleep(0.02)

@@ -1,9 +1,13 @@
 """Holding exact mode and --fast to the same answers."""
 
+import os
+
 import pytest
 
 # A block then escapes with a probability below 1e-7, and has a weight of 1.
 EVERY_BLOCK = ("--fast", "--sample=1")
+
+LONG = bool(os.environ.get("FAST_LONG"))
 
 in_both_modes = pytest.mark.parametrize("mode", [(), EVERY_BLOCK], ids=["exact", "fast"])
 

@@ -1,10 +1,9 @@
 """Profiles for the tests of the formats, each written live in every format and also saved."""
 
-import json
 import os
 
 import pytest
-from harness import ALLOCBPF, Lab
+from harness import ALLOCBPF, Lab, parse_json
 
 ENDINGS = ("allocbpf", "txt", "json", "folded", "pb.gz", "massif", "html")
 
@@ -33,7 +32,7 @@ class Recording:
 
     def __init__(self, lab, name):
         self.lab, self.name = lab, name
-        self.report = json.loads(self.file("json").read_text())
+        self.report = parse_json(self.file("json").read_text())
         self.process = self.report["processes"][0]
 
     def file(self, ending):

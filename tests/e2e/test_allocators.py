@@ -1,37 +1,13 @@
 """Allocators other than a shared glibc's, found with no flags."""
 
-import signal
 import socket
 
 import pytest
-from harness import (BUILT, LIBRARIES, MIB, SOURCES, assert_whole, functions, live, through, total,
-                     wait_until, whole_share)
+from allocators import PRELOADED, prefixed_jemalloc, preloading
+from harness import BUILT, LIBRARIES, MIB, SOURCES, wait_until
 from modes import in_both_modes, trace_in
-from test_heap import assert_family, assert_trading
-
-PRELOADED = {
-    "jemalloc": "libjemalloc.so.2",
-    "tcmalloc": "libtcmalloc_minimal.so.4",
-    "mimalloc": "libmimalloc.so.2",
-    "TBB malloc": "libtbbmalloc_proxy.so.2",
-}
-JEMALLOC_NAMES = ("malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx "
-                  "rallocx xallocx dallocx sdallocx").split()
-
-
-def preloading(name):
-    """Nothing, for the name of a C library."""
-    return {"LD_PRELOAD": PRELOADED.get(name, "")}
-
-
-def assert_operators(process):
-    heap = process["heap"]
-    expected = {"plain": (6000, 50), "array": (3 * MIB, 1), "nothrow": (120, 1),
-                "aligned": (512, 1), "balanced": (0, 0), "throws": (0, 0)}
-    assert {name: live(heap, f"store::{name}") for name in expected} == expected
-    assert total(heap, "store::balanced", "total_count") == 2000
-    assert process["accuracy"] == "exact"
-    assert_whole(heap, "store::plain", "store::all", "main")
+from scenes import assert_family, assert_operators, assert_trading
+from views import assert_whole, functions, live, through, total, whole_share
 
 
 @pytest.mark.core
@@ -104,13 +80,6 @@ def test_a_warning_of_the_dynamic_linker_does_not_delay_the_probes(lab):
     process = run.final(interrupt=False)["processes"][0]
     assert_family(process)
     assert process["heap"]["untraced_seconds"] == 0
-
-
-def prefixed_jemalloc(lab, prefix):
-    renames = [f"--redefine-sym={name}={prefix}{name}" for name in JEMALLOC_NAMES]
-    lab.run("objcopy", *renames, LIBRARIES / "libjemalloc_pic.a", "libprefixed.a")
-    lab.run("ar", "d", "libprefixed.a", "jemalloc_cpp.pic.o")
-    return lab.folder / "libprefixed.a"
 
 
 @pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
@@ -222,10 +191,7 @@ def test_redis_agrees_with_its_own_count(lab):
         return int(ask("INFO memory").split("used_memory:")[1].split()[0])
 
     def live_bytes():
-        count = len(profiler.reports())
-        profiler.signal(signal.SIGUSR1)
-        wait_until(lambda: profiler.out.count("\n") > count, "report")
-        process = profiler.reports()[-1]["processes"][0]
+        process = profiler.report_now()["processes"][0]
         assert process["accuracy"] == "exact" and "jemalloc" in process["allocators"]
         return process["heap"]["live_bytes"]
 

@@ -1,11 +1,12 @@
 """Growth, peak, churn, cost per unit of work, and sampling."""
 
-import json
 import re
 import signal
 
 import pytest
-from harness import ALLOCBPF, BUILT, MIB, functions, links_of, live, through, total, wait_until
+from harness import ALLOCBPF, BUILT, MIB, wait_until
+from procfs import links_of
+from views import functions, live, through, total
 
 
 def stack_of(view, function):
@@ -18,9 +19,7 @@ def heap_when(profiler, condition):
     heaps = []
 
     def met():
-        profiler.signal(signal.SIGUSR1)
-        profiler.expect("{", len(heaps) + 1)
-        heaps.append(profiler.reports()[-1]["processes"][0]["heap"])
+        heaps.append(profiler.report_now()["processes"][0]["heap"])
         return condition(heaps[-1])
 
     wait_until(met, "such report", pause=0.25)
@@ -136,7 +135,7 @@ def test_views_are_the_same_live_and_saved(lab):
     flags = ("--group", "^parse$", "--ignore", "nothing", "--filter", "handle_event", "--sort", "total",
              "--tree", "--threshold", "20")
     process = lab.trace(lab.target("answers", "events", 100), "-w", "run.allocbpf", *flags)
-    saved = json.loads(lab.run(ALLOCBPF, "report", "--format", "json", *flags, "run.allocbpf"))
+    saved = lab.read(*flags, "run.allocbpf")
     assert saved["processes"] == [process]
     heap = process["heap"]
     assert [(stack.get("group"), stack["total_bytes"]) for stack in heap["stacks"]] == [

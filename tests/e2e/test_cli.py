@@ -12,7 +12,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, PAGE, ROOT, live, wait_until
+from harness import ALLOCBPF, BUILT, PAGE, ROOT, wait_until, with_tmpfs
+from views import live
 
 
 def assert_refused(run, status, *words):
@@ -72,7 +73,7 @@ def test_no_privileges(lab):
 
 
 def test_no_btf(lab):
-    hide = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "-")
+    hide = with_tmpfs("/sys/kernel/btf")
     assert_refused(lab.start(*hide, ALLOCBPF, "-p", lab.target("heap", "leak").pid), 1,
                    "CONFIG_DEBUG_INFO_BTF")
 
@@ -105,10 +106,7 @@ def test_per_tells_a_wrong_name_from_a_stripped_program(lab):
         assert ("--per found no function" in text) == is_missing
 
 
-def test_every_option_in_the_help_is_in_the_manual(lab):
-    options = set(re.findall(r"--[a-z-]+", lab.run(ALLOCBPF, "--help")))
-    manual = (ROOT / "docs/options.md").read_text()
-    assert len(options) > 20 and not {option for option in options if option not in manual}
+def test_version(lab):
     assert re.fullmatch(r"allocbpf \d+\.\d+\.\d+\n", lab.run(ALLOCBPF, "--version"))
 
 
@@ -120,8 +118,7 @@ def test_interval_and_count(lab):
 
 def test_signals(lab):
     profiler = lab.attach(lab.target("heap", "leak").pid)
-    profiler.signal(signal.SIGUSR1)
-    profiler.expect("{")
+    profiler.report_now()
     profiler.signal(signal.SIGTERM)
     assert profiler.wait() == 0
     assert [report["final"] for report in profiler.reports()] == [False, True]
@@ -133,8 +130,7 @@ def test_a_hangup_gives_the_final_report_except_under_nohup(lab):
     plain.signal(signal.SIGHUP)
     assert plain.final(interrupt=False)
     detached.signal(signal.SIGHUP)
-    detached.signal(signal.SIGUSR1)
-    detached.expect("{")
+    detached.report_now()
     detached.interrupt()
     assert [report["final"] for report in detached.reports()] == [False, True]
 

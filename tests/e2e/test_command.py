@@ -3,23 +3,14 @@
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, FINAL_JSON, SOURCES, assert_whole, live, wait_until, whole_share
-from test_allocators import assert_operators
+from harness import ALLOCBPF, BUILT, FINAL_JSON, SOURCES, wait_until
+from procfs import state_of
+from scenes import assert_operators
+from views import assert_whole, live, whole_share
 
 NOW = {"NOW": "1"}
-
-
-def state_of(pid):
-    status = dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return status["State"][0], int(status["TracerPid"])
-
-
-def pid_of(run):
-    run.expect("allocbpf: tracing", stream="err")
-    return int(run.err.split("pid ")[1].split()[0])
 
 
 @pytest.mark.core
@@ -101,7 +92,7 @@ def test_it_inherits_nothing_of_ours(lab):
 @pytest.mark.parametrize("how", ["duration", signal.SIGTERM, signal.SIGKILL])
 def test_the_command_is_left_running(lab, how):
     run = lab.launch(BUILT / "heap", "threads", 4, flags=("-d", "0.3") if how == "duration" else ())
-    pid = pid_of(run)
+    pid = run.command_pid()
     try:
         if how != "duration":
             run.signal(how)
@@ -124,7 +115,7 @@ def test_sigint_reaches_the_command(lab):
 
 def test_job_control_still_works(lab):
     run = lab.launch(BUILT / "heap", "leak", 4)
-    pid = pid_of(run)
+    pid = run.command_pid()
     run.expect("ready")
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: state_of(pid)[0] in "tT", "stop")

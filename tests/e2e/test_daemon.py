@@ -7,23 +7,13 @@ import time
 from pathlib import Path
 
 import pytest
-
-from daemons import Daemon, own_name, read_profile, start_tenant, tell
-from harness import ALLOCBPF, MIB, PATIENCE, assert_whole, live, wait_until
+from daemons import Daemon, read_profile, start_tenant, tell
+from harness import ALLOCBPF, MIB, PATIENCE, own_name, wait_until
+from procfs import has_patched_libc
+from views import assert_whole, live
 
 # No load on the machine can make a slow leak seem too hot.
 TOLERANT = "max-overhead = 100000\n"
-
-
-def has_patched_libc(process):
-    """Whether its code differs from the file, as it does with a breakpoint or a gate in it."""
-    start, end, offset, path = re.search(r"(\w+)-(\w+) r-xp (\w+) .* (/.*/libc\.so.*)",
-                                         Path(f"/proc/{process.pid}/maps").read_text()).groups()
-    size = int(end, 16) - int(start, 16)
-    with open(f"/proc/{process.pid}/mem", "rb") as memory, open(path, "rb") as file:
-        memory.seek(int(start, 16))
-        file.seek(int(offset, 16))
-        return memory.read(size) != file.read(size)
 
 
 def has_heap_bytes(entry):
@@ -37,7 +27,7 @@ def test_only_the_process_that_grows_is_probed_and_only_while_it_does(lab):
     leaker = start_tenant(lab, name, "l")
     daemon.says(f"pid {leaker.pid} {name}.* is growing: tracing its heap")
     daemon.wait_for(leaker, has_heap_bytes)
-    assert has_patched_libc(leaker) and not has_patched_libc(quiet)
+    assert has_patched_libc(leaker.pid) and not has_patched_libc(quiet.pid)
     assert list(daemon.processes()) == [leaker.pid, quiet.pid]
 
     tell(leaker, "q")
@@ -46,7 +36,7 @@ def test_only_the_process_that_grows_is_probed_and_only_while_it_does(lab):
     daemon.says(f"pid {leaker.pid} .* its heap probes are off")
     path = daemon.says(f"pid {leaker.pid} .*: saved (.*-final-.*)")[1]
     assert_whole(read_profile(lab, path)["heap"], "leak_a_block", "main")
-    wait_until(lambda: not has_patched_libc(leaker), "removal of the probes")
+    wait_until(lambda: not has_patched_libc(leaker.pid), "removal of the probes")
     assert not daemon.lines(f"pid {quiet.pid} ")
     daemon.process.interrupt()
 
@@ -58,7 +48,7 @@ def test_rules_force_and_forbid_heap_probes(lab):
     daemon = Daemon(lab, [forced, barred], TOLERANT + rules % "always")
     daemon.says(rf"pid {idle.pid} .* comes under \[rule one\]: tracing its heap")
     daemon.says(rf"pid {leaker.pid} .* comes under \[rule two\], which forbids heap probes")
-    assert has_patched_libc(idle) and not has_patched_libc(leaker)
+    assert has_patched_libc(idle.pid) and not has_patched_libc(leaker.pid)
 
     assert daemon.reload(TOLERANT + rules % "never")
     daemon.says(f"pid {idle.pid} .* its heap probes are off")
@@ -94,7 +84,7 @@ def test_a_hot_process_gets_a_gate_only_where_that_is_allowed(lab, fast):
     else:
         daemon.says(f"pid {hot.pid} .* too hot .* fast is not allowed: keeping the pages view")
         daemon.wait_for(hot, lambda entry: entry["heap_probes"] == "too_hot")
-        wait_until(lambda: not has_patched_libc(hot), "removal of the probes")
+        wait_until(lambda: not has_patched_libc(hot.pid), "removal of the probes")
         tell(hot, "m")
     daemon.process.interrupt()
     process = read_profile(lab, daemon.profiles("final")[-1])
@@ -186,8 +176,7 @@ def test_the_top_processes_are_reported(lab):
     daemon = Daemon(lab, [name], TOLERANT + "format = json\ntop = 1")
     tell(tenants[1], "ml")
     daemon.wait_for(tenants[1], has_heap_bytes)
-    daemon.process.signal(signal.SIGUSR1)
-    daemon.process.expect("{")
+    daemon.process.report_now()
     assert daemon.reload(TOLERANT + "format = json\ntop = 1\ninterval = 50ms")
     daemon.process.expect("{", 3)
     for report in daemon.process.reports():

@@ -11,9 +11,8 @@ import urllib.request
 from pathlib import Path
 
 import yaml
-
-from daemons import Daemon, own_name, start_tenant, tell
-from harness import ALLOCBPF, MIB, ROOT, wait_until
+from daemons import Daemon, start_tenant, tell
+from harness import ALLOCBPF, MIB, ROOT, own_name, wait_until
 
 PACKAGING = ROOT / "packaging"
 TOKEN = "0123456789abcdef+/=="

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from daemons import read_profile
-from harness import ALLOCBPF, BUILT, ROOT, assert_whole, functions, wait_until
+from harness import ALLOCBPF, BUILT, ROOT, wait_until
+from views import assert_whole, functions
 
 SHORTER_TIMES = "watch-interval = 1s\ngrowth-period = 1s\n"
 TRACING = Path("/sys/kernel/tracing")

@@ -6,15 +6,15 @@ import signal
 import statistics
 
 import pytest
-import test_java
-from harness import ALLOCBPF, BUILT, MIB, assert_whole, functions, links_of, live, through, total, wait_until
-from modes import EVERY_BLOCK, as_exact, trace_in
-from test_allocators import PRELOADED, assert_operators, prefixed_jemalloc, preloading
-from test_command import pid_of
-from test_containers import contain
-from test_heap import FAMILY, assert_family, assert_trading
+from allocators import PRELOADED, prefixed_jemalloc, preloading
+from containers import contain
+from harness import ALLOCBPF, BUILT, MIB, wait_until
+from jvms import assert_java_scenes, java_command
+from modes import EVERY_BLOCK, LONG, as_exact, trace_in
+from procfs import links_of
+from scenes import FAMILY, assert_family, assert_operators, assert_trading
+from views import assert_whole, functions, live, through, total
 
-LONG = bool(os.environ.get("FAST_LONG"))
 NEXT = {"NEXT": str(BUILT / "heap")}
 
 
@@ -92,8 +92,8 @@ def test_a_walk_gets_through_the_gate(lab, name):
 
 
 def test_a_jvm(lab):
-    target = lab.target(*test_java.command(lab, 17, "all"))
-    test_java.assert_scenes(trace_all(lab, target))
+    target = lab.target(*java_command(lab, 17, "all"))
+    assert_java_scenes(trace_all(lab, target))
 
 
 def test_a_container(lab):
@@ -160,7 +160,7 @@ def test_a_command_from_its_first_allocation(lab, compiler, flags):
 def test_a_command_is_left_as_it_was(lab):
     run = lab.launch(BUILT / "storm", 4, flags=("--fast",))
     run.expect("ready")
-    pid = pid_of(run)
+    pid = run.command_pid()
     run.signal(signal.SIGTERM)
     run.wait()
     try:

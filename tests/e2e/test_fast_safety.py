@@ -10,33 +10,18 @@ import types
 from pathlib import Path
 
 import pytest
-import test_java
-from harness import ALLOCBPF, BUILT, FINAL_JSON, PAGE, children_of, live, wait_until
-from modes import EVERY_BLOCK, as_exact, trace_in
-from test_allocators import PRELOADED, prefixed_jemalloc, preloading
-from test_command import pid_of, state_of
-from test_fast import LONG
-from test_heap import assert_family
+from allocators import PRELOADED, prefixed_jemalloc, preloading
+from harness import ALLOCBPF, BUILT, FINAL_JSON, PAGE, wait_until
+from jvms import DEBIANS
+from modes import EVERY_BLOCK, LONG, as_exact, trace_in
+from procfs import children_of, code_of, code_spans, maps_of, state_of
+from scenes import assert_family
+from views import live
 
 IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
 OFTEN = ("--fast", "--sample=16K", "-T", "1")
 HOSTS = [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc", "jvm"]
 CALLS = {"madvise": 28, "restart_syscall": 219, "memfd_create": 319, "kexec_load": 246}
-
-
-def maps_of(pid):
-    return Path(f"/proc/{pid}/maps").read_text()
-
-
-def code_spans(pid):
-    return [(int(start, 16), int(end, 16) - int(start, 16))
-            for start, end in re.findall(r"^(\w+)-(\w+) r-xp .* /(?!memfd)", maps_of(pid), re.M)]
-
-
-def code_of(pid):
-    """The code of every file that it maps, as the process has it."""
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        return b"".join(os.pread(memory.fileno(), size, start) for start, size in code_spans(pid))
 
 
 def write_code(pid, code):
@@ -69,7 +54,7 @@ def finish(target):
 def start_storm(lab, host, threads):
     if host != "jvm":
         return lab.target("storm", threads, env=preloading(host))
-    return lab.target(shutil.which("env"), "--block-signal=ALRM", test_java.DEBIANS / "bin/java", "-Xmx64m",
+    return lab.target(shutil.which("env"), "--block-signal=ALRM", DEBIANS / "bin/java", "-Xmx64m",
                       "-cp", BUILT / "java", "Storm", BUILT / "storm.so", threads)
 
 
@@ -261,7 +246,7 @@ def test_a_stopped_target_is_refused_but_can_be_left(lab):
 def test_a_traced_target_is_refused(lab):
     run = lab.launch(BUILT / "heap", "leak", flags=("--view", "pages"))
     run.expect("ready")
-    assert_refused(lab, types.SimpleNamespace(pid=pid_of(run)), "is being traced")
+    assert_refused(lab, types.SimpleNamespace(pid=run.command_pid()), "is being traced")
 
 
 def test_an_allocator_that_is_not_in_the_table_is_refused(lab):

@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 
 import pytest
 import recordings
-from harness import ALLOCBPF, BUILT, MIB, PAGE, ROOT, functions, through, total
-from recordings import (AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, ENDINGS,
-                        Recording, record, writes)
+from harness import ALLOCBPF, BUILT, MIB, PAGE, ROOT
+from recordings import (AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, ENDINGS, Recording,
+                        record, writes)
+from views import functions, through, total
 
 awkward, mixed, studio = recordings.awkward, recordings.mixed, recordings.studio
 

@@ -3,28 +3,11 @@
 import signal
 
 import pytest
-from harness import MIB, MemoryWatch, assert_whole, functions, live, through, total
+from harness import MIB
 from modes import in_both_modes, trace_in
-
-FAMILY = {
-    "from_malloc": (11100, 100), "from_large_malloc": (40 * MIB, 1), "from_empty_malloc": (0, 1),
-    "from_calloc": (156, 1), "from_memalign": (1001, 1), "from_aligned_alloc": (640, 1),
-    "from_valloc": (5001, 1), "from_posix_memalign": (321, 1), "from_strdup": (8, 1),
-    "from_realloc_of_null": (222, 1), "from_reallocarray": (63, 1), "from_growth": (300000, 1),
-    "from_shrinking": (20, 1), "then_not_grown": (33, 1), "then_grown": (0, 0),
-    "then_emptied": (0, 0), "then_freed": (0, 0), "from_failed_growth": (0, 0),
-    "from_failed_malloc": (0, 0), "from_failed_calloc": (0, 0),
-    "from_failed_posix_memalign": (0, 0),
-}
-
-
-def assert_family(process):
-    heap = process["heap"]
-    assert {name: live(heap, name) for name in FAMILY} == FAMILY
-    calls = {"then_freed": 2000, "then_grown": 2, "then_emptied": 1, "from_realloc_of_null": 1}
-    assert {name: total(heap, name, "total_count") for name in calls} == calls
-    assert process["accuracy"] == "exact"
-    assert_whole(heap, "from_strdup", "family", "main")
+from procfs import MemoryWatch
+from scenes import FAMILY, assert_family, assert_trading
+from views import functions, live, total
 
 
 @pytest.mark.core
@@ -34,17 +17,6 @@ def test_every_entry_and_every_failure(lab, backend):
     assert_family(process)
     assert process["heap"]["live_bytes"] == sum(size for size, _ in FAMILY.values())
     assert process["allocators"] == "glibc malloc"
-
-
-def assert_trading(process, threads, rounds):
-    heap = process["heap"]
-    leaks = threads * rounds // 50
-    assert (process["accuracy"], process["lost"]["events"]) == ("exact", 0)
-    assert live(heap, "passed_on") == (0, 0)
-    assert total(heap, "passed_on", "total_count") == 2 * threads * rounds
-    assert live(heap, "from_malloc") == (111 * leaks, leaks)
-    assert {stack["thread"] for stack in through(heap, "trader")} == {"trader"}
-    assert_whole(heap, "from_malloc", "trader")
 
 
 @pytest.mark.core

@@ -27,6 +27,11 @@ def test_install_and_uninstall(lab, installed):
     assert not [path for path in installed.rglob("*") if not path.is_dir()]
 
 
+def test_the_manual_has_every_option(lab):
+    options = options_in(lab.run(ALLOCBPF, "--help"))
+    assert len(options) > 20 and options <= options_in((ROOT / "docs/options.md").read_text())
+
+
 def test_the_man_page_has_every_option(lab, installed):
     page = installed / "share/man/man8/allocbpf.8"
     man = lab.start("man", "--warnings", "-l", page, env={"MANWIDTH": "200"})

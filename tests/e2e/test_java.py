@@ -3,40 +3,17 @@
 import fcntl
 import os
 import re
-import shutil
 import signal
-import subprocess
 import zipfile
-from pathlib import Path
 
 import pytest
-from harness import (ALLOCBPF, BUILT, MIB, PATIENCE, SOURCES, MemoryWatch, assert_whole, functions, live,
-                     thread_files, through, total, wait_until, whole_share)
+from harness import ALLOCBPF, BUILT, MIB, PATIENCE, SOURCES, wait_until
+from jvms import JDKS, assert_java_scenes, java_command, line_of
+from procfs import MemoryWatch, thread_files
+from views import assert_whole, functions, java_frames, sized, through, total, whole_share
 
-DEBIANS = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 CHURN_ROUNDS = int(os.environ.get("CHURN_ROUNDS", "700"))
 ROUNDS_ONLY = ("--view", "heap", "-z", 10000, "-Z", 99999)
-
-
-def line_of(text):
-    lines = (SOURCES / "java/Scenes.java").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if text in line)
-
-
-def version_of(jdk):
-    said = subprocess.run([jdk / "bin/javac", "-version"], text=True, check=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
-    return int(re.search(r"javac (?:1\.)?(\d+)", said)[1])
-
-
-def find_jdks():
-    """Those in /usr/lib/jvm, and in the folders that JDKS lists."""
-    homes = [*Path("/usr/lib/jvm").glob("*"), *map(Path, os.environ.get("JDKS", "").split())]
-    found = {version_of(home): home for home in homes if (home / "bin/javac").exists()}
-    return {**found, 17: DEBIANS}
-
-
-JDKS = {} if os.environ.get("ALLOCBPF_GUEST") else find_jdks()
 SQLITE = "-Djava.library.path=/usr/lib/x86_64-linux-gnu/jni"
 
 # The JVM's flags for each way to trace it. Only the last is started by allocbpf.
@@ -63,16 +40,8 @@ def in_ways(**oldest_and_newest):
 EVERY_JDK, ONLY_17 = (8, 999), (17, 17)
 
 
-def command(lab, version, *scene, flags=()):
-    for compiled in (BUILT / "java").glob("*.class"):
-        shutil.copy(compiled, lab.folder)
-    java = JDKS.get(version, DEBIANS) / "bin/java"
-    return (java, "-Xmx64m", "-cp", ".:/usr/share/java/sqlite-jdbc.jar", *flags, "Scenes",
-            BUILT / "java/native.so", *scene)
-
-
 def trace_scene(lab, version, way, *scene, flags=(), options=(), patience=PATIENCE):
-    words = command(lab, version, *scene, flags=(*WAYS[way], *flags))
+    words = java_command(lab, version, *scene, flags=(*WAYS[way], *flags))
     if way == "launched":
         run = lab.launch(*words, flags=options, env={"NOW": "1"})
         run.expect("done", patience=patience)
@@ -87,50 +56,10 @@ def trace_scene(lab, version, way, *scene, flags=(), options=(), patience=PATIEN
     return process
 
 
-def sized(view, size):
-    return [stack for stack in view["stacks"] if stack["total_bytes"] == size * stack["total_count"]]
-
-
-def java_frames(stack):
-    return [frame for frame in stack["frames"] if frame["kind"] == "java"]
-
-
-def assert_scenes(process):
-    heap, pages = process["heap"], process["pages"]
-    assert process["accuracy"] == "exact"
-
-    [leak] = [stack for stack in through(heap, "Scenes.tiers") if "codec::make_table" in functions(stack)]
-    assert (leak["live_bytes"], leak["live_count"], leak["complete"]) == (40000, 400, True)
-    assert functions(leak)[:9] == ["new", "codec::make_table", "Java_Scenes_leak", "Scenes.leak",
-                                   "Scenes.inner", "Scenes.middle", "Scenes.outer", "Scenes.tiers",
-                                   "Scenes.all"]
-    inner = leak["frames"][4]
-    assert (inner["kind"], inner["file"], inner["line"]) == ("java", "Scenes.java", line_of("the leaking"))
-    assert leak["frames"][10]["module"].endswith("libjvm.so") and leak["thread_owner"] == "application"
-
-    [nested] = sized(heap, 777)
-    assert nested["complete"] and functions(nested).count("Java_Scenes_callBack") == 3
-    assert functions(nested).count("Scenes.calledBack") == 4
-    [deoptimised] = through({"stacks": sized(heap, 555)}, "Scenes.leak")
-    with_lines = {frame["function"] for frame in java_frames(deoptimised) if frame["line"]}
-    assert deoptimised["complete"] and {"Scenes.surprised", "Scenes.optimistic"} <= with_lines
-    for function, size in (("viaUnsafe", 3000000), ("viaDirectBuffer", 5000000), ("viaZip", 250000)):
-        assert size <= live(heap, f"Scenes.{function}")[0] < size + MIB
-        assert_whole(heap, f"Scenes.{function}", "Scenes.main")
-    [mapped] = [stack for stack in through(pages, "Scenes.viaMap") if stack["live_bytes"] == 8 * MIB]
-    assert mapped["file"].endswith("/mapped") and mapped["complete"]
-    [pool] = [stack for stack in sized(heap, 333) if "Scenes.leak" in functions(stack)]
-    assert (pool["thread"], pool["live_count"]) == ("worker", 3)
-    assert re.fullmatch(r"Scenes\$\$Lambda(\$\d+)?\.run", java_frames(pool)[2]["function"])
-    assert_whole({"stacks": sized(heap, 222)}, "Scenes.script\U0001d4b3", "Scenes.main")
-    compilers = [stack for stack in heap["stacks"] if (stack["thread"] or "").startswith("C Comp")]
-    assert compilers and {stack["thread_owner"] for stack in compilers} == {"jvm"}
-
-
 @in_ways(locked=EVERY_JDK, zgc=(17, 999), launched=EVERY_JDK)
 def test_leaks_lead_to_the_java_line(lab, version, way):
     process = trace_scene(lab, version, way, "all")
-    assert_scenes(process)
+    assert_java_scenes(process)
     if way == "launched":
         assert whole_share(process["heap"], "total_count") >= 0.99
 
@@ -142,11 +71,11 @@ def test_all_interpreted(lab):
 
 def test_all_compiled(lab):
     only_ours = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Scenes*::*")
-    assert_scenes(trace_scene(lab, 17, "stock", "all", flags=("-Xcomp", *only_ours)))
+    assert_java_scenes(trace_scene(lab, 17, "stock", "all", flags=("-Xcomp", *only_ours)))
 
 
 def test_names_survive_the_jvm(lab):
-    target = lab.target(*command(lab, 17, "all"))
+    target = lab.target(*java_command(lab, 17, "all"))
     profiler = lab.attach(target.pid)
     target.play()
     target.signal(signal.SIGKILL)
@@ -189,7 +118,7 @@ def test_a_class_that_an_agent_redefines(lab, version, way):
 
 def test_java_names_stay_in_budget(lab):
     """The names come to 2.7 MB, and those that find no room are left out."""
-    target = lab.target(*command(lab, 17, "verbose", 3000))
+    target = lab.target(*java_command(lab, 17, "verbose", 3000))
     profiler = lab.attach(target.pid, "--max-memory", "32M", *ROUNDS_ONLY)
     memory = MemoryWatch(profiler)
     target.play()
@@ -226,7 +155,7 @@ def test_the_tables_are_not_read_before_the_interpreter_is_made(lab):
     os.mkfifo(lab.folder / "log")
     with open(lab.folder / "log", "r+b", buffering=0) as log:
         log.write(bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ) - 1000))
-        target = lab.start(*command(lab, 17, "churn", flags=("-Xlog:class+load:log::filecount=0",)))
+        target = lab.start(*java_command(lab, 17, "churn", flags=("-Xlog:class+load:log::filecount=0",)))
         wait_until(lambda: "pipe_write" in "".join(thread_files(target.pid, "wchan")), "wait for the log")
         assert "JVM" not in lab.run(ALLOCBPF, "check", "-p", target.pid)
         lab.start("cat", "log")
@@ -272,7 +201,7 @@ for_modern_jdks = pytest.mark.parametrize("version", [version for version in JDK
 if for_modern_jdks.args[1]:
     @for_modern_jdks
     def test_foreign_functions_and_virtual_threads(lab, version):
-        java, *_ = command(lab, version)
+        java, *_ = java_command(lab, version)
         lab.run(JDKS[version] / "bin/javac", "--enable-preview", "--release", version, "-cp", ".", "-d", ".",
                 SOURCES / "java/Modern.java")
         heap = lab.trace(lab.target(java, "--enable-preview", "-cp", ".", "Modern"))["heap"]
@@ -285,14 +214,14 @@ if for_modern_jdks.args[1]:
 
 
 def test_threads_can_be_chosen(lab):
-    text = lab.text(lab.target(*command(lab, 17, "all")), "--thread", "^work", "--view", "heap")
+    text = lab.text(lab.target(*java_command(lab, 17, "all")), "--thread", "^work", "--view", "heap")
     assert re.search(r"in thread worker\n(.*\n)*? +Scenes\.lambda\$inThreads\$0 +Scenes\.java:\d+  \[java\]",
                      text)
     assert "viaDirectBuffer" not in text and "held by the JVM's own threads" in text
 
 
 def test_folding_keeps_the_users_own_line(lab):
-    target = lab.target(*command(lab, 17, "statements", 0, flags=(SQLITE,)))
+    target = lab.target(*java_command(lab, 17, "statements", 0, flags=(SQLITE,)))
     text = lab.text(target, "-T", 1, "--view", "heap")
     assert re.search(r"… +\(\d+ frames\)\n.*prepareStatement.*\n +Scenes\.query +Scenes\.java:\d+", text)
 
@@ -312,6 +241,7 @@ def test_a_jvm_that_is_not_understood(lab):
 @pytest.mark.core
 @pytest.mark.guest
 def test_java_on_older_kernels(lab):
-    heap = lab.trace(lab.target(*command(lab, 17, "churn", 50, flags=("-XX:TieredStopAtLevel=1",))))["heap"]
+    target = lab.target(*java_command(lab, 17, "churn", 50, flags=("-XX:TieredStopAtLevel=1",)))
+    heap = lab.trace(target)["heap"]
     assert total(heap, "Java_Scenes_churn", "total_count") == 50
     assert_whole(heap, "Scenes.churn", "Scenes.churnAt", "Scenes.main")

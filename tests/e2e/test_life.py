@@ -8,20 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, assert_whole, children_of, fd_infos,
-                     links_of, live, wait_until)
+from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, wait_until
+from procfs import children_of, code_of, fd_infos, links_of, open_files
+from views import assert_whole, live
 
 BPFTOOL = "/usr/sbin/bpftool"
 TRACEPOINTS = 4
 NEXT = {"NEXT": str(BUILT / "heap")}
-
-
-def code_of(pid):
-    """The bytes of the C library's code, as the process has them."""
-    start, end = re.search(r"^(\w+)-(\w+) r-xp .*/libc\.so", Path(f"/proc/{pid}/maps").read_text(),
-                           re.M).groups()
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        return os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
 
 
 def dump_of(lab, profiler, name):
@@ -269,9 +262,9 @@ def test_generated_code_in_memory_files_is_not_held_on_to(lab):
     target = lab.target("life", "memory-files", 10)
     profiler = lab.attach(target.pid)
     target.play()
-    profiler.signal(signal.SIGUSR1)
-    profiler.expect("{")
-    assert "memfd" not in lab.run("sh", "-c", f"ls -l /proc/{profiler.pid}/fd; true")
+    profiler.report_now()
+    files = open_files(profiler.pid)
+    assert str(BUILT / "life") in files and not [name for name in files if "memfd:code" in name]
 
 
 def test_a_call_that_seccomp_traps_maps_nothing(lab):

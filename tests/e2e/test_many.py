@@ -1,22 +1,20 @@
 """--comm, --cgroup and --all: many processes in one budget."""
 
-import contextlib
-import os
-import re
 import shutil
 import signal
-import uuid
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, MemoryWatch, children_of, live, wait_until
-from test_containers import contain
+from containers import contain
+from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, own_name, wait_until
+from procfs import MemoryWatch, children_of, has_patched_libc, open_files
+from views import live
 
 
 @pytest.fixture
 def own(lab):
-    """A copy of the heap program, under a name that nothing else on the machine has."""
-    return Path(shutil.copy(BUILT / "heap", lab.folder / f"t{uuid.uuid4().hex[:12]}"))
+    """A copy of the heap program, under a name of its own."""
+    return Path(shutil.copy(BUILT / "heap", lab.folder / own_name()))
 
 
 def follow(lab, *flags, base=FINAL_JSON):
@@ -30,10 +28,7 @@ def living(report):
 
 
 def processes_now(profiler):
-    count = len(profiler.reports())
-    profiler.signal(signal.SIGUSR1)
-    profiler.expect("{", count + 1)
-    return living(profiler.reports()[-1])
+    return living(profiler.report_now())
 
 
 def await_probes(profiler, *pids):
@@ -42,23 +37,6 @@ def await_probes(profiler, *pids):
         return all(pid in processes and processes[pid]["heap"] for pid in pids)
 
     wait_until(probed, "probes", pause=0.1)
-
-
-def has_breakpoints(pid):
-    """Whether its C library's code differs from the file's."""
-    maps = Path(f"/proc/{pid}/maps").read_text()
-    line = re.search(r"^(\w+)-(\w+) r-xp (\w+) .* (\S*libc\.so\.6)$", maps, re.M)
-    start, end, offset = (int(number, 16) for number in line.groups()[:3])
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory, open(line[4], "rb") as file:
-        return os.pread(memory.fileno(), end - start, start) != os.pread(file.fileno(), end - start, offset)
-
-
-def open_files(pid):
-    names = []
-    for path in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            names.append(os.readlink(path))
-    return names
 
 
 def test_a_process_that_was_let_go_comes_back(lab, own):
@@ -80,7 +58,7 @@ def test_comm_now_and_later(lab, own):
     profiler = follow(lab, "--comm", own.name, "-w", "run.allocbpf")
     later = lab.target(own, "leak", 30)
     await_probes(profiler, later.pid)
-    assert [has_breakpoints(target.pid) for target in (first, later, other)] == [True, True, False]
+    assert [has_patched_libc(target.pid) for target in (first, later, other)] == [True, True, False]
     for target in (first, later, other):
         target.play()
     processes = profiler.final()["processes"]
@@ -108,7 +86,7 @@ def test_a_process_that_execs_another_name_is_let_go(lab, own):
     target = lab.target(own, "-c", f"echo ready; read line; exec {BUILT}/heap leak 5")
     profiler = follow(lab, "--comm", own.name)
     target.play("ready", 2)
-    wait_until(lambda: not has_breakpoints(target.pid), "removal of the probes")
+    wait_until(lambda: not has_patched_libc(target.pid), "removal of the probes")
     assert [process["name"] for process in profiler.final()["processes"]] == [own.name]
 
 
@@ -171,7 +149,7 @@ def test_cgroup(lab):
     (unit / "cgroup.procs").write_text(str(inside.pid))
     await_probes(profiler, inside.pid)
     inside.play()
-    assert not has_breakpoints(outside.pid)
+    assert not has_patched_libc(outside.pid)
     process, = profiler.final()["processes"]
     assert (process["service"], live(process["heap"], "from_malloc")[1]) == ("shop.service", 10)
 
@@ -194,4 +172,4 @@ def test_all(lab):
         assert (processes[pid]["accuracy"], processes[pid]["heap"]["total_count"]) == ("exact", count)
         assert live(processes[pid]["heap"], "from_malloc") == (111 * count, count)
     assert processes[twin_pid]["service"].startswith("pid namespace") and not own & set(processes)
-    assert not has_breakpoints(first.pid)
+    assert not has_patched_libc(first.pid)

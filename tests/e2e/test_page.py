@@ -6,12 +6,13 @@ import shutil
 
 import pytest
 import recordings
-from harness import MIB, through, wait_until
+from harness import MIB, wait_until
 from recordings import AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, record
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from views import through
 
 awkward, mixed, studio = recordings.awkward, recordings.mixed, recordings.studio
 

@@ -5,7 +5,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, MIB, PAGE, MemoryWatch, assert_whole, fd_infos, functions, through, total
+from harness import ALLOCBPF, BUILT, MIB, PAGE, with_tmpfs
+from procfs import MemoryWatch, fd_infos
+from views import assert_whole, functions, through, total
 
 KINDS = {
     "reserves": ("anonymous", 4096 * MIB), "touches": ("anonymous", 16 * MIB),
@@ -62,8 +64,7 @@ def test_view_heap_has_no_pages(lab):
 
 
 def test_it_works_without_tracefs(lab):
-    hide = ("unshare", "--mount", "sh", "-c",
-            'mount -t tmpfs none /sys/kernel/tracing; mount -t tmpfs none /sys/kernel/debug; exec "$@"', "-")
+    hide = with_tmpfs("/sys/kernel/tracing", "/sys/kernel/debug")
     pages = lab.trace(lab.target("pages", "kinds"), "--view", "pages", under=hide)["pages"]
     assert total(pages, "reserves", "live_bytes") == 4096 * MIB
 

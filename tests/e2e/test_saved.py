@@ -12,14 +12,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, ROOT, SOURCES, live, wait_until
+from harness import ALLOCBPF, BUILT, ROOT, SOURCES, wait_until, with_tmpfs
+from views import live
 
 SAMPLES = ROOT / "tests/saved"
 HEAD_BYTES = 16
-
-
-def read(lab, *words):
-    return json.loads(lab.run(ALLOCBPF, "report", "--format", "json", "-T", "0", *words))
 
 
 def record(lab, name, *command, now="1"):
@@ -39,7 +36,7 @@ def includes(whole, part):
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.allocbpf")), ids=lambda path: path.stem)
 def test_every_version_opens_whole(lab, sample):
     expected = json.loads(gzip.decompress(sample.with_suffix(".json.gz").read_bytes()))
-    assert includes(read(lab, sample), expected)
+    assert includes(lab.read(sample), expected)
 
 
 def test_the_current_version_has_a_sample(lab):
@@ -72,7 +69,7 @@ def test_diff_across_a_rebuild(lab):
     record(lab, "old.allocbpf", BUILT / "answers", "events", 100)
     rebuilt = lab.compile(str(lab.folder / "moved.c"), "-O1", "-I", SOURCES, name="renamed")
     record(lab, "new.allocbpf", rebuilt, "events", 100)
-    process, = read(lab, "--diff", "old.allocbpf", "new.allocbpf")["processes"]
+    process, = lab.read("--diff", "old.allocbpf", "new.allocbpf")["processes"]
     changed, same = process["heap"]["stacks"]
     assert live(process["heap"], "keep") == (200000, 200) and process["heap"]["live_bytes"] == 200000
     assert (changed["before"]["live_bytes"], changed["after"]["live_bytes"]) == (300000, 500000)
@@ -84,7 +81,7 @@ def test_diff_across_a_rebuild(lab):
 def test_diff_says_when_the_recordings_differ(lab):
     record(lab, "old.allocbpf", BUILT / "answers", "events", 10)
     lab.run(ALLOCBPF, "-Z", "100", "-o", "1", "-w", "new.allocbpf", "--", "true")
-    ages, sizes = read(lab, "--diff", "old.allocbpf", "new.allocbpf")["notes"][-2:]
+    ages, sizes = lab.read("--diff", "old.allocbpf", "new.allocbpf")["notes"][-2:]
     assert "different --older" in ages and "-Z was given" in sizes
 
 
@@ -117,27 +114,26 @@ def test_bad_files_are_refused(lab):
         run = lab.start(ALLOCBPF, "report", "--max-memory", "32M", "bad")
         assert run.wait() == 1 and not run.out and words in run.err and len(run.err.splitlines()) == 2
     (lab.folder / "later").write_bytes(head + gzip.compress(records + unknown))
-    assert read(lab, "later") == read(lab, "good.allocbpf")
+    assert lab.read("later") == lab.read("good.allocbpf")
 
 
 def test_a_full_disk_leaves_the_last_file_whole(lab):
     (lab.folder / "disk").mkdir()
-    mounted = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=64k none disk; exec "$@"', "-")
+    mounted = with_tmpfs("disk", options="size=64k")
     target = lab.target("answers", "events", 10)
     profiler = lab.attach(target.pid, "-w", "disk/run.allocbpf", under=mounted)
     keeper = lab.start("nsenter", "-m", "-t", profiler.pid, "sh", "-c", "echo ready; read line")
     keeper.expect("ready")
     disk = Path(f"/proc/{keeper.pid}/root{lab.folder}/disk")
     target.play()
-    profiler.signal(signal.SIGUSR1)
-    profiler.expect("{")
+    profiler.report_now()
     with pytest.raises(OSError):
         (disk / "filler").write_bytes(bytes(1 << 20))
     profiler.signal(signal.SIGUSR1)
     profiler.expect("allocbpf: cannot write disk/run.allocbpf: No space", stream="err")
     profiler.signal(signal.SIGINT)
     assert profiler.wait() == 1 and profiler.reports()[-1]["final"]
-    assert read(lab, disk / "run.allocbpf") == profiler.reports()[0]
+    assert lab.read(disk / "run.allocbpf") == profiler.reports()[0]
     assert sorted(os.listdir(disk)) == ["filler", "run.allocbpf"]
 
 
@@ -148,10 +144,10 @@ def test_the_file_is_whole_at_every_moment(lab):
     target.play("spiked")
     wait_until(path.exists, "file")
     times = set()
-    wait_until(lambda: times.add(read(lab, path)["elapsed_seconds"]) or len(times) > 20, "20 profiles")
+    wait_until(lambda: times.add(lab.read(path)["elapsed_seconds"]) or len(times) > 20, "20 profiles")
     profiler.signal(signal.SIGKILL)
     profiler.wait()
-    assert not read(lab, path)["final"]
+    assert not lab.read(path)["final"]
 
 
 def test_a_file_that_cannot_be_written_is_refused_first(lab):

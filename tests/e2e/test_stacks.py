@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from harness import assert_whole, functions, live, through, whole_share
 from modes import EVERY_BLOCK, trace_in
+from views import assert_whole, functions, live, through, whole_share
 
 
 def assert_hard_stacks(heap):

@@ -7,8 +7,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import (BUILT, MIB, SOURCES, MemoryWatch, assert_whole, children_of, functions, live,
-                     through, wait_until)
+from harness import BUILT, MIB, SOURCES, wait_until
+from procfs import MemoryWatch, children_of
+from views import assert_whole, functions, live, through
 
 MALLOC_LINE = next(number for number, line in
                    enumerate((SOURCES / "heap.c").read_text().splitlines(), 1)

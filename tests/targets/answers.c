@@ -80,17 +80,10 @@ SITE static void handle_event(void)
 	use(NULL);
 }
 
-static void *handle_events(void *count)
-{
-	for (long i = 0; i < (long)count; i++)
-		handle_event();
-	return NULL;
-}
-
 static void events(long count)
 {
-	handle_events((void *)count);
-	use(NULL);
+	for (long i = 0; i < count; i++)
+		handle_event();
 }
 
 SITE static void small_leak(void)

@@ -136,7 +136,7 @@ static void plugins(long unused)
 	use(NULL);
 }
 
-/* Loads LIBRARY, waits, and allocates with its PREFIXmalloc. */
+/* Loads LIBRARY, waits, and calls the functions that MALLOC and FREE name. */
 SITE static void late_allocator(long unused)
 {
 	void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);

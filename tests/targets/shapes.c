@@ -55,7 +55,7 @@ SITE static void mixed(long blocks)
 	use(NULL);
 }
 
-SITE static void forked(long blocks)
+SITE static void forked(long unused)
 {
 	pid_t child = fork();
 

@@ -34,20 +34,11 @@ __asm__(".text; cold_part: nop; jmp cold_landing");
 FUNCTION(has_cold_part, "push %rbx; cold_landing:" LONG_STEP "jne cold_part; ret");
 FUNCTION(flags_lost, "push %rbx; mov %esi, %eax; add %edx, %eax; {disp32} jo 1f; 1: ret");
 
-static int note_bias(struct dl_phdr_info *program, size_t size, void *bias)
-{
-	*(uint64_t *)bias = program->dlpi_addr;
-	return 1;
-}
-
 /* As the only function of an allocator, which takes a size. */
 static bool plan(const char *start, const char *end, struct detour *detour)
 {
 	SCOPED_FD int fd = open("/proc/self/exe", O_RDONLY);
-	uint64_t bias;
-
-	dl_iterate_phdr(note_bias, &bias);
-
+	uint64_t bias = _r_debug.r_map->l_addr;
 	struct allocator_function function = {
 		.entry = &entries[0],
 		.span = { (uint64_t)start - bias, (uint64_t)end - bias },
