@@ -46,6 +46,21 @@ def test_musls_exit_is_not_taken_for_a_root(lab):
     assert "exit" in functions(stack) and not stack["complete"]
 
 
+@pytest.mark.parametrize("keeps_frame_pointers", [True, False])
+def test_a_program_without_cfi_in_musls_file_is_not_taken_for_musl(lab, keeps_frame_pointers):
+    flag = "-fno-omit-frame-pointer" if keeps_frame_pointers else "-fomit-frame-pointer"
+    program = lab.compile("stacks.c", "-static", "-fno-asynchronous-unwind-tables", flag, compiler="musl-gcc")
+    run = lab.launch(program, "never_returns", env={"NOW": "1"})
+    heap = run.final(interrupt=False)["processes"][0]["heap"]
+    [stack] = through(heap, "in_main_loop")
+    if keeps_frame_pointers:
+        assert_whole(heap, "in_main_loop", "main_loop", "never_returns", "main")
+    else:
+        assert functions(stack) == ["in_main_loop", "main_loop"] and not stack["complete"]
+    [realigned] = through(heap, "in_realigned")
+    assert realigned["complete"] == ("main" in functions(realigned))
+
+
 def test_code_without_cfi(lab):
     program = lab.compile("stacks.c", "-fno-asynchronous-unwind-tables")
     heap = lab.trace(lab.target(program, "all"))["heap"]

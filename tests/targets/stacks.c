@@ -24,6 +24,7 @@ LEAF(in_fiber)
 LEAF(in_thread)
 LEAF(in_generated)
 LEAF(in_exit_handler)
+LEAF(in_main_loop)
 
 SITE static void recurse(int depth, void (*leaf)(void))
 {
@@ -141,6 +142,19 @@ static void exits(long unused)
 	exit(0);
 }
 
+SITE static void main_loop(void)
+{
+	in_main_loop();
+	exit(0);
+}
+
+SITE static void never_returns(long unused)
+{
+	realigns(1000);
+	main_loop();
+	use(NULL);
+}
+
 static void awkward_names(long unused)
 {
 	prctl(PR_SET_NAME, "a\033[31m\"\xff\nb");
@@ -196,6 +210,7 @@ int main(int argc, char **argv)
 	static const struct scene scenes[] = {
 		{ "all", all, NULL },
 		{ "exits", exits, NULL },
+		{ "never_returns", never_returns, NULL },
 		{ "names", awkward_names, NULL },
 		{ "generated", generated, NULL },
 		{ "tiers", tiers, NULL },

@@ -163,29 +163,39 @@ static bool has_musl(struct cfi *cfi)
 
 struct place {
 	uint64_t address;
-	bool is_public;
+	uint64_t function; /* where that starts; 0 if it has no name */
+	bool is_starter;
 };
 
-static void note_if_public(void *context, const struct symbol *symbol)
+static void note_function(void *context, const struct symbol *symbol)
 {
+	static const char *const starters[] = {
+		"__libc_start_main", "libc_start_main_stage2", "start", "start_c11", "__clone",
+	};
 	struct place *place = context;
 
-	place->is_public |= place->address - symbol->address < symbol->size &&
-			    symbol->binding != STB_LOCAL && *symbol->name != '_';
+	if (symbol->type != STT_FUNC || place->address - symbol->address >= symbol->size)
+		return;
+	place->function = symbol->address;
+	for (size_t i = 0; i < ARRAY_SIZE(starters); i++)
+		place->is_starter |= !strcmp(symbol->name, starters[i]);
 }
 
-/* musl has neither CFI nor frame pointers. What starts a program or a thread there is known by
- * never returning, and by not being a function that programs call, as exit is. */
+/* musl has no CFI and seldom a frame pointer, but a program that is linked into its file may keep
+ * one. What starts a program or a thread never returns. Nor do exit and a program's main loop, but
+ * those have other names. */
 static union rule rule_in_musl(const struct cfi *cfi, uint64_t address)
 {
 	union rule rule;
 	enum epilogue found = epilogue_find_anywhere(cfi->elf, address, &rule);
-	struct place place = { address, false };
+	struct place place = { .address = address };
 
-	if (found != EPILOGUE_NONE)
-		return found == EPILOGUE_FOUND ? rule : unfollowed;
-	elf_file_symbols(cfi->elf, note_if_public, &place);
-	return place.is_public ? unfollowed : root;
+	if (found == EPILOGUE_FOUND)
+		return rule;
+	elf_file_symbols(cfi->elf, note_function, &place);
+	if (place.function && prologue_sets_fp(cfi->elf, place.function, address))
+		return FRAME_POINTER_RULE;
+	return found == EPILOGUE_NONE && (!place.function || place.is_starter) ? root : unfollowed;
 }
 
 static union rule rule_from_code(struct cfi *cfi, uint64_t address)

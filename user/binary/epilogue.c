@@ -147,3 +147,20 @@ enum epilogue epilogue_find_anywhere(Elf *elf, uint64_t address, union rule *rul
 
 	return read_on(elf, address + (before != AFTER_OTHER), before, rule);
 }
+
+bool prologue_sets_fp(Elf *elf, uint64_t start, uint64_t address)
+{
+	const struct code_reader code = { .elf = elf };
+	struct instruction at;
+	bool pushed = false;
+
+	for (int i = 0; i < MAX_INSTRUCTIONS && start < address && code_decode(&code, start, &at);
+	     i++, start += at.length) {
+		if (at.writes & REGISTER_BIT(REGISTER_BP))
+			return pushed && at.copy_from == REGISTER_SP;
+		if (at.sp_effect != SP_KEPT && (pushed || at.pushes != REGISTER_BP))
+			return false;
+		pushed |= at.pushes == REGISTER_BP;
+	}
+	return false;
+}

@@ -15,3 +15,6 @@ enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
 
 /* ADDRESS is a return address less one, or else that of an instruction that was interrupted. */
 enum epilogue epilogue_find_anywhere(Elf *elf, uint64_t address, union rule *rule);
+
+/* Whether the function at START sets up a frame pointer before ADDRESS. */
+bool prologue_sets_fp(Elf *elf, uint64_t start, uint64_t address);
