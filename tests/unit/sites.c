@@ -49,11 +49,13 @@ __asm__("no_cfi: push %rbp; push %rbx; sub $24, %rsp; call helper\n"
 	"call helper; moved_return: mov 8(%rsp), %rbp; add $24, %rsp; ret\n"
 	"call helper; unsaved_return: mov %rbp, 8(%rsp); mov %rax, %rbp; jmp moved_return\n"
 	"call helper; alloca_return: sub %rax, %rsp; call helper; leave; ret\n"
+	"call helper; closing_return: syscall; pop %rbx; ret\n"
 	"call helper; lost_return: mov (%rax), %rsp; ret\n"
 	"sub $1, %eax; cmp %eax, %edx; like_a_return: je 1f; 1: ret\n"
 	"in_prologue: push %rbp; call helper; pop %rbp; ret");
 extern const char no_cfi_return[], endless_return[], leaf_return[], moved_return[],
-	unsaved_return[], alloca_return[], lost_return[], like_a_return[], in_prologue[];
+	unsaved_return[], alloca_return[], closing_return[], lost_return[], like_a_return[],
+	in_prologue[];
 
 /* As glibc 2.43 lays out malloc. */
 FUNCTION(deep_core, "test %rdi, %rdi; je 1f; ret; 1: call dies; deep_core_last: ret");
@@ -163,6 +165,7 @@ static void rules_are_read_from_epilogues(void **state)
 		{ moved_return - 1, { { 32, -24, RULE_FROM_SP } } },
 		{ unsaved_return - 1, { { 32, 0, RULE_FROM_SP } } },
 		{ alloca_return - 1, { { 16, -16, RULE_FROM_FP } } },
+		{ closing_return - 1, { { 16, 0, RULE_FROM_SP } } },
 		{ leaf_return - 1, { { 8, 0, RULE_FROM_SP } } },
 		{ leaf_return, { { 8, 0, RULE_FROM_SP } } },
 		{ like_a_return, { { 8, 0, RULE_FROM_SP } } },

@@ -150,7 +150,8 @@ static void note_sp_effect(const ZydisDecodedInstruction *info, const ZydisDecod
 	enum sp_effect effect = SP_MOVED;
 	int64_t offset = 0;
 
-	if (!(instruction->writes & REGISTER_BIT(REGISTER_SP)) || instruction->flow != FLOW_ON)
+	if (!(instruction->writes & REGISTER_BIT(REGISTER_SP)) || instruction->flow != FLOW_ON ||
+	    mnemonic == ZYDIS_MNEMONIC_SYSCALL)
 		return;
 	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_POP) {
 		offset = mnemonic == ZYDIS_MNEMONIC_POP ? 8 : -8;
