@@ -5,7 +5,10 @@
  * or a longjmp can leave it with no return.
  *
  * A function that may throw also runs the program's new_handler. So the calls under it all count,
- * and it is itself left out if it only passes the last one's block on. */
+ * and it is itself left out if it only passes the last one's block on.
+ *
+ * Likewise the calls that a hook of glibc's makes count, and the one that ran the hook is left out.
+ * To count that one instead would lose the calls after a longjmp, which look the same. */
 #pragma once
 
 #include "bpf/stacks.h"
@@ -32,13 +35,22 @@ static __always_inline bool is_in_progress(const struct allocator_call *call, __
 	       (call->kind != SITE_THROWING || (__u16)user_word(call->sp) == call->return_address);
 }
 
+static __always_inline bool comes_from_allocator(const struct allocator_call *outer, __u64 sp)
+{
+	__u64 return_address = user_word(sp);
+	__u32 distance = (__u32)return_address - outer->pc + ALLOCATOR_CODE_BYTES;
+
+	/* One that is diverted already is a tail call. */
+	return distance < 2 * ALLOCATOR_CODE_BYTES || return_address == trampoline();
+}
+
 /* Whether the allocator is calling itself. Forgets the calls that have been left. */
 static __always_inline bool is_inner_call(struct traced_thread *thread, __u64 sp)
 {
 	if (likely(!thread->call_count))
 		return false;
 	for (int i = MAX_CALLS - 1; i >= 0; i--) {
-		const struct allocator_call *outer = &thread->calls[i];
+		struct allocator_call *outer = &thread->calls[i];
 
 		if (i >= thread->call_count)
 			continue;
@@ -46,15 +58,17 @@ static __always_inline bool is_inner_call(struct traced_thread *thread, __u64 sp
 			thread->call_count = i;
 			continue;
 		}
-		if (outer->sp == sp)
-			return true; /* a tail call */
+		if (outer->kind != SITE_ENTRY || outer->sp - sp >= SIGNAL_FRAME_BYTES)
+			return false;
 
-		__u64 return_address = user_word(sp);
-		__u32 distance = (__u32)return_address - outer->pc + ALLOCATOR_CODE_BYTES;
+		bool is_inner = outer->sp == sp || comes_from_allocator(outer, sp);
 
-		/* One that is diverted already is a tail call from an inner call. */
-		return outer->kind == SITE_ENTRY && outer->sp - sp < SIGNAL_FRAME_BYTES &&
-		       (distance < 2 * ALLOCATOR_CODE_BYTES || return_address == trampoline());
+		/* Had the outer call not been drawn, this one would have its chance unseen. */
+		if (outer->has_hooks && (!is_inner || outer->is_drawn)) {
+			outer->is_hooked = true;
+			return false;
+		}
+		return is_inner;
 	}
 	return false;
 }

@@ -81,7 +81,7 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	bool passed_on = call->kind == SITE_THROWING && block == current->thread->last_block;
 
 	current->thread->last_block = block;
-	if (passed_on || (!call->is_drawn && !is_wanted(current, size)))
+	if (passed_on || call->is_hooked || (!call->is_drawn && !is_wanted(current, size)))
 		block = 0;
 	if (!block && !replaces)
 		return;
@@ -140,6 +140,8 @@ int heap_enter(struct pt_regs *registers)
 	call->pc = registers->ip;
 	call->role = shape.role;
 	call->kind = shape.kind;
+	call->has_hooks = shape.has_hooks;
+	call->is_hooked = false;
 	call->is_drawn = false;
 	call->size = size_at(registers, shape);
 	if (shape.kind == SITE_THROWING) {
@@ -244,6 +246,8 @@ int heap_draw(struct pt_regs *registers)
 	call->pc = registers->ip;
 	call->role = ENTRY_ALLOCATE;
 	call->kind = SITE_ENTRY;
+	call->has_hooks = shape.has_hooks;
+	call->is_hooked = false;
 	call->is_drawn = is_outermost;
 	call->size = size;
 	return WITH_RETURN_PROBE;

@@ -58,7 +58,8 @@ union site_shape {
 		__u8 stepped : 1;     /* the kernel must single-step the probed instruction */
 		__u8 cfa_from_fp : 1; /* with the offsets below, the rule of the probed frame */
 		__u8 size;
-		__u8 count; /* multiplies the size */
+		__u8 count : 7;	    /* multiplies the size */
+		__u8 has_hooks : 1; /* it may leave the work to a function of the program's */
 		__u8 pointer;
 		__s16 cfa_offset;
 		__s16 fp_offset;

@@ -85,8 +85,10 @@ struct allocator_call {
 	__u32 pc;	      /* the low half */
 	__u16 return_address; /* the low bits, for a function that may throw */
 	__u8 role;
-	__u8 kind : 7;
-	__u8 is_drawn : 1; /* at its entry, so that it is not drawn for again */
+	__u8 kind : 5;
+	__u8 has_hooks : 1;
+	__u8 is_hooked : 1; /* a call has come from under one */
+	__u8 is_drawn : 1;  /* at its entry, so that it is not drawn for again */
 };
 
 #define MAX_CALLS 3 /* one, one in a new_handler, and one in a signal handler */

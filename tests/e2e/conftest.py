@@ -6,6 +6,8 @@ import pytest
 pytest.register_assert_rewrite("daemons", "harness", "jvms", "modes", "scenes", "views")
 from harness import Lab  # noqa: E402
 
+collect_ignore = [] if os.environ.get("GLIBC_SYSROOTS") else ["test_old_glibc.py"]
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "core: also run on the guest kernels")

@@ -1,4 +1,4 @@
-"""The right answers for the scenes of heap.c and operators.cpp, whatever allocator and mode they run with."""
+"""The right answers for the scenes of the C and C++ targets, whatever allocator and mode they run with."""
 
 from harness import MIB
 from views import assert_whole, live, through, total
@@ -13,6 +13,7 @@ FAMILY = {
     "from_failed_malloc": (0, 0), "from_failed_calloc": (0, 0),
     "from_failed_posix_memalign": (0, 0),
 }
+NESTING_WAYS = ("by_realloc", "by_calloc", "by_memalign", "by_posix_memalign", "by_malloc", "empty")
 
 
 def assert_family(process):
@@ -43,3 +44,11 @@ def assert_operators(process):
     assert total(heap, "store::balanced", "total_count") == 2000
     assert process["accuracy"] == "exact"
     assert_whole(heap, "store::plain", "store::all", "main")
+
+
+def assert_mapping_kinds(pages, has_dlopen=True):
+    kinds = {"touches": "anonymous", "allocates": "allocator", "aligns": "allocator",
+             "starts_threads": "thread_stack", **({"loads": "library"} if has_dlopen else {})}
+    for function, kind in kinds.items():
+        assert_whole(pages, function, "main")
+        assert {stack["kind"] for stack in through(pages, function) if stack["live_bytes"]} == {kind}

@@ -6,7 +6,7 @@ import pytest
 from allocators import PRELOADED, prefixed_jemalloc, preloading
 from harness import BUILT, LIBRARIES, MIB, SOURCES, wait_until
 from modes import in_both_modes, trace_in
-from scenes import assert_family, assert_operators, assert_trading
+from scenes import assert_family, assert_mapping_kinds, assert_operators, assert_trading
 from views import assert_whole, functions, live, through, total, whole_share
 
 
@@ -60,13 +60,7 @@ def test_the_mappings_of_other_c_libraries(lab, compiler, link):
     lab.compile("plugin.c", "-shared", "-fPIC", compiler=compiler, name="plugin.so")
     target = lab.target(lab.compile("pages.c", link, compiler=compiler), "library")
     pages = lab.trace(target, "--view", "pages")["pages"]
-    kinds = {"touches": "anonymous", "allocates": "allocator", "aligns": "allocator",
-             "starts_threads": "thread_stack", "loads": "library"}
-    if (compiler, link) == ("musl-gcc", "-static"):
-        del kinds["loads"]  # it has no dlopen
-    for function, kind in kinds.items():
-        assert_whole(pages, function, "main")
-        assert {stack["kind"] for stack in through(pages, function) if stack["live_bytes"]} == {kind}
+    assert_mapping_kinds(pages, has_dlopen=(compiler, link) != ("musl-gcc", "-static"))
 
 
 @pytest.mark.parametrize("check", [{}, {"MALLOC_CHECK_": "3"}], ids=["passing on", "with its own heap"])

@@ -12,7 +12,7 @@ from harness import ALLOCBPF, BUILT, MIB, wait_until
 from jvms import assert_java_scenes, java_command
 from modes import EVERY_BLOCK, LONG, as_exact, trace_in
 from procfs import links_of
-from scenes import FAMILY, assert_family, assert_operators, assert_trading
+from scenes import FAMILY, NESTING_WAYS, assert_family, assert_operators, assert_trading
 from views import assert_whole, functions, live, through, total
 
 NEXT = {"NEXT": str(BUILT / "heap")}
@@ -59,7 +59,7 @@ def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
     target = lab.target(program, "nest", 200000, env=preloading(name))
     heap = lab.trace(target, "--fast", "--sample=4096")["heap"]
     # At least 780 samples of each, so a quarter is seven standard deviations.
-    for way in ("by_realloc", "by_calloc", "by_memalign", "by_posix_memalign", "by_malloc", "empty"):
+    for way in NESTING_WAYS:
         assert total(heap, way, "total_count") == pytest.approx(200000, rel=0.25), way
     assert heap["live_count"] == 0
 

@@ -92,6 +92,7 @@ static void kinds(long unused)
 static void through_the_library(long unused)
 {
 	use(getline);
+	use(malloc(1)); /* or pthread_create might be the one to begin the heap */
 	touches(NULL, MIB);
 	allocates(NULL, 64 * MIB);
 	aligns(NULL, 64 * MIB);

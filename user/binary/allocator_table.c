@@ -8,7 +8,9 @@ const struct allocator allocators[] = {
 	{ "tcmalloc", { "tc_malloc" }, { "tc_" }, .self_contained = true },
 	{ "mimalloc", { "mi_malloc", "mi_malloc_aligned" }, { "mi_" }, .self_contained = false },
 	{ "TBB malloc", { "scalable_malloc", "__TBB_malloc_proxy" }, { "scalable_", "__TBB_malloc_safer_" }, .self_contained = false },
-	{ "glibc malloc", { "__libc_mallinfo", "_int_malloc" }, .self_contained = true, .is_c_library = true },
+	{ "glibc malloc", { "__libc_mallinfo", "_int_malloc" }, .self_contained = true, .is_c_library = true,
+	  /* These went with the hooks in 2.34, whereas __malloc_hook is still there, unused. */
+	  .hook_markers = { "malloc_set_state", "malloc_hook_ini" } },
 	{ "musl malloc", { "__dls3" }, .is_c_library = true, .is_scattered = true,
 	  /* musl keeps these for its own use in a static program that replaces its malloc. */
 	  .weak_markers = { "__libc_malloc_impl", "__malloc_context" } },

@@ -41,6 +41,7 @@ struct allocator {
 	bool is_c_library;		    /* so operators beside it only call its entries */
 	bool is_scattered;		    /* other code may lie between its functions */
 	const char *weak_markers[3];	    /* markers, unless the file has a strong malloc */
+	const char *hook_markers[3];	    /* with one, its entries may call the program back */
 };
 
 extern const struct entry entries[];

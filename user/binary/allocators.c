@@ -24,7 +24,7 @@ struct search {
 	const char *prefix; /* the only one, if the user gave it */
 	struct function *functions;
 	size_t count;
-	uint32_t marked, weakly_marked; /* a bit for each of the allocators */
+	uint32_t marked, weakly_marked, hooked; /* a bit for each of the allocators */
 	bool is_dynamic_linker;
 };
 
@@ -80,6 +80,7 @@ static void note_symbol(void *context, const struct symbol *symbol)
 	for (size_t i = 0; i < allocator_count; i++) {
 		search->marked |= is_among(symbol->name, allocators[i].markers) << i;
 		search->weakly_marked |= is_among(symbol->name, allocators[i].weak_markers) << i;
+		search->hooked |= is_among(symbol->name, allocators[i].hook_markers) << i;
 		for (size_t prefix = 0; prefix < MAX_PREFIXES; prefix++)
 			match_entry(search, symbol, allocators[i].prefixes[prefix], &allocators[i]);
 	}
@@ -183,11 +184,14 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 {
 	const struct entry *entry = function->entry;
 	const struct allocator *owner = function->allocator ?: owner_of_plain_names(search);
+	bool has_hooks = owner && search->hooked >> (owner - allocators) & 1;
+	bool self_contained = owner && owner->self_contained;
 	union site_shape shape = { {
 		.role = entry->role,
 		.kind = entry->flags & ENTRY_UNTRACEABLE ? SITE_TRIPWIRE : SITE_ENTRY,
 		.size = x86_64_argument(entry->size),
 		.count = x86_64_argument(entry->count),
+		.has_hooks = has_hooks,
 		.pointer = x86_64_argument(entry->pointer),
 	} };
 	bool throws = may_throw(search, function, code->elf);
@@ -196,7 +200,8 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 		.entry = entry,
 		.span = function->span,
 		.may_throw = throws,
-		.is_direct = entry->flags & ENTRY_DIRECT && owner && owner->self_contained,
+		.is_direct = entry->flags & ENTRY_DIRECT && self_contained,
+		.has_hooks = has_hooks,
 		.stand_in = throws ? stand_in_for(probes, search, function) : 0,
 	};
 	if (throws) {
@@ -208,9 +213,8 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 		}
 	}
 	sites_add_entry(&probes->plain, code, function->span, shape);
-	if (shape.kind != SITE_ENTRY || !(entry->flags & ENTRY_INDEPENDENT) || !owner ||
-	    !owner->self_contained ||
-	    !sites_add_single_trap(&probes->tuned, code, function->span, shape.size))
+	if (shape.kind != SITE_ENTRY || !(entry->flags & ENTRY_INDEPENDENT) || !self_contained ||
+	    has_hooks || !sites_add_single_trap(&probes->tuned, code, function->span, shape.size))
 		sites_add_entry(&probes->tuned, code, function->span, shape);
 }
 

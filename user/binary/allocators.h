@@ -17,6 +17,7 @@ struct allocator_function {
 	struct span span;
 	bool may_throw;
 	bool is_direct;	   /* it calls no other entry */
+	bool has_hooks;	   /* but it may call the program, which may */
 	uint64_t stand_in; /* if it may throw, the start of its stand-in; or 0 */
 };
 

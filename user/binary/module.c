@@ -177,6 +177,7 @@ static void note_landmark(void *context, const struct symbol *symbol)
 	static const char *const mappers[MAPPER_COUNT] = {
 		[MAPPER_THREADS] = "pthread_create",
 		[MAPPER_DLOPEN] = "dlopen",
+		[MAPPER_OBJECT] = "_dl_map_object", /* before glibc 2.34, dlopen leaves no frame */
 		[MAPPER_START_UP] = "__dls3",
 	};
 	struct landmarks *landmarks = context;

@@ -16,7 +16,7 @@
 
 /* Functions of a C library whose mappings would not show what they are: musl asks for a stack as
  * for any memory, and there and in a static program the linker is no file of its own. */
-enum mapper { MAPPER_THREADS, MAPPER_DLOPEN, MAPPER_START_UP, MAPPER_COUNT };
+enum mapper { MAPPER_THREADS, MAPPER_DLOPEN, MAPPER_OBJECT, MAPPER_START_UP, MAPPER_COUNT };
 
 /* What a file's symbols tell about the stacks that pass through it. */
 struct landmarks {

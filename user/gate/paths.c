@@ -112,9 +112,11 @@ static void write_outer_call(struct assembler *out, uint64_t original, uint64_t 
 	EMIT(out, RET);
 }
 
-static uint64_t write_description(struct path_writer *writer, const struct entry *entry,
-				  uint64_t original, uint64_t stand_in)
+static uint64_t write_description(struct path_writer *writer,
+				  const struct allocator_function *function, uint64_t original,
+				  uint64_t stand_in)
 {
+	const struct entry *entry = function->entry;
 	const struct gated_entry description = {
 		.state = writer->placement->state,
 		.original = original,
@@ -124,6 +126,7 @@ static uint64_t write_description(struct path_writer *writer, const struct entry
 		.count = entry->count,
 		.pointer = entry->pointer,
 		.untraceable = !!(entry->flags & ENTRY_UNTRACEABLE),
+		.is_hookable = function->is_direct && function->has_hooks,
 	};
 
 	emit_alignment(&writer->out, _Alignof(struct gated_entry));
@@ -135,7 +138,7 @@ uint64_t path_write_quick(struct path_writer *writer, const struct detour *detou
 {
 	struct assembler *out = &writer->out;
 	const struct entry *entry = detour->function->entry;
-	uint64_t description = write_description(writer, entry, original, stand_in);
+	uint64_t description = write_description(writer, detour->function, original, stand_in);
 	uint64_t slow_from_site = assembler_here(out);
 
 	write_undoing(out, detour);

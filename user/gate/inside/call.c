@@ -12,6 +12,8 @@
  */
 #define MAX_INNER_DEPTH 1024
 
+#define HOOKED 1 /* in hookable_frame */
+
 /* As enter.S lays it out on the stack. */
 struct frame {
 	uint64_t arguments[6];
@@ -73,20 +75,25 @@ static bool is_sampled(const struct call *call, uint64_t size)
 	return sampled;
 }
 
-static bool is_inner(const struct call *call)
+static bool is_under(const struct call *call, uint64_t frame)
 {
-	return LOAD(call->slot->outer_frame) - (uint64_t)call->frame < MAX_INNER_DEPTH;
+	return frame - (uint64_t)call->frame < MAX_INNER_DEPTH;
 }
 
-static uint64_t run_allocator(const struct call *call)
+static uint64_t call_allocator(const struct call *call)
 {
 	typedef uint64_t function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 	function *allocator = (function *)(call->entry->stand_in ?: call->entry->original);
 	const uint64_t *in = call->frame->arguments;
 
+	return allocator(in[0], in[1], in[2], in[3], in[4], in[5]);
+}
+
+static uint64_t run_allocator(const struct call *call)
+{
 	STORE(call->slot->outer_frame, (uint64_t)call->frame);
 
-	uint64_t result = allocator(in[0], in[1], in[2], in[3], in[4], in[5]);
+	uint64_t result = call_allocator(call);
 
 	STORE(call->slot->outer_frame, 0);
 	return result;
@@ -155,6 +162,26 @@ static uint64_t allocate(const struct call *call, uint64_t size, bool sampled)
 	return result;
 }
 
+/* The call that a hook makes has its own chance, as the quick path sets no frame. So a sampled call
+ * has the next one come here, and is left out if that is from under it. */
+static uint64_t allocate_unless_hooked(const struct call *call, uint64_t size)
+{
+	struct slot *slot = call->slot;
+	uint64_t frame = (uint64_t)call->frame, earlier = LOAD(slot->hookable_frame);
+
+	STORE(slot->hookable_frame, frame);
+	STORE(slot->session, 0);
+	STORE(slot->countdown, 0);
+
+	uint64_t block = call_allocator(call);
+	bool is_hooked = LOAD(slot->hookable_frame) == (frame | HOOKED);
+
+	STORE(slot->hookable_frame, earlier);
+	if (block && !is_hooked && keep(call, block))
+		report(call, RECORD_ALLOCATE, block, size);
+	return block;
+}
+
 static void release(const struct call *call)
 {
 	uint64_t block = argument(call, call->entry->pointer, 0);
@@ -183,10 +210,16 @@ struct outcome gate_call(const struct frame *frame, const struct gated_entry *en
 	/* If this overflows, the call fails. */
 	uint64_t size = argument(&call, entry->size, 0) * argument(&call, entry->count, 1);
 	bool sampled = entry->role != ENTRY_DUPLICATE && is_sampled(&call, size);
+	uint64_t hookable_frame = LOAD(call.slot->hookable_frame);
 
+	if (is_under(&call, hookable_frame))
+		STORE(call.slot->hookable_frame, hookable_frame | HOOKED);
 	/* The outer call has had this block's one chance. */
-	if (is_inner(&call))
+	if (is_under(&call, LOAD(call.slot->outer_frame)))
 		return pass;
+	if (entry->is_hookable)
+		return sampled ? (struct outcome){ .result = allocate_unless_hooked(&call, size) }
+			       : pass;
 
 	uint64_t result = allocate(&call, size, sampled);
 

@@ -16,8 +16,9 @@
 
 struct slot {
 	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
-	uint64_t outer_frame; /* of the gate, while the allocator runs under it; or 0 */
-	uint64_t session;     /* that the countdown was drawn for */
+	uint64_t outer_frame;	 /* of the gate, while the allocator runs under it; or 0 */
+	uint64_t session;	 /* that the countdown was drawn for */
+	uint64_t hookable_frame; /* of a sampled call that may run a hook */
 };
 
 /* The filter counts the sampled blocks that begin in each page, modulo 4 GiB. Neighbouring pages
@@ -55,7 +56,8 @@ struct gated_entry {
 	uint8_t role;
 	uint8_t size, count, pointer;
 	uint8_t untraceable;
-	uint8_t unused[3];
+	uint8_t is_hookable; /* it runs under no frame, but may get to another entry by a hook */
+	uint8_t unused[2];
 };
 
 /* The code begins with this. */
