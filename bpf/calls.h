@@ -13,9 +13,6 @@
 
 #include "bpf/stacks.h"
 
-/* How far from an entry the allocator's own calls to its other entries may be. */
-#define ALLOCATOR_CODE_BYTES (1U << 20)
-
 /* 0 if it cannot be read. */
 static __always_inline __u64 user_word(__u64 address)
 {
@@ -38,10 +35,9 @@ static __always_inline bool is_in_progress(const struct allocator_call *call, __
 static __always_inline bool comes_from_allocator(const struct allocator_call *outer, __u64 sp)
 {
 	__u64 return_address = user_word(sp);
-	__u32 distance = (__u32)return_address - outer->pc + ALLOCATOR_CODE_BYTES;
 
 	/* One that is diverted already is a tail call. */
-	return distance < 2 * ALLOCATOR_CODE_BYTES || return_address == trampoline();
+	return is_near_entry(return_address, outer->pc) || return_address == trampoline();
 }
 
 /* Whether the allocator is calling itself. Forgets the calls that have been left. */

@@ -30,8 +30,10 @@ def test_200_busy_threads_lose_nothing(lab):
     assert_trading(lab.trace(target), 200, 3000)
 
 
-def test_longjmp_out_of_the_allocator(lab):
-    process = lab.trace(lab.target("heap", "jumps", 200))
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+@in_both_modes
+def test_longjmp_out_of_the_allocator(lab, compiler, mode):
+    process = trace_in(mode, lab, lab.target(lab.compile("heap.c", compiler=compiler), "jumps", 200))
     assert live(process["heap"], "from_calloc") == (200 * 156, 200)
     assert process["accuracy"] == "exact"
 

@@ -85,8 +85,10 @@ static void write_counting(struct assembler *out, const struct entry *entry, uin
 
 /* A function that may call another entry runs under a frame, by which that one knows not to give
  * the block a second chance. The arguments are kept for when a stand-in fails. */
-static void write_outer_call(struct assembler *out, uint64_t original, uint64_t stand_in)
+static void write_outer_call(struct assembler *out, const struct gated_entry *gated)
 {
+	uint64_t original = gated->original, stand_in = gated->stand_in;
+
 	EMIT(out, PUSH, REG(RBP));
 	EMIT(out, MOV, REG(RBP), REG(RSP));
 	if (stand_in) {
@@ -96,6 +98,8 @@ static void write_outer_call(struct assembler *out, uint64_t original, uint64_t 
 	EMIT(out, PUSH, REG(RDX)); /* always, to keep the stack aligned */
 	EMIT(out, PUSH, REG(R11));
 	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_frame)), REG(RBP));
+	EMIT(out, MOV, REG(R10), number(gated->places));
+	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_places)), REG(R10));
 	EMIT(out, CALL, number(stand_in ?: original));
 	EMIT(out, MOV, REG(R11), AT(RSP, 0));
 	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_frame)), number(0));
@@ -112,25 +116,25 @@ static void write_outer_call(struct assembler *out, uint64_t original, uint64_t 
 	EMIT(out, RET);
 }
 
-static uint64_t write_description(struct path_writer *writer,
-				  const struct allocator_function *function, uint64_t original,
-				  uint64_t stand_in)
+static struct gated_entry describe(const struct placement *placement,
+				   const struct allocator_function *function, uint64_t original,
+				   uint64_t stand_in)
 {
 	const struct entry *entry = function->entry;
-	const struct gated_entry description = {
-		.state = writer->placement->state,
+
+	return (struct gated_entry){
+		.state = placement->state,
 		.original = original,
 		.stand_in = stand_in,
+		.places = original << 32 | (uint32_t)(placement->bias + function->span.start),
 		.role = entry->role,
 		.size = entry->size,
 		.count = entry->count,
 		.pointer = entry->pointer,
 		.untraceable = !!(entry->flags & ENTRY_UNTRACEABLE),
-		.is_hookable = function->is_direct && function->has_hooks,
+		.is_direct = function->is_direct,
+		.has_hooks = function->has_hooks,
 	};
-
-	emit_alignment(&writer->out, _Alignof(struct gated_entry));
-	return emit_data(&writer->out, &description, sizeof(description));
 }
 
 uint64_t path_write_quick(struct path_writer *writer, const struct detour *detour,
@@ -138,7 +142,12 @@ uint64_t path_write_quick(struct path_writer *writer, const struct detour *detou
 {
 	struct assembler *out = &writer->out;
 	const struct entry *entry = detour->function->entry;
-	uint64_t description = write_description(writer, detour->function, original, stand_in);
+	struct gated_entry gated =
+		describe(writer->placement, detour->function, original, stand_in);
+
+	emit_alignment(out, _Alignof(struct gated_entry));
+
+	uint64_t description = emit_data(out, &gated, sizeof(gated));
 	uint64_t slow_from_site = assembler_here(out);
 
 	write_undoing(out, detour);
@@ -164,7 +173,7 @@ uint64_t path_write_quick(struct path_writer *writer, const struct detour *detou
 		EMIT(out, CMP, AT(R11, offsetof(struct slot, outer_frame)), number(0));
 		EMIT(out, JNZ, number(slow_from_entry));
 		write_counting(out, entry, slow_from_entry);
-		write_outer_call(out, original, stand_in);
+		write_outer_call(out, &gated);
 		return start;
 	}
 	if (detour->comparison >= 0)

@@ -80,6 +80,17 @@ static bool is_under(const struct call *call, uint64_t frame)
 	return frame - (uint64_t)call->frame < MAX_INNER_DEPTH;
 }
 
+/* A longjmp leaves the frame in the slot, so the caller must also be an allocator; or a gate, as it
+ * is for a tail call. A hook can be anywhere. */
+static bool is_inner(const struct call *call)
+{
+	uint64_t outer = LOAD(call->slot->outer_places), caller = call->frame->return_address;
+
+	return is_under(call, LOAD(call->slot->outer_frame)) &&
+	       (is_near_entry(caller, outer) || is_near_entry(caller, outer >> 32) ||
+		is_near_entry(caller, call->entry->places) || call->entry->has_hooks);
+}
+
 static uint64_t call_allocator(const struct call *call)
 {
 	typedef uint64_t function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
@@ -92,6 +103,7 @@ static uint64_t call_allocator(const struct call *call)
 static uint64_t run_allocator(const struct call *call)
 {
 	STORE(call->slot->outer_frame, (uint64_t)call->frame);
+	STORE(call->slot->outer_places, call->entry->places);
 
 	uint64_t result = call_allocator(call);
 
@@ -215,9 +227,9 @@ struct outcome gate_call(const struct frame *frame, const struct gated_entry *en
 	if (is_under(&call, hookable_frame))
 		STORE(call.slot->hookable_frame, hookable_frame | HOOKED);
 	/* The outer call has had this block's one chance. */
-	if (is_under(&call, LOAD(call.slot->outer_frame)))
+	if (is_inner(&call))
 		return pass;
-	if (entry->is_hookable)
+	if (entry->is_direct && entry->has_hooks)
 		return sampled ? (struct outcome){ .result = allocate_unless_hooked(&call, size) }
 			       : pass;
 

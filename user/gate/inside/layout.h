@@ -17,6 +17,7 @@
 struct slot {
 	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
 	uint64_t outer_frame;	 /* of the gate, while the allocator runs under it; or 0 */
+	uint64_t outer_places;	 /* those of that call's entry */
 	uint64_t session;	 /* that the countdown was drawn for */
 	uint64_t hookable_frame; /* of a sampled call that may run a hook */
 };
@@ -53,11 +54,12 @@ struct gated_entry {
 	uint64_t state;
 	uint64_t original; /* the function as it was */
 	uint64_t stand_in; /* does the same, but returns 0 where the function would throw; or 0 */
+	uint64_t places;   /* the low halves of the function's address and, above, of `original` */
 	uint8_t role;
 	uint8_t size, count, pointer;
 	uint8_t untraceable;
-	uint8_t is_hookable; /* it runs under no frame, but may get to another entry by a hook */
-	uint8_t unused[2];
+	uint8_t is_direct, has_hooks; /* as in its allocator_function */
+	uint8_t unused;
 };
 
 /* The code begins with this. */
