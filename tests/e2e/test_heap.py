@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from bursts import BURSTS, play_in_bursts
 from harness import MIB
 from modes import in_both_modes, trace_in
 from procfs import MemoryWatch
@@ -87,10 +88,10 @@ def test_show_allocs_and_trace_agree(lab):
 
 @pytest.mark.parametrize("budget, stacks_live", [(64, 0), (32, 1)])
 def test_late_leak_ranks_first_in_full_tables(lab, budget, stacks_live):
-    target = lab.target("heap", "flood", stacks_live)
+    target = lab.target("heap", "flood", stacks_live, env=BURSTS)
     profiler = lab.attach(target.pid, "--max-memory", f"{budget}M", "-i", "1")
     memory = MemoryWatch(profiler)
-    target.play()
+    play_in_bursts(target, profiler)
     process = profiler.final()["processes"][0]
     heap = process["heap"]
     assert functions(heap["stacks"][0])[0] == "late_leak"
@@ -106,10 +107,10 @@ def test_late_leak_ranks_first_in_full_tables(lab, budget, stacks_live):
 
 def test_ten_times_the_events_take_no_more_memory(lab):
     def peak(pairs):
-        target = lab.target("heap", "churn", pairs)
+        target = lab.target("heap", "churn", pairs, env=BURSTS)
         profiler = lab.attach(target.pid)
         memory = MemoryWatch(profiler)
-        target.play()
+        play_in_bursts(target, profiler)
         report = profiler.final()
         assert report["processes"][0]["heap"]["total_count"] == pairs
         assert memory.peak <= 100 * MIB

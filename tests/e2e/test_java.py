@@ -7,6 +7,7 @@ import signal
 import zipfile
 
 import pytest
+from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, MIB, PATIENCE, SOURCES, wait_until
 from jvms import JDKS, assert_java_scenes, java_command, line_of
 from procfs import MemoryWatch, thread_files
@@ -118,10 +119,10 @@ def test_a_class_that_an_agent_redefines(lab, version, way):
 
 def test_java_names_stay_in_budget(lab):
     """The names come to 2.7 MB, and those that find no room are left out."""
-    target = lab.target(*java_command(lab, 17, "verbose", 3000))
+    target = lab.target(*java_command(lab, 17, "verbose", 3000), env=BURSTS)
     profiler = lab.attach(target.pid, "--max-memory", "32M", *ROUNDS_ONLY)
     memory = MemoryWatch(profiler)
-    target.play()
+    play_in_bursts(target, profiler)
     leaks = through(profiler.final()["processes"][0]["heap"], "codec::make_table")
     assert sum(stack["total_count"] for stack in leaks) == 3 * 3000
     assert MIB // 4 < sum(map(len, {name for stack in leaks for name in functions(stack)})) < MIB

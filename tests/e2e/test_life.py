@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, wait_until
 from procfs import children_of, code_of, fd_infos, links_of, open_files
 from views import assert_whole, live
@@ -222,9 +223,9 @@ def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
 
 
 def test_a_slow_reader_costs_no_events(lab):
-    target = lab.target("heap", "flood")
+    target = lab.target("heap", "flood", env=BURSTS)
     profiler = lab.attach(target.pid, "-i", "0.1", stdout=subprocess.PIPE)
-    target.play()
+    play_in_bursts(target, profiler)
     profiler.signal(signal.SIGINT)
     last = profiler.popen.stdout.readall().splitlines()[-1]
     assert profiler.wait() == 0 and b'"final":true' in last and b'"lost":{"events":0,' in last[:200]

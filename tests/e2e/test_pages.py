@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, MIB, PAGE, with_tmpfs
 from procfs import MemoryWatch, fd_infos
 from views import assert_whole, functions, through, total
@@ -161,10 +162,10 @@ def test_a_terabyte(lab):
 
 @pytest.mark.parametrize("budget, accuracy", [(256, "exact"), (32, "sampled")])
 def test_60000_mappings(lab, budget, accuracy):
-    target = lab.target("pages", "many", 60000)
+    target = lab.target("pages", "many", 60000, env=BURSTS)
     profiler = lab.attach(target.pid, "--max-memory", f"{budget}M")
     memory = MemoryWatch(profiler)
-    target.play()
+    play_in_bursts(target, profiler)
     pages = profiler.final()["processes"][0]["pages"]
     tolerance = 0 if accuracy == "exact" else 0.1
     assert pages["accuracy"] == accuracy and memory.peak <= budget * MIB

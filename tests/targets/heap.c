@@ -74,15 +74,19 @@ static void family(long unused)
 
 static void leak(long count)
 {
-	for (long i = 0; i < count; i++)
+	for (long i = 0; i < count; i++) {
 		from_malloc(NULL);
+		end_burst(i, 30000);
+	}
 	use(NULL);
 }
 
 static void churn(long count)
 {
-	for (long i = 0; i < count; i++)
+	for (long i = 0; i < count; i++) {
 		free(then_freed((void *)(i % 500 + 1)));
+		end_burst(i, 30000);
+	}
 }
 
 static void old_and_young(long unused)
@@ -156,10 +160,13 @@ static void flood(long keep_blocks)
 
 		if (!keep_blocks)
 			free(block);
+		end_burst((long)number, 2000);
 	}
 	leak(600000);
-	for (int i = 0; i < 4000; i++)
+	for (int i = 0; i < 4000; i++) {
 		late_leak(NULL);
+		end_burst(i, 2000);
+	}
 }
 
 static sigjmp_buf escape;

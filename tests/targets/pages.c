@@ -236,6 +236,7 @@ static void many(long count)
 	for (long i = 0; i < count; i += 2) {
 		*touches(NULL, PAGE) = 1;
 		reserves(NULL, PAGE);
+		end_burst(i, 4000);
 	}
 }
 

@@ -39,6 +39,14 @@ static inline void say_and_wait(const char *line)
 		;
 }
 
+/* With BURSTS in the environment, waits for a line once in LENGTH turns of a loop. The first time
+ * comes early: until allocbpf has learnt a new stack, each call sends a copy of it. */
+static inline void end_burst(long turn, long length)
+{
+	if (turn % length == 4 && getenv("BURSTS"))
+		say_and_wait("resting\n");
+}
+
 static inline void require(int condition)
 {
 	if (!condition)

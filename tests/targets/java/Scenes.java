@@ -207,6 +207,8 @@ public class Scenes {
             version(how, round).accept(round);
             if (round % 5 == 0 && !how.equals("verbose"))
                 System.gc();
+            if (round % 100 == 4 && System.getenv("BURSTS") != null)
+                sayAndWait("resting");
         }
     }
 
