@@ -4,7 +4,7 @@ import signal
 import pytest
 
 pytest.register_assert_rewrite("daemons", "harness", "jvms", "modes", "scenes", "views")
-from harness import Lab  # noqa: E402
+from harness import IN_GUEST, Lab  # noqa: E402
 
 collect_ignore = [] if os.environ.get("GLIBC_SYSROOTS") else ["test_old_glibc.py"]
 
@@ -23,7 +23,7 @@ def pytest_sessionstart():
 
 
 def pytest_collection_modifyitems(items):
-    if not os.environ.get("ALLOCBPF_GUEST"):
+    if not IN_GUEST:
         items[:] = [item for item in items if not item.get_closest_marker("guest")]
 
 

@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 
-from harness import ALLOCBPF, BUILT, PATIENCE, parse_json, wait_until
+from harness import ALLOCBPF, BUILT, PATIENCE, PAUSE, parse_json, wait_until
 
 # Growth shows within a second, and nothing else happens by the clock.
 HASTY = """
@@ -103,7 +103,7 @@ class Daemon:
             entry = self.processes().get(tenant.pid)
             return entry and entry["anonymous_bytes"] and condition(entry)
 
-        wait_until(met, f"such entry for pid {tenant.pid}", pause=0.02)
+        wait_until(met, f"such entry for pid {tenant.pid}", pause=max(PAUSE, 0.02))
 
     def profiles(self, occasion="*"):
         return sorted(self.state.glob(f"*Z-{occasion}-*.allocbpf"))

@@ -17,10 +17,12 @@ LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 FINAL_JSON = ("--format", "json", "-i", "0", "-T", "0")
 MIB = 1 << 20
 PAGE = 4096
-PATIENCE = 240 if os.environ.get("ALLOCBPF_GUEST") else 60  # only a hung test waits this long
+IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
+PATIENCE = 240 if IN_GUEST else 60  # only a hung test waits this long
+PAUSE = 0.1 if IN_GUEST else 0.005  # in a guest, each look takes the CPU from what is waited for
 
 
-def wait_until(condition, what, patience=PATIENCE, pause=0.005):
+def wait_until(condition, what, patience=PATIENCE, pause=PAUSE):
     deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, f"no {what}"

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BUILT, MIB, SOURCES
+from harness import BUILT, IN_GUEST, MIB, SOURCES
 from views import assert_whole, functions, java_frames, live, sized, through
 
 DEBIANS = Path("/usr/lib/jvm/java-17-openjdk-amd64")
@@ -25,7 +25,7 @@ def find_jdks():
     return {**found, 17: DEBIANS}
 
 
-JDKS = {} if os.environ.get("ALLOCBPF_GUEST") else find_jdks()
+JDKS = {} if IN_GUEST else find_jdks()
 
 
 def java_command(lab, version, *scene, flags=()):

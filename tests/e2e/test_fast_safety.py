@@ -11,14 +11,13 @@ from pathlib import Path
 
 import pytest
 from allocators import PRELOADED, prefixed_jemalloc, preloading
-from harness import ALLOCBPF, BUILT, FINAL_JSON, PAGE, wait_until
+from harness import ALLOCBPF, BUILT, FINAL_JSON, IN_GUEST, PAGE, wait_until
 from jvms import DEBIANS
 from modes import EVERY_BLOCK, LONG, as_exact, trace_in
 from procfs import children_of, code_of, code_spans, maps_of, state_of
 from scenes import assert_family
 from views import live
 
-IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
 OFTEN = ("--fast", "--sample=16K", "-T", "1")
 HOSTS = [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc", "jvm"]
 CALLS = {"madvise": 28, "restart_syscall": 219, "memfd_create": 319, "kexec_load": 246}
