@@ -20,16 +20,19 @@ enum {
 /* No signal frame is smaller: the red zone, the saved registers and the floating-point state. */
 #define SIGNAL_FRAME_BYTES 1024
 
-/* The barriers keep the loads apart: the verifier refuses one from a computed place. */
+/* The verifier refuses a load from a computed place, so each load is followed by a barrier that
+ * differs from the others, which keeps the compiler from merging them. A barrier's text must be
+ * empty: clang gives any other text a line record, and the kernel refuses two records for one
+ * instruction. */
 static __always_inline __u64 register_value(const struct pt_regs *registers,
 					    enum site_register which)
 {
 	__u64 value = 0;
 
-#define READ_REGISTER(name, field)                              \
-	case name:                                              \
-		value = registers->field;                       \
-		asm volatile("/* " #field " */" : "+r"(value)); \
+#define READ_REGISTER(name, field)                            \
+	case name:                                            \
+		value = registers->field;                     \
+		asm volatile("" : "+r"(value) : "i"((name))); \
 		break
 
 	switch (which) {
