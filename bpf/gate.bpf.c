@@ -17,14 +17,14 @@ int gate_event(struct pt_regs *registers)
 
 	count_trap(&current, (union site_shape){ .cookie = 0 });
 	if (type == RECORD_RELEASE || type == RECORD_RELEASE_PENDING ||
-	    type == RECORD_RELEASE_CANCELLED) {
+	    type == RECORD_RELEASE_FINISHED || type == RECORD_RELEASE_CANCELLED) {
 		send_release(&current, type, address);
-	} else if (type != RECORD_ALLOCATE && type != RECORD_REALLOCATE) {
+	} else if (type != RECORD_ALLOCATE) {
 		count_dropped(&current, DROPPED_HEAP);
-	} else if (type == RECORD_REALLOCATE || is_of_wanted_size(size)) {
+	} else if (is_of_wanted_size(size)) {
 		struct allocation_record record = {
 			.head = quick_head(&current, type),
-			.address = is_of_wanted_size(size) ? address : 0,
+			.address = address,
 			.size = size,
 			.weight = 1,
 			.stack = STACK_NONE,

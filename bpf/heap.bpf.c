@@ -83,13 +83,14 @@ static __always_inline void report_call(struct current *current, struct pt_regs 
 	current->thread->last_block = block;
 	if (passed_on || call->is_hooked || (!call->is_drawn && !is_wanted(current, size)))
 		block = 0;
-	if (!block && !replaces)
+	if (replaces)
+		send_release(current, RECORD_RELEASE_FINISHED, call->pointer);
+	if (!block)
 		return;
-	if (block)
-		remember_sample(current, block);
+	remember_sample(current, block);
 
 	struct allocation_record record = {
-		.head = quick_head(current, replaces ? RECORD_REALLOCATE : RECORD_ALLOCATE),
+		.head = quick_head(current, RECORD_ALLOCATE),
 		.address = block,
 		.size = size,
 		.weight = settings.sample_rate,

@@ -11,10 +11,10 @@
 #define PATH_BYTES 1024
 
 enum record_type {
-	RECORD_ALLOCATE,	/* allocation_record */
-	RECORD_RELEASE,		/* release_record */
-	RECORD_RELEASE_PENDING, /* release_record: the thread has entered realloc */
-	RECORD_REALLOCATE, /* allocation_record: the pending block went; this one, if any, came */
+	RECORD_ALLOCATE,	  /* allocation_record */
+	RECORD_RELEASE,		  /* release_record */
+	RECORD_RELEASE_PENDING,	  /* release_record: the block has been given to realloc */
+	RECORD_RELEASE_FINISHED,  /* release_record: realloc has let the pending block go */
 	RECORD_RELEASE_CANCELLED, /* release_record: realloc failed, and the pending block stays */
 	RECORD_MAPPING,		  /* mapping_record */
 	RECORD_STACK_MEMORY,	  /* attachment_record */
@@ -33,8 +33,9 @@ struct record_head {
 	__u64 time; /* CLOCK_MONOTONIC, in nanoseconds */
 };
 
-/* The stack field of a record is a handle that user space gave out, or one of these. */
-enum { STACK_NONE, STACK_FOLLOWS, STACK_FIRST_HANDLE };
+/* The stack field of a record is a handle that user space gave out, or one of these. STACK_NESTED
+ * is the handle of every stack on which an allocator calls an allocator: those are not counted. */
+enum { STACK_NONE, STACK_FOLLOWS, STACK_NESTED, STACK_FIRST_HANDLE };
 
 struct allocation_record {
 	struct record_head head;

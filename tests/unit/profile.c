@@ -95,16 +95,29 @@ static void an_address_may_be_reused_during_realloc(void **state)
 	const struct view *heap = &image->views[VIEW_HEAP];
 
 	allocate(image, 16, 100, 1);
-	image_begin_release(image, 501, 16);
+	image_begin_release(image, 16);
 	allocate(image, 16, 7, 2);
-	image_begin_release(image, 502, 16);
-	image_finish_release(image, 501, 0);
-	image_cancel_release(image, 502, 16);
+	image_begin_release(image, 16);
+	image_finish_release(image, 16, 0);
+	image_cancel_release(image, 16);
 	assert_int_equal(heap->cost.live_bytes, 7);
 	assert_int_equal(losses_accuracy(&heap->losses), ACCURACY_EXACT);
 	allocate(image, 16, 9, 3); /* its release was never seen */
 	assert_int_equal(heap->cost.live_bytes, 9);
 	assert_int_equal(losses_accuracy(&heap->losses), ACCURACY_LOSSY);
+	profile_destroy(image->profile);
+}
+
+static void a_block_outlives_a_realloc_that_never_finishes(void **state)
+{
+	struct image *image = new_image(0, NULL);
+	const struct view *heap = &image->views[VIEW_HEAP];
+
+	allocate(image, 16, 100, 1);
+	image_begin_release(image, 16);
+	assert_int_equal(heap->cost.live_bytes, 100);
+	image_release(image, 16, 0);
+	assert_int_equal(heap->cost.live_bytes, 0);
 	profile_destroy(image->profile);
 }
 
@@ -258,6 +271,7 @@ static void every_plan_adds_up(void **state)
 
 RUN_TESTS(TEST(sweeps_keep_every_sum), TEST(a_stale_handle_gets_no_other_stacks_row),
 	  TEST(what_was_thinned_stays_counted), TEST(an_address_may_be_reused_during_realloc),
+	  TEST(a_block_outlives_a_realloc_that_never_finishes),
 	  TEST(regions_split_overlay_and_move),
 	  TEST(a_late_record_of_munmap_spares_the_next_mapping), TEST(regions_stay_in_budget),
 	  TEST(the_account_tells_heap_from_slack), TEST(every_plan_adds_up))

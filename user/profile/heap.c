@@ -4,8 +4,10 @@
 
 #include <math.h>
 
-/* With a thread's id, an address that no block has. */
+/* A block that is in realloc is kept under its address with this bit set. */
 #define PENDING ((uint64_t)1 << 63)
+/* And with this one too, if the address has been reused and its new block is in realloc as well. */
+#define OVERTAKEN ((uint64_t)1 << 62)
 #define BIRTH_MASK (((uint64_t)1 << BIRTH_BITS) - 1)
 
 void image_drop_blocks(struct image *image)
@@ -134,7 +136,9 @@ void image_release(struct image *image, uint64_t address, uint64_t time)
 {
 	struct block block;
 
-	if (take_block(image, address, &block))
+	/* A realloc that was left by an exception or a longjmp leaves its block pending. */
+	if (take_block(image, address, &block) ||
+	    live_blocks_remove(image->blocks, address | PENDING, &block))
 		count_if_temporary(image, &block, time);
 }
 
@@ -145,32 +149,38 @@ void image_spend_time(struct image *image, uint32_t stack)
 	image->views[VIEW_HEAP].cost.time_samples++;
 }
 
-void image_begin_release(struct image *image, uint32_t thread, uint64_t address)
+void image_begin_release(struct image *image, uint64_t address)
 {
-	struct block block;
+	struct block block, earlier;
 
-	if (take_block(image, address, &block)) {
-		block.address = PENDING | thread;
-		add_block(image, block);
+	if (!take_block(image, address, &block))
+		return;
+	block.address |= PENDING;
+	if (live_blocks_remove(image->blocks, block.address, &earlier)) {
+		earlier.address |= OVERTAKEN;
+		add_block(image, earlier);
 	}
+	add_block(image, block);
 }
 
-void image_finish_release(struct image *image, uint32_t thread, uint64_t time)
+void image_finish_release(struct image *image, uint64_t address, uint64_t time)
 {
 	struct block block;
 
-	if (image->blocks && live_blocks_remove(image->blocks, PENDING | thread, &block))
+	if (image->blocks &&
+	    (live_blocks_remove(image->blocks, address | PENDING | OVERTAKEN, &block) ||
+	     live_blocks_remove(image->blocks, address | PENDING, &block)))
 		count_if_temporary(image, &block, time);
 }
 
-void image_cancel_release(struct image *image, uint32_t thread, uint64_t address)
+void image_cancel_release(struct image *image, uint64_t address)
 {
 	struct block block;
 
 	if (!image->blocks)
 		return;
 	vacancies_take(image->vacancies, address);
-	if (live_blocks_remove(image->blocks, PENDING | thread, &block)) {
+	if (live_blocks_remove(image->blocks, address | PENDING, &block)) {
 		block.address = address;
 		add_block(image, block);
 	}

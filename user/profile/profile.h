@@ -135,10 +135,10 @@ void image_release(struct image *image, uint64_t address, uint64_t time);
 /* Counts a sample of the CPU clock that found STACK in the allocator. */
 void image_spend_time(struct image *image, uint32_t stack);
 
-/* While a thread is in realloc its block stays live, but the address is free for others. */
-void image_begin_release(struct image *image, uint32_t thread, uint64_t address);
-void image_finish_release(struct image *image, uint32_t thread, uint64_t time);
-void image_cancel_release(struct image *image, uint32_t thread, uint64_t address);
+/* While a block is in realloc it stays live, but the address is free for others. */
+void image_begin_release(struct image *image, uint64_t address);
+void image_finish_release(struct image *image, uint64_t address, uint64_t time);
+void image_cancel_release(struct image *image, uint64_t address);
 
 /* Whether the block's address is a real one, and not that of a release in progress. */
 bool block_is_in_place(const struct block *block);

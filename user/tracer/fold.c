@@ -31,6 +31,13 @@ static uint32_t intern_stack(struct fold *fold, struct target *target, struct vi
 	struct stacks *stacks = &fold->targets->profile->stacks;
 	union trace_buffer buffer;
 	bool lasting = unwind(fold, target, record, &buffer.trace);
+
+	if (buffer.trace.requester == REQUESTER_ALLOCATOR && record->head.type == RECORD_ALLOCATE) {
+		if (lasting)
+			cache_put(&fold->stack_traces, record->hash, STACK_NESTED);
+		return STACK_NESTED;
+	}
+
 	uint32_t index = stacks_intern(stacks, view, &buffer.trace);
 
 	if (lasting && index != view->other)
@@ -60,21 +67,48 @@ static uint32_t stack_of(struct fold *fold, struct target *target, enum view_kin
 	return stacks_resolve(&fold->targets->profile->stacks, view, stack);
 }
 
+static void show_event(const struct fold *fold, const struct target *target,
+		       struct heap_event event)
+{
+	event.pid = target->process.pid;
+	if (fold->observer.see)
+		fold->observer.see(fold->observer.context, &event);
+}
+
 static void fold_allocation(struct fold *fold, struct target *target,
 			    const struct allocation_record *record)
 {
-	if (record->head.type == RECORD_REALLOCATE)
-		image_finish_release(target->image, record->head.thread, record->head.time);
-	if (record->address)
-		image_allocate(target->image,
-			       &(struct allocation){
-				       .address = record->address,
-				       .size = record->size,
-				       .time = record->head.time,
-				       .stack = stack_of(fold, target, VIEW_HEAP, &record->head,
-							 record->stack),
-				       .weight = record->weight,
-			       });
+	const struct allocation allocation = {
+		.address = record->address,
+		.size = record->size,
+		.time = record->head.time,
+		.stack = stack_of(fold, target, VIEW_HEAP, &record->head, record->stack),
+		.weight = record->weight,
+	};
+
+	if (allocation.stack == STACK_NESTED)
+		return;
+	show_event(fold, target,
+		   (struct heap_event){ .address = record->address, .size = record->size });
+	image_allocate(target->image, &allocation);
+}
+
+static void fold_release(const struct fold *fold, struct target *target,
+			 const struct release_record *record)
+{
+	enum record_type type = record->head.type;
+
+	if (type == RECORD_RELEASE || type == RECORD_RELEASE_PENDING)
+		show_event(fold, target,
+			   (struct heap_event){ .is_release = true, .address = record->address });
+	if (type == RECORD_RELEASE)
+		image_release(target->image, record->address, record->head.time);
+	else if (type == RECORD_RELEASE_PENDING)
+		image_begin_release(target->image, record->address);
+	else if (type == RECORD_RELEASE_FINISHED)
+		image_finish_release(target->image, record->address, record->head.time);
+	else
+		image_cancel_release(target->image, record->address);
 }
 
 static void fold_code(struct fold *fold, struct target *target, const struct mapping_record *record,
@@ -174,24 +208,18 @@ static struct ending ending_of(const struct exit_record *record)
 
 static void fold_event(struct fold *fold, struct target *target, const struct record_head *head)
 {
-	const struct release_record *release = (const struct release_record *)head;
-
 	if (head->type <= RECORD_RELEASE_CANCELLED && target->image->facts.probes_off)
 		return;
 	image_advance(target->image, head->time);
 	switch (head->type) {
 	case RECORD_ALLOCATE:
-	case RECORD_REALLOCATE:
 		fold_allocation(fold, target, (const struct allocation_record *)head);
 		break;
 	case RECORD_RELEASE:
-		image_release(target->image, release->address, head->time);
-		break;
 	case RECORD_RELEASE_PENDING:
-		image_begin_release(target->image, head->thread, release->address);
-		break;
+	case RECORD_RELEASE_FINISHED:
 	case RECORD_RELEASE_CANCELLED:
-		image_cancel_release(target->image, head->thread, release->address);
+		fold_release(fold, target, (const struct release_record *)head);
 		break;
 	case RECORD_MAPPING:
 		fold_mapping(fold, target, (const struct mapping_record *)head);
@@ -209,22 +237,6 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 	default:
 		break;
 	}
-}
-
-static void show_event(const struct fold *fold, const struct target *target,
-		       const struct record_head *head)
-{
-	const struct allocation_record *record = (const struct allocation_record *)head;
-	struct heap_event event = {
-		.pid = target->process.pid,
-		.is_release = head->type == RECORD_RELEASE || head->type == RECORD_RELEASE_PENDING,
-	};
-
-	if (head->type > RECORD_REALLOCATE || !record->address)
-		return;
-	event.address = record->address;
-	event.size = event.is_release ? 0 : record->size;
-	fold->observer.see(fold->observer.context, &event);
 }
 
 /* NULL for a record of a process that is no longer followed. */
@@ -252,8 +264,6 @@ static void fold_record(struct fold *fold, const struct ring_record *record)
 			    head->type == RECORD_EXEC ? ((const struct exec_record *)head)->name
 						      : NULL,
 			    head->time);
-	if (fold->observer.see)
-		show_event(fold, target, head);
 	fold_event(fold, target, head);
 	if (fold->attachments.latest)
 		attachments_finish(&fold->attachments, head);
@@ -264,7 +274,7 @@ static void prefetch(const struct fold *fold, const struct record_head *head)
 {
 	const struct target *target = target_of(fold, head);
 
-	if (target && target->image->blocks && head->type <= RECORD_REALLOCATE)
+	if (target && target->image->blocks && head->type <= RECORD_RELEASE_PENDING)
 		live_blocks_prefetch(target->image->blocks,
 				     ((const struct release_record *)head)->address);
 }

@@ -166,11 +166,11 @@ static uint64_t allocate(const struct call *call, uint64_t size, bool sampled)
 	if (replaces && !block && failure_keeps_block(call)) {
 		keep(call, old);
 		report(call, RECORD_RELEASE_CANCELLED, old, 0);
-	} else if (sampled && block && keep(call, block)) {
-		report(call, replaces ? RECORD_REALLOCATE : RECORD_ALLOCATE, block, size);
 	} else if (replaces) {
-		report(call, RECORD_REALLOCATE, 0, 0);
+		report(call, RECORD_RELEASE_FINISHED, old, 0);
 	}
+	if (sampled && block && keep(call, block))
+		report(call, RECORD_ALLOCATE, block, size);
 	return result;
 }
 
