@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct jvm_memory *memory = jvm_memory_create(as_file(data, size));
 	struct jvm jvm = layout_for(memory);
-	struct java_sites *sites = java_sites_create(4 * KIB);
+	struct java_sites *sites = java_sites_create((struct budget){ .limit = 4 * KIB });
 
 	for (uint64_t address = 0; address < 32; address += 4) {
 		bool is_method = address % 8 == 0;

@@ -32,7 +32,7 @@ static inline uint32_t stack_number(struct image *image, enum view_kind view, ui
 {
 	union trace_buffer buffer = { { .id = hash_word(number), .depth = 4, .end = WALK_ROOT } };
 
-	buffer.trace.frames[0] = number;
+	trace_pack(&buffer.trace, (uint64_t[4]){ number });
 	return stacks_intern(&image->profile->stacks, &image->views[view], &buffer.trace);
 }
 

@@ -45,7 +45,7 @@ static void sweeps_keep_every_sum(void **state)
 	}
 	assert_memory_equal(&rows, &heap->cost, sizeof(rows));
 	assert_int_equal(rows.live_bytes, live);
-	assert_int_equal(view->rows->trace->frames[0], UINT32_MAX);
+	assert_int_equal(trace_first_frame(view->rows->trace), UINT32_MAX);
 	assert_true(withdrawals && heap->losses.counts[LOSS_FOLDED] &&
 		    heap->losses.counts[LOSS_EVICTED]);
 	profile_destroy(image->profile);

@@ -45,7 +45,7 @@ static void add_stack(struct scene *scene, const uint64_t *frames, size_t depth)
 	};
 	struct image *image = scene->image;
 
-	memcpy(buffer.trace.frames, frames, depth * sizeof(*frames));
+	trace_pack(&buffer.trace, frames);
 
 	uint32_t stack =
 		stacks_intern(&image->profile->stacks, &image->views[VIEW_HEAP], &buffer.trace);

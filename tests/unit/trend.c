@@ -14,7 +14,7 @@ static void release_at(struct image *image, uint64_t address, uint64_t time)
 static const struct row *row_of(const struct snapshot *snapshot, uint64_t stack)
 {
 	for_each_row(row, &snapshot->images->views[VIEW_HEAP])
-		if (row->trace && row->trace->frames[0] == stack)
+		if (row->trace && trace_first_frame(row->trace) == stack)
 			return row;
 	fail();
 	abort();
@@ -79,7 +79,7 @@ static void a_spike_outlasts_a_full_table(void **state)
 	const struct view_snapshot *heap = &snapshot->images->views[VIEW_HEAP];
 
 	assert_true(heap->losses.counts[LOSS_EVICTED]);
-	assert_int_equal(heap->rows->trace->frames[0], UINT32_MAX);
+	assert_int_equal(trace_first_frame(heap->rows->trace), UINT32_MAX);
 	assert_int_equal(heap->cost.temporary_count, 20000);
 	assert_int_equal(snapshot->images->timeline.points[1].high_bytes[VIEW_HEAP], MIB);
 	snapshot_destroy(snapshot);

@@ -62,7 +62,8 @@ static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder
 {
 	SCOPED struct saved_stack *saved = to_save = NEW(struct saved_stack);
 	SCOPED struct cache_bucket *rules = NEW_ARRAY(struct cache_bucket, RULE_BUCKETS);
-	struct unwinder *unwinder = unwinder_create((struct cache){ rules, RULE_BUCKETS - 1 }, MIB);
+	struct unwinder *unwinder = unwinder_create((struct cache){ rules, RULE_BUCKETS - 1 },
+						    (struct budget){ .limit = MIB });
 	struct process self = process_self();
 	const struct allocator_choice none = { .object = "none" };
 	const uint32_t image = 0;
@@ -95,15 +96,17 @@ static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unw
 				 struct code_map *code)
 {
 	union trace_buffer buffer;
+	uint64_t frames[MAX_FRAMES];
 	struct code place;
 
 	replay(saved, unwinder, code, &buffer.trace);
+	trace_unpack(&buffer.trace, frames);
 	assert_int_equal(buffer.trace.end, WALK_ROOT);
 	assert_in_range(buffer.trace.depth, 6, saved->depth);
 	for (int i = 1; i <= buffer.trace.depth; i++) {
 		assert_true(code_map_find(code, (uintptr_t)saved->expected[saved->depth - i] - 1,
 					  &place));
-		assert_int_equal(buffer.trace.frames[buffer.trace.depth - i],
+		assert_int_equal(frames[buffer.trace.depth - i],
 				 frame_in_module(place.module->index, place.address));
 	}
 }

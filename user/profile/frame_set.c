@@ -40,8 +40,8 @@ bool frame_set_has(const struct frame_set *set, uint64_t frame)
 void frame_set_add_view(struct frame_set *set, const struct view_snapshot *view)
 {
 	for_each_row(row, view)
-		for (size_t i = 0; row->trace && i < row->trace->depth; i++)
-			frame_set_add(set, row->trace->frames[i]);
+		for_each_frame(at, row->trace)
+			frame_set_add(set, at.frame);
 }
 
 void frame_set_deinit(struct frame_set *set)

@@ -26,12 +26,12 @@ static int same_identity(const void *left, const void *right)
 	       ((const struct java_frame *)right)->identity;
 }
 
-struct java_frames *java_frames_create(size_t budget)
+struct java_frames *java_frames_create(struct budget budget)
 {
 	struct java_frames *frames = NEW(struct java_frames);
 
 	frames->all = htab_create(64, hash_frame, same_identity, free);
-	frames->budget.limit = budget;
+	frames->budget = budget;
 	return frames;
 }
 

@@ -21,7 +21,7 @@ static inline struct java_frame *java_frame_of(uint64_t frame)
 
 struct java_frames;
 
-struct java_frames *java_frames_create(size_t budget);
+struct java_frames *java_frames_create(struct budget budget);
 void java_frames_destroy(struct java_frames *frames);
 
 /* The frame for SOURCE. Without room for it, the frame that has no name. */

@@ -17,11 +17,33 @@ void trace_set_thread(struct trace *trace, const char name[THREAD_NAME_SIZE])
 		trace->thread[--length] = '\0';
 }
 
+void trace_pack(struct trace *trace, const uint64_t *frames)
+{
+	uint8_t *out = trace->packed;
+
+	for (size_t i = 0; i < trace->depth; i++) {
+		uint64_t distance = frames[i] - (i ? frames[i - 1] : 0);
+		/* The sign goes to the lowest bit, so that a short way back is a small number. */
+		uint64_t code = distance << 1 ^ -(distance >> 63);
+
+		for (; code > 0x7f; code >>= 7)
+			*out++ = (uint8_t)code | 0x80;
+		*out++ = (uint8_t)code;
+	}
+	trace->packed_size = out - trace->packed;
+}
+
+void trace_unpack(const struct trace *trace, uint64_t *frames)
+{
+	for_each_frame(at, trace)
+		*frames++ = at.frame;
+}
+
 bool trace_equal(const struct trace *left, const struct trace *right)
 {
-	return left->id == right->id && left->depth == right->depth && left->end == right->end &&
-	       !strcmp(left->thread, right->thread) &&
-	       !memcmp(left->frames, right->frames, left->depth * sizeof(*left->frames));
+	return left->id == right->id && left->packed_size == right->packed_size &&
+	       left->end == right->end && !strcmp(left->thread, right->thread) &&
+	       !memcmp(left->packed, right->packed, left->packed_size);
 }
 
 const char *trace_cut_reason(const struct trace *trace)
@@ -34,9 +56,9 @@ const char *trace_cut_reason(const struct trace *trace)
 
 static void count_java_frames(const struct trace *trace, int change)
 {
-	for (size_t i = 0; i < trace->depth; i++)
-		if (frame_tag(trace->frames[i]) == FRAME_JAVA)
-			atomic_fetch_add(&java_frame_of(trace->frames[i])->traces, change);
+	for_each_frame(at, trace)
+		if (frame_tag(at.frame) == FRAME_JAVA)
+			atomic_fetch_add(&java_frame_of(at.frame)->traces, change);
 }
 
 struct trace *trace_copy(const struct trace *trace)

@@ -1,7 +1,11 @@
 /* The frames of one stack, with the name of the threads that ran it.
  *
  * A trace never changes once it is in the stack table, so snapshots share it with the table,
- * on any thread. */
+ * on any thread.
+ *
+ * Frames are most of a profile, so they are packed: each is kept as its distance from the one
+ * before, in as few bytes as that takes. A caller is mostly in the same file as its callee, which
+ * makes two or three bytes a frame. They are read in order, with for_each_frame(). */
 #pragma once
 
 #include "bpf/abi/stacks.h"
@@ -49,18 +53,67 @@ struct trace {
 	uint8_t requester : 4;
 	uint8_t owner : 4;
 	char thread[THREAD_NAME_SIZE];
-	uint64_t frames[]; /* innermost first */
+	uint16_t packed_size;
+	uint8_t packed[];
 };
+
+#define MAX_PACKED_FRAME_BYTES 10
 
 /* Room to build a trace in. */
 union trace_buffer {
 	struct trace trace;
-	char room[sizeof(struct trace) + MAX_FRAMES * sizeof(uint64_t)];
+	char room[sizeof(struct trace) + MAX_FRAMES * MAX_PACKED_FRAME_BYTES];
 };
 
 static inline size_t trace_size(const struct trace *trace)
 {
-	return sizeof(*trace) + trace->depth * sizeof(*trace->frames);
+	size_t size = offsetof(struct trace, packed) + trace->packed_size;
+
+	return size < sizeof(*trace) ? sizeof(*trace) : size;
+}
+
+/* Gives a trace in a buffer its `depth` frames, innermost first. */
+void trace_pack(struct trace *trace, const uint64_t *frames);
+
+/* FRAMES has room for the trace's depth. */
+void trace_unpack(const struct trace *trace, uint64_t *frames);
+
+/* A position in a trace. Zeros are the position before its innermost frame. */
+struct trace_cursor {
+	uint64_t frame;
+	uint16_t count; /* of the frames so far, with this one */
+	uint16_t offset;
+};
+
+/* Moves to the next frame outward. False after the last, and for no trace at all. */
+static inline bool trace_next(const struct trace *trace, struct trace_cursor *cursor)
+{
+	uint64_t code = 0;
+
+	if (!trace || cursor->count == trace->depth)
+		return false;
+	for (unsigned shift = 0, more = 1; more; shift += 7) {
+		uint8_t byte = trace->packed[cursor->offset++];
+
+		code |= (uint64_t)(byte & 0x7f) << shift;
+		more = byte >> 7;
+	}
+	cursor->frame += code >> 1 ^ -(code & 1);
+	cursor->count++;
+	return true;
+}
+
+/* Innermost first. TRACE may be NULL. */
+#define for_each_frame(each, trace) \
+	for (struct trace_cursor(each) = { 0 }; trace_next(trace, &(each));)
+
+/* 0 for a trace that has none. */
+static inline uint64_t trace_first_frame(const struct trace *trace)
+{
+	struct trace_cursor cursor = { 0 };
+
+	trace_next(trace, &cursor);
+	return cursor.frame;
 }
 
 /* Drops the numbers, so that "worker-3" and "worker-12" are both "worker". */
@@ -68,7 +121,7 @@ void trace_set_thread(struct trace *trace, const char name[THREAD_NAME_SIZE]);
 
 static inline bool trace_is_group(const struct trace *trace)
 {
-	return trace->depth && frame_tag(*trace->frames) == FRAME_GROUP;
+	return frame_tag(trace_first_frame(trace)) == FRAME_GROUP;
 }
 
 bool trace_equal(const struct trace *left, const struct trace *right);

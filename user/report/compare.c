@@ -84,12 +84,12 @@ static uint64_t stack_key(struct comparison *comparison, const struct trace *tra
 		trace && strcmp(trace->thread, process.thread) != 0 ? trace->thread : "";
 	uint64_t key = trace ? hash_add_text(trace->end == WALK_ROOT, thread) + 2 : 0;
 
-	for (size_t i = 0; trace && i < trace->depth; i++) {
-		uint32_t number = frame_set_add(&comparison->frames, trace->frames[i]);
+	for_each_frame(at, trace) {
+		uint32_t number = frame_set_add(&comparison->frames, at.frame);
 
 		while (number >= comparison->key_count)
 			*APPEND(comparison->keys, comparison->key_count) =
-				frame_key(comparison, trace->frames[i]);
+				frame_key(comparison, at.frame);
 		key = key * comparison->keys[number].factor + comparison->keys[number].term;
 	}
 	return key;

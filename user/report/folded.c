@@ -80,8 +80,8 @@ static uint64_t line_key(struct folder *folder, const struct trace *trace)
 {
 	uint64_t key = hash_add_text(0, root_label(trace) ?: "");
 
-	for (size_t i = 0; trace && i < trace->depth; i++)
-		key = hash_add(key, piece_of(folder, trace->frames[i]).hash);
+	for_each_frame(at, trace)
+		key = hash_add(key, piece_of(folder, at.frame).hash);
 	return key;
 }
 
@@ -89,14 +89,16 @@ static void write_line(struct folder *folder, const char *process, const struct 
 {
 	const char *root = root_label(line->trace);
 	FILE *stream = folder->stream;
+	uint64_t frames[MAX_FRAMES];
 
+	trace_unpack(line->trace, frames);
 	if (process)
 		fprintf(stream, "%s;", process);
 	fputs(root ?: "", stream);
 	for (size_t i = line->trace ? line->trace->depth : 0; i--;) {
 		if (root || i + 1 < line->trace->depth)
 			fputc_unlocked(';', stream);
-		fputs_unlocked(piece_of(folder, line->trace->frames[i]).text, stream);
+		fputs_unlocked(piece_of(folder, frames[i]).text, stream);
 	}
 	if (folder->snapshot->is_comparison)
 		fprintf(stream, " %" PRIu64, line->before);

@@ -16,14 +16,19 @@ struct shown_frame frame_at(const struct names *names, uint64_t word, uint32_t s
 
 bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame)
 {
-	if (!cursor->trace || cursor->frame == cursor->trace->depth)
+	if (!cursor->source && !trace_next(cursor->trace, &cursor->at))
 		return false;
-	*frame = frame_at(names, cursor->trace->frames[cursor->frame], cursor->source++);
-	if (frame->kind != KIND_INLINE) {
-		cursor->frame++;
+	*frame = frame_at(names, cursor->at.frame, cursor->source++);
+	if (frame->kind != KIND_INLINE)
 		cursor->source = 0;
-	}
 	return true;
+}
+
+struct shown_frame frames_current(const struct names *names, const struct frame_cursor *cursor)
+{
+	uint64_t word = cursor->at.frame;
+
+	return frame_at(names, word, (cursor->source ?: names_find(names, word)->source_count) - 1);
 }
 
 const char *root_label(const struct trace *trace)

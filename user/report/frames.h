@@ -21,11 +21,15 @@ struct shown_frame {
 /* Starts as its trace, which may be NULL, and zeros. */
 struct frame_cursor {
 	const struct trace *trace;
-	uint32_t frame, source;
+	struct trace_cursor at;
+	uint32_t source; /* the next of the word that it is at; 0 once that is done */
 };
 
 /* Innermost first. False after the last. */
 bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame);
+
+/* The frame that frames_next() gave last. */
+struct shown_frame frames_current(const struct names *names, const struct frame_cursor *cursor);
 
 /* The frames that one word of a trace stands for: from 0, the innermost, to its place's count. */
 struct shown_frame frame_at(const struct names *names, uint64_t word, uint32_t source);

@@ -115,8 +115,8 @@ static void put_stack(struct writer *writer, const struct timeline *timeline, co
 	fputc('[', stream);
 	put_figures(stream, &row->cost, row->resident_bytes);
 	fputs(",[", stream);
-	for (size_t i = 0; trace && i < trace->depth; i++)
-		put_number(stream, !i, frame_set_add(&writer->places, trace->frames[i]));
+	for_each_frame(at, trace)
+		put_number(stream, at.count == 1, frame_set_add(&writer->places, at.frame));
 	fputs("],[", stream);
 	for (size_t i = 0; row->history && i < timeline->count; i++)
 		put_number(stream, !i, (uint64_t)fmin(row->history->live_bytes[i], 0x1p62));

@@ -155,7 +155,7 @@ static void put_row(const struct context *context, const struct row *row)
 		    json_string(trace->owner == OWNER_JVM ? "jvm" : "application"));
 	if (trace && trace_is_group(trace))
 		set(object, "group",
-		    json_string(names_find(context->snapshot->names, *trace->frames)
+		    json_string(names_find(context->snapshot->names, trace_first_frame(trace))
 					->sources->function));
 	json_set_figures(context, object, &row->cost, row->base);
 	if (!row->base)
@@ -166,9 +166,9 @@ static void put_row(const struct context *context, const struct row *row)
 		set(object, "blocks", blocks_json(context->image, row));
 	open_with(context->stream, object, "frames");
 	fputc('[', context->stream);
-	for (size_t i = 0; trace && i < trace->depth; i++) {
-		fputs(i ? "," : "", context->stream);
-		fputs(word_text(context, trace->frames[i]), context->stream);
+	for_each_frame(at, trace) {
+		fputs(at.count > 1 ? "," : "", context->stream);
+		fputs(word_text(context, at.frame), context->stream);
 	}
 	fputs("]}", context->stream);
 }

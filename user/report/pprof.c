@@ -213,8 +213,8 @@ static void put_sample(struct writer *writer, const struct row *row, struct labe
 		.values = values, .labels = pointers,
 	};
 
-	for (size_t i = 0; trace && i < trace->depth; i++)
-		locations[sample.n_locations++] = location_id(writer, trace->frames[i]);
+	for_each_frame(at, trace)
+		locations[sample.n_locations++] = location_id(writer, at.frame);
 	if (root_label(trace))
 		locations[sample.n_locations++] = root_id(writer, root_label(trace));
 	if (trace)

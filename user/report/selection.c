@@ -95,12 +95,12 @@ static struct match match_trace(struct matcher *matcher, const struct trace *tra
 {
 	struct match all = { .group = NO_GROUP };
 
-	for (size_t i = 0; trace && i < trace->depth; i++) {
-		uint32_t number = frame_set_add(&matcher->frames, trace->frames[i]);
+	for_each_frame(at, trace) {
+		uint32_t number = frame_set_add(&matcher->frames, at.frame);
 
 		while (number >= matcher->match_count)
 			*APPEND(matcher->matches, matcher->match_count) =
-				match_frame(matcher, trace->frames[i]);
+				match_frame(matcher, at.frame);
 		all.filter |= matcher->matches[number].filter;
 		all.ignore |= matcher->matches[number].ignore;
 		all.group = MIN(all.group, matcher->matches[number].group);
@@ -113,7 +113,7 @@ static struct trace *trace_for(const struct group *group)
 	union trace_buffer buffer = { { .depth = 1, .end = WALK_ROOT } };
 
 	buffer.trace.id = hash_add_text(0, group->place->sources->function);
-	buffer.trace.frames[0] = group_frame(group->place);
+	trace_pack(&buffer.trace, &(uint64_t){ group_frame(group->place) });
 	return trace_copy(&buffer.trace);
 }
 

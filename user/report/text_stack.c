@@ -97,8 +97,8 @@ static struct lines lines_of(struct stack_writer *writer, const struct trace *tr
 
 	if (writer->known_count > MAX_KNOWN_WORDS)
 		forget_words(writer);
-	for (size_t i = 0; i < trace->depth; i++) {
-		struct lines word = lines_of_word(writer, trace->frames[i]);
+	for_each_frame(at, trace) {
+		struct lines word = lines_of_word(writer, at.frame);
 
 		for (size_t source = 0; source < word.count; source++)
 			*APPEND(lines.all, lines.count) = word.all[source];

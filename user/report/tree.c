@@ -6,7 +6,6 @@
 /* A row, on its way out through its frames. */
 struct climber {
 	struct frame_cursor cursor;
-	struct shown_frame frame;
 	enum branch_kind kind;
 	uint64_t key;
 	int64_t value;
@@ -44,16 +43,17 @@ static uint64_t key_of(const struct shown_frame *frame)
 static void climb(const struct tree *tree, struct climber *climber, size_t depth)
 {
 	const struct trace *trace = climber->cursor.trace;
+	struct shown_frame frame;
 
 	if (depth == MAX_TREE_DEPTH)
 		climber->kind = BRANCH_CUT;
-	else if (frames_next(tree->names, &climber->cursor, &climber->frame))
+	else if (frames_next(tree->names, &climber->cursor, &frame))
 		climber->kind = BRANCH_FRAME;
 	else if (!trace)
 		climber->kind = BRANCH_OTHER;
 	else
 		climber->kind = trace_cut_reason(trace) ? BRANCH_CUT : BRANCH_END;
-	climber->key = climber->kind == BRANCH_FRAME ? key_of(&climber->frame) : climber->kind;
+	climber->key = climber->kind == BRANCH_FRAME ? key_of(&frame) : climber->kind;
 }
 
 static int by_key(const void *left, const void *right)
@@ -112,7 +112,8 @@ static void visit(const struct tree *tree, double least, struct branch branch,
 
 	for (size_t i = 0; i < large; i++) {
 		caller.kind = callers[i].first->kind;
-		caller.frame = callers[i].first->frame;
+		if (caller.kind == BRANCH_FRAME)
+			caller.frame = frames_current(tree->names, &callers[i].first->cursor);
 		caller.value = callers[i].value;
 		caller.is_last = i + 1 == branch.caller_count;
 		visit(tree, least, caller, &callers[i]);

@@ -37,7 +37,7 @@ struct archive *archive_create(size_t limit)
 
 	archive->budget.limit = limit;
 	archive->names = names_create(SIZE_MAX);
-	archive->java_frames = java_frames_create(SIZE_MAX);
+	archive->java_frames = java_frames_create((struct budget){ .limit = SIZE_MAX });
 	return archive;
 }
 
@@ -327,6 +327,7 @@ static bool read_trace(const struct reader *reader, const Saved__Stack *saved, s
 {
 	union trace_buffer buffer;
 	struct trace *trace = &buffer.trace;
+	uint64_t frames[MAX_FRAMES];
 
 	if (saved->n_frames > MAX_FRAMES || saved->end < WALK_ROOT || saved->end > WALK_PARKED ||
 	    saved->owner > OWNER_JVM)
@@ -338,8 +339,9 @@ static bool read_trace(const struct reader *reader, const Saved__Stack *saved, s
 	for (size_t i = 0; i < saved->n_frames; i++) {
 		if (saved->frames[i] >= reader->frame_count)
 			return false;
-		trace->frames[i] = reader->frames[saved->frames[i]];
+		frames[i] = reader->frames[saved->frames[i]];
 	}
+	trace_pack(trace, frames);
 	charge(reader, footprint(trace_size(trace)));
 	row->trace = trace_copy(trace);
 	return true;

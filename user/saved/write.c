@@ -183,12 +183,12 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 		.resident_bytes = row->resident_bytes,
 	};
 
-	for (size_t i = 0; i < trace->depth; i++) {
+	for_each_frame(at, trace) {
 		uint32_t known = writer->frames.count;
 
-		frames[i] = frame_set_add(&writer->frames, trace->frames[i]);
-		if (frames[i] == known)
-			put_frame(writer, trace->frames[i]);
+		frames[at.count - 1] = frame_set_add(&writer->frames, at.frame);
+		if (writer->frames.count > known)
+			put_frame(writer, at.frame);
 	}
 	PUT(writer, STACK, stack, &stack);
 	for (size_t i = 0; i < row->part_count; i++) {

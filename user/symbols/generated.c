@@ -42,16 +42,16 @@ void generated_lookup(struct helper *helper, size_t helper_memory, const struct 
 static void find_copies(struct copies *copies, const struct modules *modules,
 			const struct trace *trace)
 {
-	for (size_t i = 0; trace && i < trace->depth; i++) {
-		if (frame_tag(trace->frames[i]) != FRAME_MODULE)
+	for_each_frame(at, trace) {
+		if (frame_tag(at.frame) != FRAME_MODULE)
 			continue;
 
-		const struct module *module = modules_at(modules, frame_module(trace->frames[i]));
+		const struct module *module = modules_at(modules, frame_module(at.frame));
 
 		if (module->name.generated && !copies->module)
 			copies->module = module;
 		if (module == copies->module)
-			frame_set_add(&copies->frames, trace->frames[i]);
+			frame_set_add(&copies->frames, at.frame);
 	}
 }
 
@@ -86,8 +86,8 @@ static uint64_t key_of(struct copies *copies, const struct trace *trace)
 {
 	uint64_t key = trace ? hash_add_text(hash_add(0, trace->end), trace->thread) : 0;
 
-	for (size_t i = 0; trace && i < trace->depth; i++) {
-		uint64_t frame = trace->frames[i];
+	for_each_frame(at, trace) {
+		uint64_t frame = at.frame;
 
 		if (frame_set_has(&copies->frames, frame))
 			frame = copies->functions[frame_set_add(&copies->frames, frame)] ?: frame;

@@ -23,12 +23,9 @@ static void mark_profile(struct sweep *sweep, const struct profile *profile)
 {
 	for (const struct image *image = profile->images; image; image = image->next)
 		need_frame(sweep, image->facts.program);
-	for (uint32_t i = 0; i < profile->stacks.count; i++) {
-		const struct trace *trace = profile->stacks.entries[i].trace;
-
-		for (size_t frame = 0; trace && frame < trace->depth; frame++)
-			need_frame(sweep, trace->frames[frame]);
-	}
+	for (uint32_t i = 0; i < profile->stacks.count; i++)
+		for_each_frame(at, profile->stacks.entries[i].trace)
+			need_frame(sweep, at.frame);
 }
 
 static void mark_target(struct sweep *sweep, const struct attached *attached)

@@ -67,7 +67,8 @@ static struct error *start_draining(struct tracer *tracer)
 	tracer->fold = (struct fold){
 		.observer = tracer->options.observer,
 		.targets = &tracer->targets,
-		.unwinder = unwinder_create(capture_rules(tracer->capture), plan->java),
+		.unwinder = unwinder_create(capture_rules(tracer->capture),
+					    (struct budget){ .limit = plan->java }),
 		.attachments.budget.limit = plan->attachments,
 		.stack_traces = capture_stack_traces(tracer->capture),
 	};

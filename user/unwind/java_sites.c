@@ -19,13 +19,15 @@ union site_buffer {
 	char room[sizeof(struct java_site) + MAX_JAVA_INLINING * sizeof(uint64_t)];
 };
 
-struct java_sites *java_sites_create(size_t budget)
+struct java_sites *java_sites_create(struct budget budget)
 {
-	size_t share = budget / SITES_SHARE, count = share / USUAL_SITE_BYTES + 1;
+	size_t share = budget.limit / SITES_SHARE, count = share / USUAL_SITE_BYTES + 1;
 	struct java_sites *sites = xcalloc(1, sizeof(*sites) + count * sizeof(struct java_site *));
 
-	sites->frames = java_frames_create(budget - share);
+	sites->budget = budget;
 	sites->budget.limit = share;
+	budget.limit -= share;
+	sites->frames = java_frames_create(budget);
 	sites->count = count;
 	return sites;
 }

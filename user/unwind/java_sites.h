@@ -16,7 +16,7 @@ struct java_site {
 
 struct java_sites;
 
-struct java_sites *java_sites_create(size_t budget);
+struct java_sites *java_sites_create(struct budget budget);
 void java_sites_destroy(struct java_sites *sites);
 
 /* To be called before each trace is built. */

@@ -32,10 +32,11 @@ struct unwinding {
 	size_t word_count;
 	size_t first_late_word; /* where Java frames that BPF did not read begin; or SIZE_MAX */
 	struct trace *trace;
+	uint64_t frames[MAX_FRAMES];   /* the trace's, until they are packed into it */
 	struct code codes[MAX_FRAMES]; /* for each of its frames; without a module for Java's */
 };
 
-struct unwinder *unwinder_create(struct cache rules, size_t java_budget)
+struct unwinder *unwinder_create(struct cache rules, struct budget java_budget)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
@@ -153,7 +154,7 @@ static bool add_frame(struct unwinding *unwinding, uint64_t frame, struct code c
 		return false;
 	}
 	unwinding->codes[trace->depth] = code;
-	trace->frames[trace->depth++] = frame;
+	unwinding->frames[trace->depth++] = frame;
 	return true;
 }
 
@@ -224,7 +225,7 @@ static void look_for_root(struct unwinding *unwinding)
 
 	for (uint16_t i = 0; i < trace->depth; i++) {
 		union rule rule = unwinding->by_frame_pointers
-					  ? rule_at(unwinding, trace->frames[i])
+					  ? rule_at(unwinding, unwinding->frames[i])
 					  : FRAME_POINTER_RULE;
 
 		if (rule.kind == RULE_ROOT || is_in_root_function(&unwinding->codes[i])) {
@@ -270,7 +271,8 @@ static enum requester leave_allocator(struct unwinding *unwinding)
 				    SIZE_MAX))
 			inside = i + 1;
 	trace->depth -= inside;
-	memmove(trace->frames, trace->frames + inside, trace->depth * sizeof(*trace->frames));
+	memmove(unwinding->frames, unwinding->frames + inside,
+		trace->depth * sizeof(*unwinding->frames));
 	memmove(codes, codes + inside, trace->depth * sizeof(*codes));
 	return inside ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
 }
@@ -287,7 +289,7 @@ static enum thread_owner owner_of(struct unwinding *unwinding)
 	if (!library || unwinding->java->problem)
 		return OWNER_UNSAID;
 	for (size_t i = 0; i < trace->depth; i++) {
-		if (frame_tag(trace->frames[i]) == FRAME_JAVA)
+		if (frame_tag(unwinding->frames[i]) == FRAME_JAVA)
 			return OWNER_APPLICATION;
 		started_by_jvm |= i + thread_start_frames >= trace->depth &&
 				  unwinding->codes[i].module == library;
@@ -297,19 +299,23 @@ static enum thread_owner owner_of(struct unwinding *unwinding)
 	return started_by_jvm ? OWNER_JVM : OWNER_APPLICATION;
 }
 
-static void make_frames_last(const struct code *codes, struct trace *trace)
+static void make_frames_last(struct unwinding *unwinding)
 {
+	const struct code *codes = unwinding->codes;
+	struct trace *trace = unwinding->trace;
+
 	trace->id = hash_add_text(trace->end, trace->thread);
 	for (uint16_t i = 0; i < trace->depth; i++) {
 		const struct module *module = codes[i].module;
 		uint64_t identity = codes[i].address + (module ? module->identity : 0);
 
-		if (frame_tag(trace->frames[i]) == FRAME_JAVA)
-			identity = java_frame_of(trace->frames[i])->identity;
+		if (frame_tag(unwinding->frames[i]) == FRAME_JAVA)
+			identity = java_frame_of(unwinding->frames[i])->identity;
 		else if (module && !(codes[i].address >> FRAME_OFFSET_BITS))
-			trace->frames[i] = frame_in_module(module->index, codes[i].address);
+			unwinding->frames[i] = frame_in_module(module->index, codes[i].address);
 		trace->id = hash_add(trace->id, identity);
 	}
+	trace_pack(trace, unwinding->frames);
 }
 
 bool unwinder_trace(struct unwinder *unwinder, struct java *java,
@@ -343,6 +349,6 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 	if (record->head.type == RECORD_TIME)
 		trace->requester = leave_allocator(&unwinding);
 	trace->owner = owner_of(&unwinding);
-	make_frames_last(unwinding.codes, trace);
+	make_frames_last(&unwinding);
 	return unwinding.lasting;
 }

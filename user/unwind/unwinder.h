@@ -12,7 +12,7 @@
 
 struct unwinder;
 
-struct unwinder *unwinder_create(struct cache rules, size_t java_budget);
+struct unwinder *unwinder_create(struct cache rules, struct budget java_budget);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /* Before any module is destroyed. */
