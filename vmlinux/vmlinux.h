@@ -106,6 +106,10 @@ struct signal_struct {
 	struct mm_struct *oom_mm;
 };
 
+struct kernel_siginfo {
+	int si_code;
+};
+
 struct ns_common {
 	unsigned int inum;
 };
@@ -129,6 +133,8 @@ struct task_struct {
 	struct mm_struct *mm;
 	int pid;
 	int tgid;
+	unsigned int ptrace;
+	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	char comm[16];

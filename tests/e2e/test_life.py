@@ -54,6 +54,24 @@ def test_kill_9_leaves_the_target_as_it_was(lab):
     assert target.wait() == 0
 
 
+@pytest.mark.parametrize("kind", ["bpf-map", "eventfd", "pidfd"])
+def test_a_descriptor_that_epoll_refuses_is_a_failure(lab, kind):
+    library = lab.compile("no_epoll.c", "-shared", "-fPIC", name="no_epoll.so")
+    target = lab.target("heap", "leak")
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, "-d", "0.1", env={"LD_PRELOAD": library, "REFUSE": kind})
+    assert profiler.wait() == 1 and "with epoll: No space left" in profiler.err
+
+
+def test_a_descriptor_that_epoll_will_not_give_up_does_no_harm(lab):
+    library = lab.compile("no_epoll.c", "-shared", "-fPIC", name="no_epoll.so")
+    target = lab.target("heap", "leak", 10)
+    profiler = lab.attach(target.pid, env={"LD_PRELOAD": library, "REFUSE": "removal"})
+    target.play()
+    target.send()
+    assert live(profiler.final(interrupt=False)["processes"][0]["heap"], "from_malloc") == (1110, 10)
+    assert f"cannot stop watching pid {target.pid}" in profiler.err
+
+
 def test_several_pids_each_have_their_figures(lab):
     first, second = lab.target("heap", "leak", 1), lab.target("heap", "leak", 2)
     profiler = lab.attach(f"{first.pid}\n{second.pid} {first.pid}")

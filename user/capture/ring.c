@@ -32,10 +32,12 @@ static size_t mapped_bytes(const struct ring *ring)
 }
 
 /* Edge-triggered, or the wait would end whenever the ring holds anything. */
-static int watch(const struct ring *ring, int fd)
+static struct error *watch(const struct ring *ring, int fd)
 {
-	return epoll_ctl(ring->epoll, EPOLL_CTL_ADD, fd,
-			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	if (!epoll_ctl(ring->epoll, EPOLL_CTL_ADD, fd,
+		       &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		return NULL;
+	return error_from_errno(EPOLL_REMEDY, "cannot watch the ring buffer with epoll");
 }
 
 struct error *ring_open(int map_fd, size_t size, volatile struct reader_state *reader,
@@ -50,16 +52,17 @@ struct error *ring_open(int map_fd, size_t size, volatile struct reader_state *r
 	ring->data = (const char *)ring->produced + PAGE_BYTES;
 	ring->epoll = epoll_create1(EPOLL_CLOEXEC);
 	ring->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (ring->consumed == MAP_FAILED || ring->produced == MAP_FAILED || watch(ring, map_fd) ||
-	    watch(ring, ring->interruption)) {
-		struct error *error =
-			error_from_errno("Lower --max-memory.", "cannot open the ring buffer");
 
+	struct error *error =
+		ring->consumed == MAP_FAILED || ring->produced == MAP_FAILED
+			? error_from_errno("Lower --max-memory.", "cannot open the ring buffer")
+			: watch(ring, map_fd) ?: watch(ring, ring->interruption);
+
+	if (error)
 		ring_close(ring);
-		return error;
-	}
-	*out = ring;
-	return NULL;
+	else
+		*out = ring;
+	return error;
 }
 
 void ring_close(struct ring *ring)

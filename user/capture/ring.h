@@ -10,6 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What to do when epoll refuses a descriptor. */
+#define EPOLL_REMEDY "Raise fs.epoll.max_user_watches, or the limit on open files (ulimit -n)."
+
 struct ring;
 
 struct ring_record {

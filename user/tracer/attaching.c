@@ -111,10 +111,15 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
 	}
 	attached->index = tracer->attached_count;
 	*APPEND(tracer->attached, tracer->attached_count) = attached;
-	tracer_await(tracer, attached->target->process.pidfd, attached);
 
-	struct error *error = place_first_probes(tracer, attached);
+	/* A process whose end we would never hear of is not taken on. */
+	struct error *error = tracer_await(tracer, attached->target->process.pidfd, true);
 
+	if (error) {
+		tending_let_go(tracer, attached, false);
+		return error_first(error, crowd);
+	}
+	error = place_first_probes(tracer, attached);
 	if (crowd && !tracer->warned_of_crowd)
 		tracer->options.warn(crowd);
 	else

@@ -92,9 +92,8 @@ struct tracer {
 	struct symbolizer *symbolizer;
 };
 
-/* Has tracer_tend() called for when FD is readable: the pidfd of ATTACHED, or without one the news.
- */
-void tracer_await(const struct tracer *tracer, int fd, struct attached *attached);
+/* Makes tracer_fd() readable while FD is; or, if ONCE, only until tracer_tend() has seen that. */
+struct error *tracer_await(const struct tracer *tracer, int fd, bool once);
 
 /* NULL unless it is a target that has not ended. */
 struct attached *tracer_find(const struct tracer *tracer, pid_t pid);

@@ -86,6 +86,15 @@ static void remove_target(struct targets *targets, void *context)
 	targets_remove(targets, parting->attached->target, parting->keeps_image);
 }
 
+/* If this fails, one stray event may still come, which tracer_tend() finds no target for. */
+static void stop_awaiting(const struct tracer *tracer, const struct process *process)
+{
+	if (epoll_ctl(tracer->epoll, EPOLL_CTL_DEL, process->pidfd, NULL) && errno != ENOENT)
+		tracer->options.warn(error_from_errno("The report is not affected.",
+						      "cannot stop watching pid %d with epoll",
+						      process->pid));
+}
+
 void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_ended)
 {
 	const struct watcher *watcher = &tracer->options.watcher;
@@ -94,7 +103,7 @@ void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_e
 
 	if (attached->heap.wanted && has_ended)
 		overhead_watch(tracer, attached, false);
-	epoll_ctl(tracer->epoll, EPOLL_CTL_DEL, attached->target->process.pidfd, NULL);
+	stop_awaiting(tracer, &attached->target->process);
 	probing_take_links(attached, &links);
 	links_abandon(&links);
 	drain_call(tracer->drain, learn_ending, &parting);
@@ -152,6 +161,17 @@ static void attend_to_news(struct tracer *tracer)
 	free(news.of);
 }
 
+static struct attached *find_ended(const struct tracer *tracer, int pidfd)
+{
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		const struct process *process = &tracer->attached[i]->target->process;
+
+		if (process->pidfd == pidfd && process_has_ended(process))
+			return tracer->attached[i];
+	}
+	return NULL;
+}
+
 void tracer_tend(struct tracer *tracer)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
@@ -159,9 +179,11 @@ void tracer_tend(struct tracer *tracer)
 	bool has_news = false;
 
 	for (int i = 0; i < count; i++) {
-		if (events[i].data.ptr)
-			tending_let_go(tracer, events[i].data.ptr, true);
-		has_news |= !events[i].data.ptr;
+		struct attached *ended = find_ended(tracer, events[i].data.fd);
+
+		if (ended)
+			tending_let_go(tracer, ended, true);
+		has_news |= events[i].data.fd == tracer->targets.news;
 	}
 	if (has_news)
 		attend_to_news(tracer);

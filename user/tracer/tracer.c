@@ -30,10 +30,13 @@ static struct error *choose_reach(struct tracer *tracer)
 	return capture_anchor_of_all(tracer->capture, &tracer->anchor_of_all);
 }
 
-void tracer_await(const struct tracer *tracer, int fd, struct attached *attached)
+struct error *tracer_await(const struct tracer *tracer, int fd, bool once)
 {
-	epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, fd,
-		  &(struct epoll_event){ .events = EPOLLIN, .data.ptr = attached });
+	struct epoll_event event = { .events = EPOLLIN | (once ? EPOLLONESHOT : 0), .data.fd = fd };
+
+	if (!epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, fd, &event))
+		return NULL;
+	return error_from_errno(EPOLL_REMEDY, "cannot watch processes with epoll");
 }
 
 static struct error *start_draining(struct tracer *tracer)
@@ -72,8 +75,8 @@ static struct error *start_draining(struct tracer *tracer)
 		.attachments.budget.limit = plan->attachments,
 		.stack_traces = capture_stack_traces(tracer->capture),
 	};
-	tracer_await(tracer, tracer->targets.news, NULL);
-	return drain_start(capture_ring(tracer->capture), &tracer->fold, &tracer->drain);
+	return tracer_await(tracer, tracer->targets.news, false)
+		       ?: drain_start(capture_ring(tracer->capture), &tracer->fold, &tracer->drain);
 }
 
 /* Those beyond it are counted as left out, where running out of descriptors would hide them. */
