@@ -68,6 +68,14 @@ void row_add(struct row *sum, const struct row *part);
 /* What the row has of a key; in a comparison, by how much that has changed. */
 int64_t row_value(const struct row *row, enum sort_key sort);
 
+/* Memory that has become resident, that no probed allocator explains, and that may be a heap which
+ * the heap view cannot see. */
+struct unprobed_growth {
+	uint64_t bytes;	    /* 0 if there is none to speak of */
+	char allocator[32]; /* the one that is suspected; or empty */
+	char file[64];	    /* the name of the file whose code is suspected; or empty */
+};
+
 struct view_snapshot {
 	struct cost cost; /* of all its stacks, shown or not */
 	struct cost base; /* in a comparison */
@@ -78,6 +86,7 @@ struct view_snapshot {
 	uint64_t whole_bytes;	 /* the live bytes on complete stacks */
 	uint64_t resident_bytes; /* of the pages view */
 	struct losses losses;
+	struct unprobed_growth unprobed; /* of the heap view, even if no allocator was found */
 	struct row *rows;
 	size_t row_count;
 	/* The rows that are not shown, if they have any of what the rows are ranked by. */
@@ -201,6 +210,11 @@ static inline uint64_t snapshot_elapsed(const struct snapshot *snapshot, uint64_
 static inline bool image_has_view(const struct image_snapshot *image, enum view_kind view)
 {
 	return image->facts.traced_from[view];
+}
+
+static inline bool image_has_unprobed_growth(const struct image_snapshot *image)
+{
+	return image->views[VIEW_HEAP].unprobed.bytes;
 }
 
 /* The view of the formats that carry only one: the heap, if any image has it. */

@@ -228,6 +228,8 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 			    account_json(image), "units", number(facts->units), "timeSamples",
 			    number(facts->time_samples), "probeCost",
 			    own_text(remark_probe_cost(snapshot, image))));
+	fputs(",\"unprobed\":", writer->stream);
+	put(writer->stream, own_text(remark_unprobed_growth(image)), 0);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		if (image_has_view(image, view))
 			put_view(writer, image, view);

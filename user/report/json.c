@@ -3,6 +3,7 @@
  * jansson builds and escapes each stack, but the lists around them are streamed: a tree of a whole
  * report would be many times the size of the profile. */
 #include "user/report/json_parts.h"
+#include "user/report/remarks.h"
 
 #include <math.h>
 
@@ -132,6 +133,17 @@ static json_t *account_json(const struct image_snapshot *image)
 			 "unexplained_bytes", number(account->unexplained));
 }
 
+static json_t *unprobed_growth_json(const struct image_snapshot *image)
+{
+	const struct unprobed_growth *growth = &image->views[VIEW_HEAP].unprobed;
+
+	if (!growth->bytes)
+		return json_null();
+	return json_pack("{s:o, s:o, s:o}", "bytes", number(growth->bytes), "allocator",
+			 foreign_text(*growth->allocator ? growth->allocator : NULL), "file",
+			 foreign_text(*growth->file ? growth->file : NULL));
+}
+
 static void put_image(FILE *stream, const struct snapshot *snapshot,
 		      const struct image_snapshot *image, const struct report_style *style)
 {
@@ -140,6 +152,7 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	json_t *object = json_pack("{s:i, s:i}", "pid", facts->pid, "image", facts->number);
 
 	set(object, "name", foreign_text(facts->name));
+	set(object, "unprobed_growth", unprobed_growth_json(image));
 	set(object, "allocators", foreign_text(*facts->allocators ? facts->allocators : NULL));
 	set(object, "rss_bytes", number(facts->rss_bytes));
 	set(object, "rss_change", account_json(image));
@@ -158,21 +171,37 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	fputc('}', stream);
 }
 
-void json_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+static json_t *notes_json(const struct snapshot *snapshot)
 {
 	json_t *notes = json_array();
+
+	for_each_image(image, snapshot) {
+		if (!image_has_unprobed_growth(image))
+			continue;
+
+		SCOPED char *process = remark_process(image),
+			    *growth = remark_unprobed_growth(image),
+			    *note = xasprintf("in %s, %s", process, growth);
+
+		json_array_append_new(notes, foreign_text(note));
+	}
+	for (size_t i = 0; i < snapshot->note_count; i++)
+		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
+	return notes;
+}
+
+void json_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+{
 	struct tm calendar;
 	char time[32];
 
 	strftime(time, sizeof(time), "%FT%TZ", gmtime_r(&snapshot->wall_time, &calendar));
-	for (size_t i = 0; i < snapshot->note_count; i++)
-		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
 	open_with(stream,
 		  json_pack("{s:i, s:b, s:s, s:o, s:o, s:o, s:o}", "version", JSON_FORMAT_VERSION,
 			    "final", snapshot->final, "time", time, "elapsed_seconds",
 			    seconds(snapshot_elapsed(snapshot, snapshot->taken)), "lost",
 			    losses_json(&snapshot->losses), "own_memory_bytes",
-			    number(snapshot->own_memory), "notes", notes),
+			    number(snapshot->own_memory), "notes", notes_json(snapshot)),
 		  "processes");
 	fputc('[', stream);
 	for (size_t i = 0; i < snapshot->image_count; i++) {

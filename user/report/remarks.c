@@ -91,18 +91,42 @@ char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snap
 			   : xasprintf("probes cost about %.0f%% of a core", percent);
 }
 
-char *remark_losses(const struct losses *losses)
+char *remark_unprobed_growth(const struct image_snapshot *image)
 {
-	char *text = xstrdup("");
+	const struct unprobed_growth *growth = &image->views[VIEW_HEAP].unprobed;
 
+	if (!growth->bytes)
+		return NULL;
+
+	char *text =
+		xasprintf("anonymous memory grows that no probed allocator explains (%s%s); it may "
+			  "come from ",
+			  image->has_residency ? "" : "about ", format_size(growth->bytes).text);
+
+	if (*growth->file)
+		append(&text, "%s in %s, which could not be probed",
+		       *growth->allocator ? growth->allocator : "an allocator", growth->file);
+	else
+		append(&text,
+		       "an allocator that could not be probed%s or the program's own mappings",
+		       image->facts.from_start ? "," : ", blocks older than the trace,");
+	return text;
+}
+
+char *remark_losses(struct losses losses, bool has_unprobed)
+{
+	char *text =
+		xstrdup(has_unprobed ? ": memory grows that no probed allocator explains" : "");
+
+	losses.counts[LOSS_COVERAGE] -= has_unprobed && losses.counts[LOSS_COVERAGE];
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-		if (losses->counts[loss])
+		if (losses.counts[loss])
 			append(&text, "%s%s %s", *text ? ", " : ": ",
-			       format_count(losses->counts[loss]).text, loss_kinds[loss].words);
-	if (losses_accuracy(losses) == ACCURACY_LOSSY)
+			       format_count(losses.counts[loss]).text, loss_kinds[loss].words);
+	if (losses_accuracy(&losses) == ACCURACY_LOSSY)
 		append(&text, ", so leaks may be false");
-	if (losses->counts[LOSS_EVENTS] || losses->counts[LOSS_FOLDED] ||
-	    losses->counts[LOSS_UNATTRIBUTED])
+	if (losses.counts[LOSS_EVENTS] || losses.counts[LOSS_FOLDED] ||
+	    losses.counts[LOSS_UNATTRIBUTED])
 		append(&text, "; a larger --max-memory has room for more");
 	return text;
 }
@@ -126,7 +150,8 @@ static void append_heap_limits(char **text, const struct snapshot *snapshot,
 char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
 		      enum view_kind view)
 {
-	SCOPED char *losses = remark_losses(&image->views[view].losses);
+	SCOPED char *losses =
+		remark_losses(image->views[view].losses, image->views[view].unprobed.bytes);
 	char *text = xstrdup(accuracy_name(view_accuracy(snapshot, image, view)));
 
 	if (view == VIEW_HEAP && snapshot->sample_rate > 1)

@@ -23,8 +23,13 @@ char *remark_heap_span(const struct snapshot *snapshot, const struct image_snaps
 /* "probes cost about 7% of a core", while they were in place. */
 char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snapshot *image);
 
-/* ": 5 events dropped, so leaks may be false", to follow an accuracy. It may be empty. */
-char *remark_losses(const struct losses *losses);
+/* "anonymous memory grows that no probed allocator explains (20 MiB); it may come from…";
+ * NULL if none does. */
+char *remark_unprobed_growth(const struct image_snapshot *image);
+
+/* ": 5 events dropped, so leaks may be false", to follow an accuracy. It may be empty.
+ * HAS_UNPROBED says that one of the gaps in the probes' cover stands for unprobed growth. */
+char *remark_losses(struct losses losses, bool has_unprobed);
 
 /* "exact"; or "sampled" or "lossy", and why. Then what the view's figures leave out. */
 char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,

@@ -177,6 +177,45 @@ static int by_value(const void *left_row, const void *right_row, void *sort)
 	       COMPARE(id_of(left), id_of(right));
 }
 
+/* What a row has in the kinds of memory that an allocator may use: resident, if that is known. */
+static uint64_t possible_heap(const struct row *row, bool has_residency)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i < row->part_count; i++) {
+		const struct part *part = &row->parts[i];
+
+		if (part->kind == MEMORY_ANONYMOUS || part->kind == MEMORY_SHARED ||
+		    (part->kind == MEMORY_ALLOCATOR && has_residency))
+			bytes += has_residency ? part->resident_bytes : part->reserved_bytes;
+	}
+	return bytes;
+}
+
+static int by_possible_heap(const void *left, const void *right, void *image)
+{
+	bool has_residency = ((const struct image_snapshot *)image)->has_residency;
+
+	return COMPARE(possible_heap(right, has_residency), possible_heap(left, has_residency))
+		       ?: by_value(left, right, &(enum sort_key){ SORT_LIVE });
+}
+
+/* The pages view stands in for a heap that could not be probed, so the stacks that mapped that
+ * heap must not be crowded out by libraries and reservations. */
+static void rank_rows(struct snapshot *snapshot, struct image_snapshot *image, enum view_kind kind)
+{
+	struct view_snapshot *view = &image->views[kind];
+
+	if (!view->row_count)
+		return;
+	if (kind == VIEW_PAGES && image_has_unprobed_growth(image) && snapshot->sort == SORT_LIVE &&
+	    !snapshot->is_comparison)
+		qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_possible_heap, image);
+	else
+		qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_value,
+			&snapshot->sort);
+}
+
 static int by_process(const void *left_image, const void *right_image)
 {
 	const struct image_facts *left = left_image, *right = right_image;
@@ -213,12 +252,9 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 	snapshot->sort = selection->sort;
 	snapshot->selects_threads = selection->thread;
 	for_each_image(image, snapshot) {
-		for (struct view_snapshot *view = image->views; view < image->views + VIEW_COUNT;
-		     view++) {
-			select_rows(&matcher, view);
-			if (view->row_count)
-				qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_value,
-					&snapshot->sort);
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+			select_rows(&matcher, &image->views[view]);
+			rank_rows(snapshot, image, view);
 		}
 		image->weight = weight_of(image, selection->sort);
 	}

@@ -18,6 +18,15 @@ static void write_ending(const struct page *page)
 			ending, page->emphasis.plain);
 }
 
+static void write_unprobed_growth(const struct page *page)
+{
+	SCOPED char *growth = remark_unprobed_growth(page->image);
+
+	if (growth)
+		fprintf(page->stream, "%swarning: %s%s\n", page->emphasis.warning, growth,
+			page->emphasis.plain);
+}
+
 /* Of a process that ended at once, nothing was read that would mean anything. */
 static void write_highest_rss(const struct page *page)
 {
@@ -100,6 +109,7 @@ static void write_heading(const struct page *page)
 		format_time(image_duration(snapshot, page->image)).text,
 		*facts->allocators ? "  " : "", facts->allocators,
 		snapshot->final ? "  (final)" : "");
+	write_unprobed_growth(page);
 	write_ending(page);
 	write_account(page);
 }
@@ -144,11 +154,13 @@ static void explain_idle_heap(const struct page *page)
 {
 	const struct image_snapshot *image = page->image;
 	uint64_t older = image->before_tracing[MEMORY_ALLOCATOR].resident_bytes;
+	bool is_elsewhere = image_has_unprobed_growth(image);
 
-	fprintf(page->stream, STACK_INDENT "nothing%s was %s since tracing began\n",
+	fprintf(page->stream, STACK_INDENT "nothing%s was %s %s\n",
 		page->snapshot->sizes_limited ? " of the sizes asked for" : "",
-		image->facts.sample_bytes ? "sampled" : "allocated");
-	if (image->facts.from_start)
+		image->facts.sample_bytes ? "sampled" : "allocated",
+		is_elsewhere ? "in the allocators that are probed" : "since tracing began");
+	if (image->facts.from_start || is_elsewhere)
 		return;
 	fputs(STACK_INDENT "older blocks cannot be seen", page->stream);
 	if (image->has_residency && older)
@@ -271,14 +283,32 @@ static void write_pages(const struct page *page)
 			write_older(page, &page->image->before_tracing[kind]);
 }
 
+static void write_view(const struct page *page, enum view_kind view)
+{
+	if (!image_has_view(page->image, view))
+		return;
+	if (page->snapshot->is_comparison)
+		write_comparison(page, view);
+	else
+		(view == VIEW_HEAP ? write_heap : write_pages)(page);
+}
+
+/* The view that shows the growth comes first. */
+static void write_views(const struct page *page)
+{
+	bool pages_first = image_has_unprobed_growth(page->image);
+
+	write_view(page, pages_first ? VIEW_PAGES : VIEW_HEAP);
+	write_view(page, pages_first ? VIEW_HEAP : VIEW_PAGES);
+}
+
 static void write_trust(const struct page *page)
 {
 	const struct image_snapshot *image = page->image;
 	const struct view_snapshot *view =
 		&image->views[image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES];
-	struct losses losses = image_losses(image);
 	enum accuracy accuracy = image_accuracy(page->snapshot, image);
-	SCOPED char *lost = remark_losses(&losses),
+	SCOPED char *lost = remark_losses(image_losses(image), image_has_unprobed_growth(image)),
 		    *cost = remark_probe_cost(page->snapshot, image);
 
 	fprintf(page->stream, "\n%s%s%s", accuracy == ACCURACY_EXACT ? "" : page->emphasis.warning,
@@ -344,12 +374,7 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 		page.image = &snapshot->images[i];
 		fputs(i ? "\n" : "", stream);
 		write_heading(&page);
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
-			if (image_has_view(page.image, view) && snapshot->is_comparison)
-				write_comparison(&page, view);
-			else if (image_has_view(page.image, view))
-				(view == VIEW_HEAP ? write_heap : write_pages)(&page);
-		}
+		write_views(&page);
 		write_trust(&page);
 	}
 	if (shown < snapshot->image_count)

@@ -304,6 +304,17 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 	return true;
 }
 
+static struct unprobed_growth unprobed_growth_of(const Saved__View *saved)
+{
+	struct unprobed_growth growth = { .bytes = saved->unprobed_bytes };
+	SCOPED char *allocator = text_printable(saved->unprobed_allocator),
+		    *file = text_printable(saved->unprobed_file);
+
+	text_copy(growth.allocator, sizeof(growth.allocator), allocator);
+	text_copy(growth.file, sizeof(growth.file), file);
+	return growth;
+}
+
 static bool read_view(struct reader *reader, const Saved__View *saved)
 {
 	if (!reader->image || saved->kind >= VIEW_COUNT ||
@@ -319,6 +330,7 @@ static bool read_view(struct reader *reader, const Saved__View *saved)
 		.whole_bytes = saved->whole_bytes,
 		.resident_bytes = saved->resident_bytes,
 		.losses = losses_of(saved->lost, saved->n_lost),
+		.unprobed = unprobed_growth_of(saved),
 	};
 	return read_cost(saved->cost, &reader->view->cost);
 }

@@ -31,6 +31,7 @@ class Page {
     this.#listProcesses();
     this.#listen();
     choose("measure", MEASURES.includes(profile.sort) ? profile.sort : "live");
+    if (processes[0].unprobed) choose("view", "pages");
     this.#table.orderBy(profile.sort);
     this.#showView();
   }

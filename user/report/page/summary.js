@@ -111,6 +111,10 @@ function showSummary(view) {
     title: view.remark,
     hidden: false,
   });
+  Object.assign(byId("warning"), {
+    textContent: `Warning: ${process.unprobed}. The Pages view shows where it was mapped.`,
+    hidden: !process.unprobed,
+  });
   byId("facts").textContent = joinFacts([
     `pid ${process.pid}`,
     process.service,
