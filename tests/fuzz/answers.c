@@ -10,10 +10,17 @@ static void check(void *context, size_t index, const struct source *sources, siz
 		require(!sources[i].function || strlen(sources[i].function) <= MAX_TEXT_BYTES);
 }
 
+static int open_split(void *context, const char *path, uint32_t attempt)
+{
+	require(!path || strlen(path) <= MAX_TEXT_BYTES);
+	return -1;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED_FILE FILE *stream = fdopen(as_file(data, size), "r");
 
-	answers_read(stream, &(struct lookup){ .count = 3, .answer = check });
+	answers_read(stream,
+		     &(struct lookup){ .count = 3, .answer = check, .open_split = open_split });
 	return 0;
 }

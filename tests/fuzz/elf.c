@@ -15,6 +15,12 @@ static void ignore(void *context, size_t index, const struct source *sources, si
 	require(count >= 1 && count <= MAX_INLINE_DEPTH);
 }
 
+/* The input is its own .dwo and .dwp file too. */
+static int open_split(void *module, const char *path, uint32_t attempt)
+{
+	return attempt ? -1 : dup(((const struct module *)module)->fd);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct allocator_choice choice = { 0 };
@@ -29,20 +35,31 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
 	struct debug_files files = debug_files_open(module, &(struct debug_sources){ 0 });
 	struct cfi *cfi = cfi_open(module->fd);
-	uint64_t addresses[64];
+	uint64_t addresses[64], twins[ARRAY_SIZE(addresses)];
 
 	for (size_t i = 0; i < allocator->tuned.count; i++)
 		require(allocator->tuned.all[i].file_offset < size);
 	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
 		addresses[i] = 0x400 + 11 * i;
+		twins[i] = i % 2 ? lookup_key("twin") : 0;
 		require(cfi_rule(cfi, addresses[i]).kind != RULE_NONE);
 	}
 
 	struct lookup lookup = {
-		module->fd, -1, -1, addresses, ARRAY_SIZE(addresses), ignore, NULL
+		.module_fd = module->fd,
+		.debug_fd = -1,
+		.shared_fd = -1,
+		.addresses = addresses,
+		.twins = twins,
+		.count = ARRAY_SIZE(addresses),
+		.answer = ignore,
+		.context = module,
+		.open_split = open_split,
 	};
 
 	lookup_functions(&lookup);
+	lookup_lost_twins(&lookup);
+	lookup_callees(&lookup);
 	lookup_lines(&lookup);
 	cfi_close(cfi);
 	debug_files_close(&files);

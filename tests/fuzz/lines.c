@@ -1,7 +1,7 @@
-/* The text formats that we read: /proc/PID/maps, cgroups, perf maps, and the paths that BPF sends.
- */
+/* /proc/PID/maps, cgroups, perf maps, the paths that BPF sends, and DWARF's line programs. */
 #include "fuzz.h"
 
+#include "user/binary/line_program.h"
 #include "user/binary/lookup.h"
 #include "user/process/maps.h"
 #include "user/process/match.h"
@@ -10,6 +10,11 @@
 static void check_name(void *context, size_t index, const struct source *sources, size_t count)
 {
 	require(index < 2 && count == 1 && *sources->function && !strchr(sources->function, '\n'));
+}
+
+static void check_row(void *context, const struct line_row *row)
+{
+	require(row->start < row->end);
 }
 
 static void read_path(const uint8_t *data, size_t size)
@@ -38,7 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(strlen(service) <= size);
 	if (mapping_parse(line, &mapping))
 		require(mapping.start < mapping.end && !strchr(mapping.path, '\n'));
-	lookup_perf_map(&(struct lookup){ file, -1, -1, addresses, 2, check_name, NULL });
+	lookup_perf_map(&(struct lookup){
+		.module_fd = file, .addresses = addresses, .count = 2, .answer = check_name });
+	line_program_run((struct cursor){ data, size, false }, check_row, NULL);
 	read_path(data, size);
 	return 0;
 }

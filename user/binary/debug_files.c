@@ -17,6 +17,7 @@ struct wanted {
 	const struct debug_sources *sources;
 	const char *build_id; /* or NULL, and then: */
 	uint32_t checksum;
+	uint32_t *splits_to_pass; /* if not NULL, any file with split DWARF after so many others */
 };
 
 static uint32_t checksum_of(int fd)
@@ -39,8 +40,15 @@ static bool is_worth_reading(const struct wanted *wanted, int fd)
 	struct stat status;
 
 	return !fstat(fd, &status) && status.st_size &&
-	       (wanted->build_id || (uint64_t)status.st_size <= MAX_CHECKSUMMED_BYTES) &&
+	       (wanted->build_id || wanted->splits_to_pass ||
+		(uint64_t)status.st_size <= MAX_CHECKSUMMED_BYTES) &&
 	       (status.st_ino != own->st_ino || status.st_dev != own->st_dev);
+}
+
+static bool has_split_dwarf(Elf *elf)
+{
+	return elf_file_section(elf, ".debug_info.dwo") ||
+	       elf_file_section(elf, ".zdebug_info.dwo");
 }
 
 /* Takes over FD, and returns it if it is the wanted file. */
@@ -52,6 +60,9 @@ static int if_wanted(const struct wanted *wanted, int fd)
 
 	if (!elf)
 		return -1;
+	if (wanted->splits_to_pass)
+		return has_split_dwarf(elf) && !(*wanted->splits_to_pass)-- ? take_fd(&candidate)
+									    : -1;
 	if (wanted->build_id ? !build_id || strcmp(build_id, wanted->build_id) != 0
 			     : checksum_of(candidate) != wanted->checksum)
 		return -1;
@@ -76,14 +87,29 @@ static int by_build_id(const struct wanted *wanted, const char *directory)
 		  : -1;
 }
 
+/* After chroot, the kernel's path of a module still begins with that of the new root. */
+static const char *path_in_root(const struct module *module)
+{
+	char root[PATH_MAX];
+	ssize_t length = readlink(path_of_fd(module->root_fd).text, root, sizeof(root));
+	const char *path = module->raw_path;
+
+	return length > 1 && !strncmp(path, root, length) && path[length] == '/' ? path + length
+										 : path;
+}
+
 /* BEFORE and AFTER go round the module's own directory. */
 static int by_name(const struct wanted *wanted, const char *before, const char *after,
 		   const char *name)
 {
-	const char *path = wanted->module->raw_path;
+	const char *paths[] = { path_in_root(wanted->module), wanted->module->raw_path };
+	int fd = -1;
 
-	return try_path(wanted, xasprintf("%s%.*s%s%s", before, (int)(path_name(path) - path), path,
-					  after, name));
+	for (int i = 0; fd < 0 && i <= (paths[0] != paths[1]); i++)
+		fd = try_path(wanted,
+			      xasprintf("%s%.*s%s%s", before, (int)(path_name(paths[i]) - paths[i]),
+					paths[i], after, name));
+	return fd;
 }
 
 static int search_directory(const struct wanted *wanted, const char *directory, const char *name)
@@ -115,7 +141,7 @@ static int search(const struct wanted *wanted, const char *name)
 static int open_debug(const struct module *module, const struct debug_sources *sources)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
-	struct wanted wanted = { module, sources, module->name.build_id, 0 };
+	struct wanted wanted = { module, sources, module->name.build_id, 0, NULL };
 	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.checksum) : NULL;
 	SCOPED char *usual_name = xasprintf("%s.debug", path_name(module->raw_path));
 
@@ -138,7 +164,7 @@ static int open_shared(const struct module *module, const struct debug_sources *
 
 	SCOPED char *id = hexadecimal((char *)link->d_buf + path_size, link->d_size - path_size);
 
-	return search(&(struct wanted){ module, sources, id, 0 }, link->d_buf);
+	return search(&(struct wanted){ module, sources, id, 0, NULL }, link->d_buf);
 }
 
 struct debug_files debug_files_open(const struct module *module,
@@ -154,4 +180,43 @@ void debug_files_close(struct debug_files *files)
 {
 	close_scoped(&files->debug);
 	close_scoped(&files->shared);
+}
+
+/* A package is named after the module, or after its debug file. */
+static int open_package(const struct wanted *wanted)
+{
+	const struct module *module = wanted->module;
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+	const char *id = module->name.build_id;
+	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &(uint32_t){ 0 }) : NULL;
+	SCOPED char *by_module = xasprintf("%s.dwp", path_name(module->raw_path));
+	SCOPED char *by_link = link ? xasprintf("%s.dwp", link) : NULL;
+	int fd = search(wanted, by_module);
+
+	if (fd < 0 && by_link)
+		fd = search(wanted, by_link);
+	for (size_t i = 0; fd < 0 && id && i <= wanted->sources->directory_count; i++) {
+		SCOPED char *stem = xasprintf(
+			"%s/.build-id/%.2s/%s",
+			i ? wanted->sources->directories[i - 1] : SYSTEM_DIRECTORY, id, id + 2);
+
+		fd = try_path(wanted, xasprintf("%s.dwp", stem));
+		if (fd < 0)
+			fd = try_path(wanted, xasprintf("%s.debug.dwp", stem));
+	}
+	return fd;
+}
+
+int debug_files_open_split(const struct module *module, const struct debug_sources *sources,
+			   const char *path, uint32_t attempt)
+{
+	const struct wanted wanted = { module, sources, NULL, 0, &attempt };
+
+	if (!path)
+		return open_package(&wanted);
+
+	int fd = search(&wanted, path);
+
+	/* It may have been moved along with the module. */
+	return fd < 0 ? by_name(&wanted, "", "", path_name(path)) : fd;
 }

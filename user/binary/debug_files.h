@@ -21,3 +21,8 @@ struct debug_sources {
 struct debug_files debug_files_open(const struct module *module,
 				    const struct debug_sources *sources);
 void debug_files_close(struct debug_files *files);
+
+/* A lookup's `open_split`. Whether the file belongs shows only in its units, which the helper
+ * reads. But it is always an ELF file with split DWARF, whatever PATH says. */
+int debug_files_open_split(const struct module *module, const struct debug_sources *sources,
+			   const char *path, uint32_t attempt);

@@ -8,9 +8,22 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
-static const char *const names[DEBUG_SECTION_COUNT] = {
-	".debug_info",	      ".debug_abbrev", ".debug_line",	  ".debug_line_str", ".debug_str",
-	".debug_str_offsets", ".debug_addr",   ".debug_rnglists", ".debug_ranges",
+static const char *const names[] = {
+	".debug_info",
+	".debug_abbrev",
+	".debug_line",
+	".debug_line_str",
+	".debug_str",
+	".debug_str_offsets",
+	".debug_addr",
+	".debug_rnglists",
+	".debug_ranges",
+	".debug_info.dwo",
+	".debug_abbrev.dwo",
+	".debug_str.dwo",
+	".debug_str_offsets.dwo",
+	".debug_rnglists.dwo",
+	".debug_cu_index",
 };
 
 /* libelf does this itself from 0.189, if it is built to. */
@@ -36,22 +49,52 @@ static bool inflate_zstd(Elf_Scn *section, GElf_Shdr *header, void **bytes)
 	return gelf_update_shdr(section, header);
 }
 
+static bool inflate(Elf_Scn *section, struct debug_sections *sections)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
+	    elf_compress(section, 0, 0) >= 0)
+		return true;
+
+	void **bytes = APPEND(sections->bytes, sections->count);
+
+	*bytes = NULL;
+	return inflate_zstd(section, &header, bytes);
+}
+
 bool debug_sections_inflate(Elf *elf, struct debug_sections *sections)
 {
-	for (size_t i = 0; elf && i < ARRAY_SIZE(names); i++) {
-		Elf_Scn *section = elf_file_section(elf, names[i]);
-		GElf_Shdr header;
-
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
-		    elf_compress(section, 0, 0) < 0 &&
-		    !inflate_zstd(section, &header, &sections->bytes[i]))
-			return false;
-	}
+	for (size_t i = 0; elf && i < ARRAY_SIZE(names); i++)
+		for (Elf_Scn *section = NULL;
+		     (section = elf_file_next_section(elf, section, names[i]));)
+			if (!inflate(section, sections))
+				return false;
 	return true;
 }
 
 void debug_sections_deinit(struct debug_sections *sections)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(sections->bytes); i++)
+	for (size_t i = 0; i < sections->count; i++)
 		free(sections->bytes[i]);
+	free(sections->bytes);
+}
+
+struct cursor debug_section_contents(Elf_Scn *section)
+{
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+	return data && data->d_buf ? (struct cursor){ data->d_buf, data->d_size, false }
+				   : (struct cursor){ 0 };
+}
+
+struct cursor debug_section_bytes(Elf *elf, const char *name)
+{
+	SCOPED char *old_name = xasprintf(".z%s", name + 1);
+	Elf_Scn *section = elf_file_section(elf, name);
+
+	/* This older kind of compression fails harmlessly where it has been undone already. */
+	if (!section && (section = elf_file_section(elf, old_name)))
+		elf_compress_gnu(section, 0, 0);
+	return debug_section_contents(section);
 }

@@ -76,11 +76,16 @@ Elf *elf_file_open(int fd)
 
 Elf_Scn *elf_file_section(Elf *elf, const char *name)
 {
+	return elf_file_next_section(elf, NULL, name);
+}
+
+Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name)
+{
 	size_t names;
 
 	if (!are_names_in_place(elf, &names))
 		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+	for (Elf_Scn *section = after; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 		const char *found = gelf_getshdr(section, &header)
 					    ? elf_strptr(elf, names, header.sh_name)

@@ -18,6 +18,7 @@ Elf *elf_file_open(int fd);
 
 /* NULL if there is none, or it has no bytes in the file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
+Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name);
 
 /* In hexadecimal, to be freed; or NULL. */
 char *elf_file_build_id(Elf *elf);

@@ -1,27 +1,30 @@
-/* Function names from symbol tables. */
-#include "user/binary/lookup.h"
+#include "user/binary/functions.h"
 
+#include "user/base/text.h"
 #include "user/binary/demangle.h"
 
 #include <lzma.h>
 #include <string.h>
 
+#define MAX_LISTED_TWINS 16
+
 struct search {
 	const struct lookup *lookup;
-	struct symbol *best; /* for each address */
+	struct function *all;
 };
 
-/* Of aliases, the one that a programmer would have called: strdup, not __GI___strdup. */
-static bool is_better(const struct symbol *new, const struct symbol *old)
+/* Of aliases, the one that a programmer would have called comes first: strdup, not __GI___strdup.
+ */
+static int by_merit(const void *left_symbol, const void *right_symbol)
 {
-	int order = COMPARE(new->size, old->size) ?:
-		    COMPARE(new->binding == STB_LOCAL, old->binding == STB_LOCAL) ?:
-		    COMPARE(strspn(new->name, "_"), strspn(old->name, "_")) ?:
-		    COMPARE(strlen(new->name), strlen(old->name));
+	const struct symbol *left = left_symbol, *right = right_symbol;
 
-	return order < 0;
+	return COMPARE(left->binding == STB_LOCAL, right->binding == STB_LOCAL) ?:
+	       COMPARE(strspn(left->name, "_"), strspn(right->name, "_")) ?:
+	       COMPARE(strlen(left->name), strlen(right->name)) ?: strcmp(left->name, right->name);
 }
 
+/* Of symbols that overlap, the smallest counts. */
 static void consider(void *context, const struct symbol *symbol)
 {
 	struct search *search = context;
@@ -30,9 +33,15 @@ static void consider(void *context, const struct symbol *symbol)
 	if (symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC && symbol->type != STT_NOTYPE)
 		return;
 	for (size_t i = lookup_first_from(lookup, symbol->address);
-	     i < lookup->count && lookup->addresses[i] - symbol->address < symbol->size; i++)
-		if (!search->best[i].name || is_better(symbol, &search->best[i]))
-			search->best[i] = *symbol;
+	     i < lookup->count && lookup->addresses[i] - symbol->address < symbol->size; i++) {
+		struct function *function = &search->all[i];
+
+		if (function->count && symbol->size < function->symbols->size)
+			function->count = 0;
+		if (!function->count || (symbol->size == function->symbols->size &&
+					 symbol->address == function->symbols->address))
+			*APPEND(function->symbols, function->count) = *symbol;
+	}
 }
 
 /* MiniDebugInfo is a small ELF file with a symbol table, packed by xz into a section. */
@@ -64,23 +73,184 @@ static char *inflate_mini_debug_info(Elf *elf, size_t *size)
 	return bytes;
 }
 
+/* lld, mold and gold each sign their work. GNU ld does not, and folds nothing. */
+static bool linker_folds(Elf *elf)
+{
+	Elf_Scn *section = elf ? elf_file_section(elf, ".comment") : NULL;
+	Elf_Data *text = section ? elf_rawdata(section, NULL) : NULL;
+
+	if (text && text->d_buf &&
+	    (memmem(text->d_buf, text->d_size, "LLD ", 4) ||
+	     memmem(text->d_buf, text->d_size, "mold ", 5)))
+		return true;
+	return elf && elf_file_section(elf, GOLD_NOTE);
+}
+
+/* Its name in the source, without the suffix of a clone. */
+static char *stem_of(const struct symbol *symbol)
+{
+	SCOPED char *stem = xstrndup(symbol->name, lookup_stem_length(symbol->name));
+
+	return demangle(stem);
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+/* Nothing in a file says whether two symbols are aliases or twins, so this goes by their names.
+ * It errs towards twins, as giving both names is never wrong. */
+static bool are_twins(const struct functions *functions, const struct symbol *better,
+		      const struct symbol *other)
+{
+	SCOPED char *name = stem_of(better), *other_name = stem_of(other);
+	bool is_reserved = *other->name == '_' && !is_mangled(other->name);
+	bool is_prefixed = ends_with(other_name, name + strspn(name, "_"));
+
+	if (!strcmp(name, other_name) || (is_reserved && is_prefixed))
+		return false;
+	if (functions->linker_folds || (is_mangled(better->name) && is_mangled(other->name)))
+		return true;
+	/* What is left is the compiler's folding, which keeps off functions that other files see.
+	 */
+	return other->binding == STB_LOCAL && better->binding != STB_WEAK &&
+	       better->type == STT_FUNC && *other->name != '_' && !is_prefixed;
+}
+
+/* Static functions of different files may be twins under one name. */
+static bool has_namesakes(const struct function *function, size_t table_count)
+{
+	for (size_t i = table_count; i < function->count; i++)
+		if (function->symbols[i].binding == STB_LOCAL &&
+		    function->symbols[i - table_count].binding == STB_LOCAL &&
+		    !strcmp(function->symbols[i].name, function->symbols[i - table_count].name))
+			return true;
+	return false;
+}
+
+static bool has_symbol_table(Elf *elf)
+{
+	return elf && elf_file_section(elf, ".symtab");
+}
+
+void functions_init(struct functions *functions, const struct lookup *lookup)
+{
+	size_t size = 0;
+
+	*functions = (struct functions){
+		.all = NEW_ARRAY(struct function, lookup->count),
+		.count = lookup->count,
+		.module = elf_file_open(lookup->module_fd),
+		.debug = elf_file_open(lookup->debug_fd),
+	};
+	if (!functions->debug)
+		functions->mini_bytes = inflate_mini_debug_info(functions->module, &size);
+	functions->mini = size ? elf_memory(functions->mini_bytes, size) : NULL;
+	functions->linker_folds = linker_folds(functions->module) || linker_folds(functions->debug);
+
+	Elf *other = functions->debug ?: functions->mini;
+	struct search search = { lookup, functions->all };
+	size_t table_count = 1 + (has_symbol_table(functions->module) && has_symbol_table(other));
+
+	elf_file_symbols(functions->module, consider, &search);
+	elf_file_symbols(other, consider, &search);
+	for (struct function *each = functions->all; each < functions->all + lookup->count;
+	     each++) {
+		SORT(each->symbols, each->count, by_merit);
+		each->is_folded = has_namesakes(each, table_count);
+		for (size_t i = 1; !each->is_folded && i < each->count; i++)
+			each->is_folded = are_twins(functions, each->symbols, &each->symbols[i]);
+	}
+}
+
+void functions_deinit(struct functions *functions)
+{
+	for (size_t i = 0; i < functions->count; i++)
+		free(functions->all[i].symbols);
+	for (size_t i = 0; i < functions->lost_count; i++)
+		free(functions->lost_names[i]);
+	free(functions->lost_names);
+	free(functions->all);
+	elf_end(functions->module);
+	elf_end(functions->debug);
+	elf_end(functions->mini);
+	free(functions->mini_bytes);
+}
+
+/* gcc gives a C++ function with internal linkage only its plain name, without its scopes. */
+struct symbol_keys symbol_keys(const struct symbol *symbol)
+{
+	SCOPED char *qualified = demangle_without_parameters(symbol->name);
+	const char *plain = qualified;
+	int depth = 0;
+
+	for (const char *at = qualified; *at; at++) {
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (!depth && starts_with(at, "::"))
+			plain = at + 2;
+	}
+	return (struct symbol_keys){ lookup_key(symbol->name), lookup_key(plain) };
+}
+
+/* The names of the twins that have KEY, or with a KEY of 0 of all. NULL if there are none. */
+static char *list_names(const struct functions *functions, const struct function *function,
+			uint64_t key)
+{
+	const struct symbol *listed[MAX_LISTED_TWINS];
+	size_t count = 0;
+	char *names = NULL;
+
+	for (const struct symbol *each = function->symbols;
+	     each != function->symbols + function->count && (!count || function->is_folded);
+	     each++) {
+		bool is_new = !key || has_key(symbol_keys(each), key);
+
+		for (size_t i = 0; is_new && i < count; i++)
+			is_new = are_twins(functions, listed[i], each);
+		if (!is_new)
+			continue;
+
+		SCOPED char *name = demangle(each->name);
+
+		if (count == MAX_LISTED_TWINS ||
+		    (count && strlen(names) + strlen(name) > MAX_TEXT_BYTES - 32))
+			return reconcat(names, names, TWIN_SEPARATOR "others", NULL);
+		listed[count++] = each;
+		names = names ? reconcat(names, names, TWIN_SEPARATOR, name, NULL) : xstrdup(name);
+	}
+	return names;
+}
+
+static void answer_names(const struct lookup *lookup, const struct functions *functions,
+			 size_t index)
+{
+	const struct function *function = &functions->all[index];
+	SCOPED char *names = list_names(functions, function, lookup_twin(lookup, index))
+				     ?: list_names(functions, function, 0);
+
+	lookup->answer(lookup->context, index, &(struct source){ .function = names }, 1);
+}
+
 void lookup_functions(const struct lookup *lookup)
 {
-	SCOPED struct symbol *best = NEW_ARRAY(struct symbol, lookup->count);
-	SCOPED_ELF Elf *module = elf_file_open(lookup->module_fd);
-	SCOPED_ELF Elf *debug = elf_file_open(lookup->debug_fd);
-	size_t size = 0;
-	SCOPED char *inflated = debug ? NULL : inflate_mini_debug_info(module, &size);
-	SCOPED_ELF Elf *mini = size ? elf_memory(inflated, size) : NULL;
-	struct search search = { lookup, best };
+	struct functions functions;
 
-	elf_file_symbols(module, consider, &search);
-	elf_file_symbols(debug ?: mini, consider, &search);
-	for (size_t i = 0; i < lookup->count; i++) {
-		SCOPED char *function = best[i].name ? demangle(best[i].name) : NULL;
+	functions_init(&functions, lookup);
+	for (size_t i = 0; i < lookup->count; i++)
+		if (functions.all[i].count)
+			answer_names(lookup, &functions, i);
+	functions_deinit(&functions);
+}
 
-		if (function)
-			lookup->answer(lookup->context, i, &(struct source){ .function = function },
-				       1);
-	}
+void lookup_lost_twins(const struct lookup *lookup)
+{
+	struct functions functions;
+
+	functions_init(&functions, lookup);
+	functions_add_lost_twins(&functions, lookup);
+	for (size_t i = 0; i < lookup->count; i++)
+		if (functions.all[i].is_folded)
+			answer_names(lookup, &functions, i);
+	functions_deinit(&functions);
 }

@@ -1,229 +1,195 @@
-/* Files, lines and inlined calls from DWARF. */
-#include "user/binary/lookup.h"
-
-#include "user/binary/debug_sections.h"
-#include "user/binary/demangle.h"
+/* Files, lines, inlined calls and callees from DWARF, for code that has not been folded. */
+#include "user/binary/dwarf_entries.h"
+#include "user/binary/folded_lines.h"
+#include "user/binary/inlined_calls.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
-#define MAX_NESTING 256
-
-/* The function that holds an address, then each call inlined into the one before. */
-struct chain {
-	Dwarf_Die *calls;
-	size_t count;
-	bool answered;
+/* What the unit at hand says of an address. */
+struct finding {
+	bool is_settled, has_line;
+	bool begins_at_symbol; /* its function does */
+	struct line line;
+	Dwarf_Die function; /* its `addr` is NULL if there is none */
 };
 
 struct search {
 	const struct lookup *lookup;
-	struct chain *chains; /* for each address */
+	const struct functions *functions;
+	void (*answer)(struct search *search, size_t index);
+	struct finding *findings; /* for each address */
+	struct unit *unit;
+	size_t *found; /* the indexes of those that the unit has lines for */
+	size_t found_count;
+	struct inlined_calls
+		calls; /* of the last function, which the next address is often in too */
 };
 
-typedef void address_visitor(struct search *search, size_t index, Dwarf_Die *die);
-
-/* Returns how many of the addresses lie in DIE. VISIT may be NULL. */
-static size_t visit_addresses_in(struct search *search, Dwarf_Die *die, address_visitor *visit)
+static bool has_open_address(const struct search *search, struct unit *unit)
 {
-	const struct lookup *lookup = search->lookup;
-	Dwarf_Addr base, start, end;
-	size_t count = 0;
+	struct code_ranges ranges = { .unit = unit, .entry = &unit->top };
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		/* The linker leaves code that it discarded at address 0. */
-		for (size_t i = lookup_first_from(lookup, start);
-		     start && i < lookup->count && lookup->addresses[i] < end; i++) {
-			if (search->chains[i].answered)
-				continue;
-			count++;
-			if (visit)
-				visit(search, i, die);
+	for (struct span range; code_ranges_next(&ranges, &range);)
+		for_each_address(i, search->lookup, range.start, range.end)
+			if (!search->findings[i].is_settled)
+				return true;
+	return false;
+}
+
+static void note_line(void *context, const struct line_row *row)
+{
+	struct search *search = context;
+
+	for_each_address(i, search->lookup, row->start, row->end) {
+		struct finding *finding = &search->findings[i];
+
+		if (finding->is_settled || finding->has_line)
+			continue;
+		finding->has_line = true;
+		finding->line = row->line;
+		search->found[search->found_count++] = i;
+	}
+}
+
+/* A function may be defined anywhere in the tree: in a namespace, or in a class in a function.
+ *
+ * gold leaves a dropped function at its offset in its section, which need not be 0. Only the symbol
+ * table tells it from the function that is really there. */
+static bool note_function(void *context, Dwarf_Die *entry, int depth)
+{
+	struct search *search = context;
+	struct code_ranges ranges = { .unit = search->unit, .entry = entry };
+	struct span range;
+
+	while (dwarf_tag(entry) == DW_TAG_subprogram && code_ranges_next(&ranges, &range)) {
+		for_each_address(i, search->lookup, range.start, range.end) {
+			const struct function *function = &search->functions->all[i];
+			struct finding *finding = &search->findings[i];
+			bool begins_at_symbol =
+				function->count && function->symbols->address == range.start;
+
+			if (finding->has_line && begins_at_symbol >= finding->begins_at_symbol) {
+				finding->function = *entry;
+				finding->begins_at_symbol = begins_at_symbol;
+			}
 		}
 	}
-	return count;
+	return true;
 }
 
-static void add_call(struct search *search, size_t index, Dwarf_Die *die)
+/* An address belongs to the unit that has a line for it. The unit's own ranges may be those of
+ * dropped code, but a sequence of lines always shows where its section begins. */
+static void search_unit(void *context, struct unit *unit)
 {
-	struct chain *chain = &search->chains[index];
+	struct search *search = context;
 
-	if (dwarf_tag(die) == DW_TAG_subprogram)
-		chain->count = 0;
-	if (chain->count < MAX_INLINE_DEPTH)
-		*APPEND(chain->calls, chain->count) = *die;
-}
-
-/* A function may be defined anywhere in the tree: in a namespace, or in a class in a function. */
-static void find_calls(struct search *search, Dwarf_Die *parent, int nesting)
-{
-	Dwarf_Die die;
-
-	if (nesting > MAX_NESTING || dwarf_child(parent, &die))
-		return;
-	do {
-		int tag = dwarf_tag(&die);
-
-		if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
-			visit_addresses_in(search, &die, add_call);
-		find_calls(search, &die, nesting + 1);
-	} while (!dwarf_siblingof(&die, &die));
-}
-
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name, Dwarf_Word otherwise)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? otherwise : number;
-}
-
-static Dwarf_Die declaration_of(Dwarf_Die die)
-{
-	Dwarf_Attribute link;
-
-	for (int hops = 0; hops < 8; hops++)
-		if (!(dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
-		      dwarf_attr(&die, DW_AT_specification, &link)) ||
-		    !dwarf_formref_die(&link, &die))
-			break;
-	return die;
-}
-
-/* A C++ function with internal linkage has no mangled name, so its scopes are looked up. */
-static char *qualified_name(Dwarf_Die *call, const char *name)
-{
-	Dwarf_Die declaration = declaration_of(*call), unit;
-	int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
-	bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
-	SCOPED Dwarf_Die *scopes = NULL;
-	int count = is_c ? 0 : dwarf_getscopes_die(&declaration, &scopes);
-	char *qualified = xstrdup(name);
-
-	for (int i = 1; i < count - 1; i++) {
-		const char *scope = text_of(&scopes[i], DW_AT_name);
-
-		if (!scope && dwarf_tag(&scopes[i]) == DW_TAG_namespace)
-			scope = "(anonymous namespace)";
-		if (scope)
-			qualified = reconcat(qualified, scope, "::", qualified, NULL);
+	search->unit = unit;
+	search->found_count = 0;
+	if (has_open_address(search, unit))
+		unit_visit_lines(unit, note_line, search);
+	if (search->found_count)
+		entry_visit_tree(unit_root(unit), note_function, search);
+	for (size_t i = 0; i < search->found_count; i++) {
+		search->answer(search, search->found[i]);
+		search->findings[search->found[i]] = (struct finding){ .is_settled = true };
 	}
-	return qualified;
+	inlined_calls_deinit(&search->calls);
 }
 
-static char *function_of(Dwarf_Die *call)
+static bool search_units(const struct lookup *lookup, const struct functions *functions,
+			 void (*answer)(struct search *search, size_t index))
 {
-	const char *mangled =
-		text_of(call, DW_AT_linkage_name) ?: text_of(call, DW_AT_MIPS_linkage_name);
-	const char *name = text_of(call, DW_AT_name);
+	SCOPED struct finding *findings = NEW_ARRAY(struct finding, lookup->count);
+	SCOPED size_t *found = NEW_ARRAY(size_t, lookup->count);
+	struct search search = { lookup, functions, answer, findings, .found = found };
 
-	if (mangled && *mangled && (!name || is_mangled(mangled)))
-		return demangle(mangled);
-	return name ? qualified_name(call, name) : NULL;
+	for (size_t i = 0; i < lookup->count; i++)
+		findings[i].is_settled = functions->all[i].is_folded;
+	return units_visit(lookup, search_unit, &search);
 }
 
-static struct source call_site_of(Dwarf_Die *call)
-{
-	Dwarf_Die unit;
-	Dwarf_Files *files;
-	struct source site = { .line = number_of(call, DW_AT_call_line, 0) };
-
-	if (dwarf_diecu(call, &unit, NULL, NULL) && !dwarf_getsrcfiles(&unit, &files, NULL))
-		site.file = dwarf_filesrc(files, number_of(call, DW_AT_call_file, -1), NULL, NULL);
-	return site;
-}
-
-static void answer(struct search *search, size_t index, Dwarf_Die *unit)
+static void answer_lines(struct search *search, size_t index)
 {
 	const struct lookup *lookup = search->lookup;
-	struct chain *chain = &search->chains[index];
-	Dwarf_Line *row = dwarf_getsrc_die(unit, lookup->addresses[index]);
-	struct source sources[MAX_INLINE_DEPTH] = { { .file = dwarf_linesrc(row, NULL, NULL) } };
-	int line = 0;
+	struct finding *finding = &search->findings[index];
+	struct inlined_calls *calls = &search->calls;
 
-	dwarf_lineno(row, &line);
-	sources[0].line = MAX(line, 0);
-	for (size_t i = 0; i < chain->count; i++) {
-		Dwarf_Die *call = &chain->calls[chain->count - 1 - i];
+	if (!finding->function.addr) {
+		struct source source = { .file = unit_file(search->unit, finding->line.file),
+					 .line = finding->line.number };
 
-		if (i)
-			sources[i] = call_site_of(call + 1);
-		sources[i].function = function_of(call);
+		if (unit_lacks_split(search->unit) && lookup->lack_split)
+			lookup->lack_split(lookup->context);
+		lookup->answer(lookup->context, index, &source, 1);
+		return;
 	}
-	lookup->answer(lookup->context, index, sources, MAX(chain->count, 1));
-	for (size_t i = 0; i < chain->count; i++)
-		free((char *)sources[i].function);
-	chain->answered = true;
-}
-
-static bool search_units(const struct lookup *lookup, Dwarf *dwarf)
-{
-	SCOPED struct chain *chains = NEW_ARRAY(struct chain, lookup->count);
-	struct search search = { lookup, chains };
-	Dwarf_CU *at = NULL;
-	Dwarf_Die unit, split;
-	uint8_t type;
-	int status;
-
-	while (!(status = dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, NULL))) {
-		if (!unit.addr || !visit_addresses_in(&search, &unit, NULL))
-			continue;
-		/* With -gsplit-dwarf the functions are in another file, if that can be found. */
-		if (type != DW_UT_skeleton ||
-		    dwarf_cu_info(at, NULL, NULL, NULL, &split, NULL, NULL, NULL) || !split.addr)
-			split = unit;
-		find_calls(&search, &split, 0);
-		visit_addresses_in(&search, &unit, answer);
+	if (calls->function.addr != finding->function.addr) {
+		inlined_calls_deinit(calls);
+		inlined_calls_init(calls, search->unit, &finding->function);
 	}
-	for (size_t i = 0; i < lookup->count; i++)
-		free(chains[i].calls);
-	return status > 0;
-}
 
-static bool has_dwarf(Elf *elf)
-{
-	return elf &&
-	       (elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info"));
-}
+	struct call_path path = inlined_calls_at(calls, lookup->addresses[index]);
 
-static bool search_files(const struct lookup *lookup, Elf *holder, Elf *shared)
-{
-	Dwarf *dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
-	Dwarf *shared_dwarf = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
-
-	if (dwarf && shared_dwarf)
-		dwarf_setalt(dwarf, shared_dwarf);
-
-	bool read = dwarf && search_units(lookup, dwarf);
-
-	dwarf_end(dwarf);
-	dwarf_end(shared_dwarf);
-	return read;
+	inlined_calls_answer(calls, &path, finding->line, lookup, index);
 }
 
 bool lookup_lines(const struct lookup *lookup)
 {
-	SCOPED_ELF Elf *module = elf_file_open(lookup->module_fd);
-	SCOPED_ELF Elf *debug = elf_file_open(lookup->debug_fd);
-	SCOPED_ELF Elf *shared = elf_file_open(lookup->shared_fd);
-	Elf *holder = has_dwarf(debug) ? debug : module;
+	struct functions functions;
 
-	if (!has_dwarf(holder))
-		return true;
+	functions_init(&functions, lookup);
+	functions_add_lost_twins(&functions, lookup);
 
-	struct debug_sections sections = { 0 }, shared_sections = { 0 };
-	bool read = debug_sections_inflate(holder, &sections) &&
-		    debug_sections_inflate(shared, &shared_sections) &&
-		    search_files(lookup, holder, shared);
+	bool read = search_units(lookup, &functions, answer_lines) &&
+		    folded_lines_answer(lookup, &functions);
 
-	debug_sections_deinit(&sections);
-	debug_sections_deinit(&shared_sections);
+	functions_deinit(&functions);
+	return read;
+}
+
+struct call {
+	uint64_t return_address;
+	const char *callee;
+};
+
+/* DWARF 4 has call sites only as an extension of GNU's, with other attributes. */
+static bool note_callee(void *context, Dwarf_Die *entry, int depth)
+{
+	struct call *call = context;
+	bool is_gnu = dwarf_tag(entry) == DW_TAG_GNU_call_site;
+	Dwarf_Attribute origin;
+	Dwarf_Die callee;
+
+	if ((is_gnu || dwarf_tag(entry) == DW_TAG_call_site) &&
+	    entry_address(entry, is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc) ==
+		    call->return_address &&
+	    dwarf_attr(entry, is_gnu ? DW_AT_abstract_origin : DW_AT_call_origin, &origin) &&
+	    dwarf_formref_die(&origin, &callee))
+		call->callee = entry_symbol(&callee);
+	return !call->callee;
+}
+
+static void answer_callee(struct search *search, size_t index)
+{
+	const struct lookup *lookup = search->lookup;
+	struct call call = { lookup->addresses[index] + 1, NULL };
+
+	if (search->findings[index].function.addr)
+		entry_visit_tree(&search->findings[index].function, note_callee, &call);
+	if (call.callee)
+		lookup->answer(lookup->context, index, &(struct source){ .function = call.callee },
+			       1);
+}
+
+bool lookup_callees(const struct lookup *lookup)
+{
+	struct functions functions;
+
+	functions_init(&functions, lookup);
+	functions_add_lost_twins(&functions, lookup);
+
+	bool read = search_units(lookup, &functions, answer_callee);
+
+	functions_deinit(&functions);
 	return read;
 }

@@ -1,5 +1,9 @@
 #include "user/binary/lookup.h"
 
+#include "user/base/hash.h"
+
+#include <string.h>
+
 static int by_value(const void *left, const void *right)
 {
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
@@ -23,4 +27,23 @@ size_t lookup_first_from(const struct lookup *lookup, uint64_t address)
 			high = middle;
 	}
 	return low;
+}
+
+/* Rust's older symbols have ".." for "::". */
+size_t lookup_stem_length(const char *symbol)
+{
+	size_t length = 0;
+
+	for (;; length += 2) {
+		length += strcspn(symbol + length, ".@");
+		if (symbol[length] != '.' || symbol[length + 1] != '.')
+			return length ?: strlen(symbol);
+	}
+}
+
+uint64_t lookup_key(const char *symbol)
+{
+	SCOPED char *stem = xstrndup(symbol, lookup_stem_length(symbol));
+
+	return hash_add_text(0, stem) | 1;
 }

@@ -18,7 +18,7 @@ struct modules *modules_create(size_t limit, const struct allocator_choice *choi
 	struct modules *modules = xcalloc(1, sizeof(*modules) + limit * sizeof(struct module *));
 
 	modules->choice = choice;
-	modules->limit = MIN(limit, MAX_MODULES);
+	modules->limit = MIN(limit, MAX_MODULES - SPARE_MODULE_INDEXES);
 	return modules;
 }
 

@@ -11,6 +11,9 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
+/* The highest indexes go to no module: see symbols/twin_frames.h. */
+#define SPARE_MODULE_INDEXES 1024
+
 #define MAX_CODE_SEGMENTS 4
 #define MAX_ROOT_FUNCTIONS 8
 

@@ -20,6 +20,9 @@ struct source {
 	uint32_t line;
 };
 
+/* Between the names of functions that were folded into one, where any of them may be meant. */
+#define TWIN_SEPARATOR " or "
+
 enum naming { UNNAMED, NAMED_FUNCTION, NAMED_WITH_LINES };
 
 /* One frame of a trace: a function, and before it those that were inlined into it. */

@@ -2,6 +2,7 @@
 
 #include "user/base/memory.h"
 #include "user/base/text.h"
+#include "user/profile/names.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -41,7 +42,7 @@ static size_t operator_length(const char *name, const char *at)
 	return word + length + (sign[length] == ' ');
 }
 
-char *shorten_function(const char *name)
+static char *shorten_one(const char *name)
 {
 	if (!strpbrk(name, "<({[ "))
 		return xstrdup(name);
@@ -75,5 +76,27 @@ char *shorten_function(const char *name)
 		}
 	}
 	*out = '\0';
+	return result;
+}
+
+/* Twins are often instances of one template, whose short names are the same. */
+char *shorten_function(const char *name)
+{
+	SCOPED char *previous = NULL;
+	char *result = NULL;
+
+	for (const char *at = name; at;) {
+		const char *end = strstr(at, TWIN_SEPARATOR);
+		SCOPED char *twin = end ? xstrndup(at, end - at) : xstrdup(at);
+		char *shortened = shorten_one(twin);
+
+		if (!previous)
+			result = xstrdup(shortened);
+		else if (strcmp(shortened, previous) != 0)
+			result = reconcat(result, result, TWIN_SEPARATOR, shortened, NULL);
+		free(previous);
+		previous = shortened;
+		at = end ? end + strlen(TWIN_SEPARATOR) : NULL;
+	}
 	return result;
 }

@@ -1,9 +1,13 @@
 #include "user/symbols/answers.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 /* An answer is its index and its count of sources, then for each a line, a function and a file.
- * A text is its length and its bytes. A count of 0 is the end. */
+ * A text is its length and its bytes. A count of 0 makes it a message of another kind,
+ * which stands in the place of the index. A request for a file goes on with its attempt and its
+ * path. */
+enum message { MESSAGE_END, MESSAGE_LACK_OF_SPLIT, MESSAGE_REQUEST_FOR_SPLIT };
 
 static void write_number(FILE *stream, uint32_t number)
 {
@@ -32,7 +36,46 @@ void answers_write(void *stream, size_t index, const struct source *sources, siz
 
 void answers_write_end(FILE *stream)
 {
-	answers_write(stream, 0, NULL, 0);
+	answers_write(stream, MESSAGE_END, NULL, 0);
+}
+
+void answers_write_lack_of_split(void *stream)
+{
+	answers_write(stream, MESSAGE_LACK_OF_SPLIT, NULL, 0);
+}
+
+/* The reply to a request is one byte, which carries the descriptor if there is one. */
+struct reply {
+	struct msghdr message;
+	struct iovec contents;
+	char byte;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static void reply_init(struct reply *reply, bool with_fd)
+{
+	*reply = (struct reply){
+		.contents = { &reply->byte, 1 },
+		.message = { .msg_iov = &reply->contents,
+			     .msg_iovlen = 1,
+			     .msg_control = reply->control,
+			     .msg_controllen = with_fd ? sizeof(reply->control) : 0 },
+	};
+}
+
+int answers_request_split(void *stream, const char *path, uint32_t attempt)
+{
+	struct reply reply;
+	int fd = -1;
+
+	answers_write(stream, MESSAGE_REQUEST_FOR_SPLIT, NULL, 0);
+	write_number(stream, attempt);
+	write_text(stream, path);
+	reply_init(&reply, true);
+	if (!fflush(stream) && recvmsg(fileno(stream), &reply.message, 0) > 0 &&
+	    CMSG_FIRSTHDR(&reply.message))
+		memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&reply.message)), sizeof(fd));
+	return fd;
 }
 
 static bool read_number(FILE *stream, uint32_t *number)
@@ -73,17 +116,46 @@ static bool read_answer(FILE *stream, const struct lookup *lookup, uint32_t inde
 	return whole;
 }
 
+static bool serve_request(FILE *stream, const struct lookup *lookup)
+{
+	SCOPED const char *path = NULL;
+	uint32_t attempt;
+	struct reply reply;
+
+	if (!read_number(stream, &attempt) || !read_text(stream, &path) || !lookup->open_split)
+		return false;
+
+	SCOPED_FD int fd = lookup->open_split(lookup->context, path, attempt);
+
+	reply_init(&reply, fd >= 0);
+
+	struct cmsghdr *header = CMSG_FIRSTHDR(&reply.message);
+
+	if (header) {
+		*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+					    .cmsg_level = SOL_SOCKET,
+					    .cmsg_type = SCM_RIGHTS };
+		memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	}
+	return sendmsg(fileno(stream), &reply.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}
+
 bool answers_read(FILE *stream, const struct lookup *lookup)
 {
+	size_t left = lookup->count;
 	uint32_t index, count;
+	bool is_sound = true;
 
-	for (size_t left = lookup->count;
-	     read_number(stream, &index) && read_number(stream, &count); left--) {
-		if (!count)
-			return true;
-		if (!left || index >= lookup->count || count > MAX_INLINE_DEPTH ||
-		    !read_answer(stream, lookup, index, count))
-			break;
+	while (is_sound && read_number(stream, &index) && read_number(stream, &count)) {
+		if (count)
+			is_sound = left-- && index < lookup->count && count <= MAX_INLINE_DEPTH &&
+				   read_answer(stream, lookup, index, count);
+		else if (index == MESSAGE_REQUEST_FOR_SPLIT)
+			is_sound = serve_request(stream, lookup);
+		else if (index == MESSAGE_LACK_OF_SPLIT && lookup->lack_split)
+			lookup->lack_split(lookup->context);
+		else
+			return index == MESSAGE_END;
 	}
 	return false;
 }

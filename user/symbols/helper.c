@@ -25,6 +25,7 @@ struct request {
 	enum job job;
 	size_t memory_limit;
 	size_t address_count; /* they follow on the channel */
+	bool has_twins;	      /* which follow those */
 	int fds[FD_COUNT];
 };
 
@@ -44,6 +45,19 @@ static void limit(int resource, rlim_t value)
 		_exit(1);
 }
 
+static bool run_job(enum job job, const struct lookup *lookup)
+{
+	if (job == JOB_FUNCTIONS)
+		lookup_functions(lookup);
+	else if (job == JOB_LOST_TWINS)
+		lookup_lost_twins(lookup);
+	else if (job == JOB_PERF_MAP)
+		lookup_perf_map(lookup);
+	else
+		return job == JOB_LINES ? lookup_lines(lookup) : lookup_callees(lookup);
+	return true;
+}
+
 _Noreturn static void work(const struct request *request)
 {
 	FILE *input = fdopen(request->fds[FD_CHANNEL], "r");
@@ -58,24 +72,24 @@ _Noreturn static void work(const struct request *request)
 	limit(RLIMIT_DATA, request->memory_limit - WORKER_STACK_BYTES);
 	demangle_allow_long_symbols();
 
-	uint64_t *addresses = NEW_ARRAY(uint64_t, request->address_count);
+	size_t word_count = request->address_count * (1 + request->has_twins);
+	uint64_t *words = NEW_ARRAY(uint64_t, word_count);
 	struct lookup lookup = {
 		.module_fd = request->fds[FD_MODULE],
 		.debug_fd = request->fds[FD_DEBUG],
 		.shared_fd = request->fds[FD_SHARED],
-		.addresses = addresses,
+		.addresses = words,
+		.twins = request->has_twins ? words + request->address_count : NULL,
 		.count = request->address_count,
 		.answer = answers_write,
 		.context = output,
+		.open_split = answers_request_split,
+		.lack_split = answers_write_lack_of_split,
 	};
 
-	if (fread(addresses, sizeof(*addresses), lookup.count, input) != lookup.count)
+	if (fread(words, sizeof(*words), word_count, input) != word_count)
 		_exit(1);
-	if (request->job == JOB_FUNCTIONS)
-		lookup_functions(&lookup);
-	if (request->job == JOB_PERF_MAP)
-		lookup_perf_map(&lookup);
-	if (request->job != JOB_LINES || lookup_lines(&lookup))
+	if (run_job(request->job, &lookup))
 		answers_write_end(output);
 	_exit(fflush(output));
 }
@@ -202,11 +216,13 @@ bool helper_run(struct helper *helper, enum job job, size_t memory_limit,
 		.job = job,
 		.memory_limit = memory_limit,
 		.address_count = lookup->count,
+		.has_twins = lookup->twins,
 		.fds = { ends[1], lookup->module_fd, lookup->debug_fd, lookup->shared_fd },
 	};
 	bool sent = send_request(helper, &request);
 
 	close(ends[1]);
 	return sent && send(ends[0], lookup->addresses, bytes, MSG_NOSIGNAL) == bytes &&
+	       (!lookup->twins || send(ends[0], lookup->twins, bytes, MSG_NOSIGNAL) == bytes) &&
 	       answers_read(channel, lookup);
 }

@@ -7,7 +7,7 @@
 #include "user/base/error.h"
 #include "user/binary/lookup.h"
 
-enum job { JOB_FUNCTIONS, JOB_LINES, JOB_PERF_MAP };
+enum job { JOB_FUNCTIONS, JOB_LOST_TWINS, JOB_LINES, JOB_CALLEES, JOB_PERF_MAP };
 
 struct helper;
 

@@ -4,6 +4,7 @@
 #include "user/base/units.h"
 #include "user/profile/frame_set.h"
 #include "user/symbols/generated.h"
+#include "user/symbols/twin_frames.h"
 
 #include <string.h>
 
@@ -20,6 +21,8 @@ struct symbolizer {
 	struct names *names;
 	struct trouble *troubles;
 	size_t trouble_count;
+	bool lacks_split[MAX_MODULES]; /* some unit's .dwo file, when it was last looked for */
+	struct twin_frames twins;
 };
 
 /* The naming of one snapshot. */
@@ -28,7 +31,7 @@ struct task {
 	const struct modules *modules;
 	struct snapshot *snapshot;
 	size_t helper_memory;
-	uint64_t *frames; /* those shown */
+	struct twin_frame *frames; /* those to be looked up, by origin */
 	size_t frame_count;
 	bool out_of_room;
 };
@@ -37,7 +40,7 @@ struct task {
 struct batch {
 	struct task *task;
 	const struct module *module;
-	uint64_t *addresses;
+	uint64_t *frames, *addresses, *twins;
 	size_t count;
 };
 
@@ -67,29 +70,61 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		return;
 	helper_stop(symbolizer->helper);
 	names_destroy(symbolizer->names);
+	twin_frames_deinit(&symbolizer->twins);
 	free(symbolizer->troubles);
 	free(symbolizer);
 }
 
 void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed)
 {
+	SCOPED bool *with_spares = xmemdup(needed, MAX_MODULES, MAX_MODULES);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < symbolizer->trouble_count; i++)
 		if (needed[symbolizer->troubles[i].module])
 			symbolizer->troubles[kept++] = symbolizer->troubles[i];
 	symbolizer->trouble_count = kept;
-	names_keep(symbolizer->names, needed);
+	for (size_t i = 0; i < MAX_MODULES; i++)
+		symbolizer->lacks_split[i] &= needed[i];
+	twin_frames_keep(&symbolizer->twins, with_spares);
+	names_keep(symbolizer->names, with_spares);
+}
+
+static const struct module *module_of(const struct task *task, uint64_t frame)
+{
+	uint64_t origin = twin_frames_find(&task->symbolizer->twins, frame).origin;
+
+	return modules_at(task->modules, frame_module(origin));
 }
 
 static void put_module(const struct task *task, uint64_t frame)
 {
 	names_put_module(task->symbolizer->names, frame_module(frame),
-			 &modules_at(task->modules, frame_module(frame))->name);
+			 &module_of(task, frame)->name);
 }
 
-/* Sorted, each module's are together. */
-static void collect_frames(struct task *task)
+static int by_origin(const void *left, const void *right)
+{
+	return COMPARE(((const struct twin_frame *)left)->origin,
+		       ((const struct twin_frame *)right)->origin);
+}
+
+/* Sorted, each module's are together. Takes over SET. */
+static void take_frames(struct task *task, struct frame_set *set)
+{
+	task->frame_count = 0;
+	for (size_t i = 0; i < set->count; i++) {
+		if (frame_tag(set->frames[i]) != FRAME_MODULE)
+			continue;
+		*APPEND(task->frames, task->frame_count) =
+			twin_frames_find(&task->symbolizer->twins, set->frames[i]);
+		put_module(task, set->frames[i]);
+	}
+	frame_set_deinit(set);
+	SORT(task->frames, task->frame_count, by_origin);
+}
+
+static void take_shown_frames(struct task *task)
 {
 	struct frame_set set = { 0 };
 
@@ -99,18 +134,14 @@ static void collect_frames(struct task *task)
 		if (image->facts.program)
 			put_module(task, image->facts.program);
 	}
-	for (size_t i = 0; i < set.count; i++)
-		if (frame_tag(set.frames[i]) == FRAME_MODULE)
-			*APPEND(task->frames, task->frame_count) = set.frames[i];
-	frame_set_deinit(&set);
-	lookup_sort(task->frames, task->frame_count);
+	take_frames(task, &set);
 }
 
 static void take_answer(void *context, size_t index, const struct source *sources, size_t count)
 {
 	struct batch *batch = context;
 	struct names *names = batch->task->symbolizer->names;
-	uint64_t frame = frame_in_module(batch->module->index, batch->addresses[index]);
+	uint64_t frame = batch->frames[index];
 	const struct place *known = names_find(names, frame);
 	union place_buffer buffer = { { frame, count, known->stage } };
 
@@ -122,10 +153,41 @@ static void take_answer(void *context, size_t index, const struct source *source
 	batch->task->out_of_room |= !names_put(names, &buffer.place);
 }
 
-static struct lookup lookup_for(struct batch *batch)
+static void take_callee(void *context, size_t index, const struct source *sources, size_t count)
 {
-	return (struct lookup){ batch->module->fd, -1,		-1,   batch->addresses,
-				batch->count,	   take_answer, batch };
+	struct batch *batch = context;
+
+	twin_frames_set_callee(&batch->task->symbolizer->twins, batch->frames[index],
+			       lookup_key(sources->function ?: ""));
+}
+
+static int open_split(void *context, const char *path, uint32_t attempt)
+{
+	struct batch *batch = context;
+
+	return debug_files_open_split(batch->module, batch->task->symbolizer->sources, path,
+				      attempt);
+}
+
+static void lack_split(void *context)
+{
+	struct batch *batch = context;
+
+	batch->task->symbolizer->lacks_split[batch->module->index] = true;
+}
+
+static struct lookup lookup_for(struct batch *batch, enum job job)
+{
+	return (struct lookup){
+		.module_fd = batch->module->fd,
+		.addresses = batch->addresses,
+		.twins = batch->twins,
+		.count = batch->count,
+		.answer = job == JOB_CALLEES ? take_callee : take_answer,
+		.context = batch,
+		.open_split = open_split,
+		.lack_split = lack_split,
+	};
 }
 
 static struct trouble *trouble_with(const struct symbolizer *symbolizer, uint32_t module,
@@ -147,7 +209,7 @@ static bool run_batch(struct batch *batch, enum job job)
 		return false;
 
 	struct debug_files files = debug_files_open(batch->module, symbolizer->sources);
-	struct lookup lookup = lookup_for(batch);
+	struct lookup lookup = lookup_for(batch, job);
 
 	lookup.debug_fd = files.debug;
 	lookup.shared_fd = files.shared;
@@ -161,58 +223,122 @@ static bool run_batch(struct batch *batch, enum job job)
 	return finished;
 }
 
-static void note_failure(struct task *task, const struct module *module, enum job job)
+/* Takes over TEXT. A module may be looked at more than once. */
+static void note_once(struct snapshot *snapshot, char *text)
 {
-	snapshot_note(
-		task->snapshot,
-		xasprintf("no %s for %s: its %s is corrupt or needs over %s; raise --max-memory, "
-			  "or give the offsets to addr2line",
-			  job == JOB_LINES ? "lines" : "names", path_name(module->name.path),
-			  job == JOB_LINES ? "debug information" : "symbol table",
-			  format_size(task->helper_memory).text));
+	for (size_t i = 0; i < snapshot->note_count; i++) {
+		if (!strcmp(snapshot->notes[i], text)) {
+			free(text);
+			return;
+		}
+	}
+	snapshot_note(snapshot, text);
 }
 
-static void name_module(struct task *task, const uint64_t *frames, size_t count, enum job job)
+static void note_failure(struct task *task, const struct module *module, enum job job)
+{
+	note_once(task->snapshot,
+		  xasprintf("no %s for %s: its %s is corrupt or needs over %s; raise --max-memory, "
+			    "or give the offsets to addr2line",
+			    job == JOB_FUNCTIONS ? "names" : "lines", path_name(module->name.path),
+			    job == JOB_FUNCTIONS ? "symbol table" : "debug information",
+			    format_size(task->helper_memory).text));
+}
+
+static void note_lack_of_split(struct task *task, const struct module *module)
+{
+	const char *name = path_name(module->name.path);
+
+	note_once(
+		task->snapshot,
+		xasprintf("inlined calls are missing from frames in %s, whose split DWARF was not "
+			  "found; put %s.dwp or the .dwo files beside it, or give --debug-dir",
+			  name, name));
+}
+
+/* Whether the job was done for all of the batch. */
+static bool look_up(struct batch *batch, enum job job)
+{
+	struct task *task = batch->task;
+	const struct module *module = batch->module;
+
+	if (module->name.generated) {
+		if (job == JOB_FUNCTIONS)
+			generated_lookup(task->symbolizer->helper, task->helper_memory, module,
+					 lookup_for(batch, job));
+		return false;
+	}
+	if (module->fd < 0 || module_has_changed(module)) {
+		note_once(
+			task->snapshot,
+			xasprintf("no names for %s: the file %s", module->name.path,
+				  module->fd < 0 ? "could not be opened" : "has been overwritten"));
+		return false;
+	}
+	if (!run_batch(batch, job)) {
+		note_failure(task, module, job);
+		return false;
+	}
+	/* If the DWARF cannot be read, the job for the lines will say so. */
+	if (job == JOB_FUNCTIONS && may_have_lost_twins(module->fd))
+		run_batch(batch, JOB_LOST_TWINS);
+	return !task->out_of_room;
+}
+
+static void name_module(struct task *task, const struct twin_frame *frames, size_t count,
+			enum job job)
 {
 	struct names *names = task->symbolizer->names;
-	SCOPED uint64_t *addresses = NEW_ARRAY(uint64_t, count);
-	struct batch batch = { task, modules_at(task->modules, frame_module(*frames)), addresses,
-			       0 };
+	SCOPED uint64_t *words = NEW_ARRAY(uint64_t, 3 * count);
+	struct batch batch = {
+		task, module_of(task, frames->frame), words, words + count, words + 2 * count, 0
+	};
 	enum naming stage = job == JOB_LINES ? NAMED_WITH_LINES : NAMED_FUNCTION;
 
-	put_module(task, *frames);
-	for (size_t i = 0; i < count; i++)
-		if (names_find(names, frames[i])->stage < stage)
-			addresses[batch.count++] = frame_offset(frames[i]);
-	if (!batch.count)
-		return;
-	if (batch.module->name.generated) {
-		if (job == JOB_FUNCTIONS)
-			generated_lookup(task->symbolizer->helper, task->helper_memory,
-					 batch.module, lookup_for(&batch));
-	} else if (batch.module->fd < 0 || module_has_changed(batch.module)) {
-		if (job == JOB_FUNCTIONS)
-			snapshot_note(task->snapshot,
-				      xasprintf("no names for %s: the file %s",
-						batch.module->name.path,
-						batch.module->fd < 0 ? "could not be opened"
-								     : "has been overwritten"));
-	} else if (!run_batch(&batch, job)) {
-		note_failure(task, batch.module, job);
-	} else if (!task->out_of_room) {
-		for (size_t i = 0; i < count; i++)
-			names_reach_stage(names, frames[i], stage);
+	for (size_t i = 0; i < count; i++) {
+		if (job != JOB_CALLEES && names_find(names, frames[i].frame)->stage >= stage)
+			continue;
+		batch.frames[batch.count] = frames[i].frame;
+		batch.addresses[batch.count] = frame_offset(frames[i].frame);
+		batch.twins[batch.count++] = frames[i].key;
 	}
+	if (batch.count && look_up(&batch, job) && job != JOB_CALLEES)
+		for (size_t i = 0; i < batch.count; i++)
+			names_reach_stage(names, batch.frames[i], stage);
+	if (job == JOB_LINES && task->symbolizer->lacks_split[batch.module->index])
+		note_lack_of_split(task, batch.module);
 }
 
 static void name_modules(struct task *task, enum job job)
 {
 	for (size_t first = 0, end = 0; first < task->frame_count; first = end) {
-		while (end < task->frame_count &&
-		       frame_module(task->frames[end]) == frame_module(task->frames[first]))
+		while (end < task->frame_count && frame_module(task->frames[end].origin) ==
+							  frame_module(task->frames[first].origin))
 			end++;
 		name_module(task, task->frames + first, end - first, job);
 	}
+}
+
+/* Asks the callers of folded code which twins they call, and names those. */
+static void tell_twins_apart(struct task *task)
+{
+	struct symbolizer *symbolizer = task->symbolizer;
+	struct frame_set callers = { 0 };
+
+	for_each_image(image, task->snapshot)
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			twin_frames_find_callers(&symbolizer->twins, symbolizer->names,
+						 &image->views[view], &callers);
+	if (!symbolizer->twins.callers.count)
+		return;
+	take_frames(task, &callers);
+	name_modules(task, JOB_CALLEES);
+	for_each_image(image, task->snapshot)
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			twin_frames_apply(&symbolizer->twins, symbolizer->names,
+					  &image->views[view]);
+	take_shown_frames(task);
+	name_modules(task, JOB_FUNCTIONS);
 }
 
 void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modules,
@@ -229,8 +355,9 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 
 	if (names_are_crowded(symbolizer->names))
 		names_clear(symbolizer->names);
-	collect_frames(&task);
+	take_shown_frames(&task);
 	name_modules(&task, JOB_FUNCTIONS);
+	tell_twins_apart(&task);
 	if (!task.out_of_room)
 		name_modules(&task, JOB_LINES);
 	if (task.out_of_room)

@@ -31,3 +31,10 @@ void free(void *block)
 	if (block)
 		next = block;
 }
+
+/* For a linker to fold with the one above. */
+void twin(void *block)
+{
+	if (block)
+		next = block;
+}

@@ -1,0 +1,20 @@
+/* What the entries of DWARF say: their attributes, and the names of the functions among them. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+/* Each looks at the entry alone. What it lacks is NULL, OTHERWISE or 0. */
+const char *entry_own_text(Dwarf_Die *entry, unsigned attribute);
+Dwarf_Word entry_number(Dwarf_Die *entry, unsigned attribute, Dwarf_Word otherwise);
+Dwarf_Addr entry_address(Dwarf_Die *entry, unsigned attribute);
+
+/* The name of a function or of an inlined call, as its source has it. To be freed; or NULL. */
+char *entry_function(Dwarf_Die *entry);
+
+/* Its mangled name if it has one, and else its plain name; or NULL. */
+const char *entry_symbol(Dwarf_Die *entry);
+
+/* Visits all entries under PARENT, each before its children. Those are left out if VISIT returns
+ * false. DEPTH is 0 for the children of PARENT. */
+void entry_visit_tree(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *entry, int depth),
+		      void *context);

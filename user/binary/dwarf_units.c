@@ -1,0 +1,184 @@
+#include "user/binary/dwarf_units.h"
+
+#include "user/binary/dwarf_entries.h"
+
+#include <dwarf.h>
+
+struct debug_info {
+	struct span code; /* from the first section of code to the last */
+	struct cursor lines;
+	struct split_files splits;
+	bool is_corrupt;
+};
+
+/* A debug file has the headers of the module's sections too. Segments would not do, as the one with
+ * the code may begin at address 0. */
+static struct span code_of(Elf *elf)
+{
+	struct span code = { UINT64_MAX, 0 };
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
+			code = (struct span){ MIN(code.start, header.sh_addr),
+					      MAX(code.end, header.sh_addr + header.sh_size) };
+	return code;
+}
+
+Dwarf_Die *unit_root(struct unit *unit)
+{
+	if (!unit->looked_for_split && is_skeleton(&unit->top))
+		split_unit_open(&unit->info->splits, &unit->top, &unit->split);
+	unit->looked_for_split = true;
+	return unit->split.dwarf ? &unit->split.root : &unit->top;
+}
+
+/* With -fsplit-dwarf-inlining, a skeleton has the inlined calls itself. */
+bool unit_lacks_split(struct unit *unit)
+{
+	return is_skeleton(&unit->top) && !unit->split.dwarf && dwarf_haschildren(&unit->top) <= 0;
+}
+
+struct row_filter {
+	struct span code;
+	void (*visit)(void *context, const struct line_row *row);
+	void *context;
+};
+
+static void pass_if_kept(void *context, const struct line_row *row)
+{
+	const struct row_filter *filter = context;
+
+	if (span_holds(filter->code, row->sequence_start))
+		filter->visit(filter->context, row);
+}
+
+void unit_visit_lines(struct unit *unit, void (*visit)(void *context, const struct line_row *row),
+		      void *context)
+{
+	struct debug_info *info = unit->info;
+	struct cursor table =
+		cursor_from(info->lines, entry_number(&unit->top, DW_AT_stmt_list, -1));
+
+	if (dwarf_hasattr(&unit->top, DW_AT_stmt_list) &&
+	    !line_program_run(table, pass_if_kept,
+			      &(struct row_filter){ info->code, visit, context }))
+		info->is_corrupt = true;
+}
+
+const char *unit_file(struct unit *unit, uint64_t index)
+{
+	Dwarf_Files *files;
+
+	return dwarf_getsrcfiles(&unit->top, &files, NULL)
+		       ? NULL
+		       : dwarf_filesrc(files, index, NULL, NULL);
+}
+
+static bool next_range(struct code_ranges *ranges, struct span *range)
+{
+	const struct split_unit *split = &ranges->unit->split;
+	Dwarf_Attribute list;
+	Dwarf_Addr start = 0, end = 0;
+
+	if (!ranges->has_begun && split->dwarf && ranges->entry->cu == split->root.cu &&
+	    dwarf_attr(ranges->entry, DW_AT_ranges, &list)) {
+		ranges->is_split_list = true;
+		ranges->list = split_unit_range_list(split, &list);
+		ranges->base = split->base_address;
+	}
+	ranges->has_begun = true;
+	if (ranges->is_split_list)
+		return split_unit_next_range(split, &ranges->list, &ranges->base, range);
+	ranges->offset = dwarf_ranges(ranges->entry, ranges->offset, &ranges->base, &start, &end);
+	*range = (struct span){ start, end };
+	return ranges->offset > 0;
+}
+
+bool code_ranges_next(struct code_ranges *ranges, struct span *range)
+{
+	while (next_range(ranges, range))
+		if (span_holds(ranges->unit->info->code, range->start))
+			return true;
+	return false;
+}
+
+bool entry_holds(struct unit *unit, Dwarf_Die *entry, uint64_t address)
+{
+	struct code_ranges ranges = { .unit = unit, .entry = entry };
+
+	for (struct span range; code_ranges_next(&ranges, &range);)
+		if (span_holds(range, address))
+			return true;
+	return false;
+}
+
+struct visit {
+	const struct lookup *lookup;
+	void (*unit)(void *context, struct unit *unit);
+	void *context;
+};
+
+static bool visit_units(const struct visit *visit, Elf *holder, Dwarf *dwarf)
+{
+	struct debug_info info = {
+		.code = code_of(holder),
+		.lines = debug_section_bytes(holder, ".debug_line"),
+		.splits = { .lookup = visit->lookup, .skeletons = holder },
+	};
+	Dwarf_CU *at = NULL;
+	Dwarf_Die top;
+	int status;
+
+	while (!(status = dwarf_get_units(dwarf, at, &at, NULL, NULL, &top, NULL))) {
+		struct unit unit = { .info = &info, .top = top };
+
+		if (top.addr && dwarf_tag(&top) != DW_TAG_type_unit)
+			visit->unit(visit->context, &unit);
+		split_unit_close(&unit.split);
+	}
+	split_files_deinit(&info.splits);
+	return status > 0 && !info.is_corrupt;
+}
+
+static bool visit_files(const struct visit *visit, Elf *holder, Elf *shared)
+{
+	Dwarf *dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
+	Dwarf *shared_dwarf = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
+
+	if (dwarf && shared_dwarf)
+		dwarf_setalt(dwarf, shared_dwarf);
+
+	bool read = dwarf && visit_units(visit, holder, dwarf);
+
+	dwarf_end(dwarf);
+	dwarf_end(shared_dwarf);
+	return read;
+}
+
+static bool has_dwarf(Elf *elf)
+{
+	return elf &&
+	       (elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info"));
+}
+
+bool units_visit(const struct lookup *lookup, void (*visit)(void *context, struct unit *unit),
+		 void *context)
+{
+	SCOPED_ELF Elf *module = elf_file_open(lookup->module_fd);
+	SCOPED_ELF Elf *debug = elf_file_open(lookup->debug_fd);
+	SCOPED_ELF Elf *shared = elf_file_open(lookup->shared_fd);
+	Elf *holder = has_dwarf(debug) ? debug : module;
+
+	if (!has_dwarf(holder))
+		return true;
+
+	struct debug_sections sections = { 0 }, shared_sections = { 0 };
+	bool read = debug_sections_inflate(holder, &sections) &&
+		    debug_sections_inflate(shared, &shared_sections) &&
+		    visit_files(&(struct visit){ lookup, visit, context }, holder, shared);
+
+	debug_sections_deinit(&sections);
+	debug_sections_deinit(&shared_sections);
+	return read;
+}

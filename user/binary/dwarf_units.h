@@ -1,0 +1,45 @@
+/* A module's DWARF, one compilation unit at a time, wherever its parts are kept.
+ *
+ * Only code that is in the module is shown. A linker that drops a section leaves its DWARF behind,
+ * as if the section were at address 0. From there a large one reaches over code that was kept. */
+#pragma once
+
+#include "user/binary/line_program.h"
+#include "user/binary/split_dwarf.h"
+
+struct unit {
+	struct debug_info *info;
+	Dwarf_Die top; /* the entry of the whole unit, in the module's own DWARF */
+	struct split_unit split;
+	bool looked_for_split;
+};
+
+/* False if there is DWARF that could not be read. */
+bool units_visit(const struct lookup *lookup, void (*visit)(void *context, struct unit *unit),
+		 void *context);
+
+/* The entry under which the unit's functions are. For split DWARF this opens a file. */
+Dwarf_Die *unit_root(struct unit *unit);
+
+/* Whether unit_root() had to do without that file. */
+bool unit_lacks_split(struct unit *unit);
+
+void unit_visit_lines(struct unit *unit, void (*visit)(void *context, const struct line_row *row),
+		      void *context);
+
+/* The file with this index in the unit's list; or NULL. */
+const char *unit_file(struct unit *unit, uint64_t index);
+
+/* The code of an entry. Starts as its first two members. */
+struct code_ranges {
+	struct unit *unit;
+	Dwarf_Die *entry;
+	bool has_begun, is_split_list;
+	ptrdiff_t offset;
+	struct cursor list;
+	Dwarf_Addr base;
+};
+
+bool code_ranges_next(struct code_ranges *ranges, struct span *range);
+
+bool entry_holds(struct unit *unit, Dwarf_Die *entry, uint64_t address);

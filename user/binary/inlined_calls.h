@@ -1,0 +1,35 @@
+/* The calls that were inlined into one function, and the frames that they make at an address. */
+#pragma once
+
+#include "user/binary/dwarf_units.h"
+
+/* Which of a function's inlined calls an address is in, from the outermost. */
+struct call_path {
+	uint32_t indexes[MAX_INLINE_DEPTH - 1];
+	uint32_t length;
+};
+
+struct inlined_calls {
+	struct unit *unit;
+	Dwarf_Die function;
+	Dwarf_Die *all; /* each before those that were inlined into it */
+	size_t count;
+	struct call_range {
+		struct span code;
+		uint32_t index;
+	} * ranges; /* in the same order */
+	size_t range_count;
+};
+
+void inlined_calls_init(struct inlined_calls *calls, struct unit *unit, Dwarf_Die *function);
+void inlined_calls_deinit(struct inlined_calls *calls);
+
+struct call_path inlined_calls_at(const struct inlined_calls *calls, uint64_t address);
+
+/* Where the frame at DEPTH stands, from 0 for the function itself. LINE is that of the address. */
+struct source inlined_calls_place(const struct inlined_calls *calls, const struct call_path *path,
+				  uint32_t depth, struct line line);
+
+/* Answers the lookup's address at INDEX with all the frames. */
+void inlined_calls_answer(struct inlined_calls *calls, const struct call_path *path,
+			  struct line line, const struct lookup *lookup, size_t index);
