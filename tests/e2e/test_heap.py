@@ -86,10 +86,10 @@ def test_show_allocs_and_trace_agree(lab):
         assert f"pid {target.pid} alloc {block['address']:#x} size 111\n" in profiler.err
 
 
-@pytest.mark.parametrize("budget, stacks_live", [(64, 0), (32, 1)])
-def test_late_leak_ranks_first_in_full_tables(lab, budget, stacks_live):
+@pytest.mark.parametrize("stacks_live", [0, 1])
+def test_late_leak_ranks_first_in_full_tables(lab, stacks_live):
     target = lab.target("heap", "flood", stacks_live, env=BURSTS)
-    profiler = lab.attach(target.pid, "--max-memory", f"{budget}M", "-i", "1")
+    profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "1")
     memory = MemoryWatch(profiler)
     play_in_bursts(target, profiler)
     process = profiler.final()["processes"][0]
@@ -102,7 +102,7 @@ def test_late_leak_ranks_first_in_full_tables(lab, budget, stacks_live):
     assert process["accuracy"] == "sampled"
     assert process["lost"]["folded_stacks" if stacks_live else "evicted_stacks"] > 0
     assert sum(stack["other"] for stack in heap["stacks"]) == 1
-    assert memory.peak <= budget * MIB
+    assert memory.peak <= 32 * MIB
 
 
 def test_ten_times_the_events_take_no_more_memory(lab):

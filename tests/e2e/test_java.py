@@ -118,14 +118,14 @@ def test_a_class_that_an_agent_redefines(lab, version, way):
 
 
 def test_java_names_stay_in_budget(lab):
-    """The names come to 2.7 MB, and those that find no room are left out."""
+    """The names come to 2.7 MB, which the pool has room for."""
     target = lab.target(*java_command(lab, 17, "verbose", 3000), env=BURSTS)
     profiler = lab.attach(target.pid, "--max-memory", "32M", *ROUNDS_ONLY)
     memory = MemoryWatch(profiler)
     play_in_bursts(target, profiler)
     leaks = through(profiler.final()["processes"][0]["heap"], "codec::make_table")
     assert sum(stack["total_count"] for stack in leaks) == 3 * 3000
-    assert MIB // 4 < sum(map(len, {name for stack in leaks for name in functions(stack)})) < MIB
+    assert len({name for stack in leaks for name in functions(stack) if len(name) > 900}) == 3000
     assert memory.peak <= 32 * MIB
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from containers import contain
+from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, own_name, wait_until
 from procfs import MemoryWatch, children_of, has_patched_libc, open_files
 from views import live
@@ -91,17 +92,17 @@ def test_a_process_that_execs_another_name_is_let_go(lab, own):
 
 
 def test_a_greedy_process_crowds_out_no_other(lab, own):
-    greedy, modest = lab.target(own, "flood", 1), lab.target(own, "leak", 3000)
-    profiler = follow(lab, "--comm", own.name, "--max-memory", "64M", "--view", "heap")
+    greedy, modest = lab.target(own, "flood", 1, env=BURSTS), lab.target(own, "leak", 3000)
+    profiler = follow(lab, "--comm", own.name, "--max-memory", "32M", "--view", "heap")
     memory = MemoryWatch(profiler)
-    greedy.play()
+    play_in_bursts(greedy, profiler)
     processes_now(profiler)
     modest.play()
     processes = living(profiler.final())
     assert processes[greedy.pid]["lost"]["thinned"] and processes[greedy.pid]["lost"]["folded_stacks"]
     assert processes[modest.pid]["accuracy"] == "exact"
     assert live(processes[modest.pid]["heap"], "from_malloc")[1] == 3000
-    assert memory.peak < 64 * MIB
+    assert memory.peak < 32 * MIB
 
 
 def test_a_process_that_overflows_the_ring_costs_no_other_an_event(lab):

@@ -160,17 +160,15 @@ def test_a_terabyte(lab):
     assert 2 * PAGE <= total(pages, "touches", "resident_bytes") <= 4 * MIB
 
 
-@pytest.mark.parametrize("budget, accuracy", [(256, "exact"), (32, "sampled")])
-def test_60000_mappings(lab, budget, accuracy):
+def test_60000_mappings(lab):
     target = lab.target("pages", "many", 60000, env=BURSTS)
-    profiler = lab.attach(target.pid, "--max-memory", f"{budget}M")
+    profiler = lab.attach(target.pid, "--max-memory", "32M")
     memory = MemoryWatch(profiler)
     play_in_bursts(target, profiler)
     pages = profiler.final()["processes"][0]["pages"]
-    tolerance = 0 if accuracy == "exact" else 0.1
-    assert pages["accuracy"] == accuracy and memory.peak <= budget * MIB
+    assert pages["accuracy"] == "exact" and memory.peak <= 32 * MIB
     for key in ("live_bytes", "resident_bytes"):
-        assert total(pages, "touches", key) == pytest.approx(30000 * PAGE, rel=tolerance)
+        assert total(pages, "touches", key) == 30000 * PAGE
 
 
 def test_a_dead_process_keeps_its_regions(lab):

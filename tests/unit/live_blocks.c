@@ -58,6 +58,8 @@ static void it_is_exact_while_there_is_room(void **state)
 				assert_true(!held || removed.size == held - 1);
 				model[number] = 0;
 			}
+			if (step % 5000 == 0)
+				live_blocks_compact(blocks);
 			assert_int_equal(sums.bytes[0], bytes);
 		}
 		assert_int_equal(live_blocks_thinned(blocks), 0);
@@ -86,6 +88,8 @@ static struct sums flood(uint64_t seed, struct sums *truth)
 			observe(truth, &block, -1);
 		}
 		assert_true(budget.used <= budget.limit);
+		if (i % 7000 == 6999)
+			live_blocks_shrink(blocks, budget.used / 4);
 	}
 	assert_true(live_blocks_thinned(blocks) > ADDRESSES / 2);
 	live_blocks_visit(blocks, add_to_sums, &visited);
@@ -137,5 +141,21 @@ static void large_blocks_stay_exact_and_a_flood_ebbs(void **state)
 	live_blocks_destroy(blocks);
 }
 
+static void it_shrinks_to_next_to_nothing(void **state)
+{
+	struct budget budget = { .limit = 4 * MIB };
+	struct sums sums = { 0 };
+	struct live_blocks *blocks = live_blocks_create(&budget, 1, observe, &sums);
+
+	for (uint64_t i = 0; i < ADDRESSES; i++)
+		live_blocks_add(blocks, i % 3000 ? block_of(i, 16, 0) : block_of(i, GIB, 1));
+	live_blocks_shrink(blocks, budget.used);
+	assert_true(budget.used < 2 * KIB);
+	for (uint64_t i = 0; i < ADDRESSES; i += 3000)
+		assert_true(live_blocks_remove(blocks, block_of(i, 0, 0).address, NULL));
+	live_blocks_destroy(blocks);
+	assert_int_equal(budget.used, 0);
+}
+
 RUN_TESTS(TEST(it_is_exact_while_there_is_room), TEST(thinning_is_unbiased),
-	  TEST(large_blocks_stay_exact_and_a_flood_ebbs))
+	  TEST(large_blocks_stay_exact_and_a_flood_ebbs), TEST(it_shrinks_to_next_to_nothing))

@@ -12,20 +12,24 @@ static inline void count_withdrawal(void *count)
 		++*(int *)count;
 }
 
-static inline struct image *new_image(size_t region_bytes, int *withdrawals)
+#define ROOMY (16 * MIB)
+
+static inline struct image *add_image(struct profile *profile)
 {
-	struct profile *profile = profile_create(&(struct profile_options){
-		.block_bytes = 4 * MIB,
-		.stack_bytes = 96 * KIB,
-		.region_bytes = region_bytes,
-		.max_ended_images = 2,
-		.withdraw_handles = count_withdrawal,
-		.context = withdrawals,
-	});
 	struct image *image = profile_begin_image(profile, 7, 0, 1);
 
 	image->facts.traced_from[VIEW_HEAP] = image->facts.traced_from[VIEW_PAGES] = 1;
 	return image;
+}
+
+static inline struct image *new_image(size_t pool_bytes, int *withdrawals)
+{
+	return add_image(profile_create(&(struct profile_options){
+		.pool_bytes = pool_bytes,
+		.max_ended_images = 2,
+		.withdraw_handles = count_withdrawal,
+		.context = withdrawals,
+	}));
 }
 
 static inline uint32_t stack_number(struct image *image, enum view_kind view, uint64_t number)

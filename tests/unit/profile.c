@@ -20,7 +20,7 @@ static struct snapshot *ranked(struct image *image)
 static void sweeps_keep_every_sum(void **state)
 {
 	int withdrawals = 0;
-	struct image *image = new_image(0, &withdrawals);
+	struct image *image = new_image(512 * KIB, &withdrawals);
 	const struct view *heap = &image->views[VIEW_HEAP];
 	uint64_t random = 1, sizes[2000] = { 0 }, live = MIB;
 	struct cost rows = { 0 };
@@ -33,7 +33,7 @@ static void sweeps_keep_every_sum(void **state)
 		live -= sizes[slot];
 		live += sizes[slot] = random_below(&random, 100);
 		allocate(image, 16 + slot, sizes[slot], random_below(&random, 5000));
-		assert_true(image->profile->stacks.used <= 72 * KIB);
+		assert_true(pool_load(&image->profile->pool) <= 512 * KIB);
 	}
 
 	struct snapshot *snapshot = ranked(image);
@@ -56,7 +56,7 @@ static void sweeps_keep_every_sum(void **state)
 static void a_stale_handle_gets_no_other_stacks_row(void **state)
 {
 	int withdrawals = 0;
-	struct image *image = new_image(0, &withdrawals);
+	struct image *image = new_image(512 * KIB, &withdrawals);
 	struct stacks *stacks = &image->profile->stacks;
 	struct view *heap = &image->views[VIEW_HEAP];
 	uint32_t index = stack_number(image, VIEW_HEAP, 0), handle = stacks_handle(stacks, index);
@@ -71,7 +71,7 @@ static void a_stale_handle_gets_no_other_stacks_row(void **state)
 
 static void what_was_thinned_stays_counted(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(512 * KIB, NULL);
 	struct profile *profile = image->profile;
 	uint64_t thinned = 0;
 
@@ -91,7 +91,7 @@ static void what_was_thinned_stays_counted(void **state)
 
 static void an_address_may_be_reused_during_realloc(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 	const struct view *heap = &image->views[VIEW_HEAP];
 
 	allocate(image, 16, 100, 1);
@@ -110,7 +110,7 @@ static void an_address_may_be_reused_during_realloc(void **state)
 
 static void a_block_outlives_a_realloc_that_never_finishes(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 	const struct view *heap = &image->views[VIEW_HEAP];
 
 	allocate(image, 16, 100, 1);
@@ -147,7 +147,7 @@ static void assert_regions_match(struct image *image, const uint32_t *model)
 
 static void regions_split_overlay_and_move(void **state)
 {
-	struct image *image = new_image(MIB, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 	uint32_t model[PAGES] = { 0 };
 	uint64_t random = 1;
 
@@ -189,7 +189,7 @@ static void regions_split_overlay_and_move(void **state)
 
 static void a_late_record_of_munmap_spares_the_next_mapping(void **state)
 {
-	struct image *image = new_image(MIB, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 	struct new_region old = region_of(image, 0, 10, 1, 100),
 			  new = region_of(image, 2, 3, 2, 300);
 
@@ -203,7 +203,7 @@ static void a_late_record_of_munmap_spares_the_next_mapping(void **state)
 static void regions_stay_in_budget(void **state)
 {
 	for (uint64_t stride = 1; stride <= 2; stride++) {
-		struct image *image = new_image(256 * KIB, NULL);
+		struct image *image = new_image(512 * KIB, NULL);
 		const struct view *pages = &image->views[VIEW_PAGES];
 
 		for (uint64_t i = 0; i < 50000; i++) {
@@ -211,7 +211,7 @@ static void regions_stay_in_budget(void **state)
 				region_of(image, i * stride, 1, 2, i * MILLISECOND);
 
 			regions_map(&image->regions, &region);
-			assert_true(image->profile->region_budget.used <= 256 * KIB);
+			assert_true(pool_load(&image->profile->pool) <= 512 * KIB);
 		}
 		/* Neighbours are joined, and only the rest need thinning. */
 		assert_int_equal(losses_accuracy(&pages->losses),
@@ -223,7 +223,7 @@ static void regions_stay_in_budget(void **state)
 
 static void the_account_tells_heap_from_slack(void **state)
 {
-	struct image *image = new_image(MIB, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 	struct new_region arena = region_of(image, 100, 100, 2, 1),
 			  other = region_of(image, 300, 9, 4, 1);
 	struct residency at_start = { .rss_bytes = 50 * PAGE_BYTES };
@@ -259,12 +259,9 @@ static void every_plan_adds_up(void **state)
 							   .frame_pointers = modes & 4 };
 			struct plan plan = plan_memory(&options, total, 512);
 
-			assert_true(map_sizes_bytes(&plan.maps) + plan.blocks +
-					    2 * (plan.stacks + plan.regions) + plan.code +
-					    plan.attachments + plan.names + plan.java +
-					    plan.helper <
-				    total - 4 * MIB);
-			assert_true(plan.helper > 3 * MIB && plan.max_ended_images > 10);
+			assert_true(map_sizes_bytes(&plan.maps) + plan.pool <= total - 2 * MIB);
+			assert_true(plan.pool > total / 2 && plan.pool > 3 * plan.min_scratch);
+			assert_true(plan.max_ended_images > 10);
 		}
 	}
 }

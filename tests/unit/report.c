@@ -19,7 +19,7 @@ struct scene {
 
 static struct scene new_scene(void)
 {
-	struct scene scene = { new_image(MIB, NULL), names_create(MIB), .next_size = 100000 };
+	struct scene scene = { new_image(ROOMY, NULL), names_create(MIB), .next_size = 100000 };
 
 	names_put_module(scene.names, PROGRAM, &program);
 	names_put_module(scene.names, RUNTIME, &runtime);

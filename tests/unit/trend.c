@@ -34,7 +34,7 @@ static void each_stack_has_its_share_of_the_peak(void **state)
 	enum { STACKS = 20, BLOCKS = 300 };
 
 	for (uint64_t seed = 1; seed <= 20; seed++) {
-		struct image *image = new_image(0, NULL);
+		struct image *image = new_image(ROOMY, NULL);
 		uint64_t sizes[BLOCKS] = { 0 }, held[STACKS] = { 0 }, at_peak[STACKS] = { 0 };
 		uint64_t random = seed, live = 0, peak = 0;
 
@@ -66,7 +66,7 @@ static void each_stack_has_its_share_of_the_peak(void **state)
 
 static void a_spike_outlasts_a_full_table(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(256 * KIB, NULL);
 
 	allocate_at(image, 1, MIB, UINT32_MAX, TICK);
 	release_at(image, 1, 6 * TICK);
@@ -88,7 +88,7 @@ static void a_spike_outlasts_a_full_table(void **state)
 
 static void the_points_are_true_however_long_the_run(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 
 	for (uint64_t second = 1; second < 20000; second++) {
 		allocate_at(image, second, 1, 1, second * SECOND);
@@ -145,7 +145,7 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 
 static void a_leak_grows_and_a_full_cache_does_not(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 	uint64_t random = 1;
 
 	for (uint64_t tick = 1; tick <= 6000; tick++) {
@@ -175,7 +175,7 @@ static void a_leak_grows_and_a_full_cache_does_not(void **state)
 
 static void a_burst_of_older_releases_hides_no_leak(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 
 	for (uint64_t tick = 1; tick <= 1000; tick++) {
 		allocate_at(image, tick, 30000, LEAK, tick * TICK);
@@ -189,7 +189,7 @@ static void a_burst_of_older_releases_hides_no_leak(void **state)
 static void a_cache_is_no_leak_whatever_hides_it(void **state)
 {
 	for (int way = 0; way < 3; way++) {
-		struct image *image = new_image(0, NULL);
+		struct image *image = new_image(ROOMY, NULL);
 		uint64_t random = 1;
 
 		image->facts.sees_every_block = way != 2;
@@ -216,7 +216,7 @@ static void a_rough_estimate_gets_no_wrong_verdict(void **state)
 	int growing_caches = 0, flat_leaks = 0;
 
 	for (int run = 0; run < RUNS; run++) {
-		struct image *image = new_image(0, NULL);
+		struct image *image = new_image(ROOMY, NULL);
 
 		image->facts.sample_bytes = MEAN;
 		image->facts.from_start = true;
@@ -240,7 +240,7 @@ static void a_rough_estimate_gets_no_wrong_verdict(void **state)
 
 static void frozen_figures_do_not_make_a_leak_flat(void **state)
 {
-	struct image *image = new_image(0, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 
 	image->profile->options.min_age = 4 * SECOND;
 	for (uint64_t tick = 1; tick <= 1000; tick++)
@@ -254,7 +254,7 @@ static void frozen_figures_do_not_make_a_leak_flat(void **state)
 
 static void a_full_cache_of_mappings_is_no_leak(void **state)
 {
-	struct image *image = new_image(MIB, NULL);
+	struct image *image = new_image(ROOMY, NULL);
 
 	regions_adopt(&image->regions, &(struct new_region){ .length = 1000 * PAGE_BYTES });
 	for (uint64_t tick = 1; tick < 600; tick++) {
@@ -280,7 +280,7 @@ static void the_stated_error_holds_as_often_as_it_claims(void **state)
 	int held = 0;
 
 	for (int run = 0; run < RUNS; run++) {
-		struct image *image = new_image(0, NULL);
+		struct image *image = new_image(ROOMY, NULL);
 		const struct cost *cost = &image->views[VIEW_HEAP].cost;
 		double truth = 0;
 

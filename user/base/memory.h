@@ -1,8 +1,10 @@
-/* Allocation, scope guards, and the budget that every table draws on.
+/* Allocation, scope guards, and the budgets by which tables draw on the pool.
  *
- * Tables ask their budget before they grow, so malloc itself failing is not a case to recover
+ * The pool keeps the tables within --max-memory, so malloc itself failing is not a case to recover
  * from: libiberty's xmalloc family ends the run, which leaves the targets unharmed. */
 #pragma once
+
+#include "user/base/pool.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -79,18 +81,40 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
-/* A share of --max-memory. One thread uses each. */
+/* The account of one table. One thread uses each. */
 struct budget {
 	size_t limit;
 	size_t used;
-	bool is_shared; /* by processes, none of which may crowd out the rest */
+	struct pool *pool; /* which is charged too; or NULL */
 };
 
-/* Whether one who holds OWN bytes of the budget has had its share. In a shared one that is twice
- * what is still free, so there is always room left for the next. */
-static inline bool budget_is_spent(const struct budget *budget, size_t own)
+/* For a table that may take all of the pool, as it gives way when that is full. */
+static inline struct budget budget_in(struct pool *pool)
 {
-	return budget->used + (budget->is_shared ? own / 2 : 0) > budget->limit;
+	return (struct budget){ .limit = SIZE_MAX, .pool = pool };
+}
+
+static inline void budget_charge(struct budget *budget, size_t bytes)
+{
+	budget->used += bytes;
+	if (budget->pool) {
+		budget->pool->used += bytes;
+		budget->pool->until_review -= (ssize_t)bytes;
+	}
+}
+
+static inline void budget_refund(struct budget *budget, size_t bytes)
+{
+	budget->used -= bytes;
+	if (budget->pool)
+		budget->pool->used -= bytes;
+}
+
+/* Whether little is left of its own limit, or of its pool. */
+static inline bool budget_is_tight(const struct budget *budget)
+{
+	return budget->used > budget->limit / 8 * 7 ||
+	       (budget->pool && pool_is_crowded(budget->pool));
 }
 
 /* What malloc spends on a block of SIZE. */
@@ -99,25 +123,23 @@ static inline size_t footprint(size_t size)
 	return roundup(size + sizeof(size_t), 16);
 }
 
-/* Zeroed memory, or NULL if the budget has no room. */
-static inline void *budget_allocate(struct budget *budget, size_t size)
+/* Zeroed memory, whatever the budget's limit says. */
+static inline void *budget_overdraw(struct budget *budget, size_t size)
 {
-	if (budget->used + footprint(size) > budget->limit)
-		return NULL;
-	budget->used += footprint(size);
+	budget_charge(budget, footprint(size));
 	return xcalloc(1, size);
 }
 
-/* For the little that must exist whatever the budget says. It still counts. */
-static inline void *budget_overdraw(struct budget *budget, size_t size)
+/* Zeroed memory, or NULL if that would pass the budget's own limit. */
+static inline void *budget_allocate(struct budget *budget, size_t size)
 {
-	budget->used += footprint(size);
-	return xcalloc(1, size);
+	return budget->used + footprint(size) > budget->limit ? NULL
+							      : budget_overdraw(budget, size);
 }
 
 static inline void budget_free(struct budget *budget, void *memory, size_t size)
 {
 	if (memory)
-		budget->used -= footprint(size);
+		budget_refund(budget, footprint(size));
 	free(memory);
 }

@@ -8,7 +8,11 @@
 #define PENDING ((uint64_t)1 << 63)
 /* And with this one too, if the address has been reused and its new block is in realloc as well. */
 #define OVERTAKEN ((uint64_t)1 << 62)
-#define BIRTH_MASK (((uint64_t)1 << BIRTH_BITS) - 1)
+
+#define MILLISECONDS_A_SECOND (SECOND / MILLISECOND)
+/* How long before a new epoch's first block it begins, in milliseconds. Younger blocks keep their
+ * exact age. */
+#define EPOCH_LEAD (3600 * MILLISECONDS_A_SECOND)
 
 void image_drop_blocks(struct image *image)
 {
@@ -16,7 +20,7 @@ void image_drop_blocks(struct image *image)
 		image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
 			live_blocks_thinned(image->blocks);
 	live_blocks_destroy(image->blocks);
-	budget_free(&image->profile->block_budget, image->vacancies, sizeof(*image->vacancies));
+	budget_free(&image->block_budget, image->vacancies, sizeof(*image->vacancies));
 	image->blocks = NULL;
 	image->vacancies = NULL;
 }
@@ -42,7 +46,7 @@ static void discount_if_young(void *context, struct block *block)
 	struct profile *profile = discount->image->profile;
 	struct history *history = profile->stacks.entries[block->stack].history;
 
-	if (!block_is_younger(block, profile->options.min_age, discount->time))
+	if (!block_is_younger(discount->image, block, profile->options.min_age, discount->time))
 		return;
 	stacks_hold(&profile->stacks, block->stack, block->size, block->weight, -1);
 	if (history)
@@ -80,8 +84,44 @@ static void open_heap(struct image *image)
 	if (image->blocks)
 		return;
 	image->blocks = live_blocks_create(
-		&profile->block_budget, random_next(&profile->options.seed), observe_block, image);
-	image->vacancies = budget_overdraw(&profile->block_budget, sizeof(*image->vacancies));
+		&image->block_budget, random_next(&profile->options.seed), observe_block, image);
+	image->vacancies = budget_overdraw(&image->block_budget, sizeof(*image->vacancies));
+}
+
+/* In milliseconds on the records' clock. */
+static uint64_t birth_of(const struct image *image, const struct block *block)
+{
+	return block->born_in_seconds ? block->born * MILLISECONDS_A_SECOND
+				      : image->birth_epoch + block->born;
+}
+
+struct new_epoch {
+	const struct image *image;
+	uint64_t start;
+};
+
+static void move_to_epoch(void *context, struct block *block)
+{
+	const struct new_epoch *epoch = context;
+	uint64_t birth = birth_of(epoch->image, block);
+
+	block->born_in_seconds = birth < epoch->start;
+	block->born = birth < epoch->start ? birth / MILLISECONDS_A_SECOND : birth - epoch->start;
+}
+
+/* A block has the bits for 199 days of milliseconds. When those have run out a new epoch begins,
+ * and the blocks from before it count in seconds, which last for centuries. */
+static uint64_t birth_at(struct image *image, uint64_t time)
+{
+	uint64_t birth = MAX(time / MILLISECOND, image->birth_epoch);
+
+	if ((birth - image->birth_epoch) >> BIRTH_BITS) {
+		struct new_epoch epoch = { image, birth - EPOCH_LEAD };
+
+		live_blocks_visit(image->blocks, move_to_epoch, &epoch);
+		image->birth_epoch = epoch.start;
+	}
+	return birth - image->birth_epoch;
 }
 
 void image_allocate(struct image *image, const struct allocation *allocation)
@@ -98,11 +138,12 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 				 .size = allocation->size,
 				 .stack = allocation->stack,
 				 .weight = weight,
-				 .born = allocation->time / MILLISECOND,
+				 .born = birth_at(image, allocation->time),
 				 .is_heir = image->vacancies->count &&
 					    vacancies_take(image->vacancies, allocation->address),
 			 });
 	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
+	pool_keep(&profile->pool);
 }
 
 /* False for a block that is not known. */
@@ -126,7 +167,7 @@ static void count_if_temporary(struct image *image, const struct block *block, u
 {
 	struct stack *stack = &image->profile->stacks.entries[block->stack];
 
-	if (block_is_younger(block, TEMPORARY_LIFE + MILLISECOND, time)) {
+	if (block_is_younger(image, block, TEMPORARY_LIFE + MILLISECOND, time)) {
 		stack->cost.temporary_count += block->weight;
 		stack->view->cost.temporary_count += block->weight;
 	}
@@ -147,6 +188,7 @@ void image_spend_time(struct image *image, uint32_t stack)
 	image->profile->stacks.entries[stack].cost.time_samples++;
 	image->profile->stacks.entries[stack].recent = true;
 	image->views[VIEW_HEAP].cost.time_samples++;
+	pool_keep(&image->profile->pool);
 }
 
 void image_begin_release(struct image *image, uint64_t address)
@@ -191,10 +233,8 @@ bool block_is_in_place(const struct block *block)
 	return !(block->address & PENDING);
 }
 
-bool block_is_younger(const struct block *block, uint64_t age, uint64_t time)
+bool block_is_younger(const struct image *image, const struct block *block, uint64_t age,
+		      uint64_t time)
 {
-	uint64_t lived = (time / MILLISECOND - block->born) & BIRTH_MASK;
-
-	/* A block born just after TIME wraps round to a great age. */
-	return lived < age / MILLISECOND || lived > BIRTH_MASK / 2;
+	return birth_of(image, block) + age / MILLISECOND > time / MILLISECOND;
 }

@@ -58,7 +58,7 @@ static struct java_frame *new_frame(struct budget *budget, struct source source,
 	place->source_count = 1;
 	place->sources[0] = (struct source){ *function ? function_copy : NULL,
 					     *file ? file_copy : NULL, source.line };
-	budget->used += SLOT_BYTES;
+	budget_charge(budget, SLOT_BYTES);
 	return frame;
 }
 
@@ -87,7 +87,7 @@ static int free_if_unused(void **slot, void *context)
 	struct java_frame *frame = *slot;
 
 	if (!atomic_load(&frame->traces)) {
-		frames->budget.used -= footprint(frame->size) + SLOT_BYTES;
+		budget_refund(&frames->budget, footprint(frame->size) + SLOT_BYTES);
 		htab_clear_slot(frames->all, slot);
 	}
 	return true;
@@ -95,7 +95,7 @@ static int free_if_unused(void **slot, void *context)
 
 bool java_frames_sweep(struct java_frames *frames)
 {
-	if (frames->budget.used < frames->budget.limit / 8 * 7 ||
+	if (!budget_is_tight(&frames->budget) ||
 	    frames->requests < MIN(REQUESTS_PER_SWEEP, htab_elements(frames->all) / 16 + 1))
 		return false;
 	frames->requests = 0;

@@ -4,6 +4,7 @@
 
 #define MAX_SEGMENT_BYTES (96 * KIB)
 #define MIN_SEGMENT_SLOTS 64
+#define MIN_SEGMENTS 32 /* in a whole budget, so that it can be shared out finely */
 #define MAX_DEPTH 24
 
 /* An open-addressed table of the blocks whose hashes share their low `depth` bits. */
@@ -18,7 +19,6 @@ struct live_blocks {
 	struct segment **directory; /* by the low bits of the hash */
 	uint32_t directory_size;
 	uint32_t slot_count, capacity; /* of each segment */
-	uint32_t segment_count;
 	struct budget *budget;
 	block_observer *observer;
 	void *context;
@@ -26,20 +26,29 @@ struct live_blocks {
 	uint64_t thinned;
 };
 
-static size_t segment_bytes(const struct live_blocks *blocks)
+static size_t segment_bytes(uint32_t slot_count)
 {
-	return sizeof(struct segment) + blocks->slot_count * sizeof(struct block);
+	return sizeof(struct segment) + slot_count * sizeof(struct block);
 }
 
-/* Segments fill at the same pace, so a budget is best used by a power of two of them. */
-static uint32_t slots_per_segment(size_t budget)
+static uint32_t capacity_of(uint32_t slot_count)
 {
-	const size_t overhead = 64;
-	size_t bytes = budget - budget / 64;
+	return slot_count * 4 / 5;
+}
 
-	while (bytes > MAX_SEGMENT_BYTES)
-		bytes /= 2;
-	return MAX((bytes - MIN(bytes, overhead)) / sizeof(struct block), MIN_SEGMENT_SLOTS);
+static uint32_t slots_per_segment(const struct budget *budget)
+{
+	size_t limit = budget->pool ? budget->pool->limit : budget->limit;
+
+	return MAX(MIN(limit / MIN_SEGMENTS, MAX_SEGMENT_BYTES) / sizeof(struct block),
+		   MIN_SEGMENT_SLOTS);
+}
+
+/* In a crowded pool, the largest table would only have to give back what it took. */
+static bool may_grow(const struct budget *budget)
+{
+	return !budget->pool || budget->used < budget->pool->fair_share ||
+	       !pool_is_crowded(budget->pool);
 }
 
 struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
@@ -51,14 +60,13 @@ struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
 		.directory = budget_overdraw(budget, sizeof(struct segment *)),
 		.directory_size = 1,
 		.slot_count = MIN_SEGMENT_SLOTS,
-		.segment_count = 1,
 		.budget = budget,
 		.observer = observer,
 		.context = context,
 		.random = seed,
 	};
-	blocks->capacity = blocks->slot_count * 4 / 5;
-	blocks->directory[0] = budget_overdraw(budget, segment_bytes(blocks));
+	blocks->capacity = capacity_of(blocks->slot_count);
+	blocks->directory[0] = budget_overdraw(budget, segment_bytes(blocks->slot_count));
 	return blocks;
 }
 
@@ -74,7 +82,8 @@ void live_blocks_destroy(struct live_blocks *blocks)
 		return;
 	for (uint32_t i = blocks->directory_size; i--;)
 		if (is_first_mention(blocks, i))
-			budget_free(blocks->budget, blocks->directory[i], segment_bytes(blocks));
+			budget_free(blocks->budget, blocks->directory[i],
+				    segment_bytes(blocks->slot_count));
 	budget_free(blocks->budget, blocks->directory,
 		    blocks->directory_size * sizeof(struct segment *));
 	free(blocks);
@@ -173,25 +182,30 @@ static bool double_directory(struct live_blocks *blocks)
 	return true;
 }
 
-/* Most processes hold few blocks, so the first segment starts small. */
-static bool enlarge(struct live_blocks *blocks)
+/* Puts the blocks of a segment that has left the directory where they now belong, and frees it. */
+static void dissolve(struct live_blocks *blocks, struct segment *segment, uint32_t slot_count)
+{
+	for (uint32_t i = 0; i < slot_count; i++)
+		if (segment->slots[i].address)
+			place(blocks, &segment->slots[i]);
+	budget_free(blocks->budget, segment, segment_bytes(slot_count));
+}
+
+/* For a table of one segment. Most processes hold few blocks, so that starts small. */
+static bool resize(struct live_blocks *blocks, uint32_t slot_count)
 {
 	uint32_t old_count = blocks->slot_count;
-	uint32_t slot_count = MIN(4 * old_count, slots_per_segment(blocks->budget->limit));
-	size_t old_bytes = segment_bytes(blocks);
 	struct segment *old = blocks->directory[0];
-	struct segment *larger = budget_allocate(
-		blocks->budget, sizeof(struct segment) + slot_count * sizeof(struct block));
+	struct segment *new = budget_allocate(blocks->budget, segment_bytes(slot_count));
 
-	if (!larger)
+	if (!new)
 		return false;
-	blocks->directory[0] = larger;
+	new->level = old->level;
+	for (uint32_t i = 0; i < blocks->directory_size; i++)
+		blocks->directory[i] = new;
 	blocks->slot_count = slot_count;
-	blocks->capacity = slot_count * 4 / 5;
-	for (uint32_t i = 0; i < old_count; i++)
-		if (old->slots[i].address)
-			place(blocks, &old->slots[i]);
-	budget_free(blocks->budget, old, old_bytes);
+	blocks->capacity = capacity_of(slot_count);
+	dissolve(blocks, old, old_count);
 	return true;
 }
 
@@ -201,15 +215,14 @@ static bool split(struct live_blocks *blocks, uint64_t hash)
 	uint32_t bit = 1U << segment->depth;
 
 	if (segment->depth == MAX_DEPTH ||
-	    budget_is_spent(blocks->budget, blocks->segment_count * segment_bytes(blocks)) ||
 	    (bit == blocks->directory_size && !double_directory(blocks)))
 		return false;
 
-	struct segment *sibling = budget_allocate(blocks->budget, segment_bytes(blocks));
+	struct segment *sibling =
+		budget_allocate(blocks->budget, segment_bytes(blocks->slot_count));
 
 	if (!sibling)
 		return false;
-	blocks->segment_count++;
 	sibling->depth = ++segment->depth;
 	sibling->level = segment->level;
 	for (uint32_t i = (hash & (bit - 1)) | bit; i < blocks->directory_size; i += 2 * bit)
@@ -218,13 +231,79 @@ static bool split(struct live_blocks *blocks, uint64_t hash)
 	return true;
 }
 
-/* Thins until an eighth is free, so that it is not due again at once. */
-static void thin(struct live_blocks *blocks, struct segment *segment)
+static bool grow(struct live_blocks *blocks, uint64_t hash)
 {
-	while (segment->count > blocks->capacity * 7 / 8 && segment->level < MAX_THINNING_LEVEL) {
+	uint32_t full_size = slots_per_segment(blocks->budget);
+
+	if (!may_grow(blocks->budget))
+		return false;
+	if (blocks->slot_count < full_size)
+		return resize(blocks, MIN(4 * blocks->slot_count, full_size));
+	return split(blocks, hash);
+}
+
+/* Thins until an eighth of CAPACITY is free, so that it is not due again at once. False if even the
+ * highest level leaves too many. */
+static bool thin(struct live_blocks *blocks, struct segment *segment, uint32_t capacity)
+{
+	while (segment->count > capacity * 7 / 8 && segment->level < MAX_THINNING_LEVEL) {
 		segment->level++;
 		rebuild(blocks, segment);
 	}
+	return segment->count <= capacity * 7 / 8;
+}
+
+/* Whether COUNT blocks would leave enough of CAPACITY free that a table does not soon grow back. */
+static bool fits_easily(uint32_t count, uint32_t capacity)
+{
+	return count <= capacity * 3 / 4;
+}
+
+/* Undoes the split that made the segment at INDEX, which is its first mention. */
+static void merge(struct live_blocks *blocks, uint32_t index, bool may_thin)
+{
+	struct segment *high = blocks->directory[index];
+	uint32_t bit = 1U << (high->depth - 1), half = blocks->capacity / 2;
+	struct segment *low = blocks->directory[index ^ bit];
+
+	if (low->depth != high->depth ||
+	    !(fits_easily(low->count + high->count, blocks->capacity) ||
+	      (may_thin && thin(blocks, low, half) && thin(blocks, high, half))))
+		return;
+	for (uint32_t i = index; i < blocks->directory_size; i += 2 * bit)
+		blocks->directory[i] = low;
+	low->depth--;
+	low->level = MAX(low->level, high->level);
+	dissolve(blocks, high, blocks->slot_count);
+}
+
+/* Shrinks until it uses GOAL bytes, or can do no more. The deepest segments merge first, as they
+ * hold the fewest addresses: those are the upper half of the directory. */
+static void shrink_to(struct live_blocks *blocks, size_t goal, bool may_thin)
+{
+	for (uint32_t i = blocks->directory_size - 1; i && blocks->budget->used > goal; i--)
+		if (2 * i >> blocks->directory[i]->depth == 1) /* the later of a pair */
+			merge(blocks, i, may_thin);
+	while (!blocks->directory[0]->depth && blocks->slot_count > MIN_SEGMENT_SLOTS &&
+	       blocks->budget->used > goal) {
+		struct segment *only = blocks->directory[0];
+		uint32_t slot_count = MAX(blocks->slot_count / 2, MIN_SEGMENT_SLOTS);
+		bool fits = fits_easily(only->count, capacity_of(slot_count)) ||
+			    (may_thin && thin(blocks, only, capacity_of(slot_count)));
+
+		if (!fits || !resize(blocks, slot_count))
+			return;
+	}
+}
+
+void live_blocks_compact(struct live_blocks *blocks)
+{
+	shrink_to(blocks, 0, false);
+}
+
+void live_blocks_shrink(struct live_blocks *blocks, size_t bytes)
+{
+	shrink_to(blocks, blocks->budget->used - MIN(bytes, blocks->budget->used), true);
 }
 
 bool live_blocks_add(struct live_blocks *blocks, struct block block)
@@ -234,13 +313,12 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block)
 	struct segment *segment = segment_of(blocks, hash);
 
 	if (segment->count >= blocks->capacity) {
-		bool is_small = blocks->slot_count < slots_per_segment(blocks->budget->limit);
-
-		if (!(is_small ? enlarge(blocks) : split(blocks, hash)))
-			thin(blocks, segment);
+		if (!grow(blocks, hash))
+			thin(blocks, segment, blocks->capacity);
 		segment = segment_of(blocks, hash);
-	} else if (segment->level && segment->count < blocks->capacity / 4) {
-		segment->level = 0; /* the flood has ebbed */
+	} else if (segment->level &&
+		   (segment->count < blocks->capacity / 4 || !budget_is_tight(blocks->budget))) {
+		segment->level = 0; /* the flood has ebbed, or room has come free */
 	}
 	if (segment->level)
 		block.weight =

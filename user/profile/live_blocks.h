@@ -1,25 +1,27 @@
-/* The blocks that a process holds, by address, in a fixed budget.
+/* The blocks that a process holds, by address.
  *
- * Exact until the budget is reached. From then on small blocks are thinned and the survivors
- * weighted, so sums stay unbiased and a late leak still gets in.
+ * Exact until it has had its share of a full pool. From then on small blocks are thinned and the
+ * survivors weighted, so sums stay unbiased and a late leak still gets in.
  *
- * The table is made of segments, each of which splits or is thinned by itself. So it never holds
- * two copies of itself, and never stops the ring for longer than one segment takes. */
+ * The table is made of segments, each of which splits, merges or is thinned by itself. So it never
+ * holds two copies of itself, and never stops the ring for longer than one segment takes. */
 #pragma once
 
 #include "user/base/memory.h"
 #include "user/profile/thinning.h"
 
 #define STACK_INDEX_BITS 22
-#define BIRTH_BITS 35
+#define BIRTH_BITS 34
 
 struct __attribute__((packed, aligned(8))) block {
 	uint64_t address; /* never 0 */
 	uint64_t size : 47;
 	uint64_t stack : STACK_INDEX_BITS;
 	uint64_t weight : WEIGHT_BITS; /* how many blocks this one stands for */
-	uint64_t born : BIRTH_BITS;    /* in milliseconds, wrapping */
-	uint64_t is_heir : 1;	       /* it has the address of a block older than the trace */
+	uint64_t born : BIRTH_BITS;    /* in milliseconds since its image's epoch */
+	uint64_t
+		born_in_seconds : 1; /* it is older than that, so `born` is in seconds since boot */
+	uint64_t is_heir : 1;	     /* it has the address of a block older than the trace */
 };
 
 /* Told of each block that comes (+1) and goes (-1). One whose weight changes does both. */
@@ -39,6 +41,12 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block);
 /* False for an address that is not there, such as a block older than the trace. REMOVED may be
  * NULL. */
 bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct block *removed);
+
+/* Gives back the memory that it can do without, and loses nothing. */
+void live_blocks_compact(struct live_blocks *blocks);
+
+/* Gives back about BYTES, and thins as much as that takes. */
+void live_blocks_shrink(struct live_blocks *blocks, size_t bytes);
 
 /* Starts loading the memory that adding or removing ADDRESS will need. */
 void live_blocks_prefetch(const struct live_blocks *blocks, uint64_t address);

@@ -1,24 +1,12 @@
 #include "user/profile/profile.h"
 
+#include "user/profile/room.h"
+
 #include <signal.h>
 
-static void retarget_block(void *context, struct block *block)
+static void review_pool(void *profile)
 {
-	struct image *image = context;
-
-	block->stack =
-		stacks_survivor(&image->profile->stacks, &image->views[VIEW_HEAP], block->stack);
-}
-
-static void retarget(void *context)
-{
-	struct profile *profile = context;
-
-	for (struct image *image = profile->images; image; image = image->next) {
-		if (image->blocks)
-			live_blocks_visit(image->blocks, retarget_block, image);
-		regions_retarget(&image->regions);
-	}
+	profile_review_pool(profile);
 }
 
 static void withdraw_handles(void *context)
@@ -33,38 +21,38 @@ struct profile *profile_create(const struct profile_options *options)
 	struct profile *profile = NEW(struct profile);
 
 	profile->options = *options;
-	profile->block_budget.limit = options->block_bytes;
-	profile->region_budget.limit = options->region_bytes;
-	profile->block_budget.is_shared = profile->region_budget.is_shared = options->is_shared;
-	stacks_init(&profile->stacks, options->stack_bytes,
-		    (struct stack_hooks){ profile, withdraw_handles, retarget });
+	profile->pool = (struct pool){
+		.limit = options->pool_bytes,
+		.min_scratch = options->min_scratch,
+		.measure = options->measure,
+		.review = review_pool,
+		.context = profile,
+	};
+	profile->image_budget = budget_in(&profile->pool);
+	stacks_init(&profile->stacks, &profile->pool,
+		    (struct stack_hooks){ profile, withdraw_handles });
+	profile_review_pool(profile);
 	return profile;
 }
 
-static void destroy_image(struct image *image)
+void profile_empty(struct profile *profile)
 {
-	image_drop_blocks(image);
-	regions_deinit(&image->regions);
-	free(image);
+	while (profile && profile->images)
+		profile_discard_image(profile->images);
 }
 
 void profile_destroy(struct profile *profile)
 {
 	if (!profile)
 		return;
-	while (profile->images) {
-		struct image *image = profile->images;
-
-		profile->images = image->next;
-		destroy_image(image);
-	}
+	profile_empty(profile);
 	stacks_deinit(&profile->stacks);
 	free(profile);
 }
 
 struct image *profile_begin_image(struct profile *profile, int pid, unsigned number, uint64_t time)
 {
-	struct image *image = NEW(struct image);
+	struct image *image = budget_overdraw(&profile->image_budget, sizeof(*image));
 
 	image->facts = (struct image_facts){
 		.serial = profile->next_serial++,
@@ -75,10 +63,11 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	};
 	timeline_init(&image->timeline, time);
 	image->profile = profile;
+	image->block_budget = budget_in(&profile->pool);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		stacks_open_view(&profile->stacks, &image->views[view]);
-	regions_init(&image->regions, &profile->region_budget, &profile->stacks,
-		     &image->views[VIEW_PAGES], random_next(&profile->options.seed));
+	regions_init(&image->regions, &profile->stacks, &image->views[VIEW_PAGES],
+		     random_next(&profile->options.seed));
 	image->next = profile->images;
 	profile->images = image;
 	return image;
@@ -122,7 +111,8 @@ void profile_discard_image(struct image *image)
 		losses_add(&profile->losses, &image->views[view].losses);
 		stacks_close_view(&profile->stacks, &image->views[view]);
 	}
-	destroy_image(image);
+	regions_deinit(&image->regions);
+	budget_free(&profile->image_budget, image, sizeof(*image));
 }
 
 static void drop_smallest_ended(struct profile *profile, struct image *smallest)
@@ -175,6 +165,7 @@ void image_add_points(struct image *image, uint64_t time)
 				      doubled);
 			image->views[view].high_bytes = 0;
 		}
+		pool_keep(&image->profile->pool);
 	}
 }
 
@@ -208,9 +199,8 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 	image_advance(image, time);
 	image->facts.ending = ending;
 	image->facts.ended = time;
-	/* Blocks can be listed after the end only while that takes little from the living. */
-	if (!profile->options.list_blocks ||
-	    profile->block_budget.used > profile->block_budget.limit / 8)
+	/* Blocks can be listed after the end until the living need the room. */
+	if (!profile->options.list_blocks)
 		image_freeze_heap(image, time);
 	regions_condense(&image->regions);
 	if (++profile->ended_count > profile->options.max_ended_images)

@@ -1,7 +1,7 @@
 /* All that is known of the traced processes, folded as it arrives.
  *
  * An image is a process from one exec to the next. Each has a heap view and a pages view. All
- * images share one budget; ended ones keep their figures and give up their tables. One thread
+ * images draw on one pool; ended ones keep their figures and give up their tables. One thread
  * owns the profile, and others get snapshots. */
 #pragma once
 
@@ -24,7 +24,7 @@ bool ending_is_violent(struct ending ending);
 
 /* What a report says of an image, besides its figures. Times are on the records' clock. */
 struct image_facts {
-	uint32_t serial; /* unique in a run */
+	uint64_t serial; /* unique in a run */
 	int pid;
 	unsigned number; /* of execs before it */
 	char name[THREAD_NAME_SIZE];
@@ -62,6 +62,8 @@ struct image {
 	struct view views[VIEW_COUNT];
 	struct live_blocks *blocks;  /* NULL until the first, and after the end */
 	struct vacancies *vacancies; /* with the blocks */
+	struct budget block_budget;
+	uint64_t birth_epoch; /* in milliseconds: what the blocks' `born` counts from */
 	struct regions regions;
 	struct timeline timeline;
 	uint64_t next_point; /* when that is due */
@@ -69,7 +71,8 @@ struct image {
 };
 
 struct profile_options {
-	size_t block_bytes, stack_bytes, region_bytes;
+	size_t pool_bytes, min_scratch;
+	size_t (*measure)(void); /* for the pool */
 	size_t max_ended_images;
 	uint64_t min_age; /* younger heap blocks are not reported as live */
 	bool is_shared;	  /* by processes that were found, not named */
@@ -82,16 +85,21 @@ struct profile_options {
 
 struct profile {
 	struct profile_options options;
-	struct budget block_budget, region_budget;
+	struct pool pool;
+	bool was_crowded; /* at the pool's last review */
+	struct budget image_budget;
 	struct stacks stacks;
 	struct image *images; /* the latest first */
 	size_t ended_count;
-	uint32_t next_serial;
+	uint64_t next_serial;
 	struct losses losses; /* those that belong to no image that is left */
 };
 
 struct profile *profile_create(const struct profile_options *options);
 void profile_destroy(struct profile *profile);
+
+/* Discards every image. Takes NULL. */
+void profile_empty(struct profile *profile);
 
 struct image *profile_begin_image(struct profile *profile, int pid, unsigned number, uint64_t time);
 
@@ -106,7 +114,8 @@ void profile_forget(struct profile *profile, uint64_t time);
 
 void image_add_points(struct image *image, uint64_t time);
 
-/* Brings the timeline up to TIME. It comes before each change. */
+/* Brings the timeline up to TIME. It comes before each change, and before a stack is looked up
+ * for it, as any stack may go meanwhile. */
 static inline void image_advance(struct image *image, uint64_t time)
 {
 	if (time >= image->next_point)
@@ -145,4 +154,5 @@ void image_cancel_release(struct image *image, uint64_t address);
 /* Whether the block's address is a real one, and not that of a release in progress. */
 bool block_is_in_place(const struct block *block);
 
-bool block_is_younger(const struct block *block, uint64_t age, uint64_t time);
+bool block_is_younger(const struct image *image, const struct block *block, uint64_t age,
+		      uint64_t time);

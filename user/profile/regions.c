@@ -4,8 +4,11 @@
 
 #include <string.h>
 
-/* Each process keeps this many however full the budget is. */
+/* Each process keeps this many however full the pool is. */
 #define MIN_REGIONS 48
+
+/* Thinning at this level or below spares every region. */
+#define LEVEL_OF_A_PAGE 12
 
 /* After this long, no record of a call that began before a region was born is still to come. */
 #define SETTLING_TIME (100 * MILLISECOND)
@@ -79,19 +82,19 @@ static void observe(void *context, const struct range *range, int sign)
 	if (!name)
 		return;
 	if (sign > 0 && !name->regions++) {
-		regions->ranges.budget->used += footprint(file_name_size(name->path));
+		budget_charge(&regions->budget, footprint(file_name_size(name->path)));
 		file_name_retain(name);
 	} else if (sign < 0 && !--name->regions) {
-		regions->ranges.budget->used -= footprint(file_name_size(name->path));
+		budget_refund(&regions->budget, footprint(file_name_size(name->path)));
 		file_name_release(name);
 	}
 }
 
-void regions_init(struct regions *regions, struct budget *budget, struct stacks *stacks,
-		  struct view *view, uint64_t seed)
+void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed)
 {
 	*regions = (struct regions){
-		.ranges = { .budget = budget, .observer = observe, .context = regions },
+		.ranges = { .budget = &regions->budget, .observer = observe, .context = regions },
+		.budget = budget_in(stacks->pool),
 		.stacks = stacks,
 		.view = view,
 		.random = seed,
@@ -152,8 +155,7 @@ static void thin(struct regions *regions)
 {
 	struct range *next;
 
-	regions->level++;
-	regions->thinned_from = regions->ranges.count;
+	regions->level = MAX(regions->level, LEVEL_OF_A_PAGE) + 1;
 	for (struct range *range = ranges_from(&regions->ranges, 0); range; range = next) {
 		uint32_t weight = thinned_weight(regions, range);
 
@@ -165,19 +167,21 @@ static void thin(struct regions *regions)
 	}
 }
 
-static void keep_in_budget(struct regions *regions, uint64_t time)
+void regions_shrink(struct regions *regions, size_t count)
 {
-	const struct budget *budget = regions->ranges.budget;
-	size_t goal = regions->ranges.count * 7 / 8;
+	size_t goal = MAX(regions->ranges.count - MIN(regions->ranges.count, count), MIN_REGIONS);
 
-	if (regions->ranges.count < regions->thinned_from / 8)
-		regions->level = regions->thinned_from = 0;
-	if (!budget_is_spent(budget, regions->ranges.count * sizeof(struct range)) ||
-	    regions->ranges.count <= MIN_REGIONS)
-		return;
-	join_neighbours(regions, time);
+	join_neighbours(regions, regions->time);
 	while (regions->ranges.count > goal && regions->level < MAX_THINNING_LEVEL)
 		thin(regions);
+}
+
+static void keep_in_budget(struct regions *regions, uint64_t time)
+{
+	regions->time = time;
+	if (!budget_is_tight(&regions->budget))
+		regions->level = 0;
+	pool_keep(regions->budget.pool);
 }
 
 static struct range range_for(struct regions *regions, const struct new_region *region)

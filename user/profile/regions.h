@@ -1,6 +1,6 @@
 /* The address space of a process, as regions that know which stack mapped them.
  *
- * In a full budget, neighbours from one stack are joined; if that is not enough, small regions
+ * In a full pool, neighbours from one stack are joined; if that is not enough, small regions
  * are thinned as blocks are. */
 #pragma once
 
@@ -47,13 +47,14 @@ struct region {
 
 struct regions {
 	struct ranges ranges;
+	struct budget budget;
 	struct stacks *stacks;
 	struct view *view;
 	struct file_name *last_file;	     /* the next mapping is often of the same */
 	uint64_t older_bytes, older_at_peak; /* of the regions that have no stack */
 	uint64_t random;
-	unsigned level;	     /* of thinning */
-	size_t thinned_from; /* the count when the level last rose */
+	unsigned level; /* of thinning */
+	uint64_t time;	/* of the last change */
 };
 
 struct new_region {
@@ -64,8 +65,7 @@ struct new_region {
 	const char *path; /* or NULL */
 };
 
-void regions_init(struct regions *regions, struct budget *budget, struct stacks *stacks,
-		  struct view *view, uint64_t seed);
+void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed);
 
 /* Leaves the stacks' figures as they are. */
 void regions_deinit(struct regions *regions);
@@ -84,6 +84,9 @@ void regions_move(struct regions *regions, uint64_t old_start, uint64_t old_leng
 
 /* Unmaps the System V segment attached at START, and returns its length. */
 uint64_t regions_detach(struct regions *regions, uint64_t start, uint64_t began);
+
+/* Makes them fewer by at least COUNT, unless they are very few. */
+void regions_shrink(struct regions *regions, size_t count);
 
 void regions_retarget(struct regions *regions);
 

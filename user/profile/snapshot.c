@@ -1,5 +1,7 @@
 #include "user/profile/snapshot.h"
 
+#include "user/profile/room.h"
+
 /* Enough to tell the resident share of a heap to within a percent. */
 #define BLOCK_SAMPLES 16384
 
@@ -8,6 +10,7 @@
 
 /* What one pass over an image's blocks collects. */
 struct block_survey {
+	const struct image *source;
 	struct image_snapshot *image;
 	const uint32_t *row_of_stack;
 	uint64_t min_age, time;
@@ -42,7 +45,8 @@ static void survey_block(void *context, struct block *block)
 
 	if (survey->sampling)
 		sample_block(survey, block);
-	if (survey->min_age && block_is_younger(block, survey->min_age, survey->time)) {
+	if (survey->min_age &&
+	    block_is_younger(survey->source, block, survey->min_age, survey->time)) {
 		struct cost young = {
 			.live_bytes = -((uint64_t)block->size * block->weight),
 			.live_count = -(uint64_t)block->weight,
@@ -107,6 +111,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 {
 	const struct cost *heap = &image->views[VIEW_HEAP].cost;
 	struct block_survey survey = {
+		.source = image,
 		.image = copy,
 		.row_of_stack = row_of_stack,
 		.min_age = image->profile->options.min_age,
@@ -115,7 +120,6 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		.sampling = image->facts.traced_from[VIEW_PAGES] && !image->facts.ended,
 	};
 
-	image_advance(image, survey.time);
 	*copy = (struct image_snapshot){
 		.facts = image->facts,
 		.timeline = image->timeline,
@@ -138,11 +142,43 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		live_blocks_visit(image->blocks, survey_block, &survey);
 }
 
+size_t snapshot_bytes_for_view(const struct view *view)
+{
+	return view->stack_count * sizeof(struct row) +
+	       view->history_count * footprint(sizeof(struct history));
+}
+
+size_t snapshot_bytes_for_image(const struct image *image)
+{
+	const struct view *heap = &image->views[VIEW_HEAP];
+	size_t blocks = image->blocks ? heap->cost.live_count : 0;
+	/* Each list is sorted, which takes as much again. */
+	size_t lists = MIN(blocks, BLOCK_SAMPLES) * sizeof(struct block_sample);
+
+	if (image->profile->options.list_blocks)
+		lists += MIN(blocks, MAX_LISTED_BLOCKS + heap->stack_count) *
+			 sizeof(struct listed_block);
+	return sizeof(struct image_snapshot) + 2 * lists + snapshot_bytes_for_view(heap) +
+	       snapshot_bytes_for_view(&image->views[VIEW_PAGES]) +
+	       image->regions.ranges.count * SNAPSHOT_BYTES_PER_REGION;
+}
+
+static bool is_in_scope(const struct image *image, struct scope scope)
+{
+	return (!image->facts.ended || image->facts.ended >= scope.ended_since) &&
+	       (!scope.pid || image->facts.pid == scope.pid);
+}
+
 struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope)
 {
+	for (struct image *image = profile->images; image; image = image->next)
+		if (is_in_scope(image, scope))
+			image_advance(image, image->facts.ended ?: time);
+	profile_review_pool(profile);
+
 	struct snapshot *snapshot = NEW(struct snapshot);
 	SCOPED uint32_t *row_of_stack =
-		scope.brief ? NULL : NEW_ARRAY(uint32_t, profile->stacks.count);
+		scope.brief ? NULL : NEW_ARRAY(uint32_t, profile->stacks.slots.end);
 
 	snapshot->taken = time;
 	snapshot->min_age = profile->options.min_age;
@@ -150,8 +186,7 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct sc
 	snapshot->losses = profile->losses;
 	snapshot->ranks_processes = profile->options.is_shared;
 	for (struct image *image = profile->images; image; image = image->next) {
-		if ((image->facts.ended && image->facts.ended < scope.ended_since) ||
-		    (scope.pid && image->facts.pid != scope.pid))
+		if (!is_in_scope(image, scope))
 			continue;
 
 		struct image_snapshot *copy = APPEND(snapshot->images, snapshot->image_count);
@@ -162,6 +197,7 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct sc
 
 		losses_add(&snapshot->losses, &losses);
 	}
+	pool_note_copy(&profile->pool);
 	return snapshot;
 }
 

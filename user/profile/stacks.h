@@ -1,13 +1,15 @@
-/* The stacks of all processes and their figures, in a fixed budget.
+/* The stacks of all processes and their figures.
  *
  * Blocks and regions name a stack by its index. BPF names it by a handle, which also tells when
  * the index has since gone to another stack.
  *
- * When the table is full a sweep evicts stacks with nothing live, then folds the smallest. Their
+ * When the pool is full a sweep evicts stacks with nothing live, then folds the smallest. Their
  * figures go to their view's `other` row, so a view's sums never change. */
 #pragma once
 
+#include "user/base/slots.h"
 #include "user/profile/cost.h"
+#include "user/profile/frame_counts.h"
 #include "user/profile/live_blocks.h"
 #include "user/profile/timeline.h"
 #include "user/profile/trace.h"
@@ -20,7 +22,10 @@ struct view {
 	uint64_t high_bytes; /* since the timeline's last point */
 	struct losses losses;
 	uint32_t other; /* the index of its row for stacks that have none of their own */
-	uint32_t stack_count;
+	uint32_t stack_count, history_count;
+	bool sheds_histories; /* its small stacks have none, for want of room */
+	size_t frame_count;   /* of the distinct frames that count against it */
+	struct budget budget; /* of its stacks, their traces and their histories */
 };
 
 struct stack {
@@ -30,7 +35,7 @@ struct stack {
 	uint64_t peaks; /* the view's, when the peak in its cost was last brought up to date */
 	uint64_t inherited_bytes; /* the live ones in the place of blocks older than the trace */
 	struct history *history;  /* NULL if it was never live at a point, or too small to keep */
-	uint32_t next;		  /* in its hash chain, or in the free list */
+	uint32_t next;		  /* in its hash chain */
 	uint32_t before, after;	  /* in the ring of its view's stacks */
 	uint16_t epoch;
 	bool recent; /* allocated from since the handles were last withdrawn */
@@ -38,25 +43,24 @@ struct stack {
 
 struct stack_hooks {
 	void *context;
-	/* Makes BPF forget every handle, ahead of a sweep. */
+	/* Makes BPF forget every handle. */
 	void (*withdraw_handles)(void *context);
-	/* Gives every block and region its stacks_survivor(), after live stacks were folded. */
-	void (*retarget)(void *context);
 };
 
 struct stacks {
-	struct stack *entries;
-	uint32_t count, capacity; /* indexes ever used, and possible */
+	struct stack *entries; /* the slots' elements */
+	struct slots slots;
+	uint16_t *epochs; /* for the next stack at each index */
 	uint32_t *chains;
 	uint32_t chain_mask;
-	uint32_t free_list;
-	size_t used, limit; /* bytes */
-	struct budget histories;
-	bool withdrawn;
+	struct frame_counts *frames;
+	struct pool *pool;
 	struct stack_hooks hooks;
 };
 
-void stacks_init(struct stacks *stacks, size_t budget, struct stack_hooks hooks);
+void stacks_init(struct stacks *stacks, struct pool *pool, struct stack_hooks hooks);
+
+/* After every view is closed. */
 void stacks_deinit(struct stacks *stacks);
 
 void stacks_open_view(struct stacks *stacks, struct view *view);
@@ -69,13 +73,26 @@ void stacks_open_view(struct stacks *stacks, struct view *view);
 /* Removes all the stacks of VIEW. */
 void stacks_close_view(struct stacks *stacks, struct view *view);
 
-/* The index of TRACE in VIEW, copying it if it is new. This may sweep. */
+/* The index of TRACE in VIEW, copying it if it is new. */
 uint32_t stacks_intern(struct stacks *stacks, struct view *view, const struct trace *trace);
 
 uint32_t stacks_handle(const struct stacks *stacks, uint32_t index);
 
 /* The index for a handle of VIEW. If its stack is gone, counts that and gives the other row. */
 uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handle);
+
+/* Whether the indexes have run out. */
+bool stacks_are_full(const struct stacks *stacks);
+
+/* Takes a stack out, without a thought for its figures. */
+void stacks_remove(struct stacks *stacks, uint32_t index);
+
+/* Folds up to COUNT of the least stacks of VIEW into its other row, and returns how many went.
+ * Before any stack is added, the view's blocks or regions must get their stacks_survivor(), unless
+ * ONLY_IDLE, and the handles must be withdrawn. */
+size_t stacks_sweep(struct stacks *stacks, struct view *view, size_t count, bool only_idle);
+
+void stacks_withdraw_handles(struct stacks *stacks);
 
 static inline uint32_t stacks_survivor(const struct stacks *stacks, const struct view *view,
 				       uint32_t index)
@@ -138,6 +155,9 @@ static inline bool view_note_rise(struct view *view, uint64_t time)
 }
 
 void stacks_forget_histories(struct stacks *stacks, const struct view *view);
+
+/* Drops the histories of the view's small stacks, and gives them none until the pool is roomy. */
+void stacks_shed_histories(struct stacks *stacks, struct view *view);
 
 /* Notes what each stack of VIEW holds as the last point of TIMELINE, which may have just DOUBLED.
  */

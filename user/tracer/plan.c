@@ -2,29 +2,26 @@
 
 #include "user/profile/profile.h"
 
-/* Libraries' data, threads' stacks, and the call frame information in use. */
-#define FIXED_BYTES (5 * MIB)
-#define BYTES_PER_MODULE KIB
-#define BYTES_PER_ENDED_IMAGE (sizeof(struct image) + KIB)
+/* What is left out of the pool: the helper's parent, and whatever grows between two reviews. */
+#define MARGIN_BYTES (2 * MIB)
+#define MARGIN_SHARE 128 /* of the whole, on top of that */
 
-/* A traced process's image, the copy in a snapshot, and the least of its tables. */
+#define MIN_SCRATCH_BYTES (5 * MIB)
+
+/* An image, its copy in a snapshot, and the least of its tables. */
 #define BYTES_PER_PROCESS (3 * sizeof(struct image))
-#define PROCESSES_SHARE 9 /* of the whole, when they are found and not named */
+#define BYTES_PER_ENDED_IMAGE (sizeof(struct image) + KIB)
+#define BYTES_PER_MODULE KIB
+#define MAX_ENDED_IMAGES 50000
 
-/* Percentages of what the maps leave. A snapshot can hold on to as many stacks and regions as the
- * tables do, so those shares are set aside twice. */
+/* Ceilings, in percent. Nothing is set aside for them. */
 enum {
-	STACKS_SHARE = 11,
-	REGIONS_SHARE = 6,
-	NAMES_SHARE = 6,
-	JAVA_SHARE = 4,
-	ATTACHMENTS_SHARE = 3,
-	CODE_SHARE = 1,
+	PROCESSES_SHARE = 9, /* of the whole, when they are found and not named */
+	ENDED_IMAGES_SHARE = 2,
 	MODULES_SHARE = 1,
-	IMAGES_SHARE = 2,
-	HELPER_SHARE = 22,
-	BLOCKS_SHARE = 100 - 2 * (STACKS_SHARE + REGIONS_SHARE) - NAMES_SHARE - JAVA_SHARE -
-		       ATTACHMENTS_SHARE - CODE_SHARE - MODULES_SHARE - IMAGES_SHARE - HELPER_SHARE,
+	CODE_SHARE = 8,
+	ATTACHMENTS_SHARE = 12,
+	JAVA_SHARE = 40,
 };
 
 /* The most elements that fit in BYTES, as a power of two, up to a limit. */
@@ -61,26 +58,20 @@ static struct map_sizes size_maps(const struct capture_options *options, uint64_
 struct plan plan_memory(const struct capture_options *options, uint64_t total, unsigned cpu_count)
 {
 	struct map_sizes maps = size_maps(options, total, cpu_count);
-	size_t percent = (total - FIXED_BYTES - map_sizes_bytes(&maps) -
-			  maps.processes * BYTES_PER_PROCESS) /
-			 100;
-	/* A view that is not traced leaves its share to the other. */
-	unsigned regions =
-		!options->pages ? 0 : REGIONS_SHARE + (options->heap ? 0 : BLOCKS_SHARE / 2);
-	unsigned blocks = BLOCKS_SHARE + 2 * REGIONS_SHARE - 2 * regions;
+	size_t pool = total - map_sizes_bytes(&maps) - MARGIN_BYTES - total / MARGIN_SHARE;
+	size_t percent = pool / 100;
 
 	return (struct plan){
 		.total = total,
 		.maps = maps,
-		.blocks = blocks * percent,
-		.stacks = STACKS_SHARE * percent,
-		.regions = regions * percent,
+		.pool = pool,
+		.min_scratch = MAX(pool / 12, MIN_SCRATCH_BYTES),
+		.report = total / 4,
 		.code = CODE_SHARE * percent,
 		.attachments = ATTACHMENTS_SHARE * percent,
-		.names = NAMES_SHARE * percent,
 		.java = JAVA_SHARE * percent,
-		.helper = HELPER_SHARE * percent,
 		.max_modules = MODULES_SHARE * percent / BYTES_PER_MODULE,
-		.max_ended_images = IMAGES_SHARE * percent / BYTES_PER_ENDED_IMAGE,
+		.max_ended_images =
+			MIN(ENDED_IMAGES_SHARE * percent / BYTES_PER_ENDED_IMAGE, MAX_ENDED_IMAGES),
 	};
 }

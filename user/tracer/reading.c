@@ -3,17 +3,15 @@
 #include "user/base/text.h"
 #include "user/base/units.h"
 #include "user/process/resident.h"
+#include "user/profile/room.h"
 #include "user/tracer/internal.h"
 
 #include <malloc.h>
 #include <string.h>
 
-/* Of the budget that is unspent, this is kept from the helper, for writing the report. */
-#define WRITING_BYTES (2 * MIB)
-
 /* A live image, and what is needed to look at its process from another thread. */
 struct living {
-	uint32_t serial;
+	uint64_t serial;
 	struct process process;
 	struct residency at_start;
 };
@@ -62,11 +60,11 @@ static void take(struct targets *targets, void *context)
 
 static int by_serial(const void *serial, const void *image)
 {
-	return COMPARE(((const struct image_facts *)image)->serial, *(const uint32_t *)serial);
+	return COMPARE(((const struct image_facts *)image)->serial, *(const uint64_t *)serial);
 }
 
 /* As they were taken, the latest is first. */
-static struct image_snapshot *image_of(const struct snapshot *snapshot, uint32_t serial)
+static struct image_snapshot *image_of(const struct snapshot *snapshot, uint64_t serial)
 {
 	return bsearch(&serial, snapshot->images, snapshot->image_count, sizeof(*snapshot->images),
 		       by_serial);
@@ -131,13 +129,26 @@ static uint64_t own_memory(const struct tracer *tracer)
 	return own_anonymous_bytes() + map_sizes_bytes(&tracer->plan.maps);
 }
 
-/* Once tracing has stopped the tables cannot grow, so their unspent shares are free. */
-static size_t helper_memory(const struct tracer *tracer, bool final)
-{
-	const struct plan *plan = &tracer->plan;
-	uint64_t taken = own_memory(tracer) + plan->names + WRITING_BYTES;
+struct loan {
+	bool final;
+	size_t bytes; /* first those that are wanted, then those that were lent */
+};
 
-	return final ? MAX(plan->total - MIN(taken, plan->total), plan->helper) : plan->helper;
+static void lend(struct targets *targets, void *context)
+{
+	struct loan *loan = context;
+
+	loan->bytes =
+		(loan->final ? profile_lend_all : profile_lend)(targets->profile, loan->bytes);
+}
+
+/* How much memory the names and the helper may take together. */
+static size_t borrow(struct tracer *tracer, bool final)
+{
+	struct loan loan = { final, tracer->plan.report };
+
+	drain_call(tracer->drain, lend, &loan);
+	return loan.bytes;
 }
 
 static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
@@ -212,7 +223,7 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	read_living(snapshot, reading.living, reading.living_count);
 	free(reading.living);
 	symbolizer_merge(tracer->symbolizer, tracer->targets.modules, snapshot,
-			 tracer->plan.helper);
+			 scope.brief ? 0 : borrow(tracer, false));
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
 	note_gaps(snapshot, tracer->options.heap.wanted);
@@ -226,14 +237,19 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 
 void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
 {
+	struct pool *pool = &tracer->targets.profile->pool;
+
 	malloc_trim(0);
-	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
-			helper_memory(tracer, snapshot->final));
 	snapshot->own_memory = own_memory(tracer);
+	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
+			borrow(tracer, snapshot->final) - tracer->plan.min_scratch / 2);
+	pool->lent = 0;
+	snapshot->own_memory = MAX(snapshot->own_memory, own_memory(tracer));
 }
 
 void tracer_release(struct tracer *tracer, struct snapshot *snapshot)
 {
 	snapshot_destroy(snapshot);
+	pool_end_snapshot(&tracer->targets.profile->pool);
 	pthread_mutex_unlock(&tracer->reading);
 }

@@ -13,8 +13,10 @@ static void need(struct sweep *sweep, const struct module *module)
 		sweep->needed[module->index] = true;
 }
 
-static void need_frame(struct sweep *sweep, uint64_t frame)
+static void need_frame(void *context, uint64_t frame)
 {
+	struct sweep *sweep = context;
+
 	if (frame_tag(frame) == FRAME_MODULE)
 		sweep->needed[frame_module(frame)] = true;
 }
@@ -23,9 +25,7 @@ static void mark_profile(struct sweep *sweep, const struct profile *profile)
 {
 	for (const struct image *image = profile->images; image; image = image->next)
 		need_frame(sweep, image->facts.program);
-	for (uint32_t i = 0; i < profile->stacks.count; i++)
-		for_each_frame(at, profile->stacks.entries[i].trace)
-			need_frame(sweep, at.frame);
+	frame_counts_visit(profile->stacks.frames, need_frame, sweep);
 }
 
 static void mark_target(struct sweep *sweep, const struct attached *attached)

@@ -26,7 +26,7 @@ struct target {
 	struct process process;
 	volatile struct traced_process *shared;
 	struct image *image;  /* NULL once the process has ended */
-	uint32_t serial;      /* of the last image */
+	uint64_t serial;      /* of the last image */
 	struct ending ending; /* of the one before, or of the process */
 	struct code_map code;
 	struct java java;

@@ -50,13 +50,12 @@ static struct error *start_draining(struct tracer *tracer)
 	tracer->targets.slots = NEW_ARRAY(struct target *, plan->maps.processes);
 	tracer->targets.keeps_replaced = !tracer->options.watcher.part;
 	tracer->targets.modules = modules_create(plan->max_modules, &tracer->options.allocators);
-	tracer->targets.code_budget.limit = plan->code;
 	tracer->targets.pages = tracer->options.capture.pages;
 	tracer->targets.random = random_next(&random);
 	tracer->targets.profile = profile_create(&(struct profile_options){
-		.block_bytes = plan->blocks,
-		.stack_bytes = plan->stacks,
-		.region_bytes = plan->regions,
+		.pool_bytes = plan->pool,
+		.min_scratch = plan->min_scratch,
+		.measure = own_anonymous_bytes,
 		.max_ended_images = plan->max_ended_images,
 		.min_age = tracer->options.min_age,
 		.is_shared = tracer->options.match,
@@ -67,12 +66,16 @@ static struct error *start_draining(struct tracer *tracer)
 		.withdraw_handles = withdraw_handles,
 		.context = &tracer->fold,
 	});
+
+	struct pool *pool = &tracer->targets.profile->pool;
+
+	tracer->targets.code_budget = (struct budget){ .limit = plan->code, .pool = pool };
 	tracer->fold = (struct fold){
 		.observer = tracer->options.observer,
 		.targets = &tracer->targets,
 		.unwinder = unwinder_create(capture_rules(tracer->capture),
-					    (struct budget){ .limit = plan->java }),
-		.attachments.budget.limit = plan->attachments,
+					    (struct budget){ .limit = plan->java, .pool = pool }),
+		.attachments.budget = { .limit = plan->attachments, .pool = pool },
 		.stack_traces = capture_stack_traces(tracer->capture),
 	};
 	return tracer_await(tracer, tracer->targets.news, false)
@@ -106,7 +109,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
 	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	struct error *error = symbolizer_create(tracer->plan.names, &tracer->options.debug_sources, &tracer->symbolizer) ?:
+	struct error *error = symbolizer_create(tracer->plan.min_scratch / 2, &tracer->options.debug_sources, &tracer->symbolizer) ?:
 			      capture_create(&tracer->options.capture, &tracer->capture) ?:
 			      choose_reach(tracer) ?: start_draining(tracer);
 
@@ -132,8 +135,10 @@ void tracer_destroy(struct tracer *tracer)
 	free(tracer->discovery.candidates);
 	free(tracer->targets.slots);
 	attachments_clear(&tracer->fold.attachments);
-	profile_destroy(tracer->targets.profile); /* its traces hold the unwinder's Java frames */
+	/* The traces hold the unwinder's Java frames, which draw on the profile's pool. */
+	profile_empty(tracer->targets.profile);
 	unwinder_destroy(tracer->fold.unwinder);
+	profile_destroy(tracer->targets.profile);
 	symbolizer_destroy(tracer->symbolizer);
 	modules_destroy(tracer->targets.modules);
 	capture_destroy(tracer->capture);

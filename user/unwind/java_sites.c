@@ -4,7 +4,7 @@
 #include "user/unwind/saved_stack.h"
 
 /* Of the budget, for the sites; the rest is for the frames' names. */
-#define SITES_SHARE 4
+#define SITES_SHARE 32
 #define USUAL_SITE_BYTES 128
 
 struct java_sites {

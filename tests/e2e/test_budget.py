@@ -1,0 +1,62 @@
+"""One pool for all tables: nothing gives way while --max-memory has room, and it is never passed."""
+
+import os
+import signal
+
+import pytest
+from bursts import BURSTS, play_in_bursts
+from harness import ALLOCBPF, MIB
+from procfs import MemoryWatch
+from views import live, total
+
+LATE_LEAK = (1000 * 100000, 1000)
+
+
+def flood(lab, scene, count, budget, *flags, **options):
+    """Returns the profiler, once the scene is over, and its memory."""
+    target = lab.target("floods", scene, count, env=BURSTS)
+    profiler = lab.attach(target.pid, "--max-memory", f"{budget}M", "-T", "5", *flags, **options)
+    memory = MemoryWatch(profiler)
+    play_in_bursts(target, profiler)
+    return profiler, memory
+
+
+def test_stacks_may_take_most_of_the_budget(lab):
+    profiler, memory = flood(lab, "stacks", 60000, 64, "--group", "branch")
+    process = profiler.final()["processes"][0]
+    assert process["accuracy"] == "exact" and not any(process["lost"].values())
+    assert live(process["heap"], "branch") == (200 * 60000, 60000)
+    assert memory.peak <= 64 * MIB
+
+
+def test_a_full_pool_is_in_use_and_leaves_room_for_every_format(lab):
+    files = [word for ending in ("allocbpf", "folded", "pb.gz", "massif", "html") for word in ("-w", f"run.{ending}")]
+    profiler, memory = flood(lab, "stacks", 120000, 64, "--tree", *files)
+    process = profiler.final()["processes"][0]
+    assert 0 < process["lost"]["folded_stacks"] < 60000
+    assert live(process["heap"], "late_leak") == LATE_LEAK
+    assert 48 * MIB < memory.peak <= 64 * MIB
+    assert "late_leak" in lab.run(ALLOCBPF, "report", "--max-memory", "64M", "run.allocbpf")
+
+
+@pytest.mark.parametrize("reader_is_stuck", [False, True])
+def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
+    """A reader that takes nothing keeps a snapshot alive, with all the stacks that were in it."""
+    target = lab.target("floods", "all", 40000, env=BURSTS)
+    reader, writer = os.pipe()
+    with open(reader, "rb") as output, open(writer, "wb") as pipe:
+        profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "0.2", "-T", "300",
+                              stdout=pipe if reader_is_stuck else None)
+        pipe.close()
+        memory = MemoryWatch(profiler)
+        play_in_bursts(target, profiler)
+        if reader_is_stuck:
+            profiler.signal(signal.SIGINT)
+            profiler.out_path.write_bytes(output.read())
+    process = profiler.final(interrupt=not reader_is_stuck)["processes"][0]
+    heap, pages = process["heap"], process["pages"]
+    assert process["accuracy"] == "sampled" and heap["lost"]["folded_stacks"] and pages["lost"]["thinned"]
+    assert live(heap, "late_leak") == LATE_LEAK
+    assert total(heap, "many_blocks", "live_count") == pytest.approx(400000, rel=0.03)
+    assert total(pages, "many_regions", "live_bytes") == pytest.approx(120000 * 4096, rel=0.05)
+    assert memory.peak <= 32 * MIB

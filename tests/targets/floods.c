@@ -1,0 +1,87 @@
+/* More of something than a small --max-memory has room for, and then a leak. */
+#include "target.h"
+
+#include <sys/mman.h>
+
+#define PATH_BITS 20
+#define LATE_BLOCKS 1000
+
+static void *branch(long path, int depth);
+
+SITE static void *left(long path, int depth)
+{
+	return use(branch(path, depth));
+}
+
+SITE static void *right(long path, int depth)
+{
+	return use(branch(path, depth));
+}
+
+SITE static void *branch(long path, int depth)
+{
+	return use(depth ? (path & 1 ? left : right)(path >> 1, depth - 1) : malloc(200));
+}
+
+SITE static void late_leak(void)
+{
+	for (int i = 0; i < LATE_BLOCKS; i++) {
+		use(malloc(100000));
+		end_burst(i, LATE_BLOCKS);
+	}
+}
+
+SITE static void many_stacks(long count)
+{
+	for (long i = 0; i < count; i++) {
+		branch(i, PATH_BITS);
+		end_burst(i, 2000);
+	}
+}
+
+SITE static void many_blocks(long count)
+{
+	for (long i = 0; i < count; i++) {
+		use(malloc(24));
+		end_burst(i, 40000);
+	}
+}
+
+/* To the kernel they are one mapping, so its limit on their number does not apply. */
+SITE static void many_regions(long count)
+{
+	for (long i = 0; i < count; i++) {
+		require(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+			MAP_FAILED);
+		i++;
+		require(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+			MAP_FAILED);
+		end_burst(i - 1, 10000);
+	}
+}
+
+static void stacks(long count)
+{
+	many_stacks(count);
+	late_leak();
+}
+
+/* Each kind finds the pool full of the one before. */
+static void all(long count)
+{
+	many_regions(3 * count);
+	many_stacks(count);
+	many_blocks(10 * count);
+	late_leak();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scene scenes[] = {
+		{ "stacks", stacks, NULL },
+		{ "all", all, NULL },
+		{ NULL, NULL, NULL },
+	};
+
+	return play(scenes, argv);
+}
