@@ -1,5 +1,6 @@
 #include "user/tracer/fold.h"
 
+#include <string.h>
 #include <sys/wait.h>
 
 /* Returns whether the record's hash will always lead to the trace. */
@@ -142,6 +143,8 @@ static enum memory_kind kind_of(const struct mapping_record *record, const char 
 
 	if (record->flags & MAPPING_SHARED && (!path || is_shared_memory(path)))
 		return MEMORY_SHARED;
+	if (path && !strcmp(path, "/dev/zero"))
+		path = NULL;
 	if (record->flags & MAPPING_THREAD_STACK || requester == REQUESTER_THREADS)
 		return MEMORY_THREAD_STACK;
 	if (requester == REQUESTER_LINKER)

@@ -6,6 +6,7 @@
 #include "user/symbols/symbolizer.h"
 #include "user/tracer/drain.h"
 #include "user/tracer/plan.h"
+#include "user/tracer/sources.h"
 #include "user/tracer/tracer.h"
 
 #include <stdatomic.h>
@@ -90,6 +91,7 @@ struct tracer {
 	/* Whoever holds a snapshot's. */
 	pthread_mutex_t reading;
 	struct symbolizer *symbolizer;
+	struct fingerprints fingerprints;
 };
 
 /* Makes tracer_fd() readable while FD is; or, if ONCE, only until tracer_tend() has seen that. */

@@ -14,6 +14,8 @@ struct living {
 	uint64_t serial;
 	struct process process;
 	struct residency at_start;
+	struct module **modules; /* none of which is closed while there is a snapshot */
+	size_t module_count;
 };
 
 struct reading {
@@ -36,6 +38,19 @@ static void count_skipped_runs(struct targets *targets)
 				.losses.counts[LOSS_EVENTS] += skipped;
 }
 
+static struct living living_of(const struct target *target)
+{
+	struct living living = {
+		.serial = target->image->facts.serial,
+		.process = process_duplicate(&target->process),
+		.at_start = target->at_start,
+	};
+
+	for (size_t i = 0; i < target->code.seen_count; i++)
+		*APPEND(living.modules, living.module_count) = target->code.seen[i].module;
+	return living;
+}
+
 static void take(struct targets *targets, void *context)
 {
 	struct reading *reading = context;
@@ -51,11 +66,7 @@ static void take(struct targets *targets, void *context)
 	for_each_target(target, targets)
 		if (target->image && !reading->scope.brief &&
 		    (!reading->scope.pid || reading->scope.pid == target->process.pid))
-			*APPEND(reading->living, reading->living_count) = (struct living){
-				target->image->facts.serial,
-				process_duplicate(&target->process),
-				target->at_start,
-			};
+			*APPEND(reading->living, reading->living_count) = living_of(target);
 }
 
 static int by_serial(const void *serial, const void *image)
@@ -82,6 +93,7 @@ static bool read_residency(const struct process *process, struct image_snapshot 
 		return false;
 	memcpy(image->facts.name, status->name, sizeof(status->name));
 	image->facts.rss_bytes = image->now.rss_bytes = status->size.rss_bytes;
+	image->facts.anonymous_bytes = status->size.anonymous_bytes;
 	builder->residency.rss_bytes = status->size.rss_bytes;
 	return scanned;
 }
@@ -106,9 +118,13 @@ static void copy_regions(struct targets *targets, void *context)
 static void keep_start(struct targets *targets, void *context)
 {
 	const struct account_start *start = context;
+	struct image *image = start->target->image;
 
-	if (start->target->image && start->target->image->facts.serial == start->image.facts.serial)
-		start->target->at_start = start->residency;
+	if (!image || image->facts.serial != start->image.facts.serial)
+		return;
+	start->target->at_start = start->residency;
+	image->facts.anonymous_at_start = image->facts.anonymous_bytes =
+		start->image.facts.anonymous_bytes;
 }
 
 void reading_start_account(struct tracer *tracer, struct target *target)
@@ -203,6 +219,55 @@ static void read_living(struct snapshot *snapshot, struct living *all, size_t co
 				  most_hugetlb.pid, format_size(most_hugetlb.hugetlb_bytes).text));
 }
 
+static const struct living *living_in(const struct reading *reading,
+				      const struct image_snapshot *image)
+{
+	for (size_t i = 0; i < reading->living_count; i++)
+		if (reading->living[i].serial == image->facts.serial)
+			return &reading->living[i];
+	return NULL;
+}
+
+/* A heap view that was wanted may be missing because the only allocator is one without symbols. */
+static void look_for_unprobed_growth(const struct reading *reading, struct image_snapshot *image)
+{
+	struct tracer *tracer = reading->tracer;
+	bool has_heap = image_has_view(image, VIEW_HEAP);
+
+	if (reading->scope.brief || !(has_heap || tracer->options.heap.wanted))
+		return;
+
+	const struct living *living = living_in(reading, image);
+	struct sources sources = {
+		.image = image,
+		.modules = tracer->targets.modules,
+		.fingerprints = &tracer->fingerprints,
+		.mapped = living ? living->modules : NULL,
+		.mapped_count = living ? living->module_count : 0,
+	};
+
+	if (has_heap || !sources_have_allocator(&sources))
+		unprobed_judge(reading->snapshot, image, sources_find, &sources);
+}
+
+/* Under --view heap, the pages view is shown only in place of a heap that could not be probed. */
+static void settle_views(const struct reading *reading)
+{
+	struct snapshot *snapshot = reading->snapshot;
+
+	for_each_image(image, snapshot) {
+		look_for_unprobed_growth(reading, image);
+		if (image_has_unprobed_growth(image)) {
+			snapshot->losses.counts[LOSS_COVERAGE]++;
+		} else if (!reading->tracer->targets.pages) {
+			for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+				snapshot->losses.counts[loss] -=
+					image->views[VIEW_PAGES].losses.counts[loss];
+			image_drop_view(image, VIEW_PAGES);
+		}
+	}
+}
+
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope)
 {
 	const struct capture_options *options = &tracer->options.capture;
@@ -221,11 +286,14 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	snapshot->wall_time = time(NULL);
 	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
 	read_living(snapshot, reading.living, reading.living_count);
-	free(reading.living);
 	symbolizer_merge(tracer->symbolizer, tracer->targets.modules, snapshot,
 			 scope.brief ? 0 : borrow(tracer, false));
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
+	settle_views(&reading);
+	for (size_t i = 0; i < reading.living_count; i++)
+		free(reading.living[i].modules);
+	free(reading.living);
 	note_gaps(snapshot, tracer->options.heap.wanted);
 	if (snapshot->unit_function && !tracer->has_found_unit)
 		snapshot_note(snapshot, xasprintf("--per found no function '%s': it is misspelt, "

@@ -204,6 +204,7 @@ static void note_sizes(struct targets *targets, void *context)
 			continue;
 		image_advance(image, time);
 		image->facts.rss_bytes = attached->size.rss_bytes;
+		image->facts.anonymous_bytes = attached->size.anonymous_bytes;
 	}
 }
 

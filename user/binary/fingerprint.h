@@ -1,0 +1,17 @@
+/* What the strings in a file say about the code in it that manages memory.
+ *
+ * An allocator whose symbols were stripped, or whose entries were inlined, cannot be probed, but
+ * its messages are still there to be found. */
+#pragma once
+
+#include <stdbool.h>
+
+struct fingerprint {
+	const char *allocator; /* one that the file has a copy of, such as "jemalloc"; or NULL */
+	const char *runtime;   /* a language's own heap, such as "the Java heap"; or NULL */
+	bool is_rust;	       /* so it may have a global allocator, inlined into its callers */
+	bool is_stripped;
+};
+
+/* It reads all of the file's constants, so the result is worth keeping. FD may be -1. */
+struct fingerprint fingerprint_read(int fd);

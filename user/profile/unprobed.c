@@ -1,0 +1,277 @@
+#include "user/profile/unprobed.h"
+
+#include "user/base/text.h"
+
+/* Less than this is noise: the first use of static data, and the like. */
+#define MIN_GROWTH (256 * KIB)
+#define MIN_HIDDEN_GROWTH MIB
+#define MIN_OPAQUE_GROWTH (4 * MIB)
+
+/* Growth of unknown code counts once it is this many times the heap's peak. */
+#define OPAQUE_FACTOR 4
+
+/* A heap with nothing live is empty, unless its peak was more than this part of the growth. */
+#define EMPTY_SHARE 16
+
+/* What an allocator may have resident for itself, and what it may add to a block. */
+#define ALLOCATOR_BASE_BYTES (8 * MIB)
+#define BLOCK_OVERHEAD 64
+
+/* The chance that this many times the mean distance goes by without a sample is 1 in 3,000. */
+#define UNSAMPLED_DISTANCES 8
+
+/* A thread is taken to have used this part of its stack, where that can no longer be read. */
+#define USED_STACK_SHARE 32
+
+struct share {
+	uint64_t bytes;
+	uint64_t largest; /* of its contributions, which is the one that SOURCE is of */
+	struct memory_source source;
+};
+
+/* For a process that runs, the figures are what has become resident. For one that has ended they
+ * start as what was reserved, and are then cut down to the growth that the kernel counted. */
+struct survey {
+	const struct snapshot *snapshot;
+	const struct image_snapshot *image;
+	struct share shares[SOURCE_KIND_COUNT];
+	uint64_t stack_bytes;	/* reserved */
+	uint64_t shared_bytes;	/* that have become resident */
+	uint64_t older_bytes;	/* anonymous, and without a stack */
+	uint64_t outside_bytes; /* of the rows, not counting what probed allocators have mapped */
+};
+
+static uint64_t excess(uint64_t bytes, uint64_t limit)
+{
+	return bytes - MIN(bytes, limit);
+}
+
+static void add_share(struct survey *survey, struct memory_source source, uint64_t bytes)
+{
+	struct share *share = &survey->shares[source.kind];
+
+	share->bytes += bytes;
+	if (bytes > share->largest) {
+		share->largest = bytes;
+		share->source = source;
+	}
+}
+
+static uint64_t size_of(const struct image_snapshot *image, const struct part *part)
+{
+	return image->has_residency ? part->resident_bytes : part->reserved_bytes;
+}
+
+static uint64_t older_growth(const struct image_snapshot *image, enum memory_kind kind)
+{
+	return excess(size_of(image, &image->before_tracing[kind]),
+		      image->has_residency ? image->account.older_at_start[kind] : 0);
+}
+
+static uint64_t bytes_of_kind(const struct image_snapshot *image, const struct row *row,
+			      enum memory_kind kind)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i < row->part_count; i++)
+		if (row->parts[i].kind == kind)
+			bytes += size_of(image, &row->parts[i]);
+	return bytes;
+}
+
+static void survey_part(struct survey *survey, const struct part *part)
+{
+	uint64_t bytes = size_of(survey->image, part);
+
+	if (part->kind == MEMORY_THREAD_STACK)
+		survey->stack_bytes += part->reserved_bytes;
+	else if (part->kind == MEMORY_ALLOCATOR)
+		survey->shares[SOURCE_PROBED].bytes += bytes;
+	else if (part->kind == MEMORY_ANONYMOUS)
+		survey->outside_bytes += bytes;
+	else if (part->kind == MEMORY_SHARED && survey->image->has_residency)
+		survey->shared_bytes += bytes;
+	/* A library's static data, whose stack is only the dynamic linker's. */
+	else if (part->kind == MEMORY_LIBRARY && !part->file)
+		survey->older_bytes += bytes;
+}
+
+static void survey_kinds(struct survey *survey)
+{
+	const struct image_snapshot *image = survey->image;
+
+	survey->stack_bytes = image->before_tracing[MEMORY_THREAD_STACK].reserved_bytes;
+	survey->shared_bytes = image->has_residency ? older_growth(image, MEMORY_SHARED) : 0;
+	survey->older_bytes = older_growth(image, MEMORY_ANONYMOUS);
+	survey->shares[SOURCE_PROBED_OLDER].bytes = older_growth(image, MEMORY_ALLOCATOR);
+	for_each_row(row, &image->views[VIEW_PAGES])
+		for (uint32_t i = 0; i < row->part_count; i++)
+			survey_part(survey, &row->parts[i]);
+}
+
+static void survey_sources(struct survey *survey, source_finder *find, void *context)
+{
+	if (survey->older_bytes >= MIN_GROWTH)
+		add_share(survey, find(context, NULL), survey->older_bytes);
+	if (survey->outside_bytes < MIN_GROWTH)
+		return;
+	for_each_row(row, &survey->image->views[VIEW_PAGES]) {
+		uint64_t bytes = bytes_of_kind(survey->image, row, MEMORY_ANONYMOUS);
+
+		if (bytes)
+			add_share(survey, find(context, row->trace), bytes);
+	}
+}
+
+static uint64_t anonymous_growth(const struct survey *survey)
+{
+	const struct image_snapshot *image = survey->image;
+	uint64_t growth = excess(image->facts.anonymous_bytes, image->facts.anonymous_at_start);
+
+	return image->has_residency ? growth
+				    : excess(growth, survey->stack_bytes / USED_STACK_SHARE);
+}
+
+/* The most that the heap can have been, given what sampling may have missed. */
+static uint64_t heap_peak(const struct image_snapshot *image)
+{
+	return image->views[VIEW_HEAP].cost.peak_bytes +
+	       UNSAMPLED_DISTANCES * image->facts.sample_bytes;
+}
+
+/* What the probed allocators are likely to have resident, where that can no longer be read. */
+static uint64_t likely_in_heap(const struct survey *survey)
+{
+	const struct cost *cost = &survey->image->views[VIEW_HEAP].cost;
+	uint64_t mean_size = cost->total_count ? cost->total_bytes / cost->total_count : 0;
+	uint64_t peak_count = MIN(cost->total_count, cost->peak_bytes / (mean_size ?: 1));
+
+	return MIN(2 * heap_peak(survey->image) + BLOCK_OVERHEAD * peak_count,
+		   survey->shares[SOURCE_PROBED].bytes + survey->shares[SOURCE_PROBED_OLDER].bytes);
+}
+
+/* Where memory was mapped in place of other memory, or was only reserved, the shares add up to
+ * more than the growth. The heap takes its likely part first, and then the others in order. */
+static void fit_shares(struct survey *survey)
+{
+	static const enum source_kind order[] = {
+		SOURCE_HIDDEN, SOURCE_RUNTIME, SOURCE_PROGRAM,
+		SOURCE_OPAQUE, SOURCE_PROBED,  SOURCE_PROBED_OLDER,
+	};
+	bool is_known = survey->image->has_residency;
+	uint64_t growth = anonymous_growth(survey);
+	uint64_t heap = is_known ? 0 : MIN(growth, likely_in_heap(survey)), left = growth - heap;
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+		uint64_t *bytes = &survey->shares[order[i]].bytes;
+
+		left += order[i] == SOURCE_PROBED ? heap : 0;
+		*bytes = MIN(*bytes, left);
+		left -= is_known ? 0 : *bytes;
+	}
+}
+
+/* The most that the calls which were seen can have made resident. Each thread may have huge pages
+ * of its own in the allocator, for which half the size of its stack is allowed. */
+static uint64_t most_for_calls(const struct survey *survey)
+{
+	const struct image_facts *facts = &survey->image->facts;
+	const struct cost *cost = &survey->image->views[VIEW_HEAP].cost;
+
+	if (!cost->total_count && !facts->from_start && !facts->sample_bytes)
+		return 0;
+	return ALLOCATOR_BASE_BYTES + survey->stack_bytes / 2 + 2 * cost->total_bytes +
+	       BLOCK_OVERHEAD * cost->total_count + UNSAMPLED_DISTANCES * facts->sample_bytes;
+}
+
+static uint64_t sum_of_shares(const struct survey *survey)
+{
+	uint64_t sum = 0;
+
+	for (enum source_kind kind = 0; kind < SOURCE_KIND_COUNT; kind++)
+		sum += survey->shares[kind].bytes;
+	return sum;
+}
+
+/* Whether the heap view's figures are meant to be of the whole heap, up to now. */
+static bool heap_is_comparable(const struct survey *survey)
+{
+	return !survey->snapshot->sizes_limited && survey->snapshot->sample_rate <= 1 &&
+	       !survey->image->facts.probes_off;
+}
+
+static bool heap_is_empty(const struct survey *survey)
+{
+	const struct cost *cost = &survey->image->views[VIEW_HEAP].cost;
+
+	return image_has_view(survey->image, VIEW_HEAP) && heap_is_comparable(survey) &&
+	       !cost->live_count &&
+	       cost->peak_bytes <= (sum_of_shares(survey) + survey->shared_bytes) / EMPTY_SHARE;
+}
+
+static bool counts(const struct survey *survey, enum source_kind kind)
+{
+	const struct image_snapshot *image = survey->image;
+	uint64_t bytes = survey->shares[kind].bytes;
+	bool is_empty = heap_is_empty(survey);
+
+	switch (kind) {
+	case SOURCE_HIDDEN:
+		return is_empty || bytes >= MIN_HIDDEN_GROWTH;
+	case SOURCE_OPAQUE:
+		return is_empty || (heap_is_comparable(survey) && bytes >= MIN_OPAQUE_GROWTH &&
+				    bytes / OPAQUE_FACTOR > heap_peak(image));
+	case SOURCE_PROBED:
+		return heap_is_comparable(survey) && (is_empty || !image->facts.untraced) &&
+		       bytes > most_for_calls(survey);
+	case SOURCE_PROBED_OLDER:
+		return is_empty && bytes > most_for_calls(survey);
+	case SOURCE_RUNTIME:
+		/* Its few calls of malloc may all have been passed over. */
+		return is_empty && !image->facts.sample_bytes;
+	default:
+		return is_empty;
+	}
+}
+
+static void name_suspect(struct unprobed_growth *growth, const struct memory_source *source)
+{
+	if (!source->path)
+		return;
+
+	SCOPED char *file = text_printable(path_name(source->path));
+
+	text_copy(growth->file, sizeof(growth->file), file);
+	text_copy(growth->allocator, sizeof(growth->allocator), source->allocator ?: "");
+}
+
+void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *image,
+		    source_finder *find, void *context)
+{
+	struct view_snapshot *heap = &image->views[VIEW_HEAP];
+	struct survey survey = { .snapshot = snapshot, .image = image };
+	const struct share *suspect = NULL;
+
+	survey_kinds(&survey);
+	if (anonymous_growth(&survey) >= MIN_GROWTH)
+		survey_sources(&survey, find, context);
+	fit_shares(&survey);
+
+	uint64_t bytes = heap_is_empty(&survey) ? survey.shared_bytes : 0;
+
+	for (enum source_kind kind = 0; kind < SOURCE_KIND_COUNT; kind++) {
+		const struct share *share = &survey.shares[kind];
+
+		if (!counts(&survey, kind))
+			continue;
+		bytes += excess(share->bytes, kind == SOURCE_PROBED ? heap->cost.live_bytes : 0);
+		if (!suspect || share->bytes > suspect->bytes)
+			suspect = share;
+	}
+	if (bytes < MIN_GROWTH)
+		return;
+	heap->unprobed.bytes = bytes;
+	heap->losses.counts[LOSS_COVERAGE]++;
+	if (suspect)
+		name_suspect(&heap->unprobed, &suspect->source);
+}

@@ -1,0 +1,34 @@
+/* Whose memory a mapping is, going by the files whose code made it. */
+#pragma once
+
+#include "user/binary/fingerprint.h"
+#include "user/binary/module.h"
+#include "user/profile/unprobed.h"
+
+#define KEPT_FINGERPRINTS 512
+
+/* Those that have been read, each in the slot for its module's identity. */
+struct fingerprints {
+	struct {
+		uint64_t identity;
+		struct fingerprint print;
+	} slots[KEPT_FINGERPRINTS];
+};
+
+/* The files of one image. */
+struct sources {
+	const struct image_snapshot *image;
+	const struct modules *modules;
+	struct fingerprints *fingerprints;
+	struct module *const *mapped; /* for a process that still runs; others are found in its rows */
+	size_t mapped_count;
+	/* What is known of the image as a whole, once it has been needed. */
+	bool is_searched;
+	struct memory_source runtime, hidden, probed;
+};
+
+/* A source_finder, whose context is a struct sources. */
+struct memory_source sources_find(void *sources, const struct trace *trace);
+
+/* Whether one of its files has an allocator that could have been probed. */
+bool sources_have_allocator(const struct sources *sources);
