@@ -7,6 +7,9 @@
 #include <libiberty/hashtab.h>
 #include <string.h>
 
+/* For a frame with a dozen inlined calls, each with a long name. */
+#define AMPLE_BYTES_PER_FRAME (4 * KIB)
+
 struct names {
 	htab_t places, texts;
 	const struct module_name **modules;
@@ -22,21 +25,11 @@ union nameless {
 
 static const union nameless unknown = { .place.source_count = 1 };
 
-static hashval_t hash_place(const void *place)
-{
-	return hash_word(*(const uint64_t *)place);
-}
-
-static int same_frame(const void *left, const void *right)
-{
-	return *(const uint64_t *)left == *(const uint64_t *)right;
-}
-
 struct names *names_create(size_t budget)
 {
 	struct names *names = NEW(struct names);
 
-	names->places = htab_create(256, hash_place, same_frame, free);
+	names->places = htab_create(256, hash_leading_word, same_leading_word, free);
 	names->texts = htab_create(256, htab_hash_string, htab_eq_string, free);
 	names->budget.limit = budget;
 	return names;
@@ -165,14 +158,20 @@ void names_keep(struct names *names, const bool *needed)
 		htab_traverse(names->places, drop_if_orphan, names);
 }
 
-bool names_are_crowded(const struct names *names)
+size_t names_size(const struct names *names)
 {
-	return names->budget.used > names->budget.limit / 4 * 3;
+	return names->budget.used;
 }
 
-void names_clear(struct names *names)
+size_t names_make_room(struct names *names, size_t memory, size_t frame_count)
 {
-	htab_empty(names->places);
-	htab_empty(names->texts);
-	names->budget.used = 0;
+	size_t room = MIN(MAX(frame_count * AMPLE_BYTES_PER_FRAME, memory / 16), memory / 2);
+
+	if (names->budget.used > MAX(room, memory / 6)) {
+		htab_empty(names->places);
+		htab_empty(names->texts);
+		names->budget.used = 0;
+	}
+	names->budget.limit = names->budget.used + room;
+	return memory - room;
 }

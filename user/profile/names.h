@@ -1,4 +1,4 @@
-/* What frames are called, in a fixed budget. All text in here is safe to print. */
+/* What frames are called, within a budget. All text in here is safe to print. */
 #pragma once
 
 #include "user/base/memory.h"
@@ -58,6 +58,8 @@ void names_reach_stage(struct names *names, uint64_t frame, enum naming stage);
 /* Forgets the modules whose index is not NEEDED, and their frames. */
 void names_keep(struct names *names, const bool *needed);
 
-/* Whether it is worth starting afresh before a report. */
-bool names_are_crowded(const struct names *names);
-void names_clear(struct names *names);
+size_t names_size(const struct names *names);
+
+/* Before a report: takes a part of MEMORY for the names of FRAME_COUNT frames, and returns the
+ * rest. If the names from earlier reports are many, they are forgotten first. */
+size_t names_make_room(struct names *names, size_t memory, size_t frame_count);

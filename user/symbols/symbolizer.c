@@ -349,13 +349,12 @@ void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modul
 }
 
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
-		     struct snapshot *snapshot, size_t helper_memory)
+		     struct snapshot *snapshot, size_t memory)
 {
-	struct task task = { symbolizer, modules, snapshot, helper_memory, .frames = NULL };
+	struct task task = { symbolizer, modules, snapshot, .frames = NULL };
 
-	if (names_are_crowded(symbolizer->names))
-		names_clear(symbolizer->names);
 	take_shown_frames(&task);
+	task.helper_memory = names_make_room(symbolizer->names, memory, task.frame_count);
 	name_modules(&task, JOB_FUNCTIONS);
 	tell_twins_apart(&task);
 	if (!task.out_of_room)

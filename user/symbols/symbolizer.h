@@ -22,6 +22,7 @@ void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed);
 void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modules,
 		      struct snapshot *snapshot, size_t helper_memory);
 
-/* The snapshot's names hold until the next call. What could not be named goes into its notes. */
+/* The snapshot's names hold until the next call. What could not be named goes into its notes.
+ * New names and the helper take no more than MEMORY together. */
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
-		     struct snapshot *snapshot, size_t helper_memory);
+		     struct snapshot *snapshot, size_t memory);

@@ -310,8 +310,9 @@ void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
 	malloc_trim(0);
 	snapshot->own_memory = own_memory(tracer);
 	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
-			borrow(tracer, snapshot->final) - tracer->plan.min_scratch / 2);
-	pool->lent = 0;
+			borrow(tracer, snapshot->final));
+	/* The helper is done, but a format may keep a copy of each name, or two. */
+	pool->lent = MIN(atomic_load(&pool->lent), 2 * names_size(snapshot->names));
 	snapshot->own_memory = MAX(snapshot->own_memory, own_memory(tracer));
 }
 
