@@ -9,24 +9,24 @@
 /* A walk that took longer was preempted. */
 #define LONGEST_WALK_NANOSECONDS 250000
 
-/* An array of programs is tied to one way of attaching. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} no_programs __weak SEC(".maps"), no_sessions __weak SEC(".maps");
+} no_programs __weak SEC(".maps");
 
 /* From Linux 6.13 a program may be given a per-CPU stack, which a preempted uprobe program would
  * share with the next. One that holds a tail call keeps the thread's. The call is never made. */
-static __always_inline void keep_own_stack(struct pt_regs *registers, void *programs)
+static __always_inline void keep_own_stack(struct pt_regs *registers)
 {
 	if (unlikely(!registers->ip))
-		bpf_tail_call(registers, programs, 0);
+		bpf_tail_call(registers, &no_programs, 0);
 }
 
-static __always_inline bool finds_heap_traced(struct current *current, struct pt_regs *registers)
+static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
 {
+	keep_own_stack(registers);
 	if (!current_thread(current, DROPPED_HEAP))
 		return false;
 	if (settings.timed) {
@@ -37,10 +37,10 @@ static __always_inline bool finds_heap_traced(struct current *current, struct pt
 	       current->process->backend == settings.backend;
 }
 
-static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
+/* The page that the kernel adds to a probed process, to single-step instructions in. */
+static __always_inline bool is_in_uprobes_page(__u64 address)
 {
-	keep_own_stack(registers, &no_programs);
-	return finds_heap_traced(current, registers);
+	return address - bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr < PAGE_BYTES;
 }
 
 static __always_inline void count_trap(struct current *current, union site_shape shape)
@@ -86,7 +86,7 @@ static __always_inline void stop_timing(const struct walker *walker, struct trac
 static __always_inline void send_allocation(struct current *current, struct pt_regs *registers,
 					    union rule leave, struct allocation_record *record)
 {
-	struct walker *walker = record->address ? take_walker() : NULL;
+	struct walker *walker = take_walker();
 
 	if (unlikely(!walker)) {
 		send_heap_event(current, record, sizeof(*record));
@@ -94,9 +94,9 @@ static __always_inline void send_allocation(struct current *current, struct pt_r
 	}
 	start_timing(walker);
 	record->stack = walk(walker, current, registers, registers, leave, RECORD_ALLOCATE);
-	if (likely(record->stack != STACK_FOLLOWS)) {
+	if (likely(record->stack >= STACK_FIRST_HANDLE)) {
 		send_heap_event(current, record, sizeof(*record));
-	} else {
+	} else if (record->stack == STACK_FOLLOWS) {
 		walker->record.allocation = *record;
 		/* Attachments know their record by its time. */
 		walker->record.head.time = bpf_ktime_get_ns();

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The calls to allocators that a thread is in.
+/* Pairing the entry of a call to an allocator with its result.
  *
- * Only the outermost of nested calls counts. A call is known by its stack pointer, as an exception
- * or a longjmp can leave it with no return.
- *
- * A function that may throw also runs the program's new_handler. So the calls under it all count,
- * and it is itself left out if it only passes the last one's block on.
- *
- * Likewise the calls that a hook of glibc's makes count, and the one that ran the hook is left out.
- * To count that one instead would lose the calls after a longjmp, which look the same. */
+ * A call is known by where its return address is on the stack, and not by its thread: a fiber may
+ * be suspended inside the allocator, and go on later on any thread. A call that an exception or a
+ * longjmp has left just never finishes. It stays in the table until another call takes its place on
+ * the stack, or needs its room. */
 #pragma once
 
-#include "bpf/stacks.h"
+#include "bpf/blocks.h"
+
+#define FINGERPRINT_BITS 16
 
 /* 0 if it cannot be read. */
 static __always_inline __u64 user_word(__u64 address)
@@ -22,90 +20,113 @@ static __always_inline __u64 user_word(__u64 address)
 	return word;
 }
 
-/* Judged from a later call, whose stack pointer is SP. */
-static __always_inline bool is_in_progress(const struct allocator_call *call, __u64 sp)
+static __always_inline struct stack_slot stack_slot_at(__u64 address)
 {
-	if (call->kind == SITE_ENTRY)
-		return call->sp >= sp && user_word(call->sp) == trampoline();
-	/* A later call in the same place takes over, whether it is a tail call or a new one. */
-	return call->sp > sp &&
-	       (call->kind != SITE_THROWING || (__u16)user_word(call->sp) == call->return_address);
+	return (struct stack_slot){ address, user_word(address) };
 }
 
-static __always_inline bool comes_from_allocator(const struct allocator_call *outer, __u64 sp)
+/* False once the call has certainly ended, as something else has been written in its place. */
+static __always_inline bool is_intact(const struct stack_slot *call)
 {
-	__u64 return_address = user_word(sp);
-
-	/* One that is diverted already is a tail call. */
-	return is_near_entry(return_address, outer->pc) || return_address == trampoline();
+	return call->address && user_word(call->address) == call->return_address;
 }
 
-/* Whether the allocator is calling itself. Forgets the calls that have been left. */
-static __always_inline bool is_inner_call(struct traced_thread *thread, __u64 sp)
+/* Whether the thread, now at SP, seems to be inside an allocator. Only a walk of the stack can tell
+ * for sure, so this is for when a walk does not get far enough. */
+static __always_inline bool is_in_allocator(const struct traced_thread *thread, __u64 sp)
 {
-	if (likely(!thread->call_count))
-		return false;
-	for (int i = MAX_CALLS - 1; i >= 0; i--) {
-		struct allocator_call *outer = &thread->calls[i];
+	return thread->outermost_call.address > sp && is_intact(&thread->outermost_call);
+}
 
-		if (i >= thread->call_count)
-			continue;
-		if (!is_in_progress(outer, sp)) {
-			thread->call_count = i;
-			continue;
-		}
-		if (outer->kind != SITE_ENTRY || outer->sp - sp >= SIGNAL_FRAME_BYTES)
-			return false;
+/* Never 0. */
+static __always_inline __u64 call_key(const struct current *current, __u64 sp)
+{
+	return hash_in((__u64)current->slot << 48 ^ sp, current->process->image) | 1;
+}
 
-		bool is_inner = outer->sp == sp || comes_from_allocator(outer, sp);
+static __always_inline struct call_bucket *call_bucket_of(__u64 key)
+{
+	return element_of(&open_calls, cache_bucket_index(key, settings.call_mask));
+}
 
-		/* Had the outer call not been drawn, this one would have its chance unseen. */
-		if (outer->has_hooks && (!is_inner || outer->is_drawn)) {
-			outer->is_hooked = true;
-			return false;
-		}
-		return is_inner;
-	}
+static __always_inline __u64 fingerprint_of(__u64 key)
+{
+	return key & ((1 << FINGERPRINT_BITS) - 1);
+}
+
+/* The way of its bucket that has KEY; or CALL_WAYS. These three functions are global, so that the
+ * verifier checks their loops once, and not what follows once for each way. */
+__weak __noinline int call_way(__u64 key)
+{
+	const struct call_bucket *bucket = call_bucket_of(key);
+	int way = 0;
+
+	while (bucket && way < CALL_WAYS && bucket->keys[way] != key)
+		way++;
+	return way;
+}
+
+/* Takes a way for KEY, from another call if need be. */
+__weak __noinline int take_call_way(__u64 key)
+{
+	struct call_bucket *bucket = call_bucket_of(key);
+
+	if (!bucket)
+		return 0;
+	for (int way = 0; way < CALL_WAYS; way++)
+		if (!bucket->keys[way] && !__sync_val_compare_and_swap(&bucket->keys[way], 0, key))
+			return way;
+
+	__u64 way = bpf_get_prandom_u32() % CALL_WAYS;
+
+	barrier_var(way);
+	if (way >= CALL_WAYS)
+		return 0;
+
+	__u64 victim = __sync_lock_test_and_set(&bucket->keys[way], key);
+
+	bucket->evicted = bucket->evicted << FINGERPRINT_BITS | fingerprint_of(victim);
+	return (int)way;
+}
+
+/* Whether the call with KEY is one of the last few that its bucket had no more room for. */
+__weak __noinline int was_evicted(__u64 key)
+{
+	const struct call_bucket *bucket = call_bucket_of(key);
+
+	for (int shift = 0; bucket && shift < 64; shift += FINGERPRINT_BITS)
+		if (fingerprint_of(bucket->evicted >> shift) == fingerprint_of(key))
+			return true;
 	return false;
 }
 
-static __always_inline bool is_in_allocator(const struct traced_thread *thread, __u64 sp)
+/* Takes the call at SLOT out of the table. False if there is none, or if it is an earlier call that
+ * never finished. A return address that could not be read, or that another tool's return probe has
+ * replaced, is given the benefit of the doubt. */
+static __always_inline bool take_call(const struct current *current, struct stack_slot slot,
+				      struct open_call *call)
 {
-	return thread->call_count && is_in_progress(&thread->calls[0], sp);
+	__u64 key = call_key(current, slot.address), way = call_way(key);
+	struct call_bucket *bucket = call_bucket_of(key);
+
+	barrier_var(way);
+	if (!bucket || way >= CALL_WAYS)
+		return false;
+	*call = bucket->calls[way];
+	return __sync_val_compare_and_swap(&bucket->keys[way], key, 0) == key &&
+	       (call->return_address == (__u32)slot.return_address || !call->return_address ||
+		!slot.return_address || is_in_uprobes_page(slot.return_address));
 }
 
-/* NULL for an inner call. */
-static __always_inline struct allocator_call *begin_call(struct current *current, __u64 sp)
+/* There is no call at SLOT in the table. */
+static __always_inline void put_call(const struct current *current, struct stack_slot slot,
+				     struct open_call call)
 {
-	struct traced_thread *thread = current->thread;
+	__u64 key = call_key(current, slot.address), way = take_call_way(key);
+	struct call_bucket *bucket = call_bucket_of(key);
 
-	if (is_inner_call(thread, sp))
-		return NULL;
-
-	__u64 count = thread->call_count;
-
-	barrier_var(count); /* so that what is compared is what indexes */
-
-	/* Calls that were left by longjmp cannot all be told from those in progress. */
-	if (unlikely(count >= MAX_CALLS)) {
-		count_dropped(current, DROPPED_HEAP);
-		count = 0;
-	}
-	thread->call_count = count + 1;
-	thread->calls[count].sp = sp;
-	return &thread->calls[count];
-}
-
-/* NULL for an inner call, or one that began before tracing did. */
-static __always_inline const struct allocator_call *end_call(struct traced_thread *thread, __u64 sp)
-{
-	if (!thread->call_count)
-		return NULL;
-	for (int i = MAX_CALLS - 1; i >= 0; i--) {
-		if (i < thread->call_count && thread->calls[i].sp == sp) {
-			thread->call_count = i;
-			return &thread->calls[i];
-		}
-	}
-	return NULL;
+	call.return_address = slot.return_address;
+	barrier_var(way);
+	if (bucket && way < CALL_WAYS)
+		bucket->calls[way] = call;
 }

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The heap view: uprobes in the allocators. */
+/* The heap view: uprobes in the allocators.
+ *
+ * Every call that finishes is reported, also one that an allocator makes itself. User space knows
+ * those by their stacks, and gives them the handle STACK_NESTED. A tail call leaves no frame, but
+ * it has the same place on the stack as its caller, so here the two are one call. */
 #include "bpf/blocks.h"
 #include "bpf/calls.h"
 #include "bpf/sampling.h"
@@ -48,56 +52,55 @@ static __always_inline bool is_wanted(const struct current *current, __u64 size)
 	return settings.sample_rate == 1 || bpf_get_prandom_u32() % settings.sample_rate == 0;
 }
 
-/* RESULT is what CALL returns. */
-static __always_inline void report_call(struct current *current, struct pt_regs *registers,
-					union rule leave, const struct allocator_call *call,
-					__u64 result)
+static __always_inline void release(struct current *current, __u64 block)
 {
-	bool replaces = reallocates(call->role) && call->pointer;
-	__u64 block = result, size = call->size;
+	if (block && forget_sample(current, block))
+		send_release(current, RECORD_RELEASE, block);
+}
 
-	if (unlikely(call->role == ENTRY_ALLOCATE_INTO)) {
-		if ((int)result)
-			return;
-		block = user_word(call->pointer);
-		if (!block && size)
+/* Reports what a call has done to the block that it was given, and returns the block that it has
+ * yielded, or 0. RESULT is what it returns. */
+static __always_inline __u64 settle_call(struct current *current, struct open_call *call,
+					 __u64 result)
+{
+	if (reallocates(call->role) && call->pointer) {
+		bool has_failed = !result && call->size && call->role != ENTRY_REPLACE;
+
+		if (!has_failed)
+			forget_pending_sample(current, call->pointer);
+		send_release(current,
+			     has_failed ? RECORD_RELEASE_CANCELLED : RECORD_RELEASE_FINISHED,
+			     call->pointer);
+	} else if (call->role == ENTRY_ALLOCATE_INTO) {
+		__u64 block = (int)result ? 0 : user_word(call->pointer);
+
+		if (!(int)result && !block && call->size)
 			count_dropped(current, DROPPED_HEAP);
+		return block;
+	} else if (call->role == ENTRY_RESIZE) {
+		if (result < call->size)
+			return 0;
+		release(current, call->pointer);
+		return call->pointer;
+	} else if (call->role == ENTRY_DUPLICATE && result) {
+		call->size = string_size(current, result);
 	}
-	if (unlikely(replaces && !block && size && call->role != ENTRY_REPLACE)) {
-		remember_sample(current, call->pointer);
-		send_release(current, RECORD_RELEASE_CANCELLED, call->pointer);
+	return result;
+}
+
+/* LATER has come by a tail call from EARLIER, or is the same call further on. The size that the
+ * program asked for is the smaller, as a wrapper can only add to it. */
+static __always_inline void join_calls(const struct traced_thread *thread, __u64 sp,
+				       const struct open_call *earlier, struct open_call *later)
+{
+	if (later->role != ENTRY_ALLOCATE)
 		return;
+	if (reallocates(earlier->role)) {
+		later->role = earlier->role;
+		later->pointer = earlier->pointer;
 	}
-	if (unlikely(call->role == ENTRY_RESIZE)) {
-		if (result < size)
-			return;
-		block = call->pointer;
-		if (forget_sample(current, block))
-			send_release(current, RECORD_RELEASE, block);
-	}
-	if (unlikely(call->role == ENTRY_DUPLICATE))
-		size = string_size(current, block);
-
-	bool passed_on = call->kind == SITE_THROWING && block == current->thread->last_block;
-
-	current->thread->last_block = block;
-	if (passed_on || call->is_hooked || (!call->is_drawn && !is_wanted(current, size)))
-		block = 0;
-	if (replaces)
-		send_release(current, RECORD_RELEASE_FINISHED, call->pointer);
-	if (!block)
-		return;
-	remember_sample(current, block);
-
-	struct allocation_record record = {
-		.head = quick_head(current, RECORD_ALLOCATE),
-		.address = block,
-		.size = size,
-		.weight = settings.sample_rate,
-		.stack = STACK_NONE,
-	};
-
-	send_allocation(current, registers, leave, &record);
+	if (thread->departed_call.address == sp && earlier->size < later->size)
+		later->size = earlier->size;
 }
 
 /* If this overflows, the call fails. */
@@ -105,7 +108,63 @@ static __always_inline __u64 size_at(const struct pt_regs *registers, union site
 {
 	__u64 size = register_value(registers, shape.size);
 
-	return shape.count ? size * register_value(registers, shape.count) : size;
+	if (!shape.count)
+		return size;
+
+	__u64 count = register_value(registers, shape.count);
+
+	/* A product that has overflowed to 0 must not pass for a request to release. */
+	return size * count ?: (count ? size : 0);
+}
+
+static __always_inline void begin_call(struct current *current, __u64 sp, struct open_call call)
+{
+	struct traced_thread *thread = current->thread;
+	const struct stack_slot slot = stack_slot_at(sp);
+	struct open_call earlier;
+
+	if (!reallocates(call.role) && call.role != ENTRY_RESIZE &&
+	    call.role != ENTRY_ALLOCATE_INTO)
+		call.pointer = 0;
+	if (reallocates(call.role) && call.pointer) {
+		if (mark_sample_pending(current, call.pointer))
+			send_release(current, RECORD_RELEASE_PENDING, call.pointer);
+		else
+			call.pointer = 0;
+	}
+	if (take_call(current, slot, &earlier))
+		join_calls(thread, sp, &earlier, &call);
+	put_call(current, slot, call);
+	if (!is_in_allocator(thread, sp))
+		thread->outermost_call = slot;
+}
+
+/* The code that a call departs to may get its block from an allocator that is probed, or have had
+ * its own exits probed. If neither is so, no result comes, and the block is missed. That shows when
+ * the call has left the stack, or when the next one departs from the same place. */
+static __always_inline void depart(struct current *current, __u64 sp, __u64 site)
+{
+	struct traced_thread *thread = current->thread;
+
+	if (thread->departed_call.address &&
+	    (thread->departure_site == site || !is_intact(&thread->departed_call)))
+		count_dropped(current, DROPPED_HEAP);
+	thread->departed_call = stack_slot_at(sp);
+	thread->departure_site = site;
+}
+
+/* A result has come, of a call at SP. If that is under the call that departed, as when a hook calls
+ * malloc again, it counts in that one's place. */
+static __always_inline void answer_departure(struct current *current, __u64 sp)
+{
+	struct stack_slot *departed = &current->thread->departed_call;
+	struct open_call replaced;
+
+	if (!is_intact(departed))
+		count_dropped(current, DROPPED_HEAP);
+	else if (sp < departed->address)
+		take_call(current, *departed, &replaced);
+	departed->address = 0;
 }
 
 SEC("uprobe")
@@ -122,46 +181,46 @@ int heap_enter(struct pt_regs *registers)
 	count_trap(&current, shape);
 	if (unlikely(shape.kind == SITE_TRIPWIRE)) {
 		count_dropped(&current, DROPPED_HEAP);
-		return 0;
+	} else if (unlikely(shape.kind == SITE_DEPARTURE)) {
+		if (condition_holds(registers, shape.condition))
+			depart(&current, entry_sp_at_site(registers, shape), registers->ip);
+	} else if (shape.role == ENTRY_RELEASE) {
+		/* Nested releases need no telling apart: the second of two finds no block. */
+		release(&current, pointer);
+	} else {
+		begin_call(&current, entry_sp_at_site(registers, shape),
+			   (struct open_call){ .size = size_at(registers, shape),
+					       .pointer = pointer,
+					       .role = shape.role });
 	}
-	/* Inner releases need no telling apart: the second of two finds no block. */
-	if (shape.role == ENTRY_RELEASE) {
-		if (pointer == current.thread->last_block)
-			current.thread->last_block = 0;
-		if (pointer && forget_sample(&current, pointer))
-			send_release(&current, RECORD_RELEASE, pointer);
-		return 0;
-	}
-
-	struct allocator_call *call = begin_call(&current, entry_sp_at_site(registers, shape));
-
-	if (!call)
-		return 0;
-	call->pointer = pointer;
-	call->pc = registers->ip;
-	call->role = shape.role;
-	call->kind = shape.kind;
-	call->has_hooks = shape.has_hooks;
-	call->is_hooked = false;
-	call->is_drawn = false;
-	call->size = size_at(registers, shape);
-	if (shape.kind == SITE_THROWING) {
-		call->return_address = user_word(call->sp);
-		current.thread->last_block = 0;
-	}
-	if (!reallocates(shape.role) || !pointer)
-		return 0;
-	/* A product that has overflowed to 0 must not pass for a request to release. */
-	if (unlikely(!call->size) && register_value(registers, shape.count))
-		call->size = register_value(registers, shape.size);
-	if (forget_sample(&current, pointer))
-		send_release(&current, RECORD_RELEASE_PENDING, pointer);
-	else
-		call->pointer = 0;
 	return 0;
 }
 
-/* Inside a function, where its result is already known: one trap in the place of two. */
+/* Finds the call that a result site is in, and returns whether there is one. CALL has what the site
+ * itself tells. */
+static __always_inline bool end_call(struct current *current, __u64 sp, bool has_size,
+				     struct open_call *call)
+{
+	struct traced_thread *thread = current->thread;
+	struct open_call begun;
+	bool has_begun = take_call(current, stack_slot_at(sp), &begun);
+
+	if (has_begun && has_size)
+		join_calls(thread, sp, &begun, call);
+	else if (has_begun)
+		*call = begun;
+	else if (!has_size && was_evicted(call_key(current, sp)))
+		count_dropped(current, DROPPED_HEAP);
+	/* Code that entries share with other functions, or a call from before tracing began. */
+	if (!has_begun && !has_size)
+		return false;
+	if (unlikely(thread->departed_call.address))
+		answer_departure(current, sp);
+	if (!is_in_allocator(thread, sp))
+		thread->outermost_call.address = 0;
+	return true;
+}
+
 SEC("uprobe")
 int heap_result(struct pt_regs *registers)
 {
@@ -171,85 +230,41 @@ int heap_result(struct pt_regs *registers)
 		return 0;
 
 	union site_shape shape = { .cookie = bpf_get_attach_cookie(registers) };
-	__u64 sp = entry_sp_at_site(registers, shape);
-	const struct allocator_call *begun = end_call(current.thread, sp);
-	struct allocator_call call = { .role = ENTRY_ALLOCATE };
 
 	count_trap(&current, shape);
-	if (begun)
-		call = *begun;
-	else if (!shape.size || is_inner_call(current.thread, sp))
+	if (!condition_holds(registers, shape.condition))
 		return 0;
-	else
-		call.size = register_value(registers, shape.size);
+
+	const struct traced_thread *thread = current.thread;
+	struct open_call call = { .size = register_value(registers, shape.size) };
+	__u64 sp = entry_sp_at_site(registers, shape);
+	__u64 block = register_value(registers, shape.pointer);
+
+	/* The usual call has this site for its only one, and needs no table. */
+	if (unlikely(!shape.size ||
+		     thread->outermost_call.address | thread->departed_call.address)) {
+		if (!end_call(&current, sp, shape.size, &call))
+			return 0;
+		block = settle_call(&current, &call, block);
+	}
+	if (!block || !is_wanted(&current, call.size))
+		return 0;
 
 	union rule leave = {
 		.cfa_offset = shape.cfa_offset,
 		.fp_offset = shape.fp_offset,
 		.kind = RULE_FROM_SP + shape.cfa_from_fp,
 	};
+	struct allocation_record record = {
+		.head = quick_head(&current, RECORD_ALLOCATE),
+		.address = block,
+		.size = call.size,
+		.weight = settings.sample_rate,
+		.stack = STACK_NONE,
+	};
 
-	report_call(&current, registers, leave, &call, register_value(registers, shape.pointer));
+	send_allocation(&current, registers, leave, &record);
+	if (record.stack != STACK_NESTED)
+		remember_sample(&current, block);
 	return 0;
-}
-
-static __always_inline void on_return(struct current *current, struct pt_regs *registers)
-{
-	const struct allocator_call *call =
-		end_call(current->thread, entry_sp_after_return(registers));
-
-	current->thread->expenses[EXPENSE_RETURN]++;
-	if (call)
-		report_call(current, registers, (union rule){ .word = 0 }, call,
-			    function_result(registers));
-}
-
-SEC("uretprobe")
-int heap_return(struct pt_regs *registers)
-{
-	struct current current;
-
-	if (is_traced(&current, registers))
-		on_return(&current, registers);
-	return 0;
-}
-
-enum { WITH_RETURN_PROBE, WITHOUT_RETURN_PROBE };
-
-/* A session: it runs at the entry, and again on return if it has asked to. */
-SEC("uprobe")
-int heap_draw(struct pt_regs *registers)
-{
-	struct current current;
-
-	keep_own_stack(registers, &no_sessions);
-	if (!finds_heap_traced(&current, registers))
-		return WITHOUT_RETURN_PROBE;
-	if (registers->ip != bpf_get_func_ip(registers)) {
-		on_return(&current, registers);
-		return 0;
-	}
-
-	union site_shape shape = { .cookie = bpf_get_attach_cookie(registers) };
-	__u64 size = size_at(registers, shape);
-	/* A call that may throw needs to see the block of each one under it. */
-	bool is_outermost = !current.thread->call_count;
-
-	count_trap(&current, shape);
-	if (is_outermost && !is_wanted(&current, size))
-		return WITHOUT_RETURN_PROBE;
-
-	struct allocator_call *call = begin_call(&current, entry_sp_at_site(registers, shape));
-
-	if (!call)
-		return WITHOUT_RETURN_PROBE;
-	call->pointer = 0;
-	call->pc = registers->ip;
-	call->role = ENTRY_ALLOCATE;
-	call->kind = SITE_ENTRY;
-	call->has_hooks = shape.has_hooks;
-	call->is_hooked = false;
-	call->is_drawn = is_outermost;
-	call->size = size;
-	return WITH_RETURN_PROBE;
 }

@@ -24,7 +24,7 @@ static __always_inline void forget_thread(__u32 id)
 	if (process && process->kernel_pid == bpf_get_current_pid_tgid() >> 32)
 		settle_expenses(process, thread);
 	__builtin_memset(thread->expenses, 0, sizeof(thread->expenses));
-	thread->call_count = 0;
+	thread->outermost_call.address = thread->departed_call.address = 0;
 	thread->system_call.began = 0;
 	barrier();
 	thread->id = 0;

@@ -46,6 +46,7 @@ struct {
 ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
 ARRAY_MAP(jvms, struct hotspot, BPF_F_MMAPABLE); /* by the same slot */
 ARRAY_MAP(threads, struct traced_thread, 0);
+ARRAY_MAP(open_calls, struct call_bucket, 0);
 ARRAY_MAP(walkers, struct walker, 0);
 ARRAY_MAP(sampled_blocks, struct sampled_blocks, BPF_F_MMAPABLE);
 

@@ -59,27 +59,48 @@ static __always_inline void remember_sample(const struct current *current, __u64
 		bucket->turned_away = SEVERAL_PROCESSES;
 }
 
-/* Whether user space may know the block. */
-static __always_inline bool forget_sample(const struct current *current, __u64 address)
+/* Puts REPLACEMENT in the place of KEY, pending or not. Returns whether user space may know the
+ * block. It is global, so that the verifier checks its loop once. */
+__weak __noinline int replace_sample(__u64 key, __u64 replacement)
 {
-	if (!is_sampled(current))
-		return true;
-
-	__u64 key = sample_key(current->slot, address);
 	struct sampled_blocks *bucket = bucket_of(key);
 
 	if (!bucket)
 		return true;
 	for (int i = 0; i < SAMPLED_WAYS; i++) {
-		if (bucket->keys[i] == key) {
-			bucket->keys[i] = 0;
+		__u64 found = bucket->keys[i];
+
+		if ((found & ~SAMPLE_PENDING) == key &&
+		    __sync_val_compare_and_swap(&bucket->keys[i], found, replacement) == found)
 			return true;
-		}
 	}
 
 	__u64 turned_away = bucket->turned_away;
 
-	return turned_away == current->slot + 1 || turned_away == SEVERAL_PROCESSES;
+	return turned_away == (key >> SAMPLE_SLOT_SHIFT) + 1 || turned_away == SEVERAL_PROCESSES;
+}
+
+/* Both return whether user space may know the block. */
+static __always_inline bool forget_sample(const struct current *current, __u64 address)
+{
+	return !is_sampled(current) || replace_sample(sample_key(current->slot, address), 0);
+}
+
+/* The block is not forgotten yet, as its realloc may never finish. */
+static __always_inline bool mark_sample_pending(const struct current *current, __u64 address)
+{
+	__u64 key = sample_key(current->slot, address);
+
+	return !is_sampled(current) || replace_sample(key, key | SAMPLE_PENDING);
+}
+
+static __always_inline void forget_pending_sample(const struct current *current, __u64 address)
+{
+	__u64 key = sample_key(current->slot, address);
+	struct sampled_blocks *bucket = is_sampled(current) ? bucket_of(key) : NULL;
+
+	for (int i = 0; bucket && i < SAMPLED_WAYS; i++)
+		__sync_val_compare_and_swap(&bucket->keys[i], key | SAMPLE_PENDING, 0);
 }
 
 static long forget_bucket(__u32 index, __u64 *slot)

@@ -39,25 +39,6 @@ static __always_inline void return_walker(struct walker *walker)
 	walker->taken = 0;
 }
 
-/* Where return probes make functions return to; 0 if the process has had none. */
-static __always_inline __u64 trampoline(void)
-{
-	return bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
-}
-
-/* From the kernel's own list, so other tools' return probes are undone too. */
-static __always_inline void read_diversions(struct diversions *diversions)
-{
-	struct return_instance *pending = bpf_get_current_task_btf()->utask->return_instances;
-
-	diversions->trampoline = trampoline();
-	for (int i = 0; i < MAX_DIVERSIONS; i++) {
-		diversions->returns[i].slot = pending->stack;
-		diversions->returns[i].address = pending->orig_ret_vaddr;
-		pending = pending->next;
-	}
-}
-
 static __always_inline __u64 cache_find(void *cache, __u32 bucket_mask, __u64 key)
 {
 	struct cache_bucket *buckets = element_of(cache, 0);
@@ -157,9 +138,6 @@ static long walk_frames(__u32 turn, struct walker **context)
 
 		if (jvm && is_java_code(jvm, pc))
 			return walk_java_frame(&memory, jvm);
-		read_diversions(&record->diversions);
-		if (undo_diversion(&record->diversions, &record->registers))
-			return 0;
 		record->end = WALK_NO_RULE;
 		record->unloadings = 0;
 		if (jvm && jvm->code_end)
@@ -233,6 +211,15 @@ static __always_inline void walk_by_kernel(struct walker *walker, void *context)
 	record->hash = 0;
 }
 
+/* Whether SP is below ADDRESS, and too near for a signal frame to lie between. It is worked out
+ * without a branch, which would double the verifier's work. */
+static __always_inline __u64 is_just_below(__u64 address, __u64 sp)
+{
+	__u64 distance = address - sp;
+
+	return (~distance & (distance - SIGNAL_FRAME_BYTES)) >> 63;
+}
+
 /* Returns the handle of the current stack, or STACK_FOLLOWS. Each view has its own handles, so
  * the kind of record goes into the hash. */
 static __always_inline __u32 walk(struct walker *walker, struct current *current, void *context,
@@ -262,9 +249,11 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 			walk_by_rules(walker);
 		current->thread->stack_top = record->registers.sp;
 	}
+	record->seems_nested =
+		is_just_below(current->thread->outermost_call.address, registers->sp);
 	if (unlikely(record->end == WALK_NO_RULE || !record->hash))
 		return STACK_FOLLOWS;
-	record->hash = hash_in(record->hash, record->end << 8 | kind);
+	record->hash = hash_in(record->hash, record->seems_nested << 16 | record->end << 8 | kind);
 	return cache_find(&stack_traces, settings.stack_mask, record->hash) ?: STACK_FOLLOWS;
 }
 

@@ -79,7 +79,7 @@ static __always_inline bool take_sample(struct current *current, struct interrup
 	if (!current_thread(current, DROPPED_HEAP))
 		return false;
 	if (!in_kernel &&
-	    (has_just_left_probe(current->thread, user) || user->ip - trampoline() < PAGE_BYTES))
+	    (has_just_left_probe(current->thread, user) || is_in_uprobes_page(user->ip)))
 		return false;
 	return !may_be_in_allocator(current->process, user->ip) ||
 	       send_time(current, context, user);

@@ -57,15 +57,20 @@ static __always_inline __u64 register_value(const struct pt_regs *registers,
 	return value;
 }
 
-static __always_inline __u64 function_result(const struct pt_regs *registers)
+/* Whether the branch that a site is on is about to go the way that the site is for. */
+static __always_inline bool condition_holds(const struct pt_regs *registers, __u32 condition)
 {
-	return registers->ax;
-}
+	if (likely(condition == SITE_ALWAYS))
+		return true;
 
-/* The stack pointer at the entry of the function that has just returned. */
-static __always_inline __u64 entry_sp_after_return(const struct pt_regs *registers)
-{
-	return registers->sp - 8;
+	__u64 flags = registers->flags;
+	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	/* A bit for each pair of conditions, in the order of their opcodes. */
+	__u64 holding = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+			parity << 5 | less << 6 | (less | zero) << 7;
+
+	return (holding >> (condition / 2 % 8) ^ condition) & SITE_NOT;
 }
 
 /* The stack pointer at the entry of the function that a site is in. */

@@ -89,16 +89,6 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
-struct return_instance {
-	unsigned long stack;
-	unsigned long orig_ret_vaddr;
-	struct return_instance *next;
-};
-
-struct uprobe_task {
-	struct return_instance *return_instances;
-};
-
 struct signal_struct {
 	atomic_t live;
 	int group_exit_code;
@@ -143,7 +133,6 @@ struct task_struct {
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp;
 	size_t sas_ss_size;
-	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

@@ -18,9 +18,13 @@ struct sampled_blocks {
 	__u64 turned_away; /* 0, the slot of a process plus one, or SEVERAL_PROCESSES */
 };
 
+/* In the key of a block that is in realloc. Once the address has been reused, that tells it from
+ * the new block's. */
+#define SAMPLE_PENDING (1ULL << (SAMPLE_SLOT_SHIFT - 1))
+
 static inline __u64 sample_key(__u64 slot, __u64 address)
 {
-	return slot << SAMPLE_SLOT_SHIFT | (address & ((1ULL << SAMPLE_SLOT_SHIFT) - 1));
+	return slot << SAMPLE_SLOT_SHIFT | (address & (SAMPLE_PENDING - 1));
 }
 
 /* Other processes may be using the bucket meanwhile. */

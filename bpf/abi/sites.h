@@ -20,15 +20,17 @@ enum entry_role {
 };
 
 enum site_kind {
-	SITE_ENTRY,	/* a return probe sees the result, if there is one */
-	SITE_THROWING,	/* the entry of a function whose return address must be left alone */
-	SITE_ARGUMENTS, /* the last place on some path where the size can be had */
+	SITE_ENTRY,	/* a call has begun, and its arguments are in the registers named */
 	SITE_RESULT,	/* `pointer` holds what will be returned; `size`, if given, the size */
+	SITE_DEPARTURE, /* a tail call to code that the file does not show */
 	SITE_TRIPWIRE,	/* what we count is right only as long as this is never reached */
 	SITE_GATE,	/* in the gate, which says what has happened */
 	SITE_UNIT,	/* in the function of --per */
-	SITE_DRAWING,	/* an entry that calls no other, and gets a return probe only if sampled */
 };
+
+/* A site on a branch may count for only one of the two ways on. Its condition is then SITE_IF with
+ * the four bits that the instruction set has for it, of which the lowest means "not". */
+enum { SITE_ALWAYS = 0, SITE_NOT = 1, SITE_IF = 16 };
 
 /* Registers, by their number in an instruction plus one. */
 enum site_register {
@@ -58,9 +60,9 @@ union site_shape {
 		__u8 stepped : 1;     /* the kernel must single-step the probed instruction */
 		__u8 cfa_from_fp : 1; /* with the offsets below, the rule of the probed frame */
 		__u8 size;
-		__u8 count : 7;	    /* multiplies the size */
-		__u8 has_hooks : 1; /* it may leave the work to a function of the program's */
-		__u8 pointer;
+		__u16 count : 5; /* multiplies the size */
+		__u16 pointer : 5;
+		__u16 condition : 5;
 		__s16 cfa_offset;
 		__s16 fp_offset;
 	};
@@ -78,9 +80,4 @@ static inline int is_near_entry(__u32 address, __u32 entry)
 	const __u32 allocator_code_bytes = 1U << 20;
 
 	return address - entry + allocator_code_bytes < 2 * allocator_code_bytes;
-}
-
-static inline int needs_return_probe(union site_shape shape)
-{
-	return shape.kind == SITE_ENTRY && shape.role != ENTRY_RELEASE;
 }

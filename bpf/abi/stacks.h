@@ -44,14 +44,3 @@ enum walk_end { WALK_ENDS(WALK_END_NAME) };
 struct walk_registers {
 	__u64 pc, sp, fp;
 };
-
-/* A return probe swaps a return address on the stack for the kernel's trampoline. */
-#define MAX_DIVERSIONS 6
-
-struct diversions {
-	__u64 trampoline;
-	struct {
-		__u64 slot; /* where on the stack */
-		__u64 address;
-	} returns[MAX_DIVERSIONS];
-};

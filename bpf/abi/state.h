@@ -11,7 +11,7 @@
 struct settings {
 	__u64 min_size, max_size;
 	__u64 ring_bytes;
-	__u32 rule_mask, stack_mask, thread_mask;
+	__u32 rule_mask, stack_mask, thread_mask, call_mask;
 	__u32 walker_count;
 	__u32 pid_namespace; /* the inode of ours; 0 for the initial one */
 	__u32 sample_rate;   /* one allocation in this many is traced */
@@ -38,7 +38,6 @@ struct reader_state {
 /* What probes spend time on. Each has its price, measured on the spot. */
 enum expense {
 	EXPENSE_TRAP,
-	EXPENSE_RETURN,
 	EXPENSE_STEP,
 	EXPENSE_WALK, /* a nanosecond of a walk that was timed */
 	EXPENSE_COUNT
@@ -78,38 +77,45 @@ struct traced_process {
 
 /* The rest is BPF's alone. User space needs only the sizes, for the budget. */
 
-struct allocator_call {
-	__u64 sp; /* at its entry, where its return address is */
-	__u64 size;
-	__u64 pointer;
-	__u32 pc;	      /* the low half */
-	__u16 return_address; /* the low bits, for a function that may throw */
-	__u8 role;
-	__u8 kind : 5;
-	__u8 has_hooks : 1;
-	__u8 is_hooked : 1; /* a call has come from under one */
-	__u8 is_drawn : 1;  /* at its entry, so that it is not drawn for again */
+/* A call is known by its place on a stack. What that holds tells whether it is still there. */
+struct stack_slot {
+	__u64 address; /* of the return address; 0 for no call */
+	__u64 return_address;
 };
 
-#define MAX_CALLS 3 /* one, one in a new_handler, and one in a signal handler */
+/* A call to an allocator that has begun, and has not yet been seen to finish. */
+struct open_call {
+	__u64 size;
+	__u64 pointer;
+	__u32 return_address; /* the low half */
+	__u32 role;
+};
+
+#define CALL_WAYS 7
+
+struct call_bucket {
+	__u64 keys[CALL_WAYS]; /* 0 for a way that is free */
+	__u64 evicted;	       /* fingerprints of the last few calls that had to make room */
+	struct open_call calls[CALL_WAYS];
+};
 
 #define NOTED_REGISTERS 8
 
 struct traced_thread {
 	__u32 id; /* 0 for a free slot */
-	__u16 process;
-	__u16 call_count;
+	__u32 process;
 	__u32 expenses[EXPENSE_COUNT]; /* not yet added to the process's */
 	__u32 jiffies;		       /* when `time` was read */
 	__u32 events;
 	__u64 time;
-	__u64 last_block; /* that a call under one that may throw has returned */
-	__u64 stack_top;  /* where its last walk ended */
+	__u64 stack_top; /* where its last walk ended */
 	struct {
 		__u64 time;
 		__u32 registers[NOTED_REGISTERS];
-	} last_probe; /* under --time */
-	struct allocator_call calls[MAX_CALLS];
+	} last_probe;			  /* under --time */
+	struct stack_slot outermost_call; /* of those that it has begun and not finished */
+	struct stack_slot departed_call;  /* it has left by a tail call, and no result has come */
+	__u64 departure_site;
 	struct {
 		__u64 began;
 		__u64 code_pages, all_pages, program_break;

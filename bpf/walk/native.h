@@ -61,18 +61,3 @@ native_step(struct walk_memory *memory, struct walk_registers *at, union rule ru
 	*at = (struct walk_registers){ .pc = return_address - 1, .sp = cfa, .fp = fp };
 	return WALK_GOES_ON;
 }
-
-/* If AT was reached through a return probe's trampoline, puts the real caller in its place. */
-static inline __attribute__((always_inline)) bool
-undo_diversion(const struct diversions *diversions, struct walk_registers *at)
-{
-	if (at->pc + 1 != diversions->trampoline)
-		return false;
-	for (int i = 0; i < MAX_DIVERSIONS; i++) {
-		if (diversions->returns[i].slot == at->sp - 8) {
-			at->pc = diversions->returns[i].address - 1;
-			return true;
-		}
-	}
-	return false;
-}

@@ -53,7 +53,7 @@ int main(int argc, char **argv)
 {
 	enum backend backend = uprobes_have_multi() ? BACKEND_MULTI : BACKEND_PERF;
 	int program = uprobes_load_empty(backend);
-	struct floor floor = { .request = { backend, { program, program, program } } };
+	struct floor floor = { .request = { backend, { program, program } } };
 
 	if (argc != 2)
 		errx(2, "usage: floor PID");

@@ -34,8 +34,7 @@ def test_operators_and_bad_alloc(lab, name, unwind):
     else:
         assert process["heap"]["total_count"] >= 2053 and process["accuracy"] == "exact"
         [plain] = [s for s in process["heap"]["stacks"] if (s["live_bytes"], s["live_count"]) == (6000, 50)]
-        # TBB's operator calls its malloc and keeps no frame pointer, which hides its caller.
-        assert ("store::plain" in functions(plain)) == (name != "TBB malloc") and not plain["complete"]
+        assert "store::plain" in functions(plain) and not plain["complete"]
 
 
 @pytest.mark.parametrize("name", PRELOADED)

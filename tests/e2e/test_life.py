@@ -225,7 +225,7 @@ def test_plugins_take_turns_at_one_address(lab):
 
 @pytest.mark.core
 def test_a_seccomp_filter_does_not_kill_the_target(lab):
-    """Nor does one on allocbpf, as a service has, mislead it about the kernel."""
+    """Nor does one on allocbpf, as a service has, keep it from tracing."""
     process = lab.trace(lab.target("life", "filtered"), under=(BUILT / "life", "runs-filtered"))
     assert live(process["heap"], "filtered") == (500, 1)
 
@@ -235,7 +235,7 @@ def test_a_seccomp_filter_does_not_kill_the_target(lab):
 def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
     profiler = lab.attach(lab.target("heap", "leak").pid, *flags)
     programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)
-    assert len(programs) >= 3 + bool(flags)
+    assert len(programs) >= 2 + bool(flags)
     for program in programs:
         assert "bpf_tail_call" in lab.run(BPFTOOL, "prog", "dump", "xlated", "id", program)
 

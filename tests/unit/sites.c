@@ -20,10 +20,13 @@ FUNCTION(dies, "ud2");
 
 FUNCTION(with_cet, "endbr64; test %rdi, %rdi; je 1f; nop; 1: ret");
 FUNCTION(moves_size, "mov %rdi, %rsi; xor %edi, %edi; jmp helper");
-FUNCTION(loses_size, "add $8, %rdi; jmp helper");
+FUNCTION(pushes, PUSH PUSH "call helper; ud2");
+FUNCTION(with_frame, "push %rbp; mov %rsp, %rbp; push %r15; push %r14; call helper; ud2");
+FUNCTION(unoptimised, "push %rbp; mov %rsp, %rbp; sub $16, %rsp; mov %rdi, -8(%rbp); jmp helper");
 FUNCTION(moves_sp, "sub $8, %rsp; call helper; add $8, %rsp; ret");
-FUNCTION(stores_first, "mov %rsi, (%rdi); jmp helper");
-FUNCTION(loops_back, "xor %eax, %eax; 1: inc %eax; jne 1b; ret");
+FUNCTION(loses_size, "add $8, %rdi; jmp helper");
+FUNCTION(stores_first, "test %rdi, %rdi; mov %rsi, (%rdi); jmp helper");
+FUNCTION(loops_back, "xor %eax, %eax; xor %ecx, %ecx; 1: inc %eax; jne 1b; ret");
 
 /* One path keeps the size to the end, one gives it up, and one fails. */
 FUNCTION(like_malloc,
@@ -39,7 +42,30 @@ FUNCTION(with_join, "test %rsi, %rsi; je 1f; mov (%rsi), %rax; jne 2f; jmp 2f\n"
 extern const char join_site[];
 
 FUNCTION(no_branch, "mov (%rsi), %rax; ret");
-FUNCTION(computed_jump, "jmp *%rsi");
+FUNCTION(computed_jump, "xor %eax, %eax; jmp *%rsi");
+FUNCTION(far_return, "xor %eax, %eax; lret");
+
+/* As jemalloc's malloc: the result is known on only one of the ways out of the last branch. */
+FUNCTION(forks_at_the_end, "mov (%rsi), %r11; cmp %rdx, %rcx; last_branch: je 1f\n"
+			   "mov %r11, %rax; ret; 1: jmp no_branch");
+extern const char last_branch[];
+
+FUNCTION(ends_in_a_loop,
+	 "test %rdi, %rdi; 1: mov (%rsi), %rax; dec %rcx; jne 1b; loop_return: ret");
+extern const char loop_return[];
+
+FUNCTION(clears, "mov (%rsi), %rdi; clearing_jump: jmp memset@PLT");
+extern const char clearing_jump[];
+
+FUNCTION(switches, PUSH "lea helper(%rip), %rdx; movslq (%rdx,%rdi,4), %rax; add %rdx, %rax\n"
+			"jmp *%rax; nop; pop %rbx; .cfi_adjust_cfa_offset -8; case_return: ret");
+extern const char case_return[];
+__asm__(".type switches, @function; .size switches, switches_end - switches");
+
+__asm__("bare: push %rbp; push %rbx; sub $24, %rsp; call helper; mov %rax, %rbx\n"
+	"test %rax, %rax; bare_site: jne 1f; call helper; 1: add $24, %rsp; mov %rbx, %rax\n"
+	"pop %rbx; pop %rbp; ret; bare_end: int3");
+extern const char bare[], bare_site[], bare_end[];
 
 __asm__("no_cfi: push %rbp; push %rbx; sub $24, %rsp; call helper\n"
 	"no_cfi_return: test %eax, %eax; jne 1f; call dies; 1: add $24, %rsp; pop %rbx; pop %rbp; "
@@ -94,18 +120,43 @@ static union site_shape assert_entry(struct span function, uint64_t distance, bo
 	return site->shape;
 }
 
-static void entries_move_to_emulated_instructions(void **state)
+static void entries_go_to_emulated_instructions_where_no_debugger_stops(void **state)
 {
 	assert_entry(SPAN(with_cet), 7, false);
 	assert_int_equal(assert_entry(SPAN(moves_size), 5, false).size, REGISTER_SI);
+	assert_int_equal(assert_entry(SPAN(pushes), 1, false).cfa_offset, 16);
+	assert_true(assert_entry(SPAN(with_frame), 6, false).cfa_from_fp);
+	assert_int_equal(assert_entry(SPAN(moves_sp), 4, false).cfa_offset, 16);
 }
 
-static void entries_stay_where_that_is_not_safe(void **state)
+static void entries_are_stepped_where_that_is_not_safe(void **state)
 {
+	assert_entry(SPAN(unoptimised), 1, true);
+	assert_entry(SPAN(stores_first), 3, true);
+	assert_entry(SPAN(loops_back), 2, true);
 	assert_int_equal(assert_entry(SPAN(loses_size), 0, true).size, REGISTER_DI);
-	assert_entry(SPAN(moves_sp), 0, true);
-	assert_entry(SPAN(stores_first), 0, true);
-	assert_entry(SPAN(loops_back), 0, true);
+}
+
+/* Of a function that takes a size. Empty if they cannot be chosen. */
+static struct sites results_of(struct span span, bool in_one_trap)
+{
+	struct flow_bounds bounds;
+	struct flow_graph graph;
+	const struct allocating_function function = {
+		&code, &graph, span, { { .size = REGISTER_DI } }
+	};
+	struct sites sites = { 0 };
+
+	flow_bounds_init(&bounds, &code);
+
+	bool added = flow_graph_build(&graph, &code, &bounds, span.start) &&
+		     (in_one_trap ? sites_add_single_trap(&sites, &function)
+				  : sites_add_results(&sites, &function, span.start));
+
+	assert_int_equal(added, sites.count > 0);
+	flow_graph_deinit(&graph);
+	flow_bounds_deinit(&bounds);
+	return sites;
 }
 
 static union site_shape shape_at(const struct sites *sites, const char *label)
@@ -117,42 +168,60 @@ static union site_shape shape_at(const struct sites *sites, const char *label)
 	return (union site_shape){ .cookie = 0 };
 }
 
+static union site_shape only_site(struct span function, const char *label)
+{
+	struct sites sites = results_of(function, false);
+	union site_shape shape = shape_at(&sites, label);
+
+	assert_int_equal(sites.count, 1);
+	free(sites.all);
+	return shape;
+}
+
 static void one_trap_where_the_size_survives(void **state)
 {
-	struct sites sites = { 0 };
-
-	assert_true(sites_add_single_trap(&sites, &code, SPAN(like_malloc), REGISTER_DI));
-	assert_int_equal(sites.count, 4); /* with the return of the failing path */
-
+	struct sites sites = results_of(SPAN(like_malloc), true);
 	union site_shape fast = shape_at(&sites, malloc_fast);
 
+	assert_int_equal(sites.count, 3); /* the path that fails needs none */
 	assert_true(fast.kind == SITE_RESULT && fast.size && fast.pointer == REGISTER_AX);
 	assert_int_equal(fast.cfa_offset, 16);
-	assert_int_equal(shape_at(&sites, malloc_slow).kind, SITE_ARGUMENTS);
+	assert_int_equal(shape_at(&sites, malloc_slow).kind, SITE_ENTRY);
 	assert_int_equal(shape_at(&sites, malloc_got).size, NO_REGISTER);
 	free(sites.all);
 }
 
 static void no_call_passes_two_result_sites(void **state)
 {
-	struct sites sites = { 0 };
-
-	assert_true(sites_add_single_trap(&sites, &code, SPAN(with_join), REGISTER_DI));
-	assert_int_equal(sites.count, 1);
-	assert_int_equal(shape_at(&sites, join_site).kind, SITE_RESULT);
-	free(sites.all);
+	assert_int_equal(only_site(SPAN(with_join), join_site).kind, SITE_RESULT);
 }
 
-static void what_cannot_be_proved_is_declined(void **state)
+static void a_branch_serves_for_one_of_its_ways(void **state)
 {
-	struct sites sites = { 0 };
+	const unsigned not_equal = SITE_IF | 5;
+	struct sites sites = results_of(SPAN(forks_at_the_end), false);
+	union site_shape shape = shape_at(&sites, last_branch);
 
-	assert_false(sites_add_single_trap(&sites, &code, SPAN(no_branch), REGISTER_DI));
-	assert_false(sites_add_results(&sites, &code, SPAN(computed_jump)));
-	assert_int_equal(sites.count, 0);
-	assert_true(sites_add_results(&sites, &code, SPAN(no_branch)));
-	assert_true(sites.count == 1 && sites.all->shape.stepped);
+	assert_true(shape.condition == not_equal && shape.pointer == REGISTER_R11 &&
+		    !shape.stepped);
+	assert_int_equal(sites.count, 2); /* with the return of the function that it jumps to */
 	free(sites.all);
+	assert_true(only_site(SPAN(ends_in_a_loop), loop_return).stepped);
+}
+
+static void every_kind_of_exit_is_found(void **state)
+{
+	assert_int_equal(only_site(SPAN(clears), clearing_jump).pointer, REGISTER_DI);
+	assert_int_equal(only_site(SPAN(computed_jump), computed_jump + 2).kind, SITE_DEPARTURE);
+	assert_int_equal(only_site(SPAN(switches), case_return).pointer, REGISTER_AX);
+	assert_int_equal(results_of(SPAN(far_return), false).count, 0);
+}
+
+static void a_frame_is_followed_without_call_frame_information(void **state)
+{
+	union site_shape shape = only_site(SPAN(bare), bare_site);
+
+	assert_true(shape.cfa_offset == 48 && shape.fp_offset == -16 && !shape.cfa_from_fp);
 }
 
 static void rules_are_read_from_epilogues(void **state)
@@ -233,9 +302,11 @@ static void a_stand_in_is_found_under_its_prefix(void **state)
 	allocator_probes_deinit(&probes);
 }
 
-RUN_TESTS(TEST(entries_move_to_emulated_instructions), TEST(entries_stay_where_that_is_not_safe),
-	  TEST(one_trap_where_the_size_survives), TEST(no_call_passes_two_result_sites),
-	  TEST(what_cannot_be_proved_is_declined), TEST(rules_are_read_from_epilogues),
-	  TEST(what_an_entry_jumps_to_is_the_allocators),
+RUN_TESTS(TEST(entries_go_to_emulated_instructions_where_no_debugger_stops),
+	  TEST(entries_are_stepped_where_that_is_not_safe), TEST(one_trap_where_the_size_survives),
+	  TEST(no_call_passes_two_result_sites), TEST(a_branch_serves_for_one_of_its_ways),
+	  TEST(every_kind_of_exit_is_found),
+	  TEST(a_frame_is_followed_without_call_frame_information),
+	  TEST(rules_are_read_from_epilogues), TEST(what_an_entry_jumps_to_is_the_allocators),
 	  TEST(a_release_that_only_jumps_to_another_gets_no_probe),
 	  TEST(a_stand_in_is_found_under_its_prefix))

@@ -29,10 +29,10 @@ const struct allocator allocators[] = {
 #define ALIGNED "St11align_val_t"
 #define NOTHROW "RKSt9nothrow_t"
 
-/* malloc comes first: where two functions share a site, it needs to be the one that made it. */
+/* Of names for the same function, the first is the one that it goes by. */
 const struct entry entries[] = {
 	/* C and POSIX */
-	{ "malloc",             ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_INDEPENDENT | ENTRY_DIRECT },
+	{ "malloc",             ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_DIRECT },
 	{ "calloc",             ENTRY_ALLOCATE,      .size = 2, .count = 1, .flags = ENTRY_DIRECT },
 	{ "realloc",            ENTRY_REALLOCATE,    .size = 2, .pointer = 1 },
 	{ "free",               ENTRY_RELEASE,       .pointer = 1 },

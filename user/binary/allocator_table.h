@@ -8,7 +8,6 @@
 
 enum entry_flags {
 	ENTRY_THROWS = 1 << 0,
-	ENTRY_INDEPENDENT = 1 << 1, /* one trap may do, if its allocator is self-contained */
 	ENTRY_OPERATOR = 1 << 2,    /* C++'s, which takes no prefix */
 	ENTRY_OUTLYING = 1 << 3,    /* its code may lie far from the allocator's */
 	ENTRY_UNTRACEABLE = 1 << 4, /* it releases blocks without naming them */

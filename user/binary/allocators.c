@@ -2,6 +2,7 @@
 
 #include "user/base/memory.h"
 #include "user/base/text.h"
+#include "user/binary/probe_plan.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -186,14 +187,6 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 	const struct allocator *owner = function->allocator ?: owner_of_plain_names(search);
 	bool has_hooks = owner && search->hooked >> (owner - allocators) & 1;
 	bool self_contained = owner && owner->self_contained;
-	union site_shape shape = { {
-		.role = entry->role,
-		.kind = entry->flags & ENTRY_UNTRACEABLE ? SITE_TRIPWIRE : SITE_ENTRY,
-		.size = x86_64_argument(entry->size),
-		.count = x86_64_argument(entry->count),
-		.has_hooks = has_hooks,
-		.pointer = x86_64_argument(entry->pointer),
-	} };
 	bool throws = may_throw(search, function, code->elf);
 
 	*APPEND(probes->functions, probes->function_count) = (struct allocator_function){
@@ -204,18 +197,6 @@ static void add_function(struct allocator_probes *probes, const struct search *s
 		.has_hooks = has_hooks,
 		.stand_in = throws ? stand_in_for(probes, search, function) : 0,
 	};
-	if (throws) {
-		shape.kind = SITE_THROWING;
-		if (!sites_add_results(&probes->plain, code, function->span) ||
-		    !sites_add_results(&probes->tuned, code, function->span)) {
-			probes->unprobed = entry->name;
-			return;
-		}
-	}
-	sites_add_entry(&probes->plain, code, function->span, shape);
-	if (shape.kind != SITE_ENTRY || !(entry->flags & ENTRY_INDEPENDENT) || !self_contained ||
-	    has_hooks || !sites_add_single_trap(&probes->tuned, code, function->span, shape.size))
-		sites_add_entry(&probes->tuned, code, function->span, shape);
 }
 
 static int by_entry(const void *left, const void *right)
@@ -244,10 +225,8 @@ static uint64_t pass_through(const struct code_reader *code, uint64_t address)
 
 	if (!code_decode(code, address, &at))
 		return 0;
-	if (at.flow == FLOW_JUMP_THROUGH)
-		return elf_file_slot_target(code->elf, at.target);
-	if (at.flow == FLOW_JUMP)
-		return at.target;
+	if (at.flow == FLOW_JUMP || at.flow == FLOW_JUMP_THROUGH)
+		return code_destination(code, &at).address;
 	return at.only_computes && !at.writes ? address + at.length : 0;
 }
 
@@ -343,8 +322,10 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 	weigh_weak_markers(&search);
 	if (is_allocator(&search)) {
 		struct code_reader code = { elf, cfi_open(fd) };
+		const struct allocator *owner = owner_of_plain_names(&search);
 
 		probes->is_in_table = search.marked;
+		probes->is_glibc = owner && owner->is_c_library && owner->self_contained;
 		probes->is_whole_file = search.marked && strstr(path_name(path), "malloc") &&
 					starts_with(path_name(path), "lib");
 		while (probes->code.count <= allocator_count)
@@ -359,6 +340,7 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 			add_code(&probes->code, &search, &code, &search.functions[i]);
 		}
 		add_nearby_cores(probes, &search, &code);
+		probe_plan(probes, &code);
 		cfi_close(code.cfi);
 	}
 	if (probes->plain.count)
@@ -370,6 +352,11 @@ void allocator_probes_deinit(struct allocator_probes *probes)
 {
 	free(probes->name);
 	free(probes->code.all);
+	free(probes->entry_code.all);
+	free(probes->shared_calls.all);
+	for (size_t i = 0; i < probes->departure_count; i++)
+		free(probes->departures[i].name);
+	free(probes->departures);
 	free(probes->functions);
 	free(probes->tuned.all);
 	free(probes->plain.all);

@@ -3,6 +3,7 @@
 
 #include "user/binary/allocator_table.h"
 #include "user/binary/cores.h"
+#include "user/binary/sites.h"
 
 /* -O and -S. Either may be NULL. */
 struct allocator_choice {
@@ -21,16 +22,33 @@ struct allocator_function {
 	uint64_t stand_in; /* if it may throw, the start of its stand-in; or 0 */
 };
 
+/* A tail call from an entry to code that only the running process can name. */
+struct departure {
+	char *name;	       /* of the function, if it is another file's; or NULL */
+	uint64_t variable;     /* or else where a pointer to it is kept; 0 if that is not known */
+	unsigned loads;	       /* how many loads lead from `variable` to the function */
+	enum entry_role role;  /* of the entry */
+	struct span forwarder; /* the entry, if this is all that it does; else empty */
+};
+
 struct allocator_probes {
 	char *name;	      /* NULL if the file has no allocator */
-	const char *unprobed; /* an entry that had to be left out; or NULL */
+	const char *unprobed; /* an entry whose exits could not be found; or NULL */
 	struct sites tuned;   /* the fewest traps */
-	struct sites plain;   /* at entries and returns, wherever that is safe */
-	struct spans code;    /* the allocator's, as far as that can be told */
+	/* With a site at every entry, as a walk by frame pointers needs to be told that it is in an
+	 * allocator; and with none on a call, which would be run without regard to a shadow stack.
+	 */
+	struct sites plain;
+	struct spans code;	   /* the allocator's, as far as that can be told */
+	struct spans entry_code;   /* the probed functions that allocate */
+	struct spans shared_calls; /* the calls in other code that those end by jumping to */
+	struct departure *departures;
+	size_t departure_count;
 	struct allocator_function *functions;
 	size_t function_count;
 	bool is_whole_file;
 	bool is_in_table;
+	bool is_glibc;
 };
 
 void allocator_probes_find(int fd, const char *path, const struct allocator_choice *choice,

@@ -6,44 +6,10 @@
 #define NEARBY_BYTES (24 * KIB)
 #define MAX_SPANS 64
 
-bool spans_hold(const struct spans *spans, uint64_t address)
-{
-	for (size_t i = 0; i < spans->count; i++)
-		if (span_holds(spans->all[i], address))
-			return true;
-	return false;
-}
-
-static bool may_be_last(const struct code_reader *code, const struct instruction *at)
-{
-	struct instruction next;
-
-	if (at->flow == FLOW_CALL)
-		return !code_decode(code, at->address + at->length, &next) || next.is_padding;
-	return at->flow != FLOW_ON && at->flow != FLOW_BRANCH;
-}
-
-/* A function ends where its code first stops with no branch leading further. */
-static struct span function_at(const struct code_reader *code, uint64_t start)
-{
-	struct span function = { start, start };
-	struct instruction at;
-	uint64_t furthest = start;
-
-	while (function.end - start < MAX_CORE_BYTES && code_decode(code, function.end, &at)) {
-		function.end += at.length;
-		if (at.flow == FLOW_BRANCH && at.target - start < MAX_CORE_BYTES)
-			furthest = MAX(furthest, at.target);
-		if (furthest < function.end && may_be_last(code, &at))
-			break;
-	}
-	return function;
-}
-
 void cores_add(struct spans *spans, const struct code_reader *code, uint64_t start)
 {
 	if (spans->count < MAX_SPANS && !spans_hold(spans, start))
-		*APPEND(spans->all, spans->count) = function_at(code, start);
+		*APPEND(spans->all, spans->count) = function_from(code, start);
 }
 
 static void add_targets(struct spans *spans, const struct code_reader *code, struct span function,

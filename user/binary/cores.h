@@ -4,14 +4,7 @@
  * found by reading code, as stripping takes their names. */
 #pragma once
 
-#include "user/binary/sites.h"
-
-struct spans {
-	struct span *all;
-	size_t count;
-};
-
-bool spans_hold(const struct spans *spans, uint64_t address);
+#include "user/binary/function_bounds.h"
 
 /* Adds the function at START, unless that is in SPANS. */
 void cores_add(struct spans *spans, const struct code_reader *code, uint64_t start);

@@ -1,31 +1,55 @@
-/* Every instruction that a call of a function can run at its own level, tail calls included. */
+/* Every instruction that one call of a function can run at its own level, and the ways in which the
+ * call can end. Tail calls within the file are followed; other calls are single steps. */
 #pragma once
 
-#include "user/binary/cfi.h"
-#include "user/binary/elf_file.h"
-#include "user/binary/x86_64.h"
+#include "user/binary/code.h"
+#include "user/binary/frame_layout.h"
 
 #define NO_NODE UINT32_MAX
 
-struct code_reader {
-	Elf *elf;
-	struct cfi *cfi;
+/* The functions of a file that a graph does not go into, when a tail call leads to one. */
+struct flow_bounds {
+	struct spans entries; /* those that have probes of their own */
+	struct spans copiers; /* memset and its like, which return their first argument */
+	bool has_assertions;  /* glibc's, which look as if they could return */
 };
 
-bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction);
+/* Finds the copiers. Both arrays need flow_bounds_deinit(). */
+void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code);
+void flow_bounds_deinit(struct flow_bounds *bounds);
 
+enum flow_exit {
+	EXIT_NONE,
+	EXIT_RETURN,
+	EXIT_TO_COPIER, /* the result is the first argument */
+	EXIT_TO_ENTRY,
+	EXIT_AWAY, /* to another file, or to an address that is computed */
+};
+
+/* An instruction; or one of the two ways out of a branch, which has the branch's address and no
+ * effects. */
 struct flow_node {
 	struct instruction instruction;
 	uint32_t next[2];
-	bool can_return;    /* some path from here gets to a return */
+	union rule rule; /* of the frame; RULE_NONE if it is not known */
+	struct frame_layout layout;
+	uint8_t exit;
+	uint8_t only_if;    /* for a way out of a branch, when it is taken; else SITE_ALWAYS */
+	bool can_exit;	    /* some path from here gets to an exit */
 	bool guessed_final; /* a call that is taken never to return, without proof */
 };
 
 struct flow_graph {
 	struct flow_node *nodes; /* the entry first */
 	uint32_t count;
+	/* It jumps through a table. All instructions and exits are there, but not all edges. */
+	bool has_switch;
 };
 
 /* False if some path cannot be followed. The graph needs flow_graph_deinit() either way. */
-bool flow_graph_build(struct flow_graph *graph, const struct code_reader *code, uint64_t entry);
+bool flow_graph_build(struct flow_graph *graph, const struct code_reader *code,
+		      const struct flow_bounds *bounds, uint64_t entry);
 void flow_graph_deinit(struct flow_graph *graph);
+
+/* The one node that leads to NODE; NO_NODE if there are several, or none. */
+uint32_t flow_graph_predecessor(const struct flow_graph *graph, uint32_t node);

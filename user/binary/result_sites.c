@@ -7,6 +7,7 @@
 struct facts {
 	uint32_t size, zero; /* the registers that hold the size argument, and 0 */
 	uint32_t result;     /* those that hold what will be returned */
+	bool may_probe;
 	bool eligible;	     /* to be a result site */
 	bool before;	     /* a path gets here without having passed a result site */
 	bool after;	     /* and with */
@@ -16,9 +17,9 @@ struct facts {
 };
 
 struct analysis {
-	const struct code_reader *code;
-	struct span function;
-	struct flow_graph graph;
+	const struct allocating_function *function;
+	const struct flow_node *nodes;
+	uint32_t count;
 	struct facts *facts;
 };
 
@@ -26,18 +27,18 @@ struct analysis {
 typedef bool edge_rule(const struct instruction *from_instruction, struct facts *from,
 		       struct facts *to);
 
-/* Paths that never return do not count. */
+/* Paths that never end do not count. */
 static void settle(struct analysis *analysis, edge_rule *rule)
 {
-	const struct flow_node *nodes = analysis->graph.nodes;
+	const struct flow_node *nodes = analysis->nodes;
 
 	for (bool changed = true; changed;) {
 		changed = false;
-		for (uint32_t i = 0; i < analysis->graph.count; i++) {
+		for (uint32_t i = 0; i < analysis->count; i++) {
 			for (int way = 0; way < 2; way++) {
 				uint32_t next = nodes[i].next[way];
 
-				if (next != NO_NODE && nodes[next].can_return)
+				if (next != NO_NODE && nodes[next].can_exit)
 					changed |= rule(&nodes[i].instruction, &analysis->facts[i],
 							&analysis->facts[next]);
 			}
@@ -91,35 +92,86 @@ static bool look_back_from_clash(const struct instruction *at, struct facts *fro
 	return raise_if(&from->leads_to_clash, to->leads_to_clash || (to->before && to->after));
 }
 
-static bool has_usable_rule(const struct analysis *analysis, const struct instruction *at)
+/* Whether a call that gets to NODE is certain to return NULL, and has done nothing that counts. */
+static bool has_failed(const struct analysis *analysis, uint32_t node)
 {
-	union rule rule = cfi_stated_rule(analysis->code->cfi, at->address);
+	const struct flow_node *at = &analysis->nodes[node];
+	const struct facts *facts = analysis->facts;
 
-	return (rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP) &&
-	       rule.cfa_offset == (int16_t)rule.cfa_offset;
+	return analysis->function->shape.role == ENTRY_ALLOCATE &&
+	       (facts[node].result & facts[node].zero ||
+		(at->instruction.zeroes &&
+		 facts[at->next[0]].result & register_set(at->instruction.zeroes)));
 }
 
-/* Takes the earliest places that will do. Each round rules some out; the returns always do. */
+/* Whether control can get from FROM to TO without making a call. */
+static bool leads_to(const struct analysis *analysis, uint32_t from, uint32_t to)
+{
+	SCOPED bool *seen = NEW_ARRAY(bool, analysis->count);
+	SCOPED uint32_t *queue = NEW_ARRAY(uint32_t, analysis->count + 1);
+	uint32_t length = 0;
+
+	queue[length++] = from;
+	for (uint32_t i = 0; i < length; i++) {
+		const struct flow_node *node = &analysis->nodes[queue[i]];
+
+		for (int way = 0; way < 2 && node->instruction.flow != FLOW_CALL; way++)
+			if (node->next[way] != NO_NODE && raise_if(&seen[node->next[way]], true))
+				queue[length++] = node->next[way];
+	}
+	return seen[to];
+}
+
+/* A site on one way out of a branch traps for the other way too. So it is used only where there is
+ * no other before the `ret`, and never in a tight loop. */
+static bool is_last_chance(const struct analysis *analysis, uint32_t way)
+{
+	uint32_t at = analysis->nodes[way].next[0];
+
+	for (uint32_t steps = 0; at != NO_NODE && !analysis->nodes[at].exit; steps++) {
+		if (analysis->nodes[at].instruction.flow != FLOW_ON || steps == analysis->count)
+			return false;
+		at = analysis->nodes[at].next[0];
+	}
+
+	uint32_t branch = flow_graph_predecessor(analysis->function->graph, way);
+
+	return at != NO_NODE && !analysis->nodes[at].instruction.emulated &&
+	       !leads_to(analysis, branch, branch);
+}
+
+static bool is_eligible(const struct analysis *analysis, uint32_t index)
+{
+	const struct flow_node *node = &analysis->nodes[index];
+	const struct facts *facts = &analysis->facts[index];
+	enum entry_role role = analysis->function->shape.role;
+
+	if (node->exit)
+		return true;
+	/* These have work left to do, in memory, when their result is in a register. */
+	if (role == ENTRY_ALLOCATE_INTO || role == ENTRY_DUPLICATE || !node->can_exit)
+		return false;
+	return has_failed(analysis, index) ||
+	       (facts->may_probe && node->instruction.emulated &&
+		node->instruction.flow != FLOW_CALL && facts->result &&
+		(!node->only_if || is_last_chance(analysis, index)));
+}
+
+/* Takes the earliest places that will do. Each round rules some out; the exits always do. */
 static void choose_result_sites(struct analysis *analysis)
 {
-	const struct flow_graph *graph = &analysis->graph;
 	struct facts *facts = analysis->facts;
 
-	for (uint32_t i = 0; i < graph->count; i++) {
-		const struct instruction *at = &graph->nodes[i].instruction;
-
-		facts[i].eligible = at->flow == FLOW_RETURN ||
-				    (at->emulated && at->flow != FLOW_CALL && facts[i].result &&
-				     has_usable_rule(analysis, at));
-	}
+	for (uint32_t i = 0; i < analysis->count; i++)
+		facts[i].eligible = is_eligible(analysis, i);
 	for (bool clash = true; clash;) {
-		for (uint32_t i = 0; i < graph->count; i++)
+		for (uint32_t i = 0; i < analysis->count; i++)
 			facts[i].before = facts[i].after = facts[i].leads_to_clash = false;
 		facts->before = true;
 		settle(analysis, follow_progress);
 		settle(analysis, look_back_from_clash);
 		clash = false;
-		for (uint32_t i = 0; i < graph->count; i++) {
+		for (uint32_t i = 0; i < analysis->count; i++) {
 			if (is_result_site(&facts[i]) && facts[i].leads_to_clash) {
 				facts[i].eligible = false;
 				clash = true;
@@ -128,60 +180,95 @@ static void choose_result_sites(struct analysis *analysis)
 	}
 }
 
-static bool analyse(struct analysis *analysis, enum site_register size)
+static uint32_t result_at(enum flow_exit exit)
+{
+	if (exit == EXIT_RETURN)
+		return REGISTER_BIT(RESULT_REGISTER);
+	return exit == EXIT_TO_COPIER ? REGISTER_BIT(x86_64_argument(1)) : 0;
+}
+
+/* SIZE is where the size is to be followed from. No site is put in the span KEEP_CLEAR. */
+static struct analysis analyse(const struct allocating_function *function, enum site_register size,
+			       struct span keep_clear)
 {
 	const uint32_t any = ALL_REGISTERS & ~REGISTER_BIT(REGISTER_SP);
-	const struct flow_graph *graph = &analysis->graph;
+	const struct flow_graph *graph = function->graph;
+	const struct debugger_stops stops = debugger_stops_of(function->code, function->span.start);
+	struct analysis analysis = { function, graph->nodes, graph->count,
+				     NEW_ARRAY(struct facts, graph->count) };
 
-	if (!flow_graph_build(&analysis->graph, analysis->code, analysis->function.start) ||
-	    !graph->nodes->can_return)
-		return false;
-	analysis->facts = NEW_ARRAY(struct facts, graph->count);
 	for (uint32_t i = 0; i < graph->count; i++) {
-		const struct instruction *at = &graph->nodes[i].instruction;
+		const struct flow_node *node = &graph->nodes[i];
+		uint64_t address = node->instruction.address;
 
-		if (at->flow == FLOW_RETURN && !has_usable_rule(analysis, at))
-			return false;
-		analysis->facts[i] = (struct facts){
+		analysis.facts[i] = (struct facts){
 			.size = i ? any : register_set(size),
 			.zero = i ? any : 0,
-			.result = at->flow == FLOW_RETURN ? REGISTER_BIT(RESULT_REGISTER) : any,
+			.result = node->exit ? result_at(node->exit) : any,
+			.may_probe = site_can_hold(node->rule) &&
+				     !span_holds(keep_clear, address) &&
+				     !debugger_stops_at(&stops, address),
 		};
 	}
-	settle(analysis, follow_values);
+	if (graph->has_switch) {
+		for (uint32_t i = 0; i < graph->count; i++)
+			analysis.facts[i] =
+				(struct facts){ .result = result_at(graph->nodes[i].exit),
+						.before = true,
+						.eligible = graph->nodes[i].exit };
+		return analysis;
+	}
+	settle(&analysis, follow_values);
 	/* Code outside the function may be entered from elsewhere, with other values. */
 	for (uint32_t i = 0; i < graph->count; i++)
-		if (!span_holds(analysis->function, graph->nodes[i].instruction.address))
-			analysis->facts[i].size = 0;
-	choose_result_sites(analysis);
-	return true;
+		if (!span_holds(function->span, graph->nodes[i].instruction.address))
+			analysis.facts[i].size = 0;
+	choose_result_sites(&analysis);
+	return analysis;
 }
 
-static void analysis_deinit(struct analysis *analysis)
+/* Whether NODE is where a call's result is to be read. */
+static bool reads_result(const struct analysis *analysis, uint32_t node)
 {
-	flow_graph_deinit(&analysis->graph);
-	free(analysis->facts);
+	return is_result_site(&analysis->facts[node]) && analysis->facts[node].result &&
+	       !has_failed(analysis, node);
 }
 
-static void add_site(struct sites *sites, const struct analysis *analysis, uint32_t node,
+static void add_site(struct sites *sites, const struct analysis *analysis, uint32_t index,
 		     enum site_kind kind)
 {
-	const struct instruction *at = &analysis->graph.nodes[node].instruction;
-	const struct facts *facts = &analysis->facts[node];
-	union rule rule = cfi_stated_rule(analysis->code->cfi, at->address);
+	const struct flow_node *node = &analysis->nodes[index];
+	const struct facts *facts = &analysis->facts[index];
 
 	sites_add(
-		sites, analysis->code, at->address,
+		sites, analysis->function->code, &node->instruction, node->rule,
 		(union site_shape){ {
 			.role = ENTRY_ALLOCATE,
 			.kind = kind,
-			.stepped = !at->emulated,
-			.cfa_from_fp = rule.kind == RULE_FROM_FP,
 			.size = any_register(facts->size),
 			.pointer = kind == SITE_RESULT ? any_register(facts->result) : NO_REGISTER,
-			.cfa_offset = (int16_t)rule.cfa_offset,
-			.fp_offset = rule.fp_offset,
+			.condition = node->only_if,
 		} });
+}
+
+static void add_sites(struct sites *sites, const struct analysis *analysis)
+{
+	for (uint32_t i = 0; i < analysis->count; i++) {
+		const struct flow_node *node = &analysis->nodes[i];
+		const struct facts *facts = &analysis->facts[i];
+		const struct instruction next = { .address = node->instruction.address +
+							     node->instruction.length };
+
+		if (node->guessed_final)
+			sites_add(sites, analysis->function->code, &next, node->rule,
+				  (union site_shape){ { .kind = SITE_TRIPWIRE } });
+		else if (node->exit == EXIT_AWAY)
+			add_site(sites, analysis, i, SITE_DEPARTURE);
+		else if (reads_result(analysis, i))
+			add_site(sites, analysis, i, SITE_RESULT);
+		else if (facts->needs_size && facts->notes_size)
+			add_site(sites, analysis, i, SITE_ENTRY);
+	}
 }
 
 static bool look_back_for_size(const struct instruction *at, struct facts *from, struct facts *to)
@@ -189,64 +276,53 @@ static bool look_back_for_size(const struct instruction *at, struct facts *from,
 	return raise_if(&from->needs_size, to->needs_size && !to->notes_size);
 }
 
-/* False if a successful call could need a step, or get to its result with its size unknown. */
+/* False if a call could get to its end with its size unknown, or if no path would do with one trap.
+ */
 static bool choose_size_sites(struct analysis *analysis)
 {
-	const struct flow_graph *graph = &analysis->graph;
+	bool saves_a_trap = false;
 
-	for (uint32_t i = 0; i < graph->count; i++) {
-		const struct instruction *at = &graph->nodes[i].instruction;
+	for (uint32_t i = 0; i < analysis->count; i++) {
+		const struct flow_node *node = &analysis->nodes[i];
 		struct facts *facts = &analysis->facts[i];
 
-		if (!is_result_site(facts)) {
-			facts->notes_size =
-				at->emulated && facts->size && has_usable_rule(analysis, at);
-		} else if (!(facts->result & facts->zero)) {
+		if (reads_result(analysis, i)) {
 			facts->needs_size = !facts->size;
-			if (!at->emulated)
-				return false;
+			saves_a_trap |= facts->size;
+		} else if (node->exit == EXIT_AWAY) {
+			facts->needs_size = true;
+		} else {
+			facts->notes_size = facts->may_probe && node->instruction.emulated &&
+					    facts->size && !node->only_if;
 		}
 	}
 	settle(analysis, look_back_for_size);
-	return !analysis->facts->needs_size || analysis->facts->notes_size;
+	return saves_a_trap && !analysis->facts->needs_size;
 }
 
-static void add_sites(struct sites *sites, const struct analysis *analysis)
+bool sites_add_single_trap(struct sites *sites, const struct allocating_function *function)
 {
-	for (uint32_t i = 0; i < analysis->graph.count; i++) {
-		const struct flow_node *node = &analysis->graph.nodes[i];
-		const struct facts *facts = &analysis->facts[i];
-
-		if (node->guessed_final)
-			sites_add(sites, analysis->code,
-				  node->instruction.address + node->instruction.length,
-				  (union site_shape){ { .kind = SITE_TRIPWIRE, .stepped = true } });
-		else if (is_result_site(facts))
-			add_site(sites, analysis, i, SITE_RESULT);
-		else if (facts->needs_size && facts->notes_size)
-			add_site(sites, analysis, i, SITE_ARGUMENTS);
-	}
-}
-
-bool sites_add_single_trap(struct sites *sites, const struct code_reader *code,
-			   struct span function, enum site_register size)
-{
-	struct analysis analysis = { .code = code, .function = function };
-	bool found = analyse(&analysis, size) && choose_size_sites(&analysis);
+	struct analysis analysis = analyse(function, function->shape.size, (struct span){ 0 });
+	bool found = choose_size_sites(&analysis);
 
 	if (found)
 		add_sites(sites, &analysis);
-	analysis_deinit(&analysis);
+	free(analysis.facts);
 	return found;
 }
 
-bool sites_add_results(struct sites *sites, const struct code_reader *code, struct span function)
+bool sites_add_results(struct sites *sites, const struct allocating_function *function,
+		       uint64_t entered)
 {
-	struct analysis analysis = { .code = code, .function = function };
-	bool found = analyse(&analysis, NO_REGISTER);
+	const struct span up_to_entry_site = { function->span.start, entered + 1 };
+	struct analysis analysis = analyse(function, NO_REGISTER, up_to_entry_site);
+	bool fits = true;
 
-	if (found)
+	for (uint32_t i = 0; i < analysis.count; i++)
+		fits &= !reads_result(&analysis, i) ||
+			!span_holds(up_to_entry_site, analysis.nodes[i].instruction.address);
+	if (fits)
 		add_sites(sites, &analysis);
-	analysis_deinit(&analysis);
-	return found;
+	free(analysis.facts);
+	return fits;
 }

@@ -194,6 +194,43 @@ static void note_fp_slot(const ZydisDecodedInstruction *info, const ZydisDecoded
 	}
 }
 
+static void note_source(const ZydisDecodedOperand *source, struct instruction *instruction)
+{
+	if (source->type != ZYDIS_OPERAND_TYPE_MEMORY || source->mem.segment == ZYDIS_REGISTER_FS)
+		return;
+	if (source->mem.index != ZYDIS_REGISTER_NONE)
+		instruction->is_indexed = true;
+	else if (source->mem.base == ZYDIS_REGISTER_RIP)
+		instruction->source_address =
+			instruction->address + instruction->length + source->mem.disp.value;
+	else if (!source->mem.disp.value)
+		instruction->source_register = enclosing(source->mem.base);
+}
+
+/* What it takes to tell where a jump or a call may lead. */
+static void note_destination(const ZydisDecodedInstruction *info,
+			     const ZydisDecodedOperand *operands, struct instruction *instruction)
+{
+	bool is_jump = info->mnemonic == ZYDIS_MNEMONIC_JMP;
+	bool is_move = info->mnemonic == ZYDIS_MNEMONIC_MOV && register_of(&operands[0]);
+
+	if (instruction->flow == FLOW_BRANCH &&
+	    ((info->opcode & 0xf0) == SHORT_BRANCH || (info->opcode & 0xf0) == NEAR_BRANCH))
+		instruction->condition = SITE_IF | (info->opcode & 0xf);
+	if (is_jump || instruction->flow == FLOW_CALL) {
+		instruction->is_computed_jump = is_jump && instruction->flow == FLOW_UNKNOWN;
+		instruction->goes_to = register_of(&operands[0]);
+		note_source(&operands[0], instruction);
+	} else if (is_move && info->operand_width == 64 &&
+		   operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		instruction->loads = register_of(&operands[0]);
+		note_source(&operands[1], instruction);
+	}
+	instruction->sets_constant = is_move && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	instruction->adds = info->mnemonic == ZYDIS_MNEMONIC_ADD && register_of(&operands[0]) &&
+			    register_of(&operands[1]);
+}
+
 bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		   struct instruction *instruction)
 {
@@ -221,6 +258,7 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 	note_flags(info.cpu_flags, instruction);
 	note_sp_effect(&info, operands, instruction);
 	note_fp_slot(&info, operands, instruction);
+	note_destination(&info, operands, instruction);
 	return true;
 }
 

@@ -58,6 +58,17 @@ struct instruction {
 	uint8_t zeroes;		    /* a register, if all it does is clear that */
 	uint8_t pushes;		    /* a register, if all it does is push that */
 	uint8_t displacement_at;    /* where it has the offset of an operand from itself; or 0 */
+	uint8_t condition;	    /* of a branch, as a site has it; else SITE_ALWAYS */
+	/* What a 64-bit load reads, or what a computed jump or call takes its target from: the word
+	 * at source_address if that is not 0, or else at the address in source_register. */
+	uint64_t source_address;
+	uint8_t source_register;
+	uint8_t loads;	       /* the register that such a load sets */
+	uint8_t goes_to;       /* a register, if it is a jump or a call to the address in that */
+	bool is_computed_jump; /* its flow is FLOW_UNKNOWN */
+	bool is_indexed;       /* it takes its target from an array */
+	bool adds;	       /* it adds one register to another */
+	bool sets_constant;    /* all it does is put a number in a register, or in part of one */
 	bool stores;
 	bool only_computes; /* it changes nothing but general registers and flags */
 	bool tests_flags, changes_flags, sets_all_flags;
@@ -89,6 +100,13 @@ static inline uint32_t registers_across(const struct instruction *instruction, u
 
 bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		   struct instruction *instruction);
+
+/* endbr64, which begins a function that may be called through a pointer. */
+static inline bool x86_64_is_landing_pad(const struct instruction *instruction)
+{
+	return instruction->only_computes && !instruction->is_padding && !instruction->writes &&
+	       !instruction->changes_flags;
+}
 
 /* CODE has SYSTEM_CALL_BYTES. */
 static inline bool x86_64_is_system_call(const uint8_t *code)

@@ -17,9 +17,7 @@ struct shared_array {
 
 struct capture {
 	struct capture_options options;
-	struct return_probe_hazards hazards;
 	enum backend usual_backend;
-	bool uses_sessions;
 	/* A program is loaded for one back end. The other's are loaded when a process needs them.
 	 */
 	struct programs *programs[BACKEND_COUNT];
@@ -28,6 +26,12 @@ struct capture {
 	struct ring *ring;
 	struct shared_array processes, jvms, rules, stack_traces, sampled_blocks;
 };
+
+/* Room for nearly one open call for each thread that there is room for. */
+static uint32_t call_buckets(const struct map_sizes *sizes)
+{
+	return howmany(sizes->threads, 8);
+}
 
 uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 {
@@ -42,6 +46,7 @@ uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 	       ((uint64_t)sizes->rule_buckets + sizes->stack_buckets) *
 		       sizeof(struct cache_bucket) +
 	       sizes->threads * sizeof(struct traced_thread) +
+	       call_buckets(sizes) * sizeof(struct call_bucket) +
 	       sizes->walkers * sizeof(struct walker) + sizes->kernel_stacks * kernel_stack_bytes +
 	       sizes->sampled_buckets * sizeof(struct sampled_blocks);
 }
@@ -64,6 +69,7 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.rule_mask = sizes->rule_buckets - 1,
 		.stack_mask = sizes->stack_buckets - 1,
 		.thread_mask = sizes->threads - 1,
+		.call_mask = call_buckets(sizes) - 1,
 		.walker_count = sizes->walkers,
 		.pid_namespace = kernel_pid_namespace(),
 		.sample_rate = MAX(options->sample_rate, 1),
@@ -78,6 +84,7 @@ static void configure(struct programs *programs, const struct capture_options *o
 	bpf_map__set_max_entries(programs->maps.processes, sizes->processes);
 	bpf_map__set_max_entries(programs->maps.jvms, sizes->processes);
 	bpf_map__set_max_entries(programs->maps.threads, sizes->threads);
+	bpf_map__set_max_entries(programs->maps.open_calls, call_buckets(sizes));
 	bpf_map__set_max_entries(programs->maps.walkers, sizes->walkers);
 	bpf_map__set_value_size(programs->maps.rules,
 				sizes->rule_buckets * sizeof(struct cache_bucket));
@@ -99,7 +106,7 @@ static bool is_tracepoint(const struct bpf_program *program)
 
 /* Each takes the verifier tens of milliseconds. */
 static bool is_needed(const struct capture *capture, const struct programs *programs,
-		      const struct bpf_program *program, enum backend backend)
+		      const struct bpf_program *program)
 {
 	const struct capture_options *options = &capture->options;
 
@@ -107,8 +114,6 @@ static bool is_needed(const struct capture *capture, const struct programs *prog
 		return !capture->first;
 	if (program == programs->progs.clock_sample)
 		return !capture->first && options->timed;
-	if (program == programs->progs.heap_draw)
-		return capture_can_draw(capture, backend);
 	if (program == programs->progs.gate_event)
 		return options->gates;
 	return program == programs->progs.unit_of_work ? options->counts_units : options->heap;
@@ -139,12 +144,9 @@ static struct error *load(struct capture *capture, enum backend backend)
 	if (capture->first)
 		share_maps(programs, capture->first);
 	bpf_object__for_each_program(program, programs->obj) {
-		bpf_program__set_autoload(program, is_needed(capture, programs, program, backend));
+		bpf_program__set_autoload(program, is_needed(capture, programs, program));
 		if (is_uprobe(program) && backend == BACKEND_MULTI)
-			bpf_program__set_expected_attach_type(program,
-							      program == programs->progs.heap_draw
-								      ? ATTACH_UPROBE_SESSION
-								      : ATTACH_UPROBE_MULTI);
+			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 		if (capture->options.verbose)
 			bpf_program__set_log_level(program, 4); /* the verifier's summary */
 	}
@@ -198,10 +200,6 @@ static struct error *start(struct capture *capture)
 	bool use_perf = (forced && !strcmp(forced, "perf")) || !uprobes_have_multi();
 
 	capture->usual_backend = use_perf ? BACKEND_PERF : BACKEND_MULTI;
-	/* The kernel's walk needs to be told that a thread is in the allocator. */
-	capture->uses_sessions = capture->options.samples && !capture->options.frame_pointers &&
-				 !use_perf && uprobes_have_sessions();
-	capture->hazards = kernel_return_probe_hazards();
 
 	struct error *error = load(capture, capture->usual_backend);
 
@@ -321,23 +319,15 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 		return error_from_errno("Attach while it runs.", "cannot probe process %d",
 					process->pid);
 	}
-	/* The kernel's walk cannot start inside a function, and the calls that it emulates may skip
-	 * a shadow stack. */
-	anchor->entries_only = capture->options.frame_pointers || status.has_shadow_stack;
-	return return_probes_check(capture->hazards, process->pid, &status);
+	anchor->needs_plain_sites = capture->options.frame_pointers || status.has_shadow_stack;
+	return NULL;
 }
 
 struct error *capture_anchor_of_all(const struct capture *capture, struct anchor *anchor)
 {
-	bool shadow_stacks = kernel_has_shadow_stacks();
-
 	*anchor = (struct anchor){ EVERY_PROCESS, capture->usual_backend,
-				   capture->options.frame_pointers || shadow_stacks };
-	if (!capture->hazards.seccomp && !(capture->hazards.shadow_stack && shadow_stacks))
-		return NULL;
-	return error_new("Use --comm, --cgroup or --view pages, or a kernel from 6.14 on.",
-			 "on this kernel, probes for all would kill processes that have %s",
-			 capture->hazards.seccomp ? "a seccomp filter" : "a shadow stack");
+				   capture->options.frame_pointers || kernel_has_shadow_stacks() };
+	return NULL;
 }
 
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
@@ -355,10 +345,8 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 		.programs = {
 			[STAGE_ENTER] = bpf_program__fd(programs->progs.heap_enter),
 			[STAGE_RESULT] = bpf_program__fd(programs->progs.heap_result),
-			[STAGE_RETURN] = bpf_program__fd(programs->progs.heap_return),
 			[STAGE_GATE] = bpf_program__fd(programs->progs.gate_event),
 			[STAGE_UNIT] = bpf_program__fd(programs->progs.unit_of_work),
-			[STAGE_DRAW] = bpf_program__fd(programs->progs.heap_draw),
 		},
 		.thread = anchor.thread,
 		.file = file,
@@ -367,11 +355,6 @@ struct error *capture_probe(struct capture *capture, struct anchor anchor, int f
 	};
 
 	return uprobes_attach(&request, links);
-}
-
-bool capture_can_draw(const struct capture *capture, enum backend backend)
-{
-	return capture->uses_sessions && backend == BACKEND_MULTI;
 }
 
 enum backend capture_usual_backend(const struct capture *capture)

@@ -56,22 +56,18 @@ void capture_forget_samples(struct capture *capture, uint32_t slot);
 struct anchor {
 	pid_t thread;
 	enum backend backend;
-	bool entries_only; /* of the allocator's two lists of sites, it needs the plain one */
+	bool needs_plain_sites; /* of the two lists that an allocator has */
 };
 
-/* Refuses a process that return probes would harm, but sets ANCHOR all the same. */
 struct error *capture_choose_anchor(const struct capture *capture, const struct process *process,
 				    struct anchor *anchor);
 
-/* For probes that every process takes. Refuses a kernel on which they would harm some. */
+/* For probes that every process takes. */
 struct error *capture_anchor_of_all(const struct capture *capture, struct anchor *anchor);
 
 /* Probes the sites of a file in one process. */
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
 			    const struct probe_site *sites, size_t site_count, struct links *links);
-
-/* Whether it takes sites of the kind SITE_DRAWING. */
-bool capture_can_draw(const struct capture *capture, enum backend backend);
 
 enum backend capture_usual_backend(const struct capture *capture);
 

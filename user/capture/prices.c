@@ -12,10 +12,9 @@
 
 __asm__(".text\n"
 	"price_trap: push %rbx; pop %rbx; ret\n"
-	"price_return: push %rbx; pop %rbx; ret\n"
 	"price_step: test %edi, %edi; ret\n");
 
-__attribute__((visibility("hidden"))) void price_trap(void), price_return(void), price_step(void);
+__attribute__((visibility("hidden"))) void price_trap(void), price_step(void);
 
 struct own_code {
 	uint64_t address;
@@ -54,8 +53,7 @@ static double time_per_call(void (*function)(void))
 	return (double)median / CALLS_PER_ROUND;
 }
 
-/* On some kernels, a seccomp filter on allocbpf itself rules a return probe out. */
-static bool probe_self(struct capture *capture, struct links *links, bool *has_return)
+static bool probe_self(struct capture *capture, struct links *links)
 {
 	struct process self = process_self();
 	struct own_code code = { .address = (uintptr_t)price_trap };
@@ -68,16 +66,11 @@ static bool probe_self(struct capture *capture, struct links *links, bool *has_r
 	struct probe_site sites[] = {
 		{ (uintptr_t)price_trap - base, { { .role = ENTRY_RELEASE } } },
 		{ (uintptr_t)price_step - base, { { .role = ENTRY_RELEASE } } },
-		{ (uintptr_t)price_return - base, { { .role = ENTRY_ALLOCATE } } },
 	};
 	struct anchor anchor;
-	struct error *error = capture_choose_anchor(capture, &self, &anchor);
-
-	*has_return = !error;
-	error_destroy(error);
-	error = capture_probe(capture, anchor, file, sites, ARRAY_SIZE(sites) - !*has_return,
-			      links);
-
+	struct error *error =
+		capture_choose_anchor(capture, &self, &anchor)
+			?: capture_probe(capture, anchor, file, sites, ARRAY_SIZE(sites), links);
 	bool placed = !error;
 
 	error_destroy(error);
@@ -88,20 +81,17 @@ static bool probe_self(struct capture *capture, struct links *links, bool *has_r
 struct prices prices_measure(struct capture *capture)
 {
 	struct links links = { 0 };
-	bool has_return;
 
-	if (!probe_self(capture, &links, &has_return)) {
+	if (!probe_self(capture, &links)) {
 		links_close(&links);
 		return (struct prices){ 0 };
 	}
 
 	double trap = time_per_call(price_trap), with_step = time_per_call(price_step);
-	double with_return = has_return ? time_per_call(price_return) : 2 * trap;
 
 	links_abandon(&links);
 	return (struct prices){ {
 		[EXPENSE_TRAP] = trap * (1 + EVENT_IN_TRAPS),
-		[EXPENSE_RETURN] = MAX(with_return - trap, 0) + trap * EVENT_IN_TRAPS,
 		[EXPENSE_STEP] = MAX(with_step - trap, 0),
 		[EXPENSE_WALK] = WALKS_PER_TIMING,
 	} };

@@ -1,7 +1,7 @@
 /* What a probe costs on this machine.
  *
  * A trap costs a hundred times more under emulation than on bare metal, so it is measured, by
- * probing three functions of allocbpf's own. */
+ * probing two functions of allocbpf's own. */
 #pragma once
 
 #include "user/capture/capture.h"

@@ -16,7 +16,7 @@ struct multi_link {
 	uint32_t program, target, attach_type, link_flags;
 	uint64_t path, offsets, counter_offsets, cookies;
 	uint32_t count;
-	uint32_t on_return;
+	uint32_t flags;
 	int32_t pid;
 	uint32_t padding;
 };
@@ -32,10 +32,9 @@ static bool is_of_stage(union site_shape shape, enum stage stage)
 		[SITE_RESULT] = STAGE_RESULT,
 		[SITE_GATE] = STAGE_GATE,
 		[SITE_UNIT] = STAGE_UNIT,
-		[SITE_DRAWING] = STAGE_DRAW,
 	};
 
-	return stage == STAGE_RETURN ? needs_return_probe(shape) : stage == of_kind[shape.kind];
+	return stage == of_kind[shape.kind];
 }
 
 static bool keep(struct links *links, int fd)
@@ -53,11 +52,10 @@ static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 	struct fd_path path = path_of_fd(request->file);
 	struct multi_link link = {
 		.program = request->programs[stage],
-		.attach_type = stage == STAGE_DRAW ? ATTACH_UPROBE_SESSION : ATTACH_UPROBE_MULTI,
+		.attach_type = ATTACH_UPROBE_MULTI,
 		.path = (uintptr_t)path.text,
 		.offsets = (uintptr_t)offsets,
 		.cookies = (uintptr_t)cookies,
-		.on_return = stage == STAGE_RETURN,
 		.pid = MAX(request->thread, 0),
 	};
 
@@ -86,7 +84,6 @@ static bool attach_perf(const struct uprobe_request *request, enum stage stage, 
 	struct perf_event_attr event = {
 		.type = perf_uprobe_type(),
 		.size = sizeof(event),
-		.config = stage == STAGE_RETURN,
 		.uprobe_path = (uintptr_t)path.text,
 	};
 
@@ -126,31 +123,27 @@ struct error *uprobes_attach(const struct uprobe_request *request, struct links 
 	return NULL;
 }
 
-static int load_empty(uint32_t attach_type)
+int uprobes_load_empty(enum backend backend)
 {
 	const struct bpf_insn return_zero[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = backend == BACKEND_MULTI ? ATTACH_UPROBE_MULTI : 0);
 
 	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, "empty", "Dual MIT/GPL", return_zero,
 			     ARRAY_SIZE(return_zero), &options);
 }
 
-int uprobes_load_empty(enum backend backend)
-{
-	return load_empty(backend == BACKEND_MULTI ? ATTACH_UPROBE_MULTI : 0);
-}
-
 /* A directory cannot be probed, so no link is made. Returns what the kernel objects to. */
-static int try_link(uint32_t attach_type, pid_t pid)
+static int try_link(pid_t pid)
 {
-	SCOPED_FD int program = load_empty(attach_type);
+	SCOPED_FD int program = uprobes_load_empty(BACKEND_MULTI);
 	uint64_t offset = 0;
 	struct multi_link link = {
 		.program = program,
-		.attach_type = attach_type,
+		.attach_type = ATTACH_UPROBE_MULTI,
 		.path = (uintptr_t) "/",
 		.offsets = (uintptr_t)&offset,
 		.count = 1,
@@ -164,11 +157,5 @@ static int try_link(uint32_t attach_type, pid_t pid)
  * pid even before that. */
 bool uprobes_have_multi(void)
 {
-	return try_link(ATTACH_UPROBE_MULTI, 0) == EBADF &&
-	       try_link(ATTACH_UPROBE_MULTI, -1) == EINVAL;
-}
-
-bool uprobes_have_sessions(void)
-{
-	return try_link(ATTACH_UPROBE_SESSION, 0) == EBADF;
+	return try_link(0) == EBADF && try_link(-1) == EINVAL;
 }

@@ -13,21 +13,12 @@ enum backend {
 	BACKEND_COUNT,
 };
 
-/* BPF_TRACE_UPROBE_MULTI and _SESSION, which Debian 12's headers lack. */
+/* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers lack. */
 #define ATTACH_UPROBE_MULTI 48
-#define ATTACH_UPROBE_SESSION 57
 
 /* Which program a site runs, in the order in which they are attached: a block whose allocation is
  * seen must have its release seen too. */
-enum stage {
-	STAGE_ENTER,
-	STAGE_RESULT,
-	STAGE_RETURN,
-	STAGE_GATE,
-	STAGE_UNIT,
-	STAGE_DRAW,
-	STAGE_COUNT
-};
+enum stage { STAGE_ENTER, STAGE_RESULT, STAGE_GATE, STAGE_UNIT, STAGE_COUNT };
 
 #define EVERY_PROCESS (-1)
 
@@ -48,6 +39,3 @@ int uprobes_load_empty(enum backend backend);
 
 /* Whether uprobe_multi exists, and its pid filter covers all the threads of a process. */
 bool uprobes_have_multi(void);
-
-/* Whether a program can decide, call by call, on a return probe. */
-bool uprobes_have_sessions(void);

@@ -62,7 +62,6 @@ static bool require(struct check *check, struct error *error, const char *what)
 static void check_uprobes(struct check *check)
 {
 	struct prices prices = prices_measure(check->capture);
-	struct return_probe_hazards hazards = kernel_return_probe_hazards();
 
 	if (prices.of[EXPENSE_TRAP] <= 0) {
 		require(check,
@@ -76,16 +75,6 @@ static void check_uprobes(struct check *check)
 	     capture_usual_backend(check->capture) == BACKEND_MULTI ? "uprobe_multi"
 								    : "perf events",
 	     prices.of[EXPENSE_TRAP]);
-	if (hazards.seccomp)
-		print_error(
-			"note",
-			error_new("Use a kernel from 6.12.14, 6.13.3 or 6.14 on.",
-				  "the heap of a process with a seccomp filter cannot be traced"));
-	if (hazards.shadow_stack)
-		print_error(
-			"note",
-			error_new("Use Linux 6.11 or later.",
-				  "the heap of a process with a shadow stack cannot be traced"));
 }
 
 static void check_kernel(struct check *check)
@@ -121,7 +110,9 @@ static void check_allocator(const struct module *module, const struct allocator_
 	if (allocator->unprobed)
 		print_error("note",
 			    error_new("Its blocks count only if it gets them from another entry.",
-				      "%s may throw, and cannot be probed", allocator->unprobed));
+				      "%s cannot be traced, as the places where it returns cannot "
+				      "be found",
+				      allocator->unprobed));
 }
 
 static bool has_lines(const struct check *check, const struct module *module)
@@ -242,7 +233,6 @@ static void check_process(struct check *check, pid_t pid)
 {
 	struct process process;
 	struct process_status status;
-	struct anchor anchor;
 
 	printf("\npid %d\n", pid);
 	if (!require(check, process_open(&process, pid), NULL))
@@ -250,9 +240,6 @@ static void check_process(struct check *check, pid_t pid)
 	process_read_status(&process, &status);
 	good("%s is running%s", status.name,
 	     status.own_pid == process.pid ? "" : ", in a container");
-	if (check->capture && check->options.capture.heap)
-		require(check, capture_choose_anchor(check->capture, &process, &anchor),
-			"return probes are safe for it");
 
 	const uint32_t image = 0;
 	struct code_map code = {

@@ -58,8 +58,6 @@ static bool read_status(int directory, const char *name, struct process_status *
 			status->ignored_signals = strtoull(value, NULL, 16);
 		} else if ((value = value_of(line, "SigCgt:"))) {
 			status->caught_signals = strtoull(value, NULL, 16);
-		} else if ((value = value_of(line, "Seccomp:"))) {
-			status->has_seccomp = strtol(value, NULL, 10);
 		} else if ((value = value_of(line, "x86_Thread_features:"))) {
 			status->has_shadow_stack = strstr(value, "shstk");
 		}

@@ -27,7 +27,7 @@ struct process_status {
 	uint64_t hugetlb_bytes;			  /* in use, and no part of RSS */
 	uint64_t ignored_signals, caught_signals; /* signal 1 is the lowest bit */
 	bool has_memory; /* false for a kernel thread, or a main thread that has exited */
-	bool has_seccomp, has_shadow_stack;
+	bool has_shadow_stack;
 };
 
 /* ID may be that of any of its threads. Refuses what cannot be traced. */

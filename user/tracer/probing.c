@@ -1,6 +1,7 @@
 /* Keeping uprobes on the allocators of a target. */
 #include "user/base/clock.h"
 #include "user/gate/gates.h"
+#include "user/tracer/departures.h"
 #include "user/tracer/gating.h"
 #include "user/tracer/hooks.h"
 
@@ -156,23 +157,6 @@ static void add_sites(struct sites *sites, const struct sites *more)
 		*APPEND(sites->all, sites->count) = more->all[i];
 }
 
-/* Any other entry must be seen to return, or the one that it calls would be drawn for again. */
-static void draw_at_entries(struct sites *sites, struct module *module)
-{
-	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
-
-	for (size_t i = 0; i < sites->count; i++) {
-		union site_shape *shape = &sites->all[i].shape;
-		uint64_t address = module_address(module, sites->all[i].file_offset);
-
-		for (size_t at = 0; at < allocator->function_count; at++)
-			if (shape->kind == SITE_ENTRY && shape->role == ENTRY_ALLOCATE &&
-			    allocator->functions[at].is_direct &&
-			    span_holds(allocator->functions[at].span, address))
-				shape->kind = SITE_DRAWING;
-	}
-}
-
 /* A gate is a hook that bears probes. */
 static struct error *check_code(const struct attached *attached, const struct mapped_module *mapped,
 				const struct sites *sites)
@@ -184,6 +168,36 @@ static struct error *check_code(const struct attached *attached, const struct ma
 		return error;
 	error_destroy(error);
 	return NULL;
+}
+
+/* Adds the allocator's sites to SITES, and probes the other files that its entries return from. */
+static struct error *prepare_sites(struct tracer *tracer, struct attached *attached,
+				   const struct mapped_module *mapped, struct sites *sites,
+				   struct links *links)
+{
+	const struct allocator_probes *allocator = &module_landmarks(mapped->module)->allocator;
+	struct error *error = NULL;
+
+	add_sites(sites,
+		  attached->anchor.needs_plain_sites ? &allocator->plain : &allocator->tuned);
+
+	struct departures departures =
+		departures_follow(&attached->target->process, attached->mapped,
+				  attached->mapped_count, mapped, sites);
+
+	/* Under --all, what holds for one process would be forced on every other. */
+	for (size_t i = 0;
+	     i < departures.foreign_count && !error && attached->anchor.thread != EVERY_PROCESS;
+	     i++) {
+		const struct foreign_sites *foreign = &departures.foreign[i];
+
+		error = check_code(attached, foreign->mapped, &foreign->sites)
+				?: capture_probe(tracer->capture, attached->anchor,
+						 foreign->mapped->module->fd, foreign->sites.all,
+						 foreign->sites.count, links);
+	}
+	departures_deinit(&departures);
+	return error;
 }
 
 static struct error *place(struct tracer *tracer, struct attached *attached,
@@ -198,14 +212,10 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 	if (error)
 		return error;
 	if (!attached->heap.gated)
-		add_sites(&sites,
-			  attached->anchor.entries_only ? &allocator->plain : &allocator->tuned);
-	if (attached->heap.sample_bytes &&
-	    capture_can_draw(tracer->capture, attached->anchor.backend))
-		draw_at_entries(&sites, tried->module);
+		error = prepare_sites(tracer, attached, mapped, &sites, &tried->links);
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
-	error = check_code(attached, mapped, &sites);
+	error = error ?: check_code(attached, mapped, &sites);
 	if (!error)
 		error = attached->anchor.thread == EVERY_PROCESS
 				? everywhere_probe(tracer, tried->module, &sites)
@@ -239,7 +249,7 @@ static struct error *probe(struct tracer *tracer, struct review *review,
 	if (!error && unprobed)
 		tracer->options.warn(error_new(
 			"Its blocks are counted only if it gets them from another entry.",
-			"%s in %s may throw, and its code cannot be followed, so it is not probed",
+			"%s in %s is not traced, as the places where it returns cannot be found",
 			unprobed, module->name.path));
 
 	struct error *obstruction =

@@ -3,13 +3,11 @@
 #include "user/base/clock.h"
 #include "user/base/hash.h"
 #include "user/unwind/java_sites.h"
+#include "user/unwind/nesting.h"
 #include "user/unwind/rule_book.h"
 #include "user/unwind/saved_stack.h"
 
 #include <string.h>
-
-/* How far from a system call an allocator's entry may be. */
-#define MAX_ALLOCATOR_DEPTH 24
 
 /* A walk that is finished here reads the JVM as it is now. Compiled code that was on the stack
  * takes several sweeps or collections to be replaced, so it is trusted for this long. */
@@ -101,12 +99,8 @@ static enum walk_end step_in_java(struct unwinding *unwinding, struct walk_memor
 static enum walk_end step(struct unwinding *unwinding, struct walk_memory *memory,
 			  struct walk_registers *at)
 {
-	const struct diversions *diversions = &unwinding->record->diversions;
 	struct java *java = unwinding->java;
 
-	/* A rule for the trampoline would keep BPF from ever undoing it. */
-	if (!undo_diversion(diversions, at) && at->pc + 1 == diversions->trampoline)
-		return WALK_DEAD_END;
 	if (!java->jvm && is_generated(java->code, at->pc) && java_library(java) &&
 	    java_prepare(java) != JVM_READY)
 		return java->problem ? WALK_UNKNOWN_JVM : WALK_NO_RULE;
@@ -277,6 +271,26 @@ static enum requester leave_allocator(struct unwinding *unwinding)
 	return inside ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
 }
 
+/* Whether a block is for the program, or for an allocator that will report it in its turn. */
+static enum requester requester_of_block(const struct unwinding *unwinding)
+{
+	const struct trace *trace = unwinding->trace;
+	size_t depth = 0;
+
+	while (depth < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) &&
+	       unwinding->codes[depth].module &&
+	       rule_at(unwinding, unwinding->frames[depth]).kind != RULE_SIGNAL)
+		depth++;
+
+	enum nesting nesting = nesting_of(unwinding->codes, depth);
+	bool may_hide_entry = unwinding->by_frame_pointers ||
+			      (trace->end != WALK_ROOT && trace->depth < MAX_ALLOCATOR_DEPTH);
+
+	if (nesting == NESTING_NONE && may_hide_entry && unwinding->record->seems_nested)
+		return REQUESTER_ALLOCATOR;
+	return nesting == NESTING_IN_ALLOCATOR ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
+}
+
 /* The JVM's own threads are those that it started, and that run no Java. */
 static enum thread_owner owner_of(struct unwinding *unwinding)
 {
@@ -344,6 +358,8 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 	add_frames(&unwinding);
 	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED)
 		look_for_root(&unwinding);
+	if (record->head.type == RECORD_ALLOCATE)
+		trace->requester = requester_of_block(&unwinding);
 	if (record->head.type == RECORD_MAPPING)
 		trace->requester = requester_of(unwinding.codes, trace->depth);
 	if (record->head.type == RECORD_TIME)

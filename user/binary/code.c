@@ -1,0 +1,80 @@
+#include "user/binary/code.h"
+
+#define MAX_FORWARDING_JUMPS 4
+
+/* A call through a slot is one byte longer than a direct one. */
+#define LONGEST_NAMED_CALL (NEAR_JUMP_BYTES + 1)
+
+bool spans_hold(const struct spans *spans, uint64_t address)
+{
+	for (size_t i = 0; i < spans->count; i++)
+		if (span_holds(spans->all[i], address))
+			return true;
+	return false;
+}
+
+bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction)
+{
+	size_t length;
+	const uint8_t *bytes = elf_file_code(code->elf, address, &length);
+
+	return bytes && x86_64_decode(bytes, length, address, instruction);
+}
+
+bool code_decode_first(const struct code_reader *code, uint64_t start, struct instruction *first)
+{
+	if (!code_decode(code, start, first))
+		return false;
+	return !x86_64_is_landing_pad(first) || code_decode(code, start + first->length, first);
+}
+
+struct destination code_destination(const struct code_reader *code, const struct instruction *jump)
+{
+	struct instruction stub;
+
+	if (jump->source_address)
+		return slot_destination(code->elf, jump->source_address);
+	if (jump->target && code_decode_first(code, jump->target, &stub) &&
+	    stub.flow == FLOW_JUMP_THROUGH) {
+		struct destination linked = slot_destination(code->elf, stub.target);
+
+		if (linked.address || linked.name)
+			return linked;
+	}
+	return (struct destination){ .address = jump->target };
+}
+
+bool code_find_named_call(const struct code_reader *code, uint64_t return_address,
+			  struct destination *destination)
+{
+	struct instruction call;
+	size_t left;
+
+	/* Code cannot be read backwards with certainty. But bytes that only look like such a call
+	 * hardly ever name a function. */
+	for (size_t length = NEAR_JUMP_BYTES; length <= LONGEST_NAMED_CALL; length++) {
+		if (!code_decode(code, return_address - length, &call) || call.flow != FLOW_CALL ||
+		    call.length != length)
+			continue;
+		*destination = code_destination(code, &call);
+		if (destination->name || elf_file_code(code->elf, destination->address, &left))
+			return true;
+	}
+	return false;
+}
+
+uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start)
+{
+	struct instruction first;
+
+	for (int i = 0; i < MAX_FORWARDING_JUMPS && code_decode_first(code, start, &first) &&
+			(first.flow == FLOW_JUMP || first.flow == FLOW_JUMP_THROUGH);
+	     i++) {
+		struct destination next = code_destination(code, &first);
+
+		if (!next.address || next.is_chosen)
+			break;
+		start = next.address;
+	}
+	return start;
+}

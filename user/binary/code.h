@@ -1,0 +1,45 @@
+/* The machine code of one ELF file, and where its jumps and calls lead. All addresses are the ELF
+ * file's own. */
+#pragma once
+
+#include "user/binary/cfi.h"
+#include "user/binary/slots.h"
+#include "user/binary/x86_64.h"
+
+struct code_reader {
+	Elf *elf;
+	struct cfi *cfi;
+};
+
+struct span {
+	uint64_t start, end;
+};
+
+static inline bool span_holds(struct span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+struct spans {
+	struct span *all;
+	size_t count;
+};
+
+bool spans_hold(const struct spans *spans, uint64_t address);
+
+bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction);
+
+/* The first instruction of the function at START that does something, which endbr64 does not. */
+bool code_decode_first(const struct code_reader *code, uint64_t start, struct instruction *first);
+
+/* Where a jump or a call gets to, past the linker's stubs. */
+struct destination code_destination(const struct code_reader *code, const struct instruction *jump);
+
+/* Where the call that would return to RETURN_ADDRESS leads. False for a call through a register or
+ * a variable. */
+bool code_find_named_call(const struct code_reader *code, uint64_t return_address,
+			  struct destination *destination);
+
+/* The function that does the work of the one at START: the same, unless that is only a jump to
+ * another function of this file. */
+uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start);

@@ -1,0 +1,12 @@
+/* Where a function begins and ends, also when it has no symbol. */
+#pragma once
+
+#include "user/binary/code.h"
+
+/* The function that begins at START, by reading its code: it ends where the code first stops with
+ * no branch leading further. */
+struct span function_from(const struct code_reader *code, uint64_t start);
+
+/* The function that holds ADDRESS, by the file's symbols or its index of call frame information.
+ * Empty if neither tells. */
+struct span function_around(const struct code_reader *code, uint64_t address);

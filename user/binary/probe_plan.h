@@ -1,0 +1,12 @@
+/* Choosing the probe sites of all the entries that a file has. */
+#pragma once
+
+#include "user/binary/allocators.h"
+
+/* Fills in the sites, the departures and the allocating code of PROBES, from its functions. */
+void probe_plan(struct allocator_probes *probes, const struct code_reader *code);
+
+/* Adds the sites that see the result of a call to the function at START. False if its exits cannot
+ * be found. */
+bool probe_plan_exits(struct sites *sites, const struct code_reader *code,
+		      const struct allocator_probes *probes, uint64_t start, enum entry_role role);

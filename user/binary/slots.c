@@ -1,0 +1,93 @@
+#include "user/binary/slots.h"
+
+#include <string.h>
+
+/* A section as it lies in the file. libelf would copy or inflate one of any size. */
+struct table {
+	const char *bytes;
+	size_t size;
+	GElf_Shdr header;
+};
+
+static struct table table_at(Elf *elf, size_t index)
+{
+	struct table table = { 0 };
+	size_t file_size;
+	const char *file = elf_rawfile(elf, &file_size);
+
+	if (file && gelf_getshdr(elf_getscn(elf, index), &table.header) &&
+	    table.header.sh_offset <= file_size &&
+	    table.header.sh_size <= file_size - table.header.sh_offset) {
+		table.bytes = file + table.header.sh_offset;
+		table.size = table.header.sh_size;
+	}
+	return table;
+}
+
+static bool read_row(const struct table *table, size_t index, void *row, size_t row_size)
+{
+	if (index >= table->size / row_size)
+		return false;
+	memcpy(row, table->bytes + index * row_size, row_size);
+	return true;
+}
+
+static struct destination of_symbol(Elf *elf, size_t symbol_table, size_t index)
+{
+	const struct table symbols = table_at(elf, symbol_table);
+	const struct table names = table_at(elf, symbols.header.sh_link);
+	Elf64_Sym symbol;
+
+	if (!read_row(&symbols, index, &symbol, sizeof(symbol)) || symbol.st_name >= names.size ||
+	    !memchr(names.bytes + symbol.st_name, '\0', names.size - symbol.st_name) ||
+	    ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT)
+		return (struct destination){ 0 };
+	return (struct destination){
+		.address = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
+		.name = names.bytes + symbol.st_name,
+		.is_chosen = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+	};
+}
+
+static bool is_in_offset_table(Elf *elf, uint64_t slot)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(elf_file_section(elf, ".got"), &header) &&
+	       slot - header.sh_addr < header.sh_size;
+}
+
+static struct destination of_relocation(Elf *elf, const struct table *table, const Elf64_Rela *row)
+{
+	switch (ELF64_R_TYPE(row->r_info)) {
+	case R_X86_64_JUMP_SLOT:
+	case R_X86_64_GLOB_DAT:
+		return of_symbol(elf, table->header.sh_link, ELF64_R_SYM(row->r_info));
+	case R_X86_64_IRELATIVE:
+		return (struct destination){ .address = row->r_addend, .is_chosen = true };
+	case R_X86_64_RELATIVE:
+		return (struct destination){
+			.address = is_in_offset_table(elf, row->r_offset) ? row->r_addend : 0,
+		};
+	default:
+		return (struct destination){ 0 };
+	}
+}
+
+struct destination slot_destination(Elf *elf, uint64_t slot)
+{
+	size_t count = 0;
+
+	/* The short table, that of the procedure linkage table's slots, comes last. */
+	for (elf_getshdrnum(elf, &count); count--;) {
+		const struct table table = table_at(elf, count);
+		Elf64_Rela row;
+
+		if (table.header.sh_type != SHT_RELA || !(table.header.sh_flags & SHF_ALLOC))
+			continue;
+		for (size_t i = 0; read_row(&table, i, &row, sizeof(row)); i++)
+			if (row.r_offset == slot)
+				return of_relocation(elf, &table, &row);
+	}
+	return (struct destination){ 0 };
+}

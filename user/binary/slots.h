@@ -1,0 +1,17 @@
+/* The slots of a file's global offset table, through which it calls the functions that the dynamic
+ * linker looks up. */
+#pragma once
+
+#include "user/binary/elf_file.h"
+
+#include <stdint.h>
+
+/* A function that a jump or a call leads to. All zeros if the file does not say which. */
+struct destination {
+	uint64_t address; /* 0 if it is in another file */
+	const char *name; /* if it is looked up by name; this points into the file */
+	bool is_chosen;	  /* `address` is not the function, but an IFUNC that chooses one */
+};
+
+/* The function that the word at SLOT is made to point to. None for a variable of the program's. */
+struct destination slot_destination(Elf *elf, uint64_t slot);

@@ -1,0 +1,27 @@
+/* Following an allocator's tail calls out of its file, or through a pointer.
+ *
+ * A malloc that ends by jumping to a hook, or to another library, returns from there. The file does
+ * not say where that is, but the running process does. A pointer that is changed later is not
+ * followed; if that loses a result, BPF notices, and the report is lossy. */
+#pragma once
+
+#include "user/gate/room.h"
+
+/* Sites in a file other than the allocator's. */
+struct foreign_sites {
+	const struct mapped_module *mapped;
+	struct sites sites;
+};
+
+struct departures {
+	struct foreign_sites *foreign;
+	size_t foreign_count;
+};
+
+/* SITES are those of ALLOCATOR, one of the COUNT MODULES of the process. An entry that only jumps
+ * to an entry of another allocator loses its sites. Any other function that an entry jumps to gets
+ * result sites: in SITES if it is in the same file, and else in what is returned. */
+struct departures departures_follow(const struct process *process,
+				    const struct mapped_module *modules, size_t count,
+				    const struct mapped_module *allocator, struct sites *sites);
+void departures_deinit(struct departures *departures);

@@ -1,0 +1,22 @@
+/* Whether a block was asked for by an allocator, and not by the program.
+ *
+ * realloc may call malloc, and a program's own malloc may get its blocks from the C library's. Only
+ * the outermost of such calls is the program's, so a block whose stack passes through an entry that
+ * is probed does not count. But an entry may also run the program again, in a new_handler or a
+ * signal handler, and what those allocate does count. */
+#pragma once
+
+#include "user/process/code_map.h"
+
+/* How far from a call or a system call an allocator's entry may be. */
+#define MAX_ALLOCATOR_DEPTH 24
+
+enum nesting {
+	NESTING_NONE, /* no frame is an entry's */
+	NESTING_IN_ALLOCATOR,
+	NESTING_CALLED_BACK,
+};
+
+/* FRAMES are those of the stack from the caller of the entry that yielded the block, and end before
+ * any signal frame. */
+enum nesting nesting_of(const struct code *frames, size_t depth);
