@@ -120,11 +120,14 @@ enum merit {
 	MERIT_STEPPED,
 	MERIT_AFTER_PROLOGUE, /* where some debuggers stop, though not gdb in optimised code */
 	MERIT_LAST_RESORT,
+	MERIT_NONE,
 };
 
 static enum merit merit_of(const struct sites *sites, const struct instruction *at,
 			   const struct debugger_stops *stops)
 {
+	if (!at->can_probe)
+		return MERIT_NONE;
 	if ((at->flow == FLOW_CALL && (sites->keeps_off_calls || !at->emulated)) ||
 	    at->address == stops->after_landing_pad || at->address == stops->after_frame_setup ||
 	    at->address == stops->entry)
@@ -155,6 +158,8 @@ uint64_t sites_add_entry(struct sites *sites, const struct code_reader *code, st
 	       place.at.address < end)
 		if (merit_of(sites, &place.at, &stops) < merit_of(sites, &best.at, &stops))
 			best = place;
+	if (!best.at.can_probe)
+		return 0;
 	shape.size = any_register(best.size);
 	shape.count = any_register(best.count);
 	shape.pointer = any_register(best.pointer);

@@ -104,7 +104,8 @@ static bool looks_final(const struct builder *builder, const struct instruction 
 	struct instruction next;
 
 	if (builder->depth || !builder->bounds->has_assertions ||
-	    !code_decode(builder->code, call->address + call->length, &next) || !next.is_padding)
+	    !code_decode(builder->code, call->address + call->length, &next) || !next.is_padding ||
+	    !next.can_probe)
 		return false;
 	for (const struct flow_node *node = graph->nodes; node < graph->nodes + graph->count;
 	     node++)

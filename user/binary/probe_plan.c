@@ -156,8 +156,9 @@ static void add_function(const struct planner *planner, const struct entry *entr
 			   flow_graph_build(&graph, planner->code, &planner->bounds, span.start);
 
 	if (is_release) {
-		sites_add_entry(&probes->plain, planner->code, span, function.shape);
-		sites_add_entry(&probes->tuned, planner->code, span, function.shape);
+		if (!sites_add_entry(&probes->plain, planner->code, span, function.shape) ||
+		    !sites_add_entry(&probes->tuned, planner->code, span, function.shape))
+			probes->unprobed = entry->name;
 	} else if (!is_followed || !add_allocating(probes, &function)) {
 		probes->unprobed = entry->name;
 		is_followed = false;

@@ -300,10 +300,26 @@ static bool choose_size_sites(struct analysis *analysis)
 	return saves_a_trap && !analysis->facts->needs_size;
 }
 
+/* Whether each exit that needs a site can have one, outside the span TAKEN. */
+static bool can_probe_exits(const struct analysis *analysis, struct span taken)
+{
+	for (uint32_t i = 0; i < analysis->count; i++) {
+		const struct instruction *at = &analysis->nodes[i].instruction;
+
+		if (reads_result(analysis, i) && span_holds(taken, at->address))
+			return false;
+		if ((reads_result(analysis, i) || analysis->nodes[i].exit == EXIT_AWAY) &&
+		    !at->can_probe)
+			return false;
+	}
+	return true;
+}
+
 bool sites_add_single_trap(struct sites *sites, const struct allocating_function *function)
 {
-	struct analysis analysis = analyse(function, function->shape.size, (struct span){ 0 });
-	bool found = choose_size_sites(&analysis);
+	const struct span nothing = { 0 };
+	struct analysis analysis = analyse(function, function->shape.size, nothing);
+	bool found = choose_size_sites(&analysis) && can_probe_exits(&analysis, nothing);
 
 	if (found)
 		add_sites(sites, &analysis);
@@ -316,13 +332,10 @@ bool sites_add_results(struct sites *sites, const struct allocating_function *fu
 {
 	const struct span up_to_entry_site = { function->span.start, entered + 1 };
 	struct analysis analysis = analyse(function, NO_REGISTER, up_to_entry_site);
-	bool fits = true;
+	bool found = can_probe_exits(&analysis, up_to_entry_site);
 
-	for (uint32_t i = 0; i < analysis.count; i++)
-		fits &= !reads_result(&analysis, i) ||
-			!span_holds(up_to_entry_site, analysis.nodes[i].instruction.address);
-	if (fits)
+	if (found)
 		add_sites(sites, &analysis);
 	free(analysis.facts);
-	return fits;
+	return found;
 }

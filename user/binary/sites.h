@@ -40,7 +40,7 @@ struct debugger_stops debugger_stops_of(const struct code_reader *code, uint64_t
 bool debugger_stops_at(const struct debugger_stops *stops, uint64_t address);
 
 /* Adds a site that every call of FUNCTION passes once, with the arguments that SHAPE names still in
- * registers, and before it has stored anything. Returns its address. */
+ * registers, and before it has stored anything. Returns its address; 0 if there is none. */
 uint64_t sites_add_entry(struct sites *sites, const struct code_reader *code, struct span function,
 			 union site_shape shape);
 

@@ -16,6 +16,24 @@ static bool is_emulated(const uint8_t *code, size_t length)
 			      (code[0] == 0x0f && (code[1] & 0xf0) == 0x80));
 }
 
+/* The kernel refuses these prefixes, and knows only some of the instruction set. */
+static bool can_probe(const ZydisDecodedInstruction *info)
+{
+	static const uint8_t refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 };
+
+	for (int i = 0; i < info->raw.prefix_count; i++)
+		if (memchr(refused, info->raw.prefixes[i].value, sizeof(refused)))
+			return false;
+	if (info->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
+	    info->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE)
+		return false;
+	return info->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+	       info->opcode_map <= ZYDIS_OPCODE_MAP_0F &&
+	       info->meta.category != ZYDIS_CATEGORY_INTERRUPT &&
+	       info->meta.category != ZYDIS_CATEGORY_SYSCALL &&
+	       info->mnemonic != ZYDIS_MNEMONIC_HLT && info->mnemonic != ZYDIS_MNEMONIC_UD2;
+}
+
 /* The general register that PART is, or is part of. */
 static enum site_register enclosing(ZydisRegister part)
 {
@@ -247,6 +265,7 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		.flow = flow_of(&info, operands),
 		.is_padding = info.mnemonic == ZYDIS_MNEMONIC_NOP,
 		.only_computes = only_computes(&info, operands),
+		.can_probe = can_probe(&info),
 		.emulated = is_emulated(code, info.length),
 	};
 	if (info.raw.imm[0].is_relative)

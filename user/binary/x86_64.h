@@ -73,8 +73,9 @@ struct instruction {
 	bool only_computes; /* it changes nothing but general registers and flags */
 	bool tests_flags, changes_flags, sets_all_flags;
 	bool is_padding;
-	bool emulated; /* under a probe; the kernel single-steps the others, at several times the
-			  cost */
+	bool can_probe; /* every kernel accepts a uprobe on it */
+	bool emulated;	/* under a probe; the kernel single-steps the others, at several times the
+			   cost */
 };
 
 /* Empty for NO_REGISTER. */
