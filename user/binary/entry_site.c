@@ -33,10 +33,11 @@ static bool sets_frame_pointer(const struct instruction *at)
 	return at->copy_to == REGISTER_BP && at->copy_from == REGISTER_SP;
 }
 
-/* Unoptimised code also puts its arguments in its frame, before its first line. */
+/* Before its first line, a function also moves its arguments to where they are to be kept: to the
+ * registers that it has saved or, if it is not optimised, into its frame. */
 static bool is_of_prologue(const struct instruction *at, bool has_frame_pointer)
 {
-	return at->pushes || sets_frame_pointer(at) ||
+	return at->pushes || register_set(at->copy_to) & CALLEE_SAVED ||
 	       (at->sp_effect == SP_MOVED && at->sp_offset < 0) ||
 	       (has_frame_pointer && at->flow == FLOW_ON && at->stores &&
 		at->reads & REGISTER_BIT(REGISTER_BP));
