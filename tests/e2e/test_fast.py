@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import signal
 import statistics
 
@@ -64,6 +65,17 @@ def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
     assert heap["live_count"] == 0
 
 
+@pytest.mark.parametrize("inner", ["glibc", "jemalloc"])
+def test_a_programs_own_operator_new_gives_a_block_one_chance(lab, inner):
+    program = lab.compile("own_new.cpp", *([prefixed_jemalloc(lab, ""), "-lm"] if inner == "jemalloc" else []))
+    heap = trace_all(lab, lab.target(program, "leak", 100))["heap"]
+    assert (live(heap, "leaky")[1], live(heap, "balanced")) == (100, (0, 0))
+    assert inner == "glibc" or live(heap, "leaky") == (100000, 100), "with the size that the program asked for"
+    heap = lab.trace(lab.target(program, "leak", 50000), "--fast", "--sample=32K")["heap"]
+    # 1,500 samples, so a fifth is seven standard deviations.
+    assert (live(heap, "leaky")[1], live(heap, "balanced")) == (pytest.approx(50000, rel=0.2), (0, 0))
+
+
 @pytest.mark.parametrize("threads", [1, 64])
 @pytest.mark.parametrize("mode", ["--fast", "--sample"])
 def test_estimates_are_unbiased_and_know_their_error(lab, threads, mode):
@@ -116,7 +128,7 @@ def test_each_image_gets_a_gate(lab, from_thread):
     target = lab.target("life", "execs", from_thread, env=NEXT)
     profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
     target.play("ready", 2)
-    wait_until(lambda: '"image":1,"name":"heap","allocators":"' in profiler.out, "new gate")
+    wait_until(lambda: re.search('"image":1,"name":"heap",[^{]*"allocators":"', profiler.out), "new gate")
     target.play()
     new, old = profiler.final()["processes"]
     assert live(old["heap"], "before_exec") == (3000, 1)

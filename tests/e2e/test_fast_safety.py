@@ -172,18 +172,18 @@ def test_a_static_program_with_no_room_after_its_code(lab):
     assert_family(trace_in(EVERY_BLOCK, lab, lab.target(program, "family")))
 
 
-def test_operators_that_only_call_malloc_are_left_alone(lab):
+def test_an_operator_that_throws_and_has_no_other_form(lab):
     program = lab.compile("storm.cpp", prefixed_jemalloc(lab, ""), "-lm", "-static-libstdc++",
                           "-Wl,--gc-sections")
     assert "_ZnwmRKSt9nothrow_t" not in lab.run("nm", program)
     target = lab.target(program, 4)
     profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
-    wait_until(lambda: "operator new" in profiler.out, "a block of new")
+    wait_until(lambda: "throw_and_catch" in profiler.out, "a block of new")
     profiler.interrupt()
     finish(target)
 
 
-def test_a_new_that_fails_is_tried_again_with_all_its_arguments(lab):
+def test_a_new_that_fails_gets_all_its_arguments(lab):
     target = lab.target(lab.compile("mimalloc_entries.c", "-lmimalloc"), "failing")
     assert lab.trace(target, "--fast", "--sample=64M")["accuracy"] == "sampled"
 
@@ -248,14 +248,14 @@ def test_a_traced_target_is_refused(lab):
     assert_refused(lab, types.SimpleNamespace(pid=run.command_pid()), "is being traced")
 
 
-def test_an_allocator_that_is_not_in_the_table_is_refused(lab):
-    assert_refused(lab, lab.target("custom", "pool"), "not one of the allocators", "-S", "pool_")
+def test_an_entry_with_no_room_for_a_jump_is_refused(lab):
+    assert_refused(lab, lab.target("custom", "pool"), "no instruction that a jump can", "-S", "pool_")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 def test_a_static_programs_own_malloc_is_not_taken_for_the_librarys(lab, compiler):
     target = lab.target(lab.compile("own_malloc.c", "-static", compiler=compiler), "leak")
-    assert_refused(lab, target, "malloc of program is not one of the allocators")
+    assert "ok    malloc of program" in lab.run(ALLOCBPF, "check", "-p", target.pid)
     assert live(lab.trace(target)["heap"], "leak") == (300, 1)
 
 

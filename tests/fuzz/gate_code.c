@@ -45,10 +45,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct allocator_function function = {
 		.entry = &entries[data[0] % entry_count],
 		.span = { CODE_AT + 2 * data[1], CODE_AT + 2 * data[1] + data[2] },
-		.is_direct = data[0] >= entry_count,
 	};
 	struct landmarks landmarks = {
-		.allocator = { .functions = &function, .function_count = 1, .is_in_table = true },
+		.allocator = { .functions = &function,
+			       .function_count = 1,
+			       .is_in_table = data[0] < 128 },
 	};
 	struct module module = { .name.path = "", .fd = fd, .landmarks = &landmarks };
 	const struct placement placement = { .address = 8 * GIB, .state = GIB, .bias = 9 * GIB };

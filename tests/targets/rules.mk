@@ -1,6 +1,6 @@
 # The programs for the tests of --fast.
 
-test-programs: $(addprefix $(TESTS)/targets/,confined gated watchful storm storm.so dying.so java/Storm.class)
+test-programs: $(addprefix $(TESTS)/targets/,blocked confined gated unwound watchful storm storm.so dying.so java/Storm.class)
 
 $(TESTS)/targets/storm: tests/targets/blockers.h
 

@@ -19,7 +19,6 @@ struct probe_site {
 struct sites {
 	struct probe_site *all;
 	size_t count;
-	bool keeps_off_calls;
 };
 
 /* RULE is that of the frame at the site. Does nothing if the instruction has a site of that kind

@@ -65,11 +65,6 @@ void emit_moved(struct assembler *out, const struct instruction *instruction, co
 
 		emit_data(out, (uint8_t[]){ TWO_BYTE_OPCODE, NEAR_BRANCH | condition }, 2);
 		emit_distance(out, target, 0);
-	} else if (instruction->flow == FLOW_CALL) {
-		/* The target's unwinder must find the return address that it knows. */
-		EMIT(out, MOV, REG(R11), number(end));
-		EMIT(out, PUSH, REG(R11));
-		EMIT(out, JMP, number(target));
 	} else if (instruction->flow == FLOW_JUMP) {
 		EMIT(out, JMP, number(target));
 	} else {

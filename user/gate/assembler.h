@@ -26,8 +26,7 @@ uint64_t emit_instruction(struct assembler *out, ZydisEncoderRequest request);
 /* Fills with breakpoints, and returns the aligned address. */
 uint64_t emit_alignment(struct assembler *out, size_t alignment);
 
-/* Writes code that does what an instruction did at its own address plus BIAS. May use r11 if it is
- * a call. */
+/* Writes code that does what an instruction did at its own address plus BIAS. Not for a call. */
 void emit_moved(struct assembler *out, const struct instruction *instruction, const uint8_t *bytes,
 		uint64_t bias);
 

@@ -1,13 +1,23 @@
 #include "user/gate/deputy.h"
 
+#include "user/base/memory.h"
+#include "user/gate/patience.h"
+
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* The deputy's own waits are shorter. These are for when the kernel holds it up. */
+#define DEPUTY_PATIENCE (30 * SECOND)
+#define PATIENCE_AFTER_INTERRUPT (3 * SECOND)
+#define POLLING_MILLISECONDS 20
 
 #define NO_MORE_PROCESSES "Free some memory, or raise the limit on processes (ulimit -u)."
 
@@ -38,9 +48,30 @@ _Noreturn static void serve(deputy_work *work, void *context, struct outcome *ou
 	_exit(0);
 }
 
+/* The deputy has all signals blocked, so the user's Ctrl-C is pending there as it is here. */
+static bool await_end(pid_t deputy)
+{
+	SCOPED_FD int pidfd = (int)syscall(SYS_pidfd_open, deputy, 0);
+	uint64_t deadline = now() + DEPUTY_PATIENCE;
+
+	while (!waitpid(deputy, NULL, WNOHANG)) {
+		if (user_wants_to_leave()) {
+			kill(deputy, SIGINT);
+			deadline = MIN(deadline, now() + PATIENCE_AFTER_INTERRUPT);
+		}
+		if (now() > deadline)
+			return false;
+		poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, POLLING_MILLISECONDS);
+	}
+	return true;
+}
+
 static struct error *await(pid_t deputy, const struct outcome *outcome)
 {
-	TEMP_FAILURE_RETRY(waitpid(deputy, NULL, 0));
+	if (!await_end(deputy))
+		return error_new("It ends when the kernel lets it. See what it has left, with "
+				 "`allocbpf check -p PID`.",
+				 "allocbpf's process %d is stuck on the target", deputy);
 	if (outcome->state == SUCCEEDED)
 		return NULL;
 	if (outcome->state == UNFINISHED)

@@ -8,5 +8,5 @@
 
 typedef struct error *deputy_work(void *context);
 
-/* Returns when the deputy has ended. */
+/* Returns when the deputy has ended, or has been stuck for too long. */
 struct error *deputy_run(deputy_work *work, void *context);

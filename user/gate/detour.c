@@ -11,6 +11,7 @@ enum merit {
 	MERIT_DIRECT,
 	MERIT_DIRECT_PROBED, /* a uprobe there would hide calls from the gate */
 	MERIT_HOP,
+	MERIT_HOP_MISDESCRIBED, /* by the FDE of a function, which the gate has to amend */
 	MERIT_NONE,
 };
 
@@ -97,7 +98,8 @@ static bool can_move(const struct instruction *site, uint8_t opcode)
 {
 	switch (site->flow) {
 	case FLOW_ON:
-		return site->only_computes || site->pushes;
+		return (site->only_computes || site->pushes) &&
+		       (site->sp_effect == SP_KEPT || site->sp_effect == SP_MOVED);
 	case FLOW_BRANCH:
 		return is_short_branch(opcode) || opcode == TWO_BYTE_OPCODE;
 	case FLOW_CALL:
@@ -147,22 +149,44 @@ static uint64_t first_free(const struct detours *planned, struct span padding)
 	return free;
 }
 
-/* The nearest that a short jump ending at FROM reaches; or 0. */
-static uint64_t find_hop(const struct planner *planner, const struct surroundings *around,
-			 uint64_t from)
+/* Padding within a function is covered by that function's FDE, which may say anything of it. The
+ * gate's amended copy is of no use to a static program that has registered the original. */
+static enum merit merit_of_hop(const struct planner *planner, uint64_t hop, uint64_t site)
 {
-	int64_t nearest = INT64_MAX;
+	union rule stated = cfi_stated_rule(planner->code.cfi, hop);
+
+	return !stated.word || stated.word == cfi_stated_rule(planner->code.cfi, site).word
+		       ? MERIT_HOP
+		       : MERIT_HOP_MISDESCRIBED;
+}
+
+/* Takes the nearest of the best that a short jump at the site reaches. */
+static enum merit find_hop(const struct planner *planner, const struct surroundings *around,
+			   struct detour *detour)
+{
+	uint64_t site = detour->steps[detour->site].address;
+	uint64_t from = site + detour->keeps_prefix + SHORT_JUMP_BYTES;
+	enum merit best = MERIT_NONE;
 
 	for (size_t i = 0; i < around->padding_count; i++) {
 		struct span padding = around->paddings[i];
 		uint64_t hop = first_free(planner->planned, padding);
 		int64_t distance = (int64_t)(hop - from);
 
-		if (hop + NEAR_JUMP_BYTES <= padding.end && distance == (int8_t)distance &&
-		    labs(distance) < labs(nearest) && !surroundings_land_in(around, padding))
-			nearest = distance;
+		if (hop + NEAR_JUMP_BYTES > padding.end || distance != (int8_t)distance ||
+		    surroundings_land_in(around, padding))
+			continue;
+
+		enum merit merit = merit_of_hop(planner, hop, site);
+
+		if (merit < best ||
+		    (merit == best && labs(distance) < labs((int64_t)(detour->hop - from)))) {
+			best = merit;
+			detour->hop = hop;
+			detour->is_hop_in_fde = cfi_stated_rule(planner->code.cfi, hop).word;
+		}
 	}
-	return nearest == INT64_MAX ? 0 : from + nearest;
+	return best;
 }
 
 /* Completes a detour that has its steps and site. */
@@ -174,17 +198,17 @@ static enum merit try_site(const struct planner *planner, const struct surroundi
 	const uint8_t *bytes = elf_file_code(planner->code.elf, site->address, &length);
 	bool probed = draws_probes(planner, detour), has_prefix = is_ignored_by_jumps(bytes[0]);
 
+	detour->keeps_call = bytes[0] == NEAR_CALL;
 	if (!can_move(site, bytes[0]) || !keep_flags(&planner->code, detour) ||
-	    (probed && !has_prefix && !may_come_back(bytes[0])))
+	    (probed && !has_prefix && !detour->keeps_call && !may_come_back(bytes[0])))
 		return MERIT_NONE;
 	detour->keeps_prefix = has_prefix && (probed || site->length > NEAR_JUMP_BYTES);
 	if (site->length >= detour->keeps_prefix + NEAR_JUMP_BYTES)
 		return probed ? MERIT_DIRECT_PROBED : MERIT_DIRECT;
 	detour->keeps_prefix = has_prefix && (probed || site->length > SHORT_JUMP_BYTES);
-	if (site->length >= detour->keeps_prefix + SHORT_JUMP_BYTES)
-		detour->hop = find_hop(planner, around,
-				       site->address + detour->keeps_prefix + SHORT_JUMP_BYTES);
-	return detour->hop ? MERIT_HOP : MERIT_NONE;
+	return site->length >= detour->keeps_prefix + SHORT_JUMP_BYTES
+		       ? find_hop(planner, around, detour)
+		       : MERIT_NONE;
 }
 
 static bool plan_detour(const struct planner *planner, const struct allocator_function *function,
@@ -220,20 +244,19 @@ static bool plan_detour(const struct planner *planner, const struct allocator_fu
 	return best_merit != MERIT_NONE;
 }
 
-/* As libstdc++'s operators do, when they are linked in beside an allocator that has none. */
-static bool calls_an_entry(const struct planner *planner, struct span function)
+/* Before glibc 2.34. Its calloc and posix_memalign have work to do after a hook, so they call it.
+ */
+static bool jumps_to_hook(const struct allocator_function *function)
 {
-	const struct allocator_probes *allocator = planner->allocator;
-	struct instruction at;
+	return function->has_hooks && !function->entry->count &&
+	       function->entry->role != ENTRY_ALLOCATE_INTO;
+}
 
-	for (uint64_t next = function.start;
-	     next < function.end && code_decode(&planner->code, next, &at); next += at.length)
-		for (size_t i = 0; at.target && i < allocator->function_count; i++)
-			if (at.target == allocator->functions[i].span.start &&
-			    at.target != function.start &&
-			    allocator->functions[i].entry->role != ENTRY_RELEASE)
-				return true;
-	return false;
+/* Beside an allocator that is linked in, an operator may be the program's. */
+static bool may_be_own(const struct allocator_probes *allocator, const struct entry *entry)
+{
+	return !allocator->is_in_table ||
+	       (!allocator->is_whole_file && entry->flags & ENTRY_OPERATOR);
 }
 
 static struct error *plan_all(const struct planner *planner, const char *path,
@@ -244,16 +267,12 @@ static struct error *plan_all(const struct planner *planner, const char *path,
 	for (size_t i = 0; i < allocator->function_count; i++) {
 		const struct allocator_function *function = &allocator->functions[i];
 		struct detour detour;
-		bool needs_stand_in = function->may_throw && !function->stand_in;
 
-		if (needs_stand_in && calls_an_entry(planner, function->span))
-			continue;
-		if (needs_stand_in)
-			return refusal("%s in %s may throw, and has no form that does not",
-				       function->entry->name, path);
 		if (!plan_detour(planner, function, &detour))
 			return refusal("%s in %s has no instruction that a jump can safely replace",
 				       function->entry->name, path);
+		detour.keeps_scratch = may_be_own(allocator, function->entry);
+		detour.jumps_to_hook = jumps_to_hook(function);
 		*APPEND(detours->all, detours->count) = detour;
 	}
 	return NULL;
@@ -264,11 +283,6 @@ struct error *detours_plan(struct module *module, struct detours *detours)
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
 
 	*detours = (struct detours){ 0 };
-	/* Its callers may have been compiled to rely on registers that it happens to leave alone.
-	 */
-	if (!allocator->is_in_table)
-		return refusal("%s is not one of the allocators that --fast knows",
-			       allocator->name);
 
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
 	struct planner planner = { { elf, cfi_open(module->fd) }, allocator, detours };

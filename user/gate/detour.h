@@ -11,6 +11,7 @@
 #include "user/binary/module.h"
 
 #define MAX_DETOUR_STEPS 24
+#define NEAR_CALL 0xe8
 
 /* The gate's quick paths use these, in which no call passes or keeps anything. */
 #define SCRATCH_REGISTERS (REGISTER_BIT(REGISTER_R10) | REGISTER_BIT(REGISTER_R11))
@@ -24,7 +25,15 @@ struct detour {
 	/* The first byte of the site stays, as a prefix that a jump ignores. Taking a uprobe off
 	 * puts back the file's first byte, which must not spoil the jump. */
 	bool keeps_prefix;
-	uint64_t hop; /* or 0 */
+	/* The site is a call, and stays one, to the gate. So its first byte stays too, and the gate
+	 * finds its return address on the stack. */
+	bool keeps_call;
+	uint64_t hop;	    /* or 0 */
+	bool is_hop_in_fde; /* of the file's, as padding within a function is */
+	/* The function may be the program's own, and its callers may have been compiled to rely on
+	 * registers that it happens to leave alone. */
+	bool keeps_scratch;
+	bool jumps_to_hook; /* as in its gated_entry */
 };
 
 struct detours {

@@ -22,6 +22,23 @@ uint64_t gate_version(void)
 	return hash_add(hash_bytes(inside_code, inside_code_end), sizeof(struct gate_state));
 }
 
+static struct inside_offsets inside_offsets(void)
+{
+	struct inside_offsets offsets;
+
+	memcpy(&offsets, inside_code, sizeof(offsets));
+	return offsets;
+}
+
+struct gate_inside gate_inside(const struct gate_header *header, uint64_t start)
+{
+	struct inside_offsets offsets = inside_offsets();
+	uint64_t inside = start + header->probe_offset - offsets.probe;
+
+	return (struct gate_inside){ inside + offsets.facts, inside + offsets.after_wait,
+				     inside + offsets.find_object };
+}
+
 /* A jump at the ELF address PLACE. SIZE is that of its distance. */
 static struct patch jump_patch(struct path_writer *writer, uint64_t place, bool keeps_prefix,
 			       size_t size, uint64_t target)
@@ -50,6 +67,8 @@ static size_t add_patches(struct path_writer *writer, const struct detour *detou
 
 	if (!detour->hop) {
 		patches[0] = jump_patch(writer, site, detour->keeps_prefix, sizeof(int32_t), path);
+		if (detour->keeps_call)
+			patches[0].changed[0] = NEAR_CALL;
 		return 1;
 	}
 	patches[0] = jump_patch(writer, detour->hop, false, sizeof(int32_t), path);
@@ -59,51 +78,80 @@ static size_t add_patches(struct path_writer *writer, const struct detour *detou
 	return 2;
 }
 
-static uint64_t original_of_stand_in(const struct detours *detours, const uint64_t *originals,
-				     const struct allocator_function *function)
+static int by_address(const void *left, const void *right)
 {
-	for (size_t i = 0; function->stand_in && i < detours->count; i++)
-		if (detours->all[i].function->span.start == function->stand_in)
-			return originals[i];
-	return 0;
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static size_t write_paths(struct path_writer *writer, const struct detours *detours,
-			  struct patch *patches)
+/* At a hop, the frame is as at its site. */
+static void describe_hops(struct path_writer *writer, const struct detours *detours,
+			  struct gate_facts *facts)
 {
-	SCOPED uint64_t *originals = NEW_ARRAY(uint64_t, detours->count);
-	size_t count = 0;
+	struct eh_frame *frames = &writer->frames;
+	SCOPED uint64_t *hops = NULL;
 
-	for (size_t i = 0; i < detours->count; i++)
-		originals[i] = path_write_original(writer, &detours->all[i]);
-	for (size_t i = 0; i < detours->count; i++) {
-		const struct detour *detour = &detours->all[i];
-		uint64_t stand_in = original_of_stand_in(detours, originals, detour->function);
-		uint64_t path = path_write_quick(writer, detour, originals[i], stand_in);
+	for (const struct detour *at = detours->all; at < detours->all + detours->count; at++) {
+		const struct hop_row hop = { writer->placement->bias + at->hop,
+					     row_after(at->steps, at->site) };
 
-		writer->out.failed |= detour->function->may_throw && !stand_in;
-		count += add_patches(writer, detour, path, patches + count);
+		if (!at->hop)
+			continue;
+		*APPEND(hops, facts->hop_count) = hop.address;
+		if (at->is_hop_in_fde) {
+			*APPEND(frames->inner_hops, frames->inner_hop_count) = hop;
+			continue;
+		}
+		eh_frame_begin(frames, hop.address);
+		eh_frame_add_row(frames, hop.address, hop.row);
+		eh_frame_end(frames, hop.address + NEAR_JUMP_BYTES);
 	}
-	return count;
+	SORT(frames->inner_hops, frames->inner_hop_count, by_address);
+	SORT(hops, facts->hop_count, by_address);
+	facts->hops = emit_alignment(&writer->out, sizeof(*hops));
+	emit_data(&writer->out, hops, facts->hop_count * sizeof(*hops));
+}
+
+/* This ends the file. INSIDE is where the inside code is. */
+static void write_frames_and_facts(struct path_writer *writer, const struct detours *detours,
+				   uint64_t inside, uint64_t allocator)
+{
+	struct assembler *out = &writer->out;
+	struct inside_offsets offsets = inside_offsets();
+	struct gate_facts facts = {
+		.state = writer->placement->state,
+		.start = out->base,
+		.allocator = allocator,
+	};
+
+	describe_hops(writer, detours, &facts);
+	eh_frame_write(&writer->frames, out, inside + offsets.eh_frame,
+		       inside + (inside_code_end - inside_code), writer->elf,
+		       writer->placement->bias, &facts);
+	eh_frame_deinit(&writer->frames);
+	facts.end = assembler_here(out);
+	memcpy(out->bytes + (inside + offsets.facts - out->base), &facts, sizeof(facts));
 }
 
 struct gate_file gate_file_build(Elf *elf, const struct detours *detours,
 				 const struct placement *placement)
 {
-	struct path_writer writer = { { .base = placement->address }, elf, placement, 0 };
+	struct path_writer writer = { { .base = placement->address }, .elf = elf, placement };
 	struct assembler *out = &writer.out;
-	SCOPED struct patch *patches = NEW_ARRAY(struct patch, 2 * detours->count);
-	struct inside_offsets offsets;
+	SCOPED struct patch *patches = NEW_ARRAY(struct patch, 2 * detours->count + 1);
+	struct inside_offsets offsets = inside_offsets();
+	size_t patch_count = 0;
 
-	memcpy(&offsets, inside_code, sizeof(offsets));
 	emit_data(out, NULL, sizeof(struct gate_header) + 2 * detours->count * sizeof(*patches));
 	emit_alignment(out, CACHE_LINE_BYTES);
 
 	uint64_t inside = emit_data(out, inside_code, inside_code_end - inside_code);
 
 	writer.enter = inside + offsets.enter;
+	for (const struct detour *at = detours->all; at < detours->all + detours->count; at++)
+		patch_count +=
+			add_patches(&writer, at, paths_write(&writer, at), patches + patch_count);
+	write_frames_and_facts(&writer, detours, inside, patches->address);
 
-	size_t patch_count = write_paths(&writer, detours, patches);
 	struct gate_header *header = (struct gate_header *)out->bytes;
 
 	if (out->failed || !patch_count || patch_count > MAX_PATCHES) {

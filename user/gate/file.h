@@ -1,5 +1,6 @@
 /* The file that a gate is mapped from: a header that says how to take the gate out, the code of
- * inside/, and the quick paths of one allocator. It is made for its address, and never changes. */
+ * inside/, the quick paths of one allocator, and call frame information for all that. It is made
+ * for its address, and never changes. */
 #pragma once
 
 #include "user/gate/detour.h"
@@ -47,6 +48,13 @@ static inline bool patch_is_hop(const struct patch *patch)
 }
 
 uint64_t gate_version(void);
+
+/* Addresses in the inside code of a gate of our own version, which is mapped at START. */
+struct gate_inside {
+	uint64_t facts, after_wait, find_object; /* as in struct inside_offsets */
+};
+
+struct gate_inside gate_inside(const struct gate_header *header, uint64_t start);
 
 struct gate_file gate_file_build(Elf *elf, const struct detours *detours,
 				 const struct placement *placement);

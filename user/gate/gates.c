@@ -8,6 +8,7 @@
 #include "user/gate/session.h"
 #include "user/gate/survey.h"
 #include "user/gate/thread.h"
+#include "user/gate/unwinders.h"
 #include "user/gate/withdrawal.h"
 #include "user/process/maps.h"
 
@@ -20,6 +21,7 @@ struct gates {
 	uint64_t session;
 	uint64_t installed[MAX_GATES]; /* the addresses of those that we rely on */
 	size_t installed_count;
+	size_t modules_when_announced; /* how many the process had; 0 if it is still to be done */
 };
 
 /* One allocator, on its way through a gate. */
@@ -168,7 +170,7 @@ static struct error *check_process(const struct process *process)
 {
 	struct thread_status status = thread_read_status(process_live_thread(process));
 
-	if (status.is_stopped)
+	if (status.state == 'T')
 		return error_new("Let it go on first, with `kill -CONT`. " WITHOUT_FAST,
 				 "pid %d is stopped", process->pid);
 	if (status.has_shadow_stack)
@@ -246,6 +248,16 @@ static struct error *open_probe(struct gates *gates, const struct gate *gate,
 	return NULL;
 }
 
+static bool announce(const struct gates *gates, const struct mapped_module *modules, size_t count,
+		     const struct gate *gate)
+{
+	const struct announcement announcement = {
+		&gates->process, { gates->memory, gate->header->state }, modules, count
+	};
+
+	return unwinders_announce(&announcement, gate);
+}
+
 struct error *gates_install(struct gates *gates, const struct mapped_module *modules, size_t count,
 			    const struct mapped_module *allocator, struct gate_probe *probe)
 {
@@ -257,9 +269,13 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 
 	if (!error && !installing.gate)
 		error = mount_gate(&installing);
+	if (!error && !announce(gates, modules, count, installing.gate))
+		gates->modules_when_announced = 0;
 	if (!error && !patches_all_present(gates->memory, installing.gate->header))
 		error = pause_run(&gates->process, redirect, &installing);
 	free(installing.detours.all);
+	if (!error)
+		gates_update(gates, modules, count);
 	return error ?: open_probe(gates, installing.gate, probe);
 }
 
@@ -275,7 +291,7 @@ struct error *gates_restore(struct gates *gates)
 	survey_take(&gates->survey, &gates->process, gates->memory);
 	if (survey_state(&gates->survey))
 		session_end(gates->memory, survey_state(&gates->survey));
-	gates->session = gates->installed_count = 0;
+	gates->session = gates->installed_count = gates->modules_when_announced = 0;
 
 	struct error *error = withdrawal_run(&gates->process, gates->memory, &gates->survey);
 
@@ -323,6 +339,19 @@ static bool is_installed(const struct gates *gates, const struct gate *gate)
 		if (gates->installed[i] == gate->span.start)
 			return true;
 	return false;
+}
+
+void gates_update(struct gates *gates, const struct mapped_module *modules, size_t count)
+{
+	const struct survey *survey = &gates->survey;
+	bool is_done = true;
+
+	if (gates->modules_when_announced == count)
+		return;
+	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
+		if (is_installed(gates, gate))
+			is_done &= announce(gates, modules, count, gate);
+	gates->modules_when_announced = is_done ? count : 0;
 }
 
 bool gates_are_disturbed(const struct gates *gates)

@@ -37,6 +37,10 @@ struct gate_probe {
 struct error *gates_install(struct gates *gates, const struct mapped_module *modules, size_t count,
 			    const struct mapped_module *allocator, struct gate_probe *probe);
 
+/* To be called as the process loads libraries. Its unwinders are told of the gates through its C
+ * library, which may come later than an allocator. */
+void gates_update(struct gates *gates, const struct mapped_module *modules, size_t count);
+
 /* Begins to sample, unless that has been done. MEAN is in bytes. */
 struct error *gates_start(struct gates *gates, uint64_t mean);
 

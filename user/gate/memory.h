@@ -24,6 +24,19 @@ static inline bool memory_write(int memory, uint64_t address, const void *bytes,
 	return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
+/* 0 if it cannot be read. */
+static inline uint64_t memory_read_word(int memory, uint64_t address)
+{
+	uint64_t word;
+
+	return memory_read(memory, address, &word, sizeof(word)) ? word : 0;
+}
+
+static inline bool memory_write_word(int memory, uint64_t address, uint64_t word)
+{
+	return memory_write(memory, address, &word, sizeof(word));
+}
+
 /* An address that is not mapped fails, where an image that has gone is merely empty. */
 static inline bool memory_is_gone(int memory)
 {

@@ -1,6 +1,7 @@
 #include "user/gate/mounting.h"
 
 #include "bpf/abi/gate.h"
+#include "user/gate/eh_frame.h"
 #include "user/gate/errand.h"
 #include "user/gate/inside/layout.h"
 #include "user/gate/memory.h"
@@ -13,8 +14,8 @@
 #include <sys/syscall.h>
 
 #define MAX_ATTEMPTS 8
-#define ROOM_PER_DETOUR 512 /* ample, and only for choosing a place */
-#define ROOM_FOR_THE_REST (8 * KIB)
+#define ROOM_PER_DETOUR 1024 /* ample, and only for choosing a place */
+#define ROOM_FOR_THE_REST (16 * KIB)
 
 #define STATE_BYTES sizeof(struct gate_state)
 #define MARK (GATE_MAPPING_MARK << 32)
@@ -26,7 +27,7 @@ enum { MAP_STATE, WIPE_ON_FORK, NO_HUGE_PAGES, UNMAP_STATE, CREATE_FILE, MAP_FIL
 static const struct system_call calls[] = {
 	[MAP_STATE] = { "mmap", SYS_mmap,
 		{ 0, STATE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, MARK | UINT32_MAX }, 0 },
-	[WIPE_ON_FORK] = { "madvise", SYS_madvise, { 0, STATE_BYTES, MADV_WIPEONFORK }, UNKNOWN(0) },
+	[WIPE_ON_FORK] = { "madvise", SYS_madvise, { 0, offsetof(struct gate_state, lasting), MADV_WIPEONFORK }, UNKNOWN(0) },
 	[NO_HUGE_PAGES] = { "madvise", SYS_madvise, { 0, STATE_BYTES, MADV_NOHUGEPAGE }, UNKNOWN(0) },
 	[UNMAP_STATE] = { "munmap", SYS_munmap, { 0, STATE_BYTES }, UNKNOWN(0) },
 	[CREATE_FILE] = { "memfd_create", SYS_memfd_create, { 0, MFD_CLOEXEC }, UNKNOWN(0) },
@@ -39,7 +40,8 @@ static struct gate_file build_file(const struct mounting *mounting, struct place
 				   unsigned attempt)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(mounting->allocator->module->fd);
-	size_t size = ROOM_FOR_THE_REST + mounting->detours->count * ROOM_PER_DETOUR;
+	size_t size = ROOM_FOR_THE_REST + mounting->detours->count * ROOM_PER_DETOUR +
+		      eh_frame_table_bytes(elf);
 
 	placement->address = room_near(mounting->process, mounting->allocator, size, attempt);
 	return gate_file_build(elf, mounting->detours, placement);
@@ -72,11 +74,14 @@ static struct error *no_stub_room(const struct mounting *mounting)
 		       STUB_BYTES);
 }
 
+/* If every thread is in a wait with a time-out, the filter is not judged until the gate is mapped.
+ */
 static struct error *judge_filter(struct pause *pause, void *unused)
 {
 	pid_t thread;
+	struct error *error = pause_one(pause, TIMED_WAITS_SPARED, &thread);
 
-	return pause_one(pause, &thread) ?: errand_obstacle(thread, calls, ARRAY_SIZE(calls));
+	return error || !thread ? error : errand_obstacle(thread, calls, ARRAY_SIZE(calls));
 }
 
 struct error *mounting_obstacle(const struct mounting *mounting)
@@ -88,9 +93,12 @@ struct error *mounting_obstacle(const struct mounting *mounting)
 		return no_room(mounting);
 	if (!find_stub_room(mounting))
 		return no_stub_room(mounting);
-	if (thread_read_status(process_live_thread(mounting->process)).has_seccomp)
-		return pause_run(mounting->process, judge_filter, NULL);
-	return NULL;
+
+	struct error *error = pause_one_obstacle(mounting->process);
+
+	if (error || !thread_read_status(process_live_thread(mounting->process)).has_seccomp)
+		return error;
+	return pause_run(mounting->process, judge_filter, NULL);
 }
 
 /* NULL unless RESULT is a failure. */
@@ -152,7 +160,7 @@ static struct error *run_errand(struct pause *pause, void *context)
 {
 	struct mounting *mounting = context;
 	struct errand errand = { .memory = mounting->memory };
-	struct error *error = pause_one(pause, &errand.thread)
+	struct error *error = pause_one(pause, TIMED_WAITS_RESUMED, &errand.thread)
 				      ?: errand_obstacle(errand.thread, calls, ARRAY_SIZE(calls));
 
 	if (error)

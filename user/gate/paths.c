@@ -2,6 +2,27 @@
 
 #include "user/gate/inside/layout.h"
 
+/* Where a quick path keeps r10 and r11 if it must, from the stack pointer. A prologue has put
+ * nothing in the red zone. */
+#define KEPT_R10 (-8)
+#define KEPT_R11 (-16)
+
+/* From here on, the frame is as the first COUNT steps leave it. */
+static void note_steps(struct path_writer *writer, const struct detour *detour, size_t count)
+{
+	eh_frame_add_row(&writer->frames, assembler_here(&writer->out),
+			 row_after(detour->steps, count));
+}
+
+/* From here on, the frame is as at the site, with a call's return address pushed if IS_CALLED. */
+static void note_site(struct path_writer *writer, const struct detour *detour, bool is_called)
+{
+	struct frame_row row = row_after(detour->steps, detour->site);
+
+	row.depth += is_called * sizeof(uint64_t);
+	eh_frame_add_row(&writer->frames, assembler_here(&writer->out), row);
+}
+
 static void write_step(struct path_writer *writer, const struct instruction *step)
 {
 	size_t length;
@@ -10,33 +31,65 @@ static void write_step(struct path_writer *writer, const struct instruction *ste
 		   writer->placement->bias);
 }
 
+/* The callee gets the return address that it would have had. */
+static void write_moved_call(struct path_writer *writer, const struct detour *detour, uint64_t end)
+{
+	struct assembler *out = &writer->out;
+
+	EMIT(out, PUSH, number((int32_t)end));
+	note_site(writer, detour, true);
+	EMIT(out, MOV, memory_operand(ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_NONE, 4, 4),
+	     number((int32_t)(end >> 32)));
+	EMIT(out, JMP, number(writer->placement->bias + detour->steps[detour->site].target));
+}
+
 static void write_way_back(struct path_writer *writer, const struct detour *detour)
 {
 	const struct instruction *site = &detour->steps[detour->site];
+	uint64_t end = writer->placement->bias + site->address + site->length;
 
+	if (site->flow == FLOW_CALL) {
+		write_moved_call(writer, detour, end);
+		return;
+	}
 	write_step(writer, site);
+	note_steps(writer, detour, detour->site + 1);
 	if (site->flow == FLOW_ON || site->flow == FLOW_BRANCH)
-		EMIT(&writer->out, JMP,
-		     number(writer->placement->bias + site->address + site->length));
+		EMIT(&writer->out, JMP, number(end));
 }
 
-uint64_t path_write_original(struct path_writer *writer, const struct detour *detour)
+/* Code that can be called as the function was, whether or not that is patched. */
+static void write_original(struct path_writer *writer, const struct detour *detour)
 {
-	uint64_t start = emit_alignment(&writer->out, 16);
-
-	for (size_t i = 0; i < detour->site; i++)
+	for (size_t i = 0; i < detour->site; i++) {
 		write_step(writer, &detour->steps[i]);
+		note_steps(writer, detour, i + 1);
+	}
 	write_way_back(writer, detour);
-	return start;
 }
 
-static void write_undoing(struct assembler *out, const struct detour *detour)
+/* Undoes the prologue, so that the call is again as it was made. */
+static void write_slow(struct path_writer *writer, const struct detour *detour,
+		       uint64_t description)
 {
-	for (const struct instruction *step = detour->steps + detour->site; step-- > detour->steps;)
+	struct assembler *out = &writer->out;
+
+	if (detour->keeps_call) {
+		EMIT(out, ADD, REG(RSP), number(sizeof(uint64_t)));
+		note_site(writer, detour, false);
+	}
+	for (size_t i = detour->site; i--;) {
+		const struct instruction *step = &detour->steps[i];
+
 		if (step->pushes)
 			EMIT(out, POP, register_operand(whole_register(step->pushes)));
 		else if (step->sp_effect == SP_MOVED)
 			EMIT(out, ADD, REG(RSP), number(-(int64_t)step->sp_offset));
+		note_steps(writer, detour, i);
+	}
+	EMIT(out, MOV, AT(RSP, SAVED_R11_OFFSET), REG(R11));
+	EMIT(out, LEA, REG(R11), AT(RIP, description));
+	EMIT(out, JMP, number(writer->enter));
 }
 
 static void write_filter_test(struct path_writer *writer, const struct entry *entry, uint64_t slow)
@@ -83,101 +136,86 @@ static void write_counting(struct assembler *out, const struct entry *entry, uin
 	EMIT(out, MOV, AT(R11, offsetof(struct slot, countdown)), REG(R10));
 }
 
-/* A function that may call another entry runs under a frame, by which that one knows not to give
- * the block a second chance. The arguments are kept for when a stand-in fails. */
-static void write_outer_call(struct assembler *out, const struct gated_entry *gated)
+static void write_keeping(struct assembler *out, const struct detour *detour)
 {
-	uint64_t original = gated->original, stand_in = gated->stand_in;
-
-	EMIT(out, PUSH, REG(RBP));
-	EMIT(out, MOV, REG(RBP), REG(RSP));
-	if (stand_in) {
-		EMIT(out, PUSH, REG(RDI));
-		EMIT(out, PUSH, REG(RSI));
-	}
-	EMIT(out, PUSH, REG(RDX)); /* always, to keep the stack aligned */
-	EMIT(out, PUSH, REG(R11));
-	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_frame)), REG(RBP));
-	EMIT(out, MOV, REG(R10), number(gated->places));
-	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_places)), REG(R10));
-	EMIT(out, CALL, number(stand_in ?: original));
-	EMIT(out, MOV, REG(R11), AT(RSP, 0));
-	EMIT(out, MOV, AT(R11, offsetof(struct slot, outer_frame)), number(0));
-	if (stand_in) {
-		EMIT(out, MOV, REG(RDI), AT(RBP, -8));
-		EMIT(out, MOV, REG(RSI), AT(RBP, -16));
-		EMIT(out, MOV, REG(RDX), AT(RBP, -24));
-	}
-	EMIT(out, LEAVE);
-	if (stand_in) {
-		EMIT(out, TEST, REG(RAX), REG(RAX));
-		EMIT(out, JZ, number(original));
-	}
-	EMIT(out, RET);
+	if (!detour->keeps_scratch)
+		return;
+	EMIT(out, MOV, AT(RSP, KEPT_R10), REG(R10));
+	EMIT(out, MOV, AT(RSP, KEPT_R11), REG(R11));
 }
 
-static struct gated_entry describe(const struct placement *placement,
-				   const struct allocator_function *function, uint64_t original,
-				   uint64_t stand_in)
+static void write_restoring(struct assembler *out, const struct detour *detour)
 {
-	const struct entry *entry = function->entry;
+	if (!detour->keeps_scratch)
+		return;
+	EMIT(out, MOV, REG(R10), AT(RSP, KEPT_R10));
+	EMIT(out, MOV, REG(R11), AT(RSP, KEPT_R11));
+}
 
-	return (struct gated_entry){
-		.state = placement->state,
+static void write_quick(struct path_writer *writer, const struct detour *detour, uint64_t slow)
+{
+	struct assembler *out = &writer->out;
+	const struct entry *entry = detour->function->entry;
+
+	write_keeping(out, detour);
+	if (entry->role == ENTRY_RELEASE || reallocates(entry->role) || entry->role == ENTRY_RESIZE)
+		write_filter_test(writer, entry, slow);
+	if (entry->role != ENTRY_RELEASE) {
+		write_slot_lookup(writer);
+		write_counting(out, entry, slow);
+	}
+	write_restoring(out, detour);
+	if (detour->comparison >= 0)
+		write_step(writer, &detour->steps[detour->comparison]);
+	if (detour->keeps_call)
+		EMIT(out, JMP,
+		     number(writer->placement->bias + detour->steps[detour->site].target));
+	else
+		write_way_back(writer, detour);
+}
+
+static uint64_t write_description(struct assembler *out, const struct detour *detour,
+				  uint64_t original)
+{
+	const struct entry *entry = detour->function->entry;
+	const struct gated_entry gated = {
 		.original = original,
-		.stand_in = stand_in,
-		.places = original << 32 | (uint32_t)(placement->bias + function->span.start),
 		.role = entry->role,
 		.size = entry->size,
 		.count = entry->count,
 		.pointer = entry->pointer,
 		.untraceable = !!(entry->flags & ENTRY_UNTRACEABLE),
-		.is_direct = function->is_direct,
-		.has_hooks = function->has_hooks,
+		.throws = !!(entry->flags & ENTRY_THROWS),
+		.jumps_to_hook = detour->jumps_to_hook,
 	};
+
+	emit_alignment(out, _Alignof(struct gated_entry));
+	return emit_data(out, &gated, sizeof(gated));
 }
 
-uint64_t path_write_quick(struct path_writer *writer, const struct detour *detour,
-			  uint64_t original, uint64_t stand_in)
+uint64_t paths_write(struct path_writer *writer, const struct detour *detour)
 {
 	struct assembler *out = &writer->out;
 	const struct entry *entry = detour->function->entry;
-	struct gated_entry gated =
-		describe(writer->placement, detour->function, original, stand_in);
+	uint64_t original = emit_alignment(out, 16);
 
-	emit_alignment(out, _Alignof(struct gated_entry));
+	eh_frame_begin(&writer->frames, original);
+	write_original(writer, detour);
 
-	uint64_t description = emit_data(out, &gated, sizeof(gated));
-	uint64_t slow_from_site = assembler_here(out);
+	uint64_t description = write_description(out, detour, original);
+	uint64_t slow_from_quick = assembler_here(out);
 
-	write_undoing(out, detour);
+	note_site(writer, detour, detour->keeps_call);
+	write_restoring(out, detour);
 
-	uint64_t slow_from_entry = EMIT(out, MOV, REG(R11), number(description));
+	uint64_t start = assembler_here(out);
 
-	EMIT(out, JMP, number(writer->enter));
-	if (entry->role == ENTRY_DUPLICATE || entry->flags & ENTRY_UNTRACEABLE)
-		return slow_from_site;
-
-	uint64_t start = emit_alignment(out, CACHE_LINE_BYTES);
-
-	if (entry->role == ENTRY_RELEASE) {
-		write_filter_test(writer, entry, slow_from_site);
-	} else if (detour->function->is_direct && !stand_in) {
-		write_slot_lookup(writer);
-		write_counting(out, entry, slow_from_site);
-	} else {
-		write_undoing(out, detour);
-		if (reallocates(entry->role) || entry->role == ENTRY_RESIZE)
-			write_filter_test(writer, entry, slow_from_entry);
-		write_slot_lookup(writer);
-		EMIT(out, CMP, AT(R11, offsetof(struct slot, outer_frame)), number(0));
-		EMIT(out, JNZ, number(slow_from_entry));
-		write_counting(out, entry, slow_from_entry);
-		write_outer_call(out, &gated);
-		return start;
+	write_slow(writer, detour, description);
+	if (entry->role != ENTRY_DUPLICATE && !(entry->flags & ENTRY_UNTRACEABLE)) {
+		start = emit_alignment(out, CACHE_LINE_BYTES);
+		note_site(writer, detour, detour->keeps_call);
+		write_quick(writer, detour, slow_from_quick);
 	}
-	if (detour->comparison >= 0)
-		write_step(writer, &detour->steps[detour->comparison]);
-	write_way_back(writer, detour);
+	eh_frame_end(&writer->frames, assembler_here(out));
 	return start;
 }

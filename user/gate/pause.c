@@ -1,37 +1,43 @@
 #include "user/gate/pause.h"
 
-#include "user/base/clock.h"
 #include "user/base/threads.h"
 #include "user/gate/deputy.h"
+#include "user/gate/freezer.h"
+#include "user/gate/hold.h"
+#include "user/gate/patience.h"
 #include "user/gate/refusal.h"
 #include "user/gate/watch.h"
 
-#include <errno.h>
-#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #define CHOOSING_TIME (2 * SECOND)
+#define CHOOSING_MICROSECONDS 500
+#define CATCHING_TIME (20 * MILLISECOND) /* for a running thread, before a waiting one is taken */
 #define POLLING_MICROSECONDS 100
 #define STOPPING_TIME (100 * MILLISECOND)
 #define REAPING_PERIOD (20 * MILLISECOND)
 
+#define FLAGS_FIELD 9 /* of a thread's "stat" */
+#define IO_WORKER_FLAG 0x10
+
 struct pause {
 	const struct process *process;
 	struct watch watch;
-	struct threads held;
-	size_t stopped;		/* the first so many of those have been seen to stop */
+	struct holds holds;
+	struct wait wait;	/* that pause_one() has broken off; not due if there is none */
 	struct threads parents; /* held although they have children, as they kept running */
-	bool is_unsettled;	/* some thread has been held or let go since the last round */
+	bool is_unsettled;	/* some thread may still be running its code */
 	pause_work *work;
 	void *context;
 };
 
-static struct error *traced_by_another(const struct process *process, pid_t tracer)
-{
-	return error_new("Detach the debugger first. " WITHOUT_FAST,
-			 "pid %d is being traced by pid %d", process->pid, tracer);
-}
+/* The thread that would be best to borrow. */
+struct choice {
+	pid_t thread; /* or 0 */
+	enum activity activity;
+	struct wait wait;
+};
 
 static pid_t tracer_of(const struct process *process)
 {
@@ -42,29 +48,89 @@ struct error *pause_obstacle(const struct process *process)
 {
 	pid_t tracer = tracer_of(process);
 
+	if (process_is_frozen(process))
+		return error_new("Thaw it first. " WITHOUT_FAST, "pid %d is in a frozen cgroup",
+				 process->pid);
 	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
 }
 
-/* Does not wait for it to stop. A thread that has ended is no error. */
-static struct error *hold(struct pause *pause, pid_t thread)
+/* The workers that io_uring adds to a process run none of its code. */
+static bool is_io_worker(pid_t thread)
 {
-	if (!pause->watch.is_followed && ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD)) {
-		int number = errno;
-		struct thread_status status = thread_read_status(thread);
+	return thread_read_stat(thread, FLAGS_FIELD) & IO_WORKER_FLAG;
+}
 
-		if (status.is_gone || number == ESRCH)
-			return NULL;
-		if (status.tracer)
-			return traced_by_another(pause->process, status.tracer);
-		errno = number;
-		return error_from_errno("It takes CAP_SYS_PTRACE, and a kernel.yama.ptrace_scope "
-					"below 3. " WITHOUT_FAST,
-					"cannot hold pid %d with ptrace", pause->process->pid);
+/* Whether a thread that waits is a better choice than the best so far. */
+static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t thread,
+			  enum timed_waits timed)
+{
+	struct wait wait = { 0 };
+
+	if (best->activity < ACTIVITY_WAITING || (best->thread && !best->wait.due))
+		return false;
+	/* One that only has a child to fear is in no wait that needs examining. */
+	if (thread_whereabouts(thread).activity != ACTIVITY_RESTING &&
+	    !wait_examine(&wait, pause->process, thread))
+		return false;
+	if (wait.due && (best->thread || timed == TIMED_WAITS_SPARED))
+		return false;
+	best->wait = wait;
+	return true;
+}
+
+/* With SKIPS_HELD, the running threads that we have hold of, and that have not stopped, give way.
+ */
+static struct choice choose_thread(const struct pause *pause, enum timed_waits timed,
+				   bool skips_held)
+{
+	struct threads threads = threads_list(pause->process);
+	struct choice best = { .activity = ACTIVITY_DELICATE };
+	uint64_t deadline = now() + STOPPING_TIME;
+
+	for (size_t i = 0; i < threads.count && best.activity != ACTIVITY_RESTING; i++) {
+		pid_t thread = threads.all[i];
+		const struct hold *hold = holds_find(&pause->holds, thread);
+		enum activity activity = pause->watch.is_followed && thread_stop(thread)
+						 ? ACTIVITY_RESTING
+						 : watch_activity(&pause->watch, thread, deadline);
+
+		if (activity > ACTIVITY_WAITING || (hold && hold->is_stopped) ||
+		    (hold && skips_held && activity == ACTIVITY_RUNNING) || is_io_worker(thread) ||
+		    thread_read_status(thread).state == 'D')
+			continue;
+		if (activity == ACTIVITY_WAITING ? prefer_waiter(pause, &best, thread, timed)
+						 : activity < best.activity) {
+			best.thread = thread;
+			best.activity = activity;
+		}
 	}
-	if (!thread_stop(thread))
-		ptrace(PTRACE_INTERRUPT, thread, 0, 0);
-	*APPEND(pause->held.all, pause->held.count) = thread;
-	pause->is_unsettled = true;
+	free(threads.all);
+	if (best.activity != ACTIVITY_WAITING)
+		best.wait = (struct wait){ 0 };
+	return best;
+}
+
+static struct error *no_thread(const struct process *process)
+{
+	if (!process_live_thread(process))
+		return process_slipped_away(process);
+	if (user_wants_to_leave())
+		return refusal("interrupted while waiting for a thread of pid %d", process->pid);
+	return pause_obstacle(process)
+		       ?: error_new("Try again when it is doing something else. " WITHOUT_FAST,
+				    "every thread of pid %d is in a system call that a pause could "
+				    "cut short, or in a sleep that nothing breaks",
+				    process->pid);
+}
+
+struct error *pause_one_obstacle(const struct process *process)
+{
+	const struct pause pause = { process, .watch.is_followed = tracer_of(process) == gettid() };
+
+	for (uint64_t start = now(); !choose_thread(&pause, TIMED_WAITS_RESUMED, false).thread;
+	     usleep(CHOOSING_MICROSECONDS))
+		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(process))
+			return no_thread(process);
 	return NULL;
 }
 
@@ -76,161 +142,145 @@ static bool has_news(pid_t thread)
 	return !waitid(P_PID, thread, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) && info.si_pid;
 }
 
-/* 0 if all that are left are delicate, or none is. */
-static pid_t choose_thread(struct pause *pause)
+/* Sets THREAD if one of those that have stopped will do. */
+static struct error *take_stopped(struct pause *pause, pid_t *thread)
 {
-	struct threads threads = threads_list(pause->process);
-	enum activity best = ACTIVITY_DELICATE;
-	uint64_t deadline = now() + STOPPING_TIME;
-	pid_t chosen = 0;
+	for (size_t i = 0; i < pause->holds.count && !*thread; i++) {
+		struct hold *hold = &pause->holds.all[i];
 
-	for (size_t i = 0; i < threads.count && best != ACTIVITY_RESTING; i++) {
-		pid_t thread = threads.all[i];
-		enum activity activity = pause->watch.is_followed && thread_stop(thread)
-						 ? ACTIVITY_RESTING
-						 : watch_activity(&pause->watch, thread, deadline);
-
-		if (activity < best && !threads_have(&pause->held, thread)) {
-			best = activity;
-			chosen = thread;
-		}
-	}
-	free(threads.all);
-	return chosen;
-}
-
-struct error *pause_one(struct pause *pause, pid_t *thread)
-{
-	watch_begin(&pause->watch, pause->process);
-	for (uint64_t deadline = now() + CHOOSING_TIME; now() < deadline; usleep(1000)) {
-		if (!process_live_thread(pause->process))
-			return process_slipped_away(pause->process);
-		if (!(*thread = choose_thread(pause)))
+		if (!hold_has_stopped(hold))
 			continue;
 
-		struct error *error = hold(pause, *thread);
-
-		if (error)
-			return error;
-
-		enum stop stop = thread_await_stop(*thread, now() + THREAD_PATIENCE);
+		enum stop stop = thread_stop(hold->thread);
 
 		if (pause->watch.is_followed &&
-		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(*thread))))
+		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(hold->thread))))
 			return process_slipped_away(pause->process);
-		if (!thread_settle(*thread))
+		if (!thread_settle(hold->thread))
 			continue;
-		thread_hide_stop(*thread);
-		if (thread_runs_64_bit_code(*thread))
-			return NULL;
+		thread_hide_stop(hold->thread);
+		if (thread_runs_64_bit_code(hold->thread))
+			*thread = hold->thread;
 	}
-	return error_new("Try again when it is doing something else. " WITHOUT_FAST,
-			 "every thread of pid %d is in a system call that a pause could cut short",
-			 pause->process->pid);
+	return NULL;
+}
+
+static struct error *hold_chosen(struct pause *pause, const struct choice *choice)
+{
+	struct error *error = holds_add(&pause->holds, choice->thread,
+					choice->wait.thread ? &choice->wait : NULL);
+	struct hold *hold = holds_find(&pause->holds, choice->thread);
+
+	if (hold && hold->is_interrupted) {
+		pause->wait = choice->wait;
+		thread_await_stop(hold->thread);
+	}
+	return error;
+}
+
+struct error *pause_one(struct pause *pause, enum timed_waits timed, pid_t *thread)
+{
+	struct error *error = NULL;
+
+	*thread = 0;
+	watch_begin(&pause->watch, pause->process);
+	for (uint64_t start = now(); !error && !*thread;) {
+		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(pause->process))
+			return timed == TIMED_WAITS_SPARED ? NULL : no_thread(pause->process);
+
+		struct choice choice = choose_thread(pause, timed, now() - start > CATCHING_TIME);
+
+		error = (choice.thread ? hold_chosen(pause, &choice) : NULL)
+				?: take_stopped(pause, thread);
+		if (!error && !*thread) {
+			usleep(CHOOSING_MICROSECONDS);
+			error = take_stopped(pause, thread);
+		}
+	}
+	return error;
 }
 
 /* Deals with the threads that have stopped since. One that has just forked goes on at once. */
 static void attend_to_stops(struct pause *pause, uint64_t deadline)
 {
-	struct threads *held = &pause->held;
+	for (size_t i = pause->holds.count; i--;) {
+		struct hold *hold = &pause->holds.all[i];
 
-	for (size_t i = pause->stopped; i < held->count; i++) {
-		pid_t thread = held->all[i];
-
-		if (!thread_stop(thread))
-			continue;
-		thread_hide_stop(thread);
-		if (watch_fears_child(&pause->watch, thread) &&
-		    !threads_have(&pause->parents, thread) && now() < deadline) {
-			thread_detach(thread);
-			held->all[i--] = held->all[--held->count];
+		if (!hold->is_stopped && hold_has_stopped(hold) &&
+		    watch_fears_child(&pause->watch, hold->thread) &&
+		    !threads_have(&pause->parents, hold->thread) && now() < deadline) {
+			holds_release(&pause->holds, hold);
 			pause->is_unsettled = true;
-		} else {
-			held->all[i] = held->all[pause->stopped];
-			held->all[pause->stopped++] = thread;
 		}
 	}
 }
 
-static bool is_any_yet_to_stop(const struct pause *pause)
-{
-	for (size_t i = pause->stopped; i < pause->held.count; i++)
-		if (!thread_read_status(pause->held.all[i]).is_gone)
-			return true;
-	return false;
-}
-
-/* Holds the threads that it may and has not yet. */
-static struct error *hold_more(struct pause *pause, uint64_t deadline)
+/* Holds the threads that are doing WANTED, and notes whether any thread has yet to stop. */
+static struct error *hold_more(struct pause *pause, enum activity wanted, uint64_t deadline)
 {
 	struct threads threads = threads_list(pause->process);
 	struct error *error = NULL;
 
 	for (size_t i = 0; i < threads.count && !error; i++) {
 		pid_t thread = threads.all[i];
+		const struct hold *hold = holds_find(&pause->holds, thread);
 
-		if (threads_have(&pause->held, thread) ||
-		    watch_activity(&pause->watch, thread, deadline) > ACTIVITY_RUNNING)
+		if (hold && hold->is_stopped)
 			continue;
-		if (watch_fears_child(&pause->watch, thread))
+
+		enum activity activity = hold ? thread_whereabouts(thread).activity
+					      : watch_activity(&pause->watch, thread, deadline);
+
+		if ((activity != wanted && activity != ACTIVITY_RUNNING) ||
+		    (activity == ACTIVITY_RUNNING && is_io_worker(thread)))
+			continue;
+		if (!hold && watch_fears_child(&pause->watch, thread))
 			*APPEND(pause->parents.all, pause->parents.count) = thread;
-		error = hold(pause, thread);
-		attend_to_stops(pause, deadline);
+		error = holds_add(&pause->holds, thread, NULL);
+		pause->is_unsettled = true;
 	}
 	free(threads.all);
 	return error;
 }
 
 /* A thread that is slow to stop is in the kernel or waits for a CPU, so it runs no code either. */
-struct error *pause_all(struct pause *pause)
+static struct error *stop_threads(struct pause *pause, enum activity wanted)
 {
-	struct error *error;
-
-	watch_begin(&pause->watch, pause->process);
-
 	uint64_t deadline = now() + STOPPING_TIME;
 
-	do {
+	for (;;) {
 		pause->is_unsettled = false;
-		error = hold_more(pause, deadline);
-		while (is_any_yet_to_stop(pause) && now() < deadline) {
+
+		struct error *error = hold_more(pause, wanted, deadline);
+
+		if (!error && pause->is_unsettled)
 			usleep(POLLING_MICROSECONDS);
-			attend_to_stops(pause, deadline);
-		}
-	} while (pause->is_unsettled && !error);
-	return error;
-}
-
-/* Keeps hold of those that have yet to stop. */
-static void let_go(struct threads *held)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < held->count; i++) {
-		pid_t thread = held->all[i];
-
-		if (thread_stop(thread)) {
-			thread_hide_stop(thread);
-			thread_detach(thread);
-		} else if (!thread_read_status(thread).is_gone) {
-			held->all[kept++] = thread;
-		}
+		attend_to_stops(pause, deadline);
+		if (error || !pause->is_unsettled || now() > deadline)
+			return error;
 	}
-	held->count = kept;
 }
 
-static void *work_and_let_go(void *context)
+/* The resting come last, as select and ppoll do not count the time for which they are stopped. */
+struct error *pause_all(struct pause *pause)
 {
-	struct pause *pause = context;
+	watch_begin(&pause->watch, pause->process);
+	return stop_threads(pause, ACTIVITY_RUNNING) ?: stop_threads(pause, ACTIVITY_RESTING);
+}
 
-	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN); /* the target is waiting */
-
+static struct error *work_and_let_go(struct pause *pause)
+{
 	struct error *error = pause->work(pause, pause->context);
-	uint64_t deadline = now() + THREAD_PATIENCE;
 
-	for (let_go(&pause->held); pause->held.count && now() < deadline; let_go(&pause->held))
-		usleep(POLLING_MICROSECONDS);
+	wait_resume(&pause->wait, pause->process);
+	holds_release_all(&pause->holds);
 	return error;
+}
+
+static void *work_in_haste(void *pause)
+{
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN); /* the target is waiting */
+	return work_and_let_go(pause);
 }
 
 /* An exec waits for the tracer to see the other threads end, and meanwhile blocks it. */
@@ -248,7 +298,7 @@ static struct error *work_in_thread(void *context)
 {
 	struct pause *pause = context;
 	pthread_t thread;
-	void *error = thread_start(&thread, "allocbpf-pause", work_and_let_go, pause);
+	void *error = thread_start(&thread, "allocbpf-pause", work_in_haste, pause);
 
 	if (error)
 		return error;
@@ -263,17 +313,17 @@ static struct error *work_in_thread(void *context)
 
 struct error *pause_run(const struct process *process, pause_work *work, void *context)
 {
+	bool is_followed = tracer_of(process) == gettid();
 	struct pause pause = {
 		.process = process,
-		.watch.is_followed = tracer_of(process) == gettid(),
+		.watch.is_followed = is_followed,
+		.holds = { .process = process, .is_followed = is_followed },
 		.work = work,
 		.context = context,
 	};
-	struct error *error = pause.watch.is_followed ? work(&pause, context)
-						      : deputy_run(work_in_thread, &pause);
+	struct error *error =
+		is_followed ? work_and_let_go(&pause) : deputy_run(work_in_thread, &pause);
 
-	free(pause.held.all);
 	free(pause.parents.all);
-	watch_end(&pause.watch);
 	return error;
 }

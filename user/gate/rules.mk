@@ -4,7 +4,7 @@ OBJCOPY ?= objcopy
 INSIDE := $(BUILD)/user/gate/inside
 INSIDE_FLAGS := -std=gnu11 -O2 -I. -ffreestanding -fPIE -fvisibility=hidden -mgeneral-regs-only \
 	-fno-omit-frame-pointer -fno-stack-protector -fcf-protection=none -fno-jump-tables \
-	-fno-asynchronous-unwind-tables $(WARNINGS)
+	-fasynchronous-unwind-tables $(WARNINGS)
 
 GENERATED_OBJECTS += $(BUILD)/user/gate/inside_code.o
 
@@ -13,7 +13,7 @@ $(INSIDE).bin: $(wildcard user/gate/inside/* bpf/abi/*.h) user/base/hash.h user/
 	mkdir -p $(@D)
 	$(CC) $(INSIDE_FLAGS) -nostdlib -static -Wl,--build-id=none,-e,0,-T,$(filter %.ld,$^) \
 		$(filter %.c %.S,$^) -o $(INSIDE).elf
-	$(OBJCOPY) -O binary -j .text $(INSIDE).elf $@
+	$(OBJCOPY) -O binary -j .text -j .eh_frame $(INSIDE).elf $@
 
 $(BUILD)/user/gate/inside_code.o: user/gate/inside_code.S $(INSIDE).bin
 	$(call say,AS  )

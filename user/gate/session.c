@@ -10,18 +10,6 @@
 
 #define FIELD(name) offsetof(struct gate_state, name)
 
-static uint64_t read_word(int memory, uint64_t address)
-{
-	uint64_t word;
-
-	return memory_read(memory, address, &word, sizeof(word)) ? word : 0;
-}
-
-static bool write_word(int memory, uint64_t address, uint64_t word)
-{
-	return memory_write(memory, address, &word, sizeof(word));
-}
-
 /* Pages that are empty are only read, so that they come to take no memory. */
 static void wipe(int memory, uint64_t start, uint64_t end)
 {
@@ -41,16 +29,16 @@ uint64_t session_begin(int memory, uint64_t state, uint64_t mean)
 
 	session_end(memory, state);
 
-	uint64_t levels = read_word(memory, state + FIELD(levels));
+	uint64_t levels = memory_read_word(memory, state + FIELD(levels));
 
 	for (unsigned level = 0; level < LEVEL_COUNT && levels >> level; level++)
 		wipe(memory, state + FIELD(buckets) + BUCKETS_BELOW(level) * sizeof(struct bucket),
 		     state + FIELD(buckets) + BUCKETS_BELOW(level + 1) * sizeof(struct bucket));
 	if (levels)
 		wipe(memory, state + FIELD(filter), state + FIELD(filter) + FILTER_BYTES);
-	if (!write_word(memory, state + FIELD(levels), 0) ||
-	    !write_word(memory, state + FIELD(mean), mean) ||
-	    !write_word(memory, state + FIELD(session), session))
+	if (!memory_write_word(memory, state + FIELD(levels), 0) ||
+	    !memory_write_word(memory, state + FIELD(mean), mean) ||
+	    !memory_write_word(memory, state + FIELD(session), session))
 		return 0;
 	/* Last, or a thread could start an idle countdown after this. */
 	wipe(memory, state + FIELD(slots), state + FIELD(slots) + SLOT_COUNT * sizeof(struct slot));
@@ -59,10 +47,10 @@ uint64_t session_begin(int memory, uint64_t state, uint64_t mean)
 
 void session_end(int memory, uint64_t state)
 {
-	write_word(memory, state + FIELD(session), 0);
+	memory_write_word(memory, state + FIELD(session), 0);
 }
 
 uint64_t session_current(int memory, uint64_t state)
 {
-	return read_word(memory, state + FIELD(session));
+	return memory_read_word(memory, state + FIELD(session));
 }

@@ -1,5 +1,6 @@
 #include "user/gate/stragglers.h"
 
+#include "user/gate/activity.h"
 #include "user/gate/memory.h"
 #include "user/gate/thread.h"
 #include "user/process/maps.h"
@@ -11,10 +12,12 @@
 
 struct search {
 	int memory;
+	const struct survey *survey;
 	const uint64_t *hops;
 	size_t hop_count;
 	struct span bounds; /* of the hops */
 	uint64_t bytes_left;
+	struct still_used found;
 };
 
 static void note_writable(void *context, const struct mapping *mapping)
@@ -45,6 +48,14 @@ static bool is_hop(const struct search *search, uint64_t word)
 	return false;
 }
 
+static bool is_in_gate(const struct search *search, uint64_t word)
+{
+	for (size_t i = 0; i < search->survey->count; i++)
+		if (span_holds(search->survey->gates[i].span, word))
+			return true;
+	return false;
+}
+
 static int against_span(const void *address, const void *element)
 {
 	const struct span *span = element;
@@ -69,43 +80,56 @@ static uint64_t stack_end(const struct stragglers *stragglers, pid_t thread, uin
 	return span_holds((struct span){ sp, mapping->end }, list) ? list : mapping->end;
 }
 
-static bool may_hold_hop(struct search *search, uint64_t start, uint64_t end)
+/* Stacks are littered with old return addresses into a gate. In a signal frame, the flags and the
+ * code segment follow the address. Returns false if the stack cannot be searched. */
+static bool search_stack(struct search *search, uint64_t start, uint64_t end)
 {
-	uint64_t words[WORDS_AT_ONCE];
+	uint64_t words[WORDS_AT_ONCE], last = 0, last_but_one = 0;
 
 	if (!end || end - start > search->bytes_left)
-		return true;
+		return false;
 	search->bytes_left -= end - start;
 	for (uint64_t at = start & -sizeof(*words); at < end; at += sizeof(words)) {
 		size_t size = MIN(sizeof(words), end - at);
 
 		if (!memory_read(search->memory, at, words, size))
-			return true;
-		for (size_t i = 0; i < size / sizeof(*words); i++)
-			if (is_hop(search, words[i]))
-				return true;
+			return false;
+		for (size_t i = 0; i < size / sizeof(*words); i++) {
+			search->found.hops |= is_hop(search, words[i]);
+			search->found.gates |= (uint16_t)words[i] == USER_CODE_SEGMENT &&
+					       is_in_gate(search, last_but_one);
+			last_but_one = last;
+			last = words[i];
+		}
 	}
-	return false;
+	return true;
 }
 
-bool stragglers_may_use(const struct stragglers *stragglers, const struct process *process,
-			int memory, const uint64_t *hops, size_t hop_count)
+struct still_used stragglers_find(const struct stragglers *stragglers,
+				  const struct process *process, int memory,
+				  const struct survey *survey, const uint64_t *hops,
+				  size_t hop_count)
 {
-	struct search search = { memory, hops, hop_count, { UINT64_MAX, 0 }, MAX_STACK_BYTES };
+	struct search search = {
+		memory, survey, hops, hop_count, { UINT64_MAX, 0 }, .bytes_left = MAX_STACK_BYTES
+	};
 	struct threads threads = threads_list(process);
-	bool found = false;
 
 	for (size_t i = 0; i < hop_count; i++)
 		search.bounds = (struct span){ MIN(search.bounds.start, hops[i]),
 					       MAX(search.bounds.end, hops[i] + 1) };
-	for (size_t i = 0; i < threads.count && !found; i++) {
+	for (size_t i = 0; i < threads.count && !search.found.hops; i++) {
 		struct whereabouts thread = thread_whereabouts(threads.all[i]);
 
-		found = thread.activity != ACTIVITY_GONE &&
-			(is_hop(&search, thread.pc) ||
-			 may_hold_hop(&search, thread.sp,
-				      stack_end(stragglers, threads.all[i], thread.sp)));
+		if (thread.activity == ACTIVITY_GONE)
+			continue;
+		search.found.gates |= is_in_gate(&search, thread.pc);
+		if (is_hop(&search, thread.pc) ||
+		    !search_stack(&search, thread.sp,
+				  stack_end(stragglers, threads.all[i], thread.sp)))
+			search.found.hops = true;
 	}
 	free(threads.all);
-	return found;
+	search.found.gates |= search.found.hops;
+	return search.found;
 }

@@ -1,10 +1,10 @@
-/* Whether a thread may yet run a hop that nothing leads to any more.
+/* Whether a thread may yet run a hop or a gate that nothing leads to any more.
  *
- * It may stand on it, or have been there when a signal came: then the address is on its stack. */
+ * It may stand there, or have been there when a signal came: then the address is on its stack. */
 #pragma once
 
 #include "user/binary/sites.h"
-#include "user/process/process.h"
+#include "user/gate/survey.h"
 
 struct stragglers {
 	struct span *writable; /* the mappings that could be stacks */
@@ -15,6 +15,12 @@ struct stragglers {
 void stragglers_init(struct stragglers *stragglers, const struct process *process);
 void stragglers_deinit(struct stragglers *stragglers);
 
+struct still_used {
+	bool hops, gates;
+};
+
 /* For a process in which no thread runs. Errs towards yes, as when the stacks are large. */
-bool stragglers_may_use(const struct stragglers *stragglers, const struct process *process,
-			int memory, const uint64_t *hops, size_t hop_count);
+struct still_used stragglers_find(const struct stragglers *stragglers,
+				  const struct process *process, int memory,
+				  const struct survey *survey, const uint64_t *hops,
+				  size_t hop_count);

@@ -83,12 +83,19 @@ void survey_clear(struct survey *survey)
 		free(survey->gates[--survey->count].header);
 }
 
-uint64_t survey_state(const struct survey *survey)
+const struct gate *survey_own_gate(const struct survey *survey)
 {
 	for (size_t i = 0; i < survey->count; i++)
 		if (survey->gates[i].header->version == gate_version())
-			return survey->gates[i].header->state;
-	return 0;
+			return &survey->gates[i];
+	return NULL;
+}
+
+uint64_t survey_state(const struct survey *survey)
+{
+	const struct gate *gate = survey_own_gate(survey);
+
+	return gate ? gate->header->state : 0;
 }
 
 size_t survey_find_patches(const struct survey *survey, int memory, enum patch_kind kind,

@@ -2,10 +2,9 @@
  * be in it at any time. What they say of themselves is the target's to change, so is checked. */
 #pragma once
 
+#include "user/gate/inside/layout.h"
 #include "user/gate/patches.h"
 #include "user/process/process.h"
-
-#define MAX_GATES 64
 
 struct gate {
 	struct span span;
@@ -25,6 +24,9 @@ bool survey_is_needed(const struct process *process);
 /* Replaces what the survey held. */
 void survey_take(struct survey *survey, const struct process *process, int memory);
 void survey_clear(struct survey *survey);
+
+/* Any that this version of allocbpf has built; or NULL. */
+const struct gate *survey_own_gate(const struct survey *survey);
 
 /* The state that a new gate is to share; or 0. */
 uint64_t survey_state(const struct survey *survey);

@@ -3,7 +3,10 @@
 #include "user/base/memory.h"
 #include "user/base/text.h"
 #include "user/binary/x86_64.h"
+#include "user/gate/activity.h"
+#include "user/gate/patience.h"
 #include "user/gate/seccomp.h"
+#include "user/gate/stop_timer.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,54 +14,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* What the kernel leaves in the result of a call that it has broken off. */
-enum {
-	RESTART_IF_ASKED = -512,
-	RESTART_ALWAYS = -513,
-	RESTART_UNLESS_HANDLED = -514,
-	RESTART_BY_BLOCK = -516,
-};
-
-/* Each of these that fails with EINTR has done nothing, so it can be made again. */
-static const struct blocking_call {
-	short number;
-	enum activity activity;
-} blocking_calls[] = {
-	{ SYS_futex, ACTIVITY_RESTING },	{ SYS_restart_syscall, ACTIVITY_RESTING },
-	{ SYS_nanosleep, ACTIVITY_RESTING },	{ SYS_clock_nanosleep, ACTIVITY_RESTING },
-	{ SYS_poll, ACTIVITY_RESTING },		{ SYS_ppoll, ACTIVITY_RESTING },
-	{ SYS_select, ACTIVITY_RESTING },	{ SYS_pselect6, ACTIVITY_RESTING },
-	{ SYS_wait4, ACTIVITY_RESTING },	{ SYS_waitid, ACTIVITY_RESTING },
-	{ SYS_pause, ACTIVITY_RESTING },	{ SYS_rt_sigsuspend, ACTIVITY_RESTING },
-	{ SYS_epoll_wait, ACTIVITY_WAITING },	{ SYS_epoll_pwait, ACTIVITY_WAITING },
-	{ SYS_epoll_pwait2, ACTIVITY_WAITING }, { SYS_rt_sigtimedwait, ACTIVITY_WAITING },
-	{ SYS_semop, ACTIVITY_WAITING },	{ SYS_semtimedop, ACTIVITY_WAITING },
-	{ SYS_accept, ACTIVITY_WAITING },	{ SYS_accept4, ACTIVITY_WAITING },
-	{ SYS_read, ACTIVITY_WAITING },		{ SYS_readv, ACTIVITY_WAITING },
-	{ SYS_recvfrom, ACTIVITY_WAITING },	{ SYS_recvmsg, ACTIVITY_WAITING },
-	{ SYS_msgrcv, ACTIVITY_WAITING },	{ SYS_mq_timedreceive, ACTIVITY_WAITING },
-	{ SYS_flock, ACTIVITY_WAITING },	{ SYS_fcntl, ACTIVITY_WAITING },
-	{ SYS_openat, ACTIVITY_WAITING },	{ SYS_open, ACTIVITY_WAITING },
-	{ SYS_io_getevents, ACTIVITY_WAITING }, { SYS_io_uring_enter, ACTIVITY_WAITING },
-	{ SYS_write, ACTIVITY_DELICATE },	{ SYS_writev, ACTIVITY_DELICATE },
-	{ SYS_sendto, ACTIVITY_DELICATE },	{ SYS_sendmsg, ACTIVITY_DELICATE },
-	{ SYS_sendmmsg, ACTIVITY_DELICATE },	{ SYS_recvmmsg, ACTIVITY_DELICATE },
-	{ SYS_sendfile, ACTIVITY_DELICATE },	{ SYS_splice, ACTIVITY_DELICATE },
-	{ SYS_connect, ACTIVITY_DELICATE },
-};
-
-static const struct blocking_call *find_call(long number)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(blocking_calls); i++)
-		if (blocking_calls[i].number == number)
-			return &blocking_calls[i];
-	return NULL;
-}
-
-static FILE *open_file(pid_t thread, const char *name)
+FILE *thread_open_file(pid_t thread, const char *name)
 {
 	char path[64];
 
@@ -81,58 +39,9 @@ struct threads threads_list(const struct process *process)
 	return threads;
 }
 
-/* A call that has sent something off, or waits for several things, returns what it has so far. */
-static bool may_do_part(long number, const uint64_t *arguments)
-{
-	switch (number) {
-	case SYS_recvfrom:
-		return arguments[3] & MSG_WAITALL;
-	case SYS_recvmsg:
-		return arguments[2] & MSG_WAITALL;
-	case SYS_io_getevents:
-		return arguments[1] > 1;
-	case SYS_io_uring_enter:
-		return (uint32_t)arguments[1] || (uint32_t)arguments[2] > 1;
-	default:
-		return false;
-	}
-}
-
-static enum activity activity_in(long number, const uint64_t *arguments)
-{
-	const struct blocking_call *call = find_call(number);
-
-	return call && !may_do_part(number, arguments) ? call->activity : ACTIVITY_DELICATE;
-}
-
-/* The kernel says "running"; or gives a call's number and arguments, or -1, and then sp and pc. */
-struct whereabouts thread_whereabouts(pid_t thread)
-{
-	SCOPED_FILE FILE *file = open_file(thread, "syscall");
-	char line[256] = "", *next = line;
-	uint64_t words[8] = { 0 };
-	size_t count = 0;
-
-	if (file && fgets(line, sizeof(line), file) && starts_with(line, "running"))
-		return (struct whereabouts){ .activity = ACTIVITY_RUNNING };
-
-	long number = strtol(line, &next, 10);
-
-	while (count < ARRAY_SIZE(words) && *next == ' ')
-		words[count++] = strtoull(next, &next, 16);
-	if (count >= 2 && !words[count - 1])
-		return (struct whereabouts){ .activity = ACTIVITY_GONE };
-	if (count < 2)
-		return (struct whereabouts){ .activity = thread_read_status(thread).is_gone
-								 ? ACTIVITY_GONE
-								 : ACTIVITY_RUNNING };
-	return (struct whereabouts){ number < 0 ? ACTIVITY_RUNNING : activity_in(number, words),
-				     words[count - 2], words[count - 1] };
-}
-
 struct thread_status thread_read_status(pid_t thread)
 {
-	SCOPED_FILE FILE *file = open_file(thread, "status");
+	SCOPED_FILE FILE *file = thread_open_file(thread, "status");
 	struct thread_status status = { .is_gone = true };
 	char line[256];
 
@@ -142,7 +51,13 @@ struct thread_status thread_read_status(pid_t thread)
 		if (starts_with(line, "VmRSS:"))
 			status.is_gone = false;
 		else if (starts_with(line, "State:"))
-			status.is_stopped = starts_with(value, "\tT");
+			status.state = value[!!*value];
+		else if (starts_with(line, "SigPnd:"))
+			status.pending_signals = strtoull(value, NULL, 16);
+		else if (starts_with(line, "SigBlk:"))
+			status.blocked_signals = strtoull(value, NULL, 16);
+		else if (starts_with(line, "SigCgt:"))
+			status.caught_signals = strtoull(value, NULL, 16);
 		else if (starts_with(line, "TracerPid:"))
 			status.tracer = (pid_t)strtol(value, NULL, 10);
 		else if (starts_with(line, "Seccomp:"))
@@ -153,9 +68,21 @@ struct thread_status thread_read_status(pid_t thread)
 	return status;
 }
 
+/* The second field is the thread's name, which may hold any character. */
+uint64_t thread_read_stat(pid_t thread, unsigned field)
+{
+	SCOPED_FILE FILE *file = thread_open_file(thread, "stat");
+	char line[1024] = "";
+	const char *at = file && fread(line, 1, sizeof(line) - 1, file) ? strrchr(line, ')') : NULL;
+
+	for (unsigned i = 2; i < field && at; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
 bool thread_has_children(pid_t thread)
 {
-	SCOPED_FILE FILE *file = open_file(thread, "children");
+	SCOPED_FILE FILE *file = thread_open_file(thread, "children");
 
 	return file && getc(file) != EOF;
 }
@@ -177,6 +104,8 @@ static enum stop read_stop(pid_t thread, int *signal)
 		return event == PTRACE_EVENT_EXIT ? STOP_ENDING : STOP_EVENT;
 	if (info.si_signo == SIGTRAP && info.si_code == (SIGTRAP | 0x80))
 		return STOP_SYSTEM_CALL;
+	if (stop_timer_has_sent(&info))
+		return STOP_TIMER;
 	*signal = info.si_signo;
 	return STOP_SIGNAL;
 }
@@ -188,21 +117,22 @@ enum stop thread_stop(pid_t thread)
 	return read_stop(thread, &signal);
 }
 
-enum stop thread_await_stop(pid_t thread, uint64_t deadline)
+enum stop thread_await_stop(pid_t thread)
 {
 	const unsigned quick_looks = 16;
+	uint64_t start = now();
 
 	for (unsigned looks = 0;; looks++) {
 		enum stop stop = thread_stop(thread);
 
-		if (stop || now() > deadline ||
+		if (stop || patience_is_over(start, THREAD_PATIENCE) ||
 		    (looks > quick_looks && thread_read_status(thread).is_gone))
 			return stop;
 		usleep(MIN(looks, 1000));
 	}
 }
 
-/* Passes on the signal that it has stopped for, if any. */
+/* Passes on the signal that it has stopped for, if any, unless that is a stop timer's. */
 static bool resume(pid_t thread, enum __ptrace_request how)
 {
 	int signal;
@@ -217,17 +147,27 @@ bool thread_settle(pid_t thread)
 	while (stop && stop != STOP_PLAIN && stop != STOP_ENDING) {
 		if (ptrace(PTRACE_INTERRUPT, thread, 0, 0) || !resume(thread, PTRACE_CONT))
 			return false;
-		stop = thread_await_stop(thread, now() + THREAD_PATIENCE);
+		stop = thread_await_stop(thread);
 	}
 	return stop == STOP_PLAIN;
+}
+
+void thread_take_pending_stop(pid_t thread)
+{
+	uint64_t start = now();
+
+	while (thread_read_status(thread).pending_signals & SIGNAL_BIT(SIGSTOP) &&
+	       now() - start < THREAD_PATIENCE) {
+		resume(thread, PTRACE_CONT);
+		thread_await_stop(thread);
+	}
 }
 
 bool thread_run_call(pid_t thread)
 {
 	for (int ends_to_come = 2; ends_to_come;) {
-		enum stop stop = resume(thread, PTRACE_SYSCALL)
-					 ? thread_await_stop(thread, now() + THREAD_PATIENCE)
-					 : STOP_NONE;
+		enum stop stop =
+			resume(thread, PTRACE_SYSCALL) ? thread_await_stop(thread) : STOP_NONE;
 
 		if (!stop || stop == STOP_ENDING)
 			return false;
@@ -249,7 +189,8 @@ void thread_hide_stop(pid_t thread)
 {
 	struct user_regs_struct registers;
 
-	if (ptrace(PTRACE_GETREGS, thread, 0, &registers) || !find_call((long)registers.orig_rax))
+	if (ptrace(PTRACE_GETREGS, thread, 0, &registers) ||
+	    !call_can_be_repeated((long)registers.orig_rax))
 		return;
 	if ((long)registers.rax == -EINTR ||
 	    ((long)registers.rax == RESTART_BY_BLOCK && !may_restart_by_block(thread)))
@@ -259,11 +200,10 @@ void thread_hide_stop(pid_t thread)
 
 bool thread_runs_64_bit_code(pid_t thread)
 {
-	const unsigned user_code_segment = 0x33;
 	struct user_regs_struct registers;
 
 	return !ptrace(PTRACE_GETREGS, thread, 0, &registers) && registers.rip &&
-	       registers.cs == user_code_segment;
+	       registers.cs == USER_CODE_SEGMENT;
 }
 
 void thread_detach(pid_t thread)

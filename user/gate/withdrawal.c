@@ -1,13 +1,18 @@
 #include "user/gate/withdrawal.h"
 
+#include "user/gate/lasting.h"
 #include "user/gate/pause.h"
 #include "user/gate/refusal.h"
 #include "user/gate/stragglers.h"
+
+/* A busy thread is often caught in a gate, and has left it by the second pause. */
+#define ROUNDS 2
 
 struct withdrawal {
 	const struct process *process;
 	int memory;
 	const struct survey *survey;
+	struct lasting lasting;
 	uint64_t *hops;
 	size_t hop_count;
 	struct stragglers stragglers;
@@ -30,25 +35,43 @@ static struct error *withdraw_all(struct pause *pause, void *context)
 	const struct withdrawal *withdrawal = context;
 	struct error *error = pause_all(pause) ?: withdraw(withdrawal, PATCHES_AT_SITES);
 
-	if (error || !withdrawal->hop_count ||
-	    stragglers_may_use(&withdrawal->stragglers, withdrawal->process, withdrawal->memory,
-			       withdrawal->hops, withdrawal->hop_count))
+	if (error)
 		return error;
-	return withdraw(withdrawal, PATCHES_IN_PADDING);
+
+	struct still_used used =
+		stragglers_find(&withdrawal->stragglers, withdrawal->process, withdrawal->memory,
+				withdrawal->survey, withdrawal->hops, withdrawal->hop_count);
+
+	if (!used.gates && lasting_may_undo_edits(&withdrawal->lasting))
+		lasting_undo_edits(&withdrawal->lasting);
+	return used.hops ? NULL : withdraw(withdrawal, PATCHES_IN_PADDING);
+}
+
+static struct error *run_round(struct withdrawal withdrawal)
+{
+	SCOPED uint64_t *sites = NULL, *hops = NULL;
+
+	withdrawal.hop_count = survey_find_patches(withdrawal.survey, withdrawal.memory,
+						   PATCHES_IN_PADDING, &hops);
+	withdrawal.hops = hops;
+	if (!withdrawal.hop_count && !lasting_may_undo_edits(&withdrawal.lasting) &&
+	    !survey_find_patches(withdrawal.survey, withdrawal.memory, PATCHES_AT_SITES, &sites))
+		return NULL;
+	stragglers_init(&withdrawal.stragglers, withdrawal.process);
+
+	struct error *error = pause_run(withdrawal.process, withdraw_all, &withdrawal);
+
+	stragglers_deinit(&withdrawal.stragglers);
+	return error;
 }
 
 struct error *withdrawal_run(const struct process *process, int memory, const struct survey *survey)
 {
-	SCOPED uint64_t *sites = NULL, *hops = NULL;
-	size_t hop_count = survey_find_patches(survey, memory, PATCHES_IN_PADDING, &hops);
-	struct withdrawal withdrawal = { process, memory, survey, hops, hop_count, { 0 } };
+	const struct withdrawal withdrawal = { process, memory, survey,
+					       .lasting = { memory, survey_state(survey) } };
+	struct error *error = NULL;
 
-	if (!hop_count && !survey_find_patches(survey, memory, PATCHES_AT_SITES, &sites))
-		return NULL;
-	stragglers_init(&withdrawal.stragglers, process);
-
-	struct error *error = pause_run(process, withdraw_all, &withdrawal);
-
-	stragglers_deinit(&withdrawal.stragglers);
+	for (int round = 0; round < ROUNDS && !error; round++)
+		error = run_round(withdrawal);
 	return error;
 }

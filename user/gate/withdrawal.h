@@ -3,6 +3,7 @@
 
 #include "user/gate/survey.h"
 
-/* Hops are left where a thread may yet run one of them. */
+/* Hops are left where a thread may yet run one of them. What leads unwinders to the gates is left
+ * while a thread may be in one, or under a frame of one. */
 struct error *withdrawal_run(const struct process *process, int memory,
 			     const struct survey *survey);

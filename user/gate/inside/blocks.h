@@ -5,13 +5,14 @@
 #pragma once
 
 #include "user/base/hash.h"
-#include "user/gate/inside/layout.h"
+#include "user/gate/inside/own.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+/* A block that is being reallocated is kept with this bit set. Its address may be handed out and
+ * sampled again before the call returns; or the call may never return, and the block lives on. */
+#define BEING_REPLACED ((uint64_t)1 << 63)
 
 static inline uint8_t *filter_count(struct gate_state *state, uint64_t block)
 {
@@ -43,9 +44,27 @@ static inline bool bucket_replace(struct gate_state *state, unsigned level, uint
 	return false;
 }
 
-/* False if there is no room. */
+/* Puts NEW in the place of OLD, at whichever level that is. */
+static inline bool blocks_replace(struct gate_state *state, uint64_t block, uint64_t old,
+				  uint64_t new)
+{
+	if (!block || !LOAD(*filter_count(state, block)))
+		return false;
+	for (unsigned level = 0; level < LEVEL_COUNT && LOAD(state->levels) >> level; level++) {
+		if (bucket_replace(state, level, block, old, new)) {
+			if (!new)
+				filter_change(state, block, -1);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* False if there is no room. It may be there already, as when one entry got it from another. */
 static inline bool blocks_add(struct gate_state *state, uint64_t block)
 {
+	if (blocks_replace(state, block, block, block))
+		return true;
 	for (unsigned level = 0; level < LEVEL_COUNT; level++) {
 		if (!(LOAD(state->levels) >> level & 1))
 			__sync_fetch_and_or(&state->levels, 1 << level);
@@ -57,16 +76,20 @@ static inline bool blocks_add(struct gate_state *state, uint64_t block)
 	return false;
 }
 
-/* False if it was not sampled. */
+/* These two return false if it was not sampled. */
 static inline bool blocks_remove(struct gate_state *state, uint64_t block)
 {
-	if (!block || !LOAD(*filter_count(state, block)))
-		return false;
-	for (unsigned level = 0; level < LEVEL_COUNT && LOAD(state->levels) >> level; level++) {
-		if (bucket_replace(state, level, block, block, 0)) {
-			filter_change(state, block, -1);
-			return true;
-		}
-	}
-	return false;
+	return blocks_replace(state, block, block, 0) ||
+	       blocks_replace(state, block, block | BEING_REPLACED, 0);
+}
+
+static inline bool blocks_begin_replacing(struct gate_state *state, uint64_t block)
+{
+	return blocks_replace(state, block, block, block | BEING_REPLACED) ||
+	       blocks_replace(state, block, block | BEING_REPLACED, block | BEING_REPLACED);
+}
+
+static inline void blocks_end_replacing(struct gate_state *state, uint64_t block, bool stays)
+{
+	blocks_replace(state, block, block | BEING_REPLACED, stays ? block : 0);
 }

@@ -1,39 +1,56 @@
 /* The calls that a gate's quick paths could not wave through. This runs in the target, on its
- * threads, with no library. */
+ * threads, with no library.
+ *
+ * Only a call whose result is wanted runs under a frame of the gate's. Entries call each other, and
+ * each draws for itself: allocbpf sees from a block's stack that it is an inner call's, and drops
+ * it. But a tail call leaves nothing on the stack, so there the last entry's draw alone counts. */
 #include "bpf/abi/gate.h"
 #include "bpf/abi/records.h"
 #include "user/gate/inside/blocks.h"
 #include "user/gate/inside/draw.h"
 
+#include <unwind.h>
+
 /* While nobody samples, a thread comes here this often to see whether that has changed. */
 #define IDLE_COUNTDOWN 16384
 
-/* An allocator that calls itself does so from less deep than this, and a signal handler from more.
- */
-#define MAX_INNER_DEPTH 1024
+/* A hook calls the allocator from less deep than this, and a signal handler from more. */
+#define MAX_HOOK_DEPTH 1024
 
 #define HOOKED 1 /* in hookable_frame */
+
+/* Other fibers may make many calls while one is suspended in the allocator. */
+#define MAX_WATCHED_CALLS 65536
 
 /* As enter.S lays it out on the stack. */
 struct frame {
 	uint64_t arguments[6];
+	uint64_t rax, r10;
+	uint64_t is_sampled;
+	uint64_t unused, go_on_at;
+	uint64_t r11;
 	uint64_t saved_frame_pointer, return_address;
+	struct frame *outer; /* only if the return address is a gate's */
 };
 
-struct outcome {
-	uint64_t result;
-	uint64_t go_on_at; /* if not 0, the call has not been made, and this is to take it over */
+#define RDX 2 /* among the arguments */
+
+/* Some entries return the block's size as well. */
+struct result {
+	uint64_t rax, rdx;
 };
 
 struct call {
 	struct gate_state *state;
 	struct slot *slot;
 	const struct gated_entry *entry;
-	const struct frame *frame;
+	struct frame *frame;
 	uint64_t session;
 };
 
-struct outcome gate_call(const struct frame *frame, const struct gated_entry *entry);
+uint64_t gate_call(struct frame *frame, const struct gated_entry *entry);
+_Unwind_Reason_Code gate_personality(int version, _Unwind_Action actions);
+struct result gate_invoke(struct frame *frame, uint64_t function);
 void gate_report(uint64_t type, uint64_t address, uint64_t size, const void *frame_pointer);
 
 static uint64_t argument(const struct call *call, unsigned position, uint64_t otherwise)
@@ -63,52 +80,96 @@ static uint64_t draw(const struct call *call)
 	return draw_exponential(random_next(&seed), LOAD(call->state->mean));
 }
 
+/* Counts the call against the watch, if there is one. */
+static bool is_watched(struct slot *slot)
+{
+	uint64_t left = LOAD(slot->watched_calls);
+
+	if (!left || !LOAD(slot->watchers)) {
+		STORE(slot->watchers, 0);
+		return false;
+	}
+	STORE(slot->watched_calls, left - 1);
+	return true;
+}
+
 static bool is_sampled(const struct call *call, uint64_t size)
 {
 	struct slot *slot = call->slot;
-	uint64_t countdown =
-		LOAD(slot->session) == call->session ? LOAD(slot->countdown) : draw(call);
+	uint64_t countdown = LOAD(slot->session) == call->session
+				     ? LOAD(slot->countdown) ?: LOAD(slot->set_aside)
+				     : draw(call);
 	bool sampled = __builtin_sub_overflow(countdown, size + SAMPLE_PADDING, &countdown);
+	bool watched = is_watched(slot);
 
-	STORE(slot->countdown, sampled ? draw(call) : countdown);
+	if (sampled)
+		countdown = draw(call);
+	STORE(slot->set_aside, watched ? countdown : 0);
+	STORE(slot->countdown, watched ? 0 : countdown);
 	STORE(slot->session, call->session);
 	return sampled;
 }
 
-static bool is_under(const struct call *call, uint64_t frame)
+static void begin_frame(struct gate_state *state, struct slot *slot)
 {
-	return frame - (uint64_t)call->frame < MAX_INNER_DEPTH;
+	__sync_fetch_and_add(&state->lasting.frames, 1);
+	STORE(slot->watchers, LOAD(slot->watchers) + 1);
+	STORE(slot->watched_calls, MAX_WATCHED_CALLS);
+	STORE(slot->set_aside, LOAD(slot->countdown) ?: LOAD(slot->set_aside));
+	STORE(slot->countdown, 0);
 }
 
-/* A longjmp leaves the frame in the slot, so the caller must also be an allocator; or a gate, as it
- * is for a tail call. A hook can be anywhere. */
-static bool is_inner(const struct call *call)
+/* The next call puts the countdown back. */
+static void end_frame(struct gate_state *state, struct slot *slot)
 {
-	uint64_t outer = LOAD(call->slot->outer_places), caller = call->frame->return_address;
+	uint64_t watchers = LOAD(slot->watchers);
 
-	return is_under(call, LOAD(call->slot->outer_frame)) &&
-	       (is_near_entry(caller, outer) || is_near_entry(caller, outer >> 32) ||
-		is_near_entry(caller, call->entry->places) || call->entry->has_hooks);
+	STORE(slot->watchers, watchers - !!watchers);
+	__sync_fetch_and_sub(&state->lasting.frames, 1);
 }
 
-static uint64_t call_allocator(const struct call *call)
+/* The unwinder calls this as an exception or a cancellation leaves the gate's outermost frame. */
+_Unwind_Reason_Code gate_personality(int version, _Unwind_Action actions)
 {
-	typedef uint64_t function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
-	function *allocator = (function *)(call->entry->stand_in ?: call->entry->original);
-	const uint64_t *in = call->frame->arguments;
-
-	return allocator(in[0], in[1], in[2], in[3], in[4], in[5]);
+	if (actions & _UA_CLEANUP_PHASE)
+		end_frame(own_state(), own_slot(own_state()));
+	return _URC_CONTINUE_UNWIND;
 }
 
 static uint64_t run_allocator(const struct call *call)
 {
-	STORE(call->slot->outer_frame, (uint64_t)call->frame);
-	STORE(call->slot->outer_places, call->entry->places);
+	begin_frame(call->state, call->slot);
 
-	uint64_t result = call_allocator(call);
+	struct result result = gate_invoke(call->frame, call->entry->original);
 
-	STORE(call->slot->outer_frame, 0);
+	end_frame(call->state, call->slot);
+	call->frame->arguments[RDX] = result.rdx;
+	return call->frame->rax = result.rax;
+}
+
+/* A hook that glibc jumps to is to the stack what a tail call is: if it calls the allocator, that
+ * call has had the block's chance. */
+static uint64_t run_hookable_allocator(const struct call *call)
+{
+	struct slot *slot = call->slot;
+	uint64_t frame = (uint64_t)call->frame, earlier = LOAD(slot->hookable_frame);
+
+	STORE(slot->hookable_frame, frame);
+
+	uint64_t result = run_allocator(call);
+
+	if (LOAD(slot->hookable_frame) == (frame | HOOKED))
+		call->frame->is_sampled = false;
+	STORE(slot->hookable_frame, earlier);
 	return result;
+}
+
+static void note_call_from_hook(const struct call *call)
+{
+	uint64_t frame = LOAD(call->slot->hookable_frame);
+
+	if (frame - (uint64_t)call->frame < MAX_HOOK_DEPTH)
+		STORE(call->slot->hookable_frame, frame | HOOKED);
 }
 
 static uint64_t string_size(const volatile char *text)
@@ -121,23 +182,13 @@ static uint64_t string_size(const volatile char *text)
 }
 
 /* The block that a call has yielded; 0 if it failed. */
-static uint64_t block_of(const struct call *call, uint64_t result, uint64_t size)
+static uint64_t block_of(const struct call *call, uint64_t result, uint64_t pointer, uint64_t size)
 {
-	uint64_t pointer = argument(call, call->entry->pointer, 0);
-
 	if (call->entry->role == ENTRY_ALLOCATE_INTO)
 		return (int)result || !pointer ? 0 : *(const uint64_t *)pointer;
 	if (call->entry->role == ENTRY_RESIZE)
 		return result >= size ? pointer : 0;
 	return result;
-}
-
-static bool keep(const struct call *call, uint64_t block)
-{
-	if (blocks_add(call->state, block))
-		return true;
-	report(call, GATE_DROPPED, 0, 0);
-	return false;
 }
 
 /* A size of 0 asks for a release. Its factors are looked at, as their product may overflow. */
@@ -147,51 +198,38 @@ static bool failure_keeps_block(const struct call *call)
 	       argument(call, call->entry->count, 1);
 }
 
-static uint64_t allocate(const struct call *call, uint64_t size, bool sampled)
+/* Returns false, and has done nothing, if the call is of no interest after all. */
+static bool allocate(const struct call *call, uint64_t size)
 {
-	enum entry_role role = call->entry->role;
-	uint64_t old = argument(call, call->entry->pointer, 0);
-	bool replaces =
-		(reallocates(role) || role == ENTRY_RESIZE) && blocks_remove(call->state, old);
+	const struct gated_entry *entry = call->entry;
+	uint64_t pointer = argument(call, entry->pointer, 0);
+	bool may_keep = failure_keeps_block(call);
+	bool replaces = (reallocates(entry->role) || entry->role == ENTRY_RESIZE) &&
+			blocks_begin_replacing(call->state, pointer);
 
 	if (replaces)
-		report(call, RECORD_RELEASE_PENDING, old, 0);
+		report(call, RECORD_RELEASE_PENDING, pointer, 0);
+	else if (!call->frame->is_sampled && entry->role != ENTRY_DUPLICATE)
+		return false;
 
-	uint64_t result = run_allocator(call), block = block_of(call, result, size);
+	uint64_t result = entry->jumps_to_hook ? run_hookable_allocator(call) : run_allocator(call);
+	uint64_t block = block_of(call, result, pointer, size);
 
-	if (role == ENTRY_DUPLICATE && block) {
+	if (entry->role == ENTRY_DUPLICATE && block) {
 		size = string_size((const char *)block);
-		sampled = is_sampled(call, size);
+		call->frame->is_sampled = is_sampled(call, size);
 	}
-	if (replaces && !block && failure_keeps_block(call)) {
-		keep(call, old);
-		report(call, RECORD_RELEASE_CANCELLED, old, 0);
-	} else if (replaces) {
-		report(call, RECORD_RELEASE_FINISHED, old, 0);
+	if (replaces) {
+		bool stays = !block && may_keep;
+
+		blocks_end_replacing(call->state, pointer, stays);
+		report(call, stays ? RECORD_RELEASE_CANCELLED : RECORD_RELEASE_FINISHED, pointer,
+		       0);
 	}
-	if (sampled && block && keep(call, block))
-		report(call, RECORD_ALLOCATE, block, size);
-	return result;
-}
-
-/* The call that a hook makes has its own chance, as the quick path sets no frame. So a sampled call
- * has the next one come here, and is left out if that is from under it. */
-static uint64_t allocate_unless_hooked(const struct call *call, uint64_t size)
-{
-	struct slot *slot = call->slot;
-	uint64_t frame = (uint64_t)call->frame, earlier = LOAD(slot->hookable_frame);
-
-	STORE(slot->hookable_frame, frame);
-	STORE(slot->session, 0);
-	STORE(slot->countdown, 0);
-
-	uint64_t block = call_allocator(call);
-	bool is_hooked = LOAD(slot->hookable_frame) == (frame | HOOKED);
-
-	STORE(slot->hookable_frame, earlier);
-	if (block && !is_hooked && keep(call, block))
-		report(call, RECORD_ALLOCATE, block, size);
-	return block;
+	if (call->frame->is_sampled && block)
+		report(call, blocks_add(call->state, block) ? RECORD_ALLOCATE : GATE_DROPPED, block,
+		       size);
+	return true;
 }
 
 static void release(const struct call *call)
@@ -204,37 +242,41 @@ static void release(const struct call *call)
 		report(call, RECORD_RELEASE, block, 0);
 }
 
-struct outcome gate_call(const struct frame *frame, const struct gated_entry *entry)
+/* An exception would end the process at a frame that its unwinder does not know. */
+static bool may_run_under_frame(const struct gated_entry *entry)
 {
-	struct gate_state *state = (struct gate_state *)entry->state;
+	const struct listed_gate *own = entry->throws ? gate_at(gate_facts.start) : NULL;
+
+	return !entry->throws || (own && LOAD(own->is_known));
+}
+
+/* Returns where the call is to go on; or 0 if it has been made, and FRAME has its result. */
+uint64_t gate_call(struct frame *frame, const struct gated_entry *entry)
+{
+	struct gate_state *state = own_state();
 	const struct call call = { state, own_slot(state), entry, frame, LOAD(state->session) };
-	const struct outcome pass = { .go_on_at = entry->original };
 
 	if (!call.session) {
 		STORE(call.slot->countdown, IDLE_COUNTDOWN);
-		return pass;
+		return entry->original;
 	}
 	if (entry->role == ENTRY_RELEASE) {
 		release(&call);
-		return pass;
+		return entry->original;
 	}
 
 	/* If this overflows, the call fails. */
 	uint64_t size = argument(&call, entry->size, 0) * argument(&call, entry->count, 1);
-	bool sampled = entry->role != ENTRY_DUPLICATE && is_sampled(&call, size);
-	uint64_t hookable_frame = LOAD(call.slot->hookable_frame);
 
-	if (is_under(&call, hookable_frame))
-		STORE(call.slot->hookable_frame, hookable_frame | HOOKED);
-	/* The outer call has had this block's one chance. */
-	if (is_inner(&call))
-		return pass;
-	if (entry->is_direct && entry->has_hooks)
-		return sampled ? (struct outcome){ .result = allocate_unless_hooked(&call, size) }
-			       : pass;
-
-	uint64_t result = allocate(&call, size, sampled);
-
-	/* The real function throws with no frame of the gate's in the way. */
-	return entry->stand_in && !result ? pass : (struct outcome){ .result = result };
+	frame->is_sampled = entry->role != ENTRY_DUPLICATE && is_sampled(&call, size);
+	if (gate_at(frame->return_address)) {
+		frame->outer->is_sampled = frame->is_sampled;
+		return entry->original;
+	}
+	note_call_from_hook(&call);
+	if (may_run_under_frame(entry))
+		return allocate(&call, size) ? 0 : entry->original;
+	if (frame->is_sampled)
+		report(&call, GATE_DROPPED, 0, 0);
+	return entry->original;
 }

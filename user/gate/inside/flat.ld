@@ -2,7 +2,8 @@
 SECTIONS
 {
 	.text : { *(.offsets) *(.text .text.*) *(.rodata .rodata.*) }
+	.eh_frame : ALIGN(8) { eh_frame = .; *(.eh_frame) }
 	.data : { *(.data .data.* .bss .bss.*) }
-	/DISCARD/ : { *(.comment .note.* .eh_frame) }
+	/DISCARD/ : { *(.comment .note.*) }
 }
 ASSERT(SIZEOF(.data) == 0, "the gate's variables belong in struct gate_state")

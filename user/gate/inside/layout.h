@@ -1,12 +1,14 @@
 /* The memory that a gate keeps in its process, as the gate and allocbpf both see it.
  *
- * All of it may turn to zeros at any time: a forked child gets it so, and allocbpf wipes it to
- * begin afresh. With zeros, every call passes straight through. */
+ * All of the state but its `lasting` part may turn to zeros at any time: a forked child gets it so,
+ * and allocbpf wipes it to begin afresh. With zeros, every call passes straight through. */
 #pragma once
 
 #include <stdint.h>
 
 #define CACHE_LINE_BYTES 64
+#define RED_ZONE_BYTES 128 /* below the stack pointer, which a signal leaves alone */
+#define MAX_GATES 64
 
 /* Threads find their slot by hashing the thread pointer. Two may share one: the distance to the
  * next sample has no memory, so it does not matter whose bytes use it up. */
@@ -14,11 +16,14 @@
 #define SLOT_MULTIPLIER 0x61c88647
 #define SLOT_SHIFT 32
 
+/* While the allocator runs under a frame of the gate's, the slot is watched: its countdown is kept
+ * in `set_aside`, so that every call takes the slow path, where a tail call is noticed. */
 struct slot {
 	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
-	uint64_t outer_frame;	 /* of the gate, while the allocator runs under it; or 0 */
-	uint64_t outer_places;	 /* those of that call's entry */
+	uint64_t set_aside;
 	uint64_t session;	 /* that the countdown was drawn for */
+	uint64_t watchers;	 /* the frames */
+	uint64_t watched_calls;	 /* still to come, in case a longjmp has left a frame behind */
 	uint64_t hookable_frame; /* of a sampled call that may run a hook */
 };
 
@@ -37,6 +42,39 @@ struct bucket {
 	_Alignas(CACHE_LINE_BYTES) uint64_t blocks[CACHE_LINE_BYTES / sizeof(uint64_t)];
 };
 
+/* What a gate knows of itself. It is part of its code. */
+struct gate_facts {
+	uint64_t state;
+	uint64_t start, end;	 /* of the gate's mapping */
+	uint64_t allocator;	 /* an address in the code that it was made for */
+	uint64_t original_table; /* that file's .eh_frame_hdr; or 0 */
+	uint64_t table;		 /* takes the place of that one; 0 if it could not be made */
+	uint64_t table_size;
+	uint64_t hops, hop_count; /* an array of their addresses */
+};
+
+_Static_assert(sizeof(struct gate_facts) == 72, "enter.S leaves room for it");
+
+/* A word of the process's data that allocbpf has changed; see unwinders.h. */
+struct edit {
+	uint64_t address, original, changed;
+};
+
+#define MAX_EDITS 256
+
+/* A child that is forked under a frame of the gate's has that frame too, so it keeps this. */
+struct lasting_state {
+	uint64_t frames;      /* under which an allocator runs, or which a longjmp has left */
+	uint64_t find_object; /* the dynamic linker's own _dl_find_object */
+	uint64_t gate_count;
+	struct listed_gate {
+		uint64_t facts;
+		uint64_t is_known; /* to the process's unwinders */
+	} gates[MAX_GATES];
+	uint64_t edit_count;
+	struct edit edits[MAX_EDITS];
+};
+
 struct gate_state {
 	uint64_t session; /* random; 0 while nobody samples */
 	uint64_t mean;
@@ -47,23 +85,37 @@ struct gate_state {
 	struct slot slots[SLOT_COUNT];
 	uint8_t filter[FILTER_BYTES];
 	struct bucket buckets[BUCKETS_BELOW(LEVEL_COUNT)];
+	_Alignas(4096) struct lasting_state lasting;
 };
 
 /* One function of the allocator. Arguments count from 1; 0 is none. */
 struct gated_entry {
-	uint64_t state;
 	uint64_t original; /* the function as it was */
-	uint64_t stand_in; /* does the same, but returns 0 where the function would throw; or 0 */
-	uint64_t places;   /* the low halves of the function's address and, above, of `original` */
 	uint8_t role;
 	uint8_t size, count, pointer;
 	uint8_t untraceable;
-	uint8_t is_direct, has_hooks; /* as in its allocator_function */
+	uint8_t throws;
+	uint8_t jumps_to_hook; /* of glibc's, so that no frame of its own is left */
 	uint8_t unused;
+};
+
+/* On the stack of a thread that finishes a wait in the gate, below its red zone. */
+struct wait_frame {
+	uint64_t time[2], data[3]; /* what the arguments of the gate's call point to */
+	uint64_t call_when_ready;  /* if the gate's call is a poll, the thread's own; or 0 */
+	uint64_t arguments[6];	   /* of the thread's own call */
+	uint64_t return_address;   /* just after that */
 };
 
 /* The code begins with this. */
 struct inside_offsets {
 	uint32_t enter; /* takes the call as it was made, and its gated_entry in r11 */
 	uint32_t probe;
+	uint32_t after_wait;  /* the system call before it ends with a wait_frame on the stack */
+	uint32_t find_object; /* stands in for _dl_find_object */
+	uint32_t facts;
+	uint32_t eh_frame; /* which goes on to the end of the code */
 };
+
+/* Where the caller's r11 is on the way to `enter`, from the stack pointer. */
+#define SAVED_R11_OFFSET (-16)

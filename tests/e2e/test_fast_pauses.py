@@ -1,0 +1,155 @@
+"""No system call of the target shows that --fast has paused it, and no target makes --fast wait for long.
+
+With FAST_LONG=1, the trials take all their turns."""
+
+import contextlib
+import errno
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from allocators import preloading
+from harness import ALLOCBPF, FINAL_JSON, IN_GUEST, own_name, wait_until
+from modes import LONG
+from procfs import code_of, maps_of, state_of
+
+FOREVER = 100_000_000_000  # microseconds
+TIMED_OUT = {"epoll": 0, "sigtimedwait": -errno.EAGAIN, "recv": -errno.EAGAIN, "ring": -errno.ETIME}
+
+
+def blocked(lab, way, microseconds, env=None):
+    target = lab.target("blocked", way, microseconds, env=env)
+    wait_until(lambda: state_of(target.pid)[0] in "SD", "sleep")
+    return target
+
+
+def outcome(target):
+    target.expect("returned")
+    result, seconds = target.out.split()[-2:]
+    return int(result), float(seconds)
+
+
+def attach_briefly(lab, *targets):
+    pids = [word for target in targets for word in ("-p", target.pid)]
+    lab.run(ALLOCBPF, *pids, *FINAL_JSON, "--fast", "-d", "1ms")
+    lab.processes.pop().popen.stdin.close()
+    assert all("allocbpf-gate" in maps_of(target.pid) for target in targets)
+
+
+def test_a_time_out_does_not_begin_anew(lab):
+    """With jemalloc there are two gates to map, so the thread is borrowed twice."""
+    seconds = 5
+    targets = [(way, blocked(lab, way, seconds * 1_000_000, preloading(name)))
+               for way in TIMED_OUT for name in ("glibc", "jemalloc")]
+    time.sleep(1)
+    attach_briefly(lab, *(target for _, target in targets))
+    for way, target in targets:
+        result, waited = outcome(target)
+        assert result == TIMED_OUT[way] and seconds <= waited < seconds + 1, way
+
+
+@pytest.mark.core
+def test_what_is_left_of_a_time_out(lab):
+    """The call that goes on is asked, so that nothing has to be waited for."""
+    start = time.monotonic()
+    target = blocked(lab, "epoll", FOREVER)
+    asleep = time.monotonic()
+    time.sleep(0.2)
+    least = time.monotonic() - asleep
+    attach_briefly(lab, target)
+    wait_until(lambda: state_of(target.pid) == ("S", 0), "sleep")
+    left = int(Path(f"/proc/{target.pid}/syscall").read_text().split()[4], 16) / 1000
+    assert least / 2 < FOREVER / 1e6 - left < time.monotonic() - start
+
+
+def test_a_wait_that_was_borrowed_still_ends_early(lab):
+    answered, *signalled = (blocked(lab, way, FOREVER) for way in ("answered", *TIMED_OUT))
+    attach_briefly(lab, answered, *signalled)
+    answered.send()
+    assert outcome(answered)[0] == 1
+    for target in signalled:
+        target.signal(signal.SIGUSR1)
+        assert outcome(target)[0] == -errno.EINTR
+
+
+@pytest.mark.parametrize("way", [pytest.param("writes", marks=pytest.mark.core), "masked-writes"])
+def test_no_write_is_cut_short(lab, way):
+    """Many targets at once make many pauses, and each target's first borrows its thread."""
+    for _ in range(60 if LONG else 1):
+        targets = [lab.target("blocked", way, 300) for _ in range(1 if IN_GUEST else 4)]
+        for _ in range(1 if IN_GUEST else 2):
+            attach_briefly(lab, *targets)
+        for target in targets:
+            target.send()
+        assert [outcome(target)[0] for target in targets] == [0] * len(targets)
+
+
+def refusing(lab, target, cause):
+    """Starts an attach, and returns a check of its outcome."""
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast")
+
+    def check():
+        assert profiler.wait() == 1 and cause in profiler.err
+        assert "allocbpf-gate" not in maps_of(target.pid) and "returned" not in target.out
+
+    return check
+
+
+def test_threads_that_cannot_be_borrowed(lab):
+    ways = ("vfork", "low-water")
+    checker = lab.start(ALLOCBPF, "check", *(word for way in ways for word in ("-p", blocked(lab, way, FOREVER).pid)))
+    for check in [refusing(lab, blocked(lab, way, FOREVER), "could cut short") for way in ways]:
+        check()
+    assert checker.wait() == 0 and len(re.findall("--fast cannot be used: .*could cut short", checker.out)) == 2
+
+
+def test_ctrl_c_ends_the_wait_for_a_thread(lab):
+    target = blocked(lab, "vfork", FOREVER)
+    profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast")
+    status = Path(f"/proc/{profiler.pid}/status")
+    wait_until(lambda: int(re.search(r"SigBlk:\t(\w+)", status.read_text())[1], 16) & 2, "blocked SIGINT")
+    profiler.signal(signal.SIGINT)
+    assert profiler.wait() == 1 and "interrupted" in profiler.err
+
+
+@contextlib.contextmanager
+def frozen(version, pid):
+    """In a cgroup of its own, which it leaves again."""
+    pattern = r"(\S+) cgroup2 " if version == 2 else r"(\S+) cgroup \S*freezer"
+    mount = re.search(pattern, Path("/proc/mounts").read_text())
+    if not mount:
+        pytest.skip(f"no freezer of version {version} is mounted")
+    controllers = "" if version == 2 else "[^:]*freezer[^:]*"
+    home = Path(mount[1] + re.search(f"^\\d+:{controllers}:(.*)", Path(f"/proc/{pid}/cgroup").read_text(), re.M)[1])
+    group = home / own_name()
+    switch, on, off, state, sign = (("cgroup.freeze", "1", "0", "cgroup.events", "frozen 1") if version == 2 else
+                                    ("freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"))
+    group.mkdir()
+    try:
+        (group / "cgroup.procs").write_text(str(pid))
+        (group / switch).write_text(on)
+        wait_until(lambda: sign in (group / state).read_text(), "frost")
+        yield
+    finally:
+        (group / switch).write_text(off)
+        for member in (group / "cgroup.procs").read_text().split():
+            (home / "cgroup.procs").write_text(member)
+        group.rmdir()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_frozen_target_is_refused_but_can_be_left(lab, version):
+    target = lab.target("gated", "nest", 10 ** 12)
+    original = code_of(target.pid)
+    target.send()
+    with frozen(version, target.pid):
+        refusing(lab, target, "frozen cgroup")()
+        assert re.search("--fast cannot be used: .*frozen", lab.run(ALLOCBPF, "check", "-p", target.pid))
+    profiler = lab.attach(target.pid, "--fast")
+    with frozen(version, target.pid):
+        profiler.interrupt()
+        assert "restore" not in profiler.err
+    assert "no gate" in lab.run(ALLOCBPF, "restore", "-p", target.pid)
+    assert code_of(target.pid) == original and target.popen.poll() is None

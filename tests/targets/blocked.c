@@ -1,0 +1,171 @@
+/* The only thread is in system calls that a pause would disturb, and says how they went. */
+#include "target.h"
+
+#include <errno.h>
+#include <linux/io_uring.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* The kernel keeps the registers of the arguments, and so must whatever stands in for it. */
+static long call(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+	long di = a, si = b, dx = c;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number), "+D"(di), "+S"(si), "+d"(dx), "+r"(r10), "+r"(r8), "+r"(r9)
+			 :
+			 : "rcx", "r11", "memory");
+	require(di == a && si == b && dx == c && r10 == d && r8 == e && r9 == f);
+	return number;
+}
+
+static long in_epoll(struct timespec *time)
+{
+	struct epoll_event event;
+
+	return call(SYS_epoll_wait, epoll_create1(0), (long)&event, 1,
+		    time->tv_sec * 1000 + time->tv_nsec / 1000000, 0, 0);
+}
+
+static long in_sigtimedwait(struct timespec *time)
+{
+	uint64_t none = 0;
+
+	return call(SYS_rt_sigtimedwait, (long)&none, 0, (long)time, sizeof(none), 0, 0);
+}
+
+static long in_ring(struct timespec *time)
+{
+	struct io_uring_getevents_arg extended = { .ts = (uintptr_t)time };
+	long ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 });
+
+	return call(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+		    (long)&extended, sizeof(extended));
+}
+
+static int sockets[2];
+
+static long in_recv(struct timespec *time)
+{
+	const struct timeval timeout = { time->tv_sec, time->tv_nsec / 1000 };
+	char byte;
+
+	require(!setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
+	return call(SYS_recvfrom, sockets[0], (long)&byte, 1, 0, 0, 0);
+}
+
+/* A child sends a byte once a line has come. */
+static long in_answered_recv(struct timespec *time)
+{
+	if (!fork()) {
+		say_and_wait("");
+		_exit(write(sockets[1], "", 1) != 1);
+	}
+	return in_recv(time);
+}
+
+/* It has one byte of the two that it wants. */
+static long under_low_water(struct timespec *time)
+{
+	char bytes[2];
+
+	require(!setsockopt(sockets[0], SOL_SOCKET, SO_RCVLOWAT, &(int){ 2 }, sizeof(int)) &&
+		write(sockets[1], "", 1) == 1);
+	return read(sockets[0], bytes, sizeof(bytes));
+}
+
+static long in_vfork(struct timespec *time)
+{
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	if (!vfork())
+		_exit(nanosleep(time, NULL));
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	return 0;
+}
+
+/* Until a line comes, it computes for a moment and then writes more than a pipe holds. Returns how
+ * many of the writes were short. */
+static long in_writes(struct timespec *time)
+{
+	static char bytes[256 << 10];
+	long short_writes = 0;
+	int ends[2];
+
+	require(!pipe(ends));
+	if (!fork()) {
+		close(ends[1]);
+		while (read(ends[0], bytes, 4096) > 0)
+			;
+		_exit(0);
+	}
+	while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0)) {
+		for (double end = now() + (double)time->tv_nsec / 1e9; now() < end;)
+			;
+		short_writes += write(ends[1], bytes, sizeof(bytes)) != sizeof(bytes);
+	}
+	return short_writes;
+}
+
+static long in_writes_without_signals(struct timespec *time)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	return in_writes(time);
+}
+
+static void on_signal(int number)
+{
+}
+
+/* The arguments are a way, and a time in microseconds. */
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		long (*block)(struct timespec *time);
+	} ways[] = {
+		{ "epoll", in_epoll },
+		{ "sigtimedwait", in_sigtimedwait },
+		{ "ring", in_ring },
+		{ "recv", in_recv },
+		{ "answered", in_answered_recv },
+		{ "low-water", under_low_water },
+		{ "vfork", in_vfork },
+		{ "writes", in_writes },
+		{ "masked-writes", in_writes_without_signals },
+	};
+	long microseconds = strtol(argv[2], NULL, 10);
+	struct timespec time = { microseconds / 1000000, microseconds % 1000000 * 1000 };
+
+	signal(SIGUSR1, on_signal);
+	require(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
+	for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {
+		if (strcmp(ways[i].name, argv[1]) != 0)
+			continue;
+		say("ready\n");
+
+		double start = now();
+		long result = ways[i].block(&time);
+
+		dprintf(STDOUT_FILENO, "returned %ld %f\n", result, now() - start);
+	}
+	say_and_wait("");
+	return 0;
+}

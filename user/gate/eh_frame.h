@@ -1,0 +1,41 @@
+/* Call frame information for a gate and its hops, as the target's own unwinder reads it.
+ *
+ * An unwinder finds an FDE, which describes a run of code, through the sorted table of the file
+ * that the code belongs to. A gate passes for a part of its allocator's file, so it has a copy of
+ * that file's table, with its own FDEs added. */
+#pragma once
+
+#include "user/gate/cfa_program.h"
+#include "user/gate/inside/layout.h"
+
+#include <gelf.h>
+
+/* Starts as zeros. */
+struct eh_frame {
+	struct assembler records; /* a CIE and FDEs, which work at any address */
+	struct table_entry {
+		uint64_t code, fde; /* while the table is not written, the second is an offset */
+	} * entries;
+	size_t entry_count;
+	uint64_t address; /* at which the row of the last FDE begins to hold */
+	struct frame_row row;
+	struct hop_row *inner_hops; /* that the file's own FDEs cover, in order */
+	size_t inner_hop_count;
+};
+
+void eh_frame_deinit(struct eh_frame *frames);
+
+/* An FDE for the code from START to END, with rows in the order of their addresses. Until the
+ * first, the frame is as at a function's entry. */
+void eh_frame_begin(struct eh_frame *frames, uint64_t start);
+void eh_frame_add_row(struct eh_frame *frames, uint64_t address, struct frame_row row);
+void eh_frame_end(struct eh_frame *frames, uint64_t end);
+
+/* Writes the FDEs, and the table for them, for those of the inside code, and for those of ELF. That
+ * code's records are in OUT from the address INSIDE to INSIDE_END. Sets what FACTS say of tables.
+ */
+void eh_frame_write(struct eh_frame *frames, struct assembler *out, uint64_t inside,
+		    uint64_t inside_end, Elf *elf, uint64_t bias, struct gate_facts *facts);
+
+/* How much of that is for ELF's sake. */
+size_t eh_frame_table_bytes(Elf *elf);

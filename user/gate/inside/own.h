@@ -1,0 +1,29 @@
+/* What the parts of a gate's code share. */
+#pragma once
+
+#include "user/gate/inside/layout.h"
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+/* allocbpf fills it in as it builds the gate. */
+extern const struct gate_facts gate_facts __attribute__((visibility("hidden")));
+
+static inline struct gate_state *own_state(void)
+{
+	return (struct gate_state *)gate_facts.state;
+}
+
+/* The gate of this process whose code is at ADDRESS; or NULL. */
+static inline const struct listed_gate *gate_at(uint64_t address)
+{
+	const struct lasting_state *lasting = &own_state()->lasting;
+
+	for (uint64_t i = 0; i < LOAD(lasting->gate_count); i++) {
+		const struct gate_facts *facts = (const struct gate_facts *)lasting->gates[i].facts;
+
+		if (address >= facts->start && address < facts->end)
+			return &lasting->gates[i];
+	}
+	return 0;
+}

@@ -1,0 +1,67 @@
+#include "user/gate/lasting.h"
+
+#include "user/gate/inside/layout.h"
+#include "user/gate/memory.h"
+
+static uint64_t gate_count(const struct lasting *lasting)
+{
+	return MIN(memory_read_word(lasting->memory, LASTING_AT(lasting, gate_count)), MAX_GATES);
+}
+
+static uint64_t edit_count(const struct lasting *lasting)
+{
+	return MIN(memory_read_word(lasting->memory, LASTING_AT(lasting, edit_count)), MAX_EDITS);
+}
+
+uint64_t lasting_list_gate(const struct lasting *lasting, uint64_t facts)
+{
+	uint64_t count = gate_count(lasting);
+
+	for (uint64_t i = 0; i < count; i++)
+		if (memory_read_word(lasting->memory, LASTING_AT(lasting, gates[i].facts)) == facts)
+			return LASTING_AT(lasting, gates[i]);
+	if (count < MAX_GATES &&
+	    memory_write_word(lasting->memory, LASTING_AT(lasting, gates[count].facts), facts) &&
+	    memory_write_word(lasting->memory, LASTING_AT(lasting, gate_count), count + 1))
+		return LASTING_AT(lasting, gates[count]);
+	return 0;
+}
+
+bool lasting_edit(const struct lasting *lasting, uint64_t address, uint64_t word)
+{
+	struct edit edit = { .address = address, .changed = word };
+	uint64_t count = edit_count(lasting);
+
+	if (address % sizeof(word) ||
+	    !memory_read(lasting->memory, address, &edit.original, sizeof(word)))
+		return false;
+	return edit.original == word ||
+	       (count < MAX_EDITS &&
+		memory_write(lasting->memory, LASTING_AT(lasting, edits[count]), &edit,
+			     sizeof(edit)) &&
+		memory_write_word(lasting->memory, LASTING_AT(lasting, edit_count), count + 1) &&
+		memory_write_word(lasting->memory, address, word));
+}
+
+bool lasting_may_undo_edits(const struct lasting *lasting)
+{
+	return lasting->state && edit_count(lasting) &&
+	       !memory_read_word(lasting->memory, LASTING_AT(lasting, frames));
+}
+
+void lasting_undo_edits(const struct lasting *lasting)
+{
+	for (uint64_t i = gate_count(lasting); i--;)
+		memory_write_word(lasting->memory, LASTING_AT(lasting, gates[i].is_known), false);
+	for (uint64_t i = edit_count(lasting); i--;) {
+		struct edit edit;
+		uint64_t word;
+
+		if (memory_read(lasting->memory, LASTING_AT(lasting, edits[i]), &edit,
+				sizeof(edit)) &&
+		    memory_read(lasting->memory, edit.address, &word, sizeof(word)) &&
+		    word == edit.changed)
+			memory_write_word(lasting->memory, edit.address, edit.original);
+	}
+	memory_write_word(lasting->memory, LASTING_AT(lasting, edit_count), 0);
+}

@@ -1,0 +1,30 @@
+/* The part of a gate's state that outlasts sessions and forks, from outside.
+ *
+ * It lists the gates of the process, and the words of the process's data that we have changed. So
+ * any allocbpf can change those back, in the process and in its children. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct lasting {
+	int memory;
+	uint64_t state; /* the address of the struct gate_state */
+};
+
+/* The address of a member of struct lasting_state. */
+#define LASTING_AT(where, member) ((where)->state + offsetof(struct gate_state, lasting.member))
+
+/* Adds the gate whose facts are at this address, unless it is there. Returns the address of its
+ * struct listed_gate; or 0. */
+uint64_t lasting_list_gate(const struct lasting *lasting, uint64_t facts);
+
+/* Notes the change first, so allocbpf may die at any point. The word must be aligned, so that a
+ * thread sees it either as it was or as it is to be. */
+bool lasting_edit(const struct lasting *lasting, uint64_t address, uint64_t word);
+
+/* Whether there are edits, and no frame of a gate's is known to need them. */
+bool lasting_may_undo_edits(const struct lasting *lasting);
+
+/* The last first. A word that somebody else has changed since is left. */
+void lasting_undo_edits(const struct lasting *lasting);

@@ -1,0 +1,349 @@
+#include "user/gate/unwinders.h"
+
+#include "bpf/abi/records.h"
+#include "user/base/text.h"
+#include "user/gate/memory.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#define NO_HEADER (-1)
+#define MAX_FORWARDING_BYTES 64
+#define MAX_STATIC_RECORDS 64
+
+/* One gate, and the file that it was made for. */
+struct subject {
+	const struct announcement *announcement;
+	const struct lasting *lasting;
+	const struct mapped_module *allocator;
+	Elf *elf;
+	struct gate_inside inside;
+	struct gate_facts facts;
+};
+
+static int find_header(Elf *elf, uint32_t type)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
+		if (header.p_type == type)
+			return i;
+	return NO_HEADER;
+}
+
+/* How well a running program can do without a header; 0 if it cannot. The note that is aligned to 8
+ * holds the same as PT_GNU_PROPERTY, and another may hold the build id. A static program reads
+ * PT_GNU_STACK late in its start, whereas the dynamic linker is done with it. */
+static int dispensability(Elf *elf, const GElf_Phdr *header)
+{
+	switch (header->p_type) {
+	case PT_NULL:
+	case PT_GNU_PROPERTY:
+		return 5;
+	case PT_NOTE:
+		return header->p_align == 8 ? 4 : 2;
+	case PT_GNU_STACK:
+		return find_header(elf, PT_DYNAMIC) == NO_HEADER ? 1 : 3;
+	default:
+		return 0;
+	}
+}
+
+static int spare_header(Elf *elf, int taken)
+{
+	int best = NO_HEADER, best_rank = 0;
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		if (i != taken && dispensability(elf, &header) > best_rank) {
+			best = i;
+			best_rank = dispensability(elf, &header);
+		}
+	}
+	return best;
+}
+
+/* Where the process has a program header; or 0. */
+static uint64_t header_address(const struct subject *subject, int index)
+{
+	GElf_Ehdr file;
+	GElf_Phdr segment;
+
+	if (index == NO_HEADER || !gelf_getehdr(subject->elf, &file))
+		return 0;
+
+	uint64_t offset = file.e_phoff + index * sizeof(Elf64_Phdr);
+
+	for (int i = 0; gelf_getphdr(subject->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
+			return subject->allocator->bias + segment.p_vaddr + offset -
+			       segment.p_offset;
+	return 0;
+}
+
+/* Each word is right by itself. A header that is to be of another type is none meanwhile. The flags
+ * do not say that it is code, so a program that moves its code to huge pages leaves it alone. */
+static bool set_header(const struct subject *subject, uint64_t header, uint32_t type,
+		       uint64_t start, uint64_t size)
+{
+	const struct lasting *lasting = subject->lasting;
+	bool has_type = (uint32_t)memory_read_word(lasting->memory, header) == type;
+
+	return (has_type || lasting_edit(lasting, header, PT_NULL)) &&
+	       lasting_edit(lasting, header + offsetof(Elf64_Phdr, p_memsz), size) &&
+	       lasting_edit(lasting, header + offsetof(Elf64_Phdr, p_vaddr),
+			    start - subject->allocator->bias) &&
+	       lasting_edit(lasting, header, (uint64_t)PF_R << 32 | type);
+}
+
+/* The gate becomes one more segment of the allocator's file. A static program may have had no
+ * table, and have registered its own records with libgcc, which looks at those first. */
+static bool edit_headers(const struct subject *subject)
+{
+	const struct gate_facts *facts = &subject->facts;
+	int for_gate = spare_header(subject->elf, NO_HEADER);
+	int for_table = facts->original_table ? find_header(subject->elf, PT_GNU_EH_FRAME)
+					      : spare_header(subject->elf, for_gate);
+	uint64_t gate = header_address(subject, for_gate),
+		 table = header_address(subject, for_table);
+
+	return gate && table &&
+	       set_header(subject, table, PT_GNU_EH_FRAME, facts->table, facts->table_size) &&
+	       set_header(subject, gate, PT_LOAD, facts->start, facts->end - facts->start);
+}
+
+/* ELF addresses; 0 for those that a file does not have. */
+struct glibc_symbols {
+	uint64_t find_object, linker_globals;
+	uint64_t main_record, records, record_count; /* of a static program */
+};
+
+static void note_symbol(void *context, const struct symbol *symbol)
+{
+	struct glibc_symbols *found = context;
+
+	if (!strcmp(symbol->name, "_dl_find_object"))
+		found->find_object = symbol->address;
+	else if (!strcmp(symbol->name, "_rtld_global_ro"))
+		found->linker_globals = symbol->address;
+	else if (!strcmp(symbol->name, "_dlfo_main"))
+		found->main_record = symbol->address;
+	else if (!strcmp(symbol->name, "_dlfo_nodelete_mappings"))
+		found->records = symbol->address;
+	else if (!strcmp(symbol->name, "_dlfo_nodelete_mappings_size"))
+		found->record_count = symbol->address;
+}
+
+static struct glibc_symbols symbols_of(Elf *elf)
+{
+	struct glibc_symbols found = { 0 };
+
+	elf_file_symbols(elf, note_symbol, &found);
+	return found;
+}
+
+/* How glibc's record of a range of code begins. Later versions have more members. */
+struct object_record {
+	uint64_t start, end, link_map, table;
+};
+
+/* The address of the record for the program's code, which is also read into RECORD; or 0. */
+static uint64_t find_code_record(const struct subject *subject, const struct glibc_symbols *symbols,
+				 struct object_record *record)
+{
+	const struct mapped_module *program = subject->allocator;
+	int memory = subject->lasting->memory;
+	uint64_t start = program->bias + program->module->segments->address;
+	uint64_t end = start + program->module->segments->size;
+	uint64_t records = memory_read_word(memory, program->bias + symbols->records);
+	uint64_t count = memory_read_word(memory, program->bias + symbols->record_count);
+	uint64_t limit = records + MIN(count, MAX_STATIC_RECORDS) * 2 * sizeof(*record);
+
+	for (uint64_t at = records; at < limit && memory_read(memory, at, record, sizeof(*record));
+	     at += sizeof(uint64_t))
+		if (start - record->start < PAGE_BYTES && record->end - end < PAGE_BYTES)
+			return at;
+	return 0;
+}
+
+/* A static program has a record for each of its segments, which it makes from its headers as it
+ * starts. It leaves the record for a main program in one piece empty, so the gate can have that. */
+static bool edit_static_records(const struct subject *subject)
+{
+	const struct lasting *lasting = subject->lasting;
+	const struct gate_facts *facts = &subject->facts;
+	struct glibc_symbols symbols = symbols_of(subject->elf);
+	uint64_t spare = subject->allocator->bias + symbols.main_record;
+	struct object_record of_main, of_code;
+
+	if (!symbols.find_object)
+		return true;
+	if (!symbols.main_record || !memory_read(lasting->memory, spare, &of_main, sizeof(of_main)))
+		return false;
+	if (!of_main.end)
+		return true; /* they are yet to be made */
+
+	uint64_t code = find_code_record(subject, &symbols, &of_code);
+
+	return code && !span_holds((struct span){ of_main.start, of_main.end }, facts->allocator) &&
+	       lasting_edit(lasting, code + offsetof(struct object_record, table), facts->table) &&
+	       lasting_edit(lasting, spare + offsetof(struct object_record, table), facts->table) &&
+	       lasting_edit(lasting, spare + offsetof(struct object_record, link_map),
+			    of_code.link_map) &&
+	       lasting_edit(lasting, spare + offsetof(struct object_record, end), facts->end) &&
+	       lasting_edit(lasting, spare + offsetof(struct object_record, start), facts->start);
+}
+
+/* libc's _dl_find_object only goes on through a pointer among the dynamic linker's globals. Returns
+ * the offset of that, which is the first that the code uses; or 0. */
+static uint64_t forwarding_offset(Elf *libc, uint64_t function)
+{
+	size_t length = 0;
+	const uint8_t *code = elf_file_code(libc, function, &length);
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction info;
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	for (size_t at = 0; code && at < MIN(length, MAX_FORWARDING_BYTES); at += info.length) {
+		if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code + at, length - at, &info,
+							 operands)))
+			break;
+		for (int i = 0; i < info.operand_count_visible; i++)
+			if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			    operands[i].mem.base != ZYDIS_REGISTER_RIP &&
+			    operands[i].mem.disp.value > 0)
+				return operands[i].mem.disp.value;
+	}
+	return 0;
+}
+
+static bool is_libc(struct module *module)
+{
+	const char *name = path_name(module->name.path);
+
+	return starts_with(name, "libc.so") || starts_with(name, "libc-2.");
+}
+
+static bool is_linker(struct module *module)
+{
+	return module_landmarks(module)->is_dynamic_linker;
+}
+
+static const struct mapped_module *find_module(const struct announcement *announcement,
+					       bool (*is_wanted)(struct module *module))
+{
+	for (size_t i = 0; i < announcement->module_count; i++)
+		if (is_wanted(announcement->modules[i].module))
+			return &announcement->modules[i];
+	return NULL;
+}
+
+/* Whether the code at ADDRESS is in a gate, and of which VERSION. */
+static bool is_in_gate(const struct subject *subject, uint64_t address, uint64_t *version)
+{
+	struct survey survey = { 0 };
+	bool found = false;
+
+	survey_take(&survey, subject->announcement->process, subject->lasting->memory);
+	for (size_t i = 0; i < survey.count && !found; i++) {
+		found = span_holds(survey.gates[i].span, address);
+		*version = survey.gates[i].header->version;
+	}
+	survey_clear(&survey);
+	return found;
+}
+
+/* One gate's stand-in answers for all of its version. It goes on to what was there before, unless
+ * it has been there before itself, and might be in the chain already. */
+static bool replace_find_object(const struct subject *subject, const struct mapped_module *linker,
+				uint64_t pointer)
+{
+	const struct lasting *lasting = subject->lasting;
+	uint64_t present = memory_read_word(lasting->memory, pointer), version;
+	uint64_t earlier = memory_read_word(lasting->memory, LASTING_AT(lasting, find_object));
+	uint64_t code = linker->bias + linker->module->segments->address;
+
+	if (present - code >= linker->module->segments->size) {
+		if (!is_in_gate(subject, present, &version))
+			return false;
+		if (version == gate_version() || earlier)
+			return version == gate_version();
+	}
+	return memory_write_word(lasting->memory, LASTING_AT(lasting, find_object), present) &&
+	       lasting_edit(lasting, pointer, subject->inside.find_object);
+}
+
+/* musl has no _dl_find_object, nor has glibc before 2.35. */
+static bool edit_dynamic_lookup(const struct subject *subject)
+{
+	const struct mapped_module *libc = find_module(subject->announcement, is_libc);
+	const struct mapped_module *linker = find_module(subject->announcement, is_linker);
+
+	if (!libc)
+		return true;
+
+	SCOPED_ELF Elf *libc_file = elf_file_open(libc->module->fd);
+	SCOPED_ELF Elf *linker_file = linker ? elf_file_open(linker->module->fd) : NULL;
+	uint64_t function = symbols_of(libc_file).find_object;
+	uint64_t offset = function ? forwarding_offset(libc_file, function) : 0;
+	uint64_t globals = offset && linker ? symbols_of(linker_file).linker_globals : 0;
+
+	return !function ||
+	       (globals && replace_find_object(subject, linker, linker->bias + globals + offset));
+}
+
+/* A command is first held just after its exec, before the dynamic linker has read the headers of
+ * the program and of itself. Then it has neither a library nor a thread pointer. */
+static bool is_too_early(const struct announcement *announcement)
+{
+	struct user_regs_struct registers;
+
+	return announcement->module_count == 2 &&
+	       !ptrace(PTRACE_GETREGS, announcement->process->pid, 0, &registers) &&
+	       !registers.fs_base;
+}
+
+static const struct mapped_module *find_allocator(const struct announcement *announcement,
+						  uint64_t address)
+{
+	for (size_t i = 0; i < announcement->module_count; i++) {
+		const struct mapped_module *mapped = &announcement->modules[i];
+
+		if (address - mapped->bias - mapped->module->segments->address <
+		    mapped->module->segments->size)
+			return mapped;
+	}
+	return NULL;
+}
+
+bool unwinders_announce(const struct announcement *announcement, const struct gate *gate)
+{
+	struct subject subject = {
+		.announcement = announcement,
+		.lasting = &announcement->lasting,
+		.allocator = find_allocator(announcement, gate->header->code),
+		.inside = gate_inside(gate->header, gate->span.start),
+	};
+	int memory = subject.lasting->memory;
+	uint64_t listed = lasting_list_gate(subject.lasting, subject.inside.facts);
+
+	if (!listed || !subject.allocator ||
+	    !memory_read(memory, subject.inside.facts, &subject.facts, sizeof(subject.facts)))
+		return true;
+	if (is_too_early(announcement))
+		return false;
+
+	SCOPED_ELF Elf *elf = elf_file_open(subject.allocator->module->fd);
+
+	subject.elf = elf;
+
+	bool is_known = subject.facts.table && edit_headers(&subject) &&
+			(find_module(announcement, is_linker) ? edit_dynamic_lookup(&subject)
+							      : edit_static_records(&subject));
+
+	memory_write_word(memory, listed + offsetof(struct listed_gate, is_known), is_known);
+	return true;
+}
