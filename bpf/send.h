@@ -108,9 +108,11 @@ static __always_inline void send_heap_event(struct current *current, void *recor
 }
 
 /* The walker's attachment goes with the record that HEAD begins. */
-static __always_inline bool send_attachment(struct walker *walker, enum record_type type,
-					    __u64 length, enum priority priority)
+static __always_inline bool send_kept_attachment(struct walker *walker, enum record_type type,
+						 __u64 kept_at, __u64 length,
+						 enum priority priority)
 {
+	walker->attachment.kept_at = kept_at;
 	walker->attachment.head = walker->record.head;
 	walker->attachment.head.type = type;
 	barrier_var(length);
@@ -118,4 +120,10 @@ static __always_inline bool send_attachment(struct walker *walker, enum record_t
 		return false;
 	return send(&walker->attachment, offsetof(struct attachment_record, bytes) + length,
 		    priority, false);
+}
+
+static __always_inline bool send_attachment(struct walker *walker, enum record_type type,
+					    __u64 length, enum priority priority)
+{
+	return send_kept_attachment(walker, type, 0, length, priority);
 }

@@ -10,17 +10,63 @@
 #define MAX_FRAME_LINKS 64
 #define FIBER_COPY_BYTES (64ULL << 10)
 
+/* The hashes of the pages that the reader keeps of one stack. A thread holds it while it sends, so
+ * it changes in the same order as the reader's copy does. */
+struct kept_stack {
+	__u64 taken;
+	__u64 hashes[KEPT_PAGES_PER_STACK];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, KEPT_STACKS);
+	__type(key, __u32);
+	__type(value, struct kept_stack);
+} kept_stacks __weak SEC(".maps");
+
 struct stack_copy {
 	struct walker *walker;
+	struct kept_stack *kept; /* NULL if another thread holds it */
 	__u64 start, end;
 };
+
+/* In two halves, whose multiplications overlap. */
+static __always_inline __u64 hash_page(const struct walker *walker)
+{
+	const __u64 *words = (const __u64 *)walker->attachment.bytes;
+	__u64 even = hash_in(walker->record.generation, walker->record.head.thread);
+	__u64 odd = walker->attachment.address;
+
+#pragma nounroll
+	for (int i = 0; i < (int)(PAGE_BYTES / sizeof(*words)); i += 2) {
+		even = hash_in(even, words[i]);
+		odd = hash_in(odd, words[i + 1]);
+	}
+	return hash_in(hash_in(0, even), odd);
+}
+
+/* Sends the whole page in the walker's attachment, or only says that the reader has it. */
+static __always_inline bool send_page_once(struct walker *walker, struct kept_stack *kept)
+{
+	__u64 place = walker->attachment.address / PAGE_BYTES % KEPT_PAGES_PER_STACK;
+	__u64 kept_at = walker->record.head.thread % KEPT_STACKS * KEPT_PAGES_PER_STACK + place + 1;
+	__u64 hash = hash_page(walker);
+
+	if (!send_kept_attachment(walker, RECORD_STACK_MEMORY, kept_at,
+				  kept->hashes[place] == hash ? 0 : PAGE_BYTES,
+				  PRIORITY_STACK_COPY))
+		return false;
+	kept->hashes[place] = hash;
+	return true;
+}
 
 static long copy_stack_page(__u32 index, struct stack_copy *copy)
 {
 	struct walker *walker = copy->walker;
 	__u64 page = (copy->start & ~(PAGE_BYTES - 1)) + index * PAGE_BYTES;
 	__u64 from = page < copy->start ? copy->start : page;
-	__u64 length = (copy->end < page + PAGE_BYTES ? copy->end : page + PAGE_BYTES) - from;
+	__u64 length = page + PAGE_BYTES - from;
+	struct kept_stack *kept = copy->kept;
 
 	barrier_var(length);
 	if (from >= copy->end || length > PAGE_BYTES)
@@ -29,16 +75,26 @@ static long copy_stack_page(__u32 index, struct stack_copy *copy)
 	if (bpf_probe_read_user(walker->attachment.bytes, length, (void *)from))
 		return 0;
 	walker->attachment.address = from;
+
+	bool is_sent = kept && length == PAGE_BYTES ? send_page_once(walker, kept)
+						    : send_attachment(walker, RECORD_STACK_MEMORY,
+								      length, PRIORITY_STACK_COPY);
+
 	/* The window is done with, and a counter in map memory spares the verifier each turn. */
-	return !send_attachment(walker, RECORD_STACK_MEMORY, length, PRIORITY_STACK_COPY) ||
-	       ++walker->window.length >= MAX_COPIED_PAGES;
+	return !is_sent || ++walker->window.length >= MAX_COPIED_PAGES;
 }
 
 static __always_inline void copy_stack_range(struct walker *walker, __u64 start, __u64 end)
 {
-	struct stack_copy copy = { walker, start, end };
+	struct kept_stack *kept =
+		element_of(&kept_stacks, walker->record.head.thread % KEPT_STACKS);
+	struct stack_copy copy = { walker, kept, start, end };
 
+	if (kept && __sync_val_compare_and_swap(&kept->taken, 0, 1))
+		copy.kept = kept = NULL;
 	bpf_loop(MAX_STACK_SPAN / PAGE_BYTES, copy_stack_page, &copy, 0);
+	if (kept)
+		__sync_lock_test_and_set(&kept->taken, 0);
 }
 
 /* Go, for one, moves between stacks, and only the frame pointers lead from one to the next. */
@@ -74,7 +130,7 @@ static __always_inline void copy_stack(struct walker *walker)
 	}
 	copy_stack_range(walker, start, end);
 
-	struct stack_copy copied = { walker, start, end };
+	struct stack_copy copied = { walker, NULL, start, end };
 
 	walker->window.start = walker->record.registers.fp;
 	bpf_loop(MAX_FRAME_LINKS, copy_frame_link, &copied, 0);

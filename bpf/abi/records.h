@@ -85,10 +85,18 @@ struct exit_record {
 	__u32 out_of_memory;
 };
 
+/* Until the reader has learnt a rule, a thread sends its stack again and again, and most of that
+ * has not changed. So the reader keeps the pages that came last, and BPF knows which it has. */
+#define KEPT_STACKS 8
+#define KEPT_PAGES_PER_STACK 64
+
 /* Bytes that belong to a later record with the same thread and time. */
 struct attachment_record {
 	struct record_head head;
 	__u64 address;
+	/* Where the reader keeps this page, plus one; or 0. A record with no bytes repeats that
+	 * page. */
+	__u64 kept_at;
 	__u8 bytes[PAGE_BYTES];
 };
 

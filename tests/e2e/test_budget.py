@@ -7,7 +7,7 @@ import pytest
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, MIB
 from procfs import MemoryWatch
-from views import live, total
+from views import assert_whole, live, total
 
 LATE_LEAK = (1000 * 100000, 1000)
 
@@ -60,3 +60,30 @@ def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
     assert total(heap, "many_blocks", "live_count") == pytest.approx(400000, rel=0.03)
     assert total(pages, "many_regions", "live_bytes") == pytest.approx(120000 * 4096, rel=0.05)
     assert memory.peak <= 32 * MIB
+
+
+@pytest.mark.core
+def test_a_reader_that_falls_behind_in_new_code_cuts_no_stack(lab):
+    """Each of these allocations needs a copy of its stack, and whole copies would fill the ring seven times."""
+    target = lab.target("floods", "unknown", 1500)
+    profiler = lab.attach(target.pid)
+    profiler.signal(signal.SIGSTOP)
+    target.play()
+    profiler.signal(signal.SIGCONT)
+    heap = profiler.final()["processes"][0]["heap"]
+    assert live(heap, "newcomer") == (15000, 1500)
+    assert_whole(heap, "newcomer", *["under_large_frames"] * 61, "main")
+
+
+@pytest.mark.parametrize("level", os.environ.get("CLANG_LEVELS", "-fsyntax-only").split())
+def test_clang_on_regex_is_exact_and_whole(lab, level):
+    (lab.folder / "match.cpp").write_text("""#include <regex>
+        bool matches(const std::string &text) { return std::regex_match(text, std::regex("a+[0-9]{2}")); }""")
+    run = lab.launch("/usr/bin/clang++", level, "-c", "match.cpp", flags=("-T", "1", "-w", "run.allocbpf"))
+    [process] = run.final(interrupt=False)["processes"]
+    assert process["accuracy"] == "exact" and not any(process["lost"].values())
+    assert process["heap"]["total_count"] > 100000
+    for sort in ("peak", "total"):
+        lines = lab.run(ALLOCBPF, "report", "--format", "folded", "--sort", sort, "run.allocbpf").splitlines()
+        cut = sum(int(line.rsplit(" ", 1)[1]) for line in lines if line.startswith("["))
+        assert cut <= 0.01 * process["heap"][f"{sort}_bytes"]

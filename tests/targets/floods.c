@@ -60,6 +60,30 @@ SITE static void many_regions(long count)
 	}
 }
 
+SITE static void newcomer(long count)
+{
+	while (count--)
+		use(malloc(10));
+}
+
+SITE static void under_large_frames(long count, int depth)
+{
+	char room[2000];
+
+	memset(use(room), depth, sizeof(room));
+	if (depth)
+		under_large_frames(count, depth - 1);
+	else
+		newcomer(count);
+	use(room);
+}
+
+/* Code that the profiler has no rules for yet, at the end of a stack of 120 KB. */
+static void unknown(long count)
+{
+	under_large_frames(count, 60);
+}
+
 static void stacks(long count)
 {
 	many_stacks(count);
@@ -80,6 +104,7 @@ int main(int argc, char **argv)
 	static const struct scene scenes[] = {
 		{ "stacks", stacks, NULL },
 		{ "all", all, NULL },
+		{ "unknown", unknown, NULL },
 		{ NULL, NULL, NULL },
 	};
 

@@ -7,9 +7,41 @@
 /* No thread is preempted for this long between an attachment and its record. */
 #define ORPHANED_AFTER (10 * SECOND)
 
+/* Keeps the page of RECORD, or finds the one that it repeats. NULL if that never came. */
+static const struct kept_page *keep(struct attachments *attachments,
+				    const struct attachment_record *record, size_t length)
+{
+	if (record->kept_at > ARRAY_SIZE(attachments->kept))
+		return NULL;
+
+	struct kept_page **kept = &attachments->kept[record->kept_at - 1];
+
+	if (length == PAGE_BYTES) {
+		*kept = *kept ?: budget_overdraw(&attachments->budget, sizeof(**kept));
+		(*kept)->thread = record->head.thread;
+		(*kept)->address = record->address;
+		memcpy((*kept)->bytes, record->bytes, length);
+	}
+	return *kept && (*kept)->thread == record->head.thread &&
+			       (*kept)->address == record->address
+		       ? *kept
+		       : NULL;
+}
+
 void attachments_add(struct attachments *attachments, const struct attachment_record *record,
 		     size_t length)
 {
+	const uint8_t *bytes = record->bytes;
+
+	if (record->kept_at) {
+		const struct kept_page *page = keep(attachments, record, length);
+
+		if (!page)
+			return;
+		bytes = page->bytes;
+		length = PAGE_BYTES;
+	}
+
 	struct attachment *copy = budget_allocate(&attachments->budget, sizeof(*copy) + length);
 
 	if (!copy)
@@ -18,7 +50,7 @@ void attachments_add(struct attachments *attachments, const struct attachment_re
 	copy->head = record->head;
 	copy->address = record->address;
 	copy->length = length;
-	memcpy(copy->bytes, record->bytes, length);
+	memcpy(copy->bytes, bytes, length);
 	attachments->latest = copy;
 }
 
@@ -54,6 +86,10 @@ void attachments_clear(struct attachments *attachments)
 {
 	while (attachments->latest)
 		drop(attachments, &attachments->latest);
+	for (size_t i = 0; i < ARRAY_SIZE(attachments->kept); i++) {
+		budget_free(&attachments->budget, attachments->kept[i], sizeof(struct kept_page));
+		attachments->kept[i] = NULL;
+	}
 }
 
 char *attachments_path(const struct attachments *attachments, const struct record_head *head)

@@ -12,8 +12,16 @@ struct attachment {
 	uint8_t bytes[];
 };
 
+/* A page of a stack that BPF may repeat without sending it again. */
+struct kept_page {
+	uint32_t thread;
+	uint64_t address;
+	uint8_t bytes[PAGE_BYTES];
+};
+
 struct attachments {
 	struct attachment *latest;
+	struct kept_page *kept[KEPT_STACKS * KEPT_PAGES_PER_STACK];
 	struct budget budget;
 };
 
