@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from bursts import BURSTS, play_in_bursts
-from harness import ALLOCBPF, MIB
+from harness import ALLOCBPF, MIB, parse_json
 from procfs import MemoryWatch
 from views import assert_whole, live, total
 
@@ -37,6 +37,30 @@ def test_a_full_pool_is_in_use_and_leaves_room_for_every_format(lab):
     assert live(process["heap"], "late_leak") == LATE_LEAK
     assert 48 * MIB < memory.peak <= 64 * MIB
     assert "late_leak" in lab.run(ALLOCBPF, "report", "--max-memory", "64M", "run.allocbpf")
+
+
+def test_a_sum_that_leaves_out_folded_stacks_says_so(lab):
+    def text(*words):
+        return lab.run(ALLOCBPF, "report", "-T", "3", *words)
+
+    def heap(*words):
+        return parse_json(text("--format", "json", *words))["processes"][0]["heap"]
+
+    for name, count in (("few", 3000), ("many", 50000)):
+        flood(lab, "stacks", count, 32, "-w", f"{name}.allocbpf")[0].final()
+    grouped = heap("--group", "branch", "many.allocbpf")
+    [group] = [stack for stack in grouped["stacks"] if "group" in stack]
+    folded = grouped["folded"]["live_bytes"]
+    assert group["leaves_out_folded"] and folded > MIB and group["live_bytes"] + folded == 200 * 50000
+    assert heap("--filter", "branch", "many.allocbpf")["folded"] == grouped["folded"]
+    for flags in (("--group", "branch"), ("--filter", "branch"), ("--filter", "absent"), ("--tree",)):
+        assert f"leave out {folded / MIB:.1f} MiB in folded stacks" in text(*flags, "many.allocbpf")
+        assert "folded" not in text(*flags, "few.allocbpf")
+    assert heap("--group", "branch", "few.allocbpf")["folded"] is None
+    assert f"leave out folded stacks, {folded / MIB:.1f} MiB → 0 B" in text("--diff", "many.allocbpf", "few.allocbpf")
+    # Even where the two profiles have folded the same amount.
+    assert heap("--diff", "many.allocbpf", "many.allocbpf")["folded"]["before"]["live_bytes"] == folded
+    assert "leave out folded stacks" in text("--diff", "many.allocbpf", "many.allocbpf")
 
 
 @pytest.mark.parametrize("reader_is_stuck", [False, True])

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 import recordings
+from bursts import BURSTS, play_in_bursts
 from harness import MIB, wait_until
 from recordings import AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, record
 from selenium import webdriver
@@ -144,6 +145,20 @@ def test_search(page, mixed):
     assert page.pixels("flame-canvas", "match") > 10000
     page.press("(")
     assert (page.sites(), page.text("#details")) == ([], "No stack matches.")
+
+
+def test_a_search_tells_of_the_folded_stacks_that_it_cannot_see(page, studio):
+    target = studio.target("floods", "stacks", 50000, env=BURSTS)
+    profiler = studio.attach(target.pid, "--max-memory", "32M", "-T", "1", "--group", "left",
+                             "-w", "folded.json", "-w", "folded.html")
+    play_in_bursts(target, profiler)
+    profiler.final()
+    recording = recordings.Recording(studio, "folded")
+    folded = size(recording.process["heap"]["folded"]["live_bytes"])
+    page.open(recording)
+    assert f"leave out the folded ones, with {folded} live" in page.text("#trust")
+    page.press("/", "left")
+    assert page.text("#matches").endswith(f"leaves out {folded} in folded stacks")
 
 
 def test_zoom_by_pointer(page, mixed):

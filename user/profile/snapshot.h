@@ -94,7 +94,18 @@ struct view_snapshot {
 		size_t count;
 		uint64_t value; /* in a comparison it may be negative */
 	} filtered, below_top;
+	/* The stacks that were folded away for want of room. Their frames are gone, so no sum over
+	 * stacks can include them. It is filled in when rows are selected. */
+	struct folded {
+		struct cost cost, base;
+		uint64_t value, base_value; /* of what the rows are ranked by */
+	} folded;
 };
+
+static inline bool view_has_folded(const struct view_snapshot *view)
+{
+	return view->folded.cost.total_count || view->folded.base.total_count;
+}
 
 #define for_each_row(each, view) \
 	for (struct row * (each) = (view)->rows; (each) != after_last_row(view); (each)++)
@@ -161,6 +172,7 @@ struct snapshot {
 	bool lists_blocks;
 	bool sizes_limited; /* by -z or -Z */
 	bool selects_threads;
+	bool matches_stacks;  /* rows were chosen or summed by patterns */
 	bool ranks_processes; /* they were found, not named, and may be many */
 	size_t top;	      /* of those, and of rows, that were asked for; or 0 */
 	bool is_comparison;

@@ -190,6 +190,8 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 			    points_json(snapshot, image, kind), "older", older_json(image, kind)));
 	fputs(",\"figures\":", stream);
 	put_figures(stream, &view->cost, view->resident_bytes);
+	fputs(",\"folded\":", stream);
+	put_figures(stream, &view->folded.cost, 0);
 	fputs(",\"stacks\":[", stream);
 	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
 		fputs(i ? ",\n" : "\n", stream);

@@ -59,6 +59,17 @@ static json_t *before_tracing_json(const struct image_snapshot *image)
 	return parts;
 }
 
+static json_t *folded_json(const struct context *context, const struct view_snapshot *view)
+{
+	if (!view_has_folded(view))
+		return json_null();
+
+	json_t *object = json_object();
+
+	json_set_figures(context, object, &view->folded.cost, &view->folded.base);
+	return object;
+}
+
 static json_t *view_json(const struct context *context)
 {
 	const struct snapshot *snapshot = context->snapshot;
@@ -75,6 +86,7 @@ static json_t *view_json(const struct context *context)
 	json_set_figures(context, object, &view->cost, &view->base);
 	set(object, "peak_seconds", seconds(snapshot_elapsed(snapshot, view->peak_time)));
 	set(object, "growth_bytes_per_second", json_real(round(view->rate)));
+	set(object, "folded", folded_json(context, view));
 	set(object, "complete_bytes", number(view->whole_bytes));
 	if (kind == VIEW_HEAP) {
 		set(object, "untraced_seconds", seconds(image->facts.untraced));

@@ -153,10 +153,13 @@ static void put_row(const struct context *context, const struct row *row)
 	if (trace && trace->owner)
 		set(object, "thread_owner",
 		    json_string(trace->owner == OWNER_JVM ? "jvm" : "application"));
-	if (trace && trace_is_group(trace))
+	if (trace && trace_is_group(trace)) {
+		set(object, "leaves_out_folded",
+		    json_boolean(view_has_folded(&context->image->views[context->view])));
 		set(object, "group",
 		    json_string(names_find(context->snapshot->names, trace_first_frame(trace))
 					->sources->function));
+	}
 	json_set_figures(context, object, &row->cost, row->base);
 	if (!row->base)
 		set_trend(object, &context->image->timeline, row);

@@ -152,6 +152,7 @@ char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapsh
 {
 	SCOPED char *losses =
 		remark_losses(image->views[view].losses, image->views[view].unprobed.bytes);
+	const struct cost *folded = &image->views[view].folded.cost;
 	char *text = xstrdup(accuracy_name(view_accuracy(snapshot, image, view)));
 
 	if (view == VIEW_HEAP && snapshot->sample_rate > 1)
@@ -159,6 +160,10 @@ char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapsh
 	if (view == VIEW_HEAP && image->facts.sample_bytes)
 		append(&text, " (every %s)", format_size(image->facts.sample_bytes).text);
 	append(&text, "%s", losses);
+	if (view_has_folded(&image->views[view]))
+		append(&text,
+		       "; sums over stacks leave out the folded ones, with %s live and %s in total",
+		       format_size(folded->live_bytes).text, format_size(folded->total_bytes).text);
 	if (view == VIEW_HEAP)
 		append_heap_limits(&text, snapshot, image);
 	return text;

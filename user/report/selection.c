@@ -124,6 +124,17 @@ static void leave_out(struct left_out *left_out, struct row *row, enum sort_key 
 	row_deinit(row);
 }
 
+static struct folded folded_of(const struct row *other, enum sort_key sort)
+{
+	struct folded folded = { .cost = other->cost };
+
+	if (other->base)
+		folded.base = *other->base;
+	folded.value = row_value(&(struct row){ .cost = folded.cost, .trend = other->trend }, sort);
+	folded.base_value = row_value(&(struct row){ .cost = folded.base }, sort);
+	return folded;
+}
+
 static void select_rows(struct matcher *matcher, struct view_snapshot *view)
 {
 	const struct selection *selection = matcher->selection;
@@ -134,6 +145,8 @@ static void select_rows(struct matcher *matcher, struct view_snapshot *view)
 		struct match match =
 			match_trace(matcher, selection_needs_names(selection) ? row->trace : NULL);
 
+		if (!row->trace)
+			view->folded = folded_of(row, selection->sort);
 		if ((selection->filter && !match.filter) || match.ignore ||
 		    (selection->thread &&
 		     !(row->trace && matches(selection->thread, row->trace->thread)))) {
@@ -251,6 +264,7 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 
 	snapshot->sort = selection->sort;
 	snapshot->selects_threads = selection->thread;
+	snapshot->matches_stacks = selection->thread || selection_needs_names(selection);
 	for_each_image(image, snapshot) {
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
 			select_rows(&matcher, &image->views[view]);

@@ -133,6 +133,30 @@ static bool is_scattered(const struct page *page, enum view_kind kind)
 		       ((uint64_t)page_total(page, kind) - view->filtered.value) / 2;
 }
 
+/* For a report whose figures are sums or changes, which cannot be right without every stack. */
+static void write_folded(const struct page *page, const struct folded *folded)
+{
+	const struct snapshot *snapshot = page->snapshot;
+	struct snapshot plain = { .sort = snapshot->sort };
+	struct page unsigned_page = { .snapshot = &plain, .image = page->image };
+	struct figure value = page_value(&unsigned_page, (int64_t)folded->value);
+	struct figure base_value = page_value(&unsigned_page, (int64_t)folded->base_value);
+
+	if (!folded->value && !folded->base_value)
+		return;
+	if (snapshot->is_comparison)
+		fprintf(page->stream,
+			" %s… these changes leave out folded stacks, %s → %s: a stack that only "
+			"one "
+			"profile folded seems new or gone%s\n",
+			page->emphasis.warning, base_value.text, value.text, page->emphasis.plain);
+	else if (snapshot->matches_stacks || page->style->tree)
+		fprintf(page->stream,
+			" %s… these sums leave out %s in folded stacks, which may belong to any of "
+			"them; raise --max-memory%s\n",
+			page->emphasis.warning, value.text, page->emphasis.plain);
+}
+
 /* Returns whether any has what they are ranked by, shown or not. */
 static bool write_stacks(const struct page *page, enum view_kind kind)
 {
@@ -147,6 +171,7 @@ static bool write_stacks(const struct page *page, enum view_kind kind)
 				? "; threads are matched as reports show them, without digits"
 				: "");
 	write_left_out(page, &view->filtered, "filtered ", "");
+	write_folded(page, &view->folded);
 	return any || view->filtered.count;
 }
 

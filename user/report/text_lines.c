@@ -25,7 +25,7 @@ static char *describe_place(const struct shown_frame *frame, bool full)
 		return xasprintf(source->line ? "%s:%u" : "%s", path_name(source->file),
 				 source->line);
 	if (!module)
-		return xstrdup(frame_tag(frame->word) == FRAME_GROUP ? "(all stacks that match)"
+		return xstrdup(frame_tag(frame->word) == FRAME_GROUP ? "(stacks that match)"
 								     : "generated code");
 	return xstrdup(source->function ? path_name(module->path) : "");
 }

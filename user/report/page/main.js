@@ -101,9 +101,11 @@ class Page {
     const zoomed = this.#flame.zoomedStacks ?? this.#view.stacks;
     const stacks = searching ? zoomed.filter(stackMatches) : zoomed;
     const bytes = sumOf(stacks, measure);
+    const folded = this.#view.folded[measure];
 
     byId("matches").textContent = searching
-      ? `${formatSize(bytes)} in matching stacks, ${formatShare(bytes, sumOf(this.#view.stacks, measure))}`
+      ? `${formatSize(bytes)} in matching stacks, ${formatShare(bytes, sumOf(this.#view.stacks, measure))}` +
+        (folded ? `; leaves out ${formatSize(folded)} in folded stacks` : "")
       : "";
     this.#table.show(this.#view, stacks);
   }

@@ -108,6 +108,7 @@ class Profile {
         stacks,
         paths: pathsOf(stacks),
         figures: readFigures(plain.figures),
+        folded: readFigures(plain.folded), // of the stacks that there was no room to keep apart
       });
       plain.stacks = null;
     }
