@@ -35,7 +35,8 @@ enum frame_tag {
 	X(WALK_DEAD_END, "no way to the caller")                                         \
 	X(WALK_FRAME_POINTERS, "code without frame pointers, so callers may be missing") \
 	X(WALK_UNKNOWN_JVM, "this JVM's frames cannot be read")                          \
-	X(WALK_PARKED, "a virtual thread keeps some of its frames in the Java heap")
+	X(WALK_PARKED, "a virtual thread keeps some of its frames in the Java heap")     \
+	X(WALK_NO_CALLER, "") /* in no trace: it becomes a root or a dead end */
 
 #define WALK_END_NAME(name, words) name,
 enum walk_end { WALK_ENDS(WALK_END_NAME) };

@@ -13,6 +13,9 @@
 
 #define HIGHEST_USER_ADDRESS ((1ULL << 56) - 1)
 
+/* A fiber's first function may be given this or 0 as its return address, as it must not return. */
+#define POISONED_RETURN 0xdeaddeaddeaddeadULL
+
 /* In the kernel's ucontext. */
 enum { SIGNAL_FP_AT = 120, SIGNAL_SP_AT = 160, SIGNAL_PC_AT = 168 };
 
@@ -57,7 +60,8 @@ native_step(struct walk_memory *memory, struct walk_registers *at, union rule ru
 	if (!walk_read(memory, cfa - 8, &return_address))
 		return WALK_UNREADABLE;
 	if (return_address - 1 > HIGHEST_USER_ADDRESS)
-		return WALK_DEAD_END;
+		return !return_address || return_address == POISONED_RETURN ? WALK_NO_CALLER
+									    : WALK_DEAD_END;
 	*at = (struct walk_registers){ .pc = return_address - 1, .sp = cfa, .fp = fp };
 	return WALK_GOES_ON;
 }

@@ -40,10 +40,9 @@ def test_other_ways_to_build(lab, compiler, flags):
     assert_whole(heap, "in_realigned", "realigns", "main")
 
 
-def test_musls_exit_is_not_taken_for_a_root(lab):
+def test_a_walk_goes_on_past_musls_exit(lab):
     run = lab.launch(lab.compile("stacks.c", compiler="musl-gcc"), "exits", env={"NOW": "1"})
-    [stack] = through(run.final(interrupt=False)["processes"][0]["heap"], "in_exit_handler")
-    assert "exit" in functions(stack) and not stack["complete"]
+    assert_whole(run.final(interrupt=False)["processes"][0]["heap"], "in_exit_handler", "exit", "exits", "main")
 
 
 @pytest.mark.parametrize("keeps_frame_pointers", [True, False])
@@ -52,22 +51,15 @@ def test_a_program_without_cfi_in_musls_file_is_not_taken_for_musl(lab, keeps_fr
     program = lab.compile("stacks.c", "-static", "-fno-asynchronous-unwind-tables", flag, compiler="musl-gcc")
     run = lab.launch(program, "never_returns", env={"NOW": "1"})
     heap = run.final(interrupt=False)["processes"][0]["heap"]
-    [stack] = through(heap, "in_main_loop")
-    if keeps_frame_pointers:
-        assert_whole(heap, "in_main_loop", "main_loop", "never_returns", "main")
-    else:
-        assert functions(stack) == ["in_main_loop", "main_loop"] and not stack["complete"]
-    [realigned] = through(heap, "in_realigned")
-    assert realigned["complete"] == ("main" in functions(realigned))
+    assert_whole(heap, "in_main_loop", "main_loop", "never_returns", "main")
+    assert_whole(heap, "in_realigned", "realigns", "never_returns", "main")
 
 
 def test_code_without_cfi(lab):
     program = lab.compile("stacks.c", "-fno-asynchronous-unwind-tables")
     heap = lab.trace(lab.target(program, "all"))["heap"]
     assert_hard_stacks(heap)
-    [realigned] = through(heap, "in_realigned")
-    assert functions(realigned)[:2] == ["in_realigned", "realigns"]
-    assert realigned["complete"] == ("main" in functions(realigned)), "its epilogue cannot be read"
+    assert_whole(heap, "in_realigned", "realigns", "all", "main")
 
 
 @pytest.mark.parametrize("mode", [pytest.param((), marks=pytest.mark.core), EVERY_BLOCK],

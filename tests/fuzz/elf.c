@@ -2,7 +2,9 @@
 #include "fuzz.h"
 
 #include "user/binary/debug_files.h"
+#include "user/binary/epilogue.h"
 #include "user/binary/lookup.h"
+#include "user/binary/prologue.h"
 
 /* A file can make libdw ask for any amount. */
 const char *__asan_default_options(void)
@@ -13,6 +15,19 @@ const char *__asan_default_options(void)
 static void ignore(void *context, size_t index, const struct source *sources, size_t count)
 {
 	require(count >= 1 && count <= MAX_INLINE_DEPTH);
+}
+
+static void read_code(struct cfi *cfi, uint64_t address, bool interrupted)
+{
+	struct code_bytes code = cfi_code(cfi, address);
+	union rule rule;
+
+	require(cfi_rule(cfi, address, interrupted).kind <= RULE_UNFOLLOWED);
+	cfi_is_planted(cfi, address, address / 2);
+	cfi_prologue_rule(cfi, address);
+	prologue_find_call(&code, address, address);
+	if (epilogue_find(&code, address, false, &rule) == EPILOGUE_FOUND)
+		require(rule.cfa_offset > 0);
 }
 
 /* The input is its own .dwo and .dwp file too. */
@@ -42,8 +57,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
 		addresses[i] = 0x400 + 11 * i;
 		twins[i] = i % 2 ? lookup_key("twin") : 0;
-		require(cfi_rule(cfi, addresses[i]).kind != RULE_NONE);
+		cfi_stated_rule(cfi, addresses[i]);
 	}
+
+	read_code(cfi, addresses[size % ARRAY_SIZE(addresses)], size % 3 == 0);
+	read_code(cfi, addresses[size / 8 % ARRAY_SIZE(addresses)], false);
 
 	struct lookup lookup = {
 		.module_fd = module->fd,

@@ -2,7 +2,6 @@
 #include "unit.h"
 
 #include "user/binary/allocators.h"
-#include "user/binary/epilogue.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -66,22 +65,6 @@ __asm__("bare: push %rbp; push %rbx; sub $24, %rsp; call helper; mov %rax, %rbx\
 	"test %rax, %rax; bare_site: jne 1f; call helper; 1: add $24, %rsp; mov %rbx, %rax\n"
 	"pop %rbx; pop %rbp; ret; bare_end: int3");
 extern const char bare[], bare_site[], bare_end[];
-
-__asm__("no_cfi: push %rbp; push %rbx; sub $24, %rsp; call helper\n"
-	"no_cfi_return: test %eax, %eax; jne 1f; call dies; 1: add $24, %rsp; pop %rbx; pop %rbp; "
-	"ret\n"
-	"push %rax; call helper; endless_return: jmp endless_return\n"
-	"syscall; leaf_return: xor %eax, %eax; ret\n"
-	"call helper; moved_return: mov 8(%rsp), %rbp; add $24, %rsp; ret\n"
-	"call helper; unsaved_return: mov %rbp, 8(%rsp); mov %rax, %rbp; jmp moved_return\n"
-	"call helper; alloca_return: sub %rax, %rsp; call helper; leave; ret\n"
-	"call helper; closing_return: syscall; pop %rbx; ret\n"
-	"call helper; lost_return: mov (%rax), %rsp; ret\n"
-	"sub $1, %eax; cmp %eax, %edx; like_a_return: je 1f; 1: ret\n"
-	"in_prologue: push %rbp; call helper; pop %rbp; ret");
-extern const char no_cfi_return[], endless_return[], leaf_return[], moved_return[],
-	unsaved_return[], alloca_return[], closing_return[], lost_return[], like_a_return[],
-	in_prologue[];
 
 /* As glibc 2.43 lays out malloc. */
 FUNCTION(deep_core, "test %rdi, %rdi; je 1f; ret; 1: call dies; deep_core_last: ret");
@@ -224,35 +207,6 @@ static void a_frame_is_followed_without_call_frame_information(void **state)
 	assert_true(shape.cfa_offset == 48 && shape.fp_offset == -16 && !shape.cfa_from_fp);
 }
 
-static void rules_are_read_from_epilogues(void **state)
-{
-	const struct {
-		const char *address;
-		union rule rule;
-	} cases[] = {
-		{ no_cfi_return - 1, { { 48, -16, RULE_FROM_SP } } },
-		{ moved_return - 1, { { 32, -24, RULE_FROM_SP } } },
-		{ unsaved_return - 1, { { 32, 0, RULE_FROM_SP } } },
-		{ alloca_return - 1, { { 16, -16, RULE_FROM_FP } } },
-		{ closing_return - 1, { { 16, 0, RULE_FROM_SP } } },
-		{ leaf_return - 1, { { 8, 0, RULE_FROM_SP } } },
-		{ leaf_return, { { 8, 0, RULE_FROM_SP } } },
-		{ like_a_return, { { 8, 0, RULE_FROM_SP } } },
-		{ in_prologue, { { 8, 0, RULE_FROM_SP } } },
-	};
-	union rule rule;
-
-	SPAN(helper);
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_int_equal(
-			epilogue_find_anywhere(code.elf, address_of(cases[i].address), &rule),
-			EPILOGUE_FOUND);
-		assert_int_equal(rule.word, cases[i].rule.word);
-	}
-	assert_int_equal(epilogue_find(code.elf, address_of(endless_return), &rule), EPILOGUE_NONE);
-	assert_int_equal(epilogue_find(code.elf, address_of(lost_return), &rule), EPILOGUE_UNKNOWN);
-}
-
 static void what_an_entry_jumps_to_is_the_allocators(void **state)
 {
 	struct span entry = SPAN(jumps_to_core);
@@ -307,6 +261,6 @@ RUN_TESTS(TEST(entries_go_to_emulated_instructions_where_no_debugger_stops),
 	  TEST(no_call_passes_two_result_sites), TEST(a_branch_serves_for_one_of_its_ways),
 	  TEST(every_kind_of_exit_is_found),
 	  TEST(a_frame_is_followed_without_call_frame_information),
-	  TEST(rules_are_read_from_epilogues), TEST(what_an_entry_jumps_to_is_the_allocators),
+	  TEST(what_an_entry_jumps_to_is_the_allocators),
 	  TEST(a_release_that_only_jumps_to_another_gets_no_probe),
 	  TEST(a_stand_in_is_found_under_its_prefix))

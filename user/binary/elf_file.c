@@ -176,6 +176,17 @@ bool elf_file_may_throw(Elf *elf)
 		memmem(names->d_buf, names->d_size, "++.so", strlen("++.so")));
 }
 
+static struct symbol symbol_of(Elf *elf, size_t names, const GElf_Sym *entry)
+{
+	return (struct symbol){
+		.name = elf_strptr(elf, names, entry->st_name),
+		.address = entry->st_value,
+		.size = entry->st_size,
+		.type = GELF_ST_TYPE(entry->st_info),
+		.binding = GELF_ST_BIND(entry->st_info),
+	};
+}
+
 static void visit_table(Elf *elf, Elf_Scn *table, size_t names,
 			void (*visit)(void *, const struct symbol *), void *context)
 {
@@ -186,28 +197,50 @@ static void visit_table(Elf *elf, Elf_Scn *table, size_t names,
 		if (entry.st_shndx == SHN_UNDEF)
 			continue;
 
-		struct symbol symbol = {
-			.name = elf_strptr(elf, names, entry.st_name),
-			.address = entry.st_value,
-			.size = entry.st_size,
-			.type = GELF_ST_TYPE(entry.st_info),
-			.binding = GELF_ST_BIND(entry.st_info),
-		};
+		struct symbol symbol = symbol_of(elf, names, &entry);
 
 		if (symbol.name && *symbol.name)
 			visit(context, &symbol);
 	}
 }
 
+static bool is_symbol_table(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	return gelf_getshdr(section, header) &&
+	       (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM) &&
+	       is_read_in_place(section) && is_read_in_place(elf_getscn(elf, header->sh_link));
+}
+
 void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
 		      void *context)
 {
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
+	GElf_Shdr header;
 
-		if (gelf_getshdr(section, &header) &&
-		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
-		    is_read_in_place(section) && is_read_in_place(elf_getscn(elf, header.sh_link)))
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
+		if (is_symbol_table(elf, section, &header))
 			visit_table(elf, section, header.sh_link, visit, context);
+}
+
+bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function)
+{
+	GElf_Shdr header;
+
+	function->name = NULL;
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		Elf_Data *data =
+			is_symbol_table(elf, section, &header) ? elf_getdata(section, NULL) : NULL;
+		const Elf64_Sym *entries = data ? data->d_buf : NULL;
+
+		for (size_t i = 0; entries && i < data->d_size / sizeof(*entries); i++) {
+			if (address - entries[i].st_value >= entries[i].st_size)
+				continue;
+
+			struct symbol symbol = symbol_of(elf, header.sh_link, &entries[i]);
+
+			if (symbol.name && symbol.type == STT_FUNC &&
+			    (!function->name || symbol.size < function->size))
+				*function = symbol;
+		}
 	}
+	return function->name;
 }

@@ -46,3 +46,6 @@ struct symbol {
 /* Visits each symbol that the file defines, in both of its tables. */
 void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
 		      void *context);
+
+/* The smallest function that holds an ELF address. This is much quicker than a visit of all. */
+bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function);

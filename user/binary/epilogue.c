@@ -1,7 +1,7 @@
 #include "user/binary/epilogue.h"
 
 #include "user/base/memory.h"
-#include "user/binary/flow_graph.h"
+#include "user/profile/frame_set.h"
 
 #define MAX_INSTRUCTIONS 1024
 #define STACK_ALIGNMENT 16
@@ -13,25 +13,27 @@ struct position {
 	int64_t first_call;		 /* sp at the path's first call */
 	bool sp_is_lost;		 /* as after alloca, until it is set from fp */
 	bool from_fp, fp_is_saved, fp_is_changed, will_save_fp, has_called;
+	bool sp_is_replaced; /* by a value that does not come from it */
+	bool has_left_fp_frame;
 };
 
-struct search {
-	struct code_reader code;
-	struct position all[MAX_INSTRUCTIONS]; /* in the order found, so the nearest return wins */
+struct positions {
+	struct position *all;
 	size_t count;
-	bool gave_up;
 };
 
-static void go_to(struct search *search, struct position position, uint64_t address)
+/* Paths with the fewest calls come first, as each call may be one that never returns. */
+struct search {
+	const struct code_bytes *code;
+	struct frame_set seen;
+	struct positions now, after_call;
+	enum epilogue outcome; /* unless a rule is found */
+};
+
+static void go_to(struct positions *positions, struct position position, uint64_t address)
 {
-	for (size_t i = 0; i < search->count; i++)
-		if (search->all[i].address == address)
-			return;
 	position.address = address;
-	if (search->count < MAX_INSTRUCTIONS)
-		search->all[search->count++] = position;
-	else
-		search->gave_up = true;
+	*APPEND(positions->all, positions->count) = position;
 }
 
 /* What the path has yet to save is not on the stack, but still in the register. */
@@ -55,9 +57,11 @@ static bool apply(struct position *position, const struct instruction *at)
 	if (at->sp_effect == SP_FROM_FP && position->fp_is_changed)
 		return false;
 	position->sp_is_lost |= at->sp_effect == SP_UNKNOWN;
+	position->sp_is_replaced |=
+		at->sp_effect == SP_UNKNOWN && !(at->reads & REGISTER_BIT(REGISTER_SP));
 	if (at->sp_effect == SP_FROM_FP) {
 		position->from_fp = true;
-		position->sp_is_lost = false;
+		position->sp_is_lost = position->sp_is_replaced = false;
 		position->sp = position->first_call = 0;
 	}
 	if (at->flow == FLOW_CALL && !position->has_called) {
@@ -66,6 +70,9 @@ static bool apply(struct position *position, const struct instruction *at)
 	}
 	position->sp += at->sp_offset;
 	follow_fp(position, at);
+	position->has_left_fp_frame |= at->restores_fp && position->from_fp &&
+				       !position->sp_is_lost && position->fp_is_saved &&
+				       !position->saved_fp && position->sp == 8;
 	return true;
 }
 
@@ -83,84 +90,86 @@ static bool make_rule(const struct position *position, union rule *rule)
 	       (!position->has_called || (cfa - position->first_call) % STACK_ALIGNMENT == 0);
 }
 
-enum predecessor { AFTER_OTHER, AFTER_CALL, AFTER_SYSTEM_CALL };
-
-/* Code cannot be read backwards with certainty. But bytes that only look like a call seldom lead to
- * code. */
-static enum predecessor predecessor_of(Elf *elf, uint64_t address)
+/* Callees that pop their arguments, as JITs have them, end in ret with a number. */
+static bool is_return(const struct code_bytes *code, const struct instruction *at)
 {
-	const struct code_reader code = { .elf = elf };
-	const size_t shortest_call = 2, longest_call = 8;
-	size_t left;
-	const uint8_t *bytes = elf_file_code(elf, address - SYSTEM_CALL_BYTES, &left);
-	struct instruction at;
+	const uint8_t return_and_pop = 0xc2;
 
-	if (bytes && left >= SYSTEM_CALL_BYTES && x86_64_is_system_call(bytes))
-		return AFTER_SYSTEM_CALL;
-	for (size_t length = shortest_call; length <= longest_call; length++)
-		if (code_decode(&code, address - length, &at) && at.length == length &&
-		    at.flow == FLOW_CALL && (!at.target || elf_file_code(elf, at.target, &left)))
-			return AFTER_CALL;
-	return AFTER_OTHER;
+	return at->flow == FLOW_RETURN || at->flow == FLOW_JUMP_THROUGH ||
+	       code->bytes[at->address - code->address] == return_and_pop;
 }
 
-static enum epilogue read_on(Elf *elf, uint64_t start, enum predecessor before, union rule *rule)
+static void give_up_if(struct search *search, bool condition)
 {
-	SCOPED struct search *search = NEW(struct search);
+	if (condition && search->outcome == EPILOGUE_NONE)
+		search->outcome = EPILOGUE_UNKNOWN;
+}
 
-	search->code.elf = elf;
-	search->gave_up = before != AFTER_CALL; /* only a caller can be known never to return */
-	go_to(search, (struct position){ .has_called = before == AFTER_CALL }, start);
-	for (size_t i = 0; i < search->count; i++) {
-		struct position position = search->all[i];
-		struct instruction at;
+/* Returns whether it has found the rule. */
+static bool read_instruction(struct search *search, struct position position, union rule *rule)
+{
+	struct instruction at;
 
-		if (!code_decode(&search->code, position.address, &at) || !apply(&position, &at)) {
-			search->gave_up |= position.sp > 0;
-			continue;
-		}
-		if (at.flow == FLOW_RETURN || at.flow == FLOW_JUMP_THROUGH) {
-			if (make_rule(&position, rule))
-				return EPILOGUE_FOUND;
-			search->gave_up |= position.sp > 0 || position.sp_is_lost;
-		}
-		search->gave_up |= at.flow == FLOW_UNKNOWN && position.sp >= 0;
-		if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL)
-			go_to(search, position, at.address + at.length);
-		if (at.flow == FLOW_BRANCH || at.flow == FLOW_JUMP)
-			go_to(search, position, at.target);
+	if (!code_bytes_decode(search->code, position.address, &at) || !apply(&position, &at)) {
+		give_up_if(search,
+			   position.sp > 0 || !code_bytes_hold(search->code, position.address));
+		return false;
 	}
-	return search->gave_up ? EPILOGUE_UNKNOWN : EPILOGUE_NONE;
+
+	bool returns = is_return(search->code, &at);
+
+	/* A tail call through a register differs from a switch in the alignment of the stack. */
+	if ((returns || (at.is_computed_jump && position.has_called)) && make_rule(&position, rule))
+		return true;
+	if (returns && position.sp_is_replaced) {
+		search->outcome = position.fp_is_changed ? EPILOGUE_ELSEWHERE : EPILOGUE_SWITCHES;
+	} else if ((returns || at.flow == FLOW_UNKNOWN) && position.has_left_fp_frame &&
+		   !position.sp_is_replaced) {
+		*rule = FRAME_POINTER_RULE;
+		return true;
+	}
+	give_up_if(search, returns && (position.sp > 0 || position.sp_is_lost));
+	give_up_if(search, at.flow == FLOW_UNKNOWN && position.sp >= 0);
+	if (at.flow == FLOW_CALL)
+		go_to(&search->after_call, position, at.address + at.length);
+	if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH)
+		go_to(&search->now, position, at.address + at.length);
+	if (at.flow == FLOW_BRANCH || at.flow == FLOW_JUMP)
+		go_to(&search->now, position, at.target);
+	return false;
 }
 
-enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule)
+static bool read_on(struct search *search, union rule *rule)
 {
-	enum predecessor before = predecessor_of(elf, return_address);
+	while (search->now.count) {
+		for (size_t i = 0; i < search->now.count; i++) {
+			size_t count = search->seen.count;
 
-	return before == AFTER_OTHER ? EPILOGUE_UNKNOWN
-				     : read_on(elf, return_address, before, rule);
-}
-
-enum epilogue epilogue_find_anywhere(Elf *elf, uint64_t address, union rule *rule)
-{
-	enum predecessor before = predecessor_of(elf, address + 1);
-
-	return read_on(elf, address + (before != AFTER_OTHER), before, rule);
-}
-
-bool prologue_sets_fp(Elf *elf, uint64_t start, uint64_t address)
-{
-	const struct code_reader code = { .elf = elf };
-	struct instruction at;
-	bool pushed = false;
-
-	for (int i = 0; i < MAX_INSTRUCTIONS && start < address && code_decode(&code, start, &at);
-	     i++, start += at.length) {
-		if (at.writes & REGISTER_BIT(REGISTER_BP))
-			return pushed && at.copy_from == REGISTER_SP;
-		if (at.sp_effect != SP_KEPT && (pushed || at.pushes != REGISTER_BP))
-			return false;
-		pushed |= at.pushes == REGISTER_BP;
+			if (count == MAX_INSTRUCTIONS) {
+				give_up_if(search, true);
+				return false;
+			}
+			if (frame_set_add(&search->seen, search->now.all[i].address) == count &&
+			    read_instruction(search, search->now.all[i], rule))
+				return true;
+		}
+		free(search->now.all);
+		search->now = search->after_call;
+		search->after_call = (struct positions){ 0 };
 	}
 	return false;
+}
+
+enum epilogue epilogue_find(const struct code_bytes *code, uint64_t next, bool in_call,
+			    union rule *rule)
+{
+	struct search search = { .code = code, .outcome = EPILOGUE_NONE };
+
+	go_to(&search.now, (struct position){ .has_called = in_call }, next);
+	if (read_on(&search, rule))
+		search.outcome = EPILOGUE_FOUND;
+	frame_set_deinit(&search.seen);
+	free(search.now.all);
+	free(search.after_call.all);
+	return search.outcome;
 }

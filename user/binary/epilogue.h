@@ -1,20 +1,21 @@
-/* A rule for code that has no call frame information, found by reading on to its return. */
+/* A rule for code that has no call frame information, found by reading on to its return.
+ *
+ * This needs no start of the function, but is only a guess. Nothing marks a call that never
+ * returns, and the code after one may lead to the return of another function. */
 #pragma once
 
 #include "bpf/abi/rules.h"
-#include "user/binary/elf_file.h"
+#include "user/binary/code_bytes.h"
 
 enum epilogue {
 	EPILOGUE_FOUND,
-	EPILOGUE_NONE,	  /* no path from here returns */
-	EPILOGUE_UNKNOWN, /* some path could not be followed */
+	EPILOGUE_NONE,	    /* no path from here returns */
+	EPILOGUE_ELSEWHERE, /* it restores the frame pointer, but takes the stack pointer from
+			       elsewhere */
+	EPILOGUE_SWITCHES, /* it keeps no frame pointer, and goes back to another stack to return */
+	EPILOGUE_UNKNOWN,  /* some path could not be followed */
 };
 
-/* For a frame that is in a call or a system call, and will go on at RETURN_ADDRESS. */
-enum epilogue epilogue_find(Elf *elf, uint64_t return_address, union rule *rule);
-
-/* ADDRESS is a return address less one, or else that of an instruction that was interrupted. */
-enum epilogue epilogue_find_anywhere(Elf *elf, uint64_t address, union rule *rule);
-
-/* Whether the function at START sets up a frame pointer before ADDRESS. */
-bool prologue_sets_fp(Elf *elf, uint64_t start, uint64_t address);
+/* For a frame that will go on at NEXT. It is IN_CALL if that is a return address. */
+enum epilogue epilogue_find(const struct code_bytes *code, uint64_t next, bool in_call,
+			    union rule *rule);

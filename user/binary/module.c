@@ -165,14 +165,9 @@ uint64_t module_address(const struct module *module, uint64_t file_offset)
 static void note_landmark(void *context, const struct symbol *symbol)
 {
 	static const char *const roots[] = {
-		"main",
-		"start_thread",
-		"libc_start_main_stage2",
-		"__dls3",
-		"runtime.goexit.abi0",
-		"runtime.mstart.abi0",
-		"runtime.rt0_go.abi0",
-		"runtime.mcall",
+		"libc_start_main_stage2", "__dls3",
+		"runtime.goexit.abi0",	  "runtime.mstart.abi0",
+		"runtime.rt0_go.abi0",	  "runtime.mcall",
 	};
 	static const char *const mappers[MAPPER_COUNT] = {
 		[MAPPER_THREADS] = "pthread_create",
@@ -183,6 +178,12 @@ static void note_landmark(void *context, const struct symbol *symbol)
 	struct landmarks *landmarks = context;
 	struct span span = { symbol->address, symbol->address + symbol->size };
 
+	if (!strcmp(symbol->name, "main") && symbol->type == STT_FUNC)
+		landmarks->main = span;
+	if (!strcmp(symbol->name, "start_thread") && symbol->type == STT_FUNC)
+		landmarks->start_thread = span;
+	if (!strcmp(symbol->name, "_start"))
+		landmarks->is_program = true;
 	if (!strcmp(symbol->name, "_rtld_global"))
 		landmarks->is_dynamic_linker = true;
 	if (!strcmp(symbol->name, "__lsan_do_leak_check"))
@@ -195,6 +196,15 @@ static void note_landmark(void *context, const struct symbol *symbol)
 	for (size_t i = 0; i < MAPPER_COUNT && symbol->type == STT_FUNC; i++)
 		if (!strcmp(symbol->name, mappers[i]))
 			landmarks->mappers[i] = span;
+}
+
+bool landmarks_hold_root(const struct landmarks *landmarks, uint64_t address)
+{
+	for (size_t i = 0; i < landmarks->root_count; i++)
+		if (span_holds(landmarks->roots[i], address))
+			return true;
+	return landmarks->mappers[MAPPER_THREADS].end &&
+	       span_holds(landmarks->start_thread, address);
 }
 
 const struct landmarks *module_landmarks(struct module *module)

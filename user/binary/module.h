@@ -26,11 +26,17 @@ struct landmarks {
 	struct allocator_probes allocator;
 	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
 	size_t root_count;
+	struct span main,
+		start_thread; /* these are roots too, but other files may have such names */
+	bool is_program;
 	struct span mappers[MAPPER_COUNT];
 	bool is_dynamic_linker;
 	bool is_hotspot;
 	bool uses_ptrace; /* on its own process, as LeakSanitizer does */
 };
+
+/* Whether ADDRESS is in a function that starts a thread. */
+bool landmarks_hold_root(const struct landmarks *landmarks, uint64_t address);
 
 struct module {
 	struct module_name name;

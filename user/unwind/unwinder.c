@@ -5,7 +5,6 @@
 #include "user/unwind/java_sites.h"
 #include "user/unwind/nesting.h"
 #include "user/unwind/rule_book.h"
-#include "user/unwind/saved_stack.h"
 
 #include <string.h>
 
@@ -14,7 +13,6 @@
 #define JAVA_WALK_DEADLINE SECOND
 
 struct unwinder {
-	struct cache cache;
 	struct rule_book *rules;
 	struct java_sites *sites;
 };
@@ -29,6 +27,8 @@ struct unwinding {
 	__u64 words[MAX_STACK_WORDS]; /* as a walk finds them */
 	size_t word_count;
 	size_t first_late_word; /* where Java frames that BPF did not read begin; or SIZE_MAX */
+	uint64_t last_pc;	/* where the walk stopped */
+	uint64_t untested_pc; /* the first that it left by a rule that could not be tested; or 0 */
 	struct trace *trace;
 	uint64_t frames[MAX_FRAMES];   /* the trace's, until they are packed into it */
 	struct code codes[MAX_FRAMES]; /* for each of its frames; without a module for Java's */
@@ -38,7 +38,6 @@ struct unwinder *unwinder_create(struct cache rules, struct budget java_budget)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
-	unwinder->cache = rules;
 	unwinder->rules = rule_book_create(rules);
 	unwinder->sites = java_sites_create(java_budget);
 	return unwinder;
@@ -55,14 +54,34 @@ void unwinder_destroy(struct unwinder *unwinder)
 
 void unwinder_close_files(struct unwinder *unwinder)
 {
-	rule_book_destroy(unwinder->rules);
-	unwinder->rules = rule_book_create(unwinder->cache);
+	code_sources_close(rule_book_sources(unwinder->rules));
+}
+
+static struct unknown_frame frame_at(const struct unwinding *unwinding, uint64_t pc)
+{
+	return (struct unknown_frame){
+		.sources = rule_book_sources(unwinding->unwinder->rules),
+		.map = unwinding->java->code,
+		.at.pc = pc,
+	};
 }
 
 static union rule rule_at(const struct unwinding *unwinding, uint64_t pc)
 {
-	return rule_book_find(unwinding->unwinder->rules, unwinding->java->code,
-			      unwinding->record->generation, pc);
+	struct unknown_frame frame = frame_at(unwinding, pc);
+
+	frame.interrupted =
+		unwinding->record->head.type == RECORD_TIME && pc + 1 == unwinding->words[0];
+	return rule_book_find(unwinding->unwinder->rules, unwinding->record->generation, &frame,
+			      unwinding->by_frame_pointers)
+		.rule;
+}
+
+static bool is_signal_frame(const struct unwinding *unwinding, uint64_t frame)
+{
+	return frame_tag(frame) == FRAME_ADDRESS &&
+	       rule_book_kept(unwinding->unwinder->rules, unwinding->record->generation, frame)
+			       .kind == RULE_SIGNAL;
 }
 
 static bool is_generated(struct code_map *map, uint64_t pc)
@@ -108,12 +127,23 @@ static enum walk_end step(struct unwinding *unwinding, struct walk_memory *memor
 	if (java->jvm && is_java_code(&java->jvm->walk, at->pc))
 		return step_in_java(unwinding, memory, at);
 
-	union rule rule = rule_at(unwinding, at->pc);
+	struct unknown_frame frame = frame_at(unwinding, at->pc);
+	size_t count = unwinding->word_count;
 
-	if (!rule.word)
+	frame.stack = memory;
+	frame.at = *at;
+	frame.interrupted = count ? is_signal_frame(unwinding, unwinding->words[count - 1])
+				  : unwinding->record->head.type == RECORD_TIME;
+
+	struct guess guess = rule_book_find(unwinding->unwinder->rules,
+					    unwinding->record->generation, &frame, false);
+
+	if (!guess.rule.word)
 		return WALK_NO_RULE;
+	if (guess.verdict == GUESS_UNTESTED && !unwinding->untested_pc)
+		unwinding->untested_pc = at->pc;
 	unwinding->words[unwinding->word_count++] = at->pc;
-	return native_step(memory, at, rule);
+	return native_step(memory, at, guess.rule);
 }
 
 static enum walk_end finish_walk(struct unwinding *unwinding, const struct attachments *attachments)
@@ -129,6 +159,7 @@ static enum walk_end finish_walk(struct unwinding *unwinding, const struct attac
 
 		end = has_room ? step(unwinding, &memory, &at) : WALK_TOO_DEEP;
 	}
+	unwinding->last_pc = at.pc;
 	if (unwinding->word_count > unwinding->first_late_word && is_too_late(unwinding)) {
 		unwinding->word_count = unwinding->first_late_word;
 		return WALK_NO_RULE;
@@ -200,37 +231,125 @@ static void add_frames(struct unwinding *unwinding)
 	}
 }
 
-static bool is_in_root_function(const struct code *code)
+static bool insert_hidden_caller(struct unwinding *unwinding, size_t index)
 {
-	const struct landmarks *landmarks = code->module ? module_landmarks(code->module) : NULL;
+	struct unknown_frame frame = frame_at(unwinding, unwinding->frames[index]);
+	uint64_t *next = &unwinding->frames[index + 1];
+	struct code code, *next_code = &unwinding->codes[index + 1];
+	size_t outer = unwinding->trace->depth - index - 1;
+	uint64_t pc = outer && unwinding->trace->depth < MAX_FRAMES
+			      ? find_hidden_caller(&frame, *next)
+			      : 0;
 
-	for (size_t i = 0; landmarks && i < landmarks->root_count; i++)
-		if (span_holds(landmarks->roots[i], code->address))
-			return true;
-	return false;
+	if (!pc || !code_map_find(unwinding->java->code, pc, &code))
+		return false;
+	memmove(next + 1, next, outer * sizeof(*next));
+	memmove(next_code + 1, next_code, outer * sizeof(*next_code));
+	*next = pc;
+	*next_code = code;
+	unwinding->trace->depth++;
+	return true;
 }
 
-/* A walk that went wrong only above main is whole. One by frame pointers skips the caller of a
- * function that keeps none, so it is whole only if it met no such function. */
-static void look_for_root(struct unwinding *unwinding)
+/* The index of the first frame whose caller may not be the next one; or the depth. A walk by frame
+ * pointers skips the caller of a function that keeps none. */
+static size_t first_doubt(struct unwinding *unwinding)
+{
+	for (size_t i = 0; i < unwinding->trace->depth; i++) {
+		const struct module *module = unwinding->codes[i].module;
+		struct unknown_frame frame = frame_at(unwinding, unwinding->frames[i]);
+
+		if (frame_tag(frame.at.pc) != FRAME_ADDRESS)
+			continue;
+		if (frame.at.pc == unwinding->untested_pc ||
+		    (unwinding->by_frame_pointers &&
+		     rule_at(unwinding, frame.at.pc).word != FRAME_POINTER_RULE.word))
+			return i;
+		if (rule_book_doubts(unwinding->unwinder->rules, unwinding->record->generation,
+				     &frame, !module || module->name.generated) &&
+		    !insert_hidden_caller(unwinding, i))
+			return i;
+	}
+	return unwinding->trace->depth;
+}
+
+static bool is_planted(const struct unwinding *unwinding, size_t index)
+{
+	const struct code *code = &unwinding->codes[index];
+	SCOPED_SOURCE struct code_source source = { 0 };
+
+	return index && code->module && !is_signal_frame(unwinding, unwinding->frames[index - 1]) &&
+	       code_source_find(rule_book_sources(unwinding->unwinder->rules),
+				unwinding->java->code, unwinding->frames[index], 0, &source) &&
+	       source.cfi &&
+	       cfi_is_planted(source.cfi, source.address,
+			      code[-1].module == code->module ? code[-1].address
+							      : CALLEE_ELSEWHERE);
+}
+
+/* Hand-written CFI may be wrong, and then a zero is the likeliest thing for it to find. */
+static bool ends_without_caller(const struct unwinding *unwinding)
+{
+	const struct trace *trace = unwinding->trace;
+	struct unknown_frame frame = frame_at(unwinding, unwinding->last_pc);
+
+	return trace->depth && unwinding->frames[trace->depth - 1] == frame.at.pc &&
+	       !code_contradicts(&frame, rule_at(unwinding, frame.at.pc));
+}
+
+/* The index of the frame at which a walk that ended otherwise had got to a root; or the depth. What
+ * goes wrong only above main, or above the first function of a thread or fiber, loses nothing. */
+static size_t find_root(const struct unwinding *unwinding)
+{
+	const size_t most_frames_past_a_fiber = 4;
+	size_t depth = unwinding->trace->depth, outermost_main = depth;
+
+	for (size_t i = 0; i < depth; i++) {
+		const struct code *code = &unwinding->codes[i];
+		const struct landmarks *landmarks =
+			code->module ? module_landmarks(code->module) : NULL;
+
+		if ((unwinding->by_frame_pointers &&
+		     rule_at(unwinding, unwinding->frames[i]).kind == RULE_ROOT) ||
+		    (landmarks && landmarks_hold_root(landmarks, code->address)) ||
+		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinding, i)))
+			return i;
+		if (landmarks && landmarks->is_program &&
+		    span_holds(landmarks->main, code->address))
+			outermost_main = i;
+	}
+	if (outermost_main < depth && unwinding->trace->end != WALK_TOO_DEEP)
+		return outermost_main;
+	return depth;
+}
+
+/* A trace is whole if it gets to a root, by no step that is in doubt. */
+static void settle_end(struct unwinding *unwinding)
 {
 	struct trace *trace = unwinding->trace;
-	bool skipped = false;
+	size_t doubt = first_doubt(unwinding);
 
-	for (uint16_t i = 0; i < trace->depth; i++) {
-		union rule rule = unwinding->by_frame_pointers
-					  ? rule_at(unwinding, unwinding->frames[i])
-					  : FRAME_POINTER_RULE;
+	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED) {
+		size_t root = find_root(unwinding);
 
-		if (rule.kind == RULE_ROOT || is_in_root_function(&unwinding->codes[i])) {
-			trace->depth = i + 1;
-			trace->end = skipped ? WALK_FRAME_POINTERS : WALK_ROOT;
-			return;
+		if (root < trace->depth) {
+			trace->depth = root + 1;
+			trace->end = WALK_ROOT;
+		} else if (trace->end == WALK_NO_CALLER) {
+			trace->end = doubt == trace->depth && ends_without_caller(unwinding)
+					     ? WALK_ROOT
+					     : WALK_DEAD_END;
+		} else if (unwinding->by_frame_pointers && doubt >= MAX_KERNEL_FRAMES) {
+			trace->end = WALK_TOO_DEEP;
 		}
-		skipped |= rule.word != FRAME_POINTER_RULE.word;
 	}
-	if (unwinding->by_frame_pointers && !skipped && trace->depth == MAX_KERNEL_FRAMES)
-		trace->end = WALK_TOO_DEEP;
+	if (trace->end != WALK_ROOT || !trace->depth)
+		return;
+	if (doubt + 1 < trace->depth)
+		trace->end = WALK_FRAME_POINTERS;
+	/* The byte before a planted address is in some other function. */
+	else if (is_planted(unwinding, trace->depth - 1))
+		unwinding->codes[trace->depth - 1].address++;
 }
 
 static enum requester requester_of(const struct code *codes, size_t depth)
@@ -344,6 +463,7 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		.lasting = record->end != WALK_NO_RULE && record->hash,
 		.word_count = depth,
 		.first_late_word = SIZE_MAX,
+		.last_pc = record->registers.pc,
 		.trace = trace,
 	};
 
@@ -356,8 +476,7 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		trace->end = finish_walk(&unwinding, attachments);
 	java_sites_make_room(unwinder->sites);
 	add_frames(&unwinding);
-	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED)
-		look_for_root(&unwinding);
+	settle_end(&unwinding);
 	if (record->head.type == RECORD_ALLOCATE)
 		trace->requester = requester_of_block(&unwinding);
 	if (record->head.type == RECORD_MAPPING)

@@ -1,0 +1,32 @@
+/* A stretch of machine code: a segment of a file, or a copy of some generated code. */
+#pragma once
+
+#include "user/binary/elf_file.h"
+#include "user/binary/x86_64.h"
+
+struct code_bytes {
+	const uint8_t *bytes;
+	uint64_t address; /* of the first */
+	size_t size;
+};
+
+/* The segment that holds an ELF address. It is empty if there is none, or ELF is NULL. */
+struct code_bytes code_bytes_of_segment(Elf *elf, uint64_t address);
+
+static inline bool code_bytes_hold(const struct code_bytes *code, uint64_t address)
+{
+	return address - code->address < code->size;
+}
+
+bool code_bytes_decode(const struct code_bytes *code, uint64_t address,
+		       struct instruction *instruction);
+
+/* Code cannot be read backwards with certainty, so these may say yes where the bytes before
+ * ADDRESS only look like a call. They never miss one. */
+bool code_bytes_find_call(const struct code_bytes *code, uint64_t address,
+			  struct instruction *call);
+bool code_bytes_follow_computed_call(const struct code_bytes *code, uint64_t address);
+bool code_bytes_follow_system_call(const struct code_bytes *code, uint64_t address);
+
+/* Whether a signal handler would return to ADDRESS. */
+bool code_bytes_return_from_signal(const struct code_bytes *code, uint64_t address);

@@ -1,0 +1,220 @@
+#include "user/binary/prologue.h"
+
+#include "user/base/memory.h"
+#include "user/profile/frame_set.h"
+
+#define MAX_INSTRUCTIONS 4096
+#define UNKNOWN INT32_MIN
+
+/* What is known before an instruction. Each number is an offset from the CFA, or UNKNOWN.
+ *
+ * Where gcc aligns the stack beyond 16 bytes, it first copies the CFA to a register, and pushes
+ * that once it has a frame pointer. Offsets then count from the frame pointer. */
+struct state {
+	int32_t sp, fp;
+	int32_t saved_fp; /* where the caller's is; 0 while it is still in the register */
+	int32_t saved_cfa;
+	uint8_t cfa_holder;
+	bool is_realigned;
+};
+
+struct node {
+	struct state state;
+	bool is_pending;
+};
+
+struct search {
+	const struct code_bytes *code;
+	struct frame_set addresses; /* of the instructions found so far */
+	struct node *nodes;	    /* for each of them */
+	uint32_t *pending;
+	size_t pending_count;
+	bool gave_up;
+};
+
+static int32_t moved(int32_t offset, int64_t by)
+{
+	return offset == UNKNOWN || offset + by != (int32_t)(offset + by) ? UNKNOWN
+									  : (int32_t)(offset + by);
+}
+
+static void follow_realignment(struct state *state, const struct instruction *at)
+{
+	const uint32_t sp = REGISTER_BIT(REGISTER_SP);
+
+	if (state->is_realigned && at->pushes && at->pushes == state->cfa_holder)
+		state->saved_cfa = state->sp;
+	if (at->writes & register_set(state->cfa_holder))
+		state->cfa_holder = NO_REGISTER;
+	/* lea 8(%rsp), %r10; or after a push, lea 16(%rsp), %r13 */
+	if (!state->is_realigned && state->sp != UNKNOWN && !state->saved_fp && at->only_computes &&
+	    at->reads == sp && !at->copy_to &&
+	    (at->writes == REGISTER_BIT(REGISTER_R10) || at->writes == REGISTER_BIT(REGISTER_R13)))
+		state->cfa_holder = any_register(at->writes);
+	if (state->cfa_holder && state->sp == UNKNOWN && at->copy_to == REGISTER_BP &&
+	    at->copy_from == REGISTER_SP) {
+		state->is_realigned = true;
+		state->sp = state->fp = 0;
+	}
+}
+
+static void apply(struct state *state, const struct instruction *at)
+{
+	if (at->sp_effect == SP_UNKNOWN)
+		state->sp = UNKNOWN;
+	else
+		state->sp =
+			moved(at->sp_effect == SP_FROM_FP ? state->fp : state->sp, at->sp_offset);
+
+	/* Code that pops its return address may put it back anywhere. */
+	if (state->sp >= 0 && !state->is_realigned)
+		state->sp = UNKNOWN;
+
+	int32_t slot = moved(state->sp, at->fp_slot);
+
+	if (at->saves_fp && !state->saved_fp)
+		state->saved_fp = slot;
+	if (at->writes & REGISTER_BIT(REGISTER_BP)) {
+		bool is_restored = at->restores_fp && slot != UNKNOWN && slot == state->saved_fp;
+
+		state->fp = at->copy_from == REGISTER_SP ? state->sp : UNKNOWN;
+		state->saved_fp = is_restored ? 0 : state->saved_fp ?: UNKNOWN;
+	}
+	follow_realignment(state, at);
+}
+
+static bool meet(int32_t *known, int32_t other)
+{
+	bool changes = *known != other && *known != UNKNOWN;
+
+	*known = changes ? UNKNOWN : *known;
+	return changes;
+}
+
+/* Where paths disagree, as around a loop that moves the stack pointer, the value is not known. */
+static bool merge(struct state *known, const struct state *other)
+{
+	bool changes = meet(&known->sp, other->sp);
+
+	changes |= meet(&known->fp, other->fp);
+	changes |= meet(&known->saved_fp, other->saved_fp);
+	changes |= meet(&known->saved_cfa, other->saved_cfa);
+	return changes;
+}
+
+/* Nothing changes what is known at the start, which is the first of the nodes. */
+static void go_to(struct search *search, const struct state *state, uint64_t address)
+{
+	size_t count = search->addresses.count;
+
+	if (count == MAX_INSTRUCTIONS && !frame_set_has(&search->addresses, address)) {
+		search->gave_up = true;
+		return;
+	}
+
+	uint32_t index = frame_set_add(&search->addresses, address);
+
+	if (index == count)
+		*APPEND(search->nodes, count) = (struct node){ *state, false };
+	else if (!index || !merge(&search->nodes[index].state, state) ||
+		 search->nodes[index].is_pending)
+		return;
+	search->nodes[index].is_pending = true;
+	search->pending[search->pending_count++] = index;
+}
+
+/* A call that never returns leads on to code with another frame, where paths then disagree. */
+static void explore(struct search *search, uint64_t start)
+{
+	search->pending = NEW_ARRAY(uint32_t, MAX_INSTRUCTIONS);
+	go_to(search, &(struct state){ .sp = -8, .fp = UNKNOWN, .saved_cfa = UNKNOWN }, start);
+	while (search->pending_count) {
+		uint32_t index = search->pending[--search->pending_count];
+		struct state state = search->nodes[index].state;
+		struct instruction at;
+
+		search->nodes[index].is_pending = false;
+		if (!code_bytes_decode(search->code, search->addresses.frames[index], &at)) {
+			search->gave_up = true;
+			continue;
+		}
+		apply(&state, &at);
+		search->gave_up |= at.flow == FLOW_UNKNOWN || at.flow == FLOW_JUMP_THROUGH;
+		if (at.flow == FLOW_BRANCH || at.flow == FLOW_JUMP)
+			go_to(search, &state, at.target);
+		if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL)
+			go_to(search, &state, at.address + at.length);
+	}
+}
+
+static void search_deinit(struct search *search)
+{
+	frame_set_deinit(&search->addresses);
+	free(search->nodes);
+	free(search->pending);
+}
+
+static bool make_rule(const struct state *state, union rule *rule)
+{
+	bool has_fp = state->fp != UNKNOWN;
+	int32_t base = has_fp ? state->fp : state->sp;
+
+	if (state->is_realigned) {
+		*rule = (union rule){ { state->saved_cfa, 0, RULE_REALIGNED } };
+		return !state->fp && state->saved_cfa != UNKNOWN;
+	}
+	if (base == UNKNOWN || base >= 0 || state->saved_fp != (int16_t)state->saved_fp)
+		return false;
+	*rule = (union rule){ { -base, (int16_t)state->saved_fp,
+				has_fp ? RULE_FROM_FP : RULE_FROM_SP } };
+	return true;
+}
+
+/* The index of the instruction that ADDRESS is in; or -1. */
+static int64_t index_of(struct search *search, uint64_t address)
+{
+	const size_t longest_instruction = 15;
+	struct instruction at;
+
+	for (size_t back = 0; back < longest_instruction; back++)
+		if (frame_set_has(&search->addresses, address - back))
+			return code_bytes_decode(search->code, address - back, &at) &&
+					       at.length > back
+				       ? (int64_t)frame_set_add(&search->addresses, address - back)
+				       : -1;
+	return -1;
+}
+
+enum prologue prologue_find(const struct code_bytes *code, uint64_t start, uint64_t address,
+			    union rule *rule)
+{
+	struct search search = { .code = code };
+
+	explore(&search, start);
+
+	int64_t index = index_of(&search, address);
+	enum prologue found = search.gave_up ? PROLOGUE_UNKNOWN : PROLOGUE_UNREACHED;
+
+	if (index >= 0)
+		found = make_rule(&search.nodes[index].state, rule) ? PROLOGUE_FOUND
+								    : PROLOGUE_LOST;
+	search_deinit(&search);
+	return found;
+}
+
+uint64_t prologue_find_call(const struct code_bytes *code, uint64_t start, uint64_t address)
+{
+	const uint64_t short_function_bytes = 256;
+	struct search search = { .code = code };
+	struct instruction at;
+	uint64_t found = 0;
+
+	explore(&search, start);
+	for (size_t i = 0; i < search.addresses.count; i++)
+		if (code_bytes_decode(code, search.addresses.frames[i], &at) &&
+		    at.flow == FLOW_CALL && address - at.target < short_function_bytes &&
+		    prologue_find(code, at.target, address, &(union rule){ 0 }) == PROLOGUE_LOST)
+			found = found ? start : at.address + at.length - 1;
+	search_deinit(&search);
+	return found;
+}

@@ -1,0 +1,26 @@
+/* A rule for code that has no call frame information, found by reading its function from the start.
+ *
+ * This is how the compiler itself arrived at the frame, so where all paths agree, it is as good as
+ * a stated rule. But it needs the start, and does not get past a jump through a table. */
+#pragma once
+
+#include "bpf/abi/rules.h"
+#include "user/binary/code_bytes.h"
+
+/* The rule at a function's first instruction, and in all of one that makes no frame. */
+#define ENTRY_RULE ((union rule){ { 8, 0, RULE_FROM_SP } })
+
+enum prologue {
+	PROLOGUE_FOUND,
+	PROLOGUE_UNREACHED, /* a call of this function does not get there, nor do its tail calls */
+	PROLOGUE_LOST,	    /* it does, but has left its frame for another stack, or the like */
+	PROLOGUE_UNKNOWN,   /* some path could not be followed */
+};
+
+/* For a frame of the function at START whose pc is in the instruction at ADDRESS. */
+enum prologue prologue_find(const struct code_bytes *code, uint64_t start, uint64_t address,
+			    union rule *rule);
+
+/* Where the function at START calls the short function that holds ADDRESS: the last byte of the
+ * call, or START itself if there are several. 0 if there is none. */
+uint64_t prologue_find_call(const struct code_bytes *code, uint64_t start, uint64_t address);

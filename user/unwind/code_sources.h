@@ -1,0 +1,36 @@
+/* Where the code at an address can be read: in its file, or if it is generated, in the target. */
+#pragma once
+
+#include "user/binary/cfi.h"
+#include "user/process/code_map.h"
+
+#define OPEN_FILES 32
+
+/* Starts as zeros. */
+struct code_sources {
+	struct {
+		const struct module *module;
+		struct cfi *cfi;
+		unsigned users;
+	} files[OPEN_FILES];
+	size_t next_file, lookups;
+};
+
+void code_sources_close(struct code_sources *sources);
+
+struct code_source {
+	struct cfi *cfi;	/* NULL unless it is in a file that could be opened */
+	struct code_bytes code; /* empty if it cannot be read */
+	uint64_t address;	/* of the pc, as `code` and `cfi` have it */
+	bool is_generated, is_gate;
+	unsigned *users;
+	void *copy;
+};
+
+#define SCOPED_SOURCE __attribute__((cleanup(code_source_release)))
+
+/* False if no code is known at PC. Of generated code, up to REACH bytes after PC are copied, and
+ * enough before it to hold a call. The source needs code_source_release() either way. */
+bool code_source_find(struct code_sources *sources, struct code_map *map, uint64_t pc, size_t reach,
+		      struct code_source *source);
+void code_source_release(struct code_source *source);
