@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Exec and exit, as records in order with the rest. */
+#include "bpf/memory_size.h"
 #include "bpf/sampling.h"
 #include "bpf/send.h"
 
@@ -79,6 +80,8 @@ int thread_exit(__u64 *arguments)
 			check_anchor(&current);
 		return 0;
 	}
+
+	send_last_size(&current, true);
 
 	struct exit_record record = {
 		.head = new_head(&current, RECORD_EXIT),

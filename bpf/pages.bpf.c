@@ -1,25 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The system calls that change an address space: for the pages view, and in every view to know
- * which code is where.
+/* The system calls that change an address space: for the pages view, to check the heap against, and
+ * to know which code is where.
  *
  * These two tracepoints need no tracefs. They see every system call on the machine, so each
  * looks at the number first. */
 #include "bpf/abi/gate.h"
 #include "bpf/calls.h"
+#include "bpf/memory_size.h"
 #include "bpf/path.h"
+#include "bpf/x86_64_calls.h"
 
-#include <linux/magic.h>
 #include <linux/mman.h>
 
-#define MAX_ERRNO 4095
-#define DEFAULT_HUGE_PAGE_SHIFT 21
-
-static __always_inline bool changes_mappings(long number)
-{
-	return (number == SYSCALL_MMAP || number == SYSCALL_MUNMAP || number == SYSCALL_BRK ||
-		number == SYSCALL_MREMAP || number == SYSCALL_SHMAT || number == SYSCALL_SHMDT) &&
-	       !in_32_bit_system_call();
-}
+#define SMALLEST_HUGE_PAGE_BYTES (2ULL << 20)
 
 static __always_inline __u64 round_up(__u64 bytes, __u64 page)
 {
@@ -40,10 +33,15 @@ static __always_inline struct file *file_of(__u32 descriptor)
 SEC("tp_btf/sys_enter")
 int mapping_enter(__u64 *context)
 {
+	enum system_call call = system_call_of(context[1]);
 	struct current current;
 
-	if (likely(!changes_mappings((long)context[1])) || !current_thread(&current, DROPPED_CODE))
+	if (likely(call == CALL_OTHER) || !current_thread(&current, DROPPED_CODE))
 		return 0;
+	if (call >= CALL_EXIT_GROUP) {
+		send_last_size(&current, call == CALL_EXIT_GROUP);
+		return 0;
+	}
 
 	struct mm_struct *memory = bpf_get_current_task_btf()->mm;
 
@@ -52,6 +50,18 @@ int mapping_enter(__u64 *context)
 	current.thread->system_call.all_pages = memory->total_vm;
 	current.thread->system_call.program_break = memory->brk;
 	return 0;
+}
+
+/* The kernel rounds lengths up to the size of a mapping's pages. USUAL is the guess for when the
+ * map is locked. */
+static __always_inline __u64 page_bytes_at(__u64 address, __u64 usual)
+{
+	struct area area = { .page_bytes = usual };
+
+	if (address % SMALLEST_HUGE_PAGE_BYTES)
+		return PAGE_BYTES;
+	find_area(address, &area);
+	return area.page_bytes;
 }
 
 /* Returns the file, if there is one. */
@@ -64,18 +74,36 @@ static __always_inline struct file *describe_mmap(struct mapping_record *record,
 	if (file) {
 		record->inode = BPF_CORE_READ(file, f_inode, i_ino);
 		record->file_offset = arguments[5];
-		if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) == HUGETLBFS_MAGIC)
-			page = BPF_CORE_READ(file, f_inode, i_sb, s_blocksize);
+		page = page_bytes_of(file);
 	} else if (flags & MAP_HUGETLB) {
-		page = 1ULL << ((flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK)
-					?: DEFAULT_HUGE_PAGE_SHIFT);
+		__u64 shift = flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
+
+		page = shift ? 1ULL << shift
+			     : page_bytes_at(record->start, SMALLEST_HUGE_PAGE_BYTES);
 	}
 	record->length = round_up(arguments[1], page);
 	/* Multiplied, not chosen: each branch here would double the verifier's work. */
 	record->flags = (arguments[2] / PROT_EXEC & 1) * MAPPING_EXECUTABLE |
 			(flags / MAP_SHARED & 1) * MAPPING_SHARED |
-			(flags / MAP_STACK & 1) * MAPPING_THREAD_STACK;
+			((flags / MAP_STACK | flags / MAP_GROWSDOWN) & 1) * MAPPING_THREAD_STACK;
+	if (arguments[4] >> 32 == GATE_MAPPING_MARK)
+		record->flags = MAPPING_OURS;
 	return file;
+}
+
+static __always_inline void describe_mremap(struct mapping_record *record, const __u64 *arguments)
+{
+	__u64 page = page_bytes_at(record->start, PAGE_BYTES);
+
+	record->gone_start = arguments[0];
+	record->gone_length = round_up(arguments[1], page);
+	record->length = round_up(arguments[2], page);
+	record->flags = MAPPING_MOVED;
+	/* From Linux 6.17 on, such a call may move several mappings. */
+	if (arguments[3] & MREMAP_FIXED && record->length == record->gone_length)
+		record->flags |= MAPPING_IN_PIECES;
+	if (arguments[3] & MREMAP_DONTUNMAP)
+		record->gone_length = 0;
 }
 
 static __always_inline void describe_brk(struct mapping_record *record, __u64 wanted, __u64 before)
@@ -95,52 +123,75 @@ static __always_inline void describe_brk(struct mapping_record *record, __u64 wa
 	}
 }
 
-static long take_length(struct task_struct *task, struct vm_area_struct *area, __u64 *length)
+/* The call is not told the size. While another thread has the map locked, the growth must serve. */
+static __always_inline void describe_segment(struct mapping_record *record, __u64 pages_before)
 {
-	*length = area->vm_end - area->vm_start;
-	return 0;
+	__u64 pages = bpf_get_current_task_btf()->mm->total_vm;
+	struct area area = {
+		.end = record->start +
+		       (pages > pages_before ? pages - pages_before : 1) * PAGE_BYTES,
+	};
+
+	find_area(record->start, &area);
+	record->length = area.end - record->start;
+	record->flags = MAPPING_SHARED | MAPPING_SEGMENT;
 }
 
-/* shmat is not told the size. While another thread has the map locked, the growth must serve. */
-static __always_inline __u64 segment_length(__u64 start, __u64 pages_before)
+/* A call that is given a fixed address clears the place first, and may fail only after that. */
+static __always_inline void describe_failure(struct mapping_record *record,
+					     const struct finished_call *finished,
+					     __u64 pages_before)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 pages = task->mm->total_vm;
-	__u64 length = pages > pages_before ? (pages - pages_before) * PAGE_BYTES : PAGE_BYTES;
+	const __u64 *arguments = finished->arguments;
+	bool moves = finished->call == CALL_MREMAP;
+	__u64 start = arguments[moves ? 4 : 0], length = round_up(arguments[1 + moves], PAGE_BYTES);
+	struct area area;
 
-	bpf_find_vma(task, start, take_length, &length, 0);
-	return length;
+	if ((moves || finished->call == CALL_MMAP) &&
+	    arguments[3] & (moves ? MREMAP_FIXED : MAP_FIXED) &&
+	    bpf_get_current_task_btf()->mm->total_vm < pages_before &&
+	    find_area(start, &area) == -ENOENT && find_area(start + length - 1, &area) == -ENOENT) {
+		record->gone_start = start;
+		record->gone_length = length;
+	}
 }
 
-static __always_inline void describe(struct mapping_record *record, struct traced_thread *thread,
-				     const struct pt_regs *registers)
+/* It is global, so that the verifier checks it by itself, and not the walk again after each of its
+ * branches. */
+__noinline int describe_call(struct mapping_record *record, struct traced_thread *thread,
+			     struct finished_call *finished)
 {
-	long number = system_call_number(registers);
-	__u64 arguments[6];
+	if (!record || !thread || !finished)
+		return 0;
+	system_call_translate(finished);
 
-	system_call_arguments(registers, arguments);
+	const __u64 *arguments = finished->arguments;
+	__u64 call = finished->call;
+
 	thread->system_call.file = 0;
-	if (number == SYSCALL_MMAP) {
+	record->start = finished->result;
+	if (is_error(finished->result)) {
+		describe_failure(record, finished, thread->system_call.all_pages);
+	} else if (call == CALL_MMAP) {
 		thread->system_call.file = (__u64)describe_mmap(record, arguments);
-	} else if (number == SYSCALL_BRK) {
+	} else if (call == CALL_MUNMAP) {
+		record->gone_start = arguments[0];
+		record->gone_length = round_up(arguments[1], PAGE_BYTES);
+	} else if (call == CALL_MREMAP) {
+		describe_mremap(record, arguments);
+	} else if (call == CALL_BRK) {
 		describe_brk(record, arguments[0], thread->system_call.program_break);
-	} else if (number == SYSCALL_SHMAT) {
-		record->length = segment_length(record->start, thread->system_call.all_pages);
-		record->flags = MAPPING_SHARED | MAPPING_SEGMENT;
-	} else if (number == SYSCALL_SHMDT) {
+	} else if (call == CALL_SHMAT || call == CALL_IO_SETUP) {
+		describe_segment(record, thread->system_call.all_pages);
+	} else if (call == CALL_SHMDT || call == CALL_IO_DESTROY) {
 		record->gone_start = arguments[0];
 		record->gone_length = PAGE_BYTES;
 		record->flags = MAPPING_SEGMENT;
-	} else {
-		record->gone_start = arguments[0];
-		record->gone_length = round_up(arguments[1], PAGE_BYTES);
-		if (number == SYSCALL_MREMAP) {
-			record->length = round_up(arguments[2], PAGE_BYTES);
-			record->flags = MAPPING_MOVED;
-			if (arguments[3] & MREMAP_DONTUNMAP)
-				record->gone_length = 0;
-		}
+	} else if (call == CALL_MAP_SHADOW_STACK) {
+		record->length = round_up(arguments[1], PAGE_BYTES);
+		record->flags = MAPPING_THREAD_STACK;
 	}
+	return 0;
 }
 
 static __always_inline bool send_mapping(struct walker *walker, struct current *current,
@@ -149,9 +200,11 @@ static __always_inline bool send_mapping(struct walker *walker, struct current *
 	struct mapping_record *record = &walker->record.mapping;
 	bool urgent = record->flags & MAPPING_EXECUTABLE; /* its file may soon be gone */
 
+	if (record->flags & MAPPING_OURS)
+		return send(record, sizeof(*record), PRIORITY_LIFE, false);
 	if (current->thread->system_call.file)
 		send_path(walker, (struct file *)current->thread->system_call.file, priority);
-	if (settings.pages && record->length) {
+	if (record->length) {
 		record->stack = walk(walker, current, context, (struct pt_regs *)context[0],
 				     (union rule){ .word = 0 }, RECORD_MAPPING);
 		if (record->stack == STACK_FOLLOWS)
@@ -171,7 +224,7 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 	bool code_went = current->task->mm->exec_vm < expected;
 	bool about_code = new_code || code_went;
 
-	if ((!record->length && !record->gone_length) || (!settings.pages && !about_code))
+	if (!record->length && !record->gone_length)
 		return;
 	/* Here, before other code can run at the address: user space would be too late. */
 	if (code_went) {
@@ -186,24 +239,14 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 		count_dropped(current, DROPPED_PAGES);
 }
 
-/* A thread makes those for allocbpf, so they are not its program's doing. */
-static __always_inline bool maps_a_gate(const struct pt_regs *registers)
-{
-	__u64 arguments[6];
-
-	system_call_arguments(registers, arguments);
-	return system_call_number(registers) == SYSCALL_MMAP &&
-	       arguments[4] >> 32 == GATE_MAPPING_MARK;
-}
-
 SEC("tp_btf/sys_exit")
 int mapping_exit(__u64 *context)
 {
 	const struct pt_regs *registers = (struct pt_regs *)context[0];
-	__u64 result = context[1];
+	enum system_call call = system_call_of(system_call_number(registers));
 	struct current current;
 
-	if (likely(!changes_mappings(system_call_number(registers))) ||
+	if (likely(call == CALL_OTHER) || call >= CALL_EXIT_GROUP ||
 	    !current_thread(&current, DROPPED_CODE))
 		return 0;
 
@@ -211,7 +254,7 @@ int mapping_exit(__u64 *context)
 
 	/* A call that seccomp turns away returns, with any result, without having been entered. */
 	current.thread->system_call.began = 0;
-	if (!began || result >= (__u64)-MAX_ERRNO || maps_a_gate(registers))
+	if (!began)
 		return 0;
 
 	struct walker *walker = take_walker();
@@ -224,9 +267,13 @@ int mapping_exit(__u64 *context)
 	walker->record.mapping = (struct mapping_record){
 		.head = new_head(&current, RECORD_MAPPING),
 		.began = began,
-		.start = result,
 	};
-	describe(&walker->record.mapping, current.thread, registers);
+
+	/* The window is free until the walk, which needs all of the program's stack. */
+	struct finished_call *finished = (struct finished_call *)walker->window.words;
+
+	system_call_read(finished, call, registers, context[1]);
+	describe_call(&walker->record.mapping, current.thread, finished);
 	if (settings.frame_pointers && is_in_allocator(current.thread, registers->sp))
 		walker->record.mapping.flags |= MAPPING_IN_ALLOCATOR;
 	report_mapping(walker, &current, context);

@@ -75,3 +75,26 @@ $(TESTS)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_LIBRARY)
 	$(call say,LINK)
 	mkdir -p $(@D)
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -pthread $^ $(LIBRARIES) -o $@
+
+# The programs for the tests of unusual mappings, and of heaps that have no probes.
+
+UNPROBED := $(addprefix $(TESTS)/targets/unprobed/,plain stripped static-stripped jemalloc hidden)
+STATIC_JEMALLOC := -Wl,-u,malloc -l:libjemalloc_pic.a -lm
+
+test-programs: $(TESTS)/targets/mappings $(UNPROBED) $(TESTS)/targets/unprobed/rust
+
+$(TESTS)/targets/mappings: TARGET_FLAGS += -no-pie
+$(TESTS)/targets/unprobed/stripped: LINKING := -s
+$(TESTS)/targets/unprobed/static-stripped: LINKING := -static -s
+$(TESTS)/targets/unprobed/jemalloc: LINKING := $(STATIC_JEMALLOC)
+$(TESTS)/targets/unprobed/hidden: LINKING := $(STATIC_JEMALLOC) -Wl,--exclude-libs,ALL -s
+
+$(UNPROBED): tests/targets/unprobed.c tests/targets/target.h
+	$(call say,CC  )
+	mkdir -p $(@D)
+	gcc $(TARGET_FLAGS) $< $(LINKING) -o $@
+
+$(TESTS)/targets/unprobed/rust: tests/targets/unprobed.rs
+	$(call say,RUST)
+	mkdir -p $(@D)
+	/usr/bin/rustc -O -C strip=symbols $< -o $@

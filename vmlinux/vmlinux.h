@@ -79,9 +79,24 @@ struct uprobes_state {
 struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
+	struct file *vm_file;
+};
+
+struct percpu_counter {
+	__s64 count;
+};
+
+struct mm_struct___before_6_2 {
+	struct mm_rss_stat {
+		struct {
+			long counter;
+		} count[4];
+	} rss_stat;
 };
 
 struct mm_struct {
+	atomic_t mm_users;
+	struct percpu_counter rss_stat[4];
 	unsigned long total_vm;
 	unsigned long exec_vm;
 	unsigned long brk;

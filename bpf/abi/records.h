@@ -21,6 +21,7 @@ enum record_type {
 	RECORD_PATH,	    /* attachment_record: the file's names, last first, each ended by 0 */
 	RECORD_EXEC,	    /* exec_record */
 	RECORD_ANCHOR_GONE, /* record_head: the thread that the probes are tied to has exited */
+	RECORD_SIZE,	    /* size_record */
 	RECORD_EXIT,	    /* exit_record */
 	RECORD_TIME, /* record_with_stack: a sample of the CPU clock, in an allocator's file */
 };
@@ -55,10 +56,13 @@ enum mapping_flags {
 	MAPPING_SHARED = 1 << 1,
 	MAPPING_THREAD_STACK = 1 << 2,
 	MAPPING_BREAK = 1 << 3,
-	MAPPING_MOVED = 1 << 4,		 /* it is of the kind that was at gone_start */
-	MAPPING_IN_ALLOCATOR = 1 << 5,	 /* under --unwind fp, where the stack may not show it */
-	MAPPING_SEGMENT = 1 << 6,	 /* System V: attached, or detached at gone_start */
+	MAPPING_MOVED = 1 << 4,	       /* it is of the kind that was at gone_start */
+	MAPPING_IN_ALLOCATOR = 1 << 5, /* under --unwind fp, where the stack may not show it */
+	MAPPING_SEGMENT =
+		1 << 6, /* System V, or an AIO ring: it goes whole, given only its start */
 	MAPPING_NEW_GENERATION = 1 << 7, /* code went, and BPF has moved the generation on */
+	MAPPING_IN_PIECES = 1 << 8,	 /* with MAPPING_MOVED: any gaps in the range stay gaps */
+	MAPPING_OURS = 1 << 9, /* a thread has made it for allocbpf, and not for its program */
 };
 
 /* A system call that took one range away, added another, or both. It is sent on return, when
@@ -72,6 +76,15 @@ struct mapping_record {
 	__u64 inode; /* 0 without a file */
 	__u32 flags;
 	__u32 stack;
+};
+
+/* The kernel's own figures, for an image that is about to end. */
+struct size_record {
+	struct record_head head;
+	__u64 anonymous_bytes; /* resident; 0 if that cannot be read */
+	/* These are 0 unless the process is exiting, and nothing else can change its mappings. */
+	__u64 mapped_bytes;
+	__u64 stack_start; /* the lowest address that the main thread's stack has grown to */
 };
 
 struct exec_record {

@@ -1,12 +1,11 @@
 /* Memory that grows where the probes cannot see it, and memory that only looks like that.
  *
- * Each scene makes 20 MB resident. Its argument is a number of small blocks to take from the C
+ * Most scenes make 20 MB resident. The argument is a number of small blocks to take from the C
  * library beside that. */
 #include "target.h"
 
 #include <alloca.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 #define BLOCKS 20000
@@ -28,12 +27,6 @@ SITE static void leaks(long count)
 	takes_from_libc(count);
 	for (int i = 0; i < BLOCKS; i++)
 		memset(use(malloc(BLOCK_BYTES)), 1, BLOCK_BYTES);
-}
-
-static void leaks_and_dies(long count)
-{
-	leaks(count);
-	(void)raise(SIGKILL);
 }
 
 /* Leaves the allocator with room for the whole scene, none of which is resident. */
@@ -81,6 +74,13 @@ static void only_reserves(long count)
 	maps_arena(0);
 }
 
+static void fills_buffer(long unused)
+{
+	static char buffer[1 << 20];
+
+	use(memset(buffer, 1, sizeof(buffer)));
+}
+
 static void *use_stack(void *barrier)
 {
 	use(memset(alloca(GROWTH / 4), 1, GROWTH / 4));
@@ -105,12 +105,12 @@ int main(int argc, char **argv)
 	static const struct scene scenes[] = {
 		{ "leak", leaks, NULL },
 		{ "leak-into-room", leaks, makes_room },
-		{ "leak-and-die", leaks_and_dies, NULL },
 		{ "bypass", bypasses_entries, NULL },
 		{ "arena", maps_and_fills, NULL },
 		{ "older-arena", fills_arena, maps_arena },
 		{ "break", moves_break, NULL },
 		{ "reserve", only_reserves, NULL },
+		{ "buffer", fills_buffer, NULL },
 		{ "stacks", fills_stacks, NULL },
 		{ NULL, NULL, NULL },
 	};

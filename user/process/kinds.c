@@ -131,6 +131,12 @@ static void guess(void *context, const struct mapping *mapping)
 	guesser->last = rest;
 }
 
+bool mapping_is_segment(const struct mapping *mapping)
+{
+	return mapping->shared &&
+	       (starts_with(mapping->path, "/SYSV") || !strcmp(mapping->path, "/[aio]"));
+}
+
 bool kinds_visit(const struct process *process, kind_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");

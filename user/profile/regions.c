@@ -13,6 +13,12 @@
 /* After this long, no record of a call that began before a region was born is still to come. */
 #define SETTLING_TIME (100 * MILLISECOND)
 
+/* Set in the offset of each piece of a segment. The other bits are its offset in the segment. */
+#define IN_SEGMENT ((uint64_t)1 << 63)
+
+/* The kernel maps a few pages for the probes, of which there is no record. */
+#define MAX_PROBE_PAGES_BYTES (64 * KIB)
+
 const char *memory_kind_key(enum memory_kind kind)
 {
 #define MEMORY_KIND_KEY(name, key, words) [name] = (key),
@@ -95,6 +101,8 @@ void regions_init(struct regions *regions, struct stacks *stacks, struct view *v
 	*regions = (struct regions){
 		.ranges = { .budget = &regions->budget, .observer = observe, .context = regions },
 		.budget = budget_in(stacks->pool),
+		.own.budget = &regions->budget,
+		.doubts.budget = &regions->budget,
 		.stacks = stacks,
 		.view = view,
 		.random = seed,
@@ -105,6 +113,8 @@ void regions_deinit(struct regions *regions)
 {
 	regions->view = NULL;
 	ranges_clear(&regions->ranges);
+	ranges_clear(&regions->own);
+	ranges_clear(&regions->doubts);
 	file_name_release(regions->last_file);
 	regions->last_file = NULL;
 }
@@ -120,11 +130,17 @@ static void amend(struct regions *regions, struct range *range, uint64_t end, ui
 	observe(regions, &before, -1);
 }
 
+/* Where the segment that RANGE is a piece of was attached; 0 if it is a piece of none. */
+static uint64_t segment_of(const struct range *range)
+{
+	return range->offset & IN_SEGMENT ? range->start - (range->offset & ~IN_SEGMENT) : 0;
+}
+
 static bool can_join(const struct range *left, const struct range *right, uint64_t time)
 {
-	return left->end == right->start && left->stack == right->stack &&
-	       left->kind == right->kind && left->object == right->object &&
-	       left->weight == right->weight &&
+	return left->end == right->start && segment_of(left) == segment_of(right) &&
+	       left->stack == right->stack && left->kind == right->kind &&
+	       left->object == right->object && left->weight == right->weight &&
 	       MAX(left->born, right->born) + SETTLING_TIME <= time;
 }
 
@@ -186,10 +202,14 @@ static void keep_in_budget(struct regions *regions, uint64_t time)
 
 static struct range range_for(struct regions *regions, const struct new_region *region)
 {
+	if (region->is_segment)
+		regions->largest_segment =
+			MAX(regions->largest_segment, region->offset + region->length);
 	return (struct range){
 		.start = region->start,
 		.end = region->start + region->length,
 		.born = region->time,
+		.offset = region->is_segment ? IN_SEGMENT | region->offset : 0,
 		.object = name_for(regions, region->path),
 		.stack = region->stack,
 		.weight = 1,
@@ -197,19 +217,87 @@ static struct range range_for(struct regions *regions, const struct new_region *
 	};
 }
 
+/* Empties a span of all that was there before BEGAN. As a record has told of it, it is in no doubt.
+ */
+static void vacate(struct regions *regions, uint64_t start, uint64_t end, uint64_t began)
+{
+	ranges_cut(&regions->ranges, start, end, began);
+	ranges_cut(&regions->own, start, end, began);
+	ranges_cut(&regions->doubts, start, end, RANGE_ANY_AGE);
+}
+
+/* Counts more bytes for a call that has been counted. */
+static void request_more(struct regions *regions, uint32_t stack, uint64_t bytes)
+{
+	regions->stacks->entries[stack].cost.total_bytes += bytes;
+	regions->view->cost.total_bytes += bytes;
+}
+
+static void note_rise(struct regions *regions, uint64_t time)
+{
+	if (view_note_rise(regions->view, time))
+		regions->older_at_peak = regions->older_bytes;
+}
+
 void regions_map(struct regions *regions, const struct new_region *region)
 {
 	struct range range = range_for(regions, region);
 
-	stacks_request(regions->stacks, region->stack, region->length, 1);
+	if (region->is_further_piece)
+		request_more(regions, region->stack, region->length);
+	else
+		stacks_request(regions->stacks, region->stack, region->length, 1);
 	range.weight = thinned_weight(regions, &range);
+	vacate(regions, range.start, range.end, RANGE_ANY_AGE);
 	if (range.weight)
 		ranges_put(&regions->ranges, &range);
-	else
-		ranges_cut(&regions->ranges, range.start, range.end, RANGE_ANY_AGE);
 	keep_in_budget(regions, region->time);
-	if (view_note_rise(regions->view, region->time))
-		regions->older_at_peak = regions->older_bytes;
+	note_rise(regions, region->time);
+}
+
+void regions_map_own(struct regions *regions, uint64_t start, uint64_t length, uint64_t time)
+{
+	vacate(regions, start, start + length, RANGE_ANY_AGE);
+	ranges_put(&regions->own,
+		   &(struct range){ .start = start, .end = start + length, .born = time });
+}
+
+bool regions_grow_stack(struct regions *regions, uint64_t start, uint64_t end, uint64_t time)
+{
+	struct range *stack = ranges_from(&regions->ranges, start);
+
+	if (!stack || stack->start != end || stack->kind != MEMORY_THREAD_STACK)
+		return false;
+
+	struct range before = *stack;
+
+	vacate(regions, start, end, RANGE_ANY_AGE);
+	stack->start = start;
+	observe(regions, stack, +1);
+	observe(regions, &before, -1);
+	if (stack->stack != BEFORE_TRACING)
+		request_more(regions, stack->stack, end - start);
+	note_rise(regions, time);
+	return true;
+}
+
+bool regions_agree_at_exit(struct regions *regions, uint64_t mapped_bytes, uint64_t stack_start,
+			   uint64_t time)
+{
+	const struct range *stack = ranges_from(&regions->ranges, stack_start);
+
+	/* The stack is listed last, so without it the process was gone before its list was read. */
+	if (!stack || stack->kind != MEMORY_THREAD_STACK ||
+	    regions->view->losses.counts[LOSS_THINNED])
+		return true;
+	if (stack_start < stack->start)
+		regions_grow_stack(regions, stack_start, stack->start, time);
+
+	uint64_t known = regions->view->cost.live_bytes + regions->older_bytes;
+
+	for_each_range(own, &regions->own)
+		known += own->end - own->start;
+	return MAX(known, mapped_bytes) - MIN(known, mapped_bytes) <= MAX_PROBE_PAGES_BYTES;
 }
 
 /* Libraries are most of a process's mappings, and those older than the trace are only summed. */
@@ -239,7 +327,7 @@ void regions_adopt(struct regions *regions, const struct new_region *region)
 
 void regions_unmap(struct regions *regions, uint64_t start, uint64_t length, uint64_t began)
 {
-	ranges_cut(&regions->ranges, start, start + length, began);
+	vacate(regions, start, start + length, began);
 	keep_in_budget(regions, began);
 }
 
@@ -257,18 +345,50 @@ void regions_move(struct regions *regions, uint64_t old_start, uint64_t old_leng
 		if (old->kind != MEMORY_ANONYMOUS)
 			moved.kind = old->kind;
 		moved.path = name ? name_for(regions, name->path)->path : NULL;
+		moved.is_segment = segment_of(old);
+		moved.offset = old_start - segment_of(old);
 	}
-	ranges_cut(&regions->ranges, old_start, old_start + old_length, began);
+	vacate(regions, old_start, old_start + old_length, began);
 	regions_map(regions, &moved);
 }
 
-uint64_t regions_detach(struct regions *regions, uint64_t start, uint64_t began)
+void regions_move_pieces(struct regions *regions, uint64_t old_start, bool keeps_old,
+			 uint64_t began, const struct new_region *region)
 {
-	const struct range *segment = ranges_find(&regions->ranges, start);
-	uint64_t length = segment ? segment->end - start : 0;
+	uint64_t old_end = old_start + region->length;
+	struct new_region piece = *region;
 
-	regions_unmap(regions, start, length, began);
-	return length;
+	/* A gap among regions that have been thinned need not be one in the address space. */
+	if (regions->view->losses.counts[LOSS_THINNED] ||
+	    !ranges_find(&regions->ranges, old_start)) {
+		regions_move(regions, old_start, keeps_old ? 0 : region->length, began, region);
+		return;
+	}
+	for (uint64_t at = old_start; at < old_end; at += piece.length) {
+		const struct range *old = ranges_from(&regions->ranges, at);
+
+		if (!old || old->start >= old_end)
+			break;
+		at = MAX(at, old->start);
+		piece.start = region->start + (at - old_start);
+		piece.length = MIN(old->end, old_end) - at;
+		piece.stack = stacks_survivor(regions->stacks, regions->view, piece.stack);
+		regions_move(regions, at, keeps_old ? 0 : piece.length, began, &piece);
+		piece.is_further_piece = true;
+	}
+}
+
+void regions_detach(struct regions *regions, uint64_t start, uint64_t began)
+{
+	for (uint64_t at = start; at - start < regions->largest_segment;) {
+		const struct range *range = ranges_from(&regions->ranges, at);
+
+		if (!range)
+			break;
+		at = range->end;
+		if (segment_of(range) == start)
+			vacate(regions, range->start, range->end, began);
+	}
 }
 
 void regions_retarget(struct regions *regions)

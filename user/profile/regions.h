@@ -48,6 +48,9 @@ struct region {
 struct regions {
 	struct ranges ranges;
 	struct budget budget;
+	struct ranges own;    /* what allocbpf has had mapped, which is no part of the program */
+	struct ranges doubts; /* during a check: see doubts.h */
+	uint64_t largest_segment;
 	struct stacks *stacks;
 	struct view *view;
 	struct file_name *last_file;	     /* the next mapping is often of the same */
@@ -62,7 +65,10 @@ struct new_region {
 	uint64_t time;
 	uint32_t stack;
 	enum memory_kind kind;
-	const char *path; /* or NULL */
+	const char *path;      /* or NULL */
+	bool is_segment;       /* it is unmapped whole, by regions_detach() */
+	uint64_t offset;       /* in its segment */
+	bool is_further_piece; /* of a call that has been counted */
 };
 
 void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed);
@@ -82,8 +88,24 @@ void regions_unmap(struct regions *regions, uint64_t start, uint64_t length, uin
 void regions_move(struct regions *regions, uint64_t old_start, uint64_t old_length, uint64_t began,
 		  const struct new_region *region);
 
-/* Unmaps the System V segment attached at START, and returns its length. */
-uint64_t regions_detach(struct regions *regions, uint64_t start, uint64_t began);
+/* The same for a range that keeps its length, and may have gaps. Each piece is moved by itself, so
+ * what lies in the new place of a gap stays. */
+void regions_move_pieces(struct regions *regions, uint64_t old_start, bool keeps_old,
+			 uint64_t began, const struct new_region *region);
+
+/* Unmaps every piece that is left of the segment which was attached at START. */
+void regions_detach(struct regions *regions, uint64_t start, uint64_t began);
+
+/* Notes a mapping that the process has made for allocbpf. */
+void regions_map_own(struct regions *regions, uint64_t start, uint64_t length, uint64_t time);
+
+/* Extends the stack that begins at END down to START, over a gap. False if none begins there. */
+bool regions_grow_stack(struct regions *regions, uint64_t start, uint64_t end, uint64_t time);
+
+/* Takes the kernel's last figures for a process: all that it has mapped, and how far its main stack
+ * has grown. False if those show that a change has been missed. */
+bool regions_agree_at_exit(struct regions *regions, uint64_t mapped_bytes, uint64_t stack_start,
+			   uint64_t time);
 
 /* Makes them fewer by at least COUNT, unless they are very few. */
 void regions_shrink(struct regions *regions, size_t count);

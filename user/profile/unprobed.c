@@ -7,6 +7,9 @@
 #define MIN_HIDDEN_GROWTH MIB
 #define MIN_OPAQUE_GROWTH (4 * MIB)
 
+/* A program that is followed from its start fills its fixed buffers too, and many need no heap. */
+#define MAX_FIXED_BUFFERS (4 * MIB)
+
 /* Growth of unknown code counts once it is this many times the heap's peak. */
 #define OPAQUE_FACTOR 4
 
@@ -109,9 +112,20 @@ static void survey_kinds(struct survey *survey)
 			survey_part(survey, &row->parts[i]);
 }
 
+static uint64_t anonymous_growth(const struct survey *survey)
+{
+	const struct image_snapshot *image = survey->image;
+	uint64_t growth = excess(image->facts.anonymous_bytes, image->facts.anonymous_at_start);
+
+	return image->has_residency ? growth
+				    : excess(growth, survey->stack_bytes / USED_STACK_SHARE);
+}
+
 static void survey_sources(struct survey *survey, source_finder *find, void *context)
 {
-	if (survey->older_bytes >= MIN_GROWTH)
+	uint64_t noise = survey->image->facts.from_start ? MAX_FIXED_BUFFERS : MIN_GROWTH;
+
+	if (MIN(survey->older_bytes, anonymous_growth(survey)) >= noise)
 		add_share(survey, find(context, NULL), survey->older_bytes);
 	if (survey->outside_bytes < MIN_GROWTH)
 		return;
@@ -121,15 +135,6 @@ static void survey_sources(struct survey *survey, source_finder *find, void *con
 		if (bytes)
 			add_share(survey, find(context, row->trace), bytes);
 	}
-}
-
-static uint64_t anonymous_growth(const struct survey *survey)
-{
-	const struct image_snapshot *image = survey->image;
-	uint64_t growth = excess(image->facts.anonymous_bytes, image->facts.anonymous_at_start);
-
-	return image->has_residency ? growth
-				    : excess(growth, survey->stack_bytes / USED_STACK_SHARE);
 }
 
 /* The most that the heap can have been, given what sampling may have missed. */
@@ -257,7 +262,9 @@ void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *imag
 		survey_sources(&survey, find, context);
 	fit_shares(&survey);
 
-	uint64_t bytes = heap_is_empty(&survey) ? survey.shared_bytes : 0;
+	/* The account of a process that has only just been found may not have begun. */
+	bool has_start = image->account.rss_at_start || image->facts.from_start;
+	uint64_t bytes = has_start && heap_is_empty(&survey) ? survey.shared_bytes : 0;
 
 	for (enum source_kind kind = 0; kind < SOURCE_KIND_COUNT; kind++) {
 		const struct share *share = &survey.shares[kind];
@@ -272,6 +279,13 @@ void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *imag
 		return;
 	heap->unprobed.bytes = bytes;
 	heap->losses.counts[LOSS_COVERAGE]++;
-	if (suspect)
-		name_suspect(&heap->unprobed, &suspect->source);
+	if (!suspect)
+		return;
+
+	/* What an allocator or the break has mapped was never asked about. */
+	struct memory_source source = suspect->largest ? suspect->source : find(context, NULL);
+
+	if (suspect->largest || source.kind == SOURCE_PROBED ||
+	    (source.kind == SOURCE_OPAQUE && !image_has_view(image, VIEW_HEAP)))
+		name_suspect(&heap->unprobed, &source);
 }

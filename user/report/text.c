@@ -179,13 +179,16 @@ static void explain_idle_heap(const struct page *page)
 {
 	const struct image_snapshot *image = page->image;
 	uint64_t older = image->before_tracing[MEMORY_ALLOCATOR].resident_bytes;
-	bool is_elsewhere = image_has_unprobed_growth(image);
 
-	fprintf(page->stream, STACK_INDENT "nothing%s was %s %s\n",
+	if (image_has_unprobed_growth(image)) {
+		fputs(STACK_INDENT "no block was seen in the allocators that are probed\n",
+		      page->stream);
+		return;
+	}
+	fprintf(page->stream, STACK_INDENT "nothing%s was %s since tracing began\n",
 		page->snapshot->sizes_limited ? " of the sizes asked for" : "",
-		image->facts.sample_bytes ? "sampled" : "allocated",
-		is_elsewhere ? "in the allocators that are probed" : "since tracing began");
-	if (image->facts.from_start || is_elsewhere)
+		image->facts.sample_bytes ? "sampled" : "allocated");
+	if (image->facts.from_start)
 		return;
 	fputs(STACK_INDENT "older blocks cannot be seen", page->stream);
 	if (image->has_residency && older)

@@ -179,9 +179,13 @@ static void fold_regions(struct fold *fold, struct target *target,
 		.stack = stack,
 		.kind = kind_of(record, path, regions->stacks->entries[stack].trace),
 		.path = path,
+		.is_segment = record->flags & MAPPING_SEGMENT,
 	};
 
-	if (record->flags & MAPPING_MOVED)
+	if (record->flags & MAPPING_IN_PIECES)
+		regions_move_pieces(regions, record->gone_start, !record->gone_length,
+				    record->began, &region);
+	else if (record->flags & MAPPING_MOVED)
 		regions_move(regions, record->gone_start, record->gone_length, record->began,
 			     &region);
 	else
@@ -191,13 +195,30 @@ static void fold_regions(struct fold *fold, struct target *target,
 static void fold_mapping(struct fold *fold, struct target *target,
 			 const struct mapping_record *record)
 {
+	if (record->flags & MAPPING_OURS) {
+		regions_map_own(&target->image->regions, record->start, record->length,
+				record->head.time);
+		return;
+	}
+
 	SCOPED char *path = attachments_path(&fold->attachments, &record->head);
 
 	if (record->inode && !path)
 		path = xstrdup("(a file)");
 	fold_code(fold, target, record, path);
-	if (fold->targets->pages)
-		fold_regions(fold, target, record, path);
+	fold_regions(fold, target, record, path);
+}
+
+static void fold_size(struct image *image, const struct size_record *record)
+{
+	uint64_t *gaps = &image->views[VIEW_PAGES].losses.counts[LOSS_COVERAGE];
+
+	if (record->anonymous_bytes)
+		image->facts.anonymous_bytes = record->anonymous_bytes;
+	/* One exit may send two of these. */
+	if (record->mapped_bytes && !regions_agree_at_exit(&image->regions, record->mapped_bytes,
+							   record->stack_start, record->head.time))
+		*gaps = MAX(*gaps, 1);
 }
 
 static struct ending ending_of(const struct exit_record *record)
@@ -226,6 +247,9 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 		break;
 	case RECORD_MAPPING:
 		fold_mapping(fold, target, (const struct mapping_record *)head);
+		break;
+	case RECORD_SIZE:
+		fold_size(target->image, (const struct size_record *)head);
 		break;
 	case RECORD_TIME:
 		fold_time(fold, target, (const struct record_with_stack *)head);

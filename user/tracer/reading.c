@@ -4,6 +4,7 @@
 #include "user/base/units.h"
 #include "user/process/resident.h"
 #include "user/profile/room.h"
+#include "user/tracer/checking.h"
 #include "user/tracer/internal.h"
 
 #include <malloc.h>
@@ -274,6 +275,8 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	struct reading reading = { tracer, scope, .snapshot = NULL };
 
 	pthread_mutex_lock(&tracer->reading);
+	if (!scope.brief)
+		checking_correct_regions(tracer, scope.pid);
 	drain_call(tracer->drain, take, &reading);
 
 	struct snapshot *snapshot = reading.snapshot;

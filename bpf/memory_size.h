@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the kernel itself knows of an address space: its areas, and its totals. */
+#pragma once
+
+#include "bpf/send.h"
+
+#include <asm-generic/errno-base.h>
+#include <linux/magic.h>
+
+/* A mapping, as the kernel has it. */
+struct area {
+	__u64 start, end;
+	__u64 page_bytes;
+};
+
+static __always_inline __u64 page_bytes_of(struct file *file)
+{
+	struct super_block *system = BPF_CORE_READ(file, f_inode, i_sb);
+
+	return BPF_CORE_READ(system, s_magic) == HUGETLBFS_MAGIC
+		       ? BPF_CORE_READ(system, s_blocksize)
+		       : PAGE_BYTES;
+}
+
+static long take_area(struct task_struct *task, struct vm_area_struct *found, struct area *area)
+{
+	area->start = found->vm_start;
+	area->end = found->vm_end;
+	area->page_bytes = page_bytes_of(BPF_CORE_READ(found, vm_file));
+	return 0;
+}
+
+/* Gives 0, or -ENOENT if nothing is mapped at ADDRESS. It also fails while another thread has the
+ * map locked. After a failure, AREA is as it was. */
+static __always_inline long find_area(__u64 address, struct area *area)
+{
+	return bpf_find_vma(bpf_get_current_task_btf(), address, take_area, area, 0);
+}
+
+static __always_inline __s64 anonymous_pages(struct mm_struct *memory)
+{
+	const int anonymous = 1; /* MM_ANONPAGES */
+	struct mm_struct___before_6_2 *older = (void *)memory;
+
+	if (bpf_core_field_exists(older->rss_stat.count))
+		return BPF_CORE_READ(older, rss_stat.count[anonymous].counter);
+	if (bpf_core_field_exists(memory->rss_stat[anonymous].count))
+		return BPF_CORE_READ(memory, rss_stat[anonymous].count);
+	return 0;
+}
+
+/* For an image that is about to end. Once it has, /proc has nothing more to tell, and a short-lived
+ * process may never have been looked at. On older kernels, an exiting thread has no memory left.
+ */
+static __always_inline void send_last_size(const struct current *current, bool is_exiting)
+{
+	struct mm_struct *memory = bpf_get_current_task_btf()->mm;
+
+	if (!memory)
+		return;
+
+	__s64 anonymous = anonymous_pages(memory);
+	struct size_record record = {
+		.head = new_head(current, RECORD_SIZE),
+		.anonymous_bytes = anonymous > 0 ? anonymous * PAGE_BYTES : 0,
+	};
+	struct area stack = { 0 };
+
+	if (is_exiting && memory->mm_users.counter == 1 &&
+	    !find_area(memory->start_stack, &stack)) {
+		record.mapped_bytes = memory->total_vm * PAGE_BYTES;
+		record.stack_start = stack.start;
+	}
+	send(&record, sizeof(record), PRIORITY_LIFE, false);
+}
