@@ -124,12 +124,13 @@ static void a_block_outlives_a_realloc_that_never_finishes(void **state)
 static struct new_region region_of(struct image *image, uint64_t page, uint64_t count,
 				   uint64_t stack, uint64_t time)
 {
-	return (struct new_region){ page * PAGE_BYTES,
-				    count * PAGE_BYTES,
-				    time,
-				    stack_number(image, VIEW_PAGES, stack),
-				    MEMORY_ANONYMOUS,
-				    stack % 2 ? "/a/file" : NULL };
+	return (struct new_region){
+		.start = page * PAGE_BYTES,
+		.length = count * PAGE_BYTES,
+		.time = time,
+		.stack = stack_number(image, VIEW_PAGES, stack),
+		.path = stack % 2 ? "/a/file" : NULL,
+	};
 }
 
 static void assert_regions_match(struct image *image, const uint32_t *model)
