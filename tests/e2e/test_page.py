@@ -7,7 +7,7 @@ import shutil
 import pytest
 import recordings
 from bursts import BURSTS, play_in_bursts
-from harness import MIB, wait_until
+from harness import BUILT, MIB, wait_until
 from recordings import AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, record
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
@@ -121,6 +121,14 @@ def test_the_switches_show_the_reports_figures(page, mixed):
         assert page.text("#table-status") == f"{len(view['stacks'])} stacks"
     assert page.sites()[:2] == ["inlined", "[cut] descend"]
     assert page.pixels("flame-canvas", "program") > 10000 and page.pixels("timeline", "accent") > 100
+    assert not page.find("#warning").is_displayed()
+
+
+def test_a_heap_without_probes_is_told_of_first(page, studio):
+    page.open(record(studio, BUILT / "unprobed/hidden", "leak"))
+    assert page.find("#warning").is_displayed() and "jemalloc in hidden" in page.text("#warning")
+    assert page.find("input[value=pages]").is_selected() and page.text("#table-status") != "0 stacks"
+    assert page.text("#accuracy") == "lossy"
 
 
 def test_sorting_and_selecting(page, mixed):

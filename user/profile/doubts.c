@@ -65,7 +65,7 @@ bool doubts_narrow(struct regions *regions, const struct listing *listing)
 
 		dismiss_agreement(regions, at, mapping->start, false);
 		dismiss_agreement(regions, mapping->start, mapping->end, true);
-		if (mapping->is_ours)
+		if (mapping->is_exempt)
 			dismiss(regions, mapping->start, mapping->end);
 		at = MAX(at, mapping->end);
 	}

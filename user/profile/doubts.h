@@ -17,8 +17,8 @@ struct listing {
 	struct listed_mapping {
 		uint64_t start, end;
 		enum memory_kind kind;
-		bool is_ours; /* the kernel has added it for the probes */
-		char *path;   /* or NULL */
+		bool is_exempt; /* from the check, as the kernel's pages for the probes are */
+		char *path;	/* or NULL */
 	} * mappings;
 	size_t count;
 };

@@ -12,8 +12,8 @@
  * takes longer still puts the region right, but has added it to the totals a second time. */
 #define TIME_TO_RETURN (20 * MILLISECOND)
 
-/* The lists that wait that long take memory, so beyond this many mappings the wait comes early. */
-#define MAX_WAITING_MAPPINGS 16384
+/* The part of --max-memory that one list may take. The lists that wait may take as much again. */
+#define LISTING_SHARE 64
 
 /* The check of one image. */
 struct check {
@@ -23,11 +23,12 @@ struct check {
 	bool has_begun, has_doubts;
 	struct process process;
 	struct listing listing;
+	size_t bytes, room; /* of the list */
 };
 
 struct waiting_checks {
 	struct check *checks;
-	size_t count, mapping_count;
+	size_t count, bytes;
 };
 
 /* Regions that have been thinned are meant to have gaps, and are not called exact. */
@@ -90,20 +91,37 @@ static void resolve(struct targets *targets, void *context)
 	}
 }
 
+static enum memory_kind kind_of(const struct mapping *mapping)
+{
+	if (mapping->shared && is_shared_memory(mapping->path))
+		return MEMORY_SHARED;
+	return mapping->inode ? MEMORY_FILE : MEMORY_ANONYMOUS;
+}
+
+/* As the list's room runs out it first goes without paths, and then leaves the rest unchecked. */
 static void list_mapping(void *context, const struct mapping *mapping)
 {
-	struct listing *listing = context;
-	enum memory_kind kind = mapping->shared && is_shared_memory(mapping->path) ? MEMORY_SHARED
-				: mapping->inode				   ? MEMORY_FILE
-						 : MEMORY_ANONYMOUS;
-
-	*APPEND(listing->mappings, listing->count) = (struct listed_mapping){
+	struct check *check = context;
+	struct listing *listing = &check->listing;
+	struct listed_mapping listed = {
 		.start = mapping->start,
 		.end = mapping->end,
-		.kind = kind,
-		.is_ours = starts_with(mapping->path, "[uprobes"),
-		.path = kind == MEMORY_FILE ? xstrdup(mapping->path) : NULL,
+		.kind = kind_of(mapping),
+		.is_exempt = starts_with(mapping->path, "[uprobes"),
 	};
+
+	if (check->bytes >= check->room)
+		return;
+	if (listed.kind == MEMORY_FILE && check->bytes < check->room / 2) {
+		listed.path = xstrdup(mapping->path);
+		check->bytes += footprint(strlen(listed.path) + 1);
+	}
+	check->bytes += sizeof(listed);
+	if (check->bytes >= check->room) {
+		listed.end = UINT64_MAX;
+		listed.is_exempt = true;
+	}
+	*APPEND(listing->mappings, listing->count) = listed;
 }
 
 static void finish_checks(struct tracer *tracer, struct waiting_checks *waiting)
@@ -121,15 +139,16 @@ static void finish_checks(struct tracer *tracer, struct waiting_checks *waiting)
 void checking_correct_regions(struct tracer *tracer, int pid)
 {
 	struct waiting_checks waiting = { 0 };
+	size_t room = tracer->plan.total / LISTING_SHARE;
 
 	for (uint32_t slot = 0;;) {
-		struct check check = { .pid = pid, .slot = slot };
+		struct check check = { .pid = pid, .slot = slot, .room = room };
 
 		drain_call(tracer->drain, begin_next, &check);
 		if (!check.has_begun)
 			break;
 		slot = check.slot + 1;
-		maps_visit(&check.process, list_mapping, &check.listing);
+		maps_visit(&check.process, list_mapping, &check);
 		process_close(&check.process);
 		drain_call(tracer->drain, narrow, &check);
 		if (!check.has_doubts) {
@@ -137,8 +156,8 @@ void checking_correct_regions(struct tracer *tracer, int pid)
 			continue;
 		}
 		*APPEND(waiting.checks, waiting.count) = check;
-		waiting.mapping_count += check.listing.count;
-		if (waiting.mapping_count > MAX_WAITING_MAPPINGS)
+		waiting.bytes += check.bytes;
+		if (waiting.bytes > room)
 			finish_checks(tracer, &waiting);
 	}
 	finish_checks(tracer, &waiting);

@@ -102,13 +102,15 @@ const joinFacts = (facts) => facts.filter(Boolean).join(" · ");
 function showSummary(view) {
   const { process, profile } = view;
   const tiles = TILES.map((tile) => tile(view)).filter(Boolean);
+  // The badge stands beside the process's name, so it must not call a process exact whose heap is unseen.
+  const accuracy = process.unprobed ? "lossy" : view.accuracy;
 
   document.title = `${process.name} · allocbpf`;
   byId("name").textContent = process.name;
   Object.assign(byId("accuracy"), {
-    textContent: view.accuracy,
-    className: `badge ${view.accuracy}`,
-    title: view.remark,
+    textContent: accuracy,
+    className: `badge ${accuracy}`,
+    title: process.unprobed || view.remark,
     hidden: false,
   });
   Object.assign(byId("warning"), {
