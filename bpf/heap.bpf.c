@@ -180,7 +180,7 @@ int heap_enter(struct pt_regs *registers)
 
 	count_trap(&current, shape);
 	if (unlikely(shape.kind == SITE_TRIPWIRE)) {
-		count_dropped(&current, DROPPED_HEAP);
+		count_dropped(&current, DROPPED_UNTRACED);
 	} else if (unlikely(shape.kind == SITE_DEPARTURE)) {
 		if (condition_holds(registers, shape.condition))
 			depart(&current, entry_sp_at_site(registers, shape), registers->ip);

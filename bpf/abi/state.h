@@ -43,8 +43,9 @@ enum expense {
 	EXPENSE_COUNT
 };
 
-/* Events that never reached the ring. DROPPED_CODE: a mapping that may have changed the code. */
-enum dropped { DROPPED_HEAP, DROPPED_PAGES, DROPPED_CODE, DROPPED_COUNT };
+/* Events that never reached the ring. DROPPED_CODE: a mapping that may have changed the code.
+ * DROPPED_UNTRACED: a call that has reached a tripwire. */
+enum dropped { DROPPED_HEAP, DROPPED_PAGES, DROPPED_CODE, DROPPED_UNTRACED, DROPPED_COUNT };
 
 enum tracing { TRACING_LIFE = 1 << 0, TRACING_HEAP = 1 << 1 };
 

@@ -32,6 +32,9 @@ FUNCTION(stores_first, "push %rbx; mov %esi, (%rdx);" LONG_STEP "ret");
 FUNCTION(loops_back, "push %rbx; 1:" LONG_STEP "jne 1b; ret");
 __asm__(".text; cold_part: nop; jmp cold_landing");
 FUNCTION(has_cold_part, "push %rbx; cold_landing:" LONG_STEP "jne cold_part; ret");
+FUNCTION(spills, "sub $24, %rsp; mov %rdi, 256(%rsp); ret");
+FUNCTION(calls_through_slot, "push %rbx; call *helper_slot(%rip); ret");
+__asm__(".data; helper_slot: .quad 0; .text");
 FUNCTION(flags_lost, "push %rbx; mov %esi, %eax; add %edx, %eax; {disp32} jo 1f; 1: ret");
 
 /* As the only function of an allocator, which takes a size. */
@@ -76,6 +79,8 @@ static void a_prologue_is_stepped_over(void **state)
 	assert_true(detour.site == 3 && detour.comparison < 0 && !detour.hop);
 	assert_true(PLAN(needs_flags, &detour));
 	assert_true(detour.site == 1 && detour.comparison == 0);
+	assert_true(PLAN(spills, &detour) && detour.site == 1 && !detour.hop);
+	assert_true(PLAN(calls_through_slot, &detour) && detour.site == 1 && !detour.hop);
 }
 
 static void a_short_instruction_needs_padding_that_never_runs(void **state)

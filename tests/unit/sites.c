@@ -247,20 +247,10 @@ static void a_release_that_only_jumps_to_another_gets_no_probe(void **state)
 	allocator_probes_deinit(&probes);
 }
 
-static void a_stand_in_is_found_under_its_prefix(void **state)
-{
-	struct allocator_probes probes = probes_of("libmimalloc.so.2");
-
-	assert_non_null(probed(&probes, "malloc").entry);
-	assert_int_equal(probed(&probes, "mi_new").stand_in, probed(&probes, "malloc").span.start);
-	allocator_probes_deinit(&probes);
-}
-
 RUN_TESTS(TEST(entries_go_to_emulated_instructions_where_no_debugger_stops),
 	  TEST(entries_are_stepped_where_that_is_not_safe), TEST(one_trap_where_the_size_survives),
 	  TEST(no_call_passes_two_result_sites), TEST(a_branch_serves_for_one_of_its_ways),
 	  TEST(every_kind_of_exit_is_found),
 	  TEST(a_frame_is_followed_without_call_frame_information),
 	  TEST(what_an_entry_jumps_to_is_the_allocators),
-	  TEST(a_release_that_only_jumps_to_another_gets_no_probe),
-	  TEST(a_stand_in_is_found_under_its_prefix))
+	  TEST(a_release_that_only_jumps_to_another_gets_no_probe))

@@ -1,40 +1,60 @@
 #include "user/binary/allocator_table.h"
 
 #include "user/base/memory.h"
+#include "user/base/text.h"
+
+#include <string.h>
 
 /* clang-format off */
 const struct allocator allocators[] = {
-	{ "jemalloc", { "mallocx", "je_mallocx", "_rjem_mallocx" }, { "je_", "_rjem_" }, .self_contained = true },
-	{ "tcmalloc", { "tc_malloc" }, { "tc_" }, .self_contained = true },
-	{ "mimalloc", { "mi_malloc", "mi_malloc_aligned" }, { "mi_" }, .self_contained = false },
-	{ "TBB malloc", { "scalable_malloc", "__TBB_malloc_proxy" }, { "scalable_", "__TBB_malloc_safer_" }, .self_contained = false },
-	{ "glibc malloc", { "__libc_mallinfo", "_int_malloc" }, .self_contained = true, .is_c_library = true,
+	{ "jemalloc", .markers = { "mallocx", "je_mallocx", "_rjem_mallocx" }, .prefixes = { "je_", "_rjem_" } },
+	{ "tcmalloc", .markers = { "tc_malloc" }, .prefixes = { "tc_" } },
+	{ "Google TCMalloc", .markers = { "TCMallocInternalMalloc" } },
+	{ "rpmalloc", .markers = { "rpmalloc", "rpaligned_alloc", "rpmalloc_heap_acquire" }, .prefixes = { "rp" } },
+	{ "snmalloc", .markers = { "__malloc_end_pointer", "sn_malloc", "sn_rust_alloc" }, .prefixes = { "sn_" } },
+	{ "mimalloc", .markers = { "mi_malloc", "mi_malloc_aligned" }, .prefixes = { "mi_" } },
+	{ "TBB malloc", .markers = { "scalable_malloc", "__TBB_malloc_proxy" }, .prefixes = { "scalable_", "__TBB_malloc_safer_" } },
+	{ "glibc malloc", .markers = { "__libc_mallinfo", "_int_malloc" }, .is_c_library = true, .is_glibc = true,
 	  /* These went with the hooks in 2.34, whereas __malloc_hook is still there, unused. */
 	  .hook_markers = { "malloc_set_state", "malloc_hook_ini" } },
-	{ "musl malloc", { "__dls3" }, .is_c_library = true, .is_scattered = true,
+	{ "musl malloc", .markers = { "__dls3" }, .is_c_library = true, .is_scattered = true,
 	  /* musl keeps these for its own use in a static program that replaces its malloc. */
 	  .weak_markers = { "__libc_malloc_impl", "__malloc_context" } },
 };
 
-#define NEW_FLAGS (ENTRY_OPERATOR | ENTRY_OUTLYING)
+#define EXTRA (ENTRY_EXTRA | ENTRY_OUTLYING)
 
 #define OPERATOR_NEW(suffix, flags) \
-	{ "_Znwm" suffix, ENTRY_ALLOCATE, .size = 1, 0, 0, NEW_FLAGS | (flags) }, \
-	{ "_Znam" suffix, ENTRY_ALLOCATE, .size = 1, 0, 0, NEW_FLAGS | (flags) }
+	{ "_Znwm" suffix, ENTRY_ALLOCATE, .size = 1, 0, 0, EXTRA | (flags) }, \
+	{ "_Znam" suffix, ENTRY_ALLOCATE, .size = 1, 0, 0, EXTRA | (flags) }
 
 #define OPERATOR_DELETE(suffix) \
-	{ "_ZdlPv" suffix, ENTRY_RELEASE, .pointer = 1, NEW_FLAGS }, \
-	{ "_ZdaPv" suffix, ENTRY_RELEASE, .pointer = 1, NEW_FLAGS }
+	{ "_ZdlPv" suffix, ENTRY_RELEASE, .pointer = 1, EXTRA }, \
+	{ "_ZdaPv" suffix, ENTRY_RELEASE, .pointer = 1, EXTRA }
 
 #define ALIGNED "St11align_val_t"
 #define NOTHROW "RKSt9nothrow_t"
+#define MUTABLE_NOTHROW "RSt9nothrow_t" /* as some versions of snmalloc declare it */
+
+#define EACH_NEW(suffix) \
+	OPERATOR_NEW(suffix, ENTRY_THROWS), \
+	OPERATOR_NEW(ALIGNED suffix, ENTRY_THROWS), \
+	OPERATOR_NEW(NOTHROW suffix, 0), \
+	OPERATOR_NEW(ALIGNED NOTHROW suffix, 0)
+
+#define SIZE_RETURNING(name, suffix, flags) \
+	{ name suffix,                     ENTRY_ALLOCATE, .size = 1, 0, 0, EXTRA | (flags) }, \
+	{ name "_aligned" suffix,          ENTRY_ALLOCATE, .size = 1, 0, 0, EXTRA | (flags) }, \
+	{ name "_hot_cold" suffix,         ENTRY_ALLOCATE, .size = 1, 0, 0, EXTRA | (flags) }, \
+	{ name "_aligned_hot_cold" suffix, ENTRY_ALLOCATE, .size = 1, 0, 0, EXTRA | (flags) }
 
 /* Of names for the same function, the first is the one that it goes by. */
 const struct entry entries[] = {
 	/* C and POSIX */
-	{ "malloc",             ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_DIRECT },
-	{ "calloc",             ENTRY_ALLOCATE,      .size = 2, .count = 1, .flags = ENTRY_DIRECT },
+	{ "malloc",             ENTRY_ALLOCATE,      .size = 1 },
+	{ "calloc",             ENTRY_ALLOCATE,      .size = 2, .count = 1 },
 	{ "realloc",            ENTRY_REALLOCATE,    .size = 2, .pointer = 1 },
+	{ "reallocarray",       ENTRY_REALLOCATE,    .size = 3, .count = 2, .pointer = 1, .flags = EXTRA },
 	{ "free",               ENTRY_RELEASE,       .pointer = 1 },
 	{ "free_sized",         ENTRY_RELEASE,       .pointer = 1 },
 	{ "free_aligned_sized", ENTRY_RELEASE,       .pointer = 1 },
@@ -59,6 +79,35 @@ const struct entry entries[] = {
 	/* tcmalloc; its other names are aliases of the operators */
 	{ "malloc_skip_new_handler", ENTRY_ALLOCATE, .size = 1, .flags = ENTRY_PREFIXED },
 
+	/* Google's TCMalloc. These return the block and its real size, the block in the usual register.
+	 * As for any entry, the size that counts is the one that was asked for. */
+	SIZE_RETURNING("__size_returning_new", "", ENTRY_THROWS),
+	SIZE_RETURNING("tcmalloc_size_returning_operator_new", "", ENTRY_THROWS),
+	SIZE_RETURNING("tcmalloc_size_returning_operator_new", "_nothrow", 0),
+	{ "alloc_at_least",         ENTRY_ALLOCATE,  .size = 1, .flags = EXTRA },
+	{ "aligned_alloc_at_least", ENTRY_ALLOCATE,  .size = 2, .flags = EXTRA },
+
+	/* rpmalloc; it has C's names too, under its prefix */
+	{ "rpzalloc",                      ENTRY_ALLOCATE,   .size = 1 },
+	{ "rpaligned_zalloc",              ENTRY_ALLOCATE,   .size = 2 },
+	{ "rpaligned_calloc",              ENTRY_ALLOCATE,   .size = 3, .count = 2 },
+	{ "rpaligned_realloc",             ENTRY_REALLOCATE, .size = 3, .pointer = 1 },
+	{ "rpmalloc_heap_alloc",           ENTRY_ALLOCATE,   .size = 2 },
+	{ "rpmalloc_heap_aligned_alloc",   ENTRY_ALLOCATE,   .size = 3 },
+	{ "rpmalloc_heap_aligned_zalloc",  ENTRY_ALLOCATE,   .size = 3 },
+	{ "rpmalloc_heap_calloc",          ENTRY_ALLOCATE,   .size = 3, .count = 2 },
+	{ "rpmalloc_heap_aligned_calloc",  ENTRY_ALLOCATE,   .size = 4, .count = 3 },
+	{ "rpmalloc_heap_realloc",         ENTRY_REALLOCATE, .size = 3, .pointer = 2 },
+	{ "rpmalloc_heap_aligned_realloc", ENTRY_REALLOCATE, .size = 4, .pointer = 2 },
+	{ "rpmalloc_heap_free",            ENTRY_RELEASE,    .pointer = 2 },
+	{ "rpmalloc_heap_free_all",        ENTRY_RELEASE,    .flags = ENTRY_UNTRACEABLE },
+
+	/* snmalloc's forms for Rust, which take the alignment before the sizes */
+	{ "sn_rust_alloc",        ENTRY_ALLOCATE,    .size = 2 },
+	{ "sn_rust_alloc_zeroed", ENTRY_ALLOCATE,    .size = 2 },
+	{ "sn_rust_realloc",      ENTRY_REALLOCATE,  .size = 4, .pointer = 1 },
+	{ "sn_rust_dealloc",      ENTRY_RELEASE,     .pointer = 1 },
+
 	/* TBB */
 	{ "aligned_malloc",     ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_PREFIXED },
 	{ "aligned_realloc",    ENTRY_REALLOCATE,    .size = 2, .pointer = 1, .flags = ENTRY_PREFIXED },
@@ -82,6 +131,7 @@ const struct entry entries[] = {
 	{ "mi_calloc_aligned_at",        ENTRY_ALLOCATE,   .size = 2, .count = 1 },
 	{ "mi_ucalloc",                  ENTRY_ALLOCATE,   .size = 2, .count = 1 },
 	{ "mi_expand",                   ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
+	{ "mi__expand",                  ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
 	{ "mi_reallocf",                 ENTRY_REPLACE,    .size = 2, .pointer = 1 },
 	{ "mi_rezalloc",                 ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
 	{ "mi_realloc_aligned",          ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
@@ -90,7 +140,6 @@ const struct entry entries[] = {
 	{ "mi_rezalloc_aligned_at",      ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
 	{ "mi_urealloc",                 ENTRY_REALLOCATE, .size = 2, .pointer = 1 },
 	{ "mi_reallocn",                 ENTRY_REALLOCATE, .size = 3, .count = 2, .pointer = 1 },
-	{ "mi_reallocarray",             ENTRY_REALLOCATE, .size = 3, .count = 2, .pointer = 1 },
 	{ "mi_recalloc",                 ENTRY_REALLOCATE, .size = 3, .count = 2, .pointer = 1 },
 	{ "mi_recalloc_aligned",         ENTRY_REALLOCATE, .size = 3, .count = 2, .pointer = 1 },
 	{ "mi_recalloc_aligned_at",      ENTRY_REALLOCATE, .size = 3, .count = 2, .pointer = 1 },
@@ -107,6 +156,7 @@ const struct entry entries[] = {
 	{ "mi_new_n",                    ENTRY_ALLOCATE,   .size = 2, .count = 1, .flags = ENTRY_THROWS },
 	{ "mi_new_nothrow",              ENTRY_ALLOCATE,   .size = 1 },
 	{ "mi_new_aligned_nothrow",      ENTRY_ALLOCATE,   .size = 1 },
+	{ "mi_mbsdup",                   ENTRY_DUPLICATE,  .size = 0 },
 	{ "mi_strdup",                   ENTRY_DUPLICATE,  .size = 0 },
 	{ "mi_strndup",                  ENTRY_DUPLICATE,  .size = 0 },
 
@@ -139,6 +189,7 @@ const struct entry entries[] = {
 	{ "mi_heap_strdup",              ENTRY_DUPLICATE,  .size = 0 },
 	{ "mi_heap_strndup",             ENTRY_DUPLICATE,  .size = 0 },
 	{ "mi_heap_destroy",             ENTRY_RELEASE,    .flags = ENTRY_UNTRACEABLE },
+	{ "mi_subproc_destroy",          ENTRY_RELEASE,    .flags = ENTRY_UNTRACEABLE },
 	{ "mi_theap_malloc",             ENTRY_ALLOCATE,   .size = 2 },
 	{ "mi_theap_malloc_small",       ENTRY_ALLOCATE,   .size = 2 },
 	{ "mi_theap_zalloc",             ENTRY_ALLOCATE,   .size = 2 },
@@ -152,37 +203,75 @@ const struct entry entries[] = {
 	{ "mi_theap_alloc_new_nothrow",  ENTRY_ALLOCATE,   .size = 2 },
 
 	/* C++ */
-	OPERATOR_NEW("", ENTRY_THROWS),
-	OPERATOR_NEW(ALIGNED, ENTRY_THROWS),
-	OPERATOR_NEW(NOTHROW, 0),
-	OPERATOR_NEW(ALIGNED NOTHROW, 0),
+	EACH_NEW(""),
 	OPERATOR_DELETE(""),
 	OPERATOR_DELETE("m"),
 	OPERATOR_DELETE(ALIGNED),
 	OPERATOR_DELETE("m" ALIGNED),
 	OPERATOR_DELETE(NOTHROW),
 	OPERATOR_DELETE(ALIGNED NOTHROW),
-};
 
-/* mimalloc may be built as C, and then its nothrow forms let a new_handler's exception out. */
-const struct stand_in stand_ins[] = {
-	{ "mi_new",              "mi_malloc",             .needs_own_file = false },
-	{ "mi_new_aligned",      "mi_malloc_aligned",     .needs_own_file = false },
-	{ "mi_new_n",            "mi_mallocn",            .needs_own_file = false },
-	{ "mi_heap_alloc_new",   "mi_heap_malloc",        .needs_own_file = false },
-	{ "mi_heap_alloc_new_n", "mi_heap_mallocn",       .needs_own_file = false },
-	{ "mi_theap_alloc_new",  "mi_theap_malloc",       .needs_own_file = false },
-	{ "_Znwm",               "mi_malloc",             .needs_own_file = true },
-	{ "_Znam",               "mi_malloc",             .needs_own_file = true },
-	{ "_Znwm" ALIGNED,       "mi_malloc_aligned",     .needs_own_file = true },
-	{ "_Znam" ALIGNED,       "mi_malloc_aligned",     .needs_own_file = true },
-	{ "_Znwm",               "_Znwm" NOTHROW,         .needs_own_file = false },
-	{ "_Znam",               "_Znam" NOTHROW,         .needs_own_file = false },
-	{ "_Znwm" ALIGNED,       "_Znwm" ALIGNED NOTHROW, .needs_own_file = false },
-	{ "_Znam" ALIGNED,       "_Znam" ALIGNED NOTHROW, .needs_own_file = false },
+	/* Operators that allocators add: with TCMalloc's hint, under its two names, and with
+	 * rpmalloc's alignment as a plain number. */
+	EACH_NEW("12__hot_cold_t"),
+	EACH_NEW("N8tcmalloc10hot_cold_tE"),
+	OPERATOR_NEW("m", 0),
+	OPERATOR_NEW(MUTABLE_NOTHROW, 0),
+	OPERATOR_NEW(ALIGNED MUTABLE_NOTHROW, 0),
+	OPERATOR_DELETE(MUTABLE_NOTHROW),
 };
 /* clang-format on */
 
 const size_t entry_count = ARRAY_SIZE(entries);
-const size_t stand_in_count = ARRAY_SIZE(stand_ins);
 const size_t allocator_count = ARRAY_SIZE(allocators);
+
+const char *allocator_skip_prefix(const struct allocator *allocator, const char *symbol)
+{
+	for (size_t i = 0; i < MAX_PREFIXES && allocator->prefixes[i]; i++)
+		if (starts_with(symbol, allocator->prefixes[i]))
+			return symbol + strlen(allocator->prefixes[i]);
+	return NULL;
+}
+
+static const struct entry *find_entry(const char *name, bool had_prefix)
+{
+	for (const struct entry *entry = entries; entry < entries + entry_count; entry++)
+		if (*name == *entry->name && !strcmp(name, entry->name) &&
+		    (had_prefix || !(entry->flags & ENTRY_PREFIXED)))
+			return entry;
+	return NULL;
+}
+
+const struct entry *entry_with_prefix(const char *symbol, const char *prefix)
+{
+	return starts_with(symbol, prefix) ? find_entry(symbol + strlen(prefix), *prefix) : NULL;
+}
+
+/* Under -fsanitize=alloc-token, clang calls __alloc_token_malloc with the token as a last argument,
+ * or __alloc_token_7_malloc with none. Either way the others stay where they were. */
+static const char *skip_token(const char *symbol)
+{
+	static const char prefix[] = "__alloc_token_";
+
+	if (!starts_with(symbol, prefix))
+		return symbol;
+	symbol += strlen(prefix);
+
+	size_t digits = strspn(symbol, "0123456789");
+
+	return digits && symbol[digits] == '_' ? symbol + digits + 1 : symbol;
+}
+
+/* A row for the whole name comes first: rpaligned_realloc is not TBB's aligned_realloc. */
+struct named_entry entry_named(const char *symbol)
+{
+	const struct entry *whole = find_entry(skip_token(symbol), false);
+
+	for (const struct allocator *at = allocators; at < allocators + allocator_count; at++) {
+		const char *rest = allocator_skip_prefix(at, symbol);
+
+		if (rest)
+			return (struct named_entry){ whole ?: find_entry(rest, true), at };
+	}
+	return (struct named_entry){ whole, NULL };
+}

@@ -4,6 +4,7 @@
 #include "user/binary/allocator_table.h"
 #include "user/binary/cores.h"
 #include "user/binary/sites.h"
+#include "user/binary/unknown_entries.h"
 
 /* -O and -S. Either may be NULL. */
 struct allocator_choice {
@@ -16,10 +17,7 @@ struct allocator_choice {
 struct allocator_function {
 	const struct entry *entry;
 	struct span span;
-	bool may_throw;
-	bool is_direct;	   /* it calls no other entry */
-	bool has_hooks;	   /* but it may call the program, which may */
-	uint64_t stand_in; /* if it may throw, the start of its stand-in; or 0 */
+	bool has_hooks; /* it may call the program, which may call another entry */
 };
 
 /* A tail call from an entry to code that only the running process can name. */
@@ -46,6 +44,10 @@ struct allocator_probes {
 	size_t departure_count;
 	struct allocator_function *functions;
 	size_t function_count;
+	struct entry *rust_entries; /* as this file has them, for `functions` to point to */
+	struct unknown_entries unknown;
+	struct sites tripwires; /* on those, and on entries that cannot be traced; in every mode */
+	bool is_inlined;	/* so that some of its blocks, or all, pass no probe */
 	bool is_whole_file;
 	bool is_in_table;
 	bool is_glibc;

@@ -166,16 +166,6 @@ uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
 	return 0;
 }
 
-bool elf_file_may_throw(Elf *elf)
-{
-	Elf_Scn *section = elf_file_section(elf, ".dynstr");
-	Elf_Data *names = section ? elf_rawdata(section, NULL) : NULL;
-
-	return elf_file_section(elf, ".gcc_except_table") ||
-	       (names && names->d_buf &&
-		memmem(names->d_buf, names->d_size, "++.so", strlen("++.so")));
-}
-
 static struct symbol symbol_of(Elf *elf, size_t names, const GElf_Sym *entry)
 {
 	return (struct symbol){

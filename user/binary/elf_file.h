@@ -34,9 +34,6 @@ uint64_t elf_file_offset(Elf *elf, uint64_t address);
  * file's. */
 uint64_t elf_file_slot_target(Elf *elf, uint64_t slot);
 
-/* Whether the file has C++ code that throws or catches, or links to any. */
-bool elf_file_may_throw(Elf *elf);
-
 struct symbol {
 	const char *name;
 	uint64_t address, size;

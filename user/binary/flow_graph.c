@@ -38,7 +38,7 @@ static void note_copier(void *context, const struct symbol *symbol)
 
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code)
 {
-	*bounds = (struct flow_bounds){ 0 };
+	*bounds = (struct flow_bounds){ .critical = critical_sections_read(code->elf) };
 	elf_file_symbols(code->elf, note_copier, &bounds->copiers);
 }
 
@@ -46,6 +46,7 @@ void flow_bounds_deinit(struct flow_bounds *bounds)
 {
 	free(bounds->entries.all);
 	free(bounds->copiers.all);
+	free(bounds->critical.all);
 }
 
 static bool never_returns(const char *name)
@@ -152,6 +153,7 @@ static uint32_t add_way(struct flow_graph *graph, uint32_t branch, uint8_t condi
 	graph->nodes[way].instruction = from.instruction;
 	graph->nodes[way].instruction.flow = FLOW_ON;
 	graph->nodes[way].rule = from.rule;
+	graph->nodes[way].is_critical = from.is_critical;
 	graph->nodes[way].only_if = condition;
 	graph->nodes[branch].next[from.next[0] != NO_NODE] = way;
 	return way;
@@ -260,12 +262,17 @@ static bool expand(const struct builder *builder, uint32_t index)
 
 	union rule stated = cfi_stated_rule(builder->code->cfi, at.address);
 	uint64_t next = at.address + at.length;
+	const struct critical_section *critical =
+		critical_section_at(&builder->bounds->critical, at.address);
 
 	node->instruction = at;
+	node->is_critical = critical;
 	node->rule = stated.word ? stated : frame_layout_rule(node->layout);
 	switch (at.flow) {
 	case FLOW_ON:
 		link_to(graph, index, next);
+		if (critical)
+			link_to(graph, index, critical->abort_handler);
 		return true;
 	case FLOW_BRANCH:
 		if (at.condition) {

@@ -4,6 +4,7 @@
 
 #include "user/binary/code.h"
 #include "user/binary/frame_layout.h"
+#include "user/binary/restartable.h"
 
 #define NO_NODE UINT32_MAX
 
@@ -11,10 +12,12 @@
 struct flow_bounds {
 	struct spans entries; /* those that have probes of their own */
 	struct spans copiers; /* memset and its like, which return their first argument */
-	bool has_assertions;  /* glibc's, which look as if they could return */
+	struct critical_sections
+		critical;    /* these it does go into, and on to their abort handlers */
+	bool has_assertions; /* glibc's, which look as if they could return */
 };
 
-/* Finds the copiers. Both arrays need flow_bounds_deinit(). */
+/* Finds the copiers and the critical sections. All arrays need flow_bounds_deinit(). */
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code);
 void flow_bounds_deinit(struct flow_bounds *bounds);
 
@@ -36,6 +39,7 @@ struct flow_node {
 	uint8_t exit;
 	uint8_t only_if;    /* for a way out of a branch, when it is taken; else SITE_ALWAYS */
 	bool can_exit;	    /* some path from here gets to an exit */
+	bool is_critical;   /* it is in a critical section, where no probe may lie */
 	bool guessed_final; /* a call that is taken never to return, without proof */
 };
 

@@ -42,7 +42,7 @@ static union site_shape shape_of(const struct entry *entry)
 {
 	return (union site_shape){ {
 		.role = entry->role,
-		.kind = entry->flags & ENTRY_UNTRACEABLE ? SITE_TRIPWIRE : SITE_ENTRY,
+		.kind = SITE_ENTRY,
 		.size = x86_64_argument(entry->size),
 		.count = x86_64_argument(entry->count),
 		.pointer = x86_64_argument(entry->pointer),

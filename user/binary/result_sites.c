@@ -205,7 +205,7 @@ static struct analysis analyse(const struct allocating_function *function, enum 
 			.size = i ? any : register_set(size),
 			.zero = i ? any : 0,
 			.result = node->exit ? result_at(node->exit) : any,
-			.may_probe = site_can_hold(node->rule) &&
+			.may_probe = site_can_hold(node->rule) && !node->is_critical &&
 				     !span_holds(keep_clear, address) &&
 				     !debugger_stops_at(&stops, address),
 		};

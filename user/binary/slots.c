@@ -1,6 +1,10 @@
 #include "user/binary/slots.h"
 
+#include "user/base/memory.h"
+
 #include <string.h>
+
+#define MAX_SLOTS (1 << 16)
 
 /* A section as it lies in the file. libelf would copy or inflate one of any size. */
 struct table {
@@ -74,6 +78,18 @@ static struct destination of_relocation(Elf *elf, const struct table *table, con
 	}
 }
 
+/* The file itself has the address, if it is not position-independent or its relocations are packed.
+ */
+static struct destination unrelocated(Elf *elf, uint64_t slot)
+{
+	const struct table words = table_at(elf, elf_ndxscn(elf_file_section(elf, ".got")));
+	struct destination destination = { 0 };
+
+	read_row(&words, (slot - words.header.sh_addr) / sizeof(uint64_t), &destination.address,
+		 sizeof(uint64_t));
+	return destination;
+}
+
 struct destination slot_destination(Elf *elf, uint64_t slot)
 {
 	size_t count = 0;
@@ -89,5 +105,49 @@ struct destination slot_destination(Elf *elf, uint64_t slot)
 			if (row.r_offset == slot)
 				return of_relocation(elf, &table, &row);
 	}
-	return (struct destination){ 0 };
+	return unrelocated(elf, slot);
+}
+
+static void apply_relocations(struct slot_table *slots, Elf *elf, const struct table *table)
+{
+	Elf64_Rela row;
+
+	for (size_t i = 0; read_row(table, i, &row, sizeof(row)); i++) {
+		const struct destination *slot = slot_table_at(slots, row.r_offset);
+
+		if (slot)
+			slots->all[slot - slots->all] =
+				ELF64_R_TYPE(row.r_info) == R_X86_64_RELATIVE
+					? (struct destination){ .address = row.r_addend }
+					: of_relocation(elf, table, &row);
+	}
+}
+
+struct slot_table slot_table_read(Elf *elf, const char *section_name)
+{
+	const struct table words = table_at(elf, elf_ndxscn(elf_file_section(elf, section_name)));
+	struct slot_table slots = { words.header.sh_addr, NULL, words.size / sizeof(uint64_t) };
+	size_t count = 0;
+
+	if (!slots.count || slots.count > MAX_SLOTS)
+		return (struct slot_table){ 0 };
+	slots.all = NEW_ARRAY(struct destination, slots.count);
+	for (size_t i = 0; i < slots.count; i++)
+		read_row(&words, i, &slots.all[i].address, sizeof(uint64_t));
+	for (elf_getshdrnum(elf, &count); count--;) {
+		const struct table table = table_at(elf, count);
+
+		if (table.header.sh_type == SHT_RELA && table.header.sh_flags & SHF_ALLOC)
+			apply_relocations(&slots, elf, &table);
+	}
+	return slots;
+}
+
+const struct destination *slot_table_at(const struct slot_table *slots, uint64_t address)
+{
+	uint64_t offset = address - slots->start;
+
+	return offset % sizeof(uint64_t) == 0 && offset / sizeof(uint64_t) < slots->count
+		       ? &slots->all[offset / sizeof(uint64_t)]
+		       : NULL;
 }

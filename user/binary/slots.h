@@ -15,3 +15,17 @@ struct destination {
 
 /* The function that the word at SLOT is made to point to. None for a variable of the program's. */
 struct destination slot_destination(Elf *elf, uint64_t slot);
+
+/* The words of one section as they are once the file is loaded, for looking up many. A word that no
+ * relocation changes has its own value for an address. */
+struct slot_table {
+	uint64_t start;
+	struct destination *all;
+	size_t count;
+};
+
+/* There are none if the section is missing, or unreasonably large. Free `all` afterwards. */
+struct slot_table slot_table_read(Elf *elf, const char *section_name);
+
+/* NULL if ADDRESS is not that of one of them. */
+const struct destination *slot_table_at(const struct slot_table *slots, uint64_t address);

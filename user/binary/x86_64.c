@@ -107,8 +107,11 @@ static void note_inputs(const ZydisDecodedInstruction *info, const ZydisDecodedO
 		if (at->type == ZYDIS_OPERAND_TYPE_MEMORY) {
 			instruction->reads |= register_set(enclosing(at->mem.base)) |
 					      register_set(enclosing(at->mem.index));
-			if (at->mem.base == ZYDIS_REGISTER_RIP)
+			if (at->mem.base == ZYDIS_REGISTER_RIP) {
 				instruction->displacement_at = info->raw.disp.offset;
+				instruction->operand_address =
+					instruction->address + info->length + at->mem.disp.value;
+			}
 		} else if (at->actions != ZYDIS_OPERAND_ACTION_WRITE || at->size < 32) {
 			instruction->reads |= register_set(register_of(at));
 		}
@@ -264,6 +267,7 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 		.length = info.length,
 		.flow = flow_of(&info, operands),
 		.is_padding = info.mnemonic == ZYDIS_MNEMONIC_NOP,
+		.takes_address = info.mnemonic == ZYDIS_MNEMONIC_LEA,
 		.only_computes = only_computes(&info, operands),
 		.can_probe = can_probe(&info),
 		.emulated = is_emulated(code, info.length),
@@ -283,8 +287,9 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 
 enum site_register x86_64_argument(unsigned position)
 {
-	static const enum site_register arguments[] = {
-		NO_REGISTER, REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX,
+	static const enum site_register arguments[ARGUMENT_REGISTERS + 1] = {
+		NO_REGISTER, REGISTER_DI, REGISTER_SI, REGISTER_DX,
+		REGISTER_CX, REGISTER_R8, REGISTER_R9,
 	};
 
 	return arguments[position];

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define RESULT_REGISTER REGISTER_AX
+#define ARGUMENT_REGISTERS 6
 
 /* A set of enum site_register. */
 #define REGISTER_BIT(which) ((uint32_t)1 << (which))
@@ -45,8 +46,9 @@ enum sp_effect { SP_KEPT, SP_MOVED, SP_FROM_FP, SP_UNKNOWN };
 
 struct instruction {
 	uint64_t address, target;
-	uint32_t writes;   /* registers, with those that a callee may change */
-	uint32_t reads;	   /* registers, with those that it writes only in part */
+	uint64_t operand_address; /* of an operand that is given as an offset from itself; or 0 */
+	uint32_t writes;	  /* registers, with those that a callee may change */
+	uint32_t reads;		  /* registers, with those that it writes only in part */
 	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned
 			    */
 	uint8_t sp_effect;
@@ -69,6 +71,7 @@ struct instruction {
 	bool is_indexed;       /* it takes its target from an array */
 	bool adds;	       /* it adds one register to another */
 	bool sets_constant;    /* all it does is put a number in a register, or in part of one */
+	bool takes_address;    /* it puts the address of its operand in a register */
 	bool stores;
 	bool only_computes; /* it changes nothing but general registers and flags */
 	bool tests_flags, changes_flags, sets_all_flags;

@@ -113,6 +113,10 @@ static void check_allocator(const struct module *module, const struct allocator_
 				      "%s cannot be traced, as the places where it returns cannot "
 				      "be found",
 				      allocator->unprobed));
+	for (size_t i = 0; i < allocator->unknown.count; i++)
+		print_error("note", error_new("The report is lossy if the program uses it.",
+					      "%s seems to be an entry too, and cannot be traced",
+					      allocator->unknown.all[i].name));
 }
 
 static bool has_lines(const struct check *check, const struct module *module)
@@ -161,6 +165,12 @@ static bool check_allocators(const struct code_map *code)
 
 		if (allocator->name)
 			check_allocator(module, allocator);
+		if (allocator->is_inlined)
+			print_error(
+				"note",
+				error_new("The pages view shows its memory.",
+					  "the allocator in %s is inlined, and cannot be traced",
+					  module->name.path));
 		has_allocator |= allocator->name != NULL;
 	}
 	if (!has_allocator)

@@ -94,16 +94,22 @@ static bool is_short_branch(uint8_t opcode)
 	return (opcode & 0xf0) == SHORT_BRANCH;
 }
 
+/* Unoptimised code begins by putting its arguments there. */
+static bool stores_in_frame(const struct instruction *site)
+{
+	return site->stores && site->reads & REGISTER_BIT(REGISTER_SP) && !site->writes;
+}
+
 static bool can_move(const struct instruction *site, uint8_t opcode)
 {
 	switch (site->flow) {
 	case FLOW_ON:
-		return (site->only_computes || site->pushes) &&
+		return (site->only_computes || site->pushes || stores_in_frame(site)) &&
 		       (site->sp_effect == SP_KEPT || site->sp_effect == SP_MOVED);
 	case FLOW_BRANCH:
 		return is_short_branch(opcode) || opcode == TWO_BYTE_OPCODE;
 	case FLOW_CALL:
-		return site->target;
+		return site->target || site->source_address;
 	default:
 		return site->flow == FLOW_JUMP || site->flow == FLOW_JUMP_THROUGH;
 	}
@@ -255,8 +261,7 @@ static bool jumps_to_hook(const struct allocator_function *function)
 /* Beside an allocator that is linked in, an operator may be the program's. */
 static bool may_be_own(const struct allocator_probes *allocator, const struct entry *entry)
 {
-	return !allocator->is_in_table ||
-	       (!allocator->is_whole_file && entry->flags & ENTRY_OPERATOR);
+	return !allocator->is_in_table || (!allocator->is_whole_file && entry->flags & ENTRY_EXTRA);
 }
 
 static struct error *plan_all(const struct planner *planner, const char *path,

@@ -35,12 +35,16 @@ static void write_step(struct path_writer *writer, const struct instruction *ste
 static void write_moved_call(struct path_writer *writer, const struct detour *detour, uint64_t end)
 {
 	struct assembler *out = &writer->out;
+	const struct instruction *call = &detour->steps[detour->site];
 
 	EMIT(out, PUSH, number((int32_t)end));
 	note_site(writer, detour, true);
 	EMIT(out, MOV, memory_operand(ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_NONE, 4, 4),
 	     number((int32_t)(end >> 32)));
-	EMIT(out, JMP, number(writer->placement->bias + detour->steps[detour->site].target));
+	if (call->target)
+		EMIT(out, JMP, number(writer->placement->bias + call->target));
+	else
+		EMIT(out, JMP, AT(RIP, writer->placement->bias + call->source_address));
 }
 
 static void write_way_back(struct path_writer *writer, const struct detour *detour)
@@ -184,7 +188,6 @@ static uint64_t write_description(struct assembler *out, const struct detour *de
 		.size = entry->size,
 		.count = entry->count,
 		.pointer = entry->pointer,
-		.untraceable = !!(entry->flags & ENTRY_UNTRACEABLE),
 		.throws = !!(entry->flags & ENTRY_THROWS),
 		.jumps_to_hook = detour->jumps_to_hook,
 	};
@@ -211,7 +214,7 @@ uint64_t paths_write(struct path_writer *writer, const struct detour *detour)
 	uint64_t start = assembler_here(out);
 
 	write_slow(writer, detour, description);
-	if (entry->role != ENTRY_DUPLICATE && !(entry->flags & ENTRY_UNTRACEABLE)) {
+	if (entry->role != ENTRY_DUPLICATE) {
 		start = emit_alignment(out, CACHE_LINE_BYTES);
 		note_site(writer, detour, detour->keeps_call);
 		write_quick(writer, detour, slow_from_quick);

@@ -1,6 +1,7 @@
 /* Keeping uprobes on the allocators of a target. */
 #include "user/base/clock.h"
 #include "user/gate/gates.h"
+#include "user/tracer/coverage.h"
 #include "user/tracer/departures.h"
 #include "user/tracer/gating.h"
 #include "user/tracer/hooks.h"
@@ -213,6 +214,7 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 		return error;
 	if (!attached->heap.gated)
 		error = prepare_sites(tracer, attached, mapped, &sites, &tried->links);
+	add_sites(&sites, &allocator->tripwires);
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
 	error = error ?: check_code(attached, mapped, &sites);
@@ -234,7 +236,6 @@ static struct error *probe(struct tracer *tracer, struct review *review,
 	struct module *module = mapped->module;
 	struct attached *attached = review->attached;
 	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
-	const char *unprobed = attached->heap.gated ? NULL : allocator->unprobed;
 	struct tried_module tried = { .module = module };
 	struct error *error = place(tracer, attached, mapped, &tried);
 
@@ -246,17 +247,15 @@ static struct error *probe(struct tracer *tracer, struct review *review,
 	/* In the middle of an exec there may be no thread at all. Then it is tried again later. */
 	if (!error || error->number != ESRCH)
 		*APPEND(attached->tried, attached->tried_count) = tried;
-	if (!error && unprobed)
-		tracer->options.warn(error_new(
-			"Its blocks are counted only if it gets them from another entry.",
-			"%s in %s is not traced, as the places where it returns cannot be found",
-			unprobed, module->name.path));
 
+	struct error *gap = error ? NULL : coverage_gap(attached, module);
 	struct error *obstruction =
 		error || attached->heap.gated ? NULL : gating_obstruction(attached);
 
-	review->left_a_gap = unprobed || obstruction ||
-			     (error && process_live_thread(&attached->target->process));
+	review->left_a_gap =
+		gap || obstruction || (error && process_live_thread(&attached->target->process));
+	if (gap)
+		tracer->options.warn(gap);
 	if (obstruction)
 		tracer->options.warn(obstruction);
 	review->newly_probed = (struct probed_module){ error || !allocator->name ? NULL : module,
@@ -280,7 +279,8 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 
 		attached->uses_ptrace |= landmarks->uses_ptrace;
 		if (attached->heap.wanted && !was_tried(attached, module) &&
-		    (landmarks->allocator.name || units_sites(tracer, module)->count))
+		    (landmarks->allocator.name || landmarks->allocator.is_inlined ||
+		     units_sites(tracer, module)->count))
 			error = probe(tracer, &review, &attached->mapped[i]);
 	}
 	attached->target->shared->backend = attached->anchor.backend;

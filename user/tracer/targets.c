@@ -176,6 +176,7 @@ static void read_counters(struct targets *targets, struct target *target)
 	target->image->facts.time_samples +=
 		read_counter(&target->shared->time_samples, &target->time_samples);
 	count_loss(target, VIEW_HEAP, dropped[DROPPED_HEAP]);
+	target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE] += dropped[DROPPED_UNTRACED];
 	count_loss(target, VIEW_PAGES, dropped[DROPPED_PAGES]);
 	lose_code(targets, target, dropped[DROPPED_CODE]);
 }

@@ -38,3 +38,31 @@ void twin(void *block)
 	if (block)
 		next = block;
 }
+
+/* An entry that is in no table. */
+void *take_some(size_t size)
+{
+	return size < (size_t)(end - next) ? take(size) : grow(size);
+}
+
+/* Rust's allocator, which forwards to functions of its own. */
+__attribute__((noinline)) static void *pool_alloc(char **pool, size_t size)
+{
+	return (*pool += size) - size;
+}
+
+void *rust_alloc(size_t size) __asm__("__rust_alloc");
+void *rust_alloc(size_t size)
+{
+	return pool_alloc(size & 1 ? &next : &end, size);
+}
+
+void rust_dealloc(void *block) __asm__("_RNvCs1_7___rustc14___rust_dealloc");
+void rust_dealloc(void *block)
+{
+	end = block;
+}
+
+/* The descriptor of a restartable sequence. */
+__attribute__((section("__rseq_cs"), used)) static void *descriptor[] = { 0, (char *)malloc + 8,
+									  (void *)8, take_some };

@@ -236,9 +236,7 @@ static void release(const struct call *call)
 {
 	uint64_t block = argument(call, call->entry->pointer, 0);
 
-	if (call->entry->untraceable)
-		report(call, GATE_DROPPED, 0, 0);
-	else if (blocks_remove(call->state, block))
+	if (blocks_remove(call->state, block))
 		report(call, RECORD_RELEASE, block, 0);
 }
 

@@ -93,10 +93,9 @@ struct gated_entry {
 	uint64_t original; /* the function as it was */
 	uint8_t role;
 	uint8_t size, count, pointer;
-	uint8_t untraceable;
 	uint8_t throws;
 	uint8_t jumps_to_hook; /* of glibc's, so that no frame of its own is left */
-	uint8_t unused;
+	uint8_t unused[2];
 };
 
 /* On the stack of a thread that finishes a wait in the gate, below its red zone. */

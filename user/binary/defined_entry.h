@@ -1,0 +1,30 @@
+/* The entries of allocators that one file defines. */
+#pragma once
+
+#include "user/binary/allocator_table.h"
+#include "user/binary/code.h"
+
+struct defined_entry {
+	const struct entry *entry;
+	const struct allocator *allocator; /* that its prefix belongs to; NULL if it has none */
+	const char *symbol;
+	struct span span;
+	unsigned char binding;
+};
+
+struct defined_entries {
+	struct defined_entry *all;
+	size_t count;
+};
+
+/* The entry that a call leads to: one of DEFINED, or else another file's by its name. NULL if it is
+ * none. */
+static inline const struct entry *entry_at(const struct defined_entries *defined,
+					   struct destination destination)
+{
+	for (size_t i = 0; i < defined->count; i++)
+		if (defined->all[i].span.start == destination.address)
+			return defined->all[i].entry;
+	return !destination.address && destination.name ? entry_named(destination.name).entry
+							: NULL;
+}

@@ -1,0 +1,70 @@
+/* What a function's code refers to outside itself: the functions that it calls, and the static data
+ * that it may change. Calls are followed through the linker's stubs and its global offset table.
+ *
+ * This tells what a function is for when its name does not. Unlike a flow graph it is no basis for
+ * placing probes inside a function, so it takes any code, and guesses where it must. */
+#pragma once
+
+#include "user/binary/code.h"
+
+struct linkage {
+	const struct code_reader *code;
+	struct slot_table tables[2]; /* of .got and .got.plt */
+};
+
+void linkage_init(struct linkage *linkage, const struct code_reader *code);
+void linkage_deinit(struct linkage *linkage);
+
+enum reference_kind {
+	REFERS_TO_NOTHING,
+	REFERS_TO_FUNCTION, /* a call, a jump, or the load of a function's address for either */
+	REFERS_TO_VARIABLE, /* a store */
+	REFERS_TO_OBJECT,   /* it takes the address of data that can be written */
+};
+
+struct reference {
+	enum reference_kind kind;
+	uint64_t operand; /* the address in the instruction, which may be a stub's or a slot's */
+	struct destination to; /* where that leads */
+	/* It is more than preparation: a store, an address that is stored through, or a call after
+	 * which the function only returns. Only a body's references tell this. */
+	bool is_decisive;
+};
+
+struct reference reference_of(const struct linkage *linkage, const struct instruction *at);
+
+/* One function's instructions, in the order of their addresses. */
+struct body {
+	struct body_step {
+		uint64_t address;
+		struct reference reference;
+		uint64_t branch; /* where in the function it may go, other than on; or 0 */
+		bool goes_on;
+		bool leaves; /* it may return, or make a tail call */
+	} * steps;
+	size_t count;
+	uint32_t reads; /* registers */
+	bool stores;	/* other than to its own frame, as far as that shows */
+	bool calls;
+};
+
+/* Of a very long function, only the first part is read. Free `steps` afterwards. */
+struct body body_read(const struct linkage *linkage, struct span function);
+
+enum passage {
+	PASSAGE_OPEN,
+	PASSAGE_WANTED,
+	PASSAGE_BARRED,
+};
+
+typedef enum passage reference_judge(void *context, const struct reference *reference);
+
+enum paths {
+	NO_PATH = 0,
+	PATH_PAST_NOTHING = 1 << 0, /* one that passes no wanted reference */
+	PATH_PAST_WANTED = 1 << 1,
+};
+
+/* The kinds of path that lead from the start of BODY to a way out, and past nothing barred. JUDGE
+ * is asked only about instructions that refer to something. */
+enum paths body_paths(const struct body *body, reference_judge *judge, void *context);

@@ -1,0 +1,277 @@
+/* A function that the file offers to others is taken for an entry in two cases: its code does what
+ * an entry's does, or it belongs to the allocator and is named like one. */
+#include "user/binary/unknown_entries.h"
+
+#include "user/base/memory.h"
+#include "user/base/text.h"
+#include "user/binary/copies.h"
+#include "user/binary/function_bounds.h"
+
+#include <string.h>
+
+#define MAX_UNKNOWN_ENTRIES 64
+#define MAX_WRAPPER_STEPS 32
+
+/* An allocator that is linked into a program has all of its code within this of its entries. */
+#define ALLOCATOR_REACH MIB
+
+struct search {
+	const struct linkage *linkage;
+	const struct defined_entries *defined;
+	struct copy_finder *finder;
+	enum allocator_company company;
+	struct span reach;
+	struct unknown_entries found;
+};
+
+/* The words of a name are parted by underscores. */
+static bool has_word(const char *name, const char *const *words)
+{
+	for (size_t length; *name; name += length + (name[length] == '_')) {
+		length = strcspn(name, "_");
+		for (const char *const *word = words; *word; word++)
+			if (strlen(*word) == length && !memcmp(name, *word, length))
+				return true;
+	}
+	return false;
+}
+
+/* Such functions run the allocator's code too, but only on memory that it keeps for itself. */
+static bool is_housekeeping(const char *name)
+{
+	static const char *const words[] = {
+		"init",	   "initialize", "done",  "finalize", "collect",  "trim",    "register",
+		"set",	   "query",	 "stats", "subproc",  "profiler", "profile", "acquire",
+		"pthread", "get",	 "dump",  "syscall",  NULL,
+	};
+
+	/* TBB's pools get their memory from a function of the program's, where it is seen. */
+	return has_word(name, words) || strstr(name, "heap_new") || strstr(name, "heap_delete") ||
+	       strstr(name, "MarkThread") || starts_with(name, "_ZN3rml");
+}
+
+static bool is_operator(const char *name)
+{
+	return starts_with(name, "_Znw") || starts_with(name, "_Zna") ||
+	       starts_with(name, "_Zdl") || starts_with(name, "_Zda");
+}
+
+static bool sounds_like_an_entry(const char *name)
+{
+	static const char *const verbs[] = {
+		"alloc",      "allocate", "calloc",   "zalloc",	    "valloc",	  "pvalloc",
+		"realloc",    "rezalloc", "recalloc", "reallocate", "reallocarr", "reallocarray",
+		"memalign",   "new",	  "strdup",   "wcsdup",	    "free",	  "dealloc",
+		"deallocate", "delete",	  NULL,
+	};
+	static const char *const nouns[] = { "malloc", NULL };
+	const char *last_word = strrchr(name, '_');
+
+	/* Most names with `malloc` in them are about the allocator, as malloc_info is. */
+	return is_operator(name) || has_word(name, verbs) || has_word(last_word ?: name, nouns);
+}
+
+/* What follows the prefix of one of the file's allocators; or NULL. */
+static const char *after_prefix(const struct defined_entries *defined, const char *name)
+{
+	for (size_t i = 0; i < defined->count; i++) {
+		const struct allocator *allocator = defined->all[i].allocator;
+		const char *rest = allocator ? allocator_skip_prefix(allocator, name) : NULL;
+
+		if (rest)
+			return rest;
+	}
+	return NULL;
+}
+
+static bool calls_an_entry(const struct search *search, const struct body *body, int depth)
+{
+	for (size_t i = 0; i < body->count; i++) {
+		const struct reference *reference = &body->steps[i].reference;
+
+		if (entry_at(search->defined, reference->to))
+			return true;
+		if (!depth || reference->kind != REFERS_TO_FUNCTION || i >= MAX_WRAPPER_STEPS)
+			continue;
+
+		struct body callee =
+			body_read(search->linkage,
+				  function_around(search->linkage->code, reference->to.address));
+		bool calls = calls_an_entry(search, &callee, depth - 1);
+
+		free(callee.steps);
+		if (calls)
+			return true;
+	}
+	return false;
+}
+
+/* Not if it is a wrapper, or a wrapper of one; nor if it only reads. */
+static bool may_work_unseen(const struct search *search, struct span function)
+{
+	struct body body = body_read(search->linkage, function);
+	bool may_work = (body.stores || body.calls) && !calls_an_entry(search, &body, 1);
+
+	free(body.steps);
+	return may_work;
+}
+
+static bool is_unknown_entry(const struct search *search, const char *name, struct span function)
+{
+	const char *unprefixed = after_prefix(search->defined, name);
+	bool sounds_right = sounds_like_an_entry(unprefixed ?: name);
+
+	/* A C library allocates for itself by its allocator's inner functions. */
+	if (search->company == ALLOCATOR_IN_C_LIBRARY && (!sounds_right || *name == '_'))
+		return false;
+
+	enum likeness likeness = copy_finder_compare(search->finder, function);
+	bool belongs =
+		likeness != LIKENESS_NONE || unprefixed || search->company == ALLOCATOR_ALONE;
+
+	return likeness == LIKENESS_COPY ||
+	       (sounds_right && belongs && may_work_unseen(search, function));
+}
+
+static bool is_found(const struct unknown_entries *found, uint64_t start)
+{
+	for (size_t i = 0; i < found->count; i++)
+		if (found->all[i].span.start == start)
+			return true;
+	return false;
+}
+
+/* Linked into a program, an allocator's private functions are global too. They have its prefix, or
+ * begin with an underscore. */
+static bool is_inner_entry(const struct search *search, const struct symbol *symbol,
+			   struct span function)
+{
+	return search->company != ALLOCATOR_IN_C_LIBRARY &&
+	       (search->company == ALLOCATOR_ALONE || !entry_named(symbol->name).allocator) &&
+	       *symbol->name != '_' && copy_finder_is_last_call(search->finder, function.start) &&
+	       sounds_like_an_entry(after_prefix(search->defined, symbol->name) ?: symbol->name) &&
+	       may_work_unseen(search, function);
+}
+
+static bool is_candidate(const struct search *search, const struct symbol *symbol)
+{
+	return symbol->type == STT_FUNC && span_holds(search->reach, symbol->address) &&
+	       !entry_at(search->defined, (struct destination){ .address = symbol->address }) &&
+	       !is_housekeeping(symbol->name);
+}
+
+static void consider(void *context, const struct symbol *symbol)
+{
+	struct search *search = context;
+	struct unknown_entries *found = &search->found;
+	struct span function = { symbol->address, symbol->address + symbol->size };
+
+	if (symbol->binding == STB_LOCAL || found->has_more || !is_candidate(search, symbol) ||
+	    is_found(found, function.start))
+		return;
+
+	bool is_inner = is_inner_entry(search, symbol, function);
+
+	if (!is_inner && (!is_unknown_entry(search, symbol->name, function) ||
+			  copy_finder_is_inner(search->finder, function.start)))
+		return;
+	found->has_more = found->count == MAX_UNKNOWN_ENTRIES;
+	if (!found->has_more)
+		*APPEND(found->all, found->count) =
+			(struct unknown_entry){ text_printable(symbol->name), function,
+						.is_inner = is_inner };
+}
+
+static void note_callers(void *context, const struct symbol *symbol)
+{
+	const struct search *search = context;
+	const struct unknown_entries *found = &search->found;
+
+	/* One that has a probe of its own will tell if it is called. */
+	if (!is_candidate(search, symbol) || is_found(found, symbol->address))
+		return;
+
+	struct body body = body_read(
+		search->linkage, (struct span){ symbol->address, symbol->address + symbol->size });
+
+	for (struct unknown_entry *at = found->all; at < found->all + found->count; at++)
+		for (size_t i = 0; at->is_inner && !at->has_callers && i < body.count; i++)
+			at->has_callers = body.steps[i].reference.to.address == at->span.start &&
+					  !copy_finder_is_inner(search->finder, symbol->address);
+	free(body.steps);
+}
+
+static bool has_inner(const struct unknown_entries *unknown)
+{
+	for (size_t i = 0; i < unknown->count; i++)
+		if (unknown->all[i].is_inner)
+			return true;
+	return false;
+}
+
+static struct span reach_of(const struct defined_entries *defined)
+{
+	struct span reach = { UINT64_MAX, 0 };
+
+	for (size_t i = 0; i < defined->count; i++) {
+		uint64_t start = defined->all[i].span.start;
+
+		reach.start = MIN(reach.start, start - MIN(start, ALLOCATOR_REACH));
+		reach.end = MAX(reach.end, start + ALLOCATOR_REACH);
+	}
+	return reach;
+}
+
+struct unknown_entries unknown_entries_find(const struct code_reader *code,
+					    const struct defined_entries *defined,
+					    enum allocator_company company)
+{
+	struct linkage linkage;
+
+	linkage_init(&linkage, code);
+
+	struct search search = { &linkage, defined, copy_finder_create(&linkage, defined, 0),
+				 company, .reach = reach_of(defined) };
+
+	elf_file_symbols(code->elf, consider, &search);
+	if (has_inner(&search.found))
+		elf_file_symbols(code->elf, note_callers, &search);
+	copy_finder_destroy(search.finder);
+	linkage_deinit(&linkage);
+	return search.found;
+}
+
+void unknown_entries_deinit(struct unknown_entries *unknown)
+{
+	for (size_t i = 0; i < unknown->count; i++)
+		free(unknown->all[i].name);
+	free(unknown->all);
+}
+
+static bool imports(const struct linkage *linkage, const char *name)
+{
+	for (const struct slot_table *table = linkage->tables;
+	     table < linkage->tables + ARRAY_SIZE(linkage->tables); table++)
+		for (const struct destination *slot = table->all; slot < table->all + table->count;
+		     slot++)
+			if (!slot->address && slot->name && !strcmp(slot->name, name))
+				return true;
+	return false;
+}
+
+const struct unknown_entry *unknown_entry_imported(const struct unknown_entries *unknown, int fd)
+{
+	SCOPED_ELF Elf *elf = has_inner(unknown) ? elf_file_open(fd) : NULL;
+	const struct code_reader code = { .elf = elf };
+	const struct unknown_entry *imported = NULL;
+	struct linkage linkage;
+
+	if (!elf)
+		return NULL;
+	linkage_init(&linkage, &code);
+	for (size_t i = 0; i < unknown->count && !imported; i++)
+		if (unknown->all[i].is_inner && imports(&linkage, unknown->all[i].name))
+			imported = &unknown->all[i];
+	linkage_deinit(&linkage);
+	return imported;
+}

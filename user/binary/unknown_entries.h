@@ -1,0 +1,38 @@
+/* Ways into a file's allocator that the table does not list, as a later version may add.
+ *
+ * Their arguments are not known, so they cannot be traced. But a probe on each shows whether it is
+ * ever called, and only then is the report less than exact.
+ *
+ * That does not work for one that known entries call too, as malloc might call alloc_with_flags.
+ * Such a one counts as called if any other code refers to it. */
+#pragma once
+
+#include "user/binary/defined_entry.h"
+
+struct unknown_entry {
+	char *name; /* safe to show */
+	struct span span;
+	bool is_inner;	  /* known entries call it */
+	bool has_callers; /* and so does other code in the same file */
+};
+
+struct unknown_entries {
+	struct unknown_entry *all;
+	size_t count;
+	bool has_more; /* than are worth a probe each */
+};
+
+/* What else a file holds than the allocator, which decides how much a name alone says. */
+enum allocator_company {
+	ALLOCATOR_ALONE,
+	ALLOCATOR_IN_PROGRAM,
+	ALLOCATOR_IN_C_LIBRARY,
+};
+
+struct unknown_entries unknown_entries_find(const struct code_reader *code,
+					    const struct defined_entries *defined,
+					    enum allocator_company company);
+void unknown_entries_deinit(struct unknown_entries *unknown);
+
+/* An inner one that the file at FD, which is another, links to; or NULL. */
+const struct unknown_entry *unknown_entry_imported(const struct unknown_entries *unknown, int fd);
