@@ -23,6 +23,7 @@ struct code_map {
 	size_t changes;		  /* moves on whenever a module may have come or gone */
 	struct module *generated; /* made when a frame first needs it */
 	bool tried_generated;
+	unsigned searches; /* vain ones, for the source of code that has no file */
 };
 
 struct code {
@@ -52,5 +53,6 @@ void code_map_forget_unmapped(struct code_map *map);
 /* How far a module is from its ELF addresses. False if it is not mapped. */
 bool code_map_bias(const struct code_map *map, const struct module *module, uint64_t *bias);
 
-/* False if no code is known at ADDRESS. */
+/* False if no code is known at ADDRESS. Code that has been moved or copied out of a module counts
+ * as that module's. */
 bool code_map_find(struct code_map *map, uint64_t address, struct code *code);
