@@ -27,6 +27,16 @@ def children_of(pid):
     return [int(child) for text in thread_files(pid, "children") for child in text.split()]
 
 
+def child_named(pid, name):
+    [child] = [child for child in children_of(pid) if Path(f"/proc/{child}/comm").read_text() == name + "\n"]
+    return child
+
+
+def has_ended(pid):
+    """Also if nobody has waited for it yet."""
+    return not Path(f"/proc/{pid}/exe").exists()
+
+
 def fd_infos(pid):
     return read_lasting(Path(f"/proc/{pid}/fdinfo").iterdir())
 
@@ -64,8 +74,12 @@ def code_of(pid):
 
 
 def has_patched_libc(pid):
-    """Whether its code differs from the file, as it does with a breakpoint or a gate in it."""
-    line = re.search(r"^(\w+)-(\w+) r-xp (\w+) .* (/.*/libc\.so\.6)$", maps_of(pid), re.M)
+    return has_patched(pid, "libc.so.6")
+
+
+def has_patched(pid, name):
+    """Whether the code of a library differs from its file, as it does with a breakpoint or a gate in it."""
+    line = re.search(rf"^(\w+)-(\w+) r-xp (\w+) .* (/.*/{re.escape(name)})$", maps_of(pid), re.M)
     start, end, offset = (int(number, 16) for number in line.groups()[:3])
     with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(line[4], "rb") as file:
         return os.pread(memory.fileno(), end - start, start) != os.pread(file.fileno(), end - start, offset)

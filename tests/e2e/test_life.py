@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, wait_until
-from procfs import children_of, code_of, fd_infos, links_of, open_files
+from procfs import children_of, code_of, fd_infos, has_ended, links_of, open_files
 from views import assert_whole, live
 
 BPFTOOL = "/usr/sbin/bpftool"
@@ -41,14 +41,14 @@ def test_kill_9_leaves_the_target_as_it_was(lab):
     target = lab.target("heap", "threads", 8, env={"ROUNDS": "100000"})
     original = code_of(target.pid)
     profiler = lab.attach(target.pid)
-    [helper] = children_of(profiler.pid)
+    helpers = children_of(profiler.pid)
     assert code_of(target.pid) != original
     target.send()
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) > 4, "threads")
     profiler.signal(signal.SIGKILL)
     profiler.wait()
     wait_until(lambda: code_of(target.pid) == original, "removal of the breakpoints")
-    wait_until(lambda: not Path(f"/proc/{helper}/exe").exists(), "end of the helper")
+    wait_until(lambda: all(map(has_ended, helpers)), "end of the helper and the guard")
     target.expect("done")
     target.send()
     assert target.wait() == 0

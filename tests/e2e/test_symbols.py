@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILT, MIB, SOURCES, wait_until
-from procfs import MemoryWatch, children_of
+from procfs import MemoryWatch, child_named
 from views import assert_whole, functions, live, through
 
 MALLOC_LINE = next(number for number, line in
@@ -238,6 +238,6 @@ def test_a_jits_copies_of_a_function_are_one_row(lab):
 
 def test_the_helper_has_no_privileges(lab):
     profiler = lab.attach(lab.target("heap", "leak").pid)
-    [helper] = children_of(profiler.pid)
+    helper = child_named(profiler.pid, "allocbpf-names")
     with open(f"/proc/{helper}/status") as status:
         assert re.search(r"Uid:\t65534\t65534.*CapPrm:\t0+\n.*NoNewPrivs:\t1", status.read(), re.S)

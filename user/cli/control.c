@@ -103,6 +103,8 @@ static bool attend_to(void *context, pid_t pid, enum hold hold)
 		return after_loading(loop, pid);
 	if (hold == HOLD_NEW_CODE || hold == HOLD_ENDING) {
 		tracer_catch_up(control->tracer, pid, hold == HOLD_ENDING);
+	} else if (hold == HOLD_AT_BREAKPOINT) {
+		tracer_await_guard(control->tracer);
 	} else if (hold == HOLD_FORKED) {
 		warn_of_child(loop, attach(control->tracer, pid, ARRIVAL_FORK));
 	} else {

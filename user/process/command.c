@@ -1,5 +1,6 @@
 #include "user/process/command.h"
 
+#include "user/process/breakpoint.h"
 #include "user/process/process.h"
 
 #include <errno.h>
@@ -17,6 +18,11 @@
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 #define MAX_LOADING_STOPS 20000
 #define STOPS_PER_TURN 256 /* so that a storm of them does not keep signals waiting */
+
+/* A request for a hold is a signal with this value, which the thread never gets. Should allocbpf
+ * die first, SIGURG is ignored by default, and programs that handle it expect stray ones. */
+#define HOLD_SIGNAL SIGURG
+#define HOLD_VALUE 0x616c6c6f
 
 /* A process whose system calls are watched until its libraries are in. */
 struct loading {
@@ -224,12 +230,38 @@ static void hide_interruption(pid_t thread, int signal)
 		       restart_unless_handled);
 }
 
+void command_ask_for_hold(pid_t pid, pid_t thread)
+{
+	siginfo_t info = { .si_signo = HOLD_SIGNAL, .si_code = SI_QUEUE };
+
+	info.si_value.sival_int = HOLD_VALUE;
+	syscall(SYS_rt_tgsigqueueinfo, pid, thread, HOLD_SIGNAL, &info);
+}
+
+static bool is_request_for_hold(pid_t thread)
+{
+	siginfo_t info;
+
+	return !ptrace(PTRACE_GETSIGINFO, thread, 0, &info) && info.si_code == SI_QUEUE &&
+	       info.si_value.sival_int == HOLD_VALUE;
+}
+
+/* Deals with a signal that is allocbpf's own doing, and returns whether this is one. */
+static bool intercept(const struct follower *follower, pid_t thread, int signal)
+{
+	if (signal != SIGTRAP && (signal != HOLD_SIGNAL || !is_request_for_hold(thread)))
+		return false;
+	follower->held(follower->context, thread, HOLD_AT_BREAKPOINT);
+	return signal == HOLD_SIGNAL || breakpoint_retry(thread);
+}
+
 static void at_stop(const struct follower *follower, pid_t pid, int status)
 {
 	struct command *command = follower->command;
 	int event = status >> 16, signal = WSTOPSIG(status);
 	bool by_job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
-	bool is_delivery = !event && signal != SYSTEM_CALL_STOP;
+	bool is_delivery =
+		!event && signal != SYSTEM_CALL_STOP && !intercept(follower, pid, signal);
 
 	if (pid == command->pid)
 		command->stopped = by_job_control;

@@ -17,8 +17,9 @@ enum hold {
 	HOLD_STARTED, /* the command has replaced allocbpf's child */
 	HOLD_FORKED,
 	HOLD_NEW_CODE,
-	HOLD_ENDING, /* its memory can be read for the last time */
-	HOLD_LOADED, /* its libraries are in, and it will not be held for the next */
+	HOLD_AT_BREAKPOINT, /* of any thread: if the breakpoint is taken out, it gets no signal */
+	HOLD_ENDING,	    /* its memory can be read for the last time */
+	HOLD_LOADED,	    /* its libraries are in, and it will not be held for the next */
 };
 
 /* Returns whether to go on following the process and its children. */
@@ -39,6 +40,10 @@ struct error *command_start(struct command *command);
 /* Deals with every process that has stopped, calling HELD where it needs attention. False once none
  * is left. To be called on SIGCHLD. */
 bool command_follow(struct command *command, hold_handler *held, void *context);
+
+/* For another process of allocbpf's: has a thread that is being followed held, as at a breakpoint,
+ * before it runs any more of its program. */
+void command_ask_for_hold(pid_t pid, pid_t thread);
 
 /* Why the program could not be run, once the child has ended; or NULL. */
 struct error *command_failure(struct command *command);

@@ -2,6 +2,7 @@
 
 #include "user/base/clock.h"
 #include "user/gate/gates.h"
+#include "user/tracer/guarding.h"
 
 struct gating {
 	struct tracer *tracer;
@@ -70,11 +71,21 @@ static struct error *install(struct gating *gating, struct attached *attached,
 struct error *gating_place(struct tracer *tracer, struct attached *attached,
 			   const struct mapped_module *allocator)
 {
-	struct error *error = attached->gating ? NULL : begin(tracer, attached);
+	bool is_in_place;
+	struct error *error = guarding_expect_gate(tracer, attached, allocator, &is_in_place);
 
-	if (error || !attached->gating->gates)
+	if (!error && is_in_place && !attached->gating)
+		error = begin(tracer, attached);
+	if (error || !is_in_place || !attached->gating->gates)
 		return error;
-	return install(attached->gating, attached, allocator);
+	return install(attached->gating, attached, allocator)
+		       ?: guarding_note_gate(tracer, attached, allocator);
+}
+
+void gating_update(const struct attached *attached)
+{
+	if (attached->gating && attached->gating->gates)
+		gates_update(attached->gating->gates, attached->mapped, attached->mapped_count);
 }
 
 void gating_remove(struct attached *attached, struct links *links)

@@ -7,6 +7,9 @@
 struct error *gating_place(struct tracer *tracer, struct attached *attached,
 			   const struct mapped_module *allocator);
 
+/* After each look at what the target has mapped. */
+void gating_update(const struct attached *attached);
+
 /* Restores the target's code, if it still runs that image, and moves the gate's links to LINKS. */
 void gating_remove(struct attached *attached, struct links *links);
 

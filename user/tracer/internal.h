@@ -48,11 +48,13 @@ struct attached {
 	bool is_ours; /* it belongs to a command that we started */
 	struct heap_choice heap;
 	struct gating *gating;	      /* or NULL */
+	struct guarding *guarding;    /* or NULL */
 	struct mapped_module *mapped; /* as of the last look */
 	size_t mapped_count;
 	struct tried_module *tried;
 	size_t tried_count;
-	unsigned image; /* the number of the one that they were tried in */
+	unsigned image;	     /* the number of the one that they were tried in */
+	size_t code_changes; /* the code map's count, at the last look */
 	bool uses_ptrace, counts_units;
 	bool too_hot; /* for --max-overhead */
 	struct anchor anchor;
@@ -78,6 +80,8 @@ struct tracer {
 	struct attached **attached;
 	size_t attached_count;
 	int epoll;
+	struct guard *guard; /* NULL without a heap view, and once it has ended */
+	uint32_t last_family;
 	struct discovery discovery;
 	struct anchor anchor_of_all; /* without a thread, probes are for one process each */
 	struct probed_copies *everywhere;

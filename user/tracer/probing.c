@@ -4,6 +4,7 @@
 #include "user/tracer/coverage.h"
 #include "user/tracer/departures.h"
 #include "user/tracer/gating.h"
+#include "user/tracer/guarding.h"
 #include "user/tracer/hooks.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ struct review {
 	struct attached *attached;
 	unsigned image;
 	bool anchor_gone;
+	size_t code_changes;
 	struct links stale;
 	struct probed_module newly_probed;
 	bool left_a_gap;
@@ -105,6 +107,7 @@ static void look(struct targets *targets, void *context)
 			*APPEND(attached->mapped, attached->mapped_count) =
 				(struct mapped_module){ target->code.seen[i].module, bias };
 	review->image = target->image->facts.number;
+	review->code_changes = target->code.changes;
 	review->anchor_gone = target->anchor_gone;
 	target->anchor_gone = false;
 	if (!review->anchor_gone &&
@@ -123,6 +126,9 @@ static void tell(struct targets *targets, void *context)
 	target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE] += review->left_a_gap;
 	if (!review->newly_probed.module || target->anchor_gone)
 		return;
+	for (size_t i = 0; i < target->probed_count; i++)
+		if (target->probed[i].module == review->newly_probed.module)
+			return;
 	*APPEND(target->probed, target->probed_count) = review->newly_probed;
 	target_review_modules(targets, target);
 }
@@ -192,7 +198,7 @@ static struct error *prepare_sites(struct tracer *tracer, struct attached *attac
 	     i++) {
 		const struct foreign_sites *foreign = &departures.foreign[i];
 
-		error = check_code(attached, foreign->mapped, &foreign->sites)
+		error = check_code(attached, foreign->mapped, &foreign->sites) ?: guarding_expect_breakpoints(tracer, attached, foreign->mapped, &foreign->sites, mapped->module)
 				?: capture_probe(tracer->capture, attached->anchor,
 						 foreign->mapped->module->fd, foreign->sites.all,
 						 foreign->sites.count, links);
@@ -217,7 +223,7 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 	add_sites(&sites, &allocator->tripwires);
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
-	error = error ?: check_code(attached, mapped, &sites);
+	error = error ?: check_code(attached, mapped, &sites) ?: guarding_expect_breakpoints(tracer, attached, mapped, &sites, tried->module);
 	if (!error)
 		error = attached->anchor.thread == EVERY_PROCESS
 				? everywhere_probe(tracer, tried->module, &sites)
@@ -284,6 +290,9 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 			error = probe(tracer, &review, &attached->mapped[i]);
 	}
 	attached->target->shared->backend = attached->anchor.backend;
+	gating_update(attached);
+	guarding_review(tracer, attached, review.code_changes != attached->code_changes);
+	attached->code_changes = review.code_changes;
 	links_abandon(&review.stale);
 	return error;
 }
@@ -315,6 +324,7 @@ void probing_give_up(struct tracer *tracer, struct attached *attached)
 	drain_call(tracer->drain, freeze, attached->target);
 	probing_take_links(attached, &links);
 	links_close(&links); /* before any others are placed */
+	guarding_retire(tracer, attached);
 	capture_forget_samples(tracer->capture, attached->target->slot);
 }
 

@@ -1,6 +1,6 @@
 /* Looking after targets as they run: what they load, how large they are, and their ends. */
 #include "user/base/clock.h"
-#include "user/tracer/internal.h"
+#include "user/tracer/guarding.h"
 
 #include <errno.h>
 #include <string.h>
@@ -106,6 +106,7 @@ void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_e
 	stop_awaiting(tracer, &attached->target->process);
 	probing_take_links(attached, &links);
 	links_abandon(&links);
+	guarding_retire(tracer, attached);
 	drain_call(tracer->drain, learn_ending, &parting);
 	if (watcher->part) {
 		struct sighting sighting = sighting_of(attached);
@@ -178,6 +179,7 @@ void tracer_tend(struct tracer *tracer)
 	int count = epoll_wait(tracer->epoll, events, EVENTS_AT_ONCE, 0);
 	bool has_news = false;
 
+	guarding_listen(tracer); /* before any target that it tells of is let go */
 	for (int i = 0; i < count; i++) {
 		struct attached *ended = find_ended(tracer, events[i].data.fd);
 

@@ -1,6 +1,6 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
-#include "user/tracer/internal.h"
+#include "user/tracer/guarding.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -110,7 +110,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	struct error *error = symbolizer_create(tracer->plan.min_scratch / 2, &tracer->options.debug_sources, &tracer->symbolizer) ?:
-			      capture_create(&tracer->options.capture, &tracer->capture) ?:
+			      guarding_start(tracer) ?: capture_create(&tracer->options.capture, &tracer->capture) ?:
 			      choose_reach(tracer) ?: start_draining(tracer);
 
 	if (error)
@@ -222,10 +222,12 @@ static void note_stop(struct targets *targets, void *tracer)
 
 void tracer_stop(struct tracer *tracer)
 {
+	guarding_listen(tracer);
 	for (size_t i = 0; i < tracer->attached_count; i++) {
 		tracer->attached[i]->target->shared->tracing = 0;
 		if (!tracer->attached[i]->heap.wanted)
 			continue;
+		guarding_review(tracer, tracer->attached[i], false);
 		probing_count_dropped(tracer, tracer->attached[i]);
 		overhead_watch(tracer, tracer->attached[i], false);
 	}
@@ -242,4 +244,5 @@ void tracer_detach(struct tracer *tracer)
 		probing_take_links(tracer->attached[i], &links);
 	everywhere_take_unused(tracer, &links);
 	links_close(&links);
+	guarding_finish(tracer);
 }

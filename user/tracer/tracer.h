@@ -79,6 +79,10 @@ void tracer_forget(struct tracer *tracer, uint64_t time);
  * it is held whenever it loads more. */
 void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
 
+/* For a target's thread that is being held at a breakpoint. Returns when that is out, if it was
+ * ours. */
+void tracer_await_guard(struct tracer *tracer);
+
 /* Whether it has code that will want to ptrace it, which only one may do. */
 bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid);
 

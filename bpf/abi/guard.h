@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the guard shares with its BPF programs. user/guard/guard.h says what the guard is for. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_CARRIERS 8192
+#define MAX_CARRIER_SPANS 4
+
+/* The key of the carrier that stands for all processes without one of their own, under --all. */
+#define ANY_CARRIER 0
+
+enum carrier_state {
+	CARRIER_TARGET,
+	CARRIER_CHILD,	  /* untraced, and it has inherited our changes to its parent's code */
+	CARRIER_SHARER,	  /* untraced, and it runs in its parent's memory, as after vfork */
+	CARRIER_CLEANING, /* the changes are out, but a fork that is under way may have them */
+	CARRIER_CLEAN,	  /* only copies that it made or inherited earlier can still have them */
+};
+
+/* A process whose memory may hold our breakpoints or jumps. */
+struct carrier {
+	__u64 born;
+	__u64 busy_until; /* moves on with each hold, and so limits their share of the time */
+	__u32 family;	  /* the number of the target that it is, or descends from */
+	__u16 state;
+	__u16 follows_forks;
+	struct {
+		__u64 start, end;
+	} probed[MAX_CARRIER_SPANS];
+};
+
+enum hold_reason {
+	HOLD_TO_EXECUTE,  /* memory is about to become executable */
+	HOLD_TO_WRITE,	  /* probed code is about to become writable */
+	HOLD_TO_MOVE,	  /* memory is about to move to another address */
+	HOLD_TO_MAP_FILE, /* a file is about to be mapped as code, or sealed */
+	HOLD_AT_TRAP,	  /* a breakpoint that the kernel does not know has raised SIGTRAP */
+	HOLD_AFTER_TRAP,  /* the guard has found it to be ours, and the thread cannot run on */
+};
+
+/* A request's ticket is one of these, or else an even number that the guard makes odd to take it.
+ */
+enum { TICKET_FREE, TICKET_FILLING, TICKET_TAKEN = 1 };
+
+/* The code around a trap is read in aligned pieces, so that none crosses the end of a page. */
+#define TRAP_PIECE_BYTES 32
+#define TRAP_PIECES 3
+
+/* A thread that waits for the guard. The guard lets it go by freeing the ticket. */
+struct hold_request {
+	__u64 ticket;
+	__u64 start, length; /* in memory, or in the file */
+	__u64 destination;   /* of a move */
+	__u32 reason, family;
+	__u32 pid, thread;
+	__u32 descriptor;
+	__u32 cpu;	   /* of a trap */
+	__u32 is_followed; /* allocbpf has started the process, and follows it with ptrace */
+	_Alignas(8) __u8 code[TRAP_PIECES * TRAP_PIECE_BYTES];
+};
+
+#define MAX_HOLD_REQUESTS 256
+#define FOREIGN_TRAPS 256
+
+struct guard_state {
+	__u32 owner;	     /* the pid of allocbpf */
+	__u32 working;	     /* how many of the guard's threads are dealing with a request */
+	__u64 patience;	     /* how long a thread waits for an idle guard to take its request */
+	__u64 forks;	     /* moves on with each new carrier */
+	__u64 lost_children; /* that there was no room for */
+	__u64 foreign_traps[FOREIGN_TRAPS]; /* the keys of traps that the guard found not to be ours
+					     */
+	struct hold_request requests[MAX_HOLD_REQUESTS];
+};
+
+/* No thread waits longer for the guard, in nanoseconds. */
+#define LONGEST_HOLD 1000000000ULL
+
+/* Where in a request's code the breakpoint is. */
+static inline __u64 trap_position(__u64 address)
+{
+	return TRAP_PIECE_BYTES + address % TRAP_PIECE_BYTES;
+}
+
+/* Tells one trap from another by its address, and by the piece of code that it is in. */
+static inline __u64 trap_key(__u64 address, const __u64 piece[TRAP_PIECE_BYTES / 8])
+{
+	return address + piece[0] * 3 + piece[1] * 5 + piece[2] * 7 + piece[3] * 11;
+}

@@ -1,0 +1,150 @@
+"""Targets that copy, move or rewrite code that has our breakpoints or jumps in it."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import BUILT, wait_until
+from modes import EVERY_BLOCK
+from procfs import child_named, has_ended, has_patched, state_of
+from views import assert_whole, live, through
+
+MOVABLE = {"LD_PRELOAD": str(BUILT / "movable.so")}
+IN_PLACE = ["remap", "copy-back", "memory-file", "sealed-file", "from-disk"]
+WARNING = "so calls to it may pass no probe"
+
+
+def core(*values):
+    return pytest.param(*values, marks=pytest.mark.core)
+
+
+def finish(target):
+    target.play("again")
+    target.send()
+    assert target.wait() == 0, "the target was harmed"
+
+
+def trace(lab, way, *flags, env=None, **switches):
+    """Returns the target's entry in the report, and what allocbpf has warned of."""
+    target = lab.target("moving", way, env={**(env or {}), **{name.upper(): "1" for name in switches}})
+    profiler = lab.attach(target.pid, *flags)
+    target.play()
+    assert state_of(target.pid) in (("S", 0), ("R", 0))
+    process = profiler.final()["processes"][0]
+    finish(target)
+    return process, profiler.err
+
+
+def assert_lossy(process, warnings):
+    assert process["accuracy"] == "lossy" and process["lost"]["coverage"] and WARNING in warnings
+
+
+@pytest.mark.parametrize("way", [core("remap"), *IN_PLACE[1:], "writable"])
+def test_the_c_library_is_moved(lab, way):
+    process, warnings = trace(lab, way, traps=True)
+    assert_lossy(process, warnings)
+    assert live(process["heap"], "before") == (1000, 1)
+
+
+@pytest.mark.parametrize("way", ["remap", "memory-file", "elsewhere", "there-and-back", "writable"])
+def test_a_gated_c_library_is_moved(lab, way):
+    assert_lossy(*trace(lab, way, *EVERY_BLOCK, hops=True))
+
+
+@pytest.mark.parametrize("way", ["elsewhere", core("elsewhere-writable"), "copy-back-writable", "two-views",
+                                 core("hook")])
+def test_a_copy_is_run(lab, way):
+    assert_lossy(*trace(lab, way, env=MOVABLE, traps=True))
+
+
+@pytest.mark.parametrize("way", ["remap", "elsewhere"])
+def test_other_threads_allocate_meanwhile(lab, way):
+    assert_lossy(*trace(lab, way, env=MOVABLE, threads=True))
+
+
+@pytest.mark.core
+@pytest.mark.guest
+def test_a_copy_in_hugetlb_pages(lab):
+    Path("/proc/sys/vm/nr_hugepages").write_text("4")
+    assert_lossy(*trace(lab, "huge-file", env=MOVABLE))
+
+
+@pytest.mark.parametrize("way", ["nothing", "there-and-back"])
+def test_probes_that_stay_in_their_file_stay_exact(lab, way):
+    process, warnings = trace(lab, way, env=MOVABLE, traps=True)
+    assert process["accuracy"] == "exact" and WARNING not in warnings
+    assert live(process["heap"], "after") == (2000, 1)
+
+
+def test_code_that_was_writable_for_a_while_is_probed_again(lab):
+    target = lab.target("moving", "writable", env=MOVABLE)
+    profiler = lab.attach(target.pid)
+    target.play()
+    wait_until(lambda: has_patched(target.pid, "movable.so"), "new probes")
+    profiler.report_now()
+    target.play("again")
+    process = profiler.final()["processes"][0]
+    assert process["accuracy"] == "lossy" and live(process["heap"], "after")[1] >= 1
+
+
+@pytest.mark.parametrize("mode", [(), EVERY_BLOCK], ids=["exact", "fast"])
+def test_an_allocator_that_was_moved_before_attaching(lab, mode):
+    assert_lossy(*trace(lab, "remap", *mode, early=True))
+
+
+@pytest.mark.parametrize("way", ["remap", "elsewhere-writable", "hook"])
+def test_a_command_moves_its_code(lab, way):
+    profiler = lab.launch("env", "NOW=1", "TRAPS=1", f"LD_PRELOAD={MOVABLE['LD_PRELOAD']}", BUILT / "moving", way)
+    [process] = [each for each in profiler.final(interrupt=False)["processes"] if each["name"] == "moving"]
+    assert_lossy(process, profiler.err)
+
+
+@pytest.mark.parametrize("way, number", [
+    ("remap", signal.SIGSTOP), ("elsewhere-writable", signal.SIGSTOP),
+    ("remap", signal.SIGINT), ("elsewhere-writable", signal.SIGKILL), ("remap", signal.SIGKILL),
+])
+def test_allocbpf_stops_or_ends_before_the_copy_runs(lab, way, number):
+    target = lab.target("moving", way, env={**MOVABLE, "PAUSE": "1"})
+    profiler = lab.attach(target.pid)
+    guard = child_named(profiler.pid, "allocbpf-guard")
+    target.play("copied")
+    profiler.signal(number)
+    if number == signal.SIGSTOP:
+        wait_until(lambda: state_of(profiler.pid)[0] == "T", "stop")
+    else:
+        wait_until(lambda: has_ended(guard), "end of the guard")
+    target.play()
+    finish(target)
+
+
+def test_a_child_moves_a_copy_that_it_has_inherited(lab):
+    target = lab.target("moving", "remap", env={"FORK": "1", "PAUSE": "1"})
+    lab.attach(target.pid)
+    target.play("copied")
+    child = child_named(target.pid, "moving")
+    wait_until(lambda: not has_patched(child, "libc.so.6"), "cleaning of the child")
+    target.play()
+    finish(target)
+
+
+def test_the_probes_go_if_the_guard_is_killed(lab):
+    target = lab.target("moving", "remap")
+    profiler = lab.attach(target.pid)
+    os.kill(child_named(profiler.pid, "allocbpf-guard"), signal.SIGKILL)
+    wait_until(lambda: not has_patched(target.pid, "libc.so.6"), "removal of the probes")
+    target.play()
+    assert profiler.final()["processes"][0]["accuracy"] == "lossy" and "guard has been killed" in profiler.err
+    finish(target)
+
+
+@pytest.mark.parametrize("way, switches", [
+    ("remap", {}), ("remap", {"early": True}), ("memory-file", {}), ("caller-elsewhere", {}),
+])
+def test_frames_in_moved_code_keep_their_names_and_lines(lab, way, switches):
+    process, warnings = trace(lab, way, caller=True, **switches)
+    assert process["accuracy"] == "exact" and WARNING not in warnings
+    assert live(process["heap"], "after")[1] == 1 + (way == "caller-elsewhere")
+    assert_whole(process["heap"], "after", "main")
+    for stack in through(process["heap"], "after"):
+        assert stack["frames"][0]["file"].endswith("moving.c") and stack["frames"][0]["line"]

@@ -1,0 +1,351 @@
+/* Copies and moves the code of its allocator, in the ways that programs do to get huge pages or to
+ * hook a function, and then goes on allocating.
+ *
+ * In the environment, THREADS has other threads allocate all the while, PAUSE makes it say "copied"
+ * and wait once the copy has been made, and FORK leaves the rest to a child at that point. CALLER
+ * has it move its own code instead, and EARLY has it do all that before it says "ready". With
+ * TRAPS it has breakpoints of its own. LD_PRELOAD, if set, names movable.so. */
+#include "target.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define RW (PROT_READ | PROT_WRITE)
+#define RX (PROT_READ | PROT_EXEC)
+#define RWX (RW | PROT_EXEC)
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+#define HUGE_PAGE (2L << 20)
+#define PROLOGUE_BYTES 14
+
+typedef void *allocator(size_t size);
+
+static struct {
+	char *start, *pristine;
+	size_t size;
+} code;
+
+static allocator *_Atomic allocate;
+static atomic_int own_traps, hooked_calls;
+static int runs_anywhere; /* the C library's code does not run away from its data */
+
+/* The C library may be what is being moved. */
+static char *call(long number, long a, long b, long c, long d, long e)
+{
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	require(number >= 0);
+	return (char *)number;
+}
+
+static char *copy(char *to, const char *from, size_t size)
+{
+	char *start = to;
+
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size)::"memory");
+	return start;
+}
+
+static char *map(char *at, int protection, int flags, int fd)
+{
+	return call(SYS_mmap, (long)at, (long)code.size, protection, flags | (at ? MAP_FIXED : 0),
+		    fd);
+}
+
+static char *protect(char *start, int protection)
+{
+	call(SYS_mprotect, (long)start, (long)code.size, protection, 0, 0);
+	return start;
+}
+
+static void move(char *from, char *to)
+{
+	call(SYS_mremap, (long)from, (long)code.size, (long)code.size,
+	     MREMAP_MAYMOVE | MREMAP_FIXED, (long)to);
+}
+
+static void after_copying(void)
+{
+	int status;
+	pid_t child = getenv("FORK") ? fork() : 0;
+
+	if (child)
+		_exit(waitpid(child, &status, 0) != child || status);
+	if (getenv("PAUSE"))
+		say_and_wait("copied\n");
+}
+
+static char *copy_code(char *to)
+{
+	copy(to, code.start, code.size);
+	after_copying();
+	return to;
+}
+
+/* With HOPS, the padding between functions may differ: a gate's hops stay there. */
+static void expect_pristine(const char *start)
+{
+	static const char padding[] = "\x66\x2e\x0f\x1f\x40\x44\x80\x84\x90";
+
+	for (size_t i = 0; i < code.size; i++)
+		require(start[i] == code.pristine[i] ||
+			(getenv("HOPS") && memchr(padding, code.pristine[i], sizeof(padding))));
+}
+
+static void run_at(char *start)
+{
+	if (runs_anywhere)
+		allocate = (allocator *)(start + ((char *)malloc - code.start));
+	else
+		expect_pristine(start);
+}
+
+static void remap(void)
+{
+	move(protect(copy_code(map(NULL, RW, ANONYMOUS, -1)), RX), code.start);
+	expect_pristine(code.start);
+}
+
+static void copy_back_writable(void)
+{
+	char *spare = copy_code(map(NULL, RW, ANONYMOUS, -1));
+
+	copy(map(code.start, RWX, ANONYMOUS, -1), spare, code.size);
+}
+
+static void copy_back(void)
+{
+	copy_back_writable();
+	expect_pristine(protect(code.start, RX));
+}
+
+static int copy_to_file(void)
+{
+	int fd = memfd_create("text", MFD_ALLOW_SEALING);
+
+	require(write(fd, code.start, code.size) == (ssize_t)code.size);
+	after_copying();
+	return fd;
+}
+
+static void memory_file(void)
+{
+	expect_pristine(map(code.start, RX, MAP_PRIVATE, copy_to_file()));
+}
+
+static void sealed_file(void)
+{
+	int fd = copy_to_file();
+
+	require(!fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE));
+	expect_pristine(map(code.start, RX, MAP_SHARED, fd));
+}
+
+static void from_disk(void)
+{
+	move(protect(copy(map(NULL, RW, ANONYMOUS, -1), code.pristine, code.size), RX), code.start);
+}
+
+static void elsewhere(void)
+{
+	run_at(protect(copy_code(map(NULL, RW, ANONYMOUS, -1)), RX));
+}
+
+static void elsewhere_writable(void)
+{
+	run_at(copy_code(map(NULL, RWX, ANONYMOUS, -1)));
+}
+
+static void two_views(void)
+{
+	int fd = memfd_create("text", 0);
+
+	require(!ftruncate(fd, (off_t)code.size));
+
+	char *to_run = map(NULL, RX, MAP_SHARED, fd);
+
+	copy_code(map(NULL, RW, MAP_SHARED, fd));
+	run_at(to_run);
+}
+
+static void huge_file(void)
+{
+	int fd = memfd_create("text", MFD_HUGETLB);
+
+	require(!ftruncate(fd, HUGE_PAGE));
+	copy_code(call(SYS_mmap, 0, HUGE_PAGE, RW, MAP_SHARED, fd));
+	run_at(call(SYS_mmap, 0, HUGE_PAGE, RX, MAP_PRIVATE, fd));
+}
+
+/* The file's own mapping goes away and comes back. */
+static void there_and_back(void)
+{
+	char *there = map(NULL, PROT_NONE, ANONYMOUS, -1);
+
+	move(code.start, there);
+	if (runs_anywhere)
+		use(((allocator *)(there + ((char *)malloc - code.start)))(1000));
+	move(there, code.start);
+}
+
+static void writable(void)
+{
+	expect_pristine(protect(code.start, RWX));
+	protect(code.start, RX);
+}
+
+static allocator *unhooked;
+
+static void *hook(size_t size)
+{
+	hooked_calls++;
+	return unhooked(size);
+}
+
+static void write_jump(char *at, const void *to)
+{
+	copy(copy(at, "\xff\x25\0\0\0", 6) + 6, (const char *)&to, sizeof(to));
+}
+
+static void hook_malloc(void)
+{
+	char *trampoline = map(NULL, RWX, ANONYMOUS, -1), *entry = (char *)malloc;
+
+	write_jump(copy(trampoline, entry, PROLOGUE_BYTES) + PROLOGUE_BYTES,
+		   entry + PROLOGUE_BYTES);
+	unhooked = (allocator *)trampoline;
+	protect(code.start, RWX);
+	write_jump(entry, hook);
+	protect(code.start, RX);
+	require(!memcmp(trampoline, code.pristine + (entry - code.start), PROLOGUE_BYTES));
+	require(allocate(1) && hooked_calls);
+}
+
+static void nothing(void)
+{
+}
+
+static void count_trap(int number)
+{
+	own_traps++;
+}
+
+/* Its own breakpoints must all arrive, and no others. */
+static void check_own_traps(void)
+{
+	char *generated = protect(copy(map(NULL, RW, ANONYMOUS, -1), "\x53\xcc\x5b\xc3", 4), RX);
+
+	for (int i = 0; i < 10; i++) {
+		((void (*)(void))generated)();
+		__asm__ volatile("int3");
+	}
+	require(own_traps == 20);
+}
+
+static int find_code(struct dl_phdr_info *object, size_t size, void *inside)
+{
+	for (const Elf64_Phdr *segment = object->dlpi_phdr;
+	     segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
+		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+
+		if (segment->p_type != PT_LOAD || (uintptr_t)inside - start >= segment->p_memsz)
+			continue;
+		code.start = (char *)(start & -4096L);
+		code.size = (start % 4096 + segment->p_memsz + 4095) & -4096L;
+		code.pristine = mmap(NULL, code.size, RW, ANONYMOUS, -1, 0);
+
+		int fd = open(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe", O_RDONLY);
+
+		require(pread(fd, code.pristine, code.size, (off_t)segment->p_offset & -4096L) > 0);
+		return 1;
+	}
+	return 0;
+}
+
+static void *keep_allocating(void *unused)
+{
+	for (long i = 0; i < 20000; i++)
+		free(use(allocate(16)));
+	return NULL;
+}
+
+SITE static void before(void)
+{
+	use(malloc(1000));
+}
+
+/* This runs at any address. */
+SITE static void after(allocator *from)
+{
+	use(from(2000));
+}
+
+static void caller_elsewhere(void)
+{
+	char *start = protect(copy_code(map(NULL, RW, ANONYMOUS, -1)), RX);
+
+	((void (*)(allocator *))(start + ((char *)after - code.start)))(malloc);
+}
+
+static const struct way {
+	const char *name;
+	void (*move)(void);
+} ways[] = {
+	{ "remap", remap },
+	{ "copy-back", copy_back },
+	{ "copy-back-writable", copy_back_writable },
+	{ "memory-file", memory_file },
+	{ "sealed-file", sealed_file },
+	{ "from-disk", from_disk },
+	{ "elsewhere", elsewhere },
+	{ "elsewhere-writable", elsewhere_writable },
+	{ "two-views", two_views },
+	{ "huge-file", huge_file },
+	{ "there-and-back", there_and_back },
+	{ "writable", writable },
+	{ "hook", hook_malloc },
+	{ "caller-elsewhere", caller_elsewhere },
+	{ "nothing", nothing },
+};
+
+int main(int argc, char **argv)
+{
+	const struct way *way = ways;
+	pthread_t threads[4];
+	int thread_count = getenv("THREADS") ? 4 : 0;
+
+	while (strcmp(way->name, argv[1]) != 0)
+		require(++way < ways + sizeof(ways) / sizeof(*ways));
+	allocate = malloc;
+	runs_anywhere = getenv("LD_PRELOAD") != NULL;
+	require(dl_iterate_phdr(find_code, getenv("CALLER") ? (void *)after : (void *)malloc));
+	if (getenv("TRAPS"))
+		signal(SIGTRAP, count_trap);
+	if (getenv("EARLY"))
+		way->move();
+	say_and_wait("ready\n");
+	before();
+	for (int i = 0; i < thread_count; i++)
+		pthread_create(&threads[i], NULL, keep_allocating, NULL);
+	if (!getenv("EARLY"))
+		way->move();
+	after(allocate);
+	for (int i = 0; i < thread_count; i++)
+		pthread_join(threads[i], NULL);
+	if (getenv("TRAPS"))
+		check_own_traps();
+	say_and_wait("done\n");
+	after(allocate);
+	say_and_wait("again\n");
+	return 0;
+}

@@ -1,0 +1,162 @@
+#include "user/capture/guard_programs.h"
+
+#include "bpf/abi/state.h"
+#include "user/base/memory.h"
+#include "user/capture/kernel.h"
+#include "user/capture/links.h"
+
+#include "guard.skel.h"
+
+#include <bpf/bpf.h>
+#include <malloc.h>
+#include <sys/mman.h>
+
+#define REMEDY "allocbpf needs Linux 6.1 or later, not locked down; --verbose shows why."
+
+struct guard_programs {
+	struct guard_skeleton *skeleton;
+	struct links links;
+	struct bell call_bell;
+};
+
+static bool map_bell(struct bell *bell, int fd)
+{
+	void *consumed = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *produced = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, fd, PAGE_BYTES);
+
+	*bell = (struct bell){ fd, consumed, produced };
+	return consumed != MAP_FAILED && produced != MAP_FAILED;
+}
+
+/* The headers that the programs share with allocbpf's others declare maps that these never use. */
+static void leave_out_other_maps(struct guard_skeleton *skeleton)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, skeleton->obj)
+		bpf_map__set_autocreate(map, bpf_map__is_internal(map) ||
+						     map == skeleton->maps.carriers ||
+						     map == skeleton->maps.call_bell ||
+						     map == skeleton->maps.trap_bells);
+}
+
+struct error *guard_programs_load(bool verbose, struct guard_programs **out)
+{
+	if (!verbose)
+		libbpf_set_print(NULL);
+
+	struct guard_skeleton *skeleton = guard_skeleton__open();
+
+	if (!skeleton)
+		return error_from_errno(REMEDY, "cannot open the guard's BPF programs");
+
+	SCOPED struct guard_programs *programs = NEW(struct guard_programs);
+
+	programs->skeleton = skeleton;
+	skeleton->rodata->settings.pid_namespace = kernel_pid_namespace();
+	leave_out_other_maps(skeleton);
+	bpf_map__set_max_entries(skeleton->maps.trap_bells, libbpf_num_possible_cpus());
+	if (guard_skeleton__load(skeleton) ||
+	    !map_bell(&programs->call_bell, bpf_map__fd(skeleton->maps.call_bell)))
+		return error_from_errno(REMEDY, "cannot load the guard's BPF programs");
+	malloc_trim(0); /* libbpf has read all of the kernel's BTF */
+	*out = programs;
+	programs = NULL;
+	return NULL;
+}
+
+struct error *guard_programs_attach(struct guard_programs *programs)
+{
+	struct bpf_program *program;
+
+	if (programs->links.count)
+		return NULL;
+	bpf_object__for_each_program(program, programs->skeleton->obj) {
+		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
+
+		if (link >= 0) {
+			links_add(&programs->links, link);
+			continue;
+		}
+
+		struct error *error = error_from_errno(REMEDY, "cannot attach to %s",
+						       bpf_program__section_name(program));
+
+		links_close(&programs->links);
+		return error;
+	}
+	return NULL;
+}
+
+void guard_programs_detach(struct guard_programs *programs)
+{
+	links_close(&programs->links);
+}
+
+struct guard_state *guard_programs_state(const struct guard_programs *programs)
+{
+	return &programs->skeleton->bss->guard;
+}
+
+const struct bell *guard_programs_call_bell(const struct guard_programs *programs)
+{
+	return &programs->call_bell;
+}
+
+struct error *guard_programs_add_trap_bell(struct guard_programs *programs, int cpu,
+					   struct bell *bell)
+{
+	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "trap_bell", 0, 0, PAGE_BYTES, NULL);
+
+	if (fd >= 0 && map_bell(bell, fd) &&
+	    !bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.trap_bells), &cpu, &fd,
+				 BPF_ANY))
+		return NULL;
+	return error_from_errno(REMEDY, "cannot create the guard's ring for CPU %d", cpu);
+}
+
+static int carriers_fd(const struct guard_programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.carriers);
+}
+
+bool carriers_get(const struct guard_programs *programs, pid_t pid, struct carrier *carrier)
+{
+	return !bpf_map_lookup_elem(carriers_fd(programs), &pid, carrier);
+}
+
+bool carriers_put(struct guard_programs *programs, pid_t pid, const struct carrier *carrier)
+{
+	return !bpf_map_update_elem(carriers_fd(programs), &pid, carrier, BPF_ANY);
+}
+
+void carriers_replace(struct guard_programs *programs, pid_t pid, const struct carrier *carrier)
+{
+	bpf_map_update_elem(carriers_fd(programs), &pid, carrier, BPF_EXIST);
+}
+
+void carriers_remove(struct guard_programs *programs, pid_t pid)
+{
+	bpf_map_delete_elem(carriers_fd(programs), &pid);
+}
+
+/* In batches, as going from key to key starts over whenever the last has been removed. */
+size_t carriers_list(const struct guard_programs *programs, pid_t **pids)
+{
+	enum { BATCH = 256 };
+	SCOPED struct carrier *values = NEW_ARRAY(struct carrier, BATCH);
+	pid_t keys[BATCH];
+	uint32_t position, *from = NULL;
+	size_t total = 0;
+
+	*pids = NULL;
+	for (int failed = 0; !failed; from = &position) {
+		uint32_t count = BATCH;
+
+		failed = bpf_map_lookup_batch(carriers_fd(programs), from, &position, keys, values,
+					      &count, NULL);
+		for (uint32_t i = 0; i < count && (!failed || failed == -ENOENT); i++)
+			*APPEND(*pids, total) = keys[i];
+	}
+	return total;
+}

@@ -1,0 +1,46 @@
+/* The guard's BPF programs, loaded, and the tables that it shares with them. */
+#pragma once
+
+#include "bpf/abi/guard.h"
+#include "user/base/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct guard_programs;
+
+/* They stay loaded until the process ends. */
+struct error *guard_programs_load(bool verbose, struct guard_programs **programs);
+
+/* Each does nothing if that is how they are already. */
+struct error *guard_programs_attach(struct guard_programs *programs);
+void guard_programs_detach(struct guard_programs *programs);
+
+struct guard_state *guard_programs_state(const struct guard_programs *programs);
+
+/* The programs ring a bell when they have posted a request. Its descriptor is then readable until
+ * it is silenced, which any thread may do. */
+struct bell {
+	int fd;
+	_Atomic uint64_t *consumed, *produced;
+};
+
+static inline void bell_silence(const struct bell *bell)
+{
+	*bell->consumed = *bell->produced;
+}
+
+const struct bell *guard_programs_call_bell(const struct guard_programs *programs);
+
+/* Traps on a CPU that has no bell are not posted. */
+struct error *guard_programs_add_trap_bell(struct guard_programs *programs, int cpu,
+					   struct bell *bell);
+
+bool carriers_get(const struct guard_programs *programs, pid_t pid, struct carrier *carrier);
+bool carriers_put(struct guard_programs *programs, pid_t pid, const struct carrier *carrier);
+/* Does nothing if the process is no longer a carrier. */
+void carriers_replace(struct guard_programs *programs, pid_t pid, const struct carrier *carrier);
+void carriers_remove(struct guard_programs *programs, pid_t pid);
+
+/* Returns how many there are. PIDS gets theirs, to be freed. */
+size_t carriers_list(const struct guard_programs *programs, pid_t **pids);

@@ -1,0 +1,87 @@
+/* The guard: a process that keeps our breakpoints and jumps from doing harm where they travel.
+ *
+ * The kernel knows a uprobe by its file and offset. In a copy of the code, its breakpoint is only a
+ * SIGTRAP, and a gate's jump leads astray. A forked child inherits both, and pays for them. So the
+ * guard puts the file's bytes back: in a copy before it can run, and in an untraced child soon
+ * after the fork. It is a process of its own so that it does this also while allocbpf is busy or
+ * stopped, and once more when allocbpf has ended, however that came about.
+ *
+ * This is allocbpf's side of it, for one thread. */
+#pragma once
+
+#include "user/binary/sites.h"
+#include "user/guard/signatures.h"
+#include "user/process/process.h"
+
+struct guard;
+
+struct guarded_process {
+	uint32_t family; /* a number that the caller gives to no other target */
+	pid_t pid;	 /* 0 for the probes that every process takes */
+	bool is_gated;
+	bool children_need_probes; /* as all processes do under --all */
+};
+
+struct guarded_file {
+	uint64_t inode;
+	uint64_t address;    /* where offset 0 would be, going by the mapping of its code */
+	struct span changed; /* from the first change to the end of the last, as offsets */
+	bool has_jumps;	     /* of a gate, and not breakpoints */
+};
+
+/* A file has one gate, but may get breakpoints for the sake of several allocators. */
+static inline bool guarded_files_are_one(const struct guarded_file *left,
+					 const struct guarded_file *right)
+{
+	return left->inode == right->inode && left->has_jumps == right->has_jumps &&
+	       (left->has_jumps || (left->changed.start == right->changed.start &&
+				    left->changed.end == right->changed.end));
+}
+
+enum notice_kind {
+	NOTICE_FINE,
+	NOTICE_FAILURE,
+	NOTICE_COPIED,	 /* the target has a copy of the file's code, which now has no probes */
+	NOTICE_UNPROBED, /* it is making the original writable or moving it: see guard_unprobed() */
+};
+
+struct notice {
+	enum notice_kind kind;
+	uint32_t family;
+	uint64_t inode;
+	char cause[256], remedy[256]; /* of a failure */
+};
+
+/* Forks, so it must come before any other thread. */
+struct error *guard_start(bool verbose, struct guard **guard);
+
+/* Returns once the guard looks after the process, and after the changes to FILE that SIGNATURES
+ * describe. Without signatures, it only learns the file's new address. GUARD is NULL once it
+ * has been killed, and then this fails. */
+struct error *guard_watch(struct guard *guard, const struct guarded_process *process,
+			  const struct guarded_file *file, const struct signature *signatures,
+			  size_t count);
+
+/* Returns once the guard has mended what it has heard of so far. */
+void guard_catch_up(struct guard *guard);
+
+/* The answer to NOTICE_UNPROBED, once the uprobes are off. Until then a thread may be held. */
+void guard_unprobed(struct guard *guard, uint32_t family, uint64_t inode);
+
+/* For a target whose probes are all off. */
+void guard_retire(struct guard *guard, uint32_t family);
+
+/* Readable when there is a notice, and for good once the guard has ended. */
+int guard_fd(const struct guard *guard);
+
+/* False if there is none now. */
+bool guard_take_notice(struct guard *guard, struct notice *notice);
+bool guard_has_ended(const struct guard *guard);
+
+/* Once all probes are off: has the guard make its last round, and destroys it. WARN takes over the
+ * errors of that round. */
+void guard_finish(struct guard *guard, void (*warn)(struct error *warning));
+
+/* No guard, of this allocbpf or another, takes breakpoints out of a process while it is claimed. */
+void guard_claim(const struct process *process);
+void guard_release(const struct process *process);

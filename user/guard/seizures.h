@@ -1,0 +1,33 @@
+/* The threads that one thread of the guard has under ptrace, to take a breakpoint out of their way.
+ *
+ * Their parents see nothing of this, and the kernel lets them go if the guard dies. Nothing here
+ * waits for a thread: its owner asks again every millisecond for as long as it has any. */
+#pragma once
+
+#include "user/guard/service.h"
+
+/* How long a thread is kept: for it to stop, and for the breakpoint to be taken out. */
+#define SEIZURE_TIME (3 * SECOND)
+
+struct seizure {
+	struct hold_request request;
+	const struct hold_request *slot; /* where that request was posted */
+	uint64_t deadline;
+	bool has_stopped;
+	int signal; /* that it was about to get */
+};
+
+struct seizures {
+	struct service *service;
+	/* Asked of a thread that has stopped. It must come to say yes after the deadline. */
+	bool (*may_go_on)(struct service *service, const struct seizure *seizure);
+	struct seizure *all;
+	size_t count;
+};
+
+/* Does not stop the thread. False if it has gone, or somebody else has it. */
+bool seizures_add(struct seizures *seizures, const struct hold_request *slot);
+
+/* Lets go of those that may go on. One that has hit a breakpoint which is now gone does not get its
+ * signal. Returns when to call this again, as a time-out for epoll_wait(). */
+int seizures_tend(struct seizures *seizures);

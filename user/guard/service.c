@@ -1,0 +1,231 @@
+/* The main thread of the guard's process: it takes allocbpf's orders, and makes the rounds. */
+#include "user/guard/holds.h"
+#include "user/guard/rounds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+/* Rounds take at most a fifth of the time, however many children there are. */
+#define REST_PER_WORK 4
+
+/* A family that keeps forking could keep the last rounds going for ever. */
+#define MAX_LAST_ROUNDS 16
+
+/* How long a fork that has copied a gate may take to be announced. */
+#define FORKING_TIME (20 * MILLISECOND)
+
+/* How long the kernel may take to close the probes of an allocbpf that was killed. */
+#define DYING_MILLISECONDS (60 * 1000)
+
+enum { ORDERS_FD = 3, NOTICES_FD };
+
+struct main_thread {
+	struct service service;
+	struct rounds rounds;
+	struct error *failure; /* of starting */
+	bool has_orders;       /* false once allocbpf has ended */
+	bool was_dismissed;    /* allocbpf has taken all its probes off, and waits for our end */
+};
+
+void service_notify(const struct service *service, const struct mending *mending,
+		    enum notice_kind kind, uint32_t files)
+{
+	const struct family *family = mending->family;
+
+	for (size_t i = 0; i < family->file_count && family->pid == mending->process.pid; i++)
+		if (files >> i & 1)
+			notice_send(service->notices,
+				    &(struct notice){ kind, family->number,
+						      .inode = family->files[i].identity.inode });
+}
+
+static bool receive(struct main_thread *self, void *bytes, size_t size)
+{
+	self->has_orders = self->has_orders &&
+			   (!size || TEMP_FAILURE_RETRY(recv(ORDERS_FD, bytes, size,
+							     MSG_WAITALL)) == (ssize_t)size);
+	return self->has_orders;
+}
+
+static struct error *watch(struct service *service, const struct order *order,
+			   const struct signature *signatures)
+{
+	const struct guarded_process *process = &order->process;
+	struct error *error = guard_programs_attach(service->programs);
+
+	if (error)
+		return error;
+
+	struct family *family = families_add(&service->families, process->family, process->pid);
+	struct carrier carrier = { .born = now(),
+				   .family = family->number,
+				   .state = CARRIER_TARGET,
+				   .follows_forks = !process->children_need_probes };
+
+	family->is_gated |= process->is_gated;
+	families_note_file(&service->families, family, &order->file, signatures,
+			   order->signature_count);
+	family_fill_spans(family, &carrier);
+	if (carriers_put(service->programs, process->pid, &carrier))
+		return NULL;
+	return error_new("Trace fewer processes at once.",
+			 "cannot probe pid %d: the guard has no room for it", process->pid);
+}
+
+static void take_watch_order(struct main_thread *self, const struct order *order)
+{
+	SCOPED struct signature *signatures = NEW_ARRAY(struct signature, order->signature_count);
+
+	if (!receive(self, signatures, order->signature_count * sizeof(*signatures)))
+		return;
+
+	struct notice answer = notice_of_error(
+		self->failure ? error_new(self->failure->remedy, "%s", self->failure->cause)
+			      : watch(&self->service, order, signatures));
+
+	send(ORDERS_FD, &answer, sizeof(answer), MSG_NOSIGNAL);
+}
+
+static void take_catch_up_order(const struct main_thread *self)
+{
+	if (!self->failure)
+		holds_await_answers(&self->service);
+	send(ORDERS_FD, &(struct notice){ .kind = NOTICE_FINE }, sizeof(struct notice),
+	     MSG_NOSIGNAL);
+}
+
+static void take_order(struct main_thread *self)
+{
+	struct order order;
+
+	if (!receive(self, &order, sizeof(order)))
+		return;
+
+	struct family *family = families_find(&self->service.families, order.process.family);
+
+	self->was_dismissed = order.kind == ORDER_FINISH;
+	self->has_orders = !self->was_dismissed;
+	if (order.kind == ORDER_WATCH)
+		take_watch_order(self, &order);
+	else if (order.kind == ORDER_CATCH_UP)
+		take_catch_up_order(self);
+	else if (order.kind == ORDER_RETIRE && family)
+		rounds_retire(&self->rounds, family);
+	for (size_t i = 0; order.kind == ORDER_UNPROBED && family && i < family->file_count; i++)
+		if (family->files[i].identity.inode == order.file.inode)
+			family->files[i].has_uprobes = false;
+}
+
+static bool await_order(const struct main_thread *self, int milliseconds)
+{
+	return self->has_orders &&
+	       poll(&(struct pollfd){ ORDERS_FD, POLLIN, 0 }, 1, milliseconds) > 0;
+}
+
+static void between_processes(void *context)
+{
+	struct main_thread *self = context;
+
+	while (await_order(self, 0))
+		take_order(self);
+	if (!self->has_orders)
+		notice_send(NOTICES_FD, &(struct notice){ .kind = NOTICE_FINE });
+}
+
+/* Without a family, the programs are detached, and so cost the machine nothing. */
+static void serve_orders(struct main_thread *self)
+{
+	uint64_t next_round = 0;
+
+	while (self->has_orders) {
+		uint64_t time = now();
+		bool is_idle = !self->service.families.first;
+
+		if (is_idle || time < next_round) {
+			if (await_order(self,
+					is_idle ? -1
+						: (int)howmany(next_round - time, MILLISECOND)))
+				take_order(self);
+			continue;
+		}
+
+		uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+		rounds_make_one(&self->rounds);
+		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+		next_round = now() + MAX(ROUND_INTERVAL, REST_PER_WORK * cpu_time);
+		if (!self->service.families.first)
+			guard_programs_detach(self->service.programs);
+	}
+}
+
+static void make_last_rounds(struct main_thread *self)
+{
+	struct families *families = &self->service.families;
+	bool has_gates = false;
+
+	for (struct family *family = families->first; family; family = family->next) {
+		has_gates |= family->is_gated;
+		rounds_retire(&self->rounds, family);
+	}
+	self->rounds.is_last = true;
+	for (int i = 0; i < MAX_LAST_ROUNDS && families->first; i++) {
+		if (has_gates && !i)
+			usleep(FORKING_TIME / 1000);
+		rounds_make_one(&self->rounds);
+	}
+	holds_finish(&self->service);
+}
+
+/* It must not keep allocbpf's output open, nor get the signals that are meant for allocbpf. */
+static void detach_from_owner(int orders, int notices, bool verbose)
+{
+	int high_orders = fcntl(orders, F_DUPFD, NOTICES_FD + 1);
+	int high_notices = fcntl(notices, F_DUPFD, NOTICES_FD + 1);
+	int nowhere = open("/dev/null", O_RDWR);
+	sigset_t all;
+
+	for (int fd = 0; fd <= STDERR_FILENO - verbose; fd++)
+		dup2(nowhere, fd);
+	dup2(high_orders, ORDERS_FD);
+	dup2(high_notices, NOTICES_FD);
+	close_range(NOTICES_FD + 1, ~0U, 0);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	setsid();
+	prctl(PR_SET_NAME, "allocbpf-guard");
+}
+
+void guard_serve(pid_t owner, int orders, int notices, bool verbose)
+{
+	struct main_thread self = {
+		.service = { .families.lock = PTHREAD_RWLOCK_INITIALIZER, .notices = NOTICES_FD },
+		.rounds = { &self.service, .pause = between_processes, .context = &self },
+		.has_orders = true,
+	};
+
+	detach_from_owner(orders, notices, verbose);
+	mallopt(M_ARENA_MAX, 2);
+
+	struct pollfd owners_end = { (int)syscall(SYS_pidfd_open, owner, 0), POLLIN, 0 };
+
+	self.failure = guard_programs_load(verbose, &self.service.programs);
+	if (!self.failure) {
+		self.service.state = guard_programs_state(self.service.programs);
+		self.service.state->owner = owner;
+		self.failure = holds_start(&self.service);
+	}
+	serve_orders(&self);
+	/* When allocbpf is killed, its socket closes before the kernel has taken its probes off. */
+	if (!self.was_dismissed && getppid() == owner)
+		poll(&owners_end, 1, DYING_MILLISECONDS);
+	if (!self.failure)
+		make_last_rounds(&self);
+	_exit(0);
+}

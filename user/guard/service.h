@@ -1,0 +1,31 @@
+/* What the threads of the guard's process share. */
+#pragma once
+
+#include "user/capture/guard_programs.h"
+#include "user/guard/mending.h"
+#include "user/guard/urgent.h"
+
+struct service {
+	struct guard_programs *programs;
+	struct families families;
+	struct guard_state *state;
+	int notices;
+	int caught;		 /* an eventfd, written when a trap is ready to be mended */
+	_Atomic bool is_seizing; /* some thread is in the call that takes one under ptrace */
+	_Atomic unsigned seized; /* how many threads the guard has under ptrace */
+};
+
+static inline __u64 request_ticket(const struct hold_request *slot)
+{
+	return __atomic_load_n(&slot->ticket, __ATOMIC_ACQUIRE);
+}
+
+/* Lets its thread go on. */
+static inline void request_free(struct hold_request *slot)
+{
+	__atomic_store_n(&slot->ticket, TICKET_FREE, __ATOMIC_RELEASE);
+}
+
+/* Tells allocbpf of each of the family's FILES, a bit for each, if it is the target's doing. */
+void service_notify(const struct service *service, const struct mending *mending,
+		    enum notice_kind kind, uint32_t files);

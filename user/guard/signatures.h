@@ -1,0 +1,61 @@
+/* Recognising our changes to a file's code, wherever the code has been copied to.
+ *
+ * A breakpoint is one byte, the same as anybody else's. What makes it ours is the code around it:
+ * either a long run that is as in the file, or, in the few instructions that a hooking library
+ * copies, a short run that ends in a jump back to the original. */
+#pragma once
+
+#include "user/base/memory.h"
+
+#define MAX_CHANGE_BYTES 8
+
+/* How much of the code on either side of a change is kept. */
+#define CONTEXT_BYTES 32
+#define SIGNATURE_BYTES (CONTEXT_BYTES + MAX_CHANGE_BYTES + CONTEXT_BYTES)
+
+struct change {
+	uint64_t file_offset;
+	uint8_t length;
+	uint8_t bytes[MAX_CHANGE_BYTES];
+	bool is_inert; /* it never runs once the others are undone, so it is only context */
+};
+
+/* The change itself begins at CONTEXT_BYTES in both arrays. */
+struct signature {
+	uint64_t file_offset;
+	uint8_t original[SIGNATURE_BYTES];
+	uint8_t changed[SIGNATURE_BYTES]; /* with the neighbouring changes too */
+	uint64_t length;
+};
+
+/* Returns how many of the changes to FILE have one. SIGNATURES gets them, to be freed. */
+size_t signatures_make(int file, const struct change *changes, size_t count,
+		       struct signature **signatures);
+
+/* Signatures, with an index for searching. It is one block, to be freed. */
+struct signature_set {
+	uint8_t first_bytes[256 / 8];
+	uint8_t neighbours[8192 / 8]; /* by a hash of the two bytes before a change, or after it */
+	size_t count;
+	struct signature all[];
+};
+
+struct signature_set *signature_set_create(const struct signature *signatures, size_t count);
+
+/* A piece of a process's memory. */
+struct excerpt {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t address;
+	uint64_t file_address; /* where the start of the original file is, for jumps back to it */
+};
+
+/* The change whose surroundings are at POSITION, whether or not it has been undone; or NULL. */
+const struct signature *signature_at(const struct signature_set *set, const struct excerpt *excerpt,
+				     size_t position);
+
+typedef void signature_visitor(void *context, const struct signature *signature, size_t position);
+
+/* Visits each change that begins from FROM on and before TO, and has not been undone. */
+void signatures_search(const struct signature_set *set, const struct excerpt *excerpt, size_t from,
+		       size_t to, signature_visitor *visit, void *context);
