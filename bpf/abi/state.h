@@ -17,7 +17,6 @@ struct settings {
 	__u32 sample_rate;   /* one allocation in this many is traced */
 	__u8 backend;	     /* that these programs were loaded for */
 	__u8 frame_pointers;
-	__u8 pages;
 	__u8 samples; /* some process may be sampled by bytes */
 	__u8 timed;
 };

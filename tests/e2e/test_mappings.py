@@ -37,6 +37,11 @@ def test_each_system_call_is_sized_as_the_kernel_does(lab):
         assert_whole(pages, scene, "main")
 
 
+def test_an_older_segment_goes_whole(lab):
+    process = until_exit(lab, lab.target("mappings", "detach_older"))
+    assert (older_bytes(process["pages"], "shared"), process["accuracy"]) == (0, "exact")
+
+
 @pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.core), ("--fast",)], ids=" ".join)
 def test_what_no_system_call_tells_is_in_the_next_report(lab, flags):
     target = lab.target("mappings", "grow_down", "deepen_stack", "share_address_space")

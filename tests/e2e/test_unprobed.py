@@ -106,7 +106,7 @@ def test_the_pages_view_leads_with_its_stacks(traced):
         assert traced["hidden", "leak", from_libc]["heap"]["live_count"] == from_libc
 
 
-@pytest.mark.parametrize("flags", [("--fast",)], ids=" ".join)
+@pytest.mark.parametrize("flags", [("--view", "heap"), ("--fast",)], ids=" ".join)
 def test_in_other_modes(lab, flags):
     hidden, plain = trace_all(lab, [(program("hidden"), "leak"), (program("stripped"), "leak")], *flags)
     assert_shows_hidden_jemalloc(hidden)

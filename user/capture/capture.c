@@ -75,7 +75,6 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.sample_rate = MAX(options->sample_rate, 1),
 		.backend = backend,
 		.frame_pointers = options->frame_pointers,
-		.pages = options->pages,
 		.samples = options->samples,
 		.timed = options->timed,
 	};

@@ -44,6 +44,8 @@ static void adopt_mapping(void *image, const struct mapping *mapping, enum memor
 			      .stack = BEFORE_TRACING,
 			      .kind = kind,
 			      .path = kind == MEMORY_FILE ? mapping->path : NULL,
+			      .is_segment = mapping_is_segment(mapping),
+			      .offset = mapping->file_offset,
 		      });
 }
 
@@ -71,6 +73,8 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 	process_read_status(&target->process, &status);
 	memcpy(image->facts.name, status.name, sizeof(status.name));
 	image->facts.rss_bytes = status.size.rss_bytes;
+	image->facts.anonymous_at_start = image->facts.anonymous_bytes =
+		status.size.anonymous_bytes;
 	if (targets->profile->options.is_shared)
 		process_read_service(&target->process, image->facts.service,
 				     sizeof(image->facts.service));
@@ -88,11 +92,9 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 	target->java = (struct java){ .code = &target->code,
 				      .shared = capture_jvm(targets->capture, target->slot) };
 	java_prepare_early(&target->java);
-	if (targets->pages) {
-		image->facts.traced_from[VIEW_PAGES] = time;
-		if (code_map_is_current(&target->code))
-			kinds_visit(&target->process, adopt_mapping, image);
-	}
+	image->facts.traced_from[VIEW_PAGES] = time;
+	if (code_map_is_current(&target->code))
+		kinds_visit(&target->process, adopt_mapping, image);
 	target_review_modules(targets, target);
 }
 
@@ -206,7 +208,7 @@ void target_end(struct targets *targets, struct target *target, struct ending en
 	/* Most forks only make way for another program. */
 	if (ending.reason == END_EXEC &&
 	    (!targets->keeps_replaced || (target->is_fork && !views[VIEW_HEAP].cost.total_count &&
-					  !views[VIEW_PAGES].cost.total_count)))
+					  !(targets->pages && views[VIEW_PAGES].cost.total_count))))
 		profile_discard_image(target->image);
 	else
 		profile_end_image(target->image, ending, time);

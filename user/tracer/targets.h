@@ -49,6 +49,7 @@ struct targets {
 	struct profile *profile;
 	struct modules *modules;
 	struct budget code_budget;
+	/* That view is wanted. Regions are kept in any case, to check the heap against. */
 	bool pages;
 	uint64_t random;
 	bool keeps_replaced; /* images that exec has replaced */
