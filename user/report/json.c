@@ -164,7 +164,6 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	json_t *object = json_pack("{s:i, s:i}", "pid", facts->pid, "image", facts->number);
 
 	set(object, "name", foreign_text(facts->name));
-	set(object, "unprobed_growth", unprobed_growth_json(image));
 	set(object, "allocators", foreign_text(*facts->allocators ? facts->allocators : NULL));
 	set(object, "rss_bytes", number(facts->rss_bytes));
 	set(object, "rss_change", account_json(image));
@@ -175,6 +174,7 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	set(object, "service", foreign_text(*facts->service ? facts->service : NULL));
 	set(object, "units", number_if(snapshot->unit_function, facts->units));
 	set(object, "time_samples", number_if(snapshot->timed, facts->time_samples));
+	set(object, "unprobed_growth", unprobed_growth_json(image));
 	set(object, "timeline", timeline_json(snapshot, image));
 	open_with(stream, object, "heap");
 	put_view(&(struct context){ stream, snapshot, image, VIEW_HEAP, NULL }, style);
