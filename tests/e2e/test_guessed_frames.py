@@ -22,7 +22,8 @@ def test_no_frame_is_skipped_in_a_whole_stack(lab):
     for stack in heap["stacks"]:
         names = functions(stack)
         assert not stack["complete"] or re.fullmatch(
-            r"leaf (leaf_that_leaves )?(\?|named) (direct_)?middle outer all (play )?main .*", " ".join(names))
+            r"leaf (leaf_that_leaves )?(\?|named) (direct_)?middle outer all (play )?main .*",
+            " ".join(names))
         found[stack["total_bytes"] // stack["total_count"]] = stack["complete"]
     whole = {size for size, is_whole in found.items() if is_whole}
     assert sum(stack["total_count"] for stack in heap["stacks"]) == 10
@@ -54,8 +55,9 @@ def without_cfi(path):
     return image
 
 
-PERL = """$| = 1; print "ready\\n"; <STDIN>; for my $i (1 .. 300) { $h{"k$i"} = [sort { $b cmp $a } split //, "v$i" x 9];
-push @keep, sprintf("%s %d", $i =~ s/(\\d)/$1$1/gr, $i), eval "sub { $i + shift }"; eval { die { i => "x" x $i } } }
+PERL = """$| = 1; print "ready\\n"; <STDIN>; for my $i (1 .. 300) {
+$h{"k$i"} = [sort { $b cmp $a } split //, "v$i" x 9]; eval { die { i => "x" x $i } };
+push @keep, sprintf("%s %d", $i =~ s/(\\d)/$1$1/gr, $i), eval "sub { $i + shift }" }
 print "done\\n"; <STDIN>"""
 
 

@@ -42,7 +42,8 @@ def test_other_ways_to_build(lab, compiler, flags):
 
 def test_a_walk_goes_on_past_musls_exit(lab):
     run = lab.launch(lab.compile("stacks.c", compiler="musl-gcc"), "exits", env={"NOW": "1"})
-    assert_whole(run.final(interrupt=False)["processes"][0]["heap"], "in_exit_handler", "exit", "exits", "main")
+    heap = run.final(interrupt=False)["processes"][0]["heap"]
+    assert_whole(heap, "in_exit_handler", "exit", "exits", "main")
 
 
 @pytest.mark.parametrize("keeps_frame_pointers", [True, False])

@@ -28,7 +28,7 @@ typedef void calling(void (*callee)(void));
 
 #define CODE(name, text)                                       \
 	__asm__(".text\n" #name ": " text "\n" #name "_end:"); \
-	extern const char name[], name##_end[]
+	extern const char name[], name##_end[] /* NOLINT(bugprone-macro-parentheses) */
 
 #define COMPUTED_JUMP "lea 1f(%rip), %rax; jmp *%rax; int3; 1:"
 
@@ -93,7 +93,7 @@ SITE static void outer(size_t bytes, const void *code)
 
 static char *generated;
 
-#define GENERATE(name, slot) memcpy(generated + 64L * (slot), name, name##_end - name)
+#define GENERATE(name, slot) memcpy(generated + 64L * (slot), name, name##_end - (name))
 
 static void map_code(long unused)
 {

@@ -3,6 +3,7 @@
 
 #include "user/binary/cfi.h"
 #include "user/binary/epilogue.h"
+#include "user/binary/frame_layout.h"
 #include "user/binary/prologue.h"
 
 #include <fcntl.h>
@@ -20,6 +21,7 @@ __asm__(".text\nsamples: helper: ret\n"
 	"call helper; tail_return: pop %rbx; jmp *%rax\n"
 	"call helper; switch_return: add $16, %rsp; jmp *%rax\n"
 	"call helper; popping_return: leave; pop %rcx; lea (%rsp,%rbx,8), %rsp; push %rcx; ret\n"
+	"call endless; final_return: add $8, %rsp; ret\n"
 	"call helper; lost_return: mov (%rax), %rsp; ret\n"
 	"in_prologue: push %rbp; call helper; pop %rbp; ret\n"
 	"probes: push %rbx; 1: sub $4096, %rsp; cmp %r11, %rsp; jne 1b; call helper; "
@@ -31,13 +33,13 @@ __asm__(".text\nsamples: helper: ret\n"
 	"samples_end:");
 extern const uint8_t samples[], plain[], plain_return[], endless[], endless_return[], leaf_return[],
 	moved_return[], unsaved_return[], alloca_return[], closing_return[], tail_return[],
-	switch_return[], popping_return[], lost_return[], in_prologue[], probes[], probes_return[],
-	pops[], pops_return[], realigns[], realigns_return[], samples_end[];
+	switch_return[], popping_return[], final_return[], lost_return[], in_prologue[], probes[],
+	probes_return[], pops[], pops_return[], realigns[], realigns_return[], samples_end[];
 
 static struct code_bytes sample_code(void)
 {
 	return (struct code_bytes){ samples, (uintptr_t)samples,
-				    (uintptr_t)samples_end - (uintptr_t)samples };
+				    (uintptr_t)samples_end - (uintptr_t)samples, NULL };
 }
 
 static void rules_are_read_from_epilogues(void **state)
@@ -56,10 +58,11 @@ static void rules_are_read_from_epilogues(void **state)
 		{ popping_return, true, EPILOGUE_FOUND, FRAME_POINTER_RULE },
 		{ closing_return, true, EPILOGUE_FOUND, { { 16, 0, RULE_FROM_SP } } },
 		{ tail_return, true, EPILOGUE_FOUND, { { 16, 0, RULE_FROM_SP } } },
-		{ leaf_return, false, EPILOGUE_FOUND, ENTRY_RULE },
-		{ in_prologue, false, EPILOGUE_FOUND, ENTRY_RULE },
+		{ leaf_return, false, EPILOGUE_FOUND, RULE_AT_ENTRY },
+		{ in_prologue, false, EPILOGUE_FOUND, RULE_AT_ENTRY },
 		{ switch_return, true, EPILOGUE_UNKNOWN, { .word = 0 } },
 		{ endless_return, true, EPILOGUE_NONE, { .word = 0 } },
+		{ final_return, true, EPILOGUE_NONE, { .word = 0 } },
 		{ lost_return, true, EPILOGUE_SWITCHES, { .word = 0 } },
 		{ realigns_return, true, EPILOGUE_ELSEWHERE, { .word = 0 } },
 	};

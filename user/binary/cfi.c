@@ -4,6 +4,7 @@
 #include "user/base/text.h"
 #include "user/binary/elf_file.h"
 #include "user/binary/epilogue.h"
+#include "user/binary/frame_layout.h"
 #include "user/binary/prologue.h"
 
 #include <dwarf.h>
@@ -217,7 +218,7 @@ static bool begins_function(const struct cfi *cfi, uint64_t address)
 
 	union rule rule = rule_for_row(row, address);
 
-	return start == address && (rule.kind == RULE_ROOT || rule.word == ENTRY_RULE.word);
+	return start == address && (rule.kind == RULE_ROOT || rule.word == RULE_AT_ENTRY.word);
 }
 
 static bool may_have_called(const struct cfi *cfi, const struct code_bytes *code,
@@ -318,10 +319,10 @@ union rule cfi_prologue_rule(struct cfi *cfi, uint64_t address)
 static bool starts_fiber(struct cfi *cfi, const struct code_bytes *code, uint64_t address,
 			 union rule stated)
 {
-	return (!stated.word || stated.word == ENTRY_RULE.word) &&
+	return (!stated.word || stated.word == RULE_AT_ENTRY.word) &&
 	       code_bytes_follow_computed_call(code, address + 1) &&
 	       never_returns(code, address + 1, true) &&
-	       (stated.word || cfi_prologue_rule(cfi, address).word == ENTRY_RULE.word);
+	       (stated.word || cfi_prologue_rule(cfi, address).word == RULE_AT_ENTRY.word);
 }
 
 union rule cfi_rule(struct cfi *cfi, uint64_t address, bool interrupted)

@@ -7,7 +7,7 @@ struct code_bytes code_bytes_of_segment(Elf *elf, uint64_t address)
 	GElf_Phdr segment;
 
 	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
-		struct code_bytes code = { .address = segment.p_vaddr };
+		struct code_bytes code = { .address = segment.p_vaddr, .elf = elf };
 
 		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz &&
 		    (code.bytes = elf_file_code(elf, code.address, &code.size)))

@@ -8,6 +8,7 @@ struct code_bytes {
 	const uint8_t *bytes;
 	uint64_t address; /* of the first */
 	size_t size;
+	Elf *elf; /* NULL for generated code */
 };
 
 /* The segment that holds an ELF address. It is empty if there is none, or ELF is NULL. */

@@ -98,18 +98,20 @@ static const char *path_in_root(const struct module *module)
 										 : path;
 }
 
+static char *path_beside(const char *path, const char *before, const char *after, const char *name)
+{
+	return xasprintf("%s%.*s%s%s", before, (int)(path_name(path) - path), path, after, name);
+}
+
 /* BEFORE and AFTER go round the module's own directory. */
 static int by_name(const struct wanted *wanted, const char *before, const char *after,
 		   const char *name)
 {
-	const char *paths[] = { path_in_root(wanted->module), wanted->module->raw_path };
-	int fd = -1;
+	const char *whole = wanted->module->raw_path, *inner = path_in_root(wanted->module);
+	int fd = try_path(wanted, path_beside(inner, before, after, name));
 
-	for (int i = 0; fd < 0 && i <= (paths[0] != paths[1]); i++)
-		fd = try_path(wanted,
-			      xasprintf("%s%.*s%s%s", before, (int)(path_name(paths[i]) - paths[i]),
-					paths[i], after, name));
-	return fd;
+	return fd < 0 && inner != whole ? try_path(wanted, path_beside(whole, before, after, name))
+					: fd;
 }
 
 static int search_directory(const struct wanted *wanted, const char *directory, const char *name)

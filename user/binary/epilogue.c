@@ -1,7 +1,11 @@
 #include "user/binary/epilogue.h"
 
 #include "user/base/memory.h"
+#include "user/base/text.h"
+#include "user/binary/code.h"
 #include "user/profile/frame_set.h"
+
+#include <string.h>
 
 #define MAX_INSTRUCTIONS 1024
 #define STACK_ALIGNMENT 16
@@ -28,6 +32,8 @@ struct search {
 	struct frame_set seen;
 	struct positions now, after_call;
 	enum epilogue outcome; /* unless a rule is found */
+	bool is_callee; /* it only asks whether a function returns, and takes it that those it calls
+			   do */
 };
 
 static void go_to(struct positions *positions, struct position position, uint64_t address)
@@ -105,6 +111,57 @@ static void give_up_if(struct search *search, bool condition)
 		search->outcome = EPILOGUE_UNKNOWN;
 }
 
+static enum epilogue search_from(struct search search, struct position start, union rule *rule);
+
+/* Those of the C and C++ libraries, whose code is in another file. */
+static bool is_known_never_to_return(const char *function)
+{
+	static const char *const names[] = {
+		"abort",
+		"exit",
+		"_exit",
+		"_Exit",
+		"quick_exit",
+		"pthread_exit",
+		"err",
+		"errx",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"__assert_fail",
+		"__stack_chk_fail",
+		"__chk_fail",
+		"_Unwind_Resume",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"__cxa_bad_cast",
+		"__cxa_bad_typeid",
+		"__cxa_call_unexpected",
+		"_ZSt9terminatev",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(function, names[i]))
+			return true;
+	return (starts_with(function, "_ZSt") || starts_with(function, "__cxa")) &&
+	       strstr(function, "_throw_");
+}
+
+static bool may_return(const struct code_bytes *code, const struct instruction *call)
+{
+	struct destination callee = { .address = call->target };
+
+	if (code->elf)
+		callee = code_destination(&(struct code_reader){ .elf = code->elf }, call);
+	if (callee.name && is_known_never_to_return(callee.name))
+		return false;
+	return !callee.address || callee.is_chosen ||
+	       search_from((struct search){ .code = code, .is_callee = true },
+			   (struct position){ .address = callee.address },
+			   &(union rule){ 0 }) != EPILOGUE_NONE;
+}
+
 /* Returns whether it has found the rule. */
 static bool read_instruction(struct search *search, struct position position, union rule *rule)
 {
@@ -129,8 +186,8 @@ static bool read_instruction(struct search *search, struct position position, un
 		return true;
 	}
 	give_up_if(search, returns && (position.sp > 0 || position.sp_is_lost));
-	give_up_if(search, at.flow == FLOW_UNKNOWN && position.sp >= 0);
-	if (at.flow == FLOW_CALL)
+	give_up_if(search, at.flow == FLOW_UNKNOWN && (position.sp >= 0 || search->is_callee));
+	if (at.flow == FLOW_CALL && (search->is_callee || may_return(search->code, &at)))
 		go_to(&search->after_call, position, at.address + at.length);
 	if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH)
 		go_to(&search->now, position, at.address + at.length);
@@ -160,16 +217,25 @@ static bool read_on(struct search *search, union rule *rule)
 	return false;
 }
 
-enum epilogue epilogue_find(const struct code_bytes *code, uint64_t next, bool in_call,
-			    union rule *rule)
+static enum epilogue search_from(struct search search, struct position start, union rule *rule)
 {
-	struct search search = { .code = code, .outcome = EPILOGUE_NONE };
-
-	go_to(&search.now, (struct position){ .has_called = in_call }, next);
+	search.outcome = EPILOGUE_NONE;
+	go_to(&search.now, start, start.address);
 	if (read_on(&search, rule))
 		search.outcome = EPILOGUE_FOUND;
 	frame_set_deinit(&search.seen);
 	free(search.now.all);
 	free(search.after_call.all);
 	return search.outcome;
+}
+
+enum epilogue epilogue_find(const struct code_bytes *code, uint64_t next, bool in_call,
+			    union rule *rule)
+{
+	struct instruction call;
+
+	if (in_call && code_bytes_find_call(code, next, &call) && !may_return(code, &call))
+		return EPILOGUE_NONE;
+	return search_from((struct search){ .code = code },
+			   (struct position){ .address = next, .has_called = in_call }, rule);
 }

@@ -1,7 +1,7 @@
 /* A rule for code that has no call frame information, found by reading on to its return.
  *
- * This needs no start of the function, but is only a guess. Nothing marks a call that never
- * returns, and the code after one may lead to the return of another function. */
+ * This needs no start of the function, but is only a guess. Not every call that never returns can
+ * be recognised, and the code after one may lead to the return of another function. */
 #pragma once
 
 #include "bpf/abi/rules.h"

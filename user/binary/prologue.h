@@ -7,9 +7,6 @@
 #include "bpf/abi/rules.h"
 #include "user/binary/code_bytes.h"
 
-/* The rule at a function's first instruction, and in all of one that makes no frame. */
-#define ENTRY_RULE ((union rule){ { 8, 0, RULE_FROM_SP } })
-
 enum prologue {
 	PROLOGUE_FOUND,
 	PROLOGUE_UNREACHED, /* a call of this function does not get there, nor do its tail calls */

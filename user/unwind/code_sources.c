@@ -54,7 +54,7 @@ static void copy_code(const struct code_map *map, uint64_t pc, size_t reach,
 	ssize_t length = pread(memory, source->copy, size, (off_t)start);
 
 	if (length > (ssize_t)(pc - start) && code_map_is_current(map))
-		source->code = (struct code_bytes){ source->copy, start, length };
+		source->code = (struct code_bytes){ source->copy, start, length, NULL };
 }
 
 bool code_source_find(struct code_sources *sources, struct code_map *map, uint64_t pc, size_t reach,
