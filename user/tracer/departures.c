@@ -10,16 +10,16 @@ struct follower {
 	const struct mapped_module *allocator;
 	struct sites *sites;
 	struct departures *departures;
+	struct forwardings *forwardings;
 };
 
-/* Where a departure through a pointer leads at present, in the process; or 0. */
-static uint64_t read_pointer(const struct follower *follower, const struct departure *departure)
+/* Follows a chain of LOADS pointers in the process. 0 if it cannot be read. */
+static uint64_t read_pointer(const struct process *process, uint64_t address, unsigned loads)
 {
-	SCOPED_FD int directory = process_open_directory(follower->process);
+	SCOPED_FD int directory = process_open_directory(process);
 	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
-	uint64_t address = follower->allocator->bias + departure->variable;
 
-	for (unsigned i = 0; i < departure->loads; i++)
+	while (loads--)
 		if (!memory_read(memory, address, &address, sizeof(address)))
 			return 0;
 	return address;
@@ -44,14 +44,20 @@ static bool is_entry(const struct code_reader *code, const struct allocator_prob
 	return false;
 }
 
-static void drop_sites(const struct follower *follower, struct span function)
+static void leave_unprobed(const struct follower *follower, const struct departure *departure,
+			   uint64_t pointer)
 {
+	struct forwardings *forwardings = follower->forwardings;
 	struct sites *sites = follower->sites;
 	size_t kept = 0;
 
+	if (pointer && departure->forwarder.end)
+		*APPEND(forwardings->all, forwardings->count) =
+			(struct forwarding){ follower->allocator->bias + departure->variable,
+					     pointer };
 	for (size_t i = 0; i < sites->count; i++)
-		if (!span_holds(function, module_address(follower->allocator->module,
-							 sites->all[i].file_offset)))
+		if (!span_holds(departure->forwarder, module_address(follower->allocator->module,
+								     sites->all[i].file_offset)))
 			sites->all[kept++] = sites->all[i];
 	sites->count = kept;
 }
@@ -87,7 +93,7 @@ static void follow_into(const struct follower *follower, const struct departure 
 	const struct code_reader code = { elf, cfi_open(mapped->module->fd) };
 
 	if (is_entry(&code, probes, function.address))
-		drop_sites(follower, departure->forwarder);
+		leave_unprobed(follower, departure, pointer);
 	else if (departure->role != ENTRY_RELEASE)
 		probe_plan_exits(sites_in(follower, mapped), &code, probes, function.address,
 				 departure->role);
@@ -96,15 +102,20 @@ static void follow_into(const struct follower *follower, const struct departure 
 
 struct departures departures_follow(const struct process *process,
 				    const struct mapped_module *modules, size_t count,
-				    const struct mapped_module *allocator, struct sites *sites)
+				    const struct mapped_module *allocator, struct sites *sites,
+				    struct forwardings *forwardings)
 {
 	const struct allocator_probes *probes = &module_landmarks(allocator->module)->allocator;
 	struct departures departures = { 0 };
-	const struct follower follower = { process, allocator, sites, &departures };
+	const struct follower follower = { process, allocator, sites, &departures, forwardings };
 
 	for (size_t next = 0; next < probes->departure_count; next++) {
 		const struct departure *departure = &probes->departures[next];
-		uint64_t pointer = departure->variable ? read_pointer(&follower, departure) : 0;
+		uint64_t pointer =
+			departure->variable
+				? read_pointer(process, allocator->bias + departure->variable,
+					       departure->loads)
+				: 0;
 
 		for (size_t i = 0; i < count && (pointer || departure->name); i++)
 			follow_into(&follower, departure, pointer, &modules[i]);
@@ -117,4 +128,21 @@ void departures_deinit(struct departures *departures)
 	for (size_t i = 0; i < departures->foreign_count; i++)
 		free(departures->foreign[i].sites.all);
 	free(departures->foreign);
+}
+
+bool forwardings_have_changed(const struct forwardings *forwardings, const struct process *process)
+{
+	for (size_t i = 0; i < forwardings->count; i++) {
+		uint64_t value = read_pointer(process, forwardings->all[i].address, 1);
+
+		if (value && value != forwardings->all[i].value)
+			return true;
+	}
+	return false;
+}
+
+void forwardings_clear(struct forwardings *forwardings)
+{
+	free(forwardings->all);
+	*forwardings = (struct forwardings){ 0 };
 }

@@ -4,6 +4,7 @@
 #include "user/capture/prices.h"
 #include "user/gate/room.h"
 #include "user/symbols/symbolizer.h"
+#include "user/tracer/departures.h"
 #include "user/tracer/drain.h"
 #include "user/tracer/plan.h"
 #include "user/tracer/sources.h"
@@ -53,6 +54,7 @@ struct attached {
 	size_t mapped_count;
 	struct tried_module *tried;
 	size_t tried_count;
+	struct forwardings forwardings;
 	unsigned image;	     /* the number of the one that they were tried in */
 	size_t code_changes; /* the code map's count, at the last look */
 	bool uses_ptrace, counts_units;
@@ -73,12 +75,13 @@ struct tracer {
 	/* The draining thread's. */
 	struct targets targets;
 	struct fold fold;
-	struct prices prices;
+	struct prices reported_prices; /* a copy of `prices` */
 	uint64_t began, stopped;
 
 	/* The controlling thread's. */
 	struct attached **attached;
 	size_t attached_count;
+	struct prices prices;
 	int epoll;
 	struct guard *guard; /* NULL without a heap view, and once it has ended */
 	uint32_t last_family;
@@ -130,7 +133,7 @@ void probing_take_links(struct attached *attached, struct links *links);
 /* Takes the target's heap probes off, and keeps its heap's figures as they are. */
 void probing_give_up(struct tracer *tracer, struct attached *attached);
 
-/* Counts what the target's gate has dropped. */
+/* Counts as dropped what may have got past the target's gate or its probes. */
 void probing_count_dropped(struct tracer *tracer, struct attached *attached);
 
 void overhead_begin(const struct tracer *tracer, struct attached *attached);

@@ -62,6 +62,7 @@ static void set_anchor(struct attached *attached, struct anchor anchor)
 static void take_tried_links(struct attached *attached, struct links *links)
 {
 	gating_take_links(attached, links);
+	forwardings_clear(&attached->forwardings);
 	while (attached->tried_count)
 		links_take(links, &attached->tried[--attached->tried_count].links);
 }
@@ -85,6 +86,8 @@ static void begin_afresh(struct review *review)
 	 */
 	attached->held |=
 		attached->is_ours && !attached->uses_ptrace && review->image != attached->image;
+	if (review->image != attached->image)
+		forwardings_clear(&attached->forwardings);
 	attached->image = review->image;
 	/* An anchor that has not gone made the exec, and has taken the process's id. */
 	anchor.thread = attached->target->process.pid;
@@ -190,7 +193,7 @@ static struct error *prepare_sites(struct tracer *tracer, struct attached *attac
 
 	struct departures departures =
 		departures_follow(&attached->target->process, attached->mapped,
-				  attached->mapped_count, mapped, sites);
+				  attached->mapped_count, mapped, sites, &attached->forwardings);
 
 	/* Under --all, what holds for one process would be forced on every other. */
 	for (size_t i = 0;
@@ -330,6 +333,11 @@ void probing_give_up(struct tracer *tracer, struct attached *attached)
 
 void probing_count_dropped(struct tracer *tracer, struct attached *attached)
 {
+	bool has_lost_entry =
+		forwardings_have_changed(&attached->forwardings, &attached->target->process);
+
+	if (has_lost_entry)
+		forwardings_clear(&attached->forwardings);
 	__atomic_fetch_add(&attached->target->shared->dropped[DROPPED_HEAP],
-			   gating_dropped(attached), __ATOMIC_RELAXED);
+			   gating_dropped(attached) + has_lost_entry, __ATOMIC_RELAXED);
 }

@@ -60,7 +60,8 @@ static void take(struct targets *targets, void *context)
 	count_skipped_runs(targets);
 	targets_read_counters(targets);
 	for (struct image *image = targets->profile->images; image; image = image->next)
-		image->facts.probe_time = prices_total(&tracer->prices, image->facts.expenses);
+		image->facts.probe_time =
+			prices_total(&tracer->reported_prices, image->facts.expenses);
 	reading->snapshot =
 		snapshot_take(targets->profile, tracer->stopped ?: now(), reading->scope);
 	reading->snapshot->began = tracer->began;

@@ -20,14 +20,13 @@ static void withdraw_handles(void *fold)
 
 /* A hit visits the links of all processes, so --all has one link for them all, unless a process
  * may have to be spared. */
-static struct error *choose_reach(struct tracer *tracer)
+static void choose_reach(struct tracer *tracer)
 {
 	const struct tracer_options *options = &tracer->options;
 
-	if (!options->match || !options->match->all || !options->heap.wanted ||
-	    options->max_overhead > 0 || options->watcher.see)
-		return NULL;
-	return capture_anchor_of_all(tracer->capture, &tracer->anchor_of_all);
+	if (options->match && options->match->all && options->heap.wanted &&
+	    options->max_overhead <= 0 && !options->watcher.see)
+		capture_anchor_of_all(tracer->capture, &tracer->anchor_of_all);
 }
 
 struct error *tracer_await(const struct tracer *tracer, int fd, bool once)
@@ -110,14 +109,15 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	struct error *error = symbolizer_create(tracer->plan.min_scratch / 2, &tracer->options.debug_sources, &tracer->symbolizer) ?:
-			      guarding_start(tracer) ?: capture_create(&tracer->options.capture, &tracer->capture) ?:
-			      choose_reach(tracer) ?: start_draining(tracer);
+			      guarding_start(tracer) ?: capture_create(&tracer->options.capture, &tracer->capture) ?: start_draining(tracer);
 
-	if (error)
+	if (error) {
 		tracer_destroy(tracer);
-	else
-		*out = tracer;
-	return error;
+		return error;
+	}
+	choose_reach(tracer);
+	*out = tracer;
+	return NULL;
 }
 
 void tracer_destroy(struct tracer *tracer)
@@ -164,7 +164,7 @@ static void begin(struct targets *targets, void *context)
 	struct beginning *beginning = context;
 	struct tracer *tracer = beginning->tracer;
 
-	tracer->prices = beginning->prices;
+	tracer->reported_prices = beginning->prices;
 	tracer->began = now();
 	for_each_target(target, targets) {
 		if (!target->image ||
@@ -186,7 +186,7 @@ char *tracer_begin(struct tracer *tracer)
 	struct beginning beginning = { .tracer = tracer };
 
 	if (tracer->options.capture.heap)
-		beginning.prices = prices_measure(tracer->capture);
+		beginning.prices = tracer->prices = prices_measure(tracer->capture);
 	if (tracer->options.capture.heap && tracer->options.max_overhead > 0 &&
 	    beginning.prices.of[EXPENSE_TRAP] <= 0)
 		tracer->options.warn(error_new(
