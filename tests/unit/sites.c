@@ -120,6 +120,17 @@ static void entries_are_stepped_where_that_is_not_safe(void **state)
 	assert_int_equal(assert_entry(SPAN(loses_size), 0, true).size, REGISTER_DI);
 }
 
+static void a_process_with_a_shadow_stack_gets_no_site_on_a_call(void **state)
+{
+	struct sites sites = { .keeps_off_calls = true };
+	const struct span function = SPAN(moves_sp);
+
+	assert_int_equal(
+		sites_add_entry(&sites, &code, function, (union site_shape){ .cookie = 0 }),
+		function.start);
+	free(sites.all);
+}
+
 /* Of a function that takes a size. Empty if they cannot be chosen. */
 static struct sites results_of(struct span span, bool in_one_trap)
 {
@@ -248,9 +259,10 @@ static void a_release_that_only_jumps_to_another_gets_no_probe(void **state)
 }
 
 RUN_TESTS(TEST(entries_go_to_emulated_instructions_where_no_debugger_stops),
-	  TEST(entries_are_stepped_where_that_is_not_safe), TEST(one_trap_where_the_size_survives),
-	  TEST(no_call_passes_two_result_sites), TEST(a_branch_serves_for_one_of_its_ways),
-	  TEST(every_kind_of_exit_is_found),
+	  TEST(entries_are_stepped_where_that_is_not_safe),
+	  TEST(a_process_with_a_shadow_stack_gets_no_site_on_a_call),
+	  TEST(one_trap_where_the_size_survives), TEST(no_call_passes_two_result_sites),
+	  TEST(a_branch_serves_for_one_of_its_ways), TEST(every_kind_of_exit_is_found),
 	  TEST(a_frame_is_followed_without_call_frame_information),
 	  TEST(what_an_entry_jumps_to_is_the_allocators),
 	  TEST(a_release_that_only_jumps_to_another_gets_no_probe))

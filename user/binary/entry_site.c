@@ -124,9 +124,10 @@ enum merit {
 	MERIT_NONE,
 };
 
-static enum merit merit_of(const struct instruction *at, const struct debugger_stops *stops)
+static enum merit merit_of(const struct sites *sites, const struct instruction *at,
+			   const struct debugger_stops *stops)
 {
-	if (!at->can_probe)
+	if (!at->can_probe || (at->flow == FLOW_CALL && sites->keeps_off_calls))
 		return MERIT_NONE;
 	if ((at->flow == FLOW_CALL && !at->emulated) || at->address == stops->after_landing_pad ||
 	    at->address == stops->after_frame_setup || at->address == stops->entry)
@@ -153,11 +154,11 @@ uint64_t sites_add_entry(struct sites *sites, const struct code_reader *code, st
 
 	struct place best = place;
 
-	while (merit_of(&best.at, &stops) != MERIT_EMULATED && advance(code, &place) &&
+	while (merit_of(sites, &best.at, &stops) != MERIT_EMULATED && advance(code, &place) &&
 	       place.at.address < end)
-		if (merit_of(&place.at, &stops) < merit_of(&best.at, &stops))
+		if (merit_of(sites, &place.at, &stops) < merit_of(sites, &best.at, &stops))
 			best = place;
-	if (!best.at.can_probe)
+	if (merit_of(sites, &best.at, &stops) == MERIT_NONE)
 		return 0;
 	shape.size = any_register(best.size);
 	shape.count = any_register(best.count);

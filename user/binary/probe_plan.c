@@ -189,6 +189,7 @@ void probe_plan(struct allocator_probes *probes, const struct code_reader *code)
 {
 	struct planner planner = { probes, code, bounds_of(probes, code) };
 
+	probes->plain.keeps_off_calls = true;
 	for (size_t i = 0; i < probes->function_count; i++)
 		if (!is_spoken_for(&planner, i))
 			add_function(&planner, probes->functions[i].entry,

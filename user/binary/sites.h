@@ -19,6 +19,7 @@ struct probe_site {
 struct sites {
 	struct probe_site *all;
 	size_t count;
+	bool keeps_off_calls; /* which the kernel runs without regard to a shadow stack */
 };
 
 /* RULE is that of the frame at the site. Does nothing if the instruction has a site of that kind
