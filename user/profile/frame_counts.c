@@ -11,8 +11,13 @@ struct counted_frame {
 	size_t *tally; /* or NULL */
 };
 
+#define RECENT_FRAMES 8192
+
 struct frame_counts {
 	htab_t table;
+	/* By hash. A new stack has most of its frames in common with the last few, and a look here
+	 * costs a fraction of one in the table. */
+	struct counted_frame *recent[RECENT_FRAMES];
 	struct budget budget;
 };
 
@@ -33,17 +38,34 @@ void frame_counts_destroy(struct frame_counts *counts)
 	free(counts);
 }
 
+static struct counted_frame **recent_for(struct frame_counts *counts, uint64_t frame)
+{
+	return &counts->recent[hash_word(frame) % RECENT_FRAMES];
+}
+
+/* Adds the frame if it is new. */
+static struct counted_frame *find(struct frame_counts *counts, uint64_t frame)
+{
+	struct counted_frame **recent = recent_for(counts, frame);
+
+	if (*recent && (*recent)->frame == frame)
+		return *recent;
+
+	void **slot = htab_find_slot(counts->table, &frame, INSERT);
+
+	if (!*slot) {
+		*slot = xmemdup(&(struct counted_frame){ .frame = frame }, sizeof(**recent),
+				sizeof(**recent));
+		budget_charge(&counts->budget, COUNTED_FRAME_BYTES);
+	}
+	return *recent = *slot;
+}
+
 void frame_counts_add(struct frame_counts *counts, const struct trace *trace, size_t *tally)
 {
 	for_each_frame(at, trace) {
-		void **slot = htab_find_slot(counts->table, &at.frame, INSERT);
-		struct counted_frame *counted = *slot;
+		struct counted_frame *counted = find(counts, at.frame);
 
-		if (!counted) {
-			*slot = counted = NEW(struct counted_frame);
-			counted->frame = at.frame;
-			budget_charge(&counts->budget, COUNTED_FRAME_BYTES);
-		}
 		counted->count++;
 		if (!counted->tally) {
 			counted->tally = tally;
@@ -55,14 +77,14 @@ void frame_counts_add(struct frame_counts *counts, const struct trace *trace, si
 void frame_counts_remove(struct frame_counts *counts, const struct trace *trace)
 {
 	for_each_frame(at, trace) {
-		void **slot = htab_find_slot(counts->table, &at.frame, NO_INSERT);
-		struct counted_frame *counted = *slot;
+		struct counted_frame *counted = find(counts, at.frame);
 
 		if (--counted->count)
 			continue;
 		if (counted->tally)
 			--*counted->tally;
-		htab_clear_slot(counts->table, slot);
+		*recent_for(counts, at.frame) = NULL;
+		htab_remove_elt(counts->table, &at.frame);
 		budget_refund(&counts->budget, COUNTED_FRAME_BYTES);
 	}
 }

@@ -7,9 +7,6 @@
 #include <libiberty/hashtab.h>
 #include <string.h>
 
-/* For a frame with a dozen inlined calls, each with a long name. */
-#define AMPLE_BYTES_PER_FRAME (4 * KIB)
-
 struct names {
 	htab_t places, texts;
 	const struct module_name **modules;
@@ -163,15 +160,14 @@ size_t names_size(const struct names *names)
 	return names->budget.used;
 }
 
-size_t names_make_room(struct names *names, size_t memory, size_t frame_count)
+void names_allow(struct names *names, size_t bytes)
 {
-	size_t room = MIN(MAX(frame_count * AMPLE_BYTES_PER_FRAME, memory / 16), memory / 2);
+	names->budget.limit = names->budget.used + bytes;
+}
 
-	if (names->budget.used > MAX(room, memory / 6)) {
-		htab_empty(names->places);
-		htab_empty(names->texts);
-		names->budget.used = 0;
-	}
-	names->budget.limit = names->budget.used + room;
-	return memory - room;
+void names_clear(struct names *names)
+{
+	htab_empty(names->places);
+	htab_empty(names->texts);
+	names->budget.used = 0;
 }

@@ -60,6 +60,8 @@ void names_keep(struct names *names, const bool *needed);
 
 size_t names_size(const struct names *names);
 
-/* Before a report: takes a part of MEMORY for the names of FRAME_COUNT frames, and returns the
- * rest. If the names from earlier reports are many, they are forgotten first. */
-size_t names_make_room(struct names *names, size_t memory, size_t frame_count);
+/* Leaves room for BYTES more. */
+void names_allow(struct names *names, size_t bytes);
+
+/* Forgets every frame. */
+void names_clear(struct names *names);

@@ -8,6 +8,9 @@
 
 #include <string.h>
 
+/* Enough for a frame with a dozen inlined calls, each with a long name. */
+#define AMPLE_BYTES_PER_FRAME (4 * KIB)
+
 /* What went wrong with a module, to be repeated in each report that shows it. */
 struct trouble {
 	uint32_t module;
@@ -30,7 +33,9 @@ struct task {
 	struct symbolizer *symbolizer;
 	const struct modules *modules;
 	struct snapshot *snapshot;
-	size_t helper_memory;
+	size_t memory;		   /* for new names and the helper together */
+	size_t old_names;	   /* the size of those from earlier reports */
+	size_t helper_memory;	   /* for the job at hand */
 	struct twin_frame *frames; /* those to be looked up, by origin */
 	size_t frame_count;
 	bool out_of_room;
@@ -285,6 +290,19 @@ static bool look_up(struct batch *batch, enum job job)
 	return !task->out_of_room;
 }
 
+/* Divides what is left between the answers for COUNT frames and the helper. All new names together
+ * get no more than half, as a format may keep a copy of each. */
+static void divide_memory(struct task *task, size_t count)
+{
+	struct names *names = task->symbolizer->names;
+	size_t spent = names_size(names) - MIN(names_size(names), task->old_names);
+	size_t ample = MAX(count * AMPLE_BYTES_PER_FRAME, task->memory / 16);
+	size_t in_all = MIN(spent + ample, task->memory / 2);
+
+	names_allow(names, in_all - MIN(in_all, spent));
+	task->helper_memory = task->memory - in_all;
+}
+
 static void name_module(struct task *task, const struct twin_frame *frames, size_t count,
 			enum job job)
 {
@@ -302,6 +320,7 @@ static void name_module(struct task *task, const struct twin_frame *frames, size
 		batch.addresses[batch.count] = frame_offset(frames[i].frame);
 		batch.twins[batch.count++] = frames[i].key;
 	}
+	divide_memory(task, batch.count);
 	if (batch.count && look_up(&batch, job) && job != JOB_CALLEES)
 		for (size_t i = 0; i < batch.count; i++)
 			names_reach_stage(names, batch.frames[i], stage);
@@ -320,10 +339,22 @@ static void name_modules(struct task *task, enum job job)
 }
 
 /* Asks the callers of folded code which twins they call, and names those. */
+/* Traces that are made here last while the report is written, which needs room for each row. */
+static size_t room_for_traces(const struct task *task)
+{
+	size_t scratch = 0;
+
+	for_each_image(image, task->snapshot)
+		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+			scratch += image->views[view].row_count * SCRATCH_BYTES_PER_ROW;
+	return MAX((task->memory - MIN(task->memory, scratch)) / 3, task->memory / 16);
+}
+
 static void tell_twins_apart(struct task *task)
 {
 	struct symbolizer *symbolizer = task->symbolizer;
 	struct frame_set callers = { 0 };
+	size_t room = room_for_traces(task), spent = 0;
 
 	for_each_image(image, task->snapshot)
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
@@ -335,8 +366,9 @@ static void tell_twins_apart(struct task *task)
 	name_modules(task, JOB_CALLEES);
 	for_each_image(image, task->snapshot)
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			twin_frames_apply(&symbolizer->twins, symbolizer->names,
-					  &image->views[view]);
+			spent += twin_frames_apply(&symbolizer->twins, symbolizer->names,
+						   &image->views[view], room - spent);
+	task->memory -= spent;
 	take_shown_frames(task);
 	name_modules(task, JOB_FUNCTIONS);
 }
@@ -351,10 +383,14 @@ void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modul
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
 		     struct snapshot *snapshot, size_t memory)
 {
-	struct task task = { symbolizer, modules, snapshot, .frames = NULL };
+	struct task task = { symbolizer, modules, snapshot, memory, .frames = NULL };
 
 	take_shown_frames(&task);
-	task.helper_memory = names_make_room(symbolizer->names, memory, task.frame_count);
+	/* The names of earlier reports save time, but must not weigh on the pool for long. */
+	if (names_size(symbolizer->names) >
+	    MAX(MIN(task.frame_count * AMPLE_BYTES_PER_FRAME, memory / 2), memory / 6))
+		names_clear(symbolizer->names);
+	task.old_names = names_size(symbolizer->names);
 	name_modules(&task, JOB_FUNCTIONS);
 	tell_twins_apart(&task);
 	if (!task.out_of_room)

@@ -121,7 +121,8 @@ static uint64_t frame_for(struct twin_frames *twins, uint64_t origin, uint64_t k
 	return frame;
 }
 
-static void apply_to_row(struct twin_frames *twins, const struct names *names, struct row *row)
+/* Returns the size of the trace that it has made, if any. */
+static size_t apply_to_row(struct twin_frames *twins, const struct names *names, struct row *row)
 {
 	uint64_t frames[MAX_FRAMES];
 	union trace_buffer buffer;
@@ -138,19 +139,24 @@ static void apply_to_row(struct twin_frames *twins, const struct names *names, s
 		has_changed |= key != 0;
 	}
 	if (!has_changed)
-		return;
+		return 0;
 	memcpy(&buffer.trace, row->trace, sizeof(buffer.trace));
 	trace_pack(&buffer.trace, frames);
 	trace_release(row->trace);
 	row->trace = trace_copy(&buffer.trace);
+	return footprint(trace_size(row->trace));
 }
 
-void twin_frames_apply(struct twin_frames *twins, const struct names *names,
-		       struct view_snapshot *view)
+size_t twin_frames_apply(struct twin_frames *twins, const struct names *names,
+			 struct view_snapshot *view, size_t room)
 {
+	size_t spent = 0;
+
 	for_each_row(row, view)
-		if (row->trace && twins->callers.count)
-			apply_to_row(twins, names, row);
+		if (row->trace && twins->callers.count &&
+		    spent + footprint(sizeof(union trace_buffer)) <= room)
+			spent += apply_to_row(twins, names, row);
+	return spent;
 }
 
 struct twin_frame twin_frames_find(const struct twin_frames *twins, uint64_t frame)

@@ -36,8 +36,9 @@ void twin_frames_find_callers(struct twin_frames *twins, const struct names *nam
 			      const struct view_snapshot *view, struct frame_set *callers);
 void twin_frames_set_callee(struct twin_frames *twins, uint64_t caller, uint64_t key);
 
-/* Gives the rows traces in which the twins are told apart, where the callers have said which. */
-void twin_frames_apply(struct twin_frames *twins, const struct names *names,
-		       struct view_snapshot *view);
+/* Gives the rows traces in which the twins are told apart, where the callers have said which.
+ * Returns what those take, which is at most ROOM. The other rows keep the names of all twins. */
+size_t twin_frames_apply(struct twin_frames *twins, const struct names *names,
+			 struct view_snapshot *view, size_t room);
 
 struct twin_frame twin_frames_find(const struct twin_frames *twins, uint64_t frame);
