@@ -215,9 +215,13 @@ static double count_descriptors(void)
 static void put_cost(FILE *stream, const struct snapshot *snapshot, uint64_t max_memory)
 {
 	put_head(stream, "lost_total", "What was dropped, thinned or left out, by reason.");
-	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+	for (enum loss loss = 0; loss < FIRST_KIND_OF_EVENT; loss++)
 		put_labelled(stream, "lost_total", "reason", loss_kinds[loss].key,
 			     snapshot->losses.counts[loss]);
+	put_head(stream, "lost_events_total", "The dropped events whose kind is known.");
+	for (enum loss kind = FIRST_KIND_OF_EVENT; kind < LOSS_COUNT; kind++)
+		put_labelled(stream, "lost_events_total", "kind", loss_kinds[kind].words,
+			     snapshot->losses.counts[kind]);
 	put_single(stream, "own_cpu_seconds_total", "CPU time of the daemon's threads.",
 		   in_seconds(clock_read(CLOCK_PROCESS_CPUTIME_ID)));
 	put_single(stream, "own_memory_bytes", "The daemon's anonymous memory and BPF maps.",

@@ -64,6 +64,21 @@ enum accuracy losses_accuracy(const struct losses *losses)
 	return worst;
 }
 
+bool losses_may_hide_allocations(const struct losses *losses)
+{
+	const uint64_t *counts = losses->counts;
+
+	return counts[LOSS_EVENTS] > counts[LOSS_RELEASE_EVENTS] || counts[LOSS_COVERAGE];
+}
+
+bool losses_may_hide_releases(const struct losses *losses)
+{
+	const uint64_t *counts = losses->counts;
+
+	return counts[LOSS_EVENTS] > counts[LOSS_ALLOCATION_EVENTS] || counts[LOSS_COVERAGE] ||
+	       counts[LOSS_RELEASES];
+}
+
 const char *accuracy_name(enum accuracy accuracy)
 {
 	static const char *const names[] = { "exact", "sampled", "lossy" };

@@ -1,6 +1,7 @@
 /* The figures that every stack, view and report carries, and the reasons that they may be short. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum view_kind { VIEW_HEAP, VIEW_PAGES, VIEW_COUNT };
@@ -49,10 +50,16 @@ enum accuracy { ACCURACY_EXACT, ACCURACY_SAMPLED, ACCURACY_LOSSY };
 	X(LOSS_FOLDED, "folded_stacks", ACCURACY_SAMPLED, "live stacks folded into one row")  \
 	X(LOSS_EVICTED, "evicted_stacks", ACCURACY_EXACT, "stacks with nothing live evicted") \
 	X(LOSS_UNATTRIBUTED, "unattributed", ACCURACY_SAMPLED, "allocations without a stack") \
-	X(LOSS_PROCESSES, "processes", ACCURACY_EXACT, "processes left out")
+	X(LOSS_PROCESSES, "processes", ACCURACY_EXACT, "processes left out")                  \
+	X(LOSS_ALLOCATION_EVENTS, "allocation_events", ACCURACY_LOSSY, "allocation")          \
+	X(LOSS_RELEASE_EVENTS, "release_events", ACCURACY_LOSSY, "release")
 
 #define LOSS_NAME(name, key, accuracy, words) name,
 enum loss { LOSSES(LOSS_NAME) LOSS_COUNT };
+
+/* The losses from here on are no further ones: they say of what kind the LOSS_EVENTS were, as far
+ * as that is known. */
+#define FIRST_KIND_OF_EVENT LOSS_ALLOCATION_EVENTS
 
 struct loss_kind {
 	const char *key;
@@ -68,4 +75,11 @@ struct losses {
 
 void losses_add(struct losses *sum, const struct losses *part);
 enum accuracy losses_accuracy(const struct losses *losses);
+
+/* Whether allocations may have gone unseen, which makes figures too low. */
+bool losses_may_hide_allocations(const struct losses *losses);
+
+/* Whether releases may have gone unseen, which makes leaks false. */
+bool losses_may_hide_releases(const struct losses *losses);
+
 const char *accuracy_name(enum accuracy accuracy);

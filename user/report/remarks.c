@@ -113,18 +113,40 @@ char *remark_unprobed_growth(const struct image_snapshot *image)
 	return text;
 }
 
+static void append_kinds_of_event(char **text, const struct losses *losses)
+{
+	bool has_any = false;
+
+	for (enum loss kind = FIRST_KIND_OF_EVENT; kind < LOSS_COUNT; kind++) {
+		uint64_t count = losses->counts[kind];
+
+		if (count)
+			append(text, "%s%s %s%s", has_any ? ", " : " (", format_count(count).text,
+			       loss_kinds[kind].words, count == 1 ? "" : "s");
+		has_any |= count != 0;
+	}
+	if (has_any)
+		append(text, ")");
+}
+
 char *remark_losses(struct losses losses, bool has_unprobed)
 {
 	char *text =
 		xstrdup(has_unprobed ? ": memory grows that no probed allocator explains" : "");
 
 	losses.counts[LOSS_COVERAGE] -= has_unprobed && losses.counts[LOSS_COVERAGE];
-	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+	for (enum loss loss = 0; loss < FIRST_KIND_OF_EVENT; loss++) {
 		if (losses.counts[loss])
 			append(&text, "%s%s %s", *text ? ", " : ": ",
 			       format_count(losses.counts[loss]).text, loss_kinds[loss].words);
-	if (losses_accuracy(&losses) == ACCURACY_LOSSY)
-		append(&text, ", so leaks may be false");
+		if (loss == LOSS_EVENTS)
+			append_kinds_of_event(&text, &losses);
+	}
+	if (losses_may_hide_allocations(&losses))
+		append(&text, ", so figures may be too low");
+	if (losses_may_hide_releases(&losses))
+		append(&text, "%s leaks may be false",
+		       losses_may_hide_allocations(&losses) ? " and" : ", so");
 	if (losses.counts[LOSS_EVENTS] || losses.counts[LOSS_FOLDED] ||
 	    losses.counts[LOSS_UNATTRIBUTED])
 		append(&text, "; a larger --max-memory has room for more");

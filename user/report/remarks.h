@@ -27,7 +27,7 @@ char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snap
  * NULL if none does. */
 char *remark_unprobed_growth(const struct image_snapshot *image);
 
-/* ": 5 events dropped, so leaks may be false", to follow an accuracy. It may be empty.
+/* ": 5 events dropped (5 releases), so leaks may be false", to follow an accuracy. It may be empty.
  * HAS_UNPROBED says that one of the gaps in the probes' cover stands for unprobed growth. */
 char *remark_losses(struct losses losses, bool has_unprobed);
 
