@@ -228,7 +228,7 @@ static void search_written_pages(struct mending *mending, struct span span, bool
 	struct medium medium = { mending, mending->memory, .is_file = false };
 	uint64_t wanted = PAGE_IS_PRESENT | (with_swapped ? PAGE_IS_SWAPPED : 0);
 	uint64_t page = span.start / PAGE_BYTES, end = howmany(span.end, PAGE_BYTES);
-	uint64_t first = page, states[PAGEMAP_BATCH];
+	uint64_t first = page, states[PAGEMAP_BATCH] = { 0 };
 
 	for (size_t index = 0; page <= end; page++, index = (index + 1) % PAGEMAP_BATCH) {
 		size_t size = MIN(end - page, (uint64_t)PAGEMAP_BATCH) * sizeof(*states);
