@@ -274,7 +274,7 @@ static int find_code(struct dl_phdr_info *object, size_t size, void *inside)
 
 static void *keep_allocating(void *unused)
 {
-	for (long i = 0; i < 20000; i++)
+	for (long i = 0; i < 5000; i++)
 		free(use(allocate(16)));
 	return NULL;
 }

@@ -52,6 +52,12 @@ struct notice {
 	char cause[256], remedy[256]; /* of a failure */
 };
 
+/* The memory that it takes, with its BPF maps. */
+static inline uint64_t guard_bytes(unsigned cpu_count)
+{
+	return 768 * KIB + cpu_count * (32 * KIB);
+}
+
 /* Forks, so it must come before any other thread. */
 struct error *guard_start(bool verbose, struct guard **guard);
 
