@@ -67,6 +67,7 @@ struct sized_block {
 	ALLOCATES(rpaligned_calloc, "ans") \
 	ALLOCATES(reallocarray, "pns") \
 	ALLOCATES(_Znwmm, "sa") \
+	ALLOCATES(__libc_memalign, "as") \
 	ALLOCATES(rpmalloc_heap_alloc, "hs") \
 	ALLOCATES(rpmalloc_heap_aligned_alloc, "has") \
 	ALLOCATES(rpmalloc_heap_calloc, "hns") \

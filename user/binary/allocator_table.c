@@ -65,6 +65,11 @@ const struct entry entries[] = {
 	{ "valloc",             ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_OUTLYING },
 	{ "pvalloc",            ENTRY_ALLOCATE,      .size = 1, .flags = ENTRY_OUTLYING },
 
+	/* glibc's own names, where an allocator that replaces it has functions apart for them */
+	{ "__libc_memalign",    ENTRY_ALLOCATE,      .size = 2, .flags = EXTRA },
+	{ "__libc_valloc",      ENTRY_ALLOCATE,      .size = 1, .flags = EXTRA },
+	{ "__libc_pvalloc",     ENTRY_ALLOCATE,      .size = 1, .flags = EXTRA },
+
 	/* jemalloc, and the forms that Redis adds to its copy */
 	{ "mallocx",            ENTRY_ALLOCATE,      .size = 1 },
 	{ "rallocx",            ENTRY_REALLOCATE,    .size = 2, .pointer = 1 },

@@ -11,6 +11,11 @@
 #define MAX_INNER_STEPS (1 << 17)
 #define SHORT_JUMP_REACH 128
 
+/* A corrupt file may have any number of huge functions. Work is counted in comparisons, and this
+ * many take a few seconds. */
+#define MAX_WORK (4 * GIB)
+#define WORK_OF_DECODING 256
+
 struct mark {
 	struct reference reference;
 	struct span extent; /* of the object, if a symbol tells it */
@@ -24,12 +29,13 @@ struct copy_finder {
 	const struct linkage *linkage;
 	const struct defined_entries *defined;
 	struct body *bodies; /* one for each entry */
-	struct mark *marks;
+	struct mark marks[MAX_MARKS];
 	size_t mark_count;
 	struct span marked; /* from the lowest address that a mark has to the highest */
 	uint64_t *inner;    /* the functions that entries are known to lead to */
 	size_t inner_count;
-	size_t inner_read;  /* how many of those have had their callees added */
+	size_t inner_read; /* how many of those have had their callees added */
+	uint64_t work;
 	size_t inner_steps; /* and how many instructions they had */
 };
 
@@ -43,7 +49,7 @@ static bool is_data(const struct reference *reference)
 	return reference->kind == REFERS_TO_VARIABLE || reference->kind == REFERS_TO_OBJECT;
 }
 
-static struct mark *mark_of(const struct copy_finder *finder, const struct reference *reference)
+static struct mark *mark_of(struct copy_finder *finder, const struct reference *reference)
 {
 	for (struct mark *mark = finder->marks; mark < finder->marks + finder->mark_count; mark++)
 		if (mark->reference.to.address == reference->to.address &&
@@ -60,7 +66,7 @@ static void add_marks(struct copy_finder *finder, const struct body *body)
 		if (!reference->to.address || !reference->kind || is_entry(finder, reference))
 			continue;
 		if (!mark_of(finder, reference))
-			*APPEND(finder->marks, finder->mark_count) = (struct mark){
+			finder->marks[finder->mark_count++] = (struct mark){
 				.reference = *reference,
 				.extent = { reference->to.address, reference->to.address + 1 },
 			};
@@ -74,7 +80,7 @@ static int by_address(const void *left, const void *right)
 		       ((const struct mark *)right)->reference.to.address);
 }
 
-static struct mark *first_mark_from(const struct copy_finder *finder, uint64_t address)
+static struct mark *first_mark_from(struct copy_finder *finder, uint64_t address)
 {
 	size_t low = 0, high = finder->mark_count;
 
@@ -104,7 +110,7 @@ static bool changes_static_data(const struct linkage *linkage, struct span funct
  * from an allocator's own functions by having a public name of C's, and no state. */
 static void describe_marks(void *context, const struct symbol *symbol)
 {
-	const struct copy_finder *finder = context;
+	struct copy_finder *finder = context;
 	struct span extent = { symbol->address, symbol->address + symbol->size };
 
 	for (struct mark *mark = first_mark_from(finder, extent.start);
@@ -157,7 +163,6 @@ void copy_finder_destroy(struct copy_finder *finder)
 	for (size_t i = 0; i < finder->defined->count; i++)
 		free(finder->bodies[i].steps);
 	free(finder->bodies);
-	free(finder->marks);
 	free(finder->inner);
 	free(finder);
 }
@@ -167,10 +172,12 @@ static bool overlap(struct span left, struct span right)
 	return left.start < right.end && right.start < left.end;
 }
 
-static bool has_mark_in(const struct copy_finder *finder, struct span span)
+static bool has_mark_in(struct copy_finder *finder, struct span span)
 {
+	finder->work++;
 	if (!overlap(span, finder->marked))
 		return false;
+	finder->work += finder->mark_count;
 	for (const struct mark *mark = finder->marks; mark < finder->marks + finder->mark_count;
 	     mark++)
 		if (!mark->is_common &&
@@ -181,7 +188,7 @@ static bool has_mark_in(const struct copy_finder *finder, struct span span)
 
 /* Decoding is slow, so every four bytes are first tried as a displacement. That counts from the end
  * of its instruction, which may have up to four bytes more. */
-static bool may_share_a_mark(const struct copy_finder *finder, struct span function)
+static bool may_share_a_mark(struct copy_finder *finder, struct span function)
 {
 	size_t length;
 	const uint8_t *code = elf_file_code(finder->linkage->code->elf, function.start, &length);
@@ -190,7 +197,7 @@ static bool may_share_a_mark(const struct copy_finder *finder, struct span funct
 	if (!code)
 		return false;
 	length = MIN(length, function.end - function.start);
-	for (size_t end = sizeof(displacement); end <= length; end++) {
+	for (size_t end = sizeof(displacement); end <= length && finder->work < MAX_WORK; end++) {
 		memcpy(&displacement, code + end - sizeof(displacement), sizeof(displacement));
 
 		uint64_t target = function.start + end + displacement;
@@ -232,7 +239,7 @@ static bool note_shared_marks(struct copy_finder *finder, const struct body *bod
 /* A path that calls another entry is seen there, whoever has a copy of it. */
 static enum passage judge(void *context, const struct reference *reference)
 {
-	const struct copy_finder *finder = context;
+	struct copy_finder *finder = context;
 	const struct mark *mark = mark_of(finder, reference);
 
 	if (is_entry(finder, reference))
@@ -275,6 +282,7 @@ static enum likeness likeness_to(struct copy_finder *finder, size_t entry)
 	enum entry_role role = finder->defined->all[entry].entry->role;
 	const struct body *body = &finder->bodies[entry];
 
+	finder->work += body->count * finder->mark_count;
 	if (!(body_paths(body, judge, finder) & PATH_PAST_WANTED))
 		return LIKENESS_NONE;
 	return (role == ENTRY_ALLOCATE || role == ENTRY_RELEASE) &&
@@ -285,12 +293,15 @@ static enum likeness likeness_to(struct copy_finder *finder, size_t entry)
 
 enum likeness copy_finder_compare(struct copy_finder *finder, struct span function)
 {
+	if (finder->work >= MAX_WORK)
+		return LIKENESS_POSSIBLE;
 	if (!may_share_a_mark(finder, function))
 		return LIKENESS_NONE;
 
 	struct body body = body_read(finder->linkage, function);
 	enum likeness likeness = note_shared_marks(finder, &body) ? LIKENESS_SOME : LIKENESS_NONE;
 
+	finder->work += body.count * (WORK_OF_DECODING + finder->mark_count);
 	free(body.steps);
 	/* One that only reads the allocator's state is of no concern. */
 	if (!body.stores && !body.calls)
@@ -300,7 +311,7 @@ enum likeness copy_finder_compare(struct copy_finder *finder, struct span functi
 	return likeness;
 }
 
-bool copy_finder_is_last_call(const struct copy_finder *finder, uint64_t function)
+bool copy_finder_is_last_call(struct copy_finder *finder, uint64_t function)
 {
 	const struct mark *mark =
 		mark_of(finder, &(struct reference){ REFERS_TO_FUNCTION, .to.address = function });

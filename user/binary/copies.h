@@ -35,7 +35,7 @@ enum likeness {
 enum likeness copy_finder_compare(struct copy_finder *finder, struct span function);
 
 /* Whether an entry ends by calling FUNCTION, and that is no function of the C library's. */
-bool copy_finder_is_last_call(const struct copy_finder *finder, uint64_t function);
+bool copy_finder_is_last_call(struct copy_finder *finder, uint64_t function);
 
 /* Whether FUNCTION is an entry, or one that entries call directly or through others. */
 bool copy_finder_is_inner(struct copy_finder *finder, uint64_t function);

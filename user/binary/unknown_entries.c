@@ -12,6 +12,10 @@
 #define MAX_UNKNOWN_ENTRIES 64
 #define MAX_WRAPPER_STEPS 32
 
+/* Far more than any real file needs, so that a corrupt one cannot hold us up. */
+#define MAX_READ_BYTES (32 * MIB)
+#define MAX_SUSPECTS 256
+
 /* An allocator that is linked into a program has all of its code within this of its entries. */
 #define ALLOCATOR_REACH MIB
 
@@ -20,7 +24,9 @@ struct search {
 	const struct defined_entries *defined;
 	struct copy_finder *finder;
 	enum allocator_company company;
-	struct span reach;
+	struct span reach; /* of all entries together */
+	uint64_t read_bytes;
+	unsigned suspects;
 	struct unknown_entries found;
 };
 
@@ -107,8 +113,11 @@ static bool calls_an_entry(const struct search *search, const struct body *body,
 }
 
 /* Not if it is a wrapper, or a wrapper of one; nor if it only reads. */
-static bool may_work_unseen(const struct search *search, struct span function)
+static bool may_work_unseen(struct search *search, struct span function)
 {
+	if (search->suspects++ >= MAX_SUSPECTS)
+		return true;
+
 	struct body body = body_read(search->linkage, function);
 	bool may_work = (body.stores || body.calls) && !calls_an_entry(search, &body, 1);
 
@@ -116,14 +125,15 @@ static bool may_work_unseen(const struct search *search, struct span function)
 	return may_work;
 }
 
-static bool is_unknown_entry(const struct search *search, const char *name, struct span function)
+static bool is_unknown_entry(struct search *search, const char *name, struct span function)
 {
 	const char *unprefixed = after_prefix(search->defined, name);
 	bool sounds_right = sounds_like_an_entry(unprefixed ?: name);
 
 	/* A C library allocates for itself by its allocator's inner functions. */
-	if (search->company == ALLOCATOR_IN_C_LIBRARY && (!sounds_right || *name == '_'))
-		return false;
+	if (search->company == ALLOCATOR_IN_C_LIBRARY)
+		return sounds_right && *name != '_' &&
+		       copy_finder_compare(search->finder, function) == LIKENESS_COPY;
 
 	enum likeness likeness = copy_finder_compare(search->finder, function);
 	bool belongs =
@@ -143,8 +153,7 @@ static bool is_found(const struct unknown_entries *found, uint64_t start)
 
 /* Linked into a program, an allocator's private functions are global too. They have its prefix, or
  * begin with an underscore. */
-static bool is_inner_entry(const struct search *search, const struct symbol *symbol,
-			   struct span function)
+static bool is_inner_entry(struct search *search, const struct symbol *symbol, struct span function)
 {
 	return search->company != ALLOCATOR_IN_C_LIBRARY &&
 	       (search->company == ALLOCATOR_ALONE || !entry_named(symbol->name).allocator) &&
@@ -153,9 +162,18 @@ static bool is_inner_entry(const struct search *search, const struct symbol *sym
 	       may_work_unseen(search, function);
 }
 
+static bool is_within_reach(const struct search *search, uint64_t address)
+{
+	for (size_t i = 0; span_holds(search->reach, address) && i < search->defined->count; i++)
+		if (address - search->defined->all[i].span.start + ALLOCATOR_REACH <
+		    2 * ALLOCATOR_REACH)
+			return true;
+	return false;
+}
+
 static bool is_candidate(const struct search *search, const struct symbol *symbol)
 {
-	return symbol->type == STT_FUNC && span_holds(search->reach, symbol->address) &&
+	return symbol->type == STT_FUNC && is_within_reach(search, symbol->address) &&
 	       !entry_at(search->defined, (struct destination){ .address = symbol->address }) &&
 	       !is_housekeeping(symbol->name);
 }
@@ -184,12 +202,14 @@ static void consider(void *context, const struct symbol *symbol)
 
 static void note_callers(void *context, const struct symbol *symbol)
 {
-	const struct search *search = context;
+	struct search *search = context;
 	const struct unknown_entries *found = &search->found;
 
 	/* One that has a probe of its own will tell if it is called. */
-	if (!is_candidate(search, symbol) || is_found(found, symbol->address))
+	if (!is_candidate(search, symbol) || is_found(found, symbol->address) ||
+	    search->read_bytes > MAX_READ_BYTES)
 		return;
+	search->read_bytes += MIN(symbol->size, MAX_READ_BYTES);
 
 	struct body body = body_read(
 		search->linkage, (struct span){ symbol->address, symbol->address + symbol->size });
@@ -252,9 +272,8 @@ static bool imports(const struct linkage *linkage, const char *name)
 {
 	for (const struct slot_table *table = linkage->tables;
 	     table < linkage->tables + ARRAY_SIZE(linkage->tables); table++)
-		for (const struct destination *slot = table->all; slot < table->all + table->count;
-		     slot++)
-			if (!slot->address && slot->name && !strcmp(slot->name, name))
+		for (size_t i = 0; i < table->count; i++)
+			if (!table->all[i].address && !strcmp(table->all[i].name ?: "", name))
 				return true;
 	return false;
 }
