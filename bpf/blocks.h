@@ -62,7 +62,7 @@ static __always_inline void send_release(struct current *current, enum record_ty
 {
 	struct release_record record = { quick_head(current, type), address };
 
-	send_heap_event(current, &record, sizeof(record));
+	send_heap_event(current, &record, sizeof(record), DROPPED_RELEASE);
 }
 
 static __always_inline void start_timing(struct walker *walker)
@@ -89,19 +89,19 @@ static __always_inline void send_allocation(struct current *current, struct pt_r
 	struct walker *walker = take_walker();
 
 	if (unlikely(!walker)) {
-		send_heap_event(current, record, sizeof(*record));
+		send_heap_event(current, record, sizeof(*record), DROPPED_ALLOCATION);
 		return;
 	}
 	start_timing(walker);
 	record->stack = walk(walker, current, registers, registers, leave, RECORD_ALLOCATE);
 	if (likely(record->stack >= STACK_FIRST_HANDLE)) {
-		send_heap_event(current, record, sizeof(*record));
+		send_heap_event(current, record, sizeof(*record), DROPPED_ALLOCATION);
 	} else if (record->stack == STACK_FOLLOWS) {
 		walker->record.allocation = *record;
 		/* Attachments know their record by its time. */
 		walker->record.head.time = bpf_ktime_get_ns();
 		if (!send_with_stack(walker, PRIORITY_EVENT, false))
-			count_dropped(current, DROPPED_HEAP);
+			count_dropped(current, DROPPED_ALLOCATION);
 	}
 	stop_timing(walker, current->thread);
 	return_walker(walker);

@@ -20,7 +20,11 @@ int gate_event(struct pt_regs *registers)
 	    type == RECORD_RELEASE_FINISHED || type == RECORD_RELEASE_CANCELLED) {
 		send_release(&current, type, address);
 	} else if (type != RECORD_ALLOCATE) {
-		count_dropped(&current, DROPPED_HEAP);
+		/* With an address, it is a new block that the gate had no room to remember. */
+		if (address)
+			count_dropped(&current, DROPPED_ALLOCATION);
+		else
+			count_dropped(&current, DROPPED_HEAP);
 	} else if (is_of_wanted_size(size)) {
 		struct allocation_record record = {
 			.head = quick_head(&current, type),

@@ -30,7 +30,7 @@ static __always_inline __u64 string_size(struct current *current, __u64 start)
 	struct string_scan scan = { start, take_walker() };
 
 	if (!scan.walker) {
-		count_dropped(current, DROPPED_HEAP);
+		count_dropped(current, DROPPED_ALLOCATION);
 		return 1;
 	}
 	scan.walker->window.length = 0;
@@ -75,7 +75,7 @@ static __always_inline __u64 settle_call(struct current *current, struct open_ca
 		__u64 block = (int)result ? 0 : user_word(call->pointer);
 
 		if (!(int)result && !block && call->size)
-			count_dropped(current, DROPPED_HEAP);
+			count_dropped(current, DROPPED_ALLOCATION);
 		return block;
 	} else if (call->role == ENTRY_RESIZE) {
 		if (result < call->size)

@@ -235,6 +235,12 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 		return;
 	if (about_code)
 		count_dropped(current, DROPPED_CODE);
+	else if (!record->length)
+		count_dropped(current, DROPPED_UNMAPPING);
+	else if (!record->gone_length &&
+		 current->task->mm->total_vm >=
+			 current->thread->system_call.all_pages + record->length / PAGE_BYTES)
+		count_dropped(current, DROPPED_MAPPING);
 	else
 		count_dropped(current, DROPPED_PAGES);
 }

@@ -97,14 +97,15 @@ static __always_inline bool send(void *record, __u64 size, enum priority priorit
 	return !bpf_ringbuf_output(&ring, record, size, flags);
 }
 
-static __always_inline void send_heap_event(struct current *current, void *record, __u64 size)
+static __always_inline void send_heap_event(struct current *current, void *record, __u64 size,
+					    enum dropped kind)
 {
 	bool must_look = ++current->thread->events % EVENTS_PER_LOOK == 0 || reader.crowded ||
 			 !reader.wake_above;
 
 	if (unlikely(must_look ? !send(record, size, PRIORITY_EVENT, false)
 			       : bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP)))
-		count_dropped(current, DROPPED_HEAP);
+		count_dropped(current, kind);
 }
 
 /* The walker's attachment goes with the record that HEAD begins. */

@@ -42,9 +42,18 @@ enum expense {
 	EXPENSE_COUNT
 };
 
-/* Events that never reached the ring. DROPPED_CODE: a mapping that may have changed the code.
- * DROPPED_UNTRACED: a call that has reached a tripwire. */
-enum dropped { DROPPED_HEAP, DROPPED_PAGES, DROPPED_CODE, DROPPED_UNTRACED, DROPPED_COUNT };
+/* Events that never reached the ring. Each counts once, under the first of these that fits. */
+enum dropped {
+	DROPPED_ALLOCATION,
+	DROPPED_RELEASE,
+	DROPPED_UNTRACED, /* a call that has reached a tripwire */
+	DROPPED_HEAP,	  /* it may have been an allocation, a release, or both */
+	DROPPED_CODE,	  /* a mapping that may have changed the code */
+	DROPPED_MAPPING,  /* a new one, which replaced none */
+	DROPPED_UNMAPPING,
+	DROPPED_PAGES, /* it may have both mapped and unmapped */
+	DROPPED_COUNT
+};
 
 enum tracing { TRACING_LIFE = 1 << 0, TRACING_HEAP = 1 << 1 };
 

@@ -1,6 +1,7 @@
 /* More of something than a small --max-memory has room for, and then a leak. */
 #include "target.h"
 
+#include <stdbool.h>
 #include <sys/mman.h>
 
 #define PATH_BITS 20
@@ -84,6 +85,37 @@ static void unknown(long count)
 	under_large_frames(count, 60);
 }
 
+/* Makes COUNT blocks, or as many pages, and gives them back after a line. */
+static void hoard(long count, bool as_pages)
+{
+	static void *all[200000];
+
+	require(count <= (long)(sizeof(all) / sizeof(*all)));
+	for (long i = 0; i < count; i++) {
+		all[i] = as_pages ? mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+				  : malloc(24);
+		end_burst(i, 10000);
+	}
+	say_and_wait("done\n");
+	while (count--) {
+		if (as_pages)
+			munmap(all[count], 4096);
+		else
+			free(all[count]);
+	}
+	say_and_wait("released\n");
+}
+
+static void hoard_heap(long count)
+{
+	hoard(count, false);
+}
+
+static void hoard_pages(long count)
+{
+	hoard(count, true);
+}
+
 static void stacks(long count)
 {
 	many_stacks(count);
@@ -102,10 +134,9 @@ static void all(long count)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "stacks", stacks, NULL },
-		{ "all", all, NULL },
-		{ "unknown", unknown, NULL },
-		{ NULL, NULL, NULL },
+		{ "stacks", stacks, NULL },   { "all", all, NULL },
+		{ "heap", hoard_heap, NULL }, { "pages", hoard_pages, NULL },
+		{ "unknown", unknown, NULL }, { NULL, NULL, NULL },
 	};
 
 	return play(scenes, argv);

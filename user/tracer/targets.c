@@ -153,6 +153,13 @@ static void count_loss(struct target *target, enum view_kind view, uint64_t coun
 	target->image->views[view].losses.counts[LOSS_EVENTS] += count;
 }
 
+static void count_loss_of(struct target *target, enum view_kind view, enum loss kind,
+			  uint64_t count)
+{
+	count_loss(target, view, count);
+	target->image->views[view].losses.counts[kind] += count;
+}
+
 /* The code map cannot be trusted after a record of it was lost. */
 static void lose_code(struct targets *targets, struct target *target, uint64_t count)
 {
@@ -177,8 +184,12 @@ static void read_counters(struct targets *targets, struct target *target)
 	target->image->facts.units += read_counter(&target->shared->units, &target->units);
 	target->image->facts.time_samples +=
 		read_counter(&target->shared->time_samples, &target->time_samples);
+	count_loss_of(target, VIEW_HEAP, LOSS_ALLOCATION_EVENTS, dropped[DROPPED_ALLOCATION]);
+	count_loss_of(target, VIEW_HEAP, LOSS_RELEASE_EVENTS, dropped[DROPPED_RELEASE]);
 	count_loss(target, VIEW_HEAP, dropped[DROPPED_HEAP]);
 	target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE] += dropped[DROPPED_UNTRACED];
+	count_loss_of(target, VIEW_PAGES, LOSS_ALLOCATION_EVENTS, dropped[DROPPED_MAPPING]);
+	count_loss_of(target, VIEW_PAGES, LOSS_RELEASE_EVENTS, dropped[DROPPED_UNMAPPING]);
 	count_loss(target, VIEW_PAGES, dropped[DROPPED_PAGES]);
 	lose_code(targets, target, dropped[DROPPED_CODE]);
 }
