@@ -30,7 +30,8 @@ def test_stacks_may_take_most_of_the_budget(lab):
 
 
 def test_a_full_pool_is_in_use_and_leaves_room_for_every_format(lab):
-    files = [word for ending in ("allocbpf", "folded", "pb.gz", "massif", "html") for word in ("-w", f"run.{ending}")]
+    endings = ("allocbpf", "folded", "pb.gz", "massif", "html")
+    files = [word for ending in endings for word in ("-w", f"run.{ending}")]
     profiler, memory = flood(lab, "stacks", 120000, 64, "--tree", *files)
     process = profiler.final()["processes"][0]
     assert 0 < process["lost"]["folded_stacks"] < 60000
@@ -57,7 +58,8 @@ def test_a_sum_that_leaves_out_folded_stacks_says_so(lab):
         assert f"leave out {folded / MIB:.1f} MiB in folded stacks" in text(*flags, "many.allocbpf")
         assert "folded" not in text(*flags, "few.allocbpf")
     assert heap("--group", "branch", "few.allocbpf")["folded"] is None
-    assert f"leave out folded stacks, {folded / MIB:.1f} MiB → 0 B" in text("--diff", "many.allocbpf", "few.allocbpf")
+    change = text("--diff", "many.allocbpf", "few.allocbpf")
+    assert f"leave out folded stacks, {folded / MIB:.1f} MiB → 0 B" in change
     # Even where the two profiles have folded the same amount.
     assert heap("--diff", "many.allocbpf", "many.allocbpf")["folded"]["before"]["live_bytes"] == folded
     assert "leave out folded stacks" in text("--diff", "many.allocbpf", "many.allocbpf")
@@ -88,7 +90,7 @@ def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
 
 @pytest.mark.core
 def test_a_reader_that_falls_behind_in_new_code_cuts_no_stack(lab):
-    """Each of these allocations needs a copy of its stack, and whole copies would fill the ring seven times."""
+    """Each allocation needs a copy of its stack, and whole copies would fill the ring five times."""
     target = lab.target("floods", "unknown", 1500)
     profiler = lab.attach(target.pid)
     profiler.signal(signal.SIGSTOP)
@@ -102,7 +104,7 @@ def test_a_reader_that_falls_behind_in_new_code_cuts_no_stack(lab):
 @pytest.mark.parametrize("level", os.environ.get("CLANG_LEVELS", "-fsyntax-only").split())
 def test_clang_on_regex_is_exact_and_whole(lab, level):
     (lab.folder / "match.cpp").write_text("""#include <regex>
-        bool matches(const std::string &text) { return std::regex_match(text, std::regex("a+[0-9]{2}")); }""")
+        bool matches(const char *text) { return std::regex_match(text, std::regex("a+[0-9]{2}")); }""")
     run = lab.launch("/usr/bin/clang++", level, "-c", "match.cpp", flags=("-T", "1", "-w", "run.allocbpf"))
     [process] = run.final(interrupt=False)["processes"]
     assert process["accuracy"] == "exact" and not any(process["lost"].values())

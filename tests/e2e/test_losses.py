@@ -17,11 +17,16 @@ def play_unread(target, profiler, until):
     profiler.signal(signal.SIGCONT)
 
 
+def events_lost(view):
+    return tuple(view["lost"][key] for key in ("events", "allocation_events", "release_events"))
+
+
 def finish(lab, profiler, view):
     """The view, and the text's last line, both also by way of the saved profile."""
     seen = profiler.final()["processes"][0][view]
     assert lab.read("run.allocbpf")["processes"][0][view]["lost"] == seen["lost"]
-    [line] = [line for line in lab.run(ALLOCBPF, "report", "run.allocbpf").splitlines() if line.startswith("lossy")]
+    text = lab.run(ALLOCBPF, "report", "run.allocbpf")
+    [line] = [line for line in text.splitlines() if line.startswith("lossy")]
     return seen, line
 
 
@@ -32,7 +37,7 @@ def test_lost_allocations_make_figures_low(lab, view, count):
     play_unread(target, profiler, "done")
     seen, line = finish(lab, profiler, view)
     lost = count - seen["total_count"]
-    assert (seen["lost"]["events"], seen["lost"]["allocation_events"], seen["lost"]["release_events"]) == (lost, lost, 0)
+    assert events_lost(seen) == (lost, lost, 0)
     assert f"{lost:,} events dropped ({lost:,} allocations), so figures may be too low;" in line
 
 
@@ -45,7 +50,7 @@ def test_lost_releases_make_leaks_false(lab, view, count):
     seen, line = finish(lab, profiler, view)
     lost = seen["live_count"]
     assert seen["total_count"] == count
-    assert (seen["lost"]["events"], seen["lost"]["allocation_events"], seen["lost"]["release_events"]) == (lost, 0, lost)
+    assert events_lost(seen) == (lost, 0, lost)
     assert f"{lost:,} events dropped ({lost:,} releases), so leaks may be false;" in line
 
 

@@ -54,8 +54,7 @@ union place_buffer {
 	char room[sizeof(struct place) + MAX_INLINE_DEPTH * sizeof(struct source)];
 };
 
-struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources,
-				struct symbolizer **symbolizer)
+struct error *symbolizer_create(const struct debug_sources *sources, struct symbolizer **symbolizer)
 {
 	struct helper *helper;
 	struct error *error = helper_start(&helper);
@@ -65,7 +64,7 @@ struct error *symbolizer_create(size_t names_budget, const struct debug_sources 
 	*symbolizer = NEW(struct symbolizer);
 	(*symbolizer)->helper = helper;
 	(*symbolizer)->sources = sources;
-	(*symbolizer)->names = names_create(names_budget);
+	(*symbolizer)->names = names_create(0);
 	return NULL;
 }
 

@@ -11,7 +11,7 @@
 struct symbolizer;
 
 /* Forks, so it must come before any thread. SOURCES must outlive it. */
-struct error *symbolizer_create(size_t names_budget, const struct debug_sources *sources,
+struct error *symbolizer_create(const struct debug_sources *sources,
 				struct symbolizer **symbolizer);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 

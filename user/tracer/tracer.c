@@ -108,7 +108,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
 	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	struct error *error = symbolizer_create(tracer->plan.min_scratch / 2, &tracer->options.debug_sources, &tracer->symbolizer) ?:
+	struct error *error = symbolizer_create(&tracer->options.debug_sources, &tracer->symbolizer) ?:
 			      guarding_start(tracer) ?: capture_create(&tracer->options.capture, &tracer->capture) ?: start_draining(tracer);
 
 	if (error) {
