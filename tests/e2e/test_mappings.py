@@ -61,6 +61,11 @@ def test_what_no_system_call_tells_is_in_the_next_report(lab, flags):
         assert pages["accuracy"] == "exact" and process["unprobed_growth"] is None
 
 
+def test_the_last_report_has_it_too(lab):
+    pages = lab.trace(lab.target("mappings", "grow_down"))["pages"]
+    assert total(pages, "grow_down", "live_bytes") == 4 * MIB
+
+
 @pytest.mark.parametrize("scene, accuracy", [("deepen_stack", "exact"), ("share_address_space", "lossy")])
 def test_at_exit_the_kernels_total_has_the_last_word(lab, scene, accuracy):
     process = until_exit(lab, lab.target("mappings", scene))

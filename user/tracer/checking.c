@@ -141,6 +141,7 @@ void checking_correct_regions(struct tracer *tracer, int pid)
 	struct waiting_checks waiting = { 0 };
 	size_t room = tracer->plan.total / LISTING_SHARE;
 
+	pthread_mutex_lock(&tracer->checking);
 	for (uint32_t slot = 0;;) {
 		struct check check = { .pid = pid, .slot = slot, .room = room };
 
@@ -161,4 +162,5 @@ void checking_correct_regions(struct tracer *tracer, int pid)
 			finish_checks(tracer, &waiting);
 	}
 	finish_checks(tracer, &waiting);
+	pthread_mutex_unlock(&tracer->checking);
 }

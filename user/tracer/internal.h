@@ -95,6 +95,8 @@ struct tracer {
 	size_t searched_count;
 	atomic_bool has_found_unit; /* which snapshots read too */
 
+	pthread_mutex_t checking; /* held while regions are checked against /proc */
+
 	/* Whoever holds a snapshot's. */
 	pthread_mutex_t reading;
 	struct symbolizer *symbolizer;

@@ -1,5 +1,6 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
+#include "user/tracer/checking.h"
 #include "user/tracer/guarding.h"
 
 #include <sys/epoll.h>
@@ -99,6 +100,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->options = *options;
 	tracer->options.capture.finds_processes = options->match;
 	pthread_mutex_init(&tracer->reading, NULL);
+	pthread_mutex_init(&tracer->checking, NULL);
 	tracer->plan =
 		plan_memory(&tracer->options.capture, options->max_memory, get_nprocs_conf());
 	if (options->match)
@@ -222,6 +224,7 @@ static void note_stop(struct targets *targets, void *tracer)
 
 void tracer_stop(struct tracer *tracer)
 {
+	checking_correct_regions(tracer, 0);
 	guarding_listen(tracer);
 	for (size_t i = 0; i < tracer->attached_count; i++) {
 		tracer->attached[i]->target->shared->tracing = 0;
