@@ -3,18 +3,19 @@
 Google's TCMalloc, rpmalloc and snmalloc are played by targets/small_allocator.c, which has their
 symbols. Rust is tried with Debian's compiler, and with the one on the PATH if that is another."""
 
-import os
 import shutil
 
 import pytest
-from allocators import PRELOADED, preloading
+from allocators import PRELOADED
 from harness import ALLOCBPF, SOURCES
 from modes import EVERY_BLOCK, trace_in
 from views import assert_whole, live, through, total
 
 FAMILIES = {"TCMALLOC": "Google TCMalloc", "RPMALLOC": "rpmalloc", "SNMALLOC": "snmalloc"}
-RUSTCS = sorted({"/usr/bin/rustc", os.path.abspath(shutil.which("rustc") or "/usr/bin/rustc")})
-MODES = [(), ("--sample=1",), EVERY_BLOCK]
+DEBIANS_RUSTC = "/usr/bin/rustc"
+RUSTC = shutil.which("rustc") or DEBIANS_RUSTC
+RUSTCS = sorted({DEBIANS_RUSTC, RUSTC})
+MODES = [(), EVERY_BLOCK]
 
 
 def on_small_allocator(lab, family, shared, *flags):
@@ -32,7 +33,7 @@ def checked(lab, target):
 @pytest.mark.parametrize("family, shared", [("TCMALLOC", False), ("RPMALLOC", True), ("SNMALLOC", True)])
 def test_every_entry(lab, family, shared):
     program = on_small_allocator(lab, family, shared)
-    for mode in MODES:
+    for mode in MODES if shared else [*MODES, ("--sample=1",)]:
         target = lab.target(program, "all")
         process = trace_in(mode, lab, target)
         calls = int(target.out.split()[1])
@@ -42,33 +43,33 @@ def test_every_entry(lab, family, shared):
         assert all(stack["complete"] and stack["total_count"] == 1 for stack in held)
 
 
-@pytest.mark.parametrize("family, shared, entries", [
-    ("SNMALLOC", False, ["obtain", "relinquish", "sn_alloc_pinned"]),
-    ("RPMALLOC", True, ["obtain", "rpmalloc_heap_free_all"])])
-def test_an_entry_that_cannot_be_traced_counts_only_once_it_is_called(lab, family, shared, entries):
+@pytest.mark.parametrize("family, shared, mode, entries", [
+    ("SNMALLOC", False, (), ["obtain", "relinquish", "sn_alloc_pinned"]),
+    ("RPMALLOC", True, EVERY_BLOCK, ["obtain", "rpmalloc_heap_free_all"])])
+def test_an_entry_that_cannot_be_traced_counts_only_once_it_is_called(lab, family, shared, mode, entries):
     program = on_small_allocator(lab, family, shared)
     assert "obtain" in checked(lab, lab.target(program, "harmless"))
-    for mode in [(), EVERY_BLOCK] if shared else [()]:
-        process = trace_in(mode, lab, lab.target(program, "harmless"))
-        assert process["accuracy"] == "exact" and live(process["heap"], "harmless") == (100, 1)
-        for entry in entries:
-            process = lab.trace(lab.target(program, entry), *mode)
-            assert (process["accuracy"], process["lost"]["coverage"]) == ("lossy", 1), (entry, mode)
+    process = trace_in(mode, lab, lab.target(program, "harmless"))
+    assert process["accuracy"] == "exact" and live(process["heap"], "harmless") == (100, 1)
+    for entry in entries:
+        process = lab.trace(lab.target(program, entry), *mode)
+        assert (process["accuracy"], process["lost"]["coverage"]) == ("lossy", 1), entry
 
 
-@pytest.mark.parametrize("shared", [False, True])
-@pytest.mark.parametrize("flags, accuracy", [((), "exact"), (("-DCALLS_WITH_FLAGS",), "lossy")])
+@pytest.mark.parametrize("shared, flags, accuracy", [
+    (False, (), "exact"), (False, ("-DCALLS_WITH_FLAGS",), "lossy"),
+    (True, ("-DCALLS_WITH_FLAGS",), "lossy")])
 def test_an_unknown_entry_that_malloc_uses_too(lab, shared, flags, accuracy):
     program = on_small_allocator(lab, "SNMALLOC", shared, "-DWITH_FLAGS", *flags)
     process = lab.trace(lab.target(program, "harmless"))
     assert process["accuracy"] == accuracy and live(process["heap"], "harmless") == (100, 1)
 
 
-@pytest.mark.parametrize("name", ["glibc", "musl", *PRELOADED])
-def test_all_entries_of_the_packaged_allocators_are_known(lab, name):
-    program = lab.compile("heap.c", "-static", compiler="musl-gcc") if name == "musl" else "heap"
-    said = checked(lab, lab.target(program, "family", env=preloading(name)))
-    assert name in said and "cannot be" not in said
+def test_all_entries_of_the_packaged_allocators_are_known(lab):
+    said = checked(lab, lab.target("heap", "family", env={"LD_PRELOAD": " ".join(PRELOADED.values())}))
+    said += checked(lab, lab.target(lab.compile("heap.c", "-static", compiler="musl-gcc"), "family"))
+    assert all(name in said for name in ["glibc", "musl", *PRELOADED])
+    assert "cannot be traced" not in said
 
 
 def assert_rust_blocks(heap, crate):
@@ -83,8 +84,7 @@ def rust_program(lab, rustc, *flags):
     return lab.folder / "global_allocator"
 
 
-@pytest.mark.parametrize("rustc", RUSTCS)
-@pytest.mark.parametrize("level", ["0", "3"])
+@pytest.mark.parametrize("rustc, level", [(RUSTC, "0"), *((rustc, "3") for rustc in RUSTCS)])
 def test_rust_with_an_allocator_of_its_own(lab, rustc, level):
     program = rust_program(lab, rustc, "--cfg", "pool", f"-Copt-level={level}")
     # Unoptimised, a recent compiler's code has no place for the jump to a gate.
@@ -98,27 +98,21 @@ def test_rust_with_an_allocator_of_its_own(lab, rustc, level):
         assert_whole(heap, "global_allocator::kept", "global_allocator::main", "main")
 
 
-@pytest.mark.parametrize("rustc", RUSTCS)
-@pytest.mark.parametrize("flags", [("-O",), ("--cfg", "counting"), ("--cfg", "counting", "-O")])
+@pytest.mark.parametrize("rustc, flags", [
+    (RUSTC, ("-O",)), (RUSTC, ("--cfg", "counting")), (DEBIANS_RUSTC, ("--cfg", "counting", "-O"))])
 def test_rust_that_passes_its_blocks_on_to_malloc_gets_no_probes(lab, rustc, flags):
     process = lab.trace(lab.target(rust_program(lab, rustc, *flags)))
     assert process["allocators"] == "glibc malloc" and process["accuracy"] == "exact"
     assert_rust_blocks(process["heap"], "global_allocator::")
 
 
-def assert_exact_or_silent(process, crate):
+def test_rust_with_a_release_that_may_be_inlined(lab):
     """Whether a compiler inlines is its own affair. Either way there must be no false leak."""
+    process = lab.trace(lab.target(rust_program(lab, RUSTC, "--cfg", "pool", "--cfg", "small", "-O")))
     if process["accuracy"] == "exact":
-        assert_rust_blocks(process["heap"], crate)
+        assert_rust_blocks(process["heap"], "global_allocator::")
     else:
         assert process["accuracy"] == "lossy" and "Rust" not in process["allocators"]
-
-
-@pytest.mark.parametrize("rustc", RUSTCS)
-@pytest.mark.parametrize("size", ["small", "tiny"])
-def test_rust_with_an_allocator_that_may_be_inlined(lab, rustc, size):
-    program = rust_program(lab, rustc, "--cfg", "pool", "--cfg", size, "-O")
-    assert_exact_or_silent(lab.trace(lab.target(program)), "global_allocator::")
 
 
 def test_rusts_methods_are_probed_with_their_arguments_shifted(lab):

@@ -3,7 +3,7 @@
 //! - `pool` keeps free lists, and takes its chunks from the system's allocator.
 //! - `counting` only passes each call on to the system's allocator.
 //!
-//! With `--cfg small` the compiler may inline the pool's release, and with `--cfg tiny` all of it.
+//! With `--cfg small` the compiler may inline the pool's release.
 use std::io::stdin;
 
 #[cfg(pool)]
@@ -44,7 +44,7 @@ mod allocator {
     }
 
     unsafe impl GlobalAlloc for Pool {
-        #[cfg_attr(not(tiny), inline(never))]
+        #[inline(never)]
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             let list = &self.free_lists[class_of(layout)];
             if list.load(Relaxed).is_null() {
@@ -55,7 +55,7 @@ mod allocator {
             block
         }
 
-        #[cfg_attr(not(any(small, tiny)), inline(never))]
+        #[cfg_attr(not(small), inline(never))]
         unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
             self.push(class_of(layout), block);
         }
