@@ -117,7 +117,7 @@ SITE static void move_and_keep(long unused)
 /* The lengths are rounded up to whole huge pages. No page is touched, so none need exist. */
 SITE static void shrink_huge(long unused)
 {
-	require(mremap(map(NULL, 8 * MIB, MAP_HUGETLB | MAP_NORESERVE), 7 * MIB, MIB, 0) !=
+	require(mremap(map(NULL, 8 * MIB, MAP_HUGETLB | MAP_NORESERVE), 8 * MIB - PAGE, MIB, 0) !=
 		MAP_FAILED);
 }
 

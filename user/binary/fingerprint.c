@@ -14,8 +14,9 @@ struct mark {
 };
 
 static const struct mark allocator_marks[] = {
-	{ "jemalloc", "<jemalloc>: " }, { "mimalloc", "mimalloc: " }, { "tcmalloc", "/tcmalloc.cc" },
-	{ "snmalloc", "8snmalloc" },	{ "rpmalloc", "_rpmalloc_" },
+	{ "jemalloc", "<jemalloc>: " }, { "mimalloc", "mimalloc: " },
+	{ "tcmalloc", "/tcmalloc.cc" }, { "snmalloc", "8snmalloc" },
+	{ "rpmalloc", "_rpmalloc_" },
 };
 
 static const struct mark runtime_marks[] = {

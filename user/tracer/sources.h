@@ -20,7 +20,8 @@ struct sources {
 	const struct image_snapshot *image;
 	const struct modules *modules;
 	struct fingerprints *fingerprints;
-	struct module *const *mapped; /* for a process that still runs; others are found in its rows */
+	struct module *const
+		*mapped; /* for a process that still runs; others are found in its rows */
 	size_t mapped_count;
 	/* What is known of the image as a whole, once it has been needed. */
 	bool is_searched;
