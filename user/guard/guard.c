@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 /* How long the guard may stay silent. It may have to load its programs first. */
@@ -17,6 +18,18 @@ struct guard {
 	int orders, notices;
 	bool has_ended;
 };
+
+bool guarded_file_is_in(const struct guarded_file *file, const struct process *process,
+			const struct mapping *mapping)
+{
+	if (mapping->inode != file->inode)
+		return false;
+
+	SCOPED_FD int fd = mapping_open(process, mapping);
+	struct stat status;
+
+	return !fstat(fd, &status) && (uint64_t)status.st_size == file->size;
+}
 
 void notice_send(int socket, const struct notice *notice)
 {

@@ -11,7 +11,7 @@
 
 #include "user/binary/sites.h"
 #include "user/guard/signatures.h"
-#include "user/process/process.h"
+#include "user/process/maps.h"
 
 struct guard;
 
@@ -23,7 +23,7 @@ struct guarded_process {
 };
 
 struct guarded_file {
-	uint64_t inode;
+	uint64_t inode, size;
 	uint64_t address;    /* where offset 0 would be, going by the mapping of its code */
 	struct span changed; /* from the first change to the end of the last, as offsets */
 	bool has_jumps;	     /* of a gate, and not breakpoints */
@@ -37,6 +37,11 @@ static inline bool guarded_files_are_one(const struct guarded_file *left,
 	       (left->has_jumps || (left->changed.start == right->changed.start &&
 				    left->changed.end == right->changed.end));
 }
+
+/* Two file systems may give out the same inode number, and the device that /proc lists is not
+ * always the file's. So this compares the size too. */
+bool guarded_file_is_in(const struct guarded_file *file, const struct process *process,
+			const struct mapping *mapping);
 
 enum notice_kind {
 	NOTICE_FINE,

@@ -123,6 +123,7 @@ static void visit_original(void *context, const struct mapping *mapping)
 
 		if (originals->changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
 		    maps_changes(mapping, &file->identity) &&
+		    guarded_file_is_in(&file->identity, &originals->mending->process, mapping) &&
 		    mend_original(originals, mapping, file->signatures))
 			originals->met |= 1U << i;
 	}

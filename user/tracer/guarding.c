@@ -81,6 +81,7 @@ static struct guarded_file identity_of(const struct mapped_module *mapped, bool 
 
 	return (struct guarded_file){
 		.inode = module->status.st_ino,
+		.size = module->status.st_size,
 		.address = mapped->bias + module->segments->address - module->segments->file_offset,
 		.changed = { UINT64_MAX, 0 },
 		.has_jumps = has_jumps,
@@ -132,6 +133,7 @@ struct error *guarding_expect_breakpoints(struct tracer *tracer, struct attached
 /* How a process has the changed part of a file mapped. */
 struct placing {
 	const struct guarded_file *file;
+	const struct process *process;
 	bool is_mapped;	   /* any part of the file */
 	uint64_t in_place; /* the bytes that are in mappings where the kernel places uprobes */
 	uint64_t address;
@@ -146,7 +148,8 @@ static void measure_placing(void *context, const struct mapping *mapping)
 
 	if (mapping->inode != placing->file->inode)
 		return;
-	placing->is_mapped = true;
+	placing->is_mapped =
+		placing->is_mapped || guarded_file_is_in(placing->file, placing->process, mapping);
 	if (start >= end || mapping->shared || mapping->writable)
 		return;
 	placing->in_place += end - start;
@@ -156,7 +159,7 @@ static void measure_placing(void *context, const struct mapping *mapping)
 
 static struct placing placing_of(const struct attached *attached, const struct guarded_file *file)
 {
-	struct placing placing = { .file = file };
+	struct placing placing = { .file = file, .process = &attached->target->process };
 
 	maps_visit(&attached->target->process, measure_placing, &placing);
 	return placing;
