@@ -117,6 +117,17 @@ static __always_inline __u64 size_at(const struct pt_regs *registers, union site
 	return size * count ?: (count ? size : 0);
 }
 
+/* A call that begins above the one that departed shows that that one has returned unseen. */
+static __always_inline void check_departure(struct current *current, __u64 sp)
+{
+	struct stack_slot *departed = &current->thread->departed_call;
+
+	if (unlikely(departed->address && sp > departed->address)) {
+		count_dropped(current, DROPPED_HEAP);
+		departed->address = 0;
+	}
+}
+
 static __always_inline void begin_call(struct current *current, __u64 sp, struct open_call call)
 {
 	struct traced_thread *thread = current->thread;
@@ -132,6 +143,7 @@ static __always_inline void begin_call(struct current *current, __u64 sp, struct
 		else
 			call.pointer = 0;
 	}
+	check_departure(current, sp);
 	if (take_call(current, slot, &earlier))
 		join_calls(thread, sp, &earlier, &call);
 	put_call(current, slot, call);
@@ -214,6 +226,8 @@ static __always_inline bool end_call(struct current *current, __u64 sp, bool has
 	/* Code that entries share with other functions, or a call from before tracing began. */
 	if (!has_begun && !has_size)
 		return false;
+	if (!has_begun)
+		check_departure(current, sp);
 	if (unlikely(thread->departed_call.address))
 		answer_departure(current, sp);
 	if (!is_in_allocator(thread, sp))

@@ -63,9 +63,10 @@ def test_a_tail_call_out_of_the_file_is_followed(lab, flags, scene):
     assert_whole(process["heap"], "leaks", "main")
 
 
-@pytest.mark.parametrize("flags", [(), ("-DCOUNTING",)], ids=["only a jump", "more than a jump"])
-def test_a_tail_call_that_comes_to_lead_elsewhere_makes_it_lossy(lab, flags):
-    process = lab.trace(lab.target(build_shim(lab, *flags), "late", 50))
+@pytest.mark.parametrize("flags, scene", [((), "late"), (("-DCOUNTING",), "late"), (("-DCOUNTING",), "brief")],
+                         ids=["only a jump", "more than a jump", "once"])
+def test_a_tail_call_that_comes_to_lead_elsewhere_makes_it_lossy(lab, flags, scene):
+    process = lab.trace(lab.target(build_shim(lab, *flags), scene, 50))
     assert (live(process["heap"], "leaks"), process["accuracy"]) == ((0, 0), "lossy")
 
 

@@ -63,12 +63,29 @@ SITE static void changes_late(long count)
 	leaks(count);
 }
 
+SITE static void deep_down(void)
+{
+	char frame[8192];
+
+	use(frame);
+	leaks(1);
+	use(NULL);
+}
+
+/* One call goes astray, and the next, from higher up the stack, does not. */
+SITE static void changes_briefly(long unused)
+{
+	use_pool(0);
+	deep_down();
+	next_malloc = library_malloc;
+	use(library_malloc(1));
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "library", leaks, NULL },
-		{ "pool", leaks, use_pool },
-		{ "late", changes_late, NULL },
+		{ "library", leaks, NULL },	{ "pool", leaks, use_pool },
+		{ "late", changes_late, NULL }, { "brief", changes_briefly, NULL },
 		{ NULL, NULL, NULL },
 	};
 

@@ -42,6 +42,9 @@ extern const char join_site[];
 
 FUNCTION(no_branch, "mov (%rsi), %rax; ret");
 FUNCTION(computed_jump, "xor %eax, %eax; jmp *%rsi");
+FUNCTION(calls_many, ".rept 90; call helper; .endr; ret");
+FUNCTION(calls_more, ".rept 90; call calls_many; .endr; ret");
+FUNCTION(calls_most, ".rept 4000; call calls_more; .endr; ret");
 FUNCTION(far_return, "xor %eax, %eax; lret");
 
 /* As jemalloc's malloc: the result is known on only one of the ways out of the last branch. */
@@ -211,6 +214,12 @@ static void every_kind_of_exit_is_found(void **state)
 	assert_int_equal(results_of(SPAN(far_return), false).count, 0);
 }
 
+/* Reading each callee at each call would use up what a file is allowed. */
+static void a_callee_is_read_once(void **state)
+{
+	assert_true(only_site(SPAN(calls_most), calls_most_end - 1).stepped);
+}
+
 static void a_frame_is_followed_without_call_frame_information(void **state)
 {
 	union site_shape shape = only_site(SPAN(bare), bare_site);
@@ -260,7 +269,7 @@ static void a_release_that_only_jumps_to_another_gets_no_probe(void **state)
 
 RUN_TESTS(TEST(entries_go_to_emulated_instructions_where_no_debugger_stops),
 	  TEST(entries_are_stepped_where_that_is_not_safe),
-	  TEST(a_process_with_a_shadow_stack_gets_no_site_on_a_call),
+	  TEST(a_process_with_a_shadow_stack_gets_no_site_on_a_call), TEST(a_callee_is_read_once),
 	  TEST(one_trap_where_the_size_survives), TEST(no_call_passes_two_result_sites),
 	  TEST(a_branch_serves_for_one_of_its_ways), TEST(every_kind_of_exit_is_found),
 	  TEST(a_frame_is_followed_without_call_frame_information),

@@ -12,6 +12,19 @@
 #define MAX_CALLEE_NODES 96
 #define MAX_CALLEE_DEPTH 2
 
+/* Hostile code could keep the reading busy for hours. Real allocators need a tenth of this. */
+#define MAX_INSTRUCTIONS_PER_FILE 1000000
+
+#define REMEMBERED_CALLEES 1021
+
+struct flow_memory {
+	size_t instructions_read;
+	struct callee {
+		uint64_t address;
+		bool may_return;
+	} callees[MAX_CALLEE_DEPTH][REMEMBERED_CALLEES];
+};
+
 struct builder {
 	struct flow_graph *graph;
 	const struct code_reader *code;
@@ -39,14 +52,23 @@ static void note_copier(void *context, const struct symbol *symbol)
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code)
 {
 	*bounds = (struct flow_bounds){ .critical = critical_sections_read(code->elf) };
+	bounds->memory = NEW(struct flow_memory);
 	elf_file_symbols(code->elf, note_copier, &bounds->copiers);
 }
 
 void flow_bounds_deinit(struct flow_bounds *bounds)
 {
+	free(bounds->memory);
 	free(bounds->entries.all);
 	free(bounds->copiers.all);
 	free(bounds->critical.all);
+}
+
+static bool read_instruction(const struct builder *builder, uint64_t address,
+			     struct instruction *at)
+{
+	return builder->bounds->memory->instructions_read++ < MAX_INSTRUCTIONS_PER_FILE &&
+	       code_decode(builder->code, address, at);
 }
 
 static bool never_returns(const char *name)
@@ -90,10 +112,16 @@ static bool call_may_return(const struct builder *builder, const struct instruct
 	if (!destination.address || destination.is_chosen)
 		return true;
 
-	bool returns = !build(&inner, destination.address) || callee.nodes->can_exit;
+	struct callee *known =
+		&builder->bounds->memory
+			 ->callees[builder->depth][destination.address % REMEMBERED_CALLEES];
 
-	flow_graph_deinit(&callee);
-	return returns;
+	if (known->address != destination.address) {
+		known->may_return = !build(&inner, destination.address) || callee.nodes->can_exit;
+		known->address = destination.address;
+		flow_graph_deinit(&callee);
+	}
+	return known->may_return;
 }
 
 /* glibc fails an assertion through a printf-like function that returns or not as an argument says.
@@ -225,7 +253,7 @@ static bool add_cases(const struct builder *builder, uint32_t jump)
 	for (uint64_t next = function.start; next < function.end; next += at.length) {
 		if (has_cfi && !cfi_stated_rule(builder->code->cfi, next).word)
 			break;
-		if (!code_decode(builder->code, next, &at) || builder->graph->count >= MAX_NODES)
+		if (!read_instruction(builder, next, &at) || builder->graph->count >= MAX_NODES)
 			return false;
 		if (!is_reached && !at.is_padding)
 			node_at(builder->graph, next, node.layout);
@@ -257,7 +285,7 @@ static bool expand(const struct builder *builder, uint32_t index)
 
 	if (node->only_if)
 		return true;
-	if (!code_decode(builder->code, node->instruction.address, &at))
+	if (!read_instruction(builder, node->instruction.address, &at))
 		return false;
 
 	union rule stated = cfi_stated_rule(builder->code->cfi, at.address);

@@ -13,8 +13,9 @@ struct flow_bounds {
 	struct spans entries; /* those that have probes of their own */
 	struct spans copiers; /* memset and its like, which return their first argument */
 	struct critical_sections
-		critical;    /* these it does go into, and on to their abort handlers */
-	bool has_assertions; /* glibc's, which look as if they could return */
+		critical;	    /* these it does go into, and on to their abort handlers */
+	bool has_assertions;	    /* glibc's, which look as if they could return */
+	struct flow_memory *memory; /* what the graphs of the file share */
 };
 
 /* Finds the copiers and the critical sections. All arrays need flow_bounds_deinit(). */
