@@ -27,14 +27,17 @@ struct analysis {
 typedef bool edge_rule(const struct instruction *from_instruction, struct facts *from,
 		       struct facts *to);
 
-/* Paths that never end do not count. */
+/* Paths that never end do not count. Some facts flow forwards and some back, so the sweeps go each
+ * way in turn. */
 static void settle(struct analysis *analysis, edge_rule *rule)
 {
 	const struct flow_node *nodes = analysis->nodes;
 
-	for (bool changed = true; changed;) {
+	for (bool changed = true, backwards = false; changed; backwards = !backwards) {
 		changed = false;
-		for (uint32_t i = 0; i < analysis->count; i++) {
+		for (uint32_t step = 0; step < analysis->count; step++) {
+			uint32_t i = backwards ? analysis->count - 1 - step : step;
+
 			for (int way = 0; way < 2; way++) {
 				uint32_t next = nodes[i].next[way];
 
