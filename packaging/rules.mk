@@ -11,7 +11,7 @@ INSTALL ?= install
 
 MANUAL := $(BUILD)/manual
 RELEASE := allocbpf-$(VERSION)
-DOCUMENTS := README.md $(wildcard docs/*.md docs/images/* examples/* packaging/*.ini packaging/*.yml)
+DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*.md docs/images/* examples/* packaging/*.ini packaging/*.yml)
 MAN_PAGE = $(DESTDIR)$(MANDIR)/man8/allocbpf.8
 BASH_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions/allocbpf
 ZSH_COMPLETION = $(DESTDIR)$(ZSHDIR)/_allocbpf
@@ -55,7 +55,7 @@ $(BUILD)/$(RELEASE).tar.gz: FORCE
 	mkdir -p $(@D)
 	tar -czf $@ --sort=name --owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX \
 		--exclude=__pycache__ --transform 's|^|$(RELEASE)/|S' \
-		.ci .clang-format .clang-tidy .flake8 LICENSE Makefile README.md \
+		.ci .clang-format .clang-tidy .flake8 CHANGELOG.md LICENSE Makefile README.md \
 		bpf docs examples packaging scripts tests user vmlinux
 
 dist: $(BUILD)/$(RELEASE).tar.gz

@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import ALLOCBPF, BUILT, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # These are of the whole machine, or install or test the project. Other tests run them.
 ELSEWHERE = re.compile(r"scripts/|make |apt |tests/|pytest|systemctl|journalctl|kubectl|allocbpf daemon|"
@@ -56,4 +56,4 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()]
+    assert not [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()]

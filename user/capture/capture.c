@@ -322,11 +322,10 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 	return NULL;
 }
 
-struct error *capture_anchor_of_all(const struct capture *capture, struct anchor *anchor)
+struct anchor capture_anchor_of_all(const struct capture *capture)
 {
-	*anchor = (struct anchor){ EVERY_PROCESS, capture->usual_backend,
-				   capture->options.frame_pointers || kernel_has_shadow_stacks() };
-	return NULL;
+	return (struct anchor){ EVERY_PROCESS, capture->usual_backend,
+				capture->options.frame_pointers || kernel_has_shadow_stacks() };
 }
 
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,

@@ -63,7 +63,7 @@ struct error *capture_choose_anchor(const struct capture *capture, const struct 
 				    struct anchor *anchor);
 
 /* For probes that every process takes. */
-struct error *capture_anchor_of_all(const struct capture *capture, struct anchor *anchor);
+struct anchor capture_anchor_of_all(const struct capture *capture);
 
 /* Probes the sites of a file in one process. */
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,

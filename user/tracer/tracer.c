@@ -27,7 +27,7 @@ static void choose_reach(struct tracer *tracer)
 
 	if (options->match && options->match->all && options->heap.wanted &&
 	    options->max_overhead <= 0 && !options->watcher.see)
-		capture_anchor_of_all(tracer->capture, &tracer->anchor_of_all);
+		tracer->anchor_of_all = capture_anchor_of_all(tracer->capture);
 }
 
 struct error *tracer_await(const struct tracer *tracer, int fd, bool once)
