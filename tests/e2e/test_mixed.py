@@ -5,7 +5,7 @@ import os
 import pytest
 from allocators import preloading
 from harness import BUILT, IN_GUEST
-from modes import trace_in
+from modes import in_both_modes, trace_in
 
 SEEDS = range(1, 1 + int(os.environ.get("MIXED_SEEDS", 1)))
 
@@ -25,7 +25,7 @@ def leaked_by(heap, function):
 @pytest.mark.core
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc"])
-@pytest.mark.parametrize("mode", [()], ids=["exact"])
+@in_both_modes
 def test_the_same_traced_as_untraced(lab, mode, allocator, seed):
     env = {**preloading(allocator), "ACTS": "14" if IN_GUEST else "60"}
     untraced = lab.run(BUILT / "mixed", "play", seed, env={**env, "NOW": "1"})
