@@ -1,29 +1,9 @@
 /* An allocator's machine code, on its way to a gate. */
-#include "fuzz.h"
+#include "gate_elf.h"
 
 #include "user/gate/file.h"
 
 #define CODE_AT 128
-
-static int as_elf_file(const uint8_t *data, size_t size)
-{
-	const struct {
-		Elf64_Ehdr file;
-		Elf64_Phdr code;
-	} headers = {
-		{ .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-		  .e_machine = EM_X86_64,
-		  .e_version = EV_CURRENT,
-		  .e_phoff = sizeof(Elf64_Ehdr),
-		  .e_phentsize = sizeof(Elf64_Phdr),
-		  .e_phnum = 1 },
-		{ .p_type = PT_LOAD, .p_flags = PF_X, .p_filesz = CODE_AT + size },
-	};
-	int fd = as_file((const uint8_t *)&headers, sizeof(headers));
-
-	require(pwrite(fd, data, size, CODE_AT) == (ssize_t)size);
-	return fd;
-}
 
 static void check_patches(const struct gate_header *gate, const struct detour *detour,
 			  uint64_t bias)
@@ -41,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size < 3)
 		return 0;
 
-	SCOPED_FD int fd = as_elf_file(data + 3, size - 3);
+	SCOPED_FD int fd = as_elf_file(data + 3, size - 3, CODE_AT);
 	struct allocator_function function = {
 		.entry = &entries[data[0] % entry_count],
 		.span = { CODE_AT + 2 * data[1], CODE_AT + 2 * data[1] + data[2] },

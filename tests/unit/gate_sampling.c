@@ -59,5 +59,23 @@ static void a_full_count_hides_no_block(void **unused)
 	munmap(state, sizeof(*state));
 }
 
-RUN_TESTS(TEST(draws_follow_the_logarithm), TEST(the_set_is_exact_until_it_says_that_it_is_full),
+static void a_block_that_is_being_replaced_makes_way_for_the_next(void **unused)
+{
+	struct gate_state *state = new_state();
+
+	assert_true(blocks_add(state, 48) && blocks_begin_replacing(state, 48));
+	assert_true(blocks_add(state, 48) && blocks_add(state, 48));
+	blocks_end_replacing(state, 48, false);
+	assert_true(blocks_remove(state, 48));
+	assert_false(blocks_remove(state, 48));
+
+	/* This call never returns. */
+	assert_true(blocks_add(state, 48) && blocks_begin_replacing(state, 48));
+	assert_true(blocks_remove(state, 48));
+	assert_int_equal(*filter_count(state, 48), 0);
+	munmap(state, sizeof(*state));
+}
+
+RUN_TESTS(TEST(a_block_that_is_being_replaced_makes_way_for_the_next),
+	  TEST(draws_follow_the_logarithm), TEST(the_set_is_exact_until_it_says_that_it_is_full),
 	  TEST(a_full_count_hides_no_block))

@@ -184,7 +184,7 @@ static uint64_t last_run(pid_t thread)
 /* Each CPU has its own such clock, which only a thread on that CPU can read; 0 if we may not run
  * there. It leaves out the time of interrupts and of the hypervisor, so it errs towards a longer
  * wait. To ask for our CPU time brings our own reading up to date. */
-static uint64_t scheduler_clock(unsigned cpu)
+static uint64_t scheduler_clock(unsigned cpu, uint64_t *taken_at)
 {
 	cpu_set_t usual, only;
 
@@ -197,6 +197,7 @@ static uint64_t scheduler_clock(unsigned cpu)
 
 	uint64_t time = last_run(gettid());
 
+	*taken_at = now();
 	sched_setaffinity(0, sizeof(usual), &usual);
 	return time;
 }
@@ -213,10 +214,11 @@ bool wait_examine(struct wait *wait, const struct process *process, pid_t thread
 	if (timeout == NO_TIMEOUT)
 		return true;
 
-	uint64_t clock = scheduler_clock(thread_read_stat(thread, CPU_FIELD));
+	uint64_t present = 0,
+		 clock = scheduler_clock(thread_read_stat(thread, CPU_FIELD), &present);
 	uint64_t waited = clock - wait->last_run;
 
-	wait->due = now() + timeout - waited;
+	wait->due = present + timeout - waited;
 	return clock && wait->last_run && waited < timeout;
 }
 
