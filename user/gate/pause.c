@@ -62,7 +62,7 @@ static bool is_io_worker(pid_t thread)
 
 /* Whether a thread that waits is a better choice than the best so far. */
 static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t thread,
-			  enum timed_waits timed)
+			  enum timed_waits timed, uint64_t looked)
 {
 	struct wait wait = { 0 };
 
@@ -74,14 +74,15 @@ static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t 
 		return false;
 	if (wait.due && (best->thread || timed == TIMED_WAITS_SPARED))
 		return false;
+	if (wait.is_nearly_due && looked < CHOOSING_TIME / 2)
+		return false;
 	best->wait = wait;
 	return true;
 }
 
-/* With SKIPS_HELD, the running threads that we have hold of, and that have not stopped, give way.
- */
+/* The longer that we have LOOKED, the less choosy we are. */
 static struct choice choose_thread(const struct pause *pause, enum timed_waits timed,
-				   bool skips_held)
+				   uint64_t looked)
 {
 	struct threads threads = threads_list(pause->process);
 	struct choice best = { .activity = ACTIVITY_DELICATE };
@@ -95,11 +96,12 @@ static struct choice choose_thread(const struct pause *pause, enum timed_waits t
 						 : watch_activity(&pause->watch, thread, deadline);
 
 		if (activity > ACTIVITY_WAITING || (hold && hold->is_stopped) ||
-		    (hold && skips_held && activity == ACTIVITY_RUNNING) || is_io_worker(thread) ||
-		    thread_read_status(thread).state == 'D')
+		    (hold && looked > CATCHING_TIME && activity == ACTIVITY_RUNNING) ||
+		    is_io_worker(thread) || thread_read_status(thread).state == 'D')
 			continue;
-		if (activity == ACTIVITY_WAITING ? prefer_waiter(pause, &best, thread, timed)
-						 : activity < best.activity) {
+		if (activity == ACTIVITY_WAITING
+			    ? prefer_waiter(pause, &best, thread, timed, looked)
+			    : activity < best.activity) {
 			best.thread = thread;
 			best.activity = activity;
 		}
@@ -127,7 +129,8 @@ struct error *pause_one_obstacle(const struct process *process)
 {
 	const struct pause pause = { process, .watch.is_followed = tracer_of(process) == gettid() };
 
-	for (uint64_t start = now(); !choose_thread(&pause, TIMED_WAITS_RESUMED, false).thread;
+	for (uint64_t start = now();
+	     !choose_thread(&pause, TIMED_WAITS_RESUMED, CHOOSING_TIME).thread;
 	     usleep(CHOOSING_MICROSECONDS))
 		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(process))
 			return no_thread(process);
@@ -188,7 +191,7 @@ struct error *pause_one(struct pause *pause, enum timed_waits timed, pid_t *thre
 		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(pause->process))
 			return timed == TIMED_WAITS_SPARED ? NULL : no_thread(pause->process);
 
-		struct choice choice = choose_thread(pause, timed, now() - start > CATCHING_TIME);
+		struct choice choice = choose_thread(pause, timed, now() - start);
 
 		error = (choice.thread ? hold_chosen(pause, &choice) : NULL)
 				?: take_stopped(pause, thread);

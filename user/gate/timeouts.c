@@ -18,8 +18,9 @@
 
 #define NO_TIMEOUT UINT64_MAX
 #define LONGEST_TIMEOUT_SECONDS UINT32_MAX /* one that is longer is as good as none */
-#define CPU_FIELD 39			   /* of a thread's "stat" */
-#define THREAD_PIDFD O_EXCL		   /* from Linux 6.9 */
+#define LONG_PAUSE (500 * MILLISECOND)
+#define CPU_FIELD 39	    /* of a thread's "stat" */
+#define THREAD_PIDFD O_EXCL /* from Linux 6.9 */
 
 enum timeout_form {
 	IN_MILLISECONDS,
@@ -219,6 +220,7 @@ bool wait_examine(struct wait *wait, const struct process *process, pid_t thread
 	uint64_t waited = clock - wait->last_run;
 
 	wait->due = present + timeout - waited;
+	wait->is_nearly_due = timeout - waited < MIN(timeout / 2, LONG_PAUSE);
 	return clock && wait->last_run && waited < timeout;
 }
 

@@ -11,8 +11,9 @@
 struct wait {
 	pid_t thread;
 	struct whereabouts whereabouts;
-	uint64_t last_run; /* when it fell asleep, by the scheduler's clock */
-	uint64_t due;	   /* by now(); 0 if the call has no time-out */
+	uint64_t last_run;  /* when it fell asleep, by the scheduler's clock */
+	uint64_t due;	    /* by now(); 0 if the call has no time-out */
+	bool is_nearly_due; /* on a busy machine, a pause could outlast it */
 };
 
 /* For a thread that is ACTIVITY_WAITING. False if a stop would show after all: its call may have
