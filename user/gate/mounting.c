@@ -49,6 +49,8 @@ static struct gate_file build_file(const struct mounting *mounting, struct place
 
 static struct error *no_room(const struct mounting *mounting)
 {
+	if (memory_is_gone(mounting->memory))
+		return process_slipped_away(mounting->process);
 	return refusal("pid %d has no free address within reach of %s", mounting->process->pid,
 		       mounting->allocator->module->name.path);
 }
@@ -70,6 +72,8 @@ static uint64_t find_stub_room(const struct mounting *mounting)
 
 static struct error *no_stub_room(const struct mounting *mounting)
 {
+	if (memory_is_gone(mounting->memory))
+		return process_slipped_away(mounting->process);
 	return refusal("pid %d has no %d spare bytes after its code", mounting->process->pid,
 		       STUB_BYTES);
 }
@@ -166,8 +170,7 @@ static struct error *run_errand(struct pause *pause, void *context)
 	if (error)
 		return error;
 	if (!(errand.stub = find_stub_room(mounting)))
-		return memory_is_gone(mounting->memory) ? process_slipped_away(mounting->process)
-							: no_stub_room(mounting);
+		return no_stub_room(mounting);
 	if (!errand_begin(&errand))
 		return cannot_write_code(mounting->process);
 

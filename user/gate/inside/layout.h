@@ -75,6 +75,7 @@ struct lasting_state {
 	struct edit edits[MAX_EDITS];
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a fork wipes whole pages */
 struct gate_state {
 	uint64_t session; /* random; 0 while nobody samples */
 	uint64_t mean;
