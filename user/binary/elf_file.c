@@ -56,6 +56,19 @@ static bool are_names_in_place(Elf *elf, size_t *names)
 	return !elf_getshdrstrndx(elf, names) && is_read_in_place(elf_getscn(elf, *names));
 }
 
+/* libelf maps a file privately, and the kernel puts the breakpoints of uprobes that are for all
+ * processes into every such mapping, ours too. It leaves a shared one as the file is. */
+static void map_without_breakpoints(Elf *elf, int fd)
+{
+	size_t size = 0;
+	char *private = elf_rawfile(elf, &size);
+	void *shared = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (shared != MAP_FAILED &&
+	    mremap(shared, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, private) == MAP_FAILED)
+		munmap(shared, size);
+}
+
 Elf *elf_file_open(int fd)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -66,6 +79,8 @@ Elf *elf_file_open(int fd)
 
 	Elf *elf = has_sane_header(fd) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
 
+	if (elf)
+		map_without_breakpoints(elf, fd);
 	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
 	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64 &&
 	    (!elf_nextscn(elf, NULL) || are_names_in_place(elf, &names)))
