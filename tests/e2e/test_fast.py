@@ -67,10 +67,11 @@ def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
 
 @pytest.mark.parametrize("inner", ["glibc", "jemalloc"])
 def test_a_programs_own_operator_new_gives_a_block_one_chance(lab, inner):
-    program = lab.compile("own_new.cpp", *([prefixed_jemalloc(lab, ""), "-lm"] if inner == "jemalloc" else []))
+    libraries = [prefixed_jemalloc(lab, ""), "-lm"] if inner == "jemalloc" else []
+    program = lab.compile("own_new.cpp", *libraries)
     heap = trace_all(lab, lab.target(program, "leak", 100))["heap"]
     assert (live(heap, "leaky")[1], live(heap, "balanced")) == (100, (0, 0))
-    assert inner == "glibc" or live(heap, "leaky") == (100000, 100), "with the size that the program asked for"
+    assert inner == "glibc" or live(heap, "leaky") == (100000, 100), "the program's own size"
     heap = lab.trace(lab.target(program, "leak", 50000), "--fast", "--sample=32K")["heap"]
     # 1,500 samples, so a fifth is seven standard deviations.
     assert (live(heap, "leaky")[1], live(heap, "balanced")) == (pytest.approx(50000, rel=0.2), (0, 0))

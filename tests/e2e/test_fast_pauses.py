@@ -99,10 +99,12 @@ def refusing(lab, target, cause):
 
 def test_threads_that_cannot_be_borrowed(lab):
     ways = ("vfork", "low-water")
-    checker = lab.start(ALLOCBPF, "check", *(word for way in ways for word in ("-p", blocked(lab, way, FOREVER).pid)))
+    pids = [word for way in ways for word in ("-p", blocked(lab, way, FOREVER).pid)]
+    checker = lab.start(ALLOCBPF, "check", *pids)
     for check in [refusing(lab, blocked(lab, way, FOREVER), "could cut short") for way in ways]:
         check()
-    assert checker.wait() == 0 and len(re.findall("--fast cannot be used: .*could cut short", checker.out)) == 2
+    assert checker.wait() == 0
+    assert len(re.findall("--fast cannot be used: .*could cut short", checker.out)) == 2
 
 
 def test_ctrl_c_ends_the_wait_for_a_thread(lab):
@@ -122,10 +124,11 @@ def frozen(version, pid):
     if not mount:
         pytest.skip(f"no freezer of version {version} is mounted")
     controllers = "" if version == 2 else "[^:]*freezer[^:]*"
-    home = Path(mount[1] + re.search(f"^\\d+:{controllers}:(.*)", Path(f"/proc/{pid}/cgroup").read_text(), re.M)[1])
+    groups = Path(f"/proc/{pid}/cgroup").read_text()
+    home = Path(mount[1] + re.search(f"^\\d+:{controllers}:(.*)", groups, re.M)[1])
     group = home / own_name()
-    switch, on, off, state, sign = (("cgroup.freeze", "1", "0", "cgroup.events", "frozen 1") if version == 2 else
-                                    ("freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"))
+    switch, on, off, state, sign = {1: ("freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"),
+                                    2: ("cgroup.freeze", "1", "0", "cgroup.events", "frozen 1")}[version]
     group.mkdir()
     try:
         (group / "cgroup.procs").write_text(str(pid))

@@ -38,7 +38,8 @@ def test_a_backtrace_from_every_instruction(lab, name):
     assert_whole_at_every_step(target.out)
 
 
-@pytest.mark.parametrize("flags", [("-static",), ("-static-pie",), BY_HEADERS, ("-static", "-DBY_HEADERS"), JEMALLOC],
+@pytest.mark.parametrize("flags", [("-static",), ("-static-pie",), BY_HEADERS,
+                                   ("-static", "-DBY_HEADERS"), JEMALLOC],
                          ids=["static", "static-pie", "by-headers", "static-by-headers", "linked-in"])
 def test_however_the_unwinder_finds_its_information(lab, flags):
     program = lab.compile("unwound.cpp", *flags, "-Wl,--allow-multiple-definition")
@@ -59,7 +60,8 @@ def test_a_new_handler_runs_as_often_as_untraced(lab, name):
 
 
 def test_a_command_throws_through_its_gate(lab):
-    run = lab.launch(BUILT / "unwound", "fail", 1, flags=EVERY_BLOCK, env={"NOW": "1", **preloading("tcmalloc")})
+    env = {"NOW": "1", **preloading("tcmalloc")}
+    run = lab.launch(BUILT / "unwound", "fail", 1, flags=EVERY_BLOCK, env=env)
     assert live(as_exact(run.final(interrupt=False)["processes"][0])["heap"], "afterwards") == (4000, 4)
 
 

@@ -90,7 +90,8 @@ static void describe_hops(struct path_writer *writer, const struct detours *deto
 	struct eh_frame *frames = &writer->frames;
 	SCOPED uint64_t *hops = NULL;
 
-	for (const struct detour *at = detours->all; at < detours->all + detours->count; at++) {
+	for (size_t i = 0; i < detours->count; i++) {
+		const struct detour *at = &detours->all[i];
 		const struct hop_row hop = { writer->placement->bias + at->hop,
 					     row_after(at->steps, at->site) };
 
@@ -147,9 +148,10 @@ struct gate_file gate_file_build(Elf *elf, const struct detours *detours,
 	uint64_t inside = emit_data(out, inside_code, inside_code_end - inside_code);
 
 	writer.enter = inside + offsets.enter;
-	for (const struct detour *at = detours->all; at < detours->all + detours->count; at++)
+	for (size_t i = 0; i < detours->count; i++)
 		patch_count +=
-			add_patches(&writer, at, paths_write(&writer, at), patches + patch_count);
+			add_patches(&writer, &detours->all[i],
+				    paths_write(&writer, &detours->all[i]), patches + patch_count);
 	write_frames_and_facts(&writer, detours, inside, patches->address);
 
 	struct gate_header *header = (struct gate_header *)out->bytes;
