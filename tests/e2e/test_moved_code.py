@@ -58,6 +58,10 @@ def test_a_copy_is_run(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True))
 
 
+def test_a_hook_keeps_the_bytes_that_look_like_our_breakpoints(lab):
+    assert_lossy(*trace(lab, "hook-like-breakpoints", env=MOVABLE))
+
+
 @pytest.mark.parametrize("way", ["remap", "elsewhere"])
 def test_other_threads_allocate_meanwhile(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, threads=True))

@@ -231,6 +231,31 @@ static void hook_malloc(void)
 	require(allocate(1) && hooked_calls);
 }
 
+/* The addresses in these jumps have a breakpoint's byte where the probes were. They are never
+ * run. Making the code writable again has the guard look at those places once more. */
+static void hook_like_breakpoints(void)
+{
+	char *entry = (char *)malloc, jumps[PROLOGUE_BYTES * 3], saved[sizeof(jumps)];
+
+	memset(jumps, 0xcc, sizeof(jumps));
+	for (size_t i = 0; i < sizeof(jumps); i += 5)
+		jumps[i] = (char)0xe9;
+	for (int shift = 1; shift <= 2; shift++) {
+		protect(code.start, RWX);
+		copy(saved, entry - shift, sizeof(saved));
+		copy(entry - shift, jumps, sizeof(jumps));
+		protect(code.start, RX);
+		protect(code.start, RWX);
+		require(!memcmp(entry - shift, jumps, sizeof(jumps)));
+		copy(entry - shift, saved, sizeof(saved));
+	}
+}
+
+static void discard(void)
+{
+	call(SYS_madvise, (long)code.start, (long)code.size, MADV_DONTNEED, 0, 0);
+}
+
 static void nothing(void)
 {
 }
@@ -314,6 +339,8 @@ static const struct way {
 	{ "there-and-back", there_and_back },
 	{ "writable", writable },
 	{ "hook", hook_malloc },
+	{ "hook-like-breakpoints", hook_like_breakpoints },
+	{ "discard", discard },
 	{ "caller-elsewhere", caller_elsewhere },
 	{ "nothing", nothing },
 };

@@ -31,7 +31,7 @@ static struct span span_of(const struct hold_request *request)
  * hooking library has put back what it once read there. */
 static void answer_trap(struct mending *mending, const struct hold_request *request)
 {
-	if (!mend_originals(mending, span_of(request), BREAKPOINTS))
+	if (!mend_trap_in_original(mending, request->start))
 		mend_copies(mending, span_of(request), IN_CODE);
 	if (mending->copied)
 		mend_copies(mending, ALL_ADDRESSES, IN_CODE);

@@ -2,6 +2,7 @@
 
 #include "bpf/abi/records.h"
 #include "user/base/files.h"
+#include "user/binary/x86_64.h"
 #include "user/gate/file.h"
 #include "user/gate/memory.h"
 #include "user/process/maps.h"
@@ -13,6 +14,12 @@
 
 #define CHUNK_BYTES (64 * KIB)
 #define PAGEMAP_BATCH 512
+
+/* The longest jump that hooks use has this many bytes after its first. */
+#define HOOK_REACH 13
+
+/* A change of this length does not appear by chance. */
+#define UNMISTAKABLE_BYTES 4
 
 /* The bits of an entry of /proc/PID/pagemap. */
 #define PAGE_IS_PRESENT (1ULL << 63)
@@ -59,6 +66,7 @@ struct originals {
 	struct span span;
 	enum changes changes;
 	bool spares_global_uprobes;
+	bool has_trapped; /* so the byte in the span is known to be an instruction */
 	uint32_t met;
 };
 
@@ -69,6 +77,45 @@ static bool has_change(int memory, uint64_t address, const struct signature *sig
 
 	return memory_read(memory, address, bytes, signature->length) &&
 	       !memcmp(bytes, signature->changed + CONTEXT_BYTES, signature->length);
+}
+
+static bool is_our_byte(const struct family *family, uint64_t inode, uint64_t file_offset,
+			uint8_t byte)
+{
+	for (size_t i = 0; i < family->file_count; i++) {
+		const struct signature_set *set = family->files[i].signatures;
+
+		for (size_t j = 0; family->files[i].identity.inode == inode && j < set->count;
+		     j++) {
+			uint64_t at = file_offset - (set->all[j].file_offset - CONTEXT_BYTES);
+
+			if (at < SIGNATURE_BYTES && set->all[j].changed[at] == byte)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* What looks like a short change of ours may be a part of the address in a hook's jump. It is taken
+ * for ours only if the bytes around it are the file's, our other changes, or breakpoints. */
+static bool is_amid_foreign_code(const struct mending *mending, const struct mapping *mapping,
+				 uint64_t address, const struct signature *signature)
+{
+	uint8_t bytes[HOOK_REACH + UNMISTAKABLE_BYTES];
+	size_t before = MIN(address - mapping->start, (uint64_t)HOOK_REACH);
+	size_t size = before + MIN(mapping->end - address, (uint64_t)UNMISTAKABLE_BYTES);
+
+	if (signature->length >= UNMISTAKABLE_BYTES)
+		return false;
+	if (!memory_read(mending->memory, address - before, bytes, size))
+		return true;
+	for (size_t i = 0; i < size; i++)
+		if (bytes[i] != signature->original[CONTEXT_BYTES - before + i] &&
+		    bytes[i] != BREAKPOINT &&
+		    !is_our_byte(mending->family, mapping->inode,
+				 signature->file_offset - before + i, bytes[i]))
+			return true;
+	return false;
 }
 
 /* The guard is a process like any other, so a mapping of its own gets the breakpoints of the
@@ -97,6 +144,8 @@ static bool mend_original(const struct originals *originals, const struct mappin
 			continue;
 		met = true;
 		if (has_change(mending->memory, mapping->start + into, each) &&
+		    (originals->has_trapped ||
+		     !is_amid_foreign_code(mending, mapping, mapping->start + into, each)) &&
 		    (own == MAP_FAILED || !has_change(own_memory, (uintptr_t)own + into, each)))
 			memory_write(mending->memory, mapping->start + into,
 				     each->original + CONTEXT_BYTES, each->length);
@@ -131,7 +180,17 @@ static void visit_original(void *context, const struct mapping *mapping)
 
 uint32_t mend_originals(struct mending *mending, struct span span, enum changes changes)
 {
-	struct originals originals = { mending, span, changes, false, 0 };
+	struct originals originals = { mending, span, .changes = changes };
+
+	maps_visit(&mending->process, visit_original, &originals);
+	return originals.met;
+}
+
+bool mend_trap_in_original(struct mending *mending, uint64_t address)
+{
+	struct originals originals = {
+		mending, { address, address + 1 }, BREAKPOINTS, .has_trapped = true
+	};
 
 	maps_visit(&mending->process, visit_original, &originals);
 	return originals.met;
@@ -140,7 +199,8 @@ uint32_t mend_originals(struct mending *mending, struct span span, enum changes 
 void mend_inherited_breakpoints(struct mending *mending)
 {
 	maps_visit(&mending->process, visit_original,
-		   &(struct originals){ mending, ALL_ADDRESSES, BREAKPOINTS, true, 0 });
+		   &(struct originals){ mending, ALL_ADDRESSES, BREAKPOINTS,
+					.spares_global_uprobes = true });
 }
 
 /* Where copies are searched for: the process's memory, or a file. */
