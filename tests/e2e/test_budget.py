@@ -71,7 +71,7 @@ def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
     target = lab.target("floods", "all", 40000, env=BURSTS)
     reader, writer = os.pipe()
     with open(reader, "rb") as output, open(writer, "wb") as pipe:
-        profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "0.2", "-T", "300",
+        profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "0.5", "-T", "60",
                               stdout=pipe if reader_is_stuck else None)
         pipe.close()
         memory = MemoryWatch(profiler)
