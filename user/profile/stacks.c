@@ -133,6 +133,9 @@ void stacks_close_view(struct stacks *stacks, struct view *view)
 	while (view->stack_count)
 		stacks_remove(stacks, stacks->entries[view->other].before);
 	frame_counts_disown(stacks->frames, &view->frame_count);
+	free(view->watched);
+	view->watched = NULL;
+	view->watched_count = 0;
 }
 
 void stacks_forget_histories(struct stacks *stacks, const struct view *view)
@@ -156,6 +159,14 @@ void stacks_shed_histories(struct stacks *stacks, struct view *view)
 			drop_history(&stacks->entries[index]);
 }
 
+void stacks_watch(struct stacks *stacks, uint32_t index)
+{
+	struct view *view = stacks->entries[index].view;
+
+	stacks->entries[index].is_watched = true;
+	*APPEND(view->watched, view->watched_count) = index;
+}
+
 void stacks_record(struct stacks *stacks, struct view *view, const struct timeline *timeline,
 		   bool doubled)
 {
@@ -164,7 +175,12 @@ void stacks_record(struct stacks *stacks, struct view *view, const struct timeli
 
 	if (pool_load(stacks->pool) < stacks->pool->limit / 4)
 		view->sheds_histories = false;
-	for_each_stack(index, stacks, view) {
+
+	size_t count = view->watched_count;
+
+	view->watched_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t index = view->watched[i];
 		struct stack *stack = &stacks->entries[index];
 
 		if (is_small(stack) &&
@@ -175,6 +191,9 @@ void stacks_record(struct stacks *stacks, struct view *view, const struct timeli
 			view->history_count++;
 			affordable -= affordable > 0;
 		}
+		stack->is_watched = stack->history || stack->cost.live_bytes;
+		if (stack->is_watched)
+			view->watched[view->watched_count++] = index;
 		if (!stack->history)
 			continue;
 		if (doubled)

@@ -23,6 +23,10 @@ struct view {
 	struct losses losses;
 	uint32_t other; /* the index of its row for stacks that have none of their own */
 	uint32_t stack_count, history_count;
+	/* The stacks that have a history, or have held something since the last point. Most of a
+	 * large profile's have neither, and a point need not visit them. */
+	uint32_t *watched;
+	size_t watched_count;
 	bool sheds_histories; /* its small stacks have none, for want of room */
 	size_t frame_count;   /* of the distinct frames that count against it */
 	struct budget budget; /* of its stacks, their traces and their histories */
@@ -38,7 +42,8 @@ struct stack {
 	uint32_t next;		  /* in its hash chain */
 	uint32_t before, after;	  /* in the ring of its view's stacks */
 	uint16_t epoch;
-	bool recent; /* allocated from since the handles were last withdrawn */
+	bool recent;	 /* allocated from since the handles were last withdrawn */
+	bool is_watched; /* by its view */
 };
 
 struct stack_hooks {
@@ -84,7 +89,7 @@ uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handl
 /* Whether the indexes have run out. */
 bool stacks_are_full(const struct stacks *stacks);
 
-/* Takes a stack out, without a thought for its figures. */
+/* Takes a stack out, without a thought for its figures, or for its view's list of watched ones. */
 void stacks_remove(struct stacks *stacks, uint32_t index);
 
 /* Folds up to COUNT of the least stacks of VIEW into its other row, and returns how many went.
@@ -126,6 +131,8 @@ static inline void stack_settle_peak(struct stack *stack)
 	}
 }
 
+void stacks_watch(struct stacks *stacks, uint32_t index);
+
 /* Counts a block or region of SIZE, which stands for WEIGHT, as live (+1) or no longer (-1). */
 static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t size,
 			       uint64_t weight, int sign)
@@ -134,6 +141,8 @@ static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t s
 	struct cost *costs[] = { &stack->cost, &stack->view->cost };
 
 	stack_settle_peak(stack);
+	if (!stack->is_watched)
+		stacks_watch(stacks, index);
 	for (size_t i = 0; i < ARRAY_SIZE(costs); i++) {
 		costs[i]->live_bytes += sign * size * weight;
 		costs[i]->live_count += sign * weight;

@@ -74,5 +74,9 @@ size_t stacks_sweep(struct stacks *stacks, struct view *view, size_t count, bool
 			fold_into_other(stacks, index);
 		}
 	}
+	view->watched_count = 0;
+	for_each_stack(index, stacks, view)
+		if (stacks->entries[index].is_watched || index == view->other)
+			stacks_watch(stacks, index);
 	return count_before - view->stack_count;
 }
