@@ -209,14 +209,18 @@ bool landmarks_hold_root(const struct landmarks *landmarks, uint64_t address)
 
 const struct landmarks *module_landmarks(struct module *module)
 {
+	/* Each new stack asks once for each frame, so the usual answer takes no lock. */
+	if (module->landmarks)
+		return module->landmarks;
 	pthread_mutex_lock(&module->lock);
 	if (!module->landmarks) {
 		SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+		struct landmarks *landmarks = NEW(struct landmarks);
 
-		module->landmarks = NEW(struct landmarks);
-		elf_file_symbols(elf, note_landmark, module->landmarks);
+		elf_file_symbols(elf, note_landmark, landmarks);
 		allocator_probes_find(module->fd, module->raw_path, module->choice,
-				      &module->landmarks->allocator);
+				      &landmarks->allocator);
+		module->landmarks = landmarks;
 	}
 	pthread_mutex_unlock(&module->lock);
 	return module->landmarks;

@@ -51,7 +51,7 @@ struct module {
 	} segments[MAX_CODE_SEGMENTS];
 	const struct allocator_choice *choice;
 	pthread_mutex_t lock;
-	struct landmarks *landmarks;
+	struct landmarks *_Atomic landmarks;
 };
 
 struct modules;

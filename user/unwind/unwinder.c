@@ -15,6 +15,10 @@
 struct unwinder {
 	struct rule_book *rules;
 	struct java_sites *sites;
+	/* Room for the stack at hand. It is too large to be cleared for each. */
+	__u64 words[MAX_STACK_WORDS];
+	uint64_t frames[MAX_FRAMES];
+	struct code codes[MAX_FRAMES];
 };
 
 /* One stack, on its way from a record to a trace. */
@@ -24,14 +28,14 @@ struct unwinding {
 	const struct record_with_stack *record;
 	bool by_frame_pointers;
 	bool lasting;
-	__u64 words[MAX_STACK_WORDS]; /* as a walk finds them */
+	__u64 *words; /* as a walk finds them */
 	size_t word_count;
 	size_t first_late_word; /* where Java frames that BPF did not read begin; or SIZE_MAX */
 	uint64_t last_pc;	/* where the walk stopped */
 	uint64_t untested_pc; /* the first that it left by a rule that could not be tested; or 0 */
 	struct trace *trace;
-	uint64_t frames[MAX_FRAMES];   /* the trace's, until they are packed into it */
-	struct code codes[MAX_FRAMES]; /* for each of its frames; without a module for Java's */
+	uint64_t *frames;   /* the trace's, until they are packed into it */
+	struct code *codes; /* for each of its frames; without a module for Java's */
 };
 
 struct unwinder *unwinder_create(struct cache rules, struct budget java_budget)
@@ -461,10 +465,13 @@ bool unwinder_trace(struct unwinder *unwinder, struct java *java,
 		.record = record,
 		.by_frame_pointers = record->end == WALK_FRAME_POINTERS,
 		.lasting = record->end != WALK_NO_RULE && record->hash,
+		.words = unwinder->words,
 		.word_count = depth,
 		.first_late_word = SIZE_MAX,
 		.last_pc = record->registers.pc,
 		.trace = trace,
+		.frames = unwinder->frames,
+		.codes = unwinder->codes,
 	};
 
 	for (size_t i = 0; i < depth; i++)
