@@ -81,8 +81,13 @@ def test_probes_that_stay_in_their_file_stay_exact(lab, way):
     assert live(process["heap"], "after") == (2000, 1)
 
 
-def test_code_that_was_writable_for_a_while_is_probed_again(lab):
-    target = lab.target("moving", "writable", env=MOVABLE)
+def test_pages_with_breakpoints_are_discarded(lab):
+    assert_lossy(*trace(lab, "discard"))
+
+
+@pytest.mark.parametrize("way", ["writable", "discard"])
+def test_code_that_has_lost_its_breakpoints_is_probed_again(lab, way):
+    target = lab.target("moving", way, env=MOVABLE)
     profiler = lab.attach(target.pid)
     target.play()
     wait_until(lambda: has_patched(target.pid, "movable.so"), "new probes")

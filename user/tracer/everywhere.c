@@ -59,6 +59,14 @@ struct error *everywhere_probe(struct tracer *tracer, struct module *module,
 	return error;
 }
 
+bool everywhere_is_probed(const struct tracer *tracer, const struct module *module)
+{
+	for (size_t i = 0; i < tracer->everywhere_count; i++)
+		if (are_copies(tracer->everywhere[i].module, module))
+			return tracer->everywhere[i].links.count;
+	return false;
+}
+
 static bool is_in_use(const struct tracer *tracer, const struct probed_copies *copies)
 {
 	for (size_t i = 0; i < tracer->attached_count; i++)

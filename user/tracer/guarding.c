@@ -11,6 +11,12 @@
 /* The family of the probes that every process takes. */
 #define EVERYONE 0
 
+/* A probed site that stands for all those in its page, which can only be discarded as a whole. */
+struct witness {
+	uint64_t file_offset;
+	uint8_t original;
+};
+
 /* A file in whose code a target has breakpoints or jumps, or would have. */
 struct probed_file {
 	struct guarded_file identity;
@@ -18,6 +24,8 @@ struct probed_file {
 	uint64_t owner;	   /* the inode of the module whose links hold those probes */
 	bool is_displaced; /* its probes are off, as they could not stay in its code */
 	bool has_warned;
+	struct witness *witnesses;
+	size_t witness_count;
 };
 
 struct guarding {
@@ -59,8 +67,8 @@ static struct guarding *guarding_of(struct tracer *tracer, struct attached *atta
 	return attached->guarding;
 }
 
-static void note_file(struct guarding *guarding, const struct guarded_file *identity,
-		      const char *path, const struct module *owner)
+static struct probed_file *note_file(struct guarding *guarding, const struct guarded_file *identity,
+				     const char *path, const struct module *owner)
 {
 	struct probed_file *file = guarding->files, *end = file + guarding->file_count;
 
@@ -73,6 +81,30 @@ static void note_file(struct guarding *guarding, const struct guarded_file *iden
 	file->is_displaced = false;
 	file->owner = owner->status.st_ino;
 	guarding->needs_review = true;
+	return file;
+}
+
+static void file_deinit(struct probed_file *file)
+{
+	free(file->path);
+	free(file->witnesses);
+}
+
+static void add_witness(struct probed_file *file, const struct signature *signature)
+{
+	for (size_t i = 0; i < file->witness_count; i++)
+		if (file->witnesses[i].file_offset / PAGE_BYTES ==
+		    signature->file_offset / PAGE_BYTES)
+			return;
+	*APPEND(file->witnesses, file->witness_count) =
+		(struct witness){ signature->file_offset, signature->original[CONTEXT_BYTES] };
+}
+
+void guarding_forget_sites(struct attached *attached, const struct module *owner)
+{
+	for (size_t i = 0; attached->guarding && i < attached->guarding->file_count; i++)
+		if (attached->guarding->files[i].owner == owner->status.st_ino)
+			attached->guarding->files[i].witness_count = 0;
 }
 
 static struct guarded_file identity_of(const struct mapped_module *mapped, bool has_jumps)
@@ -109,8 +141,10 @@ static struct error *watch(struct tracer *tracer, struct attached *attached,
 	struct guarding *guarding = guarding_of(tracer, attached);
 	struct error *error =
 		guard_watch(tracer->guard, &guarding->process, &identity, signatures, made);
+	struct probed_file *file = note_file(guarding, &identity, mapped->module->name.path, owner);
 
-	note_file(guarding, &identity, mapped->module->name.path, owner);
+	for (size_t i = 0; i < made && !has_jumps; i++)
+		add_witness(file, &signatures[i]);
 	if (error || has_jumps || !tracer->anchor_of_all.thread)
 		return error;
 	/* A new process has the breakpoints before it has been found. */
@@ -252,7 +286,7 @@ static struct tried_module *find_tried(const struct attached *attached, uint64_t
 
 /* With only some of its probes left, an allocator would show false leaks. */
 static void take_probes_off(struct tracer *tracer, struct attached *attached,
-			    struct probed_file *file)
+			    struct probed_file *file, const char *deed)
 {
 	struct tried_module *tried = find_tried(attached, file->owner);
 
@@ -260,7 +294,7 @@ static void take_probes_off(struct tracer *tracer, struct attached *attached,
 		links_close(&tried->links);
 	guard_unprobed(tracer->guard, attached->guarding->process.family, file->identity.inode);
 	if (!file->is_displaced)
-		report(tracer, attached, file, "moved or rewritten");
+		report(tracer, attached, file, deed);
 	file->is_displaced = true;
 }
 
@@ -275,7 +309,7 @@ static bool review_file(struct tracer *tracer, struct attached *attached, struct
 		return tried;
 	if (is_displaced(&placing)) {
 		if (!file->is_displaced)
-			take_probes_off(tracer, attached, file);
+			take_probes_off(tracer, attached, file, "moved or rewritten");
 	} else if (file->is_displaced) {
 		if (tried && !attached->heap.gated)
 			*tried = attached->tried[--attached->tried_count];
@@ -306,10 +340,86 @@ void guarding_review(struct tracer *tracer, struct attached *attached, bool may_
 						  find_tried(attached, file->owner);
 			guarding->files[kept++] = *file;
 		} else {
-			free(file->path);
+			file_deinit(file);
 		}
 	}
 	guarding->file_count = kept;
+}
+
+static bool lacks_a_probe(int memory, const struct probed_file *file)
+{
+	for (size_t i = 0; i < file->witness_count; i++) {
+		const struct witness *witness = &file->witnesses[i];
+		uint8_t byte;
+
+		if (memory_read(memory, file->identity.address + witness->file_offset, &byte, 1) &&
+		    byte == witness->original)
+			return true;
+	}
+	return false;
+}
+
+struct continuity {
+	const struct attached *attached;
+	bool is_unbroken;
+};
+
+static void check_continuity(struct targets *targets, void *context)
+{
+	struct continuity *continuity = context;
+	const struct target *target = continuity->attached->target;
+
+	continuity->is_unbroken = target->image && !target->anchor_gone &&
+				  target->image->facts.number == continuity->attached->image;
+}
+
+/* Breakpoints also go with an exec, an exit, a dlclose or the end of the anchor. Those are ruled
+ * out after the look at the memory, so that one that comes in between is not missed. */
+static bool has_discarded_probes(struct tracer *tracer, const struct attached *attached, int memory,
+				 const struct probed_file *file)
+{
+	if (!lacks_a_probe(memory, file))
+		return false;
+
+	struct placing placing = placing_of(attached, &file->identity);
+	struct continuity continuity = { attached, false };
+
+	if (!placing.is_mapped || is_displaced(&placing) ||
+	    placing.address != file->identity.address || !lacks_a_probe(memory, file))
+		return false;
+
+	pid_t thread = process_live_thread(&attached->target->process);
+
+	if (!thread ||
+	    (attached->anchor.thread != EVERY_PROCESS && attached->anchor.thread != thread))
+		return false;
+	drain_call(tracer->drain, check_continuity, &continuity);
+	return continuity.is_unbroken;
+}
+
+void guarding_check_probes(struct tracer *tracer, struct attached *attached)
+{
+	struct guarding *guarding = attached->guarding;
+
+	if (!guarding || !tracer->guard || attached->heap.gated)
+		return;
+
+	SCOPED_FD int memory = memory_open(&attached->target->process);
+	bool has_lost_some = false;
+
+	for (size_t i = 0; i < guarding->file_count; i++) {
+		struct probed_file *file = &guarding->files[i];
+		const struct tried_module *tried = find_tried(attached, file->owner);
+
+		if (file->is_displaced || !tried ||
+		    !(tried->links.count || everywhere_is_probed(tracer, tried->module)) ||
+		    !has_discarded_probes(tracer, attached, memory, file))
+			continue;
+		take_probes_off(tracer, attached, file, "discarded pages of");
+		has_lost_some = true;
+	}
+	if (has_lost_some)
+		guarding_review(tracer, attached, true);
 }
 
 static void act_on(struct tracer *tracer, struct attached *attached, const struct notice *notice)
@@ -324,7 +434,7 @@ static void act_on(struct tracer *tracer, struct attached *attached, const struc
 		if (notice->kind == NOTICE_COPIED)
 			report(tracer, attached, file, "copied");
 		else
-			take_probes_off(tracer, attached, file);
+			take_probes_off(tracer, attached, file, "moved or rewritten");
 		guarding->needs_review = true;
 	}
 }
@@ -380,7 +490,7 @@ void guarding_retire(struct tracer *tracer, struct attached *attached)
 		guard_retire(tracer->guard, guarding->process.family);
 	guard_release(&attached->target->process);
 	while (guarding->file_count)
-		free(guarding->files[--guarding->file_count].path);
+		file_deinit(&guarding->files[--guarding->file_count]);
 	free(guarding->files);
 	free(guarding);
 	attached->guarding = NULL;

@@ -11,6 +11,9 @@ struct error *guarding_start(struct tracer *tracer);
 /* Once all probes are off. Returns when no copy and no child has any of our changes left. */
 void guarding_finish(struct tracer *tracer);
 
+/* Before a module is probed, perhaps at other sites than the last time. */
+void guarding_forget_sites(struct attached *attached, const struct module *owner);
+
 /* Before breakpoints are placed at SITES of a module, for the sake of the module OWNER. */
 struct error *guarding_expect_breakpoints(struct tracer *tracer, struct attached *attached,
 					  const struct mapped_module *mapped,
@@ -26,6 +29,10 @@ struct error *guarding_note_gate(struct tracer *tracer, struct attached *attache
 /* Looks whether the probed code is still where probes can be, if anything suggests that it may not
  * be. MAY_HAVE_CHANGED says so of the target's mappings. */
 void guarding_review(struct tracer *tracer, struct attached *attached, bool may_have_changed);
+
+/* Breakpoints are in private pages, which madvise can discard. Where that has happened, this counts
+ * a gap, and has the next update place the probes again. */
+void guarding_check_probes(struct tracer *tracer, struct attached *attached);
 
 /* Acts on all that the guard has found so far. */
 void guarding_listen(struct tracer *tracer);

@@ -122,6 +122,7 @@ void discovery_reconsider(struct discovery *discovery, pid_t pid);
 /* Does nothing for a file that is probed already. */
 struct error *everywhere_probe(struct tracer *tracer, struct module *module,
 			       const struct sites *sites);
+bool everywhere_is_probed(const struct tracer *tracer, const struct module *module);
 void everywhere_take_unused(struct tracer *tracer, struct links *links);
 
 void reclaim_files(struct tracer *tracer);

@@ -217,6 +217,7 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 	struct error *error = choose_anchor(tracer, attached);
 	struct sites sites = { 0 };
 
+	guarding_forget_sites(attached, tried->module);
 	if (!error && allocator->name && attached->heap.gated)
 		error = gating_place(tracer, attached, mapped);
 	if (error)
@@ -336,6 +337,7 @@ void probing_count_dropped(struct tracer *tracer, struct attached *attached)
 	bool has_lost_entry =
 		forwardings_have_changed(&attached->forwardings, &attached->target->process);
 
+	guarding_check_probes(tracer, attached);
 	if (has_lost_entry)
 		forwardings_clear(&attached->forwardings);
 	__atomic_fetch_add(&attached->target->shared->dropped[DROPPED_HEAP],
