@@ -62,6 +62,21 @@ def test_a_hook_keeps_the_bytes_that_look_like_our_breakpoints(lab):
     assert_lossy(*trace(lab, "hook-like-breakpoints", env=MOVABLE))
 
 
+def test_a_files_bytes_are_not_written_to_a_later_image_that_never_maps_it(lab):
+    target = lab.target("moving", "exec-with-copy", env=MOVABLE)
+    lab.attach(target.pid)
+    target.play("ready", 2)
+    target.play()
+    finish(target)
+
+
+def test_a_copy_is_mended_after_its_file_has_been_unmapped(lab):
+    target = lab.target("moving", "unmap-original", env={**MOVABLE, "LD_BIND_NOW": "1"})
+    lab.attach(target.pid)
+    target.play()
+    assert "movable.so" not in Path(f"/proc/{target.pid}/maps").read_text()
+
+
 @pytest.mark.parametrize("way", ["remap", "elsewhere"])
 def test_other_threads_allocate_meanwhile(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, threads=True))

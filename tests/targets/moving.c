@@ -23,12 +23,16 @@
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define HUGE_PAGE (2L << 20)
 #define PROLOGUE_BYTES 14
+#define HANDED_FD 100
 
 typedef void *allocator(size_t size);
 
 static struct {
 	char *start, *pristine;
 	size_t size;
+	struct {
+		char *start, *end;
+	} object; /* all of its segments */
 } code;
 
 static allocator *_Atomic allocate;
@@ -256,6 +260,35 @@ static void discard(void)
 	call(SYS_madvise, (long)code.start, (long)code.size, MADV_DONTNEED, 0, 0);
 }
 
+/* Hands a copy of the code, with the breakpoints, to an image that never maps the library. */
+static void exec_with_copy(void)
+{
+	require(dup2(copy_to_file(), HANDED_FD) == HANDED_FD && !unsetenv("LD_PRELOAD"));
+	require(!execl("/proc/self/exe", "moving", "take-copy", NULL));
+}
+
+static void take_copy(void)
+{
+	char as_handed[4096];
+
+	require(pread(HANDED_FD, as_handed, sizeof(as_handed), 0) == sizeof(as_handed));
+
+	char *start = copy(map(NULL, RW, ANONYMOUS, -1), as_handed, sizeof(as_handed));
+
+	require(!memcmp(protect(start, RX), as_handed, sizeof(as_handed)));
+}
+
+/* The library is gone by the time that its copy becomes executable. */
+static void unmap_original(void)
+{
+	char *start = copy_code(map(NULL, RW, ANONYMOUS, -1));
+
+	call(SYS_munmap, (long)code.object.start, code.object.end - code.object.start, 0, 0, 0);
+	expect_pristine(protect(start, RX));
+	say_and_wait("done\n");
+	_exit(0);
+}
+
 static void nothing(void)
 {
 }
@@ -286,6 +319,9 @@ static int find_code(struct dl_phdr_info *object, size_t size, void *inside)
 		if (segment->p_type != PT_LOAD || (uintptr_t)inside - start >= segment->p_memsz)
 			continue;
 		code.start = (char *)(start & -4096L);
+		code.object.start = (char *)object->dlpi_addr;
+		for (const Elf64_Phdr *each = segment; each->p_type == PT_LOAD; each++)
+			code.object.end = code.object.start + each->p_vaddr + each->p_memsz;
 		code.size = (start % 4096 + segment->p_memsz + 4095) & -4096L;
 		code.pristine = mmap(NULL, code.size, RW, ANONYMOUS, -1, 0);
 
@@ -341,6 +377,9 @@ static const struct way {
 	{ "hook", hook_malloc },
 	{ "hook-like-breakpoints", hook_like_breakpoints },
 	{ "discard", discard },
+	{ "exec-with-copy", exec_with_copy },
+	{ "take-copy", take_copy },
+	{ "unmap-original", unmap_original },
 	{ "caller-elsewhere", caller_elsewhere },
 	{ "nothing", nothing },
 };

@@ -17,6 +17,9 @@ struct changed_file {
 	const struct signature_set *signatures;
 	/* The kernel has uprobes there for the target, so it may put their breakpoints back. */
 	_Atomic bool has_uprobes;
+	/* The image of the target that was last seen to map the file, and its user at the time. */
+	_Atomic uint64_t mapped_in;
+	_Atomic uid_t mapped_by;
 };
 
 struct family {

@@ -89,8 +89,7 @@ static void answer_move(struct mender *mender, struct mending *mending,
 	}
 }
 
-static void answer(struct mender *mender, const struct family *family,
-		   const struct hold_request *request)
+static void answer(struct mender *mender, struct family *family, const struct hold_request *request)
 {
 	struct mending mending;
 

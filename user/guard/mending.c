@@ -2,6 +2,7 @@
 
 #include "bpf/abi/records.h"
 #include "user/base/files.h"
+#include "user/base/hash.h"
 #include "user/binary/x86_64.h"
 #include "user/gate/file.h"
 #include "user/gate/memory.h"
@@ -29,8 +30,77 @@
 /* Larger mappings of data are not searched, as even finding their pages would take long. */
 #define LARGEST_DATA_MAPPING (256 * MIB)
 
-bool mending_begin(struct mending *mending, const struct family *family, pid_t pid,
-		   uint64_t time_limit)
+/* Tells the image from those before and after an exec, and is inherited at a fork. The auxiliary
+ * vector has the credentials at the exec, and several random addresses. 0 if it is not known. */
+static uint64_t image_key(int directory)
+{
+	SCOPED_FD int file = openat(directory, "auxv", O_RDONLY | O_CLOEXEC);
+	uint64_t words[128] = { 0 }, key = 0;
+	ssize_t size = read(file, words, sizeof(words));
+
+	for (ssize_t i = 0; *words && i < size / (ssize_t)sizeof(*words); i++)
+		key = hash_add(key, words[i]);
+	return key;
+}
+
+/* An inode number and a size can be forged in another file system, so the code is compared. */
+static bool has_code_of(const struct changed_file *file, const struct process *process,
+			const struct mapping *mapping)
+{
+	const struct signature_set *set = file->signatures;
+	SCOPED_FD int fd = mapping_open(process, mapping);
+
+	for (const struct signature *each = set->all; each < set->all + set->count; each++) {
+		uint8_t code[SIGNATURE_BYTES] = { 0 };
+
+		if (pread(fd, code, sizeof(code), (off_t)(each->file_offset - CONTEXT_BYTES)) < 0 ||
+		    memcmp(code, each->original, sizeof(code)) != 0)
+			return false;
+	}
+	return true;
+}
+
+static void note_mapped_file(void *context, const struct mapping *mapping)
+{
+	struct mending *mending = context;
+	const struct family *family = mending->family;
+
+	for (size_t i = 0; i < family->file_count; i++)
+		if (!(mending->files >> i & 1) &&
+		    mapping->inode == family->files[i].identity.inode &&
+		    has_code_of(&family->files[i], &mending->process, mapping))
+			mending->files |= 1U << i;
+}
+
+/* Signatures come from a target's files, so they are bytes of its choosing. They may be written
+ * only to a process that maps the file, or has mapped it in this image. A child counts as having
+ * mapped what its target has, unless the two have become different users. */
+static void choose_files(struct mending *mending, struct family *family, int directory)
+{
+	bool is_target = family->pid == mending->process.pid;
+	uint64_t image = image_key(directory);
+	struct process_status status;
+
+	if (!process_read_status(&mending->process, &status))
+		return;
+	for (size_t i = 0; image && i < family->file_count; i++)
+		if (family->files[i].mapped_in == image &&
+		    (is_target || family->files[i].mapped_by == status.user))
+			mending->files |= 1U << i;
+
+	uint32_t known = mending->files;
+
+	if (known != (1U << family->file_count) - 1)
+		maps_visit(&mending->process, note_mapped_file, mending);
+	for (size_t i = 0; is_target && i < family->file_count; i++) {
+		if (!((mending->files & ~known) >> i & 1))
+			continue;
+		family->files[i].mapped_by = status.user;
+		family->files[i].mapped_in = image;
+	}
+}
+
+bool mending_begin(struct mending *mending, struct family *family, pid_t pid, uint64_t time_limit)
 {
 	*mending =
 		(struct mending){ family, .deadline = now() + time_limit, .allowance = UINT64_MAX };
@@ -45,7 +115,17 @@ bool mending_begin(struct mending *mending, const struct family *family, pid_t p
 
 	mending->memory = memory_open(&mending->process);
 	mending->pagemap = openat(directory, "pagemap", O_RDONLY | O_CLOEXEC);
+	/* After the memory is open, so that an exec in between leaves nothing to write to. */
+	choose_files(mending, family, directory);
 	return true;
+}
+
+void mending_note_files(struct family *family)
+{
+	struct mending mending;
+
+	if (family->pid != ANY_CARRIER && mending_begin(&mending, family, family->pid, 0))
+		mending_end(&mending);
 }
 
 void mending_end(struct mending *mending)
@@ -170,7 +250,8 @@ static void visit_original(void *context, const struct mapping *mapping)
 	for (size_t i = 0; i < family->file_count; i++) {
 		const struct changed_file *file = &family->files[i];
 
-		if (originals->changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
+		if (originals->mending->files >> i & 1 &&
+		    originals->changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
 		    maps_changes(mapping, &file->identity) &&
 		    guarded_file_is_in(&file->identity, &originals->mending->process, mapping) &&
 		    mend_original(originals, mapping, file->signatures))
@@ -277,8 +358,9 @@ static void search(struct medium *medium, struct span part, struct span bounds)
 							 family->files[i].identity.address };
 
 			medium->file_bit = 1U << i;
-			signatures_search(family->files[i].signatures, &excerpt, before,
-					  MIN(before + wanted, (size_t)size), undo, medium);
+			if (mending->files & medium->file_bit)
+				signatures_search(family->files[i].signatures, &excerpt, before,
+						  MIN(before + wanted, (size_t)size), undo, medium);
 		}
 	}
 }

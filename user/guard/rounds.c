@@ -84,7 +84,7 @@ static bool is_unchanged(const struct service *service, pid_t pid, const struct 
 
 /* Returns whether the carrier's changes are out, or it has gone. By the time that its memory is
  * open, it may have exec'd, or its pid may be another's. */
-static bool work_on(struct round *round, const struct family *family, pid_t pid,
+static bool work_on(struct round *round, struct family *family, pid_t pid,
 		    const struct carrier *carrier)
 {
 	struct mending mending;

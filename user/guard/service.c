@@ -71,6 +71,7 @@ static struct error *watch(struct service *service, const struct order *order,
 	family->is_gated |= process->is_gated;
 	families_note_file(&service->families, family, &order->file, signatures,
 			   order->signature_count);
+	mending_note_files(family);
 	family_fill_spans(family, &carrier);
 	if (carriers_put(service->programs, process->pid, &carrier))
 		return NULL;
