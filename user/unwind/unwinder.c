@@ -12,9 +12,16 @@
  * takes several sweeps or collections to be replaced, so it is trusted for this long. */
 #define JAVA_WALK_DEADLINE SECOND
 
+#define REMEMBERED_ROOTS 64
+
 struct unwinder {
 	struct rule_book *rules;
 	struct java_sites *sites;
+	/* What is_planted() has said. It reads code, and most stacks end in the same few frames. */
+	struct known_root {
+		uint64_t key;
+		bool is_planted;
+	} roots[REMEMBERED_ROOTS];
 	/* Room for the stack at hand. It is too large to be cleared for each. */
 	__u64 words[MAX_STACK_WORDS];
 	uint64_t frames[MAX_FRAMES];
@@ -280,15 +287,28 @@ static size_t first_doubt(struct unwinding *unwinding)
 static bool is_planted(const struct unwinding *unwinding, size_t index)
 {
 	const struct code *code = &unwinding->codes[index];
+
+	if (!index || !code->module)
+		return false;
+
+	const uint64_t *frame = &unwinding->frames[index];
+	uint64_t key =
+		hash_add(hash_add(hash_word(unwinding->record->generation), *frame), frame[-1]);
+	struct known_root *known = &unwinding->unwinder->roots[key % REMEMBERED_ROOTS];
 	SCOPED_SOURCE struct code_source source = { 0 };
 
-	return index && code->module && !is_signal_frame(unwinding, unwinding->frames[index - 1]) &&
-	       code_source_find(rule_book_sources(unwinding->unwinder->rules),
-				unwinding->java->code, unwinding->frames[index], 0, &source) &&
-	       source.cfi &&
-	       cfi_is_planted(source.cfi, source.address,
-			      code[-1].module == code->module ? code[-1].address
-							      : CALLEE_ELSEWHERE);
+	if (known->key == key)
+		return known->is_planted;
+	if (is_signal_frame(unwinding, frame[-1]) ||
+	    !code_source_find(rule_book_sources(unwinding->unwinder->rules), unwinding->java->code,
+			      *frame, 0, &source) ||
+	    !source.cfi)
+		return false;
+	known->key = key;
+	known->is_planted = cfi_is_planted(source.cfi, source.address,
+					   code[-1].module == code->module ? code[-1].address
+									   : CALLEE_ELSEWHERE);
+	return known->is_planted;
 }
 
 /* Hand-written CFI may be wrong, and then a zero is the likeliest thing for it to find. */
