@@ -156,31 +156,6 @@ uint64_t elf_file_offset(Elf *elf, uint64_t address)
 	return code ? code - (const uint8_t *)elf_rawfile(elf, NULL) : 0;
 }
 
-uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		GElf_Rela entry;
-		GElf_Sym symbol;
-
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-		    !is_read_in_place(section) ||
-		    !is_read_in_place(elf_getscn(elf, header.sh_link)))
-			continue;
-
-		Elf_Data *entries = elf_getdata(section, NULL);
-		Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
-
-		for (int i = 0; gelf_getrela(entries, i, &entry); i++)
-			if (entry.r_offset == slot && GELF_R_TYPE(entry.r_info) != R_X86_64_64 &&
-			    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) &&
-			    symbol.st_shndx != SHN_UNDEF &&
-			    GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-				return symbol.st_value;
-	}
-	return 0;
-}
-
 static struct symbol symbol_of(Elf *elf, size_t names, const GElf_Sym *entry)
 {
 	return (struct symbol){

@@ -30,10 +30,6 @@ const uint8_t *elf_file_code(Elf *elf, uint64_t address, size_t *length);
 /* Where in the file the code at an ELF address is; 0 if there is none. */
 uint64_t elf_file_offset(Elf *elf, uint64_t address);
 
-/* The function of this file that a slot of its global offset table is for; 0 if it is another
- * file's. */
-uint64_t elf_file_slot_target(Elf *elf, uint64_t slot);
-
 struct symbol {
 	const char *name;
 	uint64_t address, size;
