@@ -251,9 +251,11 @@ static struct error *open_probe(struct gates *gates, const struct gate *gate,
 static bool announce(const struct gates *gates, const struct mapped_module *modules, size_t count,
 		     const struct gate *gate)
 {
-	const struct announcement announcement = {
-		&gates->process, { gates->memory, gate->header->state }, modules, count
-	};
+	const struct announcement announcement = { &gates->process,
+						   { .memory = gates->memory,
+						     .state = gate->header->state },
+						   modules,
+						   count };
 
 	return unwinders_announce(&announcement, gate);
 }
@@ -341,6 +343,15 @@ static bool is_installed(const struct gates *gates, const struct gate *gate)
 	return false;
 }
 
+/* A file that has been unloaded, or loaded anew, has none. */
+static bool has_jumps(const struct gates *gates, const struct gate *gate)
+{
+	for (size_t i = 0; i < gate->header->patch_count; i++)
+		if (patch_is_in_code(gates->memory, &patches_of(gate->header)[i], PATCHES_AT_SITES))
+			return true;
+	return false;
+}
+
 void gates_update(struct gates *gates, const struct mapped_module *modules, size_t count)
 {
 	const struct survey *survey = &gates->survey;
@@ -349,7 +360,7 @@ void gates_update(struct gates *gates, const struct mapped_module *modules, size
 	if (gates->modules_when_announced == count)
 		return;
 	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
-		if (is_installed(gates, gate))
+		if (is_installed(gates, gate) && has_jumps(gates, gate))
 			is_done &= announce(gates, modules, count, gate);
 	gates->modules_when_announced = is_done ? count : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "user/gate/inside/layout.h"
 #include "user/gate/memory.h"
+#include "user/gate/room.h"
 
 static uint64_t gate_count(const struct lasting *lasting)
 {
@@ -29,7 +30,9 @@ uint64_t lasting_list_gate(const struct lasting *lasting, uint64_t facts)
 
 bool lasting_edit(const struct lasting *lasting, uint64_t address, uint64_t word)
 {
-	struct edit edit = { .address = address, .changed = word };
+	struct edit edit = {
+		.address = address, .changed = word, .code = lasting->code, .inode = lasting->inode
+	};
 	uint64_t count = edit_count(lasting);
 
 	if (address % sizeof(word) ||
@@ -49,16 +52,24 @@ bool lasting_may_undo_edits(const struct lasting *lasting)
 	       !memory_read_word(lasting->memory, LASTING_AT(lasting, frames));
 }
 
-void lasting_undo_edits(const struct lasting *lasting)
+void lasting_undo_edits(const struct lasting *lasting, const struct process *process)
 {
+	uint64_t code = 0, inode = 0; /* the last answer, as the edits of one file are together */
+
 	for (uint64_t i = gate_count(lasting); i--;)
 		memory_write_word(lasting->memory, LASTING_AT(lasting, gates[i].is_known), false);
 	for (uint64_t i = edit_count(lasting); i--;) {
 		struct edit edit;
 		uint64_t word;
 
-		if (memory_read(lasting->memory, LASTING_AT(lasting, edits[i]), &edit,
-				sizeof(edit)) &&
+		if (!memory_read(lasting->memory, LASTING_AT(lasting, edits[i]), &edit,
+				 sizeof(edit)))
+			continue;
+		if (edit.code && edit.code != code) {
+			code = edit.code;
+			inode = room_code_inode(process, code);
+		}
+		if ((!edit.code || edit.inode == inode) &&
 		    memory_read(lasting->memory, edit.address, &word, sizeof(word)) &&
 		    word == edit.changed)
 			memory_write_word(lasting->memory, edit.address, edit.original);

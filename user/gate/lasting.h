@@ -4,12 +4,16 @@
  * any allocbpf can change those back, in the process and in its children. */
 #pragma once
 
+#include "user/process/process.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
 struct lasting {
 	int memory;
 	uint64_t state; /* the address of the struct gate_state */
+	uint64_t code,
+		inode; /* for edits to a file that may be unloaded, as in its gate's header */
 };
 
 /* The address of a member of struct lasting_state. */
@@ -26,5 +30,6 @@ bool lasting_edit(const struct lasting *lasting, uint64_t address, uint64_t word
 /* Whether there are edits, and no frame of a gate's is known to need them. */
 bool lasting_may_undo_edits(const struct lasting *lasting);
 
-/* The last first. A word that somebody else has changed since is left. */
-void lasting_undo_edits(const struct lasting *lasting);
+/* The last first. A word that somebody else has changed since is left, and so is one whose file
+ * has been unloaded, as its address may hold anything by now. */
+void lasting_undo_edits(const struct lasting *lasting, const struct process *process);

@@ -17,6 +17,7 @@
 struct subject {
 	const struct announcement *announcement;
 	const struct lasting *lasting;
+	const struct gate_header *header;
 	const struct mapped_module *allocator;
 	Elf *elf;
 	struct gate_inside inside;
@@ -84,18 +85,25 @@ static uint64_t header_address(const struct subject *subject, int index)
 }
 
 /* Each word is right by itself. A header that is to be of another type is none meanwhile. The flags
- * do not say that it is code, so a program that moves its code to huge pages leaves it alone. */
+ * do not say that it is code, so a program that moves its code to huge pages leaves it alone.
+ * They also keep the word from being zero, which any fresh memory would match when it is undone. */
 static bool set_header(const struct subject *subject, uint64_t header, uint32_t type,
 		       uint64_t start, uint64_t size)
 {
-	const struct lasting *lasting = subject->lasting;
+	const struct lasting *lasting = &(struct lasting){
+		.memory = subject->lasting->memory,
+		.state = subject->lasting->state,
+		.code = subject->header->code,
+		.inode = subject->header->inode,
+	};
+	uint64_t flags = (uint64_t)PF_R << 32;
 	bool has_type = (uint32_t)memory_read_word(lasting->memory, header) == type;
 
-	return (has_type || lasting_edit(lasting, header, PT_NULL)) &&
+	return (has_type || lasting_edit(lasting, header, flags | PT_NULL)) &&
 	       lasting_edit(lasting, header + offsetof(Elf64_Phdr, p_memsz), size) &&
 	       lasting_edit(lasting, header + offsetof(Elf64_Phdr, p_vaddr),
 			    start - subject->allocator->bias) &&
-	       lasting_edit(lasting, header, (uint64_t)PF_R << 32 | type);
+	       lasting_edit(lasting, header, flags | type);
 }
 
 /* The gate becomes one more segment of the allocator's file. A static program may have had no
@@ -306,13 +314,16 @@ static bool is_too_early(const struct announcement *announcement)
 	       !registers.fs_base;
 }
 
+/* NULL if the gate's allocator has been unloaded, whatever has taken its place. */
 static const struct mapped_module *find_allocator(const struct announcement *announcement,
-						  uint64_t address)
+						  const struct gate_header *gate)
 {
+	if (room_code_inode(announcement->process, gate->code) != gate->inode)
+		return NULL;
 	for (size_t i = 0; i < announcement->module_count; i++) {
 		const struct mapped_module *mapped = &announcement->modules[i];
 
-		if (address - mapped->bias - mapped->module->segments->address <
+		if (gate->code - mapped->bias - mapped->module->segments->address <
 		    mapped->module->segments->size)
 			return mapped;
 	}
@@ -324,7 +335,8 @@ bool unwinders_announce(const struct announcement *announcement, const struct ga
 	struct subject subject = {
 		.announcement = announcement,
 		.lasting = &announcement->lasting,
-		.allocator = find_allocator(announcement, gate->header->code),
+		.header = gate->header,
+		.allocator = find_allocator(announcement, gate->header),
 		.inside = gate_inside(gate->header, gate->span.start),
 	};
 	int memory = subject.lasting->memory;

@@ -43,7 +43,7 @@ static struct error *withdraw_all(struct pause *pause, void *context)
 				withdrawal->survey, withdrawal->hops, withdrawal->hop_count);
 
 	if (!used.gates && lasting_may_undo_edits(&withdrawal->lasting))
-		lasting_undo_edits(&withdrawal->lasting);
+		lasting_undo_edits(&withdrawal->lasting, withdrawal->process);
 	return used.hops ? NULL : withdraw(withdrawal, PATCHES_IN_PADDING);
 }
 
@@ -68,7 +68,8 @@ static struct error *run_round(struct withdrawal withdrawal)
 struct error *withdrawal_run(const struct process *process, int memory, const struct survey *survey)
 {
 	const struct withdrawal withdrawal = { process, memory, survey,
-					       .lasting = { memory, survey_state(survey) } };
+					       .lasting = { .memory = memory,
+							    .state = survey_state(survey) } };
 	struct error *error = NULL;
 
 	for (int round = 0; round < ROUNDS && !error; round++)

@@ -58,6 +58,7 @@ _Static_assert(sizeof(struct gate_facts) == 72, "enter.S leaves room for it");
 /* A word of the process's data that allocbpf has changed; see unwinders.h. */
 struct edit {
 	uint64_t address, original, changed;
+	uint64_t code, inode; /* as in gate_header, if the word goes with that file; or 0 */
 };
 
 #define MAX_EDITS 256

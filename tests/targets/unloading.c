@@ -1,0 +1,87 @@
+/* Unloads the allocator in ./first.so, and has something else take its place. */
+#include "target.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#define PAGE 4096
+
+static void *library;
+static char *base;
+
+static char *base_of(void *handle)
+{
+	struct link_map *map;
+
+	require(handle && !dlinfo(handle, RTLD_DI_LINKMAP, &map));
+	return (char *)map->l_addr;
+}
+
+static void load(long unused)
+{
+	library = dlopen("./first.so", RTLD_NOW);
+	base = base_of(library);
+}
+
+static void cover_headers(void)
+{
+	require(mmap(base, PAGE, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == base);
+}
+
+/* The data is zeros, or else the very bytes that were there. */
+static void data(long is_copy)
+{
+	static char expected[PAGE];
+
+	if (is_copy)
+		memcpy(expected, base, PAGE);
+	dlclose(library);
+	cover_headers();
+	memcpy(base, expected, PAGE);
+	say_and_wait("replaced\n");
+	require(!memcmp(base, expected, PAGE));
+}
+
+/* One more library follows, so that their number changes. */
+static void other_library(long unused)
+{
+	static char expected[PAGE];
+	FILE *file = fopen("second.so", "r");
+
+	require(file && fread(expected, PAGE, 1, file));
+	dlclose(library);
+	require(base_of(dlopen("./second.so", RTLD_NOW)) == base);
+	require(dlopen("./third.so", RTLD_NOW) != NULL);
+	say_and_wait("replaced\n");
+	require(!memcmp(base, expected,
+			sizeof(Elf64_Ehdr) + ((Elf64_Ehdr *)base)->e_phnum * sizeof(Elf64_Phdr)));
+}
+
+SITE static void reload(long moves)
+{
+	dlclose(library);
+	if (moves)
+		cover_headers();
+	library = dlopen("./first.so", RTLD_NOW);
+	require((base_of(library) != base) == moves);
+
+	void *(*allocate)(size_t) = dlsym(library, "malloc");
+
+	say_and_wait("replaced\n");
+	for (int i = 0; i < 30; i++)
+		use(allocate(700));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scene scenes[] = {
+		{ "data", data, load },
+		{ "other-library", other_library, load },
+		{ "reload", reload, load },
+		{ 0 },
+	};
+
+	return play(scenes, argv);
+}
