@@ -59,7 +59,13 @@ static void other_library(long unused)
 			sizeof(Elf64_Ehdr) + ((Elf64_Ehdr *)base)->e_phnum * sizeof(Elf64_Phdr)));
 }
 
-SITE static void reload(long moves)
+SITE static void fill(void *(*allocate)(size_t))
+{
+	for (int i = 0; i < 30; i++)
+		use(allocate(700));
+}
+
+static void reload(long moves)
 {
 	dlclose(library);
 	if (moves)
@@ -70,8 +76,7 @@ SITE static void reload(long moves)
 	void *(*allocate)(size_t) = dlsym(library, "malloc");
 
 	say_and_wait("replaced\n");
-	for (int i = 0; i < 30; i++)
-		use(allocate(700));
+	fill(allocate);
 }
 
 int main(int argc, char **argv)

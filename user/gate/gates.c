@@ -230,6 +230,14 @@ static struct error *redirect(struct pause *pause, void *context)
 							     : cannot_write_code(&gates->process);
 }
 
+static bool is_installed(const struct gates *gates, const struct gate *gate)
+{
+	for (size_t i = 0; i < gates->installed_count; i++)
+		if (gates->installed[i] == gate->span.start)
+			return true;
+	return false;
+}
+
 static struct error *open_probe(struct gates *gates, const struct gate *gate,
 				struct gate_probe *probe)
 {
@@ -237,13 +245,13 @@ static struct error *open_probe(struct gates *gates, const struct gate *gate,
 					 .path = "" };
 
 	*probe = (struct gate_probe){ mapping_open(&gates->process, &mapping),
-				      gate->header->probe_offset };
+				      gate->header->probe_offset, gate->span.start };
 	if (probe->file < 0 && gates_are_gone(gates))
 		return process_slipped_away(&gates->process);
 	if (probe->file < 0)
 		return error_new("Run allocbpf as root, with sudo.",
 				 "cannot open the gate of pid %d", gates->process.pid);
-	if (gates->installed_count < MAX_GATES)
+	if (!is_installed(gates, gate) && gates->installed_count < MAX_GATES)
 		gates->installed[gates->installed_count++] = gate->span.start;
 	return NULL;
 }
@@ -335,14 +343,6 @@ bool gates_are_shared(const struct gates *gates, const struct gates *other)
 	return state && other->session && session_current(gates->memory, state) == other->session;
 }
 
-static bool is_installed(const struct gates *gates, const struct gate *gate)
-{
-	for (size_t i = 0; i < gates->installed_count; i++)
-		if (gates->installed[i] == gate->span.start)
-			return true;
-	return false;
-}
-
 /* A file that has been unloaded, or loaded anew, has none. */
 static bool has_jumps(const struct gates *gates, const struct gate *gate)
 {
@@ -363,6 +363,32 @@ void gates_update(struct gates *gates, const struct mapped_module *modules, size
 		if (is_installed(gates, gate) && has_jumps(gates, gate))
 			is_done &= announce(gates, modules, count, gate);
 	gates->modules_when_announced = is_done ? count : 0;
+}
+
+static void forget_installed(struct gates *gates, const struct gate *gate)
+{
+	for (size_t i = gates->installed_count; i--;)
+		if (gates->installed[i] == gate->span.start)
+			gates->installed[i] = gates->installed[--gates->installed_count];
+}
+
+bool gates_notice_reload(struct gates *gates, const struct mapped_module *allocator)
+{
+	const struct survey *survey = &gates->survey;
+	const struct gate *end = survey->gates + survey->count;
+	uint64_t code = allocator->bias + allocator->module->segments->address, inode;
+	size_t count_before = gates->installed_count;
+
+	/* This is the usual case, and spares a reading of the process's maps. */
+	for (const struct gate *gate = survey->gates; gate < end; gate++)
+		if (gate->header->code - code < allocator->module->segments->size &&
+		    has_jumps(gates, gate))
+			return false;
+	inode = room_code_inode(&gates->process, code);
+	for (const struct gate *gate = survey->gates; gate < end; gate++)
+		if (gate->header->inode == inode && !has_jumps(gates, gate))
+			forget_installed(gates, gate);
+	return gates->installed_count < count_before && !gates_are_gone(gates);
 }
 
 bool gates_are_disturbed(const struct gates *gates)

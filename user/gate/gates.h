@@ -30,6 +30,7 @@ struct error *gates_vet(struct gates *gates, const struct mapped_module *modules
 struct gate_probe {
 	int file; /* the caller's to close */
 	uint64_t offset;
+	uint64_t gate; /* its address, which tells one that is used again from a new one */
 };
 
 /* Leads the entries of ALLOCATOR, one of MODULES, through a gate: one that is there, or a new one.
@@ -40,6 +41,10 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 /* To be called as the process loads libraries. Its unwinders are told of the gates through its C
  * library, which may come later than an allocator. */
 void gates_update(struct gates *gates, const struct mapped_module *modules, size_t count);
+
+/* Whether ALLOCATOR was installed, but has no jumps now, as its file has been loaded anew. If so,
+ * its gates no longer count as installed. */
+bool gates_notice_reload(struct gates *gates, const struct mapped_module *allocator);
 
 /* Begins to sample, unless that has been done. MEAN is in bytes. */
 struct error *gates_start(struct gates *gates, uint64_t mean);

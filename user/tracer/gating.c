@@ -2,12 +2,15 @@
 
 #include "user/base/clock.h"
 #include "user/gate/gates.h"
+#include "user/gate/inside/layout.h"
 #include "user/tracer/guarding.h"
 
 struct gating {
 	struct tracer *tracer;
 	struct gates *gates; /* NULL for a child of vfork, which goes through its parent's */
 	struct links links;
+	uint64_t probed[MAX_GATES]; /* the addresses of the gates that the links are for */
+	size_t probed_count;
 	bool was_disturbed;
 };
 
@@ -49,6 +52,24 @@ static void read_code(struct targets *targets, void *context)
 		code_map_read(&target->code, now());
 }
 
+/* A gate keeps its probe while its allocator is unloaded. A second would count each block twice. */
+static struct error *probe_once(struct gating *gating, struct anchor anchor,
+				const struct gate_probe *probe)
+{
+	const struct probe_site site = { probe->offset, { { .kind = SITE_GATE } } };
+
+	for (size_t i = 0; i < gating->probed_count; i++)
+		if (gating->probed[i] == probe->gate)
+			return NULL;
+
+	struct error *error = capture_probe(gating->tracer->capture, anchor, probe->file, &site, 1,
+					    &gating->links);
+
+	if (!error && gating->probed_count < MAX_GATES)
+		gating->probed[gating->probed_count++] = probe->gate;
+	return error;
+}
+
 static struct error *install(struct gating *gating, struct attached *attached,
 			     const struct mapped_module *allocator)
 {
@@ -59,13 +80,10 @@ static struct error *install(struct gating *gating, struct attached *attached,
 	if (error)
 		return error;
 
-	SCOPED_FD int file = probe.file;
-	const struct probe_site site = { probe.offset, { { .kind = SITE_GATE } } };
-
 	drain_call(gating->tracer->drain, read_code, attached->target);
-	return capture_probe(gating->tracer->capture, attached->anchor, file, &site, 1,
-			     &gating->links)
-		       ?: gates_start(gating->gates, attached->heap.sample_bytes);
+	error = probe_once(gating, attached->anchor, &probe);
+	close(probe.file);
+	return error ?: gates_start(gating->gates, attached->heap.sample_bytes);
 }
 
 struct error *gating_place(struct tracer *tracer, struct attached *attached,
@@ -80,6 +98,13 @@ struct error *gating_place(struct tracer *tracer, struct attached *attached,
 		return error;
 	return install(attached->gating, attached, allocator)
 		       ?: guarding_note_gate(tracer, attached, allocator);
+}
+
+bool gating_notice_reload(struct attached *attached, const struct mapped_module *allocator)
+{
+	return attached->gating && attached->gating->gates &&
+	       module_landmarks(allocator->module)->allocator.name &&
+	       gates_notice_reload(attached->gating->gates, allocator);
 }
 
 void gating_update(const struct attached *attached)
@@ -111,8 +136,10 @@ void gating_remove(struct attached *attached, struct links *links)
 
 void gating_take_links(struct attached *attached, struct links *links)
 {
-	if (attached->gating)
-		links_take(links, &attached->gating->links);
+	if (!attached->gating)
+		return;
+	links_take(links, &attached->gating->links);
+	attached->gating->probed_count = 0;
 }
 
 struct error *gating_obstruction(const struct attached *attached)

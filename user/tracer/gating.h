@@ -7,6 +7,9 @@
 struct error *gating_place(struct tracer *tracer, struct attached *attached,
 			   const struct mapped_module *allocator);
 
+/* True, once, if the allocator has been loaded anew since it was placed, and so has no jumps. */
+bool gating_notice_reload(struct attached *attached, const struct mapped_module *allocator);
+
 /* After each look at what the target has mapped. */
 void gating_update(const struct attached *attached);
 

@@ -144,6 +144,25 @@ static bool was_tried(const struct attached *attached, const struct module *modu
 	return false;
 }
 
+/* Uprobes follow a file that is unloaded and loaded again between two reviews, but a gate's jumps
+ * do not. It is to be tried again, and its calls until then have been missed. */
+static void forget_if_reloaded(struct tracer *tracer, struct review *review,
+			       const struct mapped_module *mapped)
+{
+	struct attached *attached = review->attached;
+
+	for (size_t i = 0; i < attached->tried_count; i++) {
+		if (attached->tried[i].module != mapped->module ||
+		    !gating_notice_reload(attached, mapped))
+			continue;
+		links_close(&attached->tried[i].links);
+		attached->tried[i] = attached->tried[--attached->tried_count];
+		drain_call(tracer->drain, tell,
+			   &(struct review){ .attached = attached, .left_a_gap = true });
+		return;
+	}
+}
+
 static struct error *choose_anchor(struct tracer *tracer, struct attached *attached)
 {
 	const struct process *process = &attached->target->process;
@@ -288,6 +307,8 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 		const struct landmarks *landmarks = module_landmarks(module);
 
 		attached->uses_ptrace |= landmarks->uses_ptrace;
+		if (review.code_changes != attached->code_changes)
+			forget_if_reloaded(tracer, &review, &attached->mapped[i]);
 		if (attached->heap.wanted && !was_tried(attached, module) &&
 		    (landmarks->allocator.name || landmarks->allocator.is_inlined ||
 		     units_sites(tracer, module)->count))
