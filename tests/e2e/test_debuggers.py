@@ -29,7 +29,8 @@ def stops_of(lab, pid, *options):
 
 
 @pytest.mark.parametrize("allocator, flags", [
-    *((name, ()) for name in ("glibc", *PRELOADED)), ("unoptimised", ("g++", "-O0")), ("clang", ("clang++",))],
+    *((name, ()) for name in ("glibc", *PRELOADED)),
+    ("unoptimised", ("g++", "-O0")), ("clang", ("clang++",))],
     ids=lambda value: value if isinstance(value, str) else "")
 def test_no_probe_is_where_gdb_breaks(lab, allocator, flags):
     program = lab.compile("wrappers.cpp", "-fno-builtin", *flags[1:], compiler=flags[0]) if flags else "heap"

@@ -63,7 +63,8 @@ def test_a_tail_call_out_of_the_file_is_followed(lab, flags, scene):
     assert_whole(process["heap"], "leaks", "main")
 
 
-@pytest.mark.parametrize("flags, scene", [((), "late"), (("-DCOUNTING",), "late"), (("-DCOUNTING",), "brief")],
+@pytest.mark.parametrize("flags, scene",
+                         [((), "late"), (("-DCOUNTING",), "late"), (("-DCOUNTING",), "brief")],
                          ids=["only a jump", "more than a jump", "once"])
 def test_a_tail_call_that_comes_to_lead_elsewhere_makes_it_lossy(lab, flags, scene):
     process = lab.trace(lab.target(build_shim(lab, *flags), scene, 50))
