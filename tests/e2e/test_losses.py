@@ -36,7 +36,8 @@ def test_lost_allocations_make_figures_low(lab, view, count):
     profiler = lab.attach(target.pid, "--max-memory", "32M", "--view", view, "-w", "run.allocbpf")
     play_unread(target, profiler, "done")
     seen, line = finish(lab, profiler, view)
-    lost = count - seen["total_count"]
+    # The mappings that were missed are put back from /proc, in a row without frames.
+    lost = count - sum(stack["total_count"] for stack in seen["stacks"] if stack["frames"])
     assert events_lost(seen) == (lost, lost, 0)
     assert f"{lost:,} events dropped ({lost:,} allocations), so figures may be too low;" in line
 
@@ -48,7 +49,9 @@ def test_lost_releases_make_leaks_false(lab, view, count):
     play_in_bursts(target, profiler)
     play_unread(target, profiler, "released")
     seen, line = finish(lab, profiler, view)
-    lost = seen["live_count"]
+    lost = seen["lost"]["events"]
+    # The pages view is corrected from /proc, so only the heap is left with false leaks.
+    assert lost > 0 and seen["live_count"] == (lost if view == "heap" else 0)
     assert seen["total_count"] == count
     assert events_lost(seen) == (lost, 0, lost)
     assert f"{lost:,} events dropped ({lost:,} releases), so leaks may be false;" in line

@@ -119,7 +119,8 @@ def test_an_allocator_that_was_moved_before_attaching(lab, mode):
 
 @pytest.mark.parametrize("way", ["remap", "elsewhere-writable", "hook"])
 def test_a_command_moves_its_code(lab, way):
-    profiler = lab.launch("env", "NOW=1", "TRAPS=1", f"LD_PRELOAD={MOVABLE['LD_PRELOAD']}", BUILT / "moving", way)
+    profiler = lab.launch("env", "NOW=1", "TRAPS=1", f"LD_PRELOAD={MOVABLE['LD_PRELOAD']}",
+                          BUILT / "moving", way)
     [process] = [each for each in profiler.final(interrupt=False)["processes"] if each["name"] == "moving"]
     assert_lossy(process, profiler.err)
 

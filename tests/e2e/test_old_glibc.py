@@ -61,11 +61,11 @@ def test_longjmp_out_of_the_allocator(lab, version, mode):
 
 @pytest.mark.parametrize("hook, link", [
     ("mtrace", "-pie"), ("own", "-pie"), ("own", "-static"), ("aligning", "-pie"), ("check", "-pie")])
-@pytest.mark.parametrize("mode", ["", "--sample=256", "--fast --sample=256"])
+@pytest.mark.parametrize("mode", ["", "--sample=64", "--fast --sample=64"])
 def test_a_block_that_passes_a_hook_counts_once(lab, version, hook, link, mode):
     program = lab.compile("gated.c", SOURCES / "hooks.c", *building_on(version, link))
     env = {"MALLOC_CHECK_": "3"} if hook == "check" else {"HOOK": hook, "MALLOC_TRACE": "/dev/null"}
-    rounds = 20000 if mode else 100
+    rounds = 5600 if mode else 100
     process = lab.trace(lab.target(program, "nest", rounds, env=env), *mode.split())
     assert (process["accuracy"], process["heap"]["live_count"]) == ("sampled" if mode else "exact", 0)
     for way in NESTING_WAYS:

@@ -41,14 +41,14 @@ template <typename... Values> void tell(const char *format, Values... values)
 struct account {
 	const char *function;
 	size_t bytes, count;
-
-	void add(void *block, size_t size)
-	{
-		require(use(block) != nullptr);
-		bytes += size;
-		count++;
-	}
 };
+
+void book(account &leaks, void *block, size_t size)
+{
+	require(use(block) != nullptr);
+	leaks.bytes += size;
+	leaks.count++;
+}
 
 account afterwards = { "leak_afterwards", 0, 0 }, in_handler = { "leak_in_new_handler", 0, 0 },
 	in_signal = { "leak_in_signal_handler", 0, 0 }, in_fiber = { "leak_in_fiber", 0, 0 },
@@ -81,7 +81,7 @@ SITE void leak_afterwards(size_t depth)
 	default:
 		block = new char[size];
 	}
-	afterwards.add(block, size);
+	book(afterwards, block, size);
 }
 
 /* What the new_handler does, when it has allocated something itself. */
@@ -91,7 +91,7 @@ int handler_runs;
 SITE void leak_in_new_handler()
 {
 	handler_runs++;
-	in_handler.add(malloc(77), 77);
+	book(in_handler, malloc(77), 77);
 	on_failure();
 	use(nullptr);
 }
@@ -148,7 +148,7 @@ void *on_thread(void *(*work)(void *), void *argument, void *stack = nullptr)
 }
 
 struct counted {
-	int *destroyed;
+	int *destroyed; // NOLINT(misc-non-private-member-variables-in-classes)
 
 	~counted()
 	{
@@ -205,7 +205,7 @@ SITE void leak_in_signal_handler(int)
 {
 	require(!mprotect(protected_page, page_bytes, PROT_READ | PROT_WRITE));
 	protected_page = nullptr;
-	in_signal.add(malloc(signal_block_bytes), signal_block_bytes);
+	book(in_signal, malloc(signal_block_bytes), signal_block_bytes);
 }
 
 SITE void *leak_by_realloc(void *signal_stack)
@@ -220,7 +220,7 @@ SITE void *leak_by_realloc(void *signal_stack)
 	protected_page = block + page_bytes + -(uintptr_t)block % page_bytes;
 	require(!sigaltstack(&alternate, nullptr) &&
 		!mprotect(protected_page, page_bytes, PROT_NONE));
-	grown.add(realloc(use(block), size), size);
+	book(grown, realloc(use(block), size), size);
 	if (use(protected_page))
 		raise(SIGSEGV); /* the block has grown in place */
 	free(neighbour);
@@ -266,7 +266,7 @@ SITE void leak_in_fiber()
 
 	limit_address_space(RLIM_INFINITY);
 	require(running == self);
-	in_fiber.add(block, self->size);
+	book(in_fiber, block, self->size);
 	self->is_done = true;
 }
 

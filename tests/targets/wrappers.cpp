@@ -28,7 +28,7 @@ inline void *past_header(void *block)
 	return static_cast<char *>(block) + header_bytes;
 }
 
-SITE void *through_a_helper(size_t size)
+SITE static void *through_a_helper(size_t size)
 {
 	char frame[100000];
 
@@ -133,7 +133,7 @@ SITE void balanced()
 }
 
 /* The code that the entry ends in is also called in its own right. */
-SITE void goes_round_the_entry()
+SITE static void goes_round_the_entry()
 {
 	use(through_a_helper(block_bytes));
 }
@@ -180,7 +180,7 @@ SITE void switches(long count)
 }
 
 struct guard {
-	bool *has_run;
+	bool *has_run; // NOLINT(misc-non-private-member-variables-in-classes)
 
 	~guard()
 	{

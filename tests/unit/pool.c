@@ -300,11 +300,11 @@ static void any_frames_come_back_from_packing(void **state)
 			{ .depth = round ? random_below(&random, MAX_FRAMES + 1) : MAX_FRAMES }
 		};
 
-		for (size_t i = 0; i < buffer.trace.depth; i++)
+		for (size_t i = 0; i < buffer.trace.depth; i++) {
 			frames[i] = round ? random_next(&random) >> random_below(&random, 64)
 					  : ~i << 63;
-		for (size_t i = 0; i < buffer.trace.depth; i++)
 			frames[i] += round % 2 && i ? frames[i - 1] : 0;
+		}
 		trace_pack(&buffer.trace, frames);
 		trace_unpack(&buffer.trace, unpacked);
 		assert_true(trace_size(&buffer.trace) <= sizeof(buffer));
