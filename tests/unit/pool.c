@@ -86,6 +86,22 @@ static void each_kind_may_take_the_whole_pool(void **state)
 	assert_true(capacity_for(OF_REGIONS) > POOL / 256);
 }
 
+/* The first is charged for the frames that all share, and cannot free them. */
+static void processes_that_share_frames_stay_within_the_pool(void **state)
+{
+	struct image *images[30] = { new_image(POOL, NULL) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(images); i++) {
+		images[i] = images[i] ?: add_image(images[0]->profile);
+		for (uint64_t stack = 0; stack < (i < 2 ? 200 : 0); stack++)
+			add(images[i], OF_FRAMES, stack);
+	}
+	for (uint64_t block = 0; block < 8000; block++)
+		for (size_t i = 2; i < ARRAY_SIZE(images); i++)
+			add(images[i], OF_BLOCKS, block);
+	profile_destroy(images[0]->profile);
+}
+
 /* The modest one comes before the flood, or after it. It takes a fifth of the pool. */
 static void a_greedy_process_spoils_no_other(void **state)
 {
@@ -345,7 +361,9 @@ static void slots_are_taken_lowest_first_and_are_zeros(void **state)
 	slots_deinit(&slots);
 }
 
-RUN_TESTS(TEST(each_kind_may_take_the_whole_pool), TEST(a_greedy_process_spoils_no_other),
+RUN_TESTS(TEST(each_kind_may_take_the_whole_pool),
+	  TEST(processes_that_share_frames_stay_within_the_pool),
+	  TEST(a_greedy_process_spoils_no_other),
 	  TEST(no_kind_starves_another_and_a_late_leak_gets_in),
 	  TEST(what_a_flood_leaves_behind_is_room_again),
 	  TEST(idle_stacks_go_before_blocks_are_thinned),

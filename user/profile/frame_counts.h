@@ -18,7 +18,8 @@ void frame_counts_destroy(struct frame_counts *counts);
 void frame_counts_add(struct frame_counts *counts, const struct trace *trace, size_t *tally);
 void frame_counts_remove(struct frame_counts *counts, const struct trace *trace);
 
-/* For a view that goes: nobody answers for its frames until another trace brings them. */
+/* For a view that goes, or has lost its stacks: nobody answers for its frames until another trace
+ * brings them. */
 void frame_counts_disown(struct frame_counts *counts, size_t *tally);
 
 size_t frame_counts_size(const struct frame_counts *counts);

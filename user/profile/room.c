@@ -141,7 +141,8 @@ static bool shed_histories(struct image *image)
 
 static bool evict_idle_stacks(struct table table, size_t bytes, size_t floor)
 {
-	return table.bytes > floor && sweep(table, MIN(bytes, table.bytes - floor), true);
+	return table.image && table.bytes > floor &&
+	       sweep(table, MIN(bytes, table.bytes - floor), true);
 }
 
 /* Frees something that leaves every live figure exact. Only the image with the largest table pays,
@@ -167,8 +168,11 @@ static bool shrink(struct table table, size_t bytes)
 	else if (table.kind == REGIONS)
 		regions_shrink(&image->regions,
 			       bytes / (table.bytes / image->regions.ranges.count) + 1);
-	else
-		sweep(table, bytes, false);
+	else if (!sweep(table, bytes, false))
+		/* It has no stack left to give, so other processes hold the frames that it counts.
+		 */
+		frame_counts_disown(image->profile->stacks.frames,
+				    &image->views[table.kind].frame_count);
 	image->profile->pool.fair_share = table_of(image, table.kind).bytes;
 	return image->profile->pool.fair_share < table.bytes;
 }
@@ -200,7 +204,7 @@ static bool free_indexes(struct profile *profile)
 
 	struct table table = take_census(profile).largest_stacks;
 
-	return sweep(table, table.bytes / 8, false);
+	return table.image && sweep(table, table.bytes / 8, false);
 }
 
 static bool is_full(struct pool *pool)
