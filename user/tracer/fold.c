@@ -209,12 +209,15 @@ static void fold_mapping(struct fold *fold, struct target *target,
 	fold_regions(fold, target, record, path);
 }
 
-static void fold_size(struct image *image, const struct size_record *record)
+static void fold_size(struct target *target, const struct size_record *record)
 {
+	struct image *image = target->image;
 	uint64_t *gaps = &image->views[VIEW_PAGES].losses.counts[LOSS_COVERAGE];
 
-	if (record->anonymous_bytes)
+	if (record->anonymous_bytes) {
 		image->facts.anonymous_bytes = record->anonymous_bytes;
+		target->size_recorded = record->head.time;
+	}
 	/* One exit may send two of these. */
 	if (record->mapped_bytes && !regions_agree_at_exit(&image->regions, record->mapped_bytes,
 							   record->stack_start, record->head.time))
@@ -249,7 +252,7 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 		fold_mapping(fold, target, (const struct mapping_record *)head);
 		break;
 	case RECORD_SIZE:
-		fold_size(target->image, (const struct size_record *)head);
+		fold_size(target, (const struct size_record *)head);
 		break;
 	case RECORD_TIME:
 		fold_time(fold, target, (const struct record_with_stack *)head);

@@ -44,6 +44,7 @@ struct attached {
 	size_t index;		     /* among the tracer's */
 	char name[THREAD_NAME_SIZE]; /* as of the last tick, like the size */
 	struct process_size size;
+	uint64_t size_read; /* when the reading that gave it began */
 	unsigned last_image, matched_image;
 	void *note;   /* the watcher's */
 	bool is_ours; /* it belongs to a command that we started */

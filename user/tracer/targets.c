@@ -239,6 +239,8 @@ void target_exec(struct targets *targets, struct target *target, const char *nam
 		target->probed_count = 0; /* the gate has gone with the old image */
 	begin_image(targets, target, number, time);
 	target->image->facts.from_start = true;
+	/* By the time that /proc was read, the new program may have been running for a while. */
+	target->image->facts.anonymous_at_start = 0;
 	/* The kernel takes perf events off a process that gains privileges. */
 	for (size_t i = 0; i < target->code.seen_count; i++)
 		if (target->anchor.backend == BACKEND_PERF &&

@@ -25,9 +25,10 @@ struct target {
 	bool has_news;
 	struct process process;
 	volatile struct traced_process *shared;
-	struct image *image;  /* NULL once the process has ended */
-	uint64_t serial;      /* of the last image */
-	struct ending ending; /* of the one before, or of the process */
+	struct image *image;	/* NULL once the process has ended */
+	uint64_t serial;	/* of the last image */
+	struct ending ending;	/* of the one before, or of the process */
+	uint64_t size_recorded; /* when BPF last told of its size */
 	struct code_map code;
 	struct java java;
 	struct probed_module *probed;

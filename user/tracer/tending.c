@@ -206,15 +206,22 @@ static void note_sizes(struct targets *targets, void *context)
 			continue;
 		image_advance(image, time);
 		image->facts.rss_bytes = attached->size.rss_bytes;
-		image->facts.anonymous_bytes = attached->size.anonymous_bytes;
+		/* The size that an exiting process has sent must not give way to an older one. */
+		if (attached->size_read > attached->target->size_recorded)
+			image->facts.anonymous_bytes = attached->size.anonymous_bytes;
 	}
 }
 
 void tracer_measure(struct tracer *tracer)
 {
-	for (size_t i = 0; i < tracer->attached_count; i++)
-		process_read_size(&tracer->attached[i]->target->process,
-				  &tracer->attached[i]->size);
+	uint64_t began = now();
+
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		struct attached *attached = tracer->attached[i];
+
+		if (process_read_size(&attached->target->process, &attached->size))
+			attached->size_read = began;
+	}
 	drain_call(tracer->drain, note_sizes, tracer);
 }
 
