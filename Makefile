@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(WERROR)
 INCLUDES := -I. -isystem $(BUILD) -D_GNU_SOURCE
 OWN_CPPFLAGS := $(INCLUDES) -DALLOCBPF_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS)
-LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -llzma -lzstd -lz -lm
+LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -lpcre2-8 -llzma -lzstd -lz -lm
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. $(WARNINGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 

@@ -2,6 +2,7 @@
 
 #include "user/base/replace.h"
 #include "user/base/spool.h"
+#include "user/cli/messages.h"
 #include "user/saved/saved.h"
 
 #include <errno.h>
@@ -54,7 +55,14 @@ struct error *outputs_write_files(const struct options *options, struct snapshot
 		if (!files[i].format)
 			error = error_first(error,
 					    file_replace(files[i].path, write_saved, snapshot));
+
+	size_t note = snapshot->note_count;
+
+	/* What went wrong in selecting is said here too, as folded stacks have no place for notes.
+	 */
 	snapshot_select(snapshot, &options->selection);
+	while (note < snapshot->note_count)
+		message_say(snapshot->notes[note++]);
 	for (size_t i = 0; i < options->file_count; i++) {
 		struct writing writing = { files[i].format, snapshot, options->style };
 

@@ -2,7 +2,6 @@
 
 #include "user/base/clock.h"
 #include "user/base/units.h"
-#include "user/options/pattern.h"
 #include "user/saved/saved.h"
 
 #include <limits.h>
@@ -323,25 +322,22 @@ struct error *add_debug_directory(struct options *options, const struct option *
 	return NULL;
 }
 
-static struct error *compile(const struct option *option, const char *value, regex_t **regex)
+static struct error *compile(const struct option *option, const char *value,
+			     struct pattern **pattern)
 {
-	if (!pattern_is_modest(value))
-		return refuse(option, value, "a simple enough regular expression",
-			      "Use fewer anchors and smaller counts, and repeat nothing that can "
-			      "be empty.");
+	struct pattern *former = *pattern;
+	struct error *problem = pattern_create(value, pattern);
 
-	regex_t compiled;
-	int problem = regcomp(&compiled, value, REG_EXTENDED | REG_NOSUB);
-	char why[128];
-
-	if (problem) {
-		regerror(problem, &compiled, why, sizeof(why));
-		return error_remedy(refuse(option, value, "a regular expression", ""),
-				    "%s; write it as for grep -E.", why);
+	if (!problem) {
+		pattern_destroy(former);
+		return NULL;
 	}
-	regex_destroy(*regex);
-	*regex = xmemdup(&compiled, sizeof(compiled), sizeof(compiled));
-	return NULL;
+
+	SCOPED char *what = xasprintf("a regular expression: %s", problem->cause);
+	struct error *error = refuse(option, value, what, problem->remedy);
+
+	error_destroy(problem);
+	return error;
 }
 
 struct error *set_regex(struct options *options, const struct option *option, const char *value)
@@ -351,11 +347,11 @@ struct error *set_regex(struct options *options, const struct option *option, co
 
 struct error *add_group(struct options *options, const struct option *option, const char *value)
 {
-	regex_t *regex = NULL;
-	struct error *error = compile(option, value, &regex);
+	struct pattern *pattern = NULL;
+	struct error *error = compile(option, value, &pattern);
 
 	if (!error)
-		selection_add_group(&options->selection, regex, value);
+		selection_add_group(&options->selection, pattern);
 	return error;
 }
 

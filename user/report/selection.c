@@ -23,29 +23,22 @@ struct matcher {
 	size_t match_count;
 };
 
-void regex_destroy(regex_t *regex)
-{
-	if (regex)
-		regfree(regex);
-	free(regex);
-}
-
-void selection_add_group(struct selection *selection, regex_t *regex, const char *pattern)
+void selection_add_group(struct selection *selection, struct pattern *pattern)
 {
 	struct place *place = xcalloc(1, sizeof(*place) + sizeof(*place->sources));
 
 	place->source_count = 1;
-	place->sources->function = text_printable(pattern);
-	*APPEND(selection->groups, selection->group_count) = (struct group){ regex, place };
+	place->sources->function = text_printable(pattern_text(pattern));
+	*APPEND(selection->groups, selection->group_count) = (struct group){ pattern, place };
 }
 
 void selection_deinit(struct selection *selection)
 {
-	regex_destroy(selection->thread);
-	regex_destroy(selection->filter);
-	regex_destroy(selection->ignore);
+	pattern_destroy(selection->thread);
+	pattern_destroy(selection->filter);
+	pattern_destroy(selection->ignore);
 	for (size_t i = 0; i < selection->group_count; i++) {
-		regex_destroy(selection->groups[i].regex);
+		pattern_destroy(selection->groups[i].pattern);
 		free((char *)selection->groups[i].place->sources->function);
 		free(selection->groups[i].place);
 	}
@@ -57,18 +50,28 @@ bool selection_needs_names(const struct selection *selection)
 	return selection->filter || selection->ignore || selection->group_count;
 }
 
-static bool matches(const regex_t *regex, const char *text)
-{
-	return regex && !regexec(regex, text, 0, NULL, 0);
-}
-
+/* Where a pattern cannot be decided, the answer is the one that leaves the stack in view. */
 static void match_text(const struct selection *selection, const char *text, struct match *match)
 {
-	match->filter = match->filter || matches(selection->filter, text);
-	match->ignore = match->ignore || matches(selection->ignore, text);
+	if (selection->filter && !match->filter)
+		match->filter = pattern_matches(selection->filter, text, true);
+	if (selection->ignore && !match->ignore)
+		match->ignore = pattern_matches(selection->ignore, text, false);
 	for (uint32_t i = 0; i < MIN(selection->group_count, match->group); i++)
-		if (matches(selection->groups[i].regex, text))
+		if (pattern_matches(selection->groups[i].pattern, text, false))
 			match->group = i;
+}
+
+static void note_undecided(struct snapshot *snapshot, struct pattern *pattern)
+{
+	if (!pattern || !pattern_take_undecided(pattern))
+		return;
+
+	SCOPED char *text = text_printable(pattern_text(pattern));
+
+	snapshot_note(snapshot, xasprintf("the pattern '%s' takes too long on some names, so their "
+					  "stacks are shown whether or not they match: simplify it",
+					  text));
 }
 
 static struct match match_frame(const struct matcher *matcher, uint64_t frame)
@@ -149,7 +152,8 @@ static void select_rows(struct matcher *matcher, struct view_snapshot *view)
 			view->folded = folded_of(row, selection->sort);
 		if ((selection->filter && !match.filter) || match.ignore ||
 		    (selection->thread &&
-		     !(row->trace && matches(selection->thread, row->trace->thread)))) {
+		     !(row->trace &&
+		       pattern_matches(selection->thread, row->trace->thread, true)))) {
 			leave_out(&view->filtered, row, selection->sort);
 		} else if (match.group != NO_GROUP) {
 			struct row *sum = &sums[match.group];
@@ -274,6 +278,11 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 	}
 	SORT(snapshot->images, snapshot->image_count,
 	     snapshot->ranks_processes ? by_weight : by_process);
+	note_undecided(snapshot, selection->thread);
+	note_undecided(snapshot, selection->filter);
+	note_undecided(snapshot, selection->ignore);
+	for (size_t i = 0; i < selection->group_count; i++)
+		note_undecided(snapshot, selection->groups[i].pattern);
 	frame_set_deinit(&matcher.frames);
 	free(matcher.matches);
 }

@@ -4,27 +4,25 @@
  * in full or as the text report shortens it, or by the name of its shared library. */
 #pragma once
 
+#include "user/base/pattern.h"
 #include "user/profile/snapshot.h"
 
-#include <regex.h>
-
 struct group {
-	regex_t *regex;
+	struct pattern *pattern;
 	struct place *place; /* named as the pattern is */
 };
 
 /* The patterns may be NULL. */
 struct selection {
 	enum sort_key sort;
-	regex_t *thread, *filter, *ignore;
+	struct pattern *thread, *filter, *ignore;
 	struct group *groups;
 	size_t group_count;
 };
 
-/* Takes over REGEX. */
-void selection_add_group(struct selection *selection, regex_t *regex, const char *pattern);
+/* Takes over PATTERN. */
+void selection_add_group(struct selection *selection, struct pattern *pattern);
 void selection_deinit(struct selection *selection);
-void regex_destroy(regex_t *regex);
 
 /* Whether the snapshot must be named first. */
 bool selection_needs_names(const struct selection *selection);
