@@ -1,5 +1,7 @@
 #include "user/guard/holds.h"
 
+#include "user/guard/copies.h"
+#include "user/guard/originals.h"
 #include "user/guard/seizures.h"
 #include "user/guard/traps.h"
 #include "user/process/command.h"

@@ -1,4 +1,7 @@
-/* Putting a file's bytes back in one process, wherever our changes to them are found. */
+/* One visit to a process, to put a file's bytes back wherever our changes to them are found.
+ *
+ * This opens the process's memory, and settles whose bytes may be written there. originals.h and
+ * copies.h do the writing. */
 #pragma once
 
 #include "user/guard/families.h"
@@ -23,25 +26,15 @@ void mending_end(struct mending *mending);
 /* Notes which of the family's files its target maps now, as it may later move their code away. */
 void mending_note_files(struct family *family);
 
-enum changes { BREAKPOINTS = 1 << 0, JUMPS = 1 << 1, ALL_CHANGES = BREAKPOINTS | JUMPS };
+static inline struct span overlap(struct span span, const struct mapping *mapping)
+{
+	return (struct span){ MAX(span.start, mapping->start), MIN(span.end, mapping->end) };
+}
 
-/* Undoes changes in the mappings of the changed files themselves. Returns a bit for each of the
- * family's files that has the place of one in SPAN, whether or not it was still there. */
-uint32_t mend_originals(struct mending *mending, struct span span, enum changes changes);
-
-/* The same, for a breakpoint that a thread has just run into. */
-bool mend_trap_in_original(struct mending *mending, uint64_t address);
-
-/* The same, but leaves a breakpoint alone where some tool has a uprobe for all processes. */
-void mend_inherited_breakpoints(struct mending *mending);
-
-enum search { IN_CODE, IN_ANY_MEMORY };
-
-/* Searches the memory in SPAN that the process has written to. */
-void mend_copies(struct mending *mending, struct span span, enum search where);
-
-/* Searches the private memory that is not executable, from the smallest mapping up. */
-void mend_copies_in_data(struct mending *mending);
-
-/* Searches a part of a file that THREAD has open, if it is the process's own and only memory. */
-void mend_open_file(struct mending *mending, pid_t thread, int descriptor, struct span part);
+/* Whether this is a mapping of the file itself, and of a part of it that has been changed. */
+static inline bool maps_changes(const struct mapping *mapping, const struct guarded_file *file)
+{
+	return mapping->inode == file->inode && !mapping->shared &&
+	       mapping->file_offset < file->changed.end &&
+	       file->changed.start < mapping->file_offset + (mapping->end - mapping->start);
+}

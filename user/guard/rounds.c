@@ -1,6 +1,8 @@
 #include "user/guard/rounds.h"
 
 #include "user/gate/gates.h"
+#include "user/guard/copies.h"
+#include "user/guard/originals.h"
 
 #include <sys/file.h>
 

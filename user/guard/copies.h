@@ -1,0 +1,16 @@
+/* Searching a process's memory and its scratch files for copies of changed code, and undoing our
+ * changes in them. */
+#pragma once
+
+#include "user/guard/mending.h"
+
+enum search { IN_CODE, IN_ANY_MEMORY };
+
+/* Searches the memory in SPAN that the process has written to. */
+void mend_copies(struct mending *mending, struct span span, enum search where);
+
+/* Searches the private memory that is not executable, from the smallest mapping up. */
+void mend_copies_in_data(struct mending *mending);
+
+/* Searches a part of a file that THREAD has open, if it is the process's own and only memory. */
+void mend_open_file(struct mending *mending, pid_t thread, int descriptor, struct span part);
