@@ -16,6 +16,10 @@ typedef struct {
 	int counter;
 } atomic_t;
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct qstr {
 	const unsigned char *name;
 };
@@ -79,6 +83,7 @@ struct uprobes_state {
 struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
+	unsigned long vm_flags;
 	struct file *vm_file;
 };
 
@@ -139,6 +144,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	unsigned int ptrace;
+	struct list_head ptraced, ptrace_entry;
 	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

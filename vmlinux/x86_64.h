@@ -13,4 +13,5 @@ struct thread_info {
 
 struct thread_struct {
 	unsigned long fsbase;
+	unsigned long cr2;
 };
