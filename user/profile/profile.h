@@ -45,6 +45,8 @@ struct image_facts {
 	uint64_t rss_bytes;
 	/* The anonymous part of RSS, when its account began and as last read. */
 	uint64_t anonymous_at_start, anonymous_bytes;
+	uint64_t shared_bytes; /* the part of RSS that is shared memory, as last read */
+	uint64_t swap_bytes;   /* anonymous memory that is swapped out, as last read */
 	uint64_t units;	       /* calls of the function of --per */
 	uint64_t time_samples; /* of the CPU clock, less those in the probes */
 	uint64_t expenses[EXPENSE_COUNT];
