@@ -47,6 +47,9 @@ struct image_facts {
 	uint64_t anonymous_at_start, anonymous_bytes;
 	uint64_t shared_bytes; /* the part of RSS that is shared memory, as last read */
 	uint64_t swap_bytes;   /* anonymous memory that is swapped out, as last read */
+	/* The size, as far as it can be told, of the blocks older than the trace that realloc has
+	 * replaced. The heap has grown by this much less than its live bytes say. */
+	uint64_t reallocated_bytes;
 	uint64_t units;	       /* calls of the function of --per */
 	uint64_t time_samples; /* of the CPU clock, less those in the probes */
 	uint64_t expenses[EXPENSE_COUNT];

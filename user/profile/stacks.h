@@ -38,9 +38,10 @@ struct stack {
 	struct cost cost;
 	uint64_t peaks; /* the view's, when the peak in its cost was last brought up to date */
 	uint64_t inherited_bytes; /* the live ones in the place of blocks older than the trace */
-	struct history *history;  /* NULL if it was never live at a point, or too small to keep */
-	uint32_t next;		  /* in its hash chain */
-	uint32_t before, after;	  /* in the ring of its view's stacks */
+	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, when that was last read */
+	struct history *history; /* NULL if it was never live at a point, or too small to keep */
+	uint32_t next;		 /* in its hash chain */
+	uint32_t before, after;	 /* in the ring of its view's stacks */
 	uint16_t epoch;
 	bool recent;	 /* allocated from since the handles were last withdrawn */
 	bool is_watched; /* by its view */
