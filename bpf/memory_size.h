@@ -37,16 +37,22 @@ static __always_inline long find_area(__u64 address, struct area *area)
 	return bpf_find_vma(bpf_get_current_task_btf(), address, take_area, area, 0);
 }
 
-static __always_inline __s64 anonymous_pages(struct mm_struct *memory)
+/* The kernel's counters of an address space's pages, in its order. */
+enum page_counter { MM_FILEPAGES, MM_ANONPAGES, MM_SWAPENTS, MM_SHMEMPAGES };
+
+static __always_inline __u64 counted_bytes(struct mm_struct *memory, enum page_counter counter)
 {
-	const int anonymous = 1; /* MM_ANONPAGES */
 	struct mm_struct___before_6_2 *older = (void *)memory;
+	__s64 pages = 0;
 
 	if (bpf_core_field_exists(older->rss_stat.count))
-		return BPF_CORE_READ(older, rss_stat.count[anonymous].counter);
-	if (bpf_core_field_exists(memory->rss_stat[anonymous].count))
-		return BPF_CORE_READ(memory, rss_stat[anonymous].count);
-	return 0;
+		bpf_probe_read_kernel(&pages, sizeof(pages),
+				      (long *)&older->rss_stat.count + counter);
+	else if (bpf_core_field_exists(memory->rss_stat[0].count))
+		bpf_probe_read_kernel(&pages, sizeof(pages),
+				      (char *)&memory->rss_stat[0].count +
+					      counter * bpf_core_type_size(struct percpu_counter));
+	return pages > 0 ? pages * PAGE_BYTES : 0;
 }
 
 /* For an image that is about to end. Once it has, /proc has nothing more to tell, and a short-lived
@@ -59,10 +65,9 @@ static __always_inline void send_last_size(const struct current *current, bool i
 	if (!memory)
 		return;
 
-	__s64 anonymous = anonymous_pages(memory);
 	struct size_record record = {
 		.head = new_head(current, RECORD_SIZE),
-		.anonymous_bytes = anonymous > 0 ? anonymous * PAGE_BYTES : 0,
+		.anonymous_bytes = counted_bytes(memory, MM_ANONPAGES),
 	};
 	struct area stack = { 0 };
 

@@ -8,6 +8,7 @@
 #include "bpf/calls.h"
 #include "bpf/memory_size.h"
 #include "bpf/path.h"
+#include "bpf/strangers.h"
 #include "bpf/x86_64_calls.h"
 
 #include <linux/mman.h>
@@ -252,9 +253,12 @@ int mapping_exit(__u64 *context)
 	enum system_call call = system_call_of(system_call_number(registers));
 	struct current current;
 
-	if (likely(call == CALL_OTHER) || call >= CALL_EXIT_GROUP ||
-	    !current_thread(&current, DROPPED_CODE))
+	if (likely(call == CALL_OTHER) || call >= CALL_EXIT_GROUP)
 		return 0;
+	if (!current_thread(&current, DROPPED_CODE)) {
+		announce_newcomer();
+		return 0;
+	}
 
 	__u64 began = current.thread->system_call.began;
 

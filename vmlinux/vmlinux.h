@@ -104,6 +104,7 @@ struct mm_struct {
 	struct percpu_counter rss_stat[4];
 	unsigned long total_vm;
 	unsigned long exec_vm;
+	unsigned long data_vm;
 	unsigned long brk;
 	unsigned long start_stack;
 	struct uprobes_state uprobes_state;
@@ -138,6 +139,24 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct kernfs_node {
+	const char *name;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	struct mm_struct *mm;
@@ -148,7 +167,9 @@ struct task_struct {
 	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	__u64 start_time;
 	char comm[16];
+	struct css_set *cgroups;
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;

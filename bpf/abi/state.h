@@ -19,6 +19,7 @@ struct settings {
 	__u8 frame_pointers;
 	__u8 samples; /* some process may be sampled by bytes */
 	__u8 timed;
+	__u8 announces; /* processes that are not traced, if their names are wanted */
 };
 
 /* What the reader of the ring wants to be woken for. */

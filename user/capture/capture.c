@@ -77,6 +77,7 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.frame_pointers = options->frame_pointers,
 		.samples = options->samples,
 		.timed = options->timed,
+		.announces = options->announces,
 	};
 	bpf_map__set_max_entries(programs->maps.ring, sizes->ring_bytes);
 	bpf_map__set_max_entries(programs->maps.process_slots, sizes->processes);
@@ -283,6 +284,19 @@ volatile struct traced_process *capture_add_process(struct capture *capture, uin
 	/* The map is preallocated, with an entry for each slot. */
 	bpf_map_update_elem(bpf_map__fd(capture->first->maps.process_slots), &pid, &slot, BPF_ANY);
 	return process_at(capture, slot);
+}
+
+void capture_want_name(struct capture *capture, const char *name, uint64_t bytes)
+{
+	int names = bpf_map__fd(capture->first->maps.wanted_names);
+	uint32_t pages = bytes / PAGE_BYTES;
+	char key[THREAD_NAME_SIZE] = "";
+
+	memcpy(key, name, strnlen(name, sizeof(key) - 1));
+	if (bytes)
+		bpf_map_update_elem(names, key, &pages, BPF_ANY);
+	else
+		bpf_map_delete_elem(names, key);
 }
 
 void capture_forget_samples(struct capture *capture, uint32_t slot)

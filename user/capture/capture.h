@@ -27,6 +27,7 @@ struct capture_options {
 	bool heap, pages;
 	bool finds_processes; /* so there may be thousands */
 	bool samples, gates;  /* some process may be sampled on plain uprobes; or through a gate */
+	bool announces;	      /* those that capture_want_name() asks for */
 	bool counts_units, timed;
 	bool frame_pointers;
 	bool verbose;
@@ -47,6 +48,11 @@ volatile struct traced_process *capture_add_process(struct capture *capture, uin
 						    pid_t pid, uint64_t first_generation);
 volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot);
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
+
+/* Asks to hear of the processes of this NAME that are not traced: when one has mapped BYTES, and
+ * when one is OOM-killed. The empty name stands for all others, and 0 bytes withdraws the request.
+ */
+void capture_want_name(struct capture *capture, const char *name, uint64_t bytes);
 
 /* Once a process's heap is no longer traced. Removing it does this too. */
 void capture_forget_samples(struct capture *capture, uint32_t slot);

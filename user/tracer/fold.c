@@ -282,6 +282,10 @@ static void fold_record(struct fold *fold, const struct ring_record *record)
 	const struct record_head *head = record->head;
 	struct target *target = target_of(fold, head);
 
+	if (head->type >= RECORD_NEWCOMER) {
+		strangers_add(fold->targets, head);
+		return;
+	}
 	if (!target)
 		return;
 	if (head->type == RECORD_STACK_MEMORY || head->type == RECORD_PATH) {

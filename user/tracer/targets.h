@@ -4,6 +4,7 @@
 #include "user/capture/capture.h"
 #include "user/hotspot/java.h"
 #include "user/profile/account.h"
+#include "user/tracer/strangers.h"
 
 /* An allocator with probes on it. They stay in place across an exec. */
 struct probed_module {
@@ -46,6 +47,7 @@ struct targets {
 	struct target **slots;
 	uint32_t slot_count, next_slot;
 	struct target *with_news;
+	struct strangers strangers;
 	struct capture *capture;
 	struct profile *profile;
 	struct modules *modules;

@@ -76,6 +76,8 @@ static void learn_ending(struct targets *targets, void *context)
 	copy_facts(parting->attached);
 	if (target->image && parting->has_ended)
 		target_end(targets, target, (struct ending){ .reason = END_UNKNOWN }, now());
+	if (!target->image)
+		strangers_correct_ending(targets, target);
 	parting->ending = target->image ? (struct ending){ END_NOT_YET, 0 } : target->ending;
 }
 

@@ -136,6 +136,7 @@ void tracer_destroy(struct tracer *tracer)
 	free(tracer->everywhere);
 	free(tracer->discovery.candidates);
 	free(tracer->targets.slots);
+	strangers_deinit(&tracer->targets.strangers);
 	attachments_clear(&tracer->fold.attachments);
 	/* The traces hold the unwinder's Java frames, which draw on the profile's pool. */
 	profile_empty(tracer->targets.profile);

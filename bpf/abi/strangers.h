@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The records about a process that need not be traced, and so has no slot. The `thread` of their
+ * head is the pid, as allocbpf sees it. */
+#pragma once
+
+#include "bpf/abi/records.h"
+
+/* How many names of processes BPF can be asked to look out for. */
+#define MAX_WANTED_NAMES 256
+
+/* A newcomer is announced a second time once it has this many times the wanted size. */
+#define LARGE_NEWCOMER_FACTOR 8
+
+/* A young process that is not traced has mapped as much private, writable memory as was asked. */
+struct newcomer_record {
+	struct record_head head;
+	__u64 is_large;
+};
+
+#define CGROUP_DEPTH 12
+#define CGROUP_NAME_SIZE 128
+
+/* The kernel's OOM killer has chosen a process. */
+struct victim_record {
+	struct record_head head;
+	char name[THREAD_NAME_SIZE];
+	__u64 age;
+	__u64 anonymous_bytes, swapped_bytes; /* 0 if its memory has gone already */
+	char cgroups[CGROUP_DEPTH]
+		    [CGROUP_NAME_SIZE]; /* the innermost first; the root has no name */
+};

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Telling user space of processes that it does not trace yet, but would want to.
+ *
+ * Listing /proc every few seconds finds most processes at no cost for the short-lived. One that
+ * takes memory fast cannot wait for that, so it is announced by the system call that maps it. */
+#pragma once
+
+#include "bpf/abi/strangers.h"
+#include "bpf/send.h"
+
+/* An older process has been found in /proc. */
+#define NEWCOMER_NANOSECONDS (60 * 1000000000ULL)
+
+#define ANNOUNCED_SLOTS 1024
+#define ANNOUNCED_AS_LARGE (1U << 31)
+
+/* From a name to the pages at which a process of that name is announced. The empty name stands for
+ * all that are not listed. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_WANTED_NAMES);
+	__uint(key_size, THREAD_NAME_SIZE);
+	__uint(value_size, sizeof(__u32));
+} wanted_names __weak SEC(".maps");
+
+/* The latest pid to have been announced, by its low bits. A collision only repeats a record. */
+ARRAY_MAP(announced, __u32[ANNOUNCED_SLOTS], 0);
+
+static __always_inline __u32 *announcement_of(__u32 pid)
+{
+	__u32 *slots = element_of(&announced, 0);
+
+	return slots ? &slots[pid % ANNOUNCED_SLOTS] : NULL;
+}
+
+/* NULL if user space has no interest in a process of LEADER's name. */
+static __always_inline const __u32 *wanted_pages(struct task_struct *leader)
+{
+	char name[THREAD_NAME_SIZE] = {}, any[THREAD_NAME_SIZE] = {};
+
+	BPF_CORE_READ_STR_INTO(&name, leader, comm);
+	return bpf_map_lookup_elem(&wanted_names, name) ?: bpf_map_lookup_elem(&wanted_names, any);
+}
+
+/* For a process that is not traced, and has just changed its mappings. */
+static __always_inline void announce_newcomer(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf(), *leader = task->group_leader;
+	__u32 pid = task->tgid, *last;
+
+	if (!settings.announces || !(last = announcement_of(pid)) ||
+	    *last == (pid | ANNOUNCED_AS_LARGE))
+		return;
+
+	struct newcomer_record record = { .head = { RECORD_NEWCOMER, .time = bpf_ktime_get_ns() } };
+
+	if (record.head.time - leader->start_time > NEWCOMER_NANOSECONDS)
+		return;
+
+	const __u32 *least = wanted_pages(leader);
+	__u64 pages = task->mm->data_vm;
+
+	if (!least || pages < *least)
+		return;
+	record.is_large = pages >= (__u64)*least * LARGE_NEWCOMER_FACTOR;
+	if (record.is_large)
+		pid |= ANNOUNCED_AS_LARGE;
+	if (*last != pid && (record.head.thread = visible_pid()) &&
+	    send(&record, sizeof(record), PRIORITY_LIFE, true))
+		*last = pid;
+}
+
+/* At an exec or an exit: the next program with this pid is a newcomer again. */
+static __always_inline void forget_newcomer(void)
+{
+	__u32 pid = bpf_get_current_pid_tgid() >> 32, *last;
+
+	if (settings.announces && (last = announcement_of(pid)) &&
+	    (*last & ~ANNOUNCED_AS_LARGE) == pid)
+		*last = 0;
+}
