@@ -19,21 +19,6 @@ static const struct mark allocator_marks[] = {
 	{ "rpmalloc", "_rpmalloc_" },
 };
 
-static const struct mark runtime_marks[] = {
-	{ "the Java heap", "GC overhead limit exceeded" },
-	{ "the Java heap", "JVMJ9GC" },
-	{ "Python's own allocator", "PYTHONMALLOC" },
-	{ "Go's heap", "runtime: out of memory" },
-	{ "V8's heap", "v8::HandleScope::CreateHandle()" },
-	{ "Ruby's heap", "RUBY_GC_HEAP_FREE_SLOTS" },
-	{ "PHP's own allocator", "zend_mm_heap corrupted" },
-	{ "the .NET heap", "GCHeapHardLimit" },
-	{ "Erlang's own allocators", "erts_mmap" },
-	{ "Haskell's heap", "GHCRTS" },
-	{ "OCaml's heap", "OCAMLRUNPARAM" },
-	{ "the Boehm collector", "GC_INITIAL_HEAP_SIZE" },
-};
-
 /* The paths of the standard library's sources, which its panics print. */
 static const struct mark rust_marks[] = {
 	{ "Rust", "/library/core/src/" },
@@ -68,6 +53,17 @@ static const char *find_mark(struct text text, const struct mark *marks, size_t 
 	return NULL;
 }
 
+static const struct pool_kind *find_runtime(struct text text)
+{
+	for (size_t i = 0; i < pool_kind_count; i++) {
+		struct mark mark = { pool_kinds[i].name, pool_kinds[i].runtime_mark };
+
+		if (mark.text && find_mark(text, &mark, 1))
+			return &pool_kinds[i];
+	}
+	return NULL;
+}
+
 #define FIND_MARK(text, marks) find_mark(text, marks, ARRAY_SIZE(marks))
 
 struct fingerprint fingerprint_read(int fd)
@@ -79,7 +75,7 @@ struct fingerprint fingerprint_read(int fd)
 
 	struct text constants = section_text(elf, ".rodata"), names = section_text(elf, ".strtab");
 	struct fingerprint print = {
-		.runtime = FIND_MARK(constants, runtime_marks),
+		.runtime = find_runtime(constants),
 		.is_stripped = !names.size,
 	};
 

@@ -4,12 +4,12 @@
  * its messages are still there to be found. */
 #pragma once
 
-#include <stdbool.h>
+#include "user/profile/pool_kinds.h"
 
 struct fingerprint {
 	const char *allocator; /* one that the file has a copy of, such as "jemalloc"; or NULL */
-	const char *runtime;   /* a language's own heap, such as "the Java heap"; or NULL */
-	bool is_rust;	       /* so it may have a global allocator, inlined into its callers */
+	const struct pool_kind *runtime; /* the heap of the language that it runs; or NULL */
+	bool is_rust; /* so it may have a global allocator, inlined into its callers */
 	bool is_stripped;
 };
 

@@ -34,8 +34,21 @@ static void add_history(struct row *sum, const struct history *part)
 		sum->history->live_bytes[i] += part->live_bytes[i];
 }
 
+/* A sum is a pool's if all of its stacks are, or all of those that grow. */
+static void add_pool(struct row *sum, const struct row *part)
+{
+	bool sum_grows = sum->trend.verdict == VERDICT_GROWING;
+	bool part_grows = part->trend.verdict == VERDICT_GROWING;
+
+	if (!sum->cost.total_count || (part_grows && !sum_grows))
+		sum->pool = part->pool;
+	else if (part_grows == sum_grows && !part->pool)
+		sum->pool = NULL;
+}
+
 void row_add(struct row *sum, const struct row *part)
 {
+	add_pool(sum, part);
 	/* One stack that grows makes the sum grow, and one in doubt leaves it in doubt. */
 	if (!sum->cost.total_count || part->trend.verdict == VERDICT_GROWING ||
 	    (sum->trend.verdict == VERDICT_FLAT && part->history))

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "user/profile/names.h"
+#include "user/profile/pool_kinds.h"
 #include "user/profile/profile.h"
 
 #include <time.h>
@@ -50,6 +51,9 @@ struct row {
 	struct cost cost;
 	struct cost *base; /* in a comparison, what it was; else NULL */
 	struct trend trend;
+	/* The pool that it only extended; or NULL. The trend is then the pool's, and is shown
+	 * without its verdict. It is known once the frames have names. */
+	const struct pool_kind *pool;
 	struct history *history;	      /* NULL unless it is large or growing */
 	uint64_t held_bytes, inherited_bytes; /* for the trend, whatever the blocks' age */
 	uint32_t stack;
@@ -155,6 +159,7 @@ struct image_snapshot {
 	/* For an image that is traced from its start, these are what exec mapped. */
 	struct part before_tracing[MEMORY_KIND_COUNT];
 	bool has_residency;
+	bool has_untraced_children; /* that matter more than it does. A note names them. */
 	struct rss_account account;
 	uint64_t weight; /* of its selected rows together */
 	enum { IN_BOTH, ONLY_IN_BASE, NOT_IN_BASE } compared;

@@ -109,6 +109,7 @@ static void merge_row(struct comparison *comparison, struct frame_set *keys,
 			(struct row){ .trace = trace_retain(row.trace), .base = NEW(struct cost) };
 	}
 	cost_add(is_base ? merged->base : &merged->cost, &row.cost);
+	merged->pool = merged->pool ?: row.pool;
 	merged->resident_bytes += is_base ? 0 : row.resident_bytes;
 	row_deinit(&row);
 }

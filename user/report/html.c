@@ -124,10 +124,11 @@ static void put_stack(struct writer *writer, const struct timeline *timeline, co
 		put_number(stream, false, row->held_bytes);
 	fputs("],", stream);
 	put(stream,
-	    json_pack("[i, i, I, o, s, s, o]", row->trend.verdict, row->trend.replacing,
+	    json_pack("[i, i, I, o, s, s, o, o]", row->trend.verdict, row->trend.replacing,
 		      (json_int_t)fmax(fmin(round(row->trend.rate), MAX_FIGURE), -MAX_FIGURE),
 		      foreign_text(trace ? trace->thread : NULL), root_label(trace) ?: "",
-		      (trace ? trace_cut_reason(trace) : NULL) ?: "", own_text(remark_parts(row))),
+		      (trace ? trace_cut_reason(trace) : NULL) ?: "", own_text(remark_parts(row)),
+		      own_text(remark_pool(row))),
 	    JSON_EMBED);
 	fputc(']', stream);
 }

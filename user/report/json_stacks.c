@@ -78,7 +78,7 @@ static void set_trend(json_t *object, const struct timeline *timeline, const str
 				      number((uint64_t)fmin(row->history->live_bytes[i], 0x1p62)));
 	if (row->history)
 		json_array_append_new(history, number(row->held_bytes));
-	set(object, "verdict", json_string(verdict_key(row->trend.verdict)));
+	set(object, "verdict", json_string(row->pool ? "pool" : verdict_key(row->trend.verdict)));
 	set(object, "may_be_replacing", json_boolean(row->trend.replacing));
 	set(object, "growth_bytes_per_second", json_real(round(row->trend.rate)));
 	set(object, "timeline", history);
@@ -160,6 +160,10 @@ static void put_row(const struct context *context, const struct row *row)
 		    json_string(names_find(context->snapshot->names, trace_first_frame(trace))
 					->sources->function));
 	}
+	set(object, "pool",
+	    row->pool ? json_pack("{s:s, s:s}", "name", row->pool->name, "next_step",
+				  row->pool->next_step)
+		      : json_null());
 	json_set_figures(context, object, &row->cost, row->base);
 	if (!row->base)
 		set_trend(object, &context->image->timeline, row);

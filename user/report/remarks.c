@@ -58,6 +58,13 @@ char *remark_parts(const struct row *row)
 	return text;
 }
 
+char *remark_pool(const struct row *row)
+{
+	return row->pool ? xasprintf("extended %s, and need not hold the memory: %s",
+				     row->pool->name, row->pool->next_step)
+			 : NULL;
+}
+
 char *remark_left_out(const struct snapshot *snapshot)
 {
 	uint64_t count = snapshot->losses.counts[LOSS_PROCESSES];

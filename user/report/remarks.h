@@ -14,6 +14,10 @@ char *remark_ending(struct ending ending);
 /* "file /var/db and 2 more"; NULL for a row that has no parts. */
 char *remark_parts(const struct row *row);
 
+/* "extended Go's heap, and need not hold the memory: go tool pprof…"; NULL for a row that did not.
+ */
+char *remark_pool(const struct row *row);
+
 /* "3 processes left out"; NULL if none was. */
 char *remark_left_out(const struct snapshot *snapshot);
 

@@ -195,7 +195,10 @@ static void explain_idle_heap(const struct page *page)
 		fprintf(page->stream, "; the allocator has %s resident from before",
 			format_size(older).text);
 	fputc('\n', page->stream);
-	if (!image->facts.ended && !image->facts.probes_off && !image->facts.sample_bytes)
+	if (image->has_untraced_children)
+		fputs(STACK_INDENT "its children are not traced; the note below names them\n",
+		      page->stream);
+	else if (!image->facts.ended && !image->facts.probes_off && !image->facts.sample_bytes)
 		fputs(STACK_INDENT
 		      "give it work to do, or trace it from its start: allocbpf -- COMMAND\n",
 		      page->stream);

@@ -120,6 +120,8 @@ void page_write_trend(const struct page *page, enum view_kind kind, const struct
 			bytes[peak] = fmax(bytes[peak], (double)row->cost.peak_bytes);
 		write_sparkline(page->stream, bytes, timeline->count + 1);
 	}
+	if (row->pool)
+		return;
 	if (row->trend.verdict == VERDICT_GROWING)
 		fprintf(page->stream, "  %sgrowing%s", page->emphasis.warning,
 			page->emphasis.plain);

@@ -143,6 +143,8 @@ static void write_heading(const struct page *page, enum view_kind kind, const st
 		write_change(page, row);
 	else
 		(kind == VIEW_HEAP ? write_heap_figures : write_pages_figures)(page, row);
+	if (row->pool)
+		fprintf(page->stream, "  extended %s", row->pool->name);
 	if (row->trace)
 		write_thread(page, row->trace);
 	fputc('\n', page->stream);
@@ -155,6 +157,17 @@ static uint64_t heading_of(const struct row *row)
 	SCOPED char *parts = remark_parts(row);
 
 	return hash_add_text(hash_add_text(0, row->trace->thread), parts ?: "");
+}
+
+/* Under the first row of each pool. */
+static void write_next_step(const struct page *page, const struct view_snapshot *view,
+			    const struct row *row)
+{
+	for (const struct row *earlier = row; earlier-- != view->rows;)
+		if (earlier->pool == row->pool && row_value(earlier, page->snapshot->sort))
+			return;
+	fprintf(page->stream, STACK_INDENT "who extended it need not be who holds it; next: %s\n",
+		row->pool->next_step);
 }
 
 bool page_write_rows(const struct page *page, enum view_kind kind)
@@ -171,6 +184,8 @@ bool page_write_rows(const struct page *page, enum view_kind kind)
 			continue;
 		fprintf(page->stream, " #%-3zu ", ++shown);
 		write_heading(page, kind, row, total);
+		if (row->pool)
+			write_next_step(page, view, row);
 		if (row->trace) {
 			stack_writer_put(writer, row->trace, shown, heading_of(row));
 			write_blocks(page, row);

@@ -286,6 +286,7 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 	reader->view = NULL;
 	reader->generated_code = 0;
 	read_facts(saved, &image->facts);
+	image->has_untraced_children = saved->has_untraced_children;
 	if (saved->program)
 		image->facts.program = frame_in_module(reader->modules[saved->program - 1], 0);
 	if (account)
@@ -383,6 +384,7 @@ static bool read_stack(struct reader *reader, const Saved__Stack *saved)
 	charge(reader, sizeof(*row));
 	*row = (struct row){
 		.trend = { saved->verdict, saved->replacing, saved->rate },
+		.pool = pool_kind_named(saved->pool),
 		.held_bytes = saved->young_bytes + (saved->cost ? saved->cost->live_bytes : 0),
 		.resident_bytes = saved->resident_bytes,
 	};

@@ -181,6 +181,7 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 		.n_history = row->history ? image->timeline.count : 0,
 		.history = row->history ? row->history->live_bytes : NULL,
 		.resident_bytes = row->resident_bytes,
+		.pool = text(row->pool ? row->pool->name : NULL),
 	};
 
 	for_each_frame(at, trace) {
@@ -305,6 +306,7 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	saved.points = point_pointers;
 	saved.now = &now;
 	saved.before_tracing = part_pointers;
+	saved.has_untraced_children = image->has_untraced_children;
 	PUT(writer, IMAGE, image, &saved);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		put_view(writer, image, view);

@@ -9,6 +9,7 @@
 #include "user/tracer/plan.h"
 #include "user/tracer/sources.h"
 #include "user/tracer/tracer.h"
+#include "user/tracer/untraced_children.h"
 
 #include <stdatomic.h>
 
@@ -102,6 +103,8 @@ struct tracer {
 	pthread_mutex_t reading;
 	struct symbolizer *symbolizer;
 	struct fingerprints fingerprints;
+	bool names_children; /* of the targets, which do not include them */
+	struct descendants descendants_at_start;
 };
 
 /* Makes tracer_fd() readable while FD is; or, if ONCE, only until tracer_tend() has seen that. */

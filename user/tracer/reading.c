@@ -6,6 +6,7 @@
 #include "user/profile/room.h"
 #include "user/tracer/checking.h"
 #include "user/tracer/internal.h"
+#include "user/tracer/pool_rows.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -299,6 +300,8 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 		free(reading.living[i].modules);
 	free(reading.living);
 	note_gaps(snapshot, tracer->options.heap.wanted);
+	if (tracer->names_children && !scope.brief)
+		untraced_children_note(snapshot, &tracer->descendants_at_start);
 	if (snapshot->unit_function && !tracer->has_found_unit)
 		snapshot_note(snapshot, xasprintf("--per found no function '%s': it is misspelt, "
 						  "inlined, or in a stripped file",
@@ -315,6 +318,7 @@ void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
 	snapshot->own_memory = own_memory(tracer);
 	symbolizer_name(tracer->symbolizer, tracer->targets.modules, snapshot,
 			borrow(tracer, snapshot->final));
+	pool_rows_mark(snapshot, tracer->targets.modules, &tracer->fingerprints);
 	/* The helper is done, but a format may keep a copy of each name, or two. */
 	pool->lent = MIN(atomic_load(&pool->lent), 2 * names_size(snapshot->names));
 	snapshot->own_memory = MAX(snapshot->own_memory, own_memory(tracer));

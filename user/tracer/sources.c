@@ -42,7 +42,7 @@ static struct memory_source source_in(const struct sources *sources, struct modu
 	const char *path = module->name.path;
 
 	if (print.runtime)
-		return (struct memory_source){ SOURCE_RUNTIME, print.runtime, path };
+		return (struct memory_source){ SOURCE_RUNTIME, print.runtime->name, path };
 	if ((print.allocator || print.is_rust) && has_other_allocator(module))
 		return (struct memory_source){ SOURCE_PROBED, print.allocator, path };
 	if (print.allocator)
@@ -142,6 +142,17 @@ struct memory_source sources_find(void *context, const struct trace *trace)
 	if (source.kind == SOURCE_OPAQUE)
 		search_image(sources);
 	return source.kind == SOURCE_OPAQUE && sources->runtime.path ? sources->runtime : source;
+}
+
+const struct pool_kind *sources_find_pool(const struct sources *sources, const struct trace *trace)
+{
+	struct module *mapper = mapper_of(sources, trace);
+
+	if (!mapper)
+		return NULL;
+	return source_in(sources, mapper).kind == SOURCE_HIDDEN
+		       ? hidden_pool
+		       : fingerprint_of(sources, mapper).runtime;
 }
 
 bool sources_have_allocator(const struct sources *sources)

@@ -31,5 +31,9 @@ struct sources {
 /* A source_finder, whose context is a struct sources. */
 struct memory_source sources_find(void *sources, const struct trace *trace);
 
+/* The heap that the anonymous mappings of TRACE extend, if a runtime or an allocator without probes
+ * made them; else NULL. */
+const struct pool_kind *sources_find_pool(const struct sources *sources, const struct trace *trace);
+
 /* Whether one of its files has an allocator that could have been probed. */
 bool sources_have_allocator(const struct sources *sources);

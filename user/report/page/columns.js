@@ -55,6 +55,7 @@ function sparkline(stack, view) {
 }
 
 function verdictCell({ verdict, rate }) {
+  if (verdict === "pool") return element("span", { class: "faint" }, "extended a pool");
   if (verdict === "growing")
     return element("span", {}, element("span", { class: "warning" }, verdict), ` ${formatRate(rate)}`);
   return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");

@@ -1,12 +1,13 @@
 // The selected stack, frame by frame.
 
-function describeStack({ figures, thread, parts, replacing }, view) {
+function describeStack({ figures, thread, parts, replacing, pool }, view) {
   return joinFacts([
     `${formatEstimate(figures.live, figures.liveMargin)} live, ${formatShare(figures.live, view.figures.live)}`,
     figures.totalCount &&
       `${counted(figures.totalCount, "call")} of ${formatSize(figures.total / figures.totalCount)}`,
     view.kind === "heap" && figures.liveCount && figures.liveCount === figures.totalCount && "none freed",
     replacing && "may be replacing blocks that are older than the trace",
+    pool,
     parts,
     thread && `thread ${thread}`,
   ]);

@@ -75,7 +75,7 @@ class Profile {
     return this.#marks.get(name);
   }
 
-  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts]) {
+  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts, pool]) {
     const frames = [];
 
     for (const place of places) for (const frame of this.#places[place]) frames.push(frame);
@@ -85,7 +85,8 @@ class Profile {
       frames, // innermost first, and never empty
       site: siteOf(frames),
       history, // live bytes at the view's points; or empty
-      verdict: VERDICTS[verdict],
+      verdict: pool ? "pool" : VERDICTS[verdict],
+      pool, // in words; or empty
       replacing,
       rate,
       thread,

@@ -1,0 +1,22 @@
+/* The children of some processes, and theirs, as /proc has them at one moment. */
+#pragma once
+
+#include "user/process/process.h"
+
+struct descendant {
+	pid_t pid;
+	pid_t ancestor; /* the nearest of those that were asked about */
+	char name[16];
+	struct process_size size;
+};
+
+struct descendants {
+	struct descendant *all; /* by pid */
+	size_t count;
+};
+
+/* None of the ANCESTORS is among them, nor is allocbpf or anything that it started. */
+struct descendants descendants_read(const pid_t *ancestors, size_t ancestor_count);
+
+/* NULL if PID is not among them. */
+const struct descendant *descendants_find(const struct descendants *descendants, pid_t pid);

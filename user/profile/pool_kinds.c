@@ -1,0 +1,144 @@
+#include "user/profile/pool_kinds.h"
+
+#include "user/base/memory.h"
+#include "user/base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const struct pool_kind pool_kinds[] = {
+	{ .name = "the allocator's heap",
+	  .next_step = "the heap view (--view heap) shows who holds its blocks" },
+	{ .name = "the heap of an allocator without probes",
+	  .next_step = "trace a build that keeps the allocator's symbols, linked without LTO" },
+	{ .name = "a pool",
+	  .next_step = "switch the pool off for a trace, so that each block comes from malloc",
+	  .functions = { "_obstack_newchunk", "std::pmr::monotonic_buffer_resource::",
+			 "std::pmr::unsynchronized_pool_resource::",
+			 "std::pmr::synchronized_pool_resource::", "__gnu_cxx::__pool_alloc_base::",
+			 "boost::pool::malloc_need_resize",
+			 "boost::pool::ordered_malloc_need_resize", "do_slabs_newslab" } },
+	{ .name = "an APR pool",
+	  .next_step = "look for a pool that outlives the request, or trace with an APR that is "
+		       "built with --enable-pool-debug",
+	  .functions = { "apr_palloc", "apr_pvsprintf", "apr_pool_create", "apr_allocator_alloc",
+			 "apr_bucket_alloc" } },
+	{ .name = "an nginx pool",
+	  .next_step = "trace an nginx that is built with -DNGX_DEBUG_PALLOC",
+	  .functions = { "ngx_palloc_block", "ngx_memalign" } },
+	{ .name = "a PostgreSQL memory context",
+	  .next_step = "SELECT pg_log_backend_memory_contexts(PID) shows which context grows",
+	  .functions = { "AllocSet", "GenerationAlloc", "SlabAlloc", "BumpAlloc", "palloc",
+			 "MemoryContextAlloc" } },
+	{ .name = "Netty's buffer pool",
+	  .next_step = "trace with -Dio.netty.allocator.type=unpooled, or turn on Netty's own "
+		       "leak detector",
+	  .functions = { "io.netty.buffer.PoolArena",
+			 "io.netty.buffer.AdaptivePoolingAllocator" } },
+	{ .name = "Perl's arenas",
+	  .next_step = "look for Perl values that are kept, as with Devel::MAT",
+	  .functions = { "Perl_more_sv", "Perl_more_bodies" } },
+	{ .name = "the JVM's own memory",
+	  .next_step = "jcmd PID GC.class_histogram shows what is in the Java heap, and "
+		       "VM.native_memory the rest",
+	  .runtime_mark = "GC overhead limit exceeded",
+	  .functions = { "Arena::grow" } },
+	{ .name = "OpenJ9's own memory",
+	  .next_step = "jcmd PID GC.class_histogram shows what is in the Java heap",
+	  .runtime_mark = "JVMJ9GC" },
+	{ .name = "Python's own allocator",
+	  .next_step = "tracemalloc shows the Python lines, and PYTHONMALLOC=malloc puts each "
+		       "object in the heap view",
+	  .runtime_mark = "PYTHONMALLOC" },
+	{ .name = "Go's heap",
+	  .next_step = "go tool pprof, on the program's own heap profile, shows the holders",
+	  .runtime_mark = "runtime: out of memory" },
+	{ .name = "V8's heap",
+	  .next_step = "take a heap snapshot, as with node --heapsnapshot-signal",
+	  .runtime_mark = "v8::HandleScope::CreateHandle()" },
+	{ .name = "Ruby's heap",
+	  .next_step = "ObjectSpace.dump_all shows the objects",
+	  .runtime_mark = "RUBY_GC_HEAP_FREE_SLOTS" },
+	{ .name = "PHP's own allocator",
+	  .next_step = "trace with USE_ZEND_ALLOC=0, so that each block comes from malloc",
+	  .runtime_mark = "zend_mm_heap corrupted" },
+	{ .name = "the .NET heap",
+	  .next_step = "dotnet-gcdump shows the objects",
+	  .runtime_mark = "GCHeapHardLimit" },
+	{ .name = "Erlang's own allocators",
+	  .next_step = "erlang:memory() shows what grows",
+	  .runtime_mark = "erts_mmap" },
+	{ .name = "Haskell's heap",
+	  .next_step = "take a heap profile with +RTS -hT",
+	  .runtime_mark = "GHCRTS" },
+	{ .name = "OCaml's heap",
+	  .next_step = "sample it with Gc.Memprof",
+	  .runtime_mark = "OCAMLRUNPARAM" },
+	{ .name = "the Boehm collector's heap",
+	  .next_step = "a collector built with KEEP_BACK_PTRS shows the holders",
+	  .runtime_mark = "GC_INITIAL_HEAP_SIZE" },
+};
+
+const size_t pool_kind_count = ARRAY_SIZE(pool_kinds);
+const struct pool_kind *const probed_pool = &pool_kinds[0], *const hidden_pool = &pool_kinds[1],
+			      *const unknown_pool = &pool_kinds[2];
+
+const struct pool_kind *pool_kind_named(const char *name)
+{
+	for (size_t i = 0; i < pool_kind_count; i++)
+		if (!strcmp(name, pool_kinds[i].name))
+			return &pool_kinds[i];
+	return *name ? unknown_pool : NULL;
+}
+
+const struct pool_kind *pool_kind_of_function(const char *function)
+{
+	for (const struct pool_kind *kind = pool_kinds; kind < pool_kinds + pool_kind_count; kind++)
+		for (size_t i = 0; i < MAX_POOL_FUNCTIONS && kind->functions[i]; i++)
+			if (starts_with(function, kind->functions[i]))
+				return kind;
+	return NULL;
+}
+
+/* A word begins after what is not a letter, or at a capital. So "spool" has no "pool". */
+static bool has_any_word(const char *name, const char *const *words)
+{
+	for (; *words; words++)
+		for (const char *at = name; (at = strcasestr(at, *words)); at++)
+			if (at == name || !isalpha((unsigned char)at[-1]) ||
+			    isupper((unsigned char)*at))
+				return true;
+	return false;
+}
+
+bool function_sounds_like_pool(const char *function)
+{
+	static const char *const pools[] = { "pool", "mempool", "arena", "slab", "bump", NULL };
+	static const char *const growing[] = { "alloc",	 "malloc", "grow",  "extend",
+					       "expand", "refill", "chunk", NULL };
+
+	return has_any_word(function, pools) && has_any_word(function, growing);
+}
+
+bool function_bypasses_pool(const char *function)
+{
+	static const char *const starts[] = {
+		"apr_palloc_debug",
+		"apr_pcalloc_debug",
+		"ngx_create_pool",
+		"ngx_pmemalign",
+		"io.netty.buffer.PoolArena.allocateHuge",
+		"syscall.",
+		"golang.org/x/sys/",
+		/* Each class loader has metaspace of its own, which goes when the loader does. */
+		"Metaspace::allocate",
+		"JVM_DefineClass",
+		/* Arrow's pools only count what they pass on. */
+		"arrow::",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (starts_with(function, starts[i]))
+			return true;
+	return false;
+}
