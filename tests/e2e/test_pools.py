@@ -6,6 +6,7 @@ import sys
 import pytest
 from harness import ALLOCBPF, MIB, SOURCES, Lab
 from jvms import DEBIANS
+from procfs import children_of
 from views import through
 
 NETTY = ":".join(f"/usr/share/java/{jar}.jar" for jar in ("netty-buffer", "netty-common", "jctools-core"))
@@ -95,3 +96,17 @@ def test_nettys_pool_and_the_java_heap(lab):
     assert pools(through(large, "Pools.direct")) == {None}
     assert pools([stack for stack in mapped if stack["live_bytes"] >= 32 * MIB]) == {"the JVM's own memory"}
     assert pools(through({"stacks": mapped}, "Metaspace::allocate")) == {None}
+
+
+@pytest.mark.parametrize("env, megabytes, is_named", [({}, 20, True), ({}, 0, True), ({"BUSY": "1"}, 20, True),
+                                                      ({"BUSY": "1"}, 0, False)])
+def test_a_master_names_its_children(lab, env, megabytes, is_named):
+    master = lab.target(lab.compile("master.c", name="master"), "supervise", megabytes, env=env)
+    workers = sorted(children_of(master.pid))
+    live = lab.text(master, "-w", "run.allocbpf")
+    for text in (live, lab.run(ALLOCBPF, "report", "run.allocbpf")):
+        note = re.search(rf"note: pid {master.pid} has children that are not traced: (\d+) master "
+                         r"\(RSS [^,]*, ([^)]*)\).* -p (\d+),(\d+), or with --comm 'master'", text)
+        assert bool(note) == is_named and "give it work" not in text
+        assert not note or sorted(map(int, note.group(3, 4))) == workers
+        assert not megabytes or (note[1] == note[3] and re.fullmatch(r"\+2\d\.\d MiB", note[2]))

@@ -132,6 +132,7 @@ void tracer_destroy(struct tracer *tracer)
 	drain_stop(tracer->drain);
 	units_keep(tracer, NULL);
 	free(tracer->searched);
+	free(tracer->descendants_at_start.all);
 	free(tracer->attached);
 	free(tracer->everywhere);
 	free(tracer->discovery.candidates);
@@ -184,6 +185,20 @@ static void begin(struct targets *targets, void *context)
 	}
 }
 
+/* Only for processes that were named. A command's children are traced, and a match finds its own.
+ */
+static void read_descendants(struct tracer *tracer)
+{
+	SCOPED pid_t *pids = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; !tracer->options.match && i < tracer->attached_count; i++)
+		if (!tracer->attached[i]->is_ours)
+			*APPEND(pids, count) = tracer->attached[i]->target->process.pid;
+	tracer->descendants_at_start = descendants_read(pids, count);
+	tracer->names_children = count;
+}
+
 char *tracer_begin(struct tracer *tracer)
 {
 	struct beginning beginning = { .tracer = tracer };
@@ -195,6 +210,7 @@ char *tracer_begin(struct tracer *tracer)
 		tracer->options.warn(error_new(
 			"`allocbpf check` tells what this kernel lacks.",
 			"the cost of probes cannot be measured, so --max-overhead has no effect"));
+	read_descendants(tracer);
 	drain_call(tracer->drain, begin, &beginning);
 	if (!tracer->options.match)
 		return beginning.words ?: xstrdup("a process that has just ended");
