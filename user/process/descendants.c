@@ -1,38 +1,15 @@
 #include "user/process/descendants.h"
 
-#include <dirent.h>
+#include <glob.h>
 #include <string.h>
 
-/* Deeper than any real tree. Pids that are reused during the listing could make a loop. */
-#define MAX_GENERATIONS 64
+/* A report does not wait for more than these to be read. */
+#define MAX_DESCENDANTS 4096
 
-struct link {
-	pid_t pid, parent;
-};
-
-/* For either struct, as both begin with a pid. */
+/* Also for a bare pid, which is what a descendant begins with. */
 static int by_pid(const void *left, const void *right)
 {
 	return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
-}
-
-/* Not every kernel has /proc/PID/task/TID/children, so each process is asked for its parent. */
-static struct link *list_parents(size_t *count)
-{
-	DIR *directory = opendir("/proc");
-	struct link *links = NULL;
-
-	if (!directory)
-		return NULL;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && pid != getpid())
-			*APPEND(links, *count) = (struct link){ pid, process_parent(pid) };
-	}
-	closedir(directory);
-	SORT(links, *count, by_pid);
-	return links;
 }
 
 static bool is_among(pid_t pid, const pid_t *pids, size_t count)
@@ -62,25 +39,39 @@ static void add(struct descendants *descendants, pid_t pid, pid_t ancestor)
 	process_close(&process);
 }
 
+/* The kernel lists each child under the thread that forked it. */
+static void add_children(struct descendants *descendants, pid_t parent, pid_t ancestor,
+			 const pid_t *ancestors, size_t ancestor_count)
+{
+	SCOPED char *pattern = xasprintf("/proc/%d/task/*/children", parent), *word = NULL;
+	size_t size = 0;
+	glob_t lists = { 0 };
+
+	glob(pattern, GLOB_NOSORT, NULL, &lists);
+	for (size_t i = 0; i < lists.gl_pathc; i++) {
+		SCOPED_FILE FILE *list = fopen(lists.gl_pathv[i], "re");
+
+		while (list && descendants->count < MAX_DESCENDANTS &&
+		       getdelim(&word, &size, ' ', list) > 0) {
+			pid_t child = (pid_t)strtol(word, NULL, 10);
+
+			if (child != getpid() && !is_among(child, ancestors, ancestor_count))
+				add(descendants, child, ancestor);
+		}
+	}
+	globfree(&lists);
+}
+
 struct descendants descendants_read(const pid_t *ancestors, size_t ancestor_count)
 {
 	struct descendants descendants = { 0 };
-	size_t count = 0;
-	SCOPED struct link *links = ancestor_count ? list_parents(&count) : NULL;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct link *link = &links[i];
-
-		if (is_among(link->pid, ancestors, ancestor_count))
-			continue;
-		for (unsigned up = 0; link && up < MAX_GENERATIONS; up++) {
-			if (is_among(link->parent, ancestors, ancestor_count)) {
-				add(&descendants, links[i].pid, link->parent);
-				break;
-			}
-			link = bsearch(&link->parent, links, count, sizeof(*links), by_pid);
-		}
-	}
+	for (size_t i = 0; i < ancestor_count; i++)
+		add_children(&descendants, ancestors[i], ancestors[i], ancestors, ancestor_count);
+	for (size_t i = 0; i < descendants.count; i++)
+		add_children(&descendants, descendants.all[i].pid, descendants.all[i].ancestor,
+			     ancestors, ancestor_count);
+	SORT(descendants.all, descendants.count, by_pid);
 	return descendants;
 }
 

@@ -279,15 +279,6 @@ uint64_t process_age(const struct process *process)
 	return time - MIN(start, time);
 }
 
-pid_t process_parent(pid_t pid)
-{
-	const int parent_field = 4;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	return (pid_t)read_stat_field(AT_FDCWD, path, parent_field, 0);
-}
-
 bool process_has_ended(const struct process *process)
 {
 	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) > 0;

@@ -54,8 +54,6 @@ bool process_read_size(const struct process *process, struct process_size *size)
 /* It may be too great by this much. */
 #define PROCESS_AGE_ERROR (10 * MILLISECOND)
 uint64_t process_age(const struct process *process);
-/* 0 if there is no such process. */
-pid_t process_parent(pid_t pid);
 bool process_has_ended(const struct process *process);
 uint64_t process_cpu_time(const struct process *process);
 
