@@ -13,8 +13,10 @@ from pathlib import Path
 import yaml
 from daemons import Daemon, start_tenant, tell
 from harness import ALLOCBPF, MIB, ROOT, own_name, wait_until
+from pprofs import Pprof
 
 PACKAGING = ROOT / "packaging"
+GO_MEASURES = ["alloc_objects/count", "alloc_space/bytes", "inuse_objects/count", "inuse_space/bytes"]
 TOKEN = "0123456789abcdef+/=="
 
 
@@ -49,6 +51,84 @@ def test_pprof_and_a_browser_get_the_stacks(lab):
     assert "leak_a_block" in daemon.get(f"/report?pid={leaker.pid}")
     assert "leak_a_block" not in daemon.get(f"/report?pid={mapper.pid}")
     assert daemon.ask(f"/debug/pprof/heap?pid={mapper.pid}&view=heap")[0] == 404
+
+
+def keep(lab, body):
+    path = lab.folder / f"scrape{len(lab.processes)}.pb.gz"
+    path.write_bytes(body)
+    return Pprof(lab, path)
+
+
+def scrape(lab, daemon, path):
+    status, body = daemon.ask(f"/debug/pprof/{path}")
+    assert status == 200, body
+    return keep(lab, body)
+
+
+def start_scraped(lab):
+    """A process with two plugins whose code is at the same offsets, and a daemon that probes it."""
+    name = own_name()
+    for plugin in ("first", "other"):
+        lab.compile("scraped.c", "-shared", "-fPIC", f"-DPLUGIN={plugin}", name=f"{plugin}.so")
+    target = lab.target(lab.compile("scraped.c", name=name), "./first.so", "./other.so")
+    daemon = Daemon(lab, [name], forcing(name), listen="unix:http.sock")
+    daemon.wait_for(target, lambda entry: entry["heap_probes"] == "on")
+    return name, target, daemon
+
+
+def test_collectors_get_what_go_would_give_them(lab):
+    name, target, daemon = start_scraped(lab)
+    tell(target, "011m")
+    for route, default in (("allocs", "alloc_space"), ("heap", "inuse_space")):
+        for view in ("heap", "pages"):
+            profile = scrape(lab, daemon, f"{route}?view={view}")
+            assert profile.measures == GO_MEASURES and f"{default}/bytes[dflt]" in profile.text
+            assert "Duration" not in profile.head and profile.samples
+            # -raw prints labels that are strings on one line, and those that are numbers on another.
+            labels = rf"pid:\[{target.pid}] process:\[{name}] .*view:\[{view}]"
+            assert all(re.fullmatch(labels, sample["labels"].strip()) for sample in profile.samples)
+    assert profile.sum("inuse_space/bytes", "map_and_touch") == 4 * MIB
+    resident = scrape(lab, daemon, "allocs?view=pages&resident=1")
+    assert resident.measures == GO_MEASURES[:3] + ["resident_space/bytes"]
+    assert resident.sum("resident_space/bytes", "map_and_touch") == MIB
+
+    earlier = scrape(lab, daemon, "allocs").by_addresses("alloc_objects/count")
+    tell(target, "00001")
+    later = scrape(lab, daemon, "allocs").by_addresses("alloc_objects/count")
+    assert sorted(earlier.values()) == [1, 2] and sorted((later - earlier).values()) == [1, 4]
+
+    for query, status in {"gc=1&debug=0": 200, "second=1": 400, "debug=1": 400, "seconds=0": 400,
+                          "seconds=-1": 400, "seconds=0.5": 400, "seconds=99999999999": 400,
+                          "resident=1": 400, "seconds=1&pid=1": 404}.items():
+        assert daemon.ask(f"/debug/pprof/allocs?{query}")[0] == status, query
+    assert daemon.ask("/report?seconds=1")[0] == daemon.ask("/metrics?pid=1")[0] == 400
+
+
+def begin_asking(daemon, path):
+    """Returns once the daemon has the request: it takes them in turn."""
+    connection = daemon.connect()
+    connection.sendall(f"GET /debug/pprof/{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    daemon.get("/")
+    return connection
+
+
+def test_seconds_gives_the_changes_and_holds_up_nobody(lab):
+    _, target, daemon = start_scraped(lab)
+    tell(target, "000m")
+    waiting = [begin_asking(daemon, path) for path in ("heap?seconds=3", "allocs?seconds=3&view=pages")]
+    tell(target, "ff11111m")
+    heap, pages = (keep(lab, rest_of(connection).partition(b"\r\n\r\n")[2]) for connection in waiting)
+    assert [heap.sum(measure, "first") for measure in GO_MEASURES] == [0, 0, -2, -2000]
+    assert [heap.sum(measure, "other") for measure in GO_MEASURES] == [5, 5000, 5, 5000]
+    assert len(heap.samples) == 2 and float(re.search(r"Duration: ([\d.]+)", heap.head)[1]) >= 3
+    assert [pages.sum(measure, "map_and_touch") for measure in GO_MEASURES] == [1, 4 * MIB, 1, 4 * MIB]
+
+    waiting = [begin_asking(daemon, "heap?seconds=3600") for _ in range(16)]
+    assert daemon.ask("/debug/pprof/heap?seconds=1")[0] == 503 and daemon.processes()
+    waiting.pop().close()
+    assert not scrape(lab, daemon, "heap?seconds=1").samples
+    daemon.process.interrupt()
+    assert not any(rest_of(connection).startswith(b"HTTP/1.1 200") for connection in waiting)
 
 
 def test_metrics_are_valid_and_bounded_whatever_processes_are_called(lab):

@@ -5,11 +5,13 @@ import re
 import struct
 import subprocess
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import recordings
 from harness import ALLOCBPF, BUILT, MIB, PAGE, ROOT
+from pprofs import Pprof
 from recordings import (AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, ENDINGS, Recording,
                         record, writes)
 from views import functions, through, total
@@ -34,24 +36,8 @@ def number(text):
     return int(text.replace(",", ""))
 
 
-class Pprof:
-    def __init__(self, recording):
-        self.text = read_with(recording.lab, "go", "tool", "pprof", "-raw", recording.file("pb.gz"))
-        self.head, samples, locations, mappings = re.split(
-            r"(?m)^(?:Samples:|Locations|Mappings)\n", self.text)
-        self.measures = samples.split("\n")[0].replace("[dflt]", "").split()
-        self.mappings = mappings.splitlines()
-        lines = {id: re.findall(r"(?m)^ *(.*) \S*:(\d+) s=0", text) for id, text in re.findall(
-            r"(?m)^ *(\d+): 0x\w+ (?:M=\d+ )?(.*\n(?: {13}.*\n)*)", locations)}
-        self.samples = [
-            {**dict(zip(self.measures, map(int, values.split()))), "labels": labels,
-             "frames": [(name, int(line)) for id in ids.split() for name, line in lines[id]]}
-            for values, ids, labels in re.findall(
-                r"(?m)^([-\d ]+): ([\d ]*)\n((?: {16}[a-z].*\n)*)", samples)]
-
-    def sum(self, measure, function=None):
-        return sum(sample[measure] for sample in self.samples
-                   if not function or function in dict(sample["frames"]))
+def pprof_of(recording):
+    return Pprof(recording.lab, recording.file("pb.gz"))
 
 
 def flame_titles(recording):
@@ -106,7 +92,7 @@ def under(moment, text):
 
 def assert_totals(recording, kind):
     view = recording.process[kind]
-    pprof, massif = Pprof(recording), massif_of(recording)
+    pprof, massif = pprof_of(recording), massif_of(recording)
     older = sum(part["live_bytes"] for part in view.get("before_tracing", []))
     assert pprof.measures[:4] == list(MEASURES)
     for measure, key in MEASURES.items():
@@ -132,7 +118,7 @@ def test_the_heap_is_carried_whole(mixed):
 
 
 def test_cut_stacks_are_marked(mixed):
-    assert Pprof(mixed).sum("inuse_space/bytes", "[cut]") == 50000
+    assert pprof_of(mixed).sum("inuse_space/bytes", "[cut]") == 50000
     assert flames(mixed)["[cut]"] == 50000
     assert under(massif_of(mixed.again("--threshold", "0")).end, "[cut]") == 50000
 
@@ -150,7 +136,7 @@ def test_a_saved_profile_gives_the_same_files(mixed):
     again = mixed.again()
     for ending in ("folded", "massif"):
         assert again.file(ending).read_text() == mixed.file(ending).read_text()
-    assert Pprof(again).text == Pprof(mixed).text
+    assert pprof_of(again).text == pprof_of(mixed).text
     assert_totals(mixed.again("--view", "pages"), "pages")
 
 
@@ -175,13 +161,13 @@ def test_a_selection_narrows_every_format(mixed):
     narrowed = mixed.again("--ignore", "descend", "--group", "^kee")
     end = massif_of(narrowed).end
     assert flames(narrowed) == {"all": 300000, "^kee": 300000}
-    assert Pprof(narrowed).sum("inuse_space/bytes") == 300000
+    assert pprof_of(narrowed).sum("inuse_space/bytes") == 300000
     assert (end["heap"], end["extra"], under(end, "^kee")) == (300000, 50000, 300000)
 
 
 def test_no_stacks_at_all(mixed):
     empty = mixed.again("--filter", "nothing is called this")
-    assert not Pprof(empty).samples and not empty.file("folded").read_text()
+    assert not pprof_of(empty).samples and not empty.file("folded").read_text()
     assert massif_of(empty).end["heap"] == 0
 
 
@@ -197,7 +183,7 @@ def test_a_comparison(studio, mixed):
     studio.run(ALLOCBPF, "report", "--diff", mixed.file("allocbpf"), smaller.file("allocbpf"),
                *(word for ending in ("json", "folded", "pb.gz") for word in ("-w", f"change.{ending}")))
     change = Recording(studio, "change")
-    assert Pprof(change).sum("inuse_space/bytes") == change.process["heap"]["live_bytes"] == -200000
+    assert pprof_of(change).sum("inuse_space/bytes") == change.process["heap"]["live_bytes"] == -200000
     assert ";keep;inlined_[i] 300000 100000\n" in change.file("folded").read_text()
     assert any(re.match(r"inlined.*\(100,000 samples, .*; -133", title) for title in flame_titles(change))
 
@@ -205,7 +191,7 @@ def test_a_comparison(studio, mixed):
 def test_several_processes(studio):
     recording = record(studio, "./shapes", "forked", flags=("--view", "pages"))
     processes = recording.report["processes"]
-    widths, massif, samples = flames(recording), massif_of(recording), Pprof(recording).samples
+    widths, massif, samples = flames(recording), massif_of(recording), pprof_of(recording).samples
     assert len(processes) == 2
     for process in processes:
         own = [sample for sample in samples if f"pid:[{process['pid']}]" in sample["labels"]]
@@ -225,8 +211,31 @@ def test_java_frames(studio):
     [frame] = [frame for frame in through(heap, "Scenes.viaUnsafe")[0]["frames"]
                if frame["function"] == "Scenes.viaUnsafe"]
     assert pprof.sum("inuse_space/bytes", "Scenes.viaUnsafe") == held >= 3000000
+    methods = [location for location in pprof.locations.values() if not location["mapping"]]
+    addresses = {location["address"] for location in methods} - {0}
+    assert len(addresses) == len({tuple(location["lines"]) for location in methods}) > 3
     assert flames(java)["Scenes.viaUnsafe_[j]"] == held
     assert under(massif_of(java).end, f"Scenes.viaUnsafe (Scenes.java:{frame['line']})") >= 3000000
+
+
+def test_generated_code_has_the_same_address_wherever_it_is_put(studio):
+    addresses = set()
+    for _ in range(2):
+        target = studio.target("stacks", "generated", 1)
+        try:
+            studio.trace(target, "-w", "generated.pb.gz")
+        finally:
+            Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
+        addresses |= {location["address"] for location in Pprof(studio, "generated.pb.gz").locations.values()
+                      if "jit:hot loop" in dict(location["lines"])}
+    assert len(addresses - {0}) == 1
+
+
+def test_a_file_of_one_process_has_its_labels_and_no_duration(mixed):
+    assert "Duration" not in pprof_of(mixed).head
+    for focus in (f"pid={mixed.process['pid']}", "process=shapes"):
+        assert " keep\n" in mixed.lab.run("go", "tool", "pprof", "-top", f"-tagfocus={focus}",
+                                          mixed.file("pb.gz"))
 
 
 def test_the_pages_view_replaces_pages_as_heap(studio):

@@ -61,9 +61,10 @@ struct bufferevent *clients_admit(struct clients *clients, struct event_base *ba
 	return place->connection;
 }
 
-void clients_await_reading(struct clients *clients, const struct bufferevent *connection)
+void clients_await_reading(struct clients *clients, const struct bufferevent *connection,
+			   uint64_t delay)
 {
 	for (struct client *client = clients->all; client < clients->all + MAX_CLIENTS; client++)
-		if (client->connection == connection)
-			client->deadline = now() + TIME_TO_READ;
+		if (connection && client->connection == connection)
+			client->deadline = now() + delay + TIME_TO_READ;
 }

@@ -24,8 +24,9 @@ struct clients {
 /* Makes the buffer of a connection that has just been accepted. */
 struct bufferevent *clients_admit(struct clients *clients, struct event_base *base);
 
-/* Gives a client whose request was good the time to take its answer. */
-void clients_await_reading(struct clients *clients, const struct bufferevent *connection);
+/* Gives a client whose request was good the time to take its answer, which comes after DELAY. */
+void clients_await_reading(struct clients *clients, const struct bufferevent *connection,
+			   uint64_t delay);
 
 /* Lets go of those that are done, and hangs up on those whose time is up at TIME. True if any are
  * left. */

@@ -3,7 +3,6 @@
 #include "user/base/clock.h"
 #include "user/base/spool.h"
 #include "user/base/threads.h"
-#include "user/base/units.h"
 #include "user/daemon/access.h"
 #include "user/daemon/clients.h"
 #include "user/daemon/routes.h"
@@ -11,13 +10,25 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
-#include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
-#include <limits.h>
-#include <string.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 
 enum { STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403 };
+
+#define NOT_FOUND_TEXT "No such process is watched, or it has no such view. See /processes."
+#define NO_SPACE_TEXT "Cannot write the answer. Free some space in the state directory."
+
+/* The other places are left to clients that are answered at once. */
+#define MAX_WAITERS (MAX_CLIENTS / 2)
+
+/* A request for the changes over some seconds, while those pass. */
+struct waiter {
+	struct evhttp_request *request; /* NULL for a free place */
+	const struct route *route;
+	struct query query;
+	struct event *timer;
+};
 
 struct http {
 	struct premises *premises;
@@ -32,6 +43,7 @@ struct http {
 	bool cannot_accept;		 /* and has said so */
 	struct event *stopping, *sweeping;
 	struct clients clients;
+	struct waiter waiters[MAX_WAITERS];
 
 	pthread_mutex_t lock; /* of the two that follow */
 	struct access access;
@@ -46,9 +58,12 @@ static void add_header(struct evhttp_request *request, const char *name, const c
 	evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
 }
 
+/* NULL for a waiter that has been hung up on. Replying to that only frees it. */
 static struct bufferevent *connection_of(struct evhttp_request *request)
 {
-	return evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+
+	return connection ? evhttp_connection_get_bufferevent(connection) : NULL;
 }
 
 static bool wants_body(const struct evhttp_request *request)
@@ -64,7 +79,8 @@ static void reply(struct evhttp_request *request, int status, const char *conten
 
 	add_header(request, "Content-Type", content_type);
 	evhttp_send_reply(request, status, NULL, NULL);
-	bufferevent_disable(connection, EV_READ);
+	if (connection)
+		bufferevent_disable(connection, EV_READ);
 }
 
 static void refuse(struct evhttp_request *request, int status, const char *text)
@@ -77,7 +93,7 @@ static void refuse(struct evhttp_request *request, int status, const char *text)
 }
 
 /* False once it has been refused. */
-static bool admit(struct http *http, struct evhttp_request *request, struct query *query)
+static bool admit(struct http *http, struct evhttp_request *request, uint64_t *max_series)
 {
 	const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
 
@@ -87,7 +103,7 @@ static bool admit(struct http *http, struct evhttp_request *request, struct quer
 	bool has_token = access_allows_credentials(&http->access,
 						   evhttp_find_header(headers, "Authorization"));
 
-	query->max_series = http->max_series;
+	*max_series = http->max_series;
 	pthread_mutex_unlock(&http->lock);
 	if (has_host && has_token)
 		return true;
@@ -101,31 +117,6 @@ static bool admit(struct http *http, struct evhttp_request *request, struct quer
 		       "The Host header is not known here. Use an address, or set allow-host.");
 	}
 	return false;
-}
-
-/* What is wrong with it; or NULL. Collectors add parameters of their own, which are passed over. */
-static const char *read_query(const char *text, struct query *query)
-{
-	struct evkeyvalq parameters;
-	uint64_t number = 0;
-
-	if (evhttp_parse_query_str(text ?: "", &parameters))
-		return "Write the query like ?pid=4121&view=heap.";
-
-	const char *pid = evhttp_find_header(&parameters, "pid");
-	const char *view = evhttp_find_header(&parameters, "view");
-	const char *problem = NULL;
-
-	if (pid && (!parse_count(pid, &number) || !number || number > INT_MAX))
-		problem = "That is not a pid. See /processes.";
-	query->pid = (int)number;
-	for (query->view = 0; query->view < VIEW_COUNT; query->view++)
-		if (view && !strcasecmp(view, view_key(query->view)))
-			break;
-	if (view && query->view == VIEW_COUNT)
-		problem = "The view is heap or pages.";
-	evhttp_clear_headers(&parameters);
-	return problem;
 }
 
 static bool attach_body(struct evhttp_request *request, FILE *spool)
@@ -158,15 +149,85 @@ static void serve(struct http *http, struct evhttp_request *request, const struc
 		route->is_small ? spool_open_small() : spool_open(http->premises->store.directory);
 	bool found = !spool || route->write(spool, http->premises, query);
 
-	clients_await_reading(&http->clients, connection_of(request));
+	clients_await_reading(&http->clients, connection_of(request), 0);
 	if (!found) {
-		refuse(request, HTTP_NOTFOUND,
-		       "No such process is watched, or it has no such view. See /processes.");
+		refuse(request, HTTP_NOTFOUND, NOT_FOUND_TEXT);
 	} else if (!attach_body(request, spool)) {
-		refuse(request, HTTP_SERVUNAVAIL,
-		       "Cannot write the answer. Free some space in the state directory.");
+		refuse(request, HTTP_SERVUNAVAIL, NO_SPACE_TEXT);
 	} else {
 		reply(request, HTTP_OK, route->content_type);
+	}
+}
+
+/* Its request has been replied to. */
+static void end_wait(struct waiter *waiter)
+{
+	baseline_deinit(&waiter->query.baseline);
+	waiter->request = NULL;
+}
+
+static void turn_away(struct waiter *waiter, const char *why)
+{
+	evtimer_del(waiter->timer);
+	refuse(waiter->request, HTTP_SERVUNAVAIL, why);
+	end_wait(waiter);
+}
+
+static void on_waited(evutil_socket_t unused, short events, void *context)
+{
+	struct waiter *waiter = context;
+
+	serve(served, waiter->request, waiter->route, &waiter->query);
+	end_wait(waiter);
+}
+
+/* A client that has closed its side may still want its answer, so it keeps its place until that is
+ * needed. */
+static bool may_have_gone(struct evhttp_request *request)
+{
+	struct bufferevent *connection = connection_of(request);
+
+	return !connection ||
+	       poll(&(struct pollfd){ bufferevent_getfd(connection), POLLRDHUP, 0 }, 1, 0) > 0;
+}
+
+/* NULL if there is none. */
+static struct waiter *place_to_wait(struct http *http)
+{
+	for (size_t i = 0; i < MAX_WAITERS; i++)
+		if (!http->waiters[i].request)
+			return &http->waiters[i];
+	for (size_t i = 0; i < MAX_WAITERS; i++)
+		if (may_have_gone(http->waiters[i].request)) {
+			turn_away(&http->waiters[i], "Keep the connection open while waiting.");
+			return &http->waiters[i];
+		}
+	return NULL;
+}
+
+static void begin_wait(struct http *http, struct evhttp_request *request, const struct route *route,
+		       struct query *query)
+{
+	struct waiter *waiter = place_to_wait(http);
+
+	if (!waiter) {
+		refuse(request, HTTP_SERVUNAVAIL, "Too many are waiting for changes. Try later.");
+		return;
+	}
+	switch (route_begin_changes(http->premises, query)) {
+	case NOTHING_TO_BEGIN:
+		refuse(request, HTTP_NOTFOUND, NOT_FOUND_TEXT);
+		break;
+	case CANNOT_BEGIN:
+		refuse(request, HTTP_SERVUNAVAIL, NO_SPACE_TEXT);
+		break;
+	case BEGUN:
+		*waiter = (struct waiter){ request, route, *query, waiter->timer };
+		clients_await_reading(&http->clients, connection_of(request),
+				      query->seconds * SECOND);
+		/* The loop's idea of the time is from before the snapshot. */
+		event_base_update_cache_time(http->base);
+		evtimer_add(waiter->timer, &(struct timeval){ .tv_sec = (time_t)query->seconds });
 	}
 }
 
@@ -175,12 +236,13 @@ static void on_request(struct evhttp_request *request, void *context)
 	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
 	const struct route *route = route_find(evhttp_uri_get_path(uri) ?: "");
 	struct query query;
-	const char *problem = read_query(evhttp_uri_get_query(uri), &query);
+	const char *problem =
+		query_parse(&query, evhttp_uri_get_query(uri), route ? route->takes : 0);
 
 	add_header(request, "Connection", "close");
 	add_header(request, "Cache-Control", "no-store");
 	add_header(request, "X-Content-Type-Options", "nosniff");
-	if (!admit(context, request, &query))
+	if (!admit(context, request, &query.max_series))
 		return;
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
 		add_header(request, "Allow", "GET, HEAD");
@@ -189,6 +251,8 @@ static void on_request(struct evhttp_request *request, void *context)
 		refuse(request, HTTP_NOTFOUND, "There is no such page. See /.");
 	} else if (problem) {
 		refuse(request, HTTP_BADREQUEST, problem);
+	} else if (query.seconds) {
+		begin_wait(context, request, route, &query);
 	} else {
 		serve(context, request, route, &query);
 	}
@@ -253,6 +317,11 @@ static bool set_up(struct http *http)
 	http->sweeping = evtimer_new(http->base, on_sweep, http);
 	if (!http->server || !http->stopping || !http->sweeping || event_add(http->stopping, NULL))
 		return false;
+	for (size_t i = 0; i < MAX_WAITERS; i++) {
+		http->waiters[i].timer = evtimer_new(http->base, on_waited, &http->waiters[i]);
+		if (!http->waiters[i].timer)
+			return false;
+	}
 	evhttp_set_max_headers_size(http->server, MAX_REQUEST_BYTES);
 	evhttp_set_max_body_size(http->server, 0);
 	evhttp_set_allowed_methods(http->server, UINT16_MAX);
@@ -309,6 +378,13 @@ void http_stop(struct http *http)
 	if (http->is_running) {
 		eventfd_write(http->stop, 1);
 		pthread_join(http->thread, NULL);
+	}
+	for (struct waiter *waiter = http->waiters; waiter < http->waiters + MAX_WAITERS;
+	     waiter++) {
+		if (waiter->request)
+			turn_away(waiter, "The daemon is stopping.");
+		if (waiter->timer)
+			event_free(waiter->timer);
 	}
 	clients_sweep(&http->clients, UINT64_MAX);
 	if (http->server)

@@ -1,6 +1,8 @@
 #include "user/daemon/routes.h"
 
+#include "user/base/clock.h"
 #include "user/base/text.h"
+#include "user/report/pprof.h"
 #include "user/report/report.h"
 #include "user/report/selection.h"
 
@@ -10,18 +12,21 @@
 /* Of each view of each process, in a page of all of them. The rest are summed in one row. */
 #define OVERVIEW_STACKS 20
 
-static route_writer write_index, write_processes, write_pprof, write_html;
+static route_writer write_index, write_processes, write_html, write_heap, write_allocs;
 
 static const struct route routes[] = {
-	{ "/", "text/plain; charset=utf-8", write_index, true, "this list" },
-	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", metrics_write, true,
+	{ "/", "text/plain; charset=utf-8", write_index, true, 0, "this list" },
+	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", metrics_write, true, 0,
 	  "for Prometheus" },
-	{ "/processes", "application/json", write_processes, false,
+	{ "/processes", "application/json", write_processes, false, TAKES_PID,
 	  "those that are watched, the suspects first" },
-	{ "/report", "text/html; charset=utf-8", write_html, false,
+	{ "/report", "text/html; charset=utf-8", write_html, false, TAKES_PID | TAKES_VIEW,
 	  "a page; takes pid=N and view=heap|pages" },
-	{ "/debug/pprof/heap", "application/octet-stream", write_pprof, false,
-	  "a pprof profile; takes the same" },
+	{ "/debug/pprof/heap", "application/octet-stream", write_heap, false,
+	  TAKES_PID | TAKES_VIEW | TAKES_PPROF,
+	  "a pprof profile; takes the same, seconds=N and resident=1" },
+	{ "/debug/pprof/allocs", "application/octet-stream", write_allocs, false,
+	  TAKES_PID | TAKES_VIEW | TAKES_PPROF, "that profile, for Alloy and Parca" },
 };
 
 const struct route *route_find(const char *path)
@@ -36,7 +41,7 @@ static bool write_index(FILE *stream, struct premises *premises, const struct qu
 {
 	fputs("allocbpf " ALLOCBPF_VERSION "\n\n", stream);
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)
-		fprintf(stream, "%-20s%s\n", routes[i].path, routes[i].help);
+		fprintf(stream, "%-21s%s\n", routes[i].path, routes[i].help);
 	return true;
 }
 
@@ -104,49 +109,102 @@ static bool has_some_view(const struct image_snapshot *image, const void *unused
 	return image_has_view(image, VIEW_HEAP) || image_has_view(image, VIEW_PAGES);
 }
 
-/* A format with one view would take a heap that is no longer traced for the present state. */
-static void narrow(struct snapshot *snapshot, const struct format *format, enum view_kind view)
+static struct snapshot *take_snapshot(struct tracer *tracer, int pid)
 {
-	for_each_image(image, snapshot) {
-		if (view != VIEW_COUNT)
-			image_drop_view(image, view == VIEW_HEAP ? VIEW_PAGES : VIEW_HEAP);
-		else if (format->write == pprof_write && image->facts.probes_off)
-			image_drop_view(image, VIEW_HEAP);
-	}
-	snapshot_keep_images(snapshot, has_some_view, NULL);
+	return tracer_snapshot(tracer, false,
+			       (struct scope){ .ended_since = ONLY_LIVING, .pid = pid });
 }
 
-static bool write_report(FILE *stream, struct tracer *tracer, const struct query *query,
-			 const char *format_name, size_t top)
+/* Leaves only VIEW, unless that is VIEW_COUNT. False if the process that was asked for is gone
+ * then. */
+static bool narrow(struct snapshot *snapshot, enum view_kind view, int pid)
 {
-	struct snapshot *snapshot = tracer_snapshot(
-		tracer, false, (struct scope){ .ended_since = ONLY_LIVING, .pid = query->pid });
-	const struct selection selection = { .sort = SORT_LIVE };
-	const struct format *format = formats;
+	for_each_image(image, snapshot)
+		if (view != VIEW_COUNT)
+			image_drop_view(image, view == VIEW_HEAP ? VIEW_PAGES : VIEW_HEAP);
+	snapshot_keep_images(snapshot, has_some_view, NULL);
+	return snapshot->image_count || !pid;
+}
 
-	while (strcmp(format->name, format_name) != 0)
-		format++;
-	narrow(snapshot, format, query->view);
-
-	bool found = snapshot->image_count || !query->pid;
+static bool write_html(FILE *stream, struct premises *premises, const struct query *query)
+{
+	struct snapshot *snapshot = take_snapshot(premises->tracer, query->pid);
+	bool found = narrow(snapshot, query->view, query->pid);
 
 	if (found) {
-		snapshot_select(snapshot, &selection);
-		snapshot_keep_top(snapshot, top, true);
+		snapshot_select(snapshot, &(struct selection){ .sort = SORT_LIVE });
+		snapshot_keep_top(snapshot, query->pid ? 0 : OVERVIEW_STACKS, true);
+		tracer_name(premises->tracer, snapshot);
+		html_write(stream, snapshot, &(struct report_style){ 0 });
+	}
+	tracer_release(premises->tracer, snapshot);
+	return found;
+}
+
+/* A heap that is no longer probed stands still, which a reader would take for its present state. So
+ * it does not count here. */
+static enum view_kind pprof_view(const struct snapshot *snapshot, const struct query *query)
+{
+	if (query->view != VIEW_COUNT)
+		return query->view;
+	for_each_image(image, snapshot)
+		if (image_has_view(image, VIEW_HEAP) && !image->facts.probes_off)
+			return VIEW_HEAP;
+	return VIEW_PAGES;
+}
+
+enum beginning route_begin_changes(struct premises *premises, struct query *query)
+{
+	struct snapshot *snapshot = take_snapshot(premises->tracer, query->pid);
+	enum view_kind view = pprof_view(snapshot, query);
+	enum beginning outcome = NOTHING_TO_BEGIN;
+
+	if (narrow(snapshot, view, query->pid))
+		outcome = baseline_init(&query->baseline, snapshot, view, premises->store.directory)
+				  ? BEGUN
+				  : CANNOT_BEGIN;
+	tracer_release(premises->tracer, snapshot);
+	return outcome;
+}
+
+static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query *query,
+			bool is_allocs)
+{
+	struct snapshot *snapshot = take_snapshot(tracer, query->pid);
+	struct pprof_scrape scrape = {
+		.view = query->seconds ? query->baseline.view : pprof_view(snapshot, query),
+		.wall_time = clock_read(CLOCK_REALTIME) - (now() - snapshot->taken),
+		.duration = query->seconds ? snapshot->taken - query->baseline.taken : 0,
+		.resident = query->resident,
+		.keeps_files_apart = is_allocs,
+	};
+
+	/* A heap that stands still is given only to one who asks for that process, or for changes.
+	 */
+	for_each_image(image, snapshot)
+		if (image->facts.probes_off && !query->pid && !query->seconds)
+			image_drop_view(image, VIEW_HEAP);
+
+	bool found = narrow(snapshot, scrape.view, query->pid);
+
+	if (found) {
+		snapshot_select(snapshot,
+				&(struct selection){ .sort = is_allocs ? SORT_TOTAL : SORT_LIVE });
+		if (query->seconds)
+			baseline_subtract(&query->baseline, snapshot);
 		tracer_name(tracer, snapshot);
-		format->write(stream, snapshot, &(struct report_style){ 0 });
+		pprof_write_scrape(stream, snapshot, &scrape);
 	}
 	tracer_release(tracer, snapshot);
 	return found;
 }
 
-static bool write_pprof(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_heap(FILE *stream, struct premises *premises, const struct query *query)
 {
-	return write_report(stream, premises->tracer, query, "pprof", 0);
+	return write_pprof(stream, premises->tracer, query, false);
 }
 
-static bool write_html(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_allocs(FILE *stream, struct premises *premises, const struct query *query)
 {
-	return write_report(stream, premises->tracer, query, "html",
-			    query->pid ? 0 : OVERVIEW_STACKS);
+	return write_pprof(stream, premises->tracer, query, true);
 }

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "user/daemon/premises.h"
-
-struct query {
-	int pid;	     /* 0 for all */
-	enum view_kind view; /* VIEW_COUNT if none was named */
-	uint64_t max_series;
-};
+#include "user/daemon/query.h"
 
 /* False if no process is as the query says. */
 typedef bool route_writer(FILE *stream, struct premises *premises, const struct query *query);
@@ -16,11 +11,17 @@ struct route {
 	const char *path;
 	const char *content_type;
 	route_writer *write;
-	bool is_small; /* however many processes and stacks there are */
+	bool is_small;	/* however many processes and stacks there are */
+	unsigned takes; /* enum parameter */
 	const char *help;
 };
 
 /* NULL if there is none. */
 const struct route *route_find(const char *path);
+
+enum beginning { BEGUN, NOTHING_TO_BEGIN, CANNOT_BEGIN };
+
+/* Gives a query for the changes over some seconds its baseline. */
+enum beginning route_begin_changes(struct premises *premises, struct query *query);
 
 route_writer metrics_write;

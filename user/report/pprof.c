@@ -3,6 +3,8 @@
  * Messages that follow one another read as one, with their lists joined. So each text, function,
  * location and sample is written as a Profile of its own when it is first met, and only the
  * numbers that they were given are kept. */
+#include "user/report/pprof.h"
+
 #include "user/base/clock.h"
 #include "user/base/gzip.h"
 #include "user/base/text.h"
@@ -27,12 +29,16 @@ static const struct {
 	[RESIDENT_BYTES] = { "resident_space", "bytes" },
 };
 
-#define MAX_LABELS 4
+#define MAX_LABELS 5
+
+/* Addresses that are made up stay positive for readers that take them as signed. */
+#define MADE_UP_BITS (UINT64_MAX >> 2)
 
 struct writer {
 	FILE *stream;
 	const struct snapshot *snapshot;
-	enum view_kind view;
+	struct pprof_scrape options;
+	bool is_scrape; /* or else it is a file, for pprof itself */
 	bool full;
 	size_t measure_count;
 	struct frame_set texts, functions, mappings; /* by their hashes */
@@ -122,6 +128,22 @@ static uint64_t function_id(struct writer *writer, const char *name, const struc
 	return function.id;
 }
 
+/* Alloy tells frames apart by their addresses alone, from one profile to the next. So code that no
+ * file holds, and that moves whenever it is compiled again, gets an address made of its NAMES. */
+static uint64_t address_of(const struct writer *writer, uint64_t word, uint64_t names)
+{
+	const struct module_name *module = names_module(writer->snapshot->names, word);
+
+	if (!module || module->generated)
+		return names & MADE_UP_BITS;
+	if (!writer->options.keeps_files_apart)
+		return frame_offset(word);
+
+	uint64_t file = hash_add_text(hash_add_text(0, module->path), module->build_id ?: "");
+
+	return (file << 32 & MADE_UP_BITS) + frame_offset(word);
+}
+
 static void put_location(struct writer *writer, uint64_t word, uint64_t id)
 {
 	const struct names *names = writer->snapshot->names;
@@ -132,10 +154,10 @@ static void put_location(struct writer *writer, uint64_t word, uint64_t id)
 		MESSAGE(location),
 		.id = id,
 		.mapping = mapping_id(writer, names_module(names, word)),
-		.address = frame_tag(word) == FRAME_MODULE ? frame_offset(word) : 0,
 		.n_lines = count,
 		.lines = pointers,
 	};
+	uint64_t hash = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct shown_frame frame = frame_at(names, word, i);
@@ -144,7 +166,10 @@ static void put_location(struct writer *writer, uint64_t word, uint64_t id)
 		lines[i] = (Pprof__Line){ MESSAGE(line), function_id(writer, label, frame.source),
 					  frame.source->line };
 		pointers[i] = &lines[i];
+		hash = hash_add_text(hash, frame.source->function ?: label);
+		hash = hash_add(hash_add_text(hash, frame.source->file ?: ""), frame.source->line);
 	}
+	location.address = address_of(writer, word, hash);
 	PUT(writer, locations, &location);
 }
 
@@ -162,8 +187,9 @@ static uint64_t location_id(struct writer *writer, uint64_t word)
 static uint64_t root_id(struct writer *writer, const char *label)
 {
 	Pprof__Line line = { MESSAGE(line), function_id(writer, label, &(struct source){ 0 }), 0 };
-	Pprof__Location location = { MESSAGE(location), .n_lines = 1,
-				     .lines = (Pprof__Line *[]){ &line } };
+	Pprof__Location location = { MESSAGE(location),
+				     .address = hash_add_text(0, label) & MADE_UP_BITS,
+				     .n_lines = 1, .lines = (Pprof__Line *[]){ &line } };
 
 	if (identify(&writer->locations, ~line.function, &location.id))
 		PUT(writer, locations, &location);
@@ -181,16 +207,21 @@ static void add_label(struct writer *writer, struct labels *labels, const char *
 					.value_text = text_index(writer, value) };
 }
 
+/* In a file the pid is a number, which pprof's -tagfocus=pid=4121 needs. */
 static struct labels process_labels(struct writer *writer, const struct image_facts *facts)
 {
 	struct labels labels = { .count = 0 };
+	SCOPED char *pid = xasprintf("%d", facts->pid);
 
-	if (writer->snapshot->image_count > 1) {
+	if (writer->is_scrape) {
+		add_label(writer, &labels, "view", view_key(writer->options.view));
+		add_label(writer, &labels, "pid", pid);
+	} else {
 		labels.all[labels.count++] =
 			(Pprof__Label){ MESSAGE(label), .key_text = text_index(writer, "pid"),
 					.number = facts->pid };
-		add_label(writer, &labels, "process", facts->name);
 	}
+	add_label(writer, &labels, "process", facts->name);
 	add_label(writer, &labels, "service", facts->service);
 	return labels;
 }
@@ -203,7 +234,8 @@ static void put_sample(struct writer *writer, const struct row *row, struct labe
 		[TOTAL_COUNT] = (int64_t)cost.total_count,
 		[TOTAL_BYTES] = (int64_t)cost.total_bytes,
 		[LIVE_COUNT] = (int64_t)cost.live_count,
-		[LIVE_BYTES] = (int64_t)cost.live_bytes,
+		[LIVE_BYTES] =
+			(int64_t)(writer->options.resident ? row->resident_bytes : cost.live_bytes),
 		[RESIDENT_BYTES] = (int64_t)row->resident_bytes,
 	};
 	uint64_t locations[MAX_FRAMES + 1];
@@ -234,13 +266,14 @@ static void put_comment(struct writer *writer, const char *comment)
 static void put_image(struct writer *writer, const struct image_snapshot *image)
 {
 	SCOPED char *process = remark_process(image);
-	SCOPED char *accuracy = remark_accuracy(writer->snapshot, image, writer->view);
-	SCOPED char *comment = xasprintf("%s of %s: %s", view_key(writer->view), process, accuracy);
+	SCOPED char *accuracy = remark_accuracy(writer->snapshot, image, writer->options.view);
+	SCOPED char *comment =
+		xasprintf("%s of %s: %s", view_key(writer->options.view), process, accuracy);
 	struct labels labels = process_labels(writer, &image->facts);
 
 	put_comment(writer, comment);
 	mapping_id(writer, names_module(writer->snapshot->names, image->facts.program));
-	for_each_row(row, &image->views[writer->view])
+	for_each_row(row, &image->views[writer->options.view])
 		put_sample(writer, row, labels);
 }
 
@@ -248,6 +281,11 @@ static Pprof__Measure measure_of(struct writer *writer, const char *name, const 
 {
 	return (Pprof__Measure){ MESSAGE(measure), text_index(writer, name),
 				 text_index(writer, unit) };
+}
+
+static enum measure measure_at(const struct writer *writer, enum measure place)
+{
+	return place == LIVE_BYTES && writer->options.resident ? RESIDENT_BYTES : place;
 }
 
 static void put_head(struct writer *writer)
@@ -259,52 +297,73 @@ static void put_head(struct writer *writer)
 	Pprof__Measure space = measure_of(writer, "space", "bytes");
 	Pprof__Profile head = {
 		MESSAGE(profile),
-		.wall_nanoseconds = (int64_t)(snapshot->wall_time * SECOND),
-		.traced_nanoseconds = (int64_t)snapshot_elapsed(snapshot, snapshot->taken),
+		.wall_nanoseconds = (int64_t)writer->options.wall_time,
+		.duration_nanoseconds = (int64_t)writer->options.duration,
 		.period_measure = &space,
 		.period = 1,
-		.default_measure_text = text_index(writer, measures[shown].name),
+		.default_measure_text =
+			text_index(writer, measures[measure_at(writer, shown)].name),
 	};
 
 	for_each_image(image, snapshot) {
-		if (writer->view == VIEW_HEAP)
+		if (writer->options.view == VIEW_HEAP)
 			head.period = MAX(head.period, (int64_t)image->facts.sample_bytes);
-		else if (image->has_residency && !snapshot->is_comparison)
+		else if (image->has_residency && !snapshot->is_comparison && !writer->is_scrape)
 			writer->measure_count = MEASURE_COUNT;
 	}
 	put(writer, &head);
 	for (size_t i = 0; i < writer->measure_count; i++) {
-		Pprof__Measure measure = measure_of(writer, measures[i].name, measures[i].unit);
+		enum measure kind = measure_at(writer, i);
+		Pprof__Measure measure =
+			measure_of(writer, measures[kind].name, measures[kind].unit);
 
 		PUT(writer, measures, &measure);
 	}
 }
 
-void pprof_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+static void write_profile(FILE *stream, struct writer *writer)
 {
+	const struct snapshot *snapshot = writer->snapshot;
 	SCOPED_FILE FILE *packed = gzip_open(stream);
-	struct writer writer = {
-		.stream = packed,
-		.snapshot = snapshot,
-		.view = snapshot_main_view(snapshot),
-		.full = style->full,
-		.measure_count = RESIDENT_BYTES,
-	};
 	SCOPED char *left_out = remark_left_out(snapshot);
 
-	text_index(&writer, "");
-	put_head(&writer);
+	writer->stream = packed;
+	writer->measure_count = RESIDENT_BYTES;
+	text_index(writer, "");
+	put_head(writer);
 	if (snapshot->is_comparison)
-		put_comment(&writer, "the values are changes since a base profile");
+		put_comment(writer, "the values are changes since a base profile");
 	for_each_image(image, snapshot)
-		if (image_has_view(image, writer.view) && !ferror(stream))
-			put_image(&writer, image);
+		if (image_has_view(image, writer->options.view) && !ferror(stream))
+			put_image(writer, image);
 	if (left_out)
-		put_comment(&writer, left_out);
+		put_comment(writer, left_out);
 	for (size_t i = 0; i < snapshot->note_count; i++)
-		put_comment(&writer, snapshot->notes[i]);
-	frame_set_deinit(&writer.texts);
-	frame_set_deinit(&writer.functions);
-	frame_set_deinit(&writer.mappings);
-	frame_set_deinit(&writer.locations);
+		put_comment(writer, snapshot->notes[i]);
+	frame_set_deinit(&writer->texts);
+	frame_set_deinit(&writer->functions);
+	frame_set_deinit(&writer->mappings);
+	frame_set_deinit(&writer->locations);
+}
+
+void pprof_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+{
+	struct writer writer = {
+		.snapshot = snapshot,
+		.options.view = snapshot_main_view(snapshot),
+		.options.wall_time = snapshot->wall_time * SECOND,
+		.full = style->full,
+	};
+
+	if (snapshot->is_comparison && snapshot->base_time < snapshot->wall_time)
+		writer.options.duration = writer.options.wall_time - snapshot->base_time * SECOND;
+	write_profile(stream, &writer);
+}
+
+void pprof_write_scrape(FILE *stream, const struct snapshot *snapshot,
+			const struct pprof_scrape *scrape)
+{
+	write_profile(
+		stream,
+		&(struct writer){ .snapshot = snapshot, .options = *scrape, .is_scrape = true });
 }

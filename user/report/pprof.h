@@ -1,0 +1,20 @@
+/* pprof's heap profile as a server gives it to collectors, which expect it to be like Go's. */
+#pragma once
+
+#include "user/profile/snapshot.h"
+
+#include <stdio.h>
+
+struct pprof_scrape {
+	enum view_kind view;
+	uint64_t wall_time; /* in nanoseconds: Alloy takes rates from the time between two */
+	uint64_t duration;  /* if the rows hold changes, over how long; or else 0 */
+	bool resident;	    /* resident_space takes the place of inuse_space */
+	/* No two files share an address. Alloy knows a stack by its addresses and labels alone. */
+	bool keeps_files_apart;
+};
+
+/* It has four sample types, as Alloy takes no more, and its labels are all strings, as Pyroscope
+ * drops the others. The snapshot is selected and named. Errors stay in the stream. */
+void pprof_write_scrape(FILE *stream, const struct snapshot *snapshot,
+			const struct pprof_scrape *scrape);
