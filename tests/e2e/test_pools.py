@@ -98,8 +98,8 @@ def test_nettys_pool_and_the_java_heap(lab):
     assert pools(through({"stacks": mapped}, "Metaspace::allocate")) == {None}
 
 
-@pytest.mark.parametrize("env, megabytes, is_named", [({}, 20, True), ({}, 0, True), ({"BUSY": "1"}, 20, True),
-                                                      ({"BUSY": "1"}, 0, False)])
+@pytest.mark.parametrize("env, megabytes, is_named", [
+    ({}, 20, True), ({}, 0, True), ({"BUSY": "1"}, 20, True), ({"BUSY": "1"}, 0, False)])
 def test_a_master_names_its_children(lab, env, megabytes, is_named):
     master = lab.target(lab.compile("master.c", name="master"), "supervise", megabytes, env=env)
     workers = sorted(children_of(master.pid))
