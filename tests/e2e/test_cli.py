@@ -79,6 +79,19 @@ def test_no_btf(lab):
 
 
 @pytest.mark.core
+def test_a_refused_program_is_our_fault_unless_the_kernel_is_old(lab):
+    """In a copy of allocbpf, each `r0 = 0; exit` writes to the frame pointer instead."""
+    ending = bytes.fromhex("0000 00000000 9500 0000 00000000")
+    broken = lab.folder / "broken"
+    broken.write_bytes(ALLOCBPF.read_bytes().replace(b"\xb7\x00" + ending, b"\xb7\x0a" + ending))
+    broken.chmod(0o755)
+    pid = lab.target("heap", "leak").pid
+    run = lab.start(broken, "-p", pid)
+    assert_refused(run, 1, "frame pointer is read only", "a bug in allocbpf")
+    assert "Linux" not in run.err
+    assert_refused(lab.start("setarch", "--uname-2.6", broken, "-p", pid), 1, "needs Linux 6.1", "is 2.6")
+
+
 def test_check(lab):
     out = lab.run(ALLOCBPF, "check", "-p", lab.target("operators", "all").pid)
     assert "uprobes work" in out and "glibc malloc, in " in out and "FAIL" not in out

@@ -2,6 +2,7 @@
 
 #include "user/capture/cpu_clock.h"
 #include "user/capture/kernel.h"
+#include "user/capture/loading.h"
 
 #include "allocbpf.skel.h"
 
@@ -49,12 +50,6 @@ uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 	       call_buckets(sizes) * sizeof(struct call_bucket) +
 	       sizes->walkers * sizeof(struct walker) + sizes->kernel_stacks * kernel_stack_bytes +
 	       sizes->sampled_buckets * sizeof(struct sampled_blocks);
-}
-
-__attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
-							   const char *format, va_list arguments)
-{
-	return vfprintf(stderr, format, arguments);
 }
 
 static void configure(struct programs *programs, const struct capture_options *options,
@@ -133,13 +128,11 @@ static void share_maps(struct programs *programs, const struct programs *owner)
 
 static struct error *load(struct capture *capture, enum backend backend)
 {
-	const char *remedy =
-		"allocbpf needs Linux 6.1 or later, not locked down; --verbose shows why.";
 	struct programs *programs = programs__open();
 	struct bpf_program *program;
 
 	if (!programs)
-		return error_from_errno(remedy, "cannot open the BPF programs");
+		return loading_error("the BPF programs");
 	configure(programs, &capture->options, backend);
 	if (capture->first)
 		share_maps(programs, capture->first);
@@ -151,7 +144,7 @@ static struct error *load(struct capture *capture, enum backend backend)
 			bpf_program__set_log_level(program, 4); /* the verifier's summary */
 	}
 	if (programs__load(programs)) {
-		struct error *error = error_from_errno(remedy, "cannot load the BPF programs");
+		struct error *error = loading_error("the BPF programs");
 
 		programs__destroy(programs);
 		return error;
@@ -222,7 +215,7 @@ struct error *capture_create(const struct capture_options *options, struct captu
 	struct capture *capture = NEW(struct capture);
 
 	capture->options = *options;
-	libbpf_set_print(options->verbose ? print_log : NULL);
+	loading_listen(options->verbose);
 
 	struct error *error = kernel_check_privileges() ?: kernel_check_btf() ?: start(capture);
 
