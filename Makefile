@@ -14,7 +14,7 @@ OWN_CPPFLAGS := $(INCLUDES) -DALLOCBPF_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS)
 LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -lpcre2-8 -llzma -lzstd -lz -lm
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. $(WARNINGS) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SOURCES := $(wildcard user/*/*.c)

@@ -37,6 +37,9 @@ IN_SAVED_FILES(MEMORY_ANONYMOUS == 0 && MEMORY_FILE == 1 && MEMORY_SHARED == 2 &
 IN_SAVED_FILES(MAX_FRAMES == 512 && TIMELINE_POINTS == 48);
 
 struct saved_head {
+#if __has_attribute(nonstring)
+	__attribute__((nonstring))
+#endif
 	char magic[sizeof(SAVED_MAGIC) - 1];
 	uint32_t version; /* least significant byte first, like the lengths */
 };
