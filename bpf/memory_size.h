@@ -7,6 +7,8 @@
 #include <asm-generic/errno-base.h>
 #include <linux/magic.h>
 
+#define SIGKILL 9
+
 /* A mapping, as the kernel has it. */
 struct area {
 	__u64 start, end;
@@ -68,6 +70,10 @@ static __always_inline void send_last_size(const struct current *current, bool i
 	struct size_record record = {
 		.head = new_head(current, RECORD_SIZE),
 		.anonymous_bytes = counted_bytes(memory, MM_ANONPAGES),
+		.shared_bytes = counted_bytes(memory, MM_SHMEMPAGES),
+		.file_bytes = counted_bytes(memory, MM_FILEPAGES),
+		.swap_bytes = counted_bytes(memory, MM_SWAPENTS),
+		.is_killed = bpf_get_current_task_btf()->signal->group_exit_code == SIGKILL,
 	};
 	struct area stack = { 0 };
 

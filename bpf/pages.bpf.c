@@ -12,6 +12,7 @@
 #include "bpf/x86_64_calls.h"
 
 #include <linux/mman.h>
+#include <linux/stat.h>
 
 #define SMALLEST_HUGE_PAGE_BYTES (2ULL << 20)
 
@@ -65,6 +66,13 @@ static __always_inline __u64 page_bytes_at(__u64 address, __u64 usual)
 	return area.page_bytes;
 }
 
+/* The nodes in /dev are on a tmpfs too. */
+static __always_inline bool is_on_tmpfs(struct file *file)
+{
+	return BPF_CORE_READ(file, f_inode, i_sb, s_magic) == TMPFS_MAGIC &&
+	       S_ISREG(BPF_CORE_READ(file, f_inode, i_mode));
+}
+
 /* Returns the file, if there is one. */
 static __always_inline struct file *describe_mmap(struct mapping_record *record,
 						  const __u64 *arguments)
@@ -75,6 +83,7 @@ static __always_inline struct file *describe_mmap(struct mapping_record *record,
 	if (file) {
 		record->inode = BPF_CORE_READ(file, f_inode, i_ino);
 		record->file_offset = arguments[5];
+		record->flags = is_on_tmpfs(file) ? MAPPING_ON_TMPFS : 0;
 		page = page_bytes_of(file);
 	} else if (flags & MAP_HUGETLB) {
 		__u64 shift = flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
@@ -84,9 +93,9 @@ static __always_inline struct file *describe_mmap(struct mapping_record *record,
 	}
 	record->length = round_up(arguments[1], page);
 	/* Multiplied, not chosen: each branch here would double the verifier's work. */
-	record->flags = (arguments[2] / PROT_EXEC & 1) * MAPPING_EXECUTABLE |
-			(flags / MAP_SHARED & 1) * MAPPING_SHARED |
-			((flags / MAP_STACK | flags / MAP_GROWSDOWN) & 1) * MAPPING_THREAD_STACK;
+	record->flags |= (arguments[2] / PROT_EXEC & 1) * MAPPING_EXECUTABLE |
+			 (flags / MAP_SHARED & 1) * MAPPING_SHARED |
+			 ((flags / MAP_STACK | flags / MAP_GROWSDOWN) & 1) * MAPPING_THREAD_STACK;
 	if (arguments[4] >> 32 == GATE_MAPPING_MARK)
 		record->flags = MAPPING_OURS;
 	return file;

@@ -1,7 +1,7 @@
 # What the tests and the benchmark need built. scripts/test runs them.
 
 TESTS := $(BUILD)/tests
-TARGETS := $(addprefix $(TESTS)/targets/,heap heap-fp stacks pages life operators custom answers mixed floods \
+TARGETS := $(addprefix $(TESTS)/targets/,heap heap-fp stacks pages resident life operators custom answers mixed floods \
 	java/native.so java/Scenes.class)
 TARGET_FLAGS := -O2 -g -pthread -D_GNU_SOURCE $(WARNINGS) -Wno-unused-result
 

@@ -66,6 +66,7 @@ enum mapping_flags {
 	MAPPING_NEW_GENERATION = 1 << 7, /* code went, and BPF has moved the generation on */
 	MAPPING_IN_PIECES = 1 << 8,	 /* with MAPPING_MOVED: any gaps in the range stay gaps */
 	MAPPING_OURS = 1 << 9, /* a thread has made it for allocbpf, and not for its program */
+	MAPPING_ON_TMPFS = 1 << 10,
 };
 
 /* A system call that took one range away, added another, or both. It is sent on return, when
@@ -84,7 +85,8 @@ struct mapping_record {
 /* The kernel's own figures, for an image that is about to end. */
 struct size_record {
 	struct record_head head;
-	__u64 anonymous_bytes; /* resident; 0 if that cannot be read */
+	__u64 anonymous_bytes, shared_bytes, file_bytes, swap_bytes; /* 0 if they cannot be read */
+	__u64 is_killed;
 	/* These are 0 unless the process is exiting, and nothing else can change its mappings. */
 	__u64 mapped_bytes;
 	__u64 stack_start; /* the lowest address that the main thread's stack has grown to */

@@ -178,5 +178,5 @@ def test_a_dead_process_keeps_its_regions(lab):
     target.signal(signal.SIGKILL)
     pages = profiler.final(interrupt=False)["processes"][0]["pages"]
     [stack] = through(pages, "maps_file")
-    assert (stack["live_bytes"], stack["resident_bytes"]) == (2 * PAGE, None)
+    assert (stack["live_bytes"], stack["resident_bytes"]) == (2 * PAGE, 0)
     assert stack["file"] == str(BUILT / "pages")

@@ -18,7 +18,7 @@ struct window {
 	bool resident[64];
 };
 
-static void mark_run(void *context, uint64_t start, uint64_t end)
+static void mark_run(void *context, uint64_t start, uint64_t end, enum page_state state)
 {
 	struct window *window = context;
 

@@ -2,7 +2,6 @@
 #include "model.h"
 
 #include "user/options/options.h"
-#include "user/profile/account.h"
 #include "user/tracer/plan.h"
 
 #define PAGES 400
@@ -222,35 +221,6 @@ static void regions_stay_in_budget(void **state)
 	}
 }
 
-static void the_account_tells_heap_from_slack(void **state)
-{
-	struct image *image = new_image(ROOMY, NULL);
-	struct new_region arena = region_of(image, 100, 100, 2, 1),
-			  other = region_of(image, 300, 9, 4, 1);
-	struct residency at_start = { .rss_bytes = 50 * PAGE_BYTES };
-	struct account_builder builder;
-
-	arena.kind = MEMORY_ALLOCATOR;
-	regions_map(&image->regions, &arena);
-	regions_map(&image->regions, &other);
-	allocate(image, 110 * PAGE_BYTES, 80 * PAGE_BYTES, 1);
-
-	struct snapshot *snapshot = snapshot_take(image->profile, SECOND, (struct scope){ 0 });
-	const struct rss_account *account = &snapshot->images->account;
-
-	snapshot->images->facts.rss_bytes = (50 + 30 + 4 + 1) * PAGE_BYTES;
-	account_begin(&builder, snapshot->images);
-	account_add_run(&builder, 100 * PAGE_BYTES, 130 * PAGE_BYTES);
-	account_add_run(&builder, 305 * PAGE_BYTES, 310 * PAGE_BYTES);
-	account_finish(&builder, &at_start);
-	assert_int_equal(account->heap, 20 * PAGE_BYTES);
-	assert_int_equal(account->allocator, 10 * PAGE_BYTES);
-	assert_int_equal(account->mappings, 4 * PAGE_BYTES);
-	assert_int_equal(account->unexplained, PAGE_BYTES);
-	snapshot_destroy(snapshot);
-	profile_destroy(image->profile);
-}
-
 static void every_plan_adds_up(void **state)
 {
 	for (uint64_t total = MIN_MEMORY; total < 64 * GIB; total += total / 7) {
@@ -272,4 +242,4 @@ RUN_TESTS(TEST(sweeps_keep_every_sum), TEST(a_stale_handle_gets_no_other_stacks_
 	  TEST(a_block_outlives_a_realloc_that_never_finishes),
 	  TEST(regions_split_overlay_and_move),
 	  TEST(a_late_record_of_munmap_spares_the_next_mapping), TEST(regions_stay_in_budget),
-	  TEST(the_account_tells_heap_from_slack), TEST(every_plan_adds_up))
+	  TEST(every_plan_adds_up))

@@ -17,6 +17,8 @@ struct range {
 	uint32_t stack;
 	uint32_t weight : 24;
 	uint32_t kind : 8;
+	float shares[3];
+	bool is_block;
 	RB_ENTRY(range) node;
 };
 

@@ -4,6 +4,7 @@
 #include "user/base/text.h"
 
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #define GLIBC_ARENA_BYTES (64 * MIB)
 #define MAX_GUARD_BYTES (64 * KIB)
@@ -29,6 +30,9 @@ struct guesser {
 	FILE *pagemap; /* may be NULL */
 	uint64_t *code_inodes;
 	size_t code_count;
+	dev_t *tmpfs_devices;
+	size_t tmpfs_count;
+	bool has_read_mounts;
 	struct mapping last; /* without its path */
 	uint64_t arena_end;  /* of the reservation that the last arena lies in */
 };
@@ -99,12 +103,54 @@ static enum memory_kind guess_anonymous(struct guesser *guesser, const struct ma
 	return MEMORY_ANONYMOUS;
 }
 
+/* Asking the file itself could hang on a network file system. */
+static void read_mounts(struct guesser *guesser)
+{
+	SCOPED_FILE FILE *mounts = process_open_file(guesser->process, "mountinfo");
+	SCOPED char *line = NULL;
+	size_t room = 0;
+
+	guesser->has_read_mounts = true;
+	while (mounts && getline(&line, &room, mounts) > 0) {
+		/* Spaces in paths are escaped, so the separator cannot be faked. */
+		if (!strstr(line, " - tmpfs "))
+			continue;
+
+		char *at = line;
+
+		for (int field = 0; field < 2; field++)
+			strtoul(at, &at, 10);
+
+		unsigned major = strtoul(at, &at, 10), minor = strtoul(at + 1, NULL, 10);
+
+		*APPEND(guesser->tmpfs_devices, guesser->tmpfs_count) = makedev(major, minor);
+	}
+}
+
+static bool is_on_tmpfs(struct guesser *guesser, const struct mapping *mapping)
+{
+	if (major(mapping->device))
+		return false;
+	if (!guesser->has_read_mounts)
+		read_mounts(guesser);
+	for (size_t i = 0; i < guesser->tmpfs_count; i++)
+		if (guesser->tmpfs_devices[i] == mapping->device)
+			return true;
+	return false;
+}
+
 static enum memory_kind guess_kind(struct guesser *guesser, const struct mapping *mapping)
 {
 	if (mapping->shared && is_shared_memory(mapping->path))
 		return MEMORY_SHARED;
+	if (!strcmp(mapping->path, "/dev/zero"))
+		return MEMORY_ANONYMOUS;
+	if (mapping->inode && is_code_file(guesser, mapping->inode))
+		return MEMORY_LIBRARY;
 	if (mapping->inode)
-		return is_code_file(guesser, mapping->inode) ? MEMORY_LIBRARY : MEMORY_FILE;
+		return is_shared_memory(mapping->path) || is_on_tmpfs(guesser, mapping)
+			       ? MEMORY_SHARED
+			       : MEMORY_FILE;
 	if (!strcmp(mapping->path, "[heap]"))
 		return MEMORY_ALLOCATOR;
 	if (!strcmp(mapping->path, "[stack]"))
@@ -145,5 +191,6 @@ bool kinds_visit(const struct process *process, kind_visitor *visit, void *conte
 		    maps_visit(process, guess, &guesser);
 
 	free(guesser.code_inodes);
+	free(guesser.tmpfs_devices);
 	return read;
 }

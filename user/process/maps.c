@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 /* Reads a number and the separator after it. */
 static bool take_number(char **cursor, int base, char separator, uint64_t *number)
@@ -23,7 +24,7 @@ static bool take_number(char **cursor, int base, char separator, uint64_t *numbe
 bool mapping_parse(char *line, struct mapping *mapping)
 {
 	static const char deleted[] = " (deleted)";
-	uint64_t device;
+	uint64_t major, minor;
 
 	if (!take_number(&line, 16, '-', &mapping->start) ||
 	    !take_number(&line, 16, ' ', &mapping->end) || strnlen(line, 5) < 5)
@@ -34,9 +35,10 @@ bool mapping_parse(char *line, struct mapping *mapping)
 	mapping->shared = line[3] == 's';
 	line += 5;
 	if (!take_number(&line, 16, ' ', &mapping->file_offset) ||
-	    !take_number(&line, 16, ':', &device) || !take_number(&line, 16, ' ', &device) ||
+	    !take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor) ||
 	    !take_number(&line, 10, ' ', &mapping->inode))
 		return false;
+	mapping->device = makedev(major, minor);
 	line += strspn(line, " ");
 
 	size_t length = strcspn(line, "\n");
@@ -64,8 +66,11 @@ bool maps_visit(const struct process *process, mapping_visitor *visit, void *con
 
 bool is_shared_memory(const char *path)
 {
+	/* The last two are the kernel's own objects, such as io_uring's rings, as /proc names them
+	 * and as our records do. */
 	static const char *const starts[] = {
-		"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage", "[anon_shmem:",
+		"/dev/zero",	  "/dev/shm/",	  "/memfd:",	 "/SYSV",
+		"/anon_hugepage", "[anon_shmem:", "anon_inode:", "/[",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)

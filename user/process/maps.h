@@ -7,6 +7,7 @@ struct mapping {
 	uint64_t start, end;
 	uint64_t file_offset;
 	uint64_t inode; /* 0 without a file */
+	dev_t device;
 	bool accessible, writable, executable, shared;
 	const char *path; /* may be empty, or a name such as [heap] */
 };
@@ -14,7 +15,7 @@ struct mapping {
 /* False if LINE is not a mapping. The path points into LINE, less any " (deleted)". */
 bool mapping_parse(char *line, struct mapping *mapping);
 
-/* Whether a shared mapping of PATH is plain memory, with no file on a disk behind it. */
+/* Whether PATH names plain memory, with no file on a disk behind it. */
 bool is_shared_memory(const char *path);
 
 typedef void mapping_visitor(void *context, const struct mapping *mapping);

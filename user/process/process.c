@@ -52,8 +52,14 @@ static bool read_status(int directory, const char *name, struct process_status *
 			status->size.virtual_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "RssAnon:"))) {
 			status->size.anonymous_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "RssShmem:"))) {
+			status->size.shared_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "VmSwap:"))) {
+			status->size.swap_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "HugetlbPages:"))) {
 			status->hugetlb_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "ShdPnd:"))) {
+			status->size.is_killed = strtoull(value, NULL, 16) >> (SIGKILL - 1) & 1;
 		} else if ((value = value_of(line, "SigIgn:"))) {
 			status->ignored_signals = strtoull(value, NULL, 16);
 		} else if ((value = value_of(line, "SigCgt:"))) {
@@ -249,24 +255,31 @@ bool process_read_status(const struct process *process, struct process_status *s
 	return read && status->has_memory;
 }
 
-bool process_read_size(const struct process *process, struct process_size *size)
+/* By statm, which is cheap to read but has neither swap nor shared memory. It has only zeros once
+ * the main thread has exited. */
+static bool has_same_size(const struct process *process, const struct process_size *size)
 {
 	SCOPED_FD int fd = openat(process->directory, "statm", O_RDONLY | O_CLOEXEC);
 	char text[128] = "", *at = text;
 
-	if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != '0') {
-		size->virtual_bytes = strtoull(at, &at, 10) * getpagesize();
-		size->rss_bytes = strtoull(at, &at, 10) * getpagesize();
-		size->anonymous_bytes = size->rss_bytes - strtoull(at, &at, 10) * getpagesize();
-		return true;
-	}
+	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != '0' &&
+	       strtoull(at, &at, 10) * getpagesize() == size->virtual_bytes &&
+	       strtoull(at, &at, 10) * getpagesize() == size->rss_bytes &&
+	       strtoull(at, &at, 10) * getpagesize() == size->rss_bytes - size->anonymous_bytes;
+}
 
+bool process_read_size(const struct process *process, bool swap_in_use, struct process_size *size)
+{
+	/* At the limit of its cgroup, a process can grow into swap while its RSS stands still. */
+	uint64_t cpu_time = swap_in_use ? process_cpu_time(process) : 0;
 	struct process_status status;
 
-	/* Its main thread may have exited. */
+	if (cpu_time == size->cpu_time && has_same_size(process, size))
+		return true;
 	if (!process_read_status(process, &status))
 		return false;
 	*size = status.size;
+	size->cpu_time = cpu_time;
 	return true;
 }
 

@@ -15,7 +15,10 @@ struct process {
 
 struct process_size {
 	uint64_t virtual_bytes, rss_bytes;
-	uint64_t anonymous_bytes; /* of those that are resident */
+	uint64_t anonymous_bytes, shared_bytes; /* parts of RSS; the rest of it is files */
+	uint64_t swap_bytes;			/* anonymous memory that is swapped out */
+	bool is_killed;	   /* so the kernel may be taking its memory away already */
+	uint64_t cpu_time; /* by which process_read_size() tells that the process has run */
 };
 
 struct process_status {
@@ -49,8 +52,8 @@ int process_open_directory(const struct process *process);
 FILE *process_open_file(const struct process *process, const char *name);
 
 bool process_read_status(const struct process *process, struct process_status *status);
-/* Far cheaper than the status. */
-bool process_read_size(const struct process *process, struct process_size *size);
+/* Brings SIZE up to date. For a process that is idle, this is far cheaper than the status. */
+bool process_read_size(const struct process *process, bool swap_in_use, struct process_size *size);
 /* It may be too great by this much. */
 #define PROCESS_AGE_ERROR (10 * MILLISECOND)
 uint64_t process_age(const struct process *process);

@@ -1,6 +1,7 @@
 #include "user/process/resident.h"
 
 #include "bpf/abi/records.h"
+#include "user/base/text.h"
 #include "user/process/maps.h"
 
 #include <errno.h>
@@ -21,7 +22,9 @@ struct scan_request {
 };
 
 #define SCAN_PAGES _IOWR('f', 16, struct scan_request)
+#define IS_BACKED (1 << 2)
 #define IS_PRESENT (1 << 3)
+#define IS_SWAPPED (1 << 4)
 #define IS_ZERO_PAGE (1 << 5)
 #define USER_SPACE_END (((uint64_t)1 << 47) - PAGE_BYTES)
 
@@ -31,6 +34,8 @@ struct scan_request {
 
 /* The entries of /proc/PID/pagemap. */
 #define ENTRY_PRESENT ((uint64_t)1 << 63)
+#define ENTRY_SWAPPED ((uint64_t)1 << 62)
+#define ENTRY_BACKED ((uint64_t)1 << 61)
 #define ENTRY_FRAME (((uint64_t)1 << 55) - 1)
 #define ENTRIES_PER_READ 8192
 
@@ -42,7 +47,14 @@ bool resident_can_scan(void)
 	return pagemap && !ioctl(fileno(pagemap), SCAN_PAGES, &nothing);
 }
 
-static bool scan_runs(const struct process *process, run_visitor *visit, void *context)
+static enum page_state state_of(bool is_present, bool is_backed)
+{
+	return !is_present ? PAGE_SWAPPED : is_backed ? PAGE_BACKED : PAGE_ANONYMOUS;
+}
+
+/* Guard pages look swapped out too, so swapped pages are asked for only if there are some. */
+static bool scan_runs(const struct process *process, bool has_swap, run_visitor *visit,
+		      void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	struct page_run runs[RUNS_PER_SCAN] = { 0 };
@@ -53,8 +65,9 @@ static bool scan_runs(const struct process *process, run_visitor *visit, void *c
 		.run_room = RUNS_PER_SCAN,
 		.max_pages = PAGES_PER_SCAN,
 		.inverted = IS_ZERO_PAGE,
-		.required = IS_PRESENT | IS_ZERO_PAGE,
-		.returned = IS_PRESENT,
+		.required = IS_ZERO_PAGE,
+		.any_of = IS_PRESENT | (has_swap ? IS_SWAPPED : 0),
+		.returned = IS_PRESENT | IS_BACKED,
 	};
 
 	while (pagemap && request.start < request.end) {
@@ -63,7 +76,9 @@ static bool scan_runs(const struct process *process, run_visitor *visit, void *c
 		if (count < 0)
 			return errno == ENOTTY && resident_runs_by_reading(process, visit, context);
 		for (int i = 0; i < count; i++)
-			visit(context, runs[i].start, runs[i].end);
+			visit(context, runs[i].start, runs[i].end,
+			      state_of(runs[i].categories & IS_PRESENT,
+				       runs[i].categories & IS_BACKED));
 		/* The kernel's own mark can lag behind what it has returned. */
 		request.start = MAX(request.walk_end, count ? runs[count - 1].end : 0);
 	}
@@ -77,7 +92,7 @@ bool resident_runs(const struct process *process, run_visitor *visit, void *cont
 
 	if (process_read_status(process, &status) && status.hugetlb_bytes)
 		return resident_runs_by_reading(process, visit, context);
-	return scan_runs(process, visit, context);
+	return scan_runs(process, status.size.swap_bytes, visit, context);
 }
 
 struct reader {
@@ -105,32 +120,52 @@ static uint64_t find_zero_frame(void)
 	return entry & ENTRY_FRAME;
 }
 
-static bool is_resident(const struct reader *reader, uint64_t entry)
+static bool is_in_use(const struct reader *reader, uint64_t entry)
 {
-	return entry & ENTRY_PRESENT &&
-	       (!reader->zero_frame || (entry & ENTRY_FRAME) != reader->zero_frame);
+	if (!(entry & ENTRY_PRESENT))
+		return entry & ENTRY_SWAPPED;
+	return !reader->zero_frame || (entry & ENTRY_FRAME) != reader->zero_frame;
 }
 
-/* Stops once it has found the RESIDENT bytes that the mapping is known to have. */
-static void read_mapping(const struct reader *reader, uint64_t start, uint64_t end,
-			 uint64_t resident)
+/* What smaps says that a mapping has. */
+struct mapping_use {
+	uint64_t start, end;
+	uint64_t resident, anonymous, swapped;
+};
+
+/* Stops once it has found all that the mapping is known to have. */
+static void read_mapping(const struct reader *reader, struct mapping_use use)
 {
-	while (start < end && resident) {
-		size_t count = MIN((end - start) / PAGE_BYTES, ENTRIES_PER_READ);
+	if (use.resident == use.end - use.start &&
+	    (!use.anonymous || use.anonymous == use.resident)) {
+		reader->visit(reader->context, use.start, use.end, state_of(true, !use.anonymous));
+		return;
+	}
+	for (uint64_t at = use.start; at < use.end && (use.resident || use.swapped);) {
+		size_t count = MIN((use.end - at) / PAGE_BYTES, ENTRIES_PER_READ);
 		ssize_t bytes = pread(reader->pagemap, reader->entries, count * sizeof(uint64_t),
-				      (off_t)(start / PAGE_BYTES * sizeof(uint64_t)));
+				      (off_t)(at / PAGE_BYTES * sizeof(uint64_t)));
 
 		if (bytes != (ssize_t)(count * sizeof(uint64_t)))
 			return;
-		for (size_t i = 0; i < count && resident; i++) {
-			if (!is_resident(reader, reader->entries[i]))
+		for (size_t i = 0; i < count; i++, at += PAGE_BYTES) {
+			uint64_t entry = reader->entries[i];
+			uint64_t *left = entry & ENTRY_PRESENT ? &use.resident : &use.swapped;
+
+			if (!*left || !is_in_use(reader, entry))
 				continue;
-			reader->visit(reader->context, start + i * PAGE_BYTES,
-				      start + (i + 1) * PAGE_BYTES);
-			resident -= PAGE_BYTES;
+			/* Older kernels do not mark a huge page as backed. */
+			reader->visit(reader->context, at, at + PAGE_BYTES,
+				      state_of(entry & ENTRY_PRESENT,
+					       entry & ENTRY_BACKED || !use.anonymous));
+			*left -= PAGE_BYTES;
 		}
-		start += count * PAGE_BYTES;
 	}
+}
+
+static uint64_t size_on(const char *line)
+{
+	return strtoull(strchr(line, ':') + 1, NULL, 10) * KIB;
 }
 
 bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context)
@@ -144,19 +179,22 @@ bool resident_runs_by_reading(const struct process *process, run_visitor *visit,
 	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
 	struct reader reader = { fileno(pagemap), find_zero_frame(), entries, visit, context };
 	struct mapping mapping = { 0 }, parsed;
+	struct mapping_use use = { 0 };
 	SCOPED char *line = NULL;
 	size_t room = 0;
 
 	while (getline(&line, &room, smaps) > 0) {
-		if (!strncmp(line, "Rss:", 4)) {
-			uint64_t resident = strtoull(line + 4, NULL, 10) * KIB;
-
-			if (resident == mapping.end - mapping.start)
-				visit(context, mapping.start, mapping.end);
-			else
-				read_mapping(&reader, mapping.start, mapping.end, resident);
+		if (starts_with(line, "Rss:")) {
+			use.resident = size_on(line);
+		} else if (starts_with(line, "Anonymous:")) {
+			use.anonymous = size_on(line);
+		} else if (starts_with(line, "Swap:")) {
+			/* Shared memory that is swapped out leaves no trace in the page tables. */
+			use.swapped = mapping.shared ? 0 : size_on(line);
+			read_mapping(&reader, use);
 		} else if (mapping_parse(line, &parsed)) {
 			mapping = parsed;
+			use = (struct mapping_use){ .start = mapping.start, .end = mapping.end };
 		}
 	}
 	return true;

@@ -1,98 +1,44 @@
 #include "user/profile/account.h"
 
-#define MAX_STACK_GROWTH (128 * MIB) /* the kernel maps nothing this close below it */
+/* A scan is outdated once the growth since then is more than both of these: so many bytes, and
+ * this part of the growth that the scan saw. */
+#define MIN_OUTDATING_BYTES (128 * KIB)
+#define OUTDATING_SHARE 4
 
-static int by_start(const void *left, const void *right)
+static bool is_outdated(const struct residency *residency, const struct memory_size *size)
 {
-	return COMPARE(((const struct block_sample *)left)->start,
-		       ((const struct block_sample *)right)->start);
+	int64_t seen = (int64_t)(residency->size.rss_bytes - residency->start.rss_bytes);
+	int64_t since = (int64_t)(size->anonymous_bytes + size->shared_bytes -
+				  residency->size.anonymous_bytes - residency->size.shared_bytes);
+
+	return since > (int64_t)MIN_OUTDATING_BYTES && since > seen / OUTDATING_SHARE;
 }
 
-void account_begin(struct account_builder *builder, struct image_snapshot *image)
+struct rss_account account_of_residency(const struct residency *residency,
+					const struct memory_size *size, uint64_t time)
 {
-	*builder = (struct account_builder){ .image = image };
-	image->resident = NEW_ARRAY(uint64_t, image->region_count);
-	SORT(image->samples, image->sample_count, by_start);
-}
-
-static void add_to_blocks(struct account_builder *builder, uint64_t start, uint64_t end,
-			  enum memory_kind kind)
-{
-	const struct block_sample *samples = builder->image->samples;
-	size_t count = builder->image->sample_count;
-
-	while (builder->next_sample < count && samples[builder->next_sample].end <= start)
-		builder->next_sample++;
-	for (size_t i = builder->next_sample; i < count && samples[i].start < end; i++) {
-		uint64_t from = MAX(start, samples[i].start), to = MIN(end, samples[i].end);
-
-		if (from < to)
-			builder->heap_bytes[kind] += (double)samples[i].weight *
-						     (double)(to - from) /
-						     (double)(samples[i].end - samples[i].start);
-	}
-}
-
-/* The main thread's stack grows down without a system call. Any other has a guard below it. */
-static void add_stack_growth(struct account_builder *builder, uint64_t start, uint64_t end)
-{
-	struct image_snapshot *image = builder->image;
-	const struct region *above = &image->regions[builder->next_region];
-
-	if (builder->next_region < image->region_count && above->kind == MEMORY_THREAD_STACK &&
-	    above->stack == BEFORE_TRACING && start < above->start &&
-	    above->start - start <= MAX_STACK_GROWTH)
-		builder->residency.bytes[above->kind] += MIN(end, above->start) - start;
-}
-
-void account_add_run(void *context, uint64_t start, uint64_t end)
-{
-	struct account_builder *builder = context;
-	struct image_snapshot *image = builder->image;
-	const struct region *regions = image->regions;
-
-	while (builder->next_region < image->region_count &&
-	       regions[builder->next_region].end <= start)
-		builder->next_region++;
-	add_stack_growth(builder, start, end);
-	for (size_t i = builder->next_region; i < image->region_count && regions[i].start < end;
-	     i++) {
-		uint64_t from = MAX(start, regions[i].start), to = MIN(end, regions[i].end);
-
-		image->resident[i] += to - from;
-		builder->residency.bytes[regions[i].kind] += (to - from) * regions[i].weight;
-		if (regions[i].stack == BEFORE_TRACING)
-			builder->residency.older_bytes[regions[i].kind] +=
-				(to - from) * regions[i].weight;
-		add_to_blocks(builder, from, to, regions[i].kind);
-	}
-}
-
-static int64_t *term_for(struct rss_account *account, enum memory_kind kind)
-{
-	if (kind == MEMORY_ALLOCATOR)
-		return &account->allocator;
-	return kind == MEMORY_FILE || kind == MEMORY_LIBRARY ? &account->files : &account->mappings;
-}
-
-void account_finish(struct account_builder *builder, const struct residency *at_start)
-{
-	struct image_snapshot *image = builder->image;
-	struct rss_account *account = &image->account;
-
-	*account = (struct rss_account){
-		.rss_at_start = at_start->rss_bytes,
-		.unexplained = (int64_t)(image->facts.rss_bytes - at_start->rss_bytes),
-		.knows_older = true,
+	const struct memory_size *start = &residency->start;
+	struct rss_account account = {
+		.start = *start,
+		.heap = residency->heap,
+		.allocator = residency->allocator,
+		.files = (int64_t)(memory_size_of_files(size) - memory_size_of_files(start)),
+		.shared = (int64_t)(size->shared_bytes - start->shared_bytes),
+		.older_blocks = residency->older_blocks,
+		.swap = (int64_t)(size->swap_bytes - start->swap_bytes),
+		.age = time - MIN(time, residency->time),
+		.is_outdated = is_outdated(residency, size),
 	};
-	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
-		int64_t change = (int64_t)(builder->residency.bytes[kind] - at_start->bytes[kind]);
-		int64_t heap = (int64_t)(builder->heap_bytes[kind] + 0.5);
 
-		account->older_at_start[kind] = at_start->older_bytes[kind];
-		account->heap += heap;
-		*term_for(account, kind) += change - heap;
-		account->unexplained -= change;
-	}
-	image->has_residency = true;
+	account.mappings = residency->mappings + account.shared;
+	account.unexplained = (int64_t)(size->rss_bytes - start->rss_bytes) - account.heap -
+			      account.allocator - account.mappings - account.files;
+	return account;
+}
+
+void account_merge_heap(struct rss_account *account)
+{
+	/* The figures of a saved profile may be anything, so the sum must be allowed to wrap. */
+	account->allocator = (int64_t)((uint64_t)account->allocator + (uint64_t)account->heap);
+	account->heap = 0;
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/abi/state.h"
-#include "user/profile/regions.h"
+#include "user/profile/account.h"
 #include "user/profile/vacancies.h"
 
 enum end_reason { END_NOT_YET, END_EXIT, END_SIGNAL, END_OOM, END_EXEC, END_UNKNOWN };
@@ -56,6 +56,20 @@ struct image_facts {
 	uint64_t probe_time; /* the CPU time that those are estimated to have taken */
 };
 
+static inline struct memory_size facts_size(const struct image_facts *facts)
+{
+	return (struct memory_size){ facts->rss_bytes, facts->anonymous_bytes, facts->shared_bytes,
+				     facts->swap_bytes };
+}
+
+static inline void facts_set_size(struct image_facts *facts, struct memory_size size)
+{
+	facts->rss_bytes = size.rss_bytes;
+	facts->anonymous_bytes = size.anonymous_bytes;
+	facts->shared_bytes = size.shared_bytes;
+	facts->swap_bytes = size.swap_bytes;
+}
+
 static inline bool has_older_blocks(const struct image_facts *facts)
 {
 	return !facts->from_start || facts->untraced;
@@ -70,6 +84,7 @@ struct image {
 	struct budget block_budget;
 	uint64_t birth_epoch; /* in milliseconds: what the blocks' `born` counts from */
 	struct regions regions;
+	struct residency residency;
 	struct timeline timeline;
 	uint64_t next_point; /* when that is due */
 	struct image *next;  /* an earlier one */

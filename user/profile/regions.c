@@ -1,7 +1,9 @@
 #include "user/profile/regions.h"
 
+#include "bpf/abi/records.h"
 #include "user/base/clock.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Each process keeps this many however full the pool is. */
@@ -33,6 +35,24 @@ const char *memory_kind_words(enum memory_kind kind)
 	static const char *const all_words[] = { MEMORY_KINDS(MEMORY_KIND_WORDS) };
 
 	return all_words[kind];
+}
+
+_Static_assert(sizeof((struct range){ 0 }.shares) == sizeof((struct region){ 0 }.shares),
+	       "a range has a share for each state of a page");
+
+uint64_t share_of_pages(uint64_t length, float share)
+{
+	return (uint64_t)llround((double)length / PAGE_BYTES * share) * PAGE_BYTES;
+}
+
+/* Makes SHARES of OWN bytes those of TOTAL bytes, which also hold MORE of OTHER bytes. */
+static void spread_shares(float *shares, uint64_t own, const float *more, uint64_t other,
+			  uint64_t total)
+{
+	for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++)
+		shares[state] = (float)(((double)shares[state] * (double)own +
+					 (more ? (double)more[state] * (double)other : 0)) /
+					(double)total);
 }
 
 static size_t file_name_size(const char *path)
@@ -141,6 +161,7 @@ static bool can_join(const struct range *left, const struct range *right, uint64
 	return left->end == right->start && segment_of(left) == segment_of(right) &&
 	       left->stack == right->stack && left->kind == right->kind &&
 	       left->object == right->object && left->weight == right->weight &&
+	       left->is_block == right->is_block &&
 	       MAX(left->born, right->born) + SETTLING_TIME <= time;
 }
 
@@ -152,6 +173,8 @@ static void join_neighbours(struct regions *regions, uint64_t time)
 		while ((next = range_next(range)) && can_join(range, next, time)) {
 			uint64_t end = next->end;
 
+			spread_shares(range->shares, range->end - range->start, next->shares,
+				      end - next->start, end - range->start);
 			ranges_remove(&regions->ranges, next);
 			amend(regions, range, end, range->weight);
 		}
@@ -214,6 +237,8 @@ static struct range range_for(struct regions *regions, const struct new_region *
 		.stack = region->stack,
 		.weight = 1,
 		.kind = region->kind,
+		.shares = { region->shares[0], region->shares[1], region->shares[2] },
+		.is_block = region->is_block,
 	};
 }
 
@@ -272,6 +297,7 @@ bool regions_grow_stack(struct regions *regions, uint64_t start, uint64_t end, u
 	struct range before = *stack;
 
 	vacate(regions, start, end, RANGE_ANY_AGE);
+	spread_shares(stack->shares, stack->end - end, NULL, 0, stack->end - start);
 	stack->start = start;
 	observe(regions, stack, +1);
 	observe(regions, &before, -1);
@@ -331,22 +357,81 @@ void regions_unmap(struct regions *regions, uint64_t start, uint64_t length, uin
 	keep_in_budget(regions, began);
 }
 
+/* Gives a piece of RANGE to the allocator. The start of the account follows, or all that is
+ * resident there would seem to have moved from one term to another. */
+static void give_to_allocator(struct regions *regions, const struct range *range, uint64_t start,
+			      uint64_t end, bool is_block)
+{
+	struct region_sums *at_start = &regions->at_start;
+	struct range piece = *range;
+
+	piece.start = MAX(start, range->start);
+	piece.end = MIN(end, range->end);
+	piece.kind = MEMORY_ALLOCATOR;
+	piece.is_block = is_block;
+
+	int64_t bytes = (int64_t)share_of_pages((piece.end - piece.start) * piece.weight,
+						piece.shares[PAGE_ANONYMOUS]);
+
+	at_start->held[holder_of(range->kind, range->is_block)] -= bytes;
+	at_start->held[holder_of(piece.kind, is_block)] += bytes;
+	if (range->stack == BEFORE_TRACING) {
+		at_start->older[range->kind] -= bytes;
+		at_start->older[piece.kind] += bytes;
+	}
+	ranges_put(&regions->ranges, &piece);
+}
+
+/* Its kind is a mere guess, as no call was seen. */
+static bool is_of_unknown_use(const struct range *range)
+{
+	return range && range->stack == BEFORE_TRACING && range->kind == MEMORY_ANONYMOUS;
+}
+
+void regions_note_older_block(struct regions *regions, uint64_t start, uint64_t end, uint64_t began)
+{
+	for (const struct range *range;
+	     start < end && (range = ranges_from(&regions->ranges, start)) && range->start < end;) {
+		uint64_t next = range->end;
+
+		if (range->born <= began &&
+		    (is_of_unknown_use(range) || range->kind == MEMORY_ALLOCATOR))
+			give_to_allocator(regions, range, start, end, true);
+		start = next;
+	}
+}
+
+void regions_note_block(struct regions *regions, uint64_t address)
+{
+	const struct range *range = ranges_find(&regions->ranges, address);
+
+	if (is_of_unknown_use(range))
+		give_to_allocator(regions, range, range->start, range->end, false);
+}
+
 void regions_move(struct regions *regions, uint64_t old_start, uint64_t old_length, uint64_t began,
 		  const struct new_region *region)
 {
+	/* An allocator moves a mapping only to reallocate the block that it is. */
+	if (region->kind == MEMORY_ALLOCATOR &&
+	    is_of_unknown_use(ranges_find(&regions->ranges, old_start)))
+		regions_note_older_block(regions, old_start, old_start + old_length, began);
+
 	const struct range *old = ranges_find(&regions->ranges, old_start);
 	struct new_region moved = *region;
 
 	if (old && old->born <= began) {
 		const struct file_name *name = old->object;
 
-		/* An allocator that moves a mapping older than the trace shows that it is its own.
-		 */
 		if (old->kind != MEMORY_ANONYMOUS)
 			moved.kind = old->kind;
 		moved.path = name ? name_for(regions, name->path)->path : NULL;
 		moved.is_segment = segment_of(old);
 		moved.offset = old_start - segment_of(old);
+		moved.is_block = old->is_block;
+		memcpy(moved.shares, old->shares, sizeof(moved.shares));
+		spread_shares(moved.shares, MIN(old_length ?: moved.length, moved.length), NULL, 0,
+			      moved.length);
 	}
 	vacate(regions, old_start, old_start + old_length, began);
 	regions_map(regions, &moved);
@@ -412,6 +497,8 @@ struct region *regions_copy(const struct regions *regions, size_t *count)
 			.stack = range->stack,
 			.weight = range->weight,
 			.kind = range->kind,
+			.shares = { range->shares[0], range->shares[1], range->shares[2] },
+			.is_block = range->is_block,
 		};
 	return copies;
 }
@@ -431,6 +518,7 @@ void regions_condense(struct regions *regions)
 	size_t count;
 	SCOPED struct region *all = regions_copy(regions, &count);
 	struct range sum = { .weight = 1 };
+	uint64_t in_use[PAGE_STATE_COUNT] = { 0 };
 
 	/* Files older than the trace are reported by kind alone. */
 	for (size_t i = 0; i < count; i++) {
@@ -442,8 +530,17 @@ void regions_condense(struct regions *regions)
 	SORT(all, count, regions_by_origin);
 	regions_deinit(regions);
 	for (size_t i = 0; i < count; i++) {
-		sum.end += (all[i].end - all[i].start) * all[i].weight;
+		uint64_t length = (all[i].end - all[i].start) * all[i].weight;
+
+		sum.end += length;
+		for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++)
+			in_use[state] += share_of_pages(length, all[i].shares[state]);
 		if (i + 1 == count || regions_by_origin(&all[i], &all[i + 1])) {
+			for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++) {
+				sum.shares[state] = (float)((double)in_use[state] /
+							    (double)(sum.end - sum.start));
+				in_use[state] = 0;
+			}
 			sum.object = all[i].file;
 			sum.stack = all[i].stack;
 			sum.kind = all[i].kind;

@@ -22,6 +22,38 @@ enum memory_kind { MEMORY_KINDS(MEMORY_KIND_NAME) MEMORY_KIND_COUNT };
 const char *memory_kind_key(enum memory_kind kind);
 const char *memory_kind_words(enum memory_kind kind);
 
+/* What a page that is in use can be. A backed one is resident, in a file or in shared memory. */
+enum page_state { PAGE_ANONYMOUS, PAGE_BACKED, PAGE_SWAPPED, PAGE_STATE_COUNT };
+
+/* A page of a private mapping becomes anonymous memory when it is written to. A library's few such
+ * pages stay with the library. */
+static inline enum memory_kind kind_of_pages(enum memory_kind kind, enum page_state state)
+{
+	return state != PAGE_BACKED && (kind == MEMORY_FILE || kind == MEMORY_SHARED)
+		       ? MEMORY_ANONYMOUS
+		       : kind;
+}
+
+/* Who holds a region's anonymous pages. HOLDER_BLOCK is for a block that is older than the heap
+ * view, and is known only because it has a mapping to itself. */
+enum holder { HOLDER_PROGRAM, HOLDER_ALLOCATOR, HOLDER_BLOCK, HOLDER_COUNT };
+
+static inline enum holder holder_of(enum memory_kind kind, bool is_block)
+{
+	return is_block			  ? HOLDER_BLOCK
+	       : kind == MEMORY_ALLOCATOR ? HOLDER_ALLOCATOR
+					  : HOLDER_PROGRAM;
+}
+
+/* The resident bytes of all regions. */
+struct region_sums {
+	int64_t held[HOLDER_COUNT];	  /* the anonymous ones */
+	int64_t older[MEMORY_KIND_COUNT]; /* those in regions that are older than the trace */
+};
+
+/* So much of LENGTH, in whole pages. */
+uint64_t share_of_pages(uint64_t length, float share);
+
 /* The stack of a region that is older than the trace. */
 #define BEFORE_TRACING 0
 
@@ -43,6 +75,10 @@ struct region {
 	uint32_t stack;
 	uint32_t weight : 24;
 	uint32_t kind : 8;
+	/* How much of it was in each state at the last scan. These are shares and not sizes, so
+	 * that they hold for each piece of a region that is cut. */
+	float shares[PAGE_STATE_COUNT];
+	bool is_block;
 };
 
 struct regions {
@@ -55,6 +91,7 @@ struct regions {
 	struct view *view;
 	struct file_name *last_file;	     /* the next mapping is often of the same */
 	uint64_t older_bytes, older_at_peak; /* of the regions that have no stack */
+	struct region_sums at_start;	     /* of the account */
 	uint64_t random;
 	unsigned level; /* of thinning */
 	uint64_t time;	/* of the last change */
@@ -69,6 +106,8 @@ struct new_region {
 	bool is_segment;       /* it is unmapped whole, by regions_detach() */
 	uint64_t offset;       /* in its segment */
 	bool is_further_piece; /* of a call that has been counted */
+	bool is_block;
+	float shares[PAGE_STATE_COUNT];
 };
 
 void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed);
@@ -95,6 +134,14 @@ void regions_move_pieces(struct regions *regions, uint64_t old_start, bool keeps
 
 /* Unmaps every piece that is left of the segment which was attached at START. */
 void regions_detach(struct regions *regions, uint64_t start, uint64_t began);
+
+/* Notes that a span is a block which has a mapping to itself, and which the heap view has not seen.
+ * Spares what was mapped after BEGAN. */
+void regions_note_older_block(struct regions *regions, uint64_t start, uint64_t end,
+			      uint64_t began);
+
+/* Notes that an allocator has handed out ADDRESS, which shows whose an older mapping is. */
+void regions_note_block(struct regions *regions, uint64_t address);
 
 /* Notes a mapping that the process has made for allocbpf. */
 void regions_map_own(struct regions *regions, uint64_t start, uint64_t length, uint64_t time);

@@ -59,6 +59,7 @@ void row_add(struct row *sum, const struct row *part)
 	cost_add(&sum->cost, &part->cost);
 	sum->held_bytes += part->held_bytes;
 	sum->resident_bytes += part->resident_bytes;
+	sum->swapped_bytes += part->swapped_bytes;
 	if (part->history)
 		add_history(sum, part->history);
 	if (part->base && !sum->base)

@@ -1,9 +1,7 @@
 #include "user/profile/snapshot.h"
 
 #include "user/profile/room.h"
-
-/* Enough to tell the resident share of a heap to within a percent. */
-#define BLOCK_SAMPLES 16384
+#include "user/profile/scan.h"
 
 #define MAX_LISTED_BLOCKS 16384 /* for an image; but each stack gets one */
 #define MAX_LISTED_PER_STACK 1000
@@ -14,28 +12,8 @@ struct block_survey {
 	struct image_snapshot *image;
 	const uint32_t *row_of_stack;
 	uint64_t min_age, time;
-	uint64_t stride, since_sample; /* in bytes of heap */
-	bool sampling;
 	uint32_t listed_per_stack;
 };
-
-/* Large blocks stand for themselves. Of the rest, one is taken every `stride` bytes. */
-static void sample_block(struct block_survey *survey, const struct block *block)
-{
-	uint64_t weight = (uint64_t)block->size * block->weight;
-
-	if (weight < survey->stride) {
-		survey->since_sample += weight;
-		if (survey->since_sample < survey->stride)
-			return;
-		survey->since_sample -= survey->stride;
-		weight = survey->stride;
-	}
-	if (weight && block_is_in_place(block))
-		*APPEND(survey->image->samples, survey->image->sample_count) =
-			(struct block_sample){ block->address, block->address + block->size,
-					       weight };
-}
 
 static void survey_block(void *context, struct block *block)
 {
@@ -43,8 +21,6 @@ static void survey_block(void *context, struct block *block)
 	struct view_snapshot *heap = &survey->image->views[VIEW_HEAP];
 	uint32_t row = survey->row_of_stack[block->stack];
 
-	if (survey->sampling)
-		sample_block(survey, block);
 	if (survey->min_age &&
 	    block_is_younger(survey->source, block, survey->min_age, survey->time)) {
 		struct cost young = {
@@ -105,19 +81,40 @@ static uint32_t listed_per_stack(const struct view_snapshot *heap)
 	return MIN(MAX_LISTED_BLOCKS / live_rows + 1, MAX_LISTED_PER_STACK);
 }
 
+/* The pages view's rows get their figures from the regions, when those are gathered. */
+static void copy_residency(struct image_snapshot *copy, const struct image *image, uint64_t time)
+{
+	struct rss_account *account = &copy->account;
+	struct memory_size size = facts_size(&image->facts);
+
+	if (!image->residency.time)
+		return;
+	copy->has_residency = true;
+	*account = account_of_residency(&image->residency, &size, time);
+	account->is_outdated &= image->facts.ended != 0;
+	account->knows_older = true;
+	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+		account->older_at_start[kind] = MAX(image->regions.at_start.older[kind], 0);
+	if (!image_accounts_for_heap(copy))
+		account_merge_heap(account);
+	for_each_row(row, &copy->views[VIEW_HEAP]) {
+		const struct stack *stack = &image->profile->stacks.entries[row->stack];
+
+		row->resident_bytes = stack->resident_bytes;
+		row->swapped_bytes = stack->swapped_bytes;
+	}
+}
+
 /* Without ROW_OF_STACK, which is room to work in, it copies no rows. */
 static void copy_image(struct image_snapshot *copy, struct image *image, uint64_t time,
 		       uint32_t *row_of_stack)
 {
-	const struct cost *heap = &image->views[VIEW_HEAP].cost;
 	struct block_survey survey = {
 		.source = image,
 		.image = copy,
 		.row_of_stack = row_of_stack,
 		.min_age = image->profile->options.min_age,
 		.time = image->facts.ended ?: time,
-		.stride = heap->live_count > BLOCK_SAMPLES ? heap->live_bytes / BLOCK_SAMPLES : 0,
-		.sampling = image->facts.traced_from[VIEW_PAGES] && !image->facts.ended,
 	};
 
 	*copy = (struct image_snapshot){
@@ -132,13 +129,15 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 	if (image->blocks)
 		copy->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
 			live_blocks_thinned(image->blocks);
-	if (row_of_stack)
-		copy->regions = regions_copy(&image->regions, &copy->region_count);
-	if (!image->blocks || !row_of_stack)
+	if (!row_of_stack)
+		return;
+	copy->regions = regions_copy(&image->regions, &copy->region_count);
+	copy_residency(copy, image, survey.time);
+	if (!image->blocks)
 		return;
 	if (image->profile->options.list_blocks)
 		survey.listed_per_stack = listed_per_stack(&copy->views[VIEW_HEAP]);
-	if (survey.sampling || survey.min_age || survey.listed_per_stack)
+	if (survey.min_age || survey.listed_per_stack)
 		live_blocks_visit(image->blocks, survey_block, &survey);
 }
 
@@ -152,13 +151,15 @@ size_t snapshot_bytes_for_image(const struct image *image)
 {
 	const struct view *heap = &image->views[VIEW_HEAP];
 	size_t blocks = image->blocks ? heap->cost.live_count : 0;
-	/* Each list is sorted, which takes as much again. */
-	size_t lists = MIN(blocks, BLOCK_SAMPLES) * sizeof(struct block_sample);
+	size_t lists = 0;
 
+	/* The list is sorted, which takes as much again. */
 	if (image->profile->options.list_blocks)
-		lists += MIN(blocks, MAX_LISTED_BLOCKS + heap->stack_count) *
-			 sizeof(struct listed_block);
-	return sizeof(struct image_snapshot) + 2 * lists + snapshot_bytes_for_view(heap) +
+		lists = 2 * MIN(blocks, MAX_LISTED_BLOCKS + heap->stack_count) *
+			sizeof(struct listed_block);
+	/* The scan before the snapshot has gone by the time that the list is made. */
+	lists = MAX(lists, MIN(blocks, BLOCK_SAMPLES) * SCAN_BYTES_PER_BLOCK);
+	return sizeof(struct image_snapshot) + lists + snapshot_bytes_for_view(heap) +
 	       snapshot_bytes_for_view(&image->views[VIEW_PAGES]) +
 	       image->regions.ranges.count * SNAPSHOT_BYTES_PER_REGION;
 }
@@ -210,11 +211,8 @@ void image_drop_view(struct image_snapshot *image, enum view_kind view)
 	image->facts.traced_from[view] = 0;
 	/* The account rests on both views. */
 	image->has_residency &= view != VIEW_PAGES;
-	if (view == VIEW_HEAP) {
-		image->account.allocator =
-			(int64_t)((uint64_t)image->account.allocator + image->account.heap);
-		image->account.heap = 0;
-	}
+	if (view == VIEW_HEAP)
+		account_merge_heap(&image->account);
 }
 
 void image_snapshot_deinit(struct image_snapshot *image)
@@ -224,8 +222,6 @@ void image_snapshot_deinit(struct image_snapshot *image)
 	for (size_t i = 0; i < image->region_count; i++)
 		file_name_release(image->regions[i].file);
 	free(image->regions);
-	free(image->resident);
-	free(image->samples);
 	free(image->listed);
 	free(image->parts);
 }

@@ -1,7 +1,7 @@
 /* The profile at one moment. Every report is a function of one snapshot.
  *
- * The profile's thread takes it, which only copies figures. The reporting thread then adds what
- * is resident, judges the trends and names the frames. That much is what a saved profile holds.
+ * The profile's thread takes it, which only copies figures. The reporting thread then sums them,
+ * judges the trends and names the frames. That much is what a saved profile holds.
  * After it the snapshot is only narrowed, to the rows that the user asked for. */
 #pragma once
 
@@ -57,11 +57,11 @@ struct row {
 	struct history *history;	      /* NULL unless it is large or growing */
 	uint64_t held_bytes, inherited_bytes; /* for the trend, whatever the blocks' age */
 	uint32_t stack;
-	uint32_t first_block, block_count; /* in the image's list */
+	uint32_t first_block, block_count;	/* in the image's list */
+	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, at the last scan */
 	/* The pages view alone has these. */
 	uint32_t part_count;
 	struct part *parts; /* the largest first */
-	uint64_t resident_bytes;
 };
 
 void row_deinit(struct row *row);
@@ -85,10 +85,10 @@ struct view_snapshot {
 	struct cost base; /* in a comparison */
 	double rate;
 	uint64_t peak_time;
-	uint64_t older_at_peak;	 /* the pages view's bytes without a stack, at that time */
-	uint64_t jvm_bytes;	 /* the live bytes of a JVM's own threads */
-	uint64_t whole_bytes;	 /* the live bytes on complete stacks */
-	uint64_t resident_bytes; /* of the pages view */
+	uint64_t older_at_peak; /* the pages view's bytes without a stack, at that time */
+	uint64_t jvm_bytes;	/* the live bytes of a JVM's own threads */
+	uint64_t whole_bytes;	/* the live bytes on complete stacks */
+	uint64_t resident_bytes, swapped_bytes;
 	struct losses losses;
 	struct unprobed_growth unprobed; /* of the heap view, even if no allocator was found */
 	struct row *rows;
@@ -119,28 +119,16 @@ static inline struct row *after_last_row(const struct view_snapshot *view)
 	return view->row_count ? view->rows + view->row_count : view->rows;
 }
 
-/* A live block that stands for `weight` bytes of the heap. */
-struct block_sample {
-	uint64_t start, end;
-	uint64_t weight;
-};
-
 struct listed_block {
 	uint64_t address, size;
 	uint32_t row;
 };
 
-/* Why RSS is not what it was. The changes add up to rss_bytes - rss_at_start. */
-struct rss_account {
-	uint64_t rss_at_start;
-	int64_t heap;	   /* the resident part of the live blocks */
-	int64_t allocator; /* what it holds beyond them; without a heap view, all that it holds */
-	int64_t mappings;
-	int64_t files;
-	int64_t unexplained;
-	/* What was resident of the mappings older than the trace. A saved profile may not say. */
-	uint64_t older_at_start[MEMORY_KIND_COUNT];
-	bool knows_older;
+/* In a comparison, what the base says of a process that is in both profiles. */
+struct image_base {
+	struct memory_size size;
+	/* For one process that was traced twice, the time between the traces; else 0. */
+	uint64_t uncovered_time;
 };
 
 struct image_snapshot {
@@ -149,18 +137,16 @@ struct image_snapshot {
 	struct timeline timeline;
 	struct point now;	/* what follows the timeline's last point */
 	struct region *regions; /* by address, until they are gathered into parts */
-	uint64_t *resident;	/* for each region; NULL if that could not be read */
 	size_t region_count;
-	struct block_sample *samples; /* by address */
-	size_t sample_count;
 	struct listed_block *listed; /* by row, for --show-allocs */
 	size_t listed_count;
 	struct part *parts;
 	/* For an image that is traced from its start, these are what exec mapped. */
 	struct part before_tracing[MEMORY_KIND_COUNT];
-	bool has_residency;
+	bool has_residency;	    /* its pages have been scanned, so it has an account */
 	bool has_untraced_children; /* that matter more than it does. A note names them. */
 	struct rss_account account;
+	struct image_base base;
 	uint64_t weight; /* of its selected rows together */
 	enum { IN_BOTH, ONLY_IN_BASE, NOT_IN_BASE } compared;
 };
@@ -203,8 +189,7 @@ struct scope {
 };
 
 /* What the pool keeps free for a snapshot, and for the work of the most demanding report. */
-#define SNAPSHOT_BYTES_PER_REGION \
-	(sizeof(struct region) + sizeof(struct part) + 2 * sizeof(uint64_t))
+#define SNAPSHOT_BYTES_PER_REGION (sizeof(struct region) + sizeof(struct part) + sizeof(uint64_t))
 #define SCRATCH_BYTES_PER_ROW 80  /* of a call tree */
 #define REPORT_BYTES_PER_FRAME 96 /* distinct, in a format's tables */
 size_t snapshot_bytes_for_view(const struct view *view);
@@ -218,7 +203,7 @@ void image_snapshot_deinit(struct image_snapshot *image);
 /* Leaves the image as if the view had not been traced. */
 void image_drop_view(struct image_snapshot *image, enum view_kind view);
 
-/* Once what is resident is known: gives rows their parts and blocks, and views their sums. */
+/* Gives rows their parts and blocks, and views their sums. */
 void snapshot_gather(struct snapshot *snapshot);
 
 /* Gives rows their trends. */
@@ -236,6 +221,12 @@ static inline uint64_t snapshot_elapsed(const struct snapshot *snapshot, uint64_
 static inline bool image_has_view(const struct image_snapshot *image, enum view_kind view)
 {
 	return image->facts.traced_from[view];
+}
+
+/* Whether its resident figures can stand for the image as it is, or as it was at its end. */
+static inline bool image_knows_residency(const struct image_snapshot *image)
+{
+	return image->has_residency && !image->account.is_outdated;
 }
 
 static inline bool image_has_unprobed_growth(const struct image_snapshot *image)
@@ -268,6 +259,12 @@ uint64_t image_time_into(const struct snapshot *snapshot, const struct image_sna
 static inline bool image_accounts_for_heap(const struct image_snapshot *image)
 {
 	return image_has_view(image, VIEW_HEAP) && !image->facts.probes_off;
+}
+
+/* In a comparison, by how much RSS changed between the two traces. */
+static inline int64_t image_uncovered_change(const struct image_snapshot *image)
+{
+	return (int64_t)(image->account.start.rss_bytes - image->base.size.rss_bytes);
 }
 
 /* Whether its rate, which is of the last half of the run, is more than noise beside its size. */

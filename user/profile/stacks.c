@@ -230,12 +230,17 @@ uint32_t stacks_handle(const struct stacks *stacks, uint32_t index)
 	return (uint32_t)stacks->entries[index].epoch << STACK_INDEX_BITS | index;
 }
 
-uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handle)
+struct stack *stacks_find(struct stacks *stacks, const struct view *view, uint32_t handle)
 {
 	uint32_t index = handle & INDEX_MASK;
 
 	if (index < stacks->slots.end && stacks->entries[index].view == view &&
 	    stacks_handle(stacks, index) == handle)
-		return index;
-	return unattributed(view);
+		return &stacks->entries[index];
+	return NULL;
+}
+
+uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handle)
+{
+	return stacks_find(stacks, view, handle) ? handle & INDEX_MASK : unattributed(view);
 }

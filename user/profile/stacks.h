@@ -84,6 +84,9 @@ uint32_t stacks_intern(struct stacks *stacks, struct view *view, const struct tr
 
 uint32_t stacks_handle(const struct stacks *stacks, uint32_t index);
 
+/* The stack that a handle of VIEW names; NULL if it is gone. */
+struct stack *stacks_find(struct stacks *stacks, const struct view *view, uint32_t handle);
+
 /* The index for a handle of VIEW. If its stack is gone, counts that and gives the other row. */
 uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handle);
 

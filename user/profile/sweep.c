@@ -44,6 +44,8 @@ static void fold_into_other(struct stacks *stacks, uint32_t index)
 	stack->view->losses.counts[stack->cost.live_count ? LOSS_FOLDED : LOSS_EVICTED]++;
 	stack_settle_peak(other);
 	cost_add(&other->cost, &stack->cost);
+	other->resident_bytes += stack->resident_bytes;
+	other->swapped_bytes += stack->swapped_bytes;
 	other->inherited_bytes += stack->inherited_bytes;
 	for (size_t i = 0; stack->history && other->history && i < TIMELINE_POINTS; i++)
 		other->history->live_bytes[i] += stack->history->live_bytes[i];

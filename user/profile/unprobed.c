@@ -32,7 +32,7 @@ struct share {
 	struct memory_source source;
 };
 
-/* For a process that runs, the figures are what has become resident. For one that has ended they
+/* The figures are what has become resident. For a process that has ended without a recent scan they
  * start as what was reserved, and are then cut down to the growth that the kernel counted. */
 struct survey {
 	const struct snapshot *snapshot;
@@ -62,13 +62,13 @@ static void add_share(struct survey *survey, struct memory_source source, uint64
 
 static uint64_t size_of(const struct image_snapshot *image, const struct part *part)
 {
-	return image->has_residency ? part->resident_bytes : part->reserved_bytes;
+	return image_knows_residency(image) ? part->resident_bytes : part->reserved_bytes;
 }
 
 static uint64_t older_growth(const struct image_snapshot *image, enum memory_kind kind)
 {
 	return excess(size_of(image, &image->before_tracing[kind]),
-		      image->has_residency ? image->account.older_at_start[kind] : 0);
+		      image_knows_residency(image) ? image->account.older_at_start[kind] : 0);
 }
 
 static uint64_t bytes_of_kind(const struct image_snapshot *image, const struct row *row,
@@ -92,7 +92,7 @@ static void survey_part(struct survey *survey, const struct part *part)
 		survey->shares[SOURCE_PROBED].bytes += bytes;
 	else if (part->kind == MEMORY_ANONYMOUS)
 		survey->outside_bytes += bytes;
-	else if (part->kind == MEMORY_SHARED && survey->image->has_residency)
+	else if (part->kind == MEMORY_SHARED && image_knows_residency(survey->image))
 		survey->shared_bytes += bytes;
 	/* A library's static data, whose stack is only the dynamic linker's. */
 	else if (part->kind == MEMORY_LIBRARY && !part->file)
@@ -104,9 +104,12 @@ static void survey_kinds(struct survey *survey)
 	const struct image_snapshot *image = survey->image;
 
 	survey->stack_bytes = image->before_tracing[MEMORY_THREAD_STACK].reserved_bytes;
-	survey->shared_bytes = image->has_residency ? older_growth(image, MEMORY_SHARED) : 0;
+	survey->shared_bytes =
+		image_knows_residency(image) ? older_growth(image, MEMORY_SHARED) : 0;
 	survey->older_bytes = older_growth(image, MEMORY_ANONYMOUS);
-	survey->shares[SOURCE_PROBED_OLDER].bytes = older_growth(image, MEMORY_ALLOCATOR);
+	/* A block that is older than the trace explains its own growth. */
+	survey->shares[SOURCE_PROBED_OLDER].bytes =
+		excess(older_growth(image, MEMORY_ALLOCATOR), MAX(image->account.older_blocks, 0));
 	for_each_row(row, &image->views[VIEW_PAGES])
 		for (uint32_t i = 0; i < row->part_count; i++)
 			survey_part(survey, &row->parts[i]);
@@ -117,8 +120,9 @@ static uint64_t anonymous_growth(const struct survey *survey)
 	const struct image_snapshot *image = survey->image;
 	uint64_t growth = excess(image->facts.anonymous_bytes, image->facts.anonymous_at_start);
 
-	return image->has_residency ? growth
-				    : excess(growth, survey->stack_bytes / USED_STACK_SHARE);
+	return image_knows_residency(image)
+		       ? growth
+		       : excess(growth, survey->stack_bytes / USED_STACK_SHARE);
 }
 
 static void survey_sources(struct survey *survey, source_finder *find, void *context)
@@ -163,7 +167,7 @@ static void fit_shares(struct survey *survey)
 		SOURCE_HIDDEN, SOURCE_RUNTIME, SOURCE_PROGRAM,
 		SOURCE_OPAQUE, SOURCE_PROBED,  SOURCE_PROBED_OLDER,
 	};
-	bool is_known = survey->image->has_residency;
+	bool is_known = image_knows_residency(survey->image);
 	uint64_t growth = anonymous_growth(survey);
 	uint64_t heap = is_known ? 0 : MIN(growth, likely_in_heap(survey)), left = growth - heap;
 
@@ -263,7 +267,7 @@ void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *imag
 	fit_shares(&survey);
 
 	/* The account of a process that has only just been found may not have begun. */
-	bool has_start = image->account.rss_at_start || image->facts.from_start;
+	bool has_start = image->account.start.rss_bytes || image->facts.from_start;
 	uint64_t bytes = has_start && heap_is_empty(&survey) ? survey.shared_bytes : 0;
 
 	for (enum source_kind kind = 0; kind < SOURCE_KIND_COUNT; kind++) {

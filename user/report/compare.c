@@ -111,6 +111,7 @@ static void merge_row(struct comparison *comparison, struct frame_set *keys,
 	cost_add(is_base ? merged->base : &merged->cost, &row.cost);
 	merged->pool = merged->pool ?: row.pool;
 	merged->resident_bytes += is_base ? 0 : row.resident_bytes;
+	merged->swapped_bytes += is_base ? 0 : row.swapped_bytes;
 	row_deinit(&row);
 }
 
@@ -169,6 +170,24 @@ static bool are_alike(const struct image_facts *left, const struct image_facts *
 		(left->pid == right->pid && left->number == right->number));
 }
 
+/* A trace sees only the blocks that are allocated while it runs, so what a process takes between
+ * two traces is in neither. */
+static uint64_t time_between(const struct snapshot *snapshot, const struct image_snapshot *image,
+			     const struct snapshot *base, const struct image_snapshot *before)
+{
+	enum view_kind view = image_has_view(image, VIEW_HEAP) && image_has_view(before, VIEW_HEAP)
+				      ? VIEW_HEAP
+				      : VIEW_PAGES;
+	uint64_t from = image_traced_until(base, before, view);
+	uint64_t until = MAX(image->facts.traced_from[view], snapshot->began);
+
+	/* The pid of a process that has ended, or that started later, has merely been used again.
+	 */
+	if (before->facts.ended || image->facts.from_start)
+		return 0;
+	return until - MIN(until, from);
+}
+
 static void pair_images(struct comparison *comparison, struct snapshot *snapshot,
 			struct snapshot *base, enum likeness likeness)
 {
@@ -180,6 +199,10 @@ static void pair_images(struct comparison *comparison, struct snapshot *snapshot
 			    !are_alike(&image->facts, &before->facts, likeness))
 				continue;
 			image->compared = before->compared = IN_BOTH;
+			image->base.size = facts_size(&before->facts);
+			if (image->facts.pid == before->facts.pid && likeness != ONLY_PROCESSES)
+				image->base.uncovered_time =
+					time_between(snapshot, image, base, before);
 			compare_image(comparison, snapshot, image, before);
 		}
 	}

@@ -207,12 +207,14 @@ static json_t *account_json(const struct image_snapshot *image)
 
 	if (!image->has_residency)
 		return json_null();
-	return json_pack("{s:o, s:o, s:I, s:I, s:I, s:I}", "start", number(account->rss_at_start),
-			 "heap",
+	return json_pack("{s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:o}", "start",
+			 number(account->start.rss_bytes), "heap",
 			 image_accounts_for_heap(image) ? json_integer(account->heap) : json_null(),
 			 "allocator", (json_int_t)account->allocator, "mappings",
 			 (json_int_t)account->mappings, "files", (json_int_t)account->files,
-			 "unexplained", (json_int_t)account->unexplained);
+			 "unexplained", (json_int_t)account->unexplained, "shared",
+			 (json_int_t)account->shared, "swap", (json_int_t)account->swap, "age",
+			 own_text(remark_scan_age(image)));
 }
 
 static void put_image(struct writer *writer, const struct image_snapshot *image)

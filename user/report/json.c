@@ -88,14 +88,13 @@ static json_t *view_json(const struct context *context)
 	set(object, "growth_bytes_per_second", json_real(round(view->rate)));
 	set(object, "folded", folded_json(context, view));
 	set(object, "complete_bytes", number(view->whole_bytes));
+	json_set_residency(context, object, view->resident_bytes, view->swapped_bytes);
 	if (kind == VIEW_HEAP) {
 		set(object, "untraced_seconds", seconds(image->facts.untraced));
 		set(object, "sample_bytes",
 		    number_if(image->facts.sample_bytes, image->facts.sample_bytes));
 		set(object, "fast", json_boolean(image->facts.gated));
 	} else {
-		set(object, "resident_bytes",
-		    number_if(image->has_residency, view->resident_bytes));
 		set(object, "before_tracing", before_tracing_json(image));
 	}
 	return object;
@@ -137,12 +136,52 @@ static json_t *account_json(const struct image_snapshot *image)
 
 	if (!image->has_residency)
 		return json_null();
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "start_bytes",
-			 number(account->rss_at_start), "heap_bytes",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "start_bytes",
+			 number(account->start.rss_bytes), "heap_bytes",
 			 number_if(image_accounts_for_heap(image), account->heap),
 			 "allocator_bytes", number(account->allocator), "mappings_bytes",
 			 number(account->mappings), "files_bytes", number(account->files),
-			 "unexplained_bytes", number(account->unexplained));
+			 "unexplained_bytes", number(account->unexplained), "swap_bytes",
+			 number_if(memory_size_has_parts(&account->start), account->swap));
+}
+
+static json_t *memory_json(const struct memory_size *size)
+{
+	if (!memory_size_has_parts(size))
+		return json_null();
+	return json_pack("{s:o, s:o, s:o, s:o}", "anonymous_bytes", number(size->anonymous_bytes),
+			 "shared_bytes", number(size->shared_bytes), "file_bytes",
+			 number(memory_size_of_files(size)), "swap_bytes",
+			 number(size->swap_bytes));
+}
+
+static void set_sizes(json_t *object, const struct image_snapshot *image)
+{
+	const struct memory_size size = facts_size(&image->facts);
+
+	set(object, "rss_bytes", number(size.rss_bytes));
+	set(object, "rss_change", account_json(image));
+	set(object, "memory", memory_json(&size));
+	set(object, "start_memory",
+	    image->has_residency ? memory_json(&image->account.start) : json_null());
+	set(object, "resident_age_seconds",
+	    image->has_residency ? seconds(image->account.age) : json_null());
+}
+
+static void set_base(json_t *object, const struct image_snapshot *image)
+{
+	const struct image_base *base = &image->base;
+
+	set(object, "before",
+	    image->compared != IN_BOTH
+		    ? json_null()
+		    : json_pack("{s:o, s:o}", "rss_bytes", number(base->size.rss_bytes), "memory",
+				memory_json(&base->size)));
+	set(object, "uncovered",
+	    !base->uncovered_time
+		    ? json_null()
+		    : json_pack("{s:o, s:o}", "seconds", seconds(base->uncovered_time), "rss_bytes",
+				number_if(image->has_residency, image_uncovered_change(image))));
 }
 
 static json_t *unprobed_growth_json(const struct image_snapshot *image)
@@ -165,8 +204,9 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 
 	set(object, "name", foreign_text(facts->name));
 	set(object, "allocators", foreign_text(*facts->allocators ? facts->allocators : NULL));
-	set(object, "rss_bytes", number(facts->rss_bytes));
-	set(object, "rss_change", account_json(image));
+	set_sizes(object, image);
+	if (snapshot->is_comparison)
+		set_base(object, image);
 	set(object, "accuracy", json_string(accuracy_name(image_accuracy(snapshot, image))));
 	set(object, "lost", losses_json(&losses));
 	set(object, "probe_seconds", seconds(facts->probe_time));

@@ -71,6 +71,8 @@ static inline json_t *foreign_text(const char *text)
 
 void json_set_figures(const struct context *context, json_t *object, const struct cost *cost,
 		      const struct cost *base);
+void json_set_residency(const struct context *context, json_t *object, uint64_t resident_bytes,
+			uint64_t swapped_bytes);
 json_t *json_of_part(const struct image_snapshot *image, const struct part *part);
 
 /* Writes a view's list of stacks, and its tree, and closes its object. */

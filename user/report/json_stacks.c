@@ -84,6 +84,19 @@ static void set_trend(json_t *object, const struct timeline *timeline, const str
 	set(object, "timeline", history);
 }
 
+void json_set_residency(const struct context *context, json_t *object, uint64_t resident_bytes,
+			uint64_t swapped_bytes)
+{
+	const struct image_snapshot *image = context->image;
+	/* A profile that an earlier release saved has only the pages view's resident bytes. */
+	bool has_all = image->has_residency && image->facts.anonymous_bytes;
+
+	set(object, "resident_bytes",
+	    number_if(context->view == VIEW_PAGES ? image->has_residency : has_all,
+		      resident_bytes));
+	set(object, "swapped_bytes", number_if(has_all, swapped_bytes));
+}
+
 json_t *json_of_part(const struct image_snapshot *image, const struct part *part)
 {
 	return json_pack("{s:s, s:o, s:o, s:o}", "kind", memory_kind_key(part->kind), "file",
@@ -99,7 +112,6 @@ static void set_parts(json_t *object, const struct image_snapshot *image, const 
 
 	for (size_t i = 0; i < MIN(row->part_count, MAX_PARTS_SHOWN); i++)
 		json_array_append_new(parts, json_of_part(image, &row->parts[i]));
-	set(object, "resident_bytes", number_if(image->has_residency, row->resident_bytes));
 	set(object, "kind", foreign_text(largest ? memory_kind_key(largest->kind) : NULL));
 	set(object, "file", foreign_text(largest && largest->file ? largest->file->path : NULL));
 	set(object, "part_count", number(row->part_count));
@@ -167,6 +179,7 @@ static void put_row(const struct context *context, const struct row *row)
 	json_set_figures(context, object, &row->cost, row->base);
 	if (!row->base)
 		set_trend(object, &context->image->timeline, row);
+	json_set_residency(context, object, row->resident_bytes, row->swapped_bytes);
 	if (context->view == VIEW_PAGES)
 		set_parts(object, context->image, row);
 	else if (context->snapshot->lists_blocks)

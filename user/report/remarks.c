@@ -44,6 +44,29 @@ char *remark_ending(struct ending ending)
 	return xstrdup(ending.reason == END_EXEC ? "replaced by exec" : "ended");
 }
 
+char *remark_scan_age(const struct image_snapshot *image)
+{
+	if (!image->has_residency || !image->facts.ended)
+		return NULL;
+	return xasprintf("resident memory was last scanned %s before its end%s",
+			 format_time(image->account.age).text,
+			 image->account.is_outdated ? ", and grew much after that" : "");
+}
+
+char *remark_uncovered(const struct image_snapshot *image)
+{
+	if (!image->base.uncovered_time)
+		return NULL;
+
+	char *text = xasprintf("neither trace covers the %s between them",
+			       format_time(image->base.uncovered_time).text);
+
+	if (image->has_residency)
+		append(&text, ", in which RSS changed by %s",
+		       format_change(image_uncovered_change(image)).text);
+	return text;
+}
+
 char *remark_parts(const struct row *row)
 {
 	if (!row->part_count)
@@ -105,10 +128,10 @@ char *remark_unprobed_growth(const struct image_snapshot *image)
 	if (!growth->bytes)
 		return NULL;
 
-	char *text =
-		xasprintf("anonymous memory grows that no probed allocator explains (%s%s); it may "
-			  "come from ",
-			  image->has_residency ? "" : "about ", format_size(growth->bytes).text);
+	char *text = xasprintf(
+		"anonymous memory grows that no probed allocator explains (%s%s); it may "
+		"come from ",
+		image_knows_residency(image) ? "" : "about ", format_size(growth->bytes).text);
 
 	if (*growth->file)
 		append(&text, "%s in %s, which could not be probed",
@@ -195,5 +218,13 @@ char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapsh
 		       format_size(folded->live_bytes).text, format_size(folded->total_bytes).text);
 	if (view == VIEW_HEAP)
 		append_heap_limits(&text, snapshot, image);
+
+	SCOPED char *age = view == VIEW_PAGES ? remark_scan_age(image) : NULL;
+	SCOPED char *uncovered = remark_uncovered(image);
+
+	if (age)
+		append(&text, "; %s", age);
+	if (uncovered)
+		append(&text, "; %s", uncovered);
 	return text;
 }

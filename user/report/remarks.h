@@ -11,6 +11,14 @@ char *remark_process(const struct image_snapshot *image);
 /* "exited with status 1"; NULL for a process that has not ended. */
 char *remark_ending(struct ending ending);
 
+/* "resident memory was last scanned 0.4 s before its end"; NULL unless it has ended since a scan.
+ */
+char *remark_scan_age(const struct image_snapshot *image);
+
+/* "neither trace covers the 2 h between them, in which…"; NULL unless a comparison has such a gap.
+ */
+char *remark_uncovered(const struct image_snapshot *image);
+
 /* "file /var/db and 2 more"; NULL for a row that has no parts. */
 char *remark_parts(const struct row *row);
 

@@ -211,7 +211,7 @@ static uint64_t possible_heap(const struct row *row, bool has_residency)
 
 static int by_possible_heap(const void *left, const void *right, void *image)
 {
-	bool has_residency = ((const struct image_snapshot *)image)->has_residency;
+	bool has_residency = image_knows_residency(image);
 
 	return COMPARE(possible_heap(right, has_residency), possible_heap(left, has_residency))
 		       ?: by_value(left, right, &(enum sort_key){ SORT_LIVE });
@@ -247,9 +247,10 @@ static uint64_t weight_of(const struct image_snapshot *image, enum sort_key sort
 	uint64_t weight = 0;
 
 	for_each_row(row, &image->views[by_pages ? VIEW_PAGES : VIEW_HEAP])
-		weight += by_pages && sort == SORT_LIVE && image->has_residency && !row->base
-				  ? row->resident_bytes
-				  : (uint64_t)llabs(row_value(row, sort));
+		weight +=
+			by_pages && sort == SORT_LIVE && image_knows_residency(image) && !row->base
+				? row->resident_bytes
+				: (uint64_t)llabs(row_value(row, sort));
 	return weight;
 }
 

@@ -27,58 +27,6 @@ static void write_unprobed_growth(const struct page *page)
 			page->emphasis.plain);
 }
 
-/* Of a process that ended at once, nothing was read that would mean anything. */
-static void write_highest_rss(const struct page *page)
-{
-	const struct timeline *timeline = &page->image->timeline;
-	uint64_t highest = page->image->facts.rss_bytes;
-
-	for (size_t i = 0; i < timeline->count; i++)
-		highest = MAX(highest, timeline->points[i].rss_bytes);
-	if (highest > timeline->points->rss_bytes)
-		fprintf(page->stream, "RSS %s at the highest that was read\n",
-			format_size(highest).text);
-}
-
-static void write_account(const struct page *page)
-{
-	const struct image_snapshot *image = page->image;
-	const struct rss_account *account = &image->account;
-
-	if (image->facts.ended) {
-		write_highest_rss(page);
-		return;
-	}
-	if (!image->has_residency) {
-		fprintf(page->stream, "RSS %s\n", format_size(image->facts.rss_bytes).text);
-		return;
-	}
-	if (!(account->heap || account->allocator || account->mappings || account->files ||
-	      account->unexplained)) {
-		fprintf(page->stream, "RSS %s, unchanged\n",
-			format_size(image->facts.rss_bytes).text);
-		return;
-	}
-	fprintf(page->stream, "RSS %s → %s: ", format_size(account->rss_at_start).text,
-		format_size(image->facts.rss_bytes).text);
-	if (image_accounts_for_heap(image))
-		fprintf(page->stream, "heap %s, allocator slack %s",
-			format_change(account->heap).text, format_change(account->allocator).text);
-	else
-		fprintf(page->stream, "allocator %s", format_change(account->allocator).text);
-	fprintf(page->stream, ", mappings %s, files %s, unexplained %s\n",
-		format_change(account->mappings).text, format_change(account->files).text,
-		format_change(account->unexplained).text);
-
-	uint64_t live = image->views[VIEW_HEAP].cost.live_bytes;
-	uint64_t absent = live - MIN(live, (uint64_t)account->heap);
-
-	if (image_accounts_for_heap(image) && absent > MIB && absent > live / 20)
-		fprintf(page->stream,
-			"%s of the live heap is not resident: never touched, or swapped out\n",
-			format_size(absent).text);
-}
-
 static struct figure format_date(time_t time, const char *format)
 {
 	struct figure figure;
@@ -103,6 +51,7 @@ static void write_heading(const struct page *page)
 		*service ? " in " : "", service);
 	if (snapshot->is_comparison) {
 		fprintf(page->stream, "%s\n", presence[page->image->compared]);
+		page_write_rss_comparison(page);
 		return;
 	}
 	fprintf(page->stream, "  %s%s%s%s\n",
@@ -111,7 +60,7 @@ static void write_heading(const struct page *page)
 		snapshot->final ? "  (final)" : "");
 	write_unprobed_growth(page);
 	write_ending(page);
-	write_account(page);
+	page_write_rss(page);
 }
 
 static void write_left_out(const struct page *page, const struct left_out *rows, const char *how,
@@ -195,6 +144,8 @@ static void explain_idle_heap(const struct page *page)
 		fprintf(page->stream, "; the allocator has %s resident from before",
 			format_size(older).text);
 	fputc('\n', page->stream);
+	if (page_write_older_growth(page))
+		return;
 	if (image->has_untraced_children)
 		fputs(STACK_INDENT "its children are not traced; the note below names them\n",
 		      page->stream);
@@ -226,6 +177,8 @@ static void explain_empty_heap(const struct page *page)
 	else
 		fputs("every block was freed; --sort total shows who allocated them\n",
 		      page->stream);
+	if (!page_write_older_growth(page) && page->snapshot->sort == SORT_GROWTH)
+		page_write_rss_growth(page);
 }
 
 static void write_heap(const struct page *page)
@@ -263,7 +216,9 @@ static void write_heap(const struct page *page)
 		fprintf(page->stream, STACK_INDENT "%s%s%s%s\n", page->emphasis.warning, span,
 			facts->probes_off ? "; this is what it held then" : "",
 			page->emphasis.plain);
-	if (!write_stacks(page, VIEW_HEAP))
+	if (write_stacks(page, VIEW_HEAP))
+		page_write_older_growth(page);
+	else
 		explain_empty_heap(page);
 }
 

@@ -50,6 +50,15 @@ void page_write_trend(const struct page *page, enum view_kind view, const struct
 /* The lines of --per and --time, for a stack or a whole heap. */
 void page_write_work(const struct page *page, const struct cost *cost, bool is_whole);
 
+/* The RSS line and those that qualify it; and the same for a comparison. */
+void page_write_rss(const struct page *page);
+void page_write_rss_comparison(const struct page *page);
+
+/* These say where memory grows that no stack of the heap is called growing for: in blocks older
+ * than the trace, or in any term of the account. Each returns whether it had anything to say. */
+bool page_write_older_growth(const struct page *page);
+bool page_write_rss_growth(const struct page *page);
+
 /* Each returns whether it had anything to show. */
 bool page_write_rows(const struct page *page, enum view_kind view);
 bool page_write_tree(const struct page *page, enum view_kind view);

@@ -204,18 +204,30 @@ static struct point point_of(const Saved__Point *saved)
 	};
 }
 
-static struct rss_account account_of(const Saved__Account *saved)
+static struct memory_size size_of(uint64_t rss_bytes, const Saved__Memory *saved)
+{
+	return saved ? (struct memory_size){ rss_bytes, saved->anonymous, saved->shared,
+					     saved->swap }
+		     : (struct memory_size){ .rss_bytes = rss_bytes };
+}
+
+static struct rss_account account_of(const Saved__Account *saved, const struct image_facts *facts)
 {
 	struct rss_account account = {
-		.rss_at_start = saved->rss_at_start,
+		.start = size_of(saved->rss_at_start, saved->at_start),
 		.heap = saved->heap,
 		.allocator = saved->allocator,
 		.mappings = saved->mappings,
 		.files = saved->files,
 		.unexplained = saved->unexplained,
+		.older_blocks = saved->older_blocks,
+		.age = saved->age,
+		.is_outdated = saved->outdated,
 		.knows_older = saved->n_older_at_start == MEMORY_KIND_COUNT,
 	};
 
+	account.shared = (int64_t)(facts->shared_bytes - account.start.shared_bytes);
+	account.swap = (int64_t)(facts->swap_bytes - account.start.swap_bytes);
 	if (account.knows_older)
 		memcpy(account.older_at_start, saved->older_at_start,
 		       sizeof(account.older_at_start));
@@ -239,11 +251,11 @@ static void read_facts(const Saved__Image *saved, struct image_facts *facts)
 		.probed_earlier = saved->probed_earlier,
 		.untraced = saved->untraced,
 		.ending = { saved->end_reason, saved->end_code },
-		.rss_bytes = saved->rss_bytes,
 		.units = saved->units,
 		.time_samples = saved->time_samples,
 		.probe_time = saved->probe_time,
 	};
+	facts_set_size(facts, size_of(saved->rss_bytes, saved->memory));
 	copy_raw_text(facts->name, sizeof(facts->name), saved->name);
 	copy_raw_text(facts->service, sizeof(facts->service), saved->service);
 	text_copy(facts->allocators, sizeof(facts->allocators), allocators);
@@ -290,7 +302,7 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 	if (saved->program)
 		image->facts.program = frame_in_module(reader->modules[saved->program - 1], 0);
 	if (account)
-		image->account = account_of(account);
+		image->account = account_of(account, &image->facts);
 	for (size_t i = 0; i < saved->n_points; i++)
 		image->timeline.points[i] = point_of(saved->points[i]);
 	for (size_t i = 0; i < saved->n_before_tracing; i++) {
@@ -330,6 +342,7 @@ static bool read_view(struct reader *reader, const Saved__View *saved)
 		.jvm_bytes = saved->jvm_bytes,
 		.whole_bytes = saved->whole_bytes,
 		.resident_bytes = saved->resident_bytes,
+		.swapped_bytes = saved->swapped_bytes,
 		.losses = losses_of(saved->lost, saved->n_lost),
 		.unprobed = unprobed_growth_of(saved),
 	};
@@ -387,6 +400,7 @@ static bool read_stack(struct reader *reader, const Saved__Stack *saved)
 		.pool = pool_kind_named(saved->pool),
 		.held_bytes = saved->young_bytes + (saved->cost ? saved->cost->live_bytes : 0),
 		.resident_bytes = saved->resident_bytes,
+		.swapped_bytes = saved->swapped_bytes,
 	};
 	return read_cost(saved->cost, &row->cost) && read_history(reader, saved, row) &&
 	       (saved->other || read_trace(reader, saved, row));

@@ -181,6 +181,7 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 		.n_history = row->history ? image->timeline.count : 0,
 		.history = row->history ? row->history->live_bytes : NULL,
 		.resident_bytes = row->resident_bytes,
+		.swapped_bytes = row->swapped_bytes,
 		.pool = text(row->pool ? row->pool->name : NULL),
 	};
 
@@ -215,6 +216,7 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		.jvm_bytes = view->jvm_bytes,
 		.whole_bytes = view->whole_bytes,
 		.resident_bytes = view->resident_bytes,
+		.swapped_bytes = view->swapped_bytes,
 		.unprobed_bytes = view->unprobed.bytes,
 		.unprobed_allocator = text(view->unprobed.allocator),
 		.unprobed_file = text(view->unprobed.file),
@@ -240,16 +242,25 @@ static Saved__Point point_of(const struct point *point)
 	};
 }
 
+static Saved__Memory memory_of(struct memory_size size)
+{
+	return (Saved__Memory){ MESSAGE(memory), size.anonymous_bytes, size.shared_bytes,
+				size.swap_bytes };
+}
+
 static Saved__Account account_of(const struct rss_account *account)
 {
 	return (Saved__Account){
 		MESSAGE(account),
-		.rss_at_start = account->rss_at_start,
+		.rss_at_start = account->start.rss_bytes,
 		.heap = account->heap,
 		.allocator = account->allocator,
 		.mappings = account->mappings,
 		.files = account->files,
 		.unexplained = account->unexplained,
+		.older_blocks = account->older_blocks,
+		.age = account->age,
+		.outdated = account->is_outdated,
 		.n_older_at_start = account->knows_older ? MEMORY_KIND_COUNT : 0,
 		.older_at_start = (uint64_t *)account->older_at_start,
 	};
@@ -288,6 +299,8 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	Saved__Part parts[MEMORY_KIND_COUNT], *part_pointers[MEMORY_KIND_COUNT];
 	Saved__Point now = point_of(&image->now);
 	Saved__Account account = account_of(&image->account);
+	Saved__Memory memory = memory_of(facts_size(&image->facts));
+	Saved__Memory at_start = memory_of(image->account.start);
 	Saved__Image saved = facts_of(&image->facts);
 
 	for (size_t i = 0; i < image->timeline.count; i++) {
@@ -300,6 +313,8 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 			part_pointers[saved.n_before_tracing++] = &parts[i];
 	}
 	saved.program = module_of(writer, image->facts.program);
+	saved.memory = &memory;
+	account.at_start = &at_start;
 	saved.account = image->has_residency ? &account : NULL;
 	saved.first_point = image->timeline.start;
 	saved.step = image->timeline.step;

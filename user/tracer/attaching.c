@@ -1,6 +1,6 @@
 /* Taking a process on, and choosing how its heap is traced. */
 #include "user/base/clock.h"
-#include "user/tracer/internal.h"
+#include "user/tracer/scanning.h"
 
 struct addition {
 	const struct tracer *tracer;
@@ -128,7 +128,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
 	if (!error && arrival == ARRIVAL_RUNNING && !tracer->options.match)
 		units_warn_if_absent(tracer, attached);
 	if (arrival != ARRIVAL_EXEC)
-		reading_start_account(tracer, attached->target);
+		scanning_start_account(tracer, attached->target);
 	let_heap_events_through(tracer, attached);
 	return error;
 }
@@ -175,7 +175,7 @@ struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_c
 	if (error)
 		probing_give_up(tracer, attached);
 	else
-		reading_start_account(tracer, attached->target);
+		scanning_start_account(tracer, attached->target);
 	let_heap_events_through(tracer, attached);
 	return error;
 }

@@ -140,8 +140,9 @@ static enum memory_kind kind_of(const struct mapping_record *record, const char 
 				const struct trace *trace)
 {
 	enum requester requester = trace ? trace->requester : REQUESTER_PROGRAM;
+	bool is_memory = record->flags & MAPPING_ON_TMPFS || (path && is_shared_memory(path));
 
-	if (record->flags & MAPPING_SHARED && (!path || is_shared_memory(path)))
+	if (record->flags & MAPPING_SHARED && (!path || is_memory))
 		return MEMORY_SHARED;
 	if (path && !strcmp(path, "/dev/zero"))
 		path = NULL;
@@ -149,8 +150,10 @@ static enum memory_kind kind_of(const struct mapping_record *record, const char 
 		return MEMORY_THREAD_STACK;
 	if (requester == REQUESTER_LINKER)
 		return MEMORY_LIBRARY;
+	if (path && record->flags & MAPPING_EXECUTABLE)
+		return MEMORY_LIBRARY;
 	if (path)
-		return record->flags & MAPPING_EXECUTABLE ? MEMORY_LIBRARY : MEMORY_FILE;
+		return is_memory ? MEMORY_SHARED : MEMORY_FILE;
 	if (requester == REQUESTER_ALLOCATOR ||
 	    record->flags & (MAPPING_IN_ALLOCATOR | MAPPING_BREAK))
 		return MEMORY_ALLOCATOR;
@@ -213,11 +216,19 @@ static void fold_size(struct target *target, const struct size_record *record)
 {
 	struct image *image = target->image;
 	uint64_t *gaps = &image->views[VIEW_PAGES].losses.counts[LOSS_COVERAGE];
+	const struct process_size size = {
+		.rss_bytes = record->anonymous_bytes + record->shared_bytes + record->file_bytes,
+		.anonymous_bytes = record->anonymous_bytes,
+		.shared_bytes = record->shared_bytes,
+		.swap_bytes = record->swap_bytes,
+		.is_killed = record->is_killed,
+	};
 
-	if (record->anonymous_bytes) {
-		image->facts.anonymous_bytes = record->anonymous_bytes;
-		target->size_recorded = record->head.time;
-	}
+	/* BPF sees the counters without what each CPU has yet to add, so a scan at exit is better.
+	 */
+	if (size.rss_bytes && !target->has_last_scan)
+		target_note_size(target, &size, record->head.time);
+	target->leaving_time = record->head.time;
 	/* One exit may send two of these. */
 	if (record->mapped_bytes && !regions_agree_at_exit(&image->regions, record->mapped_bytes,
 							   record->stack_start, record->head.time))

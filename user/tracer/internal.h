@@ -92,6 +92,7 @@ struct tracer {
 	struct probed_copies *everywhere;
 	size_t everywhere_count;
 	uint64_t next_reclaiming;
+	uint64_t next_scan; /* when the scans between snapshots will have been paid for */
 	bool warned_of_cost, warned_of_crowd;
 	struct searched_module *searched;
 	size_t searched_count;
@@ -157,6 +158,3 @@ void units_warn_if_absent(struct tracer *tracer, const struct attached *attached
 
 /* Forgets the modules whose index is not NEEDED; without it, all. */
 void units_keep(struct tracer *tracer, const bool *needed);
-
-/* Notes what is resident now, as the start of the target's account. */
-void reading_start_account(struct tracer *tracer, struct target *target);

@@ -2,11 +2,11 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
-#include "user/process/resident.h"
 #include "user/profile/room.h"
 #include "user/tracer/checking.h"
 #include "user/tracer/internal.h"
 #include "user/tracer/pool_rows.h"
+#include "user/tracer/scanning.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -15,7 +15,6 @@
 struct living {
 	uint64_t serial;
 	struct process process;
-	struct residency at_start;
 	struct module **modules; /* none of which is closed while there is a snapshot */
 	size_t module_count;
 };
@@ -45,7 +44,6 @@ static struct living living_of(const struct target *target)
 	struct living living = {
 		.serial = target->image->facts.serial,
 		.process = process_duplicate(&target->process),
-		.at_start = target->at_start,
 	};
 
 	for (size_t i = 0; i < target->code.seen_count; i++)
@@ -82,65 +80,6 @@ static struct image_snapshot *image_of(const struct snapshot *snapshot, uint64_t
 {
 	return bsearch(&serial, snapshot->images, snapshot->image_count, sizeof(*snapshot->images),
 		       by_serial);
-}
-
-/* False if the process has gone, or has no pages view. */
-static bool read_residency(const struct process *process, struct image_snapshot *image,
-			   struct account_builder *builder, struct process_status *status)
-{
-	bool scanned = image_has_view(image, VIEW_PAGES);
-
-	account_begin(builder, image);
-	scanned = scanned && resident_runs(process, account_add_run, builder);
-	if (!process_read_status(process, status))
-		return false;
-	memcpy(image->facts.name, status->name, sizeof(status->name));
-	image->facts.rss_bytes = image->now.rss_bytes = status->size.rss_bytes;
-	image->facts.anonymous_bytes = status->size.anonymous_bytes;
-	builder->residency.rss_bytes = status->size.rss_bytes;
-	return scanned;
-}
-
-struct account_start {
-	struct target *target;
-	struct image_snapshot image;
-	struct residency residency;
-};
-
-static void copy_regions(struct targets *targets, void *context)
-{
-	struct account_start *start = context;
-	const struct image *image = start->target->image;
-
-	if (!image)
-		return;
-	start->image.facts = image->facts;
-	start->image.regions = regions_copy(&image->regions, &start->image.region_count);
-}
-
-static void keep_start(struct targets *targets, void *context)
-{
-	const struct account_start *start = context;
-	struct image *image = start->target->image;
-
-	if (!image || image->facts.serial != start->image.facts.serial)
-		return;
-	start->target->at_start = start->residency;
-	image->facts.anonymous_at_start = image->facts.anonymous_bytes =
-		start->image.facts.anonymous_bytes;
-}
-
-void reading_start_account(struct tracer *tracer, struct target *target)
-{
-	struct account_start start = { .target = target };
-	struct account_builder builder;
-	struct process_status status;
-
-	drain_call(tracer->drain, copy_regions, &start);
-	read_residency(&target->process, &start.image, &builder, &status);
-	start.residency = builder.residency;
-	drain_call(tracer->drain, keep_start, &start);
-	image_snapshot_deinit(&start.image);
 }
 
 static uint64_t own_memory(const struct tracer *tracer)
@@ -202,14 +141,13 @@ static void read_living(struct snapshot *snapshot, struct living *all, size_t co
 
 	for (struct living *living = all; count--; living++) {
 		struct image_snapshot *image = image_of(snapshot, living->serial);
-		struct account_builder builder;
 		struct process_status status;
 
 		if (snapshot->ranks_processes)
 			process_read_service(&living->process, image->facts.service,
 					     sizeof(image->facts.service));
-		if (read_residency(&living->process, image, &builder, &status))
-			account_finish(&builder, &living->at_start);
+		if (process_read_status(&living->process, &status))
+			memcpy(image->facts.name, status.name, sizeof(status.name));
 		if (status.hugetlb_bytes > most_hugetlb.hugetlb_bytes)
 			most_hugetlb = status;
 		process_close(&living->process);
@@ -277,8 +215,10 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	struct reading reading = { tracer, scope, .snapshot = NULL };
 
 	pthread_mutex_lock(&tracer->reading);
-	if (!scope.brief)
+	if (!scope.brief) {
 		checking_correct_regions(tracer, scope.pid);
+		scanning_read_all(tracer, scope.pid);
+	}
 	drain_call(tracer->drain, take, &reading);
 
 	struct snapshot *snapshot = reading.snapshot;

@@ -7,6 +7,12 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+/* An exec takes the old program's memory away before it is announced, which can take this long. */
+#define LEAVING_TIME (10 * SECOND)
+
+/* A process that is leaving may seem to shrink by this part, as the kernel's counters are rough. */
+#define SHRINKING_SHARE 16
+
 struct target *targets_next(const struct targets *targets, uint32_t slot)
 {
 	while (slot < targets->slot_count && !targets->slots[slot])
@@ -49,6 +55,24 @@ static void adopt_mapping(void *image, const struct mapping *mapping, enum memor
 		      });
 }
 
+bool target_note_size(struct target *target, const struct process_size *size, uint64_t time)
+{
+	struct image_facts *facts = &target->image->facts;
+	uint64_t known = facts->anonymous_bytes + facts->swap_bytes;
+	bool is_leaving = size->is_killed ||
+			  (target->leaving_time && time < target->leaving_time + LEAVING_TIME);
+
+	if (is_leaving &&
+	    size->anonymous_bytes + size->swap_bytes < known - known / SHRINKING_SHARE)
+		return false;
+	if (time > target->size_time) {
+		facts_set_size(facts, memory_size_of(size));
+		target->size_time = time;
+		target->has_last_scan = false;
+	}
+	return true;
+}
+
 void target_choose_heap(struct target *target, struct heap_choice heap)
 {
 	target->heap = heap;
@@ -69,12 +93,13 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 
 	target->image = image;
 	target->serial = image->facts.serial;
-	target->at_start = (struct residency){ 0 };
+	target->leaving_time = target->next_scan = 0;
+	target->size_time = time;
+	target->has_last_scan = false;
 	process_read_status(&target->process, &status);
 	memcpy(image->facts.name, status.name, sizeof(status.name));
-	image->facts.rss_bytes = status.size.rss_bytes;
-	image->facts.anonymous_at_start = image->facts.anonymous_bytes =
-		status.size.anonymous_bytes;
+	facts_set_size(&image->facts, memory_size_of(&status.size));
+	image->facts.anonymous_at_start = status.size.anonymous_bytes;
 	if (targets->profile->options.is_shared)
 		process_read_service(&target->process, image->facts.service,
 				     sizeof(image->facts.service));

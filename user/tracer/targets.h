@@ -3,7 +3,7 @@
 
 #include "user/capture/capture.h"
 #include "user/hotspot/java.h"
-#include "user/profile/account.h"
+#include "user/profile/snapshot.h"
 #include "user/tracer/strangers.h"
 
 /* An allocator with probes on it. They stay in place across an exec. */
@@ -26,10 +26,13 @@ struct target {
 	bool has_news;
 	struct process process;
 	volatile struct traced_process *shared;
-	struct image *image;	/* NULL once the process has ended */
-	uint64_t serial;	/* of the last image */
-	struct ending ending;	/* of the one before, or of the process */
-	uint64_t size_recorded; /* when BPF last told of its size */
+	struct image *image;   /* NULL once the process has ended */
+	uint64_t serial;       /* of the last image */
+	struct ending ending;  /* of the one before, or of the process */
+	uint64_t size_time;    /* when the image's size was read */
+	uint64_t leaving_time; /* when it last began to exit or to exec; or 0 */
+	uint64_t account_began, next_scan;
+	bool has_last_scan; /* it was scanned while it was held at its exit */
 	struct code_map code;
 	struct java java;
 	struct probed_module *probed;
@@ -37,8 +40,7 @@ struct target {
 	struct heap_choice heap;
 	struct anchor anchor;
 	bool anchor_gone;
-	bool is_fork;		   /* it has not yet run a program of its own */
-	struct residency at_start; /* of the image */
+	bool is_fork; /* it has not yet run a program of its own */
 	uint64_t dropped[DROPPED_COUNT], expenses[EXPENSE_COUNT]; /* as last read */
 	uint64_t units, time_samples;
 };
@@ -80,6 +82,16 @@ void targets_read_counters(struct targets *targets);
 
 /* The same, if an event has been dropped. */
 void targets_check_drops(struct targets *targets);
+
+static inline struct memory_size memory_size_of(const struct process_size *size)
+{
+	return (struct memory_size){ size->rss_bytes, size->anonymous_bytes, size->shared_bytes,
+				     size->swap_bytes };
+}
+
+/* Notes the size that the image had at TIME, unless a later one is known. False if it is not to be
+ * believed, as the kernel may have been taking the process's memory away. */
+bool target_note_size(struct target *target, const struct process_size *size, uint64_t time);
 
 /* For a target that has no probes yet. */
 void target_choose_heap(struct target *target, struct heap_choice heap);

@@ -1,11 +1,13 @@
 /* Looking after targets as they run: what they load, how large they are, and their ends. */
 #include "user/base/clock.h"
 #include "user/tracer/guarding.h"
+#include "user/tracer/scanning.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/sysinfo.h>
 
 #define EVENTS_AT_ONCE 64
 #define RECLAIMING_INTERVAL (5 * SECOND)
@@ -193,7 +195,7 @@ void tracer_tend(struct tracer *tracer)
 		attend_to_news(tracer);
 }
 
-/* Should a process die, this is the last that is known. */
+/* Should a signal kill a process, this is the last that older kernels let us know. */
 static void note_sizes(struct targets *targets, void *context)
 {
 	const struct tracer *tracer = context;
@@ -207,24 +209,24 @@ static void note_sizes(struct targets *targets, void *context)
 		if (!image || !attached->size.rss_bytes)
 			continue;
 		image_advance(image, time);
-		image->facts.rss_bytes = attached->size.rss_bytes;
-		/* The size that an exiting process has sent must not give way to an older one. */
-		if (attached->size_read > attached->target->size_recorded)
-			image->facts.anonymous_bytes = attached->size.anonymous_bytes;
+		target_note_size(attached->target, &attached->size, attached->size_read);
 	}
 }
 
 void tracer_measure(struct tracer *tracer)
 {
 	uint64_t began = now();
+	struct sysinfo machine;
+	bool swap_in_use = !sysinfo(&machine) && machine.freeswap != machine.totalswap;
 
 	for (size_t i = 0; i < tracer->attached_count; i++) {
 		struct attached *attached = tracer->attached[i];
 
-		if (process_read_size(&attached->target->process, &attached->size))
+		if (process_read_size(&attached->target->process, swap_in_use, &attached->size))
 			attached->size_read = began;
 	}
 	drain_call(tracer->drain, note_sizes, tracer);
+	scanning_refresh(tracer);
 }
 
 static void watch_heap(struct tracer *tracer, struct attached *attached)

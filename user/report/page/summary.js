@@ -35,8 +35,8 @@ const TILES = [
   ({ figures, kind, process }) =>
     kind === "pages" && process.account && ["Resident", formatSize(figures.resident), "of what is live"],
   ({ process }) =>
-    !process.ending && [
-      "RSS",
+    (!process.ending || process.account) && [
+      process.ending ? "RSS at the end" : "RSS",
       formatSize(process.rss),
       process.account?.start ? `from ${formatSize(process.account.start)}` : "",
     ],
@@ -69,10 +69,13 @@ function describeAccount({ process, older }) {
       .filter((cause) => account[cause] !== null)
       .map(
         (cause) =>
-          `${cause === "allocator" && account.heap !== null ? "allocator slack" : cause} ${formatChange(account[cause])}`,
+          `${cause === "allocator" && account.heap !== null ? "allocator slack" : cause} ${formatChange(account[cause])}` +
+          (cause === "mappings" && account.shared ? ` (shared ${formatChange(account.shared)})` : ""),
       );
+    const swap = account.swap ? `; swap ${formatChange(account.swap)}` : "";
 
-    sentences.push(`RSS change: ${causes.join(", ")}.`);
+    sentences.push(`RSS change: ${causes.join(", ")}${swap}.`);
+    if (account.age) sentences.push(`Its ${account.age}.`);
   }
   if (older.length) {
     const parts = older.map(([kind, bytes]) => `${kind} ${formatSize(bytes)}`);
