@@ -69,3 +69,11 @@ def test_it_is_gated_again_when_it_is_reloaded_unseen(lab, moves, flags):
     blocks = total(process["heap"], "fill", "total_count")
     assert (blocks, process["accuracy"]) == (30, "lossy"), profiler.err
     assert "another tool" not in profiler.err
+
+
+def test_unwinders_are_led_to_the_gate_after_any_number_of_reloads(lab):
+    """Each reload changes five words, so this is more than there are notes for."""
+    target, profiler = attach_to_allocator(lab, "reload-often", 110)
+    target.play()
+    profiler.final()
+    assert "allocbpf-gate" in maps_of(target.pid) and not has_jumps(target.pid)

@@ -79,12 +79,41 @@ static void reload(long moves)
 	fill(allocate);
 }
 
+/* Whether the allocator's headers, as they are in memory, have a segment that lies outside it. */
+static int leads_to_gate(void)
+{
+	const Elf64_Ehdr *file = (Elf64_Ehdr *)base;
+	const Elf64_Phdr *headers = (Elf64_Phdr *)(base + file->e_phoff);
+	Dl_info found;
+
+	for (int i = 0; i < file->e_phnum; i++)
+		if (headers[i].p_type == PT_LOAD && !dladdr(base + headers[i].p_vaddr, &found))
+			return 1;
+	return 0;
+}
+
+/* Each time it waits for the gate. The jump in malloc is somewhere near its start. */
+static void reload_often(long times)
+{
+	char gated[32];
+
+	memcpy(gated, dlsym(library, "malloc"), sizeof(gated));
+	for (long i = 0; i < times; i++) {
+		dlclose(library);
+		load(0);
+		while (!leads_to_gate() ||
+		       memcmp(gated, dlsym(library, "malloc"), sizeof(gated)) != 0)
+			usleep(1000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
 		{ "data", data, load },
 		{ "other-library", other_library, load },
 		{ "reload", reload, load },
+		{ "reload-often", reload_often, load },
 		{ 0 },
 	};
 

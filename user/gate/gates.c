@@ -279,14 +279,17 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 
 	if (!error && !installing.gate)
 		error = mount_gate(&installing);
-	if (!error && !announce(gates, modules, count, installing.gate))
-		gates->modules_when_announced = 0;
+	if (!error)
+		announce(gates, modules, count, installing.gate);
 	if (!error && !patches_all_present(gates->memory, installing.gate->header))
 		error = pause_run(&gates->process, redirect, &installing);
 	free(installing.detours.all);
+	error = error ?: open_probe(gates, installing.gate, probe);
+	/* The file may have been loaded anew just before it got its jumps, so this is repeated. */
+	gates->modules_when_announced = 0;
 	if (!error)
 		gates_update(gates, modules, count);
-	return error ?: open_probe(gates, installing.gate, probe);
+	return error;
 }
 
 struct error *gates_start(struct gates *gates, uint64_t mean)

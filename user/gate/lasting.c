@@ -4,6 +4,8 @@
 #include "user/gate/memory.h"
 #include "user/gate/room.h"
 
+#include <string.h>
+
 static uint64_t gate_count(const struct lasting *lasting)
 {
 	return MIN(memory_read_word(lasting->memory, LASTING_AT(lasting, gate_count)), MAX_GATES);
@@ -28,22 +30,34 @@ uint64_t lasting_list_gate(const struct lasting *lasting, uint64_t facts)
 	return 0;
 }
 
+/* A file that is loaded anew in its old place gets the same edits again, and the same notes do. */
+static bool note_edit(const struct lasting *lasting, const struct edit *edit)
+{
+	uint64_t count = edit_count(lasting);
+	SCOPED struct edit *noted = NEW_ARRAY(struct edit, MAX_EDITS);
+
+	if (!memory_read(lasting->memory, LASTING_AT(lasting, edits), noted, count * sizeof(*edit)))
+		return false;
+	for (uint64_t i = 0; i < count; i++)
+		if (!memcmp(&noted[i], edit, sizeof(*edit)))
+			return true;
+	return count < MAX_EDITS &&
+	       memory_write(lasting->memory, LASTING_AT(lasting, edits[count]), edit,
+			    sizeof(*edit)) &&
+	       memory_write_word(lasting->memory, LASTING_AT(lasting, edit_count), count + 1);
+}
+
 bool lasting_edit(const struct lasting *lasting, uint64_t address, uint64_t word)
 {
 	struct edit edit = {
 		.address = address, .changed = word, .code = lasting->code, .inode = lasting->inode
 	};
-	uint64_t count = edit_count(lasting);
 
 	if (address % sizeof(word) ||
 	    !memory_read(lasting->memory, address, &edit.original, sizeof(word)))
 		return false;
 	return edit.original == word ||
-	       (count < MAX_EDITS &&
-		memory_write(lasting->memory, LASTING_AT(lasting, edits[count]), &edit,
-			     sizeof(edit)) &&
-		memory_write_word(lasting->memory, LASTING_AT(lasting, edit_count), count + 1) &&
-		memory_write_word(lasting->memory, address, word));
+	       (note_edit(lasting, &edit) && memory_write_word(lasting->memory, address, word));
 }
 
 bool lasting_may_undo_edits(const struct lasting *lasting)

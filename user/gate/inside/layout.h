@@ -61,7 +61,8 @@ struct edit {
 	uint64_t code, inode; /* as in gate_header, if the word goes with that file; or 0 */
 };
 
-#define MAX_EDITS 256
+/* Each gate needs up to 8 for its file's program headers. The process as a whole needs up to 5. */
+#define MAX_EDITS (8 * MAX_GATES + 5)
 
 /* A child that is forked under a frame of the gate's has that frame too, so it keeps this. */
 struct lasting_state {
