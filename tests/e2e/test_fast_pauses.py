@@ -4,8 +4,10 @@ With FAST_LONG=1, the trials take all their turns."""
 
 import contextlib
 import errno
+import os
 import re
 import signal
+import struct
 import time
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from procfs import code_of, maps_of, state_of
 
 FOREVER = 100_000_000_000  # microseconds
 TIMED_OUT = {"epoll": 0, "sigtimedwait": -errno.EAGAIN, "recv": -errno.EAGAIN, "ring": -errno.ETIME}
+POLL, RESTART_SYSCALL, MEMFD_CREATE, IO_URING_ENTER = 7, 219, 319, 426
 
 
 def blocked(lab, way, microseconds, env=None):
@@ -25,15 +28,19 @@ def blocked(lab, way, microseconds, env=None):
     return target
 
 
+def forbidding(call):
+    return {"FORBID": str(call)}
+
+
 def outcome(target):
     target.expect("returned")
     result, seconds = target.out.split()[-2:]
     return int(result), float(seconds)
 
 
-def attach_briefly(lab, *targets):
+def attach_briefly(lab, *targets, under=()):
     pids = [word for target in targets for word in ("-p", target.pid)]
-    lab.run(ALLOCBPF, *pids, *FINAL_JSON, "--fast", "-d", "1ms")
+    lab.run(*under, ALLOCBPF, *pids, *FINAL_JSON, "--fast", "-d", "1ms")
     lab.processes.pop().popen.stdin.close()
     assert all("allocbpf-gate" in maps_of(target.pid) for target in targets)
 
@@ -50,18 +57,47 @@ def test_a_time_out_does_not_begin_anew(lab):
         assert result == TIMED_OUT[way] and seconds <= waited < seconds + 1, way
 
 
-@pytest.mark.core
-def test_what_is_left_of_a_time_out(lab):
-    """The call that goes on is asked, so that nothing has to be waited for."""
+def time_out_of(pid):
+    """In seconds, as it was given to the system call that the process is in."""
+    words = []
+
+    def is_in_call():
+        words[:] = Path(f"/proc/{pid}/syscall").read_text().split()
+        return len(words) > 3
+
+    wait_until(is_in_call, "sleep")
+    call, *arguments = (int(word, 0) for word in words)
+    in_milliseconds = {POLL: 2, 232: 3, 281: 3}
+    in_timespec = {128: 2, 202: 3, 208: 4, 220: 3, 230: 2, 441: 3, IO_URING_ENTER: 4}
+    if call in in_milliseconds:
+        return arguments[in_milliseconds[call]] / 1000
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        address = arguments[in_timespec[call]]
+        if call == IO_URING_ENTER:
+            address, = struct.unpack("16xQ", os.pread(memory.fileno(), 24, address))
+        seconds, nanoseconds = struct.unpack("QQ", os.pread(memory.fileno(), 16, address))
+    return seconds + nanoseconds / 1e9
+
+
+@pytest.mark.parametrize("ways", [
+    pytest.param(("stirred", "recv", "ring"), marks=pytest.mark.core, id="each-kind-of-timer"),
+    pytest.param(("epoll", "epoll_pwait2", "sigtimedwait", "semtimedop", "getevents", "poll", "nanosleep",
+                  "futex"), id="others"),
+])
+def test_what_is_left_of_a_time_out(lab, ways):
+    """The call that goes on is asked, so that nothing has to be waited for. What it has taken off must be
+    between the least and the most that can have passed, however slow the machine is. The filter keeps
+    the kernel from going on with any of them by itself."""
+    two_ticks = 0.02
     start = time.monotonic()
-    target = blocked(lab, "epoll", FOREVER)
+    targets = {way: blocked(lab, way, FOREVER, forbidding(RESTART_SYSCALL)) for way in ways}
+    wait_until(lambda: all(state_of(target.pid)[0] == "S" for target in targets.values()), "waits")
     asleep = time.monotonic()
-    time.sleep(0.2)
-    least = time.monotonic() - asleep
-    attach_briefly(lab, target)
-    wait_until(lambda: state_of(target.pid) == ("S", 0), "sleep")
-    left = int(Path(f"/proc/{target.pid}/syscall").read_text().split()[4], 16) / 1000
-    assert least / 2 < FOREVER / 1e6 - left < time.monotonic() - start
+    time.sleep(0.3)
+    least = time.monotonic() - asleep - two_ticks
+    attach_briefly(lab, *targets.values())
+    for way, target in targets.items():
+        assert least < FOREVER / 1e6 - time_out_of(target.pid) < time.monotonic() - start, way
 
 
 def test_a_wait_that_was_borrowed_still_ends_early(lab):
@@ -86,6 +122,20 @@ def test_no_write_is_cut_short(lab, way):
         assert [outcome(target)[0] for target in targets] == [0] * len(targets)
 
 
+@pytest.mark.skipif(re.match(r"6\.[1-5]\.", os.uname().release) is not None,
+                    reason="before Linux 6.6, a uprobe is a perf event too")
+def test_no_transfer_is_cut_short_without_perf_events(lab):
+    """The spinner makes no calls, so it can be borrowed only if a tick stops it."""
+    under = [lab.compile("no_perf.c")]
+    reader, writer, spinner = (lab.target("blocked", way, 300)
+                               for way in ("long-reads", "masked-writes", "loop"))
+    for _ in range(60 if LONG else 1):
+        attach_briefly(lab, reader, writer, spinner, under=under)
+    for target in (reader, writer):
+        target.send()
+        assert outcome(target)[0] == 0
+
+
 def refusing(lab, target, cause):
     """Starts an attach, and returns a check of its outcome."""
     profiler = lab.start(ALLOCBPF, "-p", target.pid, "--fast")
@@ -98,13 +148,28 @@ def refusing(lab, target, cause):
 
 
 def test_threads_that_cannot_be_borrowed(lab):
-    ways = ("vfork", "low-water")
-    pids = [word for way in ways for word in ("-p", blocked(lab, way, FOREVER).pid)]
+    ways = {"vfork": None, "low-water": None, "send": None, "recv": forbidding(POLL)}
+    pids = [word for way in ways for word in ("-p", blocked(lab, way, FOREVER, ways[way]).pid)]
     checker = lab.start(ALLOCBPF, "check", *pids)
-    for check in [refusing(lab, blocked(lab, way, FOREVER), "could cut short") for way in ways]:
+    targets = [blocked(lab, way, FOREVER, ways[way]) for way in ways]
+    for check in [refusing(lab, target, "could cut short") for target in targets]:
         check()
     assert checker.wait() == 0
-    assert len(re.findall("--fast cannot be used: .*could cut short", checker.out)) == 2
+    assert len(re.findall("--fast cannot be used: .*could cut short", checker.out)) == len(ways)
+
+
+@pytest.mark.core
+def test_a_filter_that_forbids_the_gate_is_found_without_waking_the_thread(lab):
+    def switches():
+        return re.findall("ctxt_switches.*", Path(f"/proc/{target.pid}/status").read_text())
+
+    target = blocked(lab, "epoll", FOREVER, forbidding(MEMFD_CREATE))
+    time_out_of(target.pid)
+    before = switches()
+    refusing(lab, target, "does not allow memfd_create")()
+    assert IN_GUEST or re.search("--fast cannot be used: .*does not allow memfd_create",
+                                 lab.run(ALLOCBPF, "check", "-p", target.pid))
+    assert switches() == before
 
 
 def test_ctrl_c_ends_the_wait_for_a_thread(lab):

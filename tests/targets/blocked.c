@@ -1,14 +1,21 @@
-/* The only thread is in system calls that a pause would disturb, and says how they went. */
-#include "target.h"
+/* The only thread is in system calls that a pause would disturb, and says how they went.
+ *
+ * With FORBID in the environment, a seccomp filter kills it for the call of that number. */
+#include "filter.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/sem.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -34,12 +41,71 @@ static long call(long number, long a, long b, long c, long d, long e, long f)
 	return number;
 }
 
+static long in_milliseconds(const struct timespec *time)
+{
+	return time->tv_sec * 1000 + time->tv_nsec / 1000000;
+}
+
+static struct epoll_event event = { .events = EPOLLIN };
+
 static long in_epoll(struct timespec *time)
 {
-	struct epoll_event event;
+	return call(SYS_epoll_wait, epoll_create1(0), (long)&event, 1, in_milliseconds(time), 0, 0);
+}
 
-	return call(SYS_epoll_wait, epoll_create1(0), (long)&event, 1,
-		    time->tv_sec * 1000 + time->tv_nsec / 1000000, 0, 0);
+/* A child keeps adding 0 to an eventfd. That wakes the thread inside the kernel, for nothing. */
+static long in_stirred_epoll(struct timespec *time)
+{
+	int epoll = epoll_create1(0), counter = eventfd(0, 0);
+	pid_t parent = getpid();
+
+	require(!epoll_ctl(epoll, EPOLL_CTL_ADD, counter, &event));
+	if (!fork()) {
+		while (getppid() == parent && !eventfd_write(counter, 0))
+			usleep(50000);
+		_exit(0);
+	}
+	return call(SYS_epoll_pwait, epoll, (long)&event, 1, in_milliseconds(time), 0, 0);
+}
+
+static long in_epoll_pwait2(struct timespec *time)
+{
+	return call(SYS_epoll_pwait2, epoll_create1(0), (long)&event, 1, (long)time, 0, 0);
+}
+
+/* The semaphore is in a namespace of its own, so that it goes with the process. */
+static long in_semtimedop(struct timespec *time)
+{
+	struct sembuf take = { .sem_op = -1 };
+
+	require(!unshare(CLONE_NEWIPC));
+	return call(SYS_semtimedop, semget(IPC_PRIVATE, 1, 0600), (long)&take, 1, (long)time, 0, 0);
+}
+
+static long in_getevents(struct timespec *time)
+{
+	aio_context_t context = 0;
+	struct io_event done;
+
+	require(!syscall(SYS_io_setup, 1, &context));
+	return call(SYS_io_getevents, (long)context, 1, 1, (long)&done, (long)time, 0);
+}
+
+static long in_poll(struct timespec *time)
+{
+	return call(SYS_poll, 0, 0, in_milliseconds(time), 0, 0, 0);
+}
+
+static long in_nanosleep(struct timespec *time)
+{
+	return call(SYS_clock_nanosleep, CLOCK_BOOTTIME, 0, (long)time, 0, 0, 0);
+}
+
+static long in_futex(struct timespec *time)
+{
+	int word = 0;
+
+	return call(SYS_futex, (long)&word, FUTEX_WAIT_PRIVATE, 0, (long)time, 0, 0);
 }
 
 static long in_sigtimedwait(struct timespec *time)
@@ -67,6 +133,16 @@ static long in_recv(struct timespec *time)
 
 	require(!setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
 	return call(SYS_recvfrom, sockets[0], (long)&byte, 1, 0, 0, 0);
+}
+
+/* More than the socket holds. */
+static long in_send(struct timespec *time)
+{
+	static char bytes[16 << 20];
+	const struct timeval timeout = { time->tv_sec, time->tv_nsec / 1000 };
+
+	require(!setsockopt(sockets[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)));
+	return send(sockets[0], bytes, sizeof(bytes), 0);
 }
 
 /* A child sends a byte once a line has come. */
@@ -98,27 +174,50 @@ static long in_vfork(struct timespec *time)
 	return 0;
 }
 
-/* Until a line comes, it computes for a moment and then writes more than a pipe holds. Returns how
- * many of the writes were short. */
+/* Until a line comes, it computes for a moment and then makes a transfer. Returns how many of the
+ * transfers were short. */
+static long in_transfers(struct timespec *time, long number, int fd, long size)
+{
+	char *bytes = calloc(size, 1);
+	long short_ones = 0;
+
+	while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0)) {
+		for (double end = now() + (double)time->tv_nsec / 1e9; now() < end;)
+			;
+		short_ones += syscall(number, fd, bytes, size) != size;
+	}
+	free(bytes);
+	return short_ones;
+}
+
+/* Each is of more than a pipe holds. */
 static long in_writes(struct timespec *time)
 {
-	static char bytes[256 << 10];
-	long short_writes = 0;
+	char bytes[4096];
 	int ends[2];
 
 	require(!pipe(ends));
 	if (!fork()) {
 		close(ends[1]);
-		while (read(ends[0], bytes, 4096) > 0)
+		while (read(ends[0], bytes, sizeof(bytes)) > 0)
 			;
 		_exit(0);
 	}
-	while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0)) {
-		for (double end = now() + (double)time->tv_nsec / 1e9; now() < end;)
-			;
-		short_writes += write(ends[1], bytes, sizeof(bytes)) != sizeof(bytes);
-	}
-	return short_writes;
+	return in_transfers(time, SYS_write, ends[1], 256 << 10);
+}
+
+/* The thread never sleeps, and is nearly always in a call that any stop would cut short. */
+static long in_long_reads(struct timespec *time)
+{
+	return in_transfers(time, SYS_read, open("/dev/zero", O_RDONLY), 16 << 20);
+}
+
+/* It makes no call at all. */
+static long in_loop(struct timespec *time)
+{
+	while (use(time))
+		;
+	return 0;
 }
 
 static long in_writes_without_signals(struct timespec *time)
@@ -142,6 +241,16 @@ int main(int argc, char **argv)
 		long (*block)(struct timespec *time);
 	} ways[] = {
 		{ "epoll", in_epoll },
+		{ "stirred", in_stirred_epoll },
+		{ "epoll_pwait2", in_epoll_pwait2 },
+		{ "semtimedop", in_semtimedop },
+		{ "getevents", in_getevents },
+		{ "poll", in_poll },
+		{ "nanosleep", in_nanosleep },
+		{ "futex", in_futex },
+		{ "send", in_send },
+		{ "long-reads", in_long_reads },
+		{ "loop", in_loop },
 		{ "sigtimedwait", in_sigtimedwait },
 		{ "ring", in_ring },
 		{ "recv", in_recv },
@@ -153,7 +262,10 @@ int main(int argc, char **argv)
 	};
 	long microseconds = strtol(argv[2], NULL, 10);
 	struct timespec time = { microseconds / 1000000, microseconds % 1000000 * 1000 };
+	const char *forbidden = getenv("FORBID");
 
+	if (forbidden)
+		filter_call(strtol(forbidden, NULL, 10), SECCOMP_RET_KILL_PROCESS);
 	signal(SIGUSR1, on_signal);
 	require(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
 	for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {

@@ -1,32 +1,13 @@
 /* A process under seccomp filters, which kill it for the system call that its argument numbers. Or
  * one that intercepts its own calls. */
-#include "target.h"
+#include "filter.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
-#include <stddef.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
-#define LOAD_FIELD(name) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, name))
-
-static void add_filter(struct sock_filter *steps, unsigned short count)
-{
-	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ count, steps }));
-}
 
 /* Two filters, one on the other. The first kills for CALL, and the second for writable code. */
 static void confine(long call)
 {
-	struct sock_filter by_number[] = {
-		LOAD_FIELD(nr),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
 	struct sock_filter by_protection[] = {
 		LOAD_FIELD(nr),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 4),
@@ -37,7 +18,7 @@ static void confine(long call)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
-	add_filter(by_number, sizeof(by_number) / sizeof(*by_number));
+	filter_call(call, SECCOMP_RET_KILL_PROCESS);
 	add_filter(by_protection, sizeof(by_protection) / sizeof(*by_protection));
 }
 

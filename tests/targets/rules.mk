@@ -3,6 +3,7 @@
 test-programs: $(addprefix $(TESTS)/targets/,blocked confined gated unwound watchful storm storm.so dying.so java/Storm.class)
 
 $(TESTS)/targets/storm: tests/targets/blockers.h
+$(TESTS)/targets/blocked $(TESTS)/targets/confined: tests/targets/filter.h
 
 $(TESTS)/targets/storm.so: tests/targets/storm.cpp tests/targets/blockers.h tests/targets/target.h
 	$(call say,CXX )

@@ -28,8 +28,8 @@ static struct error *seccomp_obstacle(pid_t thread, const struct system_call *ca
 			return refusal("the seccomp filter of thread %d does not allow %s", thread,
 				       calls[i].name);
 		if (verdict == SECCOMP_UNREADABLE)
-			return error_from_errno("That takes CAP_SYS_ADMIN, and no filter on "
-						"allocbpf itself. " WITHOUT_FAST,
+			return error_from_errno("That takes CAP_SYS_ADMIN, and a kernel with "
+						"CONFIG_CHECKPOINT_RESTORE. " WITHOUT_FAST,
 						"cannot read the seccomp filter of thread %d",
 						thread);
 	}

@@ -25,7 +25,8 @@ struct errand {
 	bool is_under_way, is_lost;
 };
 
-/* Why THREAD, which is stopped, cannot make these calls and the stub's own; or NULL. */
+/* Why THREAD cannot make these calls and the stub's own; or NULL. That it intercepts its own calls
+ * shows only once it is stopped. */
 struct error *errand_obstacle(pid_t thread, const struct system_call *calls, size_t count);
 
 /* Takes the first three members as set, and writes the stub. False, with errno, if it cannot. */

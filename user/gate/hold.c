@@ -2,7 +2,6 @@
 
 #include "user/gate/patience.h"
 #include "user/gate/refusal.h"
-#include "user/gate/stop_timer.h"
 #include "user/gate/thread.h"
 
 #include <sys/ptrace.h>
@@ -28,7 +27,7 @@ struct hold *holds_find(const struct holds *holds, pid_t thread)
 static struct error *seize(struct holds *holds, pid_t thread)
 {
 	if (holds->is_followed || !ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD)) {
-		*APPEND(holds->all, holds->count) = (struct hold){ .thread = thread, .timer = -1 };
+		*APPEND(holds->all, holds->count) = (struct hold){ .thread = thread };
 		return NULL;
 	}
 
@@ -50,13 +49,19 @@ static void interrupt(struct hold *hold)
 	hold->is_interrupted = !ptrace(PTRACE_INTERRUPT, hold->thread, 0, 0);
 }
 
-/* Without perf events there is only the interrupt, which is what a debugger would use. */
-static void start_timer(struct hold *hold)
+/* A mere interrupt, as a debugger would use, could cut a call of the thread's short. */
+static struct error *start_timer(struct holds *holds, struct hold *hold)
 {
-	hold->has_had_timer = true;
-	hold->timer = stop_timer_start(hold->thread);
-	if (hold->timer < 0 && thread_whereabouts(hold->thread).activity <= ACTIVITY_RUNNING)
-		interrupt(hold);
+	if (stop_timer_start(&hold->timer, hold->thread, &holds->timer_links))
+		return NULL;
+
+	int number = errno;
+
+	if (number == ESRCH || thread_read_status(hold->thread).is_gone)
+		return NULL;
+	errno = number;
+	return error_from_errno("That takes perf events or BPF. Run allocbpf as root, with sudo.",
+				"cannot pause the running thread %d", hold->thread);
 }
 
 /* The look comes last before the interrupt. In the microsecond or two between them, a sleeping
@@ -71,21 +76,20 @@ struct error *holds_add(struct holds *holds, pid_t thread, const struct wait *wa
 
 	enum activity activity = thread_whereabouts(thread).activity;
 
-	if (activity == ACTIVITY_RESTING || (wait && wait_goes_on(wait)))
+	if (wait ? wait_goes_on(wait, holds->process) : activity == ACTIVITY_RESTING)
 		interrupt(hold);
-	else if (hold->timer < 0 && (activity == ACTIVITY_RUNNING || !wait))
-		start_timer(hold);
+	else if (!hold->timer.is_set && (activity == ACTIVITY_RUNNING || !wait))
+		return start_timer(holds, hold);
 	return NULL;
 }
 
 /* The timer's signal must not outlast the hold, or a SIGSTOP would stop the whole process. */
 static void end_timer(struct hold *hold)
 {
-	if (!hold->has_had_timer)
+	if (!hold->timer.is_set)
 		return;
-	close_scoped(&hold->timer);
-	hold->timer = -1;
-	hold->has_had_timer = false;
+	if (stop_timer_end(&hold->timer))
+		thread_await_stop(hold->thread);
 	thread_take_pending_stop(hold->thread);
 	if (thread_stop(hold->thread) == STOP_TIMER)
 		thread_settle(hold->thread);
@@ -132,6 +136,7 @@ void holds_release_all(struct holds *holds)
 		end_timer(&holds->all[i]);
 	while (release_stopped(holds) && !patience_is_over(start, RELEASING_TIME))
 		usleep(POLLING_MICROSECONDS);
+	links_close(&holds->timer_links);
 	free(holds->all);
 	holds->all = NULL;
 	holds->count = 0;

@@ -1,12 +1,12 @@
 /* The threads that a pause has taken hold of with ptrace, and how each is brought to a stop. */
 #pragma once
 
+#include "user/gate/stop_timer.h"
 #include "user/gate/timeouts.h"
 
 struct hold {
 	pid_t thread;
-	int timer;	     /* its stop timer, while that is set; or -1 */
-	bool has_had_timer;  /* so the timer's signal may be on its way */
+	struct stop_timer timer;
 	bool is_interrupted; /* so it stops before it runs any more of its code */
 	bool is_stopped;
 };
@@ -16,13 +16,14 @@ struct holds {
 	bool is_followed; /* the calling thread traces them all already, and will let them go on */
 	struct hold *all;
 	size_t count;
+	struct links timer_links;
 };
 
 /* NULL if the thread is not held. */
 struct hold *holds_find(const struct holds *holds, pid_t thread);
 
 /* Takes hold of a thread, and sees to it that it stops if that can be done unnoticed: at once if it
- * rests or is still in WAIT, which may be NULL, and in user mode if it runs. Does not wait. It may
+ * is still in WAIT, or rests and WAIT is NULL, and in user mode if it runs. Does not wait. It may
  * be called again when the thread is doing something else. A thread that has ended is no error. */
 struct error *holds_add(struct holds *holds, pid_t thread, const struct wait *wait);
 

@@ -7,7 +7,6 @@
 #include "user/gate/memory.h"
 #include "user/gate/pause.h"
 #include "user/gate/refusal.h"
-#include "user/gate/thread.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -78,14 +77,9 @@ static struct error *no_stub_room(const struct mounting *mounting)
 		       STUB_BYTES);
 }
 
-/* If every thread is in a wait with a time-out, the filter is not judged until the gate is mapped.
- */
-static struct error *judge_filter(struct pause *pause, void *unused)
+static struct error *mapping_obstacle(pid_t thread)
 {
-	pid_t thread;
-	struct error *error = pause_one(pause, TIMED_WAITS_SPARED, &thread);
-
-	return error || !thread ? error : errand_obstacle(thread, calls, ARRAY_SIZE(calls));
+	return errand_obstacle(thread, calls, ARRAY_SIZE(calls));
 }
 
 struct error *mounting_obstacle(const struct mounting *mounting)
@@ -97,12 +91,7 @@ struct error *mounting_obstacle(const struct mounting *mounting)
 		return no_room(mounting);
 	if (!find_stub_room(mounting))
 		return no_stub_room(mounting);
-
-	struct error *error = pause_one_obstacle(mounting->process);
-
-	if (error || !thread_read_status(process_live_thread(mounting->process)).has_seccomp)
-		return error;
-	return pause_run(mounting->process, judge_filter, NULL);
+	return pause_one_obstacle(mounting->process, mapping_obstacle);
 }
 
 /* NULL unless RESULT is a failure. */
@@ -164,8 +153,7 @@ static struct error *run_errand(struct pause *pause, void *context)
 {
 	struct mounting *mounting = context;
 	struct errand errand = { .memory = mounting->memory };
-	struct error *error = pause_one(pause, TIMED_WAITS_RESUMED, &errand.thread)
-				      ?: errand_obstacle(errand.thread, calls, ARRAY_SIZE(calls));
+	struct error *error = pause_one(pause, mapping_obstacle, &errand.thread);
 
 	if (error)
 		return error;

@@ -14,8 +14,7 @@ struct mounting {
 	struct placement placement; /* with no address yet, and a state of 0 if there is none */
 };
 
-/* Why it cannot be done; or NULL. Writes nothing, but pauses a thread to read its seccomp filter.
- */
+/* Why it cannot be done; or NULL. Does not touch the process. */
 struct error *mounting_obstacle(const struct mounting *mounting);
 
 /* A survey tells where it went. */

@@ -62,17 +62,13 @@ static bool is_io_worker(pid_t thread)
 
 /* Whether a thread that waits is a better choice than the best so far. */
 static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t thread,
-			  enum timed_waits timed, uint64_t looked)
+			  uint64_t looked)
 {
-	struct wait wait = { 0 };
+	struct wait wait;
 
-	if (best->activity < ACTIVITY_WAITING || (best->thread && !best->wait.due))
+	if (best->activity < ACTIVITY_WAITING || (best->thread && !best->wait.timer.due))
 		return false;
-	/* One that only has a child to fear is in no wait that needs examining. */
-	if (thread_whereabouts(thread).activity != ACTIVITY_RESTING &&
-	    !wait_examine(&wait, pause->process, thread))
-		return false;
-	if (wait.due && (best->thread || timed == TIMED_WAITS_SPARED))
+	if (!wait_examine(&wait, pause->process, thread) || (wait.timer.due && best->thread))
 		return false;
 	if (wait.is_nearly_due && looked < CHOOSING_TIME / 2)
 		return false;
@@ -81,8 +77,7 @@ static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t 
 }
 
 /* The longer that we have LOOKED, the less choosy we are. */
-static struct choice choose_thread(const struct pause *pause, enum timed_waits timed,
-				   uint64_t looked)
+static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 {
 	struct threads threads = threads_list(pause->process);
 	struct choice best = { .activity = ACTIVITY_DELICATE };
@@ -99,9 +94,8 @@ static struct choice choose_thread(const struct pause *pause, enum timed_waits t
 		    (hold && looked > CATCHING_TIME && activity == ACTIVITY_RUNNING) ||
 		    is_io_worker(thread) || thread_read_status(thread).state == 'D')
 			continue;
-		if (activity == ACTIVITY_WAITING
-			    ? prefer_waiter(pause, &best, thread, timed, looked)
-			    : activity < best.activity) {
+		if (activity == ACTIVITY_WAITING ? prefer_waiter(pause, &best, thread, looked)
+						 : activity < best.activity) {
 			best.thread = thread;
 			best.activity = activity;
 		}
@@ -125,16 +119,27 @@ static struct error *no_thread(const struct process *process)
 				    process->pid);
 }
 
-struct error *pause_one_obstacle(const struct process *process)
+/* Nothing can be told of a thread that has just ended, and another will be chosen in its place. */
+static struct error *vet_thread(thread_obstacle *obstacle, pid_t thread)
+{
+	struct error *error = obstacle(thread);
+
+	if (!error || !thread_read_status(thread).is_gone)
+		return error;
+	error_destroy(error);
+	return NULL;
+}
+
+struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle)
 {
 	const struct pause pause = { process, .watch.is_followed = tracer_of(process) == gettid() };
+	pid_t thread;
 
-	for (uint64_t start = now();
-	     !choose_thread(&pause, TIMED_WAITS_RESUMED, CHOOSING_TIME).thread;
+	for (uint64_t start = now(); !(thread = choose_thread(&pause, CHOOSING_TIME).thread);
 	     usleep(CHOOSING_MICROSECONDS))
 		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(process))
 			return no_thread(process);
-	return NULL;
+	return vet_thread(obstacle, thread);
 }
 
 /* Whether the follower has yet to be told of the thread's stop. */
@@ -181,26 +186,30 @@ static struct error *hold_chosen(struct pause *pause, const struct choice *choic
 	return error;
 }
 
-struct error *pause_one(struct pause *pause, enum timed_waits timed, pid_t *thread)
+struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *thread)
 {
 	struct error *error = NULL;
+	pid_t vetted = 0;
 
 	*thread = 0;
 	watch_begin(&pause->watch, pause->process);
 	for (uint64_t start = now(); !error && !*thread;) {
 		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(pause->process))
-			return timed == TIMED_WAITS_SPARED ? NULL : no_thread(pause->process);
+			return no_thread(pause->process);
 
-		struct choice choice = choose_thread(pause, timed, now() - start);
+		struct choice choice = choose_thread(pause, now() - start);
 
-		error = (choice.thread ? hold_chosen(pause, &choice) : NULL)
-				?: take_stopped(pause, thread);
+		if (choice.thread && choice.thread != vetted)
+			error = vet_thread(obstacle, vetted = choice.thread);
+		if (choice.thread && !error)
+			error = hold_chosen(pause, &choice);
+		error = error ?: take_stopped(pause, thread);
 		if (!error && !*thread) {
 			usleep(CHOOSING_MICROSECONDS);
 			error = take_stopped(pause, thread);
 		}
 	}
-	return error;
+	return error ?: obstacle(*thread);
 }
 
 /* Deals with the threads that have stopped since. One that has just forked goes on at once. */
@@ -273,6 +282,8 @@ struct error *pause_all(struct pause *pause)
 
 static struct error *work_and_let_go(struct pause *pause)
 {
+	stop_timers_prepare(&pause->holds.timer_links);
+
 	struct error *error = pause->work(pause, pause->context);
 
 	wait_resume(&pause->wait, pause->process);

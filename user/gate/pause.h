@@ -13,18 +13,15 @@ typedef struct error *pause_work(struct pause *pause, void *context);
 /* No thread is stopped until WORK asks. What WORK changes in our own memory may be lost. */
 struct error *pause_run(const struct process *process, pause_work *work, void *context);
 
-/* A thread that is borrowed out of a wait with a time-out needs a gate to finish the wait in. */
-enum timed_waits {
-	TIMED_WAITS_RESUMED, /* the process has a gate by the end of the pause */
-	TIMED_WAITS_SPARED,
-};
+/* Why a thread could not do what it is to be borrowed for; or NULL. */
+typedef struct error *thread_obstacle(pid_t thread);
 
-/* Brings the thread that is easiest to spare to a plain stop. With TIMED_WAITS_SPARED it is no
- * error if there is none, and THREAD is then 0. */
-struct error *pause_one(struct pause *pause, enum timed_waits timed, pid_t *thread);
+/* Brings the thread that is easiest to spare to a plain stop. If that breaks off a wait, the thread
+ * needs a gate to finish it in. So OBSTACLE is asked before the stop, as well as after it. */
+struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *thread);
 
-/* Why pause_one() would find no thread; or NULL. Looks for as long as that, and touches nothing. */
-struct error *pause_one_obstacle(const struct process *process);
+/* Why pause_one() would fail; or NULL. Looks for as long as that, and touches nothing. */
+struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle);
 
 /* Afterwards, no thread runs. Those asleep in a system call that a stop would disturb are left to
  * sleep, and have just been seen to. */

@@ -1,6 +1,7 @@
 #include "user/gate/seccomp.h"
 
 #include "user/base/memory.h"
+#include "user/capture/pause_programs.h"
 
 #include <errno.h>
 #include <linux/audit.h>
@@ -131,15 +132,27 @@ bool filter_allows(const struct sock_filter *filter, size_t length, const struct
 	return false;
 }
 
+/* ptrace spares us the loading of BPF programs, but tells only of a thread that we hold stopped,
+ * and only if we have no filter ourselves. */
+static long read_filter(pid_t thread, long index, struct sock_filter *filter)
+{
+	long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread, index, filter);
+
+	return length < 0 && errno != ENOENT ? seccomp_filter_read(thread, index, filter) : length;
+}
+
+/* A thread with no filter is in the strict mode, which allows next to nothing. */
 enum seccomp_verdict seccomp_judge(pid_t thread, const struct system_call *call)
 {
 	SCOPED struct sock_filter *filter = NEW_ARRAY(struct sock_filter, BPF_MAXINSNS);
 
 	for (long index = 0;; index++) {
-		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread, index, filter);
+		long length = read_filter(thread, index, filter);
 
+		if (length < 0 && errno != ENOENT)
+			return SECCOMP_UNREADABLE;
 		if (length < 0)
-			return index && errno == ENOENT ? SECCOMP_ALLOWS : SECCOMP_UNREADABLE;
+			return index ? SECCOMP_ALLOWS : SECCOMP_FORBIDS;
 		if (!filter_allows(filter, length, call))
 			return SECCOMP_FORBIDS;
 	}

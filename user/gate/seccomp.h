@@ -19,5 +19,5 @@ bool filter_allows(const struct sock_filter *filter, size_t length, const struct
 
 enum seccomp_verdict { SECCOMP_ALLOWS, SECCOMP_FORBIDS, SECCOMP_UNREADABLE };
 
-/* THREAD has filters, and the caller holds it stopped with ptrace. */
+/* For a THREAD that is under seccomp. It need not be stopped. */
 enum seccomp_verdict seccomp_judge(pid_t thread, const struct system_call *call);

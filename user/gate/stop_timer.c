@@ -1,7 +1,9 @@
 #include "user/gate/stop_timer.h"
 
+#include "user/capture/pause_programs.h"
 #include "user/gate/thread.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -19,7 +21,7 @@ static int choose_signal(pid_t thread)
 	return in_use & SIGNAL_BIT(SIGWINCH) ? SIGSTOP : SIGWINCH;
 }
 
-int stop_timer_start(pid_t thread)
+static int open_event(pid_t thread)
 {
 	struct perf_event_attr event = {
 		.size = sizeof(event),
@@ -30,21 +32,59 @@ int stop_timer_start(pid_t thread)
 		.exclude_kernel = true,
 		.exclude_hv = true,
 	};
-	const int only_once = 1;
-	SCOPED_FD int timer =
-		(int)syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
-	if (timer < 0 || fcntl(timer, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, thread }) ||
-	    fcntl(timer, F_SETSIG, choose_signal(thread)) || fcntl(timer, F_SETFL, O_ASYNC) ||
-	    ioctl(timer, PERF_EVENT_IOC_REFRESH, only_once))
-		return -1;
-	return take_fd(&timer);
+	return (int)syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* A perf event that has used up its ticks hangs up. No program asks for that by these signals. */
-bool stop_timer_has_sent(const siginfo_t *signal)
+static int start_event(pid_t thread, int signal)
 {
-	return signal->si_code == POLL_HUP &&
-	       (signal->si_signo == SIGURG || signal->si_signo == SIGWINCH ||
-		signal->si_signo == SIGSTOP);
+	const int only_once = 1;
+	SCOPED_FD int event = open_event(thread);
+
+	if (event < 0 || fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, thread }) ||
+	    fcntl(event, F_SETSIG, signal) || fcntl(event, F_SETFL, O_ASYNC) ||
+	    ioctl(event, PERF_EVENT_IOC_REFRESH, only_once))
+		return -1;
+	return take_fd(&event);
+}
+
+void stop_timers_prepare(struct links *links)
+{
+	SCOPED_FD int event = open_event(gettid());
+
+	if (event < 0)
+		stop_signals_attach(links);
+}
+
+bool stop_timer_start(struct stop_timer *timer, pid_t thread, struct links *links)
+{
+	int signal = choose_signal(thread);
+
+	*timer = (struct stop_timer){ .event = start_event(thread, signal) };
+	if (timer->event < 0 && errno != ESRCH && stop_signals_attach(links))
+		timer->ticket = stop_signal_order(thread, signal);
+	return timer->is_set = timer->event >= 0 || timer->ticket;
+}
+
+bool stop_timer_end(struct stop_timer *timer)
+{
+	bool is_too_late = timer->ticket && !stop_signal_cancel(timer->ticket);
+
+	if (timer->is_set)
+		close_scoped(&timer->event);
+	*timer = (struct stop_timer){ 0 };
+	return is_too_late;
+}
+
+/* A perf event that has used up its ticks hangs up, and no program asks for that by these signals.
+ * One from BPF looks like one from a socket or a terminal, which is no loss if nothing handles it.
+ */
+bool stop_timer_has_sent(pid_t thread, const siginfo_t *signal)
+{
+	if (signal->si_signo != SIGURG && signal->si_signo != SIGWINCH &&
+	    signal->si_signo != SIGSTOP)
+		return false;
+	return signal->si_code == POLL_HUP ||
+	       (signal->si_code == SI_KERNEL &&
+		!(thread_read_status(thread).caught_signals & SIGNAL_BIT(signal->si_signo)));
 }

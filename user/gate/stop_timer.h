@@ -5,15 +5,35 @@
  * tick that finds the thread in user mode, the kernel sends it a signal from the interrupt itself,
  * so the thread stops for its tracer before it can make another call.
  *
+ * Where perf events are denied to us, BPF sends the signal instead: as the thread's next call ends,
+ * or at a tick of the scheduler that finds it in none.
+ *
  * The signal is one that the thread ignores, so nothing comes of it if the tracer dies. Only for a
  * thread that blocks or handles all of those is it SIGSTOP. */
 #pragma once
 
+#include "user/capture/links.h"
+
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-/* For a thread that the caller traces. Returns a descriptor, to be closed; or -1. */
-int stop_timer_start(pid_t thread);
+/* All zeros while it is not set. */
+struct stop_timer {
+	bool is_set;
+	int event;	 /* the descriptor of the perf event; or -1 */
+	uint32_t ticket; /* for the signal from BPF, if there is no event */
+};
 
-bool stop_timer_has_sent(const siginfo_t *signal);
+/* Does beforehand what would make the first start slow. LINKS are to be closed after the pause. */
+void stop_timers_prepare(struct links *links);
+
+/* For a thread that the caller traces. False, with errno, if it cannot be done. */
+bool stop_timer_start(struct stop_timer *timer, pid_t thread, struct links *links);
+
+/* Afterwards its signal is either pending or will never come, unless this returns true. Then it may
+ * still be on its way, and the thread is sure to stop for it. */
+bool stop_timer_end(struct stop_timer *timer);
+
+bool stop_timer_has_sent(pid_t thread, const siginfo_t *signal);

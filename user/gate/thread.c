@@ -87,6 +87,14 @@ bool thread_has_children(pid_t thread)
 	return file && getc(file) != EOF;
 }
 
+bool thread_may_call(pid_t thread, long number)
+{
+	const struct system_call call = { .number = number, .unknown = UINT8_MAX };
+
+	return !thread_read_status(thread).has_seccomp ||
+	       seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
+}
+
 static enum stop read_stop(pid_t thread, int *signal)
 {
 	siginfo_t info;
@@ -104,7 +112,7 @@ static enum stop read_stop(pid_t thread, int *signal)
 		return event == PTRACE_EVENT_EXIT ? STOP_ENDING : STOP_EVENT;
 	if (info.si_signo == SIGTRAP && info.si_code == (SIGTRAP | 0x80))
 		return STOP_SYSTEM_CALL;
-	if (stop_timer_has_sent(&info))
+	if (stop_timer_has_sent(thread, &info))
 		return STOP_TIMER;
 	*signal = info.si_signo;
 	return STOP_SIGNAL;
@@ -176,15 +184,7 @@ bool thread_run_call(pid_t thread)
 	return true;
 }
 
-/* The kernel goes on with a timed wait through a system call that a filter may not expect. */
-static bool may_restart_by_block(pid_t thread)
-{
-	const struct system_call call = { .number = SYS_restart_syscall, .unknown = UINT8_MAX };
-
-	return !thread_read_status(thread).has_seccomp ||
-	       seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
-}
-
+/* The kernel goes on with a timed sleep through a system call that a filter may not expect. */
 void thread_hide_stop(pid_t thread)
 {
 	struct user_regs_struct registers;
@@ -192,8 +192,8 @@ void thread_hide_stop(pid_t thread)
 	if (ptrace(PTRACE_GETREGS, thread, 0, &registers) ||
 	    !call_can_be_repeated((long)registers.orig_rax))
 		return;
-	if ((long)registers.rax == -EINTR ||
-	    ((long)registers.rax == RESTART_BY_BLOCK && !may_restart_by_block(thread)))
+	if ((long)registers.rax == -EINTR || ((long)registers.rax == RESTART_BY_BLOCK &&
+					      !thread_may_call(thread, SYS_restart_syscall)))
 		ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, rax),
 		       (long)RESTART_UNLESS_HANDLED);
 }

@@ -50,6 +50,9 @@ struct threads threads_list(const struct process *process);
 struct thread_status thread_read_status(pid_t thread);
 bool thread_has_children(pid_t thread);
 
+/* Whether its seccomp filters, if it has any, allow this system call with any arguments. */
+bool thread_may_call(pid_t thread, long number);
+
 /* One of its files in /proc; or NULL. */
 FILE *thread_open_file(pid_t thread, const char *name);
 

@@ -7,9 +7,9 @@
 #include "user/gate/survey.h"
 #include "user/gate/thread.h"
 
+#include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <poll.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -19,7 +19,6 @@
 #define NO_TIMEOUT UINT64_MAX
 #define LONGEST_TIMEOUT_SECONDS UINT32_MAX /* one that is longer is as good as none */
 #define LONG_PAUSE (500 * MILLISECOND)
-#define CPU_FIELD 39	    /* of a thread's "stat" */
 #define THREAD_PIDFD O_EXCL /* from Linux 6.9 */
 
 enum timeout_form {
@@ -48,6 +47,11 @@ static const struct timed_call {
 	{ SYS_recvmsg, 0, IN_FILE },
 	{ SYS_accept, 0, IN_FILE },
 	{ SYS_accept4, 0, IN_FILE },
+	/* These are waits only if sleep_may_begin_anew(). */
+	{ SYS_poll, 2, IN_MILLISECONDS },
+	{ SYS_nanosleep, 0, IN_TIMESPEC },
+	{ SYS_clock_nanosleep, 2, IN_TIMESPEC },
+	{ SYS_futex, 3, IN_TIMESPEC },
 };
 
 static const struct timed_call *find_call(long number)
@@ -56,6 +60,27 @@ static const struct timed_call *find_call(long number)
 		if (timed_calls[i].number == number)
 			return &timed_calls[i];
 	return NULL;
+}
+
+static bool has_given_length(const struct whereabouts *sleep)
+{
+	const uint64_t *arguments = sleep->arguments;
+
+	switch (sleep->call) {
+	case SYS_poll:
+		return (int)arguments[2] > 0;
+	case SYS_clock_nanosleep:
+		return !(arguments[1] & TIMER_ABSTIME);
+	case SYS_futex:
+		return ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && arguments[3];
+	default:
+		return sleep->call == SYS_nanosleep;
+	}
+}
+
+bool sleep_may_begin_anew(pid_t thread, const struct whereabouts *whereabouts)
+{
+	return has_given_length(whereabouts) && thread_read_status(thread).has_seccomp;
 }
 
 /* Each function that reads a time-out returns false if the wait is not to be broken off. */
@@ -95,8 +120,9 @@ static int copy_descriptor(const struct process *process, pid_t thread, int fd)
 	return (int)syscall(SYS_pidfd_getfd, own < 0 ? process->pidfd : own, fd, 0);
 }
 
-/* With a low-water mark, the call may have taken some bytes already. */
-static bool read_socket_timeout(int socket, uint64_t *timeout)
+/* With a low-water mark, the call may have taken some bytes already. A socket's time-out is not the
+ * thread's to change, so the rest of it will be spent in poll. */
+static bool read_socket_timeout(pid_t thread, int socket, uint64_t *timeout)
 {
 	struct timeval time;
 	int least_bytes;
@@ -107,7 +133,7 @@ static bool read_socket_timeout(int socket, uint64_t *timeout)
 		return false;
 	if ((time.tv_sec || time.tv_usec) && time.tv_sec <= LONGEST_TIMEOUT_SECONDS)
 		*timeout = time.tv_sec * SECOND + time.tv_usec * (MILLISECOND / 1000);
-	return least_bytes <= 1;
+	return least_bytes <= 1 && (*timeout == NO_TIMEOUT || thread_may_call(thread, SYS_poll));
 }
 
 /* A terminal in raw mode can be set to wait for several bytes, or for a time. */
@@ -132,8 +158,9 @@ static bool read_file_timeout(const struct process *process, pid_t thread, int f
 	if (S_ISSOCK(status.stx_mode) || S_ISCHR(status.stx_mode)) {
 		SCOPED_FD int copy = copy_descriptor(process, thread, fd);
 
-		return copy >= 0 && (S_ISCHR(status.stx_mode) ? returns_at_first_input(copy)
-							      : read_socket_timeout(copy, timeout));
+		return copy >= 0 &&
+		       (S_ISCHR(status.stx_mode) ? returns_at_first_input(copy)
+						 : read_socket_timeout(thread, copy, timeout));
 	}
 	return S_ISFIFO(status.stx_mode) || !(status.stx_mode & S_IFMT);
 }
@@ -144,7 +171,8 @@ static bool read_timeout(const struct wait *wait, const struct process *process,
 	SCOPED_FD int memory = memory_open(process);
 
 	*timeout = NO_TIMEOUT;
-	if (!call)
+	if (!call || (wait->whereabouts.activity == ACTIVITY_RESTING &&
+		      !sleep_may_begin_anew(wait->thread, &wait->whereabouts)))
 		return true;
 
 	uint64_t argument = wait->whereabouts.arguments[call->argument];
@@ -163,92 +191,49 @@ static bool read_timeout(const struct wait *wait, const struct process *process,
 	}
 }
 
-/* When the scheduler last counted time for the thread; or 0. It is given in milliseconds. */
-static uint64_t last_run(pid_t thread)
-{
-	SCOPED_FILE FILE *file = thread_open_file(thread, "sched");
-	char line[256], *fraction;
-
-	while (file && fgets(line, sizeof(line), file)) {
-		const char *colon = strchr(line, ':');
-
-		if (!starts_with(line, "se.exec_start ") || !colon)
-			continue;
-
-		uint64_t whole = strtoull(colon + 1, &fraction, 10);
-
-		return whole * MILLISECOND + strtoull(fraction + !!*fraction, NULL, 10);
-	}
-	return 0;
-}
-
-/* Each CPU has its own such clock, which only a thread on that CPU can read; 0 if we may not run
- * there. It leaves out the time of interrupts and of the hypervisor, so it errs towards a longer
- * wait. To ask for our CPU time brings our own reading up to date. */
-static uint64_t scheduler_clock(unsigned cpu, uint64_t *taken_at)
-{
-	cpu_set_t usual, only;
-
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	if (sched_getaffinity(0, sizeof(usual), &usual) ||
-	    sched_setaffinity(0, sizeof(only), &only))
-		return 0;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){ 0 });
-
-	uint64_t time = last_run(gettid());
-
-	*taken_at = now();
-	sched_setaffinity(0, sizeof(usual), &usual);
-	return time;
-}
-
 bool wait_examine(struct wait *wait, const struct process *process, pid_t thread)
 {
 	uint64_t timeout;
 
-	*wait = (struct wait){ .thread = thread, .last_run = last_run(thread) };
-	wait->whereabouts = thread_whereabouts(thread);
-	if (wait->whereabouts.activity != ACTIVITY_WAITING ||
+	*wait = (struct wait){ .thread = thread, .whereabouts = thread_whereabouts(thread) };
+	if ((wait->whereabouts.activity != ACTIVITY_WAITING &&
+	     wait->whereabouts.activity != ACTIVITY_RESTING) ||
 	    !read_timeout(wait, process, &timeout))
 		return false;
 	if (timeout == NO_TIMEOUT)
 		return true;
-
-	uint64_t present = 0,
-		 clock = scheduler_clock(thread_read_stat(thread, CPU_FIELD), &present);
-	uint64_t waited = clock - wait->last_run;
-
-	wait->due = present + timeout - waited;
-	wait->is_nearly_due = timeout - waited < MIN(timeout / 2, LONG_PAUSE);
-	return clock && wait->last_run && waited < timeout;
-}
-
-bool wait_goes_on(const struct wait *wait)
-{
-	if (last_run(wait->thread) != wait->last_run)
+	if (!sleep_timer_read(thread, &wait->timer))
 		return false;
-
-	struct whereabouts present = thread_whereabouts(wait->thread);
-
-	return present.activity == ACTIVITY_WAITING && present.call == wait->whereabouts.call;
+	wait->is_nearly_due = wait->timer.due < now() + MIN(timeout / 2, LONG_PAUSE);
+	return true;
 }
 
-static bool may_poll(pid_t thread)
+static bool is_same_call(const struct whereabouts *one, const struct whereabouts *other)
 {
-	const struct system_call call = { .number = SYS_poll, .unknown = UINT8_MAX };
+	return one->activity == other->activity && one->call == other->call &&
+	       one->pc == other->pc &&
+	       !memcmp(one->arguments, other->arguments, sizeof(one->arguments));
+}
 
-	return !thread_read_status(thread).has_seccomp ||
-	       seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
+/* The quick look comes last, as the stop is to follow it at once. */
+bool wait_goes_on(const struct wait *wait, const struct process *process)
+{
+	struct wait again;
+
+	if (!wait_examine(&again, process, wait->thread) ||
+	    again.timer.setting != wait->timer.setting)
+		return false;
+	again.whereabouts = thread_whereabouts(wait->thread);
+	return is_same_call(&again.whereabouts, &wait->whereabouts);
 }
 
 /* Changes CALL so that it ends when the wait is due. What it points to goes into FRAME, which is to
- * lie at ADDRESS. A socket's time-out is not the thread's to change, so it polls the socket. */
+ * lie at ADDRESS. */
 static bool shorten(const struct wait *wait, int memory, struct system_call *call,
 		    struct wait_frame *frame, uint64_t address)
 {
 	const struct timed_call *timed = find_call(call->number);
-	uint64_t left = wait->due - MIN(wait->due, now());
+	uint64_t left = wait->timer.due - MIN(wait->timer.due, now());
 	uint64_t milliseconds = howmany(left, MILLISECOND);
 	uint64_t time = address + offsetof(struct wait_frame, time);
 	uint64_t data = address + offsetof(struct wait_frame, data);
@@ -275,7 +260,7 @@ static bool shorten(const struct wait *wait, int memory, struct system_call *cal
 		frame->call_when_ready = call->number;
 		*call = (struct system_call){ .number = SYS_poll,
 					      .arguments = { data, 1, milliseconds } };
-		return milliseconds <= INT_MAX && may_poll(wait->thread);
+		return milliseconds <= INT_MAX;
 	}
 }
 
@@ -299,7 +284,7 @@ void wait_resume(const struct wait *wait, const struct process *process)
 {
 	struct user_regs_struct registers;
 
-	if (!wait->due || ptrace(PTRACE_GETREGS, wait->thread, 0, &registers) ||
+	if (!wait->timer.due || ptrace(PTRACE_GETREGS, wait->thread, 0, &registers) ||
 	    registers.rip != wait->whereabouts.pc || (long)registers.rax != RESTART_UNLESS_HANDLED)
 		return;
 

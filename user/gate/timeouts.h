@@ -1,27 +1,31 @@
 /* Borrowing a thread out of a wait, such as epoll_wait, without making the wait any longer.
  *
  * A stop breaks such a call off, and to make it again would start its time-out anew. So the time
- * at which it is due is worked out before the stop. Afterwards the thread waits for the rest of it
- * in the gate, and returns from there as it would have from the call. */
+ * at which it is due is read from the kernel's timer before the stop. Afterwards the thread waits
+ * for the rest of it in the gate, and returns from there as it would have from the call. */
 #pragma once
 
+#include "user/capture/pause_programs.h"
 #include "user/gate/activity.h"
 #include "user/process/process.h"
 
 struct wait {
 	pid_t thread;
 	struct whereabouts whereabouts;
-	uint64_t last_run;  /* when it fell asleep, by the scheduler's clock */
-	uint64_t due;	    /* by now(); 0 if the call has no time-out */
-	bool is_nearly_due; /* on a busy machine, a pause could outlast it */
+	struct sleep_timer timer; /* zeros if the call has no time-out that could begin anew */
+	bool is_nearly_due;	  /* on a busy machine, a pause could outlast it */
 };
 
-/* For a thread that is ACTIVITY_WAITING. False if a stop would show after all: its call may have
- * done a part of its work, or there is no telling when it is due. Does not touch the thread. */
+/* For a thread that is ACTIVITY_RESTING. The kernel goes on with a sleep of a given length through
+ * restart_syscall, which a seccomp filter may forbid. Then it is a wait like the others. */
+bool sleep_may_begin_anew(pid_t thread, const struct whereabouts *whereabouts);
+
+/* For a thread that is asleep. False if a stop would show after all: its call may have done a part
+ * of its work, or could not be made to end when it is due. Does not touch the thread. */
 bool wait_examine(struct wait *wait, const struct process *process, pid_t thread);
 
-/* Whether the thread has not woken since. */
-bool wait_goes_on(const struct wait *wait);
+/* Whether the thread is still in the same wait. */
+bool wait_goes_on(const struct wait *wait, const struct process *process);
 
 /* Sets up the thread, which is stopped and about to make its call again, to wait until it is due.
  * Does nothing if the process has no gate. */

@@ -1,5 +1,7 @@
 #include "user/gate/watch.h"
 
+#include "user/gate/timeouts.h"
+
 #define SETTLING_TIME (20 * MILLISECOND)
 
 void watch_begin(struct watch *watch, const struct process *process)
@@ -21,12 +23,14 @@ bool watch_fears_child(const struct watch *watch, pid_t thread)
 
 enum activity watch_activity(const struct watch *watch, pid_t thread, uint64_t deadline)
 {
-	enum activity activity;
+	struct whereabouts found;
 
 	deadline = MIN(deadline, now() + SETTLING_TIME);
-	while ((activity = thread_whereabouts(thread).activity) == ACTIVITY_RUNNING &&
+	while ((found = thread_whereabouts(thread)).activity == ACTIVITY_RUNNING &&
 	       now() < deadline && watch_fears_child(watch, thread))
 		usleep(1);
-	return activity == ACTIVITY_RESTING && watch_fears_child(watch, thread) ? ACTIVITY_WAITING
-										: activity;
+	if (found.activity == ACTIVITY_RESTING &&
+	    (watch_fears_child(watch, thread) || sleep_may_begin_anew(thread, &found)))
+		return ACTIVITY_WAITING;
+	return found.activity;
 }

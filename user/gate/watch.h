@@ -17,5 +17,6 @@ void watch_begin(struct watch *watch, const struct process *process);
 bool watch_fears_child(const struct watch *watch, pid_t thread);
 
 /* A running thread that has a child to fear gets a while to fall asleep; none after DEADLINE. One
- * that rests counts as waiting, so that it is stopped only if there is no other. */
+ * that rests counts as waiting, so that it is stopped only if there is no other. So does one whose
+ * sleep could begin anew. */
 enum activity watch_activity(const struct watch *watch, pid_t thread, uint64_t deadline);

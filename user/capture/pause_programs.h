@@ -1,0 +1,36 @@
+/* The BPF programs that help --fast to pause a thread unnoticed.
+ *
+ * Most targets need none of them, so they are loaded at the first call, and stay. They are for one
+ * thread of allocbpf at a time, or for the process that it has forked and waits for. Each function
+ * that fails sets errno. */
+#pragma once
+
+#include "user/capture/links.h"
+
+#include <linux/filter.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The kernel's timer that will end a thread's sleep. */
+struct sleep_timer {
+	uint64_t due;	  /* by now(); it is never too early, and at most two ticks too late */
+	uint64_t setting; /* is the same at each reading during one wait */
+};
+
+/* False if the thread has none. */
+bool sleep_timer_read(pid_t thread, struct sleep_timer *timer);
+
+/* Reads one of a thread's seccomp filters into STEPS, which has room for BPF_MAXINSNS. Like
+ * PTRACE_SECCOMP_GET_FILTER, returns its length, or fails with ENOENT after the last. */
+long seccomp_filter_read(pid_t thread, long index, struct sock_filter *steps);
+
+/* Stop signals are sent only while these LINKS are open. Does nothing if they are open already. */
+bool stop_signals_attach(struct links *links);
+
+/* Has SIGNAL sent to a thread that is under ptrace, once, at a moment when it is in no system call.
+ * Returns a ticket; or 0. */
+uint32_t stop_signal_order(pid_t thread, int signal);
+
+/* False if it is too late, as the signal has been sent or is being sent. */
+bool stop_signal_cancel(uint32_t ticket);
