@@ -35,6 +35,8 @@ static __always_inline bool walk_read(struct walk_memory *memory, __u64 address,
 			return false;
 		offset = 0;
 	}
+	/* Or else clang drops the remainder as needless, and Linux 6.1 then sees no bound. */
+	barrier_var(offset);
 	*word = window->words[offset / 8 % (WINDOW_BYTES / 8)];
 	return true;
 }
