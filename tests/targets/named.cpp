@@ -19,6 +19,10 @@ struct Table {
 	{
 		return use(malloc(104));
 	}
+	static void operator delete[](void *block)
+	{
+		free(block);
+	}
 };
 
 SITE void step12(void (*)(int), char **)
