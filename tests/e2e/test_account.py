@@ -93,13 +93,16 @@ def test_rings_are_shared_with_the_kernel_though_it_counts_them_as_files(lab):
 def test_an_older_block_with_its_own_mapping_is_heap(lab, scene, terms):
     process = trace(lab, scene)
     assert_terms(process, **terms)
-    assert scene == "neighbour" or (process["unprobed_growth"], process["accuracy"]) == (None, "exact")
+    if scene == "block":
+        assert process["unprobed_growth"]["place"] == "blocks older than the trace"
+    elif scene != "neighbour":
+        assert (process["unprobed_growth"], process["accuracy"]) == (None, "exact")
 
 
 def test_the_text_says_that_older_blocks_are_being_filled(lab):
     text = lab.text(start(lab, "block"))
     assert re.search(r"blocks older than the trace are being filled: \+1[5-8]\.\d MiB resident", text)
-    assert "give it work" not in text and "warning" not in text
+    assert "give it work" not in text and "could not be probed" not in text
 
 
 def test_a_block_that_is_being_filled_has_its_stack(lab):

@@ -58,7 +58,8 @@ def test_what_no_system_call_tells_is_in_the_next_report(lab, flags):
         assert older_bytes(pages, "thread_stack") == main_stack + changes["deepen_stack"]
         assert (total(pages, "share_address_space", "live_bytes"), frameless["live_bytes"]) == (MIB, 5 * MIB)
         assert pages["live_bytes"] == changes["grow_down"] + changes["share_address_space"]
-        assert pages["accuracy"] == "exact" and process["unprobed_growth"] is None
+        assert pages["accuracy"] == "exact"
+        assert flags or process["unprobed_growth"]["place"] == "thread stacks", "its heap is empty"
 
 
 def test_the_last_report_has_it_too(lab):

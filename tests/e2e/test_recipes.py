@@ -48,6 +48,7 @@ def test_leaks(lab):
     assert_finds_the_leak(found)
     assert re.search(r"none freed .* growing\n", first_row(found))
     assert re.match(r" #1 +\+50.0 MiB .*\n +import_orders ", first_row(change))
+    assert re.search(r"\nRSS .*\+50\.\d MiB", change)
 
 
 def test_answers(lab, leaky):

@@ -150,3 +150,14 @@ def test_it_comes_first_in_every_format_and_in_a_saved_profile(lab):
 def test_an_idle_process_is_still_told_to_work(lab):
     text = lab.text(lab.target(program("hidden"), "reserve"))
     assert "give it work to do" in text and "\nexact" in text and "warning" not in text
+
+
+@pytest.mark.parametrize("scene, place, least", [("own-stack", "thread stacks", GROWTH // 5),
+                                                 ("file", "mapped files", GROWTH - GROWTH // 20)])
+def test_an_empty_heap_is_not_exact_beside_any_growth(lab, scene, place, least):
+    text = lab.text(lab.target(program("plain"), scene), "-w", "run.allocbpf")
+    assert re.search(rf"\nwarning: the heap view is empty while RSS grows \(.*\), mostly in {place}\n", text)
+    assert "give it work" not in text
+    [process] = lab.read("run.allocbpf")["processes"]
+    assert (process["heap"]["accuracy"], process["unprobed_growth"]["place"]) == ("lossy", place)
+    assert least < process["unprobed_growth"]["bytes"] < 1.5 * least

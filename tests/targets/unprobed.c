@@ -5,6 +5,7 @@
 #include "target.h"
 
 #include <alloca.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -100,6 +101,21 @@ static void fills_stacks(long unused)
 	pthread_barrier_wait(&barrier);
 }
 
+static void fills_own_stack(long unused)
+{
+	use(memset(alloca(GROWTH / 4), 1, GROWTH / 4));
+}
+
+static void reads_a_file(long unused)
+{
+	static char block[GROWTH / 1000];
+	int fd = open("/var/tmp", O_TMPFILE | O_RDWR, 0600);
+
+	for (int i = 0; i < 1000; i++)
+		require(write(fd, block, sizeof(block)) == sizeof(block));
+	use(mmap(NULL, GROWTH, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0));
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
@@ -112,6 +128,8 @@ int main(int argc, char **argv)
 		{ "reserve", only_reserves, NULL },
 		{ "buffer", fills_buffer, NULL },
 		{ "stacks", fills_stacks, NULL },
+		{ "own-stack", fills_own_stack, NULL },
+		{ "file", reads_a_file, NULL },
 		{ NULL, NULL, NULL },
 	};
 

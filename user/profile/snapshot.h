@@ -78,6 +78,8 @@ struct unprobed_growth {
 	uint64_t bytes;	    /* 0 if there is none to speak of */
 	char allocator[32]; /* the one that is suspected; or empty */
 	char file[64];	    /* the name of the file whose code is suspected; or empty */
+	/* Where it is, as "thread stacks", if an empty heap view is all that makes it count. */
+	char place[32];
 };
 
 struct view_snapshot {

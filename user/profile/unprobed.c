@@ -10,6 +10,9 @@
 /* A program that is followed from its start fills its fixed buffers too, and many need no heap. */
 #define MAX_FIXED_BUFFERS (4 * MIB)
 
+/* The code that a program runs for the first time is read from its files. */
+#define MAX_FIRST_CODE (4 * MIB)
+
 /* Growth of unknown code counts once it is this many times the heap's peak. */
 #define OPAQUE_FACTOR 4
 
@@ -254,42 +257,99 @@ static void name_suspect(struct unprobed_growth *growth, const struct memory_sou
 	text_copy(growth->allocator, sizeof(growth->allocator), source->allocator ?: "");
 }
 
-void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *image,
-		    source_finder *find, void *context)
+/* The account of a process that has only just been found may not have begun. */
+static bool has_start(const struct image_snapshot *image)
 {
-	struct view_snapshot *heap = &image->views[VIEW_HEAP];
-	struct survey survey = { .snapshot = snapshot, .image = image };
+	return image->account.start.rss_bytes || image->facts.from_start;
+}
+
+static struct unprobed_growth growth_of_shares(const struct survey *survey, source_finder *find,
+					       void *context)
+{
+	const struct image_snapshot *image = survey->image;
+	const struct view_snapshot *heap = &image->views[VIEW_HEAP];
 	const struct share *suspect = NULL;
-
-	survey_kinds(&survey);
-	if (anonymous_growth(&survey) >= MIN_GROWTH)
-		survey_sources(&survey, find, context);
-	fit_shares(&survey);
-
-	/* The account of a process that has only just been found may not have begun. */
-	bool has_start = image->account.start.rss_bytes || image->facts.from_start;
-	uint64_t bytes = has_start && heap_is_empty(&survey) ? survey.shared_bytes : 0;
+	uint64_t bytes = has_start(image) && heap_is_empty(survey) ? survey->shared_bytes : 0;
 
 	for (enum source_kind kind = 0; kind < SOURCE_KIND_COUNT; kind++) {
-		const struct share *share = &survey.shares[kind];
+		const struct share *share = &survey->shares[kind];
 
-		if (!counts(&survey, kind))
+		if (!counts(survey, kind))
 			continue;
 		bytes += excess(share->bytes, kind == SOURCE_PROBED ? heap->cost.live_bytes : 0);
 		if (!suspect || share->bytes > suspect->bytes)
 			suspect = share;
 	}
-	if (bytes < MIN_GROWTH)
-		return;
-	heap->unprobed.bytes = bytes;
-	heap->losses.counts[LOSS_COVERAGE]++;
-	if (!suspect)
-		return;
+
+	struct unprobed_growth growth = { .bytes = bytes < MIN_GROWTH ? 0 : bytes };
+
+	if (!growth.bytes || !suspect)
+		return growth;
 
 	/* What an allocator or the break has mapped was never asked about. */
 	struct memory_source source = suspect->largest ? suspect->source : find(context, NULL);
 
 	if (suspect->largest || source.kind == SOURCE_PROBED ||
 	    (source.kind == SOURCE_OPAQUE && !image_has_view(image, VIEW_HEAP)))
-		name_suspect(&heap->unprobed, &source);
+		name_suspect(&growth, &source);
+	return growth;
+}
+
+static const char *place_of_anonymous_growth(const struct image_snapshot *image, uint64_t bytes)
+{
+	uint64_t stack_bytes = older_growth(image, MEMORY_THREAD_STACK);
+
+	if (!image_knows_residency(image))
+		return "anonymous or shared memory";
+	for_each_row(row, &image->views[VIEW_PAGES])
+		stack_bytes += bytes_of_kind(image, row, MEMORY_THREAD_STACK);
+	if (image->account.older_blocks > (int64_t)bytes / 2)
+		return "blocks older than the trace";
+	if (image->account.allocator > (int64_t)bytes / 2)
+		return "the allocator's own memory";
+	return stack_bytes > bytes / 2 ? "thread stacks" : "anonymous or shared memory";
+}
+
+/* An allocator can also live on a stack or in a file, and older blocks can fill. So beside an empty
+ * heap, any growth counts that is more than starting up and the calls that were seen can explain.
+ */
+static struct unprobed_growth growth_beside_empty_heap(const struct survey *survey)
+{
+	const struct image_snapshot *image = survey->image;
+	const struct cost *cost = &image->views[VIEW_HEAP].cost;
+	const struct memory_size *start = &image->account.start, size = facts_size(&image->facts);
+	uint64_t anonymous =
+		excess(size.anonymous_bytes + size.shared_bytes + size.swap_bytes,
+		       start->anonymous_bytes + start->shared_bytes + start->swap_bytes);
+	uint64_t files = excess(memory_size_of_files(&size), memory_size_of_files(start));
+	uint64_t explained = (image->facts.from_start ? MAX_FIXED_BUFFERS : MIN_GROWTH) +
+			     (cost->total_count ? ALLOCATOR_BASE_BYTES : 0);
+	struct unprobed_growth growth = { 0 };
+
+	anonymous = anonymous > explained ? anonymous : 0;
+	files = files > MAX_FIRST_CODE ? files : 0;
+	if (!has_start(image) || !image_has_view(image, VIEW_HEAP) || !heap_is_comparable(survey) ||
+	    image->facts.sample_bytes || cost->live_count ||
+	    cost->peak_bytes >= (anonymous + files) / EMPTY_SHARE)
+		return growth;
+	growth.bytes = anonymous + files;
+	text_copy(growth.place, sizeof(growth.place),
+		  files > anonymous ? "mapped files" : place_of_anonymous_growth(image, anonymous));
+	return growth;
+}
+
+void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *image,
+		    source_finder *find, void *context)
+{
+	struct view_snapshot *heap = &image->views[VIEW_HEAP];
+	struct survey survey = { .snapshot = snapshot, .image = image };
+
+	survey_kinds(&survey);
+	if (anonymous_growth(&survey) >= MIN_GROWTH)
+		survey_sources(&survey, find, context);
+	fit_shares(&survey);
+	heap->unprobed = growth_of_shares(&survey, find, context);
+	if (!heap->unprobed.bytes)
+		heap->unprobed = growth_beside_empty_heap(&survey);
+	heap->losses.counts[LOSS_COVERAGE] += heap->unprobed.bytes != 0;
 }

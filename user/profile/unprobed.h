@@ -10,7 +10,8 @@
  *   SOURCE_OPAQUE       it is several times the heap
  *   SOURCE_PROBED       it is far more than the calls that were seen can have used
  *
- * The other shares never count beside a heap that has blocks. */
+ * The other shares never count beside a heap that has blocks. Beside one that has none, so does
+ * growth of any other kind, such as stacks and files. */
 #pragma once
 
 #include "user/profile/snapshot.h"

@@ -190,7 +190,8 @@ static json_t *unprobed_growth_json(const struct image_snapshot *image)
 
 	if (!growth->bytes)
 		return json_null();
-	return json_pack("{s:o, s:o, s:o}", "bytes", number(growth->bytes), "allocator",
+	return json_pack("{s:o, s:o, s:o, s:o}", "bytes", number(growth->bytes), "place",
+			 foreign_text(*growth->place ? growth->place : NULL), "allocator",
 			 foreign_text(*growth->allocator ? growth->allocator : NULL), "file",
 			 foreign_text(*growth->file ? growth->file : NULL));
 }

@@ -127,6 +127,9 @@ char *remark_unprobed_growth(const struct image_snapshot *image)
 
 	if (!growth->bytes)
 		return NULL;
+	if (*growth->place)
+		return xasprintf("the heap view is empty while RSS grows (%s), mostly in %s",
+				 format_size(growth->bytes).text, growth->place);
 
 	char *text = xasprintf(
 		"anonymous memory grows that no probed allocator explains (%s%s); it may "

@@ -132,6 +132,7 @@ static void explain_idle_heap(const struct page *page)
 	if (image_has_unprobed_growth(image)) {
 		fputs(STACK_INDENT "no block was seen in the allocators that are probed\n",
 		      page->stream);
+		page_write_older_growth(page);
 		return;
 	}
 	fprintf(page->stream, STACK_INDENT "nothing%s was %s since tracing began\n",

@@ -321,9 +321,11 @@ static struct unprobed_growth unprobed_growth_of(const Saved__View *saved)
 {
 	struct unprobed_growth growth = { .bytes = saved->unprobed_bytes };
 	SCOPED char *allocator = text_printable(saved->unprobed_allocator),
-		    *file = text_printable(saved->unprobed_file);
+		    *file = text_printable(saved->unprobed_file),
+		    *place = text_printable(saved->unprobed_place);
 
 	text_copy(growth.allocator, sizeof(growth.allocator), allocator);
+	text_copy(growth.place, sizeof(growth.place), place);
 	text_copy(growth.file, sizeof(growth.file), file);
 	return growth;
 }
