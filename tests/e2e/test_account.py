@@ -8,11 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, BUILT, LIBRARIES, MIB, with_tmpfs
+from daemons import Daemon, read_profile
+from harness import ALLOCBPF, BUILT, LIBRARIES, MIB, own_name, with_tmpfs
 from views import through, total
 
 GAIN = 16 * MIB
 TERMS = ("heap", "allocator", "mappings", "files", "unexplained")
+# Short of a report, nothing shows that a scan has been made, so a test tries again and waits longer.
+PAUSES = (0.3, 2, 10)
 COUNTERS = {"anonymous_bytes": "RssAnon", "shared_bytes": "RssShmem", "file_bytes": "RssFile",
             "swap_bytes": "VmSwap"}
 
@@ -128,8 +131,7 @@ def assert_holds_both(process):
 
 
 def end_after_a_scan(lab, scene, end, *flags):
-    """No report is asked for, and nothing shows when a scan has been, so it waits ever longer."""
-    for pause in (0.3, 2, 10):
+    for pause in PAUSES:
         target = start(lab, scene)
         profiler = lab.attach(target.pid, *flags)
         target.play()
@@ -160,6 +162,23 @@ def test_nor_does_exec(lab):
     process = end_after_a_scan(lab, "exec", lambda target: target.send())
     assert process["ended"] == {"reason": "exec"}
     assert_holds_both(process)
+
+
+def test_the_daemon_needs_no_snapshot_before_a_death(lab):
+    name = own_name()
+    (lab.folder / name).symlink_to(BUILT / "resident")
+    daemon = Daemon(lab, [name], f"[rule]\ncomm = {name}\nheap = never\n")
+    for pause in PAUSES:
+        target = lab.target(lab.folder / name, "both")
+        daemon.wait_for(target)
+        target.play()
+        time.sleep(pause)
+        target.signal(signal.SIGABRT)
+        process = read_profile(lab, daemon.says(f"pid {target.pid} .* crashed .*: saved (.*)")[1])
+        if abs(process["rss_change"]["unexplained_bytes"]) < MIB:
+            break
+    assert total(process["pages"], "maps", "resident_bytes") == near(2.5 * GAIN)
+    assert_terms(process, allocator=GAIN, mappings=2.5 * GAIN)
 
 
 @pytest.mark.core

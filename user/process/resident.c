@@ -32,6 +32,10 @@ struct scan_request {
 #define PAGES_PER_SCAN 65536
 #define RUNS_PER_SCAN 512
 
+/* Below these sizes, a scan of its own for a mapping would cost more than it saves. */
+#define MIN_UNIFORM_BYTES MIB
+#define MIN_RSS_FOR_LISTING (16 * MIB)
+
 /* The entries of /proc/PID/pagemap. */
 #define ENTRY_PRESENT ((uint64_t)1 << 63)
 #define ENTRY_SWAPPED ((uint64_t)1 << 62)
@@ -39,12 +43,18 @@ struct scan_request {
 #define ENTRY_FRAME (((uint64_t)1 << 55) - 1)
 #define ENTRIES_PER_READ 8192
 
+static bool can_scan(int pagemap)
+{
+	struct scan_request nothing = { .size = sizeof(nothing) };
+
+	return !ioctl(pagemap, SCAN_PAGES, &nothing);
+}
+
 bool resident_can_scan(void)
 {
 	SCOPED_FILE FILE *pagemap = fopen("/proc/self/pagemap", "re");
-	struct scan_request nothing = { .size = sizeof(nothing) };
 
-	return pagemap && !ioctl(fileno(pagemap), SCAN_PAGES, &nothing);
+	return pagemap && can_scan(fileno(pagemap));
 }
 
 static enum page_state state_of(bool is_present, bool is_backed)
@@ -52,47 +62,75 @@ static enum page_state state_of(bool is_present, bool is_backed)
 	return !is_present ? PAGE_SWAPPED : is_backed ? PAGE_BACKED : PAGE_ANONYMOUS;
 }
 
-/* Guard pages look swapped out too, so swapped pages are asked for only if there are some. */
-static bool scan_runs(const struct process *process, bool has_swap, run_visitor *visit,
-		      void *context)
+struct scanner {
+	int pagemap;
+	bool has_swap;
+	uint64_t at; /* all below it has been visited */
+	int error;
+	run_visitor *visit;
+	void *context;
+};
+
+/* Visits the runs up to END. If MAPPING is given, all of its resident pages are of one kind. */
+static void scan_up_to(struct scanner *scanner, uint64_t end, const struct mapping *mapping)
 {
-	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	struct page_run runs[RUNS_PER_SCAN] = { 0 };
 	struct scan_request request = {
 		.size = sizeof(request),
-		.end = USER_SPACE_END,
+		.end = MIN(end, USER_SPACE_END),
 		.runs = (uintptr_t)runs,
 		.run_room = RUNS_PER_SCAN,
 		.max_pages = PAGES_PER_SCAN,
 		.inverted = IS_ZERO_PAGE,
 		.required = IS_ZERO_PAGE,
-		.any_of = IS_PRESENT | (has_swap ? IS_SWAPPED : 0),
-		.returned = IS_PRESENT | IS_BACKED,
+		/* Guard pages look swapped out too, so this is asked only where it can matter. */
+		.any_of = IS_PRESENT | (scanner->has_swap ? IS_SWAPPED : 0),
+		.returned = IS_PRESENT | (mapping ? 0 : IS_BACKED),
 	};
 
-	while (pagemap && request.start < request.end) {
-		int count = ioctl(fileno(pagemap), SCAN_PAGES, &request);
+	while (!scanner->error && (request.start = scanner->at) < request.end) {
+		int count = ioctl(scanner->pagemap, SCAN_PAGES, &request);
 
-		if (count < 0)
-			return errno == ENOTTY && resident_runs_by_reading(process, visit, context);
+		scanner->error = count < 0 ? errno : 0;
 		for (int i = 0; i < count; i++)
-			visit(context, runs[i].start, runs[i].end,
-			      state_of(runs[i].categories & IS_PRESENT,
-				       runs[i].categories & IS_BACKED));
+			scanner->visit(scanner->context, runs[i].start, runs[i].end,
+				       state_of(runs[i].categories & IS_PRESENT,
+						mapping ? mapping->shared
+							: runs[i].categories & IS_BACKED));
 		/* The kernel's own mark can lag behind what it has returned. */
-		request.start = MAX(request.walk_end, count ? runs[count - 1].end : 0);
+		scanner->at = MAX(request.walk_end, count > 0 ? runs[count - 1].end : 0);
 	}
-	return pagemap;
 }
 
-/* A scan cannot tell hugetlb pages, which RSS leaves out, from transparent huge ones. */
+/* To tell whether a page is backed the kernel must look at its record, which makes a scan six times
+ * as slow. Only a private mapping of a file can have pages of both kinds. */
+static void scan_if_uniform(void *context, const struct mapping *mapping)
+{
+	if (mapping->end - mapping->start < MIN_UNIFORM_BYTES ||
+	    (mapping->inode && !mapping->shared))
+		return;
+	scan_up_to(context, mapping->start, NULL);
+	scan_up_to(context, mapping->end, mapping);
+}
+
 bool resident_runs(const struct process *process, run_visitor *visit, void *context)
 {
+	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	struct process_status status;
 
-	if (process_read_status(process, &status) && status.hugetlb_bytes)
+	if (!pagemap || !process_read_status(process, &status))
+		return false;
+	/* A scan cannot tell hugetlb pages, which RSS leaves out, from transparent huge ones. */
+	if (status.hugetlb_bytes || !can_scan(fileno(pagemap)))
 		return resident_runs_by_reading(process, visit, context);
-	return scan_runs(process, status.size.swap_bytes, visit, context);
+
+	struct scanner scanner = { fileno(pagemap), status.size.swap_bytes, .visit = visit,
+				   .context = context };
+
+	if (status.size.rss_bytes >= MIN_RSS_FOR_LISTING)
+		maps_visit(process, scan_if_uniform, &scanner);
+	scan_up_to(&scanner, USER_SPACE_END, NULL);
+	return !scanner.error;
 }
 
 struct reader {
