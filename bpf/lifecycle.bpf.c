@@ -5,7 +5,6 @@
 #include "bpf/strangers.h"
 
 #define SIGNAL_GROUP_EXIT 0x4
-#define SIGKILL 9
 #define RECENT_DEATHS 32
 
 char licence[] SEC("license") = "Dual MIT/GPL";

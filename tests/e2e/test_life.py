@@ -14,7 +14,7 @@ from procfs import children_of, code_of, fd_infos, has_ended, links_of, open_fil
 from views import assert_whole, live
 
 BPFTOOL = "/usr/sbin/bpftool"
-TRACEPOINTS = 4
+TRACEPOINTS = 5
 NEXT = {"NEXT": str(BUILT / "heap")}
 
 
