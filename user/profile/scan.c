@@ -96,7 +96,8 @@ static double add_to_blocks(struct scan *scan, uint64_t start, uint64_t end, enu
 		uint64_t from = MAX(start, block->start), to = MIN(end, block->end);
 		double share = (double)(to - MIN(from, to)) / (double)(block->end - block->start);
 
-		*(state == PAGE_SWAPPED ? &block->swapped_share : &block->resident_share) += share;
+		*(state == PAGE_SWAPPED ? &block->swapped_share : &block->resident_share) +=
+			(float)share;
 		bytes += share * (double)block->weight;
 	}
 	return bytes;

@@ -116,6 +116,8 @@ static void survey_kinds(struct survey *survey)
 	for_each_row(row, &image->views[VIEW_PAGES])
 		for (uint32_t i = 0; i < row->part_count; i++)
 			survey_part(survey, &row->parts[i]);
+	/* The kernel's own buffers are shared too, but it counts them as files. */
+	survey->shared_bytes = MIN(survey->shared_bytes, (uint64_t)MAX(image->account.shared, 0));
 }
 
 static uint64_t anonymous_growth(const struct survey *survey)

@@ -85,8 +85,8 @@ struct tracer {
 	size_t attached_count;
 	struct prices prices;
 	int epoll;
-	struct guard *guard; /* NULL without a heap view, and once it has ended */
 	uint32_t last_family;
+	struct guard *guard; /* NULL without a heap view, and once it has ended */
 	struct discovery discovery;
 	struct anchor anchor_of_all; /* without a thread, probes are for one process each */
 	struct probed_copies *everywhere;
