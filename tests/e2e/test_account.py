@@ -195,8 +195,9 @@ def test_swap_has_a_term_and_rows_tell_of_it(lab):
     assert total(process["heap"], "allocates", "swapped_bytes") == near(GAIN)
     assert total(process["pages"], "maps", "swapped_bytes") == near(GAIN / 2)
     assert_terms(process, mappings=GAIN / 2)
-    assert re.search(r"; swap \+2\d\.\d MiB, to .*\n.* not resident: 1\d\.\d MiB is swapped out",
-                     (lab.folder / "run.txt").read_text())
+    text = (lab.folder / "run.txt").read_text()
+    assert re.search(r"; swap \+2\d\.\d MiB, to .*\n.* not resident: 1\d\.\d MiB is swapped out", text)
+    assert re.search(r"anonymous, [78]\.\d MiB swapped out", text)
 
 
 def test_a_diff_shows_rss_and_the_time_that_neither_trace_covers(lab):

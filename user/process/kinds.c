@@ -103,6 +103,11 @@ static enum memory_kind guess_anonymous(struct guesser *guesser, const struct ma
 	return MEMORY_ANONYMOUS;
 }
 
+static int by_device(const void *left, const void *right)
+{
+	return COMPARE(*(const dev_t *)left, *(const dev_t *)right);
+}
+
 /* Asking the file itself could hang on a network file system. */
 static void read_mounts(struct guesser *guesser)
 {
@@ -125,6 +130,7 @@ static void read_mounts(struct guesser *guesser)
 
 		*APPEND(guesser->tmpfs_devices, guesser->tmpfs_count) = makedev(major, minor);
 	}
+	SORT(guesser->tmpfs_devices, guesser->tmpfs_count, by_device);
 }
 
 static bool is_on_tmpfs(struct guesser *guesser, const struct mapping *mapping)
@@ -133,10 +139,8 @@ static bool is_on_tmpfs(struct guesser *guesser, const struct mapping *mapping)
 		return false;
 	if (!guesser->has_read_mounts)
 		read_mounts(guesser);
-	for (size_t i = 0; i < guesser->tmpfs_count; i++)
-		if (guesser->tmpfs_devices[i] == mapping->device)
-			return true;
-	return false;
+	return guesser->tmpfs_count && bsearch(&mapping->device, guesser->tmpfs_devices,
+					       guesser->tmpfs_count, sizeof(dev_t), by_device);
 }
 
 static enum memory_kind guess_kind(struct guesser *guesser, const struct mapping *mapping)

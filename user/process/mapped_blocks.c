@@ -69,8 +69,11 @@ static void search(struct mapped_blocks *blocks, const struct region *region, ui
 
 	if (!follows_gap && at != last_end && at != region->start)
 		return;
-	for (; at < end && (length = length_at(blocks, at, region->end - at)); at += length)
-		*APPEND(blocks->all, blocks->count) = (struct mapped_block){ at, at + length };
+	for (; at < end && (length = length_at(blocks, at, region->end - at)); at += length) {
+		if (!blocks->count || blocks->all[blocks->count - 1].end != at)
+			APPEND(blocks->all, blocks->count)->start = at;
+		blocks->all[blocks->count - 1].end = at + length;
+	}
 }
 
 void mapped_blocks_add_run(struct mapped_blocks *blocks, uint64_t start, uint64_t end,

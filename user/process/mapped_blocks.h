@@ -10,7 +10,7 @@
 struct mapped_blocks {
 	struct mapped_block {
 		uint64_t start, end;
-	} * all; /* by address */
+	} * all; /* by address; neighbours are joined */
 	size_t count;
 
 	const struct process *process;

@@ -1,5 +1,6 @@
 #include "user/report/compare.h"
 
+#include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/profile/frame_set.h"
 #include "user/report/frames.h"
@@ -16,6 +17,9 @@ struct comparison {
 	} * keys;
 	size_t key_count;
 };
+
+/* A profile's time of day is noted a little after its figures are. */
+#define MAX_CLOCK_LAG ((int64_t)(60 * SECOND))
 
 #define KEY_RADIX 0x9e3779b97f4a7c15
 
@@ -180,7 +184,12 @@ static uint64_t time_between(const struct snapshot *snapshot, const struct image
 				      : VIEW_PAGES;
 	uint64_t from = image_traced_until(base, before, view);
 	uint64_t until = MAX(image->facts.traced_from[view], snapshot->began);
+	uint64_t wall_gap = (uint64_t)(snapshot->wall_time - base->wall_time) * SECOND;
+	uint64_t missed = wall_gap - (snapshot->taken - base->taken);
 
+	/* The records' clock stops while the machine sleeps, and starts again when it boots. */
+	if (snapshot->wall_time > base->wall_time && (int64_t)missed > MAX_CLOCK_LAG)
+		until += missed;
 	/* The pid of a process that has ended, or that started later, has merely been used again.
 	 */
 	if (before->facts.ended || image->facts.from_start)

@@ -78,6 +78,8 @@ char *remark_parts(const struct row *row)
 
 	if (row->part_count > 1)
 		append(&text, " and %u more", row->part_count - 1);
+	if (row->swapped_bytes)
+		append(&text, ", %s swapped out", format_size(row->swapped_bytes).text);
 	return text;
 }
 

@@ -19,7 +19,7 @@ char *remark_scan_age(const struct image_snapshot *image);
  */
 char *remark_uncovered(const struct image_snapshot *image);
 
-/* "file /var/db and 2 more"; NULL for a row that has no parts. */
+/* "file /var/db and 2 more, 8 MiB swapped out"; NULL for a row that has no parts. */
 char *remark_parts(const struct row *row);
 
 /* "extended Go's heap, and need not hold the memory: go tool pprof…"; NULL for a row that did not.

@@ -124,10 +124,11 @@ static void finish(struct targets *targets, void *context)
 		}
 		scan_keep(&request->scan, image, &size, request->time);
 	}
-	for (size_t i = 0; i < request->blocks.count; i++)
+	for (size_t i = 0; i < request->blocks.count; i++) {
 		regions_note_older_block(&image->regions, request->blocks.all[i].start,
 					 request->blocks.all[i].end, request->began);
-	pool_keep(&targets->profile->pool);
+		pool_keep(&targets->profile->pool);
+	}
 	request->cpu_time += own_cpu_time() - cpu_time;
 	target->next_scan = now() + TIME_SHARE * request->cpu_time;
 }
