@@ -19,9 +19,9 @@ def steps_of(output):
     return [int(number) for number in re.search(r"^steps (.*)", output, re.M)[1].split()]
 
 
-def assert_whole_at_every_step(output, untraced_short=0):
+def assert_whole_at_every_step(output):
     steps, in_gates, short = steps_of(output)
-    assert (short, in_gates > 1000) == (untraced_short, True), f"of {steps} steps"
+    assert (short, in_gates > 1000) == (0, True), f"of {steps} steps"
 
 
 def headers_of(pid):
@@ -43,14 +43,12 @@ def test_a_backtrace_from_every_instruction(lab, name):
                          ids=["static", "static-pie", "by-headers", "static-by-headers", "linked-in"])
 def test_however_the_unwinder_finds_its_information(lab, flags):
     program = lab.compile("unwound.cpp", *flags, "-Wl,--allow-multiple-definition")
-    # The stubs through which a static program calls memcpy have no call frame information.
-    _, _, short = steps_of(lab.run(program, "step", env={"NOW": "1"}))
     target = lab.target(program, "step")
     lab.trace(target, *SOME_BLOCKS)
-    assert_whole_at_every_step(target.out, short)
+    assert_whole_at_every_step(target.out)
     run = lab.launch(program, "step", flags=SOME_BLOCKS, env={"NOW": "1"})
     run.final(interrupt=False)
-    assert_whole_at_every_step(run.out, short)
+    assert_whole_at_every_step(run.out)
 
 
 @pytest.mark.parametrize("name", ["glibc", "jemalloc", "tcmalloc"])

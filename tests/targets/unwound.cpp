@@ -69,6 +69,23 @@ static void find_gates()
 	fclose(maps);
 }
 
+static bool is_in_gate(uintptr_t pc)
+{
+	bool found = false;
+
+	for (const auto &gate : gates)
+		found |= pc >= gate[0] && pc < gate[1];
+	return found;
+}
+
+/* The jumps through which a static program calls memcpy have no call frame information. Whether a
+ * realloc gets to one depends on what lies beside its block. */
+static bool is_linker_stub(uintptr_t pc)
+{
+	return !is_in_gate(pc) && ((const uint8_t *)pc)[0] == 0xff &&
+	       ((const uint8_t *)pc)[1] == 0x25;
+}
+
 static void on_step(int number, siginfo_t *info, void *context)
 {
 	greg_t *registers = static_cast<ucontext_t *>(context)->uc_mcontext.gregs;
@@ -81,9 +98,8 @@ static void on_step(int number, siginfo_t *info, void *context)
 	}
 	_Unwind_Backtrace(visit_frame, &is_whole);
 	steps++;
-	short_walks += !is_whole;
-	for (const auto &gate : gates)
-		steps_in_gates += pc >= gate[0] && pc < gate[1];
+	short_walks += !is_whole && !is_linker_stub(pc);
+	steps_in_gates += is_in_gate(pc);
 }
 
 SITE static void call_each_entry(size_t size)
