@@ -23,6 +23,8 @@ struct frame_layout frame_layout_after(struct frame_layout layout, const struct 
 
 	if (step->saves_fp && !layout.saved_fp)
 		layout.saved_fp = slot;
+	if (step->saves_fp || step->writes & REGISTER_BIT(REGISTER_BP))
+		layout.has_lost_fp |= !layout.saved_fp;
 	if (step->restores_fp && layout.saved_fp == slot)
 		layout.saved_fp = 0;
 	if (step->writes & REGISTER_BIT(REGISTER_BP))

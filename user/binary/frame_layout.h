@@ -9,6 +9,7 @@
 struct frame_layout {
 	int32_t from_sp, from_fp;
 	int32_t saved_fp; /* from the CFA to the caller's frame pointer; 0 if that is in fp */
+	bool has_lost_fp; /* the caller's was overwritten, and not seen to be saved */
 };
 
 #define LAYOUT_AT_ENTRY ((struct frame_layout){ .from_sp = sizeof(uint64_t) })

@@ -1,19 +1,20 @@
 #include "user/binary/prologue.h"
 
 #include "user/base/memory.h"
+#include "user/binary/frame_layout.h"
 #include "user/profile/frame_set.h"
 
 #define MAX_INSTRUCTIONS 4096
-#define UNKNOWN INT32_MIN
+#define REALIGNED_FP (1 << 20)
 
-/* What is known before an instruction. Each number is an offset from the CFA, or UNKNOWN.
+/* What is known before an instruction.
  *
  * Where gcc aligns the stack beyond 16 bytes, it first copies the CFA to a register, and pushes
- * that once it has a frame pointer. Offsets then count from the frame pointer. */
+ * that once it has a frame pointer. The distance to the CFA is then not fixed, so the layout goes
+ * on as if the frame pointer were REALIGNED_FP from it. */
 struct state {
-	int32_t sp, fp;
-	int32_t saved_fp; /* where the caller's is; 0 while it is still in the register */
-	int32_t saved_cfa;
+	struct frame_layout layout;
+	int32_t saved_cfa; /* the distance from where the CFA was pushed; 0 if it is not known */
 	uint8_t cfa_holder;
 	bool is_realigned;
 };
@@ -32,72 +33,45 @@ struct search {
 	bool gave_up;
 };
 
-static int32_t moved(int32_t offset, int64_t by)
-{
-	return offset == UNKNOWN || offset + by != (int32_t)(offset + by) ? UNKNOWN
-									  : (int32_t)(offset + by);
-}
-
 static void follow_realignment(struct state *state, const struct instruction *at)
 {
 	const uint32_t sp = REGISTER_BIT(REGISTER_SP);
+	struct frame_layout *layout = &state->layout;
 
 	if (state->is_realigned && at->pushes && at->pushes == state->cfa_holder)
-		state->saved_cfa = state->sp;
+		state->saved_cfa = layout->from_sp;
 	if (at->writes & register_set(state->cfa_holder))
 		state->cfa_holder = NO_REGISTER;
 	/* lea 8(%rsp), %r10; or after a push, lea 16(%rsp), %r13 */
-	if (!state->is_realigned && state->sp != UNKNOWN && !state->saved_fp && at->only_computes &&
-	    at->reads == sp && !at->copy_to &&
+	if (!state->is_realigned && layout->from_sp && !layout->saved_fp && !layout->has_lost_fp &&
+	    at->only_computes && at->reads == sp && !at->copy_to &&
 	    (at->writes == REGISTER_BIT(REGISTER_R10) || at->writes == REGISTER_BIT(REGISTER_R13)))
 		state->cfa_holder = any_register(at->writes);
-	if (state->cfa_holder && state->sp == UNKNOWN && at->copy_to == REGISTER_BP &&
+	if (state->cfa_holder && !layout->from_sp && at->copy_to == REGISTER_BP &&
 	    at->copy_from == REGISTER_SP) {
 		state->is_realigned = true;
-		state->sp = state->fp = 0;
+		layout->from_sp = layout->from_fp = REALIGNED_FP;
 	}
-}
-
-static void apply(struct state *state, const struct instruction *at)
-{
-	if (at->sp_effect == SP_UNKNOWN)
-		state->sp = UNKNOWN;
-	else
-		state->sp =
-			moved(at->sp_effect == SP_FROM_FP ? state->fp : state->sp, at->sp_offset);
-
-	/* Code that pops its return address may put it back anywhere. */
-	if (state->sp >= 0 && !state->is_realigned)
-		state->sp = UNKNOWN;
-
-	int32_t slot = moved(state->sp, at->fp_slot);
-
-	if (at->saves_fp && !state->saved_fp)
-		state->saved_fp = slot;
-	if (at->writes & REGISTER_BIT(REGISTER_BP)) {
-		bool is_restored = at->restores_fp && slot != UNKNOWN && slot == state->saved_fp;
-
-		state->fp = at->copy_from == REGISTER_SP ? state->sp : UNKNOWN;
-		state->saved_fp = is_restored ? 0 : state->saved_fp ?: UNKNOWN;
-	}
-	follow_realignment(state, at);
 }
 
 static bool meet(int32_t *known, int32_t other)
 {
-	bool changes = *known != other && *known != UNKNOWN;
+	bool changes = *known && *known != other;
 
-	*known = changes ? UNKNOWN : *known;
+	*known = changes ? 0 : *known;
 	return changes;
 }
 
 /* Where paths disagree, as around a loop that moves the stack pointer, the value is not known. */
 static bool merge(struct state *known, const struct state *other)
 {
-	bool changes = meet(&known->sp, other->sp);
+	struct frame_layout *layout = &known->layout;
+	bool changes = !layout->has_lost_fp &&
+		       (other->layout.has_lost_fp || layout->saved_fp != other->layout.saved_fp);
 
-	changes |= meet(&known->fp, other->fp);
-	changes |= meet(&known->saved_fp, other->saved_fp);
+	layout->has_lost_fp |= changes;
+	changes |= meet(&layout->from_sp, other->layout.from_sp);
+	changes |= meet(&layout->from_fp, other->layout.from_fp);
 	changes |= meet(&known->saved_cfa, other->saved_cfa);
 	return changes;
 }
@@ -127,7 +101,7 @@ static void go_to(struct search *search, const struct state *state, uint64_t add
 static void explore(struct search *search, uint64_t start)
 {
 	search->pending = NEW_ARRAY(uint32_t, MAX_INSTRUCTIONS);
-	go_to(search, &(struct state){ .sp = -8, .fp = UNKNOWN, .saved_cfa = UNKNOWN }, start);
+	go_to(search, &(struct state){ .layout = LAYOUT_AT_ENTRY }, start);
 	while (search->pending_count) {
 		uint32_t index = search->pending[--search->pending_count];
 		struct state state = search->nodes[index].state;
@@ -138,7 +112,8 @@ static void explore(struct search *search, uint64_t start)
 			search->gave_up = true;
 			continue;
 		}
-		apply(&state, &at);
+		state.layout = frame_layout_after(state.layout, &at);
+		follow_realignment(&state, &at);
 		search->gave_up |= at.flow == FLOW_UNKNOWN || at.flow == FLOW_JUMP_THROUGH;
 		if (at.flow == FLOW_BRANCH || at.flow == FLOW_JUMP)
 			go_to(search, &state, at.target);
@@ -156,17 +131,13 @@ static void search_deinit(struct search *search)
 
 static bool make_rule(const struct state *state, union rule *rule)
 {
-	bool has_fp = state->fp != UNKNOWN;
-	int32_t base = has_fp ? state->fp : state->sp;
-
 	if (state->is_realigned) {
-		*rule = (union rule){ { state->saved_cfa, 0, RULE_REALIGNED } };
-		return !state->fp && state->saved_cfa != UNKNOWN;
+		*rule = (union rule){ { REALIGNED_FP - state->saved_cfa, 0, RULE_REALIGNED } };
+		return state->layout.from_fp == REALIGNED_FP && state->saved_cfa;
 	}
-	if (base == UNKNOWN || base >= 0 || state->saved_fp != (int16_t)state->saved_fp)
+	if (state->layout.has_lost_fp || !frame_layout_rule(state->layout).word)
 		return false;
-	*rule = (union rule){ { -base, (int16_t)state->saved_fp,
-				has_fp ? RULE_FROM_FP : RULE_FROM_SP } };
+	*rule = frame_layout_rule(state->layout);
 	return true;
 }
 
