@@ -182,3 +182,30 @@ bool units_visit(const struct lookup *lookup, void (*visit)(void *context, struc
 	debug_sections_deinit(&shared_sections);
 	return read;
 }
+
+struct function_search {
+	struct unit *unit;
+	const struct lookup *lookup;
+	function_visitor *visit;
+	void *context;
+};
+
+/* A function may be defined anywhere in the tree: in a namespace, or in a class in a function. */
+static bool match_function(void *context, Dwarf_Die *entry, int depth)
+{
+	const struct function_search *search = context;
+	struct code_ranges ranges = { .unit = search->unit, .entry = entry };
+	struct span range;
+
+	while (dwarf_tag(entry) == DW_TAG_subprogram && code_ranges_next(&ranges, &range))
+		for_each_address(i, search->lookup, range.start, range.end)
+			search->visit(search->context, entry, range, i);
+	return true;
+}
+
+void unit_visit_functions(struct unit *unit, const struct lookup *lookup, function_visitor *visit,
+			  void *context)
+{
+	entry_visit_tree(unit_root(unit), match_function,
+			 &(struct function_search){ unit, lookup, visit, context });
+}

@@ -42,4 +42,11 @@ struct code_ranges {
 
 bool code_ranges_next(struct code_ranges *ranges, struct span *range);
 
+/* RANGE is the piece of the function ENTRY that holds the address with this INDEX in a lookup. */
+typedef void function_visitor(void *context, Dwarf_Die *entry, struct span range, size_t index);
+
+/* Visits each function of the unit, once for each of the lookup's addresses that it holds. */
+void unit_visit_functions(struct unit *unit, const struct lookup *lookup, function_visitor *visit,
+			  void *context);
+
 bool entry_holds(struct unit *unit, Dwarf_Die *entry, uint64_t address);

@@ -51,30 +51,19 @@ static void note_line(void *context, const struct line_row *row)
 	}
 }
 
-/* A function may be defined anywhere in the tree: in a namespace, or in a class in a function.
- *
- * gold leaves a dropped function at its offset in its section, which need not be 0. Only the symbol
+/* gold leaves a dropped function at its offset in its section, which need not be 0. Only the symbol
  * table tells it from the function that is really there. */
-static bool note_function(void *context, Dwarf_Die *entry, int depth)
+static void note_function(void *context, Dwarf_Die *entry, struct span range, size_t index)
 {
 	struct search *search = context;
-	struct code_ranges ranges = { .unit = search->unit, .entry = entry };
-	struct span range;
+	const struct function *function = &search->functions->all[index];
+	struct finding *finding = &search->findings[index];
+	bool begins_at_symbol = function->count && function->symbols->address == range.start;
 
-	while (dwarf_tag(entry) == DW_TAG_subprogram && code_ranges_next(&ranges, &range)) {
-		for_each_address(i, search->lookup, range.start, range.end) {
-			const struct function *function = &search->functions->all[i];
-			struct finding *finding = &search->findings[i];
-			bool begins_at_symbol =
-				function->count && function->symbols->address == range.start;
-
-			if (finding->has_line && begins_at_symbol >= finding->begins_at_symbol) {
-				finding->function = *entry;
-				finding->begins_at_symbol = begins_at_symbol;
-			}
-		}
+	if (finding->has_line && begins_at_symbol >= finding->begins_at_symbol) {
+		finding->function = *entry;
+		finding->begins_at_symbol = begins_at_symbol;
 	}
-	return true;
 }
 
 /* An address belongs to the unit that has a line for it. The unit's own ranges may be those of
@@ -88,7 +77,7 @@ static void search_unit(void *context, struct unit *unit)
 	if (has_open_address(search, unit))
 		unit_visit_lines(unit, note_line, search);
 	if (search->found_count)
-		entry_visit_tree(unit_root(unit), note_function, search);
+		unit_visit_functions(unit, search->lookup, note_function, search);
 	for (size_t i = 0; i < search->found_count; i++) {
 		search->answer(search, search->found[i]);
 		search->findings[search->found[i]] = (struct finding){ .is_settled = true };

@@ -10,7 +10,6 @@
 struct search {
 	const struct lookup *lookup;
 	struct functions *functions;
-	struct unit *unit;
 	uint32_t *static_counts; /* for each address, of the static functions that are defined there
 				  */
 };
@@ -49,24 +48,16 @@ static void add_twin(struct search *search, size_t index, Dwarf_Die *entry, cons
 	function->is_folded = true;
 }
 
-static bool note_function(void *context, Dwarf_Die *entry, int depth)
+static void note_function(void *context, Dwarf_Die *entry, struct span range, size_t index)
 {
 	struct search *search = context;
-	struct code_ranges ranges = { .unit = search->unit, .entry = entry };
-	struct span range;
+	const struct symbol *symbol = search->functions->all[index].symbols;
+	const char *name = entry_symbol(entry);
 
-	while (dwarf_tag(entry) == DW_TAG_subprogram && code_ranges_next(&ranges, &range)) {
-		for_each_address(i, search->lookup, range.start, range.end) {
-			const struct symbol *symbol = search->functions->all[i].symbols;
-			const char *name = entry_symbol(entry);
-
-			if (symbol && name && symbol->address == range.start &&
-			    symbol->size == range.end - range.start &&
-			    !dwarf_hasattr_integrate(entry, DW_AT_external))
-				add_twin(search, i, entry, name);
-		}
-	}
-	return true;
+	if (symbol && name && symbol->address == range.start &&
+	    symbol->size == range.end - range.start &&
+	    !dwarf_hasattr_integrate(entry, DW_AT_external))
+		add_twin(search, index, entry, name);
 }
 
 static void search_unit(void *context, struct unit *unit)
@@ -78,9 +69,8 @@ static void search_unit(void *context, struct unit *unit)
 	for (struct span range; !has_address && code_ranges_next(&ranges, &range);)
 		for_each_address(i, search->lookup, range.start, range.end)
 			has_address = true;
-	search->unit = unit;
 	if (has_address)
-		entry_visit_tree(unit_root(unit), note_function, search);
+		unit_visit_functions(unit, search->lookup, note_function, search);
 }
 
 void functions_add_lost_twins(struct functions *functions, const struct lookup *lookup)
@@ -89,5 +79,5 @@ void functions_add_lost_twins(struct functions *functions, const struct lookup *
 
 	if (may_have_lost_twins(lookup->module_fd))
 		units_visit(lookup, search_unit,
-			    &(struct search){ lookup, functions, NULL, static_counts });
+			    &(struct search){ lookup, functions, static_counts });
 }
