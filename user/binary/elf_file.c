@@ -224,3 +224,20 @@ bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function)
 	}
 	return function->name;
 }
+
+static void match_export(void *context, const struct symbol *symbol)
+{
+	struct symbol *found = context;
+
+	if (symbol->binding != STB_LOCAL && (symbol->type == STT_FUNC || found->type != STT_FUNC) &&
+	    !strcmp(symbol->name, found->name))
+		*found = *symbol;
+}
+
+struct symbol elf_file_export(Elf *elf, const char *name)
+{
+	struct symbol found = { .name = name };
+
+	elf_file_symbols(elf, match_export, &found);
+	return found;
+}

@@ -40,5 +40,9 @@ struct symbol {
 void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
 		      void *context);
 
+/* The symbol that other files get for NAME; all zeros but the name if there is none. Of several
+ * versions, a plain function is preferred to an IFUNC. */
+struct symbol elf_file_export(Elf *elf, const char *name);
+
 /* The smallest function that holds an ELF address. This is much quicker than a visit of all. */
 bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function);

@@ -3,8 +3,6 @@
 #include "user/binary/probe_plan.h"
 #include "user/gate/memory.h"
 
-#include <string.h>
-
 struct follower {
 	const struct process *process;
 	const struct mapped_module *allocator;
@@ -23,15 +21,6 @@ static uint64_t read_pointer(const struct process *process, uint64_t address, un
 		if (!memory_read(memory, address, &address, sizeof(address)))
 			return 0;
 	return address;
-}
-
-static void find_by_name(void *context, const struct symbol *symbol)
-{
-	struct destination *function = context;
-
-	if (symbol->type == STT_FUNC && symbol->binding != STB_LOCAL &&
-	    !strcmp(symbol->name, function->name))
-		function->address = symbol->address;
 }
 
 static bool is_entry(const struct code_reader *code, const struct allocator_probes *probes,
@@ -81,11 +70,12 @@ static void follow_into(const struct follower *follower, const struct departure 
 			uint64_t pointer, const struct mapped_module *mapped)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(mapped->module->fd);
-	struct destination function = { pointer ? pointer - mapped->bias : 0, departure->name,
-					false };
+	struct symbol function = { 0 };
 
-	if (elf && function.name)
-		elf_file_symbols(elf, find_by_name, &function);
+	if (elf && departure->name)
+		function = elf_file_export(elf, departure->name);
+	if (function.type != STT_FUNC)
+		function.address = pointer ? pointer - mapped->bias : 0;
 	if (!elf || !function.address || !elf_file_offset(elf, function.address))
 		return;
 

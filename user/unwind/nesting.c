@@ -2,8 +2,6 @@
 
 #include "user/base/memory.h"
 
-#include <string.h>
-
 /* How far after a call the use of its result is looked for. */
 #define MAX_INSTRUCTIONS 32
 
@@ -56,14 +54,6 @@ static bool has_callback(const struct code *frames, size_t count)
 	return false;
 }
 
-static void find_by_name(void *context, const struct symbol *symbol)
-{
-	struct destination *callee = context;
-
-	if (!strcmp(symbol->name, callee->name))
-		callee->address = symbol->address;
-}
-
 /* FRAME is in code that an entry ends by jumping to. That code may also be called in its own right,
  * and then no entry will report the block. CALLER's call tells which it is. */
 static bool was_entered_otherwise(const struct code *frame, const struct code *caller)
@@ -76,11 +66,8 @@ static bool was_entered_otherwise(const struct code *frame, const struct code *c
 	    !code_find_named_call(&(struct code_reader){ .elf = calling }, caller->address + 1,
 				  &callee))
 		return false;
-	if (caller->module != frame->module) {
-		callee.address = 0;
-		if (callee.name)
-			elf_file_symbols(called, find_by_name, &callee);
-	}
+	if (caller->module != frame->module)
+		callee.address = callee.name ? elf_file_export(called, callee.name).address : 0;
 	return callee.address &&
 	       !spans_hold(&module_landmarks(frame->module)->allocator.entry_code,
 			   code_skip_jumps(&(struct code_reader){ .elf = called }, callee.address));
