@@ -1,0 +1,99 @@
+/* Who a stack works for: the program, an allocator, the dynamic linker or a JVM. */
+#include "user/unwind/nesting.h"
+#include "user/unwind/unwinding.h"
+
+#include <string.h>
+
+static enum requester requester_of(const struct code *codes, size_t depth)
+{
+	for (size_t i = 0, run = 0; i < MIN(depth, MAX_ALLOCATOR_DEPTH) && codes[i].module; i++) {
+		const struct landmarks *landmarks = module_landmarks(codes[i].module);
+
+		run = i && codes[i].module == codes[i - 1].module ? run + 1 : 1;
+		if (landmarks->is_dynamic_linker && !i)
+			return REQUESTER_LINKER;
+		if (allocator_holds(&landmarks->allocator, codes[i].address, run))
+			return REQUESTER_ALLOCATOR;
+		/* Past a frame in another file, it may be a constructor that asks. */
+		for (int mapper = 0; run > i && mapper < MAPPER_COUNT; mapper++)
+			if (span_holds(landmarks->mappers[mapper], codes[i].address))
+				return mapper == MAPPER_THREADS ? REQUESTER_THREADS
+								: REQUESTER_LINKER;
+	}
+	return REQUESTER_PROGRAM;
+}
+
+/* Leaves the stack that called the allocator, which is then the one that its blocks have. */
+static enum requester leave_allocator(struct unwinding *unwinding)
+{
+	struct trace *trace = unwinding->trace;
+	struct code *codes = unwinding->codes;
+	size_t inside = 0;
+
+	for (size_t i = 0; i < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) && codes[i].module;
+	     i++)
+		if (allocator_holds(&module_landmarks(codes[i].module)->allocator, codes[i].address,
+				    SIZE_MAX))
+			inside = i + 1;
+	trace->depth -= inside;
+	memmove(unwinding->frames, unwinding->frames + inside,
+		trace->depth * sizeof(*unwinding->frames));
+	memmove(codes, codes + inside, trace->depth * sizeof(*codes));
+	return inside ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
+}
+
+/* Whether a block is for the program, or for an allocator that will report it in its turn. */
+static enum requester requester_of_block(const struct unwinding *unwinding)
+{
+	const struct trace *trace = unwinding->trace;
+	size_t depth = 0;
+
+	while (depth < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) &&
+	       unwinding->codes[depth].module &&
+	       rule_at(unwinding, unwinding->frames[depth]).kind != RULE_SIGNAL)
+		depth++;
+
+	enum nesting nesting = nesting_of(unwinding->codes, depth);
+	bool may_hide_entry = unwinding->by_frame_pointers ||
+			      (trace->end != WALK_ROOT && trace->depth < MAX_ALLOCATOR_DEPTH);
+
+	if (nesting == NESTING_NONE && may_hide_entry && unwinding->record->seems_nested)
+		return REQUESTER_ALLOCATOR;
+	return nesting == NESTING_IN_ALLOCATOR ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
+}
+
+/* The JVM's own threads are those that it started, and that run no Java. */
+static enum thread_owner owner_of(struct unwinding *unwinding)
+{
+	const size_t thread_start_frames =
+		3; /* the C library's, and then the first of the thread's */
+	const struct module *library = java_library(unwinding->java);
+	const struct trace *trace = unwinding->trace;
+	bool started_by_jvm = false;
+
+	if (!library || unwinding->java->problem)
+		return OWNER_UNSAID;
+	for (size_t i = 0; i < trace->depth; i++) {
+		if (frame_tag(unwinding->frames[i]) == FRAME_JAVA)
+			return OWNER_APPLICATION;
+		started_by_jvm |= i + thread_start_frames >= trace->depth &&
+				  unwinding->codes[i].module == library;
+	}
+	if (trace->end != WALK_ROOT)
+		return OWNER_UNSAID;
+	return started_by_jvm ? OWNER_JVM : OWNER_APPLICATION;
+}
+
+void unwinding_attribute(struct unwinding *unwinding)
+{
+	const struct record_head *head = &unwinding->record->head;
+	struct trace *trace = unwinding->trace;
+
+	if (head->type == RECORD_ALLOCATE)
+		trace->requester = requester_of_block(unwinding);
+	if (head->type == RECORD_MAPPING)
+		trace->requester = requester_of(unwinding->codes, trace->depth);
+	if (head->type == RECORD_TIME)
+		trace->requester = leave_allocator(unwinding);
+	trace->owner = owner_of(unwinding);
+}

@@ -1,0 +1,139 @@
+/* Where a trace ends, and whether it can be called whole. */
+#include "user/base/hash.h"
+#include "user/unwind/unwinding.h"
+
+#include <string.h>
+
+static bool insert_hidden_caller(struct unwinding *unwinding, size_t index)
+{
+	struct unknown_frame frame = frame_at(unwinding, unwinding->frames[index]);
+	uint64_t *next = &unwinding->frames[index + 1];
+	struct code code, *next_code = &unwinding->codes[index + 1];
+	size_t outer = unwinding->trace->depth - index - 1;
+	uint64_t pc = outer && unwinding->trace->depth < MAX_FRAMES
+			      ? find_hidden_caller(&frame, *next)
+			      : 0;
+
+	if (!pc || !code_map_find(unwinding->java->code, pc, &code))
+		return false;
+	memmove(next + 1, next, outer * sizeof(*next));
+	memmove(next_code + 1, next_code, outer * sizeof(*next_code));
+	*next = pc;
+	*next_code = code;
+	unwinding->trace->depth++;
+	return true;
+}
+
+/* The index of the first frame whose caller may not be the next one; or the depth. A walk by frame
+ * pointers skips the caller of a function that keeps none. */
+static size_t first_doubt(struct unwinding *unwinding)
+{
+	for (size_t i = 0; i < unwinding->trace->depth; i++) {
+		const struct module *module = unwinding->codes[i].module;
+		struct unknown_frame frame = frame_at(unwinding, unwinding->frames[i]);
+
+		if (frame_tag(frame.at.pc) != FRAME_ADDRESS)
+			continue;
+		if (frame.at.pc == unwinding->untested_pc ||
+		    (unwinding->by_frame_pointers &&
+		     rule_at(unwinding, frame.at.pc).word != FRAME_POINTER_RULE.word))
+			return i;
+		if (rule_book_doubts(unwinding->unwinder->rules, unwinding->record->generation,
+				     &frame, !module || module->name.generated) &&
+		    !insert_hidden_caller(unwinding, i))
+			return i;
+	}
+	return unwinding->trace->depth;
+}
+
+static bool is_planted(const struct unwinding *unwinding, size_t index)
+{
+	const struct code *code = &unwinding->codes[index];
+
+	if (!index || !code->module)
+		return false;
+
+	const uint64_t *frame = &unwinding->frames[index];
+	uint64_t key =
+		hash_add(hash_add(hash_word(unwinding->record->generation), *frame), frame[-1]);
+	struct known_root *known = &unwinding->unwinder->roots[key % REMEMBERED_ROOTS];
+	SCOPED_SOURCE struct code_source source = { 0 };
+
+	if (known->key == key)
+		return known->is_planted;
+	if (is_signal_frame(unwinding, frame[-1]) ||
+	    !code_source_find(rule_book_sources(unwinding->unwinder->rules), unwinding->java->code,
+			      *frame, 0, &source) ||
+	    !source.cfi)
+		return false;
+	known->key = key;
+	known->is_planted = cfi_is_planted(source.cfi, source.address,
+					   code[-1].module == code->module ? code[-1].address
+									   : CALLEE_ELSEWHERE);
+	return known->is_planted;
+}
+
+/* Hand-written CFI may be wrong, and then a zero is the likeliest thing for it to find. */
+static bool ends_without_caller(const struct unwinding *unwinding)
+{
+	const struct trace *trace = unwinding->trace;
+	struct unknown_frame frame = frame_at(unwinding, unwinding->last_pc);
+
+	return trace->depth && unwinding->frames[trace->depth - 1] == frame.at.pc &&
+	       !code_contradicts(&frame, rule_at(unwinding, frame.at.pc));
+}
+
+/* The index of the frame at which a walk that ended otherwise had got to a root; or the depth. What
+ * goes wrong only above main, or above the first function of a thread or fiber, loses nothing. */
+static size_t find_root(const struct unwinding *unwinding)
+{
+	const size_t most_frames_past_a_fiber = 4;
+	size_t depth = unwinding->trace->depth, outermost_main = depth;
+
+	for (size_t i = 0; i < depth; i++) {
+		const struct code *code = &unwinding->codes[i];
+		const struct landmarks *landmarks =
+			code->module ? module_landmarks(code->module) : NULL;
+
+		if ((unwinding->by_frame_pointers &&
+		     rule_at(unwinding, unwinding->frames[i]).kind == RULE_ROOT) ||
+		    (landmarks && landmarks_hold_root(landmarks, code->address)) ||
+		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinding, i)))
+			return i;
+		if (landmarks && landmarks->is_program &&
+		    span_holds(landmarks->main, code->address))
+			outermost_main = i;
+	}
+	if (outermost_main < depth && unwinding->trace->end != WALK_TOO_DEEP)
+		return outermost_main;
+	return depth;
+}
+
+/* A trace is whole if it gets to a root, by no step that is in doubt. */
+void unwinding_settle_end(struct unwinding *unwinding)
+{
+	struct trace *trace = unwinding->trace;
+	size_t doubt = first_doubt(unwinding);
+
+	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED) {
+		size_t root = find_root(unwinding);
+
+		if (root < trace->depth) {
+			trace->depth = root + 1;
+			trace->end = WALK_ROOT;
+		} else if (trace->end == WALK_NO_CALLER) {
+			trace->end = doubt == trace->depth && ends_without_caller(unwinding)
+					     ? WALK_ROOT
+					     : WALK_DEAD_END;
+		} else if (unwinding->by_frame_pointers && doubt >= MAX_KERNEL_FRAMES) {
+			trace->end = WALK_TOO_DEEP;
+		}
+	}
+	if (trace->end != WALK_ROOT || !trace->depth)
+		return;
+	if (doubt + 1 < trace->depth)
+		trace->end = WALK_FRAME_POINTERS;
+	/* The byte before a planted address is in some other function. */
+	else if (is_planted(unwinding, trace->depth - 1))
+		unwinding->codes[trace->depth - 1].address++;
+}
