@@ -24,19 +24,23 @@ struct carrier {
 	__u64 busy_until; /* moves on with each hold, and so limits their share of the time */
 	__u32 family;	  /* the number of the target that it is, or descends from */
 	__u16 state;
-	__u16 follows_forks;
+	__u8 follows_forks, is_gated;
 	struct {
 		__u64 start, end;
 	} probed[MAX_CARRIER_SPANS];
 };
 
 enum hold_reason {
-	HOLD_TO_EXECUTE,  /* memory is about to become executable */
-	HOLD_TO_WRITE,	  /* probed code is about to become writable */
-	HOLD_TO_MOVE,	  /* memory is about to move to another address */
-	HOLD_TO_MAP_FILE, /* a file is about to be mapped as code, or sealed */
-	HOLD_AT_TRAP,	  /* a breakpoint that the kernel does not know has raised SIGTRAP */
-	HOLD_AFTER_TRAP,  /* the guard has found it to be ours, and the thread cannot run on */
+	HOLD_TO_EXECUTE,    /* memory is about to become executable */
+	HOLD_TO_WRITE,	    /* probed code is about to become writable */
+	HOLD_TO_MOVE,	    /* memory is about to move to another address */
+	HOLD_TO_MAP_FILE,   /* a file is about to be mapped as code, or sealed */
+	HOLD_TO_MAP_MEMORY, /* new memory is about to be mapped as open code */
+	HOLD_TO_DISCARD,    /* the private pages of probed code are about to be dropped */
+	HOLD_FOR_DEBUGGER,  /* one reads or writes a word of probed code; it does not wait */
+	HOLD_BEFORE_TRAP,   /* the kernel is about to look up a breakpoint that is no uprobe's */
+	HOLD_AT_TRAP,	    /* such a breakpoint has raised SIGTRAP, or a jump SIGSEGV */
+	HOLD_AFTER_TRAP,    /* the guard has found it to be ours, and the thread cannot run on */
 };
 
 /* A request's ticket is one of these, or else an even number that the guard makes odd to take it.
@@ -55,20 +59,25 @@ struct hold_request {
 	__u32 reason, family;
 	__u32 pid, thread;
 	__u32 descriptor;
-	__u32 cpu;	   /* of a trap */
-	__u32 is_followed; /* allocbpf has started the process, and follows it with ptrace */
+	__u32 cpu;	  /* of a trap */
+	__u8 is_followed; /* allocbpf has started the process, and follows it with ptrace */
+	__u8 has_strayed; /* the signal is SIGSEGV, and the start is where the thread has landed */
+	__u8 opens_code;  /* the call makes open code: see user/guard/traps.h */
 	_Alignas(8) __u8 code[TRAP_PIECES * TRAP_PIECE_BYTES];
 };
 
 #define MAX_HOLD_REQUESTS 256
 #define FOREIGN_TRAPS 256
+#define MAX_MENDERS 2
 
 struct guard_state {
-	__u32 owner;	     /* the pid of allocbpf */
-	__u32 working;	     /* how many of the guard's threads are dealing with a request */
-	__u64 patience;	     /* how long a thread waits for an idle guard to take its request */
-	__u64 forks;	     /* moves on with each new carrier */
-	__u64 lost_children; /* that there was no room for */
+	__u32 owner, self; /* the pids of allocbpf and of the guard */
+	__u32 is_remapped; /* some carrier has put another mapping in the place of probed code */
+	__u32 working;	   /* how many of the guard's threads are dealing with a request */
+	__u32 mender_cpus[MAX_MENDERS];	    /* that those threads are bound to */
+	__s32 free_mender_cpus;		    /* on which no held thread is spinning */
+	__u64 forks;			    /* moves on with each new carrier */
+	__u64 lost_children;		    /* that there was no room for */
 	__u64 foreign_traps[FOREIGN_TRAPS]; /* the keys of traps that the guard found not to be ours
 					     */
 	struct hold_request requests[MAX_HOLD_REQUESTS];

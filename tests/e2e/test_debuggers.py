@@ -4,10 +4,13 @@ A debugger that puts its breakpoint on one of ours takes that for the program's 
 when it leaves, when there may be no probe behind it any more."""
 
 import re
+import signal
 
 import pytest
 from allocators import PRELOADED, preloading
-from harness import wait_until
+from harness import BUILT, wait_until
+from modes import EVERY_BLOCK
+from procfs import child_named, has_ended, has_patched, maps_of
 
 ENTRIES = ("malloc calloc realloc free memalign aligned_alloc posix_memalign valloc pvalloc _Znwm _Znam "
            "_ZnwmRKSt9nothrow_t _ZnwmSt11align_val_t _ZdlPv _ZdlPvm mallocx rallocx sdallocx tc_malloc "
@@ -54,5 +57,49 @@ def test_gdb_outlasts_the_trace(lab):
     debugger.send("detach\nquit\n")
     assert debugger.wait() == 0
     target.expect("done")
+    target.send()
+    assert target.wait() == 0
+
+
+def first_change(lab, target, *flags):
+    """Starts a trace. Returns it, and the address of the first byte that it changes in malloc."""
+    start = int(re.search(r"^(\w+)-.*/movable.so$", maps_of(target.pid), re.M)[1], 16)
+    entry = start + int(re.search(r"(\w+) T malloc", lab.run("nm", BUILT / "movable.so"))[1], 16)
+    before = [byte_at(target.pid, entry + i) for i in range(32)]
+    profiler = lab.attach(target.pid, *flags)
+    return profiler, next(entry + i for i, byte in enumerate(before) if byte_at(target.pid, entry + i) != byte)
+
+
+def order(debugger, command):
+    count = debugger.out.count("<ok>")
+    debugger.send(f"{command}\necho <ok>\\n\n")
+    wait_until(lambda: debugger.out.count("<ok>") > count, command)
+
+
+@pytest.mark.parametrize("is_inserted, number, flags", [
+    (True, signal.SIGINT, ()), (True, signal.SIGKILL, ()), (False, signal.SIGINT, ()),
+    (True, signal.SIGINT, EVERY_BLOCK),
+], ids=["inserted", "killed", "only-set", "fast"])
+def test_a_breakpoint_on_a_probe_outlasts_the_trace(lab, request, is_inserted, number, flags):
+    target = lab.target("moving", "nothing", env={"LD_PRELOAD": str(BUILT / "movable.so")})
+    profiler, site = first_change(lab, target, *flags)
+    guard = child_named(profiler.pid, "allocbpf-guard")
+    debugger = lab.start(*GDB, "-readnever", "-p", target.pid)
+    request.addfinalizer(debugger.popen.kill)  # or it would keep the target from being collected
+    order(debugger, f"set breakpoint always-inserted {'on' if is_inserted else 'off'}")
+    order(debugger, f"break *{site}")
+    profiler.signal(number)
+    profiler.wait()
+    if not is_inserted:
+        order(debugger, "ignore 1 1000")
+        debugger.send("continue\n")
+        target.play()
+        target.signal(signal.SIGINT)
+    order(debugger, "detach")
+    wait_until(lambda: has_ended(guard), "end of the guard")
+    assert flags or not has_patched(target.pid, "movable.so")
+    if is_inserted:
+        target.play()
+    target.play("again")
     target.send()
     assert target.wait() == 0

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import BUILT, wait_until
+from harness import ALLOCBPF, BUILT, FINAL_JSON, wait_until
 from modes import EVERY_BLOCK
 from procfs import child_named, has_ended, has_patched, state_of
 from views import assert_whole, live, through
@@ -58,6 +58,67 @@ def test_a_copy_is_run(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True))
 
 
+@pytest.mark.parametrize("way", [pytest.param("elsewhere-writable", marks=pytest.mark.preempt),
+                                 "copy-back-writable", "two-views"])
+def test_a_copy_is_run_with_sigtrap_blocked(lab, way):
+    assert_lossy(*trace(lab, way, env=MOVABLE, traps=True, blocked=True))
+
+
+def test_a_copy_is_run_on_all_cpus_at_once(lab):
+    assert_lossy(*trace(lab, "elsewhere-writable", env=MOVABLE, traps=True, threads=True, crowd=True))
+
+
+@pytest.mark.parametrize("way, switches", [
+    core("elsewhere-writable", {}), ("two-views", {}), ("elsewhere-writable", {"threads": True, "crowd": True}),
+])
+def test_a_copy_of_a_gates_jump_is_run(lab, way, switches):
+    assert_lossy(*trace(lab, way, *EVERY_BLOCK, env=MOVABLE, **switches))
+
+
+def test_a_gated_target_gets_the_signal_for_a_wild_jump_of_its_own(lab):
+    target = lab.target("moving", "wild-jump", env=MOVABLE)
+    lab.attach(target.pid, *EVERY_BLOCK)
+    target.send()
+    assert target.wait() == -signal.SIGSEGV
+
+
+def test_a_hook_is_taken_off_after_allocbpf_has_ended(lab):
+    target = lab.target("moving", "hook-and-unhook", env=MOVABLE)
+    profiler = lab.attach(target.pid)
+    target.play("hooked")
+    profiler.final()
+    target.play()
+    finish(target)
+
+
+@pytest.mark.core
+@pytest.mark.guest
+@pytest.mark.parametrize("when", ["before the trace", "once it is traced", "before it is found"])
+def test_a_hook_under_all(lab, when):
+    def start_hooker():
+        return lab.target("moving", "hook", env={**MOVABLE, **({} if when == "once it is traced" else {"EARLY": "1"})})
+
+    bystander = lab.target("moving", "nothing", env=MOVABLE)
+    hooker = None if when == "before it is found" else start_hooker()
+    profiler = lab.start(ALLOCBPF, "--all", *FINAL_JSON)
+    profiler.expect("allocbpf: tracing", stream="err")
+    if not hooker:
+        profiler.signal(signal.SIGSTOP)
+        hooker = lab.start(BUILT / "moving", "hook", env={**MOVABLE, "EARLY": "1"})
+        wait_until(lambda: state_of(hooker.pid)[1] or "ready" in hooker.out, "hold")
+        profiler.signal(signal.SIGCONT)
+        hooker.expect("ready")
+    hooker.play()
+    wait_until(lambda: "probes of its own" in profiler.err, "warning")
+    wait_until(lambda: has_patched(bystander.pid, "movable.so"), "new probes")
+    profiler.report_now()
+    bystander.play()
+    [process] = [each for each in profiler.final()["processes"] if each["pid"] == bystander.pid]
+    assert live(process["heap"], "after") == (2000, 1)
+    finish(hooker)
+    finish(bystander)
+
+
 def test_a_hook_keeps_the_bytes_that_look_like_our_breakpoints(lab):
     assert_lossy(*trace(lab, "hook-like-breakpoints", env=MOVABLE))
 
@@ -100,6 +161,14 @@ def test_pages_with_breakpoints_are_discarded(lab):
     assert_lossy(*trace(lab, "discard"))
 
 
+def test_pages_are_discarded_just_before_the_exit(lab):
+    target = lab.target("moving", "discard-and-exit")
+    profiler = lab.attach(target.pid)
+    target.send()
+    assert target.wait() == 0
+    assert_lossy(profiler.final(interrupt=False)["processes"][0], profiler.err)
+
+
 @pytest.mark.parametrize("way", ["writable", "discard"])
 def test_code_that_has_lost_its_breakpoints_is_probed_again(lab, way):
     target = lab.target("moving", way, env=MOVABLE)
@@ -117,10 +186,12 @@ def test_an_allocator_that_was_moved_before_attaching(lab, mode):
     assert_lossy(*trace(lab, "remap", *mode, early=True))
 
 
-@pytest.mark.parametrize("way", ["remap", "elsewhere-writable", "hook"])
-def test_a_command_moves_its_code(lab, way):
+@pytest.mark.parametrize("way, flags", [
+    ("remap", ()), ("elsewhere-writable", ()), ("hook", ()), ("elsewhere-writable", EVERY_BLOCK),
+])
+def test_a_command_moves_its_code(lab, way, flags):
     profiler = lab.launch("env", "NOW=1", "TRAPS=1", f"LD_PRELOAD={MOVABLE['LD_PRELOAD']}",
-                          BUILT / "moving", way)
+                          BUILT / "moving", way, flags=flags)
     [process] = [each for each in profiler.final(interrupt=False)["processes"] if each["name"] == "moving"]
     assert_lossy(process, profiler.err)
 

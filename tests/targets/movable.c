@@ -1,5 +1,6 @@
 /* An allocator whose code runs at any address, as its state is at a fixed one. It never reuses a
- * block. The first 14 bytes of malloc are whole instructions, for a hook to copy. */
+ * block. The first 14 bytes of malloc are whole instructions, for a hook to copy. It loses its
+ * argument after them, so they get a probe. */
 #include "target.h"
 
 #include <sys/mman.h>
@@ -23,9 +24,9 @@ __asm__(".text\n"
 	"	push %r13; .cfi_adjust_cfa_offset 8\n"
 	"	lea 31(%rdi), %rax\n"
 	"	and $-16, %rax\n"
-	"	mov $0x20000000, %ebx\n"
-	"	lock xadd %rax, (%rbx)\n"
-	"	lea 16(%rbx, %rax), %rax\n"
+	"	mov $0x20000000, %edi\n"
+	"	lock xadd %rax, (%rdi)\n"
+	"	lea 16(%rdi, %rax), %rax\n"
 	"	pop %r13; .cfi_adjust_cfa_offset -8\n"
 	"	pop %r12; .cfi_adjust_cfa_offset -8\n"
 	"	pop %rbp; .cfi_adjust_cfa_offset -8; .cfi_restore %rbp\n"
@@ -33,9 +34,13 @@ __asm__(".text\n"
 	"	ret\n"
 	".cfi_endproc\n.size malloc, . - malloc\n");
 
+/* With a second page of code, the mapping can be split. */
+__asm__(".pushsection .spare, \"ax\"; .skip 4096; .popsection");
+
+/* A gate needs more than a `ret`. */
 SITE void free(void *block)
 {
-	use(block);
+	use(block ?: (void *)POOL);
 }
 
 void *calloc(size_t count, size_t size)

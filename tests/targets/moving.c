@@ -1,10 +1,12 @@
 /* Copies and moves the code of its allocator, in the ways that programs do to get huge pages or to
  * hook a function, and then goes on allocating.
  *
- * In the environment, THREADS has other threads allocate all the while, PAUSE makes it say "copied"
+ * In the environment, THREADS has other threads allocate all the while, or with CROWD all at once
+ * as soon as there is a copy to run. PAUSE makes it say "copied"
  * and wait once the copy has been made, and FORK leaves the rest to a child at that point. CALLER
  * has it move its own code instead, and EARLY has it do all that before it says "ready". With
- * TRAPS it has breakpoints of its own. LD_PRELOAD, if set, names movable.so. */
+ * TRAPS it has breakpoints of its own, and with BLOCKED its threads block SIGTRAP while they run
+ * the copy. LD_PRELOAD, if set, names movable.so. */
 #include "target.h"
 
 #include <fcntl.h>
@@ -179,6 +181,8 @@ static void two_views(void)
 	char *to_run = map(NULL, RX, MAP_SHARED, fd);
 
 	copy_code(map(NULL, RW, MAP_SHARED, fd));
+	if (runs_anywhere)
+		((void (*)(void *))(to_run + ((char *)free - code.start)))(NULL);
 	run_at(to_run);
 }
 
@@ -221,6 +225,13 @@ static void write_jump(char *at, const void *to)
 	copy(copy(at, "\xff\x25\0\0\0", 6) + 6, (const char *)&to, sizeof(to));
 }
 
+/* The kernel places its uprobes anew whenever it splits a mapping. */
+static void split_code(void)
+{
+	call(SYS_madvise, (long)(code.start + code.size - 4096), 4096, MADV_DONTDUMP, 0, 0);
+	call(SYS_madvise, (long)code.start, (long)code.size, MADV_DODUMP, 0, 0);
+}
+
 static void hook_malloc(void)
 {
 	char *trampoline = map(NULL, RWX, ANONYMOUS, -1), *entry = (char *)malloc;
@@ -231,8 +242,24 @@ static void hook_malloc(void)
 	protect(code.start, RWX);
 	write_jump(entry, hook);
 	protect(code.start, RX);
+	split_code();
 	require(!memcmp(trampoline, code.pristine + (entry - code.start), PROLOGUE_BYTES));
 	require(allocate(1) && hooked_calls);
+}
+
+static void hook_and_unhook(void)
+{
+	static char saved[PROLOGUE_BYTES];
+	char *entry = (char *)malloc;
+
+	copy(saved, entry, sizeof(saved));
+	protect(code.start, RWX);
+	write_jump(entry, hook);
+	protect(code.start, RX);
+	say_and_wait("hooked\n");
+	protect(code.start, RWX);
+	copy(entry, saved, sizeof(saved));
+	expect_pristine(protect(code.start, RX));
 }
 
 /* The addresses in these jumps have a breakpoint's byte where the probes were. They are never
@@ -258,6 +285,13 @@ static void hook_like_breakpoints(void)
 static void discard(void)
 {
 	call(SYS_madvise, (long)code.start, (long)code.size, MADV_DONTNEED, 0, 0);
+}
+
+static void discard_and_exit(void)
+{
+	discard();
+	use(malloc(3000));
+	_exit(0);
 }
 
 /* Hands a copy of the code, with the breakpoints, to an image that never maps the library. */
@@ -287,6 +321,11 @@ static void unmap_original(void)
 	expect_pristine(protect(start, RX));
 	say_and_wait("done\n");
 	_exit(0);
+}
+
+static void jump_wildly(void)
+{
+	((void (*)(void))map(NULL, PROT_NONE, ANONYMOUS, -1))();
 }
 
 static void nothing(void)
@@ -333,10 +372,26 @@ static int find_code(struct dl_phdr_info *object, size_t size, void *inside)
 	return 0;
 }
 
+/* The kernel unblocks a signal that it forces on a thread, and resets its handler. */
+static void mask_traps(int how)
+{
+	sigset_t traps, before;
+
+	if (!getenv("BLOCKED"))
+		return;
+	sigemptyset(&traps);
+	sigaddset(&traps, SIGTRAP);
+	require(!pthread_sigmask(how, &traps, &before));
+	require(how == SIG_BLOCK || sigismember(&before, SIGTRAP));
+}
+
 static void *keep_allocating(void *unused)
 {
+	while (getenv("CROWD") && allocate == malloc)
+		;
 	for (long i = 0; i < 5000; i++)
 		free(use(allocate(16)));
+	mask_traps(SIG_UNBLOCK);
 	return NULL;
 }
 
@@ -377,6 +432,9 @@ static const struct way {
 	{ "hook", hook_malloc },
 	{ "hook-like-breakpoints", hook_like_breakpoints },
 	{ "discard", discard },
+	{ "discard-and-exit", discard_and_exit },
+	{ "hook-and-unhook", hook_and_unhook },
+	{ "wild-jump", jump_wildly },
 	{ "exec-with-copy", exec_with_copy },
 	{ "take-copy", take_copy },
 	{ "unmap-original", unmap_original },
@@ -401,6 +459,7 @@ int main(int argc, char **argv)
 		way->move();
 	say_and_wait("ready\n");
 	before();
+	mask_traps(SIG_BLOCK);
 	for (int i = 0; i < thread_count; i++)
 		pthread_create(&threads[i], NULL, keep_allocating, NULL);
 	if (!getenv("EARLY"))
@@ -408,6 +467,7 @@ int main(int argc, char **argv)
 	after(allocate);
 	for (int i = 0; i < thread_count; i++)
 		pthread_join(threads[i], NULL);
+	mask_traps(SIG_UNBLOCK);
 	if (getenv("TRAPS"))
 		check_own_traps();
 	say_and_wait("done\n");

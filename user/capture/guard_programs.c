@@ -4,18 +4,21 @@
 #include "user/base/memory.h"
 #include "user/capture/kernel.h"
 #include "user/capture/links.h"
+#include "user/capture/loading.h"
 
 #include "guard.skel.h"
 
 #include <bpf/bpf.h>
 #include <malloc.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
-#define REMEDY "allocbpf needs Linux 6.1 or later, not locked down; --verbose shows why."
+#define REMEDY "Use --view pages, which needs no guard."
 
 struct guard_programs {
 	struct guard_skeleton *skeleton;
 	struct links links;
+	_Atomic int lookup_link; /* or -1 */
 	struct bell call_bell;
 };
 
@@ -42,23 +45,23 @@ static void leave_out_other_maps(struct guard_skeleton *skeleton)
 
 struct error *guard_programs_load(bool verbose, struct guard_programs **out)
 {
-	if (!verbose)
-		libbpf_set_print(NULL);
+	loading_listen(verbose);
 
 	struct guard_skeleton *skeleton = guard_skeleton__open();
 
 	if (!skeleton)
-		return error_from_errno(REMEDY, "cannot open the guard's BPF programs");
+		return loading_error("the guard's BPF programs");
 
 	SCOPED struct guard_programs *programs = NEW(struct guard_programs);
 
 	programs->skeleton = skeleton;
+	programs->lookup_link = -1;
 	skeleton->rodata->settings.pid_namespace = kernel_pid_namespace();
 	leave_out_other_maps(skeleton);
 	bpf_map__set_max_entries(skeleton->maps.trap_bells, libbpf_num_possible_cpus());
 	if (guard_skeleton__load(skeleton) ||
 	    !map_bell(&programs->call_bell, bpf_map__fd(skeleton->maps.call_bell)))
-		return error_from_errno(REMEDY, "cannot load the guard's BPF programs");
+		return loading_error("the guard's BPF programs");
 	malloc_trim(0); /* libbpf has read all of the kernel's BTF */
 	*out = programs;
 	programs = NULL;
@@ -72,6 +75,9 @@ struct error *guard_programs_attach(struct guard_programs *programs)
 	if (programs->links.count)
 		return NULL;
 	bpf_object__for_each_program(program, programs->skeleton->obj) {
+		if (program == programs->skeleton->progs.guard_lookup)
+			continue;
+
 		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
 
 		if (link >= 0) {
@@ -91,6 +97,24 @@ struct error *guard_programs_attach(struct guard_programs *programs)
 void guard_programs_detach(struct guard_programs *programs)
 {
 	links_close(&programs->links);
+	guard_programs_ignore_lookups(programs);
+}
+
+/* Of two threads that try at once, the kernel refuses the second. */
+void guard_programs_watch_lookups(struct guard_programs *programs)
+{
+	int program = bpf_program__fd(programs->skeleton->progs.guard_lookup);
+	int link = programs->lookup_link < 0 ? bpf_raw_tracepoint_open(NULL, program) : -1;
+
+	if (link >= 0)
+		programs->lookup_link = link;
+}
+
+void guard_programs_ignore_lookups(struct guard_programs *programs)
+{
+	int link = atomic_exchange(&programs->lookup_link, -1);
+
+	close_scoped(&link);
 }
 
 struct guard_state *guard_programs_state(const struct guard_programs *programs)

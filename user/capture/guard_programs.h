@@ -16,6 +16,11 @@ struct error *guard_programs_load(bool verbose, struct guard_programs **programs
 struct error *guard_programs_attach(struct guard_programs *programs);
 void guard_programs_detach(struct guard_programs *programs);
 
+/* The same, for the program that holds a thread before the kernel looks up its breakpoint. Any
+ * thread may attach it. If that fails, such a trap is still caught when it raises its signal. */
+void guard_programs_watch_lookups(struct guard_programs *programs);
+void guard_programs_ignore_lookups(struct guard_programs *programs);
+
 struct guard_state *guard_programs_state(const struct guard_programs *programs);
 
 /* The programs ring a bell when they have posted a request. Its descriptor is then readable until

@@ -42,6 +42,28 @@ bool patches_all_present(int memory, const struct gate_header *gate)
 	return true;
 }
 
+bool patches_any_covered(int memory, const struct gate_header *gate)
+{
+	for (size_t i = 0; i < gate->patch_count; i++)
+		if (patch_state(memory, &patches_of(gate)[i]) == PATCH_COVERED)
+			return true;
+	return false;
+}
+
+int64_t patch_reach(const struct gate_header *gate, const struct patch *patch)
+{
+	const struct patch *last = patch;
+	int32_t distance;
+
+	/* A hop is written just before the jump that leads to it. */
+	if (patch > patches_of(gate) && patch[-1].site == patch->address)
+		last--;
+	if (last->length < sizeof(distance))
+		return 0;
+	memcpy(&distance, last->changed + last->length - sizeof(distance), sizeof(distance));
+	return (int64_t)(last->address + last->length + distance - patch->address);
+}
+
 /* A first byte that need not change is left to whoever may be putting a uprobe on it. */
 static bool write_patch(int memory, const struct patch *patch, const uint8_t *bytes,
 			bool is_covered)

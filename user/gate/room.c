@@ -37,7 +37,7 @@ struct gap_search {
 	uint64_t code, size, margin;
 	uint64_t last_end;
 	bool after_heap;
-	uint64_t below, above; /* the nearest places on either side */
+	uint64_t below, above; /* the farthest place below the code, and the nearest above */
 };
 
 /* The break grows up from the start of its gap, and the stack down from the end of its own. */
@@ -48,10 +48,9 @@ static void match_gap(void *context, const struct mapping *mapping)
 	uint64_t end = MIN(mapping->start, search->reach.end);
 
 	if (start + search->size <= end && !(search->after_heap && start == search->last_end)) {
-		if (end <= search->code)
-			search->below = end - search->size -
-					MIN(search->margin, end - start - search->size);
-		else if (!search->above && start == search->last_end)
+		if (end <= search->code && !search->below)
+			search->below = start + MIN(search->margin, end - start - search->size);
+		else if (end > search->code && !search->above && start == search->last_end)
 			search->above = start;
 	}
 	search->last_end = mapping->end;
@@ -63,8 +62,8 @@ uint64_t room_near(const struct process *process, const struct mapped_module *ne
 {
 	uint64_t code = (near->bias + near->module->segments->address) & -PAGE_BYTES;
 	uint64_t end = roundup(code + near->module->segments->size, PAGE_BYTES);
-	/* The process's own next mapping goes to the top of the highest gap, so retries keep off.
-	 */
+	/* A copy of the module's jumps misses the gate by as much as the copy has moved. Far from
+	 * all other code that is a fault, which the guard can undo. */
 	struct gap_search search = {
 		.reach = { MAX(end - MIN(end, REACH), LOWEST_ADDRESS), code + REACH },
 		.code = code,

@@ -1,9 +1,11 @@
 #include "user/gate/withdrawal.h"
 
+#include "user/gate/hold.h"
 #include "user/gate/lasting.h"
 #include "user/gate/pause.h"
 #include "user/gate/refusal.h"
 #include "user/gate/stragglers.h"
+#include "user/gate/thread.h"
 
 /* A busy thread is often caught in a gate, and has left it by the second pause. */
 #define ROUNDS 2
@@ -65,12 +67,24 @@ static struct error *run_round(struct withdrawal withdrawal)
 	return error;
 }
 
+/* A debugger with a breakpoint on a jump has saved the jump's first byte, and will write it back.
+ * So the rest of the jump has to stay. */
+static struct error *check_debugger(const struct withdrawal *withdrawal)
+{
+	pid_t tracer = thread_read_status(process_live_thread(withdrawal->process)).tracer;
+
+	for (size_t i = 0; tracer && tracer != gettid() && i < withdrawal->survey->count; i++)
+		if (patches_any_covered(withdrawal->memory, withdrawal->survey->gates[i].header))
+			return traced_by_another(withdrawal->process, tracer);
+	return NULL;
+}
+
 struct error *withdrawal_run(const struct process *process, int memory, const struct survey *survey)
 {
 	const struct withdrawal withdrawal = { process, memory, survey,
 					       .lasting = { .memory = memory,
 							    .state = survey_state(survey) } };
-	struct error *error = NULL;
+	struct error *error = check_debugger(&withdrawal);
 
 	for (int round = 0; round < ROUNDS && !error; round++)
 		error = run_round(withdrawal);

@@ -92,7 +92,8 @@ static void search(struct medium *medium, struct span part, struct span bounds)
 		for (size_t i = 0; i < family->file_count; i++) {
 			const struct excerpt excerpt = { bytes, size,
 							 medium->address + medium->chunk,
-							 family->files[i].identity.address };
+							 family->files[i].identity.address,
+							 mending->seeks_saved_bytes };
 
 			medium->file_bit = 1U << i;
 			if (mending->files & medium->file_bit)
@@ -212,6 +213,7 @@ void mend_copies(struct mending *mending, struct span span, enum search where)
 }
 
 struct data_mappings {
+	const struct family *family;
 	struct span *all;
 	size_t count;
 };
@@ -220,7 +222,9 @@ static void note_data(void *context, const struct mapping *mapping)
 {
 	struct data_mappings *data = context;
 
-	if (!mapping->inode && !mapping->executable && mapping->accessible &&
+	if (!mapping->shared && !mapping->executable &&
+	    (mapping->inode ? mapping->writable : mapping->accessible) &&
+	    may_have_copies(data->family, mapping) &&
 	    mapping->end - mapping->start <= LARGEST_DATA_MAPPING)
 		*APPEND(data->all, data->count) = (struct span){ mapping->start, mapping->end };
 }
@@ -234,7 +238,7 @@ static int by_size(const void *left, const void *right)
 
 void mend_copies_in_data(struct mending *mending)
 {
-	struct data_mappings data = { 0 };
+	struct data_mappings data = { .family = mending->family };
 
 	maps_visit(&mending->process, note_data, &data);
 	SORT(data.all, data.count, by_size);

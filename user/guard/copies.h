@@ -4,6 +4,9 @@
 
 #include "user/guard/mending.h"
 
+/* How much data is read at one time in search of copies that are not executable. */
+#define DATA_ALLOWANCE (64 * MIB)
+
 enum search { IN_CODE, IN_ANY_MEMORY };
 
 /* Searches the memory in SPAN that the process has written to. */

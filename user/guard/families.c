@@ -121,3 +121,35 @@ void family_fill_spans(const struct family *family, struct carrier *carrier)
 		carrier->probed[i].end = file->identity.address + file->identity.changed.end;
 	}
 }
+
+struct uprobe_search {
+	const struct family *family;
+	struct span span;
+	uprobe_visitor *visit;
+	void *context;
+};
+
+static void visit_mapping(void *context, const struct mapping *mapping)
+{
+	const struct uprobe_search *search = context;
+
+	for (size_t i = 0; i < search->family->file_count && !mapping->shared; i++) {
+		const struct changed_file *file = &search->family->files[i];
+
+		if (!file->has_uprobes || file->identity.inode != mapping->inode)
+			continue;
+		for (size_t j = 0; j < file->signatures->count; j++) {
+			uint64_t into = file->signatures->all[j].file_offset - mapping->file_offset;
+
+			if (into < mapping->end - mapping->start &&
+			    span_holds(search->span, mapping->start + into))
+				search->visit(search->context, mapping, mapping->start + into);
+		}
+	}
+}
+
+void family_visit_uprobes(const struct family *family, const struct process *process,
+			  struct span span, uprobe_visitor *visit, void *context)
+{
+	maps_visit(process, visit_mapping, &(struct uprobe_search){ family, span, visit, context });
+}

@@ -26,8 +26,9 @@ struct family {
 	uint32_t number;
 	pid_t pid; /* of the target; or ANY_CARRIER */
 	bool is_gated;
-	bool is_retired;       /* the target is no longer traced, and its probes are off */
-	unsigned empty_rounds; /* in a row, in which no member was found after it retired */
+	_Atomic bool has_open_code; /* some member has had; see traps.h */
+	bool is_retired;	    /* the target is no longer traced, and its probes are off */
+	unsigned empty_rounds;	    /* in a row, in which no member was found after it retired */
 	struct changed_file files[MAX_CHANGED_FILES]; /* the latest last */
 	size_t file_count;
 	struct family *next;
@@ -38,6 +39,12 @@ struct families {
 	struct family *first;
 	struct shared_signatures *signatures; /* processes that have the same file share them */
 };
+
+/* Whether the family's uprobes are for that process, and not merely inherited by it. */
+static inline bool family_is_probed_in(const struct family *family, pid_t pid)
+{
+	return family->pid == pid || family->pid == ANY_CARRIER;
+}
 
 /* NULL if there is none. */
 struct family *families_find(const struct families *families, uint32_t number);
@@ -53,3 +60,10 @@ void families_note_file(struct families *families, struct family *family,
 
 /* Tells a carrier where the family's latest changes are. */
 void family_fill_spans(const struct family *family, struct carrier *carrier);
+
+typedef void uprobe_visitor(void *context, const struct mapping *mapping, uint64_t address);
+
+/* Visits the sites in SPAN of the process's memory at which the family has uprobes. It goes by inode
+ * numbers alone, and so opens no file. */
+void family_visit_uprobes(const struct family *family, const struct process *process,
+			  struct span span, uprobe_visitor *visit, void *context);

@@ -154,12 +154,12 @@ bool guard_has_ended(const struct guard *guard)
 /* The guard shows that it is alive after each child. If it falls silent, it is left to itself. */
 void guard_finish(struct guard *guard, void (*warn)(struct error *warning))
 {
-	struct notice notice;
+	struct notice notice = { 0 };
 
 	if (!guard)
 		return;
 	tell(guard, &(struct order){ .kind = ORDER_FINISH }, sizeof(struct order));
-	while (!guard->has_ended &&
+	while (!guard->has_ended && notice.kind != NOTICE_STAYING &&
 	       poll(&(struct pollfd){ guard->notices, POLLIN, 0 }, 1, PATIENCE_SECONDS * 1000))
 		if (guard_take_notice(guard, &notice) && notice.kind == NOTICE_FAILURE)
 			warn(error_new(notice.remedy, "%s", notice.cause));

@@ -46,13 +46,16 @@ bool guarded_file_is_in(const struct guarded_file *file, const struct process *p
 enum notice_kind {
 	NOTICE_FINE,
 	NOTICE_FAILURE,
-	NOTICE_COPIED,	 /* the target has a copy of the file's code, which now has no probes */
+	NOTICE_COPIED,	  /* the target has a copy of the file's code, which now has no probes */
+	NOTICE_DISCARDED, /* it is dropping pages of the original */
+	NOTICE_STAYING,	  /* the last round is over, but the guard waits for a debugger to leave */
 	NOTICE_UNPROBED, /* it is making the original writable or moving it: see guard_unprobed() */
 };
 
 struct notice {
 	enum notice_kind kind;
 	uint32_t family;
+	pid_t pid;
 	uint64_t inode;
 	char cause[256], remedy[256]; /* of a failure */
 };
@@ -90,7 +93,7 @@ bool guard_take_notice(struct guard *guard, struct notice *notice);
 bool guard_has_ended(const struct guard *guard);
 
 /* Once all probes are off: has the guard make its last round, and destroys it. WARN takes over the
- * errors of that round. */
+ * errors of that round. The process itself may stay, for as long as a debugger does. */
 void guard_finish(struct guard *guard, void (*warn)(struct error *warning));
 
 /* No guard, of this allocbpf or another, takes breakpoints out of a process while it is claimed. */

@@ -10,68 +10,75 @@
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 
-#define MAX_MENDERS 2
-
-/* How long a thread spins for an idle guard to wake. On a single CPU the guard cannot run
- * meanwhile. It then preempts the thread at the end of the call. */
-#define WAKING_TIME (100 * MILLISECOND)
-#define WAKING_TIME_ON_ONE_CPU (MILLISECOND / 5)
-
 #define SEARCHING_TIME (LONGEST_HOLD / 2)
+
+/* How far a short jump goes. */
+#define HOP_REACH 130
 
 struct mender {
 	struct seizures seizures;
 	int epoll;
 };
 
-static struct span span_of(const struct hold_request *request)
+static bool has_uprobes_on(const struct family *family, uint64_t inode)
 {
-	return (struct span){ request->start, request->start + request->length };
-}
-
-/* Where one breakpoint has been copied, so have others. It can be in the original too, where a
- * hooking library has put back what it once read there. */
-static void answer_trap(struct mending *mending, const struct hold_request *request)
-{
-	if (!mend_trap_in_original(mending, request->start))
-		mend_copies(mending, span_of(request), IN_CODE);
-	if (mending->copied)
-		mend_copies(mending, ALL_ADDRESSES, IN_CODE);
-}
-
-static bool has_uprobes_in(const struct family *family, struct span span)
-{
-	for (size_t i = 0; i < family->file_count; i++) {
-		const struct guarded_file *file = &family->files[i].identity;
-
-		if (family->files[i].has_uprobes &&
-		    span.start < file->address + file->changed.end &&
-		    file->address + file->changed.start < span.end)
+	for (size_t i = 0; i < family->file_count; i++)
+		if (family->files[i].identity.inode == inode && family->files[i].has_uprobes)
 			return true;
-	}
 	return false;
 }
 
-/* Whoever makes code writable is about to read it or to write over it, and may have copied its
- * first instructions already. Undoing our changes is not enough for a target: as long as it has
- * uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So the
- * thread is stopped at the end of its call, until allocbpf has taken them off. */
-static void answer_write(struct mender *mender, struct mending *mending,
-			 const struct hold_request *request)
+/* A hooking library saves what it writes over, and may put that back long after we have gone. */
+static void mend_saved_bytes(struct mending *mending)
 {
-	const struct family *family = mending->family;
-	uint32_t files = mend_originals(mending, span_of(request), ALL_CHANGES);
+	mending->allowance = DATA_ALLOWANCE;
+	mending->seeks_saved_bytes = true;
+	mend_copies_in_data(mending);
+	mending->seeks_saved_bytes = false;
+	mending->allowance = UINT64_MAX;
+}
 
-	if (!files)
+static void note_inode(void *inode, const struct mapping *mapping, uint64_t address)
+{
+	*(uint64_t *)inode = mapping->inode;
+}
+
+/* Undoing our changes is not enough for a target that is about to write over them: as long as it has
+ * uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So the
+ * thread is stopped at the end of its call, until allocbpf has taken them off. This comes before
+ * anything that may sleep, as the thread may not be waiting for us. */
+static void stop_writer(struct mender *mender, const struct family *family,
+			const struct hold_request *request)
+{
+	uint64_t inode = 0;
+	struct process process;
+	struct error *error = process_open(&process, (pid_t)request->pid);
+
+	error_destroy(error);
+	if (error)
 		return;
-	mend_copies(mending, ALL_ADDRESSES, IN_CODE);
-	service_notify(mender->seizures.service, mending, NOTICE_UNPROBED, files);
-	if (family->pid != (pid_t)request->pid || !has_uprobes_in(family, span_of(request)))
+	family_visit_uprobes(family, &process, request_span(request), note_inode, &inode);
+	process_close(&process);
+	if (!inode)
 		return;
 	if (request->is_followed)
 		command_ask_for_hold((pid_t)request->pid, (pid_t)request->thread);
-	else if (seizures_add(&mender->seizures, request))
+	else if (seizures_add(&mender->seizures, request, inode))
 		ptrace(PTRACE_INTERRUPT, request->thread, 0, 0);
+}
+
+/* Whoever makes code writable is about to read it or to write over it, and may have copied its
+ * first instructions already. */
+static void answer_write(const struct service *service, struct mending *mending, struct span span)
+{
+	uint32_t files = mend_originals(mending, span, ALL_CHANGES);
+
+	if (files)
+		mend_copies(mending, ALL_ADDRESSES, IN_CODE);
+	if (mending->has_undone_originals)
+		mend_saved_bytes(mending);
+	service_notify(service, mending, NOTICE_UNPROBED, files);
+	mend_copies(mending, span, IN_ANY_MEMORY);
 }
 
 /* Uprobes move with their file, but a gate's jumps are relative. On a single CPU, the move may have
@@ -79,9 +86,9 @@ static void answer_write(struct mender *mender, struct mending *mending,
 static void answer_move(struct mender *mender, struct mending *mending,
 			const struct hold_request *request)
 {
-	const struct span ends[] = {
-		span_of(request), { request->destination, request->destination + request->length }
-	};
+	const struct span ends[] = { request_span(request),
+				     { request->destination,
+				       request->destination + request->length } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		mend_copies(mending, ends[i], IN_CODE);
@@ -91,24 +98,58 @@ static void answer_move(struct mender *mender, struct mending *mending,
 	}
 }
 
+/* A jump that stays must not lead to a hop that goes. */
+static void answer_discard(const struct service *service, struct mending *mending, struct span span)
+{
+	struct span with_hops = { span.start - MIN(span.start, (uint64_t)HOP_REACH),
+				  span.end + HOP_REACH };
+
+	service_notify(service, mending, NOTICE_DISCARDED,
+		       mend_originals(mending, span, BREAKPOINTS) |
+			       mend_originals(mending, with_hops, JUMPS));
+}
+
 static void answer(struct mender *mender, struct family *family, const struct hold_request *request)
 {
+	struct service *service = mender->seizures.service;
+	struct span span = request_span(request);
 	struct mending mending;
 
-	if (!family || !mending_begin(&mending, family, (pid_t)request->pid, SEARCHING_TIME))
+	if (request->reason == HOLD_TO_WRITE && family_is_probed_in(family, (pid_t)request->pid))
+		stop_writer(mender, family, request);
+	if (request->opens_code)
+		traps_expect(service, family);
+	if (request->reason == HOLD_TO_MAP_MEMORY ||
+	    !mending_begin(&mending, family, (pid_t)request->pid, SEARCHING_TIME))
 		return;
-	if (request->reason == HOLD_TO_WRITE)
-		answer_write(mender, &mending, request);
-	if (request->reason == HOLD_AFTER_TRAP)
-		answer_trap(&mending, request);
-	else if (request->reason == HOLD_TO_MOVE)
+	switch (request->reason) {
+	case HOLD_TO_WRITE:
+		answer_write(service, &mending, span);
+		break;
+	case HOLD_TO_EXECUTE:
+		traps_expect_if_open(service, family, &mending.process, span);
+		mend_copies(&mending, span, IN_ANY_MEMORY);
+		break;
+	case HOLD_TO_MOVE:
 		answer_move(mender, &mending, request);
-	else if (request->reason == HOLD_TO_MAP_FILE)
-		mend_open_file(&mending, (pid_t)request->thread, (int)request->descriptor,
-			       span_of(request));
-	else
-		mend_copies(&mending, span_of(request), IN_ANY_MEMORY);
-	service_notify(mender->seizures.service, &mending, NOTICE_COPIED, mending.copied);
+		break;
+	case HOLD_TO_MAP_FILE:
+		mend_open_file(&mending, (pid_t)request->thread, (int)request->descriptor, span);
+		break;
+	case HOLD_TO_DISCARD:
+		answer_discard(service, &mending, span);
+		break;
+	case HOLD_FOR_DEBUGGER:
+		debugged_keep(&service->debugged, &mending, span);
+		break;
+	case HOLD_BEFORE_TRAP:
+	case HOLD_AFTER_TRAP:
+		traps_answer(service, &mending, request);
+		break;
+	default:
+		break;
+	}
+	service_notify(service, &mending, NOTICE_COPIED, mending.copied);
 	mending_end(&mending);
 }
 
@@ -132,7 +173,11 @@ static void answer_all(struct mender *mender)
 			continue;
 		__atomic_fetch_add(&state->working, 1, __ATOMIC_SEQ_CST);
 		pthread_rwlock_rdlock(&service->families.lock);
-		answer(mender, families_find(&service->families, slot->family), slot);
+
+		struct family *family = families_find(&service->families, slot->family);
+
+		if (family)
+			answer(mender, family, slot);
 		pthread_rwlock_unlock(&service->families.lock);
 		request_free(slot);
 		__atomic_fetch_sub(&state->working, 1, __ATOMIC_SEQ_CST);
@@ -151,11 +196,11 @@ static bool finish_write(struct service *service, const struct seizure *seizure)
 
 	struct family *family = families_find(families, request->family);
 	bool is_over =
-		!family || !has_uprobes_in(family, span_of(request)) || now() > seizure->deadline;
+		!family || !has_uprobes_on(family, seizure->inode) || now() > seizure->deadline;
 
 	if (family && is_over &&
 	    mending_begin(&mending, family, (pid_t)request->pid, SEARCHING_TIME)) {
-		uint32_t files = mend_originals(&mending, span_of(request), BREAKPOINTS);
+		uint32_t files = mend_originals(&mending, request_span(request), BREAKPOINTS);
 
 		for (size_t i = 0; i < family->file_count; i++)
 			if (files >> i & 1)
@@ -197,11 +242,14 @@ struct error *holds_start(struct service *service)
 	struct error *error = NULL;
 
 	service->caught = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	service->state->patience = count > 1 ? WAKING_TIME : WAKING_TIME_ON_ONE_CPU;
+	service->state->free_mender_cpus = (int)MIN(count, (size_t)MAX_MENDERS);
 	for (size_t i = 0; i < count && !error; i++)
-		error = traps_start(service, cpus[i])
-				?: i < MAX_MENDERS ? start_mender(service, cpus[i])
-						   : NULL;
+		error = traps_start(service, cpus[i]);
+	/* A single CPU gets both, so that one is at hand while the other sleeps. */
+	for (size_t i = 0; i < MAX_MENDERS && count && !error; i++) {
+		service->state->mender_cpus[i] = cpus[i % count];
+		error = start_mender(service, cpus[i % count]);
+	}
 	return error;
 }
 

@@ -1,7 +1,7 @@
 /* Mending on behalf of a thread that is held because a copy of probed code may be about to run.
  *
  * Before a system call, the thread spins in BPF until its request is freed. So the guard has
- * threads for this on two CPUs, of which one is sure to be another. */
+ * threads for this on two CPUs, of which one is sure to be another than that thread's. */
 #pragma once
 
 #include "user/guard/service.h"

@@ -95,14 +95,6 @@ bool mending_begin(struct mending *mending, struct family *family, pid_t pid, ui
 	return true;
 }
 
-void mending_note_files(struct family *family)
-{
-	struct mending mending;
-
-	if (family->pid != ANY_CARRIER && mending_begin(&mending, family, family->pid, 0))
-		mending_end(&mending);
-}
-
 void mending_end(struct mending *mending)
 {
 	close_scoped(&mending->memory);

@@ -16,15 +16,15 @@ struct mending {
 	uint64_t allowance; /* how many more bytes it may read */
 	/* The family's files, a bit for each, whose changes have been undone in some copy. */
 	uint32_t copied;
-	uint32_t files; /* those whose signatures apply to this process */
+	bool has_undone_originals;
+	bool seeks_saved_bytes; /* as in struct excerpt */
+	uint32_t files;		/* those whose signatures apply to this process */
 };
 
-/* False if the process has gone. Once it has exited or exec'd, nothing more is read or written. */
+/* False if the process has gone. It notes which of the family's files a target maps now. Once it
+ * has exited or exec'd, nothing more is read or written. */
 bool mending_begin(struct mending *mending, struct family *family, pid_t pid, uint64_t time_limit);
 void mending_end(struct mending *mending);
-
-/* Notes which of the family's files its target maps now, as it may later move their code away. */
-void mending_note_files(struct family *family);
 
 static inline struct span overlap(struct span span, const struct mapping *mapping)
 {

@@ -84,7 +84,7 @@ static void *map_for_ourselves(const struct mending *mending, const struct mappi
 static bool mend_original(const struct originals *originals, const struct mapping *mapping,
 			  const struct signature_set *set)
 {
-	const struct mending *mending = originals->mending;
+	struct mending *mending = originals->mending;
 	bool spares = originals->spares_global_uprobes, met = false;
 	void *own = spares ? map_for_ourselves(mending, mapping) : MAP_FAILED;
 	SCOPED_FD int own_memory = spares ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
@@ -99,8 +99,9 @@ static bool mend_original(const struct originals *originals, const struct mappin
 		    (originals->has_trapped ||
 		     !is_amid_foreign_code(mending, mapping, mapping->start + into, each)) &&
 		    (own == MAP_FAILED || !has_change(own_memory, (uintptr_t)own + into, each)))
-			memory_write(mending->memory, mapping->start + into,
-				     each->original + CONTEXT_BYTES, each->length);
+			mending->has_undone_originals |=
+				memory_write(mending->memory, mapping->start + into,
+					     each->original + CONTEXT_BYTES, each->length);
 	}
 	if (own != MAP_FAILED)
 		munmap(own, mapping->end - mapping->start);

@@ -12,9 +12,6 @@
 
 #define SEARCHING_TIME SECOND
 
-/* How much data a round reads in search of copies that are not yet executable. */
-#define DATA_PER_ROUND (64 * MIB)
-
 struct round {
 	struct rounds *rounds;
 	struct service *service;
@@ -164,7 +161,7 @@ static void remove_empty_families(struct rounds *rounds)
 void rounds_make_one(struct rounds *rounds)
 {
 	struct service *service = rounds->service;
-	struct round round = { rounds, service, DATA_PER_ROUND };
+	struct round round = { rounds, service, DATA_ALLOWANCE };
 	uint64_t forks = service->state->forks;
 	SCOPED pid_t *pids = NULL;
 	struct carrier carrier;

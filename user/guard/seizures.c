@@ -1,5 +1,6 @@
 #include "user/guard/seizures.h"
 
+#include "user/guard/strays.h"
 #include "user/process/breakpoint.h"
 
 #include <stdatomic.h>
@@ -23,14 +24,34 @@ static bool seize(struct service *service, pid_t thread)
 	return is_seized;
 }
 
-bool seizures_add(struct seizures *seizures, const struct hold_request *slot)
+bool seizures_add(struct seizures *seizures, const struct hold_request *slot, uint64_t inode)
 {
 	if (!seize(seizures->service, (pid_t)slot->thread))
 		return false;
 	seizures->service->seized++;
 	*APPEND(seizures->all, seizures->count) =
-		(struct seizure){ *slot, slot, .deadline = now() + SEIZURE_TIME };
+		(struct seizure){ *slot, slot, inode, .deadline = now() + SEIZURE_TIME };
 	return true;
+}
+
+static bool retry_stray(struct families *families, const struct hold_request *request)
+{
+	bool is_set_back = false;
+
+	pthread_rwlock_rdlock(&families->lock);
+
+	const struct family *family = families_find(families, request->family);
+
+	for (size_t i = 0; family && i < family->file_count && !is_set_back; i++) {
+		const struct changed_file *file = &family->files[i];
+
+		is_set_back =
+			file->identity.has_jumps &&
+			stray_retry((struct jumps){ file->signatures, file->identity.address },
+				    (pid_t)request->thread);
+	}
+	pthread_rwlock_unlock(&families->lock);
+	return is_set_back;
 }
 
 /* Returns whether it is no longer under ptrace. */
@@ -50,7 +71,9 @@ static bool try_letting_go(const struct seizures *seizures, struct seizure *seiz
 		ptrace(PTRACE_INTERRUPT, thread, 0, 0);
 	if (!seizure->has_stopped || !seizures->may_go_on(seizures->service, seizure))
 		return false;
-	if (seizure->signal == SIGTRAP && breakpoint_retry(thread))
+	if ((seizure->signal == SIGTRAP && breakpoint_retry(thread)) ||
+	    (seizure->signal == SIGSEGV &&
+	     retry_stray(&seizures->service->families, &seizure->request)))
 		seizure->signal = 0;
 	/* This fails for a thread that has been killed, whose end is then still to be collected. */
 	seizure->has_stopped = false;

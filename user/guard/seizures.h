@@ -7,11 +7,12 @@
 #include "user/guard/service.h"
 
 /* How long a thread is kept: for it to stop, and for the breakpoint to be taken out. */
-#define SEIZURE_TIME (3 * SECOND)
+#define SEIZURE_TIME (10 * SECOND)
 
 struct seizure {
 	struct hold_request request;
 	const struct hold_request *slot; /* where that request was posted */
+	uint64_t inode; /* of the file whose uprobes it waits to be rid of, if any */
 	uint64_t deadline;
 	bool has_stopped;
 	int signal; /* that it was about to get */
@@ -26,8 +27,8 @@ struct seizures {
 };
 
 /* Does not stop the thread. False if it has gone, or somebody else has it. */
-bool seizures_add(struct seizures *seizures, const struct hold_request *slot);
+bool seizures_add(struct seizures *seizures, const struct hold_request *slot, uint64_t inode);
 
-/* Lets go of those that may go on. One that has hit a breakpoint which is now gone does not get its
- * signal. Returns when to call this again, as a time-out for epoll_wait(). */
+/* Lets go of those that may go on. One that has hit a breakpoint or a jump which is now gone does
+ * not get its signal. Returns when to call this again, as a time-out for epoll_wait(). */
 int seizures_tend(struct seizures *seizures);

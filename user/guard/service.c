@@ -1,6 +1,7 @@
 /* The main thread of the guard's process: it takes allocbpf's orders, and makes the rounds. */
 #include "user/guard/holds.h"
 #include "user/guard/rounds.h"
+#include "user/guard/traps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,10 +39,11 @@ void service_notify(const struct service *service, const struct mending *mending
 {
 	const struct family *family = mending->family;
 
-	for (size_t i = 0; i < family->file_count && family->pid == mending->process.pid; i++)
+	for (size_t i = 0;
+	     i < family->file_count && family_is_probed_in(family, mending->process.pid); i++)
 		if (files >> i & 1)
 			notice_send(service->notices,
-				    &(struct notice){ kind, family->number,
+				    &(struct notice){ kind, family->number, mending->process.pid,
 						      .inode = family->files[i].identity.inode });
 }
 
@@ -67,11 +69,18 @@ static struct error *watch(struct service *service, const struct order *order,
 				   .family = family->number,
 				   .state = CARRIER_TARGET,
 				   .follows_forks = !process->children_need_probes };
+	struct mending mending;
 
 	family->is_gated |= process->is_gated;
 	families_note_file(&service->families, family, &order->file, signatures,
 			   order->signature_count);
-	mending_note_files(family);
+	/* The target may later move the file's code away, and it is then too late to see it mapped.
+	 */
+	if (family->pid != ANY_CARRIER && mending_begin(&mending, family, family->pid, 0)) {
+		traps_expect_if_open(service, family, &mending.process, (struct span){ 0 });
+		mending_end(&mending);
+	}
+	carrier.is_gated = family->is_gated;
 	family_fill_spans(family, &carrier);
 	if (carriers_put(service->programs, process->pid, &carrier))
 		return NULL;
@@ -143,10 +152,11 @@ static void between_processes(void *context)
 static void serve_orders(struct main_thread *self)
 {
 	uint64_t next_round = 0;
+	bool has_debugged = false;
 
 	while (self->has_orders) {
 		uint64_t time = now();
-		bool is_idle = !self->service.families.first;
+		bool is_idle = !self->service.families.first && !has_debugged;
 
 		if (is_idle || time < next_round) {
 			if (await_order(self,
@@ -159,6 +169,8 @@ static void serve_orders(struct main_thread *self)
 		uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 		rounds_make_one(&self->rounds);
+		traps_review(&self->service);
+		has_debugged = debugged_review(&self->service.debugged);
 		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 		next_round = now() + MAX(ROUND_INTERVAL, REST_PER_WORK * cpu_time);
 		if (!self->service.families.first)
@@ -184,6 +196,17 @@ static void make_last_rounds(struct main_thread *self)
 	holds_finish(&self->service);
 }
 
+static void await_debuggers(struct service *service)
+{
+	if (!debugged_review(&service->debugged))
+		return;
+	guard_programs_detach(service->programs);
+	dup2(STDOUT_FILENO, STDERR_FILENO);
+	notice_send(NOTICES_FD, &(struct notice){ .kind = NOTICE_STAYING });
+	while (debugged_review(&service->debugged))
+		usleep(ROUND_INTERVAL / 1000);
+}
+
 /* It must not keep allocbpf's output open, nor get the signals that are meant for allocbpf. */
 static void detach_from_owner(int orders, int notices, bool verbose)
 {
@@ -206,7 +229,9 @@ static void detach_from_owner(int orders, int notices, bool verbose)
 void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 {
 	struct main_thread self = {
-		.service = { .families.lock = PTHREAD_RWLOCK_INITIALIZER, .notices = NOTICES_FD },
+		.service = { .families.lock = PTHREAD_RWLOCK_INITIALIZER,
+			     .debugged.lock = PTHREAD_MUTEX_INITIALIZER,
+			     .notices = NOTICES_FD },
 		.rounds = { &self.service, .pause = between_processes, .context = &self },
 		.has_orders = true,
 	};
@@ -220,6 +245,7 @@ void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 	if (!self.failure) {
 		self.service.state = guard_programs_state(self.service.programs);
 		self.service.state->owner = owner;
+		self.service.state->self = getpid();
 		self.failure = holds_start(&self.service);
 	}
 	serve_orders(&self);
@@ -228,5 +254,6 @@ void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 		poll(&owners_end, 1, DYING_MILLISECONDS);
 	if (!self.failure)
 		make_last_rounds(&self);
+	await_debuggers(&self.service);
 	_exit(0);
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "user/capture/guard_programs.h"
-#include "user/guard/mending.h"
+#include "user/guard/debuggers.h"
 #include "user/guard/urgent.h"
 
 struct service {
 	struct guard_programs *programs;
 	struct families families;
+	struct debugged debugged;
 	struct guard_state *state;
 	int notices;
 	int caught;		 /* an eventfd, written when a trap is ready to be mended */
@@ -20,12 +21,18 @@ static inline __u64 request_ticket(const struct hold_request *slot)
 	return __atomic_load_n(&slot->ticket, __ATOMIC_ACQUIRE);
 }
 
+static inline struct span request_span(const struct hold_request *request)
+{
+	return (struct span){ request->start, request->start + request->length };
+}
+
 /* Lets its thread go on. */
 static inline void request_free(struct hold_request *slot)
 {
 	__atomic_store_n(&slot->ticket, TICKET_FREE, __ATOMIC_RELEASE);
 }
 
-/* Tells allocbpf of each of the family's FILES, a bit for each, if it is the target's doing. */
+/* Tells allocbpf of each of the family's FILES, a bit for each, if it is the doing of the target,
+ * or of any process under --all. */
 void service_notify(const struct service *service, const struct mending *mending,
 		    enum notice_kind kind, uint32_t files);

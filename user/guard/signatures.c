@@ -8,6 +8,9 @@
  * epilogues, which unrelated functions share, are shorter. */
 #define CONVINCING_BYTES 20
 
+/* Data has no such look-alikes, so there a run need only be too long to come about by chance. */
+#define CONVINCING_BYTES_IN_DATA 7
+
 /* A jump's address comes at most this far after its first byte. */
 #define MAX_JUMP_OPCODE_BYTES 6
 
@@ -29,7 +32,8 @@ size_t signatures_make(int file, const struct change *changes, size_t count,
 	*signatures = NULL;
 	for (const struct change *change = changes; change < changes + count; change++) {
 		struct signature signature = { .file_offset = change->file_offset,
-					       .length = change->length };
+					       .length = change->length,
+					       .reach = change->reach };
 		bool is_known = false;
 
 		for (size_t i = 0; i < made; i++)
@@ -158,7 +162,8 @@ const struct signature *signature_at(const struct signature_set *set, const stru
 {
 	const uint8_t *code = excerpt->bytes + position;
 	const struct signature *best = NULL;
-	size_t best_score = CONVINCING_BYTES - 1;
+	size_t best_score =
+		(excerpt->has_saved_bytes ? CONVINCING_BYTES_IN_DATA : CONVINCING_BYTES) - 1;
 
 	for (const struct signature *each = set->all; each < set->all + set->count; each++) {
 		struct agreement run = compare(each, excerpt, position);

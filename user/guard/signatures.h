@@ -18,6 +18,7 @@ struct change {
 	uint8_t length;
 	uint8_t bytes[MAX_CHANGE_BYTES];
 	bool is_inert; /* it never runs once the others are undone, so it is only context */
+	int64_t reach; /* of a jump: from its first byte to where it leads in the gate */
 };
 
 /* The change itself begins at CONTEXT_BYTES in both arrays. */
@@ -26,6 +27,7 @@ struct signature {
 	uint8_t original[SIGNATURE_BYTES];
 	uint8_t changed[SIGNATURE_BYTES]; /* with the neighbouring changes too */
 	uint64_t length;
+	int64_t reach;
 };
 
 /* Returns how many of the changes to FILE have one. SIGNATURES gets them, to be freed. */
@@ -48,6 +50,7 @@ struct excerpt {
 	size_t size;
 	uint64_t address;
 	uint64_t file_address; /* where the start of the original file is, for jumps back to it */
+	bool has_saved_bytes; /* it is data, where a few bytes of code may be kept to be put back */
 };
 
 /* The change whose surroundings are at POSITION, whether or not it has been undone; or NULL. */

@@ -1,6 +1,9 @@
 #include "user/guard/traps.h"
 
+#include "user/guard/copies.h"
+#include "user/guard/originals.h"
 #include "user/guard/seizures.h"
+#include "user/guard/strays.h"
 
 #include <string.h>
 #include <sys/epoll.h>
@@ -12,26 +15,32 @@ struct catcher {
 	int cpu, epoll;
 };
 
-static bool is_ours(struct families *families, const struct hold_request *request)
+static bool is_our_breakpoint(const struct family *family, const struct hold_request *request)
 {
 	size_t position = trap_position(request->start);
-	bool found = false;
 
+	for (size_t i = 0; i < family->file_count; i++) {
+		const struct changed_file *file = &family->files[i];
+		const struct excerpt excerpt = { request->code, sizeof(request->code),
+						 request->start - position, file->identity.address,
+						 false };
+
+		if (!file->identity.has_jumps && signature_at(file->signatures, &excerpt, position))
+			return true;
+	}
+	return false;
+}
+
+/* Where a fault has come from can be told only from the process's memory, which may take time. */
+static bool may_be_ours(struct families *families, const struct hold_request *request)
+{
 	pthread_rwlock_rdlock(&families->lock);
 
 	const struct family *family = families_find(families, request->family);
+	bool answer = family && (request->has_strayed || is_our_breakpoint(family, request));
 
-	for (size_t i = 0; family && i < family->file_count && !found; i++) {
-		const struct changed_file *file = &family->files[i];
-		const struct excerpt excerpt = { request->code, sizeof(request->code),
-						 request->start - position,
-						 file->identity.address };
-
-		found = !file->identity.has_jumps &&
-			signature_at(file->signatures, &excerpt, position);
-	}
 	pthread_rwlock_unlock(&families->lock);
-	return found;
+	return answer;
 }
 
 /* BPF then no longer wakes us for it. */
@@ -51,10 +60,10 @@ static void catch_trap(struct catcher *catcher, struct hold_request *slot)
 {
 	struct service *service = catcher->seizures.service;
 
-	if (!is_ours(&service->families, slot)) {
+	if (!may_be_ours(&service->families, slot)) {
 		remember_foreign_trap(service->state, slot);
 		request_free(slot);
-	} else if (slot->is_followed || seizures_add(&catcher->seizures, slot)) {
+	} else if (slot->is_followed || seizures_add(&catcher->seizures, slot, 0)) {
 		__atomic_store_n(&slot->reason, HOLD_AFTER_TRAP, __ATOMIC_RELEASE);
 		eventfd_write(service->caught, 1);
 	} else {
@@ -105,4 +114,91 @@ struct error *traps_start(struct service *service, int cpu)
 	return guard_programs_add_trap_bell(service->programs, cpu, &catcher->bell) ?:
 	       urgent_listen(catcher->epoll, catcher->bell.fd) ?:
 	       urgent_start(run, catcher, cpu, URGENCY_OF_TRAPS);
+}
+
+struct open_code_search {
+	struct span becoming_code;
+	bool is_found;
+};
+
+static void match_open_code(void *context, const struct mapping *mapping)
+{
+	struct open_code_search *search = context;
+	struct span part = overlap(search->becoming_code, mapping);
+
+	search->is_found |= (mapping->executable && (mapping->writable || mapping->shared)) ||
+			    (part.start < part.end && mapping->shared);
+}
+
+/* The hold is of no use against a gate's jumps. */
+void traps_expect(struct service *service, struct family *family)
+{
+	if (family->is_gated)
+		return;
+	guard_programs_watch_lookups(service->programs);
+	family->has_open_code = true;
+}
+
+void traps_expect_if_open(struct service *service, struct family *family,
+			  const struct process *process, struct span becoming_code)
+{
+	struct open_code_search search = { becoming_code, false };
+
+	if (!family->is_gated && !family->has_open_code &&
+	    maps_visit(process, match_open_code, &search) && search.is_found)
+		traps_expect(service, family);
+}
+
+static bool is_hold_needed(const struct families *families)
+{
+	const struct family *family = families->first;
+
+	while (family && !family->has_open_code)
+		family = family->next;
+	return family;
+}
+
+/* The lock keeps out a thread that is about to turn the hold on. */
+void traps_review(struct service *service)
+{
+	if (pthread_rwlock_trywrlock(&service->families.lock))
+		return;
+	if (!is_hold_needed(&service->families))
+		guard_programs_ignore_lookups(service->programs);
+	pthread_rwlock_unlock(&service->families.lock);
+}
+
+/* The address of our change that the thread has run into; or 0. */
+static uint64_t find_cause(const struct mending *mending, const struct hold_request *request)
+{
+	const struct family *family = mending->family;
+	uint64_t origin = 0;
+
+	if (!request->has_strayed)
+		return is_our_breakpoint(family, request) ? request->start : 0;
+	for (size_t i = 0; i < family->file_count && !origin; i++) {
+		const struct changed_file *file = &family->files[i];
+
+		if (file->identity.has_jumps)
+			origin = stray_origin(
+				(struct jumps){ file->signatures, file->identity.address },
+				mending->memory, request->start);
+	}
+	return origin;
+}
+
+/* Where one change has been copied, so have others. A breakpoint can be in the original too, where
+ * a hooking library has put back what it once read there; but only the signal tells that from a
+ * uprobe. */
+void traps_answer(struct service *service, struct mending *mending,
+		  const struct hold_request *request)
+{
+	uint64_t cause = find_cause(mending, request);
+
+	if (!cause)
+		remember_foreign_trap(service->state, request);
+	else if (request->reason == HOLD_BEFORE_TRAP || !mend_trap_in_original(mending, cause))
+		mend_copies(mending, (struct span){ cause, cause + 1 }, IN_CODE);
+	if (mending->copied)
+		mend_copies(mending, ALL_ADDRESSES, IN_CODE);
 }

@@ -249,6 +249,8 @@ static bool is_request_for_hold(pid_t thread)
 /* Deals with a signal that is allocbpf's own doing, and returns whether this is one. */
 static bool intercept(const struct follower *follower, pid_t thread, int signal)
 {
+	if (signal == SIGSEGV)
+		return !follower->held(follower->context, thread, HOLD_AT_FAULT);
 	if (signal != SIGTRAP && (signal != HOLD_SIGNAL || !is_request_for_hold(thread)))
 		return false;
 	follower->held(follower->context, thread, HOLD_AT_BREAKPOINT);

@@ -18,11 +18,13 @@ enum hold {
 	HOLD_FORKED,
 	HOLD_NEW_CODE,
 	HOLD_AT_BREAKPOINT, /* of any thread: if the breakpoint is taken out, it gets no signal */
+	HOLD_AT_FAULT,	    /* of any thread, before it gets a SIGSEGV */
 	HOLD_ENDING,	    /* its memory can be read for the last time */
 	HOLD_LOADED,	    /* its libraries are in, and it will not be held for the next */
 };
 
-/* Returns whether to go on following the process and its children. */
+/* Returns whether to go on following the process and its children. At a fault, it returns
+ * whether to deliver the signal. */
 typedef bool hold_handler(void *context, pid_t pid, enum hold hold);
 
 struct command;

@@ -3,7 +3,8 @@
  *
  * Each container shows a file of its image as a file of its own, but the kernel probes what lies
  * under them all. So copies of a file are kept together, and none is probed twice. */
-#include "user/tracer/internal.h"
+#include "user/tracer/guarding.h"
+#include "user/tracer/hooks.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -49,6 +50,13 @@ struct error *everywhere_probe(struct tracer *tracer, struct module *module,
 	if (!sites->count ||
 	    (copies->links.count && has_breakpoint(module, sites->all->file_offset)))
 		return NULL;
+
+	pid_t rewriter = hooks_find_rewriter(module, sites);
+
+	if (rewriter) {
+		guarding_stop_sharing(tracer, rewriter);
+		return NULL;
+	}
 
 	struct error *error = capture_probe(tracer->capture, tracer->anchor_of_all, module->fd,
 					    sites->all, sites->count, &links);

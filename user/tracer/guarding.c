@@ -3,6 +3,7 @@
 #include "user/binary/x86_64.h"
 #include "user/gate/memory.h"
 #include "user/gate/survey.h"
+#include "user/guard/strays.h"
 #include "user/tracer/probed_files.h"
 
 #include <string.h>
@@ -96,6 +97,10 @@ static struct error *watch(struct tracer *tracer, struct attached *attached,
 
 	for (size_t i = 0; i < made && !has_jumps; i++)
 		probed_file_add_witness(file, &signatures[i]);
+	if (has_jumps) {
+		free(file->jumps);
+		file->jumps = signature_set_create(signatures, made);
+	}
 	if (error || has_jumps || !tracer->anchor_of_all.thread)
 		return error;
 	/* A new process has the breakpoints before it has been found. */
@@ -111,7 +116,8 @@ struct error *guarding_expect_breakpoints(struct tracer *tracer, struct attached
 	SCOPED struct change *changes = NEW_ARRAY(struct change, sites->count);
 
 	for (size_t i = 0; i < sites->count; i++)
-		changes[i] = (struct change){ sites->all[i].file_offset, 1, { BREAKPOINT }, false };
+		changes[i] =
+			(struct change){ sites->all[i].file_offset, 1, .bytes = { BREAKPOINT } };
 	return watch(tracer, attached, mapped, owner, false, changes, sites->count);
 }
 
@@ -154,7 +160,8 @@ struct error *guarding_note_gate(struct tracer *tracer, struct attached *attache
 			struct change *change = APPEND(changes, count);
 
 			*change = (struct change){ patch->address - identity.address, patch->length,
-						   .is_inert = patch_is_hop(patch) };
+						   .is_inert = patch_is_hop(patch),
+						   .reach = patch_reach(gate->header, patch) };
 			memcpy(change->bytes, patch->changed, patch->length);
 		}
 	}
@@ -173,10 +180,41 @@ static void act_on(struct tracer *tracer, struct attached *attached, const struc
 			continue;
 		if (notice->kind == NOTICE_COPIED)
 			probed_file_report(tracer, attached, file, "copied");
+		else if (notice->kind == NOTICE_DISCARDED)
+			probed_file_unprobe(tracer, attached, file, "discarded pages of");
 		else
 			probed_file_unprobe(tracer, attached, file, "moved or rewritten");
 		guarding->needs_review = true;
 	}
+}
+
+void guarding_stop_sharing(struct tracer *tracer, pid_t rewriter)
+{
+	struct links links = { 0 };
+	size_t probed = 0;
+
+	if (!tracer->anchor_of_all.thread)
+		return;
+	tracer->anchor_of_all = (struct anchor){ 0 };
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		if (tracer->attached[i]->tried_count)
+			guarding_count_gap(tracer, tracer->attached[i]);
+		probing_take_links(tracer->attached[i], &links);
+	}
+	everywhere_take_unused(tracer, &links);
+	links_close(&links);
+	/* Only now, as this lets the held threads go on. */
+	guard_retire(tracer->guard, EVERYONE);
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		guarding_retire(tracer, tracer->attached[i]);
+		if (tracer->attached[i]->heap.wanted && ++probed > MAX_PROBED_PROCESSES)
+			probing_give_up(tracer, tracer->attached[i]);
+	}
+	tracer->options.warn(error_new(
+		"Heap views that had begun are lossy. To avoid that, use --comm or --cgroup.",
+		"pid %d rewrites an allocator's code, so from now on each process has probes of "
+		"its own, and at most %d have a heap view",
+		rewriter, MAX_PROBED_PROCESSES));
 }
 
 /* Breakpoints are not safe without it. */
@@ -201,6 +239,8 @@ void guarding_listen(struct tracer *tracer)
 	while (tracer->guard && guard_take_notice(tracer->guard, &notice)) {
 		if (notice.kind == NOTICE_FAILURE)
 			tracer->options.warn(error_new(notice.remedy, "%s", notice.cause));
+		if (notice.kind == NOTICE_UNPROBED)
+			guarding_stop_sharing(tracer, notice.pid);
 		for (size_t i = 0; i < tracer->attached_count; i++) {
 			struct attached *attached = tracer->attached[i];
 
@@ -218,6 +258,26 @@ void tracer_await_guard(struct tracer *tracer)
 	if (tracer->guard)
 		guard_catch_up(tracer->guard);
 	guarding_listen(tracer);
+}
+
+bool tracer_retry_stray(struct tracer *tracer, pid_t thread)
+{
+	if (!tracer->options.heap.gated || !stray_is_possible(thread))
+		return false;
+	tracer_await_guard(tracer);
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		const struct guarding *guarding = tracer->attached[i]->guarding;
+
+		for (size_t j = 0; guarding && j < guarding->file_count; j++) {
+			const struct probed_file *file = &guarding->files[j];
+
+			if (file->jumps &&
+			    stray_retry((struct jumps){ file->jumps, file->identity.address },
+					thread))
+				return true;
+		}
+	}
+	return false;
 }
 
 void guarding_retire(struct tracer *tracer, struct attached *attached)

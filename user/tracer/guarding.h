@@ -34,6 +34,10 @@ void guarding_review(struct tracer *tracer, struct attached *attached, bool may_
  * a gap, and has the next update place the probes again. */
 void guarding_check_probes(struct tracer *tracer, struct attached *attached);
 
+/* Under --all, the kernel would put the breakpoints of the probes for all processes into the hooks
+ * of REWRITER. This takes those probes off for good. The next updates give each process its own. */
+void guarding_stop_sharing(struct tracer *tracer, pid_t rewriter);
+
 /* Acts on all that the guard has found so far. */
 void guarding_listen(struct tracer *tracer);
 

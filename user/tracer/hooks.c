@@ -4,6 +4,7 @@
 #include "user/gate/memory.h"
 #include "user/process/maps.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -64,4 +65,70 @@ struct error *hooks_obstacle(const struct process *process, const struct mapped_
 					 process->pid, address, mapped->module->name.path);
 	}
 	return NULL;
+}
+
+struct rewriter_search {
+	const struct module *module;
+	const struct sites *sites;
+	Elf *elf;
+	struct process process;
+	bool is_found;
+};
+
+/* Two file systems may give out the same inode number, so the size is compared too. */
+static bool maps_module(const struct rewriter_search *search, const struct mapping *mapping)
+{
+	if (mapping->inode != search->module->status.st_ino || mapping->shared)
+		return false;
+
+	SCOPED_FD int file = mapping_open(&search->process, mapping);
+	struct stat status;
+
+	return !fstat(file, &status) && status.st_size == search->module->status.st_size;
+}
+
+static void match_rewritten(void *context, const struct mapping *mapping)
+{
+	struct rewriter_search *search = context;
+
+	if (!mapping->executable || !maps_module(search, mapping))
+		return;
+
+	SCOPED_FD int memory = memory_open(&search->process);
+
+	for (size_t i = 0; i < search->sites->count; i++) {
+		uint64_t offset = search->sites->all[i].file_offset;
+		uint64_t into = offset - mapping->file_offset;
+		uint64_t address = module_address(search->module, offset);
+
+		search->is_found |=
+			into < mapping->end - mapping->start &&
+			(mapping->writable || is_rewritten(memory, search->elf, address,
+							   mapping->start + into - address));
+	}
+}
+
+pid_t hooks_find_rewriter(const struct module *module, const struct sites *sites)
+{
+	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
+	struct rewriter_search search = { module, sites, .elf = elf };
+	DIR *directory = elf ? opendir("/proc") : NULL;
+	pid_t pid = 0;
+
+	if (!directory)
+		return 0;
+	for (const struct dirent *entry; !search.is_found && (entry = readdir(directory));) {
+		if ((pid = (pid_t)strtol(entry->d_name, NULL, 10)) <= 0)
+			continue;
+
+		struct error *error = process_open(&search.process, pid);
+
+		if (!error) {
+			maps_visit(&search.process, match_rewritten, &search);
+			process_close(&search.process);
+		}
+		error_destroy(error);
+	}
+	closedir(directory);
+	return search.is_found ? pid : 0;
 }

@@ -9,3 +9,7 @@
 /* Why the sites cannot be probed; or NULL, also if the process's memory cannot be read. */
 struct error *hooks_obstacle(const struct process *process, const struct mapped_module *mapped,
 			     const struct sites *sites);
+
+/* Some process on the machine that has rewritten one of the module's sites, or has it writable; or
+ * 0. */
+pid_t hooks_find_rewriter(const struct module *module, const struct sites *sites);

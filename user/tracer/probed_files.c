@@ -4,6 +4,7 @@ void probed_file_deinit(struct probed_file *file)
 {
 	free(file->path);
 	free(file->witnesses);
+	free(file->jumps);
 }
 
 static void measure_placing(void *context, const struct mapping *mapping)

@@ -20,6 +20,7 @@ struct probed_file {
 	bool has_warned;
 	struct witness *witnesses;
 	size_t witness_count;
+	struct signature_set *jumps; /* of a gate; or NULL */
 };
 
 struct guarding {

@@ -268,6 +268,9 @@ static struct error *probe(struct tracer *tracer, struct review *review,
 	struct tried_module tried = { .module = module };
 	struct error *error = place(tracer, attached, mapped, &tried);
 
+	/* Under --all, that may have been the end of the probes for all processes. */
+	if (!error && attached->anchor.thread == EVERY_PROCESS && !tracer->anchor_of_all.thread)
+		error = place(tracer, attached, mapped, &tried);
 	/* The chosen thread may exit at any moment. */
 	for (int tries = 1; error && error->number == ESRCH && tries < MAX_ANCHOR_TRIES; tries++) {
 		error_destroy(error);

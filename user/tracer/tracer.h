@@ -83,6 +83,10 @@ void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
  * ours. */
 void tracer_await_guard(struct tracer *tracer);
 
+/* For one that is being held before a SIGSEGV. If a copy of a gate's jump has led it astray, this
+ * sets it back to the mended copy, and returns true. */
+bool tracer_retry_stray(struct tracer *tracer, pid_t thread);
+
 /* Whether it has code that will want to ptrace it, which only one may do. */
 bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid);
 

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The system calls that announce that probed code, or a copy of it, is about to be run, changed or
+ * looked at. */
+#pragma once
+
+#include "bpf/guard/requests.h"
+#include "bpf/x86_64.h"
+
+#include <asm/unistd.h>
+#include <linux/mman.h>
+
+#define F_ADD_SEALS 1033
+#define MADV_GUARD_INSTALL 102
+#define PTRACE_PEEKTEXT 1
+#define PTRACE_POKEDATA 5
+
+/* How many of a debugger's threads are searched for a target's. */
+#define MAX_TRACEES 8192
+
+/* Whether the arguments alone allow that the call concerns code. The dynamic linker, and only it,
+ * still passes MAP_DENYWRITE; realloc never chooses where mremap puts a block. */
+static __always_inline bool may_concern_code(long number, const __u64 *arguments)
+{
+	if (number == __NR_mmap)
+		return arguments[2] & PROT_EXEC && !(arguments[3] & MAP_DENYWRITE);
+	if (number == __NR_mremap)
+		return arguments[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP);
+	if (number == __NR_fcntl)
+		return (__u32)arguments[1] == F_ADD_SEALS;
+	if (number == __NR_madvise)
+		return (__u32)arguments[2] == MADV_DONTNEED ||
+		       (__u32)arguments[2] == MADV_DONTNEED_LOCKED ||
+		       (__u32)arguments[2] == MADV_GUARD_INSTALL;
+	return arguments[2] & (PROT_EXEC | PROT_WRITE);
+}
+
+/* Fills in what is particular to the call, and returns its allowance: 0 if it needs no hold. */
+static __always_inline __u64 describe(struct hold_request *request, const struct carrier *carrier,
+				      long number, const __u64 *arguments)
+{
+	__u64 length = (arguments[1] + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+	bool urgent = touches_probes(carrier, arguments[0], length);
+
+	request->start = arguments[0];
+	request->length = length;
+	if (number == __NR_fcntl) {
+		*request = (struct hold_request){ .reason = HOLD_TO_MAP_FILE,
+						  .descriptor = arguments[0],
+						  .length = ~0ULL >> 1 };
+	} else if (number == __NR_mmap) {
+		request->opens_code = arguments[2] & PROT_WRITE || arguments[3] & MAP_SHARED;
+		request->reason =
+			arguments[3] & MAP_ANONYMOUS ? HOLD_TO_MAP_MEMORY : HOLD_TO_MAP_FILE;
+		request->descriptor = arguments[4];
+		request->start = arguments[5];
+		guard.is_remapped |= urgent;
+		if (request->reason == HOLD_TO_MAP_MEMORY && (!request->opens_code || carrier->is_gated))
+			return 0;
+	} else if (number == __NR_mremap) {
+		request->reason = HOLD_TO_MOVE;
+		request->destination = arguments[3] & MREMAP_FIXED ? arguments[4] : arguments[0];
+		urgent |= touches_probes(carrier, request->destination, length);
+		guard.is_remapped |= urgent;
+	} else if (number == __NR_madvise) {
+		request->reason = HOLD_TO_DISCARD;
+		return urgent ? URGENT_ALLOWANCE : 0;
+	} else {
+		request->opens_code = arguments[2] & PROT_WRITE && arguments[2] & PROT_EXEC;
+		/* After an exec, or under --all, there are probes at addresses not yet known. */
+		if (arguments[2] & PROT_WRITE && (urgent || takes_uprobes(arguments[0]))) {
+			request->reason = HOLD_TO_WRITE;
+			return URGENT_ALLOWANCE;
+		}
+		request->reason = HOLD_TO_EXECUTE;
+		if (!(arguments[2] & PROT_EXEC))
+			return 0;
+	}
+	return urgent ? URGENT_ALLOWANCE : ALLOWANCE;
+}
+
+/* The hold comes before the call, while the copy can still be written and no thread can run it. */
+static __always_inline void hold_caller(long number, const __u64 *arguments)
+{
+	__u32 pid = visible_pid();
+	struct carrier *carrier = carrier_or_any(pid);
+
+	if (!carrier)
+		return;
+
+	struct hold_request request = { 0 };
+	__u64 allowance = describe(&request, carrier, number, arguments);
+
+	if (!allowance)
+		return;
+	request.pid = pid;
+	request.is_followed = ptracer() == guard.owner;
+	hold(carrier, &request, allowance);
+}
+
+struct tracee_search {
+	struct list_head *head, *link;
+	__u64 start, length;
+	__u32 found;
+};
+
+static long match_tracee(__u32 turn, struct tracee_search *search)
+{
+	struct list_head *link = search->link;
+
+	search->link = link = BPF_CORE_READ(link, next);
+	if (!link || link == search->head)
+		return 1;
+
+	struct task_struct *thread =
+		(void *)link - bpf_core_field_offset(struct task_struct, ptrace_entry);
+	struct task_struct *leader = BPF_CORE_READ(thread, group_leader);
+	__u32 pid = settings.pid_namespace ? visible_id(leader) : BPF_CORE_READ(leader, pid);
+	const struct carrier *carrier = find_carrier(pid);
+
+	if (!carrier || !touches_probes(carrier, search->start, search->length))
+		return 0;
+	search->found = pid;
+	return 1;
+}
+
+/* A debugger saves the byte under a breakpoint by reading at most a word, with ptrace or from
+ * /proc/PID/mem, and writes the breakpoint in the same way. */
+static __always_inline void note_debugger(long number, const __u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool by_ptrace = number == __NR_ptrace;
+	struct tracee_search search = { .start = by_ptrace ? arguments[2] : arguments[3],
+					.length = by_ptrace ? sizeof(long) : arguments[2] };
+
+	if (search.length > sizeof(long) ||
+	    (by_ptrace && (arguments[0] < PTRACE_PEEKTEXT || arguments[0] > PTRACE_POKEDATA)))
+		return;
+	search.head = search.link = &task->ptraced;
+	bpf_loop(MAX_TRACEES, match_tracee, &search, 0);
+
+	struct carrier *carrier = find_carrier(search.found);
+
+	if (!carrier)
+		return;
+
+	struct hold_request request = { .reason = HOLD_FOR_DEBUGGER,
+					.start = search.start,
+					.length = search.length,
+					.pid = search.found };
+	__u32 debugger = visible_pid();
+
+	if (debugger != guard.owner && debugger != guard.self)
+		tell(carrier, &request, &call_bell);
+}
+
+SEC("tp_btf/sys_enter")
+int guard_call(__u64 *context)
+{
+	long number = (long)context[1];
+	bool may_debug = number == __NR_ptrace || number == __NR_pread64 || number == __NR_pwrite64;
+	__u64 arguments[6];
+
+	if (likely(number != __NR_mprotect && number != __NR_mmap && number != __NR_mremap &&
+		   number != __NR_pkey_mprotect && number != __NR_fcntl && number != __NR_madvise &&
+		   !may_debug))
+		return 0;
+	system_call_arguments((struct pt_regs *)context[0], arguments);
+	if (in_32_bit_system_call())
+		return 0;
+	if (may_debug)
+		note_debugger(number, arguments);
+	else if (may_concern_code(number, arguments))
+		hold_caller(number, arguments);
+	return 0;
+}

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Posting a request to the guard, and holding the current thread until it is answered. */
+#pragma once
+
+#include "bpf/abi/guard.h"
+#include "bpf/current.h"
+
+/* The bits of a mapping's vm_flags. */
+#define VM_WRITE 0x2
+#define VM_MAYSHARE 0x80
+
+/* Holds take at most a twentieth of a process's time, after a first allowance. The allowance is
+ * larger for those that are likely to be needed, so that a JIT compiler cannot use it up. */
+#define HOLD_SHARE 20
+#define ALLOWANCE LONGEST_HOLD
+#define URGENT_ALLOWANCE (100 * LONGEST_HOLD)
+#define COST_OF_TELLING 100000ULL
+
+/* How long a thread waits for an idle guard to take its request, and how long it takes to wake one
+ * on the thread's own CPU, in nanoseconds. */
+#define WAKING_TIME 100000000ULL
+#define RINGING_TIME 200000ULL
+
+#define SPINS_PER_LOOP (1 << 16)
+
+struct guard_state guard;
+
+/* By pid, as allocbpf's namespace has it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_CARRIERS);
+	__type(key, __u32);
+	__type(value, struct carrier);
+} carriers SEC(".maps");
+
+static __always_inline struct carrier *find_carrier(__u32 pid)
+{
+	return pid == ANY_CARRIER ? NULL : bpf_map_lookup_elem(&carriers, &pid);
+}
+
+static __always_inline struct carrier *carrier_or_any(__u32 pid)
+{
+	return pid ? find_carrier(pid) ?: element_of(&carriers, ANY_CARRIER) : NULL;
+}
+
+/* These rings only wake the guard's threads. */
+struct bell {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, PAGE_BYTES);
+} call_bell SEC(".maps");
+
+/* By CPU. Two CPUs that ring one bell at once share one wake-up, which is too late for the second.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct bell);
+} trap_bells SEC(".maps");
+
+static __always_inline bool may_hold(struct carrier *carrier, __u64 time, __u64 allowance)
+{
+	if (carrier->busy_until < time)
+		carrier->busy_until = time;
+	return carrier->busy_until < time + allowance;
+}
+
+static long take_request(__u32 index, __u32 *taken)
+{
+	if (__sync_val_compare_and_swap(&guard.requests[index % MAX_HOLD_REQUESTS].ticket,
+					TICKET_FREE, TICKET_FILLING))
+		return 0;
+	*taken = index;
+	return 1;
+}
+
+/* Whoever has the current thread under ptrace; or 0. */
+static __always_inline __u32 ptracer(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!task->ptrace)
+		return 0;
+	return visible_id(task->parent->group_leader) ?: ~0U;
+}
+
+/* Returns the index of the request, or MAX_HOLD_REQUESTS if none is free. */
+static __always_inline __u32 post(struct hold_request *request, __u64 ticket, void *bell)
+{
+	__u32 index = MAX_HOLD_REQUESTS;
+
+	request->ticket = TICKET_FILLING;
+	request->thread = visible_id(bpf_get_current_task_btf());
+	bpf_loop(MAX_HOLD_REQUESTS, take_request, &index, 0);
+	if (index >= MAX_HOLD_REQUESTS)
+		return index;
+	guard.requests[index] = *request;
+	__sync_lock_test_and_set(&guard.requests[index].ticket, ticket);
+	bpf_ringbuf_output(bell, &ticket, sizeof(ticket), BPF_RB_FORCE_WAKEUP);
+	return index;
+}
+
+static __always_inline __u64 ticket_at(__u64 time)
+{
+	return (time | 2) & ~1ULL;
+}
+
+struct wait {
+	__u64 began, longest;
+	__u32 index;
+};
+
+static __always_inline bool is_over(const struct wait *wait)
+{
+	__u64 ticket = *(volatile __u64 *)&guard.requests[wait->index % MAX_HOLD_REQUESTS].ticket;
+	__u64 waited = bpf_ktime_get_ns() - wait->began;
+
+	if ((ticket & ~1ULL) != ticket_at(wait->began) || waited > wait->longest)
+		return true;
+	return !*(volatile __u32 *)&guard.working && waited > WAKING_TIME;
+}
+
+static long spin_once(__u32 turn, struct wait *wait)
+{
+	return is_over(wait);
+}
+
+static long spin(__u32 turn, struct wait *wait)
+{
+	bpf_loop(SPINS_PER_LOOP, spin_once, wait, 0);
+	return is_over(wait);
+}
+
+static __always_inline bool touches_probes(const struct carrier *carrier, __u64 start, __u64 length)
+{
+	__u64 touches = 0;
+
+	/* Subtracted, not compared: each branch here would double the verifier's work. */
+	for (int i = 0; i < MAX_CARRIER_SPANS; i++)
+		touches |= (start - carrier->probed[i].end) &
+			   (carrier->probed[i].start - (start + length));
+	return touches >> 63;
+}
+
+static __always_inline bool is_on_a_menders_cpu(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return cpu == guard.mender_cpus[0] || cpu == guard.mender_cpus[1];
+}
+
+/* A program cannot sleep, so it spins. Unlike a stop by a signal, that is seen by nobody, and it
+ * ends by itself whatever becomes of the guard. Interrupts must be on.
+ *
+ * A spinning thread keeps the guard off its CPU. So the thread that takes the last CPU on which the
+ * guard can mend only wakes it, and the guard runs before that thread is back in its program. */
+static __always_inline void hold(struct carrier *carrier, struct hold_request *request,
+				 __u64 allowance)
+{
+	struct wait wait = { .began = bpf_ktime_get_ns(), .longest = LONGEST_HOLD };
+
+	if (!may_hold(carrier, wait.began, allowance))
+		return;
+
+	__s32 taken = is_on_a_menders_cpu();
+
+	if (taken && __sync_fetch_and_add(&guard.free_mender_cpus, -1) <= 1)
+		wait.longest = RINGING_TIME;
+	request->family = carrier->family;
+	wait.index = post(request, ticket_at(wait.began), &call_bell);
+	if (wait.index < MAX_HOLD_REQUESTS)
+		bpf_loop(SPINS_PER_LOOP, spin, &wait, 0);
+	__sync_fetch_and_add(&guard.free_mender_cpus, taken);
+	carrier->busy_until += HOLD_SHARE * (bpf_ktime_get_ns() - wait.began);
+}
+
+/* Posts the request, and lets the thread go on. */
+static __always_inline void tell(struct carrier *carrier, struct hold_request *request, void *bell)
+{
+	__u64 time = bpf_ktime_get_ns();
+
+	if (!may_hold(carrier, time, URGENT_ALLOWANCE))
+		return;
+	request->family = carrier->family;
+	carrier->busy_until += HOLD_SHARE * COST_OF_TELLING;
+	post(request, ticket_at(time), bell);
+}
+
+static long note_mapping(struct task_struct *task, struct vm_area_struct *mapping, __u64 *answer)
+{
+	*answer = mapping->vm_file && !(mapping->vm_flags & (VM_WRITE | VM_MAYSHARE));
+	return 0;
+}
+
+/* Whether ADDRESS is in a mapping of the kind that the kernel places uprobes in: a private one of a
+ * file, which is not writable. False also while another thread is changing the mappings. */
+static __always_inline bool takes_uprobes(__u64 address)
+{
+	__u64 answer = false;
+
+	bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &answer, 0);
+	return answer;
+}

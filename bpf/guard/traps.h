@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Copies that run with no system call before, as one can in memory that is both writable and
+ * executable. The first that anybody hears of such a copy is its trap, or its jump's fault. */
+#pragma once
+
+#include "bpf/guard/requests.h"
+
+#define SIGTRAP 5
+#define SIGSEGV 11
+#define SI_KERNEL 0x80
+#define BREAKPOINT 0xcc
+
+/* Reads the code around the request's address. False if the guard has seen that already, and found
+ * that it is not ours. */
+static __always_inline bool may_be_ours(struct hold_request *request)
+{
+	char *first = (char *)(request->start - trap_position(request->start));
+
+	for (int i = 0; i < TRAP_PIECES; i++)
+		bpf_probe_read_user(request->code + i * TRAP_PIECE_BYTES, TRAP_PIECE_BYTES,
+				    first + i * TRAP_PIECE_BYTES);
+
+	__u64 key = trap_key(request->start, (__u64 *)(request->code + TRAP_PIECE_BYTES));
+
+	return guard.foreign_traps[key % FOREIGN_TRAPS] != key;
+}
+
+/* In a process with uprobes, the kernel takes this lock to look up a breakpoint that was hit. Only
+ * then does it read the byte again, and if the breakpoint has gone it restarts the instruction and
+ * raises no signal. So a hold here leaves no trace at all.
+ *
+ * The whole machine passes this tracepoint often, so it is attached only while it is needed. */
+SEC("tp_btf/mmap_lock_start_locking")
+int guard_lookup(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+	bool is_in_system_call = (long)registers->orig_ax != -1;
+	__u64 address = registers->ip - 1;
+	__u8 byte;
+
+	if (is_in_system_call || arguments[0] != (__u64)task->mm)
+		return 0;
+
+	__u32 pid = visible_pid();
+	struct carrier *carrier = carrier_or_any(pid);
+
+	/* Older kernels come here for every hit of a uprobe, so those are ruled out cheaply. */
+	if (!carrier || (!guard.is_remapped && touches_probes(carrier, address, 1)) ||
+	    bpf_probe_read_user(&byte, 1, (void *)address) || byte != BREAKPOINT ||
+	    takes_uprobes(address))
+		return 0;
+
+	struct hold_request request = {
+		.reason = HOLD_BEFORE_TRAP, .start = address, .length = 1, .pid = pid
+	};
+
+	/* Some of the allowance is left for the last resort. */
+	if (may_be_ours(&request))
+		hold(carrier, &request, URGENT_ALLOWANCE / 2);
+	return 0;
+}
+
+/* The last resort for a breakpoint, and the only one for a gate's jump, which faults where it
+ * lands. Interrupts are off here, so there is no waiting. But the guard has a real-time thread on
+ * this CPU, which runs before the signal is delivered. */
+SEC("tp_btf/signal_generate")
+int guard_signal(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct kernel_siginfo *info = (struct kernel_siginfo *)arguments[1];
+	int signal = (int)arguments[0];
+
+	if (likely(signal != SIGTRAP && signal != SIGSEGV) || arguments[2] != (__u64)task)
+		return 0;
+
+	struct hold_request request = { .reason = HOLD_AT_TRAP,
+					.length = 1,
+					.pid = visible_pid(),
+					.has_strayed = signal == SIGSEGV };
+	struct carrier *carrier = carrier_or_any(request.pid);
+	__u64 next = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
+	int code = BPF_CORE_READ(info, si_code);
+	__u32 follower = ptracer();
+	void *bell = element_of(&trap_bells, request.cpu = bpf_get_smp_processor_id());
+
+	/* Under a debugger, signals are the debugger's business. */
+	if (!carrier || !bell || (follower && follower != guard.owner))
+		return 0;
+	if (request.has_strayed ? !carrier->is_gated || code <= 0 || task->thread.cr2 != next
+				: code != SI_KERNEL)
+		return 0;
+	request.is_followed = follower;
+	request.start = request.has_strayed ? next : next - 1;
+	if (may_be_ours(&request))
+		tell(carrier, &request, bell);
+	return 0;
+}
