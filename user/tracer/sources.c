@@ -13,11 +13,14 @@ static struct fingerprint fingerprint_of(const struct sources *sources, const st
 	return slot->print;
 }
 
-/* NULL for a Java frame, and for one that is only an address. */
+/* NULL for a Java frame, for one that is only an address, and for one that naming has given a spare
+ * index, as it is in folded code. */
 static struct module *module_of(const struct sources *sources, uint64_t frame)
 {
-	return frame_tag(frame) == FRAME_MODULE ? modules_at(sources->modules, frame_module(frame))
-						: NULL;
+	if (frame_tag(frame) != FRAME_MODULE ||
+	    frame_module(frame) >= MAX_MODULES - SPARE_MODULE_INDEXES)
+		return NULL;
+	return modules_at(sources->modules, frame_module(frame));
 }
 
 static const char *allocator_in(struct module *module)
