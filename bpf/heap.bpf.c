@@ -138,7 +138,8 @@ static __always_inline void begin_call(struct current *current, __u64 sp, struct
 	    call.role != ENTRY_ALLOCATE_INTO)
 		call.pointer = 0;
 	if (reallocates(call.role) && call.pointer) {
-		if (mark_sample_pending(current, call.pointer))
+		if (mark_sample_pending(current, call.pointer) ||
+		    is_large_realloc(call.size, current->process->sample_bytes))
 			send_release(current, RECORD_RELEASE_PENDING, call.pointer);
 		else
 			call.pointer = 0;

@@ -9,6 +9,17 @@
 #define SAMPLE_PADDING 16
 #define MAX_SAMPLE_BYTES (64 << 20)
 
+/* A block of this many times the mean is all but sure to be sampled, so one that is not known is
+ * older than the trace. */
+#define SURE_AT_MEANS 8
+
+/* Whether a realloc to SIZE is reported even if its block was not sampled. One that asks for more
+ * than the address space can only fail. */
+static inline int is_large_realloc(__u64 size, __u64 mean)
+{
+	return size >= SURE_AT_MEANS * mean && !(size >> 47);
+}
+
 enum entry_role {
 	ENTRY_ALLOCATE,	     /* returns the block */
 	ENTRY_ALLOCATE_INTO, /* stores the block through `pointer`, and returns 0 */

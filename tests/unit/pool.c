@@ -207,7 +207,7 @@ static void histories_go_before_stacks_are_folded(void **state)
 		add(image, OF_STACKS, i);
 		most = MAX(most, heap->history_count);
 	}
-	assert_true(most > count / 2);
+	assert_true(most * sizeof(struct history) > POOL / 8);
 	assert_int_equal(heap->history_count, 1);
 	assert_false(has_lost(image));
 	profile_destroy(image->profile);

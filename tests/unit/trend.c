@@ -129,7 +129,7 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 	release_at(image, TEMPORARY, time);
 	if (tick == 600)
 		allocate_at(image, STEP, MIB, STEP, time);
-	if (tick > 600)
+	if (tick > 600 && !(tick & (tick - 1)))
 		allocate_at(image, (STEP << 24) + tick, 1, STEP, time); /* it all but levels off */
 	allocate_at(image, (SAWTOOTH << 24) + tick % 300, 100, SAWTOOTH, time);
 	for (uint64_t i = 0; tick % 300 == 299 && i < 300; i++)
@@ -140,7 +140,7 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 		release_at(image, SPIKE, time);
 	if (tick > 4000)
 		allocate_at(image, (LATE << 24) + tick, 10, LATE, time);
-	image->facts.rss_bytes += 100;
+	image->facts.rss_bytes = image->facts.anonymous_bytes += 100;
 }
 
 static void a_leak_grows_and_a_full_cache_does_not(void **state)
@@ -252,6 +252,140 @@ static void frozen_figures_do_not_make_a_leak_flat(void **state)
 	profile_destroy(image->profile);
 }
 
+/* The buffer has 200 MiB when tracing begins, and gains 1,000 bytes a tick. */
+static void a_realloc_of_an_older_block_grows_by_the_difference(void **state)
+{
+	enum way { IN_PLACE, REMAPPED, SAMPLED, WAY_COUNT };
+	const uint64_t start = 1 << 30, old_size = 200 * MIB;
+
+	for (enum way way = 0; way < WAY_COUNT; way++) {
+		struct image *image = new_image(ROOMY, NULL);
+		uint64_t address = start + 16;
+
+		image->facts.sample_bytes = way == SAMPLED ? 512 * KIB : 0;
+		regions_adopt(&image->regions,
+			      &(struct new_region){ start, .length = 3 * old_size });
+		for (uint64_t tick = 1; tick <= 500; tick++) {
+			image_advance(image, tick * TICK);
+			image_begin_release(image, address);
+			if (way == REMAPPED && tick == 1)
+				regions_unmap(&image->regions, start, old_size, TICK);
+			image_finish_release(image, address, tick * TICK);
+			address += way == REMAPPED ? 4 * old_size : 0;
+			allocate_at(image, address, old_size + 1000 * tick, LEAK, tick * TICK);
+		}
+
+		struct trend trend = trend_at(image, LEAK, 500 * TICK);
+
+		assert_in_range(image->facts.reallocated_bytes, old_size, old_size + 1000);
+		assert_int_equal(trend.verdict, VERDICT_GROWING);
+		assert_in_range(trend.rate, 99000, 101000);
+		profile_destroy(image->profile);
+	}
+}
+
+static void a_buffer_that_doubles_grows(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	for (uint64_t ticks = 1; ticks <= 4096; ticks *= 2) {
+		allocate_at(image, ticks, 1000 * ticks, LEAK, ticks * TICK);
+		if (ticks > 1)
+			release_at(image, ticks / 2, ticks * TICK);
+	}
+	assert_int_equal(trend_at(image, LEAK, 6000 * TICK).verdict, VERDICT_GROWING);
+	assert_int_equal(trend_at(image, LEAK, 30000 * TICK).verdict, VERDICT_FLAT);
+	profile_destroy(image->profile);
+}
+
+/* Its blocks all go in the end, but it takes in a tenth more than it gives out. */
+static void a_queue_that_falls_behind_grows(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	for (uint64_t i = 1; i <= 30000; i++) {
+		allocate_at(image, i, 100, LEAK, i * MILLISECOND);
+		if (i % 11)
+			release_at(image, i - i / 11, i * MILLISECOND);
+	}
+	assert_int_equal(trend_at(image, LEAK, 30 * SECOND).verdict, VERDICT_GROWING);
+	profile_destroy(image->profile);
+}
+
+/* The points come to be 1,024 ms apart, so each finds a little more of the batch than the last. */
+static void a_batch_every_second_is_no_leak(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	for (uint64_t i = 1; i < 45000; i++) {
+		allocate_at(image, 1 + i % 1000, 100, SAWTOOTH, i * MILLISECOND);
+		for (uint64_t block = 1; i % 1000 == 999 && block <= 1000; block++)
+			release_at(image, block, i * MILLISECOND);
+		if (i % 500 == 250 && i > 3000)
+			assert_int_not_equal(trend_at(image, SAWTOOTH, i * MILLISECOND).verdict,
+					     VERDICT_GROWING);
+	}
+	profile_destroy(image->profile);
+}
+
+static void a_stack_that_shrinks_lowers_the_rate(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	for (uint64_t block = 1; block <= 2000; block++)
+		allocate_at(image, block, 300, STEP, 1);
+	for (uint64_t tick = 1; tick <= 1000; tick++) {
+		release_at(image, tick, tick * TICK);
+		allocate_at(image, (LEAK << 24) + tick, 100, LEAK, tick * TICK);
+	}
+
+	struct snapshot *snapshot = ranked_at(image, SORT_LIVE, 1000 * TICK);
+	const struct view_snapshot *heap = &snapshot->images->views[VIEW_HEAP];
+
+	assert_int_equal(trace_first_frame(heap->rows->trace), LEAK);
+	assert_in_range(-heap->rate, 19800, 20200);
+	snapshot_select(snapshot, &(struct selection){ .is_sort_given = true });
+	assert_int_equal(trace_first_frame(heap->rows->trace), STEP);
+	snapshot_destroy(snapshot);
+	profile_destroy(image->profile);
+}
+
+/* As a JVM commits its metaspace: over a reservation that is older than the trace. */
+static void memory_committed_in_an_older_reservation_grows(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	regions_adopt(&image->regions, &(struct new_region){ .length = 1000 * PAGE_BYTES });
+	for (uint64_t tick = 1; tick < 600; tick++) {
+		image_advance(image, tick * TICK);
+		regions_map(&image->regions,
+			    &(struct new_region){ tick * PAGE_BYTES, PAGE_BYTES, tick * TICK,
+						  .stack = stack_number(image, VIEW_PAGES, LEAK) });
+		image->facts.rss_bytes = image->facts.anonymous_bytes += PAGE_BYTES;
+	}
+
+	struct snapshot *snapshot = ranked_at(image, SORT_GROWTH, 600 * TICK);
+	const struct view_snapshot *pages = &snapshot->images->views[VIEW_PAGES];
+
+	assert_int_equal(pages->rows->trend.verdict, VERDICT_GROWING);
+	assert_in_range(pages->rate, 99 * PAGE_BYTES, 101 * PAGE_BYTES);
+	snapshot_destroy(snapshot);
+	profile_destroy(image->profile);
+}
+
+static void a_leak_that_is_swapped_out_grows(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	image->facts.sample_bytes = KIB;
+	for (uint64_t tick = 1; tick <= 1000; tick++) {
+		allocate_at(image, tick, 30000, LEAK, tick * TICK);
+		image->facts.swap_bytes += 30016;
+	}
+	assert_int_equal(trend_at(image, LEAK, 1000 * TICK).verdict, VERDICT_GROWING);
+	profile_destroy(image->profile);
+}
+
 static void a_full_cache_of_mappings_is_no_leak(void **state)
 {
 	struct image *image = new_image(ROOMY, NULL);
@@ -308,4 +442,9 @@ RUN_TESTS(TEST(each_stack_has_its_share_of_the_peak), TEST(a_spike_outlasts_a_fu
 	  TEST(a_burst_of_older_releases_hides_no_leak),
 	  TEST(a_rough_estimate_gets_no_wrong_verdict),
 	  TEST(frozen_figures_do_not_make_a_leak_flat), TEST(a_full_cache_of_mappings_is_no_leak),
+	  TEST(a_realloc_of_an_older_block_grows_by_the_difference),
+	  TEST(a_buffer_that_doubles_grows), TEST(a_queue_that_falls_behind_grows),
+	  TEST(a_batch_every_second_is_no_leak), TEST(a_stack_that_shrinks_lowers_the_rate),
+	  TEST(memory_committed_in_an_older_reservation_grows),
+	  TEST(a_leak_that_is_swapped_out_grows),
 	  TEST(the_stated_error_holds_as_often_as_it_claims))

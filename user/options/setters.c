@@ -172,6 +172,7 @@ struct error *set_sort(struct options *options, const struct option *option, con
 		option_choose(option, strcasecmp(value, "size") ? value : "live", names, &choice);
 
 	options->selection.sort = choice;
+	options->selection.is_sort_given = true;
 	return error;
 }
 

@@ -21,6 +21,9 @@ static struct error *settle_comparison(const struct options *options)
 	if (options->selection.sort == SORT_GROWTH)
 		return error_usage("Leave --sort out: the change in live bytes is the growth.",
 				   "--diff cannot sort by growth");
+	if (options->selection.sort == SORT_RESIDENT)
+		return error_usage("Leave --sort out, or report each profile by itself.",
+				   "--diff cannot sort by resident");
 	if (!(options->format->traits & FORMAT_COMPARES))
 		return error_usage(remedy, "--format %s cannot show --diff", options->format->name);
 	for (size_t i = 0; i < options->file_count; i++)

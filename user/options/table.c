@@ -61,7 +61,7 @@ const struct option option_table[] = {
 	{ "top", 'T', "N", set_top, FIELD(top), FOR_TRACE | FOR_REPORT | FOR_DAEMON,
 	  .help = "stacks per process and view; 0 is all (default: 10)" },
 	{ "sort", 0, "KEY", set_sort, 0, FOR_TRACE | FOR_REPORT | FOR_DAEMON,
-	  .help = "live, count, total, peak, growth, temporary or time" },
+	  .help = "live, resident, count, total, peak, growth, temporary or time" },
 	{ "older", 'o', "TIME", set_age, FIELD(min_age), FOR_TRACE | OF_HEAP,
 	  .help = "count only blocks this old as live; a bare number is ms" },
 	{ "thread", 0, "REGEX", set_regex, FIELD(selection.thread), FOR_TRACE | FOR_REPORT,

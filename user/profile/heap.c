@@ -1,4 +1,5 @@
 /* An image's heap view, as its blocks come and go. */
+#include "bpf/abi/sites.h"
 #include "user/base/clock.h"
 #include "user/profile/profile.h"
 
@@ -14,25 +15,43 @@
  * exact age. */
 #define EPOCH_LEAD (3600 * MILLISECONDS_A_SECOND)
 
+#define MAX_ALLOCATIONS_BETWEEN 16
+
 void image_drop_blocks(struct image *image)
 {
 	if (image->blocks)
 		image->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
 			live_blocks_thinned(image->blocks);
 	live_blocks_destroy(image->blocks);
-	budget_free(&image->block_budget, image->vacancies, sizeof(*image->vacancies));
+	budget_free(&image->block_budget, image->older, sizeof(*image->older));
 	image->blocks = NULL;
-	image->vacancies = NULL;
+	image->older = NULL;
+}
+
+/* In milliseconds on the records' clock. */
+static uint64_t birth_of(const struct image *image, const struct block *block)
+{
+	return block->born_in_seconds ? block->born * MILLISECONDS_A_SECOND
+				      : image->birth_epoch + block->born;
 }
 
 static void observe_block(void *context, const struct block *block, int sign)
 {
-	struct stacks *stacks = &((struct image *)context)->profile->stacks;
+	const struct image *image = context;
+	const struct timeline *timeline = &image->timeline;
+	struct stacks *stacks = &image->profile->stacks;
+	struct history *history = stacks->entries[block->stack].history;
+	uint64_t birth = birth_of(image, block) * MILLISECOND;
 
 	stacks_hold(stacks, block->stack, block->size, block->weight, sign);
 	if (block->is_heir)
-		stacks->entries[block->stack].inherited_bytes +=
-			sign * (uint64_t)block->size * block->weight;
+		stacks->entries[block->stack].heir_count += sign * (uint64_t)block->weight;
+	/* Blocks that are younger than the last point are counted when the next is added. */
+	if (history && birth < timeline_time(timeline, timeline->count - 1))
+		history->born_bytes[birth < timeline->start
+					    ? 0
+					    : (birth - timeline->start) / timeline->step + 1] +=
+			(uint32_t)(sign * (uint64_t)block->size * block->weight);
 }
 
 struct discount {
@@ -49,8 +68,10 @@ static void discount_if_young(void *context, struct block *block)
 	if (!block_is_younger(discount->image, block, profile->options.min_age, discount->time))
 		return;
 	stacks_hold(&profile->stacks, block->stack, block->size, block->weight, -1);
-	if (history)
+	if (history) {
 		history->young_bytes += (uint64_t)block->size * block->weight;
+		history->young_count += block->weight;
+	}
 }
 
 void image_freeze_heap(struct image *image, uint64_t time)
@@ -85,14 +106,7 @@ static void open_heap(struct image *image)
 		return;
 	image->blocks = live_blocks_create(
 		&image->block_budget, random_next(&profile->options.seed), observe_block, image);
-	image->vacancies = budget_overdraw(&image->block_budget, sizeof(*image->vacancies));
-}
-
-/* In milliseconds on the records' clock. */
-static uint64_t birth_of(const struct image *image, const struct block *block)
-{
-	return block->born_in_seconds ? block->born * MILLISECONDS_A_SECOND
-				      : image->birth_epoch + block->born;
+	image->older = budget_overdraw(&image->block_budget, sizeof(*image->older));
 }
 
 struct new_epoch {
@@ -124,6 +138,57 @@ static uint64_t birth_at(struct image *image, uint64_t time)
 	return birth - image->birth_epoch;
 }
 
+/* Raises what is counted for the older block in realloc to BYTES. Where some blocks go unseen, a
+ * small one that is unknown need not be older. */
+static void count_older_realloc(struct image *image, uint64_t bytes)
+{
+	struct older_realloc *call = &image->older->realloc;
+
+	bytes = MIN(bytes, call->room);
+	if (bytes <= call->counted || (!image->facts.sees_every_block &&
+				       bytes < MAX(SURE_AT_MEANS * image->facts.sample_bytes, MIB)))
+		return;
+	image->facts.reallocated_bytes += bytes - call->counted;
+	call->counted = bytes;
+}
+
+static void begin_older_realloc(struct image *image, uint64_t address)
+{
+	const struct range *region = ranges_find(&image->regions.ranges, address);
+
+	image->older->realloc = (struct older_realloc){
+		.address = address,
+		.room = region && region->stack == BEFORE_TRACING ? region->end - address : 0,
+		.older_bytes = image->regions.older_bytes,
+	};
+}
+
+/* A block that had a mapping to itself was as large as the mapping that the call took away. */
+static void end_older_realloc(struct image *image)
+{
+	struct older_realloc *call = &image->older->realloc;
+
+	count_older_realloc(image,
+			    call->older_bytes - MIN(call->older_bytes, image->regions.older_bytes));
+	call->has_ended = !call->counted;
+	if (call->counted)
+		call->address = 0;
+}
+
+/* A block that kept its place was about as large as it is now. One that was copied is taken to have
+ * doubled. Other threads' allocations may come before the new block's. */
+static void follow_older_realloc(struct image *image, const struct allocation *allocation)
+{
+	struct older_realloc *call = &image->older->realloc;
+
+	if (allocation->address == call->address)
+		count_older_realloc(image, allocation->size);
+	else if (!call->allocations && image->facts.sees_every_block)
+		count_older_realloc(image, allocation->size / 2);
+	if (allocation->address == call->address || ++call->allocations == MAX_ALLOCATIONS_BETWEEN)
+		*call = (struct older_realloc){ 0 };
+}
+
 void image_allocate(struct image *image, const struct allocation *allocation)
 {
 	struct profile *profile = image->profile;
@@ -132,6 +197,10 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 		mean ? sampled_weight(profile, allocation->size, mean) : allocation->weight;
 
 	open_heap(image);
+	if (mean)
+		image->facts.sees_every_block = false;
+	if (image->older->realloc.has_ended)
+		follow_older_realloc(image, allocation);
 	stacks_request(&profile->stacks, allocation->stack, allocation->size, weight);
 	add_block(image, (struct block){
 				 .address = allocation->address,
@@ -139,37 +208,47 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 				 .stack = allocation->stack,
 				 .weight = weight,
 				 .born = birth_at(image, allocation->time),
-				 .is_heir = image->vacancies->count &&
-					    vacancies_take(image->vacancies, allocation->address),
+				 .is_heir = image->older->release_count &&
+					    older_blocks_inherit(image->older, allocation->address),
 			 });
 	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
 	pool_keep(&profile->pool);
 }
 
-/* False for a block that is not known. */
-static bool take_block(struct image *image, uint64_t address, struct block *block)
+enum taken { TAKEN, OLDER, SEEN_TWICE };
+
+/* Under sampling, a block that seems OLDER may also be one that was passed over. */
+static enum taken take_block(struct image *image, uint64_t address, struct block *block)
 {
 	open_heap(image);
 
-	bool known = live_blocks_remove(image->blocks, address, block);
+	bool is_new = older_blocks_is_new_release(image->older, address);
 
-	if (!known && (image->facts.sample_bytes || live_blocks_thinned(image->blocks)))
+	if (live_blocks_remove(image->blocks, address, block)) {
+		if (block->is_heir)
+			older_blocks_vacate(image->older, address);
+		return TAKEN;
+	}
+	if (image->facts.sample_bytes || live_blocks_thinned(image->blocks))
 		image->facts.sees_every_block = false;
-	if (known)
-		vacancies_release(image->vacancies, address,
-				  block->is_heir ? RELEASED_HEIR : RELEASED_OTHER);
-	else if (image->facts.sees_every_block && has_older_blocks(&image->facts))
-		vacancies_release(image->vacancies, address, RELEASED_UNKNOWN);
-	return known;
+	if (!is_new || !has_older_blocks(&image->facts))
+		return SEEN_TWICE;
+	image->older->release_count++;
+	older_blocks_vacate(image->older, address);
+	return OLDER;
 }
 
-static void count_if_temporary(struct image *image, const struct block *block, uint64_t time)
+static void note_life(struct image *image, const struct block *block, uint64_t time)
 {
 	struct stack *stack = &image->profile->stacks.entries[block->stack];
 
 	if (block_is_younger(image, block, TEMPORARY_LIFE + MILLISECOND, time)) {
 		stack->cost.temporary_count += block->weight;
 		stack->view->cost.temporary_count += block->weight;
+	} else if (stack->history) {
+		float life = (float)in_seconds(time - birth_of(image, block) * MILLISECOND);
+
+		stack->history->longest_life = MAX(stack->history->longest_life, life);
 	}
 }
 
@@ -178,9 +257,9 @@ void image_release(struct image *image, uint64_t address, uint64_t time)
 	struct block block;
 
 	/* A realloc that was left by an exception or a longjmp leaves its block pending. */
-	if (take_block(image, address, &block) ||
+	if (take_block(image, address, &block) == TAKEN ||
 	    live_blocks_remove(image->blocks, address | PENDING, &block))
-		count_if_temporary(image, &block, time);
+		note_life(image, &block, time);
 }
 
 void image_spend_time(struct image *image, uint32_t stack)
@@ -194,8 +273,11 @@ void image_spend_time(struct image *image, uint32_t stack)
 void image_begin_release(struct image *image, uint64_t address)
 {
 	struct block block, earlier;
+	enum taken taken = take_block(image, address, &block);
 
-	if (!take_block(image, address, &block))
+	if (taken == OLDER)
+		begin_older_realloc(image, address);
+	if (taken != TAKEN)
 		return;
 	block.address |= PENDING;
 	if (live_blocks_remove(image->blocks, block.address, &earlier)) {
@@ -209,10 +291,13 @@ void image_finish_release(struct image *image, uint64_t address, uint64_t time)
 {
 	struct block block;
 
-	if (image->blocks &&
-	    (live_blocks_remove(image->blocks, address | PENDING | OVERTAKEN, &block) ||
-	     live_blocks_remove(image->blocks, address | PENDING, &block)))
-		count_if_temporary(image, &block, time);
+	if (!image->blocks)
+		return;
+	if (live_blocks_remove(image->blocks, address | PENDING | OVERTAKEN, &block) ||
+	    live_blocks_remove(image->blocks, address | PENDING, &block))
+		note_life(image, &block, time);
+	else if (image->older->realloc.address == address && !image->older->realloc.has_ended)
+		end_older_realloc(image);
 }
 
 void image_cancel_release(struct image *image, uint64_t address)
@@ -221,7 +306,9 @@ void image_cancel_release(struct image *image, uint64_t address)
 
 	if (!image->blocks)
 		return;
-	vacancies_take(image->vacancies, address);
+	older_blocks_inherit(image->older, address);
+	if (image->older->realloc.address == address)
+		image->older->realloc.address = 0;
 	if (live_blocks_remove(image->blocks, address | PENDING, &block)) {
 		block.address = address;
 		add_block(image, block);

@@ -138,9 +138,11 @@ struct point image_point(const struct image *image)
 	struct point point = {
 		.older_bytes = image->regions.older_bytes,
 		.rss_bytes = image->facts.rss_bytes,
-		.vacancies = image->vacancies
-				     ? image->vacancies->count
-				     : image->timeline.points[image->timeline.count - 1].vacancies,
+		.private_bytes = private_bytes(&image->facts),
+		.older_releases =
+			image->older
+				? image->older->release_count
+				: image->timeline.points[image->timeline.count - 1].older_releases,
 	};
 
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
@@ -182,7 +184,7 @@ void image_restart_heap(struct image *image, uint64_t time)
 		facts->probed_earlier +=
 			(facts->probes_off ?: time) - facts->traced_from[VIEW_HEAP];
 	facts->traced_from[VIEW_HEAP] = facts->probes_off = facts->untraced = 0;
-	facts->units = facts->time_samples = 0;
+	facts->units = facts->time_samples = facts->reallocated_bytes = 0;
 	facts->allocators[0] = '\0';
 	facts->from_start = false;
 	facts->sees_every_block = !profile->options.filtered;

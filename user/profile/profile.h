@@ -7,7 +7,7 @@
 
 #include "bpf/abi/state.h"
 #include "user/profile/account.h"
-#include "user/profile/vacancies.h"
+#include "user/profile/older_blocks.h"
 
 enum end_reason { END_NOT_YET, END_EXIT, END_SIGNAL, END_OOM, END_EXEC, END_UNKNOWN };
 
@@ -70,6 +70,12 @@ static inline void facts_set_size(struct image_facts *facts, struct memory_size 
 	facts->swap_bytes = size.swap_bytes;
 }
 
+/* What a leak adds to. Leaked pages are the first to be swapped out. */
+static inline uint64_t private_bytes(const struct image_facts *facts)
+{
+	return facts->anonymous_bytes + facts->swap_bytes;
+}
+
 static inline bool has_older_blocks(const struct image_facts *facts)
 {
 	return !facts->from_start || facts->untraced;
@@ -79,8 +85,8 @@ struct image {
 	struct image_facts facts;
 	struct profile *profile;
 	struct view views[VIEW_COUNT];
-	struct live_blocks *blocks;  /* NULL until the first, and after the end */
-	struct vacancies *vacancies; /* with the blocks */
+	struct live_blocks *blocks; /* NULL until the first, and after the end */
+	struct older_blocks *older; /* with the blocks */
 	struct budget block_budget;
 	uint64_t birth_epoch; /* in milliseconds: what the blocks' `born` counts from */
 	struct regions regions;

@@ -26,14 +26,6 @@ void row_deinit(struct row *row)
 	free(row->base);
 }
 
-static void add_history(struct row *sum, const struct history *part)
-{
-	if (!sum->history)
-		sum->history = NEW(struct history);
-	for (size_t i = 0; i < TIMELINE_POINTS; i++)
-		sum->history->live_bytes[i] += part->live_bytes[i];
-}
-
 /* A sum is a pool's if all of its stacks are, or all of those that grow. */
 static void add_pool(struct row *sum, const struct row *part)
 {
@@ -54,14 +46,19 @@ void row_add(struct row *sum, const struct row *part)
 	    (sum->trend.verdict == VERDICT_FLAT && part->history))
 		sum->trend.verdict = part->trend.verdict;
 	sum->trend.replacing = (sum->trend.replacing || part->trend.replacing) &&
-			       sum->trend.verdict == VERDICT_TOO_EARLY;
+			       sum->trend.verdict != VERDICT_GROWING;
 	sum->trend.rate += part->trend.rate;
+	sum->trend.resident_rate += part->trend.resident_rate;
 	cost_add(&sum->cost, &part->cost);
 	sum->held_bytes += part->held_bytes;
+	sum->held_count += part->held_count;
+	sum->heir_count += part->heir_count;
 	sum->resident_bytes += part->resident_bytes;
 	sum->swapped_bytes += part->swapped_bytes;
+	if (part->history && !sum->history)
+		sum->history = NEW(struct history);
 	if (part->history)
-		add_history(sum, part->history);
+		history_add(sum->history, part->history);
 	if (part->base && !sum->base)
 		sum->base = NEW(struct cost);
 	if (part->base)
@@ -81,6 +78,8 @@ static uint64_t cost_by(const struct cost *cost, enum sort_key sort)
 
 int64_t row_value(const struct row *row, enum sort_key sort)
 {
+	if (sort == SORT_RESIDENT)
+		return (int64_t)MIN(row->resident_bytes, INT64_MAX);
 	if (sort == SORT_GROWTH)
 		return row->trend.verdict == VERDICT_FLAT
 			       ? 0

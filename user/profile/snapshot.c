@@ -66,7 +66,9 @@ static void copy_view(struct view_snapshot *copy, const struct view *view, struc
 					   : NULL,
 			.held_bytes = stack->cost.live_bytes +
 				      (stack->history ? stack->history->young_bytes : 0),
-			.inherited_bytes = stack->inherited_bytes,
+			.held_count = stack->cost.live_count +
+				      (stack->history ? stack->history->young_count : 0),
+			.heir_count = stack->heir_count,
 			.stack = index,
 		};
 	}

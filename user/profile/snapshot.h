@@ -19,7 +19,8 @@
 	X(SORT_PEAK, "peak", UNIT_BYTES)              \
 	X(SORT_GROWTH, "growth", UNIT_BYTES_A_SECOND) \
 	X(SORT_TEMPORARY, "temporary", UNIT_COUNT)    \
-	X(SORT_TIME, "time", UNIT_SAMPLES)
+	X(SORT_TIME, "time", UNIT_SAMPLES)            \
+	X(SORT_RESIDENT, "resident", UNIT_BYTES)
 
 #define SORT_KEY_NAME(name, word, unit) name,
 enum sort_key { SORT_KEYS(SORT_KEY_NAME) SORT_KEY_COUNT };
@@ -42,8 +43,11 @@ const char *verdict_key(enum verdict verdict);
 
 struct trend {
 	enum verdict verdict;
-	bool replacing; /* it rises, but may only be taking over from blocks older than the trace */
-	double rate;	/* in bytes a second, less what it is known to have taken over */
+	/* Its live bytes rise as it replaces blocks older than the trace. That is known if it is
+	 * flat, and suspected if it is too early to say. */
+	bool replacing;
+	double rate; /* of its live bytes, in bytes a second, less what only replaces others */
+	double resident_rate; /* of those that are resident or swapped, if the view knows them */
 };
 
 struct row {
@@ -54,8 +58,8 @@ struct row {
 	/* The pool that it only extended; or NULL. The trend is then the pool's, and is shown
 	 * without its verdict. It is known once the frames have names. */
 	const struct pool_kind *pool;
-	struct history *history;	      /* NULL unless it is large or growing */
-	uint64_t held_bytes, inherited_bytes; /* for the trend, whatever the blocks' age */
+	struct history *history;		     /* NULL unless it is large or growing */
+	uint64_t held_bytes, held_count, heir_count; /* for the trend, whatever the blocks' age */
 	uint32_t stack;
 	uint32_t first_block, block_count;	/* in the image's list */
 	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, at the last scan */
@@ -83,9 +87,10 @@ struct unprobed_growth {
 };
 
 struct view_snapshot {
-	struct cost cost; /* of all its stacks, shown or not */
-	struct cost base; /* in a comparison */
-	double rate;
+	struct cost cost;	    /* of all its stacks, shown or not */
+	struct cost base;	    /* in a comparison */
+	double rate, resident_rate; /* the sums of its stacks' */
+	bool has_resident_rates;
 	uint64_t peak_time;
 	uint64_t older_at_peak; /* the pages view's bytes without a stack, at that time */
 	uint64_t jvm_bytes;	/* the live bytes of a JVM's own threads */

@@ -194,11 +194,10 @@ void stacks_record(struct stacks *stacks, struct view *view, const struct timeli
 		stack->is_watched = stack->history || stack->cost.live_bytes;
 		if (stack->is_watched)
 			view->watched[view->watched_count++] = index;
-		if (!stack->history)
-			continue;
-		if (doubled)
-			history_halve(stack->history, stack->inherited_bytes);
-		stack->history->live_bytes[timeline->count - 1] = (float)stack->cost.live_bytes;
+		if (stack->history)
+			history_record(stack->history, timeline, doubled, &stack->cost,
+				       stack->resident_bytes + stack->swapped_bytes,
+				       stack->most_bytes);
 	}
 }
 

@@ -36,8 +36,10 @@ struct stack {
 	struct view *view;   /* NULL for a free index */
 	struct trace *trace; /* NULL for an `other` row */
 	struct cost cost;
-	uint64_t peaks; /* the view's, when the peak in its cost was last brought up to date */
-	uint64_t inherited_bytes; /* the live ones in the place of blocks older than the trace */
+	uint64_t peaks;	     /* the view's, when the peak in its cost was last brought up to date */
+	uint64_t heir_count; /* of its live blocks, those in the place of blocks older than the
+				trace */
+	uint64_t most_bytes; /* that it has ever held */
 	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, when that was last read */
 	struct history *history; /* NULL if it was never live at a point, or too small to keep */
 	uint32_t next;		 /* in its hash chain */
@@ -153,6 +155,7 @@ static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t s
 		if (weight > 1)
 			costs[i]->live_variance += sign * variance_of(size, weight);
 	}
+	stack->most_bytes = MAX(stack->most_bytes, stack->cost.live_bytes);
 }
 
 /* To be called once a change that adds to VIEW is complete. True if it is at a new peak. */

@@ -46,9 +46,9 @@ static void fold_into_other(struct stacks *stacks, uint32_t index)
 	cost_add(&other->cost, &stack->cost);
 	other->resident_bytes += stack->resident_bytes;
 	other->swapped_bytes += stack->swapped_bytes;
-	other->inherited_bytes += stack->inherited_bytes;
-	for (size_t i = 0; stack->history && other->history && i < TIMELINE_POINTS; i++)
-		other->history->live_bytes[i] += stack->history->live_bytes[i];
+	other->heir_count += stack->heir_count;
+	if (stack->history && other->history)
+		history_add(other->history, stack->history);
 	stacks_remove(stacks, index);
 }
 

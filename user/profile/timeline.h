@@ -10,16 +10,16 @@
 
 #define TIMELINE_POINTS 48
 
-/* Where the doubling before last has come to lie. From there to now is half to three quarters of
- * the run. */
-#define TIMELINE_MARK (TIMELINE_POINTS / 4)
+/* Some of a stack's figures are kept only at every so many points. */
+#define POINTS_PER_MARK 6
 
 struct point {
 	uint64_t live_bytes[VIEW_COUNT];
 	uint64_t high_bytes[VIEW_COUNT]; /* the most since the point before */
 	uint64_t older_bytes;		 /* of the mappings that have no stack */
 	uint64_t rss_bytes;
-	uint64_t vacancies; /* blocks older than the trace that went, and left their place empty */
+	uint64_t private_bytes;	 /* anonymous memory, resident or swapped */
+	uint64_t older_releases; /* of blocks older than the trace, so far */
 };
 
 /* Of one process. */
@@ -29,11 +29,20 @@ struct timeline {
 	struct point points[TIMELINE_POINTS];
 };
 
+#define MAX_AGED_BYTES INT32_MAX
+
 /* Of one stack, at the points of its process. */
 struct history {
-	float live_bytes[TIMELINE_POINTS];
-	float inherited_bytes[2]; /* at TIMELINE_MARK, and at the last doubling */
-	uint64_t young_bytes;	  /* that --older took off its figures when they were frozen */
+	float live_bytes[TIMELINE_POINTS], live_count[TIMELINE_POINTS];
+	/* What is still live of the heap blocks that were allocated between the point before and
+	 * each point. The sums wrap around, so they hold only for a stack of under MAX_AGED_BYTES.
+	 */
+	uint32_t born_bytes[TIMELINE_POINTS];
+	float resident_bytes[TIMELINE_POINTS / POINTS_PER_MARK]; /* or swapped */
+	float peak_bytes[TIMELINE_POINTS / POINTS_PER_MARK]; /* the most that it had held by then */
+	float longest_life; /* in seconds, of the heap blocks that it has released */
+	uint64_t young_bytes,
+		young_count; /* that --older took off its figures when they were frozen */
 };
 
 void timeline_init(struct timeline *timeline, uint64_t start);
@@ -46,5 +55,9 @@ static inline uint64_t timeline_time(const struct timeline *timeline, uint32_t p
 /* Makes room for POINT if need be, and says whether that took a doubling. */
 bool timeline_add(struct timeline *timeline, const struct point *point);
 
-/* To be called at each doubling. */
-void history_halve(struct history *history, uint64_t inherited_bytes);
+/* Notes what a stack holds at the last point of TIMELINE, which may have just DOUBLED. */
+void history_record(struct history *history, const struct timeline *timeline, bool doubled,
+		    const struct cost *cost, uint64_t resident_bytes, uint64_t peak_bytes);
+
+/* Adds PART's figures to SUM. */
+void history_add(struct history *sum, const struct history *part);

@@ -107,7 +107,9 @@ static void write_line(struct folder *folder, const char *process, const struct 
 
 static uint64_t value_of(const struct row *row, const struct cost *cost, enum sort_key sort)
 {
-	return cost ? row_value(&(struct row){ .cost = *cost, .trend = row->trend }, sort) : 0;
+	if (!row->base)
+		return cost ? row_value(row, sort) : 0;
+	return row_value(&(struct row){ .cost = *cost }, sort);
 }
 
 static void write_view(struct folder *folder, const struct view_snapshot *view, const char *process)

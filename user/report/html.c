@@ -107,7 +107,13 @@ static void put_figures(FILE *stream, const struct cost *cost, uint64_t resident
 	fputc(']', stream);
 }
 
-static void put_stack(struct writer *writer, const struct timeline *timeline, const struct row *row)
+static json_t *resident_rate_json(const struct view_snapshot *view, double rate)
+{
+	return view->has_resident_rates ? json_real(rate) : json_null();
+}
+
+static void put_stack(struct writer *writer, const struct timeline *timeline,
+		      const struct view_snapshot *view, const struct row *row)
 {
 	const struct trace *trace = row->trace;
 	FILE *stream = writer->stream;
@@ -124,11 +130,12 @@ static void put_stack(struct writer *writer, const struct timeline *timeline, co
 		put_number(stream, false, row->held_bytes);
 	fputs("],", stream);
 	put(stream,
-	    json_pack("[i, i, I, o, s, s, o, o]", row->trend.verdict, row->trend.replacing,
+	    json_pack("[i, i, I, o, s, s, o, o, o]", row->trend.verdict, row->trend.replacing,
 		      (json_int_t)fmax(fmin(round(row->trend.rate), MAX_FIGURE), -MAX_FIGURE),
 		      foreign_text(trace ? trace->thread : NULL), root_label(trace) ?: "",
 		      (trace ? trace_cut_reason(trace) : NULL) ?: "", own_text(remark_parts(row)),
-		      own_text(remark_pool(row))),
+		      own_text(remark_pool(row)),
+		      resident_rate_json(view, row->trend.resident_rate)),
 	    JSON_EMBED);
 	fputc(']', stream);
 }
@@ -181,10 +188,11 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 
 	fprintf(stream, ",\"%s\":", view_key(kind));
 	open_with(stream,
-		  json_pack("{s:s, s:o, s:f, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
+		  json_pack("{s:s, s:o, s:f, s:o, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
 			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
 			    own_text(remark_accuracy(snapshot, image, kind)), "rate",
-			    view_is_moving(snapshot, image, kind) ? view->rate : 0, "peakSeconds",
+			    view_is_moving(snapshot, image, kind) ? view->rate : 0, "residentRate",
+			    resident_rate_json(view, view->resident_rate), "peakSeconds",
 			    seconds_into(snapshot, image, view->peak_time), "wholeBytes",
 			    number(view->whole_bytes), "jvmBytes", number(view->jvm_bytes),
 			    "filtered", number(view->filtered.count), "points",
@@ -196,7 +204,7 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 	fputs(",\"stacks\":[", stream);
 	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
 		fputs(i ? ",\n" : "\n", stream);
-		put_stack(writer, &image->timeline, &view->rows[i]);
+		put_stack(writer, &image->timeline, view, &view->rows[i]);
 	}
 	fputs("]}", stream);
 }
@@ -264,6 +272,20 @@ static json_t *place_json(const struct writer *writer, uint64_t word)
 	return frames;
 }
 
+/* If a stack that grows has gone ahead of a larger one, the table opens ordered by verdict. */
+static enum sort_key table_order(const struct snapshot *snapshot)
+{
+	for_each_image(image, snapshot) {
+		const struct view_snapshot *heap = &image->views[VIEW_HEAP];
+
+		for_each_row(row, heap)
+			if (snapshot->sort == SORT_LIVE &&
+			    row->cost.live_bytes > heap->rows->cost.live_bytes)
+				return SORT_GROWTH;
+	}
+	return snapshot->sort;
+}
+
 static json_t *head_json(const struct snapshot *snapshot)
 {
 	SCOPED char *left_out = remark_left_out(snapshot);
@@ -274,7 +296,7 @@ static json_t *head_json(const struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
 	return json_pack("{s:I, s:s, s:o, s:b, s:o}", "time", (json_int_t)snapshot->wall_time,
-			 "sort", sort_key_word(snapshot->sort), "unitFunction",
+			 "sort", sort_key_word(table_order(snapshot)), "unitFunction",
 			 foreign_text(snapshot->unit_function), "timed", snapshot->timed, "notes",
 			 notes);
 }

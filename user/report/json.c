@@ -85,7 +85,7 @@ static json_t *view_json(const struct context *context)
 
 	json_set_figures(context, object, &view->cost, &view->base);
 	set(object, "peak_seconds", seconds(snapshot_elapsed(snapshot, view->peak_time)));
-	set(object, "growth_bytes_per_second", json_real(round(view->rate)));
+	json_set_rates(context, object, view->rate, view->resident_rate);
 	set(object, "folded", folded_json(context, view));
 	set(object, "complete_bytes", number(view->whole_bytes));
 	json_set_residency(context, object, view->resident_bytes, view->swapped_bytes);

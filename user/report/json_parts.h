@@ -73,6 +73,8 @@ void json_set_figures(const struct context *context, json_t *object, const struc
 		      const struct cost *base);
 void json_set_residency(const struct context *context, json_t *object, uint64_t resident_bytes,
 			uint64_t swapped_bytes);
+void json_set_rates(const struct context *context, json_t *object, double rate,
+		    double resident_rate);
 json_t *json_of_part(const struct image_snapshot *image, const struct part *part);
 
 /* Writes a view's list of stacks, and its tree, and closes its object. */

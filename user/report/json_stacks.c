@@ -69,8 +69,19 @@ static json_t *frame_json(const struct shown_frame *frame)
 	return object;
 }
 
-static void set_trend(json_t *object, const struct timeline *timeline, const struct row *row)
+void json_set_rates(const struct context *context, json_t *object, double rate,
+		    double resident_rate)
 {
+	set(object, "growth_bytes_per_second", json_real(round(rate)));
+	set(object, "resident_growth_bytes_per_second",
+	    context->image->views[context->view].has_resident_rates
+		    ? json_real(round(resident_rate))
+		    : json_null());
+}
+
+static void set_trend(const struct context *context, json_t *object, const struct row *row)
+{
+	const struct timeline *timeline = &context->image->timeline;
 	json_t *history = row->history ? json_array() : json_null();
 
 	for (size_t i = 0; row->history && i < timeline->count; i++)
@@ -80,7 +91,7 @@ static void set_trend(json_t *object, const struct timeline *timeline, const str
 		json_array_append_new(history, number(row->held_bytes));
 	set(object, "verdict", json_string(row->pool ? "pool" : verdict_key(row->trend.verdict)));
 	set(object, "may_be_replacing", json_boolean(row->trend.replacing));
-	set(object, "growth_bytes_per_second", json_real(round(row->trend.rate)));
+	json_set_rates(context, object, row->trend.rate, row->trend.resident_rate);
 	set(object, "timeline", history);
 }
 
@@ -178,7 +189,7 @@ static void put_row(const struct context *context, const struct row *row)
 		      : json_null());
 	json_set_figures(context, object, &row->cost, row->base);
 	if (!row->base)
-		set_trend(object, &context->image->timeline, row);
+		set_trend(context, object, row);
 	json_set_residency(context, object, row->resident_bytes, row->swapped_bytes);
 	if (context->view == VIEW_PAGES)
 		set_parts(object, context->image, row);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define NO_GROUP UINT32_MAX
+#define MAX_SUSPECTS 8
 
 /* What the patterns make of a frame, or of a stack. */
 struct match {
@@ -133,7 +134,10 @@ static struct folded folded_of(const struct row *other, enum sort_key sort)
 
 	if (other->base)
 		folded.base = *other->base;
-	folded.value = row_value(&(struct row){ .cost = folded.cost, .trend = other->trend }, sort);
+	folded.value = row_value(&(struct row){ .cost = folded.cost,
+						.trend = other->trend,
+						.resident_bytes = other->resident_bytes },
+				 sort);
 	folded.base_value = row_value(&(struct row){ .cost = folded.base }, sort);
 	return folded;
 }
@@ -176,22 +180,77 @@ static uint64_t id_of(const struct row *row)
 	return row->trace ? row->trace->id : 0;
 }
 
-static bool is_sure(const struct row *row, enum sort_key sort)
-{
-	return sort == SORT_GROWTH && row->trend.verdict == VERDICT_GROWING;
-}
-
 static int by_value(const void *left_row, const void *right_row, void *sort)
 {
 	const struct row *left = left_row, *right = right_row;
 	enum sort_key key = *(enum sort_key *)sort;
 	int64_t left_size = llabs(row_value(left, key)), right_size = llabs(row_value(right, key));
 
-	return COMPARE(is_sure(right, key), is_sure(left, key)) ?:
-	       COMPARE(right_size, left_size) ?:
+	return COMPARE(right_size, left_size) ?:
 	       COMPARE(right->cost.live_bytes, left->cost.live_bytes) ?:
 	       COMPARE(right->cost.total_bytes, left->cost.total_bytes) ?:
 	       COMPARE(id_of(left), id_of(right));
+}
+
+/* How fast a row takes memory. What is only reserved takes none, however fast it grows. */
+static double pace_of(const struct view_snapshot *view, enum view_kind kind, const struct row *row)
+{
+	return kind == VIEW_PAGES && view->has_resident_rates
+		       ? row->trend.resident_rate
+		       : MAX(row->trend.rate, row->trend.resident_rate);
+}
+
+struct ranking {
+	const struct view_snapshot *view;
+	enum view_kind kind;
+	enum sort_key sort;
+	/* Rows with this verdict and at least this pace come first, the fastest of them first. */
+	enum verdict verdict;
+	double min_pace;
+};
+
+static bool is_suspect(const struct ranking *ranking, const struct row *row)
+{
+	return row->trend.verdict == ranking->verdict &&
+	       pace_of(ranking->view, ranking->kind, row) >= ranking->min_pace;
+}
+
+static int by_suspicion(const void *left, const void *right, void *context)
+{
+	struct ranking *ranking = context;
+	int order = COMPARE(is_suspect(ranking, right), is_suspect(ranking, left));
+
+	if (!order && (ranking->sort == SORT_GROWTH || is_suspect(ranking, left)))
+		order = COMPARE(pace_of(ranking->view, ranking->kind, right),
+				pace_of(ranking->view, ranking->kind, left));
+	return order ?: by_value(left, right, &ranking->sort);
+}
+
+/* By default only the stacks that make up a good part of the growth go ahead of larger ones. If
+ * none is known to grow, those that may go ahead, but only where some of the larger ones owe their
+ * size to replacing older blocks. */
+static struct ranking ranking_for(const struct view_snapshot *view, enum view_kind kind,
+				  enum sort_key sort)
+{
+	struct ranking ranking = { view, kind, sort, VERDICT_GROWING, 0 };
+	double growing = 0, rising = 0;
+	bool has_replacing = false;
+
+	if (sort == SORT_GROWTH)
+		return ranking;
+	for_each_row(row, view) {
+		if (row->trend.verdict == VERDICT_GROWING)
+			growing += pace_of(view, kind, row);
+		else if (row->trend.verdict == VERDICT_TOO_EARLY)
+			rising += pace_of(view, kind, row);
+		has_replacing |= row->trend.replacing;
+	}
+	if (growing == 0 && has_replacing) {
+		ranking.verdict = VERDICT_TOO_EARLY;
+		growing = rising;
+	}
+	ranking.min_pace = MAX(growing / MAX_SUSPECTS, 1);
+	return ranking;
 }
 
 /* What a row has in the kinds of memory that an allocator may use: resident, if that is known. */
@@ -219,15 +278,20 @@ static int by_possible_heap(const void *left, const void *right, void *image)
 
 /* The pages view stands in for a heap that could not be probed, so the stacks that mapped that
  * heap must not be crowded out by libraries and reservations. */
-static void rank_rows(struct snapshot *snapshot, struct image_snapshot *image, enum view_kind kind)
+static void rank_rows(struct snapshot *snapshot, struct image_snapshot *image, enum view_kind kind,
+		      bool is_sort_given)
 {
 	struct view_snapshot *view = &image->views[kind];
+	struct ranking ranking = ranking_for(view, kind, snapshot->sort);
 
 	if (!view->row_count)
 		return;
 	if (kind == VIEW_PAGES && image_has_unprobed_growth(image) && snapshot->sort == SORT_LIVE &&
 	    !snapshot->is_comparison)
 		qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_possible_heap, image);
+	else if (snapshot->sort == SORT_GROWTH ||
+		 (snapshot->sort == SORT_LIVE && !is_sort_given && !snapshot->is_comparison))
+		qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_suspicion, &ranking);
 	else
 		qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_value,
 			&snapshot->sort);
@@ -273,7 +337,7 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 	for_each_image(image, snapshot) {
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
 			select_rows(&matcher, &image->views[view]);
-			rank_rows(snapshot, image, view);
+			rank_rows(snapshot, image, view, selection->is_sort_given);
 		}
 		image->weight = weight_of(image, selection->sort);
 	}

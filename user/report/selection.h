@@ -15,6 +15,7 @@ struct group {
 /* The patterns may be NULL. */
 struct selection {
 	enum sort_key sort;
+	bool is_sort_given; /* if not, the stacks that grow come before those that only hold more */
 	struct pattern *thread, *filter, *ignore;
 	struct group *groups;
 	size_t group_count;

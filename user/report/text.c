@@ -120,6 +120,7 @@ static bool write_stacks(const struct page *page, enum view_kind kind)
 				? "; threads are matched as reports show them, without digits"
 				: "");
 	write_left_out(page, &view->filtered, "filtered ", "");
+	page_write_shrinking(page, kind);
 	write_folded(page, &view->folded);
 	return any || view->filtered.count;
 }
@@ -161,6 +162,7 @@ static void explain_empty_heap(const struct page *page)
 	static const char *const nothing_of[SORT_KEY_COUNT] = {
 		[SORT_GROWTH] = "no stack is known to be growing",
 		[SORT_TEMPORARY] = "no block was short-lived",
+		[SORT_RESIDENT] = "no block is known to be resident",
 		[SORT_TIME] = "no sample found the allocator at work",
 	};
 	const struct cost *cost = &page->image->views[VIEW_HEAP].cost;

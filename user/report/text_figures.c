@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define SPARKLINE_WIDTH 12
+#define HARDLY_RESIDENT 10 /* times less than what is reserved */
 
 static struct figure format_rate(double rate)
 {
@@ -87,6 +88,25 @@ static void write_sparkline(FILE *stream, const double *bytes, size_t count)
 	}
 }
 
+/* Whether a rate in the heap is much different in resident memory, as when blocks go untouched. */
+static bool differs(double rate, double resident_rate)
+{
+	return fabs(rate - resident_rate) > fabs(rate) / 4 + 1;
+}
+
+/* Without HAS_RATE, the rate of the live bytes is on the line already. */
+static void write_rates(const struct page *page, enum view_kind kind, double rate,
+			double resident_rate, bool has_rate)
+{
+	if (has_rate)
+		fprintf(page->stream, "  %s%s", format_rate(rate).text,
+			kind == VIEW_PAGES ? " reserved" : "");
+	if (page->image->views[kind].has_resident_rates &&
+	    (kind == VIEW_PAGES || differs(rate, resident_rate)))
+		fprintf(page->stream, "%s %s resident", has_rate ? "," : " ",
+			format_rate(resident_rate).text);
+}
+
 void page_write_course(const struct page *page, enum view_kind kind)
 {
 	const struct view_snapshot *view = &page->image->views[kind];
@@ -99,18 +119,21 @@ void page_write_course(const struct page *page, enum view_kind kind)
 		bytes[i] = (double)timeline->points[i].high_bytes[kind];
 	bytes[timeline->count] = (double)page->image->now.high_bytes[kind];
 	if (view_is_moving(page->snapshot, page->image, kind))
-		fprintf(page->stream, "  %s", format_rate(view->rate).text);
+		write_rates(page, kind, view->rate, view->resident_rate, true);
 	write_sparkline(page->stream, bytes, timeline->count + 1);
 }
 
 void page_write_trend(const struct page *page, enum view_kind kind, const struct row *row)
 {
 	const struct timeline *timeline = &page->image->timeline;
+	const struct trend *trend = &row->trend;
+	const bool is_by_growth = page->snapshot->sort == SORT_GROWTH;
 	uint64_t peak = (page->image->views[kind].peak_time - timeline->start) / timeline->step + 1;
 	double bytes[TIMELINE_POINTS + 1];
 
-	if (row->trend.verdict == VERDICT_GROWING && page->snapshot->sort != SORT_GROWTH)
-		fprintf(page->stream, "  %s", format_rate(row->trend.rate).text);
+	if (trend->verdict == VERDICT_GROWING || is_by_growth)
+		write_rates(page, kind, trend->rate, trend->resident_rate,
+			    kind == VIEW_PAGES || !is_by_growth);
 	if (row->history) {
 		for (size_t i = 0; i < timeline->count; i++)
 			bytes[i] = row->history->live_bytes[i];
@@ -122,15 +145,27 @@ void page_write_trend(const struct page *page, enum view_kind kind, const struct
 	}
 	if (row->pool)
 		return;
-	if (row->trend.verdict == VERDICT_GROWING)
-		fprintf(page->stream, "  %sgrowing%s", page->emphasis.warning,
-			page->emphasis.plain);
-	else if (row->trend.verdict == VERDICT_FLAT)
-		fputs("  flat", page->stream);
+	if (trend->verdict == VERDICT_GROWING)
+		fprintf(page->stream, "  %sgrowing%s%s", page->emphasis.warning,
+			page->emphasis.plain,
+			page->image->views[kind].has_resident_rates &&
+					trend->resident_rate < trend->rate / HARDLY_RESIDENT
+				? ", but hardly resident"
+				: "");
+	else if (trend->verdict == VERDICT_FLAT)
+		fputs(trend->replacing ? "  flat: replacing older blocks" : "  flat", page->stream);
 	else
-		fputs(row->trend.replacing ? "  too early to say: may be replacing older blocks"
-					   : "  too early to say",
+		fputs(trend->replacing ? "  too early to say: may be replacing older blocks"
+				       : "  too early to say",
 		      page->stream);
+}
+
+void page_write_shrinking(const struct page *page, enum view_kind kind)
+{
+	double rest = page->image->views[kind].rate - (double)page_total(page, kind);
+
+	if (page->snapshot->sort == SORT_GROWTH && rest <= -1)
+		fprintf(page->stream, " … stacks that shrink, %s\n", format_rate(rest).text);
 }
 
 static void write_units(const struct page *page, const struct cost *cost, bool is_whole)

@@ -47,6 +47,9 @@ void page_write_course(const struct page *page, enum view_kind view);
 /* The same for a stack, with its verdict. */
 void page_write_trend(const struct page *page, enum view_kind view, const struct row *row);
 
+/* Under --sort growth, the line that makes the rows add up to the view's rate. */
+void page_write_shrinking(const struct page *page, enum view_kind view);
+
 /* The lines of --per and --time, for a stack or a whole heap. */
 void page_write_work(const struct page *page, const struct cost *cost, bool is_whole);
 

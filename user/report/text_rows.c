@@ -83,6 +83,9 @@ static void write_heap_figures(const struct page *page, const struct row *row)
 		fprintf(page->stream, "at the peak, %s now",
 			format_size(row->cost.live_bytes).text);
 		break;
+	case SORT_RESIDENT:
+		fputs("resident, of ", page->stream);
+		/* fall through */
 	default:
 		write_holdings(page, &row->cost);
 	}
@@ -103,8 +106,6 @@ static void write_pages_figures(const struct page *page, const struct row *row)
 		fprintf(page->stream, " for %s", format_size(row->cost.total_bytes).text);
 	else if (sort == SORT_PEAK)
 		fprintf(page->stream, ", %s at the peak", format_size(row->cost.peak_bytes).text);
-	else if (sort == SORT_GROWTH)
-		fprintf(page->stream, "  %s", page_value(page, row_value(row, sort)).text);
 	if (row->trend.verdict == VERDICT_GROWING || sort == SORT_GROWTH)
 		page_write_trend(page, VIEW_PAGES, row);
 }
@@ -159,12 +160,22 @@ static uint64_t heading_of(const struct row *row)
 	return hash_add_text(hash_add_text(0, row->trace->thread), parts ?: "");
 }
 
+/* A stack may grow in resident bytes alone, or rise by what cannot yet be told from turnover. */
+static bool is_shown(const struct row *row, enum sort_key sort)
+{
+	const struct trend *trend = &row->trend;
+
+	return row_value(row, sort) ||
+	       (sort == SORT_GROWTH && (trend->verdict == VERDICT_GROWING ||
+					(trend->verdict == VERDICT_TOO_EARLY && trend->replacing)));
+}
+
 /* Under the first row of each pool. */
 static void write_next_step(const struct page *page, const struct view_snapshot *view,
 			    const struct row *row)
 {
 	for (const struct row *earlier = row; earlier-- != view->rows;)
-		if (earlier->pool == row->pool && row_value(earlier, page->snapshot->sort))
+		if (earlier->pool == row->pool && is_shown(earlier, page->snapshot->sort))
 			return;
 	fprintf(page->stream, STACK_INDENT "who extended it need not be who holds it; next: %s\n",
 		row->pool->next_step);
@@ -180,7 +191,7 @@ bool page_write_rows(const struct page *page, enum view_kind kind)
 	size_t shown = 0;
 
 	for_each_row(row, view) {
-		if (!row_value(row, page->snapshot->sort) || ferror(page->stream))
+		if (!is_shown(row, page->snapshot->sort) || ferror(page->stream))
 			continue;
 		fprintf(page->stream, " #%-3zu ", ++shown);
 		write_heading(page, kind, row, total);

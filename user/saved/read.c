@@ -333,12 +333,15 @@ static struct unprobed_growth unprobed_growth_of(const Saved__View *saved)
 static bool read_view(struct reader *reader, const Saved__View *saved)
 {
 	if (!reader->image || saved->kind >= VIEW_COUNT ||
-	    reader->image->views[saved->kind].row_count || !is_figure(saved->rate))
+	    reader->image->views[saved->kind].row_count || !is_figure(saved->rate) ||
+	    !is_figure(saved->resident_rate))
 		return false;
 	reader->image->facts.traced_from[saved->kind] = saved->traced_from;
 	reader->view = &reader->image->views[saved->kind];
 	*reader->view = (struct view_snapshot){
 		.rate = saved->rate,
+		.resident_rate = saved->resident_rate,
+		.has_resident_rates = saved->has_resident_rates,
 		.peak_time = saved->peak_time,
 		.older_at_peak = saved->older_at_peak,
 		.jvm_bytes = saved->jvm_bytes,
@@ -391,14 +394,15 @@ static bool read_history(const struct reader *reader, const Saved__Stack *saved,
 
 static bool read_stack(struct reader *reader, const Saved__Stack *saved)
 {
-	if (!reader->view || saved->verdict > VERDICT_GROWING || !is_figure(saved->rate))
+	if (!reader->view || saved->verdict > VERDICT_GROWING || !is_figure(saved->rate) ||
+	    !is_figure(saved->resident_rate))
 		return false;
 
 	struct row *row = APPEND(reader->view->rows, reader->view->row_count);
 
 	charge(reader, sizeof(*row));
 	*row = (struct row){
-		.trend = { saved->verdict, saved->replacing, saved->rate },
+		.trend = { saved->verdict, saved->replacing, saved->rate, saved->resident_rate },
 		.pool = pool_kind_named(saved->pool),
 		.held_bytes = saved->young_bytes + (saved->cost ? saved->cost->live_bytes : 0),
 		.resident_bytes = saved->resident_bytes,

@@ -101,9 +101,6 @@ static void absorb(struct row *sum, struct row *part)
 {
 	row_add(sum, part);
 	sum->block_count += part->block_count;
-	sum->inherited_bytes += part->inherited_bytes;
-	if (part->history)
-		sum->history->inherited_bytes[0] += part->history->inherited_bytes[0];
 	if (part->stack < sum->stack) {
 		struct trace *replaced = sum->trace;
 

@@ -205,7 +205,8 @@ static bool allocate(const struct call *call, uint64_t size)
 	uint64_t pointer = argument(call, entry->pointer, 0);
 	bool may_keep = failure_keeps_block(call);
 	bool replaces = (reallocates(entry->role) || entry->role == ENTRY_RESIZE) &&
-			blocks_begin_replacing(call->state, pointer);
+			(blocks_begin_replacing(call->state, pointer) ||
+			 (pointer && is_large_realloc(size, LOAD(call->state->mean))));
 
 	if (replaces)
 		report(call, RECORD_RELEASE_PENDING, pointer, 0);

@@ -54,17 +54,29 @@ function sparkline(stack, view) {
   );
 }
 
-function verdictCell({ verdict, rate }) {
+function formatRates(rate, residentRate, view) {
+  const resident = residentRate === null ? "" : `, ${formatRate(residentRate)} resident`;
+
+  return `${formatRate(rate)} ${isHeap(view) ? "live" : "reserved"}${resident}`;
+}
+
+function verdictCell({ verdict, rate, residentRate, pace }, view) {
   if (verdict === "pool") return element("span", { class: "faint" }, "extended a pool");
   if (verdict === "growing")
-    return element("span", {}, element("span", { class: "warning" }, verdict), ` ${formatRate(rate)}`);
+    return element(
+      "span",
+      { title: formatRates(rate, residentRate, view) },
+      element("span", { class: "warning" }, verdict),
+      ` ${formatRate(pace)}`,
+      isHeap(view) ? "" : residentRate === null ? " reserved" : " resident",
+    );
   return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");
 }
 
 // Stacks that are known to grow come before those that may.
-function growthOf({ verdict, rate }) {
-  if (verdict === "growing") return Math.max(rate, 1);
-  return verdict === "flat" ? -2 : -1 / (1 + Math.max(rate, 0));
+function growthOf({ verdict, pace }) {
+  if (verdict === "growing") return Math.max(pace, 1);
+  return verdict === "flat" ? -2 : -1 / (1 + Math.max(pace, 0));
 }
 
 const COLUMNS = [
@@ -81,7 +93,7 @@ const COLUMNS = [
   figureColumn("live", "Live", "live", formatSize),
   figureColumn("count", "Blocks", "liveCount", formatCount, { when: isHeap }),
   figureColumn("resident", "Resident", "resident", formatSize, {
-    when: (view) => !isHeap(view) && view.process.account,
+    when: (view) => (isHeap(view) ? view.profile.sort === "resident" : view.process.account),
   }),
   figureColumn("peak", "At peak", "peak", formatSize),
   figureColumn("total", "Total", "total", formatSize),
@@ -119,5 +131,5 @@ const COLUMNS = [
     cell: (stack) => stack.parts,
   },
   { id: "course", title: "History", width: 76, isWords: true, cell: sparkline },
-  { id: "growth", title: "Verdict", width: 152, isWords: true, value: growthOf, cell: verdictCell },
+  { id: "growth", title: "Verdict", width: 200, isWords: true, value: growthOf, cell: verdictCell },
 ];

@@ -1,12 +1,13 @@
 // The selected stack, frame by frame.
 
-function describeStack({ figures, thread, parts, replacing, pool }, view) {
+function describeStack({ figures, thread, parts, verdict, rate, residentRate, replacing, pool }, view) {
   return joinFacts([
     `${formatEstimate(figures.live, figures.liveMargin)} live, ${formatShare(figures.live, view.figures.live)}`,
     figures.totalCount &&
       `${counted(figures.totalCount, "call")} of ${formatSize(figures.total / figures.totalCount)}`,
     view.kind === "heap" && figures.liveCount && figures.liveCount === figures.totalCount && "none freed",
-    replacing && "may be replacing blocks that are older than the trace",
+    verdict === "growing" && `growing by ${formatRates(rate, residentRate, view)}`,
+    replacing && `${verdict === "flat" ? "only" : "may be"} replacing blocks that are older than the trace`,
     pool,
     parts,
     thread && `thread ${thread}`,

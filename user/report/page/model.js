@@ -75,7 +75,7 @@ class Profile {
     return this.#marks.get(name);
   }
 
-  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts, pool]) {
+  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts, pool, residentRate], kind) {
     const frames = [];
 
     for (const place of places) for (const frame of this.#places[place]) frames.push(frame);
@@ -89,6 +89,9 @@ class Profile {
       pool, // in words; or empty
       replacing,
       rate,
+      residentRate, // or null
+      // How fast it takes memory, which what is only reserved does not.
+      pace: kind === "pages" ? (residentRate ?? rate) : Math.max(rate, residentRate ?? rate),
       thread,
       cut,
       parts,
@@ -99,7 +102,7 @@ class Profile {
     const plain = process[kind];
 
     if (!this.#views.has(plain)) {
-      const stacks = plain.stacks.map((stack) => this.#readStack(stack));
+      const stacks = plain.stacks.map((stack) => this.#readStack(stack, kind));
 
       this.#views.set(plain, {
         ...plain,

@@ -17,14 +17,15 @@ const TILES = [
     formatEstimate(figures.total, figures.totalMargin),
     `in ${counted(figures.totalCount, "call")}`,
   ],
-  ({ rate, stacks }) => [
+  ({ rate, residentRate, kind, stacks }) => [
     "Growth lately",
     Math.abs(rate) >= 1
-      ? formatRate(rate)
+      ? formatRate(rate) + (kind === "pages" ? " reserved" : "")
       : stacks.every((stack) => stack.verdict === "too early")
         ? "too early"
         : "none",
-    `${counted(stacks.filter((stack) => stack.verdict === "growing").length, "stack")} growing`,
+    `${counted(stacks.filter((stack) => stack.verdict === "growing").length, "stack")} growing` +
+      (residentRate ? `; ${formatRate(residentRate)} resident` : ""),
   ],
   ({ figures, kind }) =>
     kind === "heap" && [

@@ -1,0 +1,431 @@
+#include "user/profile/course.h"
+
+#include "user/base/clock.h"
+
+#include <math.h>
+
+#define FLAT_WITHIN 1.01
+#define LATEST_POINTS 3 /* so that a block in flight is no rise */
+
+/* A rise of fewer blocks or samples than this may be chance. */
+#define MIN_RISE_COUNT 5
+/* With fewer samples than this, a leak could well have gone half of the run without a new one. */
+#define MIN_LEVEL_SAMPLES 7
+/* An estimate from fewer samples than this is rough: its error is over a third. */
+#define ROUGH_SAMPLES 35
+
+/* Less than this may be the first use of a few pages, or an error of the estimate. */
+#define MIN_FILLING_BYTES (256 * KIB)
+
+/* In standard deviations of a level that changes only by chance. */
+#define RISE_DEVIATIONS 4
+#define LEVEL_DEVIATIONS 2
+
+/* The stretches of a run in which a rise is looked for, each cut into three parts. The first that
+ * has one gives the rate. */
+static const double windows[][4] = {
+	{ 1 / 2., 2 / 3., 5 / 6., 1 },
+	{ 3 / 4., 5 / 6., 11 / 12., 1 }, /* for a leak that began late */
+	{ 1 / 24., 1 / 3., 2 / 3., 1 },	 /* for one that comes in a few batches */
+	{ 1 / 8., 1 / 4., 1 / 2., 1 },	 /* for a buffer that doubles */
+};
+
+static size_t index_at(size_t count, double fraction)
+{
+	return (size_t)lround(fraction * (double)(count - 1));
+}
+
+size_t period_index(const struct period *period, double fraction)
+{
+	return index_at(period->count, fraction);
+}
+
+const struct point *period_point(const struct period *period, const struct image_snapshot *image,
+				 size_t index)
+{
+	size_t point = period->first_point + index;
+
+	if (index + 1 < period->count)
+		return &image->timeline.points[point];
+	/* If the timeline goes on, the view's tracing has ended early. */
+	return point < image->timeline.count ? &image->timeline.points[point - 1] : &image->now;
+}
+
+void series_keep_floor(struct series *series, size_t count)
+{
+	for (size_t i = count - 1; i--;)
+		series->at[i] = fmin(series->at[i], series->at[i + 1]);
+}
+
+static double lowest(const struct series *series, size_t first, size_t end)
+{
+	double bytes = INFINITY;
+
+	while (first < end)
+		bytes = fmin(bytes, series->at[first++]);
+	return bytes;
+}
+
+double series_highest(const struct series *series, size_t first, size_t end)
+{
+	double bytes = 0;
+
+	while (first < end)
+		bytes = fmax(bytes, series->at[first++]);
+	return bytes;
+}
+
+static bool never_falls(const struct series *series, size_t first, size_t end)
+{
+	while (++first < end)
+		if (series->at[first] < series->at[first - 1])
+			return false;
+	return true;
+}
+
+/* By least squares, in bytes a second. */
+static double slope(const struct period *period, const struct series *series, size_t first,
+		    size_t end)
+{
+	double mean = 0, spread = 0, together = 0;
+
+	for (size_t i = first; i < end; i++)
+		mean += period->seconds[i] / (double)(end - first);
+	for (size_t i = first; i < end; i++) {
+		double offset = period->seconds[i] - mean;
+
+		spread += offset * offset;
+		together += offset * (series->at[i] - series->at[first]);
+	}
+	return spread > 0 ? together / spread : 0;
+}
+
+double series_unevenness(const struct period *period, const struct series *series, size_t first)
+{
+	const double count = (double)(period->count - first);
+	const double pace = slope(period, series, first, period->count);
+	double sum = 0, squares = 0;
+
+	for (size_t i = first; i < period->count; i++) {
+		double off = series->at[i] - series->at[first] -
+			     pace * (period->seconds[i] - period->seconds[first]);
+
+		sum += off;
+		squares += off * off;
+	}
+	return sqrt(fmax(squares - sum * sum / count, 0) / (count - 2));
+}
+
+/* Whether the series has stood still for over twice as long as it ever did between two rises. */
+static bool has_stopped(const struct series *series, size_t first, size_t end)
+{
+	size_t last_rise = 0, longest_pause = 0;
+
+	for (size_t i = first + 1; i < end; i++) {
+		if (series->at[i] <= series->at[i - 1])
+			continue;
+		longest_pause = MAX(longest_pause, last_rise ? i - last_rise : 0);
+		last_rise = i;
+	}
+	return end - 1 - last_rise > 2 * longest_pause;
+}
+
+/* Whether the first COUNT values, which never fall, rise through each part of WINDOW and go on
+ * doing so. A part must have a third of its due share of the rise, and the last part half of it. */
+static bool keeps_rising(const struct period *period, const struct series *series, size_t count,
+			 const double window[4])
+{
+	const double *seconds = period->seconds;
+	size_t first = index_at(count, window[0]), last = count - 1;
+	double pace = (series->at[last] - series->at[first]) / (seconds[last] - seconds[first]);
+
+	for (int part = 0; part < 3; part++) {
+		size_t from = index_at(count, window[part]), to = index_at(count, window[part + 1]);
+		double due = pace * (seconds[to] - seconds[from]);
+
+		if (!(series->at[to] - series->at[from] > due / (part == 2 ? 2 : 3)))
+			return false;
+	}
+	return !has_stopped(series, first, count);
+}
+
+/* All that is worked out about one stack. */
+struct study {
+	const struct period *period;
+	const struct row *row;
+	struct course course;
+	struct series live, overdue;
+	double held, longest_life;
+	size_t overdue_count; /* of entries that are long enough ago to tell; 0 if too few are */
+};
+
+static double mean_size(const struct cost *cost)
+{
+	return (double)cost->total_bytes / (double)MAX(cost->total_count, 1);
+}
+
+static void measure_blocks(struct study *study)
+{
+	const struct cost *cost = &study->row->cost;
+	bool has_live = cost->live_count && cost->live_bytes;
+
+	study->course.block_bytes = has_live ? (double)cost->live_bytes / (double)cost->live_count
+					     : fmax(mean_size(cost), 1);
+	study->course.sample_bytes =
+		has_live ? fmax(cost->live_variance, 0) / (double)cost->live_bytes
+			 : cost->total_variance / (double)MAX(cost->total_bytes, 1);
+	study->longest_life = study->row->history->longest_life;
+	if (cost->temporary_count)
+		study->longest_life = fmax(study->longest_life, in_seconds(TEMPORARY_LIFE));
+}
+
+/* Each entry has the live bytes that were allocated by then. The latest blocks may yet be released,
+ * so for those entries the series is carried on at the pace that it had. */
+static void find_overdue(struct study *study)
+{
+	const struct period *period = study->period;
+	const double *seconds = period->seconds;
+	const uint32_t *born = study->row->history->born_bytes;
+	const size_t last = period->count - 1;
+	double *bytes = study->overdue.at;
+	uint32_t sum = 0;
+	size_t count = 0;
+
+	if (period->view != VIEW_HEAP)
+		return;
+	for (uint32_t i = 0; i < period->first_point; i++)
+		sum += born[i];
+	for (; count <= last && seconds[count] + 2 * study->longest_life <= seconds[last];
+	     count++) {
+		sum += count < last ? born[period->first_point + count] : 0;
+		/* A history that began late has taken earlier blocks for later ones. */
+		bytes[count] = study->held > MAX_AGED_BYTES ? study->course.floor.at[count]
+			       : count == last		    ? study->held
+							    : MAX((int32_t)sum, 0);
+	}
+	if (count <= period->count / 2 ||
+	    (study->held > MAX_AGED_BYTES && study->longest_life > seconds[1]))
+		return;
+
+	double pace =
+		(bytes[count - 1] - bytes[count / 2]) / (seconds[count - 1] - seconds[count / 2]);
+
+	for (size_t i = count; i < period->count; i++)
+		bytes[i] = bytes[count - 1] + pace * (seconds[i] - seconds[count - 1]);
+	study->overdue_count = count;
+}
+
+/* How far a level of BYTES moves by chance, if all of its blocks come and go at random. */
+static double deviation(const struct study *study, double bytes)
+{
+	return sqrt(2 * bytes * (study->course.block_bytes + study->course.sample_bytes));
+}
+
+static bool overdue_rises(const struct study *study, const double window[4])
+{
+	const struct course *course = &study->course;
+	size_t count = study->overdue_count;
+
+	if (!count || !keeps_rising(study->period, &study->overdue, count, window))
+		return false;
+
+	double rise = study->overdue.at[count - 1] - study->overdue.at[index_at(count, window[0])];
+
+	/* An exact figure that has gone up by a quarter needs no more than its three rises. */
+	return rise >= (MIN_RISE_COUNT - 0.5) * (course->block_bytes + course->sample_bytes) ||
+	       (course->sample_bytes < course->block_bytes && rise >= study->held / 4);
+}
+
+/* What a collector frees from time to time rises too, but to where it has been before. */
+static bool is_at_new_high(const struct study *study, double since)
+{
+	size_t count = study->period->count, first = index_at(count, since);
+
+	return series_highest(&study->live, first + 1, count) >
+	       series_highest(&study->live, index_at(count, 1 / 8.), first + 1);
+}
+
+/* Whether the stack keeps the same few blocks, and replaces them by ever larger ones. Such a stack
+ * has no level to move about by chance, and neither has one that only ever maps more. */
+static bool only_swells(const struct study *study, size_t first)
+{
+	const struct period *period = study->period;
+	const struct row *row = study->row;
+	size_t half = period->first_point + period_index(period, 1 / 2.);
+
+	if (period->view == VIEW_PAGES)
+		return never_falls(&study->live, first, period->count);
+	return never_falls(&study->live, 0, period->count) &&
+	       row->history->live_count[half] == (float)row->held_count &&
+	       row->cost.total_count >= 3 * row->held_count &&
+	       study->course.block_bytes > mean_size(&row->cost);
+}
+
+static bool floor_rises(const struct study *study, const double window[4])
+{
+	const struct period *period = study->period;
+	const size_t count = period->count, first = index_at(count, window[0]);
+	const size_t second = index_at(count, window[1]);
+	const double *seconds = period->seconds;
+
+	if (!keeps_rising(period, &study->course.floor, count, window) ||
+	    !is_at_new_high(study, window[2]))
+		return false;
+	if (only_swells(study, first))
+		return true;
+
+	double from = series_highest(&study->live, first, second);
+	double to = study->course.floor.at[count - 2];
+	double earlier_peak =
+		study->row->history->peak_bytes[(period->first_point + second) / POINTS_PER_MARK];
+
+	/* In less time than its blocks live, a rise may be one tooth of a saw, or a cache that has
+	 * just become full. A saw that is nearly in step with the points seems to rise slowly, but
+	 * only up to its peak. */
+	return fmin(seconds[first], seconds[count - 1] - seconds[first]) >
+		       2 * study->longest_life &&
+	       to - from > RISE_DEVIATIONS * deviation(study, (from + to) / 2) &&
+	       series_highest(&study->live, second, count) > earlier_peak + (to - from) / 4;
+}
+
+static bool find_rise(struct study *study)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(windows); i++) {
+		bool by_age = overdue_rises(study, windows[i]);
+		size_t count = by_age ? study->overdue_count : study->period->count;
+
+		if (!by_age && !floor_rises(study, windows[i]))
+			continue;
+		study->course.has_turned_over =
+			!by_age && study->period->view == VIEW_HEAP &&
+			study->overdue.at[study->period->count - 1] < study->held / 2;
+		study->course.kept = by_age ? study->overdue : study->course.floor;
+		study->course.rate = slope(study->period, &study->course.kept,
+					   index_at(count, windows[i][0]), count);
+		return true;
+	}
+	return false;
+}
+
+static bool has_fewer_samples(const struct study *study, double count)
+{
+	return study->held < count * study->course.sample_bytes;
+}
+
+static bool is_level(const struct study *study)
+{
+	const struct course *course = &study->course;
+	size_t count = study->period->count, half = index_at(count, 1 / 2.);
+	double kept = course->kept.at[count - 1];
+	double released = (double)study->row->cost.total_bytes - study->held;
+	double ceiling =
+		series_highest(&study->live, half, index_at(count, 3 / 4.) + 1) * FLAT_WITHIN;
+	bool turns_over = released > 2 * study->held && !(study->overdue_count && kept > 0) &&
+			  released > MIN_LEVEL_SAMPLES * course->sample_bytes;
+
+	if (study->overdue_count && kept > course->kept.at[half] * FLAT_WITHIN &&
+	    kept - course->kept.at[half] > study->held * (FLAT_WITHIN - 1))
+		return false;
+	if (has_fewer_samples(study, MIN_LEVEL_SAMPLES) && !turns_over)
+		return false;
+	if (turns_over && study->course.sample_bytes > 0)
+		ceiling += LEVEL_DEVIATIONS * deviation(study, study->held);
+	return (released > 0 ? lowest(&study->live, count - LATEST_POINTS, count) : study->held) <=
+	       ceiling;
+}
+
+static double falling_rate(const struct study *study)
+{
+	const struct series *live = &study->live;
+	size_t count = study->period->count, first = index_at(count, 1 / 2.);
+	size_t second = index_at(count, 2 / 3.), third = index_at(count, 5 / 6.);
+	double last = series_highest(live, third, count);
+	double fall = lowest(live, first, second) - last;
+	bool only_falls = true;
+
+	for (size_t i = first + 1; i < count; i++)
+		only_falls &= live->at[i] <= live->at[i - 1];
+	if (last >= series_highest(live, second, third) ||
+	    fall <= (only_falls ? 0 : RISE_DEVIATIONS * deviation(study, last + fall / 2)))
+		return 0;
+	return slope(study->period, live, first, count);
+}
+
+/* A rough estimate needs all the samples that it can get. */
+static double unsettled_rate(const struct study *study)
+{
+	const struct period *period = study->period;
+	size_t last = (study->overdue_count ?: period->count) - 1;
+	size_t first = index_at(last + 1, !has_fewer_samples(study, ROUGH_SAMPLES) ? 1 / 2.
+					  : period->from_start			   ? 1 / 4.
+										   : 0);
+
+	return (study->course.kept.at[last] - study->course.kept.at[first]) /
+	       (period->seconds[last] - period->seconds[first]);
+}
+
+static struct series live_series(const struct period *period, const struct row *row)
+{
+	struct series live;
+
+	for (size_t i = 0; i + 1 < period->count; i++)
+		live.at[i] = row->history->live_bytes[period->first_point + i];
+	live.at[period->count - 1] = (float)row->held_bytes;
+	return live;
+}
+
+struct course course_of(const struct period *period, const struct row *row)
+{
+	struct study study = { period, row, .held = (double)row->held_bytes };
+	struct course *course = &study.course;
+
+	course->floor = study.live = live_series(period, row);
+	series_keep_floor(&course->floor, period->count);
+	measure_blocks(&study);
+	find_overdue(&study);
+	course->keeps_a_few = study.overdue_count && (double)row->cost.total_bytes > 2 * study.held;
+	if (find_rise(&study)) {
+		course->shape = SHAPE_RISING;
+		return *course;
+	}
+	if (study.overdue_count)
+		course->kept = study.overdue;
+	else if (is_at_new_high(&study, 1 / 4.))
+		course->kept = course->floor;
+	course->shape = is_level(&study) ? SHAPE_LEVEL : SHAPE_UNSETTLED;
+	course->rate = course->shape == SHAPE_LEVEL ? falling_rate(&study) : unsettled_rate(&study);
+	return *course;
+}
+
+/* Resident bytes are kept for only a few points, so those between are put on straight lines. */
+static struct series resident_series(const struct period *period, const struct row *row)
+{
+	const size_t last = period->first_point + period->count - 1;
+	const float *marks = row->history->resident_bytes;
+	const double now = (double)(row->resident_bytes + row->swapped_bytes);
+	struct series series;
+
+	for (size_t i = 0; i + 1 < period->count; i++) {
+		size_t point = period->first_point + i, mark = point / POINTS_PER_MARK;
+		size_t from = mark * POINTS_PER_MARK, to = MIN(from + POINTS_PER_MARK, last);
+		double next = to < last ? marks[mark + 1] : now;
+
+		series.at[i] = marks[mark] +
+			       (next - marks[mark]) * (double)(point - from) / (double)(to - from);
+	}
+	series.at[period->count - 1] = now;
+	return series;
+}
+
+double course_filling_rate(const struct period *period, const struct row *row)
+{
+	struct series resident = resident_series(period, row), live = live_series(period, row);
+	size_t count = period->count, half = index_at(count, 1 / 2.);
+	double swing = series_highest(&live, half, count) - lowest(&live, half, count);
+
+	series_keep_floor(&resident, count);
+	if (!keeps_rising(period, &resident, count, windows[0]) ||
+	    resident.at[count - 1] - resident.at[half] < fmax(4 * swing, MIN_FILLING_BYTES))
+		return 0;
+	return slope(period, &resident, half, count);
+}

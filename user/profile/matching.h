@@ -1,0 +1,48 @@
+/* Which stacks' new blocks take the place of the older blocks that are being released.
+ *
+ * A release tells neither the size nor the stack of a block that we never saw. But a full cache
+ * gains a block that we see for each older one that it releases. So the counts of the stacks that
+ * only replace add up to the older releases in every step of the timeline, and a leak's count is
+ * left over. The set of stacks that fits best is found by least squares. In the pages view the
+ * same is done with bytes, and with the older mappings that have gone. */
+#pragma once
+
+#include "user/profile/course.h"
+
+struct matching {
+	const struct period *period;
+	size_t first;	     /* the entry of the period at which it begins */
+	struct series older; /* released so far */
+	double released;     /* from the first entry on */
+	struct candidate {
+		const struct row *row;
+		double gain;
+		bool is_in; /* the set that fits best */
+		bool is_tried;
+	} * candidates;
+	size_t candidate_count;
+	double largest_batch; /* of older releases that the best fit leaves over */
+	double error;	      /* the sum of squares of the best fit */
+	double unexplained;   /* older releases that it leaves over; negative if it has too many */
+};
+
+/* Looks at the period from a fraction SINCE of the way through. The rows, which must have
+ * histories, are to be added with the largest first. */
+void matching_init(struct matching *matching, const struct period *period,
+		   const struct image_snapshot *image, double since);
+void matching_add(struct matching *matching, const struct row *row);
+void matching_fit(struct matching *matching);
+void matching_deinit(struct matching *matching);
+
+/* How far `unexplained` may be off by chance. */
+double matching_noise(const struct matching *matching);
+
+enum match {
+	MATCH_UNCLEAR,
+	MATCH_REPLACES, /* no set without it fits nearly as well as the best */
+	MATCH_ADDS,	/* no set with it does */
+};
+
+/* INDEX counts the rows as they were added, and BLOCKS is how many of its new blocks have stayed.
+ */
+enum match matching_test(struct matching *matching, size_t index, double blocks);

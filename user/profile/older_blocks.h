@@ -1,0 +1,55 @@
+/* What can be told of the blocks that are older than the trace, from the calls that release them.
+ *
+ * Allocators hand out again what has just been freed. A new block that gets the address of an older
+ * one is its heir, and shows that the older one was at least about as large. */
+#pragma once
+
+#include "user/base/hash.h"
+
+#include <stdbool.h>
+
+#define RECENT_RELEASES 256
+
+struct older_blocks {
+	uint64_t release_count;
+	/* A delete that calls free is seen twice, and the second time the block is unknown. */
+	uint64_t recent_releases[RECENT_RELEASES];
+	uint64_t
+		vacancies[RECENT_RELEASES]; /* the addresses that they, or their heirs, have left */
+	/* The latest one to be given to realloc. No call tells its size, so that is worked out
+	 * from what follows. */
+	struct older_realloc {
+		uint64_t address;     /* or 0 */
+		uint64_t room;	      /* from there to the end of its mapping */
+		uint64_t older_bytes; /* of the mappings older than the trace, before the call */
+		uint64_t counted;     /* its size, as far as that has been worked out */
+		unsigned allocations; /* since the call ended, of which one is the new block */
+		bool has_ended;
+	} realloc;
+};
+
+/* Notes a release, and returns false if it is one that has just been seen. */
+static inline bool older_blocks_is_new_release(struct older_blocks *older, uint64_t address)
+{
+	uint64_t *recent = &older->recent_releases[hash_word(address) % RECENT_RELEASES];
+	bool is_new = *recent != address;
+
+	*recent = address;
+	return is_new;
+}
+
+static inline void older_blocks_vacate(struct older_blocks *older, uint64_t address)
+{
+	older->vacancies[hash_word(address) % RECENT_RELEASES] = address;
+}
+
+/* Whether a new block at ADDRESS is an heir. */
+static inline bool older_blocks_inherit(struct older_blocks *older, uint64_t address)
+{
+	uint64_t *vacancy = &older->vacancies[hash_word(address) % RECENT_RELEASES];
+
+	if (*vacancy != address)
+		return false;
+	*vacancy = 0;
+	return true;
+}
