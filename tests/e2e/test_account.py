@@ -164,6 +164,11 @@ def test_nor_does_exec(lab):
     assert_holds_both(process)
 
 
+def test_a_command_is_scanned_as_it_exits(lab):
+    profiler = lab.launch(BUILT / "resident", "both", env={"NOW": "1"})
+    assert_holds_both(profiler.final(interrupt=False)["processes"][0])
+
+
 def test_the_daemon_needs_no_snapshot_before_a_death(lab):
     name = own_name()
     (lab.folder / name).symlink_to(BUILT / "resident")

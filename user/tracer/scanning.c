@@ -24,7 +24,7 @@ struct request {
 	uint32_t slot;	/* where the search starts, and then where the target was found */
 	int pid;	/* the only one that is wanted; or 0 */
 	uint64_t since; /* when the round of scans began */
-	bool starts_account;
+	bool starts_account, is_last;
 
 	bool has_begun, has_read;
 	uint64_t serial, began, time;
@@ -123,6 +123,7 @@ static void finish(struct targets *targets, void *context)
 			target->account_began = request->began;
 		}
 		scan_keep(&request->scan, image, &size, request->time);
+		target->has_last_scan = request->is_last;
 	}
 	for (size_t i = 0; i < request->blocks.count; i++) {
 		regions_note_older_block(&image->regions, request->blocks.all[i].start,
@@ -205,5 +206,16 @@ void scanning_refresh(struct tracer *tracer)
 	while (tracer->next_scan <= request.since && scan_one(tracer, &request, false))
 		tracer->next_scan = MIN(tracer->next_scan + TIME_SHARE * request.cpu_time,
 					request.since + SAVING_TIME);
+	pthread_mutex_unlock(&tracer->reading);
+}
+
+void tracer_scan_at_exit(struct tracer *tracer, pid_t pid)
+{
+	struct request request = { .choose = next_wanted, .pid = pid, .is_last = true };
+
+	/* The target must not wait for a report to be written. */
+	if (pthread_mutex_trylock(&tracer->reading))
+		return;
+	scan_one(tracer, &request, false);
 	pthread_mutex_unlock(&tracer->reading);
 }

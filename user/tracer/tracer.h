@@ -79,6 +79,9 @@ void tracer_forget(struct tracer *tracer, uint64_t time);
  * it is held whenever it loads more. */
 void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
 
+/* Reads what a target has resident, while it is being held at its exit. */
+void tracer_scan_at_exit(struct tracer *tracer, pid_t pid);
+
 /* For a target's thread that is being held at a breakpoint. Returns when that is out, if it was
  * ours. */
 void tracer_await_guard(struct tracer *tracer);
