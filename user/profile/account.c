@@ -5,11 +5,15 @@
 #define MIN_OUTDATING_BYTES (128 * KIB)
 #define OUTDATING_SHARE 4
 
+static int64_t bytes_in_use(const struct memory_size *size)
+{
+	return (int64_t)(size->anonymous_bytes + size->shared_bytes + size->swap_bytes);
+}
+
 static bool is_outdated(const struct residency *residency, const struct memory_size *size)
 {
-	int64_t seen = (int64_t)(residency->size.rss_bytes - residency->start.rss_bytes);
-	int64_t since = (int64_t)(size->anonymous_bytes + size->shared_bytes -
-				  residency->size.anonymous_bytes - residency->size.shared_bytes);
+	int64_t seen = bytes_in_use(&residency->size) - bytes_in_use(&residency->start);
+	int64_t since = bytes_in_use(size) - bytes_in_use(&residency->size);
 
 	return since > (int64_t)MIN_OUTDATING_BYTES && since > seen / OUTDATING_SHARE;
 }

@@ -62,7 +62,8 @@ static void write_absent_heap(const struct page *page)
 	uint64_t live = heap->cost.live_bytes;
 	/* A profile that an earlier release saved has only the account. */
 	uint64_t resident = heap->resident_bytes ?: (uint64_t)MAX(image->account.heap, 0);
-	uint64_t absent = live - MIN(live, resident);
+	/* What has become resident since the scan may all be in blocks. */
+	uint64_t absent = live - MIN(live, resident + (uint64_t)MAX(image->account.unexplained, 0));
 
 	if (!image_accounts_for_heap(image) || !image_knows_residency(image) || absent <= MIB ||
 	    absent <= live / 20)

@@ -17,6 +17,12 @@
 #define MIN_DRIFT_BYTES (256 * KIB)
 #define DRIFT_SHARE 64
 
+/* A process that has outgrown all of its scans by this part, and by so many bytes, may soon be
+ * killed, so it does not wait its turn. As its size must rise geometrically for that, all such
+ * scans together cost only several times as much as the last. */
+#define SURGE_SHARE 8
+#define MIN_SURGE_BYTES MIB
+
 /* One scan, as it passes between the draining thread and the one that wants it. */
 struct request {
 	/* Picks the target, on the draining thread. NULL if there is none. */
@@ -25,6 +31,7 @@ struct request {
 	int pid;	/* the only one that is wanted; or 0 */
 	uint64_t since; /* when the round of scans began */
 	bool starts_account, is_last;
+	bool is_out_of_time; /* the scans between snapshots have had their share */
 
 	bool has_begun, has_read;
 	uint64_t serial, began, time;
@@ -49,6 +56,11 @@ static struct target *next_wanted(const struct targets *targets, const struct re
 	return target;
 }
 
+static uint64_t size_of(const struct target *target)
+{
+	return target->image->facts.rss_bytes + target->image->facts.swap_bytes;
+}
+
 static uint64_t distance(uint64_t left, uint64_t right)
 {
 	return MAX(left, right) - MIN(left, right);
@@ -59,7 +71,7 @@ static double staleness(const struct targets *targets, const struct target *targ
 {
 	const struct image_facts *facts = &target->image->facts;
 	const struct memory_size *scanned = &target->image->residency.size;
-	uint64_t size = facts->rss_bytes + facts->swap_bytes;
+	uint64_t size = size_of(target);
 	uint64_t drift = distance(facts->rss_bytes, scanned->rss_bytes) +
 			 distance(facts->swap_bytes, scanned->swap_bytes);
 
@@ -70,13 +82,22 @@ static double staleness(const struct targets *targets, const struct target *targ
 	return (double)drift / (double)MAX(size, 1);
 }
 
+static bool is_due(const struct target *target, const struct request *request)
+{
+	uint64_t largest = target->largest_scanned;
+
+	if (size_of(target) >= largest + MAX(MIN_SURGE_BYTES, largest / SURGE_SHARE))
+		return true;
+	return !request->is_out_of_time && target->next_scan <= request->since;
+}
+
 static struct target *stalest(const struct targets *targets, const struct request *request)
 {
 	struct target *chosen = NULL;
 	double most = -1;
 
 	for_each_target(target, targets) {
-		if (!target->image || target->next_scan > request->since ||
+		if (!target->image || !is_due(target, request) ||
 		    staleness(targets, target) <= most)
 			continue;
 		chosen = target;
@@ -98,6 +119,7 @@ static void begin(struct targets *targets, void *context)
 	request->serial = target->serial;
 	request->began = now();
 	request->process = process_duplicate(&target->process);
+	target->largest_scanned = MAX(target->largest_scanned, size_of(target));
 	scan_begin(&request->scan, target->image);
 	request->cpu_time = own_cpu_time() - cpu_time;
 }
@@ -203,9 +225,13 @@ void scanning_refresh(struct tracer *tracer)
 	if (pthread_mutex_trylock(&tracer->reading))
 		return;
 	tracer->next_scan = MAX(tracer->next_scan, request.since - MIN(request.since, SAVING_TIME));
-	while (tracer->next_scan <= request.since && scan_one(tracer, &request, false))
+	for (size_t left = tracer->attached_count; left--;) {
+		request.is_out_of_time = tracer->next_scan > request.since;
+		if (!scan_one(tracer, &request, false))
+			break;
 		tracer->next_scan = MIN(tracer->next_scan + TIME_SHARE * request.cpu_time,
 					request.since + SAVING_TIME);
+	}
 	pthread_mutex_unlock(&tracer->reading);
 }
 

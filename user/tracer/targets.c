@@ -93,7 +93,7 @@ static void begin_image(struct targets *targets, struct target *target, unsigned
 
 	target->image = image;
 	target->serial = image->facts.serial;
-	target->leaving_time = target->next_scan = 0;
+	target->leaving_time = target->next_scan = target->largest_scanned = 0;
 	target->size_time = time;
 	target->has_last_scan = false;
 	process_read_status(&target->process, &status);

@@ -32,7 +32,8 @@ struct target {
 	uint64_t size_time;    /* when the image's size was read */
 	uint64_t leaving_time; /* when it last began to exit or to exec; or 0 */
 	uint64_t account_began, next_scan;
-	bool has_last_scan; /* it was scanned while it was held at its exit */
+	uint64_t largest_scanned; /* the most that it had in use, resident or swapped, at a scan */
+	bool has_last_scan;	  /* it was scanned while it was held at its exit */
 	struct code_map code;
 	struct java java;
 	struct probed_module *probed;
