@@ -101,7 +101,8 @@ def test_collectors_get_what_go_would_give_them(lab):
                           "seconds=-1": 400, "seconds=0.5": 400, "seconds=99999999999": 400,
                           "resident=1": 400, "seconds=1&pid=1": 404}.items():
         assert daemon.ask(f"/debug/pprof/allocs?{query}")[0] == status, query
-    assert daemon.ask("/report?seconds=1")[0] == daemon.ask("/metrics?pid=1")[0] == 400
+    assert daemon.ask("/report?seconds=1")[0] == 400
+    assert daemon.ask("/report?fresh=1")[0] == daemon.ask("/metrics?module=all")[0] == 200
 
 
 def begin_asking(daemon, path):
@@ -128,7 +129,7 @@ def test_seconds_gives_the_changes_and_holds_up_nobody(lab):
     waiting.pop().close()
     assert not scrape(lab, daemon, "heap?seconds=1").samples
     daemon.process.interrupt()
-    assert not any(rest_of(connection).startswith(b"HTTP/1.1 200") for connection in waiting)
+    assert all(b"The daemon is stopping." in rest_of(connection) for connection in waiting)
 
 
 def test_metrics_are_valid_and_bounded_whatever_processes_are_called(lab):

@@ -45,9 +45,10 @@ def test_a_row_that_extended_a_pool_has_no_verdict(served):
 
 def test_a_leak_that_only_sounds_like_a_pool_keeps_its_verdict(served):
     heap, pages = served[1]["heap"], served[1]["pages"]
-    leaks = [*through(heap, "spool_alloc"), *through(heap, "thread_pool_submit"),
+    leaks = [*through(heap, "spool_alloc"), *through(heap, "conn_pool_alloc_buffer"),
+             *through(heap, "decode_frame"),
              *through(heap, "pool_alloc_handle"), *through(pages, "map_buffer")]
-    assert [stack["verdict"] for stack in leaks] == ["growing"] * 4
+    assert [stack["verdict"] for stack in leaks] == ["growing"] * 5
 
 
 def test_the_text_names_the_pool_and_the_next_step_once(served):

@@ -31,12 +31,17 @@ SITE static void intern_symbol(void)
 	use(obstack_alloc(&symbols, 500));
 }
 
+SITE static void *xmalloc(size_t size)
+{
+	return use(malloc(size));
+}
+
 SITE static void *arena_alloc(size_t size)
 {
 	static char *next, *end;
 
 	if (next + size > end) {
-		next = use(malloc(CHUNK_BYTES));
+		next = xmalloc(CHUNK_BYTES);
 		end = next + CHUNK_BYTES;
 	}
 	return (next += size) - size;
@@ -52,9 +57,20 @@ SITE static void spool_alloc(void)
 	memset(use(malloc(5000)), 1, 5000);
 }
 
-SITE static void thread_pool_submit(void)
+SITE static void conn_pool_alloc_buffer(void)
 {
 	memset(use(malloc(5000)), 1, 5000);
+}
+
+SITE static void decode_frame(void)
+{
+	memset(use(malloc(5000)), 1, 5000);
+}
+
+SITE static void pool_grow_and_decode(void)
+{
+	decode_frame();
+	use(NULL);
 }
 
 SITE static void pool_alloc_handle(void)
@@ -87,7 +103,8 @@ static void serve(long requests)
 		intern_symbol();
 		make_node();
 		spool_alloc();
-		thread_pool_submit();
+		conn_pool_alloc_buffer();
+		pool_grow_and_decode();
 		pool_alloc_handle();
 		map_buffer();
 		usleep(5000);

@@ -295,9 +295,19 @@ static void on_accept_failure(struct evconnlistener *acceptor, void *unused)
 	sweep_soon(http);
 }
 
-static void on_stop(evutil_socket_t unused, short events, void *base)
+/* The loop runs on for a moment if it has last replies to send. */
+static void on_stop(evutil_socket_t unused, short events, void *context)
 {
-	event_base_loopbreak(base);
+	struct http *http = context;
+	struct timeval linger = { 0 };
+
+	for (size_t i = 0; i < MAX_WAITERS; i++) {
+		if (http->waiters[i].request) {
+			turn_away(&http->waiters[i], "The daemon is stopping.");
+			linger.tv_usec = 100000;
+		}
+	}
+	event_base_loopexit(http->base, &linger);
 }
 
 static void *run(void *context)
@@ -313,7 +323,7 @@ static bool set_up(struct http *http)
 	if (!http->base || http->stop < 0)
 		return false;
 	http->server = evhttp_new(http->base);
-	http->stopping = event_new(http->base, http->stop, EV_READ, on_stop, http->base);
+	http->stopping = event_new(http->base, http->stop, EV_READ, on_stop, http);
 	http->sweeping = evtimer_new(http->base, on_sweep, http);
 	if (!http->server || !http->stopping || !http->sweeping || event_add(http->stopping, NULL))
 		return false;

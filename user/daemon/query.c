@@ -17,14 +17,17 @@ static const struct {
 	{ "resident", TAKES_PPROF }, { "gc", TAKES_PPROF },  { "debug", TAKES_PPROF },
 };
 
+/* A profile that ignored a parameter could be mistaken for what was asked. Elsewhere an unknown one
+ * is likelier to be a scraper's own, or there to get past a cache. */
 static bool are_all_taken(const struct evkeyvalq *parameters, unsigned takes)
 {
 	for (const struct evkeyval *each = parameters->tqh_first; each;
 	     each = each->next.tqe_next) {
-		bool is_taken = false;
+		bool is_taken = !(takes & TAKES_PPROF);
 
 		for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-			is_taken |= known[i].kind & takes && !strcasecmp(known[i].name, each->key);
+			if (!strcasecmp(known[i].name, each->key))
+				is_taken = known[i].kind & takes;
 		if (!is_taken)
 			return false;
 	}
@@ -70,7 +73,9 @@ const char *query_parse(struct query *query, const char *text, unsigned takes)
 {
 	struct evkeyvalq parameters;
 
-	*query = (struct query){ 0 };
+	*query = (struct query){ .view = VIEW_COUNT };
+	if (!takes)
+		return NULL;
 	if (evhttp_parse_query_str(text ?: "", &parameters))
 		return "Write the query like ?pid=4121&view=heap.";
 

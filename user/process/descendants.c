@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* A report does not wait for more than these to be read. */
 #define MAX_DESCENDANTS 4096
@@ -20,6 +21,15 @@ static bool is_among(pid_t pid, const pid_t *pids, size_t count)
 	return false;
 }
 
+static bool runs_program_of(const struct process *process, pid_t ancestor)
+{
+	SCOPED char *path = xasprintf("/proc/%d/exe", ancestor);
+	struct stat own, ancestors;
+
+	return !fstatat(process->directory, "exe", &own, 0) && !stat(path, &ancestors) &&
+	       own.st_dev == ancestors.st_dev && own.st_ino == ancestors.st_ino;
+}
+
 static void add(struct descendants *descendants, pid_t pid, pid_t ancestor)
 {
 	struct process process;
@@ -33,7 +43,9 @@ static void add(struct descendants *descendants, pid_t pid, pid_t ancestor)
 	if (process_read_status(&process, &status)) {
 		struct descendant *added = APPEND(descendants->all, descendants->count);
 
-		*added = (struct descendant){ pid, ancestor, .size = status.size };
+		*added = (struct descendant){ pid, ancestor,
+					      .is_fork = runs_program_of(&process, ancestor),
+					      .size = status.size };
 		memcpy(added->name, status.name, sizeof(added->name));
 	}
 	process_close(&process);

@@ -7,6 +7,7 @@ struct descendant {
 	pid_t pid;
 	pid_t ancestor; /* the nearest of those that were asked about */
 	char name[16];
+	bool is_fork; /* it runs its ancestor's program */
 	struct process_size size;
 };
 

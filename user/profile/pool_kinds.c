@@ -114,10 +114,20 @@ static bool has_any_word(const char *name, const char *const *words)
 bool function_sounds_like_pool(const char *function)
 {
 	static const char *const pools[] = { "pool", "mempool", "arena", "slab", "bump", NULL };
-	static const char *const growing[] = { "alloc",	 "malloc", "grow",  "extend",
-					       "expand", "refill", "chunk", NULL };
+	static const char *const growing[] = { "grow",	    "extend",	 "expand",
+					       "refill",    "new_chunk", "newchunk",
+					       "add_chunk", "addchunk",	 NULL };
+	static const char *const not_of_memory[] = {
+		"thread", "worker", "task", "job", "conn", NULL
+	};
 
-	return has_any_word(function, pools) && has_any_word(function, growing);
+	return has_any_word(function, pools) && !has_any_word(function, not_of_memory) &&
+	       (has_any_word(function, growing) || function_sounds_like_allocator(function));
+}
+
+bool function_sounds_like_allocator(const char *function)
+{
+	return strcasestr(function, "alloc");
 }
 
 bool function_bypasses_pool(const char *function)

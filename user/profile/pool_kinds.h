@@ -36,5 +36,8 @@ const struct pool_kind *pool_kind_of_function(const char *function);
 /* Whether its name has both a word for a pool and a word for growing, as arena_alloc has. */
 bool function_sounds_like_pool(const char *function);
 
+/* As xmalloc does, which may stand between a pool and the allocator. */
+bool function_sounds_like_allocator(const char *function);
+
 /* Whether it gets memory for its caller alone, though it is part of a pool or a runtime. */
 bool function_bypasses_pool(const char *function);

@@ -5,9 +5,9 @@
 /* A pool's pieces are no smaller than this. What is smaller is its bookkeeping. */
 #define MIN_PIECE_BYTES 1000
 
-/* A name alone is weak evidence, so it must also be near the allocator, and take whole pages. */
+/* A name alone is weak evidence, so it must also be the allocator's caller, and take whole pages.
+ */
 #define MIN_GUESSED_PIECE_BYTES 4000
-#define MAX_GUESSED_DEPTH 2 /* among the frames outside the C and C++ libraries */
 
 #define RECENT_FRAMES 4096
 
@@ -16,14 +16,22 @@ struct clue {
 	uint64_t frame;
 	const struct pool_kind *pool;
 	bool bypasses_pool;
-	uint8_t depth;	     /* how many of its functions are outside the C and C++ libraries */
-	uint8_t guess_depth; /* of the first that sounds like a pool, from 1; or 0 */
+	/* What its innermost function is, leaving out the C and C++ libraries and wrappers of
+	 * malloc. */
+	enum caller { NO_CALLER, CALLER_IS_POOL, CALLER_IS_OTHER } caller;
 };
 
 struct marker {
 	const struct names *names;
 	struct clue recent[RECENT_FRAMES];
 };
+
+static enum caller caller_named(const char *function)
+{
+	if (function_sounds_like_pool(function))
+		return CALLER_IS_POOL;
+	return function_sounds_like_allocator(function) ? NO_CALLER : CALLER_IS_OTHER;
+}
 
 static const struct clue *clue_of(struct marker *marker, uint64_t word)
 {
@@ -35,15 +43,13 @@ static const struct clue *clue_of(struct marker *marker, uint64_t word)
 	for (uint32_t i = 0; i < names_find(marker->names, word)->source_count; i++) {
 		struct shown_frame frame = frame_at(marker->names, word, i);
 		SCOPED char *function = frame.source->function ? frame_label(&frame, false) : NULL;
-		bool counts = frame_origin(&frame) != ORIGIN_RUNTIME;
 
-		clue->depth += counts && clue->depth <= MAX_GUESSED_DEPTH;
+		if (!clue->caller && frame_origin(&frame) != ORIGIN_RUNTIME)
+			clue->caller = caller_named(function ?: "");
 		if (!function)
 			continue;
 		clue->pool = clue->pool ?: pool_kind_of_function(function);
 		clue->bypasses_pool |= function_bypasses_pool(function);
-		if (counts && !clue->guess_depth && function_sounds_like_pool(function))
-			clue->guess_depth = clue->depth;
 	}
 	return clue;
 }
@@ -53,8 +59,8 @@ static const struct pool_kind *pool_of(struct marker *marker, const struct sourc
 {
 	uint64_t piece = row->cost.total_bytes / MAX(row->cost.total_count, 1);
 	enum memory_kind kind = row->part_count ? row->parts->kind : MEMORY_ANONYMOUS;
-	const struct pool_kind *named = NULL, *guessed = NULL;
-	unsigned depth = 0;
+	const struct pool_kind *named = NULL;
+	enum caller caller = NO_CALLER;
 
 	if (kind == MEMORY_ALLOCATOR || row->trace->requester == REQUESTER_ALLOCATOR)
 		return probed_pool;
@@ -66,14 +72,13 @@ static const struct pool_kind *pool_of(struct marker *marker, const struct sourc
 		if (clue->bypasses_pool)
 			return NULL;
 		named = named ?: clue->pool;
-		if (clue->guess_depth && depth + clue->guess_depth <= MAX_GUESSED_DEPTH &&
-		    piece >= MIN_GUESSED_PIECE_BYTES)
-			guessed = unknown_pool;
-		depth += clue->depth;
+		caller = caller ?: clue->caller;
 	}
 	if (!named && view == VIEW_PAGES)
 		named = sources_find_pool(sources, row->trace);
-	return named ?: guessed;
+	if (!named && caller == CALLER_IS_POOL && piece >= MIN_GUESSED_PIECE_BYTES)
+		return unknown_pool;
+	return named;
 }
 
 void pool_rows_mark(struct snapshot *snapshot, const struct modules *modules,

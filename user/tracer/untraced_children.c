@@ -12,15 +12,15 @@ struct child {
 };
 
 /* Anonymous memory alone: workers that read a shared buffer or a file do not grow by that. A new
- * child is taken to have begun with its ancestor's, as a fork does. */
+ * fork is taken to have begun with its ancestor's. */
 static int64_t growth_of(const struct descendant *child, const struct descendants *at_start,
 			 const struct image_facts *ancestor)
 {
 	const struct descendant *then = descendants_find(at_start, child->pid);
 	uint64_t bytes = child->size.anonymous_bytes;
+	uint64_t inherited = child->is_fork ? MIN(bytes, ancestor->anonymous_bytes) : 0;
 
-	return (int64_t)(bytes - (then ? then->size.anonymous_bytes
-				       : MIN(bytes, ancestor->anonymous_bytes)));
+	return (int64_t)(bytes - (then ? then->size.anonymous_bytes : inherited));
 }
 
 static int by_growth(const void *left_child, const void *right_child)
