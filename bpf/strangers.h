@@ -62,7 +62,7 @@ static __always_inline void announce_newcomer(void)
 
 	if (!least || pages < *least)
 		return;
-	record.is_large = pages >= (__u64)*least * LARGE_NEWCOMER_FACTOR;
+	record.is_large = pages >= LARGE_NEWCOMER_PAGES;
 	if (record.is_large)
 		pid |= ANNOUNCED_AS_LARGE;
 	if (*last != pid && (record.head.thread = visible_pid()) &&

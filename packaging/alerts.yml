@@ -9,6 +9,21 @@ groups:
           summary: "{{ $labels.process }} on {{ $labels.instance }} has grown for an hour"
           description: "/processes has its pid, and /report?pid=N its stacks."
 
+      - alert: ProcessNearsItsMemoryLimit
+        expr: allocbpf_time_to_limit_seconds < 1800
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.process }} on {{ $labels.instance }} will run out of memory within half an hour"
+          description: "/processes has its pid, and /report?pid=N its stacks."
+
+      - alert: ProcessKilledUnderMemoryPressure
+        expr: increase(allocbpf_deaths_total{cause="pressure"}[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A process on {{ $labels.instance }} was killed while memory was short"
+          description: "Run allocbpf report on the latest *-ended-* file in the state directory."
+
       - alert: ProcessOomKilled
         expr: increase(allocbpf_deaths_total{cause="oom"}[10m]) > 0
         labels: {severity: critical}

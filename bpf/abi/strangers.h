@@ -8,8 +8,8 @@
 /* How many names of processes BPF can be asked to look out for. */
 #define MAX_WANTED_NAMES 256
 
-/* A newcomer is announced a second time once it has this many times the wanted size. */
-#define LARGE_NEWCOMER_FACTOR 8
+/* A newcomer is announced a second time once it has this many pages. */
+#define LARGE_NEWCOMER_PAGES 2048
 
 /* A young process that is not traced has mapped as much private, writable memory as was asked. */
 struct newcomer_record {

@@ -9,6 +9,12 @@ tests:
         values: 1x70
       - series: allocbpf_growing_processes{process="warming"}
         values: 1x30 0x40
+      - series: allocbpf_time_to_limit_seconds{process="shopd"}
+        values: 5000-60x70
+      - series: allocbpf_time_to_limit_seconds{process="warming"}
+        values: 9999x19 60 9999x50
+      - series: allocbpf_deaths_total{cause="pressure"}
+        values: 0x60 1x10
       - series: allocbpf_deaths_total{cause="oom"}
         values: 0x60 1x10
       - series: allocbpf_deaths_total{cause="crash"}
@@ -31,6 +37,8 @@ tests:
         eval_time: 65m
         exp_samples:
           - {labels: '{alertname="ProcessKeepsGrowing"}', value: 1}
+          - {labels: '{alertname="ProcessNearsItsMemoryLimit"}', value: 1}
+          - {labels: '{alertname="ProcessKilledUnderMemoryPressure"}', value: 1}
           - {labels: '{alertname="ProcessOomKilled"}', value: 1}
           - {labels: '{alertname="AllocbpfLosesEvents"}', value: 1}
           - {labels: '{alertname="AllocbpfCannotSave"}', value: 1}

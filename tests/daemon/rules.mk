@@ -2,7 +2,7 @@
 
 .PHONY: bench-daemon
 
-test-programs: $(TESTS)/targets/tenant $(TESTS)/daemon/crowd
+test-programs: $(TESTS)/targets/tenant $(TESTS)/targets/doomed $(TESTS)/daemon/crowd
 
 bench-daemon: all $(TESTS)/targets/tenant $(TESTS)/daemon/crowd
 	PYTHONPATH=tests/e2e /usr/bin/python3 -B tests/daemon/bench.py $(BENCH)

@@ -38,9 +38,9 @@ def read_profile(lab, path):
 class Daemon:
     """It watches only processes with one of NAMES."""
 
-    def __init__(self, lab, names, settings="", listen="127.0.0.1:0", env=None, under=()):
+    def __init__(self, lab, names, settings="", listen="127.0.0.1:0", env=None, under=(), base=HASTY):
         self.config, self.state = lab.folder / "daemon.ini", lab.folder / "state"
-        self.config.write_text(HASTY + settings)
+        self.config.write_text(base + settings)
         self.process = lab.start(*under, ALLOCBPF, "daemon", "--config", self.config,
                                  "--state-dir", self.state, "--listen", listen,
                                  *(f"--comm={name}" for name in names), env=env)

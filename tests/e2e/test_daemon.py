@@ -95,6 +95,23 @@ def test_a_hot_process_gets_a_gate_only_where_that_is_allowed(lab, fast):
     tell(hot, "q")
 
 
+def test_a_hot_process_has_its_probes_in_turns(lab):
+    name = own_name()
+    hot = start_tenant(lab, name, "lh")
+    daemon = Daemon(lab, [name], "max-overhead = 100\n")
+    daemon.says(f"pid {hot.pid} .* too hot .* until its next turn")
+    daemon.says(f"pid {hot.pid} .* has its next turn: tracing its heap")
+    daemon.says(f"pid {hot.pid} .* too hot .* until its next turn", 2)
+
+
+def test_a_new_process_is_watched_as_soon_as_it_takes_memory(lab):
+    name = own_name()
+    daemon = Daemon(lab, [name], "watch-interval = 1h\n")
+    small, large = start_tenant(lab, name), start_tenant(lab, name, "m")
+    daemon.wait_for(large)
+    assert small.pid not in daemon.processes()
+
+
 def test_a_process_without_an_allocator_takes_no_place(lab):
     name = own_name()
     bare = lab.target(lab.compile("tenant.c", "-static", "-s", name=name), "l")

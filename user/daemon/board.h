@@ -32,7 +32,8 @@ struct standing {
 	enum probe_state probes;
 	bool growing;
 	double rate; /* in bytes a second */
-	uint64_t anonymous_bytes;
+	uint64_t anonymous_bytes, swap_bytes;
+	double time_left; /* in seconds, until it reaches its limit; 0 unless it is growing */
 };
 
 /* The one that most deserves a look comes first: growing, then probed, then large. */
@@ -51,7 +52,7 @@ struct board {
 	pthread_mutex_t lock;
 	struct standings standings;
 
-	_Atomic uint64_t oom_kills, crashes;
+	_Atomic uint64_t oom_kills, pressure_kills, crashes;
 	_Atomic uint64_t saved[OCCASION_COUNT], skipped_saves, failed_saves;
 	_Atomic uint64_t kept_bytes;
 	_Atomic uint64_t refused_requests, dropped_clients;

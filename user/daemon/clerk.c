@@ -3,6 +3,7 @@
 #include "user/base/clock.h"
 #include "user/base/replace.h"
 #include "user/base/threads.h"
+#include "user/daemon/culprit.h"
 #include "user/daemon/dump.h"
 #include "user/saved/saved.h"
 
@@ -46,7 +47,7 @@ static void write_saved(FILE *stream, const void *snapshot)
 	saved_write(stream, snapshot);
 }
 
-const char *occasion_verb(enum occasion occasion)
+const char *request_verb(const struct save_request *request)
 {
 	static const char *const verbs[OCCASION_COUNT] = {
 		[OCCASION_OOM] = "was killed by the OOM killer",
@@ -54,12 +55,13 @@ const char *occasion_verb(enum occasion occasion)
 		[OCCASION_ENDED] = "has ended",
 	};
 
-	return verbs[occasion];
+	return request->under_pressure ? "was killed while memory was short"
+				       : verbs[request->occasion];
 }
 
 static char *describe(const struct save_request *request)
 {
-	const char *verb = occasion_verb(request->occasion);
+	const char *verb = request_verb(request);
 
 	if (request->occasion == OCCASION_CRASH)
 		return xasprintf(" %s with SIG%s", verb, sigabbrev_np(request->ending.code));
@@ -68,7 +70,7 @@ static char *describe(const struct save_request *request)
 
 /* PATH stays NULL if the tracer no longer has the image. */
 static struct error *write_profile(struct premises *premises, const struct save_request *request,
-				   char **path, char **subject)
+				   char **path, char **subject, bool *has_culprit)
 {
 	bool has_ended = request->ending.reason != END_NOT_YET;
 	struct snapshot *snapshot = tracer_snapshot(
@@ -84,6 +86,7 @@ static struct error *write_profile(struct premises *premises, const struct save_
 		*path = store_path_for(&premises->store, snapshot->wall_time, request->occasion,
 				       facts->name, facts->pid);
 		tracer_name(premises->tracer, snapshot);
+		*has_culprit = culprit_check(snapshot, request);
 		snapshot->final = has_ended;
 		error = file_replace(*path, write_saved, snapshot);
 	}
@@ -104,7 +107,8 @@ static void save(struct premises *premises, const struct save_request *request,
 		 struct retention retention)
 {
 	SCOPED char *path = NULL, *subject = NULL, *event = describe(request);
-	struct error *error = write_profile(premises, request, &path, &subject);
+	bool has_culprit = true;
+	struct error *error = write_profile(premises, request, &path, &subject, &has_culprit);
 
 	if (!path && request->ending.reason == END_NOT_YET)
 		return;
@@ -114,6 +118,9 @@ static void save(struct premises *premises, const struct save_request *request,
 	if (!error) {
 		premises->board.saved[request->occasion]++;
 		log_line(&premises->log, "%s%s: saved %s", subject, event, path);
+		if (!has_culprit)
+			log_line(&premises->log, "%s has no stack there that explains its memory",
+				 subject);
 		return;
 	}
 	premises->board.failed_saves++;

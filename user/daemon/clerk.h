@@ -10,11 +10,13 @@ struct save_request {
 	int pid;
 	unsigned image;
 	struct ending ending; /* END_NOT_YET for a living process */
-	bool is_suspect; /* it grew or had heap probes, so a full queue does not turn it away */
+	bool is_suspect;     /* it grew or had heap probes, so a full queue does not turn it away */
+	bool under_pressure; /* a signal has killed it while memory was short */
+	bool heap_missed_growth;
 };
 
 /* What the log says has become of the process; NULL if it lives. */
-const char *occasion_verb(enum occasion occasion);
+const char *request_verb(const struct save_request *request);
 
 struct clerk;
 

@@ -1,31 +1,41 @@
 #include "user/daemon/deaths.h"
 
-#include "user/base/clock.h"
 #include "user/base/hash.h"
+#include "user/base/units.h"
 
 #include <signal.h>
 
-static const int crash_signals[] = { SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGTRAP };
-
 static enum occasion occasion_of(struct ending ending)
 {
-	for (size_t i = 0; ending.reason == END_SIGNAL && i < ARRAY_SIZE(crash_signals); i++)
-		if (ending.code == crash_signals[i])
-			return OCCASION_CRASH;
-	return ending.reason == END_OOM ? OCCASION_OOM : OCCASION_ENDED;
+	if (ending.reason == END_OOM)
+		return OCCASION_OOM;
+	return ending_is_violent(ending) ? OCCASION_CRASH : OCCASION_ENDED;
+}
+
+/* Killers in user space leave no mark on their victim, so they are told by the circumstances. Of
+ * them, only earlyoom tries SIGTERM first, and it looks only at the machine as a whole. */
+static bool was_killed_under_pressure(const struct watched *watched, struct ending ending,
+				      uint64_t time)
+{
+	const struct cgroups none = { 0 };
+
+	return ending.reason == END_SIGNAL && (ending.code == SIGKILL || ending.code == SIGTERM) &&
+	       memory_was_short("", ending.code == SIGKILL ? &watched->cgroups : &none,
+				watched_outlook(watched, time).bytes);
 }
 
 /* A suspect is throttled apart from its namesakes, which may die with it. */
-static bool may_save(struct deaths *deaths, const struct save_request *request, const char *name)
+static bool may_save(struct deaths *deaths, const struct save_request *request, const char *name,
+		     uint64_t time)
 {
 	uint64_t key =
 		hash_add_text(hash_add(hash_word(request->occasion), request->is_suspect), name);
-	enum passage passage = throttle_ask(&deaths->throttle, key, now());
+	enum passage passage = throttle_ask(&deaths->throttle, key, time);
 
 	if (passage == PASSAGE_CLOSES)
 		log_line(&deaths->premises->log,
 			 "pid %d %s %s, like several of that name: saving only one a minute",
-			 request->pid, name, occasion_verb(request->occasion));
+			 request->pid, name, request_verb(request));
 	return passage == PASSAGE_OPEN;
 }
 
@@ -37,25 +47,72 @@ static bool enqueue(struct deaths *deaths, const struct save_request *request, c
 		log_line(&deaths->premises->log,
 			 "pid %d %s %s, but too many profiles are waiting: saving none until there "
 			 "is room",
-			 request->pid, name, occasion_verb(request->occasion));
+			 request->pid, name, request_verb(request));
 	deaths->queue_was_full = !taken;
 	return taken;
 }
 
-bool deaths_note(struct deaths *deaths, const struct sighting *sighting, struct ending ending,
-		 bool is_suspect)
+static struct save_request request_for(const struct watched *watched, enum occasion occasion)
+{
+	return (struct save_request){
+		.occasion = occasion,
+		.pid = watched->pid,
+		.image = watched->image,
+		.is_suspect = watched_is_suspect(watched),
+		.heap_missed_growth = watched->heap_missed_growth,
+	};
+}
+
+bool deaths_note(struct deaths *deaths, const struct watched *watched, struct ending ending,
+		 uint64_t time)
 {
 	struct board *board = &deaths->premises->board;
-	const struct save_request request = { occasion_of(ending), sighting->process->pid,
-					      sighting->image, ending, is_suspect };
+	struct save_request request = request_for(watched, occasion_of(ending));
 
-	if (!deaths->clerk || ending.reason == END_NOT_YET ||
-	    (request.occasion == OCCASION_ENDED && !is_suspect))
+	if (!deaths->clerk || ending.reason == END_NOT_YET)
+		return false;
+	request.ending = ending;
+	request.under_pressure = was_killed_under_pressure(watched, ending, time);
+	if (request.occasion == OCCASION_ENDED && !request.is_suspect && !request.under_pressure)
 		return false;
 	board->oom_kills += request.occasion == OCCASION_OOM;
+	board->pressure_kills += request.under_pressure;
 	board->crashes += request.occasion == OCCASION_CRASH;
-	if (may_save(deaths, &request, sighting->name) && enqueue(deaths, &request, sighting->name))
+	if (request.occasion == OCCASION_OOM || request.under_pressure)
+		kills_remember(&deaths->kills, deaths->premises->tracer, watched->name,
+			       watched->cgroups.unified, time);
+	if (may_save(deaths, &request, watched->name, time) &&
+	    enqueue(deaths, &request, watched->name))
 		return true;
 	board->skipped_saves++;
 	return false;
+}
+
+void deaths_note_victim(struct deaths *deaths, const struct victim *victim, uint64_t time)
+{
+	const struct save_request request = { .occasion = OCCASION_OOM, .pid = victim->pid };
+	SCOPED char *service = service_of_cgroup(victim->cgroup);
+	SCOPED char *subject = log_subject(victim->pid, victim->name, service);
+
+	deaths->premises->board.oom_kills++;
+	kills_remember(&deaths->kills, deaths->premises->tracer, victim->name, victim->cgroup,
+		       time);
+	if (may_save(deaths, &request, victim->name, time))
+		log_line(&deaths->premises->log,
+			 "%s %s after %s, before it was watched: it had %s of anonymous memory and "
+			 "%s "
+			 "in swap",
+			 subject, request_verb(&request), format_time(victim->age).text,
+			 format_size(victim->anonymous_bytes).text,
+			 format_size(victim->swapped_bytes).text);
+}
+
+void deaths_save_living(struct deaths *deaths, const struct watched *watched,
+			enum occasion occasion)
+{
+	struct save_request request = request_for(watched, occasion);
+
+	request.is_suspect = true; /* if only until a moment ago */
+	if (!clerk_save(deaths->clerk, &request))
+		deaths->premises->board.skipped_saves++;
 }

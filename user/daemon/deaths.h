@@ -3,15 +3,25 @@
 #pragma once
 
 #include "user/daemon/clerk.h"
+#include "user/daemon/kills.h"
 #include "user/daemon/throttle.h"
+#include "user/daemon/watched.h"
 
 struct deaths {
 	struct premises *premises;
 	struct clerk *clerk; /* NULL once it has stopped */
 	struct throttle throttle;
+	struct kills kills;
 	bool queue_was_full;
 };
 
 /* True if a profile will be saved, so that its image must be kept. */
-bool deaths_note(struct deaths *deaths, const struct sighting *sighting, struct ending ending,
-		 bool is_suspect);
+bool deaths_note(struct deaths *deaths, const struct watched *watched, struct ending ending,
+		 uint64_t time);
+
+/* For a victim of the OOM killer that died before it could be watched. */
+void deaths_note_victim(struct deaths *deaths, const struct victim *victim, uint64_t time);
+
+/* Saves the profile of a process that is still running. */
+void deaths_save_living(struct deaths *deaths, const struct watched *watched,
+			enum occasion occasion);

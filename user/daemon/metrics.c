@@ -5,21 +5,26 @@
 #include "user/daemon/routes.h"
 
 #include <dirent.h>
+#include <math.h>
 #include <string.h>
 
 #define OTHER_PROCESSES "[other]"
 
 /* Name, the end of the metric's name, and its help. */
-#define FIGURES(X)                                                                              \
-	X(FIGURE_COUNT, "processes", "Processes that are watched.")                             \
-	X(FIGURE_GROWING, "growing_processes", "Processes that grow steadily.")                 \
-	X(FIGURE_PROBED, "probed_processes", "Processes that have heap probes.")                \
-	X(FIGURE_RESIDENT, "resident_bytes", "Resident memory.")                                \
-	X(FIGURE_ANONYMOUS, "anonymous_bytes", "Resident anonymous memory.")                    \
-	X(FIGURE_RATE, "growth_bytes_per_second", "Recent change of the floor of that memory.") \
-	X(FIGURE_HEAP, "heap_live_bytes", "Live heap blocks that heap probes have seen.")       \
-	X(FIGURE_PAGES, "pages_live_bytes", "Live mappings made since watching began.")         \
-	X(FIGURE_PROBE_TIME, "probe_cpu_seconds",                                               \
+#define FIGURES(X)                                                                        \
+	X(FIGURE_COUNT, "processes", "Processes that are watched.")                       \
+	X(FIGURE_GROWING, "growing_processes",                                            \
+	  "Processes that grow steadily, or near their limit.")                           \
+	X(FIGURE_PROBED, "probed_processes", "Processes that have heap probes.")          \
+	X(FIGURE_RESIDENT, "resident_bytes", "Resident memory.")                          \
+	X(FIGURE_ANONYMOUS, "anonymous_bytes", "Resident anonymous memory.")              \
+	X(FIGURE_SWAP, "swap_bytes", "Anonymous memory that is swapped out.")             \
+	X(FIGURE_RATE, "growth_bytes_per_second", "Recent change of those two together.") \
+	X(FIGURE_TIME_LEFT, "time_to_limit_seconds",                                      \
+	  "Until the first that grows reaches its limit.")                                \
+	X(FIGURE_HEAP, "heap_live_bytes", "Live heap blocks that heap probes have seen.") \
+	X(FIGURE_PAGES, "pages_live_bytes", "Live mappings made since watching began.")   \
+	X(FIGURE_PROBE_TIME, "probe_cpu_seconds",                                         \
 	  "Estimated CPU time that probes have taken of them.")
 
 #define FIGURE_NAME(name, ending, help) name,
@@ -73,7 +78,10 @@ static void put_series(FILE *stream, const struct series *all, size_t count)
 			put_escaped(stream, all[i].process);
 			fputs("\",service=\"", stream);
 			put_escaped(stream, all[i].service);
-			fprintf(stream, "\"} %.15g\n", all[i].figures[kind]);
+			if (isinf(all[i].figures[kind]))
+				fputs("\"} +Inf\n", stream);
+			else
+				fprintf(stream, "\"} %.15g\n", all[i].figures[kind]);
 		}
 	}
 }
@@ -89,6 +97,8 @@ static struct series series_of(const struct image_snapshot *image, struct standi
 			[FIGURE_PROBED] = probed,
 			[FIGURE_RESIDENT] = (double)image->facts.rss_bytes,
 			[FIGURE_ANONYMOUS] = (double)standing.anonymous_bytes,
+			[FIGURE_SWAP] = (double)standing.swap_bytes,
+			[FIGURE_TIME_LEFT] = standing.time_left > 0 ? standing.time_left : INFINITY,
 			[FIGURE_RATE] = (double)(int64_t)standing.rate,
 			[FIGURE_HEAP] = probed ? (double)image->views[VIEW_HEAP].cost.live_bytes : 0,
 			[FIGURE_PAGES] = (double)image->views[VIEW_PAGES].cost.live_bytes,
@@ -97,10 +107,14 @@ static struct series series_of(const struct image_snapshot *image, struct standi
 	};
 }
 
+/* Of the times left, the least counts. */
 static void series_add(struct series *sum, const struct series *part)
 {
+	double least = MIN(sum->figures[FIGURE_TIME_LEFT], part->figures[FIGURE_TIME_LEFT]);
+
 	for (enum figure_kind kind = 0; kind < FIGURE_KINDS; kind++)
 		sum->figures[kind] += part->figures[kind];
+	sum->figures[FIGURE_TIME_LEFT] = least;
 }
 
 static int by_labels(const void *left_series, const void *right_series)
@@ -124,7 +138,9 @@ static int by_rank(const void *left_series, const void *right_series)
 /* Returns how many are left. A process that is named like the rest counts among them. */
 static size_t merge(struct series *all, size_t count, size_t limit)
 {
-	struct series other = { .process = OTHER_PROCESSES, .service = "" };
+	struct series other = { .process = OTHER_PROCESSES,
+				.service = "",
+				.figures[FIGURE_TIME_LEFT] = INFINITY };
 	size_t kept = 0;
 
 	SORT(all, count, by_labels);
@@ -176,9 +192,11 @@ static void put_processes(FILE *stream, const struct snapshot *snapshot, struct 
 
 static void put_work(FILE *stream, const struct board *board)
 {
-	put_head(stream, "deaths_total", "Processes that the OOM killer killed, or that crashed.");
+	put_head(stream, "deaths_total",
+		 "Processes that were killed for want of memory, or that crashed.");
 	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_OOM),
 		     board->oom_kills);
+	put_labelled(stream, "deaths_total", "cause", "pressure", board->pressure_kills);
 	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_CRASH),
 		     board->crashes);
 	put_head(stream, "saved_profiles_total", "Profiles saved to the state directory.");

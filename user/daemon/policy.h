@@ -1,22 +1,31 @@
 /* Deciding whose heap to trace, and logging each decision. For the controlling thread.
  *
- * A process wants heap probes while it grows, or if a rule says so. At most max-probed have them
- * for each of those two reasons; of those that grow, the fastest do. One that the probes slow too
- * much gets a gate if that is allowed, and else keeps the pages view for a calm time. */
+ * A process wants heap probes while it grows or nears its limit, at the start of a life that
+ * follows a kill, or if a rule says so. At most max-probed have them by a rule, and as many for the
+ * other reasons. One that the probes slow too much gets a gate if that is allowed, and else has
+ * them in turns.
+ *
+ * policy.c follows the processes as the tracer shows them, and allotment.c places the probes. Both
+ * are told the time, and never read a clock. */
 #pragma once
 
 #include "user/daemon/deaths.h"
-#include "user/options/config.h"
 
-#include <bsd/sys/queue.h>
+/* A program is new for this long after it was found. It may still be loading its libraries, and may
+ * yet be moved to its cgroup or change its name. */
+#define NEW_PROGRAM_TIME (3 * SECOND)
 
 /* Starts as zeros. Before its first tick it needs its deaths, and policy_configure(). */
 struct policy {
 	const struct config *config;
 	struct deaths deaths;
 	LIST_HEAD(, watched) all;
-	bool has_probes; /* on some process */
+	bool watches_closely; /* some process, as of the last decision */
 };
+
+#define for_each_watched(each, policy)                                     \
+	for (struct watched * (each) = LIST_FIRST(&(policy)->all); (each); \
+	     (each) = LIST_NEXT(each, link))
 
 struct watcher policy_watcher(struct policy *policy);
 
@@ -27,7 +36,7 @@ void policy_deinit(struct policy *policy);
 void policy_configure(struct policy *policy, const struct config *config);
 
 /* After each tick: acts on what the watcher was shown, and posts the standings. */
-void policy_decide(struct policy *policy);
+void policy_decide(struct policy *policy, uint64_t time);
 
-/* Saves the profile of each process that grows or has heap probes. */
+/* Saves the profile of each suspect. */
 void policy_save_suspects(struct policy *policy, enum occasion occasion);

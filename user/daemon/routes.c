@@ -69,10 +69,12 @@ static void write_listed(FILE *stream, const struct listed *listed)
 	const struct standing *standing = &listed->standing;
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 	json_t *entry = json_pack(
-		"{si ss ss? sI sI sb sI ss so so}", "pid", facts->pid, "name", name, "service",
-		*service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
-		"anonymous_bytes", (json_int_t)standing->anonymous_bytes, "growing",
-		standing->growing, "growth_bytes_per_second", (json_int_t)standing->rate,
+		"{si ss ss? sI sI sI sb sI so ss so so}", "pid", facts->pid, "name", name,
+		"service", *service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
+		"anonymous_bytes", (json_int_t)standing->anonymous_bytes, "swap_bytes",
+		(json_int_t)standing->swap_bytes, "growing", standing->growing,
+		"growth_bytes_per_second", (json_int_t)standing->rate, "time_to_limit_seconds",
+		standing->time_left > 0 ? json_real(standing->time_left) : json_null(),
 		"heap_probes", probe_state_word(standing->probes), "heap_live_bytes",
 		live_bytes_of(listed->image, VIEW_HEAP), "pages_live_bytes",
 		live_bytes_of(listed->image, VIEW_PAGES));

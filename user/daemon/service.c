@@ -10,10 +10,7 @@
 #include <event2/event.h>
 #include <sys/signalfd.h>
 
-/* A tick is when the tracer enforces max-overhead. */
-#define PROBED_TICK_INTERVAL SECOND
-
-enum job { JOB_TEND, JOB_SIGNAL, JOB_WATCH, JOB_TICK, JOB_DUMP, JOB_SAVE, JOB_COUNT };
+enum job { JOB_TEND, JOB_SIGNAL, JOB_WATCH, JOB_GLANCE, JOB_DUMP, JOB_SAVE, JOB_COUNT };
 
 struct service {
 	const struct config *first; /* which the tracer, the store and the listener point into */
@@ -44,14 +41,14 @@ static void repeat(struct service *service, enum job job, uint64_t interval)
 		event_del(service->events[job]);
 }
 
-static void tick(struct service *service)
+static void tick(struct service *service, bool is_glance)
 {
-	tracer_tick(service->premises.tracer);
-	policy_decide(&service->policy);
+	(is_glance ? tracer_glance : tracer_tick)(service->premises.tracer);
+	policy_decide(&service->policy, now());
 	service->premises.log.catch_up();
-	repeat(service, JOB_TICK,
-	       service->policy.has_probes && service->intervals[JOB_WATCH] > PROBED_TICK_INTERVAL
-		       ? PROBED_TICK_INTERVAL
+	repeat(service, JOB_GLANCE,
+	       service->policy.watches_closely && service->intervals[JOB_WATCH] > GLANCE_INTERVAL
+		       ? GLANCE_INTERVAL
 		       : 0);
 }
 
@@ -113,18 +110,19 @@ static void on_signal(evutil_socket_t fd, short events, void *context)
 
 static void on_tend(evutil_socket_t fd, short events, void *service)
 {
-	tracer_tend(((struct service *)service)->premises.tracer);
+	if (tracer_tend(((struct service *)service)->premises.tracer))
+		tick(service, true);
 }
 
 static void on_watch(evutil_socket_t fd, short events, void *service)
 {
 	tracer_discover(((struct service *)service)->premises.tracer, true);
-	tick(service);
+	tick(service, false);
 }
 
-static void on_tick(evutil_socket_t fd, short events, void *service)
+static void on_glance(evutil_socket_t fd, short events, void *service)
 {
-	tick(service);
+	tick(service, true);
 }
 
 static void on_dump(evutil_socket_t fd, short events, void *service)
@@ -146,7 +144,7 @@ static struct error *create_events(struct service *service)
 		[JOB_TEND] = { on_tend, tracer_fd(service->premises.tracer) },
 		[JOB_SIGNAL] = { on_signal, service->signals },
 		[JOB_WATCH] = { on_watch, -1 },
-		[JOB_TICK] = { on_tick, -1 },
+		[JOB_GLANCE] = { on_glance, -1 },
 		[JOB_DUMP] = { on_dump, -1 },
 		[JOB_SAVE] = { on_save, -1 },
 	};
@@ -173,6 +171,7 @@ static struct error *set_up(struct service *service, struct tracer_options traci
 
 	/* A reload may allow any kind of heap probe. */
 	tracing.capture.heap = tracing.capture.samples = tracing.capture.gates = true;
+	tracing.capture.announces = true;
 	tracing.heap = (struct heap_choice){ .wanted = false };
 	tracing.match = &options->match;
 	tracing.watcher = policy_watcher(&service->policy);
@@ -191,7 +190,7 @@ static struct error *begin(struct service *service)
 	configure(service, service->first);
 	tracer_discover(premises->tracer, true);
 	free(tracer_begin(premises->tracer));
-	tick(service);
+	tick(service, false);
 
 	size_t count = tracer_target_count(premises->tracer);
 	struct error *error = service->listener.fd < 0 ? NULL

@@ -46,6 +46,23 @@ void match_deinit(struct process_match *match)
 	free(match->cgroups);
 }
 
+bool match_lists_name(const struct process_match *match, const char *name)
+{
+	for (size_t i = 0; i < match->name_count; i++)
+		if (!strcmp(name, match->names[i]))
+			return true;
+	return false;
+}
+
+bool match_lists_cgroup(const struct process_match *match, const char *path)
+{
+	for (size_t i = 0; i < match->cgroup_count; i++)
+		if (starts_with(path, match->cgroups[i]) &&
+		    strchr("/", path[strlen(match->cgroups[i])]))
+			return true;
+	return false;
+}
+
 bool match_has_name(const struct process_match *match, pid_t pid)
 {
 	if (!match->name_count)
@@ -54,12 +71,7 @@ bool match_has_name(const struct process_match *match, pid_t pid)
 	SCOPED char *comm = xasprintf("/proc/%d/comm", pid);
 	char name[THREAD_NAME_SIZE];
 
-	if (!proc_read_name(AT_FDCWD, comm, name))
-		return false;
-	for (size_t i = 0; i < match->name_count; i++)
-		if (!strcmp(name, match->names[i]))
-			return true;
-	return false;
+	return proc_read_name(AT_FDCWD, comm, name) && match_lists_name(match, name);
 }
 
 /* The path in the next hierarchy; or NULL. *LINE is for getline(). */
@@ -88,10 +100,8 @@ bool match_has_cgroup(const struct process_match *match, pid_t pid)
 	size_t room = 0;
 
 	for (const char *path; (path = next_cgroup(file, &line, &room));)
-		for (size_t i = 0; i < match->cgroup_count; i++)
-			if (starts_with(path, match->cgroups[i]) &&
-			    strchr("/", path[strlen(match->cgroups[i])]))
-				return true;
+		if (match_lists_cgroup(match, path))
+			return true;
 	return false;
 }
 

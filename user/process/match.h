@@ -26,6 +26,10 @@ void match_add_cgroup(struct process_match *match, const char *path);
 
 void match_deinit(struct process_match *match);
 
+/* Whether NAME is one of the names; and whether PATH is in or below one of the cgroups. */
+bool match_lists_name(const struct process_match *match, const char *name);
+bool match_lists_cgroup(const struct process_match *match, const char *path);
+
 bool match_has_name(const struct process_match *match, pid_t pid);
 bool match_has_cgroup(const struct process_match *match, pid_t pid);
 

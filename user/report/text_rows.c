@@ -201,8 +201,9 @@ bool page_write_rows(const struct page *page, enum view_kind kind)
 			stack_writer_put(writer, row->trace, shown, heading_of(row));
 			write_blocks(page, row);
 		} else {
-			fputs(STACK_INDENT
-			      "[other stacks, which there was no room to keep apart]\n",
+			fputs(row->pool ? STACK_INDENT "[the stacks that extended it, summed]\n"
+					: STACK_INDENT
+				      "[other stacks, which there was no room to keep apart]\n",
 			      page->stream);
 		}
 	}

@@ -169,7 +169,6 @@ struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_c
 	if (error || !heap.wanted)
 		return error;
 	attached->heap = heap;
-	attached->too_hot = false;
 	drain_call(tracer->drain, restart_heap, attached);
 	error = place_first_probes(tracer, attached) ?: require_allocator(attached);
 	if (error)

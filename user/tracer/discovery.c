@@ -1,4 +1,5 @@
-/* Finding the processes that match, by listing /proc. */
+/* Finding the processes that match, by listing /proc, and for a watcher also as BPF announces them.
+ */
 #include "user/base/clock.h"
 #include "user/tracer/internal.h"
 
@@ -8,6 +9,13 @@
 
 /* A process that is going to exec, or to be moved to a cgroup, mostly does so early. */
 #define YOUTH (2 * SECOND)
+
+/* A process that has mapped this much is worth watching at once. */
+#define NEWCOMER_BYTES (2 * MIB)
+
+/* Taking on newcomers that are still small may use this part of our time, in bursts of a second.
+ * The others are left until they are large, or until /proc is listed. */
+#define NEWCOMER_TIME_SHARE 50
 
 struct candidate {
 	pid_t pid;
@@ -140,4 +148,60 @@ void discovery_reconsider(struct discovery *discovery, pid_t pid)
 
 	if (candidate)
 		candidate->state = UNMATCHED;
+}
+
+void discovery_want_newcomers(struct tracer *tracer)
+{
+	const struct process_match *match = tracer->options.match;
+
+	for (size_t i = 0; i < MAX(match->name_count, 1); i++)
+		capture_want_name(tracer->capture, match->name_count ? match->names[i] : "",
+				  NEWCOMER_BYTES);
+}
+
+void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
+{
+	uint64_t usual = match_lists_name(tracer->options.match, name) ? NEWCOMER_BYTES : 0;
+
+	capture_want_name(tracer->capture, name, is_expected ? PAGE_BYTES : usual);
+}
+
+static bool take_newcomer(struct tracer *tracer, const struct newcomer *newcomer)
+{
+	struct discovery *discovery = &tracer->discovery;
+	/* If there is no room for it, the next listing counts it as left out. */
+	struct candidate candidate = { .pid = newcomer->pid, .state = WAITING };
+	uint64_t time = now(), began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+
+	if (!newcomer->is_large && discovery->newcomers_paid_at > time + SECOND)
+		return false;
+	consider(tracer, &candidate);
+	discovery->newcomers_paid_at =
+		MAX(discovery->newcomers_paid_at, time) +
+		NEWCOMER_TIME_SHARE * (clock_read(CLOCK_PROCESS_CPUTIME_ID) - began);
+	return candidate.state == ATTACHED;
+}
+
+static bool is_victim(const struct strangers *strangers, pid_t pid)
+{
+	for (size_t i = 0; i < strangers->victim_count; i++)
+		if (strangers->victims[i].pid == pid)
+			return true;
+	return false;
+}
+
+bool discovery_meet_strangers(struct tracer *tracer, const struct strangers *strangers)
+{
+	const struct process_match *match = tracer->options.match;
+	const struct watcher *watcher = &tracer->options.watcher;
+	bool has_attached = false;
+
+	for (size_t i = 0; watcher->hear_of_victim && i < strangers->victim_count; i++)
+		if (!match->cgroup_count || match_lists_cgroup(match, strangers->victims[i].cgroup))
+			watcher->hear_of_victim(watcher->context, &strangers->victims[i], now());
+	/* One that is still dying would be counted twice. */
+	for (size_t i = 0; i < strangers->newcomer_count; i++)
+		if (!is_victim(strangers, strangers->newcomers[i].pid))
+			has_attached |= take_newcomer(tracer, &strangers->newcomers[i]);
+	return has_attached;
 }

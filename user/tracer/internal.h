@@ -36,6 +36,7 @@ struct discovery {
 	struct candidate *candidates;
 	size_t count;
 	long last_pid;
+	uint64_t newcomers_paid_at; /* when the time spent on them will be within its share */
 };
 
 /* A target as the controlling thread knows it. */
@@ -60,7 +61,10 @@ struct attached {
 	unsigned image;	     /* the number of the one that they were tried in */
 	size_t code_changes; /* the code map's count, at the last look */
 	bool uses_ptrace, counts_units;
-	bool too_hot; /* for --max-overhead */
+	bool is_watched_closely;
+	uint64_t cpu_time; /* at the last look */
+	unsigned idle_looks;
+	uint64_t overhead_debt; /* that the watcher has not yet been told of */
 	struct anchor anchor;
 	bool held; /* whenever it loads code, so that nothing goes untraced */
 	struct {
@@ -120,6 +124,13 @@ void tracer_warn_if_alive(struct tracer *tracer, const struct process *process,
 
 /* Destroys ATTACHED. */
 void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_ended);
+
+/* Has BPF announce the processes that match and take memory. */
+void discovery_want_newcomers(struct tracer *tracer);
+
+/* Tells the watcher of the victims, and attaches to the newcomers. True if it has attached to any.
+ */
+bool discovery_meet_strangers(struct tracer *tracer, const struct strangers *strangers);
 
 /* For a process that has been let go of, and may come to match again. */
 void discovery_reconsider(struct discovery *discovery, pid_t pid);

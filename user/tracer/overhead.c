@@ -1,4 +1,5 @@
-/* Watching what the probes cost a target, and taking them off one that they slow too much. */
+/* Watching what the probes cost a target, and taking them off one that they slow too much. Where
+ * there is a watcher, it is told the cost and decides for itself. */
 #include "user/base/clock.h"
 #include "user/tracer/internal.h"
 
@@ -59,6 +60,14 @@ static char *describe(const struct spending *spending)
 			 (double)spending->traps * SECOND / spending->elapsed);
 }
 
+/* For how long the target would have to run for this cost to come to LIMIT. */
+static uint64_t debt_for(const struct spending *spending, double limit)
+{
+	double allowed = limit * (spending->cpu - spending->probes) / spending->elapsed;
+
+	return (uint64_t)(spending->probes / MAX(allowed, LEAST_CORE_SHARE));
+}
+
 void overhead_watch(struct tracer *tracer, struct attached *attached, bool may_act)
 {
 	struct spending spending = look(tracer, attached);
@@ -69,11 +78,12 @@ void overhead_watch(struct tracer *tracer, struct attached *attached, bool may_a
 			? "Sample less often, with a larger --sample=SIZE."
 			: "--fast costs a few percent, and --view pages places no uprobes.";
 
-	if (limit > 0 && may_act && attached->heap.wanted && slows_by(&spending, limit)) {
+	if (limit > 0 && tracer->options.watcher.see) {
+		attached->overhead_debt += debt_for(&spending, limit);
+	} else if (limit > 0 && may_act && attached->heap.wanted && slows_by(&spending, limit)) {
 		SCOPED char *cost = describe(&spending);
 
 		probing_give_up(tracer, attached);
-		attached->too_hot = true;
 		tracer->options.warn(error_new(
 			remedy, "the heap probes are off pid %d, as --max-overhead is %g%%: %s",
 			pid, 100 * limit, cost));

@@ -11,6 +11,7 @@
 
 #define EVENTS_AT_ONCE 64
 #define RECLAIMING_INTERVAL (5 * SECOND)
+#define IDLE_LOOKS_PER_READING 6
 
 void tracer_warn_if_alive(struct tracer *tracer, const struct process *process, struct error *error)
 {
@@ -53,11 +54,12 @@ static struct sighting sighting_of(struct attached *attached)
 {
 	return (struct sighting){
 		.process = &attached->target->process,
+		.time = now(),
 		.image = attached->last_image,
 		.name = attached->name,
 		.size = attached->size,
 		.heap = attached->heap,
-		.too_hot = attached->too_hot,
+		.overhead_debt = attached->overhead_debt,
 		.note = &attached->note,
 	};
 }
@@ -128,6 +130,7 @@ void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_e
 struct news {
 	struct attached **of;
 	size_t count;
+	struct strangers strangers;
 };
 
 static void collect_news(struct targets *targets, void *context)
@@ -138,9 +141,10 @@ static void collect_news(struct targets *targets, void *context)
 		*APPEND(news->of, news->count) = target->attached;
 		copy_facts(target->attached);
 	}
+	news->strangers = strangers_take(targets);
 }
 
-static void attend_to_news(struct tracer *tracer)
+static bool attend_to_news(struct tracer *tracer)
 {
 	const struct process_match *match = tracer->options.match;
 	struct news news = { 0 };
@@ -164,6 +168,11 @@ static void attend_to_news(struct tracer *tracer)
 		}
 	}
 	free(news.of);
+
+	bool has_attached = discovery_meet_strangers(tracer, &news.strangers);
+
+	strangers_deinit(&news.strangers);
+	return has_attached;
 }
 
 static struct attached *find_ended(const struct tracer *tracer, int pidfd)
@@ -177,7 +186,7 @@ static struct attached *find_ended(const struct tracer *tracer, int pidfd)
 	return NULL;
 }
 
-void tracer_tend(struct tracer *tracer)
+bool tracer_tend(struct tracer *tracer)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	int count = epoll_wait(tracer->epoll, events, EVENTS_AT_ONCE, 0);
@@ -191,18 +200,23 @@ void tracer_tend(struct tracer *tracer)
 			tending_let_go(tracer, ended, true);
 		has_news |= events[i].data.fd == tracer->targets.news;
 	}
-	if (has_news)
-		attend_to_news(tracer);
+	return has_news && attend_to_news(tracer);
 }
+
+/* Some of the targets. */
+struct subset {
+	struct attached *const *of;
+	size_t count;
+};
 
 /* Should a signal kill a process, this is the last that older kernels let us know. */
 static void note_sizes(struct targets *targets, void *context)
 {
-	const struct tracer *tracer = context;
+	const struct subset *subset = context;
 	uint64_t time = now();
 
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		struct attached *attached = tracer->attached[i];
+	for (size_t i = 0; i < subset->count; i++) {
+		struct attached *attached = subset->of[i];
 		struct image *image = attached->target->image;
 
 		copy_facts(attached);
@@ -213,20 +227,37 @@ static void note_sizes(struct targets *targets, void *context)
 	}
 }
 
-void tracer_measure(struct tracer *tracer)
+/* A process that has not run has not grown, and that is far cheaper to tell than its size. The
+ * kernel may have taken pages from it, so its size is still read now and then. */
+static bool may_skip_reading(struct attached *attached)
+{
+	uint64_t before = attached->cpu_time;
+
+	attached->cpu_time = process_cpu_time(&attached->target->process);
+	return attached->cpu_time == before && ++attached->idle_looks % IDLE_LOOKS_PER_READING;
+}
+
+static void measure(struct tracer *tracer, struct subset subset)
 {
 	uint64_t began = now();
 	struct sysinfo machine;
 	bool swap_in_use = !sysinfo(&machine) && machine.freeswap != machine.totalswap;
 
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		struct attached *attached = tracer->attached[i];
+	for (size_t i = 0; i < subset.count; i++) {
+		struct attached *attached = subset.of[i];
 
+		if (tracer->options.watcher.see && may_skip_reading(attached))
+			continue;
 		if (process_read_size(&attached->target->process, swap_in_use, &attached->size))
 			attached->size_read = began;
 	}
-	drain_call(tracer->drain, note_sizes, tracer);
+	drain_call(tracer->drain, note_sizes, &subset);
 	scanning_refresh(tracer);
+}
+
+void tracer_measure(struct tracer *tracer)
+{
+	measure(tracer, (struct subset){ tracer->attached, tracer->attached_count });
 }
 
 static void watch_heap(struct tracer *tracer, struct attached *attached)
@@ -243,19 +274,42 @@ static void watch_heap(struct tracer *tracer, struct attached *attached)
 	overhead_watch(tracer, attached, true);
 }
 
-void tracer_tick(struct tracer *tracer)
+static void look_at(struct tracer *tracer, struct subset subset)
 {
 	const struct watcher *watcher = &tracer->options.watcher;
 
-	for (size_t i = 0; i < tracer->attached_count; i++)
-		if (tracer->attached[i]->heap.wanted)
-			watch_heap(tracer, tracer->attached[i]);
-	tracer_measure(tracer);
-	for (size_t i = 0; watcher->see && i < tracer->attached_count; i++) {
-		struct sighting sighting = sighting_of(tracer->attached[i]);
+	for (size_t i = 0; i < subset.count; i++)
+		if (subset.of[i]->heap.wanted)
+			watch_heap(tracer, subset.of[i]);
+	measure(tracer, subset);
+	for (size_t i = 0; watcher->see && i < subset.count; i++) {
+		struct sighting sighting = sighting_of(subset.of[i]);
 
-		watcher->see(watcher->context, &sighting);
+		subset.of[i]->overhead_debt = 0;
+		subset.of[i]->is_watched_closely = watcher->see(watcher->context, &sighting);
 	}
+}
+
+/* Each new target brings a glance of its own, so those that were seen a moment ago are left out. */
+void tracer_glance(struct tracer *tracer)
+{
+	SCOPED struct attached **due = NULL;
+	uint64_t time = now();
+	size_t count = 0;
+
+	for (size_t i = 0; i < tracer->attached_count; i++) {
+		struct attached *attached = tracer->attached[i];
+
+		if ((!attached->note || attached->heap.wanted || attached->is_watched_closely) &&
+		    time - attached->size_read >= GLANCE_INTERVAL / 2)
+			*APPEND(due, count) = attached;
+	}
+	look_at(tracer, (struct subset){ due, count });
+}
+
+void tracer_tick(struct tracer *tracer)
+{
+	look_at(tracer, (struct subset){ tracer->attached, tracer->attached_count });
 	if (now() >= tracer->next_reclaiming) {
 		reclaim_files(tracer);
 		tracer->next_reclaiming = now() + RECLAIMING_INTERVAL;

@@ -118,6 +118,8 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 		return error;
 	}
 	choose_reach(tracer);
+	if (options->capture.announces)
+		discovery_want_newcomers(tracer);
 	*out = tracer;
 	return NULL;
 }

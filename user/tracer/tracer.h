@@ -7,25 +7,34 @@
 #include "user/process/match.h"
 #include "user/tracer/fold.h"
 
+/* How often tracer_glance() is meant to be called. */
+#define GLANCE_INTERVAL (500 * MILLISECOND)
+
 /* A target, as its watcher is told of it. */
 struct sighting {
 	const struct process *process;
+	uint64_t time;
 	unsigned image; /* the count of its execs */
 	const char *name;
 	struct process_size size; /* at the last tick */
 	struct heap_choice heap;
-	bool too_hot; /* its heap probes were taken off, for max_overhead */
-	void **note;  /* the watcher's own, which starts as NULL */
+	/* What its heap probes have cost since the last sighting, as the time that it would have to
+	 * run for that to come to max_overhead. The tracer leaves it to the watcher to act on this.
+	 */
+	uint64_t overhead_debt;
+	void **note; /* the watcher's own, which starts as NULL */
 };
 
 /* For a caller that decides whose heaps to trace. It is called on the controlling thread. */
 struct watcher {
-	/* For each target, at each tick. It may call tracer_choose_heap(). */
-	void (*see)(void *context, const struct sighting *sighting);
+	/* For each target, at each tick. Returns whether it is to be seen at each glance too. */
+	bool (*see)(void *context, const struct sighting *sighting);
 	/* Once for each target, when it is let go of; if it has not ended, with END_NOT_YET. Its
 	 * last image is kept for snapshots only if this returns true, and then until
 	 * tracer_forget(). */
 	bool (*part)(void *context, const struct sighting *sighting, struct ending ending);
+	/* For a process that matches, and that the OOM killer has killed before it was a target. */
+	void (*hear_of_victim)(void *context, const struct victim *victim, uint64_t time);
 	void *context;
 };
 
@@ -66,6 +75,10 @@ struct error *tracer_attach(struct tracer *tracer, const struct process *process
  * young ones, which costs next to nothing when there are none. */
 void tracer_discover(struct tracer *tracer, bool thorough);
 
+/* For a watcher. A process of this name is taken on as soon as it starts, and not only once it
+ * takes memory. */
+void tracer_expect(struct tracer *tracer, const char *name, bool is_expected);
+
 /* Starts tracing a target's heap afresh, or stops and keeps its figures. After an error it is not
  * traced. The capture's options must allow for the choice. */
 struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_choice heap);
@@ -102,14 +115,18 @@ char *tracer_begin(struct tracer *tracer);
 /* Readable when tracer_tend() has work. */
 int tracer_fd(const struct tracer *tracer);
 
-/* Probes allocators that have been loaded, and lets go of processes that have ended. */
-void tracer_tend(struct tracer *tracer);
+/* Probes allocators that have been loaded, and lets go of processes that have ended. True if it
+ * has taken on new ones for the watcher, which a glance will show it. */
+bool tracer_tend(struct tracer *tracer);
 
 /* Notes each target's size, as a tick does. */
 void tracer_measure(struct tracer *tracer);
 
 /* To be called every second or few: notes each target's size, and watches what its probes cost. */
 void tracer_tick(struct tracer *tracer);
+
+/* A tick for the targets that are new, have heap probes, or are watched closely. */
+void tracer_glance(struct tracer *tracer);
 
 size_t tracer_target_count(const struct tracer *tracer);
 

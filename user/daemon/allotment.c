@@ -1,0 +1,265 @@
+#include "user/daemon/allotment.h"
+
+#include "user/base/units.h"
+
+/* One that waits takes the place of one that grows this many times more slowly. */
+#define OUTRUN_FACTOR 2
+
+/* One round of decisions. */
+struct round {
+	struct policy *policy;
+	struct tracer *tracer;
+	const struct log *log;
+	struct growth_limits limits;
+	uint64_t time;
+};
+
+static void enter(const struct round *round, struct watched *watched, enum probe_state state)
+{
+	watched->probes = state;
+	watched->since = round->time;
+}
+
+static void tell_why_probed(const struct round *round, const struct watched *watched)
+{
+	if (watched->probes == PROBES_FAST)
+		watched_tell(watched, round->log,
+			     "is too hot for heap probes: tracing its heap with --fast");
+	else if (watched->was_too_hot)
+		watched_tell(watched, round->log, "has its next turn: tracing its heap");
+	else if (watched->heap == HEAP_ALWAYS)
+		watched_tell(watched, round->log, "comes under [%s]: tracing its heap",
+			     watched->rule->name);
+	else if (watched_is_growing(watched))
+		watched_tell(watched, round->log, "is growing: tracing its heap");
+	else
+		watched_tell(watched, round->log,
+			     "was killed for want of memory in its last life: tracing its heap");
+}
+
+static bool was_new_at(const struct watched *watched, uint64_t time)
+{
+	return time < watched->found + NEW_PROGRAM_TIME;
+}
+
+static void put_probes_on(const struct round *round, struct watched *watched)
+{
+	bool gated = watched->was_too_hot && watched->may_gate;
+	uint64_t sample_bytes = round->policy->config->options.sample_bytes
+					?: gated ? DEFAULT_SAMPLE_BYTES
+						 : 0;
+	struct error *error = tracer_choose_heap(round->tracer, watched->pid,
+						 (struct heap_choice){ true, gated, sample_bytes });
+	struct outlook outlook = watched_outlook(watched, round->time);
+
+	enter(round, watched, error ? PROBES_FAILED : gated ? PROBES_FAST : PROBES_ON);
+	if (!error) {
+		turns_begin(&watched->turns, &outlook);
+		watched->heap_missed_growth = false;
+		tell_why_probed(round, watched);
+	} else if (was_new_at(watched, round->time)) {
+		error_destroy(error);
+	} else {
+		watched_tell(watched, round->log, "cannot have %s: keeping the pages view",
+			     gated ? "--fast" : "heap probes");
+		round->log->warn(error);
+	}
+}
+
+static void take_probes_off(const struct round *round, struct watched *watched,
+			    enum probe_state state)
+{
+	error_destroy(tracer_choose_heap(round->tracer, watched->pid,
+					 (struct heap_choice){ .wanted = false }));
+	enter(round, watched, state);
+}
+
+static void end_probes(const struct round *round, struct watched *watched, enum probe_state state,
+		       const char *why)
+{
+	take_probes_off(round, watched, state);
+	watched_tell(watched, round->log, "%s: its heap probes are off", why);
+	deaths_save_living(&round->policy->deaths, watched, OCCASION_FINAL);
+}
+
+/* Where a gate may take over, there is no reason to run up more debt than usual. */
+static void hold_to_budget(const struct round *round, struct watched *watched)
+{
+	struct outlook outlook = watched_outlook(watched, round->time);
+	bool is_gated = watched->probes == PROBES_FAST,
+	     gate_is_next = !is_gated && watched->may_gate;
+
+	outlook.in_danger &= !gate_is_next;
+	if (!turns_must_end(&watched->turns, &round->limits, &outlook))
+		return;
+	watched->was_too_hot = true;
+	if (gate_is_next) {
+		watched->turns.paid_at = 0;
+		put_probes_on(round, watched);
+		return;
+	}
+	take_probes_off(round, watched, PROBES_TOO_HOT);
+	watched_tell(watched, round->log,
+		     "is too hot for %s: keeping the pages view until its next turn",
+		     is_gated ? "--fast" : "heap probes, and fast is not allowed");
+}
+
+static bool wants_probes(const struct watched *watched)
+{
+	return watched->heap == HEAP_ALWAYS ||
+	       (watched->heap == HEAP_IF_GROWING &&
+		(watched_is_growing(watched) || watched->is_next_life));
+}
+
+/* NULL if it may keep them. */
+static const char *reason_to_end_probes(const struct watched *watched)
+{
+	if (watched->heap == HEAP_NEVER)
+		return "comes under a rule that forbids heap probes";
+	if (!wants_probes(watched))
+		return "is not growing";
+	return watched->probes == PROBES_FAST && !watched->may_gate ? "may no longer have --fast"
+								    : NULL;
+}
+
+/* Whether the reason that it has no probes has passed, or is old enough to be tried again. */
+static bool is_outdated(const struct round *round, const struct watched *watched)
+{
+	struct outlook outlook = watched_outlook(watched, round->time);
+
+	if (!wants_probes(watched) || watched->probes == PROBES_FORBIDDEN)
+		return true;
+	if (watched->probes == PROBES_TOO_HOT)
+		return turns_may_begin(&watched->turns, &round->limits, &outlook);
+	/* A new program may not have loaded its allocator when it was tried. */
+	return watched->probes == PROBES_FAILED &&
+	       round->time - watched->since >= (was_new_at(watched, watched->since)
+							? GLANCE_INTERVAL / 2
+							: round->limits.calm_time);
+}
+
+/* Makes every change of state that needs no free place. */
+static void review(const struct round *round, struct watched *watched)
+{
+	if (probes_are_on(watched->probes)) {
+		if (reason_to_end_probes(watched))
+			end_probes(round, watched, PROBES_UNNEEDED, reason_to_end_probes(watched));
+		else
+			hold_to_budget(round, watched);
+	} else if (watched->heap == HEAP_NEVER && watched_is_growing(watched)) {
+		if (watched->probes != PROBES_FORBIDDEN)
+			watched_tell(watched, round->log,
+				     "comes under [%s], which forbids heap probes: keeping the "
+				     "pages view",
+				     watched->rule->name);
+		enter(round, watched, PROBES_FORBIDDEN);
+	} else if (watched->probes != PROBES_UNNEEDED && is_outdated(round, watched)) {
+		enter(round, watched, PROBES_UNNEEDED);
+	}
+}
+
+static bool is_candidate(const struct watched *watched)
+{
+	return wants_probes(watched) &&
+	       (watched->probes == PROBES_UNNEEDED || watched->probes == PROBES_WAITING);
+}
+
+static int urgency(const struct watched *watched)
+{
+	return watched->climb.in_danger ? 2 : watched->is_next_life;
+}
+
+/* Among those of one urgency. For one in danger, it is the share of its room that it takes each
+ * second, so the one with the least time left is the fastest. */
+static double speed(const struct watched *watched)
+{
+	struct outlook outlook = watched_outlook(watched, 0);
+
+	return outlook.in_danger ? outlook.rate / (double)(outlook.room + 1) : outlook.rate;
+}
+
+static bool needs_them_more(const struct watched *left, const struct watched *right)
+{
+	return (COMPARE(urgency(left), urgency(right)) ?: COMPARE(speed(left), speed(right))) > 0;
+}
+
+/* Of the processes that come under one kind of rule. */
+struct contest {
+	struct watched *best_candidate, *weakest_probed;
+	size_t probed_count;
+};
+
+static struct contest survey(const struct policy *policy, enum heap_rule rule)
+{
+	struct contest contest = { 0 };
+
+	for_each_watched(watched, policy) {
+		if (watched->heap != rule)
+			continue;
+		if (is_candidate(watched) &&
+		    (!contest.best_candidate || needs_them_more(watched, contest.best_candidate)))
+			contest.best_candidate = watched;
+		if (!probes_are_on(watched->probes))
+			continue;
+		contest.probed_count++;
+		if (!contest.weakest_probed || needs_them_more(contest.weakest_probed, watched))
+			contest.weakest_probed = watched;
+	}
+	return contest;
+}
+
+/* Of two that are as urgent, the slower keeps its place long enough to show something, so they
+ * cannot change places at each tick. The faster does not wait if it would be dead by then. */
+static bool outruns(const struct round *round, const struct watched *candidate,
+		    const struct watched *probed)
+{
+	uint64_t tenure = GROWTH_STEPS * round->limits.period;
+
+	if (urgency(candidate) != urgency(probed))
+		return urgency(candidate) > urgency(probed);
+	return speed(candidate) > OUTRUN_FACTOR * MAX(speed(probed), 0) &&
+	       (round->time - probed->since >= tenure ||
+		(candidate->climb.in_danger && speed(candidate) * in_seconds(tenure) > 1));
+}
+
+static void allot(const struct round *round, enum heap_rule rule)
+{
+	uint64_t places = round->policy->config->options.daemon.max_probed;
+
+	for (;;) {
+		struct contest contest = survey(round->policy, rule);
+		struct watched *candidate = contest.best_candidate,
+			       *probed = contest.weakest_probed;
+
+		if (candidate && contest.probed_count < places)
+			put_probes_on(round, candidate);
+		else if (probed &&
+			 (contest.probed_count > places || (rule == HEAP_IF_GROWING && candidate &&
+							    outruns(round, candidate, probed))))
+			end_probes(round, probed, PROBES_WAITING,
+				   "must give up its place, for max-probed");
+		else
+			return;
+	}
+}
+
+void allotment_update(struct policy *policy, uint64_t time)
+{
+	const struct premises *premises = policy->deaths.premises;
+	const struct round round = { policy, premises->tracer, &premises->log,
+				     growth_limits_of(policy->config), time };
+
+	for_each_watched(watched, policy)
+		review(&round, watched);
+	allot(&round, HEAP_ALWAYS);
+	allot(&round, HEAP_IF_GROWING);
+	for_each_watched(watched, policy) {
+		if (!is_candidate(watched) || watched->probes == PROBES_WAITING)
+			continue;
+		watched_tell(
+			watched, round.log,
+			"must wait for heap probes, as max-probed is %s: keeping the pages view",
+			format_count(policy->config->options.daemon.max_probed).text);
+		enter(&round, watched, PROBES_WAITING);
+	}
+}

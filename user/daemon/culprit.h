@@ -1,0 +1,11 @@
+/* Keeping a saved profile from blaming the innocent, when it has no stack for the growth.
+ *
+ * Two kinds of stack would come first in such a profile only for want of better ones: those of a
+ * heap that was traced while it did not grow, and those that happened to find an allocator's pool
+ * empty. The first are left out, the second are summed in one row, and a note says so. */
+#pragma once
+
+#include "user/daemon/clerk.h"
+
+/* For a snapshot of one image, once it has its names. False if no stack explains the growth. */
+bool culprit_check(struct snapshot *snapshot, const struct save_request *request);
