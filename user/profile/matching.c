@@ -3,7 +3,9 @@
 #include <math.h>
 
 #define FITTING_PASSES 3
-#define MAX_MATCHED 32 /* the smaller stacks take part in the fit, but are not tested by it */
+/* Only so many of the largest stacks take part in the fit, and fewer are tested by it. */
+#define MAX_FITTED 256
+#define MAX_MATCHED 32
 
 #define SWAP_FACTOR 6
 
@@ -85,7 +87,7 @@ static void toggle(const struct matching *matching, struct series *left,
  * of a set one stack at a time, with the largest first or last. */
 static struct series fit(struct matching *matching, struct candidate *forced, bool is_reversed)
 {
-	const size_t count = matching->candidate_count;
+	const size_t count = MIN(matching->candidate_count, MAX_FITTED);
 	struct series left = matching->older;
 
 	for (size_t i = 0; i < count; i++)
@@ -119,7 +121,7 @@ static void accept(struct matching *matching, const struct series *left)
 		matching->largest_batch = fmax(matching->largest_batch,
 					       left->at[i + 2] - left->at[i] - before - after);
 	}
-	for (size_t i = 0; i < matching->candidate_count; i++)
+	for (size_t i = 0; i < MIN(matching->candidate_count, MAX_FITTED); i++)
 		matching->candidates[i].is_in = matching->candidates[i].is_tried;
 }
 
