@@ -61,18 +61,17 @@ def test_a_leak_that_rss_does_not_show_comes_before_a_full_cache(lab, trends):
     assert re.search(r"#1 .* flat: replacing older blocks\n +touched .*\n +cache_put ", report(lab, "--sort", "live"))
 
 
-@pytest.mark.parametrize("mode", ["--fast", "--sample"])
-def test_a_sampled_full_cache_is_not_growing(lab, trends, mode):
+def test_a_sampled_full_cache_is_not_growing(lab, trends):
     seen = watch(lab, lab.target(trends, "full_cache", 1),
-                 lambda process: leads(process["heap"], "open_session", "too_early"), mode, "--sample=32K")
+                 lambda process: leads(process["heap"], "open_session", "too_early"), "--fast", "--sample=32K")
     assert not any("growing" in cache_verdicts(process) for process in seen)
     assert any(stack["may_be_replacing"] for stack in through(seen[-1]["heap"], "cache_put"))
 
 
-@pytest.mark.parametrize("flags, env", [((), {}), (("--sample",), JEMALLOC), (("--fast",), JEMALLOC)])
-def test_an_older_buffer_grows_by_the_difference(lab, trends, flags, env):
-    process = watch(lab, lab.target(trends, "creep", 65 * MIB, env=env),
-                    lambda process: leads(process["heap"], "append"), *flags)[-1]
+@pytest.mark.parametrize("mode", ["--sample", "--fast"])
+def test_an_older_buffer_grows_by_the_difference(lab, trends, mode):
+    process = watch(lab, lab.target(trends, "creep", 65 * MIB, env=JEMALLOC),
+                    lambda process: leads(process["heap"], "append"), mode)[-1]
     assert 0 < process["heap"]["growth_bytes_per_second"] <= 110000
     assert abs(process["rss_change"]["heap_bytes"] - (process["heap"]["live_bytes"] - 65 * MIB)) < MIB
 

@@ -26,7 +26,7 @@ static size_t between(size_t low, size_t high)
 
 static struct entry {
 	void *value;
-} *cache[ENTRIES];
+} * cache[ENTRIES];
 static long insertions;
 
 SITE static void cache_put(void)
@@ -106,7 +106,8 @@ SITE static void spawn(void)
 
 SITE static void map_used(void)
 {
-	memset(use(mmap(NULL, 16 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+	memset(use(mmap(NULL, 16 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			0)),
 	       1, 16 * PAGE);
 }
 

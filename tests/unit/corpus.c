@@ -59,10 +59,9 @@ static struct program *program_create(uint64_t seed)
 	double leaked = leak_pace * TRACED_TICKS;
 
 	if (has_leak) {
-		struct actor *leak = add_actor(
-			program,
-			&leak_kinds[random_below(&program->random, ARRAY_SIZE(leak_kinds))],
-			log_uniform(program, 40.0 / TRACED_TICKS, 2) * (is_sampled ? 4 : 1));
+		double pace = log_uniform(program, 40.0 / TRACED_TICKS, 2) * (is_sampled ? 4 : 1);
+		size_t kind = random_below(&program->random, ARRAY_SIZE(leak_kinds));
+		struct actor *leak = add_actor(program, &leak_kinds[kind], pace);
 
 		/* In a simple loop, it often leaks once for each entry that is cached. */
 		if (program->is_clocked && chance(program, 0.5))

@@ -179,6 +179,11 @@ static void expire_after(struct program *program, uint32_t block, double ticks)
 	*list = block;
 }
 
+static void new_for(struct program *program, const struct actor *actor, double ticks)
+{
+	expire_after(program, new_block(program, actor), ticks);
+}
+
 static double exponential(struct program *program, double mean)
 {
 	return -mean * log1p(-uniform(program));
@@ -222,7 +227,8 @@ static void fifo_cache(struct program *program, struct actor *actor)
 static void choosy_cache(struct program *program, struct actor *actor)
 {
 	fifo_cache(program, actor);
-	for_each_arrival(program, 7 * actor->pace) release(program, new_block(program, actor));
+	for_each_arrival(program, 7 * actor->pace)
+		release(program, new_block(program, actor));
 }
 
 static void random_cache(struct program *program, struct actor *actor)
@@ -237,8 +243,7 @@ static void random_cache(struct program *program, struct actor *actor)
 /* It makes room by dropping the oldest eighth. */
 static void batch_cache(struct program *program, struct actor *actor)
 {
-	for_each_arrival(program, actor->pace)
-	{
+	for_each_arrival(program, actor->pace) {
 		if (actor->entries[actor->count % actor->capacity].value) {
 			actor->full_since = actor->full_since ?: program->tick;
 			actor->sweeps_to_see -= actor->sweeps_to_see && program->image;
@@ -256,8 +261,7 @@ static void lru_cache(struct program *program, struct actor *actor)
 {
 	struct entry *entries = actor->entries;
 
-	for_each_arrival(program, 2 * actor->pace)
-	{
+	for_each_arrival(program, 2 * actor->pace) {
 		uint32_t key = (uint32_t)(pow(uniform(program), 3) * 8 * actor->capacity);
 		uint32_t at = actor->entry_of_key[key];
 
@@ -282,9 +286,8 @@ static void lru_cache(struct program *program, struct actor *actor)
 
 static void expiring_entries(struct program *program, struct actor *actor, uint32_t ticks)
 {
-	for_each_arrival(program, actor->pace)
-	{
-		expire_after(program, new_block(program, actor), ticks);
+	for_each_arrival(program, actor->pace) {
+		new_for(program, actor, ticks);
 		if (actor->node_size)
 			expire_after(program, allocate(program, actor->stack + 1, actor->node_size),
 				     ticks);
@@ -316,8 +319,10 @@ static void pool(struct program *program, struct actor *actor)
 
 	while (actor->count < needed)
 		refill(program, actor, &actor->entries[actor->count++]);
-	for_each_arrival(program, actor->pace / 8) if (actor->count) refill(
-		program, actor, &actor->entries[random_below(&program->random, actor->count)]);
+	for_each_arrival(program, actor->pace / 8)
+		if (actor->count)
+			refill(program, actor,
+			       &actor->entries[random_below(&program->random, actor->count)]);
 }
 
 static void warm_up(struct program *program, struct actor *actor)
@@ -331,8 +336,7 @@ static void warm_up(struct program *program, struct actor *actor)
 static void sawtooth(struct program *program, struct actor *actor)
 {
 	for_each_arrival(program, actor->pace)
-		expire_after(program, new_block(program, actor),
-			     actor->span - (program->tick + actor->phase) % actor->span);
+		new_for(program, actor, actor->span - (program->tick + actor->phase) % actor->span);
 }
 
 static void bursts(struct program *program, struct actor *actor)
@@ -341,39 +345,42 @@ static void bursts(struct program *program, struct actor *actor)
 
 	if (chance(program, 1.0 / actor->span))
 		for (int left = (int)exponential(program, actor->pace * actor->span); left--;)
-			expire_after(program, new_block(program, actor), life);
+			new_for(program, actor, life);
 }
 
 static void requests(struct program *program, struct actor *actor)
 {
 	for_each_arrival(program, actor->pace)
-		expire_after(program, new_block(program, actor), exponential(program, actor->span));
+		new_for(program, actor, exponential(program, actor->span));
 }
 
 static void steady_leak(struct program *program, struct actor *actor)
 {
-	for_each_arrival(program, actor->pace) new_block(program, actor);
+	for_each_arrival(program, actor->pace)
+		new_block(program, actor);
 }
 
 /* One call in eight forgets its block. */
 static void error_path_leak(struct program *program, struct actor *actor)
 {
 	steady_leak(program, actor);
-	for_each_arrival(program, 7 * actor->pace) release(program, new_block(program, actor));
+	for_each_arrival(program, 7 * actor->pace)
+		release(program, new_block(program, actor));
 }
 
 /* One session in eight is never closed. */
 static void session_leak(struct program *program, struct actor *actor)
 {
 	steady_leak(program, actor);
-	for_each_arrival(program, 7 * actor->pace) expire_after(program, new_block(program, actor),
-								2 * uniform(program) * actor->span);
+	for_each_arrival(program, 7 * actor->pace)
+		new_for(program, actor, 2 * uniform(program) * actor->span);
 }
 
 static void batch_leak(struct program *program, struct actor *actor)
 {
 	if ((program->tick + actor->phase) % actor->span == 0)
-		for_each_arrival(program, actor->pace * actor->span) new_block(program, actor);
+		for_each_arrival(program, actor->pace * actor->span)
+			new_block(program, actor);
 }
 
 static void late_leak(struct program *program, struct actor *actor)
@@ -432,13 +439,14 @@ static struct actor *add_actor(struct program *program, const struct kind *kind,
 		.stack = 2 * program->actor_count,
 		.pace = pace,
 		.size = size,
-		.spread = chance(program, 0.5) ? 4 * size : 0,
-		.node_size = kind->role == CACHE && chance(program, 0.5) ? 64 : 0,
-		.span = (uint32_t)(TRACED_TICKS *
-				   log_uniform(program, kind->min_span, kind->max_span)),
 		.sweeps_to_see = kind->tick == swept_cache || kind->tick == batch_cache ? 2 : 0,
-		.phase = random_below(&program->random, WHEEL_TICKS),
 	};
+	/* Each draw is a statement of its own, so that every compiler makes the same corpus. */
+	actor->spread = chance(program, 0.5) ? 4 * size : 0;
+	actor->node_size = kind->role == CACHE && chance(program, 0.5) ? 64 : 0;
+	actor->span =
+		(uint32_t)(TRACED_TICKS * log_uniform(program, kind->min_span, kind->max_span));
+	actor->phase = random_below(&program->random, WHEEL_TICKS);
 	actor->capacity = kind->role == LEAK ? 1 : (uint32_t)(pace * actor->span) + 8;
 	actor->entries = NEW_ARRAY(struct entry, actor->capacity + 1);
 	actor->entry_of_key = NEW_ARRAY(uint32_t, 8 * actor->capacity);

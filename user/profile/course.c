@@ -45,10 +45,8 @@ const struct point *period_point(const struct period *period, const struct image
 {
 	size_t point = period->first_point + index;
 
-	if (index + 1 < period->count)
-		return &image->timeline.points[point];
-	/* If the timeline goes on, the view's tracing has ended early. */
-	return point < image->timeline.count ? &image->timeline.points[point - 1] : &image->now;
+	/* If the view's tracing has ended early, the point that follows stands for its end. */
+	return point < image->timeline.count ? &image->timeline.points[point] : &image->now;
 }
 
 void series_keep_floor(struct series *series, size_t count)

@@ -208,7 +208,7 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 				 .stack = allocation->stack,
 				 .weight = weight,
 				 .born = birth_at(image, allocation->time),
-				 .is_heir = image->older->release_count &&
+				 .is_heir = image->older_releases &&
 					    older_blocks_inherit(image->older, allocation->address),
 			 });
 	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
@@ -233,7 +233,7 @@ static enum taken take_block(struct image *image, uint64_t address, struct block
 		image->facts.sees_every_block = false;
 	if (!is_new || !has_older_blocks(&image->facts))
 		return SEEN_TWICE;
-	image->older->release_count++;
+	image->older_releases++;
 	older_blocks_vacate(image->older, address);
 	return OLDER;
 }

@@ -11,7 +11,6 @@
 #define RECENT_RELEASES 256
 
 struct older_blocks {
-	uint64_t release_count;
 	/* A delete that calls free is seen twice, and the second time the block is unknown. */
 	uint64_t recent_releases[RECENT_RELEASES];
 	uint64_t

@@ -139,10 +139,7 @@ struct point image_point(const struct image *image)
 		.older_bytes = image->regions.older_bytes,
 		.rss_bytes = image->facts.rss_bytes,
 		.private_bytes = private_bytes(&image->facts),
-		.older_releases =
-			image->older
-				? image->older->release_count
-				: image->timeline.points[image->timeline.count - 1].older_releases,
+		.older_releases = image->older_releases,
 	};
 
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
@@ -189,7 +186,7 @@ void image_restart_heap(struct image *image, uint64_t time)
 	facts->from_start = false;
 	facts->sees_every_block = !profile->options.filtered;
 	timeline_init(&image->timeline, time);
-	image->next_point = 0;
+	image->next_point = image->older_releases = 0;
 	stacks_forget_histories(&profile->stacks, &image->views[VIEW_PAGES]);
 	stacks_record(&profile->stacks, &image->views[VIEW_PAGES], &image->timeline, false);
 }

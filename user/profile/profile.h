@@ -87,6 +87,7 @@ struct image {
 	struct view views[VIEW_COUNT];
 	struct live_blocks *blocks; /* NULL until the first, and after the end */
 	struct older_blocks *older; /* with the blocks */
+	uint64_t older_releases;    /* of blocks older than the trace */
 	struct budget block_budget;
 	uint64_t birth_epoch; /* in milliseconds: what the blocks' `born` counts from */
 	struct regions regions;

@@ -42,6 +42,8 @@ struct ledger {
 	const struct view_snapshot *view;
 	struct claim *claims; /* the largest first */
 	size_t claim_count;
+	double start_bytes;	      /* the process's size when tracing began */
+	bool has_no_releases;	      /* of older blocks, which are being counted */
 	double growth[STRETCH_COUNT]; /* of the process, in bytes, that is left for the claims */
 };
 
@@ -85,11 +87,9 @@ static double steady_growth(const struct period *period, const struct image_snap
 	double growth = size.at[count - 1] - size.at[first] -
 			UNEVENNESS_WEIGHT * series_unevenness(period, &size, first);
 	double lately = size.at[count - 1] - size.at[late];
+	double at_latest_pace = lately * (1 - since) / (1 - stretch_starts[SHORT_STRETCH]);
 
-	return fmax(fmin(growth, first < late ? 2 * lately * (1 - since) /
-							(1 - stretch_starts[SHORT_STRETCH])
-					      : above),
-		    0);
+	return fmax(fmin(growth, first < late ? 2 * at_latest_pace : above), 0);
 }
 
 double process_growth_rate(const struct period *period, const struct image_snapshot *image)
@@ -102,19 +102,20 @@ double process_growth_rate(const struct period *period, const struct image_snaps
 static double growth_for(const struct ledger *ledger, double since)
 {
 	const struct period *period = ledger->period;
+	const struct rss_account *account = &ledger->image->account;
 	double growth = steady_growth(period, ledger->image, since), mapped = 0;
 
 	if (period->view == VIEW_PAGES)
 		return growth;
-	for_each_row(row, &ledger->image->views[VIEW_PAGES]) {
-		if (!row->part_count || row->trend.verdict != VERDICT_GROWING)
-			continue;
-		if (row->parts->kind == MEMORY_ALLOCATOR)
+	/* The account is of the whole trace, so it only sets bounds on a stretch. */
+	if (image_knows_residency(ledger->image))
+		growth = fmin(growth,
+			      fmax(growth - (double)(account->mappings - account->shared),
+				   (double)(account->heap + account->allocator + account->swap)));
+	for_each_row(row, &ledger->image->views[VIEW_PAGES])
+		if (row->trend.verdict == VERDICT_GROWING && row->part_count &&
+		    row->parts->kind == MEMORY_ALLOCATOR)
 			mapped += row->trend.rate * seconds_since(period, since);
-		else if (row->parts->kind == MEMORY_ANONYMOUS ||
-			 row->parts->kind == MEMORY_THREAD_STACK)
-			growth -= row->trend.resident_rate * seconds_since(period, since);
-	}
 	return fmax(growth, mapped);
 }
 
@@ -139,20 +140,23 @@ static void add_claim(struct ledger *ledger, struct row *row)
 	};
 
 	for (enum stretch stretch = 0; stretch < STRETCH_COUNT; stretch++) {
-		size_t first = period_index(period, stretch_starts[stretch]),
-		       last = period->count - 1;
+		const size_t first = period_index(period, stretch_starts[stretch]);
+		const size_t last = period->count - 1;
 		double rise = course.kept.at[last] - course.kept.at[first];
-		double passing = course.floor.at[last] - course.floor.at[first] -
-				 (claim.is_level && stretch == SHORT_STRETCH ? 0 : rise);
 
+		if (claim.is_level && stretch == SHORT_STRETCH)
+			rise = 0;
+
+		/* What a stack holds only for now has moved the process too. */
+		double passing = course.floor.at[last] - course.floor.at[first] - rise;
+		double error = 2 * sqrt(2 * course.floor.at[last] * course.sample_bytes);
+
+		ledger->growth[stretch] -= fmax(passing - error, 0);
 		/* Few of an estimate's samples are in the short stretch, so it goes by its rate. */
 		if (stretch == SHORT_STRETCH && course.shape == SHAPE_RISING &&
 		    course.sample_bytes > 0)
 			rise = course.rate * seconds_since(period, stretch_starts[stretch]);
 		claim.bytes[stretch] = (float)rise;
-		/* What a stack holds only for now has moved the process too. */
-		ledger->growth[stretch] -= fmax(
-			passing - 2 * sqrt(2 * course.floor.at[last] * course.sample_bytes), 0);
 	}
 	if (claim.bytes[LONG_STRETCH] > 0 || course.rate > 0)
 		*APPEND(ledger->claims, ledger->claim_count) = claim;
@@ -175,8 +179,9 @@ static bool is_over(const struct ledger *ledger, const struct matching *matching
 {
 	double explained = 0;
 
-	for_each_claim(claim, ledger) if (claim->is_level) explained +=
-		fmax(matching->candidates[claim - ledger->claims].gain, 0);
+	for_each_claim(claim, ledger)
+		if (claim->is_level)
+			explained += fmax(matching->candidates[claim - ledger->claims].gain, 0);
 	return explained > 0.75 * matching->released;
 }
 
@@ -186,16 +191,17 @@ static void judge_by_count(struct ledger *ledger, enum stretch stretch, struct m
 	struct matching *matching = &matchings[stretch];
 
 	matching_init(matching, ledger->period, ledger->image, stretch_starts[stretch]);
-	for_each_claim(claim, ledger) matching_add(matching, claim->row);
+	for_each_claim(claim, ledger)
+		matching_add(matching, claim->row);
 	matching_fit(matching);
 	if (stretch == SHORT_STRETCH && !is_over(ledger, &matchings[LONG_STRETCH]))
 		matching->largest_batch = matchings[LONG_STRETCH].largest_batch;
-	for_each_claim(claim, ledger)
-	{
+	for_each_claim(claim, ledger) {
 		enum match match = matching_test(matching, claim - ledger->claims,
 						 count_of(ledger, claim, stretch));
 
-		claim->is_real |= match == MATCH_ADDS;
+		if (match != MATCH_UNCLEAR)
+			claim->is_real = match == MATCH_ADDS;
 		claim->is_replacing |= match == MATCH_REPLACES;
 	}
 }
@@ -229,12 +235,21 @@ static struct sum share_of(const struct ledger *ledger, const struct claim *clai
 {
 	double bytes = claim->bytes[stretch];
 
-	if (claim->is_level && stretch == SHORT_STRETCH)
-		return (struct sum){ 0, 0 };
 	if (sets_aside && is_unlikely(ledger, claim, stretch))
 		return (struct sum){ 0, fmin(2 * bytes / claim->block_bytes, count_variance) *
 						pow(claim->block_bytes, 2) };
 	return (struct sum){ cost_of(ledger, claim, stretch), bytes * claim->sample_bytes };
+}
+
+/* A full cache whose blocks expire at random gains a few now and then, and the process with it. But
+ * it also releases older blocks, and chance does not add half to a process. */
+static bool may_be_chance(const struct ledger *ledger, const struct claim *claim,
+			  enum stretch stretch)
+{
+	double bytes = claim->bytes[stretch];
+
+	return bytes < OWN_DEVIATIONS * sqrt(2 * bytes * claim->block_bytes) &&
+	       !ledger->has_no_releases && bytes < ledger->start_bytes / 2;
 }
 
 /* A stack is real if the process's growth covers much of it, once the others have had all that they
@@ -248,8 +263,7 @@ static void judge_by_growth(struct ledger *ledger, enum stretch stretch, bool se
 	const double count_variance = matching ? matching->error : INFINITY;
 	struct sum all = { 0 };
 
-	for_each_claim(claim, ledger)
-	{
+	for_each_claim(claim, ledger) {
 		struct sum share = share_of(ledger, claim, stretch, sets_aside, count_variance);
 
 		all.bytes += share.bytes;
@@ -259,21 +273,18 @@ static void judge_by_growth(struct ledger *ledger, enum stretch stretch, bool se
 	}
 	if (sets_aside && growth > 1.4 * all.bytes)
 		return;
-	for_each_claim(claim, ledger)
-	{
+	for_each_claim(claim, ledger) {
 		struct sum own = share_of(ledger, claim, stretch, sets_aside, count_variance);
 		/* A stack that has no sample yet may need some too. */
 		double variance =
 			fmax(all.variance - own.variance, 0) + pow(claim->sample_bytes, 2);
 		double left = growth - (all.bytes - own.bytes) - OTHERS_DEVIATIONS * sqrt(variance);
-		double by_chance =
-			OWN_DEVIATIONS * sqrt(2.0 * claim->bytes[stretch] * claim->block_bytes);
 
 		if (sets_aside &&
 		    (claim->bytes[stretch] < MIN_MATCHING_SAMPLES * claim->sample_bytes ||
 		     count_of(ledger, claim, stretch) < 2 * released))
 			continue;
-		if (own.bytes <= 0 || left < own.bytes / 2 || claim->bytes[stretch] < by_chance)
+		if (own.bytes <= 0 || left < own.bytes / 2 || may_be_chance(ledger, claim, stretch))
 			continue;
 		/* To overrule the counts, both stretches must agree. */
 		claim->is_real |=
@@ -285,11 +296,9 @@ static void judge_by_growth(struct ledger *ledger, enum stretch stretch, bool se
 /* No stack can replace more than the process had when tracing began. */
 static bool has_outgrown_process(const struct ledger *ledger, const struct claim *claim)
 {
-	const struct point *start = period_point(ledger->period, ledger->image, 0);
-
-	return start->rss_bytes && ledger->view->has_resident_rates &&
+	return ledger->start_bytes > 0 && ledger->view->has_resident_rates &&
 	       claim->bytes[LONG_STRETCH] * row_resident_share(ledger->view, claim->row) >
-		       2 * (double)MAX(start->rss_bytes, start->private_bytes);
+		       2 * ledger->start_bytes;
 }
 
 /* The stacks that get what growth there is, in this order. */
@@ -313,8 +322,7 @@ static void settle_trends(const struct ledger *ledger, const struct matching *ma
 
 	if (matching)
 		left = -matching->unexplained;
-	for_each_claim(claim, ledger)
-	{
+	for_each_claim(claim, ledger) {
 		enum rank rank = rank_of(ledger, claim, matching);
 		double amount = matching ? count_of(ledger, claim, LONG_STRETCH)
 					 : cost_of(ledger, claim, LONG_STRETCH);
@@ -327,8 +335,7 @@ static void settle_trends(const struct ledger *ledger, const struct matching *ma
 	shares[POSSIBLE] = left > 0 ? fmin(left / sums[POSSIBLE], 1) : 0;
 	left -= sums[POSSIBLE] + noise;
 	shares[UNLIKELY] = left > sums[UNLIKELY] / 50 ? fmin(left / sums[UNLIKELY], 1) : 0;
-	for_each_claim(claim, ledger)
-	{
+	for_each_claim(claim, ledger) {
 		struct trend *trend = &claim->row->trend;
 		enum rank rank = rank_of(ledger, claim, matching);
 		bool is_flat = claim->is_replacing && shares[UNLIKELY] == 0 && rank == UNLIKELY &&
@@ -336,10 +343,9 @@ static void settle_trends(const struct ledger *ledger, const struct matching *ma
 
 		if (rank == PROVEN || trend->rate <= 0)
 			continue;
-		trend->replacing = true;
+		trend->replacing = !matching || matching->released > 0;
 		trend->verdict = is_flat ? VERDICT_FLAT : VERDICT_TOO_EARLY;
-		/* A cache seldom takes only a few of a stack's blocks, whereas a leak often does.
-		 */
+		/* A leak often keeps only a few of a stack's blocks, and a cache seldom does. */
 		if (is_flat || !claim->keeps_a_few)
 			trend->rate *= shares[rank];
 	}
@@ -348,7 +354,15 @@ static void settle_trends(const struct ledger *ledger, const struct matching *ma
 void turnover_discount(const struct period *period, struct image_snapshot *image)
 {
 	const bool is_counted = period->view == VIEW_PAGES || image->facts.sees_every_block;
-	struct ledger ledger = { period, image, .view = &image->views[period->view] };
+	const struct point *start = period_point(period, image, 0);
+	struct ledger ledger = {
+		.period = period,
+		.image = image,
+		.view = &image->views[period->view],
+		.start_bytes = (double)MAX(start->rss_bytes, start->private_bytes),
+		.has_no_releases =
+			is_counted && period->view == VIEW_HEAP && !image->now.older_releases,
+	};
 	struct matching matchings[STRETCH_COUNT] = { 0 };
 
 	if (period->view == VIEW_HEAP && !has_older_blocks(&image->facts))
@@ -359,7 +373,8 @@ void turnover_discount(const struct period *period, struct image_snapshot *image
 	if (!ledger.claim_count)
 		return;
 	SORT(ledger.claims, ledger.claim_count, by_rise);
-	for_each_claim(claim, &ledger) claim->is_real |= has_outgrown_process(&ledger, claim);
+	for_each_claim(claim, &ledger)
+		claim->is_real |= has_outgrown_process(&ledger, claim);
 	for (enum stretch stretch = 0; is_counted && stretch < STRETCH_COUNT; stretch++)
 		judge_by_count(&ledger, stretch, matchings);
 	for (enum stretch stretch = 0; stretch < STRETCH_COUNT; stretch++) {

@@ -233,7 +233,7 @@ static struct ranking ranking_for(const struct view_snapshot *view, enum view_ki
 				  enum sort_key sort)
 {
 	struct ranking ranking = { view, kind, sort, VERDICT_GROWING, 0 };
-	double growing = 0, rising = 0;
+	double growing = 0, rising = 0, doubted = 0;
 	bool has_replacing = false;
 
 	if (sort == SORT_GROWTH)
@@ -242,14 +242,14 @@ static struct ranking ranking_for(const struct view_snapshot *view, enum view_ki
 		if (row->trend.verdict == VERDICT_GROWING)
 			growing += pace_of(view, kind, row);
 		else if (row->trend.verdict == VERDICT_TOO_EARLY)
-			rising += pace_of(view, kind, row);
+			*(row->trend.replacing ? &doubted : &rising) += pace_of(view, kind, row);
 		has_replacing |= row->trend.replacing;
 	}
 	if (growing == 0 && has_replacing) {
 		ranking.verdict = VERDICT_TOO_EARLY;
-		growing = rising;
+		growing = doubted;
 	}
-	ranking.min_pace = MAX(growing / MAX_SUSPECTS, 1);
+	ranking.min_pace = MAX((growing + rising) / MAX_SUSPECTS, 1);
 	return ranking;
 }
 
