@@ -28,10 +28,9 @@ static void make_scene(struct scene *scene, uint64_t *random)
 		scene->changed[i] = scene->file[i] = 1 + random_below(random, 0xc0);
 	for (struct change *change = scene->changes; change < scene->changes + CHANGES; change++) {
 		*change = random_below(random, 4)
-				  ? (struct change){ offset, 1, { 0xcc }, false }
-				  : (struct change){
-					    offset, 5, { 0xe9, 0xd1, 0xd2, 0xd3, 0xd4 }, false
-				    };
+				  ? (struct change){ offset, 1, .bytes = { 0xcc } }
+				  : (struct change){ offset, 5,
+						     .bytes = { 0xe9, 0xd1, 0xd2, 0xd3, 0xd4 } };
 		memcpy(scene->changed + offset, change->bytes, change->length);
 		offset += change->length + (random_below(random, 4) ? random_below(random, 80) : 0);
 	}
@@ -49,8 +48,9 @@ static void mend(const struct scene *scene, uint8_t *bytes, size_t size)
 {
 	SCOPED uint8_t *read = xmemdup(bytes, size, size);
 
-	signatures_search(scene->set, &(struct excerpt){ read, size, COPY_ADDRESS, FILE_ADDRESS },
-			  0, size, undo, bytes);
+	signatures_search(scene->set,
+			  &(struct excerpt){ read, size, COPY_ADDRESS, FILE_ADDRESS, false }, 0,
+			  size, undo, bytes);
 }
 
 static void a_copy_becomes_as_the_file_is(void **state)
@@ -115,5 +115,29 @@ static void a_short_copy_is_known_by_its_jump_back(void **state)
 	}
 }
 
-RUN_TESTS(TEST(a_copy_becomes_as_the_file_is), TEST(other_breakpoints_stay),
+static void eight_saved_bytes_are_known_in_data_and_seven_are_not(void **state)
+{
+	struct scene scene;
+
+	for (uint64_t round = 0, random = 4; round < ROUNDS; round++) {
+		make_scene(&scene, &random);
+
+		size_t length = 7 + round % 2, start = scene.changes->file_offset + 1 - length;
+		uint8_t data[64] = { 0 }, mended[sizeof(data)];
+		const struct excerpt excerpt = { data, sizeof(data), .has_saved_bytes = true };
+
+		memcpy(data + 20, scene.changed + start, length);
+		memcpy(mended, data, sizeof(data));
+		signatures_search(scene.set, &excerpt, 0, sizeof(data), undo, mended);
+		assert_memory_equal(
+			mended + 20,
+			(length == 8 && scene.changes->length == 1 ? scene.file : scene.changed) +
+				start,
+			length);
+		free(scene.set);
+	}
+}
+
+RUN_TESTS(TEST(eight_saved_bytes_are_known_in_data_and_seven_are_not),
+	  TEST(a_copy_becomes_as_the_file_is), TEST(other_breakpoints_stay),
 	  TEST(a_short_copy_is_known_by_its_jump_back))

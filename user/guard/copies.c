@@ -92,7 +92,7 @@ static void search(struct medium *medium, struct span part, struct span bounds)
 		for (size_t i = 0; i < family->file_count; i++) {
 			const struct excerpt excerpt = { bytes, size,
 							 medium->address + medium->chunk,
-							 family->files[i].identity.address,
+							 mending->addresses[i],
 							 mending->seeks_saved_bytes };
 
 			medium->file_bit = 1U << i;

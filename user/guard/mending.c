@@ -88,6 +88,8 @@ bool mending_begin(struct mending *mending, struct family *family, pid_t pid, ui
 
 	SCOPED_FD int directory = process_open_directory(&mending->process);
 
+	for (size_t i = 0; i < family->file_count; i++)
+		mending->addresses[i] = family->files[i].identity.address;
 	mending->memory = memory_open(&mending->process);
 	mending->pagemap = openat(directory, "pagemap", O_RDONLY | O_CLOEXEC);
 	/* After the memory is open, so that an exec in between leaves nothing to write to. */

@@ -16,6 +16,8 @@ struct mending {
 	uint64_t allowance; /* how many more bytes it may read */
 	/* The family's files, a bit for each, whose changes have been undone in some copy. */
 	uint32_t copied;
+	/* Where each of them is. Under --all, or just after an exec, the family may not know. */
+	uint64_t addresses[MAX_CHANGED_FILES];
 	bool has_undone_originals;
 	bool seeks_saved_bytes; /* as in struct excerpt */
 	uint32_t files;		/* those whose signatures apply to this process */

@@ -120,8 +120,10 @@ static void visit_original(void *context, const struct mapping *mapping)
 		    originals->changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
 		    maps_changes(mapping, &file->identity) &&
 		    guarded_file_is_in(&file->identity, &originals->mending->process, mapping) &&
-		    mend_original(originals, mapping, file->signatures))
+		    mend_original(originals, mapping, file->signatures)) {
 			originals->met |= 1U << i;
+			originals->mending->addresses[i] = mapping->start - mapping->file_offset;
+		}
 	}
 }
 

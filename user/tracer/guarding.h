@@ -19,6 +19,10 @@ struct error *guarding_expect_breakpoints(struct tracer *tracer, struct attached
 					  const struct mapped_module *mapped,
 					  const struct sites *sites, const struct module *owner);
 
+/* After that: whether some of the code is writable or has been moved. Breakpoints must then wait,
+ * as the target may be in the middle of writing a hook. */
+bool guarding_finds_displaced(const struct attached *attached, const struct module *owner);
+
 /* Before an allocator is gated, and then after. IS_IN_PLACE becomes false if its code has been
  * moved out of its file, so that it cannot be. */
 struct error *guarding_expect_gate(struct tracer *tracer, struct attached *attached,

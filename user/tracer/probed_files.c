@@ -40,6 +40,22 @@ bool placing_is_displaced(const struct placing *placing)
 	return placing->is_mapped && placing->in_place < changed->end - changed->start;
 }
 
+bool guarding_finds_displaced(const struct attached *attached, const struct module *owner)
+{
+	for (size_t i = 0; attached->guarding && i < attached->guarding->file_count; i++) {
+		const struct probed_file *file = &attached->guarding->files[i];
+
+		if (file->owner != owner->status.st_ino || !file->witness_count)
+			continue;
+
+		struct placing placing = placing_of(attached, &file->identity);
+
+		if (placing_is_displaced(&placing))
+			return true;
+	}
+	return false;
+}
+
 /* The image may have ended since. */
 static void count_gap(struct targets *targets, void *context)
 {

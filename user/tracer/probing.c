@@ -247,12 +247,11 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
 	error = error ?: check_code(attached, mapped, &sites) ?: guarding_expect_breakpoints(tracer, attached, mapped, &sites, tried->module);
-	if (!error)
-		error = attached->anchor.thread == EVERY_PROCESS
-				? everywhere_probe(tracer, tried->module, &sites)
-				: capture_probe(tracer->capture, attached->anchor,
-						tried->module->fd, sites.all, sites.count,
-						&tried->links);
+	if (!error && attached->anchor.thread == EVERY_PROCESS)
+		error = everywhere_probe(tracer, tried->module, &sites);
+	else if (!error && !guarding_finds_displaced(attached, tried->module))
+		error = capture_probe(tracer->capture, attached->anchor, tried->module->fd,
+				      sites.all, sites.count, &tried->links);
 	if (error)
 		links_close(&tried->links); /* some of the entries would make false leaks */
 	free(sites.all);
