@@ -15,11 +15,11 @@
 /* An estimate from fewer samples than this may match the process's growth by chance. */
 #define MIN_MATCHING_SAMPLES 16
 
-/* The long stretch spans the pauses of a cache that evicts in batches. The short one is soon rid
- * of a cache that has finished turning over. */
-enum stretch { LONG_STRETCH, SHORT_STRETCH, STRETCH_COUNT };
+/* The long stretch spans the pauses of a cache that evicts in batches. The shorter ones are sooner
+ * rid of a cache that has finished turning over. */
+enum stretch { LONG_STRETCH, MIDDLE_STRETCH, SHORT_STRETCH, STRETCH_COUNT };
 
-static const double stretch_starts[] = { 1 / 4., 3 / 4. };
+static const double stretch_starts[] = { 1 / 4., 1 / 2., 3 / 4. };
 
 /* In standard deviations of what the other stacks may have added, and of a stack's own level. */
 #define OTHERS_DEVIATIONS 2.5
@@ -194,7 +194,7 @@ static void judge_by_count(struct ledger *ledger, enum stretch stretch, struct m
 	for_each_claim(claim, ledger)
 		matching_add(matching, claim->row);
 	matching_fit(matching);
-	if (stretch == SHORT_STRETCH && !is_over(ledger, &matchings[LONG_STRETCH]))
+	if (stretch != LONG_STRETCH && !is_over(ledger, &matchings[LONG_STRETCH]))
 		matching->largest_batch = matchings[LONG_STRETCH].largest_batch;
 	for_each_claim(claim, ledger) {
 		enum match match = matching_test(matching, claim - ledger->claims,
@@ -286,7 +286,7 @@ static void judge_by_growth(struct ledger *ledger, enum stretch stretch, bool se
 			continue;
 		if (own.bytes <= 0 || left < own.bytes / 2 || may_be_chance(ledger, claim, stretch))
 			continue;
-		/* To overrule the counts, both stretches must agree. */
+		/* To overrule the counts, the long and the short stretch must agree. */
 		claim->is_real |=
 			!claim->is_replacing || (stretch == SHORT_STRETCH && claim->was_covered);
 		claim->was_covered |= stretch == LONG_STRETCH;
