@@ -53,17 +53,20 @@ def report(lab, *flags):
 
 def test_a_leak_that_rss_does_not_show_comes_before_a_full_cache(lab, trends):
     seen = watch(lab, lab.target(trends, "full_cache", 1),
-                 lambda process: leads(process["heap"], "open_session") and cache_verdicts(process) == {"flat"})
+                 lambda process: leads(process["heap"], "open_session")
+                 and cache_verdicts(process) == {"flat"})
     assert not any("growing" in cache_verdicts(process) for process in seen)
     heap = seen[-1]["heap"]
     assert heap["growth_bytes_per_second"] == heap["stacks"][0]["growth_bytes_per_second"]
     assert heap["stacks"][0]["live_bytes"] < heap["live_bytes"] / 5
-    assert re.search(r"#1 .* flat: replacing older blocks\n +touched .*\n +cache_put ", report(lab, "--sort", "live"))
+    assert re.search(r"#1 .* flat: replacing older blocks\n +touched .*\n +cache_put ",
+                     report(lab, "--sort", "live"))
 
 
 def test_a_sampled_full_cache_is_not_growing(lab, trends):
     seen = watch(lab, lab.target(trends, "full_cache", 1),
-                 lambda process: leads(process["heap"], "open_session", "too_early"), "--fast", "--sample=32K")
+                 lambda process: leads(process["heap"], "open_session", "too_early"),
+                 "--fast", "--sample=32K")
     assert not any("growing" in cache_verdicts(process) for process in seen)
     assert any(stack["may_be_replacing"] for stack in through(seen[-1]["heap"], "cache_put"))
 
@@ -82,20 +85,23 @@ def test_reserved_is_told_from_resident(lab, trends):
                       stack["verdict"] == "growing" for stack in through(process["pages"], "spawn")
                       if stack["kind"] == "thread_stack"), "--view", "pages")[-1]["pages"]
     assert 0 < 10 * pages["resident_growth_bytes_per_second"] < pages["growth_bytes_per_second"]
-    assert re.search(rf"#2 .*thread stacks.* {RATE} reserved, {RATE} resident .* growing, but hardly resident",
+    assert re.search(rf"#2 .*thread stacks.* {RATE} reserved, {RATE} resident .* growing, but hardly",
                      report(lab, "--sort", "growth"))
     for key, first in [("live", "spawn"), ("resident", "map_used")]:
-        assert first in functions(lab.read("--sort", key, "run.allocbpf")["processes"][0]["pages"]["stacks"][0])
+        saved = lab.read("--sort", key, "run.allocbpf")["processes"][0]["pages"]
+        assert first in functions(saved["stacks"][0])
 
 
 def test_memory_committed_in_an_older_reservation_grows(lab, trends):
     pages = watch(lab, lab.target(trends, "commit", 256 * MIB),
                   lambda process: leads(process["pages"], "commit"), "--view", "pages")[-1]["pages"]
-    assert pages["resident_growth_bytes_per_second"] == pytest.approx(pages["growth_bytes_per_second"], rel=0.1)
+    reserved = pages["growth_bytes_per_second"]
+    assert pages["resident_growth_bytes_per_second"] == pytest.approx(reserved, rel=0.1)
 
 
 def test_a_block_that_is_being_filled_grows_in_resident_memory(lab, trends):
     heap = watch(lab, lab.target(trends, "fill", 128 * MIB),
                  lambda process: leads(process["heap"], "make_table"))[-1]["heap"]
     assert heap["growth_bytes_per_second"] == 0 < heap["resident_growth_bytes_per_second"]
-    assert re.search(r"#1 .* resident, of 128 MiB in 1 block.*\n +make_table ", report(lab, "--sort", "resident"))
+    assert re.search(r"#1 .* resident, of 128 MiB in 1 block.*\n +make_table ",
+                     report(lab, "--sort", "resident"))

@@ -19,7 +19,8 @@ struct score {
 	struct tally leaks[2][2]; /* early and at the end; exact and sampled */
 	unsigned leaks_first[2];  /* with any verdict */
 	struct tally full_caches, filled_caches, bounded;
-	struct tally rates; /* of the leaks that were found, which are wrong if off by half */
+	struct tally unsettled; /* the stacks that may rightly be called growing */
+	struct tally rates;	/* of the leaks that were found, which are wrong if off by half */
 	bool is_verbose;
 };
 
@@ -97,10 +98,9 @@ static const struct actor *actor_of(const struct program *program, const struct 
 static void describe(uint64_t seed, const struct program *program, const char *what,
 		     const struct actor *actor, const struct view_snapshot *heap)
 {
-	printf("seed %lu, %s, attached at %u, tick %u: %s %s%s\n", seed,
+	printf("seed %lu, %s, attached at %u, tick %u: %s %s\n", seed,
 	       program->sample_bytes ? "sampled" : "exact", program->attach_tick,
-	       program->tick - program->attach_tick, actor->kind->name, what,
-	       program->slack > 128 * KIB ? ", with memory free" : "");
+	       program->tick - program->attach_tick, actor->kind->name, what);
 	for_each_row(row, heap)
 		printf("    %-16s span %4u  %9lu B in %5lu  %-9s %s %.0f B a tick\n",
 		       actor_of(program, row)->kind->name, actor_of(program, row)->span,
@@ -109,19 +109,19 @@ static void describe(uint64_t seed, const struct program *program, const char *w
 		       row->trend.rate * in_seconds(program->tick_time));
 }
 
-/* NULL while the actor may rightly be called growing. */
 static struct tally *tally_for(struct score *score, const struct program *program,
 			       const struct actor *actor)
 {
 	uint32_t traced = program->tick - program->attach_tick;
 
 	if (actor->kind->role == BOUNDED)
-		return traced >= TRACED_TICKS ? &score->bounded : NULL;
+		return traced >= TRACED_TICKS ? &score->bounded : &score->unsettled;
 	if (actor->kind->role == LEAK || !actor->full_since || actor->sweeps_to_see)
-		return NULL;
+		return &score->unsettled;
 	if (actor->full_since <= program->attach_tick)
 		return &score->full_caches;
-	return program->tick - actor->full_since >= traced / 4 ? &score->filled_caches : NULL;
+	return program->tick - actor->full_since >= traced / 4 ? &score->filled_caches
+							       : &score->unsettled;
 }
 
 static void score_leak(struct score *score, uint64_t seed, const struct program *program,
@@ -162,11 +162,9 @@ static void score_report(struct score *score, uint64_t seed, struct program *pro
 		bool grows = row->trend.verdict == VERDICT_GROWING;
 
 		rate += row->trend.rate;
-		if (!tally)
-			continue;
 		tally->count++;
 		tally->wrong += grows;
-		if (grows && score->is_verbose)
+		if (grows && score->is_verbose && tally != &score->unsettled)
 			describe(seed, program,
 				 tally == &score->full_caches ? "is full, and is called growing"
 							      : "is called growing",

@@ -204,8 +204,8 @@ enum match matching_test(struct matching *matching, size_t index, double blocks)
 	if (index >= MAX_MATCHED || matching->released == 0)
 		return MATCH_UNCLEAR;
 
-	struct series left = fit(matching, candidate, false),
-		      other = fit(matching, candidate, true);
+	struct series left = fit(matching, candidate, false);
+	struct series other = fit(matching, candidate, true);
 
 	if (squares(matching, &other) < squares(matching, &left))
 		left = other;

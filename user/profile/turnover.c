@@ -338,7 +338,8 @@ static void settle_trends(const struct ledger *ledger, const struct matching *ma
 	for_each_claim(claim, ledger) {
 		struct trend *trend = &claim->row->trend;
 		enum rank rank = rank_of(ledger, claim, matching);
-		bool is_flat = claim->is_replacing && shares[UNLIKELY] == 0 && rank == UNLIKELY &&
+		bool is_flat = matching && claim->is_replacing && shares[UNLIKELY] == 0 &&
+			       rank == UNLIKELY &&
 			       matching->unexplained < noise + sums[UNLIKELY] / 4;
 
 		if (rank == PROVEN || trend->rate <= 0)
