@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/abi/strangers.h"
-#include "bpf/send.h"
+#include "bpf/memory_size.h"
 
 /* An older process has been found in /proc. */
 #define NEWCOMER_NANOSECONDS (60 * 1000000000ULL)
@@ -58,7 +58,7 @@ static __always_inline void announce_newcomer(void)
 		return;
 
 	const __u32 *least = wanted_pages(leader);
-	__u64 pages = task->mm->data_vm;
+	__u64 pages = task->mm->data_vm + counted_bytes(task->mm, MM_SHMEMPAGES) / PAGE_BYTES;
 
 	if (!least || pages < *least)
 		return;

@@ -19,7 +19,7 @@ groups:
 
       - alert: ProcessKilledUnderMemoryPressure
         expr: increase(allocbpf_deaths_total{cause="pressure"}[10m]) > 0
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: "A process on {{ $labels.instance }} was killed while memory was short"
           description: "Run allocbpf report on the latest *-ended-* file in the state directory."

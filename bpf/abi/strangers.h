@@ -11,7 +11,8 @@
 /* A newcomer is announced a second time once it has this many pages. */
 #define LARGE_NEWCOMER_PAGES 2048
 
-/* A young process that is not traced has mapped as much private, writable memory as was asked. */
+/* A young process that is not traced has as much memory as was asked: what it has mapped to write
+ * in private, and the shared memory that it has touched. */
 struct newcomer_record {
 	struct record_head head;
 	__u64 is_large;

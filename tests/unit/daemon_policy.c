@@ -95,6 +95,8 @@ struct headroom headroom_read(const char *root, const struct cgroups *cgroups)
 {
 	const struct actor *actor = (const struct actor *)cgroups->memory_v1;
 
+	if (!actor)
+		return (struct headroom){ .limit = GIB };
 	return (struct headroom){ .bytes = (uint64_t)(actor->limit * MIB - actor->bytes) };
 }
 
@@ -370,12 +372,16 @@ static void a_signal_that_kills_a_quiet_process_is_saved_only_while_memory_is_sh
 
 	for (int i = 0; i < 4; i++)
 		start(idle);
+
+	struct actor *large = start((struct actor){ .mebibytes_at = late_leak, .limit = 100 });
+
 	run(10);
 	assert_false(end(&world.actors[0], (struct ending){ END_SIGNAL, SIGKILL }));
 	world.is_short = true;
 	assert_false(end(&world.actors[1], (struct ending){ END_EXIT, SIGKILL }));
 	assert_true(end(&world.actors[2], (struct ending){ END_SIGNAL, SIGKILL }));
-	assert_true(end(&world.actors[3], (struct ending){ END_SIGNAL, SIGTERM }));
+	assert_false(end(&world.actors[3], (struct ending){ END_SIGNAL, SIGTERM }));
+	assert_true(end(large, (struct ending){ END_SIGNAL, SIGTERM }));
 	assert_int_equal(world.premises.board.pressure_kills, 2);
 
 	struct actor *next = start(idle);

@@ -5,6 +5,9 @@
 
 #include <signal.h>
 
+/* A process is large if it has this part of the machine's memory. */
+#define LARGE_SHARE 100
+
 static enum occasion occasion_of(struct ending ending)
 {
 	if (ending.reason == END_OOM)
@@ -12,16 +15,20 @@ static enum occasion occasion_of(struct ending ending)
 	return ending_is_violent(ending) ? OCCASION_CRASH : OCCASION_ENDED;
 }
 
-/* Killers in user space leave no mark on their victim, so they are told by the circumstances. Of
- * them, only earlyoom tries SIGTERM first, and it looks only at the machine as a whole. */
+/* Killers in user space leave no mark on their victim, so they are told by the circumstances. Only
+ * earlyoom tries SIGTERM first. It looks at the machine as a whole, and picks a large process. */
 static bool was_killed_under_pressure(const struct watched *watched, struct ending ending,
 				      uint64_t time)
 {
 	const struct cgroups none = { 0 };
+	uint64_t bytes = watched_outlook(watched, time).bytes;
 
-	return ending.reason == END_SIGNAL && (ending.code == SIGKILL || ending.code == SIGTERM) &&
-	       memory_was_short("", ending.code == SIGKILL ? &watched->cgroups : &none,
-				watched_outlook(watched, time).bytes);
+	if (ending.reason != END_SIGNAL)
+		return false;
+	if (ending.code == SIGKILL)
+		return memory_was_short("", &watched->cgroups, bytes);
+	return ending.code == SIGTERM && bytes >= headroom_read("", &none).limit / LARGE_SHARE &&
+	       memory_was_short("", &none, bytes);
 }
 
 /* A suspect is throttled apart from its namesakes, which may die with it. */
