@@ -67,7 +67,7 @@ def first_change(lab, target, *flags):
     entry = start + int(re.search(r"(\w+) T malloc", lab.run("nm", BUILT / "movable.so"))[1], 16)
     before = [byte_at(target.pid, entry + i) for i in range(32)]
     profiler = lab.attach(target.pid, *flags)
-    return profiler, next(entry + i for i, byte in enumerate(before) if byte_at(target.pid, entry + i) != byte)
+    return profiler, next(at for at, byte in enumerate(before, entry) if byte_at(target.pid, at) != byte)
 
 
 def order(debugger, command):

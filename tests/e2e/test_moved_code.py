@@ -69,7 +69,8 @@ def test_a_copy_is_run_on_all_cpus_at_once(lab):
 
 
 @pytest.mark.parametrize("way, switches", [
-    core("elsewhere-writable", {}), ("two-views", {}), ("elsewhere-writable", {"threads": True, "crowd": True}),
+    core("elsewhere-writable", {}), ("two-views", {}),
+    ("elsewhere-writable", {"threads": True, "crowd": True}),
 ])
 def test_a_copy_of_a_gates_jump_is_run(lab, way, switches):
     assert_lossy(*trace(lab, way, *EVERY_BLOCK, env=MOVABLE, **switches))
@@ -95,17 +96,15 @@ def test_a_hook_is_taken_off_after_allocbpf_has_ended(lab):
 @pytest.mark.guest
 @pytest.mark.parametrize("when", ["before the trace", "once it is traced", "before it is found"])
 def test_a_hook_under_all(lab, when):
-    def start_hooker():
-        return lab.target("moving", "hook", env={**MOVABLE, **({} if when == "once it is traced" else {"EARLY": "1"})})
-
+    env = MOVABLE if when == "once it is traced" else {**MOVABLE, "EARLY": "1"}
     bystander = lab.target("moving", "nothing", env=MOVABLE)
-    hooker = None if when == "before it is found" else start_hooker()
+    hooker = None if when == "before it is found" else lab.target("moving", "hook", env=env)
     profiler = lab.start(ALLOCBPF, "--all", *FINAL_JSON)
     profiler.expect("allocbpf: tracing", stream="err")
     if not hooker:
         profiler.signal(signal.SIGSTOP)
-        hooker = lab.start(BUILT / "moving", "hook", env={**MOVABLE, "EARLY": "1"})
-        wait_until(lambda: state_of(hooker.pid)[1] or "ready" in hooker.out, "hold")
+        hooker = lab.start(BUILT / "moving", "hook", env=env)
+        wait_until(lambda: state_of(hooker.pid)[1] or hooker.out or has_ended(hooker.pid), "hold")
         profiler.signal(signal.SIGCONT)
         hooker.expect("ready")
     hooker.play()

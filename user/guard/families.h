@@ -63,7 +63,7 @@ void family_fill_spans(const struct family *family, struct carrier *carrier);
 
 typedef void uprobe_visitor(void *context, const struct mapping *mapping, uint64_t address);
 
-/* Visits the sites in SPAN of the process's memory at which the family has uprobes. It goes by inode
- * numbers alone, and so opens no file. */
+/* Visits the sites in SPAN of the process's memory at which the family has uprobes. It goes by
+ * inode numbers alone, and so opens no file. */
 void family_visit_uprobes(const struct family *family, const struct process *process,
 			  struct span span, uprobe_visitor *visit, void *context);
