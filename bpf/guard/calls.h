@@ -54,7 +54,8 @@ static __always_inline __u64 describe(struct hold_request *request, const struct
 		request->descriptor = arguments[4];
 		request->start = arguments[5];
 		guard.is_remapped |= urgent;
-		if (request->reason == HOLD_TO_MAP_MEMORY && (!request->opens_code || carrier->is_gated))
+		if (request->reason == HOLD_TO_MAP_MEMORY &&
+		    (!request->opens_code || carrier->is_gated))
 			return 0;
 	} else if (number == __NR_mremap) {
 		request->reason = HOLD_TO_MOVE;

@@ -39,9 +39,18 @@ static __always_inline struct carrier *find_carrier(__u32 pid)
 	return pid == ANY_CARRIER ? NULL : bpf_map_lookup_elem(&carriers, &pid);
 }
 
+/* For the current process. allocbpf and its helpers copy no code, but they move the files that they
+ * read, which would keep the guard busy. */
 static __always_inline struct carrier *carrier_or_any(__u32 pid)
 {
-	return pid ? find_carrier(pid) ?: element_of(&carriers, ANY_CARRIER) : NULL;
+	struct carrier *carrier = find_carrier(pid);
+
+	if (carrier || !pid || pid == guard.owner)
+		return carrier;
+	carrier = element_of(&carriers, ANY_CARRIER);
+	if (!carrier || visible_id(bpf_get_current_task_btf()->parent->group_leader) == guard.owner)
+		return NULL;
+	return carrier;
 }
 
 /* These rings only wake the guard's threads. */

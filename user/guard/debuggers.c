@@ -44,7 +44,8 @@ static void keep_site(void *context, const struct mapping *mapping, uint64_t add
 void debugged_keep(struct debugged *debugged, const struct mending *mending, struct span span)
 {
 	pthread_mutex_lock(&debugged->lock);
-	family_visit_uprobes(mending->family, &mending->process, span, keep_site, &(struct access){ debugged, &mending->process });
+	family_visit_uprobes(mending->family, &mending->process, span, keep_site,
+			     &(struct access){ debugged, &mending->process });
 	pthread_mutex_unlock(&debugged->lock);
 }
 

@@ -43,10 +43,10 @@ static void note_inode(void *inode, const struct mapping *mapping, uint64_t addr
 	*(uint64_t *)inode = mapping->inode;
 }
 
-/* Undoing our changes is not enough for a target that is about to write over them: as long as it has
- * uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So the
- * thread is stopped at the end of its call, until allocbpf has taken them off. This comes before
- * anything that may sleep, as the thread may not be waiting for us. */
+/* Undoing our changes is not enough for a target that is about to write over them: as long as it
+ * has uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So
+ * the thread is stopped at the end of its call, until allocbpf has taken them off. This comes
+ * before anything that may sleep, as the thread may not be waiting for us. */
 static void stop_writer(struct mender *mender, const struct family *family,
 			const struct hold_request *request)
 {

@@ -101,7 +101,10 @@ void probed_file_unprobe(struct tracer *tracer, struct attached *attached, struc
 
 	if (tried && !file->identity.has_jumps)
 		links_close(&tried->links);
-	guard_unprobed(tracer->guard, attached->guarding->process.family, file->identity.inode);
+	/* The probes for all processes are still on, so a thread that is held must wait. */
+	if (attached->anchor.thread != EVERY_PROCESS)
+		guard_unprobed(tracer->guard, attached->guarding->process.family,
+			       file->identity.inode);
 	if (!file->is_displaced)
 		probed_file_report(tracer, attached, file, deed);
 	file->is_displaced = true;
