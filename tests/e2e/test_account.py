@@ -1,5 +1,6 @@
 """The account of RSS: that it agrees with the kernel, and outlives the process."""
 
+import gzip
 import json
 import re
 import signal
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from daemons import Daemon, read_profile
-from harness import ALLOCBPF, BUILT, LIBRARIES, MIB, own_name, with_tmpfs
+from harness import ALLOCBPF, BUILT, LIBRARIES, MIB, own_name, wait_until, with_tmpfs
+from procfs import thread_files
 from views import through, total
 
 GAIN = 16 * MIB
@@ -102,6 +104,12 @@ def test_an_older_block_with_its_own_mapping_is_heap(lab, scene, terms):
         assert (process["unprobed_growth"], process["accuracy"]) == (None, "exact")
 
 
+def test_reallocs_of_small_older_blocks_add_only_the_difference(lab):
+    process = trace(lab, "small-reallocs")
+    assert process["heap"]["live_bytes"] == near(GAIN)
+    assert_terms(process)
+
+
 def test_the_text_says_that_older_blocks_are_being_filled(lab):
     text = lab.text(start(lab, "block"))
     assert re.search(r"blocks older than the trace are being filled: \+1[5-8]\.\d MiB resident", text)
@@ -130,6 +138,13 @@ def assert_holds_both(process):
     assert_terms(process, heap=GAIN, mappings=2.5 * GAIN, files=process["rss_change"]["files_bytes"])
 
 
+@pytest.mark.core
+def test_many_page_tables_change_nothing(lab):
+    process = trace(lab, "sparse")
+    assert_holds_both(process)
+    assert sum(part["resident_bytes"] for part in process["pages"]["before_tracing"]) < 4 * MIB
+
+
 def end_after_a_scan(lab, scene, end, *flags):
     for pause in PAUSES:
         target = start(lab, scene)
@@ -147,7 +162,7 @@ def end_after_a_scan(lab, scene, end, *flags):
 def test_sigkill_erases_nothing(lab):
     process = end_after_a_scan(lab, "both", lambda target: target.signal(signal.SIGKILL),
                                "-w", "run.allocbpf", "-w", "run.txt", "-w", "run.html")
-    assert process["ended"] == {"reason": "signal", "signal": 9}
+    assert process["ended"] == {"reason": "signal", "signal": 9} and not process["resident_is_outdated"]
     assert_holds_both(process)
     assert lab.read("run.allocbpf")["processes"] == [process]
     text = (lab.folder / "run.txt").read_text()
@@ -158,7 +173,21 @@ def test_sigkill_erases_nothing(lab):
     assert account["age"] in text
 
 
-def test_nor_does_exec(lab):
+def test_a_scan_that_the_process_outgrew_is_marked(lab):
+    target = start(lab, "die")
+    profiler = lab.attach(target.pid, "-w", "run.pb.gz")
+    profiler.signal(signal.SIGSTOP)
+    wait_until(lambda: all(" T " in stat for stat in thread_files(profiler.pid, "stat")), "stop")
+    target.send()
+    target.wait()
+    profiler.signal(signal.SIGCONT)
+    process = profiler.final(interrupt=False)["processes"][0]
+    assert process["resident_is_outdated"]
+    assert_terms(process, unexplained=4 * GAIN)
+    assert b"before its end, and grew much" in gzip.decompress((lab.folder / "run.pb.gz").read_bytes())
+
+
+def test_exec_erases_nothing(lab):
     process = end_after_a_scan(lab, "exec", lambda target: target.send())
     assert process["ended"] == {"reason": "exec"}
     assert_holds_both(process)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/io_uring.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -11,7 +12,10 @@
 #define GAIN (16 * MIB)
 #define WRITABLE (PROT_READ | PROT_WRITE)
 
-static char *older, *older_neighbour;
+#define SMALL_BYTES ((size_t)16000)
+#define SMALL_BLOCKS (GAIN / SMALL_BYTES)
+
+static char *older, *older_neighbour, *small[SMALL_BLOCKS];
 
 SITE static char *maps(int fd, size_t size, int flags)
 {
@@ -114,6 +118,26 @@ static void extend_older(long unused)
 	fill(use(realloc(older, 5 * GAIN)), 5 * GAIN);
 }
 
+/* The large block is left alone, and must make no difference. */
+static void allocate_large_and_small(long unused)
+{
+	allocate_full(0);
+	for (size_t i = 0; i < SMALL_BLOCKS; i++)
+		fill(small[i] = allocates(SMALL_BYTES), SMALL_BYTES);
+}
+
+static void extend_small(long unused)
+{
+	for (size_t i = 0; i < SMALL_BLOCKS; i++)
+		small[i] = use(realloc(small[i], SMALL_BYTES + 1));
+}
+
+static void take_and_die(long unused)
+{
+	fill(maps(-1, 4 * GAIN, MAP_PRIVATE | MAP_ANONYMOUS), 4 * GAIN);
+	raise(SIGKILL);
+}
+
 static void free_older(long unused)
 {
 	free(older);
@@ -138,6 +162,18 @@ static void take_both(long unused)
 	fill(allocates(4 * GAIN), GAIN);
 	fill(mapping, 2 * GAIN);
 	fill(map_new_file(NULL, MAP_SHARED), GAIN / 2);
+}
+
+/* Memory that is only read takes page tables and no RSS, whether its pages are small or huge. With
+ * so many page tables, older kernels are not asked for smaps. */
+static void read_sparsely(long unused)
+{
+	const size_t size = 128 * GAIN;
+	char *start = maps(-1, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+
+	madvise(start, GAIN, MADV_HUGEPAGE);
+	for (size_t i = 0; i < size; i += 2 * MIB)
+		require(!((volatile char *)start)[i]);
 }
 
 static void take_both_and_exec(long unused)
@@ -169,9 +205,12 @@ static const struct scene scenes[] = {
 	{ "neighbour", fill_neighbour, allocate_among_mappings },
 	{ "realloc", extend_older, allocate_full },
 	{ "hidden-realloc", extend_older, allocate_full_and_hidden },
+	{ "small-reallocs", extend_small, allocate_large_and_small },
+	{ "die", take_and_die, NULL },
 	{ "free", free_older, allocate_full },
 	{ "small-blocks", allocate_small_blocks, warm_up },
 	{ "both", take_both, NULL },
+	{ "sparse", take_both, read_sparsely },
 	{ "exec", take_both_and_exec, NULL },
 	{ "swap", take_and_swap, NULL },
 	{ NULL, NULL, NULL },

@@ -8,6 +8,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -40,14 +42,14 @@ __attribute__((no_sanitize("address"))) static pid_t start_twin(void)
 	return twin;
 }
 
-static void both_ways_find_the_resident_pages(void **state)
+static void all_ways_find_the_resident_pages(void **state)
 {
 	struct process twin;
 	struct window expected = { 0 };
 	size_t size = sizeof(expected.resident) * PAGE_BYTES;
 	volatile char *pages =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct window scanned = { .start = (uintptr_t)pages }, read = scanned;
+	struct window scanned = { .start = (uintptr_t)pages }, read = scanned, by_smaps = scanned;
 
 	madvise((void *)pages, size, MADV_NOHUGEPAGE);
 	for (size_t i = 0; i < ARRAY_SIZE(expected.resident); i += 3) {
@@ -59,7 +61,8 @@ static void both_ways_find_the_resident_pages(void **state)
 	}
 	assert_null(process_open(&twin, start_twin()));
 
-	bool found = resident_runs(&twin, mark_run, &scanned) &&
+	bool found = resident_runs(&twin, true, mark_run, &scanned) &&
+		     resident_runs_by_smaps(&twin, mark_run, &by_smaps) &&
 		     resident_runs_by_reading(&twin, mark_run, &read);
 
 	kill(twin.pid, SIGKILL);
@@ -67,7 +70,47 @@ static void both_ways_find_the_resident_pages(void **state)
 	assert_true(found);
 	assert_memory_equal(scanned.resident, expected.resident, sizeof(expected.resident));
 	assert_memory_equal(read.resident, expected.resident, sizeof(expected.resident));
+	assert_memory_equal(by_smaps.resident, expected.resident, sizeof(expected.resident));
 	process_close(&twin);
+}
+
+static uint64_t longest_step;
+
+/* This takes the place of the C library's. A scan's third and fourth words are its span. */
+int ioctl(int fd, unsigned long request,
+	  ...) // NOLINT(readability-inconsistent-declaration-parameter-name)
+{
+	va_list arguments;
+
+	va_start(arguments, request);
+
+	uint64_t *words = va_arg(arguments, uint64_t *);
+
+	va_end(arguments);
+	if (_IOC_TYPE(request) == 'f' && _IOC_NR(request) == 16)
+		longest_step = MAX(longest_step, words[3] - words[2]);
+	return (int)syscall(SYS_ioctl, fd, request, words);
+}
+
+static void a_scan_goes_in_short_steps(void **state)
+{
+	const size_t size = 8192 * MIB;
+	char *sparse = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct window last = { .start = (uintptr_t)sparse + size - PAGE_BYTES };
+	struct process twin;
+
+	sparse[size - 1] = 1;
+	assert_null(process_open(&twin, start_twin()));
+
+	bool found = resident_runs(&twin, false, mark_run, &last);
+
+	kill(twin.pid, SIGKILL);
+	waitpid(twin.pid, NULL, 0);
+	assert_true(found && last.resident[0]);
+	assert_int_equal(longest_step, resident_can_scan() ? 256 * MIB : 0);
+	process_close(&twin);
+	munmap(sparse, size);
 }
 
 static void maps_lines_parse(void **state)
@@ -152,6 +195,6 @@ static void a_lack_of_descriptors_is_named(void **state)
 	process_close(&parent);
 }
 
-RUN_TESTS(TEST(both_ways_find_the_resident_pages), TEST(maps_lines_parse),
-	  TEST(a_stack_is_known_by_its_guard), TEST(cgroups_are_named_for_their_container_or_unit),
-	  TEST(a_lack_of_descriptors_is_named))
+RUN_TESTS(TEST(all_ways_find_the_resident_pages), TEST(a_scan_goes_in_short_steps),
+	  TEST(maps_lines_parse), TEST(a_stack_is_known_by_its_guard),
+	  TEST(cgroups_are_named_for_their_container_or_unit), TEST(a_lack_of_descriptors_is_named))

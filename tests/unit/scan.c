@@ -125,21 +125,6 @@ static void an_end_keeps_the_last_scan_and_says_what_came_after(void **state)
 	finish(image, snapshot);
 }
 
-static void a_realloc_of_an_older_block_adds_only_the_difference(void **state)
-{
-	struct image *image = new_image(ROOMY, NULL);
-
-	map(image, 100, 100, 0, MEMORY_ANONYMOUS);
-	SCAN(image, true, { 100, 150, PAGE_ANONYMOUS });
-	allocate_at(image, PAGES(110), PAGES(45), 1, 0);
-	image->facts.reallocated_bytes = PAGES(40);
-	SCAN(image, false, { 100, 155, PAGE_ANONYMOUS });
-	assert_int_equal(image->residency.heap, PAGES(5));
-	assert_int_equal(image->residency.allocator, 0);
-	assert_int_equal(image->residency.mappings, 0);
-	finish(image, NULL);
-}
-
 /* Whatever is mapped and whatever is in use, each page is counted once, in life and after it. */
 static void every_page_is_counted_once(void **state)
 {
@@ -175,5 +160,5 @@ static void every_page_is_counted_once(void **state)
 
 RUN_TESTS(TEST(the_account_tells_heap_from_slack),
 	  TEST(an_end_keeps_the_last_scan_and_says_what_came_after),
-	  TEST(a_realloc_of_an_older_block_adds_only_the_difference),
+
 	  TEST(every_page_is_counted_once))

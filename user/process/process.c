@@ -56,6 +56,8 @@ static bool read_status(int directory, const char *name, struct process_status *
 			status->size.shared_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "VmSwap:"))) {
 			status->size.swap_bytes = strtoull(value, NULL, 10) * KIB;
+		} else if ((value = value_of(line, "VmPTE:"))) {
+			status->page_table_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "HugetlbPages:"))) {
 			status->hugetlb_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "ShdPnd:"))) {

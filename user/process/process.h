@@ -27,6 +27,7 @@ struct process_status {
 	pid_t own_pid; /* as its own namespace has it */
 	uid_t user;
 	struct process_size size;
+	uint64_t page_table_bytes;
 	uint64_t hugetlb_bytes;			  /* in use, and no part of RSS */
 	uint64_t ignored_signals, caught_signals; /* signal 1 is the lowest bit */
 	bool has_memory; /* false for a kernel thread, or a main thread that has exited */

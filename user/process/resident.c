@@ -5,9 +5,15 @@
 #include "user/process/maps.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
 /* PAGEMAP_SCAN, which Debian 12's headers lack. */
 struct page_run {
@@ -28,18 +34,25 @@ struct scan_request {
 #define IS_ZERO_PAGE (1 << 5)
 #define USER_SPACE_END (((uint64_t)1 << 47) - PAGE_BYTES)
 
-/* A scan holds the target's mmap lock, so each is kept short. */
-#define PAGES_PER_SCAN 65536
+#define STEP_BYTES (256 * MIB)
 #define RUNS_PER_SCAN 512
 
-/* Below these sizes, a scan of its own for a mapping would cost more than it saves. */
+/* Below this size, a scan of its own for a mapping would cost more than it saves. */
 #define MIN_UNIFORM_BYTES MIB
-#define MIN_RSS_FOR_LISTING (16 * MIB)
+
+#define HUGE_PAGE_BYTES (2 * MIB)
+
+/* Page tables of this size map about two steps, so smaps is done with them soon enough. */
+#define FEW_PAGE_TABLES MIB
+
+/* It takes about half a second to read the entries for this much. */
+#define MAX_READ_BYTES (256 * 1024 * MIB)
 
 /* The entries of /proc/PID/pagemap. */
 #define ENTRY_PRESENT ((uint64_t)1 << 63)
 #define ENTRY_SWAPPED ((uint64_t)1 << 62)
 #define ENTRY_BACKED ((uint64_t)1 << 61)
+#define ENTRY_EXCLUSIVE ((uint64_t)1 << 56)
 #define ENTRY_FRAME (((uint64_t)1 << 55) - 1)
 #define ENTRIES_PER_READ 8192
 
@@ -62,10 +75,34 @@ static enum page_state state_of(bool is_present, bool is_backed)
 	return !is_present ? PAGE_SWAPPED : is_backed ? PAGE_BACKED : PAGE_ANONYMOUS;
 }
 
+/* RSS leaves hugetlb pages out, and the page tables do not tell them from transparent huge ones.
+ * The size of a block is asked first, as statfs() could hang on a network file system. */
+static bool is_hugetlb(const struct process *process, const struct process_status *status,
+		       const struct mapping *mapping)
+{
+	if (!status->hugetlb_bytes || !mapping->device || major(mapping->device) ||
+	    (mapping->start | mapping->end) % HUGE_PAGE_BYTES)
+		return false;
+
+	SCOPED char *name =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	SCOPED_FD int directory = process_open_directory(process);
+	SCOPED_FD int file = openat(directory, name, O_PATH | O_CLOEXEC);
+	struct statx facts;
+	struct statfs system;
+
+	return !statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &facts) &&
+	       facts.stx_blksize >= HUGE_PAGE_BYTES && !fstatfs(file, &system) &&
+	       system.f_type == HUGETLBFS_MAGIC;
+}
+
 struct scanner {
+	const struct process *process;
+	const struct process_status *status;
 	int pagemap;
-	bool has_swap;
 	uint64_t at; /* all below it has been visited */
+	uint64_t
+		listed; /* from there to here are small mappings, which wait to be scanned as one */
 	int error;
 	run_visitor *visit;
 	void *context;
@@ -77,18 +114,20 @@ static void scan_up_to(struct scanner *scanner, uint64_t end, const struct mappi
 	struct page_run runs[RUNS_PER_SCAN] = { 0 };
 	struct scan_request request = {
 		.size = sizeof(request),
-		.end = MIN(end, USER_SPACE_END),
 		.runs = (uintptr_t)runs,
 		.run_room = RUNS_PER_SCAN,
-		.max_pages = PAGES_PER_SCAN,
 		.inverted = IS_ZERO_PAGE,
 		.required = IS_ZERO_PAGE,
 		/* Guard pages look swapped out too, so this is asked only where it can matter. */
-		.any_of = IS_PRESENT | (scanner->has_swap ? IS_SWAPPED : 0),
+		.any_of = IS_PRESENT | (scanner->status->size.swap_bytes ? IS_SWAPPED : 0),
 		.returned = IS_PRESENT | (mapping ? 0 : IS_BACKED),
 	};
 
-	while (!scanner->error && (request.start = scanner->at) < request.end) {
+	end = MIN(end, USER_SPACE_END);
+	while (!scanner->error && scanner->at < end) {
+		request.start = scanner->at;
+		request.end = MIN(end, request.start + STEP_BYTES);
+
 		int count = ioctl(scanner->pagemap, SCAN_PAGES, &request);
 
 		scanner->error = count < 0 ? errno : 0;
@@ -104,68 +143,111 @@ static void scan_up_to(struct scanner *scanner, uint64_t end, const struct mappi
 
 /* To tell whether a page is backed the kernel must look at its record, which makes a scan six times
  * as slow. Only a private mapping of a file can have pages of both kinds. */
-static void scan_if_uniform(void *context, const struct mapping *mapping)
+static void scan_mapping(void *context, const struct mapping *mapping)
 {
-	if (mapping->end - mapping->start < MIN_UNIFORM_BYTES ||
-	    (mapping->inode && !mapping->shared))
-		return;
-	scan_up_to(context, mapping->start, NULL);
-	scan_up_to(context, mapping->end, mapping);
+	struct scanner *scanner = context;
+	bool is_uniform = mapping->end - mapping->start >= MIN_UNIFORM_BYTES &&
+			  (!mapping->inode || mapping->shared);
+	bool is_left_out = is_hugetlb(scanner->process, scanner->status, mapping);
+
+	if (is_uniform || is_left_out || mapping->end > scanner->at + STEP_BYTES) {
+		scan_up_to(scanner, scanner->listed, NULL);
+		scanner->at = MAX(scanner->at, is_left_out ? mapping->end : mapping->start);
+	}
+	if (is_uniform)
+		scan_up_to(scanner, mapping->end, mapping);
+	scanner->listed = mapping->end;
 }
 
-bool resident_runs(const struct process *process, run_visitor *visit, void *context)
+/* A large mapping that allows no access is taken for a mere reservation. */
+static uint64_t bytes_to_read(const struct mapping *mapping)
+{
+	uint64_t length = mapping->end - mapping->start;
+
+	return mapping->accessible || length <= STEP_BYTES ? length : 0;
+}
+
+static void add_bytes_to_read(void *sum, const struct mapping *mapping)
+{
+	*(uint64_t *)sum += bytes_to_read(mapping);
+}
+
+static bool runs_without_scan(const struct process *process, const struct process_status *status,
+			      bool may_stall, run_visitor *visit, void *context)
+{
+	uint64_t bytes = 0;
+
+	if (status->page_table_bytes <= FEW_PAGE_TABLES)
+		return resident_runs_by_smaps(process, visit, context);
+	maps_visit(process, add_bytes_to_read, &bytes);
+	if (bytes <= MAX_READ_BYTES)
+		return resident_runs_by_reading(process, visit, context);
+	return may_stall && resident_runs_by_smaps(process, visit, context);
+}
+
+bool resident_runs(const struct process *process, bool may_stall, run_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	struct process_status status;
 
 	if (!pagemap || !process_read_status(process, &status))
 		return false;
-	/* A scan cannot tell hugetlb pages, which RSS leaves out, from transparent huge ones. */
-	if (status.hugetlb_bytes || !can_scan(fileno(pagemap)))
-		return resident_runs_by_reading(process, visit, context);
+	if (!can_scan(fileno(pagemap)))
+		return runs_without_scan(process, &status, may_stall, visit, context);
 
-	struct scanner scanner = { fileno(pagemap), status.size.swap_bytes, .visit = visit,
+	struct scanner scanner = { process, &status, fileno(pagemap), .visit = visit,
 				   .context = context };
+	bool listed = maps_visit(process, scan_mapping, &scanner);
 
-	if (status.size.rss_bytes >= MIN_RSS_FOR_LISTING)
-		maps_visit(process, scan_if_uniform, &scanner);
-	scan_up_to(&scanner, USER_SPACE_END, NULL);
-	return !scanner.error;
+	scan_up_to(&scanner, scanner.listed, NULL);
+	return listed && !scanner.error;
 }
 
 struct reader {
 	int pagemap;
-	uint64_t zero_frame;
+	uint64_t zero_frame, huge_zero_frame; /* or 0 */
 	uint64_t *entries;
 	run_visitor *visit;
 	void *context;
+	const struct process *process; /* these two are for reading without smaps */
+	struct process_status status;
 };
 
-/* Memory that was read and never written is present, on a page that RSS leaves out. */
-static uint64_t find_zero_frame(void)
+/* Memory that was read and never written is present, on a page that RSS leaves out. There is one of
+ * each size, and ADVICE chooses between them. */
+static uint64_t find_zero_frame(int advice)
 {
 	SCOPED_FILE FILE *pagemap = fopen("/proc/self/pagemap", "re");
-	volatile char *page = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *room = mmap(NULL, 2 * HUGE_PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uint64_t entry = 0;
 
-	if (page == MAP_FAILED)
+	if (room == MAP_FAILED)
 		return 0;
+
+	volatile char *page = room + -(uintptr_t)room % HUGE_PAGE_BYTES;
+
+	madvise(room, 2 * HUGE_PAGE_BYTES, advice);
 	if (!pagemap || *page ||
 	    pread(fileno(pagemap), &entry, sizeof(entry),
 		  (off_t)((uintptr_t)page / PAGE_BYTES * sizeof(entry))) < 0)
 		entry = 0;
-	munmap((void *)page, PAGE_BYTES);
-	return entry & ENTRY_FRAME;
+	munmap(room, 2 * HUGE_PAGE_BYTES);
+	return entry & ENTRY_EXCLUSIVE ? 0 : entry & ENTRY_FRAME;
 }
 
 static bool is_in_use(const struct reader *reader, uint64_t entry)
 {
 	if (!(entry & ENTRY_PRESENT))
 		return entry & ENTRY_SWAPPED;
-	return !reader->zero_frame || (entry & ENTRY_FRAME) != reader->zero_frame;
+
+	uint64_t frame = entry & ENTRY_FRAME;
+
+	return !(reader->zero_frame && frame == reader->zero_frame) &&
+	       !(reader->huge_zero_frame &&
+		 frame - reader->huge_zero_frame < HUGE_PAGE_BYTES / PAGE_BYTES);
 }
 
-/* What smaps says that a mapping has. */
+/* What a mapping has, at most. */
 struct mapping_use {
 	uint64_t start, end;
 	uint64_t resident, anonymous, swapped;
@@ -201,12 +283,52 @@ static void read_mapping(const struct reader *reader, struct mapping_use use)
 	}
 }
 
+static void read_listed_mapping(void *context, const struct mapping *mapping)
+{
+	const struct reader *reader = context;
+	struct mapping_use use = {
+		.start = mapping->start,
+		.end = mapping->start + bytes_to_read(mapping),
+		.resident = UINT64_MAX,
+		.anonymous = mapping->shared ? 0 : UINT64_MAX,
+		.swapped = reader->status.size.swap_bytes ? UINT64_MAX : 0,
+	};
+
+	if (!is_hugetlb(reader->process, &reader->status, mapping))
+		read_mapping(reader, use);
+}
+
+bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context)
+{
+	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
+
+	if (!pagemap)
+		return false;
+
+	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
+	struct reader reader = {
+		.pagemap = fileno(pagemap),
+		.zero_frame = find_zero_frame(MADV_NOHUGEPAGE),
+		.huge_zero_frame = find_zero_frame(MADV_HUGEPAGE),
+		.entries = entries,
+		.visit = visit,
+		.context = context,
+		.process = process,
+	};
+
+	/* A machine without transparent huge pages gives the small one both times. */
+	if (reader.huge_zero_frame == reader.zero_frame)
+		reader.huge_zero_frame = 0;
+	return process_read_status(process, &reader.status) &&
+	       maps_visit(process, read_listed_mapping, &reader);
+}
+
 static uint64_t size_on(const char *line)
 {
 	return strtoull(strchr(line, ':') + 1, NULL, 10) * KIB;
 }
 
-bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context)
+bool resident_runs_by_smaps(const struct process *process, run_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	SCOPED_FILE FILE *smaps = process_open_file(process, "smaps");
@@ -215,7 +337,8 @@ bool resident_runs_by_reading(const struct process *process, run_visitor *visit,
 		return false;
 
 	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
-	struct reader reader = { fileno(pagemap), find_zero_frame(), entries, visit, context };
+	struct reader reader = { fileno(pagemap), find_zero_frame(MADV_NOHUGEPAGE),
+				 .entries = entries, .visit = visit, .context = context };
 	struct mapping mapping = { 0 }, parsed;
 	struct mapping_use use = { 0 };
 	SCOPED char *line = NULL;

@@ -1,4 +1,7 @@
-/* Which pages of a process are resident, in the sense that RSS counts them, or swapped out. */
+/* Which pages of a process are resident, in the sense that RSS counts them, or swapped out.
+ *
+ * While the kernel walks a process's page tables for us, the process cannot map or unmap anything.
+ * So the address space is taken in short steps. */
 #pragma once
 
 #include "user/process/process.h"
@@ -6,11 +9,15 @@
 
 typedef void run_visitor(void *context, uint64_t start, uint64_t end, enum page_state state);
 
-/* Visits the runs of such pages in address order. False if the process has gone. */
-bool resident_runs(const struct process *process, run_visitor *visit, void *context);
+/* Visits the runs of such pages in address order. False if the process has gone. Before Linux 6.7
+ * a vast address space cannot be taken in steps, and then it is also false unless it MAY_STALL. */
+bool resident_runs(const struct process *process, bool may_stall, run_visitor *visit,
+		   void *context);
 
 bool resident_can_scan(void);
 
-/* The same without PAGEMAP_SCAN, for kernels before 6.7. A mapping that is partly in use costs time
- * up to its last such page. */
+/* The two ways for those kernels, which lack PAGEMAP_SCAN. The first goes in steps, and takes time
+ * for all that is mapped. The second skips what smaps shows to be unused, but for smaps the kernel
+ * walks each mapping in one go. */
 bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context);
+bool resident_runs_by_smaps(const struct process *process, run_visitor *visit, void *context);

@@ -149,6 +149,7 @@ static void count_older_realloc(struct image *image, uint64_t bytes)
 				       bytes < MAX(SURE_AT_MEANS * image->facts.sample_bytes, MIB)))
 		return;
 	image->facts.reallocated_bytes += bytes - call->counted;
+	image->older->reallocated_within += call->has_own_mapping ? 0 : bytes - call->counted;
 	call->counted = bytes;
 }
 
@@ -160,6 +161,7 @@ static void begin_older_realloc(struct image *image, uint64_t address)
 		.address = address,
 		.room = region && region->stack == BEFORE_TRACING ? region->end - address : 0,
 		.older_bytes = image->regions.older_bytes,
+		.has_own_mapping = region && region->is_block,
 	};
 }
 
@@ -168,6 +170,7 @@ static void end_older_realloc(struct image *image)
 {
 	struct older_realloc *call = &image->older->realloc;
 
+	call->has_own_mapping |= image->regions.older_bytes < call->older_bytes;
 	count_older_realloc(image,
 			    call->older_bytes - MIN(call->older_bytes, image->regions.older_bytes));
 	call->has_ended = !call->counted;

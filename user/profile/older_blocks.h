@@ -23,8 +23,10 @@ struct older_blocks {
 		uint64_t older_bytes; /* of the mappings older than the trace, before the call */
 		uint64_t counted;     /* its size, as far as that has been worked out */
 		unsigned allocations; /* since the call ended, of which one is the new block */
-		bool has_ended;
+		bool has_ended, has_own_mapping;
 	} realloc;
+	/* The part of the image's reallocated bytes whose blocks had no mapping to themselves. */
+	uint64_t reallocated_within;
 };
 
 /* Notes a release, and returns false if it is one that has just been seen. */

@@ -260,10 +260,9 @@ void scan_keep(struct scan *scan, struct image *image, const struct memory_size 
 
 	/* A block that replaces an older one in realloc adds only the difference to the heap. Those
 	 * with a mapping to themselves are known at their old size already. */
-	int64_t replaced =
-		(int64_t)image->facts.reallocated_bytes - scan->at_start.held[HOLDER_BLOCK];
-
-	in_blocks[HOLDER_ALLOCATOR] -= MIN(MAX(replaced, 0), in_blocks[HOLDER_ALLOCATOR]);
+	if (image->older)
+		in_blocks[HOLDER_ALLOCATOR] -=
+			MIN((int64_t)image->older->reallocated_within, in_blocks[HOLDER_ALLOCATOR]);
 	image->residency = (struct residency){
 		.time = time,
 		.start = image->residency.start,

@@ -166,6 +166,8 @@ static void set_sizes(json_t *object, const struct image_snapshot *image)
 	    image->has_residency ? memory_json(&image->account.start) : json_null());
 	set(object, "resident_age_seconds",
 	    image->has_residency ? seconds(image->account.age) : json_null());
+	set(object, "resident_is_outdated",
+	    image->has_residency ? json_boolean(image->account.is_outdated) : json_null());
 }
 
 static void set_base(json_t *object, const struct image_snapshot *image)

@@ -266,12 +266,15 @@ static void put_comment(struct writer *writer, const char *comment)
 static void put_image(struct writer *writer, const struct image_snapshot *image)
 {
 	SCOPED char *process = remark_process(image);
+	SCOPED char *age = remark_scan_age(image);
 	SCOPED char *accuracy = remark_accuracy(writer->snapshot, image, writer->options.view);
 	SCOPED char *comment =
 		xasprintf("%s of %s: %s", view_key(writer->options.view), process, accuracy);
 	struct labels labels = process_labels(writer, &image->facts);
 
 	put_comment(writer, comment);
+	if (age)
+		put_comment(writer, age);
 	mapping_id(writer, names_module(writer->snapshot->names, image->facts.program));
 	for_each_row(row, &image->views[writer->options.view])
 		put_sample(writer, row, labels);

@@ -224,11 +224,8 @@ char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapsh
 	if (view == VIEW_HEAP)
 		append_heap_limits(&text, snapshot, image);
 
-	SCOPED char *age = view == VIEW_PAGES ? remark_scan_age(image) : NULL;
 	SCOPED char *uncovered = remark_uncovered(image);
 
-	if (age)
-		append(&text, "; %s", age);
 	if (uncovered)
 		append(&text, "; %s", uncovered);
 	return text;

@@ -181,7 +181,8 @@ static bool scan_one(struct tracer *tracer, struct request *request, bool seeks_
 		mapped_blocks_init(&request->blocks, &request->process, scan->regions,
 				   scan->region_count);
 	scan_prepare(scan);
-	request->has_read = resident_runs(&request->process, add_run, request);
+	request->has_read =
+		resident_runs(&request->process, request->choose != stalest, add_run, request);
 	request->time = now();
 	request->has_read =
 		request->has_read && process_read_status(&request->process, &request->status);
