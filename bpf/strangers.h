@@ -12,7 +12,8 @@
 #define NEWCOMER_NANOSECONDS (60 * 1000000000ULL)
 
 #define ANNOUNCED_SLOTS 1024
-#define ANNOUNCED_AS_LARGE (1U << 31)
+#define CLASS_SHIFT 30
+#define PID_MASK ((1U << CLASS_SHIFT) - 1)
 
 /* From a name to the pages at which a process of that name is announced. The empty name stands for
  * all that are not listed. */
@@ -23,7 +24,8 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } wanted_names __weak SEC(".maps");
 
-/* The latest pid to have been announced, by its low bits. A collision only repeats a record. */
+/* The latest pid to have been announced, by its low bits, and above it the size class. A collision
+ * only repeats a record. */
 ARRAY_MAP(announced, __u32[ANNOUNCED_SLOTS], 0);
 
 static __always_inline __u32 *announcement_of(__u32 pid)
@@ -49,7 +51,7 @@ static __always_inline void announce_newcomer(void)
 	__u32 pid = task->tgid, *last;
 
 	if (!settings.announces || !(last = announcement_of(pid)) ||
-	    *last == (pid | ANNOUNCED_AS_LARGE))
+	    *last == (pid | (__u32)SIZE_LARGE << CLASS_SHIFT))
 		return;
 
 	struct newcomer_record record = { .head = { RECORD_NEWCOMER, .time = bpf_ktime_get_ns() } };
@@ -58,16 +60,18 @@ static __always_inline void announce_newcomer(void)
 		return;
 
 	const __u32 *least = wanted_pages(leader);
-	__u64 pages = task->mm->data_vm + counted_bytes(task->mm, MM_SHMEMPAGES) / PAGE_BYTES;
+	__u64 shared = counted_bytes(task->mm, MM_SHMEMPAGES);
+	__u64 resident = shared + counted_bytes(task->mm, MM_ANONPAGES);
 
-	if (!least || pages < *least)
+	if (!least || task->mm->data_vm + shared / PAGE_BYTES < *least)
 		return;
-	record.is_large = pages >= LARGE_NEWCOMER_PAGES;
-	if (record.is_large)
-		pid |= ANNOUNCED_AS_LARGE;
-	if (*last != pid && (record.head.thread = visible_pid()) &&
-	    send(&record, sizeof(record), PRIORITY_LIFE, true))
-		*last = pid;
+	record.size_class =
+		(resident >= MEDIUM_NEWCOMER_BYTES) + (resident >= LARGE_NEWCOMER_BYTES);
+	if ((*last & PID_MASK) == pid && *last >> CLASS_SHIFT >= record.size_class)
+		return;
+	record.head.thread = visible_pid();
+	if (record.head.thread && send(&record, sizeof(record), PRIORITY_LIFE, true))
+		*last = pid | record.size_class << CLASS_SHIFT;
 }
 
 /* At an exec or an exit: the next program with this pid is a newcomer again. */
@@ -75,7 +79,6 @@ static __always_inline void forget_newcomer(void)
 {
 	__u32 pid = bpf_get_current_pid_tgid() >> 32, *last;
 
-	if (settings.announces && (last = announcement_of(pid)) &&
-	    (*last & ~ANNOUNCED_AS_LARGE) == pid)
+	if (settings.announces && (last = announcement_of(pid)) && (*last & PID_MASK) == pid)
 		*last = 0;
 }

@@ -8,14 +8,18 @@
 /* How many names of processes BPF can be asked to look out for. */
 #define MAX_WANTED_NAMES 256
 
-/* A newcomer is announced a second time once it has this many pages. */
-#define LARGE_NEWCOMER_PAGES 2048
+/* A newcomer is announced again when it reaches another class. Those go by resident memory, as any
+ * process with a thread has mapped megabytes. */
+enum size_class { SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZE_CLASS_COUNT };
+
+#define MEDIUM_NEWCOMER_BYTES (6ULL << 20)
+#define LARGE_NEWCOMER_BYTES (48ULL << 20)
 
 /* A young process that is not traced has as much memory as was asked: what it has mapped to write
  * in private, and the shared memory that it has touched. */
 struct newcomer_record {
 	struct record_head head;
-	__u64 is_large;
+	__u64 size_class;
 };
 
 #define CGROUP_DEPTH 12

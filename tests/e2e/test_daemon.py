@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from daemons import Daemon, read_profile, start_tenant, tell
-from harness import ALLOCBPF, MIB, PATIENCE, own_name, wait_until
+from harness import ALLOCBPF, BUILT, MIB, PATIENCE, own_name, wait_until
 from procfs import has_patched_libc
 from views import assert_whole, live
 
@@ -110,6 +110,22 @@ def test_a_new_process_is_watched_as_soon_as_it_takes_memory(lab):
     small, large = start_tenant(lab, name), start_tenant(lab, name, "m")
     daemon.wait_for(large)
     assert small.pid not in daemon.processes()
+
+
+def test_a_crowd_of_small_newcomers_is_not_all_taken_on_and_hides_none_that_grows(lab):
+    """Each of the crowd has mapped 9 MiB, and touched none of it."""
+    name = own_name()
+    daemon = Daemon(lab, [name], "watch-interval = 1h\n")
+    daemon.process.signal(signal.SIGSTOP)
+    crowd = [start_tenant(lab, name, "mmm") for _ in range(150)]
+    program = lab.folder / "other" / name
+    program.parent.mkdir()
+    program.symlink_to(BUILT / "doomed")
+    grower = lab.target(program, "once", 8)
+    grower.play()
+    daemon.process.signal(signal.SIGCONT)
+    daemon.wait_for(grower)
+    assert 1 < len(daemon.processes()) < len(crowd)
 
 
 def test_a_process_without_an_allocator_takes_no_place(lab):

@@ -91,7 +91,8 @@ static void mappings(long mebibytes)
 
 static void once(long mebibytes)
 {
-	map_a_region(mebibytes * MIB);
+	for (; mebibytes > 0; mebibytes--)
+		map_a_region(MIB);
 }
 
 int main(int argc, char **argv)

@@ -42,6 +42,7 @@ static struct world {
 	uint64_t glances;
 	bool is_short;
 	struct save_request last_death;
+	unsigned saves[OCCASION_COUNT];
 	int expected_names;
 } world;
 
@@ -71,6 +72,7 @@ void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 
 bool clerk_save(struct clerk *clerk, const struct save_request *request)
 {
+	world.saves[request->occasion]++;
 	if (request->ending.reason != END_NOT_YET)
 		world.last_death = *request;
 	return true;
@@ -109,16 +111,21 @@ static void say_nothing(const char *text)
 {
 }
 
-static int set_up(void **unused)
+static void configure(const char *text)
 {
 	static char *words[] = { "allocbpf", "daemon", NULL };
 
+	config_destroy(world.config);
+	assert_null(config_parse(words, xstrdup(text), &world.config));
+	policy_configure(&world.policy, world.config);
+}
+
+static int set_up(void **unused)
+{
 	world = (struct world){ .premises.log.say = say_nothing, .glances = GLANCES_A_TICK };
 	world.policy.deaths = (struct deaths){ &world.premises, .clerk = (struct clerk *)&world };
 	world.watcher = policy_watcher(&world.policy);
-	if (config_parse(words, xstrdup(""), &world.config))
-		return 1;
-	policy_configure(&world.policy, world.config);
+	configure("");
 	return 0;
 }
 
@@ -321,6 +328,30 @@ static void a_turn_that_fell_between_bursts_is_known_to_have_missed_them(void **
 	assert_true(world.last_death.heap_missed_growth);
 }
 
+static void a_process_is_saved_between_its_turns_too(void **unused)
+{
+	configure("[rule]\ncgroup = /\nheap = always");
+
+	struct actor *actor =
+		start((struct actor){ .mebibytes_at = steady, .limit = 100, .heat = 20 });
+
+	run(30);
+	assert_true(actor->turn_count == 1 && !actor->is_probed);
+	policy_save_suspects(&world.policy, OCCASION_PERIODIC);
+	assert_int_equal(world.saves[OCCASION_PERIODIC], 1);
+	assert_true(end(actor, (struct ending){ END_EXIT, 0 }));
+}
+
+static void the_last_turn_is_saved_when_no_other_will_follow(void **unused)
+{
+	struct actor *actor = start((struct actor){
+		.mebibytes_at = warming_up, .rate = 20, .period = 10, .limit = 256, .heat = 200 });
+
+	run(MINUTES(5));
+	assert_int_equal(actor->turn_count, 1);
+	assert_int_equal(world.saves[OCCASION_FINAL], 1);
+}
+
 static void the_one_with_the_least_time_left_gets_a_place_at_once(void **unused)
 {
 	for (int i = 0; i < 4; i++)
@@ -399,6 +430,8 @@ RUN_TESTS(SCENE(a_leak_is_probed_early_in_a_life_of_any_length),
 	  SCENE(a_hot_process_has_turns_that_keep_to_the_budget),
 	  SCENE(the_last_turn_of_a_hot_process_has_seen_a_burst_of_its_leak),
 	  SCENE(a_turn_that_fell_between_bursts_is_known_to_have_missed_them),
+	  SCENE(a_process_is_saved_between_its_turns_too),
+	  SCENE(the_last_turn_is_saved_when_no_other_will_follow),
 	  SCENE(the_one_with_the_least_time_left_gets_a_place_at_once),
 	  SCENE(the_next_life_of_a_killed_service_is_probed_from_its_start),
 	  SCENE(a_signal_that_kills_a_quiet_process_is_saved_only_while_memory_is_short))

@@ -154,6 +154,9 @@ static void review(const struct round *round, struct watched *watched)
 				     watched->rule->name);
 		enter(round, watched, PROBES_FORBIDDEN);
 	} else if (watched->probes != PROBES_UNNEEDED && is_outdated(round, watched)) {
+		/* Its last turn was not saved, as another was to follow. */
+		if (watched->probes == PROBES_TOO_HOT && !wants_probes(watched))
+			deaths_save_living(&round->policy->deaths, watched, OCCASION_FINAL);
 		enter(round, watched, PROBES_UNNEEDED);
 	}
 }

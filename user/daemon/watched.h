@@ -57,5 +57,5 @@ static inline bool watched_is_growing(const struct watched *watched)
 static inline bool watched_is_suspect(const struct watched *watched)
 {
 	return watched_is_growing(watched) || watched->is_next_life ||
-	       probes_are_on(watched->probes);
+	       watched->heap == HEAP_ALWAYS || probes_are_on(watched->probes);
 }

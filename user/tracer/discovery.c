@@ -13,9 +13,10 @@
 /* A process that has mapped this much is worth watching at once. */
 #define NEWCOMER_BYTES (2 * MIB)
 
-/* Taking on newcomers that are still small may use this part of our time, in bursts of a second.
- * The others are left until they are large, or until /proc is listed. */
-#define NEWCOMER_TIME_SHARE 50
+/* Taking on the newcomers of one size class may use one part in this many of a core, averaged over
+ * a second. The others are left until they reach the next class, or until /proc is listed. So a
+ * crowd of small processes cannot keep one that grows from being seen. */
+#define NEWCOMER_TIME_SHARE 100
 
 struct candidate {
 	pid_t pid;
@@ -168,17 +169,16 @@ void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 
 static bool take_newcomer(struct tracer *tracer, const struct newcomer *newcomer)
 {
-	struct discovery *discovery = &tracer->discovery;
+	uint64_t *paid_at = &tracer->discovery.paid_at[newcomer->size_class];
 	/* If there is no room for it, the next listing counts it as left out. */
 	struct candidate candidate = { .pid = newcomer->pid, .state = WAITING };
 	uint64_t time = now(), began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
-	if (!newcomer->is_large && discovery->newcomers_paid_at > time + SECOND)
+	if (*paid_at > time + SECOND)
 		return false;
 	consider(tracer, &candidate);
-	discovery->newcomers_paid_at =
-		MAX(discovery->newcomers_paid_at, time) +
-		NEWCOMER_TIME_SHARE * (clock_read(CLOCK_PROCESS_CPUTIME_ID) - began);
+	*paid_at = MAX(*paid_at, time) +
+		   NEWCOMER_TIME_SHARE * (clock_read(CLOCK_PROCESS_CPUTIME_ID) - began);
 	return candidate.state == ATTACHED;
 }
 

@@ -36,7 +36,8 @@ struct discovery {
 	struct candidate *candidates;
 	size_t count;
 	long last_pid;
-	uint64_t newcomers_paid_at; /* when the time spent on them will be within its share */
+	/* For each size class: when the time spent on its newcomers will be within its share. */
+	uint64_t paid_at[SIZE_CLASS_COUNT];
 };
 
 /* A target as the controlling thread knows it. */

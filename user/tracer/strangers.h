@@ -13,7 +13,7 @@ struct targets;
 
 struct newcomer {
 	int pid;
-	bool is_large;
+	enum size_class size_class;
 };
 
 /* What the kernel knew of a process when it killed it. */
