@@ -18,11 +18,22 @@ enum carrier_state {
 	CARRIER_CLEAN,	  /* only copies that it made or inherited earlier can still have them */
 };
 
+/* The time that holds may take is limited. Each kind has a budget of its own, so that no number of
+ * holds that find nothing can keep a thread from one that is needed. */
+enum hold_budget {
+	BUDGET_OF_GUESSES, /* calls that would matter if the memory had a copy, as all of a JIT's */
+	BUDGET_OF_PROBES,  /* calls that are known to touch probed code */
+	BUDGET_OF_TRAPS,
+	HOLD_BUDGETS,
+	NO_HOLD = HOLD_BUDGETS,
+};
+
 /* A process whose memory may hold our breakpoints or jumps. */
 struct carrier {
 	__u64 born;
-	__u64 busy_until; /* moves on with each hold, and so limits their share of the time */
-	__u32 family;	  /* the number of the target that it is, or descends from */
+	__u64 busy_until[HOLD_BUDGETS]; /* each hold moves one on, which limits their share of time
+					 */
+	__u32 family;			/* the number of the target that it is, or descends from */
 	__u16 state;
 	__u8 follows_forks, is_gated;
 	struct {
@@ -66,6 +77,22 @@ struct hold_request {
 	_Alignas(8) __u8 code[TRAP_PIECES * TRAP_PIECE_BYTES];
 };
 
+/* Where a file has probes, for the processes in which its address is not known. A file is known by
+ * its size, because overlayfs shows BPF another inode than it shows us. Files that fall into one
+ * slot share it: it then has ANY_SIZE, and covers the offsets of them all. */
+struct probed_part {
+	__u64 size;
+	__u64 start, end;
+};
+
+#define ANY_SIZE (~0ULL)
+#define PROBED_PART_BITS 8
+
+static inline __u64 probed_part_slot(__u64 size)
+{
+	return size * 0x9e3779b97f4a7c15ULL >> (64 - PROBED_PART_BITS);
+}
+
 #define MAX_HOLD_REQUESTS 256
 #define FOREIGN_TRAPS 256
 #define MAX_MENDERS 2
@@ -80,6 +107,7 @@ struct guard_state {
 	__u64 lost_children;		    /* that there was no room for */
 	__u64 foreign_traps[FOREIGN_TRAPS]; /* the keys of traps that the guard found not to be ours
 					     */
+	struct probed_part probed_parts[1 << PROBED_PART_BITS];
 	struct hold_request requests[MAX_HOLD_REQUESTS];
 };
 

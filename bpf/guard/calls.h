@@ -34,9 +34,10 @@ static __always_inline bool may_concern_code(long number, const __u64 *arguments
 	return arguments[2] & (PROT_EXEC | PROT_WRITE);
 }
 
-/* Fills in what is particular to the call, and returns its allowance: 0 if it needs no hold. */
-static __always_inline __u64 describe(struct hold_request *request, const struct carrier *carrier,
-				      long number, const __u64 *arguments)
+/* Fills in what is particular to the call, and returns the budget that its hold comes out of. */
+static __always_inline enum hold_budget describe(struct hold_request *request,
+						 const struct carrier *carrier, long number,
+						 const __u64 *arguments)
 {
 	__u64 length = (arguments[1] + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
 	bool urgent = touches_probes(carrier, arguments[0], length);
@@ -56,7 +57,7 @@ static __always_inline __u64 describe(struct hold_request *request, const struct
 		guard.is_remapped |= urgent;
 		if (request->reason == HOLD_TO_MAP_MEMORY &&
 		    (!request->opens_code || carrier->is_gated))
-			return 0;
+			return NO_HOLD;
 	} else if (number == __NR_mremap) {
 		request->reason = HOLD_TO_MOVE;
 		request->destination = arguments[3] & MREMAP_FIXED ? arguments[4] : arguments[0];
@@ -64,19 +65,18 @@ static __always_inline __u64 describe(struct hold_request *request, const struct
 		guard.is_remapped |= urgent;
 	} else if (number == __NR_madvise) {
 		request->reason = HOLD_TO_DISCARD;
-		return urgent ? URGENT_ALLOWANCE : 0;
+		return urgent ? BUDGET_OF_PROBES : NO_HOLD;
 	} else {
 		request->opens_code = arguments[2] & PROT_WRITE && arguments[2] & PROT_EXEC;
-		/* After an exec, or under --all, there are probes at addresses not yet known. */
-		if (arguments[2] & PROT_WRITE && (urgent || takes_uprobes(arguments[0]))) {
+		if (arguments[2] & PROT_WRITE && (urgent || maps_probes(arguments[0], length))) {
 			request->reason = HOLD_TO_WRITE;
-			return URGENT_ALLOWANCE;
+			return BUDGET_OF_PROBES;
 		}
 		request->reason = HOLD_TO_EXECUTE;
 		if (!(arguments[2] & PROT_EXEC))
-			return 0;
+			return NO_HOLD;
 	}
-	return urgent ? URGENT_ALLOWANCE : ALLOWANCE;
+	return urgent ? BUDGET_OF_PROBES : BUDGET_OF_GUESSES;
 }
 
 /* The hold comes before the call, while the copy can still be written and no thread can run it. */
@@ -89,13 +89,14 @@ static __always_inline void hold_caller(long number, const __u64 *arguments)
 		return;
 
 	struct hold_request request = { 0 };
-	__u64 allowance = describe(&request, carrier, number, arguments);
+	enum hold_budget budget = describe(&request, carrier, number, arguments);
 
-	if (!allowance)
+	if (budget == NO_HOLD)
 		return;
 	request.pid = pid;
 	request.is_followed = ptracer() == guard.owner;
-	hold(carrier, &request, allowance);
+	hold(carrier, &request, &carrier->busy_until[budget],
+	     budget == BUDGET_OF_GUESSES ? ALLOWANCE : URGENT_ALLOWANCE);
 }
 
 struct tracee_search {
@@ -151,7 +152,7 @@ static __always_inline void note_debugger(long number, const __u64 *arguments)
 	__u32 debugger = visible_pid();
 
 	if (debugger != guard.owner && debugger != guard.self)
-		tell(carrier, &request, &call_bell);
+		tell(carrier, &request, &carrier->busy_until[BUDGET_OF_PROBES], &call_bell);
 }
 
 SEC("tp_btf/sys_enter")

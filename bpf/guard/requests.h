@@ -9,8 +9,8 @@
 #define VM_WRITE 0x2
 #define VM_MAYSHARE 0x80
 
-/* Holds take at most a twentieth of a process's time, after a first allowance. The allowance is
- * larger for those that are likely to be needed, so that a JIT compiler cannot use it up. */
+/* The holds of one budget take at most a twentieth of a process's time, after a first allowance.
+ * That is small for guesses, and large for the holds that are likely to be needed. */
 #define HOLD_SHARE 20
 #define ALLOWANCE LONGEST_HOLD
 #define URGENT_ALLOWANCE (100 * LONGEST_HOLD)
@@ -68,11 +68,11 @@ struct {
 	__array(values, struct bell);
 } trap_bells SEC(".maps");
 
-static __always_inline bool may_hold(struct carrier *carrier, __u64 time, __u64 allowance)
+static __always_inline bool may_hold(__u64 *busy_until, __u64 time, __u64 allowance)
 {
-	if (carrier->busy_until < time)
-		carrier->busy_until = time;
-	return carrier->busy_until < time + allowance;
+	if (*busy_until < time)
+		*busy_until = time;
+	return *busy_until < time + allowance;
 }
 
 static long take_request(__u32 index, __u32 *taken)
@@ -165,11 +165,11 @@ static __always_inline bool is_on_a_menders_cpu(void)
  * A spinning thread keeps the guard off its CPU. So the thread that takes the last CPU on which the
  * guard can mend only wakes it, and the guard runs before that thread is back in its program. */
 static __always_inline void hold(struct carrier *carrier, struct hold_request *request,
-				 __u64 allowance)
+				 __u64 *busy_until, __u64 allowance)
 {
 	struct wait wait = { .began = bpf_ktime_get_ns(), .longest = LONGEST_HOLD };
 
-	if (!may_hold(carrier, wait.began, allowance))
+	if (!may_hold(busy_until, wait.began, allowance))
 		return;
 
 	__s32 taken = is_on_a_menders_cpu();
@@ -181,33 +181,49 @@ static __always_inline void hold(struct carrier *carrier, struct hold_request *r
 	if (wait.index < MAX_HOLD_REQUESTS)
 		bpf_loop(SPINS_PER_LOOP, spin, &wait, 0);
 	__sync_fetch_and_add(&guard.free_mender_cpus, taken);
-	carrier->busy_until += HOLD_SHARE * (bpf_ktime_get_ns() - wait.began);
+	*busy_until += HOLD_SHARE * (bpf_ktime_get_ns() - wait.began);
 }
 
 /* Posts the request, and lets the thread go on. */
-static __always_inline void tell(struct carrier *carrier, struct hold_request *request, void *bell)
+static __always_inline void tell(struct carrier *carrier, struct hold_request *request,
+				 __u64 *busy_until, void *bell)
 {
 	__u64 time = bpf_ktime_get_ns();
 
-	if (!may_hold(carrier, time, URGENT_ALLOWANCE))
+	if (!may_hold(busy_until, time, URGENT_ALLOWANCE))
 		return;
 	request->family = carrier->family;
-	carrier->busy_until += HOLD_SHARE * COST_OF_TELLING;
+	*busy_until += HOLD_SHARE * COST_OF_TELLING;
 	post(request, ticket_at(time), bell);
 }
 
-static long note_mapping(struct task_struct *task, struct vm_area_struct *mapping, __u64 *answer)
+struct probe_search {
+	__u64 start, length;
+	__u64 is_found;
+};
+
+static long match_probed_part(struct task_struct *task, struct vm_area_struct *mapping,
+			      struct probe_search *search)
 {
-	*answer = mapping->vm_file && !(mapping->vm_flags & (VM_WRITE | VM_MAYSHARE));
+	if (!mapping->vm_file || mapping->vm_flags & (VM_WRITE | VM_MAYSHARE))
+		return 0;
+
+	__u64 size = mapping->vm_file->f_inode->i_size;
+	__u64 offset = mapping->vm_pgoff * PAGE_BYTES + search->start - mapping->vm_start;
+	const struct probed_part *file = &guard.probed_parts[probed_part_slot(size)];
+
+	search->is_found = (file->size == size || file->size == ANY_SIZE) && offset < file->end &&
+			   offset + search->length > file->start;
 	return 0;
 }
 
-/* Whether ADDRESS is in a mapping of the kind that the kernel places uprobes in: a private one of a
- * file, which is not writable. False also while another thread is changing the mappings. */
-static __always_inline bool takes_uprobes(__u64 address)
+/* Whether the memory maps the probed part of some file in the way that gets it uprobes: privately,
+ * and not writable. That finds probes whose address is not yet known, as after an exec or under
+ * --all. False also while another thread is changing the mappings. Interrupts must be on. */
+static __always_inline bool maps_probes(__u64 start, __u64 length)
 {
-	__u64 answer = false;
+	struct probe_search search = { start, length, false };
 
-	bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &answer, 0);
-	return answer;
+	bpf_find_vma(bpf_get_current_task_btf(), start, match_probed_part, &search, 0);
+	return search.is_found;
 }

@@ -48,7 +48,7 @@ int guard_lookup(__u64 *arguments)
 	/* Older kernels come here for every hit of a uprobe, so those are ruled out cheaply. */
 	if (!carrier || (!guard.is_remapped && touches_probes(carrier, address, 1)) ||
 	    bpf_probe_read_user(&byte, 1, (void *)address) || byte != BREAKPOINT ||
-	    takes_uprobes(address))
+	    maps_probes(address, 1))
 		return 0;
 
 	struct hold_request request = {
@@ -57,7 +57,8 @@ int guard_lookup(__u64 *arguments)
 
 	/* Some of the allowance is left for the last resort. */
 	if (may_be_ours(&request))
-		hold(carrier, &request, URGENT_ALLOWANCE / 2);
+		hold(carrier, &request, &carrier->busy_until[BUDGET_OF_TRAPS],
+		     URGENT_ALLOWANCE / 2);
 	return 0;
 }
 
@@ -93,6 +94,6 @@ int guard_signal(__u64 *arguments)
 	request.is_followed = follower;
 	request.start = request.has_strayed ? next : next - 1;
 	if (may_be_ours(&request))
-		tell(carrier, &request, bell);
+		tell(carrier, &request, &carrier->busy_until[BUDGET_OF_TRAPS], bell);
 	return 0;
 }

@@ -64,6 +64,11 @@ def test_a_copy_is_run_with_sigtrap_blocked(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True, blocked=True))
 
 
+@pytest.mark.parametrize("way", ["elsewhere-writable", "hook", "remap"])
+def test_calls_that_touch_no_probes_leave_time_for_the_holds_that_are_needed(lab, way):
+    assert_lossy(*trace(lab, way, env=MOVABLE, toggle=True))
+
+
 def test_a_copy_is_run_on_all_cpus_at_once(lab):
     assert_lossy(*trace(lab, "elsewhere-writable", env=MOVABLE, traps=True, threads=True, crowd=True))
 

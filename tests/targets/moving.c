@@ -6,7 +6,8 @@
  * and wait once the copy has been made, and FORK leaves the rest to a child at that point. CALLER
  * has it move its own code instead, and EARLY has it do all that before it says "ready". With
  * TRAPS it has breakpoints of its own, and with BLOCKED its threads block SIGTRAP while they run
- * the copy. LD_PRELOAD, if set, names movable.so. */
+ * the copy. TOGGLE has it first change the protection of other memory, many times. LD_PRELOAD, if
+ * set, names movable.so. */
 #include "target.h"
 
 #include <fcntl.h>
@@ -332,6 +333,21 @@ static void nothing(void)
 {
 }
 
+/* None of these pages has probes: one of a data file, the first of the allocator's own file, and
+ * one such as a JIT compiler has. */
+static void toggle_other_memory(void)
+{
+	char *data = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, open("/etc/passwd", O_RDONLY), 0);
+	char *generated = mmap(NULL, 4096, RW, ANONYMOUS, -1, 0);
+
+	for (int i = 0; i < 20000; i++) {
+		require(!mprotect(data, 4096, RW) && !mprotect(data, 4096, PROT_READ));
+		require(!mprotect(generated, 4096, RW) && !mprotect(generated, 4096, RX));
+		require(!mprotect(code.object.start, 4096, RW) &&
+			!mprotect(code.object.start, 4096, PROT_READ));
+	}
+}
+
 static void count_trap(int number)
 {
 	own_traps++;
@@ -462,6 +478,8 @@ int main(int argc, char **argv)
 	mask_traps(SIG_BLOCK);
 	for (int i = 0; i < thread_count; i++)
 		pthread_create(&threads[i], NULL, keep_allocating, NULL);
+	if (getenv("TOGGLE"))
+		toggle_other_memory();
 	if (!getenv("EARLY"))
 		way->move();
 	after(allocate);

@@ -8,6 +8,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -55,6 +56,17 @@ static bool receive(struct main_thread *self, void *bytes, size_t size)
 	return self->has_orders;
 }
 
+/* A slot only ever grows, so BPF may read it meanwhile. */
+static void publish_file(struct guard_state *state, const struct guarded_file *file)
+{
+	struct probed_part *slot = &state->probed_parts[probed_part_slot(file->size)];
+
+	slot->start =
+		slot->size ? MIN(slot->start, (__u64)file->changed.start) : file->changed.start;
+	slot->end = MAX(slot->end, (__u64)file->changed.end);
+	slot->size = slot->size && slot->size != file->size ? ANY_SIZE : file->size;
+}
+
 static struct error *watch(struct service *service, const struct order *order,
 			   const struct signature *signatures)
 {
@@ -72,6 +84,7 @@ static struct error *watch(struct service *service, const struct order *order,
 	struct mending mending;
 
 	family->is_gated |= process->is_gated;
+	publish_file(service->state, &order->file);
 	families_note_file(&service->families, family, &order->file, signatures,
 			   order->signature_count);
 	/* The target may later move the file's code away, and it is then too late to see it mapped.
@@ -173,8 +186,11 @@ static void serve_orders(struct main_thread *self)
 		has_debugged = debugged_review(&self->service.debugged);
 		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 		next_round = now() + MAX(ROUND_INTERVAL, REST_PER_WORK * cpu_time);
-		if (!self->service.families.first)
+		if (!self->service.families.first) {
 			guard_programs_detach(self->service.programs);
+			memset(self->service.state->probed_parts, 0,
+			       sizeof(self->service.state->probed_parts));
+		}
 	}
 }
 
