@@ -3,7 +3,6 @@
 #include "bpf/abi/records.h"
 #include "user/base/clock.h"
 
-#include <math.h>
 #include <string.h>
 
 /* Each process keeps this many however full the pool is. */
@@ -21,29 +20,8 @@
 /* The kernel maps a few pages for the probes, of which there is no record. */
 #define MAX_PROBE_PAGES_BYTES (64 * KIB)
 
-const char *memory_kind_key(enum memory_kind kind)
-{
-#define MEMORY_KIND_KEY(name, key, words) [name] = (key),
-	static const char *const keys[] = { MEMORY_KINDS(MEMORY_KIND_KEY) };
-
-	return keys[kind];
-}
-
-const char *memory_kind_words(enum memory_kind kind)
-{
-#define MEMORY_KIND_WORDS(name, key, words) [name] = (words),
-	static const char *const all_words[] = { MEMORY_KINDS(MEMORY_KIND_WORDS) };
-
-	return all_words[kind];
-}
-
 _Static_assert(sizeof((struct range){ 0 }.shares) == sizeof((struct region){ 0 }.shares),
 	       "a range has a share for each state of a page");
-
-uint64_t share_of_pages(uint64_t length, float share)
-{
-	return (uint64_t)llround((double)length / PAGE_BYTES * share) * PAGE_BYTES;
-}
 
 /* Makes SHARES of OWN bytes those of TOTAL bytes, which also hold MORE of OTHER bytes. */
 static void spread_shares(float *shares, uint64_t own, const float *more, uint64_t other,
@@ -53,32 +31,6 @@ static void spread_shares(float *shares, uint64_t own, const float *more, uint64
 		shares[state] = (float)(((double)shares[state] * (double)own +
 					 (more ? (double)more[state] * (double)other : 0)) /
 					(double)total);
-}
-
-static size_t file_name_size(const char *path)
-{
-	return sizeof(struct file_name) + strlen(path) + 1;
-}
-
-static struct file_name *file_name_retain(struct file_name *name)
-{
-	if (name)
-		atomic_fetch_add(&name->references, 1);
-	return name;
-}
-
-struct file_name *file_name_create(const char *path)
-{
-	struct file_name *name = xcalloc(1, file_name_size(path));
-
-	memcpy(name->path, path, strlen(path));
-	return file_name_retain(name);
-}
-
-void file_name_release(struct file_name *name)
-{
-	if (name && atomic_fetch_sub(&name->references, 1) == 1)
-		free(name);
 }
 
 /* Valid until the next call. */
@@ -482,72 +434,4 @@ void regions_retarget(struct regions *regions)
 		if (range->stack != BEFORE_TRACING)
 			range->stack =
 				stacks_survivor(regions->stacks, regions->view, range->stack);
-}
-
-struct region *regions_copy(const struct regions *regions, size_t *count)
-{
-	struct region *copies = NEW_ARRAY(struct region, regions->ranges.count);
-
-	*count = 0;
-	for_each_range(range, &regions->ranges)
-		copies[(*count)++] = (struct region){
-			.start = range->start,
-			.end = range->end,
-			.file = file_name_retain(range->object),
-			.stack = range->stack,
-			.weight = range->weight,
-			.kind = range->kind,
-			.shares = { range->shares[0], range->shares[1], range->shares[2] },
-			.is_block = range->is_block,
-		};
-	return copies;
-}
-
-int regions_by_origin(const void *left_region, const void *right_region)
-{
-	const struct region *left = left_region, *right = right_region;
-
-	return COMPARE(left->stack, right->stack) ?:
-	       COMPARE(left->kind, right->kind) ?:
-	       strcmp(left->file ? left->file->path : "", right->file ? right->file->path : "");
-}
-
-void regions_condense(struct regions *regions)
-{
-	struct view *view = regions->view;
-	size_t count;
-	SCOPED struct region *all = regions_copy(regions, &count);
-	struct range sum = { .weight = 1 };
-	uint64_t in_use[PAGE_STATE_COUNT] = { 0 };
-
-	/* Files older than the trace are reported by kind alone. */
-	for (size_t i = 0; i < count; i++) {
-		if (all[i].stack == BEFORE_TRACING) {
-			file_name_release(all[i].file);
-			all[i].file = NULL;
-		}
-	}
-	SORT(all, count, regions_by_origin);
-	regions_deinit(regions);
-	for (size_t i = 0; i < count; i++) {
-		uint64_t length = (all[i].end - all[i].start) * all[i].weight;
-
-		sum.end += length;
-		for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++)
-			in_use[state] += share_of_pages(length, all[i].shares[state]);
-		if (i + 1 == count || regions_by_origin(&all[i], &all[i + 1])) {
-			for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++) {
-				sum.shares[state] = (float)((double)in_use[state] /
-							    (double)(sum.end - sum.start));
-				in_use[state] = 0;
-			}
-			sum.object = all[i].file;
-			sum.stack = all[i].stack;
-			sum.kind = all[i].kind;
-			ranges_put(&regions->ranges, &sum);
-			sum.start = sum.end;
-		}
-		file_name_release(all[i].file);
-	}
-	regions->view = view;
 }

@@ -1,0 +1,88 @@
+/* One span of a process's address space: its kind, its file, and how much of it is resident. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Name, JSON value, and words. */
+#define MEMORY_KINDS(X)                                         \
+	X(MEMORY_ANONYMOUS, "anonymous", "anonymous")           \
+	X(MEMORY_FILE, "file", "file")                          \
+	X(MEMORY_SHARED, "shared", "shared")                    \
+	X(MEMORY_THREAD_STACK, "thread_stack", "thread stacks") \
+	X(MEMORY_ALLOCATOR, "allocator", "allocator")           \
+	X(MEMORY_LIBRARY, "library", "library")
+
+#define MEMORY_KIND_NAME(name, key, words) name,
+enum memory_kind { MEMORY_KINDS(MEMORY_KIND_NAME) MEMORY_KIND_COUNT };
+
+const char *memory_kind_key(enum memory_kind kind);
+const char *memory_kind_words(enum memory_kind kind);
+
+/* What a page that is in use can be. A backed one is resident, in a file or in shared memory. */
+enum page_state { PAGE_ANONYMOUS, PAGE_BACKED, PAGE_SWAPPED, PAGE_STATE_COUNT };
+
+/* A page of a private mapping becomes anonymous memory when it is written to. A library's few such
+ * pages stay with the library. */
+static inline enum memory_kind kind_of_pages(enum memory_kind kind, enum page_state state)
+{
+	return state != PAGE_BACKED && (kind == MEMORY_FILE || kind == MEMORY_SHARED)
+		       ? MEMORY_ANONYMOUS
+		       : kind;
+}
+
+/* Who holds a region's anonymous pages. HOLDER_BLOCK is for a block that is older than the heap
+ * view, and is known only because it has a mapping to itself. */
+enum holder { HOLDER_PROGRAM, HOLDER_ALLOCATOR, HOLDER_BLOCK, HOLDER_COUNT };
+
+static inline enum holder holder_of(enum memory_kind kind, bool is_block)
+{
+	return is_block			  ? HOLDER_BLOCK
+	       : kind == MEMORY_ALLOCATOR ? HOLDER_ALLOCATOR
+					  : HOLDER_PROGRAM;
+}
+
+/* The resident bytes of all regions. */
+struct region_sums {
+	int64_t held[HOLDER_COUNT];	  /* the anonymous ones */
+	int64_t older[MEMORY_KIND_COUNT]; /* those in regions that are older than the trace */
+};
+
+/* So much of LENGTH, in whole pages. */
+uint64_t share_of_pages(uint64_t length, float share);
+
+/* The stack of a region that is older than the trace. */
+#define BEFORE_TRACING 0
+
+/* Shared by the regions of one file and by snapshots, on any thread. */
+struct file_name {
+	atomic_uint references;
+	uint32_t regions; /* how many of those are regions, which pay for it */
+	char path[];
+};
+
+/* With one reference. */
+struct file_name *file_name_create(const char *path);
+struct file_name *file_name_retain(struct file_name *name);
+void file_name_release(struct file_name *name);
+
+/* The bytes that the name for PATH takes. */
+size_t file_name_size(const char *path);
+
+/* A region as a snapshot has it. */
+struct region {
+	uint64_t start, end;
+	struct file_name *file; /* or NULL */
+	uint32_t stack;
+	uint32_t weight : 24;
+	uint32_t kind : 8;
+	/* How much of it was in each state at the last scan. These are shares and not sizes, so
+	 * that they hold for each piece of a region that is cut. */
+	float shares[PAGE_STATE_COUNT];
+	bool is_block;
+};
+
+/* Orders by stack, then kind, then path. */
+int regions_by_origin(const void *left, const void *right);
