@@ -89,7 +89,7 @@ def test_show_allocs_and_trace_agree(lab):
 @pytest.mark.parametrize("stacks_live", [0, 1])
 def test_late_leak_ranks_first_in_full_tables(lab, stacks_live):
     target = lab.target("heap", "flood", stacks_live, env=BURSTS)
-    profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "1")
+    profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "1", "--sort", "live")
     memory = MemoryWatch(profiler)
     play_in_bursts(target, profiler)
     process = profiler.final()["processes"][0]

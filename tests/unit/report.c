@@ -326,7 +326,27 @@ static void pages_say_why_they_have_no_rows(void **state)
 	assert_says(text, "no stack ranks by temporary");
 }
 
-RUN_TESTS(TEST(rows_that_look_alike_say_where_they_part),
+static void a_leak_passes_larger_stacks_only_if_they_have_been_judged(void **state)
+{
+	struct scene scene = new_scene();
+
+	for (uint64_t offset = 1; offset <= 3; offset++)
+		add_stack(&scene, &(uint64_t){ named(&scene, PROGRAM, offset, "f") }, 1);
+
+	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, 2);
+	struct row *rows = snapshot->images->views[VIEW_HEAP].rows;
+
+	rows[0].trend.verdict = VERDICT_FLAT;
+	rows[2].trend = (struct trend){ .verdict = VERDICT_GROWING, .rate = 1000 };
+	snapshot_select(snapshot, &(struct selection){ .sort = SORT_LIVE });
+	assert_int_equal(rows[0].trend.verdict, VERDICT_TOO_EARLY);
+	assert_int_equal(rows[1].trend.verdict, VERDICT_GROWING);
+	assert_int_equal(rows[2].trend.verdict, VERDICT_FLAT);
+	end_scene(&scene, snapshot);
+}
+
+RUN_TESTS(TEST(a_leak_passes_larger_stacks_only_if_they_have_been_judged),
+	  TEST(rows_that_look_alike_say_where_they_part),
 	  TEST(frames_keep_their_names_among_thousands),
 	  TEST(wide_and_combining_characters_keep_the_columns),
 	  TEST(a_runtimes_own_stack_is_not_folded_away), TEST(text_and_page_agree_on_times),

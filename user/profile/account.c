@@ -3,17 +3,19 @@
 /* A scan is outdated once the growth since then is more than both of these: so many bytes, and
  * this part of the growth that the scan saw. */
 #define MIN_OUTDATING_BYTES (128 * KIB)
-#define OUTDATING_SHARE 4
+#define OUTDATING_SHARE 8
 
 static int64_t bytes_in_use(const struct memory_size *size)
 {
 	return (int64_t)(size->anonymous_bytes + size->shared_bytes + size->swap_bytes);
 }
 
-static bool is_outdated(const struct residency *residency, const struct memory_size *size)
+/* What came during the scan, behind its back, is UNEXPLAINED too. */
+static bool is_outdated(const struct residency *residency, const struct memory_size *size,
+			int64_t unexplained)
 {
 	int64_t seen = bytes_in_use(&residency->size) - bytes_in_use(&residency->start);
-	int64_t since = bytes_in_use(size) - bytes_in_use(&residency->size);
+	int64_t since = MAX(bytes_in_use(size) - bytes_in_use(&residency->size), unexplained);
 
 	return since > (int64_t)MIN_OUTDATING_BYTES && since > seen / OUTDATING_SHARE;
 }
@@ -31,12 +33,12 @@ struct rss_account account_of_residency(const struct residency *residency,
 		.older_blocks = residency->older_blocks,
 		.swap = (int64_t)(size->swap_bytes - start->swap_bytes),
 		.age = time - MIN(time, residency->time),
-		.is_outdated = is_outdated(residency, size),
 	};
 
 	account.mappings = residency->mappings + account.shared;
 	account.unexplained = (int64_t)(size->rss_bytes - start->rss_bytes) - account.heap -
 			      account.allocator - account.mappings - account.files;
+	account.is_outdated = is_outdated(residency, size, account.unexplained);
 	return account;
 }
 

@@ -207,6 +207,7 @@ struct ranking {
 	/* Rows with this verdict and at least this pace come first, the fastest of them first. */
 	enum verdict verdict;
 	double min_pace;
+	uint64_t largest_suspect; /* its live bytes; 0 under --sort growth */
 };
 
 static bool is_suspect(const struct ranking *ranking, const struct row *row)
@@ -215,10 +216,22 @@ static bool is_suspect(const struct ranking *ranking, const struct row *row)
 	       pace_of(ranking->view, ranking->kind, row) >= ranking->min_pace;
 }
 
+/* A stack that has taken more than any suspect, has freed nothing and cannot be judged yet may be a
+ * worse leak that has only just begun. */
+static bool is_too_large_to_pass(const struct ranking *ranking, const struct row *row)
+{
+	return ranking->largest_suspect && row->cost.live_bytes > ranking->largest_suspect &&
+	       ranking->kind == VIEW_HEAP && ranking->verdict == VERDICT_GROWING &&
+	       row->trend.verdict == VERDICT_TOO_EARLY && !row->trend.replacing &&
+	       row->cost.live_count == row->cost.total_count;
+}
+
 static int by_suspicion(const void *left, const void *right, void *context)
 {
 	struct ranking *ranking = context;
-	int order = COMPARE(is_suspect(ranking, right), is_suspect(ranking, left));
+	int order =
+		COMPARE(is_too_large_to_pass(ranking, right), is_too_large_to_pass(ranking, left))
+			?: COMPARE(is_suspect(ranking, right), is_suspect(ranking, left));
 
 	if (!order && (ranking->sort == SORT_GROWTH || is_suspect(ranking, left)))
 		order = COMPARE(pace_of(ranking->view, ranking->kind, right),
@@ -232,7 +245,7 @@ static int by_suspicion(const void *left, const void *right, void *context)
 static struct ranking ranking_for(const struct view_snapshot *view, enum view_kind kind,
 				  enum sort_key sort)
 {
-	struct ranking ranking = { view, kind, sort, VERDICT_GROWING, 0 };
+	struct ranking ranking = { view, kind, sort, VERDICT_GROWING, .min_pace = 0 };
 	double growing = 0, rising = 0, doubted = 0;
 	bool has_replacing = false;
 
@@ -250,6 +263,10 @@ static struct ranking ranking_for(const struct view_snapshot *view, enum view_ki
 		growing = doubted;
 	}
 	ranking.min_pace = MAX((growing + rising) / MAX_SUSPECTS, 1);
+	for_each_row(row, view)
+		if (is_suspect(&ranking, row))
+			ranking.largest_suspect =
+				MAX(ranking.largest_suspect, row->cost.live_bytes);
 	return ranking;
 }
 
