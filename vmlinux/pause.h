@@ -65,6 +65,9 @@ struct task_struct___paused {
 	struct seccomp {
 		struct seccomp_filter *filter;
 	} seccomp;
+	struct {
+		unsigned long sig[1];
+	} blocked;
 	struct thread_struct___paused {
 		unsigned long sp;
 	} thread;

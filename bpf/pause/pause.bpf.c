@@ -159,7 +159,8 @@ struct {
 } stop_signals SEC(".maps");
 
 /* Whoever deletes the entry has decided whether the signal is sent. A thread whose tracer has died
- * gets none, as nobody would keep it from being delivered. */
+ * gets none, as nobody would keep it from being delivered. Nor does one that has blocked the signal
+ * since it was chosen: it would not stop, and could see the signal pending. */
 static __always_inline void send_stop_signal(bool is_call_over)
 {
 	__u32 id = bpf_get_current_pid_tgid();
@@ -172,9 +173,10 @@ static __always_inline void send_stop_signal(bool is_call_over)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
 	bool is_in_call = !is_call_over && (long)registers->orig_ax >= 0;
+	__u64 blocked = BPF_CORE_READ((struct task_struct___paused *)task, blocked.sig[0]);
 
-	if (task->ptrace && !is_in_call && !bpf_map_delete_elem(&stop_signals, &id) &&
-	    bpf_send_signal_thread(signal))
+	if (task->ptrace && !is_in_call && !(blocked >> (signal - 1) & 1) &&
+	    !bpf_map_delete_elem(&stop_signals, &id) && bpf_send_signal_thread(signal))
 		bpf_map_update_elem(&stop_signals, &id, &signal, BPF_ANY);
 }
 

@@ -125,13 +125,15 @@ def test_no_write_is_cut_short(lab, way):
 @pytest.mark.skipif(re.match(r"6\.[1-5]\.", os.uname().release) is not None,
                     reason="before Linux 6.6, a uprobe is a perf event too")
 def test_no_transfer_is_cut_short_without_perf_events(lab):
-    """The spinner makes no calls, so it can be borrowed only if a tick stops it."""
+    """The spinner makes no calls, so it can be borrowed only if a tick stops it.
+    The maskers' next call blocks the signal that was to stop them."""
     under = [lab.compile("no_perf.c")]
     reader, writer, spinner = (lab.target("blocked", way, 300)
                                for way in ("long-reads", "masked-writes", "loop"))
+    maskers = [lab.target("blocked", "masking", 100) for _ in range(2)]
     for _ in range(60 if LONG else 1):
-        attach_briefly(lab, reader, writer, spinner, under=under)
-    for target in (reader, writer):
+        attach_briefly(lab, reader, writer, spinner, *maskers, under=under)
+    for target in (reader, writer, *maskers):
         target.send()
         assert outcome(target)[0] == 0
 

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -229,6 +230,24 @@ static long in_writes_without_signals(struct timespec *time)
 	return in_writes(time);
 }
 
+/* Until a line comes, it computes for a moment and then blocks all signals for its calls. Returns
+ * how often it has found one pending. */
+static long in_masking(struct timespec *time)
+{
+	sigset_t all, pending;
+	long found = 0;
+
+	sigfillset(&all);
+	for (bool is_over = false; !is_over; sigprocmask(SIG_UNBLOCK, &all, NULL)) {
+		for (double end = now() + (double)time->tv_nsec / 1e9; now() < end;)
+			;
+		sigprocmask(SIG_BLOCK, &all, NULL);
+		found += !sigpending(&pending) && sigismember(&pending, SIGURG);
+		is_over = poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0);
+	}
+	return found;
+}
+
 static void on_signal(int number)
 {
 }
@@ -257,6 +276,7 @@ int main(int argc, char **argv)
 		{ "answered", in_answered_recv },
 		{ "low-water", under_low_water },
 		{ "vfork", in_vfork },
+		{ "masking", in_masking },
 		{ "writes", in_writes },
 		{ "masked-writes", in_writes_without_signals },
 	};

@@ -73,6 +73,7 @@ struct error *holds_add(struct holds *holds, pid_t thread, const struct wait *wa
 
 	if (!hold || hold->is_interrupted || hold_has_stopped(hold))
 		return error;
+	stop_timer_renew(&hold->timer, hold->thread);
 
 	enum activity activity = thread_whereabouts(thread).activity;
 

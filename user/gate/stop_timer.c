@@ -60,10 +60,21 @@ bool stop_timer_start(struct stop_timer *timer, pid_t thread, struct links *link
 {
 	int signal = choose_signal(thread);
 
-	*timer = (struct stop_timer){ .event = start_event(thread, signal) };
+	*timer = (struct stop_timer){ .signal = signal, .event = start_event(thread, signal) };
 	if (timer->event < 0 && errno != ESRCH && stop_signals_attach(links))
 		timer->ticket = stop_signal_order(thread, signal);
 	return timer->is_set = timer->event >= 0 || timer->ticket;
+}
+
+void stop_timer_renew(struct stop_timer *timer, pid_t thread)
+{
+	if (!timer->ticket ||
+	    !(thread_read_status(thread).blocked_signals & SIGNAL_BIT(timer->signal)) ||
+	    !stop_signal_cancel(timer->ticket))
+		return;
+	timer->signal = choose_signal(thread);
+	timer->ticket = stop_signal_order(thread, timer->signal);
+	timer->is_set = timer->ticket;
 }
 
 bool stop_timer_end(struct stop_timer *timer)

@@ -22,6 +22,7 @@
 /* All zeros while it is not set. */
 struct stop_timer {
 	bool is_set;
+	int signal;
 	int event;	 /* the descriptor of the perf event; or -1 */
 	uint32_t ticket; /* for the signal from BPF, if there is no event */
 };
@@ -31,6 +32,9 @@ void stop_timers_prepare(struct links *links);
 
 /* For a thread that the caller traces. False, with errno, if it cannot be done. */
 bool stop_timer_start(struct stop_timer *timer, pid_t thread, struct links *links);
+
+/* BPF sends no signal that the thread has blocked meanwhile. This then chooses another. */
+void stop_timer_renew(struct stop_timer *timer, pid_t thread);
 
 /* Afterwards its signal is either pending or will never come, unless this returns true. Then it may
  * still be on its way, and the thread is sure to stop for it. */
