@@ -73,7 +73,7 @@ struct hold_request {
 	__u32 cpu;	  /* of a trap */
 	__u8 is_followed; /* allocbpf has started the process, and follows it with ptrace */
 	__u8 has_strayed; /* the signal is SIGSEGV, and the start is where the thread has landed */
-	__u8 opens_code;  /* the call makes open code: see user/guard/traps.h */
+	__u8 opens_code;  /* the call makes open code: see user/guard/open_code.h */
 	_Alignas(8) __u8 code[TRAP_PIECES * TRAP_PIECE_BYTES];
 };
 

@@ -25,6 +25,45 @@ static __always_inline bool may_be_ours(struct hold_request *request)
 	return guard.foreign_traps[key % FOREIGN_TRAPS] != key;
 }
 
+/* The kernel's stack is searched this far for the function that takes the lock. */
+#define LOOKUP_FRAMES 8
+
+#define BEGINS_WITH(name, prefix) (!bpf_strncmp(name, sizeof(prefix) - 1, prefix))
+
+struct caller_search {
+	__u64 frames[LOOKUP_FRAMES];
+	char name[32];
+	bool is_past_tracepoint;
+};
+
+/* Leaves the name of the tracepoint's caller in the search. */
+static long name_frame(__u32 index, struct caller_search *search)
+{
+	__u64 address = search->frames[index % LOOKUP_FRAMES];
+
+	bpf_snprintf(search->name, sizeof(search->name), "%ps", &address, sizeof(address));
+	if (search->is_past_tracepoint)
+		return 1;
+	search->is_past_tracepoint = BEGINS_WITH(search->name, "__mmap_lock_do_trace");
+	return 0;
+}
+
+/* The tracepoint is also passed in interrupts and NMIs, and with interrupts off, when another
+ * tool's BPF program tries the lock. The user's registers then look just as they do at a
+ * breakpoint, but there we may neither spin nor try the lock ourselves. So the lock's taker must be
+ * the kernel's look-up, or a function that it is inlined in. Those may sleep, so they run in the
+ * task with interrupts on. */
+static __always_inline bool is_in_uprobe_lookup(void *context)
+{
+	struct caller_search search = { 0 };
+
+	bpf_get_stack(context, search.frames, sizeof(search.frames), 0);
+	bpf_loop(LOOKUP_FRAMES, name_frame, &search, 0);
+	return search.is_past_tracepoint && (BEGINS_WITH(search.name, "find_active_uprobe") ||
+					     BEGINS_WITH(search.name, "handle_swbp") ||
+					     BEGINS_WITH(search.name, "uprobe_notify_resume"));
+}
+
 /* In a process with uprobes, the kernel takes this lock to look up a breakpoint that was hit. Only
  * then does it read the byte again, and if the breakpoint has gone it restarts the instruction and
  * raises no signal. So a hold here leaves no trace at all.
@@ -45,10 +84,10 @@ int guard_lookup(__u64 *arguments)
 	__u32 pid = visible_pid();
 	struct carrier *carrier = carrier_or_any(pid);
 
-	/* Older kernels come here for every hit of a uprobe, so those are ruled out cheaply. */
+	/* A hit of a real uprobe comes here too, if another thread is changing the mappings. */
 	if (!carrier || (!guard.is_remapped && touches_probes(carrier, address, 1)) ||
 	    bpf_probe_read_user(&byte, 1, (void *)address) || byte != BREAKPOINT ||
-	    maps_probes(address, 1))
+	    !is_in_uprobe_lookup(arguments) || maps_probes(address, 1))
 		return 0;
 
 	struct hold_request request = {

@@ -7,16 +7,23 @@ from pathlib import Path
 import pytest
 from harness import ALLOCBPF, BUILT, FINAL_JSON, wait_until
 from modes import EVERY_BLOCK
-from procfs import child_named, has_ended, has_patched, state_of
+from procfs import child_named, fd_infos, has_ended, has_patched, state_of
 from views import assert_whole, live, through
 
 MOVABLE = {"LD_PRELOAD": str(BUILT / "movable.so")}
 IN_PLACE = ["remap", "copy-back", "memory-file", "sealed-file", "from-disk"]
 WARNING = "so calls to it may pass no probe"
+# Such a kernel formats a cgroup's path for each event of the tracepoint that holds a thread at a breakpoint.
+LOOKUPS_ARE_COSTLY = b"__data_loc_memcg_path" in Path("/sys/kernel/btf/vmlinux").read_bytes()
 
 
 def core(*values):
     return pytest.param(*values, marks=pytest.mark.core)
+
+
+def on_kernel(release, *values):
+    """For a slow case, which only one of the guests runs."""
+    return core(*values) if os.uname().release.startswith(release) else pytest.param(*values)
 
 
 def finish(target):
@@ -52,16 +59,36 @@ def test_a_gated_c_library_is_moved(lab, way):
     assert_lossy(*trace(lab, way, *EVERY_BLOCK, hops=True))
 
 
-@pytest.mark.parametrize("way", ["elsewhere", core("elsewhere-writable"), "copy-back-writable", "two-views",
-                                 core("hook")])
+@pytest.mark.parametrize("way", [
+    "elsewhere", pytest.param("elsewhere-writable", marks=[pytest.mark.core, pytest.mark.preempt]),
+    "copy-back-writable", "two-views", core("hook"),
+])
 def test_a_copy_is_run(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True))
 
 
-@pytest.mark.parametrize("way", [pytest.param("elsewhere-writable", marks=pytest.mark.preempt),
-                                 "copy-back-writable", "two-views"])
+@pytest.mark.skipif(LOOKUPS_ARE_COSTLY, reason="this kernel raises the signal, and so unblocks it")
+@pytest.mark.parametrize("way", ["elsewhere-writable", "copy-back-writable", "two-views"])
 def test_a_copy_is_run_with_sigtrap_blocked(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True, blocked=True))
+
+
+@pytest.mark.core
+def test_lookups_are_watched_only_while_that_is_needed_and_cheap(lab):
+    target = lab.target("moving", "open-for-a-while", env=MOVABLE)
+    guard = child_named(lab.attach(target.pid).pid, "allocbpf-guard")
+
+    def watches(tracepoint):
+        return tracepoint in "".join(fd_infos(guard))
+
+    assert watches("signal_generate") and not watches("mmap_lock")
+    target.play("open")
+    if LOOKUPS_ARE_COSTLY:
+        assert not watches("mmap_lock")
+    else:
+        wait_until(lambda: watches("mmap_lock"), "watch")
+    target.play()
+    wait_until(lambda: not watches("mmap_lock"), "end of the watch")
 
 
 @pytest.mark.parametrize("way", ["elsewhere-writable", "hook", "remap"])
@@ -97,10 +124,12 @@ def test_a_hook_is_taken_off_after_allocbpf_has_ended(lab):
     finish(target)
 
 
-@pytest.mark.core
 @pytest.mark.guest
-@pytest.mark.parametrize("when", ["before the trace", "once it is traced", "before it is found"])
+@pytest.mark.parametrize("when", [
+    on_kernel("6.1.", "before the trace"), on_kernel("6.12.", "once it is traced"), core("before it is found"),
+])
 def test_a_hook_under_all(lab, when):
+    """Only the first hook meets the shared probes, so each case takes an allocbpf of its own."""
     env = MOVABLE if when == "once it is traced" else {**MOVABLE, "EARLY": "1"}
     bystander = lab.target("moving", "nothing", env=MOVABLE)
     hooker = None if when == "before it is found" else lab.target("moving", "hook", env=env)

@@ -173,6 +173,14 @@ static void elsewhere_writable(void)
 	run_at(copy_code(map(NULL, RWX, ANONYMOUS, -1)));
 }
 
+static void open_for_a_while(void)
+{
+	char *start = map(NULL, RWX, ANONYMOUS, -1);
+
+	say_and_wait("open\n");
+	protect(start, RX);
+}
+
 static void two_views(void)
 {
 	int fd = memfd_create("text", 0);
@@ -441,6 +449,7 @@ static const struct way {
 	{ "from-disk", from_disk },
 	{ "elsewhere", elsewhere },
 	{ "elsewhere-writable", elsewhere_writable },
+	{ "open-for-a-while", open_for_a_while },
 	{ "two-views", two_views },
 	{ "huge-file", huge_file },
 	{ "there-and-back", there_and_back },

@@ -9,6 +9,7 @@
 #include "guard.skel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -43,6 +44,28 @@ static void leave_out_other_maps(struct guard_skeleton *skeleton)
 						     map == skeleton->maps.trap_bells);
 }
 
+/* While the tracepoint is on, older kernels format the path of a cgroup for it, under a global lock
+ * and with interrupts off. They do that for the whole machine and before any program runs, on some
+ * at every page fault. The path is one more argument, after the tracepoint's own data, the address
+ * space and whether it is locked for writing. */
+static bool is_lookup_tracepoint_cheap(void)
+{
+	const int arguments_without_path = 3;
+	struct btf *btf = btf__load_vmlinux_btf();
+	int id = btf ? btf__find_by_name_kind(btf, "btf_trace_mmap_lock_start_locking",
+					      BTF_KIND_TYPEDEF)
+		     : -1;
+	bool is_cheap = false;
+
+	if (id > 0) {
+		const struct btf_type *pointer = btf__type_by_id(btf, btf__resolve_type(btf, id));
+
+		is_cheap = btf_vlen(btf__type_by_id(btf, pointer->type)) == arguments_without_path;
+	}
+	btf__free(btf);
+	return is_cheap;
+}
+
 struct error *guard_programs_load(bool verbose, struct guard_programs **out)
 {
 	loading_listen(verbose);
@@ -58,6 +81,7 @@ struct error *guard_programs_load(bool verbose, struct guard_programs **out)
 	programs->lookup_link = -1;
 	skeleton->rodata->settings.pid_namespace = kernel_pid_namespace();
 	leave_out_other_maps(skeleton);
+	bpf_program__set_autoload(skeleton->progs.guard_lookup, is_lookup_tracepoint_cheap());
 	bpf_map__set_max_entries(skeleton->maps.trap_bells, libbpf_num_possible_cpus());
 	if (guard_skeleton__load(skeleton) ||
 	    !map_bell(&programs->call_bell, bpf_map__fd(skeleton->maps.call_bell)))
@@ -100,7 +124,11 @@ void guard_programs_detach(struct guard_programs *programs)
 	guard_programs_ignore_lookups(programs);
 }
 
-/* Of two threads that try at once, the kernel refuses the second. */
+bool guard_programs_can_watch_lookups(const struct guard_programs *programs)
+{
+	return bpf_program__autoload(programs->skeleton->progs.guard_lookup);
+}
+
 void guard_programs_watch_lookups(struct guard_programs *programs)
 {
 	int program = bpf_program__fd(programs->skeleton->progs.guard_lookup);

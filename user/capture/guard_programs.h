@@ -17,7 +17,9 @@ struct error *guard_programs_attach(struct guard_programs *programs);
 void guard_programs_detach(struct guard_programs *programs);
 
 /* The same, for the program that holds a thread before the kernel looks up its breakpoint. Any
- * thread may attach it. If that fails, such a trap is still caught when it raises its signal. */
+ * one thread at a time may attach it, but only on kernels where that costs the machine little.
+ * Without it, such a trap is still caught when it raises its signal. */
+bool guard_programs_can_watch_lookups(const struct guard_programs *programs);
 void guard_programs_watch_lookups(struct guard_programs *programs);
 void guard_programs_ignore_lookups(struct guard_programs *programs);
 

@@ -26,9 +26,8 @@ struct family {
 	uint32_t number;
 	pid_t pid; /* of the target; or ANY_CARRIER */
 	bool is_gated;
-	_Atomic bool has_open_code; /* some member has had; see traps.h */
-	bool is_retired;	    /* the target is no longer traced, and its probes are off */
-	unsigned empty_rounds;	    /* in a row, in which no member was found after it retired */
+	bool is_retired;       /* the target is no longer traced, and its probes are off */
+	unsigned empty_rounds; /* in a row, in which no member was found after it retired */
 	struct changed_file files[MAX_CHANGED_FILES]; /* the latest last */
 	size_t file_count;
 	struct family *next;

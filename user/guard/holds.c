@@ -118,7 +118,7 @@ static void answer(struct mender *mender, struct family *family, const struct ho
 	if (request->reason == HOLD_TO_WRITE && family_is_probed_in(family, (pid_t)request->pid))
 		stop_writer(mender, family, request);
 	if (request->opens_code)
-		traps_expect(service, family);
+		open_code_expect(&service->open_code, family, (pid_t)request->pid);
 	if (request->reason == HOLD_TO_MAP_MEMORY ||
 	    !mending_begin(&mending, family, (pid_t)request->pid, SEARCHING_TIME))
 		return;
@@ -127,7 +127,7 @@ static void answer(struct mender *mender, struct family *family, const struct ho
 		answer_write(service, &mending, span);
 		break;
 	case HOLD_TO_EXECUTE:
-		traps_expect_if_open(service, family, &mending.process, span);
+		open_code_look_for(&service->open_code, family, &mending.process, span);
 		mend_copies(&mending, span, IN_ANY_MEMORY);
 		break;
 	case HOLD_TO_MOVE:

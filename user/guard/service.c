@@ -1,7 +1,6 @@
 /* The main thread of the guard's process: it takes allocbpf's orders, and makes the rounds. */
 #include "user/guard/holds.h"
 #include "user/guard/rounds.h"
-#include "user/guard/traps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,7 +89,8 @@ static struct error *watch(struct service *service, const struct order *order,
 	/* The target may later move the file's code away, and it is then too late to see it mapped.
 	 */
 	if (family->pid != ANY_CARRIER && mending_begin(&mending, family, family->pid, 0)) {
-		traps_expect_if_open(service, family, &mending.process, (struct span){ 0 });
+		open_code_look_for(&service->open_code, family, &mending.process,
+				   (struct span){ 0 });
 		mending_end(&mending);
 	}
 	carrier.is_gated = family->is_gated;
@@ -182,7 +182,7 @@ static void serve_orders(struct main_thread *self)
 		uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 		rounds_make_one(&self->rounds);
-		traps_review(&self->service);
+		open_code_review(&self->service.open_code, &self->service.families);
 		has_debugged = debugged_review(&self->service.debugged);
 		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 		next_round = now() + MAX(ROUND_INTERVAL, REST_PER_WORK * cpu_time);
@@ -247,6 +247,7 @@ void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 	struct main_thread self = {
 		.service = { .families.lock = PTHREAD_RWLOCK_INITIALIZER,
 			     .debugged.lock = PTHREAD_MUTEX_INITIALIZER,
+			     .open_code.lock = PTHREAD_MUTEX_INITIALIZER,
 			     .notices = NOTICES_FD },
 		.rounds = { &self.service, .pause = between_processes, .context = &self },
 		.has_orders = true,
@@ -260,6 +261,7 @@ void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 	self.failure = guard_programs_load(verbose, &self.service.programs);
 	if (!self.failure) {
 		self.service.state = guard_programs_state(self.service.programs);
+		self.service.open_code.programs = self.service.programs;
 		self.service.state->owner = owner;
 		self.service.state->self = getpid();
 		self.failure = holds_start(&self.service);

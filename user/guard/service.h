@@ -3,12 +3,14 @@
 
 #include "user/capture/guard_programs.h"
 #include "user/guard/debuggers.h"
+#include "user/guard/open_code.h"
 #include "user/guard/urgent.h"
 
 struct service {
 	struct guard_programs *programs;
 	struct families families;
 	struct debugged debugged;
+	struct open_code open_code;
 	struct guard_state *state;
 	int notices;
 	int caught;		 /* an eventfd, written when a trap is ready to be mended */

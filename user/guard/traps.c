@@ -116,58 +116,6 @@ struct error *traps_start(struct service *service, int cpu)
 	       urgent_start(run, catcher, cpu, URGENCY_OF_TRAPS);
 }
 
-struct open_code_search {
-	struct span becoming_code;
-	bool is_found;
-};
-
-static void match_open_code(void *context, const struct mapping *mapping)
-{
-	struct open_code_search *search = context;
-	struct span part = overlap(search->becoming_code, mapping);
-
-	search->is_found |= (mapping->executable && (mapping->writable || mapping->shared)) ||
-			    (part.start < part.end && mapping->shared);
-}
-
-/* The hold is of no use against a gate's jumps. */
-void traps_expect(struct service *service, struct family *family)
-{
-	if (family->is_gated)
-		return;
-	guard_programs_watch_lookups(service->programs);
-	family->has_open_code = true;
-}
-
-void traps_expect_if_open(struct service *service, struct family *family,
-			  const struct process *process, struct span becoming_code)
-{
-	struct open_code_search search = { becoming_code, false };
-
-	if (!family->is_gated && !family->has_open_code &&
-	    maps_visit(process, match_open_code, &search) && search.is_found)
-		traps_expect(service, family);
-}
-
-static bool is_hold_needed(const struct families *families)
-{
-	const struct family *family = families->first;
-
-	while (family && !family->has_open_code)
-		family = family->next;
-	return family;
-}
-
-/* The lock keeps out a thread that is about to turn the hold on. */
-void traps_review(struct service *service)
-{
-	if (pthread_rwlock_trywrlock(&service->families.lock))
-		return;
-	if (!is_hold_needed(&service->families))
-		guard_programs_ignore_lookups(service->programs);
-	pthread_rwlock_unlock(&service->families.lock);
-}
-
 /* The address of our change that the thread has run into; or 0. */
 static uint64_t find_cause(const struct mending *mending, const struct hold_request *request)
 {
