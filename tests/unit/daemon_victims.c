@@ -2,7 +2,7 @@
  */
 #include "unit.h"
 
-#include "user/tracer/targets.h"
+#include "user/ingest/targets.h"
 
 #include <signal.h>
 

@@ -1,8 +1,8 @@
 /* Stacks, regions and snapshots, against plain models. */
 #include "model.h"
 
+#include "user/ingest/memory_plan.h"
 #include "user/options/options.h"
-#include "user/tracer/plan.h"
 
 #define PAGES 400
 

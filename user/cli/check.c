@@ -5,8 +5,8 @@
 #include "user/capture/prices.h"
 #include "user/cli/setup.h"
 #include "user/gate/gates.h"
+#include "user/ingest/memory_plan.h"
 #include "user/process/resident.h"
-#include "user/tracer/plan.h"
 
 #include <stdarg.h>
 #include <string.h>

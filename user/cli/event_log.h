@@ -4,7 +4,7 @@
  * counted there; the reports lose nothing. */
 #pragma once
 
-#include "user/tracer/fold.h"
+#include "user/ingest/events.h"
 
 struct event_log;
 

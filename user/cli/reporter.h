@@ -2,8 +2,8 @@
  * for it: neither events, nor the files of -w. */
 #pragma once
 
+#include "user/control/tracer.h"
 #include "user/options/options.h"
-#include "user/tracer/tracer.h"
 
 struct reporter;
 

@@ -1,8 +1,8 @@
 /* What a trace, the daemon and check have in common before a tracer is made. */
 #pragma once
 
+#include "user/control/tracer.h"
 #include "user/options/options.h"
-#include "user/tracer/tracer.h"
 
 struct tracer_options tracer_options_from(const struct options *options);
 

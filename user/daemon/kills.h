@@ -5,7 +5,7 @@
  * cgroup's path, as the ids of containers, sessions and transient units change with each life. */
 #pragma once
 
-#include "user/tracer/tracer.h"
+#include "user/control/tracer.h"
 
 /* How many processes are taken for the next life after one kill. The first may be only a helper. */
 #define LIVES_PER_KILL 8

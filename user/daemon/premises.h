@@ -1,9 +1,9 @@
 /* What all parts of the daemon work with. It outlives them, and any thread may use it. */
 #pragma once
 
+#include "user/control/tracer.h"
 #include "user/daemon/board.h"
 #include "user/daemon/log.h"
-#include "user/tracer/tracer.h"
 
 struct premises {
 	struct tracer *tracer;

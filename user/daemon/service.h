@@ -4,9 +4,9 @@
  * no client, so neither holds it up. */
 #pragma once
 
+#include "user/control/tracer.h"
 #include "user/daemon/log.h"
 #include "user/options/config.h"
-#include "user/tracer/tracer.h"
 
 /* TRACING is as it would be for a trace with CONFIG's options. It forks, so it must come before any
  * other thread. SIGHUP reloads, SIGUSR1 reports, and SIGINT and SIGTERM end it. */

@@ -1,0 +1,138 @@
+#include "user/control/tail_calls.h"
+
+#include "user/binary/probe_plan.h"
+#include "user/gate/memory.h"
+
+struct follower {
+	const struct process *process;
+	const struct mapped_module *allocator;
+	struct sites *sites;
+	struct departures *departures;
+	struct forwardings *forwardings;
+};
+
+/* Follows a chain of LOADS pointers in the process. 0 if it cannot be read. */
+static uint64_t read_pointer(const struct process *process, uint64_t address, unsigned loads)
+{
+	SCOPED_FD int directory = process_open_directory(process);
+	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
+
+	while (loads--)
+		if (!memory_read(memory, address, &address, sizeof(address)))
+			return 0;
+	return address;
+}
+
+static bool is_entry(const struct code_reader *code, const struct allocator_probes *probes,
+		     uint64_t address)
+{
+	for (size_t i = 0; i < probes->function_count; i++)
+		if (code_skip_jumps(code, probes->functions[i].span.start) ==
+		    code_skip_jumps(code, address))
+			return true;
+	return false;
+}
+
+static void leave_unprobed(const struct follower *follower, const struct departure *departure,
+			   uint64_t pointer)
+{
+	struct forwardings *forwardings = follower->forwardings;
+	struct sites *sites = follower->sites;
+	size_t kept = 0;
+
+	if (pointer && departure->forwarder.end)
+		*APPEND(forwardings->all, forwardings->count) =
+			(struct forwarding){ follower->allocator->bias + departure->variable,
+					     pointer };
+	for (size_t i = 0; i < sites->count; i++)
+		if (!span_holds(departure->forwarder, module_address(follower->allocator->module,
+								     sites->all[i].file_offset)))
+			sites->all[kept++] = sites->all[i];
+	sites->count = kept;
+}
+
+static struct sites *sites_in(const struct follower *follower, const struct mapped_module *mapped)
+{
+	struct departures *departures = follower->departures;
+
+	if (mapped->module == follower->allocator->module)
+		return follower->sites;
+	for (size_t i = 0; i < departures->foreign_count; i++)
+		if (departures->foreign[i].mapped == mapped)
+			return &departures->foreign[i].sites;
+	*APPEND(departures->foreign, departures->foreign_count) =
+		(struct foreign_sites){ .mapped = mapped };
+	return &departures->foreign[departures->foreign_count - 1].sites;
+}
+
+/* Does nothing unless DEPARTURE leads into MAPPED. POINTER is where it leads if it has no name. */
+static void follow_into(const struct follower *follower, const struct departure *departure,
+			uint64_t pointer, const struct mapped_module *mapped)
+{
+	SCOPED_ELF Elf *elf = elf_file_open(mapped->module->fd);
+	struct symbol function = { 0 };
+
+	if (elf && departure->name)
+		function = elf_file_export(elf, departure->name);
+	if (function.type != STT_FUNC)
+		function.address = pointer ? pointer - mapped->bias : 0;
+	if (!elf || !function.address || !elf_file_offset(elf, function.address))
+		return;
+
+	const struct allocator_probes *probes = &module_landmarks(mapped->module)->allocator;
+	const struct code_reader code = { elf, cfi_open(mapped->module->fd) };
+
+	if (is_entry(&code, probes, function.address))
+		leave_unprobed(follower, departure, pointer);
+	else if (departure->role != ENTRY_RELEASE)
+		probe_plan_exits(sites_in(follower, mapped), &code, probes, function.address,
+				 departure->role);
+	cfi_close(code.cfi);
+}
+
+struct departures departures_follow(const struct process *process,
+				    const struct mapped_module *modules, size_t count,
+				    const struct mapped_module *allocator, struct sites *sites,
+				    struct forwardings *forwardings)
+{
+	const struct allocator_probes *probes = &module_landmarks(allocator->module)->allocator;
+	struct departures departures = { 0 };
+	const struct follower follower = { process, allocator, sites, &departures, forwardings };
+
+	for (size_t next = 0; next < probes->departure_count; next++) {
+		const struct departure *departure = &probes->departures[next];
+		uint64_t pointer =
+			departure->variable
+				? read_pointer(process, allocator->bias + departure->variable,
+					       departure->loads)
+				: 0;
+
+		for (size_t i = 0; i < count && (pointer || departure->name); i++)
+			follow_into(&follower, departure, pointer, &modules[i]);
+	}
+	return departures;
+}
+
+void departures_deinit(struct departures *departures)
+{
+	for (size_t i = 0; i < departures->foreign_count; i++)
+		free(departures->foreign[i].sites.all);
+	free(departures->foreign);
+}
+
+bool forwardings_have_changed(const struct forwardings *forwardings, const struct process *process)
+{
+	for (size_t i = 0; i < forwardings->count; i++) {
+		uint64_t value = read_pointer(process, forwardings->all[i].address, 1);
+
+		if (value && value != forwardings->all[i].value)
+			return true;
+	}
+	return false;
+}
+
+void forwardings_clear(struct forwardings *forwardings)
+{
+	free(forwardings->all);
+	*forwardings = (struct forwardings){ 0 };
+}
