@@ -3,21 +3,24 @@
 
 VERSION := 0.1.0
 BUILD := build
+# The folder of bpf/arch/ and of user/arch/ that is built.
+ARCH := x86_64
 
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(WERROR)
 
-INCLUDES := -I. -isystem $(BUILD) -D_GNU_SOURCE
+INCLUDES := -I. -iquote user/arch/$(ARCH) -isystem $(BUILD) -D_GNU_SOURCE
 OWN_CPPFLAGS := $(INCLUDES) -DALLOCBPF_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS)
 LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -lpcre2-8 -llzma -lzstd -lz -lm
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. $(WARNINGS) \
-	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -iquote bpf/arch/$(ARCH) $(WARNINGS) \
+	-idirafter /usr/include/$(ARCH)-linux-gnu
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(wildcard user/*/*.c user/arch/$(ARCH)/*.c) \
+	$(filter-out user/arch/% user/gate/inside/%,$(wildcard user/*/*/*.c))
 LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))
 SKELETON := $(BUILD)/allocbpf.skel.h
 

@@ -3,20 +3,10 @@
  * User space sets the sizes from the budget. */
 #pragma once
 
-#include "vmlinux/vmlinux.h"
-
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "bpf/arch/prelude.h"
 
 #include "bpf/abi/cache.h"
 #include "bpf/abi/state.h"
-
-#ifndef likely /* libbpf has them from 1.6 on */
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-#endif
 
 #define ARRAY_MAP(name, element, flags)           \
 	struct {                                  \

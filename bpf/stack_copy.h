@@ -2,8 +2,8 @@
 /* After a miss: sending the rest of a stack, so that user space can finish the walk. */
 #pragma once
 
+#include "bpf/arch/registers.h"
 #include "bpf/send.h"
-#include "bpf/x86_64.h"
 
 #define MAX_STACK_SPAN (16ULL << 20)
 #define MAX_COPIED_PAGES 256

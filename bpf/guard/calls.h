@@ -3,8 +3,8 @@
  * looked at. */
 #pragma once
 
+#include "bpf/arch/registers.h"
 #include "bpf/guard/requests.h"
-#include "bpf/x86_64.h"
 
 #include <asm/unistd.h>
 #include <linux/mman.h>

@@ -2,9 +2,9 @@
  * file's own. */
 #pragma once
 
+#include "user/arch/instruction.h"
 #include "user/binary/cfi.h"
 #include "user/binary/slots.h"
-#include "user/binary/x86_64.h"
 
 struct code_reader {
 	Elf *elf;

@@ -1,8 +1,8 @@
 /* A stretch of machine code: a segment of a file, or a copy of some generated code. */
 #pragma once
 
+#include "user/arch/instruction.h"
 #include "user/binary/elf_file.h"
-#include "user/binary/x86_64.h"
 
 struct code_bytes {
 	const uint8_t *bytes;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/abi/rules.h"
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 
 /* Distances to the CFA, which is the caller's stack pointer. Each is 0 if it is not known. */
 struct frame_layout {

@@ -1,6 +1,6 @@
 #include "user/control/guard_client.h"
 
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 #include "user/control/probed_files.h"
 #include "user/gate/memory.h"
 #include "user/gate/survey.h"

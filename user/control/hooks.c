@@ -1,6 +1,6 @@
 #include "user/control/hooks.h"
 
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 #include "user/gate/memory.h"
 #include "user/process/maps.h"
 

@@ -1,8 +1,8 @@
 /* Writing x86-64 code for an address in another process. Jumps lead only to what is written. */
 #pragma once
 
+#include "user/arch/instruction.h"
 #include "user/base/memory.h"
-#include "user/binary/x86_64.h"
 
 #include <Zydis/Zydis.h>
 

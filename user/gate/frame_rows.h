@@ -1,7 +1,7 @@
 /* Where the caller's frame is, at each instruction of a prologue and of the gate's own paths. */
 #pragma once
 
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 
 /* All zeros at a function's entry. */
 struct frame_row {

@@ -1,8 +1,8 @@
 #include "user/gate/thread.h"
 
+#include "user/arch/instruction.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
-#include "user/binary/x86_64.h"
 #include "user/gate/activity.h"
 #include "user/gate/patience.h"
 #include "user/gate/seccomp.h"

@@ -1,6 +1,6 @@
 #include "user/guard/originals.h"
 
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 #include "user/gate/memory.h"
 
 #include <string.h>

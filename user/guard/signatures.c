@@ -1,6 +1,6 @@
 #include "user/guard/signatures.h"
 
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 
 #include <string.h>
 

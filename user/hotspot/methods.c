@@ -1,7 +1,7 @@
 #include "user/hotspot/methods.h"
 
+#include "user/arch/instruction.h"
 #include "user/base/text.h"
-#include "user/binary/x86_64.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "user/process/breakpoint.h"
 
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -5,7 +5,7 @@
  * of its own, and a bit in the number makes an x32 call. */
 #pragma once
 
-#include "bpf/x86_64.h"
+#include "bpf/arch/registers.h"
 
 enum system_call {
 	CALL_OTHER,

@@ -2,7 +2,9 @@
 /* What the programs know of the architecture. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/arch/prelude.h"
+
+#include "bpf/abi/state.h"
 
 enum {
 	SYSCALL_URETPROBE = 335,

@@ -1,4 +1,4 @@
-#include "user/binary/x86_64.h"
+#include "user/arch/instruction.h"
 
 #include "user/base/memory.h"
 

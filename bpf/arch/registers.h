@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The Makefile chooses the folder that this header comes from. */
+#pragma once
+
+#include "machine_registers.h"
