@@ -7,11 +7,11 @@
 /* A file stands in for the target's memory. */
 static void as_gate(const uint8_t *data, size_t size)
 {
-	SCOPED_FD int memory = as_file(data, size);
+	SCOPED_MEMORY struct memory *memory = memory_of_file(as_file(data, size));
 	SCOPED uint64_t *sites = NULL;
 	struct survey survey = { .gates[0].has_allocator = true };
 
-	require(pwrite(memory, GATE_NAME, sizeof(GATE_NAME), 0) > 0);
+	require(memory_write(memory, 0, GATE_NAME, sizeof(GATE_NAME)));
 	survey.gates[0].header = gate_header_read(memory, 0);
 	if (!survey.gates[0].header)
 		return;

@@ -41,7 +41,7 @@ static struct jvm layout_for(struct jvm_memory *memory)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct jvm_memory *memory = jvm_memory_create(as_file(data, size));
+	struct jvm_memory *memory = jvm_memory_create(memory_of_file(as_file(data, size)));
 	struct jvm jvm = layout_for(memory);
 	struct java_sites *sites = java_sites_create((struct budget){ .limit = 4 * KIB });
 

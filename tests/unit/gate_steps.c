@@ -4,7 +4,7 @@
 
 #include "tests/targets/steps.h"
 #include "user/gate/gates.h"
-#include "user/process/code_map.h"
+#include "user/remote/code_map.h"
 
 #include <fcntl.h>
 #include <libgen.h>

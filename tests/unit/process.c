@@ -2,9 +2,9 @@
 #include "unit.h"
 
 #include "bpf/abi/records.h"
-#include "user/process/kinds.h"
 #include "user/process/match.h"
 #include "user/process/resident.h"
+#include "user/remote/kinds.h"
 
 #include <errno.h>
 #include <signal.h>

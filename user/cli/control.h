@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/cli/reporter.h"
-#include "user/process/command.h"
+#include "user/remote/command.h"
 
 struct control {
 	const struct options *options;

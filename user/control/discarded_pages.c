@@ -1,7 +1,7 @@
 /* Noticing that a target has discarded pages with our breakpoints in them, by looking at one site
  * in each page. */
 #include "user/control/probed_files.h"
-#include "user/gate/memory.h"
+#include "user/remote/memory.h"
 
 void probed_file_add_witness(struct probed_file *file, const struct signature *signature)
 {
@@ -20,7 +20,7 @@ void guarding_forget_sites(struct attached *attached, const struct module *owner
 			attached->guarding->files[i].witness_count = 0;
 }
 
-static bool lacks_a_probe(int memory, const struct probed_file *file)
+static bool lacks_a_probe(struct memory *memory, const struct probed_file *file)
 {
 	for (size_t i = 0; i < file->witness_count; i++) {
 		const struct witness *witness = &file->witnesses[i];
@@ -49,8 +49,8 @@ static void check_continuity(struct targets *targets, void *context)
 
 /* Breakpoints also go with an exec, an exit, a dlclose or the end of the anchor. Those are ruled
  * out after the look at the memory, so that one that comes in between is not missed. */
-static bool has_discarded_probes(struct tracer *tracer, const struct attached *attached, int memory,
-				 const struct probed_file *file)
+static bool has_discarded_probes(struct tracer *tracer, const struct attached *attached,
+				 struct memory *memory, const struct probed_file *file)
 {
 	if (!lacks_a_probe(memory, file))
 		return false;
@@ -78,7 +78,7 @@ void guarding_check_probes(struct tracer *tracer, struct attached *attached)
 	if (!guarding || !tracer->guard || attached->heap.gated)
 		return;
 
-	SCOPED_FD int memory = memory_open(&attached->target->process);
+	SCOPED_MEMORY struct memory *memory = memory_open(&attached->target->process);
 	bool has_lost_some = false;
 
 	for (size_t i = 0; i < guarding->file_count; i++) {

@@ -2,9 +2,9 @@
 
 #include "user/arch/instruction.h"
 #include "user/control/probed_files.h"
-#include "user/gate/memory.h"
 #include "user/gate/survey.h"
 #include "user/guard/strays.h"
+#include "user/remote/memory.h"
 
 #include <string.h>
 
@@ -145,7 +145,7 @@ struct error *guarding_note_gate(struct tracer *tracer, struct attached *attache
 				 const struct mapped_module *allocator)
 {
 	const struct guarded_file identity = identity_of(allocator, true);
-	SCOPED_FD int memory = memory_open(&attached->target->process);
+	SCOPED_MEMORY struct memory *memory = memory_open(&attached->target->process);
 	SCOPED struct change *changes = NULL;
 	struct survey survey = { 0 };
 	size_t count = 0;

@@ -1,8 +1,8 @@
 #include "user/control/hooks.h"
 
 #include "user/arch/instruction.h"
-#include "user/gate/memory.h"
 #include "user/process/maps.h"
+#include "user/remote/memory.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 #define MAX_INSTRUCTION_BYTES 15
 
 /* Another uprobe is no hook: it is a breakpoint, or a call that the kernel has put for a nop. */
-static bool is_rewritten(int memory, Elf *elf, uint64_t address, uint64_t bias)
+static bool is_rewritten(struct memory *memory, Elf *elf, uint64_t address, uint64_t bias)
 {
 	uint8_t code[MAX_INSTRUCTION_BYTES];
 	struct instruction instruction;
@@ -46,8 +46,7 @@ static void match_site(void *context, const struct mapping *mapping)
 struct error *hooks_obstacle(const struct process *process, const struct mapped_module *mapped,
 			     const struct sites *sites)
 {
-	SCOPED_FD int directory = process_open_directory(process);
-	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
+	SCOPED_MEMORY struct memory *memory = memory_open(process);
 	SCOPED_ELF Elf *elf = elf_file_open(mapped->module->fd);
 
 	for (size_t i = 0; elf && i < sites->count; i++) {
@@ -94,7 +93,7 @@ static void match_rewritten(void *context, const struct mapping *mapping)
 	if (!mapping->executable || !maps_module(search, mapping))
 		return;
 
-	SCOPED_FD int memory = memory_open(&search->process);
+	SCOPED_MEMORY struct memory *memory = memory_open(&search->process);
 
 	for (size_t i = 0; i < search->sites->count; i++) {
 		uint64_t offset = search->sites->all[i].file_offset;

@@ -4,7 +4,8 @@
  * break it when the probe comes off. Linux 7.3 reports success, and places no probe. */
 #pragma once
 
-#include "user/gate/room.h"
+#include "user/binary/module.h"
+#include "user/process/maps.h"
 
 /* Why the sites cannot be probed; or NULL, also if the process's memory cannot be read. */
 struct error *hooks_obstacle(const struct process *process, const struct mapped_module *mapped,

@@ -1,14 +1,15 @@
 /* What the files of the tracer share. */
 #pragma once
 
+#include "user/binary/module.h"
 #include "user/capture/prices.h"
 #include "user/control/tail_calls.h"
 #include "user/control/tracer.h"
-#include "user/gate/room.h"
 #include "user/ingest/memory_plan.h"
 #include "user/ingest/memory_sources.h"
 #include "user/ingest/thread.h"
 #include "user/ingest/untraced_children.h"
+#include "user/process/maps.h"
 #include "user/symbols/symbolizer.h"
 
 #include <stdatomic.h>

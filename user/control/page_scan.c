@@ -1,7 +1,7 @@
 #include "user/control/page_scan.h"
 
+#include "user/allocators/mapped_blocks.h"
 #include "user/base/clock.h"
-#include "user/process/mapped_blocks.h"
 #include "user/profile/scan.h"
 
 /* Scans between snapshots take one part in this many of a core's time: those of one process, and

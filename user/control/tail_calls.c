@@ -1,7 +1,7 @@
 #include "user/control/tail_calls.h"
 
 #include "user/binary/probe_plan.h"
-#include "user/gate/memory.h"
+#include "user/remote/memory.h"
 
 struct follower {
 	const struct process *process;
@@ -14,8 +14,7 @@ struct follower {
 /* Follows a chain of LOADS pointers in the process. 0 if it cannot be read. */
 static uint64_t read_pointer(const struct process *process, uint64_t address, unsigned loads)
 {
-	SCOPED_FD int directory = process_open_directory(process);
-	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
+	SCOPED_MEMORY struct memory *memory = memory_open(process);
 
 	while (loads--)
 		if (!memory_read(memory, address, &address, sizeof(address)))

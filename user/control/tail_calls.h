@@ -5,7 +5,8 @@
  * followed; if that may lose a result, the report is lossy. */
 #pragma once
 
-#include "user/gate/room.h"
+#include "user/binary/module.h"
+#include "user/process/maps.h"
 
 /* Sites in a file other than the allocator's. */
 struct foreign_sites {

@@ -2,7 +2,6 @@
 
 #include "user/gate/assembler.h"
 #include "user/gate/file.h"
-#include "user/gate/memory.h"
 #include "user/gate/refusal.h"
 #include "user/gate/thread.h"
 

@@ -7,13 +7,14 @@
 
 #include "user/base/error.h"
 #include "user/gate/seccomp.h"
+#include "user/remote/memory.h"
 
 #include <sys/user.h>
 
 #define STUB_BYTES 192
 
 struct errand {
-	int memory;
+	struct memory *memory;
 	pid_t thread;  /* at a plain stop */
 	uint64_t stub; /* STUB_BYTES of executable memory that nothing uses */
 

@@ -1,6 +1,5 @@
 #include "user/gate/gates.h"
 
-#include "user/gate/memory.h"
 #include "user/gate/mounting.h"
 #include "user/gate/patches.h"
 #include "user/gate/pause.h"
@@ -11,12 +10,15 @@
 #include "user/gate/unwinders.h"
 #include "user/gate/withdrawal.h"
 #include "user/process/maps.h"
+#include "user/remote/memory.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 
 struct gates {
 	struct process process;
-	int memory, lock;
+	struct memory *memory;
+	int lock;
 	struct survey survey;
 	uint64_t session;
 	uint64_t installed[MAX_GATES]; /* the addresses of those that we rely on */
@@ -34,11 +36,11 @@ struct installing {
 
 struct error *gates_open(const struct process *process, struct gates **out)
 {
-	int memory = memory_open(process);
+	struct memory *memory = memory_open_writable(process);
 
-	if (memory < 0 && !process_live_thread(process))
+	if (!memory && !process_live_thread(process))
 		return process_slipped_away(process);
-	if (memory < 0)
+	if (!memory)
 		return error_from_errno("Run allocbpf as root, with sudo.",
 					"cannot open the memory of pid %d", process->pid);
 
@@ -57,7 +59,7 @@ void gates_close(struct gates *gates)
 		return;
 	survey_clear(&gates->survey);
 	close_scoped(&gates->lock);
-	close(gates->memory);
+	memory_close(gates->memory);
 	process_close(&gates->process);
 	free(gates);
 }

@@ -1,7 +1,6 @@
 #include "user/gate/lasting.h"
 
 #include "user/gate/inside/layout.h"
-#include "user/gate/memory.h"
 #include "user/gate/room.h"
 
 #include <string.h>

@@ -5,12 +5,13 @@
 #pragma once
 
 #include "user/process/process.h"
+#include "user/remote/memory.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 struct lasting {
-	int memory;
+	struct memory *memory;
 	uint64_t state; /* the address of the struct gate_state */
 	uint64_t code,
 		inode; /* for edits to a file that may be unloaded, as in its gate's header */

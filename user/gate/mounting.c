@@ -4,11 +4,11 @@
 #include "user/gate/eh_frame.h"
 #include "user/gate/errand.h"
 #include "user/gate/inside/layout.h"
-#include "user/gate/memory.h"
 #include "user/gate/pause.h"
 #include "user/gate/refusal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -143,8 +143,9 @@ static struct error *map_file(struct mounting *mounting, struct errand *errand)
 		call.arguments[0] = mounting->placement.address;
 		call.arguments[1] = file.size;
 		call.arguments[4] = MARK | errand->file;
-		result = memory_write(fd, 0, bytes, file.size) ? errand_call(errand, &call)
-							       : -ENOSPC;
+		result = pwrite(fd, bytes, file.size, 0) == (ssize_t)file.size
+				 ? errand_call(errand, &call)
+				 : -ENOSPC;
 	}
 	return failure(mounting, result, "map");
 }

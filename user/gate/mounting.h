@@ -3,10 +3,11 @@
 
 #include "user/gate/file.h"
 #include "user/gate/room.h"
+#include "user/remote/memory.h"
 
 struct mounting {
 	const struct process *process;
-	int memory;
+	struct memory *memory;
 	const struct mapped_module *modules; /* all that it has */
 	size_t module_count;
 	const struct mapped_module *allocator;

@@ -1,7 +1,5 @@
 #include "user/gate/patches.h"
 
-#include "user/gate/memory.h"
-
 #include <string.h>
 
 enum patch_state {
@@ -10,7 +8,7 @@ enum patch_state {
 	PATCH_COVERED, /* present, but a uprobe has changed its first byte */
 };
 
-static enum patch_state patch_state(int memory, const struct patch *patch)
+static enum patch_state patch_state(struct memory *memory, const struct patch *patch)
 {
 	uint8_t bytes[sizeof(patch->changed)];
 
@@ -26,7 +24,7 @@ static enum patch_state patch_state(int memory, const struct patch *patch)
 		       : PATCH_ABSENT;
 }
 
-bool patch_is_in_code(int memory, const struct patch *patch, enum patch_kind kind)
+bool patch_is_in_code(struct memory *memory, const struct patch *patch, enum patch_kind kind)
 {
 	enum patch_state state = patch_state(memory, patch);
 
@@ -34,7 +32,7 @@ bool patch_is_in_code(int memory, const struct patch *patch, enum patch_kind kin
 	       (state == PATCH_PRESENT || state == PATCH_COVERED);
 }
 
-bool patches_all_present(int memory, const struct gate_header *gate)
+bool patches_all_present(struct memory *memory, const struct gate_header *gate)
 {
 	for (size_t i = 0; i < gate->patch_count; i++)
 		if (patch_state(memory, &patches_of(gate)[i]) != PATCH_PRESENT)
@@ -42,7 +40,7 @@ bool patches_all_present(int memory, const struct gate_header *gate)
 	return true;
 }
 
-bool patches_any_covered(int memory, const struct gate_header *gate)
+bool patches_any_covered(struct memory *memory, const struct gate_header *gate)
 {
 	for (size_t i = 0; i < gate->patch_count; i++)
 		if (patch_state(memory, &patches_of(gate)[i]) == PATCH_COVERED)
@@ -65,7 +63,7 @@ int64_t patch_reach(const struct gate_header *gate, const struct patch *patch)
 }
 
 /* A first byte that need not change is left to whoever may be putting a uprobe on it. */
-static bool write_patch(int memory, const struct patch *patch, const uint8_t *bytes,
+static bool write_patch(struct memory *memory, const struct patch *patch, const uint8_t *bytes,
 			bool is_covered)
 {
 	size_t kept = is_covered || patch->original[0] == patch->changed[0];
@@ -73,7 +71,7 @@ static bool write_patch(int memory, const struct patch *patch, const uint8_t *by
 	return memory_write(memory, patch->address + kept, bytes + kept, patch->length - kept);
 }
 
-bool patches_apply(int memory, const struct gate_header *gate)
+bool patches_apply(struct memory *memory, const struct gate_header *gate)
 {
 	const struct patch *patches = patches_of(gate);
 
@@ -84,7 +82,7 @@ bool patches_apply(int memory, const struct gate_header *gate)
 	return true;
 }
 
-bool patches_withdraw(int memory, const struct gate_header *gate, enum patch_kind kind)
+bool patches_withdraw(struct memory *memory, const struct gate_header *gate, enum patch_kind kind)
 {
 	const struct patch *patches = patches_of(gate);
 

@@ -5,19 +5,20 @@
 #pragma once
 
 #include "user/gate/file.h"
+#include "user/remote/memory.h"
 
 enum patch_kind { PATCHES_AT_SITES, PATCHES_IN_PADDING };
 
-bool patch_is_in_code(int memory, const struct patch *patch, enum patch_kind kind);
-bool patches_all_present(int memory, const struct gate_header *gate);
+bool patch_is_in_code(struct memory *memory, const struct patch *patch, enum patch_kind kind);
+bool patches_all_present(struct memory *memory, const struct gate_header *gate);
 
 /* Whether some tool has changed the first byte of a jump, as a breakpoint does. */
-bool patches_any_covered(int memory, const struct gate_header *gate);
+bool patches_any_covered(struct memory *memory, const struct gate_header *gate);
 
 /* From the first byte of one of the gate's patches to where it leads in the gate, by way of its
  * hop. */
 int64_t patch_reach(const struct gate_header *gate, const struct patch *patch);
 
 /* These return false, with errno, if a write fails. */
-bool patches_apply(int memory, const struct gate_header *gate);
-bool patches_withdraw(int memory, const struct gate_header *gate, enum patch_kind kind);
+bool patches_apply(struct memory *memory, const struct gate_header *gate);
+bool patches_withdraw(struct memory *memory, const struct gate_header *gate, enum patch_kind kind);

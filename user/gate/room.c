@@ -1,7 +1,6 @@
 #include "user/gate/room.h"
 
 #include "bpf/abi/records.h"
-#include "user/gate/memory.h"
 #include "user/process/maps.h"
 
 #include <string.h>
@@ -75,7 +74,7 @@ uint64_t room_near(const struct process *process, const struct mapped_module *ne
 	return search.below ?: search.above;
 }
 
-uint64_t room_after_code(int memory, const struct mapped_module *mapped, size_t size)
+uint64_t room_after_code(struct memory *memory, const struct mapped_module *mapped, size_t size)
 {
 	const struct module *module = mapped->module;
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
@@ -106,7 +105,7 @@ static void match_vdso(void *end, const struct mapping *mapping)
 		*(uint64_t *)end = mapping->end;
 }
 
-uint64_t room_after_vdso(const struct process *process, int memory, size_t size)
+uint64_t room_after_vdso(const struct process *process, struct memory *memory, size_t size)
 {
 	static const uint8_t zeros[PAGE_BYTES];
 	uint8_t bytes[PAGE_BYTES];

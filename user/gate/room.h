@@ -2,13 +2,8 @@
 #pragma once
 
 #include "user/binary/module.h"
-#include "user/process/process.h"
-
-/* A file's code, as a process has it. */
-struct mapped_module {
-	struct module *module;
-	uint64_t bias; /* from its ELF addresses */
-};
+#include "user/process/maps.h"
+#include "user/remote/memory.h"
 
 /* The inode of the file whose code is at ADDRESS, as /proc lists it; or 0. */
 uint64_t room_code_inode(const struct process *process, uint64_t address);
@@ -20,7 +15,7 @@ uint64_t room_near(const struct process *process, const struct mapped_module *ne
 
 /* SIZE bytes in the rest of the last page of a module's code, which nothing has been written to;
  * or 0. */
-uint64_t room_after_code(int memory, const struct mapped_module *mapped, size_t size);
+uint64_t room_after_code(struct memory *memory, const struct mapped_module *mapped, size_t size);
 
 /* The same at the end of the vDSO, for a static program whose code fills its last page. */
-uint64_t room_after_vdso(const struct process *process, int memory, size_t size);
+uint64_t room_after_vdso(const struct process *process, struct memory *memory, size_t size);

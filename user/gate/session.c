@@ -4,14 +4,13 @@
 #include "user/base/clock.h"
 #include "user/base/hash.h"
 #include "user/gate/inside/layout.h"
-#include "user/gate/memory.h"
 
 #include <string.h>
 
 #define FIELD(name) offsetof(struct gate_state, name)
 
 /* Pages that are empty are only read, so that they come to take no memory. */
-static void wipe(int memory, uint64_t start, uint64_t end)
+static void wipe(struct memory *memory, uint64_t start, uint64_t end)
 {
 	static const uint8_t zeros[PAGE_BYTES];
 	uint8_t page[PAGE_BYTES];
@@ -23,7 +22,7 @@ static void wipe(int memory, uint64_t start, uint64_t end)
 	}
 }
 
-uint64_t session_begin(int memory, uint64_t state, uint64_t mean)
+uint64_t session_begin(struct memory *memory, uint64_t state, uint64_t mean)
 {
 	uint64_t session = hash_add(hash_word(now()), getpid()) | 1;
 
@@ -45,12 +44,12 @@ uint64_t session_begin(int memory, uint64_t state, uint64_t mean)
 	return session;
 }
 
-void session_end(int memory, uint64_t state)
+void session_end(struct memory *memory, uint64_t state)
 {
 	memory_write_word(memory, state + FIELD(session), 0);
 }
 
-uint64_t session_current(int memory, uint64_t state)
+uint64_t session_current(struct memory *memory, uint64_t state)
 {
 	return memory_read_word(memory, state + FIELD(session));
 }

@@ -1,7 +1,6 @@
 #include "user/gate/stragglers.h"
 
 #include "user/gate/activity.h"
-#include "user/gate/memory.h"
 #include "user/gate/thread.h"
 #include "user/process/maps.h"
 
@@ -11,7 +10,7 @@
 #define WORDS_AT_ONCE 2048
 
 struct search {
-	int memory;
+	struct memory *memory;
 	const struct survey *survey;
 	const uint64_t *hops;
 	size_t hop_count;
@@ -106,7 +105,7 @@ static bool search_stack(struct search *search, uint64_t start, uint64_t end)
 }
 
 struct still_used stragglers_find(const struct stragglers *stragglers,
-				  const struct process *process, int memory,
+				  const struct process *process, struct memory *memory,
 				  const struct survey *survey, const uint64_t *hops,
 				  size_t hop_count)
 {

@@ -5,6 +5,7 @@
 
 #include "user/binary/sites.h"
 #include "user/gate/survey.h"
+#include "user/remote/memory.h"
 
 struct stragglers {
 	struct span *writable; /* the mappings that could be stacks */
@@ -21,6 +22,6 @@ struct still_used {
 
 /* For a process in which no thread runs. Errs towards yes, as when the stacks are large. */
 struct still_used stragglers_find(const struct stragglers *stragglers,
-				  const struct process *process, int memory,
+				  const struct process *process, struct memory *memory,
 				  const struct survey *survey, const uint64_t *hops,
 				  size_t hop_count);

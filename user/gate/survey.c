@@ -1,12 +1,11 @@
 #include "user/gate/survey.h"
 
-#include "user/gate/memory.h"
 #include "user/gate/room.h"
 #include "user/process/maps.h"
 
 #include <string.h>
 
-struct gate_header *gate_header_read(int memory, uint64_t address)
+struct gate_header *gate_header_read(struct memory *memory, uint64_t address)
 {
 	struct gate_header head;
 
@@ -49,7 +48,7 @@ bool survey_is_needed(const struct process *process)
 
 struct search {
 	struct survey *survey;
-	int memory;
+	struct memory *memory;
 };
 
 static void match_gate(void *context, const struct mapping *mapping)
@@ -68,7 +67,7 @@ static void match_gate(void *context, const struct mapping *mapping)
 		};
 }
 
-void survey_take(struct survey *survey, const struct process *process, int memory)
+void survey_take(struct survey *survey, const struct process *process, struct memory *memory)
 {
 	survey_clear(survey);
 	maps_visit(process, match_gate, &(struct search){ survey, memory });
@@ -98,7 +97,7 @@ uint64_t survey_state(const struct survey *survey)
 	return gate ? gate->header->state : 0;
 }
 
-size_t survey_find_patches(const struct survey *survey, int memory, enum patch_kind kind,
+size_t survey_find_patches(const struct survey *survey, struct memory *memory, enum patch_kind kind,
 			   uint64_t **addresses)
 {
 	size_t count = 0;
@@ -114,8 +113,8 @@ size_t survey_find_patches(const struct survey *survey, int memory, enum patch_k
 	return count;
 }
 
-bool survey_explains(const struct survey *survey, int memory, uint64_t address, const uint8_t *file,
-		     size_t size, uint64_t site)
+bool survey_explains(const struct survey *survey, struct memory *memory, uint64_t address,
+		     const uint8_t *file, size_t size, uint64_t site)
 {
 	SCOPED uint8_t *code = xmalloc(size);
 

@@ -5,6 +5,7 @@
 #include "user/gate/inside/layout.h"
 #include "user/gate/patches.h"
 #include "user/process/process.h"
+#include "user/remote/memory.h"
 
 struct gate {
 	struct span span;
@@ -22,7 +23,7 @@ struct survey {
 bool survey_is_needed(const struct process *process);
 
 /* Replaces what the survey held. */
-void survey_take(struct survey *survey, const struct process *process, int memory);
+void survey_take(struct survey *survey, const struct process *process, struct memory *memory);
 void survey_clear(struct survey *survey);
 
 /* Any that this version of allocbpf has built; or NULL. */
@@ -33,13 +34,13 @@ uint64_t survey_state(const struct survey *survey);
 
 /* Returns how many patches of a kind are in the code. ADDRESSES, which starts as NULL, gets theirs.
  */
-size_t survey_find_patches(const struct survey *survey, int memory, enum patch_kind kind,
+size_t survey_find_patches(const struct survey *survey, struct memory *memory, enum patch_kind kind,
 			   uint64_t **addresses);
 
 /* Whether the code at ADDRESS is as in FILE, but for what gates have written on behalf of the jump
  * at SITE. A SITE of 0 allows any. */
-bool survey_explains(const struct survey *survey, int memory, uint64_t address, const uint8_t *file,
-		     size_t size, uint64_t site);
+bool survey_explains(const struct survey *survey, struct memory *memory, uint64_t address,
+		     const uint8_t *file, size_t size, uint64_t site);
 
 /* To be freed; NULL if there is no sound header at ADDRESS. */
-struct gate_header *gate_header_read(int memory, uint64_t address);
+struct gate_header *gate_header_read(struct memory *memory, uint64_t address);

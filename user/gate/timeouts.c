@@ -2,11 +2,12 @@
 
 #include "user/base/text.h"
 #include "user/gate/inside/layout.h"
-#include "user/gate/memory.h"
 #include "user/gate/seccomp.h"
 #include "user/gate/survey.h"
 #include "user/gate/thread.h"
+#include "user/remote/memory.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <poll.h>
@@ -84,7 +85,7 @@ bool sleep_may_begin_anew(pid_t thread, const struct whereabouts *whereabouts)
 }
 
 /* Each function that reads a time-out returns false if the wait is not to be broken off. */
-static bool read_timespec(int memory, uint64_t address, uint64_t *timeout)
+static bool read_timespec(struct memory *memory, uint64_t address, uint64_t *timeout)
 {
 	struct timespec time;
 
@@ -96,7 +97,7 @@ static bool read_timespec(int memory, uint64_t address, uint64_t *timeout)
 }
 
 /* Later kernels have more flags, and a second time-out in the place of the padding. */
-static bool read_ring_timeout(int memory, const uint64_t *arguments, uint64_t *timeout)
+static bool read_ring_timeout(struct memory *memory, const uint64_t *arguments, uint64_t *timeout)
 {
 	const uint32_t absolute_time = 1 << 5, flags = arguments[3];
 	struct {
@@ -168,7 +169,7 @@ static bool read_file_timeout(const struct process *process, pid_t thread, int f
 static bool read_timeout(const struct wait *wait, const struct process *process, uint64_t *timeout)
 {
 	const struct timed_call *call = find_call(wait->whereabouts.call);
-	SCOPED_FD int memory = memory_open(process);
+	SCOPED_MEMORY struct memory *memory = memory_open(process);
 
 	*timeout = NO_TIMEOUT;
 	if (!call || (wait->whereabouts.activity == ACTIVITY_RESTING &&
@@ -229,7 +230,7 @@ bool wait_goes_on(const struct wait *wait, const struct process *process)
 
 /* Changes CALL so that it ends when the wait is due. What it points to goes into FRAME, which is to
  * lie at ADDRESS. */
-static bool shorten(const struct wait *wait, int memory, struct system_call *call,
+static bool shorten(const struct wait *wait, struct memory *memory, struct system_call *call,
 		    struct wait_frame *frame, uint64_t address)
 {
 	const struct timed_call *timed = find_call(call->number);
@@ -265,7 +266,7 @@ static bool shorten(const struct wait *wait, int memory, struct system_call *cal
 }
 
 /* Where a thread stands that has been stopped in the gate's own wait; or 0. */
-static uint64_t find_wait_in_gate(const struct process *process, int memory)
+static uint64_t find_wait_in_gate(const struct process *process, struct memory *memory)
 {
 	struct survey survey = { 0 };
 
@@ -288,7 +289,7 @@ void wait_resume(const struct wait *wait, const struct process *process)
 	    registers.rip != wait->whereabouts.pc || (long)registers.rax != RESTART_UNLESS_HANDLED)
 		return;
 
-	SCOPED_FD int memory = memory_open(process);
+	SCOPED_MEMORY struct memory *memory = memory_open_writable(process);
 	struct system_call call = { .number = wait->whereabouts.call };
 	struct wait_frame frame = { .return_address = registers.rip };
 

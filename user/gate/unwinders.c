@@ -2,7 +2,7 @@
 
 #include "bpf/abi/records.h"
 #include "user/base/text.h"
-#include "user/gate/memory.h"
+#include "user/remote/memory.h"
 
 #include <Zydis/Zydis.h>
 #include <string.h>
@@ -162,7 +162,7 @@ static uint64_t find_code_record(const struct subject *subject, const struct gli
 				 struct object_record *record)
 {
 	const struct mapped_module *program = subject->allocator;
-	int memory = subject->lasting->memory;
+	struct memory *memory = subject->lasting->memory;
 	uint64_t start = program->bias + program->module->segments->address;
 	uint64_t end = start + program->module->segments->size;
 	uint64_t records = memory_read_word(memory, program->bias + symbols->records);
@@ -339,7 +339,7 @@ bool unwinders_announce(const struct announcement *announcement, const struct ga
 		.allocator = find_allocator(announcement, gate->header),
 		.inside = gate_inside(gate->header, gate->span.start),
 	};
-	int memory = subject.lasting->memory;
+	struct memory *memory = subject.lasting->memory;
 	uint64_t listed = lasting_list_gate(subject.lasting, subject.inside.facts);
 
 	if (!listed || !subject.allocator ||

@@ -12,7 +12,7 @@
 
 struct withdrawal {
 	const struct process *process;
-	int memory;
+	struct memory *memory;
 	const struct survey *survey;
 	struct lasting lasting;
 	uint64_t *hops;
@@ -79,7 +79,8 @@ static struct error *check_debugger(const struct withdrawal *withdrawal)
 	return NULL;
 }
 
-struct error *withdrawal_run(const struct process *process, int memory, const struct survey *survey)
+struct error *withdrawal_run(const struct process *process, struct memory *memory,
+			     const struct survey *survey)
 {
 	const struct withdrawal withdrawal = { process, memory, survey,
 					       .lasting = { .memory = memory,

@@ -3,8 +3,9 @@
 #include "bpf/abi/records.h"
 #include "user/base/files.h"
 #include "user/gate/file.h"
-#include "user/gate/memory.h"
+#include "user/remote/memory.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -24,8 +25,7 @@
 /* Where copies are searched for: the process's memory, or a file. */
 struct medium {
 	struct mending *mending;
-	int fd;
-	bool is_file;
+	int file;	  /* -1 for the process's memory */
 	uint64_t address; /* at which its position 0 is, or will be, in the process */
 	uint64_t chunk;	  /* the position of what has last been read */
 	uint32_t file_bit;
@@ -38,13 +38,13 @@ static bool write_file(int file, uint64_t position, const uint8_t *bytes, size_t
 	struct statfs system;
 
 	if (fstatfs(writable, &system) || system.f_type != HUGETLBFS_MAGIC)
-		return memory_write(writable, position, bytes, length);
+		return pwrite(writable, bytes, length, (off_t)position) == (ssize_t)length;
 
 	uint64_t in_page = position % system.f_bsize;
 	size_t size = roundup(in_page + length, system.f_bsize);
 	uint8_t *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
 			      writable, (off_t)(position - in_page));
-	SCOPED_FD int own_memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+	SCOPED_MEMORY struct memory *own_memory = memory_open_thread(getpid(), true);
 
 	if (pages == MAP_FAILED)
 		return false;
@@ -60,10 +60,11 @@ static void undo(void *context, const struct signature *signature, size_t positi
 	const struct medium *medium = context;
 	const uint8_t *original = signature->original + CONTEXT_BYTES;
 
-	if (medium->is_file)
-		write_file(medium->fd, medium->chunk + position, original, signature->length);
+	if (medium->file >= 0)
+		write_file(medium->file, medium->chunk + position, original, signature->length);
 	else
-		memory_write(medium->fd, medium->chunk + position, original, signature->length);
+		memory_write(medium->mending->memory, medium->chunk + position, original,
+			     signature->length);
 	medium->mending->copied |= medium->file_bit;
 }
 
@@ -83,7 +84,11 @@ static void search(struct medium *medium, struct span part, struct span bounds)
 		size_t before = MIN(at - bounds.start, (uint64_t)CONTEXT_BYTES);
 		size_t wanted = MIN(part.end - at, CHUNK_BYTES);
 		size_t after = MIN(bounds.end - at, wanted + SIGNATURE_BYTES - CONTEXT_BYTES);
-		ssize_t size = pread(medium->fd, bytes, before + after, (off_t)(at - before));
+		ssize_t size =
+			medium->file >= 0
+				? pread(medium->file, bytes, before + after, (off_t)(at - before))
+				: (ssize_t)memory_read_some(mending->memory, at - before, bytes,
+							    before + after);
 
 		if (size <= (ssize_t)before)
 			return;
@@ -106,7 +111,7 @@ static void search(struct medium *medium, struct span part, struct span bounds)
 /* Reading any other page would be in vain, and would make the process larger. */
 static void search_written_pages(struct mending *mending, struct span span, bool with_swapped)
 {
-	struct medium medium = { mending, mending->memory, .is_file = false };
+	struct medium medium = { mending, .file = -1 };
 	uint64_t wanted = PAGE_IS_PRESENT | (with_swapped ? PAGE_IS_SWAPPED : 0);
 	uint64_t page = span.start / PAGE_BYTES, end = howmany(span.end, PAGE_BYTES);
 	uint64_t first = page, states[PAGEMAP_BATCH] = { 0 };
@@ -114,9 +119,9 @@ static void search_written_pages(struct mending *mending, struct span span, bool
 	for (size_t index = 0; page <= end; page++, index = (index + 1) % PAGEMAP_BATCH) {
 		size_t size = MIN(end - page, (uint64_t)PAGEMAP_BATCH) * sizeof(*states);
 
-		if (!index &&
-		    !(may_go_on(mending) &&
-		      memory_read(mending->pagemap, page * sizeof(*states), states, size)))
+		if (!index && !(may_go_on(mending) &&
+				pread(mending->pagemap, states, size,
+				      (off_t)(page * sizeof(*states))) == (ssize_t)size))
 			end = page;
 		if (page < end && states[index] & wanted && !(states[index] & PAGE_IS_OF_A_FILE))
 			continue;
@@ -148,7 +153,7 @@ static bool is_own_scratch_file(const struct mending *mending, int file)
 
 static void search_file(struct mending *mending, int file, struct span part, uint64_t address)
 {
-	struct medium medium = { mending, file, true, .address = address - part.start };
+	struct medium medium = { mending, file, .address = address - part.start };
 
 	if (!is_own_scratch_file(mending, file))
 		return;

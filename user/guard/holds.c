@@ -4,7 +4,7 @@
 #include "user/guard/originals.h"
 #include "user/guard/seizures.h"
 #include "user/guard/traps.h"
-#include "user/process/command.h"
+#include "user/remote/command.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

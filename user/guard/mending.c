@@ -1,8 +1,8 @@
 #include "user/guard/mending.h"
 
 #include "user/base/hash.h"
-#include "user/gate/memory.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 /* Tells the image from those before and after an exec, and is inherited at a fork. The auxiliary
@@ -90,7 +90,7 @@ bool mending_begin(struct mending *mending, struct family *family, pid_t pid, ui
 
 	for (size_t i = 0; i < family->file_count; i++)
 		mending->addresses[i] = family->files[i].identity.address;
-	mending->memory = memory_open(&mending->process);
+	mending->memory = memory_open_writable(&mending->process);
 	mending->pagemap = openat(directory, "pagemap", O_RDONLY | O_CLOEXEC);
 	/* After the memory is open, so that an exec in between leaves nothing to write to. */
 	choose_files(mending, family, directory);
@@ -99,7 +99,7 @@ bool mending_begin(struct mending *mending, struct family *family, pid_t pid, ui
 
 void mending_end(struct mending *mending)
 {
-	close_scoped(&mending->memory);
+	memory_close(mending->memory);
 	close_scoped(&mending->pagemap);
 	process_close(&mending->process);
 }

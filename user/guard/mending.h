@@ -5,13 +5,15 @@
 #pragma once
 
 #include "user/guard/families.h"
+#include "user/remote/memory.h"
 
 #define ALL_ADDRESSES ((struct span){ 0, UINT64_MAX })
 
 struct mending {
 	const struct family *family;
 	struct process process;
-	int memory, pagemap;
+	struct memory *memory;
+	int pagemap;
 	uint64_t deadline;  /* at which a search gives up */
 	uint64_t allowance; /* how many more bytes it may read */
 	/* The family's files, a bit for each, whose changes have been undone in some copy. */

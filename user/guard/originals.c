@@ -1,7 +1,7 @@
 #include "user/guard/originals.h"
 
 #include "user/arch/instruction.h"
-#include "user/gate/memory.h"
+#include "user/remote/memory.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -23,7 +23,7 @@ struct originals {
 };
 
 /* Reads through /proc, as a direct read would fault if the file has shrunk. */
-static bool has_change(int memory, uint64_t address, const struct signature *signature)
+static bool has_change(struct memory *memory, uint64_t address, const struct signature *signature)
 {
 	uint8_t bytes[MAX_CHANGE_BYTES];
 
@@ -87,7 +87,8 @@ static bool mend_original(const struct originals *originals, const struct mappin
 	struct mending *mending = originals->mending;
 	bool spares = originals->spares_global_uprobes, met = false;
 	void *own = spares ? map_for_ourselves(mending, mapping) : MAP_FAILED;
-	SCOPED_FD int own_memory = spares ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
+	SCOPED_MEMORY struct memory *own_memory =
+		spares ? memory_open_thread(getpid(), false) : NULL;
 
 	for (const struct signature *each = set->all; each < set->all + set->count; each++) {
 		uint64_t into = each->file_offset - mapping->file_offset;

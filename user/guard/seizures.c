@@ -1,7 +1,7 @@
 #include "user/guard/seizures.h"
 
 #include "user/guard/strays.h"
-#include "user/process/breakpoint.h"
+#include "user/remote/breakpoint.h"
 
 #include <stdatomic.h>
 #include <sys/ptrace.h>

@@ -2,32 +2,32 @@
 
 #include "bpf/abi/records.h"
 #include "user/gate/detour.h"
-#include "user/gate/memory.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-static bool is_copied_to(struct jumps jumps, const struct signature *jump, int memory,
+static bool is_copied_to(struct jumps jumps, const struct signature *jump, struct memory *memory,
 			 uint64_t address)
 {
 	uint8_t code[SIGNATURE_BYTES];
 	size_t before = CONTEXT_BYTES;
-	ssize_t size = pread(memory, code, sizeof(code), (off_t)(address - before));
+	size_t size = memory_read_some(memory, address - before, code, sizeof(code));
 
 	/* The page before may not be mapped. */
-	if (size < 0) {
+	if (!size) {
 		before = MIN(before, address % PAGE_BYTES);
-		size = pread(memory, code, sizeof(code), (off_t)(address - before));
+		size = memory_read_some(memory, address - before, code, sizeof(code));
 	}
 
 	const struct excerpt excerpt = { code, size, address - before, jumps.address, false };
 
-	return size > (ssize_t)before && signature_at(jumps.set, &excerpt, before) == jump;
+	return size > before && signature_at(jumps.set, &excerpt, before) == jump;
 }
 
-static const struct signature *find_jump(struct jumps jumps, int memory, uint64_t landing)
+static const struct signature *find_jump(struct jumps jumps, struct memory *memory,
+					 uint64_t landing)
 {
 	for (size_t i = 0; i < jumps.set->count; i++) {
 		const struct signature *jump = &jumps.set->all[i];
@@ -38,7 +38,7 @@ static const struct signature *find_jump(struct jumps jumps, int memory, uint64_
 	return NULL;
 }
 
-uint64_t stray_origin(struct jumps jumps, int memory, uint64_t landing)
+uint64_t stray_origin(struct jumps jumps, struct memory *memory, uint64_t landing)
 {
 	const struct signature *jump = find_jump(jumps, memory, landing);
 
@@ -69,8 +69,7 @@ bool stray_retry(struct jumps jumps, pid_t thread)
 	if (!has_landed_badly(thread, &registers))
 		return false;
 
-	SCOPED char *path = xasprintf("/proc/%d/mem", thread);
-	SCOPED_FD int memory = open(path, O_RDONLY | O_CLOEXEC);
+	SCOPED_MEMORY struct memory *memory = memory_open_thread(thread, false);
 	const struct signature *jump = find_jump(jumps, memory, registers.rip);
 
 	if (!jump)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "user/guard/signatures.h"
+#include "user/remote/memory.h"
 
 #include <sys/types.h>
 
@@ -17,7 +18,7 @@ struct jumps {
 
 /* Where in MEMORY there is a copy of one of the jumps that leads to LANDING, or there was before it
  * was mended; or 0. */
-uint64_t stray_origin(struct jumps jumps, int memory, uint64_t landing);
+uint64_t stray_origin(struct jumps jumps, struct memory *memory, uint64_t landing);
 
 /* THREAD is under the caller's ptrace, and is about to get a SIGSEGV. Whether that is for the very
  * address that it was to run. */

@@ -3,7 +3,6 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 
 void java_deinit(struct java *java)
@@ -41,16 +40,17 @@ static void share(const struct java *java)
 
 static enum jvm_state read_jvm(struct java *java)
 {
-	SCOPED_FD int directory = process_open_directory(java->code->process);
-	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
 	SCOPED_ELF Elf *library = elf_file_open(java->library->fd);
 	const char *missing;
 	uint64_t bias;
+	struct memory *memory = code_map_bias(java->code, java->library, &bias)
+					? memory_open(java->code->process)
+					: NULL;
 
-	if (memory < 0 || !code_map_bias(java->code, java->library, &bias))
+	if (!memory)
 		return JVM_STARTING;
 
-	struct jvm jvm = { .memory = jvm_memory_create(take_fd(&memory)) };
+	struct jvm jvm = { .memory = jvm_memory_create(memory) };
 	struct tables *tables = tables_read(jvm.memory, library, bias);
 	enum jvm_state state = jvm_describe(&jvm, tables, &missing);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/hotspot/jvm.h"
-#include "user/process/code_map.h"
+#include "user/remote/code_map.h"
 
 struct java {
 	struct code_map *code;

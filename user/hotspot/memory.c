@@ -9,7 +9,7 @@
 #define BLOCKS 32
 
 struct jvm_memory {
-	int fd;
+	struct memory *source;
 	uint64_t refreshes;
 	struct {
 		uint64_t start, refreshes;
@@ -18,18 +18,18 @@ struct jvm_memory {
 	} blocks[BLOCKS];
 };
 
-struct jvm_memory *jvm_memory_create(int fd)
+struct jvm_memory *jvm_memory_create(struct memory *source)
 {
 	struct jvm_memory *memory = NEW(struct jvm_memory);
 
-	memory->fd = fd;
+	memory->source = source;
 	memory->refreshes = 1;
 	return memory;
 }
 
 void jvm_memory_destroy(struct jvm_memory *memory)
 {
-	close_scoped(&memory->fd);
+	memory_close(memory->source);
 	free(memory);
 }
 
@@ -38,22 +38,17 @@ void jvm_memory_refresh(struct jvm_memory *memory)
 	memory->refreshes++;
 }
 
-static size_t fetch(const struct jvm_memory *memory, uint64_t address, void *into, size_t room)
-{
-	return MAX(pread(memory->fd, into, room, (off_t)address), 0);
-}
-
 size_t jvm_memory_some(struct jvm_memory *memory, uint64_t address, void *into, size_t room)
 {
 	uint64_t offset = address % BLOCK_BYTES, start = address - offset;
 	__auto_type block = &memory->blocks[hash_word(start) % BLOCKS];
 
 	if (room > BLOCK_BYTES - offset)
-		return fetch(memory, address, into, room);
+		return memory_read_some(memory->source, address, into, room);
 	if (block->start != start || block->refreshes != memory->refreshes) {
 		block->start = start;
 		block->refreshes = memory->refreshes;
-		block->length = fetch(memory, start, block->bytes, BLOCK_BYTES);
+		block->length = memory_read_some(memory->source, start, block->bytes, BLOCK_BYTES);
 	}
 
 	size_t length = MIN(room, block->length - MIN(offset, block->length));

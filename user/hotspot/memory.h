@@ -1,17 +1,15 @@
-/* A JVM's memory, through /proc/PID/mem, opened for reading only.
+/* A JVM's memory, opened for reading only.
  *
  * A read costs a system call, and an object has many fields, so small reads fetch a block. Blocks
  * are kept until the next refresh. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "user/remote/memory.h"
 
 struct jvm_memory;
 
-/* Takes over FD. */
-struct jvm_memory *jvm_memory_create(int fd);
+/* Takes over SOURCE. */
+struct jvm_memory *jvm_memory_create(struct memory *source);
 void jvm_memory_destroy(struct jvm_memory *memory);
 
 /* What is read from here on is no older than now. */

@@ -1,8 +1,8 @@
 #include "user/ingest/targets.h"
 
 #include "user/base/clock.h"
-#include "user/process/kinds.h"
 #include "user/process/match.h"
+#include "user/remote/kinds.h"
 
 #include <string.h>
 #include <sys/eventfd.h>

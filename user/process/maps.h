@@ -12,6 +12,12 @@ struct mapping {
 	const char *path; /* may be empty, or a name such as [heap] */
 };
 
+/* An ELF file, and where a process has loaded it. */
+struct mapped_module {
+	struct module *module;
+	uint64_t bias; /* what is added to its ELF addresses */
+};
+
 /* False if LINE is not a mapping. The path points into LINE, less any " (deleted)". */
 bool mapping_parse(char *line, struct mapping *mapping);
 

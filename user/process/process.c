@@ -18,7 +18,7 @@
 #define EXITING_FLAG 0x00000004	      /* PF_EXITING */
 #define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
 
-static int open_id(pid_t id)
+int thread_open_directory(pid_t id)
 {
 	char path[32];
 
@@ -142,7 +142,7 @@ static struct process hold(pid_t pid)
 	return (struct process){
 		.pid = pid,
 		.pidfd = (int)syscall(SYS_pidfd_open, pid, 0),
-		.directory = open_id(pid),
+		.directory = thread_open_directory(pid),
 	};
 }
 
@@ -153,7 +153,7 @@ struct process process_self(void)
 
 static struct error *open_traceable(struct process *process, pid_t id)
 {
-	SCOPED_FD int thread = open_id(id);
+	SCOPED_FD int thread = thread_open_directory(id);
 	struct process_status status;
 
 	if (!read_status(thread, "status", &status))
@@ -238,7 +238,7 @@ int process_open_directory(const struct process *process)
 	if (thread == process->pid)
 		return fcntl(process->directory, F_DUPFD_CLOEXEC, 0);
 	/* Only this name of a thread has map_files. */
-	return thread ? open_id(thread) : -1;
+	return thread ? thread_open_directory(thread) : -1;
 }
 
 FILE *process_open_file(const struct process *process, const char *name)
@@ -324,7 +324,7 @@ bool thread_ignores_signal(pid_t thread, int signal)
 	bool by_default =
 		signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
 	uint64_t bit = (uint64_t)1 << (signal - 1);
-	SCOPED_FD int directory = open_id(thread);
+	SCOPED_FD int directory = thread_open_directory(thread);
 	struct process_status status;
 
 	return read_status(directory, "status", &status) &&

@@ -49,7 +49,10 @@ pid_t process_live_thread(const struct process *process);
 /* The /proc directory of that thread, where the memory's files are; or -1. */
 int process_open_directory(const struct process *process);
 
-/* A file in that directory; or NULL. */
+/* The /proc directory of the thread that has this id now; or -1. */
+int thread_open_directory(pid_t id);
+
+/* A file in the directory of a live thread; or NULL. */
 FILE *process_open_file(const struct process *process, const char *name);
 
 bool process_read_status(const struct process *process, struct process_status *status);

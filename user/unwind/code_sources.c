@@ -1,6 +1,6 @@
 #include "user/unwind/code_sources.h"
 
-#include <fcntl.h>
+#include "user/remote/memory.h"
 
 /* libdw keeps what it has parsed, so files are closed again to bound that. */
 #define LOOKUPS_PER_OPENING 8192
@@ -46,14 +46,13 @@ static void copy_code(const struct code_map *map, uint64_t pc, size_t reach,
 	const struct range *range = ranges_find(&map->ranges, pc);
 	uint64_t start = pc - MIN(pc - range->start, LONGEST_CALL_BYTES + reach / 4);
 	size_t size = pc - start + MIN(range->end - pc, reach);
-	SCOPED_FD int directory = process_open_directory(map->process);
-	SCOPED_FD int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
+	SCOPED_MEMORY struct memory *memory = memory_open(map->process);
 
 	source->copy = xmalloc(size);
 
-	ssize_t length = pread(memory, source->copy, size, (off_t)start);
+	size_t length = memory_read_some(memory, start, source->copy, size);
 
-	if (length > (ssize_t)(pc - start) && code_map_is_current(map))
+	if (length > pc - start && code_map_is_current(map))
 		source->code = (struct code_bytes){ source->copy, start, length, NULL };
 }
 

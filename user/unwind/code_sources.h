@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/binary/cfi.h"
-#include "user/process/code_map.h"
+#include "user/remote/code_map.h"
 
 #define OPEN_FILES 32
 

@@ -6,7 +6,7 @@
  * signal handler, and what those allocate does count. */
 #pragma once
 
-#include "user/process/code_map.h"
+#include "user/remote/code_map.h"
 
 /* How far from a call or a system call an allocator's entry may be. */
 #define MAX_ALLOCATOR_DEPTH 24

@@ -1,7 +1,7 @@
-#include "user/process/command.h"
+#include "user/remote/command.h"
 
-#include "user/process/breakpoint.h"
 #include "user/process/process.h"
+#include "user/remote/breakpoint.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "user/process/resident.h"
+#include "user/remote/memory.h"
 
 struct mapped_blocks {
 	struct mapped_block {
@@ -14,7 +15,7 @@ struct mapped_blocks {
 	size_t count;
 
 	const struct process *process;
-	FILE *memory; /* NULL until it is needed */
+	struct memory *memory; /* NULL until it is needed */
 	const struct region *regions;
 	size_t region_count, next_region;
 	uint64_t last_run_end;

@@ -1,8 +1,8 @@
-#include "user/process/moved_code.h"
+#include "user/remote/moved_code.h"
 
 #include "bpf/abi/records.h"
+#include "user/remote/memory.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -16,17 +16,10 @@
 
 /* A segment of a file, and where a process is thought to have a copy of it. */
 struct comparison {
-	int memory;
+	struct memory *memory;
 	const uint8_t *code;
 	uint64_t address; /* of its first byte, in the process */
 };
-
-static int open_memory(const struct process *process)
-{
-	SCOPED_FD int directory = process_open_directory(process);
-
-	return openat(directory, "mem", O_RDONLY | O_CLOEXEC);
-}
 
 static bool are_alike(const uint8_t *left, const uint8_t *right, size_t size)
 {
@@ -43,7 +36,7 @@ static bool is_block_alike(const struct comparison *comparison, uint64_t address
 {
 	uint8_t block[BLOCK_BYTES];
 
-	return pread(comparison->memory, block, sizeof(block), (off_t)address) == sizeof(block) &&
+	return memory_read(comparison->memory, address, block, sizeof(block)) &&
 	       are_alike(block, comparison->code + (address - comparison->address), sizeof(block));
 }
 
@@ -75,7 +68,7 @@ static bool try_bias(const struct process *process, Elf *elf, uint64_t bias,
 		if (!code || span.start >= span.end || span.end - span.start < BLOCK_BYTES)
 			continue;
 
-		SCOPED_FD int memory = open_memory(process);
+		SCOPED_MEMORY struct memory *memory = memory_open(process);
 
 		*found = (struct moved_code){ span, segment.p_offset + (span.start - address) };
 		if (are_samples_alike(&(struct comparison){ memory, code, address }, span))
@@ -119,7 +112,7 @@ static uint64_t extend(const struct comparison *comparison, uint64_t start, uint
 		uint64_t first = direction > 0 ? at : at - size;
 		const uint8_t *code = comparison->code + (first - comparison->address);
 
-		if (pread(comparison->memory, bytes, size, (off_t)first) != (ssize_t)size)
+		if (!memory_read(comparison->memory, first, bytes, size))
 			break;
 		for (size_t done = 0, step; done < size; done += step, at += direction * step) {
 			step = MIN(size - done, (size_t)BLOCK_BYTES);
@@ -150,7 +143,7 @@ static struct span next_resident(const uint8_t *code, size_t size, const uint8_t
 
 /* One search, for the longest copy. */
 struct search {
-	int memory;
+	struct memory *memory;
 	uint8_t needle[NEEDLE_BYTES];
 	uint64_t address; /* of the needle */
 	struct span within;
@@ -192,14 +185,14 @@ static void search_segment(struct search *search, const uint8_t *code, size_t si
 bool moved_code_find_copy(const struct process *process, struct span within, uint64_t address,
 			  const struct module *module, struct moved_code *found)
 {
-	SCOPED_FD int memory = open_memory(process);
+	SCOPED_MEMORY struct memory *memory = memory_open(process);
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
 	struct search search = { memory, .within = within,
 				 .address =
 					 address - MIN(address - within.start, NEEDLE_BYTES - 1) };
 
 	if (!elf || within.end - search.address < NEEDLE_BYTES ||
-	    pread(memory, search.needle, NEEDLE_BYTES, (off_t)search.address) != NEEDLE_BYTES)
+	    !memory_read(memory, search.address, search.needle, NEEDLE_BYTES))
 		return false;
 	for (size_t i = 0; i < MAX_CODE_SEGMENTS && module->segments[i].size; i++) {
 		size_t size;

@@ -1,7 +1,8 @@
-#include "user/process/kinds.h"
+#include "user/remote/kinds.h"
 
 #include "bpf/abi/records.h"
 #include "user/base/text.h"
+#include "user/remote/memory.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -66,11 +67,10 @@ static uint64_t first_page_of(const struct guesser *guesser, const struct mappin
 /* Buffer pools and JVMs' heaps have the same alignment and shape, so only the head tells. */
 static bool has_arena_head(const struct guesser *guesser, const struct mapping *mapping)
 {
-	SCOPED_FILE FILE *memory = process_open_file(guesser->process, "mem");
+	SCOPED_MEMORY struct memory *memory = memory_open(guesser->process);
 	struct arena_head head;
 
-	return memory &&
-	       pread(fileno(memory), &head, sizeof(head), (off_t)mapping->start) == sizeof(head) &&
+	return memory_read(memory, mapping->start, &head, sizeof(head)) &&
 	       head.state % GLIBC_ARENA_BYTES <= MAX_ARENA_HEAD_BYTES &&
 	       head.previous % GLIBC_ARENA_BYTES == 0 && head.used_bytes &&
 	       head.used_bytes <= head.open_bytes && head.open_bytes <= GLIBC_ARENA_BYTES &&

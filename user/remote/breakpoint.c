@@ -1,4 +1,4 @@
-#include "user/process/breakpoint.h"
+#include "user/remote/breakpoint.h"
 
 #include "user/arch/instruction.h"
 

@@ -1,7 +1,7 @@
-#include "user/process/code_map.h"
+#include "user/remote/code_map.h"
 
 #include "user/base/clock.h"
-#include "user/process/moved_code.h"
+#include "user/remote/moved_code.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "user/process/mapped_blocks.h"
+#include "user/allocators/mapped_blocks.h"
 
 #include "bpf/abi/records.h"
 
@@ -26,8 +26,7 @@ void mapped_blocks_init(struct mapped_blocks *blocks, const struct process *proc
 
 void mapped_blocks_deinit(struct mapped_blocks *blocks)
 {
-	if (blocks->memory)
-		fclose(blocks->memory);
+	memory_close(blocks->memory);
 	free(blocks->all);
 }
 
@@ -37,11 +36,10 @@ static uint64_t length_at(struct mapped_blocks *blocks, uint64_t address, uint64
 	struct chunk_header header;
 
 	if (!blocks->reads++)
-		blocks->memory = process_open_file(blocks->process, "mem");
-	if (!blocks->memory || blocks->reads > MAX_READS ||
-	    pread(fileno(blocks->memory), &header, sizeof(header), (off_t)address) !=
-		    sizeof(header) ||
-	    header.offset > 1 || (header.size & CHUNK_FLAGS) != CHUNK_IS_MAPPED)
+		blocks->memory = memory_open(blocks->process);
+	if (blocks->reads > MAX_READS ||
+	    !memory_read(blocks->memory, address, &header, sizeof(header)) || header.offset > 1 ||
+	    (header.size & CHUNK_FLAGS) != CHUNK_IS_MAPPED)
 		return 0;
 
 	uint64_t size = header.size - CHUNK_IS_MAPPED;
