@@ -24,19 +24,22 @@ def record(lab, name, *command, now="1"):
     return lab.folder / name
 
 
-def includes(whole, part):
-    """Later releases may add keys."""
-    if isinstance(part, dict):
-        return all(key in whole and includes(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(includes, whole, part))
-    return whole == part
+def differences(given, expected, path=""):
+    """Where a value that is expected is not given. Later releases may add keys."""
+    if isinstance(expected, dict) and isinstance(given, dict):
+        for key, value in expected.items():
+            yield from differences(given.get(key, "no such key"), value, f"{path}.{key}")
+    elif isinstance(expected, list) and isinstance(given, list) and len(given) == len(expected):
+        for index, pair in enumerate(zip(given, expected)):
+            yield from differences(*pair, f"{path}[{index}]")
+    elif type(given) is not type(expected) or given != expected:
+        yield f"{path}: {given!s:.80} is not {expected!s:.80}"
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.allocbpf")), ids=lambda path: path.stem)
-def test_every_version_opens_whole(lab, sample):
-    expected = json.loads(gzip.decompress(sample.with_suffix(".json.gz").read_bytes()))
-    assert includes(lab.read(sample), expected)
+@pytest.mark.parametrize("name", ["version-1", "0.1.0-native", "0.1.0-sampled", "0.1.0-java", "0.1.0-several"])
+def test_old_profiles_give_every_value_that_they_gave(lab, name):
+    expected = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes()))
+    assert not list(differences(lab.read(SAMPLES / f"{name}.allocbpf"), expected))
 
 
 def test_the_current_version_has_a_sample(lab):
