@@ -34,7 +34,7 @@ struct actor {
 
 static struct world {
 	struct config *config;
-	struct premises premises;
+	struct shared_state shared;
 	struct policy policy;
 	struct watcher watcher;
 	struct actor actors[MAX_ACTORS];
@@ -70,7 +70,7 @@ void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 	world.expected_names += is_expected ? 1 : -1;
 }
 
-bool clerk_save(struct clerk *clerk, const struct save_request *request)
+bool saver_save(struct saver *saver, const struct save_request *request)
 {
 	world.saves[request->occasion]++;
 	if (request->ending.reason != END_NOT_YET)
@@ -107,8 +107,13 @@ bool memory_was_short(const char *root, const struct cgroups *cgroups, uint64_t 
 	return world.is_short;
 }
 
-static void say_nothing(const char *text)
+void message_say(const char *text)
 {
+}
+
+void message_warn(struct error *error)
+{
+	fail_msg("%s", error->cause);
 }
 
 static void configure(const char *text)
@@ -122,8 +127,8 @@ static void configure(const char *text)
 
 static int set_up(void **unused)
 {
-	world = (struct world){ .premises.log.say = say_nothing, .glances = GLANCES_A_TICK };
-	world.policy.deaths = (struct deaths){ &world.premises, .clerk = (struct clerk *)&world };
+	world = (struct world){ .glances = GLANCES_A_TICK };
+	world.policy.deaths = (struct deaths){ &world.shared, .saver = (struct saver *)&world };
 	world.watcher = policy_watcher(&world.policy);
 	configure("");
 	return 0;
@@ -132,7 +137,7 @@ static int set_up(void **unused)
 static int tear_down(void **unused)
 {
 	policy_deinit(&world.policy);
-	board_deinit(&world.premises.board);
+	stats_deinit(&world.shared.stats);
 	config_destroy(world.config);
 	return 0;
 }
@@ -381,7 +386,7 @@ static void the_next_life_of_a_killed_service_is_probed_from_its_start(void **un
 		world.watcher.context,
 		&(struct victim){ 99, "shopd", .cgroup = "/pod/cri-4f2a.scope" },
 		world.glances * GLANCE_INTERVAL);
-	assert_int_equal(world.premises.board.oom_kills, 1);
+	assert_int_equal(world.shared.stats.oom_kills, 1);
 	assert_int_equal(world.expected_names, 1);
 
 	struct actor *next = start(idle);
@@ -413,7 +418,7 @@ static void a_signal_that_kills_a_quiet_process_is_saved_only_while_memory_is_sh
 	assert_true(end(&world.actors[2], (struct ending){ END_SIGNAL, SIGKILL }));
 	assert_false(end(&world.actors[3], (struct ending){ END_SIGNAL, SIGTERM }));
 	assert_true(end(large, (struct ending){ END_SIGNAL, SIGTERM }));
-	assert_int_equal(world.premises.board.pressure_kills, 2);
+	assert_int_equal(world.shared.stats.pressure_kills, 2);
 
 	struct actor *next = start(idle);
 

@@ -140,14 +140,14 @@ static void a_repeated_death_is_saved_once_a_minute(void **unused)
 	unsigned passed = 0, closings = 0;
 
 	for (uint64_t second = 1; second <= HOUR; second++) {
-		enum passage passage = throttle_ask(&throttle, 1, second * SECOND);
+		enum throttle_result result = throttle_ask(&throttle, 1, second * SECOND);
 
-		passed += passage == PASSAGE_OPEN;
-		closings += passage == PASSAGE_CLOSES;
+		passed += result == THROTTLE_ALLOWED;
+		closings += result == THROTTLE_FIRST_REFUSAL;
 		/* Once it is known to repeat, no number of others makes it forgotten. */
 		for (int i = 0; closings && i < 100; i++)
 			assert_int_equal(throttle_ask(&throttle, others++, second * SECOND),
-					 PASSAGE_OPEN);
+					 THROTTLE_ALLOWED);
 	}
 	assert_int_equal(passed, THROTTLE_BURST + 59);
 	assert_int_equal(closings, 60);

@@ -1,8 +1,8 @@
 #include "user/cli/control.h"
 
 #include "user/base/clock.h"
+#include "user/base/messages.h"
 #include "user/base/threads.h"
-#include "user/cli/messages.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>

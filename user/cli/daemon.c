@@ -1,7 +1,7 @@
 #include "user/cli/daemon.h"
 
+#include "user/base/messages.h"
 #include "user/capture/kernel.h"
-#include "user/cli/messages.h"
 #include "user/cli/setup.h"
 #include "user/daemon/service.h"
 
@@ -13,9 +13,7 @@ static struct error *serve(const struct config *config)
 
 	tracing.debug_sources.debuginfod = debuginfod;
 	set_own_limits();
-	error = error
-			?: service_run(config, tracing,
-				       (struct log){ message_say, message_warn, message_catch_up });
+	error = error ?: service_run(config, tracing);
 	debuginfod_close(debuginfod);
 	return error;
 }

@@ -1,6 +1,6 @@
+#include "user/base/messages.h"
 #include "user/cli/check.h"
 #include "user/cli/daemon.h"
-#include "user/cli/messages.h"
 #include "user/cli/report.h"
 #include "user/cli/restore.h"
 #include "user/cli/trace.h"

@@ -1,8 +1,8 @@
 #include "user/cli/outputs.h"
 
+#include "user/base/messages.h"
 #include "user/base/replace.h"
 #include "user/base/spool.h"
-#include "user/cli/messages.h"
 #include "user/saved/saved.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "user/cli/report.h"
 
-#include "user/cli/messages.h"
+#include "user/base/messages.h"
 #include "user/cli/outputs.h"
 #include "user/report/compare.h"
 #include "user/saved/saved.h"

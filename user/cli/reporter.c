@@ -1,8 +1,8 @@
 #include "user/cli/reporter.h"
 
+#include "user/base/messages.h"
 #include "user/base/spool.h"
 #include "user/base/threads.h"
-#include "user/cli/messages.h"
 #include "user/cli/outputs.h"
 
 #include <poll.h>

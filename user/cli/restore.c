@@ -1,6 +1,6 @@
 #include "user/cli/restore.h"
 
-#include "user/cli/messages.h"
+#include "user/base/messages.h"
 #include "user/gate/gates.h"
 
 static struct error *restore_gates(struct gates *gates, pid_t pid)

@@ -1,6 +1,6 @@
 #include "user/cli/setup.h"
 
-#include "user/cli/messages.h"
+#include "user/base/messages.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -1,10 +1,10 @@
 #include "user/cli/trace.h"
 
+#include "user/base/messages.h"
 #include "user/base/threads.h"
 #include "user/capture/kernel.h"
 #include "user/cli/control.h"
 #include "user/cli/event_log.h"
-#include "user/cli/messages.h"
 #include "user/cli/outputs.h"
 #include "user/cli/setup.h"
 

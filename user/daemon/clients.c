@@ -20,7 +20,7 @@ static bool is_done(const struct client *client)
 static void let_go(struct clients *clients, struct client *client)
 {
 	if (!is_done(client)) {
-		clients->board->dropped_clients++;
+		clients->stats->dropped_clients++;
 		bufferevent_trigger_event(client->connection, BEV_EVENT_WRITING | BEV_EVENT_TIMEOUT,
 					  0);
 	}

@@ -5,16 +5,16 @@
  * takes the place of the client with the least time left. For the HTTP thread. */
 #pragma once
 
-#include "user/daemon/board.h"
+#include "user/daemon/stats.h"
 
 #include <event2/bufferevent.h>
 
 #define MAX_CLIENTS 32
 #define MAX_REQUEST_BYTES 8192
 
-/* Starts as its board and zeros. */
+/* Starts as its stats and zeros. */
 struct clients {
-	struct board *board;
+	struct stats *stats;
 	struct client {
 		struct bufferevent *connection; /* NULL for a free place */
 		uint64_t deadline;

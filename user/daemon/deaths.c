@@ -21,7 +21,7 @@ static bool was_killed_under_pressure(const struct watched *watched, struct endi
 				      uint64_t time)
 {
 	const struct cgroups none = { 0 };
-	uint64_t bytes = watched_outlook(watched, time).bytes;
+	uint64_t bytes = watched_usage(watched, time).bytes;
 
 	if (ending.reason != END_SIGNAL)
 		return false;
@@ -37,22 +37,20 @@ static bool may_save(struct deaths *deaths, const struct save_request *request, 
 {
 	uint64_t key =
 		hash_add_text(hash_add(hash_word(request->occasion), request->is_suspect), name);
-	enum passage passage = throttle_ask(&deaths->throttle, key, time);
+	enum throttle_result result = throttle_ask(&deaths->throttle, key, time);
 
-	if (passage == PASSAGE_CLOSES)
-		log_line(&deaths->premises->log,
-			 "pid %d %s %s, like several of that name: saving only one a minute",
+	if (result == THROTTLE_FIRST_REFUSAL)
+		log_line("pid %d %s %s, like several of that name: saving only one a minute",
 			 request->pid, name, request_verb(request));
-	return passage == PASSAGE_OPEN;
+	return result == THROTTLE_ALLOWED;
 }
 
 static bool enqueue(struct deaths *deaths, const struct save_request *request, const char *name)
 {
-	bool taken = clerk_save(deaths->clerk, request);
+	bool taken = saver_save(deaths->saver, request);
 
 	if (!taken && !deaths->queue_was_full)
-		log_line(&deaths->premises->log,
-			 "pid %d %s %s, but too many profiles are waiting: saving none until there "
+		log_line("pid %d %s %s, but too many profiles are waiting: saving none until there "
 			 "is room",
 			 request->pid, name, request_verb(request));
 	deaths->queue_was_full = !taken;
@@ -73,25 +71,25 @@ static struct save_request request_for(const struct watched *watched, enum occas
 bool deaths_note(struct deaths *deaths, const struct watched *watched, struct ending ending,
 		 uint64_t time)
 {
-	struct board *board = &deaths->premises->board;
+	struct stats *stats = &deaths->shared->stats;
 	struct save_request request = request_for(watched, occasion_of(ending));
 
-	if (!deaths->clerk || ending.reason == END_NOT_YET)
+	if (!deaths->saver || ending.reason == END_NOT_YET)
 		return false;
 	request.ending = ending;
 	request.under_pressure = was_killed_under_pressure(watched, ending, time);
 	if (request.occasion == OCCASION_ENDED && !request.is_suspect && !request.under_pressure)
 		return false;
-	board->oom_kills += request.occasion == OCCASION_OOM;
-	board->pressure_kills += request.under_pressure;
-	board->crashes += request.occasion == OCCASION_CRASH;
+	stats->oom_kills += request.occasion == OCCASION_OOM;
+	stats->pressure_kills += request.under_pressure;
+	stats->crashes += request.occasion == OCCASION_CRASH;
 	if (request.occasion == OCCASION_OOM || request.under_pressure)
-		kills_remember(&deaths->kills, deaths->premises->tracer, watched->name,
+		kills_remember(&deaths->kills, deaths->shared->tracer, watched->name,
 			       watched->cgroups.unified, time);
 	if (may_save(deaths, &request, watched->name, time) &&
 	    enqueue(deaths, &request, watched->name))
 		return true;
-	board->skipped_saves++;
+	stats->skipped_saves++;
 	return false;
 }
 
@@ -101,12 +99,10 @@ void deaths_note_victim(struct deaths *deaths, const struct victim *victim, uint
 	SCOPED char *service = service_of_cgroup(victim->cgroup);
 	SCOPED char *subject = log_subject(victim->pid, victim->name, service);
 
-	deaths->premises->board.oom_kills++;
-	kills_remember(&deaths->kills, deaths->premises->tracer, victim->name, victim->cgroup,
-		       time);
+	deaths->shared->stats.oom_kills++;
+	kills_remember(&deaths->kills, deaths->shared->tracer, victim->name, victim->cgroup, time);
 	if (may_save(deaths, &request, victim->name, time))
-		log_line(&deaths->premises->log,
-			 "%s %s after %s, before it was watched: it had %s of anonymous memory and "
+		log_line("%s %s after %s, before it was watched: it had %s of anonymous memory and "
 			 "%s "
 			 "in swap",
 			 subject, request_verb(&request), format_time(victim->age).text,
@@ -120,6 +116,6 @@ void deaths_save_living(struct deaths *deaths, const struct watched *watched,
 	struct save_request request = request_for(watched, occasion);
 
 	request.is_suspect = true; /* if only until a moment ago */
-	if (!clerk_save(deaths->clerk, &request))
-		deaths->premises->board.skipped_saves++;
+	if (!saver_save(deaths->saver, &request))
+		deaths->shared->stats.skipped_saves++;
 }

@@ -2,14 +2,14 @@
  * of a suspect. Those that repeat are throttled. For the controlling thread. */
 #pragma once
 
-#include "user/daemon/clerk.h"
 #include "user/daemon/kills.h"
+#include "user/daemon/saver.h"
 #include "user/daemon/throttle.h"
 #include "user/daemon/watched.h"
 
 struct deaths {
-	struct premises *premises;
-	struct clerk *clerk; /* NULL once it has stopped */
+	struct shared_state *shared;
+	struct saver *saver; /* NULL once it has stopped */
 	struct throttle throttle;
 	struct kills kills;
 	bool queue_was_full;

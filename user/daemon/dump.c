@@ -4,11 +4,11 @@
 #include "user/report/selection.h"
 
 /* The thread that waits is the one that saves profiles. */
-#define PATIENCE_MILLISECONDS 1000
+#define TIMEOUT_MILLISECONDS 1000
 
 static int by_rank(const void *left, const void *right)
 {
-	return standing_compare(left, right);
+	return process_state_compare(left, right);
 }
 
 static void write_process(struct tracer *tracer, int pid, const struct dump_style *style,
@@ -27,20 +27,19 @@ static void write_process(struct tracer *tracer, int pid, const struct dump_styl
 	tracer_release(tracer, snapshot);
 }
 
-void dump_top(struct premises *premises, const struct dump_style *style)
+void dump_top(struct shared_state *shared, const struct dump_style *style)
 {
-	struct standings standings = board_read(&premises->board);
-	SCOPED struct standing *all = standings.all;
-	SCOPED_FILE FILE *spool = spool_open(premises->store.directory);
+	struct process_states states = stats_copy_states(&shared->stats);
+	SCOPED struct process_state *all = states.all;
+	SCOPED_FILE FILE *spool = spool_open(shared->store.directory);
 
-	SORT(all, standings.count, by_rank);
-	for (size_t i = 0; spool && i < MIN(standings.count, style->top ?: SIZE_MAX); i++)
-		write_process(premises->tracer, all[i].pid, style, spool);
+	SORT(all, states.count, by_rank);
+	for (size_t i = 0; spool && i < MIN(states.count, style->top ?: SIZE_MAX); i++)
+		write_process(shared->tracer, all[i].pid, style, spool);
 	if (spool_finish(spool) < 0)
-		premises->log.warn(error_from_errno("Free some space in the state directory.",
-						    "cannot write the report"));
-	else if (!spool_send(spool, STDOUT_FILENO, PATIENCE_MILLISECONDS))
-		premises->log.warn(
-			error_new("Keep standard output read, or set interval to 0.",
-				  "a report was cut short, as its reader did not take it"));
+		message_warn(error_from_errno("Free some space in the state directory.",
+					      "cannot write the report"));
+	else if (!spool_send(spool, STDOUT_FILENO, TIMEOUT_MILLISECONDS))
+		message_warn(error_new("Keep standard output read, or set interval to 0.",
+				       "a report was cut short, as its reader did not take it"));
 }

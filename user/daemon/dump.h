@@ -1,7 +1,7 @@
 /* The periodic report on standard output: the top stacks of the processes that matter most. */
 #pragma once
 
-#include "user/daemon/premises.h"
+#include "user/daemon/shared.h"
 #include "user/report/report.h"
 
 struct dump_style {
@@ -12,4 +12,4 @@ struct dump_style {
 };
 
 /* Gives up on a reader that stalls, and says so. It takes snapshots. */
-void dump_top(struct premises *premises, const struct dump_style *style);
+void dump_top(struct shared_state *shared, const struct dump_style *style);

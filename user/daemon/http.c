@@ -19,7 +19,7 @@ enum { STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403 };
 #define NOT_FOUND_TEXT "No such process is watched, or it has no such view. See /processes."
 #define NO_SPACE_TEXT "Cannot write the answer. Free some space in the state directory."
 
-/* The other places are left to clients that are answered at once. */
+/* The other slots are left to clients that are answered at once. */
 #define MAX_WAITERS (MAX_CLIENTS / 2)
 
 /* A request for the changes over some seconds, while those pass. */
@@ -31,7 +31,7 @@ struct waiter {
 };
 
 struct http {
-	struct premises *premises;
+	struct shared_state *shared;
 	const struct listener *listener;
 	pthread_t thread;
 	bool is_running;
@@ -107,7 +107,7 @@ static bool admit(struct http *http, struct evhttp_request *request, uint64_t *m
 	pthread_mutex_unlock(&http->lock);
 	if (has_host && has_token)
 		return true;
-	http->premises->board.refused_requests++;
+	http->shared->stats.refused_requests++;
 	if (has_host) {
 		add_header(request, "WWW-Authenticate", "Basic realm=\"allocbpf\"");
 		refuse(request, STATUS_UNAUTHORIZED,
@@ -146,8 +146,8 @@ static void serve(struct http *http, struct evhttp_request *request, const struc
 		  const struct query *query)
 {
 	SCOPED_FILE FILE *spool =
-		route->is_small ? spool_open_small() : spool_open(http->premises->store.directory);
-	bool found = !spool || route->write(spool, http->premises, query);
+		route->is_small ? spool_open_small() : spool_open(http->shared->store.directory);
+	bool found = !spool || route->write(spool, http->shared, query);
 
 	clients_await_reading(&http->clients, connection_of(request), 0);
 	if (!found) {
@@ -214,7 +214,7 @@ static void begin_wait(struct http *http, struct evhttp_request *request, const 
 		refuse(request, HTTP_SERVUNAVAIL, "Too many are waiting for changes. Try later.");
 		return;
 	}
-	switch (route_begin_changes(http->premises, query)) {
+	switch (route_begin_changes(http->shared, query)) {
 	case NOTHING_TO_BEGIN:
 		refuse(request, HTTP_NOTFOUND, NOT_FOUND_TEXT);
 		break;
@@ -288,8 +288,8 @@ static void on_accept_failure(struct evconnlistener *acceptor, void *unused)
 	struct http *http = served;
 
 	if (!http->cannot_accept)
-		http->premises->log.warn(error_from_errno(
-			"Raise the limit on open files (ulimit -n).", "HTTP clients must wait"));
+		message_warn(error_from_errno("Raise the limit on open files (ulimit -n).",
+					      "HTTP clients must wait"));
 	http->cannot_accept = true;
 	evconnlistener_disable(acceptor);
 	sweep_soon(http);
@@ -346,14 +346,14 @@ static bool set_up(struct http *http)
 	return true;
 }
 
-struct error *http_start(struct premises *premises, const struct listener *listener,
+struct error *http_start(struct shared_state *shared, const struct listener *listener,
 			 const struct config *config, struct http **out)
 {
 	struct http *http = NEW(struct http);
 
-	http->premises = premises;
+	http->shared = shared;
 	http->listener = listener;
-	http->clients.board = &premises->board;
+	http->clients.stats = &shared->stats;
 	http->stop = eventfd(0, EFD_CLOEXEC);
 	http_configure(http, config);
 

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "user/daemon/listener.h"
-#include "user/daemon/premises.h"
+#include "user/daemon/shared.h"
 #include "user/options/config.h"
 
 struct http;
 
 /* LISTENER must outlive it. */
-struct error *http_start(struct premises *premises, const struct listener *listener,
+struct error *http_start(struct shared_state *shared, const struct listener *listener,
 			 const struct config *config, struct http **http);
 
 /* Both take NULL. It keeps nothing that points into CONFIG. */

@@ -33,7 +33,8 @@ static uint64_t hash_without_ids(const char *path)
 
 bool kills_have_name(const struct kills *kills, const char *name)
 {
-	for_each_kill(kill, kills) if (kill->lives_left && !strcmp(kill->name, name)) return true;
+	for_each_kill(kill,
+		      kills) if (kill->restarts_left && !strcmp(kill->name, name)) return true;
 	return false;
 }
 
@@ -41,14 +42,14 @@ static struct kill *find(struct kills *kills, const char *name, const char *cgro
 {
 	uint64_t hash = hash_without_ids(cgroup);
 
-	for_each_kill(kill, kills) if (kill->lives_left && kill->cgroup == hash &&
+	for_each_kill(kill, kills) if (kill->restarts_left && kill->cgroup == hash &&
 				       !strcmp(kill->name, name)) return kill;
 	return NULL;
 }
 
 static void forget(struct kills *kills, struct tracer *tracer, struct kill *kill)
 {
-	kill->lives_left = 0;
+	kill->restarts_left = 0;
 	if (kill->time && !kills_have_name(kills, kill->name))
 		tracer_expect(tracer, kill->name, false);
 	kill->time = 0;
@@ -67,23 +68,23 @@ void kills_remember(struct kills *kills, struct tracer *tracer, const char *name
 	struct kill *place = find(kills, name, cgroup) ?: oldest;
 
 	forget(kills, tracer, place);
-	*place = (struct kill){ "", hash_without_ids(cgroup), time, LIVES_PER_KILL };
+	*place = (struct kill){ "", hash_without_ids(cgroup), time, RESTARTS_PER_KILL };
 	snprintf(place->name, sizeof(place->name), "%s", name);
 	tracer_expect(tracer, name, true);
 }
 
 void kills_forget_old(struct kills *kills, struct tracer *tracer, uint64_t time)
 {
-	for_each_kill(kill, kills) if (kill->lives_left && time > kill->time + MEMORY_SPAN)
+	for_each_kill(kill, kills) if (kill->restarts_left && time > kill->time + MEMORY_SPAN)
 		forget(kills, tracer, kill);
 }
 
-bool kills_count_life(struct kills *kills, struct tracer *tracer, const char *name,
-		      const char *cgroup)
+bool kills_count_restart(struct kills *kills, struct tracer *tracer, const char *name,
+			 const char *cgroup)
 {
 	struct kill *kill = find(kills, name, cgroup);
 
-	if (kill && !--kill->lives_left)
+	if (kill && !--kill->restarts_left)
 		forget(kills, tracer, kill);
 	return kill;
 }

@@ -8,7 +8,7 @@
 #include "user/control/tracer.h"
 
 /* How many processes are taken for the next life after one kill. The first may be only a helper. */
-#define LIVES_PER_KILL 8
+#define RESTARTS_PER_KILL 8
 
 /* Starts as zeros. The oldest kill makes room for a new one. */
 struct kills {
@@ -16,7 +16,7 @@ struct kills {
 		char name[THREAD_NAME_SIZE];
 		uint64_t cgroup; /* a hash */
 		uint64_t time;
-		unsigned lives_left; /* 0 for a free place */
+		unsigned restarts_left; /* 0 for a free place */
 	} all[32];
 };
 
@@ -28,5 +28,5 @@ void kills_forget_old(struct kills *kills, struct tracer *tracer, uint64_t time)
 bool kills_have_name(const struct kills *kills, const char *name);
 
 /* For a new process. True if it is the next life of a service that was killed. */
-bool kills_count_life(struct kills *kills, struct tracer *tracer, const char *name,
-		      const char *cgroup);
+bool kills_count_restart(struct kills *kills, struct tracer *tracer, const char *name,
+			 const char *cgroup);

@@ -5,7 +5,7 @@
 
 #include <stdarg.h>
 
-void log_line(const struct log *log, const char *format, ...)
+void log_line(const char *format, ...)
 {
 	va_list arguments;
 
@@ -15,7 +15,7 @@ void log_line(const struct log *log, const char *format, ...)
 
 	SCOPED char *printable = text_printable(text);
 
-	log->say(printable);
+	message_say(printable);
 }
 
 char *log_subject(int pid, const char *name, const char *service)

@@ -86,20 +86,20 @@ static void put_series(FILE *stream, const struct series *all, size_t count)
 	}
 }
 
-static struct series series_of(const struct image_snapshot *image, struct standing standing)
+static struct series series_of(const struct image_snapshot *image, struct process_state current)
 {
-	bool probed = probes_are_on(standing.probes);
+	bool probed = probes_are_on(current.probes);
 
 	return (struct series){
 		.figures = {
 			[FIGURE_COUNT] = 1,
-			[FIGURE_GROWING] = standing.growing,
+			[FIGURE_GROWING] = current.growing,
 			[FIGURE_PROBED] = probed,
 			[FIGURE_RESIDENT] = (double)image->facts.rss_bytes,
-			[FIGURE_ANONYMOUS] = (double)standing.anonymous_bytes,
-			[FIGURE_SWAP] = (double)standing.swap_bytes,
-			[FIGURE_TIME_LEFT] = standing.time_left > 0 ? standing.time_left : INFINITY,
-			[FIGURE_RATE] = (double)(int64_t)standing.rate,
+			[FIGURE_ANONYMOUS] = (double)current.anonymous_bytes,
+			[FIGURE_SWAP] = (double)current.swap_bytes,
+			[FIGURE_TIME_LEFT] = current.time_left > 0 ? current.time_left : INFINITY,
+			[FIGURE_RATE] = (double)(int64_t)current.rate,
 			[FIGURE_HEAP] = probed ? (double)image->views[VIEW_HEAP].cost.live_bytes : 0,
 			[FIGURE_PAGES] = (double)image->views[VIEW_PAGES].cost.live_bytes,
 			[FIGURE_PROBE_TIME] = in_seconds(image->facts.probe_time),
@@ -160,22 +160,22 @@ static size_t merge(struct series *all, size_t count, size_t limit)
 	return kept;
 }
 
-static void put_processes(FILE *stream, const struct snapshot *snapshot, struct board *board,
+static void put_processes(FILE *stream, const struct snapshot *snapshot, struct stats *stats,
 			  size_t limit)
 {
-	struct standings standings = board_read(board);
+	struct process_states states = stats_copy_states(stats);
 	SCOPED struct series *all = NEW_ARRAY(struct series, snapshot->image_count);
 	char **labels = NEW_ARRAY(char *, 2 * snapshot->image_count + 1);
-	uint64_t states[PROBE_STATE_COUNT] = { 0 };
+	uint64_t tally[PROBE_STATE_COUNT] = { 0 };
 	size_t count = 0;
 
 	for_each_image(image, snapshot) {
-		struct standing standing = standings_find(&standings, image->facts.pid);
+		struct process_state current = process_states_find(&states, image->facts.pid);
 
 		if (image->facts.ended)
 			continue;
-		states[standing.probes]++;
-		all[count] = series_of(image, standing);
+		tally[current.probes]++;
+		all[count] = series_of(image, current);
 		all[count].process = labels[2 * count] = text_printable(image->facts.name);
 		all[count].service = labels[2 * count + 1] = text_printable(image->facts.service);
 		count++;
@@ -184,37 +184,36 @@ static void put_processes(FILE *stream, const struct snapshot *snapshot, struct 
 	put_head(stream, "heap_probes",
 		 "Processes, by whether they have heap probes, or else why not.");
 	for (enum probe_state state = 0; state < PROBE_STATE_COUNT; state++)
-		put_labelled(stream, "heap_probes", "state", probe_state_word(state),
-			     states[state]);
+		put_labelled(stream, "heap_probes", "state", probe_state_word(state), tally[state]);
 	freeargv(labels);
-	free(standings.all);
+	free(states.all);
 }
 
-static void put_work(FILE *stream, const struct board *board)
+static void put_work(FILE *stream, const struct stats *stats)
 {
 	put_head(stream, "deaths_total",
 		 "Processes that were killed for want of memory, or that crashed.");
 	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_OOM),
-		     board->oom_kills);
-	put_labelled(stream, "deaths_total", "cause", "pressure", board->pressure_kills);
+		     stats->oom_kills);
+	put_labelled(stream, "deaths_total", "cause", "pressure", stats->pressure_kills);
 	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_CRASH),
-		     board->crashes);
+		     stats->crashes);
 	put_head(stream, "saved_profiles_total", "Profiles saved to the state directory.");
 	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
 		put_labelled(stream, "saved_profiles_total", "occasion", occasion_word(occasion),
-			     board->saved[occasion]);
+			     stats->saved[occasion]);
 	put_single(stream, "skipped_profiles_total",
-		   "Profiles not saved, as too many came at once.", (double)board->skipped_saves);
+		   "Profiles not saved, as too many came at once.", (double)stats->skipped_saves);
 	put_single(stream, "failed_profiles_total", "Profiles that could not be saved.",
-		   (double)board->failed_saves);
+		   (double)stats->failed_saves);
 	put_single(stream, "kept_profiles_bytes", "Size of the profiles in the state directory.",
-		   (double)board->kept_bytes);
+		   (double)stats->kept_bytes);
 	put_single(stream, "http_refused_requests_total",
-		   "Requests with a wrong token or Host header.", (double)board->refused_requests);
+		   "Requests with a wrong token or Host header.", (double)stats->refused_requests);
 	put_single(stream, "http_dropped_clients_total", "Clients that were too slow, or too many.",
-		   (double)board->dropped_clients);
+		   (double)stats->dropped_clients);
 	put_single(stream, "config_last_reload_successful", "0 if the last reload met a mistake.",
-		   !board->reload_failed);
+		   !stats->reload_failed);
 }
 
 static double count_descriptors(void)
@@ -251,16 +250,16 @@ static void put_cost(FILE *stream, const struct snapshot *snapshot, uint64_t max
 	put_labelled(stream, "build_info", "version", ALLOCBPF_VERSION, 1);
 }
 
-bool metrics_write(FILE *stream, struct premises *premises, const struct query *query)
+bool metrics_write(FILE *stream, struct shared_state *shared, const struct query *query)
 {
 	/* With the images that have ended, or the counts of losses could fall. */
 	struct snapshot *snapshot =
-		tracer_snapshot(premises->tracer, false, (struct scope){ .brief = true });
+		tracer_snapshot(shared->tracer, false, (struct scope){ .brief = true });
 
-	tracer_name(premises->tracer, snapshot); /* which trims our own memory, and measures it */
-	put_processes(stream, snapshot, &premises->board, query->max_series);
-	put_cost(stream, snapshot, premises->max_memory);
-	tracer_release(premises->tracer, snapshot);
-	put_work(stream, &premises->board);
+	tracer_name(shared->tracer, snapshot); /* which trims our own memory, and measures it */
+	put_processes(stream, snapshot, &shared->stats, query->max_series);
+	put_cost(stream, snapshot, shared->max_memory);
+	tracer_release(shared->tracer, snapshot);
+	put_work(stream, &shared->stats);
 	return true;
 }

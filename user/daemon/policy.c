@@ -1,6 +1,6 @@
 #include "user/daemon/policy.h"
 
-#include "user/daemon/allotment.h"
+#include "user/daemon/scheduler.h"
 
 #include <string.h>
 
@@ -22,13 +22,13 @@ static void start_afresh(struct watched *watched, const struct sighting *sightin
 	watched->image = sighting->image;
 	watched->found = sighting->time;
 	watched->growth = (struct growth){ 0 };
-	watched->climb = (struct climb){ 0 };
+	watched->forecast = (struct forecast){ 0 };
 	watched->ceiling = 0;
-	watched->is_next_life = watched->was_too_hot = false;
+	watched->is_restart = watched->was_too_hot = false;
 	cgroups_read(&watched->cgroups, sighting->process);
 	if (!probes_are_on(watched->probes)) {
 		watched->probes = PROBES_UNNEEDED;
-		watched->turns = (struct turns){ 0 };
+		watched->duty_cycle = (struct duty_cycle){ 0 };
 	}
 }
 
@@ -51,33 +51,33 @@ static void watched_destroy(struct watched *watched)
 	free(watched);
 }
 
-static void check_for_next_life(struct policy *policy, struct watched *watched,
-				const struct sighting *sighting)
+static void check_for_restart(struct policy *policy, struct watched *watched,
+			      const struct sighting *sighting)
 {
 	struct kills *kills = &policy->deaths.kills;
 	uint64_t age = sighting->time - watched->found;
 
-	if (watched->is_next_life) {
-		watched->is_next_life = age < policy->config->options.daemon.calm_time;
+	if (watched->is_restart) {
+		watched->is_restart = age < policy->config->options.daemon.calm_time;
 	} else if (age < NEW_PROGRAM_TIME && kills_have_name(kills, watched->name)) {
 		cgroups_read(&watched->cgroups, sighting->process);
-		watched->is_next_life = kills_count_life(kills, policy->deaths.premises->tracer,
-							 watched->name, watched->cgroups.unified);
+		watched->is_restart = kills_count_restart(kills, policy->deaths.shared->tracer,
+							  watched->name, watched->cgroups.unified);
 	}
 }
 
 static bool needs_close_watch(const struct watched *watched, uint64_t time)
 {
-	return probes_are_on(watched->probes) || watched->climb.in_danger ||
+	return probes_are_on(watched->probes) || watched->forecast.near_limit ||
 	       time < watched->found + NEW_PROGRAM_TIME ||
-	       (watched->climb.step_count && time < watched->climb.last.time + CLOSE_WATCH_TIME);
+	       (watched->forecast.step_count &&
+		time < watched->forecast.last.time + CLOSE_WATCH_TIME);
 }
 
 /* A process can move to another cgroup unseen, so the rules are read again each period. */
 static bool see(void *context, const struct sighting *sighting)
 {
 	struct policy *policy = context;
-	const struct log *log = &policy->deaths.premises->log;
 	struct watched *watched = watched_of(policy, sighting);
 	bool is_new = !watched->found || watched->image != sighting->image;
 	bool is_renamed = strncmp(watched->name, sighting->name, sizeof(watched->name) - 1) != 0;
@@ -86,19 +86,19 @@ static bool see(void *context, const struct sighting *sighting)
 		start_afresh(watched, sighting);
 	if (is_renamed)
 		snprintf(watched->name, sizeof(watched->name), "%s", sighting->name);
-	if (watched_follow(watched, sighting, growth_limits_of(policy->config), log) || is_new ||
+	if (watched_follow(watched, sighting, growth_limits_of(policy->config)) || is_new ||
 	    is_renamed)
 		apply_rules(policy, watched);
-	check_for_next_life(policy, watched, sighting);
-	if ((watched->heap == HEAP_ALWAYS || watched->is_next_life) &&
+	check_for_restart(policy, watched, sighting);
+	if ((watched->heap == HEAP_ALWAYS || watched->is_restart) &&
 	    watched->probes == PROBES_UNNEEDED)
 		process_read_service(sighting->process, watched->service, sizeof(watched->service));
 	if (probes_are_on(watched->probes) && sighting->heap.wanted) {
-		struct outlook outlook = watched_outlook(watched, sighting->time);
+		struct memory_usage usage = watched_usage(watched, sighting->time);
 
-		turns_charge(&watched->turns, &outlook, sighting->overhead_debt);
+		duty_cycle_charge(&watched->duty_cycle, &usage, sighting->overhead_debt);
 	} else if (probes_are_on(watched->probes)) {
-		watched_tell(watched, log, "has lost its heap probes: keeping the pages view");
+		watched_log(watched, "has lost its heap probes: keeping the pages view");
 		watched->probes = PROBES_FAILED;
 		watched->since = sighting->time;
 	}
@@ -141,52 +141,52 @@ void policy_deinit(struct policy *policy)
 void policy_configure(struct policy *policy, const struct config *config)
 {
 	policy->config = config;
-	for_each_watched(watched, policy) {
+	for_each_watched(watched, &policy->all) {
 		apply_rules(policy, watched);
 		/* It may have been reloaded to give them another chance. */
 		if (watched->probes == PROBES_TOO_HOT || watched->probes == PROBES_FAILED) {
 			watched->probes = PROBES_UNNEEDED;
-			watched->turns.paid_at = watched->was_too_hot = 0;
+			watched->duty_cycle.paid_at = watched->was_too_hot = 0;
 		}
 	}
 }
 
-static struct standing standing_of(const struct watched *watched, uint64_t time)
+static struct process_state state_of(const struct watched *watched, uint64_t time)
 {
-	struct outlook outlook = watched_outlook(watched, time);
+	struct memory_usage usage = watched_usage(watched, time);
 	bool is_growing = watched_is_growing(watched);
 
-	return (struct standing){
+	return (struct process_state){
 		.pid = watched->pid,
 		.probes = watched->probes,
 		.growing = is_growing,
-		.rate = outlook.rate,
+		.rate = usage.rate,
 		.anonymous_bytes = watched->size.anonymous_bytes,
 		.swap_bytes = watched->size.swap_bytes,
-		.time_left = is_growing && watched->ceiling && outlook.rate > 0
-				     ? (double)(outlook.room + 1) / outlook.rate
+		.time_left = is_growing && watched->ceiling && usage.rate > 0
+				     ? (double)(usage.headroom + 1) / usage.rate
 				     : 0,
 	};
 }
 
 void policy_decide(struct policy *policy, uint64_t time)
 {
-	struct premises *premises = policy->deaths.premises;
-	struct standings standings = { 0 };
+	struct shared_state *shared = policy->deaths.shared;
+	struct process_states states = { 0 };
 
-	kills_forget_old(&policy->deaths.kills, premises->tracer, time);
-	allotment_update(policy, time);
+	kills_forget_old(&policy->deaths.kills, shared->tracer, time);
+	scheduler_update(&policy->all, policy->config, &policy->deaths, time);
 	policy->watches_closely = false;
-	for_each_watched(watched, policy) {
-		*APPEND(standings.all, standings.count) = standing_of(watched, time);
+	for_each_watched(watched, &policy->all) {
+		*APPEND(states.all, states.count) = state_of(watched, time);
 		policy->watches_closely |= needs_close_watch(watched, time);
 	}
-	board_post(&premises->board, standings);
+	stats_publish(&shared->stats, states);
 }
 
 void policy_save_suspects(struct policy *policy, enum occasion occasion)
 {
-	for_each_watched(watched, policy)
+	for_each_watched(watched, &policy->all)
 		if (watched_is_suspect(watched))
 			deaths_save_living(&policy->deaths, watched, occasion);
 }

@@ -5,27 +5,19 @@
  * other reasons. One that the probes slow too much gets a gate if that is allowed, and else has
  * them in turns.
  *
- * policy.c follows the processes as the tracer shows them, and allotment.c places the probes. Both
+ * policy.c follows the processes as the tracer shows them, and scheduler.c slots the probes. Both
  * are told the time, and never read a clock. */
 #pragma once
 
 #include "user/daemon/deaths.h"
 
-/* A program is new for this long after it was found. It may still be loading its libraries, and may
- * yet be moved to its cgroup or change its name. */
-#define NEW_PROGRAM_TIME (3 * SECOND)
-
 /* Starts as zeros. Before its first tick it needs its deaths, and policy_configure(). */
 struct policy {
 	const struct config *config;
 	struct deaths deaths;
-	LIST_HEAD(, watched) all;
+	struct watched_list all;
 	bool watches_closely; /* some process, as of the last decision */
 };
-
-#define for_each_watched(each, policy)                                     \
-	for (struct watched * (each) = LIST_FIRST(&(policy)->all); (each); \
-	     (each) = LIST_NEXT(each, link))
 
 struct watcher policy_watcher(struct policy *policy);
 
@@ -35,7 +27,7 @@ void policy_deinit(struct policy *policy);
 /* The earlier one may be destroyed afterwards. */
 void policy_configure(struct policy *policy, const struct config *config);
 
-/* After each tick: acts on what the watcher was shown, and posts the standings. */
+/* After each tick: acts on what the watcher was shown, and posts the states. */
 void policy_decide(struct policy *policy, uint64_t time);
 
 /* Saves the profile of each suspect. */

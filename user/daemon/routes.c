@@ -37,7 +37,7 @@ const struct route *route_find(const char *path)
 	return NULL;
 }
 
-static bool write_index(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_index(FILE *stream, struct shared_state *shared, const struct query *query)
 {
 	fputs("allocbpf " ALLOCBPF_VERSION "\n\n", stream);
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)
@@ -46,14 +46,14 @@ static bool write_index(FILE *stream, struct premises *premises, const struct qu
 }
 
 struct listed {
-	struct standing standing;
+	struct process_state current;
 	const struct image_snapshot *image;
 };
 
 static int by_rank(const void *left, const void *right)
 {
-	return standing_compare(&((const struct listed *)left)->standing,
-				&((const struct listed *)right)->standing);
+	return process_state_compare(&((const struct listed *)left)->current,
+				     &((const struct listed *)right)->current);
 }
 
 static json_t *live_bytes_of(const struct image_snapshot *image, enum view_kind view)
@@ -66,16 +66,16 @@ static json_t *live_bytes_of(const struct image_snapshot *image, enum view_kind 
 static void write_listed(FILE *stream, const struct listed *listed)
 {
 	const struct image_facts *facts = &listed->image->facts;
-	const struct standing *standing = &listed->standing;
+	const struct process_state *current = &listed->current;
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 	json_t *entry = json_pack(
 		"{si ss ss? sI sI sI sb sI so ss so so}", "pid", facts->pid, "name", name,
 		"service", *service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
-		"anonymous_bytes", (json_int_t)standing->anonymous_bytes, "swap_bytes",
-		(json_int_t)standing->swap_bytes, "growing", standing->growing,
-		"growth_bytes_per_second", (json_int_t)standing->rate, "time_to_limit_seconds",
-		standing->time_left > 0 ? json_real(standing->time_left) : json_null(),
-		"heap_probes", probe_state_word(standing->probes), "heap_live_bytes",
+		"anonymous_bytes", (json_int_t)current->anonymous_bytes, "swap_bytes",
+		(json_int_t)current->swap_bytes, "growing", current->growing,
+		"growth_bytes_per_second", (json_int_t)current->rate, "time_to_limit_seconds",
+		current->time_left > 0 ? json_real(current->time_left) : json_null(), "heap_probes",
+		probe_state_word(current->probes), "heap_live_bytes",
 		live_bytes_of(listed->image, VIEW_HEAP), "pages_live_bytes",
 		live_bytes_of(listed->image, VIEW_PAGES));
 
@@ -83,17 +83,17 @@ static void write_listed(FILE *stream, const struct listed *listed)
 	json_decref(entry);
 }
 
-static bool write_processes(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_processes(FILE *stream, struct shared_state *shared, const struct query *query)
 {
 	struct snapshot *snapshot = tracer_snapshot(
-		premises->tracer, false, (struct scope){ ONLY_LIVING, query->pid, .brief = true });
-	struct standings standings = board_read(&premises->board);
+		shared->tracer, false, (struct scope){ ONLY_LIVING, query->pid, .brief = true });
+	struct process_states states = stats_copy_states(&shared->stats);
 	SCOPED struct listed *all = NULL;
 	size_t count = 0;
 
 	for_each_image(image, snapshot)
 		*APPEND(all, count) =
-			(struct listed){ standings_find(&standings, image->facts.pid), image };
+			(struct listed){ process_states_find(&states, image->facts.pid), image };
 	SORT(all, count, by_rank);
 	fputs("{\"processes\": [", stream);
 	for (size_t i = 0; i < count; i++) {
@@ -101,8 +101,8 @@ static bool write_processes(FILE *stream, struct premises *premises, const struc
 		write_listed(stream, &all[i]);
 	}
 	fputs("\n]}\n", stream);
-	tracer_release(premises->tracer, snapshot);
-	free(standings.all);
+	tracer_release(shared->tracer, snapshot);
+	free(states.all);
 	return count || !query->pid;
 }
 
@@ -128,18 +128,18 @@ static bool narrow(struct snapshot *snapshot, enum view_kind view, int pid)
 	return snapshot->image_count || !pid;
 }
 
-static bool write_html(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_html(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	struct snapshot *snapshot = take_snapshot(premises->tracer, query->pid);
+	struct snapshot *snapshot = take_snapshot(shared->tracer, query->pid);
 	bool found = narrow(snapshot, query->view, query->pid);
 
 	if (found) {
 		snapshot_select(snapshot, &(struct selection){ .sort = SORT_LIVE });
 		snapshot_keep_top(snapshot, query->pid ? 0 : OVERVIEW_STACKS, true);
-		tracer_name(premises->tracer, snapshot);
+		tracer_name(shared->tracer, snapshot);
 		html_write(stream, snapshot, &(struct report_style){ 0 });
 	}
-	tracer_release(premises->tracer, snapshot);
+	tracer_release(shared->tracer, snapshot);
 	return found;
 }
 
@@ -155,17 +155,17 @@ static enum view_kind pprof_view(const struct snapshot *snapshot, const struct q
 	return VIEW_PAGES;
 }
 
-enum beginning route_begin_changes(struct premises *premises, struct query *query)
+enum beginning route_begin_changes(struct shared_state *shared, struct query *query)
 {
-	struct snapshot *snapshot = take_snapshot(premises->tracer, query->pid);
+	struct snapshot *snapshot = take_snapshot(shared->tracer, query->pid);
 	enum view_kind view = pprof_view(snapshot, query);
 	enum beginning outcome = NOTHING_TO_BEGIN;
 
 	if (narrow(snapshot, view, query->pid))
-		outcome = baseline_init(&query->baseline, snapshot, view, premises->store.directory)
+		outcome = baseline_init(&query->baseline, snapshot, view, shared->store.directory)
 				  ? BEGUN
 				  : CANNOT_BEGIN;
-	tracer_release(premises->tracer, snapshot);
+	tracer_release(shared->tracer, snapshot);
 	return outcome;
 }
 
@@ -201,12 +201,12 @@ static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query 
 	return found;
 }
 
-static bool write_heap(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_heap(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	return write_pprof(stream, premises->tracer, query, false);
+	return write_pprof(stream, shared->tracer, query, false);
 }
 
-static bool write_allocs(FILE *stream, struct premises *premises, const struct query *query)
+static bool write_allocs(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	return write_pprof(stream, premises->tracer, query, true);
+	return write_pprof(stream, shared->tracer, query, true);
 }

@@ -15,10 +15,10 @@ enum job { JOB_TEND, JOB_SIGNAL, JOB_WATCH, JOB_GLANCE, JOB_DUMP, JOB_SAVE, JOB_
 struct service {
 	const struct config *first; /* which the tracer, the store and the listener point into */
 	struct config *reloaded;    /* or NULL */
-	struct premises premises;
+	struct shared_state shared;
 	struct listener listener;
 	struct policy policy;
-	struct clerk *clerk;
+	struct saver *saver;
 	struct http *http;
 	int signals;
 	struct event_base *base;
@@ -43,9 +43,9 @@ static void repeat(struct service *service, enum job job, uint64_t interval)
 
 static void tick(struct service *service, bool is_glance)
 {
-	(is_glance ? tracer_glance : tracer_tick)(service->premises.tracer);
+	(is_glance ? tracer_glance : tracer_tick)(service->shared.tracer);
 	policy_decide(&service->policy, now());
-	service->premises.log.catch_up();
+	message_catch_up();
 	repeat(service, JOB_GLANCE,
 	       service->policy.watches_closely && service->intervals[JOB_WATCH] > GLANCE_INTERVAL
 		       ? GLANCE_INTERVAL
@@ -57,9 +57,9 @@ static void configure(struct service *service, const struct config *config)
 	const struct options *options = &config->options;
 
 	policy_configure(&service->policy, config);
-	clerk_configure(service->clerk, options);
+	saver_configure(service->saver, options);
 	http_configure(service->http, config);
-	tracer_limit_overhead(service->premises.tracer, options->max_overhead);
+	tracer_limit_overhead(service->shared.tracer, options->max_overhead);
 	repeat(service, JOB_WATCH, options->daemon.watch_interval);
 	repeat(service, JOB_DUMP, options->interval);
 	repeat(service, JOB_SAVE, options->daemon.save_interval);
@@ -67,15 +67,14 @@ static void configure(struct service *service, const struct config *config)
 
 static void reload(struct service *service)
 {
-	const struct log *log = &service->premises.log;
 	struct config *config = NULL;
 	struct error *error = config_load(service->first->options.words, &config)
 				      ?: config_check_exposure(config, &service->listener.address);
 
-	service->premises.board.reload_failed = error;
+	service->shared.stats.reload_failed = error;
 	if (error) {
-		log->warn(error);
-		log_line(log, "not reloaded: the running configuration stays");
+		message_warn(error);
+		log_line("not reloaded: the running configuration stays");
 		config_destroy(config);
 		return;
 	}
@@ -86,8 +85,8 @@ static void reload(struct service *service)
 	config_destroy(service->reloaded);
 	service->reloaded = config;
 	if (keys)
-		log_line(log, "these have changed, but need a restart: %s", keys);
-	log_line(log, "reloaded %s", config->path ?: "the defaults, as there is no " USUAL_CONFIG);
+		log_line("these have changed, but need a restart: %s", keys);
+	log_line("reloaded %s", config->path ?: "the defaults, as there is no " USUAL_CONFIG);
 }
 
 static void on_signal(evutil_socket_t fd, short events, void *context)
@@ -102,7 +101,7 @@ static void on_signal(evutil_socket_t fd, short events, void *context)
 		reload(service);
 		notify_manager("READY=1");
 	} else if (info.ssi_signo == SIGUSR1) {
-		clerk_dump(service->clerk);
+		saver_dump(service->saver);
 	} else if (info.ssi_signo != SIGCHLD) {
 		event_base_loopbreak(service->base);
 	}
@@ -110,13 +109,13 @@ static void on_signal(evutil_socket_t fd, short events, void *context)
 
 static void on_tend(evutil_socket_t fd, short events, void *service)
 {
-	if (tracer_tend(((struct service *)service)->premises.tracer))
+	if (tracer_tend(((struct service *)service)->shared.tracer))
 		tick(service, true);
 }
 
 static void on_watch(evutil_socket_t fd, short events, void *service)
 {
-	tracer_discover(((struct service *)service)->premises.tracer, true);
+	tracer_discover(((struct service *)service)->shared.tracer, true);
 	tick(service, false);
 }
 
@@ -127,7 +126,7 @@ static void on_glance(evutil_socket_t fd, short events, void *service)
 
 static void on_dump(evutil_socket_t fd, short events, void *service)
 {
-	clerk_dump(((struct service *)service)->clerk);
+	saver_dump(((struct service *)service)->saver);
 }
 
 static void on_save(evutil_socket_t fd, short events, void *service)
@@ -141,7 +140,7 @@ static struct error *create_events(struct service *service)
 		event_callback_fn run;
 		int fd;
 	} jobs[JOB_COUNT] = {
-		[JOB_TEND] = { on_tend, tracer_fd(service->premises.tracer) },
+		[JOB_TEND] = { on_tend, tracer_fd(service->shared.tracer) },
 		[JOB_SIGNAL] = { on_signal, service->signals },
 		[JOB_WATCH] = { on_watch, -1 },
 		[JOB_GLANCE] = { on_glance, -1 },
@@ -167,7 +166,7 @@ static struct error *create_events(struct service *service)
 static struct error *set_up(struct service *service, struct tracer_options tracing)
 {
 	const struct options *options = &service->first->options;
-	struct premises *premises = &service->premises;
+	struct shared_state *shared = &service->shared;
 
 	/* A reload may allow any kind of heap probe. */
 	tracing.capture.heap = tracing.capture.samples = tracing.capture.gates = true;
@@ -175,32 +174,32 @@ static struct error *set_up(struct service *service, struct tracer_options traci
 	tracing.heap = (struct heap_choice){ .wanted = false };
 	tracing.match = &options->match;
 	tracing.watcher = policy_watcher(&service->policy);
-	return store_open(&premises->store, options->daemon.state_directory) ?:
+	return store_open(&shared->store, options->daemon.state_directory) ?:
 	       listener_open(&service->listener, &options->daemon.address) ?:
-	       tracer_create(&tracing, &premises->tracer) ?: create_events(service) ?:
-	       clerk_start(premises, options, &service->clerk);
+	       tracer_create(&tracing, &shared->tracer) ?: create_events(service) ?:
+	       saver_start(shared, options, &service->saver);
 }
 
 static struct error *begin(struct service *service)
 {
-	struct premises *premises = &service->premises;
+	struct shared_state *shared = &service->shared;
 	SCOPED char *where = address_format(&service->listener.address);
 
-	service->policy.deaths = (struct deaths){ premises, .clerk = service->clerk };
+	service->policy.deaths = (struct deaths){ shared, .saver = service->saver };
 	configure(service, service->first);
-	tracer_discover(premises->tracer, true);
-	free(tracer_begin(premises->tracer));
+	tracer_discover(shared->tracer, true);
+	free(tracer_begin(shared->tracer));
 	tick(service, false);
 
-	size_t count = tracer_target_count(premises->tracer);
+	size_t count = tracer_target_count(shared->tracer);
 	struct error *error = service->listener.fd < 0 ? NULL
-						       : http_start(premises, &service->listener,
+						       : http_start(shared, &service->listener,
 								    service->first, &service->http);
 
 	if (error)
 		return error;
-	log_line(&premises->log, "watching %s process%s; profiles go to %s; HTTP: %s",
-		 format_count(count).text, count == 1 ? "" : "es", premises->store.path, where);
+	log_line("watching %s process%s; profiles go to %s; HTTP: %s", format_count(count).text,
+		 count == 1 ? "" : "es", shared->store.path, where);
 	notify_manager("READY=1");
 	return NULL;
 }
@@ -208,7 +207,7 @@ static struct error *begin(struct service *service)
 /* The targets come first: their probes are off before anything is saved. */
 static void end(struct service *service)
 {
-	struct tracer *tracer = service->premises.tracer;
+	struct tracer *tracer = service->shared.tracer;
 
 	notify_manager("STOPPING=1");
 	tracer_tend(tracer);
@@ -220,29 +219,28 @@ static void end(struct service *service)
 static void tear_down(struct service *service)
 {
 	http_stop(service->http);
-	clerk_stop(service->clerk);
-	service->policy.deaths.clerk = NULL;
+	saver_stop(service->saver);
+	service->policy.deaths.saver = NULL;
 	for (enum job job = 0; job < JOB_COUNT; job++)
 		if (service->events[job])
 			event_free(service->events[job]);
 	if (service->base)
 		event_base_free(service->base);
-	tracer_destroy(service->premises.tracer);
+	tracer_destroy(service->shared.tracer);
 	policy_deinit(&service->policy);
 	listener_close(&service->listener);
-	store_close(&service->premises.store);
-	board_deinit(&service->premises.board);
+	store_close(&service->shared.store);
+	stats_deinit(&service->shared.stats);
 	config_destroy(service->reloaded);
 }
 
-struct error *service_run(const struct config *config, struct tracer_options tracing,
-			  struct log log)
+struct error *service_run(const struct config *config, struct tracer_options tracing)
 {
 	SCOPED_FD int signals =
 		signals_catch((const int[]){ SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD, 0 }, NULL);
 	struct service service = {
 		.first = config,
-		.premises = { .log = log, .max_memory = tracing.max_memory },
+		.shared = { .max_memory = tracing.max_memory },
 		.listener.fd = -1,
 		.signals = signals,
 	};

@@ -5,10 +5,8 @@
 #pragma once
 
 #include "user/control/tracer.h"
-#include "user/daemon/log.h"
 #include "user/options/config.h"
 
 /* TRACING is as it would be for a trace with CONFIG's options. It forks, so it must come before any
  * other thread. SIGHUP reloads, SIGUSR1 reports, and SIGINT and SIGTERM end it. */
-struct error *service_run(const struct config *config, struct tracer_options tracing,
-			  struct log log);
+struct error *service_run(const struct config *config, struct tracer_options tracing);

@@ -193,7 +193,7 @@ static enum occasion most_wasteful_occasion(const struct shelf *shelf)
 		of[kept->occasion].largest = MAX(kept->weight, of[kept->occasion].largest);
 		of[kept->occasion].can_give |= may_go(shelf, kept);
 	}
-	/* The least telling occasions come last, and lose a tie. */
+	/* The least significant occasions come last, and lose a tie. */
 	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
 		if (of[occasion].can_give && of[occasion].rest >= of[worst].rest)
 			worst = occasion;

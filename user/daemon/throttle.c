@@ -19,14 +19,14 @@ static struct debt *debt_of(struct throttle *throttle, uint64_t key)
 	return least;
 }
 
-enum passage throttle_ask(struct throttle *throttle, uint64_t key, uint64_t time)
+enum throttle_result throttle_ask(struct throttle *throttle, uint64_t key, uint64_t time)
 {
 	struct debt *debt = debt_of(throttle, key);
 	bool was_refused = debt->refused;
 
 	debt->refused = debt->paid > time + (THROTTLE_BURST - 1) * SPACING;
 	if (debt->refused)
-		return was_refused ? PASSAGE_CLOSED : PASSAGE_CLOSES;
+		return was_refused ? THROTTLE_REFUSED : THROTTLE_FIRST_REFUSAL;
 	debt->paid = MAX(debt->paid, time) + SPACING;
-	return PASSAGE_OPEN;
+	return THROTTLE_ALLOWED;
 }

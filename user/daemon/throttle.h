@@ -8,7 +8,11 @@
 
 #define THROTTLE_BURST 5
 
-enum passage { PASSAGE_OPEN, PASSAGE_CLOSES /* the first refusal of a run */, PASSAGE_CLOSED };
+enum throttle_result {
+	THROTTLE_ALLOWED,
+	THROTTLE_FIRST_REFUSAL /* the first refusal of a run */,
+	THROTTLE_REFUSED
+};
 
 /* Starts as zeros. */
 struct throttle {
@@ -19,4 +23,4 @@ struct throttle {
 	} debts[64];
 };
 
-enum passage throttle_ask(struct throttle *throttle, uint64_t key, uint64_t time);
+enum throttle_result throttle_ask(struct throttle *throttle, uint64_t key, uint64_t time);

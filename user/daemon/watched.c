@@ -8,12 +8,12 @@
 #define CEILING_LIFE SECOND
 
 /* Where room is scarce, steady growth is this part of it, in the place of growth-size. */
-#define ROOM_SHARE 4
+#define HEADROOM_SHARE 4
 #define LEAST_GROWTH_SIZE MIB
 
-#define UNKNOWN_ROOM (1ULL << 62)
+#define UNKNOWN_HEADROOM (1ULL << 62)
 
-void watched_tell(const struct watched *watched, const struct log *log, const char *format, ...)
+void watched_log(const struct watched *watched, const char *format, ...)
 {
 	va_list arguments;
 
@@ -23,7 +23,7 @@ void watched_tell(const struct watched *watched, const struct log *log, const ch
 
 	SCOPED char *subject = log_subject(watched->pid, watched->name, watched->service);
 
-	log_line(log, "%s %s", subject, text);
+	log_line("%s %s", subject, text);
 }
 
 struct growth_limits growth_limits_of(const struct config *config)
@@ -34,80 +34,81 @@ struct growth_limits growth_limits_of(const struct config *config)
 				       options->calm_time };
 }
 
-struct outlook watched_outlook(const struct watched *watched, uint64_t time)
+struct memory_usage watched_usage(const struct watched *watched, uint64_t time)
 {
 	uint64_t bytes = watched->size.anonymous_bytes + watched->size.swap_bytes;
 
-	return (struct outlook){
+	return (struct memory_usage){
 		.time = time,
 		.bytes = bytes,
-		.room = watched->ceiling ? watched->ceiling - MIN(watched->ceiling, bytes)
-					 : UNKNOWN_ROOM,
-		.rate = watched->climb.in_danger ? climb_rate(&watched->climb)
-						 : watched->growth.rate,
-		.in_danger = watched->climb.in_danger,
+		.headroom = watched->ceiling ? watched->ceiling - MIN(watched->ceiling, bytes)
+					     : UNKNOWN_HEADROOM,
+		.rate = watched->forecast.near_limit ? forecast_rate(&watched->forecast)
+						     : watched->growth.rate,
+		.near_limit = watched->forecast.near_limit,
 	};
 }
 
-static void follow_climb(struct watched *watched, const struct sighting *sighting,
-			 const struct growth_limits *limits)
+static void update_forecast(struct watched *watched, const struct sighting *sighting,
+			    const struct growth_limits *limits)
 {
-	uint64_t time = sighting->time, bytes = watched_outlook(watched, time).bytes;
+	uint64_t time = sighting->time, bytes = watched_usage(watched, time).bytes;
 
-	if (!climb_see(&watched->climb, limits, time, bytes))
+	if (!forecast_add_sample(&watched->forecast, limits, time, bytes))
 		return;
 	if (!watched->ceiling || time - watched->ceiling_read >= CEILING_LIFE) {
 		cgroups_read(&watched->cgroups, sighting->process);
 		watched->ceiling = bytes + headroom_read("", &watched->cgroups).bytes;
 		watched->ceiling_read = time;
 	}
-	climb_judge(&watched->climb, limits, watched_outlook(watched, time).room);
+	forecast_update(&watched->forecast, limits, watched_usage(watched, time).headroom);
 }
 
-static void tell_verdict(const struct watched *watched, bool was_in_danger, const struct log *log)
+static void log_verdict(const struct watched *watched, bool was_near_limit)
 {
-	struct outlook outlook = watched_outlook(watched, 0);
-	struct figure size = format_size(outlook.bytes);
-	struct figure rate = format_change((int64_t)(60 * outlook.rate));
+	struct memory_usage usage = watched_usage(watched, 0);
+	struct figure size = format_size(usage.bytes);
+	struct figure rate = format_change((int64_t)(60 * usage.rate));
 
-	if (outlook.in_danger)
-		watched_tell(
-			watched, log,
+	if (usage.near_limit)
+		watched_log(
+			watched,
 			"will reach its limit in about %s: it has %s, %s a minute, and room for %s",
-			format_time((uint64_t)((double)outlook.room / outlook.rate + 1) * SECOND)
+			format_time((uint64_t)((double)usage.headroom / usage.rate + 1) * SECOND)
 				.text,
-			size.text, rate.text, format_size(outlook.room).text);
+			size.text, rate.text, format_size(usage.headroom).text);
 	else if (watched->growth.growing)
-		watched_tell(watched, log, "grows steadily: it has %s, %s a minute", size.text,
-			     rate.text);
+		watched_log(watched, "grows steadily: it has %s, %s a minute", size.text,
+			    rate.text);
 	else
-		watched_tell(watched, log, "has %s, at %s",
-			     was_in_danger ? "stopped nearing its limit" : "stopped growing",
-			     size.text);
+		watched_log(watched, "has %s, at %s",
+			    was_near_limit ? "stopped nearing its limit" : "stopped growing",
+			    size.text);
 }
 
 bool watched_follow(struct watched *watched, const struct sighting *sighting,
-		    struct growth_limits limits, const struct log *log)
+		    struct growth_limits limits)
 {
-	bool was_growing = watched->growth.growing, was_in_danger = watched->climb.in_danger;
+	bool was_growing = watched->growth.growing, was_near_limit = watched->forecast.near_limit;
 
 	/* What it had when it was killed is what matters, and not what is left of that. */
 	if (!sighting->size.is_killed)
 		watched->size = sighting->size;
-	follow_climb(watched, sighting, &limits);
+	update_forecast(watched, sighting, &limits);
 
-	struct outlook outlook = watched_outlook(watched, sighting->time);
+	struct memory_usage usage = watched_usage(watched, sighting->time);
 
-	watched->heap_missed_growth = !probes_are_on(watched->probes) &&
-				      turns_missed_growth(&watched->turns, &limits, &outlook);
-	limits.size = MIN(limits.size, MAX(outlook.room / ROOM_SHARE, LEAST_GROWTH_SIZE));
+	watched->heap_missed_growth =
+		!probes_are_on(watched->probes) &&
+		duty_cycle_missed_growth(&watched->duty_cycle, &limits, &usage);
+	limits.size = MIN(limits.size, MAX(usage.headroom / HEADROOM_SHARE, LEAST_GROWTH_SIZE));
 
-	bool period_ended = growth_see(&watched->growth, &limits, outlook.time, outlook.bytes);
+	bool period_ended = growth_see(&watched->growth, &limits, usage.time, usage.bytes);
 
-	if (outlook.in_danger != was_in_danger ||
-	    (!outlook.in_danger && watched->growth.growing != was_growing)) {
+	if (usage.near_limit != was_near_limit ||
+	    (!usage.near_limit && watched->growth.growing != was_growing)) {
 		process_read_service(sighting->process, watched->service, sizeof(watched->service));
-		tell_verdict(watched, was_in_danger, log);
+		log_verdict(watched, was_near_limit);
 	}
 	return period_ended;
 }

@@ -2,13 +2,17 @@
  * here is the anonymous part, resident or swapped. */
 #pragma once
 
-#include "user/daemon/climb.h"
+#include "user/daemon/duty_cycle.h"
+#include "user/daemon/forecast.h"
 #include "user/daemon/headroom.h"
-#include "user/daemon/premises.h"
-#include "user/daemon/turns.h"
+#include "user/daemon/shared.h"
 #include "user/options/config.h"
 
 #include <bsd/sys/queue.h>
+
+/* A program is new for this long after it was found. It may still be loading its libraries, and may
+ * yet be moved to its cgroup or change its name. */
+#define NEW_PROGRAM_TIME (3 * SECOND)
 
 struct watched {
 	int pid;
@@ -20,10 +24,10 @@ struct watched {
 
 	struct process_size size;
 	struct growth growth;
-	struct climb climb;
+	struct forecast forecast;
 	uint64_t ceiling;      /* the memory at which it would reach its limit; 0 if not known */
 	uint64_t ceiling_read; /* the time */
-	bool is_next_life;     /* of a service that was killed, and has not yet lived a calm time */
+	bool is_restart;       /* of a service that was killed, and has not yet lived a calm time */
 
 	const struct process_rule *rule; /* or NULL */
 	enum heap_rule heap;
@@ -32,30 +36,34 @@ struct watched {
 	enum probe_state probes;
 	uint64_t since; /* they have been in that state */
 	bool was_too_hot;
-	bool heap_missed_growth; /* see turns_missed_growth() */
-	struct turns turns;
+	bool heap_missed_growth; /* see duty_cycle_missed_growth() */
+	struct duty_cycle duty_cycle;
 	LIST_ENTRY(watched) link;
 };
 
+LIST_HEAD(watched_list, watched);
+
+#define for_each_watched(each, list) \
+	for (struct watched * (each) = LIST_FIRST(list); (each); (each) = LIST_NEXT(each, link))
+
 /* Logs a line about it. */
-PRINTF_LIKE(3)
-void watched_tell(const struct watched *watched, const struct log *log, const char *format, ...);
+PRINTF_LIKE(2) void watched_log(const struct watched *watched, const char *format, ...);
 
 struct growth_limits growth_limits_of(const struct config *config);
 
 /* Takes in its size, and logs any change of verdict. True if a growth period has ended. */
 bool watched_follow(struct watched *watched, const struct sighting *sighting,
-		    struct growth_limits limits, const struct log *log);
+		    struct growth_limits limits);
 
-struct outlook watched_outlook(const struct watched *watched, uint64_t time);
+struct memory_usage watched_usage(const struct watched *watched, uint64_t time);
 
 static inline bool watched_is_growing(const struct watched *watched)
 {
-	return watched->growth.growing || watched->climb.in_danger;
+	return watched->growth.growing || watched->forecast.near_limit;
 }
 
 static inline bool watched_is_suspect(const struct watched *watched)
 {
-	return watched_is_growing(watched) || watched->is_next_life ||
-	       watched->heap == HEAP_ALWAYS || probes_are_on(watched->probes);
+	return watched_is_growing(watched) || watched->is_restart || watched->heap == HEAP_ALWAYS ||
+	       probes_are_on(watched->probes);
 }

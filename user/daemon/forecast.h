@@ -13,7 +13,7 @@
 #define WARNING_PERIODS 20
 
 /* Starts as zeros. */
-struct climb {
+struct forecast {
 	/* The last step, and two before it: the rate is measured from the older of those. */
 	struct step {
 		uint64_t time, bytes;
@@ -21,15 +21,16 @@ struct climb {
 	unsigned step_count;
 	uint64_t longest_pause; /* between two steps */
 	uint64_t recent_high;	/* since the last step */
-	bool in_danger;
+	bool near_limit;
 };
 
-/* True for a step, after which climb_judge() must be called. */
-bool climb_see(struct climb *climb, const struct growth_limits *limits, uint64_t time,
-	       uint64_t bytes);
+/* True for a step, after which forecast_update() must be called. */
+bool forecast_add_sample(struct forecast *forecast, const struct growth_limits *limits,
+			 uint64_t time, uint64_t bytes);
 
 /* ROOM is how much more the process can take. */
-void climb_judge(struct climb *climb, const struct growth_limits *limits, uint64_t room);
+void forecast_update(struct forecast *forecast, const struct growth_limits *limits,
+		     uint64_t headroom);
 
 /* In bytes a second; 0 unless it has taken two steps. */
-double climb_rate(const struct climb *climb);
+double forecast_rate(const struct forecast *forecast);

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "user/control/tracer.h"
-#include "user/daemon/board.h"
 #include "user/daemon/log.h"
+#include "user/daemon/stats.h"
 
-struct premises {
+struct shared_state {
 	struct tracer *tracer;
 	struct store store;
-	struct board board;
-	struct log log;
+	struct stats stats;
 	uint64_t max_memory;
 };
 

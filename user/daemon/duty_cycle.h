@@ -12,15 +12,15 @@
 #include "user/daemon/growth.h"
 
 /* What a process's turns depend on, at one moment. */
-struct outlook {
+struct memory_usage {
 	uint64_t time;
-	uint64_t bytes, room; /* what it has, and how much more it can take */
+	uint64_t bytes, headroom; /* what it has, and how much more it can take */
 	double rate;
-	bool in_danger;
+	bool near_limit;
 };
 
 /* Starts as zeros. */
-struct turns {
+struct duty_cycle {
 	uint64_t paid_at; /* when the debt will be paid */
 	/* Of the current turn, or the last. Placing probes takes time, so the growth that they have
 	 * surely seen counts from the first look after that. */
@@ -29,17 +29,17 @@ struct turns {
 	} before, first, last;
 };
 
-void turns_begin(struct turns *turns, const struct outlook *outlook);
+void duty_cycle_begin_turn(struct duty_cycle *cycle, const struct memory_usage *usage);
 
 /* At each look during a turn. DEBT is what has been added since the one before. */
-void turns_charge(struct turns *turns, const struct outlook *outlook, uint64_t debt);
+void duty_cycle_charge(struct duty_cycle *cycle, const struct memory_usage *usage, uint64_t debt);
 
-bool turns_must_end(const struct turns *turns, const struct growth_limits *limits,
-		    const struct outlook *outlook);
-bool turns_may_begin(const struct turns *turns, const struct growth_limits *limits,
-		     const struct outlook *outlook);
+bool duty_cycle_turn_must_end(const struct duty_cycle *cycle, const struct growth_limits *limits,
+			      const struct memory_usage *usage);
+bool duty_cycle_turn_may_begin(const struct duty_cycle *cycle, const struct growth_limits *limits,
+			       const struct memory_usage *usage);
 
 /* Whether the memory has grown since the last turn, and hardly did during it. The stacks of that
  * turn are then not those of the growth. */
-bool turns_missed_growth(const struct turns *turns, const struct growth_limits *limits,
-			 const struct outlook *outlook);
+bool duty_cycle_missed_growth(const struct duty_cycle *cycle, const struct growth_limits *limits,
+			      const struct memory_usage *usage);

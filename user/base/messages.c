@@ -1,4 +1,4 @@
-#include "user/cli/messages.h"
+#include "user/base/messages.h"
 
 #include "user/base/memory.h"
 #include "user/base/spool.h"

@@ -2,7 +2,7 @@
  * controlling thread never waits for names or for a disk. Deaths come before all else. */
 #pragma once
 
-#include "user/daemon/premises.h"
+#include "user/daemon/shared.h"
 #include "user/options/options.h"
 
 struct save_request {
@@ -18,18 +18,18 @@ struct save_request {
 /* What the log says has become of the process; NULL if it lives. */
 const char *request_verb(const struct save_request *request);
 
-struct clerk;
+struct saver;
 
-struct error *clerk_start(struct premises *premises, const struct options *options,
-			  struct clerk **clerk);
+struct error *saver_start(struct shared_state *shared, const struct options *options,
+			  struct saver **saver);
 
 /* Makes the saves that are waiting first. Takes NULL. */
-void clerk_stop(struct clerk *clerk);
+void saver_stop(struct saver *saver);
 
 /* It keeps nothing that points into OPTIONS. */
-void clerk_configure(struct clerk *clerk, const struct options *options);
+void saver_configure(struct saver *saver, const struct options *options);
 
 /* False if too many are waiting. */
-bool clerk_save(struct clerk *clerk, const struct save_request *request);
+bool saver_save(struct saver *saver, const struct save_request *request);
 
-void clerk_dump(struct clerk *clerk);
+void saver_dump(struct saver *saver);

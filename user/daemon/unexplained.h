@@ -5,7 +5,7 @@
  * empty. The first are left out, the second are summed in one row, and a note says so. */
 #pragma once
 
-#include "user/daemon/clerk.h"
+#include "user/profile/snapshot.h"
 
 /* For a snapshot of one image, once it has its names. False if no stack explains the growth. */
-bool culprit_check(struct snapshot *snapshot, const struct save_request *request);
+bool check_explained(struct snapshot *snapshot, bool was_killed, bool heap_missed_growth);

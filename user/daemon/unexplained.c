@@ -1,4 +1,6 @@
-#include "user/daemon/culprit.h"
+#include "user/daemon/unexplained.h"
+
+#include "user/base/memory.h"
 
 #include <string.h>
 
@@ -36,7 +38,8 @@ static uint64_t likely_bytes(const struct row *row)
 }
 
 /* Whether the mappings that may be the growth's own matter, and outweigh those of pools. */
-static bool pages_have_culprit(const struct snapshot *snapshot, const struct image_snapshot *image)
+static bool pages_explain_growth(const struct snapshot *snapshot,
+				 const struct image_snapshot *image)
 {
 	uint64_t in_pools = 0, elsewhere = 0;
 
@@ -46,7 +49,7 @@ static bool pages_have_culprit(const struct snapshot *snapshot, const struct ima
 }
 
 /* The growth counts from when the probes were placed, so it is known only while they are on. */
-static bool heap_has_culprit(const struct image_snapshot *image)
+static bool heap_explains_growth(const struct image_snapshot *image)
 {
 	const struct image_facts *facts = &image->facts;
 	uint64_t growth =
@@ -74,21 +77,21 @@ static void sum_pool_rows(const struct snapshot *snapshot, struct view_snapshot 
 	pages->row_count = kept;
 }
 
-bool culprit_check(struct snapshot *snapshot, const struct save_request *request)
+bool check_explained(struct snapshot *snapshot, bool was_killed, bool heap_missed_growth)
 {
 	struct image_snapshot *image = snapshot->images;
-	bool was_killed = request->occasion == OCCASION_OOM || request->under_pressure;
 	const char *why = "its heap was not traced";
 
-	if (request->heap_missed_growth && image_has_view(image, VIEW_HEAP)) {
+	if (heap_missed_growth && image_has_view(image, VIEW_HEAP)) {
 		image_drop_view(image, VIEW_HEAP);
 		why = "its heap was traced only while it did not grow, and is left out";
-	} else if (!was_killed || (image_has_view(image, VIEW_HEAP) && heap_has_culprit(image))) {
+	} else if (!was_killed ||
+		   (image_has_view(image, VIEW_HEAP) && heap_explains_growth(image))) {
 		return true;
 	} else if (image_has_view(image, VIEW_HEAP)) {
 		why = "next to none of its growth is in the blocks of its heap view";
 	}
-	if (pages_have_culprit(snapshot, image))
+	if (pages_explain_growth(snapshot, image))
 		return true;
 	sum_pool_rows(snapshot, &image->views[VIEW_PAGES]);
 	snapshot_note(snapshot,

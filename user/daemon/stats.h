@@ -27,7 +27,7 @@ static inline bool probes_are_on(enum probe_state state)
 	return state == PROBES_ON || state == PROBES_FAST;
 }
 
-struct standing {
+struct process_state {
 	int pid;
 	enum probe_state probes;
 	bool growing;
@@ -37,20 +37,20 @@ struct standing {
 };
 
 /* The one that most deserves a look comes first: growing, then probed, then large. */
-int standing_compare(const struct standing *left, const struct standing *right);
+int process_state_compare(const struct process_state *left, const struct process_state *right);
 
-struct standings {
-	struct standing *all; /* to be freed */
+struct process_states {
+	struct process_state *all; /* to be freed */
 	size_t count;
 };
 
-/* Of a process that is too new to be listed, it is zeros. STANDINGS is as the board gave it. */
-struct standing standings_find(const struct standings *standings, int pid);
+/* Of a process that is too new to be listed, it is zeros. STANDINGS is as the stats gave it. */
+struct process_state process_states_find(const struct process_states *states, int pid);
 
 /* Starts as zeros. */
-struct board {
+struct stats {
 	pthread_mutex_t lock;
-	struct standings standings;
+	struct process_states states;
 
 	_Atomic uint64_t oom_kills, pressure_kills, crashes;
 	_Atomic uint64_t saved[OCCASION_COUNT], skipped_saves, failed_saves;
@@ -59,10 +59,10 @@ struct board {
 	atomic_bool reload_failed;
 };
 
-void board_deinit(struct board *board);
+void stats_deinit(struct stats *stats);
 
 /* Takes them over. */
-void board_post(struct board *board, struct standings standings);
+void stats_publish(struct stats *stats, struct process_states states);
 
 /* A copy, by pid. */
-struct standings board_read(struct board *board);
+struct process_states stats_copy_states(struct stats *stats);

@@ -1,0 +1,61 @@
+#include "user/daemon/stats.h"
+
+#include "user/base/memory.h"
+
+const char *probe_state_word(enum probe_state state)
+{
+#define PROBE_STATE_WORD(name, word) word,
+	static const char *const words[] = { PROBE_STATES(PROBE_STATE_WORD) };
+
+	return words[state];
+}
+
+int process_state_compare(const struct process_state *left, const struct process_state *right)
+{
+	return COMPARE(right->growing, left->growing) ?:
+	       COMPARE(probes_are_on(right->probes), probes_are_on(left->probes)) ?:
+	       COMPARE(right->anonymous_bytes, left->anonymous_bytes) ?:
+	       COMPARE(left->pid, right->pid);
+}
+
+static int by_pid(const void *left, const void *right)
+{
+	return COMPARE(((const struct process_state *)left)->pid,
+		       ((const struct process_state *)right)->pid);
+}
+
+struct process_state process_states_find(const struct process_states *states, int pid)
+{
+	struct process_state key = { .pid = pid };
+	const struct process_state *found =
+		states->count ? bsearch(&key, states->all, states->count, sizeof(key), by_pid)
+			      : NULL;
+
+	return found ? *found : key;
+}
+
+void stats_deinit(struct stats *stats)
+{
+	free(stats->states.all);
+}
+
+void stats_publish(struct stats *stats, struct process_states states)
+{
+	pthread_mutex_lock(&stats->lock);
+	free(stats->states.all);
+	stats->states = states;
+	pthread_mutex_unlock(&stats->lock);
+}
+
+struct process_states stats_copy_states(struct stats *stats)
+{
+	pthread_mutex_lock(&stats->lock);
+
+	struct process_states copy = stats->states;
+	size_t size = copy.count * sizeof(*copy.all);
+
+	copy.all = copy.count ? xmemdup(copy.all, size, size) : NULL;
+	pthread_mutex_unlock(&stats->lock);
+	SORT(copy.all, copy.count, by_pid);
+	return copy;
+}
