@@ -192,9 +192,9 @@ int heap_enter(struct pt_regs *registers)
 	__u64 pointer = register_value(registers, shape.pointer);
 
 	count_trap(&current, shape);
-	if (unlikely(shape.kind == SITE_TRIPWIRE)) {
+	if (unlikely(shape.kind == SITE_UNTRACED)) {
 		count_dropped(&current, DROPPED_UNTRACED);
-	} else if (unlikely(shape.kind == SITE_DEPARTURE)) {
+	} else if (unlikely(shape.kind == SITE_TAIL_CALL)) {
 		if (condition_holds(registers, shape.condition))
 			depart(&current, entry_sp_at_site(registers, shape), registers->ip);
 	} else if (shape.role == ENTRY_RELEASE) {

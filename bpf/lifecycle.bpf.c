@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Exec, exit and OOM kills, as records in order with the rest. */
+#include "bpf/announcements.h"
 #include "bpf/memory_size.h"
 #include "bpf/sampling.h"
-#include "bpf/strangers.h"
 
 #define SIGNAL_GROUP_EXIT 0x4
 #define RECENT_DEATHS 32

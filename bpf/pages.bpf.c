@@ -5,11 +5,11 @@
  * These two tracepoints need no tracefs. They see every system call on the machine, so each
  * looks at the number first. */
 #include "bpf/abi/gate.h"
+#include "bpf/announcements.h"
 #include "bpf/arch/system_calls.h"
 #include "bpf/calls.h"
 #include "bpf/memory_size.h"
 #include "bpf/path.h"
-#include "bpf/strangers.h"
 
 #include <linux/mman.h>
 #include <linux/stat.h>

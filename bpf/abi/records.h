@@ -25,8 +25,8 @@ enum record_type {
 	RECORD_EXIT,	    /* exit_record */
 	RECORD_TIME, /* record_with_stack: a sample of the CPU clock, in an allocator's file */
 	/* From here on, a record's process may have no slot: see strangers.h. */
-	RECORD_NEWCOMER, /* newcomer_record */
-	RECORD_VICTIM,	 /* victim_record */
+	RECORD_NEW_PROCESS, /* new_process_record */
+	RECORD_VICTIM,	    /* victim_record */
 };
 
 struct record_head {

@@ -33,8 +33,8 @@ enum entry_role {
 enum site_kind {
 	SITE_ENTRY,	/* a call has begun, and its arguments are in the registers named */
 	SITE_RESULT,	/* `pointer` holds what will be returned; `size`, if given, the size */
-	SITE_DEPARTURE, /* a tail call to code that the file does not show */
-	SITE_TRIPWIRE,	/* what we count is right only as long as this is never reached */
+	SITE_TAIL_CALL, /* a tail call to code that the file does not show */
+	SITE_UNTRACED,	/* what we count is right only as long as this is never reached */
 	SITE_GATE,	/* in the gate, which says what has happened */
 	SITE_UNIT,	/* in the function of --per */
 };

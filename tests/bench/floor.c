@@ -1,6 +1,7 @@
 /* usage: floor PID
  * The least that exact tracing can cost: allocbpf's own probes, with programs that do nothing.
  * Runs until it is killed. */
+#include "user/allocators/detect.h"
 #include "user/binary/module.h"
 #include "user/capture/uprobes.h"
 #include "user/process/maps.h"

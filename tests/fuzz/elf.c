@@ -1,6 +1,7 @@
 /* All that reads a target's ELF file, in allocbpf itself or in its helper. */
 #include "fuzz.h"
 
+#include "user/allocators/detect.h"
 #include "user/binary/debug_files.h"
 #include "user/binary/epilogue.h"
 #include "user/binary/lookup.h"
@@ -47,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 
-	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	const struct allocator_probes *allocator = module_allocator(module);
 	struct debug_files files = debug_files_open(module, &(struct debug_sources){ 0 });
 	struct cfi *cfi = cfi_open(module->fd);
 	uint64_t addresses[64], twins[ARRAY_SIZE(addresses)];

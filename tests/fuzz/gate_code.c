@@ -1,6 +1,7 @@
 /* An allocator's machine code, on its way to a gate. */
 #include "gate_elf.h"
 
+#include "user/allocators/detect.h"
 #include "user/gate/file.h"
 
 #define CODE_AT 128
@@ -26,12 +27,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.entry = &entries[data[0] % entry_count],
 		.span = { CODE_AT + 2 * data[1], CODE_AT + 2 * data[1] + data[2] },
 	};
-	struct landmarks landmarks = {
-		.allocator = { .functions = &function,
-			       .function_count = 1,
-			       .is_in_table = data[0] < 128 },
-	};
-	struct module module = { .name.path = "", .fd = fd, .landmarks = &landmarks };
+	struct allocator_probes probes = { .functions = &function,
+					   .function_count = 1,
+					   .is_in_table = data[0] < 128 };
+	struct module module = { .name.path = "", .fd = fd, .allocator = &probes };
 	const struct placement placement = { .address = 8 * GIB, .state = GIB, .bias = 9 * GIB };
 	SCOPED_ELF Elf *elf = elf_file_open(fd);
 	struct detours detours;

@@ -1,7 +1,7 @@
 /* Knowing entries by their names, and keeping probes out of restartable sequences. */
 #include "unit.h"
 
-#include "user/binary/allocators.h"
+#include "user/allocators/detect.h"
 
 #include <fcntl.h>
 #include <link.h>

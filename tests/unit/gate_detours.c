@@ -1,6 +1,7 @@
 /* Choosing the instruction to replace, on functions of this very program. */
 #include "unit.h"
 
+#include "user/allocators/detect.h"
 #include "user/gate/detour.h"
 
 #include <fcntl.h>
@@ -46,10 +47,10 @@ static bool plan(const char *start, const char *end, struct detour *detour)
 		.entry = &entries[0],
 		.span = { (uint64_t)start - bias, (uint64_t)end - bias },
 	};
-	struct landmarks landmarks = {
-		.allocator = { .functions = &function, .function_count = 1, .is_in_table = true },
-	};
-	struct module module = { .name.path = "", .fd = fd, .landmarks = &landmarks };
+	struct allocator_probes probes = { .functions = &function,
+					   .function_count = 1,
+					   .is_in_table = true };
+	struct module module = { .name.path = "", .fd = fd, .allocator = &probes };
 	struct detours detours;
 	struct error *error = detours_plan(&module, &detours);
 

@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include "tests/targets/steps.h"
+#include "user/allocators/detect.h"
 #include "user/gate/gates.h"
 #include "user/remote/code_map.h"
 
@@ -125,7 +126,7 @@ static void die_at_each_step(const char *way, bool with_deputy)
 	long steps = 1;
 
 	modules = modules_create(16, &choice);
-	module_landmarks(modules_add(modules, open(library, O_RDONLY), -1, library));
+	module_allocator(modules_add(modules, open(library, O_RDONLY), -1, library));
 	for (bool died = true; died; steps++) {
 		struct target target = start(way);
 

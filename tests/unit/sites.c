@@ -1,7 +1,7 @@
 /* Choosing probe sites, mostly on functions of this very program. */
 #include "unit.h"
 
-#include "user/binary/allocators.h"
+#include "user/allocators/detect.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -209,7 +209,7 @@ static void a_branch_serves_for_one_of_its_ways(void **state)
 static void every_kind_of_exit_is_found(void **state)
 {
 	assert_int_equal(only_site(SPAN(clears), clearing_jump).pointer, REGISTER_DI);
-	assert_int_equal(only_site(SPAN(computed_jump), computed_jump + 2).kind, SITE_DEPARTURE);
+	assert_int_equal(only_site(SPAN(computed_jump), computed_jump + 2).kind, SITE_TAIL_CALL);
 	assert_int_equal(only_site(SPAN(switches), case_return).pointer, REGISTER_AX);
 	assert_int_equal(results_of(SPAN(far_return), false).count, 0);
 }

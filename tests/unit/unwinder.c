@@ -1,6 +1,7 @@
 /* Walking copies of this process's stack with the step that BPF runs. */
 #include "unit.h"
 
+#include "user/allocators/detect.h"
 #include "user/unwind/unwinder.h"
 
 #include <execinfo.h>

@@ -102,24 +102,24 @@ static inline uint32_t registers_across(const struct instruction *instruction, u
 	return ((holders & ~instruction->writes) | copy) & ~REGISTER_BIT(REGISTER_SP);
 }
 
-bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
-		   struct instruction *instruction);
+bool instruction_decode(const uint8_t *code, size_t length, uint64_t address,
+			struct instruction *instruction);
 
 /* endbr64, which begins a function that may be called through a pointer. */
-static inline bool x86_64_is_landing_pad(const struct instruction *instruction)
+static inline bool instruction_is_landing_pad(const struct instruction *instruction)
 {
 	return instruction->only_computes && !instruction->is_padding && !instruction->writes &&
 	       !instruction->changes_flags;
 }
 
 /* CODE has SYSTEM_CALL_BYTES. */
-static inline bool x86_64_is_system_call(const uint8_t *code)
+static inline bool instruction_is_system_call(const uint8_t *code)
 {
 	return code[0] == TWO_BYTE_OPCODE && code[1] == SYSTEM_CALL;
 }
 
 /* POSITION counts from 1; 0 gives NO_REGISTER. */
-enum site_register x86_64_argument(unsigned position);
+enum site_register argument_register(unsigned position);
 
 /* Whether CODE is the system call that a signal handler returns to. */
-bool x86_64_is_signal_return(const uint8_t *code, size_t length);
+bool instruction_is_signal_return(const uint8_t *code, size_t length);

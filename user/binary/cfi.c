@@ -229,7 +229,7 @@ static bool may_have_called(const struct cfi *cfi, const struct code_bytes *code
 
 	if (!call->target || !code_bytes_decode(code, call->target, &first))
 		return true;
-	if (x86_64_is_landing_pad(&first))
+	if (instruction_is_landing_pad(&first))
 		code_bytes_decode(code, first.address + first.length, &first);
 	if (first.flow != FLOW_ON)
 		return true; /* it may be a linker's stub */

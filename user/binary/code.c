@@ -18,14 +18,15 @@ bool code_decode(const struct code_reader *code, uint64_t address, struct instru
 	size_t length;
 	const uint8_t *bytes = elf_file_code(code->elf, address, &length);
 
-	return bytes && x86_64_decode(bytes, length, address, instruction);
+	return bytes && instruction_decode(bytes, length, address, instruction);
 }
 
 bool code_decode_first(const struct code_reader *code, uint64_t start, struct instruction *first)
 {
 	if (!code_decode(code, start, first))
 		return false;
-	return !x86_64_is_landing_pad(first) || code_decode(code, start + first->length, first);
+	return !instruction_is_landing_pad(first) ||
+	       code_decode(code, start + first->length, first);
 }
 
 struct destination code_destination(const struct code_reader *code, const struct instruction *jump)

@@ -22,7 +22,7 @@ bool code_bytes_decode(const struct code_bytes *code, uint64_t address,
 	uint64_t into = address - code->address;
 
 	return into < code->size &&
-	       x86_64_decode(code->bytes + into, code->size - into, address, instruction);
+	       instruction_decode(code->bytes + into, code->size - into, address, instruction);
 }
 
 bool code_bytes_find_call(const struct code_bytes *code, uint64_t address, struct instruction *call)
@@ -62,12 +62,13 @@ bool code_bytes_follow_system_call(const struct code_bytes *code, uint64_t addre
 	uint64_t into = address - code->address;
 
 	return into >= SYSTEM_CALL_BYTES && into <= code->size &&
-	       x86_64_is_system_call(code->bytes + into - SYSTEM_CALL_BYTES);
+	       instruction_is_system_call(code->bytes + into - SYSTEM_CALL_BYTES);
 }
 
 bool code_bytes_return_from_signal(const struct code_bytes *code, uint64_t address)
 {
 	uint64_t into = address - code->address;
 
-	return into < code->size && x86_64_is_signal_return(code->bytes + into, code->size - into);
+	return into < code->size &&
+	       instruction_is_signal_return(code->bytes + into, code->size - into);
 }

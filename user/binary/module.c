@@ -26,9 +26,10 @@ static void destroy_module(struct module *module)
 {
 	close_scoped(&module->fd);
 	close_scoped(&module->root_fd);
-	if (module->landmarks)
-		allocator_probes_deinit(&module->landmarks->allocator);
-	free(module->landmarks);
+	if (module->allocator)
+		module->deinit_allocator(module->allocator);
+	free(module->allocator);
+	free(module->known);
 	free((char *)module->name.path);
 	free((char *)module->name.build_id);
 	free(module->raw_path);
@@ -162,7 +163,7 @@ uint64_t module_address(const struct module *module, uint64_t file_offset)
 	return file_offset;
 }
 
-static void note_landmark(void *context, const struct symbol *symbol)
+static void note_known_symbol(void *context, const struct symbol *symbol)
 {
 	static const char *const roots[] = {
 		"libc_start_main_stage2", "__dls3",
@@ -175,55 +176,52 @@ static void note_landmark(void *context, const struct symbol *symbol)
 		[MAPPER_OBJECT] = "_dl_map_object", /* before glibc 2.34, dlopen leaves no frame */
 		[MAPPER_START_UP] = "__dls3",
 	};
-	struct landmarks *landmarks = context;
+	struct known_symbols *known = context;
 	struct span span = { symbol->address, symbol->address + symbol->size };
 
 	if (!strcmp(symbol->name, "main") && symbol->type == STT_FUNC)
-		landmarks->main = span;
+		known->main = span;
 	if (!strcmp(symbol->name, "start_thread") && symbol->type == STT_FUNC)
-		landmarks->start_thread = span;
+		known->start_thread = span;
 	if (!strcmp(symbol->name, "_start"))
-		landmarks->is_program = true;
+		known->is_program = true;
 	if (!strcmp(symbol->name, "_rtld_global"))
-		landmarks->is_dynamic_linker = true;
+		known->is_dynamic_linker = true;
 	if (!strcmp(symbol->name, "__lsan_do_leak_check"))
-		landmarks->uses_ptrace = true;
+		known->uses_ptrace = true;
 	if (!strcmp(symbol->name, "gHotSpotVMStructs"))
-		landmarks->is_hotspot = true;
+		known->is_hotspot = true;
 	for (size_t i = 0; i < ARRAY_SIZE(roots) && symbol->type == STT_FUNC; i++)
-		if (landmarks->root_count < MAX_ROOT_FUNCTIONS && !strcmp(symbol->name, roots[i]))
-			landmarks->roots[landmarks->root_count++] = span;
+		if (known->root_count < MAX_ROOT_FUNCTIONS && !strcmp(symbol->name, roots[i]))
+			known->roots[known->root_count++] = span;
 	for (size_t i = 0; i < MAPPER_COUNT && symbol->type == STT_FUNC; i++)
 		if (!strcmp(symbol->name, mappers[i]))
-			landmarks->mappers[i] = span;
+			known->mappers[i] = span;
 }
 
-bool landmarks_hold_root(const struct landmarks *landmarks, uint64_t address)
+bool known_symbols_hold_root(const struct known_symbols *known, uint64_t address)
 {
-	for (size_t i = 0; i < landmarks->root_count; i++)
-		if (span_holds(landmarks->roots[i], address))
+	for (size_t i = 0; i < known->root_count; i++)
+		if (span_holds(known->roots[i], address))
 			return true;
-	return landmarks->mappers[MAPPER_THREADS].end &&
-	       span_holds(landmarks->start_thread, address);
+	return known->mappers[MAPPER_THREADS].end && span_holds(known->start_thread, address);
 }
 
-const struct landmarks *module_landmarks(struct module *module)
+const struct known_symbols *module_known_symbols(struct module *module)
 {
 	/* Each new stack asks once for each frame, so the usual answer takes no lock. */
-	if (module->landmarks)
-		return module->landmarks;
+	if (module->known)
+		return module->known;
 	pthread_mutex_lock(&module->lock);
-	if (!module->landmarks) {
+	if (!module->known) {
 		SCOPED_ELF Elf *elf = elf_file_open(module->fd);
-		struct landmarks *landmarks = NEW(struct landmarks);
+		struct known_symbols *known = NEW(struct known_symbols);
 
-		elf_file_symbols(elf, note_landmark, landmarks);
-		allocator_probes_find(module->fd, module->raw_path, module->choice,
-				      &landmarks->allocator);
-		module->landmarks = landmarks;
+		elf_file_symbols(elf, note_known_symbol, known);
+		module->known = known;
 	}
 	pthread_mutex_unlock(&module->lock);
-	return module->landmarks;
+	return module->known;
 }
 
 bool module_has_changed(const struct module *module)

@@ -5,7 +5,7 @@
  * has been told of. */
 #pragma once
 
-#include "user/binary/allocators.h"
+#include "user/binary/code.h"
 #include "user/profile/names.h"
 
 #include <pthread.h>
@@ -22,8 +22,7 @@
 enum mapper { MAPPER_THREADS, MAPPER_DLOPEN, MAPPER_OBJECT, MAPPER_START_UP, MAPPER_COUNT };
 
 /* What a file's symbols tell about the stacks that pass through it. */
-struct landmarks {
-	struct allocator_probes allocator;
+struct known_symbols {
 	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
 	size_t root_count;
 	struct span main,
@@ -36,7 +35,7 @@ struct landmarks {
 };
 
 /* Whether ADDRESS is in a function that starts a thread. */
-bool landmarks_hold_root(const struct landmarks *landmarks, uint64_t address);
+bool known_symbols_hold_root(const struct known_symbols *known, uint64_t address);
 
 struct module {
 	struct module_name name;
@@ -51,7 +50,10 @@ struct module {
 	} segments[MAX_CODE_SEGMENTS];
 	const struct allocator_choice *choice;
 	pthread_mutex_t lock;
-	struct landmarks *_Atomic landmarks;
+	struct known_symbols *_Atomic known;
+	/* Set on first use by module_allocator(), in allocators/detect.h. */
+	struct allocator_probes *_Atomic allocator;
+	void (*deinit_allocator)(struct allocator_probes *probes);
 };
 
 struct modules;
@@ -82,7 +84,7 @@ struct module *modules_at(const struct modules *modules, uint32_t index);
 uint64_t module_address(const struct module *module, uint64_t file_offset);
 
 /* Reads the symbol tables on the first call. */
-const struct landmarks *module_landmarks(struct module *module);
+const struct known_symbols *module_known_symbols(struct module *module);
 
 /* Whether the file has been written to since it was opened, so that it would give wrong names. */
 bool module_has_changed(const struct module *module);

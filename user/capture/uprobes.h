@@ -1,8 +1,8 @@
 /* Placing uprobes on a file, for one process or for all, by either of the kernel's two ways. */
 #pragma once
 
+#include "user/allocators/detect.h"
 #include "user/base/error.h"
-#include "user/binary/allocators.h"
 #include "user/capture/links.h"
 
 #include <sys/types.h>

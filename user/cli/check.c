@@ -1,5 +1,6 @@
 #include "user/cli/check.h"
 
+#include "user/allocators/detect.h"
 #include "user/base/text.h"
 #include "user/capture/kernel.h"
 #include "user/capture/prices.h"
@@ -161,7 +162,7 @@ static bool check_allocators(const struct code_map *code)
 
 	for (size_t i = 0; i < code->seen_count; i++) {
 		struct module *module = code->seen[i].module;
-		const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+		const struct allocator_probes *allocator = module_allocator(module);
 
 		if (allocator->name)
 			check_allocator(module, allocator);

@@ -1,4 +1,5 @@
 /* Taking a process on, and choosing how its heap is traced. */
+#include "user/allocators/detect.h"
 #include "user/base/clock.h"
 #include "user/control/page_scan.h"
 
@@ -148,7 +149,7 @@ static void restart_heap(struct targets *targets, void *context)
 static struct error *require_allocator(const struct attached *attached)
 {
 	for (size_t i = 0; i < attached->mapped_count; i++)
-		if (module_landmarks(attached->mapped[i].module)->allocator.name)
+		if (module_allocator(attached->mapped[i].module)->name)
 			return NULL;
 	return error_new(
 		"Go has none, and a static program needs its symbols. Read the pages view.",

@@ -1,5 +1,7 @@
 #include "user/control/coverage.h"
 
+#include "user/allocators/detect.h"
+
 static const struct unknown_entry *unknown_entry_in_use(const struct attached *attached,
 							const struct unknown_entries *unknown)
 {
@@ -15,7 +17,7 @@ static const struct unknown_entry *unknown_entry_in_use(const struct attached *a
 
 struct error *coverage_gap(const struct attached *attached, struct module *module)
 {
-	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	const struct allocator_probes *allocator = module_allocator(module);
 	const struct unknown_entry *unknown = unknown_entry_in_use(attached, &allocator->unknown);
 
 	if (allocator->is_inlined)

@@ -1,5 +1,6 @@
 #include "user/control/gate_probes.h"
 
+#include "user/allocators/detect.h"
 #include "user/base/clock.h"
 #include "user/control/guard_client.h"
 #include "user/gate/gates.h"
@@ -103,7 +104,7 @@ struct error *gating_place(struct tracer *tracer, struct attached *attached,
 bool gating_notice_reload(struct attached *attached, const struct mapped_module *allocator)
 {
 	return attached->gating && attached->gating->gates &&
-	       module_landmarks(allocator->module)->allocator.name &&
+	       module_allocator(allocator->module)->name &&
 	       gates_notice_reload(attached->gating->gates, allocator);
 }
 

@@ -1,5 +1,6 @@
 #include "user/control/guard_client.h"
 
+#include "user/allocators/detect.h"
 #include "user/arch/instruction.h"
 #include "user/control/probed_files.h"
 #include "user/gate/survey.h"
@@ -125,7 +126,7 @@ struct error *guarding_expect_breakpoints(struct tracer *tracer, struct attached
 struct error *guarding_expect_gate(struct tracer *tracer, struct attached *attached,
 				   const struct mapped_module *allocator, bool *is_in_place)
 {
-	const struct allocator_probes *probes = &module_landmarks(allocator->module)->allocator;
+	const struct allocator_probes *probes = module_allocator(allocator->module);
 	struct guarding *guarding = guarding_of(tracer, attached);
 	struct guarded_file identity = identity_of(allocator, true);
 

@@ -18,7 +18,7 @@ static bool is_rewritten(struct memory *memory, Elf *elf, uint64_t address, uint
 	size_t length;
 	const uint8_t *file = elf_file_code(elf, address, &length);
 
-	if (!file || !x86_64_decode(file, length, address, &instruction) ||
+	if (!file || !instruction_decode(file, length, address, &instruction) ||
 	    instruction.is_padding ||
 	    !memory_read(memory, bias + address, code, instruction.length))
 		return false;

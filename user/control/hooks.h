@@ -5,6 +5,7 @@
 #pragma once
 
 #include "user/binary/module.h"
+#include "user/probes/sites.h"
 #include "user/process/maps.h"
 
 /* Why the sites cannot be probed; or NULL, also if the process's memory cannot be read. */

@@ -1,4 +1,5 @@
 /* Keeping uprobes on the allocators of a target. */
+#include "user/allocators/detect.h"
 #include "user/base/clock.h"
 #include "user/control/coverage.h"
 #include "user/control/gate_probes.h"
@@ -204,7 +205,7 @@ static struct error *prepare_sites(struct tracer *tracer, struct attached *attac
 				   const struct mapped_module *mapped, struct sites *sites,
 				   struct links *links)
 {
-	const struct allocator_probes *allocator = &module_landmarks(mapped->module)->allocator;
+	const struct allocator_probes *allocator = module_allocator(mapped->module);
 	struct error *error = NULL;
 
 	add_sites(sites,
@@ -232,7 +233,7 @@ static struct error *prepare_sites(struct tracer *tracer, struct attached *attac
 static struct error *place(struct tracer *tracer, struct attached *attached,
 			   const struct mapped_module *mapped, struct tried_module *tried)
 {
-	const struct allocator_probes *allocator = &module_landmarks(tried->module)->allocator;
+	const struct allocator_probes *allocator = module_allocator(tried->module);
 	struct error *error = choose_anchor(tracer, attached);
 	struct sites sites = { 0 };
 
@@ -243,7 +244,7 @@ static struct error *place(struct tracer *tracer, struct attached *attached,
 		return error;
 	if (!attached->heap.gated)
 		error = prepare_sites(tracer, attached, mapped, &sites, &tried->links);
-	add_sites(&sites, &allocator->tripwires);
+	add_sites(&sites, &allocator->untraced);
 	add_sites(&sites, units_sites(tracer, tried->module));
 	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
 	error = error ?: check_code(attached, mapped, &sites) ?: guarding_expect_breakpoints(tracer, attached, mapped, &sites, tried->module);
@@ -263,7 +264,7 @@ static struct error *probe(struct tracer *tracer, struct review *review,
 {
 	struct module *module = mapped->module;
 	struct attached *attached = review->attached;
-	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	const struct allocator_probes *allocator = module_allocator(module);
 	struct tried_module tried = { .module = module };
 	struct error *error = place(tracer, attached, mapped, &tried);
 
@@ -306,13 +307,14 @@ struct error *probing_update(struct tracer *tracer, struct attached *attached)
 	attached->uses_ptrace = false;
 	for (size_t i = 0; i < attached->mapped_count && !error; i++) {
 		struct module *module = attached->mapped[i].module;
-		const struct landmarks *landmarks = module_landmarks(module);
+		const struct known_symbols *known = module_known_symbols(module);
+		const struct allocator_probes *allocator = module_allocator(module);
 
-		attached->uses_ptrace |= landmarks->uses_ptrace;
+		attached->uses_ptrace |= known->uses_ptrace;
 		if (review.code_changes != attached->code_changes)
 			forget_if_reloaded(tracer, &review, &attached->mapped[i]);
 		if (attached->heap.wanted && !was_tried(attached, module) &&
-		    (landmarks->allocator.name || landmarks->allocator.is_inlined ||
+		    (allocator->name || allocator->is_inlined ||
 		     units_sites(tracer, module)->count))
 			error = probe(tracer, &review, &attached->mapped[i]);
 	}

@@ -1,6 +1,7 @@
 #include "user/control/tail_calls.h"
 
-#include "user/binary/probe_plan.h"
+#include "user/allocators/detect.h"
+#include "user/allocators/probe_plan.h"
 #include "user/remote/memory.h"
 
 struct follower {
@@ -32,7 +33,7 @@ static bool is_entry(const struct code_reader *code, const struct allocator_prob
 	return false;
 }
 
-static void leave_unprobed(const struct follower *follower, const struct departure *departure,
+static void leave_unprobed(const struct follower *follower, const struct tail_call *departure,
 			   uint64_t pointer)
 {
 	struct forwardings *forwardings = follower->forwardings;
@@ -65,7 +66,7 @@ static struct sites *sites_in(const struct follower *follower, const struct mapp
 }
 
 /* Does nothing unless DEPARTURE leads into MAPPED. POINTER is where it leads if it has no name. */
-static void follow_into(const struct follower *follower, const struct departure *departure,
+static void follow_into(const struct follower *follower, const struct tail_call *departure,
 			uint64_t pointer, const struct mapped_module *mapped)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(mapped->module->fd);
@@ -78,7 +79,7 @@ static void follow_into(const struct follower *follower, const struct departure 
 	if (!elf || !function.address || !elf_file_offset(elf, function.address))
 		return;
 
-	const struct allocator_probes *probes = &module_landmarks(mapped->module)->allocator;
+	const struct allocator_probes *probes = module_allocator(mapped->module);
 	const struct code_reader code = { elf, cfi_open(mapped->module->fd) };
 
 	if (is_entry(&code, probes, function.address))
@@ -94,12 +95,12 @@ struct departures departures_follow(const struct process *process,
 				    const struct mapped_module *allocator, struct sites *sites,
 				    struct forwardings *forwardings)
 {
-	const struct allocator_probes *probes = &module_landmarks(allocator->module)->allocator;
+	const struct allocator_probes *probes = module_allocator(allocator->module);
 	struct departures departures = { 0 };
 	const struct follower follower = { process, allocator, sites, &departures, forwardings };
 
-	for (size_t next = 0; next < probes->departure_count; next++) {
-		const struct departure *departure = &probes->departures[next];
+	for (size_t next = 0; next < probes->tail_call_count; next++) {
+		const struct tail_call *departure = &probes->tail_calls[next];
 		uint64_t pointer =
 			departure->variable
 				? read_pointer(process, allocator->bias + departure->variable,

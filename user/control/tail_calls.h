@@ -6,6 +6,7 @@
 #pragma once
 
 #include "user/binary/module.h"
+#include "user/probes/sites.h"
 #include "user/process/maps.h"
 
 /* Sites in a file other than the allocator's. */

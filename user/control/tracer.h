@@ -3,6 +3,7 @@
  * One thread controls the tracer. Any other may ask for snapshots. */
 #pragma once
 
+#include "user/allocators/detect.h"
 #include "user/binary/debug_files.h"
 #include "user/ingest/events.h"
 #include "user/process/match.h"

@@ -1,8 +1,8 @@
 /* Where the function of --per is. Each module is searched once. */
 #include "user/base/text.h"
 #include "user/binary/elf_file.h"
-#include "user/binary/named_function.h"
 #include "user/control/internal.h"
+#include "user/probes/named_function.h"
 
 /* A fetch could hold up a command for minutes. */
 static struct debug_sources nearby_sources(const struct tracer *tracer)

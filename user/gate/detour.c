@@ -1,5 +1,6 @@
 #include "user/gate/detour.h"
 
+#include "user/allocators/detect.h"
 #include "user/base/memory.h"
 #include "user/gate/padding.h"
 #include "user/gate/refusal.h"
@@ -29,9 +30,9 @@ struct prologue {
 
 static uint32_t arguments_of(const struct entry *entry)
 {
-	return register_set(x86_64_argument(entry->size)) |
-	       register_set(x86_64_argument(entry->count)) |
-	       register_set(x86_64_argument(entry->pointer));
+	return register_set(argument_register(entry->size)) |
+	       register_set(argument_register(entry->count)) |
+	       register_set(argument_register(entry->pointer));
 }
 
 /* False unless the step can be undone, so that doing it again has the same effect. */
@@ -285,7 +286,7 @@ static struct error *plan_all(const struct planner *planner, const char *path,
 
 struct error *detours_plan(struct module *module, struct detours *detours)
 {
-	const struct allocator_probes *allocator = &module_landmarks(module)->allocator;
+	const struct allocator_probes *allocator = module_allocator(module);
 
 	*detours = (struct detours){ 0 };
 

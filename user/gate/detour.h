@@ -7,6 +7,7 @@
  * An instruction too short for a jump to the gate gets one to a hop: a jump in padding nearby. */
 #pragma once
 
+#include "user/allocators/allocator_probes.h"
 #include "user/base/error.h"
 #include "user/binary/module.h"
 

@@ -1,5 +1,6 @@
 #include "user/gate/gates.h"
 
+#include "user/allocators/detect.h"
 #include "user/gate/mounting.h"
 #include "user/gate/patches.h"
 #include "user/gate/pause.h"
@@ -187,7 +188,7 @@ struct error *gates_vet(struct gates *gates, const struct mapped_module *modules
 	for (size_t i = 0; i < count && !error; i++) {
 		struct installing installing;
 
-		if (!module_landmarks(modules[i].module)->allocator.name)
+		if (!module_allocator(modules[i].module)->name)
 			continue;
 		error = prepare(&installing, gates, modules, count, &modules[i]);
 		if (!error && !installing.gate)

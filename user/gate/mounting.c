@@ -59,7 +59,7 @@ static uint64_t find_stub_room(const struct mounting *mounting)
 {
 	for (size_t i = 0; i < mounting->module_count; i++) {
 		const struct mapped_module *mapped = &mounting->modules[i];
-		uint64_t room = !i || module_landmarks(mapped->module)->is_dynamic_linker
+		uint64_t room = !i || module_known_symbols(mapped->module)->is_dynamic_linker
 					? room_after_code(mounting->memory, mapped, STUB_BYTES)
 					: 0;
 

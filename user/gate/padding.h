@@ -1,7 +1,7 @@
 /* The padding in and around a function, which never runs and so can hold a jump. */
 #pragma once
 
-#include "user/binary/sites.h"
+#include "user/probes/sites.h"
 
 /* What is known of the code of one function. */
 struct surroundings {

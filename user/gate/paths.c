@@ -100,7 +100,7 @@ static void write_filter_test(struct path_writer *writer, const struct entry *en
 {
 	struct assembler *out = &writer->out;
 
-	EMIT(out, MOV, REG(R10D), register_operand(low_half(x86_64_argument(entry->pointer))));
+	EMIT(out, MOV, REG(R10D), register_operand(low_half(argument_register(entry->pointer))));
 	EMIT(out, SHR, REG(R10D), number(FILTER_SHIFT));
 	EMIT(out, MOV, REG(R11),
 	     number(writer->placement->state + offsetof(struct gate_state, filter)));
@@ -125,12 +125,12 @@ static void write_slot_lookup(struct path_writer *writer)
 /* A countdown that has run out is never stored, so a thread that shares it is not led astray. */
 static void write_counting(struct assembler *out, const struct entry *entry, uint64_t slow)
 {
-	ZydisRegister size = whole_register(x86_64_argument(entry->size));
+	ZydisRegister size = whole_register(argument_register(entry->size));
 
 	if (entry->count) {
 		EMIT(out, MOV, REG(R10), register_operand(size));
 		EMIT(out, IMUL, REG(R10),
-		     register_operand(whole_register(x86_64_argument(entry->count))));
+		     register_operand(whole_register(argument_register(entry->count))));
 		size = ZYDIS_REGISTER_R10;
 	}
 	EMIT(out, LEA, REG(R10), memory_operand(size, ZYDIS_REGISTER_NONE, SAMPLE_PADDING, 8));

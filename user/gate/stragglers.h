@@ -3,8 +3,8 @@
  * It may stand there, or have been there when a signal came: then the address is on its stack. */
 #pragma once
 
-#include "user/binary/sites.h"
 #include "user/gate/survey.h"
+#include "user/probes/sites.h"
 #include "user/remote/memory.h"
 
 struct stragglers {

@@ -237,7 +237,7 @@ static bool is_libc(struct module *module)
 
 static bool is_linker(struct module *module)
 {
-	return module_landmarks(module)->is_dynamic_linker;
+	return module_known_symbols(module)->is_dynamic_linker;
 }
 
 static const struct mapped_module *find_module(const struct announcement *announcement,

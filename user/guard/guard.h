@@ -9,8 +9,8 @@
  * This is allocbpf's side of it, for one thread. */
 #pragma once
 
-#include "user/binary/sites.h"
 #include "user/guard/signatures.h"
+#include "user/probes/sites.h"
 #include "user/process/maps.h"
 
 struct guard;

@@ -20,7 +20,7 @@ const struct module *java_library(struct java *java)
 	while (!java->library && java->modules_searched < java->code->seen_count) {
 		struct module *module = java->code->seen[java->modules_searched++].module;
 
-		if (module_landmarks(module)->is_hotspot)
+		if (module_known_symbols(module)->is_hotspot)
 			java->library = module;
 	}
 	return java->library;

@@ -128,8 +128,8 @@ bool is_below_frame(const struct jvm *jvm, uint64_t address)
 	size_t length = jvm_memory_some(jvm->memory, address, code, sizeof(code));
 	struct instruction next;
 
-	for (size_t at = 0;
-	     x86_64_decode(code + at, length - at, address + at, &next) && next.flow == FLOW_ON;
+	for (size_t at = 0; instruction_decode(code + at, length - at, address + at, &next) &&
+			    next.flow == FLOW_ON;
 	     at += next.length)
 		if (next.sp_effect == SP_MOVED)
 			return next.sp_offset > 0;

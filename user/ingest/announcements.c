@@ -43,7 +43,7 @@ void strangers_add(struct targets *targets, const struct record_head *head)
 	else if (strangers->newcomer_count < MAX_NEWCOMERS)
 		*APPEND(strangers->newcomers, strangers->newcomer_count) =
 			(struct newcomer){ (int)head->thread,
-					   ((const struct newcomer_record *)head)->size_class };
+					   ((const struct new_process_record *)head)->size_class };
 	eventfd_write(targets->news, 1);
 }
 

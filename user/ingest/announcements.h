@@ -2,7 +2,7 @@
  * the OOM killer has chosen one. The draining thread keeps it until the controlling thread asks. */
 #pragma once
 
-#include "bpf/abi/strangers.h"
+#include "bpf/abi/announcements.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -293,7 +293,7 @@ static void fold_record(struct fold *fold, const struct ring_record *record)
 	const struct record_head *head = record->head;
 	struct target *target = target_of(fold, head);
 
-	if (head->type >= RECORD_NEWCOMER) {
+	if (head->type >= RECORD_NEW_PROCESS) {
 		strangers_add(fold->targets, head);
 		return;
 	}

@@ -1,5 +1,7 @@
 #include "user/ingest/memory_sources.h"
 
+#include "user/allocators/detect.h"
+
 #include <string.h>
 
 static struct fingerprint fingerprint_of(const struct sources *sources, const struct module *module)
@@ -25,7 +27,7 @@ static struct module *module_of(const struct sources *sources, uint64_t frame)
 
 static const char *allocator_in(struct module *module)
 {
-	return module_landmarks(module)->allocator.name;
+	return module_allocator(module)->name;
 }
 
 /* The mappings of a C library's allocator are always recognised, by their stacks or their heads. */

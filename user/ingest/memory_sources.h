@@ -1,7 +1,7 @@
 /* Whose memory a mapping is, going by the files whose code made it. */
 #pragma once
 
-#include "user/binary/fingerprint.h"
+#include "user/allocators/fingerprint.h"
 #include "user/binary/module.h"
 #include "user/profile/unprobed.h"
 

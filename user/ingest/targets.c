@@ -1,5 +1,6 @@
 #include "user/ingest/targets.h"
 
+#include "user/allocators/detect.h"
 #include "user/base/clock.h"
 #include "user/process/match.h"
 #include "user/remote/kinds.h"
@@ -289,7 +290,7 @@ static void credit_allocator(struct image *image, const struct seen_module *seen
 			     const struct probed_module *probed)
 {
 	struct image_facts *facts = &image->facts;
-	const char *name = module_landmarks(seen->module)->allocator.name;
+	const char *name = module_allocator(seen->module)->name;
 	size_t length = strlen(facts->allocators);
 
 	if (!facts->traced_from[VIEW_HEAP])

@@ -1,4 +1,5 @@
 /* Who a stack works for: the program, an allocator, the dynamic linker or a JVM. */
+#include "user/allocators/detect.h"
 #include "user/unwind/nesting.h"
 #include "user/unwind/unwinding.h"
 
@@ -7,16 +8,16 @@
 static enum requester requester_of(const struct code *codes, size_t depth)
 {
 	for (size_t i = 0, run = 0; i < MIN(depth, MAX_ALLOCATOR_DEPTH) && codes[i].module; i++) {
-		const struct landmarks *landmarks = module_landmarks(codes[i].module);
+		const struct known_symbols *known = module_known_symbols(codes[i].module);
 
 		run = i && codes[i].module == codes[i - 1].module ? run + 1 : 1;
-		if (landmarks->is_dynamic_linker && !i)
+		if (known->is_dynamic_linker && !i)
 			return REQUESTER_LINKER;
-		if (allocator_holds(&landmarks->allocator, codes[i].address, run))
+		if (allocator_holds(module_allocator(codes[i].module), codes[i].address, run))
 			return REQUESTER_ALLOCATOR;
 		/* Past a frame in another file, it may be a constructor that asks. */
 		for (int mapper = 0; run > i && mapper < MAPPER_COUNT; mapper++)
-			if (span_holds(landmarks->mappers[mapper], codes[i].address))
+			if (span_holds(known->mappers[mapper], codes[i].address))
 				return mapper == MAPPER_THREADS ? REQUESTER_THREADS
 								: REQUESTER_LINKER;
 	}
@@ -32,8 +33,7 @@ static enum requester leave_allocator(struct unwinding *unwinding)
 
 	for (size_t i = 0; i < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) && codes[i].module;
 	     i++)
-		if (allocator_holds(&module_landmarks(codes[i].module)->allocator, codes[i].address,
-				    SIZE_MAX))
+		if (allocator_holds(module_allocator(codes[i].module), codes[i].address, SIZE_MAX))
 			inside = i + 1;
 	trace->depth -= inside;
 	memmove(unwinding->frames, unwinding->frames + inside,

@@ -1,5 +1,6 @@
 #include "user/unwind/nesting.h"
 
+#include "user/allocators/detect.h"
 #include "user/base/memory.h"
 
 /* How far after a call the use of its result is looked for. */
@@ -69,15 +70,14 @@ static bool was_entered_otherwise(const struct code *frame, const struct code *c
 	if (caller->module != frame->module)
 		callee.address = callee.name ? elf_file_export(called, callee.name).address : 0;
 	return callee.address &&
-	       !spans_hold(&module_landmarks(frame->module)->allocator.entry_code,
+	       !spans_hold(&module_allocator(frame->module)->entry_code,
 			   code_skip_jumps(&(struct code_reader){ .elf = called }, callee.address));
 }
 
 enum nesting nesting_of(const struct code *frames, size_t depth)
 {
 	for (size_t i = 0; i < MIN(depth, MAX_ALLOCATOR_DEPTH) && frames[i].module; i++) {
-		const struct allocator_probes *probes =
-			&module_landmarks(frames[i].module)->allocator;
+		const struct allocator_probes *probes = module_allocator(frames[i].module);
 
 		if (spans_hold(&probes->entry_code, frames[i].address) ||
 		    (spans_hold(&probes->shared_calls, frames[i].address) &&

@@ -92,16 +92,15 @@ static size_t find_root(const struct unwinding *unwinding)
 
 	for (size_t i = 0; i < depth; i++) {
 		const struct code *code = &unwinding->codes[i];
-		const struct landmarks *landmarks =
-			code->module ? module_landmarks(code->module) : NULL;
+		const struct known_symbols *known =
+			code->module ? module_known_symbols(code->module) : NULL;
 
 		if ((unwinding->by_frame_pointers &&
 		     rule_at(unwinding, unwinding->frames[i]).kind == RULE_ROOT) ||
-		    (landmarks && landmarks_hold_root(landmarks, code->address)) ||
+		    (known && known_symbols_hold_root(known, code->address)) ||
 		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinding, i)))
 			return i;
-		if (landmarks && landmarks->is_program &&
-		    span_holds(landmarks->main, code->address))
+		if (known && known->is_program && span_holds(known->main, code->address))
 			outermost_main = i;
 	}
 	if (outermost_main < depth && unwinding->trace->end != WALK_TOO_DEEP)

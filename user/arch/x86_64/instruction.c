@@ -252,8 +252,8 @@ static void note_destination(const ZydisDecodedInstruction *info,
 			    register_of(&operands[1]);
 }
 
-bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
-		   struct instruction *instruction)
+bool instruction_decode(const uint8_t *code, size_t length, uint64_t address,
+			struct instruction *instruction)
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction info;
@@ -285,7 +285,7 @@ bool x86_64_decode(const uint8_t *code, size_t length, uint64_t address,
 	return true;
 }
 
-enum site_register x86_64_argument(unsigned position)
+enum site_register argument_register(unsigned position)
 {
 	static const enum site_register arguments[ARGUMENT_REGISTERS + 1] = {
 		NO_REGISTER, REGISTER_DI, REGISTER_SI, REGISTER_DX,
@@ -295,7 +295,7 @@ enum site_register x86_64_argument(unsigned position)
 	return arguments[position];
 }
 
-bool x86_64_is_signal_return(const uint8_t *code, size_t length)
+bool instruction_is_signal_return(const uint8_t *code, size_t length)
 {
 	/* mov $15, %rax; syscall */
 	static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };

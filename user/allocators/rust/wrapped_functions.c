@@ -1,4 +1,4 @@
-#include "user/binary/delegates.h"
+#include "user/allocators/rust/wrapped_functions.h"
 
 #include "user/base/memory.h"
 #include "user/binary/function_bounds.h"
@@ -38,22 +38,22 @@ struct walk {
 	unsigned steps;
 };
 
-static uint32_t argument_register(unsigned position)
+static uint32_t argument_set(unsigned position)
 {
-	return register_set(x86_64_argument(position));
+	return register_set(argument_register(position));
 }
 
 static void follow(struct argument *argument, const struct instruction *at)
 {
 	argument->holders = registers_across(at, argument->holders, at->copy_from, at->copy_to);
 	for (unsigned position = 1; position <= ARGUMENT_REGISTERS; position++)
-		if (at->writes & argument->holders & argument_register(position))
+		if (at->writes & argument->holders & argument_set(position))
 			argument->position = position;
 }
 
 bool delegate_reads(const struct linkage *linkage, uint64_t start, unsigned position)
 {
-	const uint32_t wanted = argument_register(position);
+	const uint32_t wanted = argument_set(position);
 	uint64_t pending[MAX_BRANCHES] = { start };
 	size_t count = 1;
 	struct instruction at;
@@ -75,7 +75,7 @@ bool delegate_reads(const struct linkage *linkage, uint64_t start, unsigned posi
  * chance, where the callee has no such parameter. */
 static unsigned position_for(const struct walk *walk, struct argument argument, uint64_t start)
 {
-	uint32_t holder = argument.holders & argument_register(argument.position);
+	uint32_t holder = argument.holders & argument_set(argument.position);
 
 	return holder && delegate_reads(walk->linkage, start, argument.position) ? argument.position
 										 : 0;
@@ -209,8 +209,8 @@ bool delegates_find(const struct linkage *linkage, const struct defined_entries 
 		    struct delegate entry, struct delegates *delegates)
 {
 	const struct path start = {
-		.size = { argument_register(entry.form.size), entry.form.size },
-		.pointer = { argument_register(entry.form.pointer), entry.form.pointer },
+		.size = { argument_set(entry.form.size), entry.form.size },
+		.pointer = { argument_set(entry.form.pointer), entry.form.pointer },
 	};
 	struct walk walk = { linkage, known, entry, delegates, .path_count = 0 };
 

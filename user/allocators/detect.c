@@ -1,9 +1,10 @@
-#include "user/binary/allocators.h"
+#include "user/allocators/detect.h"
 
+#include "user/allocators/cores.h"
+#include "user/allocators/entry_search.h"
+#include "user/allocators/probe_plan.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
-#include "user/binary/entry_search.h"
-#include "user/binary/probe_plan.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -31,11 +32,11 @@ static void add_function(struct allocator_probes *probes, const struct entry_sea
 	};
 }
 
-static void add_tripwire(struct allocator_probes *probes, const struct code_reader *code,
+static void add_untraced(struct allocator_probes *probes, const struct code_reader *code,
 			 struct span function)
 {
-	sites_add_entry(&probes->tripwires, code, function,
-			(union site_shape){ { .kind = SITE_TRIPWIRE } });
+	sites_add_entry(&probes->untraced, code, function,
+			(union site_shape){ { .kind = SITE_UNTRACED } });
 }
 
 static bool is_alias(const struct entry_search *search, const struct defined_entry *function)
@@ -158,7 +159,7 @@ static void add_functions(struct allocator_probes *probes, const struct entry_se
 		if (is_alias(search, at) || only_forwards(search, code, at))
 			continue;
 		if (at->entry->flags & ENTRY_UNTRACEABLE)
-			add_tripwire(probes, code, at->span);
+			add_untraced(probes, code, at->span);
 		else
 			add_function(probes, search, at);
 		add_code(&probes->code, search, code, at);
@@ -181,7 +182,7 @@ static void watch_unknown_entries(struct allocator_probes *probes,
 	probes->unknown = unknown_entries_find(code, &search->defined, company_of(probes, search));
 	for (size_t i = 0; i < probes->unknown.count; i++)
 		if (!probes->unknown.all[i].is_inner)
-			add_tripwire(probes, code, probes->unknown.all[i].span);
+			add_untraced(probes, code, probes->unknown.all[i].span);
 	probes->is_inlined = probes->unknown.has_more;
 }
 
@@ -242,27 +243,19 @@ void allocator_probes_find(int fd, const char *path, const struct allocator_choi
 	free(search.defined.all);
 }
 
-void allocator_probes_deinit(struct allocator_probes *probes)
+const struct allocator_probes *module_allocator(struct module *module)
 {
-	free(probes->name);
-	free(probes->code.all);
-	free(probes->entry_code.all);
-	free(probes->shared_calls.all);
-	for (size_t i = 0; i < probes->departure_count; i++)
-		free(probes->departures[i].name);
-	free(probes->departures);
-	free(probes->functions);
-	free(probes->rust_entries);
-	unknown_entries_deinit(&probes->unknown);
-	free(probes->tripwires.all);
-	free(probes->tuned.all);
-	free(probes->plain.all);
-}
+	/* Each new stack asks once for each frame, so the usual answer takes no lock. */
+	if (module->allocator)
+		return module->allocator;
+	pthread_mutex_lock(&module->lock);
+	if (!module->allocator) {
+		struct allocator_probes *probes = NEW(struct allocator_probes);
 
-bool allocator_holds(const struct allocator_probes *probes, uint64_t address, size_t run)
-{
-	/* tcmalloc wraps the program's own mmap calls too, in fewer frames than this. */
-	const size_t own_call_frames = 3;
-
-	return probes->is_whole_file ? run >= own_call_frames : spans_hold(&probes->code, address);
+		allocator_probes_find(module->fd, module->raw_path, module->choice, probes);
+		module->deinit_allocator = allocator_probes_deinit;
+		module->allocator = probes;
+	}
+	pthread_mutex_unlock(&module->lock);
+	return module->allocator;
 }

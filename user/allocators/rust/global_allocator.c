@@ -1,9 +1,9 @@
-#include "user/binary/rust_allocator.h"
+#include "user/allocators/rust/global_allocator.h"
 
+#include "user/allocators/inlined_copies.h"
+#include "user/allocators/rust/wrapped_functions.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
-#include "user/binary/copies.h"
-#include "user/binary/delegates.h"
 #include "user/binary/function_bounds.h"
 
 #include <ctype.h>

@@ -9,7 +9,7 @@
  * be allocated and never to be released, and the allocator is not probed at all. */
 #pragma once
 
-#include "user/binary/defined_entry.h"
+#include "user/allocators/defined_entry.h"
 
 #define MAX_RUST_ENTRIES 16
 

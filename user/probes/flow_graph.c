@@ -1,4 +1,4 @@
-#include "user/binary/flow_graph.h"
+#include "user/probes/flow_graph.h"
 
 #include "user/base/memory.h"
 #include "user/binary/function_bounds.h"

@@ -6,7 +6,7 @@
  * marks. A path that touches only the heap and thread-local data has none, and cannot be found. */
 #pragma once
 
-#include "user/binary/defined_entry.h"
+#include "user/allocators/defined_entry.h"
 #include "user/binary/references.h"
 
 struct copy_finder;

@@ -1,4 +1,4 @@
-#include "user/binary/probe_plan.h"
+#include "user/allocators/probe_plan.h"
 
 #include "user/base/memory.h"
 #include "user/binary/function_bounds.h"
@@ -43,21 +43,21 @@ static union site_shape shape_of(const struct entry *entry)
 	return (union site_shape){ {
 		.role = entry->role,
 		.kind = SITE_ENTRY,
-		.size = x86_64_argument(entry->size),
-		.count = x86_64_argument(entry->count),
-		.pointer = x86_64_argument(entry->pointer),
+		.size = argument_register(entry->size),
+		.count = argument_register(entry->count),
+		.pointer = argument_register(entry->pointer),
 	} };
 }
 
 /* Where the pointer that NODE jumps through is kept, if that is in a variable of the file or in one
  * that its offset table leads to. */
 static void find_variable(const struct flow_graph *graph, uint32_t node,
-			  struct departure *departure)
+			  struct tail_call *tail_call)
 {
 	const struct instruction *at = &graph->nodes[node].instruction;
 	enum site_register wanted = at->goes_to ?: at->source_register;
 
-	departure->loads = !at->goes_to;
+	tail_call->loads = !at->goes_to;
 	for (uint32_t steps = 0; wanted && steps < graph->count; steps++) {
 		node = flow_graph_predecessor(graph, node);
 		if (node == NO_NODE)
@@ -65,20 +65,20 @@ static void find_variable(const struct flow_graph *graph, uint32_t node,
 		at = &graph->nodes[node].instruction;
 		if (!(at->writes & register_set(wanted)))
 			continue;
-		departure->loads += at->loads == wanted;
+		tail_call->loads += at->loads == wanted;
 		wanted = at->copy_to == wanted ? at->copy_from : at->source_register;
 	}
-	departure->variable = at->source_address;
+	tail_call->variable = at->source_address;
 }
 
-static void add_departures(const struct planner *planner, const struct flow_graph *graph,
+static void add_tail_calls(const struct planner *planner, const struct flow_graph *graph,
 			   enum entry_role role)
 {
 	struct allocator_probes *probes = planner->probes;
 
 	for (uint32_t i = 0; i < graph->count; i++) {
 		const struct instruction *at = &graph->nodes[i].instruction;
-		struct departure departure = { .role = role };
+		struct tail_call tail_call = { .role = role };
 		struct instruction first;
 
 		if (graph->nodes[i].exit != EXIT_AWAY)
@@ -87,14 +87,14 @@ static void add_departures(const struct planner *planner, const struct flow_grap
 		const char *name = code_destination(planner->code, at).name;
 
 		if (name)
-			departure.name = xstrdup(name);
+			tail_call.name = xstrdup(name);
 		else
-			find_variable(graph, i, &departure);
+			find_variable(graph, i, &tail_call);
 		if (code_decode_first(planner->code, graph->nodes->instruction.address, &first) &&
 		    first.address == at->address)
-			departure.forwarder = (struct span){ graph->nodes->instruction.address,
+			tail_call.forwarder = (struct span){ graph->nodes->instruction.address,
 							     at->address + at->length };
-		*APPEND(probes->departures, probes->departure_count) = departure;
+		*APPEND(probes->tail_calls, probes->tail_call_count) = tail_call;
 	}
 }
 
@@ -164,7 +164,7 @@ static void add_function(const struct planner *planner, const struct entry *entr
 		is_followed = false;
 	}
 	if (is_followed)
-		add_departures(planner, &graph, entry->role);
+		add_tail_calls(planner, &graph, entry->role);
 	flow_graph_deinit(&graph);
 }
 

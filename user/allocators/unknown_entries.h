@@ -7,7 +7,7 @@
  * Such a one counts as called if any other code refers to it. */
 #pragma once
 
-#include "user/binary/defined_entry.h"
+#include "user/allocators/defined_entry.h"
 
 struct unknown_entry {
 	char *name; /* safe to show */

@@ -4,7 +4,7 @@
 
 #include "user/binary/code.h"
 #include "user/binary/frame_layout.h"
-#include "user/binary/restartable.h"
+#include "user/probes/restartable.h"
 
 #define NO_NODE UINT32_MAX
 

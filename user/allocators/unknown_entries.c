@@ -1,10 +1,10 @@
 /* A function that the file offers to others is taken for an entry in two cases: its code does what
  * an entry's does, or it belongs to the allocator and is named like one. */
-#include "user/binary/unknown_entries.h"
+#include "user/allocators/unknown_entries.h"
 
+#include "user/allocators/inlined_copies.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
-#include "user/binary/copies.h"
 #include "user/binary/function_bounds.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "user/binary/cores.h"
+#include "user/allocators/cores.h"
 
 #include "user/base/memory.h"
 

@@ -1,7 +1,7 @@
 /* The entries of allocators that one file defines. */
 #pragma once
 
-#include "user/binary/allocator_table.h"
+#include "user/allocators/table.h"
 #include "user/binary/code.h"
 
 struct defined_entry {

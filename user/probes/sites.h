@@ -9,7 +9,7 @@
  * the program's own byte, and put that back when it leaves. */
 #pragma once
 
-#include "user/binary/flow_graph.h"
+#include "user/probes/flow_graph.h"
 
 struct probe_site {
 	uint64_t file_offset;

@@ -1,4 +1,4 @@
-#include "user/binary/copies.h"
+#include "user/allocators/inlined_copies.h"
 
 #include "user/base/memory.h"
 #include "user/binary/function_bounds.h"

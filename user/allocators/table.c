@@ -1,4 +1,4 @@
-#include "user/binary/allocator_table.h"
+#include "user/allocators/table.h"
 
 #include "user/base/memory.h"
 #include "user/base/text.h"

@@ -5,7 +5,7 @@
  * takes memory fast cannot wait for that, so it is announced by the system call that maps it. */
 #pragma once
 
-#include "bpf/abi/strangers.h"
+#include "bpf/abi/announcements.h"
 #include "bpf/memory_size.h"
 
 /* An older process has been found in /proc. */
@@ -54,7 +54,8 @@ static __always_inline void announce_newcomer(void)
 	    *last == (pid | (__u32)SIZE_LARGE << CLASS_SHIFT))
 		return;
 
-	struct newcomer_record record = { .head = { RECORD_NEWCOMER, .time = bpf_ktime_get_ns() } };
+	struct new_process_record record = { .head = { RECORD_NEW_PROCESS,
+						       .time = bpf_ktime_get_ns() } };
 
 	if (record.head.time - leader->start_time > NEWCOMER_NANOSECONDS)
 		return;

@@ -1,16 +1,8 @@
-/* Finding the allocators in a file, and where they are to be probed. */
+/* The allocator in one file, and where it is to be probed. */
 #pragma once
 
-#include "user/binary/allocator_table.h"
-#include "user/binary/cores.h"
-#include "user/binary/sites.h"
-#include "user/binary/unknown_entries.h"
-
-/* -O and -S. Either may be NULL. */
-struct allocator_choice {
-	const char *object; /* a path, or a library's name */
-	const char *prefix;
-};
+#include "user/allocators/unknown_entries.h"
+#include "user/probes/sites.h"
 
 /* An entry as one file has it. Aliases are listed once, and a release that only jumps to another
  * not at all. */
@@ -21,7 +13,7 @@ struct allocator_function {
 };
 
 /* A tail call from an entry to code that only the running process can name. */
-struct departure {
+struct tail_call {
 	char *name;	       /* of the function, if it is another file's; or NULL */
 	uint64_t variable;     /* or else where a pointer to it is kept; 0 if that is not known */
 	unsigned loads;	       /* how many loads lead from `variable` to the function */
@@ -40,21 +32,19 @@ struct allocator_probes {
 	struct spans code;	   /* the allocator's, as far as that can be told */
 	struct spans entry_code;   /* the probed functions that allocate */
 	struct spans shared_calls; /* the calls in other code that those end by jumping to */
-	struct departure *departures;
-	size_t departure_count;
+	struct tail_call *tail_calls;
+	size_t tail_call_count;
 	struct allocator_function *functions;
 	size_t function_count;
 	struct entry *rust_entries; /* as this file has them, for `functions` to point to */
 	struct unknown_entries unknown;
-	struct sites tripwires; /* on those, and on entries that cannot be traced; in every mode */
-	bool is_inlined;	/* so that some of its blocks, or all, pass no probe */
+	struct sites untraced; /* on those, and on entries that cannot be traced; in every mode */
+	bool is_inlined;       /* so that some of its blocks, or all, pass no probe */
 	bool is_whole_file;
 	bool is_in_table;
 	bool is_glibc;
 };
 
-void allocator_probes_find(int fd, const char *path, const struct allocator_choice *choice,
-			   struct allocator_probes *probes);
 void allocator_probes_deinit(struct allocator_probes *probes);
 
 /* Whether a frame at ADDRESS, the last of RUN in a row in this file, is the allocator's. */

@@ -1,4 +1,4 @@
-#include "user/binary/entry_search.h"
+#include "user/allocators/entry_search.h"
 
 #include "user/base/memory.h"
 #include "user/base/text.h"

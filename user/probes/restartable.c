@@ -1,4 +1,4 @@
-#include "user/binary/restartable.h"
+#include "user/probes/restartable.h"
 
 #include "user/base/memory.h"
 #include "user/binary/slots.h"

@@ -1,6 +1,6 @@
 /* The site at the start of a function. */
+#include "user/probes/sites.h"
 #include "user/base/memory.h"
-#include "user/binary/sites.h"
 
 #define MAX_PROLOGUE_STEPS 32
 
@@ -51,7 +51,7 @@ struct debugger_stops debugger_stops_of(const struct code_reader *code, uint64_t
 	bool has_frame_pointer = false;
 	struct instruction at;
 
-	if (code_decode(code, function, &at) && x86_64_is_landing_pad(&at))
+	if (code_decode(code, function, &at) && instruction_is_landing_pad(&at))
 		stops.after_landing_pad = stops.after_prologue = function + at.length;
 	for (int i = 0; i < MAX_PROLOGUE_STEPS && code_decode(code, stops.after_prologue, &at) &&
 			is_of_prologue(&at, has_frame_pointer);

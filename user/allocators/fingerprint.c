@@ -1,4 +1,4 @@
-#include "user/binary/fingerprint.h"
+#include "user/allocators/fingerprint.h"
 
 #include "user/base/memory.h"
 #include "user/binary/elf_file.h"

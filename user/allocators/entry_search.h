@@ -1,7 +1,7 @@
 /* Finding, by a file's symbols, which allocators it has and which of their entries. */
 #pragma once
 
-#include "user/binary/rust_allocator.h"
+#include "user/allocators/rust/global_allocator.h"
 
 struct entry_search {
 	const char *prefix; /* the only one, if the user gave it */

@@ -1,9 +1,9 @@
 /* Choosing the probe sites of all the entries that a file has. */
 #pragma once
 
-#include "user/binary/allocators.h"
+#include "user/allocators/allocator_probes.h"
 
-/* Fills in the sites, the departures and the allocating code of PROBES, from its functions. */
+/* Fills in the sites, the tail_calls and the allocating code of PROBES, from its functions. */
 void probe_plan(struct allocator_probes *probes, const struct code_reader *code);
 
 /* Adds the sites that see the result of a call to the function at START. False if its exits cannot

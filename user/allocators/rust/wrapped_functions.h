@@ -6,7 +6,7 @@
  * the entry's own through its code, as a `self` shifts them unless it has been optimised away. */
 #pragma once
 
-#include "user/binary/defined_entry.h"
+#include "user/allocators/defined_entry.h"
 #include "user/binary/references.h"
 
 #define MAX_DELEGATES 4

@@ -1,4 +1,4 @@
-#include "user/binary/named_function.h"
+#include "user/probes/named_function.h"
 
 #include "user/base/text.h"
 #include "user/binary/demangle.h"

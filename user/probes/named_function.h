@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/binary/debug_files.h"
+#include "user/probes/sites.h"
 
 /* Adds a site at the entry of each function called NAME: as its symbol is, demangled, or demangled
  * without parameters and outer scopes. */

@@ -1,7 +1,7 @@
 /* The sites inside a function where its result is known, found by following values through its
  * flow graph. A value is followed only from register to register. */
 #include "user/base/memory.h"
-#include "user/binary/sites.h"
+#include "user/probes/sites.h"
 
 /* What holds just before an instruction, on every path through it. */
 struct facts {
@@ -187,7 +187,7 @@ static uint32_t result_at(enum flow_exit exit)
 {
 	if (exit == EXIT_RETURN)
 		return REGISTER_BIT(RESULT_REGISTER);
-	return exit == EXIT_TO_COPIER ? REGISTER_BIT(x86_64_argument(1)) : 0;
+	return exit == EXIT_TO_COPIER ? REGISTER_BIT(argument_register(1)) : 0;
 }
 
 /* SIZE is where the size is to be followed from. No site is put in the span KEEP_CLEAR. */
@@ -264,9 +264,9 @@ static void add_sites(struct sites *sites, const struct analysis *analysis)
 
 		if (node->guessed_final)
 			sites_add(sites, analysis->function->code, &next, node->rule,
-				  (union site_shape){ { .kind = SITE_TRIPWIRE } });
+				  (union site_shape){ { .kind = SITE_UNTRACED } });
 		else if (node->exit == EXIT_AWAY)
-			add_site(sites, analysis, i, SITE_DEPARTURE);
+			add_site(sites, analysis, i, SITE_TAIL_CALL);
 		else if (reads_result(analysis, i))
 			add_site(sites, analysis, i, SITE_RESULT);
 		else if (facts->needs_size && facts->notes_size)

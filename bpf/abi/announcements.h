@@ -17,7 +17,7 @@ enum size_class { SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZE_CLASS_COUNT };
 
 /* A young process that is not traced has as much memory as was asked: what it has mapped to write
  * in private, and the shared memory that it has touched. */
-struct newcomer_record {
+struct new_process_record {
 	struct record_head head;
 	__u64 size_class;
 };
