@@ -4,18 +4,19 @@
 
 #include <linux/types.h>
 
-#define MAX_CARRIERS 8192
-#define MAX_CARRIER_SPANS 4
+#define MAX_PATCHED_PROCESSES 8192
+#define MAX_PROBED_SPANS 4
 
-/* The key of the carrier that stands for all processes without one of their own, under --all. */
-#define ANY_CARRIER 0
+/* The key of the patched process that stands for all processes without one of their own, under
+ * --all. */
+#define ALL_PROCESSES 0
 
-enum carrier_state {
-	CARRIER_TARGET,
-	CARRIER_CHILD,	  /* untraced, and it has inherited our changes to its parent's code */
-	CARRIER_SHARER,	  /* untraced, and it runs in its parent's memory, as after vfork */
-	CARRIER_CLEANING, /* the changes are out, but a fork that is under way may have them */
-	CARRIER_CLEAN,	  /* only copies that it made or inherited earlier can still have them */
+enum patched_state {
+	PATCHED_TARGET,
+	PATCHED_CHILD,	  /* untraced, and it has inherited our changes to its parent's code */
+	PATCHED_SHARER,	  /* untraced, and it runs in its parent's memory, as after vfork */
+	PATCHED_CLEANING, /* the changes are out, but a fork that is under way may have them */
+	PATCHED_CLEAN,	  /* only copies that it made or inherited earlier can still have them */
 };
 
 /* The time that holds may take is limited. Each kind has a budget of its own, so that no number of
@@ -29,16 +30,16 @@ enum hold_budget {
 };
 
 /* A process whose memory may hold our breakpoints or jumps. */
-struct carrier {
+struct patched_process {
 	__u64 born;
 	__u64 busy_until[HOLD_BUDGETS]; /* each hold moves one on, which limits their share of time
 					 */
-	__u32 family;			/* the number of the target that it is, or descends from */
+	__u32 tree;			/* the number of the target that it is, or descends from */
 	__u16 state;
 	__u8 follows_forks, is_gated;
 	struct {
 		__u64 start, end;
-	} probed[MAX_CARRIER_SPANS];
+	} probed[MAX_PROBED_SPANS];
 };
 
 enum hold_reason {
@@ -46,7 +47,7 @@ enum hold_reason {
 	HOLD_TO_WRITE,	    /* probed code is about to become writable */
 	HOLD_TO_MOVE,	    /* memory is about to move to another address */
 	HOLD_TO_MAP_FILE,   /* a file is about to be mapped as code, or sealed */
-	HOLD_TO_MAP_MEMORY, /* new memory is about to be mapped as open code */
+	HOLD_TO_MAP_MEMORY, /* new memory is about to be mapped as mutable code */
 	HOLD_TO_DISCARD,    /* the private pages of probed code are about to be dropped */
 	HOLD_FOR_DEBUGGER,  /* one reads or writes a word of probed code; it does not wait */
 	HOLD_BEFORE_TRAP,   /* the kernel is about to look up a breakpoint that is no uprobe's */
@@ -67,13 +68,13 @@ struct hold_request {
 	__u64 ticket;
 	__u64 start, length; /* in memory, or in the file */
 	__u64 destination;   /* of a move */
-	__u32 reason, family;
+	__u32 reason, tree;
 	__u32 pid, thread;
 	__u32 descriptor;
 	__u32 cpu;	  /* of a trap */
 	__u8 is_followed; /* allocbpf has started the process, and follows it with ptrace */
-	__u8 has_strayed; /* the signal is SIGSEGV, and the start is where the thread has landed */
-	__u8 opens_code;  /* the call makes open code: see user/guard/open_code.h */
+	__u8 is_fault;	  /* the signal is SIGSEGV, and the start is where the thread has landed */
+	__u8 makes_mutable_code; /* the call makes mutable code: see user/guard/mutable_code.h */
 	_Alignas(8) __u8 code[TRAP_PIECES * TRAP_PIECE_BYTES];
 };
 
@@ -95,15 +96,16 @@ static inline __u64 probed_part_slot(__u64 size)
 
 #define MAX_HOLD_REQUESTS 256
 #define FOREIGN_TRAPS 256
-#define MAX_MENDERS 2
+#define MAX_REPAIRERS 2
 
 struct guard_state {
 	__u32 owner, self; /* the pids of allocbpf and of the guard */
-	__u32 is_remapped; /* some carrier has put another mapping in the place of probed code */
+	__u32 is_remapped; /* some patched process has put another mapping in the place of probed
+			      code */
 	__u32 working;	   /* how many of the guard's threads are dealing with a request */
-	__u32 mender_cpus[MAX_MENDERS];	    /* that those threads are bound to */
-	__s32 free_mender_cpus;		    /* on which no held thread is spinning */
-	__u64 forks;			    /* moves on with each new carrier */
+	__u32 repairer_cpus[MAX_REPAIRERS]; /* that those threads are bound to */
+	__s32 free_repairer_cpus;	    /* on which no held thread is spinning */
+	__u64 forks;			    /* moves on with each new patched process */
 	__u64 lost_children;		    /* that there was no room for */
 	__u64 foreign_traps[FOREIGN_TRAPS]; /* the keys of traps that the guard found not to be ours
 					     */

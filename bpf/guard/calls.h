@@ -36,11 +36,11 @@ static __always_inline bool may_concern_code(long number, const __u64 *arguments
 
 /* Fills in what is particular to the call, and returns the budget that its hold comes out of. */
 static __always_inline enum hold_budget describe(struct hold_request *request,
-						 const struct carrier *carrier, long number,
+						 const struct patched_process *patched, long number,
 						 const __u64 *arguments)
 {
 	__u64 length = (arguments[1] + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
-	bool urgent = touches_probes(carrier, arguments[0], length);
+	bool urgent = touches_probes(patched, arguments[0], length);
 
 	request->start = arguments[0];
 	request->length = length;
@@ -49,25 +49,26 @@ static __always_inline enum hold_budget describe(struct hold_request *request,
 						  .descriptor = arguments[0],
 						  .length = ~0ULL >> 1 };
 	} else if (number == __NR_mmap) {
-		request->opens_code = arguments[2] & PROT_WRITE || arguments[3] & MAP_SHARED;
+		request->makes_mutable_code =
+			arguments[2] & PROT_WRITE || arguments[3] & MAP_SHARED;
 		request->reason =
 			arguments[3] & MAP_ANONYMOUS ? HOLD_TO_MAP_MEMORY : HOLD_TO_MAP_FILE;
 		request->descriptor = arguments[4];
 		request->start = arguments[5];
 		guard.is_remapped |= urgent;
 		if (request->reason == HOLD_TO_MAP_MEMORY &&
-		    (!request->opens_code || carrier->is_gated))
+		    (!request->makes_mutable_code || patched->is_gated))
 			return NO_HOLD;
 	} else if (number == __NR_mremap) {
 		request->reason = HOLD_TO_MOVE;
 		request->destination = arguments[3] & MREMAP_FIXED ? arguments[4] : arguments[0];
-		urgent |= touches_probes(carrier, request->destination, length);
+		urgent |= touches_probes(patched, request->destination, length);
 		guard.is_remapped |= urgent;
 	} else if (number == __NR_madvise) {
 		request->reason = HOLD_TO_DISCARD;
 		return urgent ? BUDGET_OF_PROBES : NO_HOLD;
 	} else {
-		request->opens_code = arguments[2] & PROT_WRITE && arguments[2] & PROT_EXEC;
+		request->makes_mutable_code = arguments[2] & PROT_WRITE && arguments[2] & PROT_EXEC;
 		if (arguments[2] & PROT_WRITE && (urgent || maps_probes(arguments[0], length))) {
 			request->reason = HOLD_TO_WRITE;
 			return BUDGET_OF_PROBES;
@@ -83,19 +84,19 @@ static __always_inline enum hold_budget describe(struct hold_request *request,
 static __always_inline void hold_caller(long number, const __u64 *arguments)
 {
 	__u32 pid = visible_pid();
-	struct carrier *carrier = carrier_or_any(pid);
+	struct patched_process *patched = patched_or_any(pid);
 
-	if (!carrier)
+	if (!patched)
 		return;
 
 	struct hold_request request = { 0 };
-	enum hold_budget budget = describe(&request, carrier, number, arguments);
+	enum hold_budget budget = describe(&request, patched, number, arguments);
 
 	if (budget == NO_HOLD)
 		return;
 	request.pid = pid;
 	request.is_followed = ptracer() == guard.owner;
-	hold(carrier, &request, &carrier->busy_until[budget],
+	hold(patched, &request, &patched->busy_until[budget],
 	     budget == BUDGET_OF_GUESSES ? ALLOWANCE : URGENT_ALLOWANCE);
 }
 
@@ -117,9 +118,9 @@ static long match_tracee(__u32 turn, struct tracee_search *search)
 		(void *)link - bpf_core_field_offset(struct task_struct, ptrace_entry);
 	struct task_struct *leader = BPF_CORE_READ(thread, group_leader);
 	__u32 pid = settings.pid_namespace ? visible_id(leader) : BPF_CORE_READ(leader, pid);
-	const struct carrier *carrier = find_carrier(pid);
+	const struct patched_process *patched = find_patched(pid);
 
-	if (!carrier || !touches_probes(carrier, search->start, search->length))
+	if (!patched || !touches_probes(patched, search->start, search->length))
 		return 0;
 	search->found = pid;
 	return 1;
@@ -140,9 +141,9 @@ static __always_inline void note_debugger(long number, const __u64 *arguments)
 	search.head = search.link = &task->ptraced;
 	bpf_loop(MAX_TRACEES, match_tracee, &search, 0);
 
-	struct carrier *carrier = find_carrier(search.found);
+	struct patched_process *patched = find_patched(search.found);
 
-	if (!carrier)
+	if (!patched)
 		return;
 
 	struct hold_request request = { .reason = HOLD_FOR_DEBUGGER,
@@ -152,7 +153,7 @@ static __always_inline void note_debugger(long number, const __u64 *arguments)
 	__u32 debugger = visible_pid();
 
 	if (debugger != guard.owner && debugger != guard.self)
-		tell(carrier, &request, &carrier->busy_until[BUDGET_OF_PROBES], &call_bell);
+		tell(patched, &request, &patched->busy_until[BUDGET_OF_PROBES], &call_doorbell);
 }
 
 SEC("tp_btf/sys_enter")

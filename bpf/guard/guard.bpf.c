@@ -17,20 +17,20 @@ int guard_fork(__u64 *arguments)
 {
 	struct task_struct *parent = bpf_get_current_task_btf();
 	struct task_struct *child = (struct task_struct *)arguments[1];
-	struct carrier *inherited =
-		child->tgid == parent->tgid ? NULL : find_carrier(visible_pid());
+	struct patched_process *inherited =
+		child->tgid == parent->tgid ? NULL : find_patched(visible_pid());
 
 	if (!inherited || !inherited->follows_forks)
 		return 0;
 
-	struct carrier carrier = *inherited;
+	struct patched_process patched = *inherited;
 	__u32 pid = visible_id(child);
 
-	carrier.born = bpf_ktime_get_ns();
-	if (carrier.state != CARRIER_CLEAN)
-		carrier.state = child->mm == parent->mm ? CARRIER_SHARER : CARRIER_CHILD;
-	if (bpf_map_update_elem(&carriers, &pid, &carrier, BPF_ANY) &&
-	    carrier.state == CARRIER_CHILD)
+	patched.born = bpf_ktime_get_ns();
+	if (patched.state != PATCHED_CLEAN)
+		patched.state = child->mm == parent->mm ? PATCHED_SHARER : PATCHED_CHILD;
+	if (bpf_map_update_elem(&patched_processes, &pid, &patched, BPF_ANY) &&
+	    patched.state == PATCHED_CHILD)
 		__sync_fetch_and_add(&guard.lost_children, 1);
 	__sync_fetch_and_add(&guard.forks, 1);
 	return 0;
@@ -41,10 +41,10 @@ SEC("tp_btf/sched_process_exec")
 int guard_exec(__u64 *arguments)
 {
 	__u32 pid = visible_pid();
-	struct carrier *carrier = find_carrier(pid);
+	struct patched_process *patched = find_patched(pid);
 
-	if (carrier && carrier->state != CARRIER_TARGET)
-		bpf_map_delete_elem(&carriers, &pid);
+	if (patched && patched->state != PATCHED_TARGET)
+		bpf_map_delete_elem(&patched_processes, &pid);
 	return 0;
 }
 
@@ -56,7 +56,7 @@ int guard_exit(__u64 *arguments)
 
 	__u32 pid = visible_pid();
 
-	if (find_carrier(pid))
-		bpf_map_delete_elem(&carriers, &pid);
+	if (find_patched(pid))
+		bpf_map_delete_elem(&patched_processes, &pid);
 	return 0;
 }

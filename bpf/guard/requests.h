@@ -29,44 +29,45 @@ struct guard_state guard;
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_CARRIERS);
+	__uint(max_entries, MAX_PATCHED_PROCESSES);
 	__type(key, __u32);
-	__type(value, struct carrier);
-} carriers SEC(".maps");
+	__type(value, struct patched_process);
+} patched_processes SEC(".maps");
 
-static __always_inline struct carrier *find_carrier(__u32 pid)
+static __always_inline struct patched_process *find_patched(__u32 pid)
 {
-	return pid == ANY_CARRIER ? NULL : bpf_map_lookup_elem(&carriers, &pid);
+	return pid == ALL_PROCESSES ? NULL : bpf_map_lookup_elem(&patched_processes, &pid);
 }
 
 /* For the current process. allocbpf and its helpers copy no code, but they move the files that they
  * read, which would keep the guard busy. */
-static __always_inline struct carrier *carrier_or_any(__u32 pid)
+static __always_inline struct patched_process *patched_or_any(__u32 pid)
 {
-	struct carrier *carrier = find_carrier(pid);
+	struct patched_process *patched = find_patched(pid);
 
-	if (carrier || !pid || pid == guard.owner)
-		return carrier;
-	carrier = element_of(&carriers, ANY_CARRIER);
-	if (!carrier || visible_id(bpf_get_current_task_btf()->parent->group_leader) == guard.owner)
+	if (patched || !pid || pid == guard.owner)
+		return patched;
+	patched = element_of(&patched_processes, ALL_PROCESSES);
+	if (!patched || visible_id(bpf_get_current_task_btf()->parent->group_leader) == guard.owner)
 		return NULL;
-	return carrier;
+	return patched;
 }
 
 /* These rings only wake the guard's threads. */
-struct bell {
+struct doorbell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, PAGE_BYTES);
-} call_bell SEC(".maps");
+} call_doorbell SEC(".maps");
 
-/* By CPU. Two CPUs that ring one bell at once share one wake-up, which is too late for the second.
+/* By CPU. Two CPUs that ring one doorbell at once share one wake-up, which is too late for the
+ * second.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__array(values, struct bell);
-} trap_bells SEC(".maps");
+	__array(values, struct doorbell);
+} trap_doorbells SEC(".maps");
 
 static __always_inline bool may_hold(__u64 *busy_until, __u64 time, __u64 allowance)
 {
@@ -95,7 +96,7 @@ static __always_inline __u32 ptracer(void)
 }
 
 /* Returns the index of the request, or MAX_HOLD_REQUESTS if none is free. */
-static __always_inline __u32 post(struct hold_request *request, __u64 ticket, void *bell)
+static __always_inline __u32 post(struct hold_request *request, __u64 ticket, void *doorbell)
 {
 	__u32 index = MAX_HOLD_REQUESTS;
 
@@ -106,7 +107,7 @@ static __always_inline __u32 post(struct hold_request *request, __u64 ticket, vo
 		return index;
 	guard.requests[index] = *request;
 	__sync_lock_test_and_set(&guard.requests[index].ticket, ticket);
-	bpf_ringbuf_output(bell, &ticket, sizeof(ticket), BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_output(doorbell, &ticket, sizeof(ticket), BPF_RB_FORCE_WAKEUP);
 	return index;
 }
 
@@ -141,30 +142,31 @@ static long spin(__u32 turn, struct wait *wait)
 	return is_over(wait);
 }
 
-static __always_inline bool touches_probes(const struct carrier *carrier, __u64 start, __u64 length)
+static __always_inline bool touches_probes(const struct patched_process *patched, __u64 start,
+					   __u64 length)
 {
 	__u64 touches = 0;
 
 	/* Subtracted, not compared: each branch here would double the verifier's work. */
-	for (int i = 0; i < MAX_CARRIER_SPANS; i++)
-		touches |= (start - carrier->probed[i].end) &
-			   (carrier->probed[i].start - (start + length));
+	for (int i = 0; i < MAX_PROBED_SPANS; i++)
+		touches |= (start - patched->probed[i].end) &
+			   (patched->probed[i].start - (start + length));
 	return touches >> 63;
 }
 
-static __always_inline bool is_on_a_menders_cpu(void)
+static __always_inline bool is_on_a_repairers_cpu(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	return cpu == guard.mender_cpus[0] || cpu == guard.mender_cpus[1];
+	return cpu == guard.repairer_cpus[0] || cpu == guard.repairer_cpus[1];
 }
 
 /* A program cannot sleep, so it spins. Unlike a stop by a signal, that is seen by nobody, and it
  * ends by itself whatever becomes of the guard. Interrupts must be on.
  *
  * A spinning thread keeps the guard off its CPU. So the thread that takes the last CPU on which the
- * guard can mend only wakes it, and the guard runs before that thread is back in its program. */
-static __always_inline void hold(struct carrier *carrier, struct hold_request *request,
+ * guard can repair only wakes it, and the guard runs before that thread is back in its program. */
+static __always_inline void hold(struct patched_process *patched, struct hold_request *request,
 				 __u64 *busy_until, __u64 allowance)
 {
 	struct wait wait = { .began = bpf_ktime_get_ns(), .longest = LONGEST_HOLD };
@@ -172,29 +174,29 @@ static __always_inline void hold(struct carrier *carrier, struct hold_request *r
 	if (!may_hold(busy_until, wait.began, allowance))
 		return;
 
-	__s32 taken = is_on_a_menders_cpu();
+	__s32 taken = is_on_a_repairers_cpu();
 
-	if (taken && __sync_fetch_and_add(&guard.free_mender_cpus, -1) <= 1)
+	if (taken && __sync_fetch_and_add(&guard.free_repairer_cpus, -1) <= 1)
 		wait.longest = RINGING_TIME;
-	request->family = carrier->family;
-	wait.index = post(request, ticket_at(wait.began), &call_bell);
+	request->tree = patched->tree;
+	wait.index = post(request, ticket_at(wait.began), &call_doorbell);
 	if (wait.index < MAX_HOLD_REQUESTS)
 		bpf_loop(SPINS_PER_LOOP, spin, &wait, 0);
-	__sync_fetch_and_add(&guard.free_mender_cpus, taken);
+	__sync_fetch_and_add(&guard.free_repairer_cpus, taken);
 	*busy_until += HOLD_SHARE * (bpf_ktime_get_ns() - wait.began);
 }
 
 /* Posts the request, and lets the thread go on. */
-static __always_inline void tell(struct carrier *carrier, struct hold_request *request,
-				 __u64 *busy_until, void *bell)
+static __always_inline void tell(struct patched_process *patched, struct hold_request *request,
+				 __u64 *busy_until, void *doorbell)
 {
 	__u64 time = bpf_ktime_get_ns();
 
 	if (!may_hold(busy_until, time, URGENT_ALLOWANCE))
 		return;
-	request->family = carrier->family;
+	request->tree = patched->tree;
 	*busy_until += HOLD_SHARE * COST_OF_TELLING;
-	post(request, ticket_at(time), bell);
+	post(request, ticket_at(time), doorbell);
 }
 
 struct probe_search {

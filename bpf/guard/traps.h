@@ -82,10 +82,10 @@ int guard_lookup(__u64 *arguments)
 		return 0;
 
 	__u32 pid = visible_pid();
-	struct carrier *carrier = carrier_or_any(pid);
+	struct patched_process *patched = patched_or_any(pid);
 
 	/* A hit of a real uprobe comes here too, if another thread is changing the mappings. */
-	if (!carrier || (!guard.is_remapped && touches_probes(carrier, address, 1)) ||
+	if (!patched || (!guard.is_remapped && touches_probes(patched, address, 1)) ||
 	    bpf_probe_read_user(&byte, 1, (void *)address) || byte != BREAKPOINT ||
 	    !is_in_uprobe_lookup(arguments) || maps_probes(address, 1))
 		return 0;
@@ -96,7 +96,7 @@ int guard_lookup(__u64 *arguments)
 
 	/* Some of the allowance is left for the last resort. */
 	if (may_be_ours(&request))
-		hold(carrier, &request, &carrier->busy_until[BUDGET_OF_TRAPS],
+		hold(patched, &request, &patched->busy_until[BUDGET_OF_TRAPS],
 		     URGENT_ALLOWANCE / 2);
 	return 0;
 }
@@ -117,22 +117,22 @@ int guard_signal(__u64 *arguments)
 	struct hold_request request = { .reason = HOLD_AT_TRAP,
 					.length = 1,
 					.pid = visible_pid(),
-					.has_strayed = signal == SIGSEGV };
-	struct carrier *carrier = carrier_or_any(request.pid);
+					.is_fault = signal == SIGSEGV };
+	struct patched_process *patched = patched_or_any(request.pid);
 	__u64 next = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
 	int code = BPF_CORE_READ(info, si_code);
 	__u32 follower = ptracer();
-	void *bell = element_of(&trap_bells, request.cpu = bpf_get_smp_processor_id());
+	void *doorbell = element_of(&trap_doorbells, request.cpu = bpf_get_smp_processor_id());
 
 	/* Under a debugger, signals are the debugger's business. */
-	if (!carrier || !bell || (follower && follower != guard.owner))
+	if (!patched || !doorbell || (follower && follower != guard.owner))
 		return 0;
-	if (request.has_strayed ? !carrier->is_gated || code <= 0 || task->thread.cr2 != next
-				: code != SI_KERNEL)
+	if (request.is_fault ? !patched->is_gated || code <= 0 || task->thread.cr2 != next
+			     : code != SI_KERNEL)
 		return 0;
 	request.is_followed = follower;
-	request.start = request.has_strayed ? next : next - 1;
+	request.start = request.is_fault ? next : next - 1;
 	if (may_be_ours(&request))
-		tell(carrier, &request, &carrier->busy_until[BUDGET_OF_TRAPS], bell);
+		tell(patched, &request, &patched->busy_until[BUDGET_OF_TRAPS], doorbell);
 	return 0;
 }

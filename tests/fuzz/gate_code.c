@@ -13,8 +13,8 @@ static void check_patches(const struct gate_header *gate, const struct detour *d
 	const struct instruction *site = &detour->steps[detour->site];
 
 	require(jump->address == bias + site->address && jump->length <= site->length);
-	require(!detour->hop || detour->hop >= site->address + site->length ||
-		detour->hop + NEAR_JUMP_BYTES <= detour->steps->address);
+	require(!detour->trampoline || detour->trampoline >= site->address + site->length ||
+		detour->trampoline + NEAR_JUMP_BYTES <= detour->steps->address);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

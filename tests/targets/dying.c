@@ -1,10 +1,10 @@
-/* Preloaded into allocbpf: kills it, deputy and all, just before its DIE_AT'th step that acts on a
- * target. Or ends one of the processes in END_AT_WRITES before each of its writes. */
+/* Preloaded into allocbpf: kills it, supervisor and all, just before its DIE_AT'th step that acts
+ * on a target. Or ends one of the processes in END_AT_WRITES before each of its writes. */
 #include "steps.h"
 
 #include <stdlib.h>
 
-static char **victims; /* shared with the deputies */
+static char **victims; /* shared with the supervisors */
 
 static void end_next(void)
 {

@@ -13,15 +13,15 @@
 static struct doom {
 	atomic_long steps_left;
 	pid_t victim;
-	bool takes_deputy;
-} * doom; /* shared with the deputies */
+	bool takes_supervisor;
+} * doom; /* shared with the supervisors */
 
 static void (*before_write)(void);
 
-static void die_before_step(long step, bool with_deputy)
+static void die_before_step(long step, bool with_supervisor)
 {
 	doom = mmap(NULL, sizeof(*doom), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	*doom = (struct doom){ step, getpid(), with_deputy };
+	*doom = (struct doom){ step, getpid(), with_supervisor };
 }
 
 static void take_step(void)
@@ -29,7 +29,7 @@ static void take_step(void)
 	if (!doom || --doom->steps_left)
 		return;
 	kill(doom->victim, SIGKILL);
-	if (doom->takes_deputy)
+	if (doom->takes_supervisor)
 		raise(SIGKILL);
 }
 

@@ -68,7 +68,7 @@ static void an_entry_keeps_its_first_byte(void **state)
 	struct detour detour = { 0 };
 
 	assert_true(PLAN(prefixed, &detour));
-	assert_true(!detour.site && detour.keeps_prefix && !detour.hop);
+	assert_true(!detour.site && detour.keeps_prefix && !detour.trampoline);
 	assert_false(PLAN(bare_entry, &detour));
 }
 
@@ -77,11 +77,11 @@ static void a_prologue_is_stepped_over(void **state)
 	struct detour detour = { 0 };
 
 	assert_true(PLAN(after_pushes, &detour));
-	assert_true(detour.site == 3 && detour.comparison < 0 && !detour.hop);
+	assert_true(detour.site == 3 && detour.comparison < 0 && !detour.trampoline);
 	assert_true(PLAN(needs_flags, &detour));
 	assert_true(detour.site == 1 && detour.comparison == 0);
-	assert_true(PLAN(spills, &detour) && detour.site == 1 && !detour.hop);
-	assert_true(PLAN(calls_through_slot, &detour) && detour.site == 1 && !detour.hop);
+	assert_true(PLAN(spills, &detour) && detour.site == 1 && !detour.trampoline);
+	assert_true(PLAN(calls_through_slot, &detour) && detour.site == 1 && !detour.trampoline);
 }
 
 static void a_short_instruction_needs_padding_that_never_runs(void **state)
@@ -89,9 +89,9 @@ static void a_short_instruction_needs_padding_that_never_runs(void **state)
 	struct detour detour = { 0 };
 
 	assert_true(PLAN(short_ones, &detour));
-	assert_int_equal(detour.hop, detour.steps->address + 4);
+	assert_int_equal(detour.trampoline, detour.steps->address + 4);
 	assert_true(PLAN(wide_aligned, &detour));
-	assert_int_equal(detour.hop, detour.steps->address - 63);
+	assert_int_equal(detour.trampoline, detour.steps->address - 63);
 	assert_false(PLAN(no_padding, &detour));
 	assert_false(PLAN(used_padding, &detour));
 }

@@ -49,8 +49,8 @@ _Noreturn static void attach_and_leave(pid_t pid)
 	_exit(0);
 }
 
-/* Returns whether it died, once its deputy has ended too. With a STEP of 0 it does not. */
-static bool profile(pid_t target, long step, bool with_deputy)
+/* Returns whether it died, once its supervisor has ended too. With a STEP of 0 it does not. */
+static bool profile(pid_t target, long step, bool with_supervisor)
 {
 	int lifeline[2] = { 0 }, status;
 
@@ -59,7 +59,7 @@ static bool profile(pid_t target, long step, bool with_deputy)
 	pid_t profiler = fork();
 
 	if (!profiler) {
-		die_before_step(step, with_deputy);
+		die_before_step(step, with_supervisor);
 		attach_and_leave(target);
 	}
 	close(lifeline[1]);
@@ -119,7 +119,7 @@ static void finish(const struct target *target)
 }
 
 /* The target checks its own registers, signal mask and descriptors. */
-static void die_at_each_step(const char *way, bool with_deputy)
+static void die_at_each_step(const char *way, bool with_supervisor)
 {
 	const char *library = "/lib/x86_64-linux-gnu/libc.so.6";
 	const struct allocator_choice choice = { 0 };
@@ -130,7 +130,7 @@ static void die_at_each_step(const char *way, bool with_deputy)
 	for (bool died = true; died; steps++) {
 		struct target target = start(way);
 
-		died = profile(target.pid, steps, with_deputy);
+		died = profile(target.pid, steps, with_supervisor);
 		if (steps % 4 == 0)
 			assert_false(profile(target.pid, 0, false));
 		finish(&target);
@@ -154,7 +154,7 @@ static void a_thread_in_a_restartable_sequence(void **state)
 	die_at_each_step("sequence", true);
 }
 
-/* The kernel would let it return EINTR, so this takes the deputy. */
+/* The kernel would let it return EINTR, so this takes the supervisor. */
 static void a_thread_in_a_call_that_a_stop_breaks_off(void **state)
 {
 	die_at_each_step("epoll", false);

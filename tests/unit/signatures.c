@@ -44,7 +44,7 @@ static void undo(void *bytes, const struct signature *signature, size_t position
 	memcpy((uint8_t *)bytes + position, signature->original + CONTEXT_BYTES, signature->length);
 }
 
-static void mend(const struct scene *scene, uint8_t *bytes, size_t size)
+static void repair(const struct scene *scene, uint8_t *bytes, size_t size)
 {
 	SCOPED uint8_t *read = xmemdup(bytes, size, size);
 
@@ -62,7 +62,7 @@ static void a_copy_becomes_as_the_file_is(void **state)
 
 		size_t start = scene.changes[random_below(&random, CHANGES / 2)].file_offset;
 
-		mend(&scene, scene.changed + start, FILE_BYTES - start);
+		repair(&scene, scene.changed + start, FILE_BYTES - start);
 		assert_memory_equal(scene.changed + start, scene.file + start, FILE_BYTES - start);
 		free(scene.set);
 	}
@@ -86,7 +86,7 @@ static void other_breakpoints_stay(void **state)
 			       12);
 		memset(code + FILE_BYTES - 90, 0xcc, 90);
 		memcpy(before, code, FILE_BYTES);
-		mend(&scene, code, FILE_BYTES);
+		repair(&scene, code, FILE_BYTES);
 		assert_memory_equal(code, before, FILE_BYTES);
 		free(scene.set);
 	}
@@ -108,7 +108,7 @@ static void a_short_copy_is_known_by_its_jump_back(void **state)
 		memcpy(trampoline, scene.changed + start, length);
 		trampoline[length] = 0xe9;
 		memcpy(trampoline + length + 1, &distance, sizeof(distance));
-		mend(&scene, trampoline, sizeof(trampoline));
+		repair(&scene, trampoline, sizeof(trampoline));
 		assert_memory_equal(trampoline, (is_astray ? scene.changed : scene.file) + start,
 				    length);
 		free(scene.set);
@@ -123,14 +123,14 @@ static void eight_saved_bytes_are_known_in_data_and_seven_are_not(void **state)
 		make_scene(&scene, &random);
 
 		size_t length = 7 + round % 2, start = scene.changes->file_offset + 1 - length;
-		uint8_t data[64] = { 0 }, mended[sizeof(data)];
+		uint8_t data[64] = { 0 }, repaired[sizeof(data)];
 		const struct excerpt excerpt = { data, sizeof(data), .has_saved_bytes = true };
 
 		memcpy(data + 20, scene.changed + start, length);
-		memcpy(mended, data, sizeof(data));
-		signatures_search(scene.set, &excerpt, 0, sizeof(data), undo, mended);
+		memcpy(repaired, data, sizeof(data));
+		signatures_search(scene.set, &excerpt, 0, sizeof(data), undo, repaired);
 		assert_memory_equal(
-			mended + 20,
+			repaired + 20,
 			(length == 8 && scene.changes->length == 1 ? scene.file : scene.changed) +
 				start,
 			length);

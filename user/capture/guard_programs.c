@@ -20,15 +20,15 @@ struct guard_programs {
 	struct guard_skeleton *skeleton;
 	struct links links;
 	_Atomic int lookup_link; /* or -1 */
-	struct bell call_bell;
+	struct doorbell call_doorbell;
 };
 
-static bool map_bell(struct bell *bell, int fd)
+static bool map_doorbell(struct doorbell *doorbell, int fd)
 {
 	void *consumed = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	void *produced = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, fd, PAGE_BYTES);
 
-	*bell = (struct bell){ fd, consumed, produced };
+	*doorbell = (struct doorbell){ fd, consumed, produced };
 	return consumed != MAP_FAILED && produced != MAP_FAILED;
 }
 
@@ -39,9 +39,9 @@ static void leave_out_other_maps(struct guard_skeleton *skeleton)
 
 	bpf_object__for_each_map(map, skeleton->obj)
 		bpf_map__set_autocreate(map, bpf_map__is_internal(map) ||
-						     map == skeleton->maps.carriers ||
-						     map == skeleton->maps.call_bell ||
-						     map == skeleton->maps.trap_bells);
+						     map == skeleton->maps.patched_processes ||
+						     map == skeleton->maps.call_doorbell ||
+						     map == skeleton->maps.trap_doorbells);
 }
 
 /* While the tracepoint is on, older kernels format the path of a cgroup for it, under a global lock
@@ -82,9 +82,9 @@ struct error *guard_programs_load(bool verbose, struct guard_programs **out)
 	skeleton->rodata->settings.pid_namespace = kernel_pid_namespace();
 	leave_out_other_maps(skeleton);
 	bpf_program__set_autoload(skeleton->progs.guard_lookup, is_lookup_tracepoint_cheap());
-	bpf_map__set_max_entries(skeleton->maps.trap_bells, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(skeleton->maps.trap_doorbells, libbpf_num_possible_cpus());
 	if (guard_skeleton__load(skeleton) ||
-	    !map_bell(&programs->call_bell, bpf_map__fd(skeleton->maps.call_bell)))
+	    !map_doorbell(&programs->call_doorbell, bpf_map__fd(skeleton->maps.call_doorbell)))
 		return loading_error("the guard's BPF programs");
 	malloc_trim(0); /* libbpf has read all of the kernel's BTF */
 	*out = programs;
@@ -150,53 +150,54 @@ struct guard_state *guard_programs_state(const struct guard_programs *programs)
 	return &programs->skeleton->bss->guard;
 }
 
-const struct bell *guard_programs_call_bell(const struct guard_programs *programs)
+const struct doorbell *guard_programs_call_doorbell(const struct guard_programs *programs)
 {
-	return &programs->call_bell;
+	return &programs->call_doorbell;
 }
 
-struct error *guard_programs_add_trap_bell(struct guard_programs *programs, int cpu,
-					   struct bell *bell)
+struct error *guard_programs_add_trap_doorbell(struct guard_programs *programs, int cpu,
+					       struct doorbell *doorbell)
 {
 	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "trap_bell", 0, 0, PAGE_BYTES, NULL);
 
-	if (fd >= 0 && map_bell(bell, fd) &&
-	    !bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.trap_bells), &cpu, &fd,
+	if (fd >= 0 && map_doorbell(doorbell, fd) &&
+	    !bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.trap_doorbells), &cpu, &fd,
 				 BPF_ANY))
 		return NULL;
 	return error_from_errno(REMEDY, "cannot create the guard's ring for CPU %d", cpu);
 }
 
-static int carriers_fd(const struct guard_programs *programs)
+static int patched_processes_fd(const struct guard_programs *programs)
 {
-	return bpf_map__fd(programs->skeleton->maps.carriers);
+	return bpf_map__fd(programs->skeleton->maps.patched_processes);
 }
 
-bool carriers_get(const struct guard_programs *programs, pid_t pid, struct carrier *carrier)
+bool patched_get(const struct guard_programs *programs, pid_t pid, struct patched_process *patched)
 {
-	return !bpf_map_lookup_elem(carriers_fd(programs), &pid, carrier);
+	return !bpf_map_lookup_elem(patched_processes_fd(programs), &pid, patched);
 }
 
-bool carriers_put(struct guard_programs *programs, pid_t pid, const struct carrier *carrier)
+bool patched_put(struct guard_programs *programs, pid_t pid, const struct patched_process *patched)
 {
-	return !bpf_map_update_elem(carriers_fd(programs), &pid, carrier, BPF_ANY);
+	return !bpf_map_update_elem(patched_processes_fd(programs), &pid, patched, BPF_ANY);
 }
 
-void carriers_replace(struct guard_programs *programs, pid_t pid, const struct carrier *carrier)
+void patched_replace(struct guard_programs *programs, pid_t pid,
+		     const struct patched_process *patched)
 {
-	bpf_map_update_elem(carriers_fd(programs), &pid, carrier, BPF_EXIST);
+	bpf_map_update_elem(patched_processes_fd(programs), &pid, patched, BPF_EXIST);
 }
 
-void carriers_remove(struct guard_programs *programs, pid_t pid)
+void patched_remove(struct guard_programs *programs, pid_t pid)
 {
-	bpf_map_delete_elem(carriers_fd(programs), &pid);
+	bpf_map_delete_elem(patched_processes_fd(programs), &pid);
 }
 
 /* In batches, as going from key to key starts over whenever the last has been removed. */
-size_t carriers_list(const struct guard_programs *programs, pid_t **pids)
+size_t patched_list(const struct guard_programs *programs, pid_t **pids)
 {
 	enum { BATCH = 256 };
-	SCOPED struct carrier *values = NEW_ARRAY(struct carrier, BATCH);
+	SCOPED struct patched_process *values = NEW_ARRAY(struct patched_process, BATCH);
 	pid_t keys[BATCH];
 	uint32_t position, *from = NULL;
 	size_t total = 0;
@@ -205,8 +206,8 @@ size_t carriers_list(const struct guard_programs *programs, pid_t **pids)
 	for (int failed = 0; !failed; from = &position) {
 		uint32_t count = BATCH;
 
-		failed = bpf_map_lookup_batch(carriers_fd(programs), from, &position, keys, values,
-					      &count, NULL);
+		failed = bpf_map_lookup_batch(patched_processes_fd(programs), from, &position, keys,
+					      values, &count, NULL);
 		for (uint32_t i = 0; i < count && (!failed || failed == -ENOENT); i++)
 			*APPEND(*pids, total) = keys[i];
 	}

@@ -25,29 +25,30 @@ void guard_programs_ignore_lookups(struct guard_programs *programs);
 
 struct guard_state *guard_programs_state(const struct guard_programs *programs);
 
-/* The programs ring a bell when they have posted a request. Its descriptor is then readable until
- * it is silenced, which any thread may do. */
-struct bell {
+/* The programs ring a doorbell when they have posted a request. Its descriptor is then readable
+ * until it is silenced, which any thread may do. */
+struct doorbell {
 	int fd;
 	_Atomic uint64_t *consumed, *produced;
 };
 
-static inline void bell_silence(const struct bell *bell)
+static inline void doorbell_silence(const struct doorbell *doorbell)
 {
-	*bell->consumed = *bell->produced;
+	*doorbell->consumed = *doorbell->produced;
 }
 
-const struct bell *guard_programs_call_bell(const struct guard_programs *programs);
+const struct doorbell *guard_programs_call_doorbell(const struct guard_programs *programs);
 
-/* Traps on a CPU that has no bell are not posted. */
-struct error *guard_programs_add_trap_bell(struct guard_programs *programs, int cpu,
-					   struct bell *bell);
+/* Traps on a CPU that has no doorbell are not posted. */
+struct error *guard_programs_add_trap_doorbell(struct guard_programs *programs, int cpu,
+					       struct doorbell *doorbell);
 
-bool carriers_get(const struct guard_programs *programs, pid_t pid, struct carrier *carrier);
-bool carriers_put(struct guard_programs *programs, pid_t pid, const struct carrier *carrier);
-/* Does nothing if the process is no longer a carrier. */
-void carriers_replace(struct guard_programs *programs, pid_t pid, const struct carrier *carrier);
-void carriers_remove(struct guard_programs *programs, pid_t pid);
+bool patched_get(const struct guard_programs *programs, pid_t pid, struct patched_process *patched);
+bool patched_put(struct guard_programs *programs, pid_t pid, const struct patched_process *patched);
+/* Does nothing if the process is no longer a patched process. */
+void patched_replace(struct guard_programs *programs, pid_t pid,
+		     const struct patched_process *patched);
+void patched_remove(struct guard_programs *programs, pid_t pid);
 
 /* Returns how many there are. PIDS gets theirs, to be freed. */
-size_t carriers_list(const struct guard_programs *programs, pid_t **pids);
+size_t patched_list(const struct guard_programs *programs, pid_t **pids);

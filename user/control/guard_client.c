@@ -3,13 +3,13 @@
 #include "user/allocators/detect.h"
 #include "user/arch/instruction.h"
 #include "user/control/probed_files.h"
-#include "user/gate/survey.h"
-#include "user/guard/strays.h"
+#include "user/gate/gate_list.h"
+#include "user/guard/copied_jumps.h"
 #include "user/remote/memory.h"
 
 #include <string.h>
 
-/* The family of the probes that every process takes. */
+/* The process tree of the probes that every process takes. */
 #define EVERYONE 0
 
 struct error *guarding_start(struct tracer *tracer)
@@ -35,7 +35,7 @@ static struct guarding *guarding_of(struct tracer *tracer, struct attached *atta
 	guard_claim(&attached->target->process);
 	attached->guarding = NEW(struct guarding);
 	attached->guarding->process = (struct guarded_process){
-		.family = ++tracer->last_family,
+		.tree = ++tracer->last_tree,
 		.pid = attached->target->process.pid,
 		.is_gated = attached->heap.gated,
 		.children_need_probes = tracer->anchor_of_all.thread && !attached->heap.gated,
@@ -148,11 +148,11 @@ struct error *guarding_note_gate(struct tracer *tracer, struct attached *attache
 	const struct guarded_file identity = identity_of(allocator, true);
 	SCOPED_MEMORY struct memory *memory = memory_open(&attached->target->process);
 	SCOPED struct change *changes = NULL;
-	struct survey survey = { 0 };
+	struct gate_list list = { 0 };
 	size_t count = 0;
 
-	survey_take(&survey, &attached->target->process, memory);
-	for (const struct gate *gate = survey.gates; gate < survey.gates + survey.count; gate++) {
+	gate_list_read(&list, &attached->target->process, memory);
+	for (const struct gate *gate = list.gates; gate < list.gates + list.count; gate++) {
 		if (gate->header->inode != identity.inode ||
 		    !patches_all_present(memory, gate->header))
 			continue;
@@ -161,12 +161,12 @@ struct error *guarding_note_gate(struct tracer *tracer, struct attached *attache
 			struct change *change = APPEND(changes, count);
 
 			*change = (struct change){ patch->address - identity.address, patch->length,
-						   .is_inert = patch_is_hop(patch),
+						   .is_inert = patch_is_trampoline(patch),
 						   .reach = patch_reach(gate->header, patch) };
 			memcpy(change->bytes, patch->changed, patch->length);
 		}
 	}
-	survey_clear(&survey);
+	gate_list_clear(&list);
 	return watch(tracer, attached, allocator, allocator->module, true, changes, count);
 }
 
@@ -245,8 +245,7 @@ void guarding_listen(struct tracer *tracer)
 		for (size_t i = 0; i < tracer->attached_count; i++) {
 			struct attached *attached = tracer->attached[i];
 
-			if (attached->guarding &&
-			    attached->guarding->process.family == notice.family)
+			if (attached->guarding && attached->guarding->process.tree == notice.tree)
 				act_on(tracer, attached, &notice);
 		}
 	}
@@ -263,7 +262,7 @@ void tracer_await_guard(struct tracer *tracer)
 
 bool tracer_retry_stray(struct tracer *tracer, pid_t thread)
 {
-	if (!tracer->options.heap.gated || !stray_is_possible(thread))
+	if (!tracer->options.heap.gated || !copied_jump_is_possible(thread))
 		return false;
 	tracer_await_guard(tracer);
 	for (size_t i = 0; i < tracer->attached_count; i++) {
@@ -273,8 +272,8 @@ bool tracer_retry_stray(struct tracer *tracer, pid_t thread)
 			const struct probed_file *file = &guarding->files[j];
 
 			if (file->jumps &&
-			    stray_retry((struct jumps){ file->jumps, file->identity.address },
-					thread))
+			    copied_jump_retry((struct jumps){ file->jumps, file->identity.address },
+					      thread))
 				return true;
 		}
 	}
@@ -288,7 +287,7 @@ void guarding_retire(struct tracer *tracer, struct attached *attached)
 	if (!guarding)
 		return;
 	if (tracer->guard)
-		guard_retire(tracer->guard, guarding->process.family);
+		guard_retire(tracer->guard, guarding->process.tree);
 	guard_release(&attached->target->process);
 	while (guarding->file_count)
 		probed_file_deinit(&guarding->files[--guarding->file_count]);

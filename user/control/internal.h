@@ -91,7 +91,7 @@ struct tracer {
 	size_t attached_count;
 	struct prices prices;
 	int epoll;
-	uint32_t last_family;
+	uint32_t last_tree;
 	struct guard *guard; /* NULL without a heap view, and once it has ended */
 	struct discovery discovery;
 	struct anchor anchor_of_all; /* without a thread, probes are for one process each */

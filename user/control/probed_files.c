@@ -103,7 +103,7 @@ void probed_file_unprobe(struct tracer *tracer, struct attached *attached, struc
 		links_close(&tried->links);
 	/* The probes for all processes are still on, so a thread that is held must wait. */
 	if (attached->anchor.thread != EVERY_PROCESS)
-		guard_unprobed(tracer->guard, attached->guarding->process.family,
+		guard_unprobed(tracer->guard, attached->guarding->process.tree,
 			       file->identity.inode);
 	if (!file->is_displaced)
 		probed_file_report(tracer, attached, file, deed);

@@ -12,48 +12,48 @@ static const struct blocking_call {
 	short number;
 	enum activity activity;
 } blocking_calls[] = {
-	{ SYS_futex, ACTIVITY_RESTING },
-	{ SYS_restart_syscall, ACTIVITY_RESTING },
-	{ SYS_nanosleep, ACTIVITY_RESTING },
-	{ SYS_clock_nanosleep, ACTIVITY_RESTING },
-	{ SYS_poll, ACTIVITY_RESTING },
-	{ SYS_ppoll, ACTIVITY_RESTING },
-	{ SYS_select, ACTIVITY_RESTING },
-	{ SYS_pselect6, ACTIVITY_RESTING },
-	{ SYS_wait4, ACTIVITY_RESTING },
-	{ SYS_waitid, ACTIVITY_RESTING },
-	{ SYS_pause, ACTIVITY_RESTING },
-	{ SYS_rt_sigsuspend, ACTIVITY_RESTING },
-	{ SYS_futex_waitv, ACTIVITY_RESTING },
-	{ SYS_epoll_wait, ACTIVITY_WAITING },
-	{ SYS_epoll_pwait, ACTIVITY_WAITING },
-	{ SYS_epoll_pwait2, ACTIVITY_WAITING },
-	{ SYS_rt_sigtimedwait, ACTIVITY_WAITING },
-	{ SYS_semop, ACTIVITY_WAITING },
-	{ SYS_semtimedop, ACTIVITY_WAITING },
-	{ SYS_accept, ACTIVITY_WAITING },
-	{ SYS_accept4, ACTIVITY_WAITING },
-	{ SYS_read, ACTIVITY_WAITING },
-	{ SYS_readv, ACTIVITY_WAITING },
-	{ SYS_recvfrom, ACTIVITY_WAITING },
-	{ SYS_recvmsg, ACTIVITY_WAITING },
-	{ SYS_msgrcv, ACTIVITY_WAITING },
-	{ SYS_mq_timedreceive, ACTIVITY_WAITING },
-	{ SYS_flock, ACTIVITY_WAITING },
-	{ SYS_fcntl, ACTIVITY_WAITING },
-	{ SYS_openat, ACTIVITY_WAITING },
-	{ SYS_open, ACTIVITY_WAITING },
-	{ SYS_io_getevents, ACTIVITY_WAITING },
-	{ SYS_io_uring_enter, ACTIVITY_WAITING },
-	{ SYS_write, ACTIVITY_DELICATE },
-	{ SYS_writev, ACTIVITY_DELICATE },
-	{ SYS_sendto, ACTIVITY_DELICATE },
-	{ SYS_sendmsg, ACTIVITY_DELICATE },
-	{ SYS_sendmmsg, ACTIVITY_DELICATE },
-	{ SYS_recvmmsg, ACTIVITY_DELICATE },
-	{ SYS_sendfile, ACTIVITY_DELICATE },
-	{ SYS_splice, ACTIVITY_DELICATE },
-	{ SYS_connect, ACTIVITY_DELICATE },
+	{ SYS_futex, ACTIVITY_RESTARTABLE },
+	{ SYS_restart_syscall, ACTIVITY_RESTARTABLE },
+	{ SYS_nanosleep, ACTIVITY_RESTARTABLE },
+	{ SYS_clock_nanosleep, ACTIVITY_RESTARTABLE },
+	{ SYS_poll, ACTIVITY_RESTARTABLE },
+	{ SYS_ppoll, ACTIVITY_RESTARTABLE },
+	{ SYS_select, ACTIVITY_RESTARTABLE },
+	{ SYS_pselect6, ACTIVITY_RESTARTABLE },
+	{ SYS_wait4, ACTIVITY_RESTARTABLE },
+	{ SYS_waitid, ACTIVITY_RESTARTABLE },
+	{ SYS_pause, ACTIVITY_RESTARTABLE },
+	{ SYS_rt_sigsuspend, ACTIVITY_RESTARTABLE },
+	{ SYS_futex_waitv, ACTIVITY_RESTARTABLE },
+	{ SYS_epoll_wait, ACTIVITY_REPEATABLE },
+	{ SYS_epoll_pwait, ACTIVITY_REPEATABLE },
+	{ SYS_epoll_pwait2, ACTIVITY_REPEATABLE },
+	{ SYS_rt_sigtimedwait, ACTIVITY_REPEATABLE },
+	{ SYS_semop, ACTIVITY_REPEATABLE },
+	{ SYS_semtimedop, ACTIVITY_REPEATABLE },
+	{ SYS_accept, ACTIVITY_REPEATABLE },
+	{ SYS_accept4, ACTIVITY_REPEATABLE },
+	{ SYS_read, ACTIVITY_REPEATABLE },
+	{ SYS_readv, ACTIVITY_REPEATABLE },
+	{ SYS_recvfrom, ACTIVITY_REPEATABLE },
+	{ SYS_recvmsg, ACTIVITY_REPEATABLE },
+	{ SYS_msgrcv, ACTIVITY_REPEATABLE },
+	{ SYS_mq_timedreceive, ACTIVITY_REPEATABLE },
+	{ SYS_flock, ACTIVITY_REPEATABLE },
+	{ SYS_fcntl, ACTIVITY_REPEATABLE },
+	{ SYS_openat, ACTIVITY_REPEATABLE },
+	{ SYS_open, ACTIVITY_REPEATABLE },
+	{ SYS_io_getevents, ACTIVITY_REPEATABLE },
+	{ SYS_io_uring_enter, ACTIVITY_REPEATABLE },
+	{ SYS_write, ACTIVITY_UNSAFE },
+	{ SYS_writev, ACTIVITY_UNSAFE },
+	{ SYS_sendto, ACTIVITY_UNSAFE },
+	{ SYS_sendmsg, ACTIVITY_UNSAFE },
+	{ SYS_sendmmsg, ACTIVITY_UNSAFE },
+	{ SYS_recvmmsg, ACTIVITY_UNSAFE },
+	{ SYS_sendfile, ACTIVITY_UNSAFE },
+	{ SYS_splice, ACTIVITY_UNSAFE },
+	{ SYS_connect, ACTIVITY_UNSAFE },
 };
 
 static const struct blocking_call *find_call(long number)
@@ -90,11 +90,11 @@ static enum activity activity_in(long number, const uint64_t *arguments)
 {
 	const struct blocking_call *call = find_call(number);
 
-	return call && !may_do_part(number, arguments) ? call->activity : ACTIVITY_DELICATE;
+	return call && !may_do_part(number, arguments) ? call->activity : ACTIVITY_UNSAFE;
 }
 
 /* The kernel says "running"; or gives a call's number and arguments, or -1, and then sp and pc. */
-struct whereabouts thread_whereabouts(pid_t thread)
+struct syscall_state thread_syscall_state(pid_t thread)
 {
 	SCOPED_FILE FILE *file = thread_open_file(thread, "syscall");
 	char line[256] = "", *next = line;
@@ -102,26 +102,26 @@ struct whereabouts thread_whereabouts(pid_t thread)
 	size_t count = 0;
 
 	if (file && fgets(line, sizeof(line), file) && starts_with(line, "running"))
-		return (struct whereabouts){ .activity = ACTIVITY_RUNNING };
+		return (struct syscall_state){ .activity = ACTIVITY_RUNNING };
 
 	long number = strtol(line, &next, 10);
 
 	while (count < ARRAY_SIZE(words) && *next == ' ')
 		words[count++] = strtoull(next, &next, 16);
 	if (count >= 2 && !words[count - 1])
-		return (struct whereabouts){ .activity = ACTIVITY_GONE };
+		return (struct syscall_state){ .activity = ACTIVITY_GONE };
 	if (count < 2)
-		return (struct whereabouts){ .activity = thread_read_status(thread).is_gone
-								 ? ACTIVITY_GONE
-								 : ACTIVITY_RUNNING };
+		return (struct syscall_state){ .activity = thread_read_status(thread).is_gone
+								   ? ACTIVITY_GONE
+								   : ACTIVITY_RUNNING };
 
-	struct whereabouts whereabouts = {
+	struct syscall_state syscall_state = {
 		.activity = number < 0 ? ACTIVITY_RUNNING : activity_in(number, words),
 		.call = number,
 		.sp = words[count - 2],
 		.pc = words[count - 1],
 	};
 
-	memcpy(whereabouts.arguments, words, (count - 2) * sizeof(*words));
-	return whereabouts;
+	memcpy(syscall_state.arguments, words, (count - 2) * sizeof(*words));
+	return syscall_state;
 }

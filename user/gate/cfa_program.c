@@ -130,31 +130,32 @@ static bool take_instruction(struct cursor *cursor, uint64_t *distance)
 	return false;
 }
 
-/* The copy has got to WRITTEN, and the hops from NEXT on are yet to come. */
+/* The copy has got to WRITTEN, and the trampolines from NEXT on are yet to come. */
 struct copy {
 	struct assembler *out;
 	uint64_t written;
-	const struct hop_row *next, *end;
+	const struct trampoline_row *next, *end;
 };
 
-static void write_hops_before(struct copy *copy, uint64_t address)
+static void write_trampolines_before(struct copy *copy, uint64_t address)
 {
 	for (; copy->next < copy->end && copy->next->address < address; copy->next++) {
 		cfa_write_advance(copy->out, copy->next->address - copy->written);
 		emit_byte(copy->out, DW_CFA_remember_state);
 		cfa_write_row(copy->out, &copy->next->row);
-		/* The hop is one instruction, so only its first byte is asked about. */
+		/* The trampoline is one instruction, so only its first byte is asked about. */
 		cfa_write_advance(copy->out, 1);
 		emit_byte(copy->out, DW_CFA_restore_state);
 		copy->written = copy->next->address + 1;
 	}
 }
 
-bool cfa_copy_with_hops(struct assembler *out, const uint8_t *program, size_t size, uint64_t start,
-			const struct hop_row *hops, size_t count)
+bool cfa_copy_with_trampolines(struct assembler *out, const uint8_t *program, size_t size,
+			       uint64_t start, const struct trampoline_row *trampolines,
+			       size_t count)
 {
 	struct cursor cursor = { program, program + size, false };
-	struct copy copy = { out, start, hops, hops + count };
+	struct copy copy = { out, start, trampolines, trampolines + count };
 
 	for (uint64_t address = start, distance; cursor.next < cursor.end && !cursor.failed;) {
 		const uint8_t *instruction = cursor.next;
@@ -164,10 +165,10 @@ bool cfa_copy_with_hops(struct assembler *out, const uint8_t *program, size_t si
 			continue;
 		}
 		address += distance;
-		write_hops_before(&copy, address);
+		write_trampolines_before(&copy, address);
 		cfa_write_advance(out, address - copy.written);
 		copy.written = address;
 	}
-	write_hops_before(&copy, UINT64_MAX);
+	write_trampolines_before(&copy, UINT64_MAX);
 	return !cursor.failed;
 }

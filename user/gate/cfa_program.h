@@ -14,12 +14,13 @@ void cfa_write_advance(struct assembler *out, uint32_t distance);
 void cfa_write_row(struct assembler *out, const struct frame_row *row);
 
 /* A jump in padding, and the frame while it runs. */
-struct hop_row {
+struct trampoline_row {
 	uint64_t address;
 	struct frame_row row;
 };
 
 /* Copies the instructions for the code from START on, with rows put in for the COUNT HOPS, which
  * are in that code and in order. False if they cannot be read. */
-bool cfa_copy_with_hops(struct assembler *out, const uint8_t *program, size_t size, uint64_t start,
-			const struct hop_row *hops, size_t count);
+bool cfa_copy_with_trampolines(struct assembler *out, const uint8_t *program, size_t size,
+			       uint64_t start, const struct trampoline_row *trampolines,
+			       size_t count);

@@ -11,8 +11,8 @@
 enum merit {
 	MERIT_DIRECT,
 	MERIT_DIRECT_PROBED, /* a uprobe there would hide calls from the gate */
-	MERIT_HOP,
-	MERIT_HOP_MISDESCRIBED, /* by the FDE of a function, which the gate has to amend */
+	MERIT_TRAMPOLINE,
+	MERIT_TRAMPOLINE_MISDESCRIBED, /* by the FDE of a function, which the gate has to amend */
 	MERIT_NONE,
 };
 
@@ -151,25 +151,26 @@ static uint64_t first_free(const struct detours *planned, struct span padding)
 	uint64_t free = padding.start;
 
 	for (size_t i = 0; i < planned->count; i++)
-		if (span_holds(padding, planned->all[i].hop))
-			free = MAX(free, planned->all[i].hop + NEAR_JUMP_BYTES);
+		if (span_holds(padding, planned->all[i].trampoline))
+			free = MAX(free, planned->all[i].trampoline + NEAR_JUMP_BYTES);
 	return free;
 }
 
 /* Padding within a function is covered by that function's FDE, which may say anything of it. The
  * gate's amended copy is of no use to a static program that has registered the original. */
-static enum merit merit_of_hop(const struct planner *planner, uint64_t hop, uint64_t site)
+static enum merit merit_of_trampoline(const struct planner *planner, uint64_t trampoline,
+				      uint64_t site)
 {
-	union rule stated = cfi_stated_rule(planner->code.cfi, hop);
+	union rule stated = cfi_stated_rule(planner->code.cfi, trampoline);
 
 	return !stated.word || stated.word == cfi_stated_rule(planner->code.cfi, site).word
-		       ? MERIT_HOP
-		       : MERIT_HOP_MISDESCRIBED;
+		       ? MERIT_TRAMPOLINE
+		       : MERIT_TRAMPOLINE_MISDESCRIBED;
 }
 
 /* Takes the nearest of the best that a short jump at the site reaches. */
-static enum merit find_hop(const struct planner *planner, const struct surroundings *around,
-			   struct detour *detour)
+static enum merit find_trampoline(const struct planner *planner, const struct surroundings *around,
+				  struct detour *detour)
 {
 	uint64_t site = detour->steps[detour->site].address;
 	uint64_t from = site + detour->keeps_prefix + SHORT_JUMP_BYTES;
@@ -177,20 +178,21 @@ static enum merit find_hop(const struct planner *planner, const struct surroundi
 
 	for (size_t i = 0; i < around->padding_count; i++) {
 		struct span padding = around->paddings[i];
-		uint64_t hop = first_free(planner->planned, padding);
-		int64_t distance = (int64_t)(hop - from);
+		uint64_t trampoline = first_free(planner->planned, padding);
+		int64_t distance = (int64_t)(trampoline - from);
 
-		if (hop + NEAR_JUMP_BYTES > padding.end || distance != (int8_t)distance ||
+		if (trampoline + NEAR_JUMP_BYTES > padding.end || distance != (int8_t)distance ||
 		    surroundings_land_in(around, padding))
 			continue;
 
-		enum merit merit = merit_of_hop(planner, hop, site);
+		enum merit merit = merit_of_trampoline(planner, trampoline, site);
 
-		if (merit < best ||
-		    (merit == best && labs(distance) < labs((int64_t)(detour->hop - from)))) {
+		if (merit < best || (merit == best &&
+				     labs(distance) < labs((int64_t)(detour->trampoline - from)))) {
 			best = merit;
-			detour->hop = hop;
-			detour->is_hop_in_fde = cfi_stated_rule(planner->code.cfi, hop).word;
+			detour->trampoline = trampoline;
+			detour->is_trampoline_in_fde =
+				cfi_stated_rule(planner->code.cfi, trampoline).word;
 		}
 	}
 	return best;
@@ -214,7 +216,7 @@ static enum merit try_site(const struct planner *planner, const struct surroundi
 		return probed ? MERIT_DIRECT_PROBED : MERIT_DIRECT;
 	detour->keeps_prefix = has_prefix && (probed || site->length > SHORT_JUMP_BYTES);
 	return site->length >= detour->keeps_prefix + SHORT_JUMP_BYTES
-		       ? find_hop(planner, around, detour)
+		       ? find_trampoline(planner, around, detour)
 		       : MERIT_NONE;
 }
 

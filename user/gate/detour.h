@@ -4,7 +4,8 @@
  * stands, or a signal frame says that it stood, there is still an instruction, and nobody has to be
  * moved. It need not be the first: the gate can undo a prologue, and do it again.
  *
- * An instruction too short for a jump to the gate gets one to a hop: a jump in padding nearby. */
+ * An instruction too short for a jump to the gate gets one to a trampoline: a jump in padding
+ * nearby. */
 #pragma once
 
 #include "user/allocators/allocator_probes.h"
@@ -29,8 +30,8 @@ struct detour {
 	/* The site is a call, and stays one, to the gate. So its first byte stays too, and the gate
 	 * finds its return address on the stack. */
 	bool keeps_call;
-	uint64_t hop;	    /* or 0 */
-	bool is_hop_in_fde; /* of the file's, as padding within a function is */
+	uint64_t trampoline;	   /* or 0 */
+	bool is_trampoline_in_fde; /* of the file's, as padding within a function is */
 	/* The function may be the program's own, and its callers may have been compiled to rely on
 	 * registers that it happens to leave alone. */
 	bool keeps_scratch;

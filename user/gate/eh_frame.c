@@ -35,7 +35,7 @@ void eh_frame_deinit(struct eh_frame *frames)
 {
 	free(frames->records.bytes);
 	free(frames->entries);
-	free(frames->inner_hops);
+	free(frames->inner_trampolines);
 }
 
 static void end_record(struct assembler *out)
@@ -153,20 +153,21 @@ static int by_code(const void *left, const void *right)
 }
 
 /* The entries are in order. An FDE that cannot be copied stays as it is. */
-static void amend_for_hops(struct eh_frame *frames, struct assembler *out, Elf *elf, uint64_t bias)
+static void amend_for_trampolines(struct eh_frame *frames, struct assembler *out, Elf *elf,
+				  uint64_t bias)
 {
-	const struct hop_row *hops = frames->inner_hops;
+	const struct trampoline_row *trampolines = frames->inner_trampolines;
 
 	for (size_t i = 0, next = 0; i < frames->entry_count; i++) {
 		struct table_entry *entry = &frames->entries[i];
 		uint64_t end = i + 1 < frames->entry_count ? entry[1].code : UINT64_MAX;
 		size_t first = next;
 
-		while (next < frames->inner_hop_count && hops[next].address < end)
+		while (next < frames->inner_trampoline_count && trampolines[next].address < end)
 			next++;
-		if (next > first && hops[first].address >= entry->code)
-			entry->fde = fde_copy(out, elf, bias, entry->fde, entry->code, hops + first,
-					      next - first)
+		if (next > first && trampolines[first].address >= entry->code)
+			entry->fde = fde_copy(out, elf, bias, entry->fde, entry->code,
+					      trampolines + first, next - first)
 					     ?: entry->fde;
 	}
 }
@@ -215,7 +216,7 @@ void eh_frame_write(struct eh_frame *frames, struct assembler *out, uint64_t ins
 			return;
 	}
 	SORT(frames->entries, frames->entry_count, by_code);
-	amend_for_hops(frames, out, elf, bias);
+	amend_for_trampolines(frames, out, elf, bias);
 	facts->table = write_table(frames, out, records);
 	facts->table_size = assembler_here(out) - facts->table;
 }

@@ -1,4 +1,4 @@
-/* Call frame information for a gate and its hops, as the target's own unwinder reads it.
+/* Call frame information for a gate and its trampolines, as the target's own unwinder reads it.
  *
  * An unwinder finds an FDE, which describes a run of code, through the sorted table of the file
  * that the code belongs to. A gate passes for a part of its allocator's file, so it has a copy of
@@ -19,8 +19,8 @@ struct eh_frame {
 	size_t entry_count;
 	uint64_t address; /* at which the row of the last FDE begins to hold */
 	struct frame_row row;
-	struct hop_row *inner_hops; /* that the file's own FDEs cover, in order */
-	size_t inner_hop_count;
+	struct trampoline_row *inner_trampolines; /* that the file's own FDEs cover, in order */
+	size_t inner_trampoline_count;
 };
 
 void eh_frame_deinit(struct eh_frame *frames);

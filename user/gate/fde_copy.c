@@ -77,7 +77,7 @@ static bool relocate(struct assembler *out, uint64_t copy, const struct record *
 }
 
 uint64_t fde_copy(struct assembler *out, Elf *elf, uint64_t bias, uint64_t address, uint64_t start,
-		  const struct hop_row *hops, size_t count)
+		  const struct trampoline_row *trampolines, size_t count)
 {
 	struct record fde = find_record(elf, bias, address);
 
@@ -98,8 +98,8 @@ uint64_t fde_copy(struct assembler *out, Elf *elf, uint64_t bias, uint64_t addre
 
 	uint64_t new_cie = emit_data(out, cie.bytes, cie.size);
 	uint64_t new_fde = emit_data(out, fde.bytes, program);
-	bool is_sound = cfa_copy_with_hops(out, fde.bytes + program, fde.size - program, start,
-					   hops, count) &&
+	bool is_sound = cfa_copy_with_trampolines(out, fde.bytes + program, fde.size - program,
+						  start, trampolines, count) &&
 			relocate(out, new_fde, &fde, CODE_START, cie.bytes[code_encoding]) &&
 			(!handling ||
 			 (relocate(out, new_cie, &cie, personality, cie.bytes[handling]) &&

@@ -65,13 +65,13 @@ static size_t add_patches(struct path_writer *writer, const struct detour *detou
 {
 	uint64_t site = detour->steps[detour->site].address;
 
-	if (!detour->hop) {
+	if (!detour->trampoline) {
 		patches[0] = jump_patch(writer, site, detour->keeps_prefix, sizeof(int32_t), path);
 		if (detour->keeps_call)
 			patches[0].changed[0] = NEAR_CALL;
 		return 1;
 	}
-	patches[0] = jump_patch(writer, detour->hop, false, sizeof(int32_t), path);
+	patches[0] = jump_patch(writer, detour->trampoline, false, sizeof(int32_t), path);
 	patches[1] =
 		jump_patch(writer, site, detour->keeps_prefix, sizeof(int8_t), patches[0].address);
 	patches[0].site = patches[1].address;
@@ -83,33 +83,34 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* At a hop, the frame is as at its site. */
-static void describe_hops(struct path_writer *writer, const struct detours *detours,
-			  struct gate_facts *facts)
+/* At a trampoline, the frame is as at its site. */
+static void describe_trampolines(struct path_writer *writer, const struct detours *detours,
+				 struct gate_facts *facts)
 {
 	struct eh_frame *frames = &writer->frames;
-	SCOPED uint64_t *hops = NULL;
+	SCOPED uint64_t *trampolines = NULL;
 
 	for (size_t i = 0; i < detours->count; i++) {
 		const struct detour *at = &detours->all[i];
-		const struct hop_row hop = { writer->placement->bias + at->hop,
-					     row_after(at->steps, at->site) };
+		const struct trampoline_row trampoline = { writer->placement->bias + at->trampoline,
+							   row_after(at->steps, at->site) };
 
-		if (!at->hop)
+		if (!at->trampoline)
 			continue;
-		*APPEND(hops, facts->hop_count) = hop.address;
-		if (at->is_hop_in_fde) {
-			*APPEND(frames->inner_hops, frames->inner_hop_count) = hop;
+		*APPEND(trampolines, facts->trampoline_count) = trampoline.address;
+		if (at->is_trampoline_in_fde) {
+			*APPEND(frames->inner_trampolines, frames->inner_trampoline_count) =
+				trampoline;
 			continue;
 		}
-		eh_frame_begin(frames, hop.address);
-		eh_frame_add_row(frames, hop.address, hop.row);
-		eh_frame_end(frames, hop.address + NEAR_JUMP_BYTES);
+		eh_frame_begin(frames, trampoline.address);
+		eh_frame_add_row(frames, trampoline.address, trampoline.row);
+		eh_frame_end(frames, trampoline.address + NEAR_JUMP_BYTES);
 	}
-	SORT(frames->inner_hops, frames->inner_hop_count, by_address);
-	SORT(hops, facts->hop_count, by_address);
-	facts->hops = emit_alignment(&writer->out, sizeof(*hops));
-	emit_data(&writer->out, hops, facts->hop_count * sizeof(*hops));
+	SORT(frames->inner_trampolines, frames->inner_trampoline_count, by_address);
+	SORT(trampolines, facts->trampoline_count, by_address);
+	facts->trampolines = emit_alignment(&writer->out, sizeof(*trampolines));
+	emit_data(&writer->out, trampolines, facts->trampoline_count * sizeof(*trampolines));
 }
 
 /* This ends the file. INSIDE is where the inside code is. */
@@ -124,7 +125,7 @@ static void write_frames_and_facts(struct path_writer *writer, const struct deto
 		.allocator = allocator,
 	};
 
-	describe_hops(writer, detours, &facts);
+	describe_trampolines(writer, detours, &facts);
 	eh_frame_write(&writer->frames, out, inside + offsets.eh_frame,
 		       inside + (inside_code_end - inside_code), writer->elf,
 		       writer->placement->bias, &facts);

@@ -11,7 +11,7 @@
 /* These two stay as they are, so that any allocbpf can take out the gate of any other. */
 struct patch {
 	uint64_t address;
-	uint64_t site; /* its own address; for a hop, that of the jump that leads to it */
+	uint64_t site; /* its own address; for a trampoline, that of the jump that leads to it */
 	uint8_t length;
 	uint8_t original[7], changed[7];
 	uint8_t unused;
@@ -42,7 +42,7 @@ static inline struct patch *patches_of(const struct gate_header *header)
 	return (struct patch *)(header + 1);
 }
 
-static inline bool patch_is_hop(const struct patch *patch)
+static inline bool patch_is_trampoline(const struct patch *patch)
 {
 	return patch->site != patch->address;
 }

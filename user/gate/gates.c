@@ -1,15 +1,15 @@
 #include "user/gate/gates.h"
 
 #include "user/allocators/detect.h"
-#include "user/gate/mounting.h"
+#include "user/gate/gate_list.h"
+#include "user/gate/injection.h"
 #include "user/gate/patches.h"
 #include "user/gate/pause.h"
 #include "user/gate/refusal.h"
+#include "user/gate/removal.h"
 #include "user/gate/session.h"
-#include "user/gate/survey.h"
 #include "user/gate/thread.h"
 #include "user/gate/unwinders.h"
-#include "user/gate/withdrawal.h"
 #include "user/process/maps.h"
 #include "user/remote/memory.h"
 
@@ -20,7 +20,7 @@ struct gates {
 	struct process process;
 	struct memory *memory;
 	int lock;
-	struct survey survey;
+	struct gate_list list;
 	uint64_t session;
 	uint64_t installed[MAX_GATES]; /* the addresses of those that we rely on */
 	size_t installed_count;
@@ -31,8 +31,8 @@ struct gates {
 struct installing {
 	struct gates *gates;
 	struct detours detours;
-	struct mounting mounting;
-	const struct gate *gate; /* of the survey; NULL while there is none for it */
+	struct injection injection;
+	const struct gate *gate; /* of the gate list; NULL while there is none for it */
 };
 
 struct error *gates_open(const struct process *process, struct gates **out)
@@ -40,7 +40,7 @@ struct error *gates_open(const struct process *process, struct gates **out)
 	struct memory *memory = memory_open_writable(process);
 
 	if (!memory && !process_live_thread(process))
-		return process_slipped_away(process);
+		return error_process_gone(process);
 	if (!memory)
 		return error_from_errno("Run allocbpf as root, with sudo.",
 					"cannot open the memory of pid %d", process->pid);
@@ -50,7 +50,7 @@ struct error *gates_open(const struct process *process, struct gates **out)
 	gates->process = process_duplicate(process);
 	gates->memory = memory;
 	gates->lock = -1;
-	survey_take(&gates->survey, process, memory);
+	gate_list_read(&gates->list, process, memory);
 	return NULL;
 }
 
@@ -58,7 +58,7 @@ void gates_close(struct gates *gates)
 {
 	if (!gates)
 		return;
-	survey_clear(&gates->survey);
+	gate_list_clear(&gates->list);
 	close_scoped(&gates->lock);
 	memory_close(gates->memory);
 	process_close(&gates->process);
@@ -70,12 +70,12 @@ struct error *gates_lock(struct gates *gates)
 {
 	gates->lock = openat(gates->process.directory, "personality", O_RDONLY | O_CLOEXEC);
 	if (gates->lock < 0)
-		return process_slipped_away(&gates->process);
+		return error_process_gone(&gates->process);
 	if (flock(gates->lock, LOCK_EX | LOCK_NB))
 		return error_new("Wait for it to end, or end it.",
 				 "another allocbpf is using the gate of pid %d",
 				 gates->process.pid);
-	survey_take(&gates->survey, &gates->process, gates->memory);
+	gate_list_read(&gates->list, &gates->process, gates->memory);
 	return NULL;
 }
 
@@ -84,29 +84,30 @@ static bool is_as_in_file(const struct installing *installing, Elf *elf, struct 
 {
 	size_t length;
 
-	return survey_explains(&installing->gates->survey, installing->gates->memory,
-			       installing->mounting.placement.bias + span.start,
-			       elf_file_code(elf, span.start, &length), span.end - span.start,
-			       site);
+	return gate_list_explains(&installing->gates->list, installing->gates->memory,
+				  installing->injection.placement.bias + span.start,
+				  elf_file_code(elf, span.start, &length), span.end - span.start,
+				  site);
 }
 
 static struct error *check_code(const struct installing *installing)
 {
-	const struct mapped_module *allocator = installing->mounting.allocator;
+	const struct mapped_module *allocator = installing->injection.allocator;
 	SCOPED_ELF Elf *elf = elf_file_open(allocator->module->fd);
 
 	for (size_t i = 0; i < installing->detours.count; i++) {
 		const struct detour *detour = &installing->detours.all[i];
 		const struct instruction *site = &detour->steps[detour->site];
 		struct span steps = { detour->steps->address, site->address + site->length };
-		struct span hop = { detour->hop, detour->hop + NEAR_JUMP_BYTES };
+		struct span trampoline = { detour->trampoline,
+					   detour->trampoline + NEAR_JUMP_BYTES };
 
 		if (is_as_in_file(installing, elf, steps, 0) &&
-		    (!detour->hop ||
-		     is_as_in_file(installing, elf, hop, allocator->bias + site->address)))
+		    (!detour->trampoline ||
+		     is_as_in_file(installing, elf, trampoline, allocator->bias + site->address)))
 			continue;
 		if (gates_are_gone(installing->gates))
-			return process_slipped_away(&installing->gates->process);
+			return error_process_gone(&installing->gates->process);
 		return error_new(
 			"End the tool that has a probe, breakpoint or hook there. " WITHOUT_FAST,
 			"in pid %d, the code of %s is not as %s has it",
@@ -119,12 +120,11 @@ static struct error *check_code(const struct installing *installing)
 /* A gate can be used again if it is what we would put there. */
 static const struct gate *find_gate(const struct installing *installing)
 {
-	const struct survey *survey = &installing->gates->survey;
-	SCOPED_ELF Elf *elf = elf_file_open(installing->mounting.allocator->module->fd);
-	struct placement placement = installing->mounting.placement;
+	const struct gate_list *list = &installing->gates->list;
+	SCOPED_ELF Elf *elf = elf_file_open(installing->injection.allocator->module->fd);
+	struct placement placement = installing->injection.placement;
 
-	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count;
-	     gate++) {
+	for (const struct gate *gate = list->gates; gate < list->gates + list->count; gate++) {
 		placement.address = gate->span.start;
 
 		SCOPED struct gate_header *ours =
@@ -144,19 +144,19 @@ static struct error *prepare(struct installing *installing, struct gates *gates,
 	uint64_t code = allocator->bias + allocator->module->segments->address;
 
 	*installing = (struct installing){ .gates = gates };
-	installing->mounting = (struct mounting){
+	installing->injection = (struct injection){
 		.process = &gates->process,
 		.memory = gates->memory,
 		.modules = modules,
 		.module_count = count,
 		.allocator = allocator,
 		.detours = &installing->detours,
-		.placement.state = survey_state(&gates->survey),
+		.placement.state = gate_list_state(&gates->list),
 		.placement.bias = allocator->bias,
-		.placement.inode = room_code_inode(&gates->process, code),
+		.placement.inode = maps_code_inode(&gates->process, code),
 	};
-	if (!installing->mounting.placement.inode)
-		return process_slipped_away(&gates->process);
+	if (!installing->injection.placement.inode)
+		return error_process_gone(&gates->process);
 
 	struct error *error =
 		detours_plan(allocator->module, &installing->detours) ?: check_code(installing);
@@ -164,7 +164,7 @@ static struct error *prepare(struct installing *installing, struct gates *gates,
 	if (error)
 		return error;
 	installing->gate = find_gate(installing);
-	if (!installing->gate && gates->survey.count == MAX_GATES)
+	if (!installing->gate && gates->list.count == MAX_GATES)
 		return refusal("pid %d has had %d gates already", gates->process.pid, MAX_GATES);
 	return NULL;
 }
@@ -192,23 +192,24 @@ struct error *gates_vet(struct gates *gates, const struct mapped_module *modules
 			continue;
 		error = prepare(&installing, gates, modules, count, &modules[i]);
 		if (!error && !installing.gate)
-			error = mounting_obstacle(&installing.mounting);
+			error = injection_obstacle(&installing.injection);
 		free(installing.detours.all);
 	}
 	return error;
 }
 
-static struct error *mount_gate(struct installing *installing)
+static struct error *inject_gate(struct installing *installing)
 {
 	struct gates *gates = installing->gates;
-	struct error *error = check_process(&gates->process) ?: mounting_run(&installing->mounting);
+	struct error *error =
+		check_process(&gates->process) ?: injection_run(&installing->injection);
 
 	if (error)
 		return error;
-	survey_take(&gates->survey, &gates->process, gates->memory);
-	installing->mounting.placement.state = survey_state(&gates->survey);
+	gate_list_read(&gates->list, &gates->process, gates->memory);
+	installing->injection.placement.state = gate_list_state(&gates->list);
 	installing->gate = find_gate(installing);
-	return installing->gate ? NULL : process_slipped_away(&gates->process);
+	return installing->gate ? NULL : error_process_gone(&gates->process);
 }
 
 /* An older gate for the same allocator makes way. */
@@ -222,12 +223,12 @@ static struct error *redirect(struct pause *pause, void *context)
 
 	if (error)
 		return error;
-	for (size_t i = 0; i < gates->survey.count; i++) {
-		const struct gate *other = &gates->survey.gates[i];
+	for (size_t i = 0; i < gates->list.count; i++) {
+		const struct gate *other = &gates->list.gates[i];
 
 		if (other->header != ours && other->has_allocator &&
 		    other->header->inode == ours->inode)
-			written &= patches_withdraw(gates->memory, other->header, PATCHES_AT_SITES);
+			written &= patches_remove(gates->memory, other->header, PATCHES_AT_SITES);
 	}
 	return written && patches_apply(gates->memory, ours) ? NULL
 							     : cannot_write_code(&gates->process);
@@ -250,7 +251,7 @@ static struct error *open_probe(struct gates *gates, const struct gate *gate,
 	*probe = (struct gate_probe){ mapping_open(&gates->process, &mapping),
 				      gate->header->probe_offset, gate->span.start };
 	if (probe->file < 0 && gates_are_gone(gates))
-		return process_slipped_away(&gates->process);
+		return error_process_gone(&gates->process);
 	if (probe->file < 0)
 		return error_new("Run allocbpf as root, with sudo.",
 				 "cannot open the gate of pid %d", gates->process.pid);
@@ -276,12 +277,12 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 {
 	struct installing installing;
 
-	survey_take(&gates->survey, &gates->process, gates->memory);
+	gate_list_read(&gates->list, &gates->process, gates->memory);
 
 	struct error *error = prepare(&installing, gates, modules, count, allocator);
 
 	if (!error && !installing.gate)
-		error = mount_gate(&installing);
+		error = inject_gate(&installing);
 	if (!error)
 		announce(gates, modules, count, installing.gate);
 	if (!error && !patches_all_present(gates->memory, installing.gate->header))
@@ -298,18 +299,18 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 struct error *gates_start(struct gates *gates, uint64_t mean)
 {
 	if (!gates->session)
-		gates->session = session_begin(gates->memory, survey_state(&gates->survey), mean);
-	return gates->session ? NULL : process_slipped_away(&gates->process);
+		gates->session = session_begin(gates->memory, gate_list_state(&gates->list), mean);
+	return gates->session ? NULL : error_process_gone(&gates->process);
 }
 
 struct error *gates_restore(struct gates *gates)
 {
-	survey_take(&gates->survey, &gates->process, gates->memory);
-	if (survey_state(&gates->survey))
-		session_end(gates->memory, survey_state(&gates->survey));
+	gate_list_read(&gates->list, &gates->process, gates->memory);
+	if (gate_list_state(&gates->list))
+		session_end(gates->memory, gate_list_state(&gates->list));
 	gates->session = gates->installed_count = gates->modules_when_announced = 0;
 
-	struct error *error = withdrawal_run(&gates->process, gates->memory, &gates->survey);
+	struct error *error = removal_run(&gates->process, gates->memory, &gates->list);
 
 	if (!error || !gates_are_gone(gates))
 		return error;
@@ -321,14 +322,14 @@ bool gates_are_in_use(const struct gates *gates)
 {
 	SCOPED uint64_t *sites = NULL;
 
-	return survey_find_patches(&gates->survey, gates->memory, PATCHES_AT_SITES, &sites);
+	return gate_list_find_patches(&gates->list, gates->memory, PATCHES_AT_SITES, &sites);
 }
 
 bool process_is_gated(const struct process *process)
 {
 	struct gates *gates = NULL;
 
-	if (survey_is_needed(process))
+	if (process_has_gate(process))
 		error_destroy(gates_open(process, &gates));
 
 	bool gated = gates && gates_are_in_use(gates);
@@ -339,12 +340,12 @@ bool process_is_gated(const struct process *process)
 
 bool gates_exist(const struct gates *gates)
 {
-	return gates->survey.count;
+	return gates->list.count;
 }
 
 bool gates_are_shared(const struct gates *gates, const struct gates *other)
 {
-	uint64_t state = survey_state(&gates->survey);
+	uint64_t state = gate_list_state(&gates->list);
 
 	return state && other->session && session_current(gates->memory, state) == other->session;
 }
@@ -360,12 +361,12 @@ static bool has_jumps(const struct gates *gates, const struct gate *gate)
 
 void gates_update(struct gates *gates, const struct mapped_module *modules, size_t count)
 {
-	const struct survey *survey = &gates->survey;
+	const struct gate_list *list = &gates->list;
 	bool is_done = true;
 
 	if (gates->modules_when_announced == count)
 		return;
-	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
+	for (const struct gate *gate = list->gates; gate < list->gates + list->count; gate++)
 		if (is_installed(gates, gate) && has_jumps(gates, gate))
 			is_done &= announce(gates, modules, count, gate);
 	gates->modules_when_announced = is_done ? count : 0;
@@ -380,18 +381,18 @@ static void forget_installed(struct gates *gates, const struct gate *gate)
 
 bool gates_notice_reload(struct gates *gates, const struct mapped_module *allocator)
 {
-	const struct survey *survey = &gates->survey;
-	const struct gate *end = survey->gates + survey->count;
+	const struct gate_list *list = &gates->list;
+	const struct gate *end = list->gates + list->count;
 	uint64_t code = allocator->bias + allocator->module->segments->address, inode;
 	size_t count_before = gates->installed_count;
 
 	/* This is the usual case, and spares a reading of the process's maps. */
-	for (const struct gate *gate = survey->gates; gate < end; gate++)
+	for (const struct gate *gate = list->gates; gate < end; gate++)
 		if (gate->header->code - code < allocator->module->segments->size &&
 		    has_jumps(gates, gate))
 			return false;
-	inode = room_code_inode(&gates->process, code);
-	for (const struct gate *gate = survey->gates; gate < end; gate++)
+	inode = maps_code_inode(&gates->process, code);
+	for (const struct gate *gate = list->gates; gate < end; gate++)
 		if (gate->header->inode == inode && !has_jumps(gates, gate))
 			forget_installed(gates, gate);
 	return gates->installed_count < count_before && !gates_are_gone(gates);
@@ -399,14 +400,14 @@ bool gates_notice_reload(struct gates *gates, const struct mapped_module *alloca
 
 bool gates_are_disturbed(const struct gates *gates)
 {
-	const struct survey *survey = &gates->survey;
+	const struct gate_list *list = &gates->list;
 	bool disturbed = gates->session && !gates_are_shared(gates, gates);
 
-	for (const struct gate *gate = survey->gates; gate < survey->gates + survey->count; gate++)
+	for (const struct gate *gate = list->gates; gate < list->gates + list->count; gate++)
 		disturbed |=
 			is_installed(gates, gate) &&
 			!patches_all_present(gates->memory, gate->header) &&
-			room_code_inode(&gates->process, gate->header->code) == gate->header->inode;
+			maps_code_inode(&gates->process, gate->header->code) == gate->header->inode;
 	return disturbed && !gates_are_gone(gates);
 }
 

@@ -7,7 +7,7 @@
  * The target works after every single step taken here, so allocbpf may be killed at any time. */
 #pragma once
 
-#include "user/gate/room.h"
+#include "user/gate/free_space.h"
 
 struct gates;
 

@@ -5,7 +5,7 @@
 #define MAX_FUNCTION_BYTES MIB
 #define MAX_OUTLYING_STEPS 2048
 #define LONGEST_INSTRUCTION 15
-#define HOP_REACH 128
+#define TRAMPOLINE_REACH 128
 #define RUN_UP 256 /* for decoding to fall into step */
 #define CODE_ALIGNMENT 16
 #define LEAST_CODE_ALIGNMENT 8
@@ -76,7 +76,7 @@ static uint64_t sweep(struct surroundings *around, const struct code_reader *cod
  * is reached from each of those is the start of one. Returns ENTRY if there is none before it. */
 static uint64_t boundary_before(const struct code_reader *code, uint64_t entry)
 {
-	uint64_t from = entry - HOP_REACH - RUN_UP, found = 0;
+	uint64_t from = entry - TRAMPOLINE_REACH - RUN_UP, found = 0;
 	bool visited[RUN_UP] = { false };
 
 	for (uint64_t first = 0; first < LONGEST_INSTRUCTION; first++) {
@@ -140,7 +140,7 @@ void surroundings_read(struct surroundings *around, const struct code_reader *co
 	around->is_decoded =
 		sweep(around, code, (struct span){ entry, end }, entry) == function.end;
 	follow_outwards(around, code, function, first_own);
-	sweep(around, code, (struct span){ end, entry + 2 * HOP_REACH }, entry);
+	sweep(around, code, (struct span){ end, entry + 2 * TRAMPOLINE_REACH }, entry);
 }
 
 void surroundings_deinit(struct surroundings *around)

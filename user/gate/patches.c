@@ -28,7 +28,7 @@ bool patch_is_in_code(struct memory *memory, const struct patch *patch, enum pat
 {
 	enum patch_state state = patch_state(memory, patch);
 
-	return patch_is_hop(patch) == (kind == PATCHES_IN_PADDING) &&
+	return patch_is_trampoline(patch) == (kind == PATCHES_IN_PADDING) &&
 	       (state == PATCH_PRESENT || state == PATCH_COVERED);
 }
 
@@ -53,7 +53,7 @@ int64_t patch_reach(const struct gate_header *gate, const struct patch *patch)
 	const struct patch *last = patch;
 	int32_t distance;
 
-	/* A hop is written just before the jump that leads to it. */
+	/* A trampoline is written just before the jump that leads to it. */
 	if (patch > patches_of(gate) && patch[-1].site == patch->address)
 		last--;
 	if (last->length < sizeof(distance))
@@ -82,7 +82,7 @@ bool patches_apply(struct memory *memory, const struct gate_header *gate)
 	return true;
 }
 
-bool patches_withdraw(struct memory *memory, const struct gate_header *gate, enum patch_kind kind)
+bool patches_remove(struct memory *memory, const struct gate_header *gate, enum patch_kind kind)
 {
 	const struct patch *patches = patches_of(gate);
 

@@ -16,9 +16,9 @@ bool patches_all_present(struct memory *memory, const struct gate_header *gate);
 bool patches_any_covered(struct memory *memory, const struct gate_header *gate);
 
 /* From the first byte of one of the gate's patches to where it leads in the gate, by way of its
- * hop. */
+ * trampoline. */
 int64_t patch_reach(const struct gate_header *gate, const struct patch *patch);
 
 /* These return false, with errno, if a write fails. */
 bool patches_apply(struct memory *memory, const struct gate_header *gate);
-bool patches_withdraw(struct memory *memory, const struct gate_header *gate, enum patch_kind kind);
+bool patches_remove(struct memory *memory, const struct gate_header *gate, enum patch_kind kind);

@@ -1,12 +1,12 @@
 #include "user/gate/pause.h"
 
 #include "user/base/threads.h"
-#include "user/gate/deputy.h"
 #include "user/gate/freezer.h"
-#include "user/gate/hold.h"
-#include "user/gate/patience.h"
+#include "user/gate/give_up.h"
 #include "user/gate/refusal.h"
-#include "user/gate/watch.h"
+#include "user/gate/sigchld_risk.h"
+#include "user/gate/supervisor.h"
+#include "user/gate/tracees.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -23,8 +23,8 @@
 
 struct pause {
 	const struct process *process;
-	struct watch watch;
-	struct holds holds;
+	struct sigchld_risk risk;
+	struct tracees tracees;
 	struct wait wait;	/* that pause_one() has broken off; not due if there is none */
 	struct threads parents; /* held although they have children, as they kept running */
 	bool is_unsettled;	/* some thread may still be running its code */
@@ -66,7 +66,7 @@ static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t 
 {
 	struct wait wait;
 
-	if (best->activity < ACTIVITY_WAITING || (best->thread && !best->wait.timer.due))
+	if (best->activity < ACTIVITY_REPEATABLE || (best->thread && !best->wait.timer.due))
 		return false;
 	if (!wait_examine(&wait, pause->process, thread) || (wait.timer.due && best->thread))
 		return false;
@@ -80,28 +80,29 @@ static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t 
 static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 {
 	struct threads threads = threads_list(pause->process);
-	struct choice best = { .activity = ACTIVITY_DELICATE };
+	struct choice best = { .activity = ACTIVITY_UNSAFE };
 	uint64_t deadline = now() + STOPPING_TIME;
 
-	for (size_t i = 0; i < threads.count && best.activity != ACTIVITY_RESTING; i++) {
+	for (size_t i = 0; i < threads.count && best.activity != ACTIVITY_RESTARTABLE; i++) {
 		pid_t thread = threads.all[i];
-		const struct hold *hold = holds_find(&pause->holds, thread);
-		enum activity activity = pause->watch.is_followed && thread_stop(thread)
-						 ? ACTIVITY_RESTING
-						 : watch_activity(&pause->watch, thread, deadline);
+		const struct tracee *tracee = tracees_find(&pause->tracees, thread);
+		enum activity activity =
+			pause->risk.is_followed && thread_stop(thread)
+				? ACTIVITY_RESTARTABLE
+				: sigchld_risk_activity(&pause->risk, thread, deadline);
 
-		if (activity > ACTIVITY_WAITING || (hold && hold->is_stopped) ||
-		    (hold && looked > CATCHING_TIME && activity == ACTIVITY_RUNNING) ||
+		if (activity > ACTIVITY_REPEATABLE || (tracee && tracee->is_stopped) ||
+		    (tracee && looked > CATCHING_TIME && activity == ACTIVITY_RUNNING) ||
 		    is_io_worker(thread) || thread_read_status(thread).state == 'D')
 			continue;
-		if (activity == ACTIVITY_WAITING ? prefer_waiter(pause, &best, thread, looked)
-						 : activity < best.activity) {
+		if (activity == ACTIVITY_REPEATABLE ? prefer_waiter(pause, &best, thread, looked)
+						    : activity < best.activity) {
 			best.thread = thread;
 			best.activity = activity;
 		}
 	}
 	free(threads.all);
-	if (best.activity != ACTIVITY_WAITING)
+	if (best.activity != ACTIVITY_REPEATABLE)
 		best.wait = (struct wait){ 0 };
 	return best;
 }
@@ -109,7 +110,7 @@ static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 static struct error *no_thread(const struct process *process)
 {
 	if (!process_live_thread(process))
-		return process_slipped_away(process);
+		return error_process_gone(process);
 	if (user_wants_to_leave())
 		return refusal("interrupted while waiting for a thread of pid %d", process->pid);
 	return pause_obstacle(process)
@@ -132,18 +133,18 @@ static struct error *vet_thread(thread_obstacle *obstacle, pid_t thread)
 
 struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle)
 {
-	const struct pause pause = { process, .watch.is_followed = tracer_of(process) == gettid() };
+	const struct pause pause = { process, .risk.is_followed = tracer_of(process) == gettid() };
 	pid_t thread;
 
 	for (uint64_t start = now(); !(thread = choose_thread(&pause, CHOOSING_TIME).thread);
 	     usleep(CHOOSING_MICROSECONDS))
-		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(process))
+		if (should_give_up(start, CHOOSING_TIME) || !process_live_thread(process))
 			return no_thread(process);
 	return vet_thread(obstacle, thread);
 }
 
 /* Whether the follower has yet to be told of the thread's stop. */
-static bool has_news(pid_t thread)
+static bool has_unreported_stop(pid_t thread)
 {
 	siginfo_t info = { 0 };
 
@@ -153,35 +154,36 @@ static bool has_news(pid_t thread)
 /* Sets THREAD if one of those that have stopped will do. */
 static struct error *take_stopped(struct pause *pause, pid_t *thread)
 {
-	for (size_t i = 0; i < pause->holds.count && !*thread; i++) {
-		struct hold *hold = &pause->holds.all[i];
+	for (size_t i = 0; i < pause->tracees.count && !*thread; i++) {
+		struct tracee *tracee = &pause->tracees.all[i];
 
-		if (!hold_has_stopped(hold))
+		if (!tracee_has_stopped(tracee))
 			continue;
 
-		enum stop stop = thread_stop(hold->thread);
+		enum stop stop = thread_stop(tracee->thread);
 
-		if (pause->watch.is_followed &&
-		    (stop == STOP_ENDING || (stop == STOP_EVENT && has_news(hold->thread))))
-			return process_slipped_away(pause->process);
-		if (!thread_settle(hold->thread))
+		if (pause->risk.is_followed &&
+		    (stop == STOP_ENDING ||
+		     (stop == STOP_EVENT && has_unreported_stop(tracee->thread))))
+			return error_process_gone(pause->process);
+		if (!thread_settle(tracee->thread))
 			continue;
-		thread_hide_stop(hold->thread);
-		if (thread_runs_64_bit_code(hold->thread))
-			*thread = hold->thread;
+		thread_hide_stop(tracee->thread);
+		if (thread_runs_64_bit_code(tracee->thread))
+			*thread = tracee->thread;
 	}
 	return NULL;
 }
 
 static struct error *hold_chosen(struct pause *pause, const struct choice *choice)
 {
-	struct error *error = holds_add(&pause->holds, choice->thread,
-					choice->wait.thread ? &choice->wait : NULL);
-	struct hold *hold = holds_find(&pause->holds, choice->thread);
+	struct error *error = tracees_add(&pause->tracees, choice->thread,
+					  choice->wait.thread ? &choice->wait : NULL);
+	struct tracee *tracee = tracees_find(&pause->tracees, choice->thread);
 
-	if (hold && hold->is_interrupted) {
+	if (tracee && tracee->is_interrupted) {
 		pause->wait = choice->wait;
-		thread_await_stop(hold->thread);
+		thread_await_stop(tracee->thread);
 	}
 	return error;
 }
@@ -192,9 +194,9 @@ struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *t
 	pid_t vetted = 0;
 
 	*thread = 0;
-	watch_begin(&pause->watch, pause->process);
+	sigchld_risk_assess(&pause->risk, pause->process);
 	for (uint64_t start = now(); !error && !*thread;) {
-		if (patience_is_over(start, CHOOSING_TIME) || !process_live_thread(pause->process))
+		if (should_give_up(start, CHOOSING_TIME) || !process_live_thread(pause->process))
 			return no_thread(pause->process);
 
 		struct choice choice = choose_thread(pause, now() - start);
@@ -215,13 +217,13 @@ struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *t
 /* Deals with the threads that have stopped since. One that has just forked goes on at once. */
 static void attend_to_stops(struct pause *pause, uint64_t deadline)
 {
-	for (size_t i = pause->holds.count; i--;) {
-		struct hold *hold = &pause->holds.all[i];
+	for (size_t i = pause->tracees.count; i--;) {
+		struct tracee *tracee = &pause->tracees.all[i];
 
-		if (!hold->is_stopped && hold_has_stopped(hold) &&
-		    watch_fears_child(&pause->watch, hold->thread) &&
-		    !threads_have(&pause->parents, hold->thread) && now() < deadline) {
-			holds_release(&pause->holds, hold);
+		if (!tracee->is_stopped && tracee_has_stopped(tracee) &&
+		    sigchld_risk_applies(&pause->risk, tracee->thread) &&
+		    !threads_have(&pause->parents, tracee->thread) && now() < deadline) {
+			tracees_release(&pause->tracees, tracee);
 			pause->is_unsettled = true;
 		}
 	}
@@ -235,20 +237,21 @@ static struct error *hold_more(struct pause *pause, enum activity wanted, uint64
 
 	for (size_t i = 0; i < threads.count && !error; i++) {
 		pid_t thread = threads.all[i];
-		const struct hold *hold = holds_find(&pause->holds, thread);
+		const struct tracee *tracee = tracees_find(&pause->tracees, thread);
 
-		if (hold && hold->is_stopped)
+		if (tracee && tracee->is_stopped)
 			continue;
 
-		enum activity activity = hold ? thread_whereabouts(thread).activity
-					      : watch_activity(&pause->watch, thread, deadline);
+		enum activity activity =
+			tracee ? thread_syscall_state(thread).activity
+			       : sigchld_risk_activity(&pause->risk, thread, deadline);
 
 		if ((activity != wanted && activity != ACTIVITY_RUNNING) ||
 		    (activity == ACTIVITY_RUNNING && is_io_worker(thread)))
 			continue;
-		if (!hold && watch_fears_child(&pause->watch, thread))
+		if (!tracee && sigchld_risk_applies(&pause->risk, thread))
 			*APPEND(pause->parents.all, pause->parents.count) = thread;
-		error = holds_add(&pause->holds, thread, NULL);
+		error = tracees_add(&pause->tracees, thread, NULL);
 		pause->is_unsettled = true;
 	}
 	free(threads.all);
@@ -276,18 +279,18 @@ static struct error *stop_threads(struct pause *pause, enum activity wanted)
 /* The resting come last, as select and ppoll do not count the time for which they are stopped. */
 struct error *pause_all(struct pause *pause)
 {
-	watch_begin(&pause->watch, pause->process);
-	return stop_threads(pause, ACTIVITY_RUNNING) ?: stop_threads(pause, ACTIVITY_RESTING);
+	sigchld_risk_assess(&pause->risk, pause->process);
+	return stop_threads(pause, ACTIVITY_RUNNING) ?: stop_threads(pause, ACTIVITY_RESTARTABLE);
 }
 
 static struct error *work_and_let_go(struct pause *pause)
 {
-	stop_timers_prepare(&pause->holds.timer_links);
+	stop_timers_prepare(&pause->tracees.timer_links);
 
 	struct error *error = pause->work(pause, pause->context);
 
 	wait_resume(&pause->wait, pause->process);
-	holds_release_all(&pause->holds);
+	tracees_release_all(&pause->tracees);
 	return error;
 }
 
@@ -330,13 +333,13 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 	bool is_followed = tracer_of(process) == gettid();
 	struct pause pause = {
 		.process = process,
-		.watch.is_followed = is_followed,
-		.holds = { .process = process, .is_followed = is_followed },
+		.risk.is_followed = is_followed,
+		.tracees = { .process = process, .is_followed = is_followed },
 		.work = work,
 		.context = context,
 	};
 	struct error *error =
-		is_followed ? work_and_let_go(&pause) : deputy_run(work_in_thread, &pause);
+		is_followed ? work_and_let_go(&pause) : supervisor_run(work_in_thread, &pause);
 
 	free(pause.parents.all);
 	return error;

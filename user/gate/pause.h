@@ -1,7 +1,7 @@
 /* Holding threads of a target still for a moment.
  *
- * They are held by a deputy, which finishes the pause whatever becomes of allocbpf. If it is killed
- * too, the kernel lets them all go on. A command that we follow is held by its follower. */
+ * They are held by a supervisor, which finishes the pause whatever becomes of allocbpf. If it is
+ * killed too, the kernel lets them all go on. A command that we follow is held by its follower. */
 #pragma once
 
 #include "user/process/process.h"

@@ -10,7 +10,7 @@
 #define refusal(...) error_new(WITHOUT_FAST, __VA_ARGS__)
 
 /* For a process that has ended, or is replacing its program. Its number is ESRCH. */
-static inline struct error *process_slipped_away(const struct process *process)
+static inline struct error *error_process_gone(const struct process *process)
 {
 	errno = ESRCH;
 	return error_from_errno("Attach while it runs.", "lost hold of pid %d", process->pid);

@@ -4,7 +4,7 @@
 #include "user/base/memory.h"
 #include "user/base/text.h"
 #include "user/gate/activity.h"
-#include "user/gate/patience.h"
+#include "user/gate/give_up.h"
 #include "user/gate/seccomp.h"
 #include "user/gate/stop_timer.h"
 
@@ -133,7 +133,7 @@ enum stop thread_await_stop(pid_t thread)
 	for (unsigned looks = 0;; looks++) {
 		enum stop stop = thread_stop(thread);
 
-		if (stop || patience_is_over(start, THREAD_PATIENCE) ||
+		if (stop || should_give_up(start, STOP_TIMEOUT) ||
 		    (looks > quick_looks && thread_read_status(thread).is_gone))
 			return stop;
 		usleep(MIN(looks, 1000));
@@ -165,7 +165,7 @@ void thread_take_pending_stop(pid_t thread)
 	uint64_t start = now();
 
 	while (thread_read_status(thread).pending_signals & SIGNAL_BIT(SIGSTOP) &&
-	       now() - start < THREAD_PATIENCE) {
+	       now() - start < STOP_TIMEOUT) {
 		resume(thread, PTRACE_CONT);
 		thread_await_stop(thread);
 	}

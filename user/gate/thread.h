@@ -10,7 +10,7 @@
 #include <sys/user.h>
 
 /* For a thread to get to its next stop. */
-#define THREAD_PATIENCE (5 * SECOND)
+#define STOP_TIMEOUT (5 * SECOND)
 
 #define USER_CODE_SEGMENT 0x33
 #define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))

@@ -1,9 +1,9 @@
 #include "user/gate/timeouts.h"
 
 #include "user/base/text.h"
+#include "user/gate/gate_list.h"
 #include "user/gate/inside/layout.h"
 #include "user/gate/seccomp.h"
-#include "user/gate/survey.h"
 #include "user/gate/thread.h"
 #include "user/remote/memory.h"
 
@@ -63,7 +63,7 @@ static const struct timed_call *find_call(long number)
 	return NULL;
 }
 
-static bool has_given_length(const struct whereabouts *sleep)
+static bool has_given_length(const struct syscall_state *sleep)
 {
 	const uint64_t *arguments = sleep->arguments;
 
@@ -79,9 +79,9 @@ static bool has_given_length(const struct whereabouts *sleep)
 	}
 }
 
-bool sleep_may_begin_anew(pid_t thread, const struct whereabouts *whereabouts)
+bool sleep_may_begin_anew(pid_t thread, const struct syscall_state *syscall_state)
 {
-	return has_given_length(whereabouts) && thread_read_status(thread).has_seccomp;
+	return has_given_length(syscall_state) && thread_read_status(thread).has_seccomp;
 }
 
 /* Each function that reads a time-out returns false if the wait is not to be broken off. */
@@ -168,15 +168,15 @@ static bool read_file_timeout(const struct process *process, pid_t thread, int f
 
 static bool read_timeout(const struct wait *wait, const struct process *process, uint64_t *timeout)
 {
-	const struct timed_call *call = find_call(wait->whereabouts.call);
+	const struct timed_call *call = find_call(wait->syscall_state.call);
 	SCOPED_MEMORY struct memory *memory = memory_open(process);
 
 	*timeout = NO_TIMEOUT;
-	if (!call || (wait->whereabouts.activity == ACTIVITY_RESTING &&
-		      !sleep_may_begin_anew(wait->thread, &wait->whereabouts)))
+	if (!call || (wait->syscall_state.activity == ACTIVITY_RESTARTABLE &&
+		      !sleep_may_begin_anew(wait->thread, &wait->syscall_state)))
 		return true;
 
-	uint64_t argument = wait->whereabouts.arguments[call->argument];
+	uint64_t argument = wait->syscall_state.arguments[call->argument];
 
 	switch (call->form) {
 	case IN_MILLISECONDS:
@@ -186,7 +186,7 @@ static bool read_timeout(const struct wait *wait, const struct process *process,
 	case IN_TIMESPEC:
 		return read_timespec(memory, argument, timeout);
 	case IN_RING_ARGUMENTS:
-		return read_ring_timeout(memory, wait->whereabouts.arguments, timeout);
+		return read_ring_timeout(memory, wait->syscall_state.arguments, timeout);
 	default:
 		return read_file_timeout(process, wait->thread, (int)argument, timeout);
 	}
@@ -196,9 +196,9 @@ bool wait_examine(struct wait *wait, const struct process *process, pid_t thread
 {
 	uint64_t timeout;
 
-	*wait = (struct wait){ .thread = thread, .whereabouts = thread_whereabouts(thread) };
-	if ((wait->whereabouts.activity != ACTIVITY_WAITING &&
-	     wait->whereabouts.activity != ACTIVITY_RESTING) ||
+	*wait = (struct wait){ .thread = thread, .syscall_state = thread_syscall_state(thread) };
+	if ((wait->syscall_state.activity != ACTIVITY_REPEATABLE &&
+	     wait->syscall_state.activity != ACTIVITY_RESTARTABLE) ||
 	    !read_timeout(wait, process, &timeout))
 		return false;
 	if (timeout == NO_TIMEOUT)
@@ -209,7 +209,7 @@ bool wait_examine(struct wait *wait, const struct process *process, pid_t thread
 	return true;
 }
 
-static bool is_same_call(const struct whereabouts *one, const struct whereabouts *other)
+static bool is_same_call(const struct syscall_state *one, const struct syscall_state *other)
 {
 	return one->activity == other->activity && one->call == other->call &&
 	       one->pc == other->pc &&
@@ -224,8 +224,8 @@ bool wait_goes_on(const struct wait *wait, const struct process *process)
 	if (!wait_examine(&again, process, wait->thread) ||
 	    again.timer.setting != wait->timer.setting)
 		return false;
-	again.whereabouts = thread_whereabouts(wait->thread);
-	return is_same_call(&again.whereabouts, &wait->whereabouts);
+	again.syscall_state = thread_syscall_state(wait->thread);
+	return is_same_call(&again.syscall_state, &wait->syscall_state);
 }
 
 /* Changes CALL so that it ends when the wait is due. What it points to goes into FRAME, which is to
@@ -268,14 +268,14 @@ static bool shorten(const struct wait *wait, struct memory *memory, struct syste
 /* Where a thread stands that has been stopped in the gate's own wait; or 0. */
 static uint64_t find_wait_in_gate(const struct process *process, struct memory *memory)
 {
-	struct survey survey = { 0 };
+	struct gate_list list = { 0 };
 
-	survey_take(&survey, process, memory);
+	gate_list_read(&list, process, memory);
 
-	const struct gate *gate = survey_own_gate(&survey);
+	const struct gate *gate = gate_list_own_gate(&list);
 	uint64_t place = gate ? gate_inside(gate->header, gate->span.start).after_wait : 0;
 
-	survey_clear(&survey);
+	gate_list_clear(&list);
 	return place;
 }
 
@@ -286,14 +286,15 @@ void wait_resume(const struct wait *wait, const struct process *process)
 	struct user_regs_struct registers;
 
 	if (!wait->timer.due || ptrace(PTRACE_GETREGS, wait->thread, 0, &registers) ||
-	    registers.rip != wait->whereabouts.pc || (long)registers.rax != RESTART_UNLESS_HANDLED)
+	    registers.rip != wait->syscall_state.pc ||
+	    (long)registers.rax != RESTART_UNLESS_HANDLED)
 		return;
 
 	SCOPED_MEMORY struct memory *memory = memory_open_writable(process);
-	struct system_call call = { .number = wait->whereabouts.call };
+	struct system_call call = { .number = wait->syscall_state.call };
 	struct wait_frame frame = { .return_address = registers.rip };
 
-	memcpy(call.arguments, wait->whereabouts.arguments, sizeof(call.arguments));
+	memcpy(call.arguments, wait->syscall_state.arguments, sizeof(call.arguments));
 	memcpy(frame.arguments, call.arguments, sizeof(frame.arguments));
 	registers.rsp -= RED_ZONE_BYTES + sizeof(frame);
 	registers.rip = find_wait_in_gate(process, memory);

@@ -11,14 +11,14 @@
 
 struct wait {
 	pid_t thread;
-	struct whereabouts whereabouts;
+	struct syscall_state syscall_state;
 	struct sleep_timer timer; /* zeros if the call has no time-out that could begin anew */
 	bool is_nearly_due;	  /* on a busy machine, a pause could outlast it */
 };
 
-/* For a thread that is ACTIVITY_RESTING. The kernel goes on with a sleep of a given length through
- * restart_syscall, which a seccomp filter may forbid. Then it is a wait like the others. */
-bool sleep_may_begin_anew(pid_t thread, const struct whereabouts *whereabouts);
+/* For a thread that is ACTIVITY_RESTARTABLE. The kernel goes on with a sleep of a given length
+ * through restart_syscall, which a seccomp filter may forbid. Then it is a wait like the others. */
+bool sleep_may_begin_anew(pid_t thread, const struct syscall_state *syscall_state);
 
 /* For a thread that is asleep. False if a stop would show after all: its call may have done a part
  * of its work, or could not be made to end when it is due. Does not touch the thread. */

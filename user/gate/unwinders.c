@@ -16,7 +16,7 @@
 /* One gate, and the file that it was made for. */
 struct subject {
 	const struct announcement *announcement;
-	const struct lasting *lasting;
+	const struct persistent *persistent;
 	const struct gate_header *header;
 	const struct mapped_module *allocator;
 	Elf *elf;
@@ -90,20 +90,20 @@ static uint64_t header_address(const struct subject *subject, int index)
 static bool set_header(const struct subject *subject, uint64_t header, uint32_t type,
 		       uint64_t start, uint64_t size)
 {
-	const struct lasting *lasting = &(struct lasting){
-		.memory = subject->lasting->memory,
-		.state = subject->lasting->state,
+	const struct persistent *persistent = &(struct persistent){
+		.memory = subject->persistent->memory,
+		.state = subject->persistent->state,
 		.code = subject->header->code,
 		.inode = subject->header->inode,
 	};
 	uint64_t flags = (uint64_t)PF_R << 32;
-	bool has_type = (uint32_t)memory_read_word(lasting->memory, header) == type;
+	bool has_type = (uint32_t)memory_read_word(persistent->memory, header) == type;
 
-	return (has_type || lasting_edit(lasting, header, flags | PT_NULL)) &&
-	       lasting_edit(lasting, header + offsetof(Elf64_Phdr, p_memsz), size) &&
-	       lasting_edit(lasting, header + offsetof(Elf64_Phdr, p_vaddr),
-			    start - subject->allocator->bias) &&
-	       lasting_edit(lasting, header, flags | type);
+	return (has_type || persistent_edit(persistent, header, flags | PT_NULL)) &&
+	       persistent_edit(persistent, header + offsetof(Elf64_Phdr, p_memsz), size) &&
+	       persistent_edit(persistent, header + offsetof(Elf64_Phdr, p_vaddr),
+			       start - subject->allocator->bias) &&
+	       persistent_edit(persistent, header, flags | type);
 }
 
 /* The gate becomes one more segment of the allocator's file. A static program may have had no
@@ -162,7 +162,7 @@ static uint64_t find_code_record(const struct subject *subject, const struct gli
 				 struct object_record *record)
 {
 	const struct mapped_module *program = subject->allocator;
-	struct memory *memory = subject->lasting->memory;
+	struct memory *memory = subject->persistent->memory;
 	uint64_t start = program->bias + program->module->segments->address;
 	uint64_t end = start + program->module->segments->size;
 	uint64_t records = memory_read_word(memory, program->bias + symbols->records);
@@ -180,7 +180,7 @@ static uint64_t find_code_record(const struct subject *subject, const struct gli
  * starts. It leaves the record for a main program in one piece empty, so the gate can have that. */
 static bool edit_static_records(const struct subject *subject)
 {
-	const struct lasting *lasting = subject->lasting;
+	const struct persistent *persistent = subject->persistent;
 	const struct gate_facts *facts = &subject->facts;
 	struct glibc_symbols symbols = symbols_of(subject->elf);
 	uint64_t spare = subject->allocator->bias + symbols.main_record;
@@ -188,7 +188,8 @@ static bool edit_static_records(const struct subject *subject)
 
 	if (!symbols.find_object)
 		return true;
-	if (!symbols.main_record || !memory_read(lasting->memory, spare, &of_main, sizeof(of_main)))
+	if (!symbols.main_record ||
+	    !memory_read(persistent->memory, spare, &of_main, sizeof(of_main)))
 		return false;
 	if (!of_main.end)
 		return true; /* they are yet to be made */
@@ -196,12 +197,16 @@ static bool edit_static_records(const struct subject *subject)
 	uint64_t code = find_code_record(subject, &symbols, &of_code);
 
 	return code && !span_holds((struct span){ of_main.start, of_main.end }, facts->allocator) &&
-	       lasting_edit(lasting, code + offsetof(struct object_record, table), facts->table) &&
-	       lasting_edit(lasting, spare + offsetof(struct object_record, table), facts->table) &&
-	       lasting_edit(lasting, spare + offsetof(struct object_record, link_map),
-			    of_code.link_map) &&
-	       lasting_edit(lasting, spare + offsetof(struct object_record, end), facts->end) &&
-	       lasting_edit(lasting, spare + offsetof(struct object_record, start), facts->start);
+	       persistent_edit(persistent, code + offsetof(struct object_record, table),
+			       facts->table) &&
+	       persistent_edit(persistent, spare + offsetof(struct object_record, table),
+			       facts->table) &&
+	       persistent_edit(persistent, spare + offsetof(struct object_record, link_map),
+			       of_code.link_map) &&
+	       persistent_edit(persistent, spare + offsetof(struct object_record, end),
+			       facts->end) &&
+	       persistent_edit(persistent, spare + offsetof(struct object_record, start),
+			       facts->start);
 }
 
 /* libc's _dl_find_object only goes on through a pointer among the dynamic linker's globals. Returns
@@ -252,15 +257,15 @@ static const struct mapped_module *find_module(const struct announcement *announ
 /* Whether the code at ADDRESS is in a gate, and of which VERSION. */
 static bool is_in_gate(const struct subject *subject, uint64_t address, uint64_t *version)
 {
-	struct survey survey = { 0 };
+	struct gate_list list = { 0 };
 	bool found = false;
 
-	survey_take(&survey, subject->announcement->process, subject->lasting->memory);
-	for (size_t i = 0; i < survey.count && !found; i++) {
-		found = span_holds(survey.gates[i].span, address);
-		*version = survey.gates[i].header->version;
+	gate_list_read(&list, subject->announcement->process, subject->persistent->memory);
+	for (size_t i = 0; i < list.count && !found; i++) {
+		found = span_holds(list.gates[i].span, address);
+		*version = list.gates[i].header->version;
 	}
-	survey_clear(&survey);
+	gate_list_clear(&list);
 	return found;
 }
 
@@ -269,9 +274,10 @@ static bool is_in_gate(const struct subject *subject, uint64_t address, uint64_t
 static bool replace_find_object(const struct subject *subject, const struct mapped_module *linker,
 				uint64_t pointer)
 {
-	const struct lasting *lasting = subject->lasting;
-	uint64_t present = memory_read_word(lasting->memory, pointer), version;
-	uint64_t earlier = memory_read_word(lasting->memory, LASTING_AT(lasting, find_object));
+	const struct persistent *persistent = subject->persistent;
+	uint64_t present = memory_read_word(persistent->memory, pointer), version;
+	uint64_t earlier =
+		memory_read_word(persistent->memory, PERSISTENT_AT(persistent, find_object));
 	uint64_t code = linker->bias + linker->module->segments->address;
 
 	if (present - code >= linker->module->segments->size) {
@@ -280,8 +286,9 @@ static bool replace_find_object(const struct subject *subject, const struct mapp
 		if (version == gate_version() || earlier)
 			return version == gate_version();
 	}
-	return memory_write_word(lasting->memory, LASTING_AT(lasting, find_object), present) &&
-	       lasting_edit(lasting, pointer, subject->inside.find_object);
+	return memory_write_word(persistent->memory, PERSISTENT_AT(persistent, find_object),
+				 present) &&
+	       persistent_edit(persistent, pointer, subject->inside.find_object);
 }
 
 /* musl has no _dl_find_object, nor has glibc before 2.35. */
@@ -318,7 +325,7 @@ static bool is_too_early(const struct announcement *announcement)
 static const struct mapped_module *find_allocator(const struct announcement *announcement,
 						  const struct gate_header *gate)
 {
-	if (room_code_inode(announcement->process, gate->code) != gate->inode)
+	if (maps_code_inode(announcement->process, gate->code) != gate->inode)
 		return NULL;
 	for (size_t i = 0; i < announcement->module_count; i++) {
 		const struct mapped_module *mapped = &announcement->modules[i];
@@ -334,13 +341,13 @@ bool unwinders_announce(const struct announcement *announcement, const struct ga
 {
 	struct subject subject = {
 		.announcement = announcement,
-		.lasting = &announcement->lasting,
+		.persistent = &announcement->persistent,
 		.header = gate->header,
 		.allocator = find_allocator(announcement, gate->header),
 		.inside = gate_inside(gate->header, gate->span.start),
 	};
-	struct memory *memory = subject.lasting->memory;
-	uint64_t listed = lasting_list_gate(subject.lasting, subject.inside.facts);
+	struct memory *memory = subject.persistent->memory;
+	uint64_t listed = persistent_list_gate(subject.persistent, subject.inside.facts);
 
 	if (!listed || !subject.allocator ||
 	    !memory_read(memory, subject.inside.facts, &subject.facts, sizeof(subject.facts)))

@@ -7,13 +7,13 @@
  * own. Both are led to the gate's table by changing a few words of data, and no code. */
 #pragma once
 
-#include "user/gate/lasting.h"
-#include "user/gate/room.h"
-#include "user/gate/survey.h"
+#include "user/gate/free_space.h"
+#include "user/gate/gate_list.h"
+#include "user/gate/persistent.h"
 
 struct announcement {
 	const struct process *process;
-	struct lasting lasting;
+	struct persistent persistent;
 	const struct mapped_module *modules; /* all that it has */
 	size_t module_count;
 };

@@ -41,11 +41,11 @@ static void keep_site(void *context, const struct mapping *mapping, uint64_t add
 	error_destroy(uprobes_attach(&request, &kept->links));
 }
 
-void debugged_keep(struct debugged *debugged, const struct mending *mending, struct span span)
+void debugged_keep(struct debugged *debugged, const struct repair *repair, struct span span)
 {
 	pthread_mutex_lock(&debugged->lock);
-	family_visit_uprobes(mending->family, &mending->process, span, keep_site,
-			     &(struct access){ debugged, &mending->process });
+	process_tree_visit_uprobes(repair->tree, &repair->process, span, keep_site,
+				   &(struct access){ debugged, &repair->process });
 	pthread_mutex_unlock(&debugged->lock);
 }
 

@@ -7,7 +7,7 @@
  * file's byte. */
 #pragma once
 
-#include "user/guard/mending.h"
+#include "user/guard/repair.h"
 
 struct debugged {
 	pthread_mutex_t lock;
@@ -16,7 +16,7 @@ struct debugged {
 };
 
 /* A debugger has read or written SPAN. This keeps a uprobe on each of our sites in it. */
-void debugged_keep(struct debugged *debugged, const struct mending *mending, struct span span);
+void debugged_keep(struct debugged *debugged, const struct repair *repair, struct span span);
 
 /* Closes those whose process has no debugger any longer. Returns whether any are left. */
 bool debugged_review(struct debugged *debugged);

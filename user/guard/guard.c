@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 /* How long the guard may stay silent. It may have to load its programs first. */
-#define PATIENCE_SECONDS 20
+#define TIMEOUT_SECONDS 20
 
 /* A guard takes this long at most over one child. */
 #define CLAIMING_TIME (2 * SECOND)
@@ -50,7 +50,7 @@ struct notice notice_of_error(struct error *error)
 
 struct error *guard_start(bool verbose, struct guard **out)
 {
-	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
 	int orders[2] = { -1, -1 }, notices[2] = { -1, -1 };
 	pid_t owner = getpid();
 	bool has_sockets = !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, orders) &&
@@ -65,8 +65,8 @@ struct error *guard_start(bool verbose, struct guard **out)
 			"cannot start the guard");
 	if (!pid)
 		guard_serve(owner, its_orders, its_notices, verbose);
-	setsockopt(our_orders, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(our_orders, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(our_orders, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(our_orders, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	*out = NEW(struct guard);
 	**out = (struct guard){ pid, take_fd(&our_orders), take_fd(&our_notices), false };
 	return NULL;
@@ -118,17 +118,16 @@ void guard_catch_up(struct guard *guard)
 		hear(guard, &answer);
 }
 
-void guard_unprobed(struct guard *guard, uint32_t family, uint64_t inode)
+void guard_unprobed(struct guard *guard, uint32_t tree, uint64_t inode)
 {
-	const struct order order = { ORDER_UNPROBED, .process.family = family,
-				     .file.inode = inode };
+	const struct order order = { ORDER_UNPROBED, .process.tree = tree, .file.inode = inode };
 
 	tell(guard, &order, sizeof(order));
 }
 
-void guard_retire(struct guard *guard, uint32_t family)
+void guard_retire(struct guard *guard, uint32_t tree)
 {
-	const struct order order = { ORDER_RETIRE, .process.family = family };
+	const struct order order = { ORDER_RETIRE, .process.tree = tree };
 
 	tell(guard, &order, sizeof(order));
 }
@@ -160,7 +159,7 @@ void guard_finish(struct guard *guard, void (*warn)(struct error *warning))
 		return;
 	tell(guard, &(struct order){ .kind = ORDER_FINISH }, sizeof(struct order));
 	while (!guard->has_ended && notice.kind != NOTICE_STAYING &&
-	       poll(&(struct pollfd){ guard->notices, POLLIN, 0 }, 1, PATIENCE_SECONDS * 1000))
+	       poll(&(struct pollfd){ guard->notices, POLLIN, 0 }, 1, TIMEOUT_SECONDS * 1000))
 		if (guard_take_notice(guard, &notice) && notice.kind == NOTICE_FAILURE)
 			warn(error_new(notice.remedy, "%s", notice.cause));
 	waitpid(guard->pid, NULL, guard->has_ended ? 0 : WNOHANG);

@@ -16,8 +16,8 @@
 struct guard;
 
 struct guarded_process {
-	uint32_t family; /* a number that the caller gives to no other target */
-	pid_t pid;	 /* 0 for the probes that every process takes */
+	uint32_t tree; /* a number that the caller gives to no other target */
+	pid_t pid;     /* 0 for the probes that every process takes */
 	bool is_gated;
 	bool children_need_probes; /* as all processes do under --all */
 };
@@ -48,13 +48,13 @@ enum notice_kind {
 	NOTICE_FAILURE,
 	NOTICE_COPIED,	  /* the target has a copy of the file's code, which now has no probes */
 	NOTICE_DISCARDED, /* it is dropping pages of the original */
-	NOTICE_STAYING,	  /* the last round is over, but the guard waits for a debugger to leave */
+	NOTICE_STAYING,	  /* the last pass is over, but the guard waits for a debugger to leave */
 	NOTICE_UNPROBED, /* it is making the original writable or moving it: see guard_unprobed() */
 };
 
 struct notice {
 	enum notice_kind kind;
-	uint32_t family;
+	uint32_t tree;
 	pid_t pid;
 	uint64_t inode;
 	char cause[256], remedy[256]; /* of a failure */
@@ -76,14 +76,14 @@ struct error *guard_watch(struct guard *guard, const struct guarded_process *pro
 			  const struct guarded_file *file, const struct signature *signatures,
 			  size_t count);
 
-/* Returns once the guard has mended what it has heard of so far. */
+/* Returns once the guard has repaired what it has heard of so far. */
 void guard_catch_up(struct guard *guard);
 
 /* The answer to NOTICE_UNPROBED, once the uprobes are off. Until then a thread may be held. */
-void guard_unprobed(struct guard *guard, uint32_t family, uint64_t inode);
+void guard_unprobed(struct guard *guard, uint32_t tree, uint64_t inode);
 
 /* For a target whose probes are all off. */
-void guard_retire(struct guard *guard, uint32_t family);
+void guard_retire(struct guard *guard, uint32_t tree);
 
 /* Readable when there is a notice, and for good once the guard has ended. */
 int guard_fd(const struct guard *guard);
@@ -92,8 +92,8 @@ int guard_fd(const struct guard *guard);
 bool guard_take_notice(struct guard *guard, struct notice *notice);
 bool guard_has_ended(const struct guard *guard);
 
-/* Once all probes are off: has the guard make its last round, and destroys it. WARN takes over the
- * errors of that round. The process itself may stay, for as long as a debugger does. */
+/* Once all probes are off: has the guard make its last pass, and destroys it. WARN takes over the
+ * errors of that pass. The process itself may stay, for as long as a debugger does. */
 void guard_finish(struct guard *guard, void (*warn)(struct error *warning));
 
 /* No guard, of this allocbpf or another, takes breakpoints out of a process while it is claimed. */

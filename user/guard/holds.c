@@ -1,8 +1,8 @@
 #include "user/guard/holds.h"
 
-#include "user/guard/copies.h"
-#include "user/guard/originals.h"
-#include "user/guard/seizures.h"
+#include "user/guard/held_threads.h"
+#include "user/guard/repair_copies.h"
+#include "user/guard/repair_in_place.h"
 #include "user/guard/traps.h"
 #include "user/remote/command.h"
 
@@ -13,29 +13,29 @@
 #define SEARCHING_TIME (LONGEST_HOLD / 2)
 
 /* How far a short jump goes. */
-#define HOP_REACH 130
+#define TRAMPOLINE_REACH 130
 
-struct mender {
-	struct seizures seizures;
+struct repairer {
+	struct held_threads threads;
 	int epoll;
 };
 
-static bool has_uprobes_on(const struct family *family, uint64_t inode)
+static bool has_uprobes_on(const struct process_tree *tree, uint64_t inode)
 {
-	for (size_t i = 0; i < family->file_count; i++)
-		if (family->files[i].identity.inode == inode && family->files[i].has_uprobes)
+	for (size_t i = 0; i < tree->file_count; i++)
+		if (tree->files[i].identity.inode == inode && tree->files[i].has_uprobes)
 			return true;
 	return false;
 }
 
 /* A hooking library saves what it writes over, and may put that back long after we have gone. */
-static void mend_saved_bytes(struct mending *mending)
+static void repair_saved_bytes(struct repair *repair)
 {
-	mending->allowance = DATA_ALLOWANCE;
-	mending->seeks_saved_bytes = true;
-	mend_copies_in_data(mending);
-	mending->seeks_saved_bytes = false;
-	mending->allowance = UINT64_MAX;
+	repair->allowance = DATA_ALLOWANCE;
+	repair->seeks_saved_bytes = true;
+	repair_copies_in_data(repair);
+	repair->seeks_saved_bytes = false;
+	repair->allowance = UINT64_MAX;
 }
 
 static void note_inode(void *inode, const struct mapping *mapping, uint64_t address)
@@ -47,7 +47,7 @@ static void note_inode(void *inode, const struct mapping *mapping, uint64_t addr
  * has uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So
  * the thread is stopped at the end of its call, until allocbpf has taken them off. This comes
  * before anything that may sleep, as the thread may not be waiting for us. */
-static void stop_writer(struct mender *mender, const struct family *family,
+static void stop_writer(struct repairer *repairer, const struct process_tree *tree,
 			const struct hold_request *request)
 {
 	uint64_t inode = 0;
@@ -57,33 +57,33 @@ static void stop_writer(struct mender *mender, const struct family *family,
 	error_destroy(error);
 	if (error)
 		return;
-	family_visit_uprobes(family, &process, request_span(request), note_inode, &inode);
+	process_tree_visit_uprobes(tree, &process, request_span(request), note_inode, &inode);
 	process_close(&process);
 	if (!inode)
 		return;
 	if (request->is_followed)
 		command_ask_for_hold((pid_t)request->pid, (pid_t)request->thread);
-	else if (seizures_add(&mender->seizures, request, inode))
+	else if (held_threads_add(&repairer->threads, request, inode))
 		ptrace(PTRACE_INTERRUPT, request->thread, 0, 0);
 }
 
 /* Whoever makes code writable is about to read it or to write over it, and may have copied its
  * first instructions already. */
-static void answer_write(const struct service *service, struct mending *mending, struct span span)
+static void answer_write(const struct service *service, struct repair *repair, struct span span)
 {
-	uint32_t files = mend_originals(mending, span, ALL_CHANGES);
+	uint32_t files = repair_in_place(repair, span, ALL_CHANGES);
 
 	if (files)
-		mend_copies(mending, ALL_ADDRESSES, IN_CODE);
-	if (mending->has_undone_originals)
-		mend_saved_bytes(mending);
-	service_notify(service, mending, NOTICE_UNPROBED, files);
-	mend_copies(mending, span, IN_ANY_MEMORY);
+		repair_copies(repair, ALL_ADDRESSES, IN_CODE);
+	if (repair->has_repaired_in_place)
+		repair_saved_bytes(repair);
+	service_notify(service, repair, NOTICE_UNPROBED, files);
+	repair_copies(repair, span, IN_ANY_MEMORY);
 }
 
 /* Uprobes move with their file, but a gate's jumps are relative. On a single CPU, the move may have
  * been made already. */
-static void answer_move(struct mender *mender, struct mending *mending,
+static void answer_move(struct repairer *repairer, struct repair *repair,
 			const struct hold_request *request)
 {
 	const struct span ends[] = { request_span(request),
@@ -91,66 +91,68 @@ static void answer_move(struct mender *mender, struct mending *mending,
 				       request->destination + request->length } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
-		mend_copies(mending, ends[i], IN_CODE);
-		if (mending->family->is_gated)
-			service_notify(mender->seizures.service, mending, NOTICE_UNPROBED,
-				       mend_originals(mending, ends[i], JUMPS));
+		repair_copies(repair, ends[i], IN_CODE);
+		if (repair->tree->is_gated)
+			service_notify(repairer->threads.service, repair, NOTICE_UNPROBED,
+				       repair_in_place(repair, ends[i], JUMPS));
 	}
 }
 
-/* A jump that stays must not lead to a hop that goes. */
-static void answer_discard(const struct service *service, struct mending *mending, struct span span)
+/* A jump that stays must not lead to a trampoline that goes. */
+static void answer_discard(const struct service *service, struct repair *repair, struct span span)
 {
-	struct span with_hops = { span.start - MIN(span.start, (uint64_t)HOP_REACH),
-				  span.end + HOP_REACH };
+	struct span with_trampolines = { span.start - MIN(span.start, (uint64_t)TRAMPOLINE_REACH),
+					 span.end + TRAMPOLINE_REACH };
 
-	service_notify(service, mending, NOTICE_DISCARDED,
-		       mend_originals(mending, span, BREAKPOINTS) |
-			       mend_originals(mending, with_hops, JUMPS));
+	service_notify(service, repair, NOTICE_DISCARDED,
+		       repair_in_place(repair, span, BREAKPOINTS) |
+			       repair_in_place(repair, with_trampolines, JUMPS));
 }
 
-static void answer(struct mender *mender, struct family *family, const struct hold_request *request)
+static void answer(struct repairer *repairer, struct process_tree *tree,
+		   const struct hold_request *request)
 {
-	struct service *service = mender->seizures.service;
+	struct service *service = repairer->threads.service;
 	struct span span = request_span(request);
-	struct mending mending;
+	struct repair repair;
 
-	if (request->reason == HOLD_TO_WRITE && family_is_probed_in(family, (pid_t)request->pid))
-		stop_writer(mender, family, request);
-	if (request->opens_code)
-		open_code_expect(&service->open_code, family, (pid_t)request->pid);
+	if (request->reason == HOLD_TO_WRITE &&
+	    process_tree_is_probed_in(tree, (pid_t)request->pid))
+		stop_writer(repairer, tree, request);
+	if (request->makes_mutable_code)
+		mutable_code_expect(&service->mutable_code, tree, (pid_t)request->pid);
 	if (request->reason == HOLD_TO_MAP_MEMORY ||
-	    !mending_begin(&mending, family, (pid_t)request->pid, SEARCHING_TIME))
+	    !repair_begin(&repair, tree, (pid_t)request->pid, SEARCHING_TIME))
 		return;
 	switch (request->reason) {
 	case HOLD_TO_WRITE:
-		answer_write(service, &mending, span);
+		answer_write(service, &repair, span);
 		break;
 	case HOLD_TO_EXECUTE:
-		open_code_look_for(&service->open_code, family, &mending.process, span);
-		mend_copies(&mending, span, IN_ANY_MEMORY);
+		mutable_code_look_for(&service->mutable_code, tree, &repair.process, span);
+		repair_copies(&repair, span, IN_ANY_MEMORY);
 		break;
 	case HOLD_TO_MOVE:
-		answer_move(mender, &mending, request);
+		answer_move(repairer, &repair, request);
 		break;
 	case HOLD_TO_MAP_FILE:
-		mend_open_file(&mending, (pid_t)request->thread, (int)request->descriptor, span);
+		repair_open_file(&repair, (pid_t)request->thread, (int)request->descriptor, span);
 		break;
 	case HOLD_TO_DISCARD:
-		answer_discard(service, &mending, span);
+		answer_discard(service, &repair, span);
 		break;
 	case HOLD_FOR_DEBUGGER:
-		debugged_keep(&service->debugged, &mending, span);
+		debugged_keep(&service->debugged, &repair, span);
 		break;
 	case HOLD_BEFORE_TRAP:
 	case HOLD_AFTER_TRAP:
-		traps_answer(service, &mending, request);
+		traps_answer(service, &repair, request);
 		break;
 	default:
 		break;
 	}
-	service_notify(service, &mending, NOTICE_COPIED, mending.copied);
-	mending_end(&mending);
+	service_notify(service, &repair, NOTICE_COPIED, repair.copied);
+	repair_end(&repair);
 }
 
 static bool take(struct hold_request *slot)
@@ -162,9 +164,9 @@ static bool take(struct hold_request *slot)
 	       __sync_bool_compare_and_swap(&slot->ticket, ticket, ticket | TICKET_TAKEN);
 }
 
-static void answer_all(struct mender *mender)
+static void answer_all(struct repairer *repairer)
 {
-	struct service *service = mender->seizures.service;
+	struct service *service = repairer->threads.service;
 	struct guard_state *state = service->state;
 
 	for (struct hold_request *slot = state->requests;
@@ -172,13 +174,13 @@ static void answer_all(struct mender *mender)
 		if (!take(slot))
 			continue;
 		__atomic_fetch_add(&state->working, 1, __ATOMIC_SEQ_CST);
-		pthread_rwlock_rdlock(&service->families.lock);
+		pthread_rwlock_rdlock(&service->trees.lock);
 
-		struct family *family = families_find(&service->families, slot->family);
+		struct process_tree *tree = process_trees_find(&service->trees, slot->tree);
 
-		if (family)
-			answer(mender, family, slot);
-		pthread_rwlock_unlock(&service->families.lock);
+		if (tree)
+			answer(repairer, tree, slot);
+		pthread_rwlock_unlock(&service->trees.lock);
 		request_free(slot);
 		__atomic_fetch_sub(&state->working, 1, __ATOMIC_SEQ_CST);
 	}
@@ -186,69 +188,67 @@ static void answer_all(struct mender *mender)
 
 /* Returns whether the thread may go on. If allocbpf has not answered in time, as when it is
  * stopped, the breakpoints that the call has put back are taken out once more. */
-static bool finish_write(struct service *service, const struct seizure *seizure)
+static bool finish_write(struct service *service, const struct held_thread *held)
 {
-	struct families *families = &service->families;
-	const struct hold_request *request = &seizure->request;
-	struct mending mending;
+	struct process_trees *trees = &service->trees;
+	const struct hold_request *request = &held->request;
+	struct repair repair;
 
-	pthread_rwlock_rdlock(&families->lock);
+	pthread_rwlock_rdlock(&trees->lock);
 
-	struct family *family = families_find(families, request->family);
-	bool is_over =
-		!family || !has_uprobes_on(family, seizure->inode) || now() > seizure->deadline;
+	struct process_tree *tree = process_trees_find(trees, request->tree);
+	bool is_over = !tree || !has_uprobes_on(tree, held->inode) || now() > held->deadline;
 
-	if (family && is_over &&
-	    mending_begin(&mending, family, (pid_t)request->pid, SEARCHING_TIME)) {
-		uint32_t files = mend_originals(&mending, request_span(request), BREAKPOINTS);
+	if (tree && is_over && repair_begin(&repair, tree, (pid_t)request->pid, SEARCHING_TIME)) {
+		uint32_t files = repair_in_place(&repair, request_span(request), BREAKPOINTS);
 
-		for (size_t i = 0; i < family->file_count; i++)
+		for (size_t i = 0; i < tree->file_count; i++)
 			if (files >> i & 1)
-				family->files[i].has_uprobes = false;
-		mending_end(&mending);
+				tree->files[i].has_uprobes = false;
+		repair_end(&repair);
 	}
-	pthread_rwlock_unlock(&families->lock);
+	pthread_rwlock_unlock(&trees->lock);
 	return is_over;
 }
 
 _Noreturn static void *run(void *context)
 {
-	struct mender *mender = context;
+	struct repairer *repairer = context;
 	struct epoll_event events[2];
 
 	for (;;) {
-		epoll_wait(mender->epoll, events, ARRAY_SIZE(events),
-			   seizures_tend(&mender->seizures));
-		bell_silence(guard_programs_call_bell(mender->seizures.service->programs));
-		answer_all(mender);
+		epoll_wait(repairer->epoll, events, ARRAY_SIZE(events),
+			   held_threads_poll(&repairer->threads));
+		doorbell_silence(guard_programs_call_doorbell(repairer->threads.service->programs));
+		answer_all(repairer);
 	}
 }
 
-static struct error *start_mender(struct service *service, int cpu)
+static struct error *start_repairer(struct service *service, int cpu)
 {
-	struct mender *mender = NEW(struct mender);
+	struct repairer *repairer = NEW(struct repairer);
 
-	*mender =
-		(struct mender){ { service, finish_write, NULL, 0 }, epoll_create1(EPOLL_CLOEXEC) };
-	return urgent_listen(mender->epoll, guard_programs_call_bell(service->programs)->fd) ?:
-	       urgent_listen(mender->epoll, service->caught) ?:
-	       urgent_start(run, mender, cpu, URGENCY_OF_MENDING);
+	*repairer = (struct repairer){ { service, finish_write, NULL, 0 },
+				       epoll_create1(EPOLL_CLOEXEC) };
+	return realtime_listen(repairer->epoll, guard_programs_call_doorbell(service->programs)->fd) ?:
+	       realtime_listen(repairer->epoll, service->caught) ?:
+	       realtime_start(run, repairer, cpu, PRIORITY_OF_REPAIRS);
 }
 
 struct error *holds_start(struct service *service)
 {
 	SCOPED int *cpus = NULL;
-	size_t count = urgent_list_cpus(&cpus);
+	size_t count = realtime_list_cpus(&cpus);
 	struct error *error = NULL;
 
 	service->caught = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	service->state->free_mender_cpus = (int)MIN(count, (size_t)MAX_MENDERS);
+	service->state->free_repairer_cpus = (int)MIN(count, (size_t)MAX_REPAIRERS);
 	for (size_t i = 0; i < count && !error; i++)
 		error = traps_start(service, cpus[i]);
 	/* A single CPU gets both, so that one is at hand while the other sleeps. */
-	for (size_t i = 0; i < MAX_MENDERS && count && !error; i++) {
-		service->state->mender_cpus[i] = cpus[i % count];
-		error = start_mender(service, cpus[i % count]);
+	for (size_t i = 0; i < MAX_REPAIRERS && count && !error; i++) {
+		service->state->repairer_cpus[i] = cpus[i % count];
+		error = start_repairer(service, cpus[i % count]);
 	}
 	return error;
 }
@@ -271,6 +271,6 @@ void holds_await_answers(const struct service *service)
 void holds_finish(const struct service *service)
 {
 	holds_await_answers(service);
-	for (uint64_t deadline = now() + SEIZURE_TIME; service->seized && now() < deadline;)
+	for (uint64_t deadline = now() + LONGEST_PTRACE_HOLD; service->seized && now() < deadline;)
 		usleep(1000);
 }

@@ -1,6 +1,7 @@
-/* The main thread of the guard's process: it takes allocbpf's orders, and makes the rounds. */
+/* The main thread of the guard's process: it takes allocbpf's orders, and makes the cleanup passes.
+ */
+#include "user/guard/cleanup.h"
 #include "user/guard/holds.h"
-#include "user/guard/rounds.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,11 +13,11 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* Rounds take at most a fifth of the time, however many children there are. */
+/* Cleanup passes take at most a fifth of the time, however many children there are. */
 #define REST_PER_WORK 4
 
-/* A family that keeps forking could keep the last rounds going for ever. */
-#define MAX_LAST_ROUNDS 16
+/* A process tree that keeps forking could keep the last cleanup passes going for ever. */
+#define MAX_LAST_PASSES 16
 
 /* How long a fork that has copied a gate may take to be announced. */
 #define FORKING_TIME (20 * MILLISECOND)
@@ -28,23 +29,23 @@ enum { ORDERS_FD = 3, NOTICES_FD };
 
 struct main_thread {
 	struct service service;
-	struct rounds rounds;
+	struct cleanup cleanup;
 	struct error *failure; /* of starting */
 	bool has_orders;       /* false once allocbpf has ended */
 	bool was_dismissed;    /* allocbpf has taken all its probes off, and waits for our end */
 };
 
-void service_notify(const struct service *service, const struct mending *mending,
+void service_notify(const struct service *service, const struct repair *repair,
 		    enum notice_kind kind, uint32_t files)
 {
-	const struct family *family = mending->family;
+	const struct process_tree *tree = repair->tree;
 
 	for (size_t i = 0;
-	     i < family->file_count && family_is_probed_in(family, mending->process.pid); i++)
+	     i < tree->file_count && process_tree_is_probed_in(tree, repair->process.pid); i++)
 		if (files >> i & 1)
 			notice_send(service->notices,
-				    &(struct notice){ kind, family->number, mending->process.pid,
-						      .inode = family->files[i].identity.inode });
+				    &(struct notice){ kind, tree->number, repair->process.pid,
+						      .inode = tree->files[i].identity.inode });
 }
 
 static bool receive(struct main_thread *self, void *bytes, size_t size)
@@ -75,27 +76,27 @@ static struct error *watch(struct service *service, const struct order *order,
 	if (error)
 		return error;
 
-	struct family *family = families_add(&service->families, process->family, process->pid);
-	struct carrier carrier = { .born = now(),
-				   .family = family->number,
-				   .state = CARRIER_TARGET,
-				   .follows_forks = !process->children_need_probes };
-	struct mending mending;
+	struct process_tree *tree = process_trees_add(&service->trees, process->tree, process->pid);
+	struct patched_process patched = { .born = now(),
+					   .tree = tree->number,
+					   .state = PATCHED_TARGET,
+					   .follows_forks = !process->children_need_probes };
+	struct repair repair;
 
-	family->is_gated |= process->is_gated;
+	tree->is_gated |= process->is_gated;
 	publish_file(service->state, &order->file);
-	families_note_file(&service->families, family, &order->file, signatures,
-			   order->signature_count);
+	process_trees_note_file(&service->trees, tree, &order->file, signatures,
+				order->signature_count);
 	/* The target may later move the file's code away, and it is then too late to see it mapped.
 	 */
-	if (family->pid != ANY_CARRIER && mending_begin(&mending, family, family->pid, 0)) {
-		open_code_look_for(&service->open_code, family, &mending.process,
-				   (struct span){ 0 });
-		mending_end(&mending);
+	if (tree->pid != ALL_PROCESSES && repair_begin(&repair, tree, tree->pid, 0)) {
+		mutable_code_look_for(&service->mutable_code, tree, &repair.process,
+				      (struct span){ 0 });
+		repair_end(&repair);
 	}
-	carrier.is_gated = family->is_gated;
-	family_fill_spans(family, &carrier);
-	if (carriers_put(service->programs, process->pid, &carrier))
+	patched.is_gated = tree->is_gated;
+	process_tree_fill_spans(tree, &patched);
+	if (patched_put(service->programs, process->pid, &patched))
 		return NULL;
 	return error_new("Trace fewer processes at once.",
 			 "cannot probe pid %d: the guard has no room for it", process->pid);
@@ -130,7 +131,7 @@ static void take_order(struct main_thread *self)
 	if (!receive(self, &order, sizeof(order)))
 		return;
 
-	struct family *family = families_find(&self->service.families, order.process.family);
+	struct process_tree *tree = process_trees_find(&self->service.trees, order.process.tree);
 
 	self->was_dismissed = order.kind == ORDER_FINISH;
 	self->has_orders = !self->was_dismissed;
@@ -138,11 +139,11 @@ static void take_order(struct main_thread *self)
 		take_watch_order(self, &order);
 	else if (order.kind == ORDER_CATCH_UP)
 		take_catch_up_order(self);
-	else if (order.kind == ORDER_RETIRE && family)
-		rounds_retire(&self->rounds, family);
-	for (size_t i = 0; order.kind == ORDER_UNPROBED && family && i < family->file_count; i++)
-		if (family->files[i].identity.inode == order.file.inode)
-			family->files[i].has_uprobes = false;
+	else if (order.kind == ORDER_RETIRE && tree)
+		cleanup_retire(&self->cleanup, tree);
+	for (size_t i = 0; order.kind == ORDER_UNPROBED && tree && i < tree->file_count; i++)
+		if (tree->files[i].identity.inode == order.file.inode)
+			tree->files[i].has_uprobes = false;
 }
 
 static bool await_order(const struct main_thread *self, int milliseconds)
@@ -161,32 +162,31 @@ static void between_processes(void *context)
 		notice_send(NOTICES_FD, &(struct notice){ .kind = NOTICE_FINE });
 }
 
-/* Without a family, the programs are detached, and so cost the machine nothing. */
+/* Without a process tree, the programs are detached, and so cost the machine nothing. */
 static void serve_orders(struct main_thread *self)
 {
-	uint64_t next_round = 0;
+	uint64_t next_pass = 0;
 	bool has_debugged = false;
 
 	while (self->has_orders) {
 		uint64_t time = now();
-		bool is_idle = !self->service.families.first && !has_debugged;
+		bool is_idle = !self->service.trees.first && !has_debugged;
 
-		if (is_idle || time < next_round) {
+		if (is_idle || time < next_pass) {
 			if (await_order(self,
-					is_idle ? -1
-						: (int)howmany(next_round - time, MILLISECOND)))
+					is_idle ? -1 : (int)howmany(next_pass - time, MILLISECOND)))
 				take_order(self);
 			continue;
 		}
 
 		uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-		rounds_make_one(&self->rounds);
-		open_code_review(&self->service.open_code, &self->service.families);
+		cleanup_run_pass(&self->cleanup);
+		mutable_code_review(&self->service.mutable_code, &self->service.trees);
 		has_debugged = debugged_review(&self->service.debugged);
 		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
-		next_round = now() + MAX(ROUND_INTERVAL, REST_PER_WORK * cpu_time);
-		if (!self->service.families.first) {
+		next_pass = now() + MAX(PASS_INTERVAL, REST_PER_WORK * cpu_time);
+		if (!self->service.trees.first) {
 			guard_programs_detach(self->service.programs);
 			memset(self->service.state->probed_parts, 0,
 			       sizeof(self->service.state->probed_parts));
@@ -194,20 +194,20 @@ static void serve_orders(struct main_thread *self)
 	}
 }
 
-static void make_last_rounds(struct main_thread *self)
+static void run_last_passes(struct main_thread *self)
 {
-	struct families *families = &self->service.families;
+	struct process_trees *trees = &self->service.trees;
 	bool has_gates = false;
 
-	for (struct family *family = families->first; family; family = family->next) {
-		has_gates |= family->is_gated;
-		rounds_retire(&self->rounds, family);
+	for (struct process_tree *tree = trees->first; tree; tree = tree->next) {
+		has_gates |= tree->is_gated;
+		cleanup_retire(&self->cleanup, tree);
 	}
-	self->rounds.is_last = true;
-	for (int i = 0; i < MAX_LAST_ROUNDS && families->first; i++) {
+	self->cleanup.is_last = true;
+	for (int i = 0; i < MAX_LAST_PASSES && trees->first; i++) {
 		if (has_gates && !i)
 			usleep(FORKING_TIME / 1000);
-		rounds_make_one(&self->rounds);
+		cleanup_run_pass(&self->cleanup);
 	}
 	holds_finish(&self->service);
 }
@@ -220,7 +220,7 @@ static void await_debuggers(struct service *service)
 	dup2(STDOUT_FILENO, STDERR_FILENO);
 	notice_send(NOTICES_FD, &(struct notice){ .kind = NOTICE_STAYING });
 	while (debugged_review(&service->debugged))
-		usleep(ROUND_INTERVAL / 1000);
+		usleep(PASS_INTERVAL / 1000);
 }
 
 /* It must not keep allocbpf's output open, nor get the signals that are meant for allocbpf. */
@@ -245,11 +245,11 @@ static void detach_from_owner(int orders, int notices, bool verbose)
 void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 {
 	struct main_thread self = {
-		.service = { .families.lock = PTHREAD_RWLOCK_INITIALIZER,
+		.service = { .trees.lock = PTHREAD_RWLOCK_INITIALIZER,
 			     .debugged.lock = PTHREAD_MUTEX_INITIALIZER,
-			     .open_code.lock = PTHREAD_MUTEX_INITIALIZER,
+			     .mutable_code.lock = PTHREAD_MUTEX_INITIALIZER,
 			     .notices = NOTICES_FD },
-		.rounds = { &self.service, .pause = between_processes, .context = &self },
+		.cleanup = { &self.service, .pause = between_processes, .context = &self },
 		.has_orders = true,
 	};
 
@@ -261,7 +261,7 @@ void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 	self.failure = guard_programs_load(verbose, &self.service.programs);
 	if (!self.failure) {
 		self.service.state = guard_programs_state(self.service.programs);
-		self.service.open_code.programs = self.service.programs;
+		self.service.mutable_code.programs = self.service.programs;
 		self.service.state->owner = owner;
 		self.service.state->self = getpid();
 		self.failure = holds_start(&self.service);
@@ -271,7 +271,7 @@ void guard_serve(pid_t owner, int orders, int notices, bool verbose)
 	if (!self.was_dismissed && getppid() == owner)
 		poll(&owners_end, 1, DYING_MILLISECONDS);
 	if (!self.failure)
-		make_last_rounds(&self);
+		run_last_passes(&self);
 	await_debuggers(&self.service);
 	_exit(0);
 }

@@ -3,17 +3,17 @@
 
 #include "user/capture/guard_programs.h"
 #include "user/guard/debuggers.h"
-#include "user/guard/open_code.h"
-#include "user/guard/urgent.h"
+#include "user/guard/mutable_code.h"
+#include "user/guard/realtime.h"
 
 struct service {
 	struct guard_programs *programs;
-	struct families families;
+	struct process_trees trees;
 	struct debugged debugged;
-	struct open_code open_code;
+	struct mutable_code mutable_code;
 	struct guard_state *state;
 	int notices;
-	int caught;		 /* an eventfd, written when a trap is ready to be mended */
+	int caught;		 /* an eventfd, written when a trap is ready to be repaired */
 	_Atomic bool is_seizing; /* some thread is in the call that takes one under ptrace */
 	_Atomic unsigned seized; /* how many threads the guard has under ptrace */
 };
@@ -34,7 +34,7 @@ static inline void request_free(struct hold_request *slot)
 	__atomic_store_n(&slot->ticket, TICKET_FREE, __ATOMIC_RELEASE);
 }
 
-/* Tells allocbpf of each of the family's FILES, a bit for each, if it is the doing of the target,
- * or of any process under --all. */
-void service_notify(const struct service *service, const struct mending *mending,
+/* Tells allocbpf of each of the process tree's FILES, a bit for each, if it is the doing of the
+ * target, or of any process under --all. */
+void service_notify(const struct service *service, const struct repair *repair,
 		    enum notice_kind kind, uint32_t files);

@@ -1,26 +1,26 @@
 #include "user/guard/traps.h"
 
-#include "user/guard/copies.h"
-#include "user/guard/originals.h"
-#include "user/guard/seizures.h"
-#include "user/guard/strays.h"
+#include "user/guard/copied_jumps.h"
+#include "user/guard/held_threads.h"
+#include "user/guard/repair_copies.h"
+#include "user/guard/repair_in_place.h"
 
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 struct catcher {
-	struct seizures seizures;
-	struct bell bell;
+	struct held_threads threads;
+	struct doorbell doorbell;
 	int cpu, epoll;
 };
 
-static bool is_our_breakpoint(const struct family *family, const struct hold_request *request)
+static bool is_our_breakpoint(const struct process_tree *tree, const struct hold_request *request)
 {
 	size_t position = trap_position(request->start);
 
-	for (size_t i = 0; i < family->file_count; i++) {
-		const struct changed_file *file = &family->files[i];
+	for (size_t i = 0; i < tree->file_count; i++) {
+		const struct changed_file *file = &tree->files[i];
 		const struct excerpt excerpt = { request->code, sizeof(request->code),
 						 request->start - position, file->identity.address,
 						 false };
@@ -32,14 +32,14 @@ static bool is_our_breakpoint(const struct family *family, const struct hold_req
 }
 
 /* Where a fault has come from can be told only from the process's memory, which may take time. */
-static bool may_be_ours(struct families *families, const struct hold_request *request)
+static bool may_be_ours(struct process_trees *trees, const struct hold_request *request)
 {
-	pthread_rwlock_rdlock(&families->lock);
+	pthread_rwlock_rdlock(&trees->lock);
 
-	const struct family *family = families_find(families, request->family);
-	bool answer = family && (request->has_strayed || is_our_breakpoint(family, request));
+	const struct process_tree *tree = process_trees_find(trees, request->tree);
+	bool answer = tree && (request->is_fault || is_our_breakpoint(tree, request));
 
-	pthread_rwlock_unlock(&families->lock);
+	pthread_rwlock_unlock(&trees->lock);
 	return answer;
 }
 
@@ -58,12 +58,12 @@ static void remember_foreign_trap(struct guard_state *state, const struct hold_r
 /* A thread that allocbpf follows is under ptrace already. */
 static void catch_trap(struct catcher *catcher, struct hold_request *slot)
 {
-	struct service *service = catcher->seizures.service;
+	struct service *service = catcher->threads.service;
 
-	if (!may_be_ours(&service->families, slot)) {
+	if (!may_be_ours(&service->trees, slot)) {
 		remember_foreign_trap(service->state, slot);
 		request_free(slot);
-	} else if (slot->is_followed || seizures_add(&catcher->seizures, slot, 0)) {
+	} else if (slot->is_followed || held_threads_add(&catcher->threads, slot, 0)) {
 		__atomic_store_n(&slot->reason, HOLD_AFTER_TRAP, __ATOMIC_RELEASE);
 		eventfd_write(service->caught, 1);
 	} else {
@@ -71,10 +71,10 @@ static void catch_trap(struct catcher *catcher, struct hold_request *slot)
 	}
 }
 
-static bool is_mended(struct service *service, const struct seizure *seizure)
+static bool is_repaired(struct service *service, const struct held_thread *held)
 {
-	return (request_ticket(seizure->slot) & ~(__u64)TICKET_TAKEN) != seizure->request.ticket ||
-	       now() > seizure->deadline;
+	return (request_ticket(held->slot) & ~(__u64)TICKET_TAKEN) != held->request.ticket ||
+	       now() > held->deadline;
 }
 
 /* Another CPU may be filling the slot anew while we look. */
@@ -91,12 +91,12 @@ static bool is_trap_on(const struct hold_request *slot, int cpu)
 _Noreturn static void *run(void *context)
 {
 	struct catcher *catcher = context;
-	struct hold_request *requests = catcher->seizures.service->state->requests;
+	struct hold_request *requests = catcher->threads.service->state->requests;
 	struct epoll_event event;
 
 	for (;;) {
-		epoll_wait(catcher->epoll, &event, 1, seizures_tend(&catcher->seizures));
-		bell_silence(&catcher->bell);
+		epoll_wait(catcher->epoll, &event, 1, held_threads_poll(&catcher->threads));
+		doorbell_silence(&catcher->doorbell);
 		for (struct hold_request *slot = requests; slot < requests + MAX_HOLD_REQUESTS;
 		     slot++)
 			if (is_trap_on(slot, catcher->cpu))
@@ -108,29 +108,29 @@ struct error *traps_start(struct service *service, int cpu)
 {
 	struct catcher *catcher = NEW(struct catcher);
 
-	*catcher = (struct catcher){ .seizures = { service, is_mended, NULL, 0 },
+	*catcher = (struct catcher){ .threads = { service, is_repaired, NULL, 0 },
 				     .cpu = cpu,
 				     .epoll = epoll_create1(EPOLL_CLOEXEC) };
-	return guard_programs_add_trap_bell(service->programs, cpu, &catcher->bell) ?:
-	       urgent_listen(catcher->epoll, catcher->bell.fd) ?:
-	       urgent_start(run, catcher, cpu, URGENCY_OF_TRAPS);
+	return guard_programs_add_trap_doorbell(service->programs, cpu, &catcher->doorbell) ?:
+	       realtime_listen(catcher->epoll, catcher->doorbell.fd) ?:
+	       realtime_start(run, catcher, cpu, PRIORITY_OF_TRAPS);
 }
 
 /* The address of our change that the thread has run into; or 0. */
-static uint64_t find_cause(const struct mending *mending, const struct hold_request *request)
+static uint64_t find_cause(const struct repair *repair, const struct hold_request *request)
 {
-	const struct family *family = mending->family;
+	const struct process_tree *tree = repair->tree;
 	uint64_t origin = 0;
 
-	if (!request->has_strayed)
-		return is_our_breakpoint(family, request) ? request->start : 0;
-	for (size_t i = 0; i < family->file_count && !origin; i++) {
-		const struct changed_file *file = &family->files[i];
+	if (!request->is_fault)
+		return is_our_breakpoint(tree, request) ? request->start : 0;
+	for (size_t i = 0; i < tree->file_count && !origin; i++) {
+		const struct changed_file *file = &tree->files[i];
 
 		if (file->identity.has_jumps)
-			origin = stray_origin(
+			origin = copied_jump_find(
 				(struct jumps){ file->signatures, file->identity.address },
-				mending->memory, request->start);
+				repair->memory, request->start);
 	}
 	return origin;
 }
@@ -138,15 +138,15 @@ static uint64_t find_cause(const struct mending *mending, const struct hold_requ
 /* Where one change has been copied, so have others. A breakpoint can be in the original too, where
  * a hooking library has put back what it once read there; but only the signal tells that from a
  * uprobe. */
-void traps_answer(struct service *service, struct mending *mending,
+void traps_answer(struct service *service, struct repair *repair,
 		  const struct hold_request *request)
 {
-	uint64_t cause = find_cause(mending, request);
+	uint64_t cause = find_cause(repair, request);
 
 	if (!cause)
 		remember_foreign_trap(service->state, request);
-	else if (request->reason == HOLD_BEFORE_TRAP || !mend_trap_in_original(mending, cause))
-		mend_copies(mending, (struct span){ cause, cause + 1 }, IN_CODE);
-	if (mending->copied)
-		mend_copies(mending, ALL_ADDRESSES, IN_CODE);
+	else if (request->reason == HOLD_BEFORE_TRAP || !repair_trap_in_place(repair, cause))
+		repair_copies(repair, (struct span){ cause, cause + 1 }, IN_CODE);
+	if (repair->copied)
+		repair_copies(repair, ALL_ADDRESSES, IN_CODE);
 }

@@ -132,3 +132,24 @@ int mapping_open(const struct process *process, const struct mapping *mapping)
 		maps_visit(process, try_mapping, &search);
 	return search.fd;
 }
+
+struct inode_search {
+	uint64_t address, inode;
+};
+
+static void match_code(void *context, const struct mapping *mapping)
+{
+	struct inode_search *search = context;
+
+	if (mapping->executable && !mapping->shared && mapping->start <= search->address &&
+	    search->address < mapping->end)
+		search->inode = mapping->inode;
+}
+
+uint64_t maps_code_inode(const struct process *process, uint64_t address)
+{
+	struct inode_search search = { address, 0 };
+
+	maps_visit(process, match_code, &search);
+	return search.inode;
+}

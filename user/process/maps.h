@@ -29,5 +29,8 @@ typedef void mapping_visitor(void *context, const struct mapping *mapping);
 /* In address order. False if the process has gone. */
 bool maps_visit(const struct process *process, mapping_visitor *visit, void *context);
 
+/* The inode of the file whose code is at ADDRESS, as /proc lists it; or 0. */
+uint64_t maps_code_inode(const struct process *process, uint64_t address);
+
 /* Opens the very file that is mapped, even if it is deleted or in a container; or -1. */
 int mapping_open(const struct process *process, const struct mapping *mapping);

@@ -338,12 +338,12 @@ void command_signal(const struct command *command, int signal)
 	syscall(SYS_pidfd_send_signal, command->pidfd, signal, NULL, 0);
 }
 
-int command_status(struct command *command, unsigned patience_milliseconds)
+int command_status(struct command *command, unsigned timeout_milliseconds)
 {
 	struct pollfd ended = { .fd = command->pidfd, .events = POLLIN };
 	int status;
 
-	if (!command->ended && poll(&ended, 1, (int)patience_milliseconds) > 0 &&
+	if (!command->ended && poll(&ended, 1, (int)timeout_milliseconds) > 0 &&
 	    waitpid(command->pid, &status, 0) > 0)
 		at_end(command, command->pid, status);
 	return command->status;

@@ -55,5 +55,5 @@ bool command_is_active(const struct command *command);
 
 void command_signal(const struct command *command, int signal);
 
-/* Its exit status, or 128 and its signal. 0 if it is still running after PATIENCE. */
-int command_status(struct command *command, unsigned patience_milliseconds);
+/* Its exit status, or 128 and its signal. 0 if it is still running after that time. */
+int command_status(struct command *command, unsigned timeout_milliseconds);

@@ -20,7 +20,7 @@
 #define HOOKED 1 /* in hookable_frame */
 
 /* Other fibers may make many calls while one is suspended in the allocator. */
-#define MAX_WATCHED_CALLS 65536
+#define MAX_SLOW_CALLS 65536
 
 /* As enter.S lays it out on the stack. */
 struct frame {
@@ -81,15 +81,15 @@ static uint64_t draw(const struct call *call)
 }
 
 /* Counts the call against the watch, if there is one. */
-static bool is_watched(struct slot *slot)
+static bool stays_slow(struct slot *slot)
 {
-	uint64_t left = LOAD(slot->watched_calls);
+	uint64_t left = LOAD(slot->slow_calls_left);
 
-	if (!left || !LOAD(slot->watchers)) {
-		STORE(slot->watchers, 0);
+	if (!left || !LOAD(slot->open_frames)) {
+		STORE(slot->open_frames, 0);
 		return false;
 	}
-	STORE(slot->watched_calls, left - 1);
+	STORE(slot->slow_calls_left, left - 1);
 	return true;
 }
 
@@ -100,21 +100,21 @@ static bool is_sampled(const struct call *call, uint64_t size)
 				     ? LOAD(slot->countdown) ?: LOAD(slot->set_aside)
 				     : draw(call);
 	bool sampled = __builtin_sub_overflow(countdown, size + SAMPLE_PADDING, &countdown);
-	bool watched = is_watched(slot);
+	bool is_slow = stays_slow(slot);
 
 	if (sampled)
 		countdown = draw(call);
-	STORE(slot->set_aside, watched ? countdown : 0);
-	STORE(slot->countdown, watched ? 0 : countdown);
+	STORE(slot->set_aside, is_slow ? countdown : 0);
+	STORE(slot->countdown, is_slow ? 0 : countdown);
 	STORE(slot->session, call->session);
 	return sampled;
 }
 
 static void begin_frame(struct gate_state *state, struct slot *slot)
 {
-	__sync_fetch_and_add(&state->lasting.frames, 1);
-	STORE(slot->watchers, LOAD(slot->watchers) + 1);
-	STORE(slot->watched_calls, MAX_WATCHED_CALLS);
+	__sync_fetch_and_add(&state->persistent.frames, 1);
+	STORE(slot->open_frames, LOAD(slot->open_frames) + 1);
+	STORE(slot->slow_calls_left, MAX_SLOW_CALLS);
 	STORE(slot->set_aside, LOAD(slot->countdown) ?: LOAD(slot->set_aside));
 	STORE(slot->countdown, 0);
 }
@@ -122,10 +122,10 @@ static void begin_frame(struct gate_state *state, struct slot *slot)
 /* The next call puts the countdown back. */
 static void end_frame(struct gate_state *state, struct slot *slot)
 {
-	uint64_t watchers = LOAD(slot->watchers);
+	uint64_t open_frames = LOAD(slot->open_frames);
 
-	STORE(slot->watchers, watchers - !!watchers);
-	__sync_fetch_and_sub(&state->lasting.frames, 1);
+	STORE(slot->open_frames, open_frames - !!open_frames);
+	__sync_fetch_and_sub(&state->persistent.frames, 1);
 }
 
 /* The unwinder calls this as an exception or a cancellation leaves the gate's outermost frame. */

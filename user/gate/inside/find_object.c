@@ -1,5 +1,5 @@
 /* The gate's stand-in for glibc's _dl_find_object, which unwinders ask where the call frame
- * information for an address is. It answers for all gates of the process, and their hops. */
+ * information for an address is. It answers for all gates of the process, and their trampolines. */
 #include "user/gate/inside/own.h"
 
 #include <stdbool.h>
@@ -13,25 +13,27 @@ typedef int finder(uint64_t address, struct found_object *found);
 
 finder gate_find_object;
 
-static bool has_hop(const struct gate_facts *facts, uint64_t address)
+static bool has_trampoline(const struct gate_facts *facts, uint64_t address)
 {
-	const uint64_t *hops = (const uint64_t *)facts->hops;
+	const uint64_t *trampolines = (const uint64_t *)facts->trampolines;
 
 	/* They are in order. */
-	for (uint64_t i = 0; i < facts->hop_count && hops[i] <= address; i++)
-		if (hops[i] == address)
+	for (uint64_t i = 0; i < facts->trampoline_count && trampolines[i] <= address; i++)
+		if (trampolines[i] == address)
 			return true;
 	return false;
 }
 
 /* The later of two gates for one allocator is the one in use. */
-static const struct gate_facts *gate_for(const struct lasting_state *lasting, uint64_t address)
+static const struct gate_facts *gate_for(const struct persistent_state *persistent,
+					 uint64_t address)
 {
-	for (uint64_t i = LOAD(lasting->gate_count); i--;) {
-		const struct gate_facts *facts = (const struct gate_facts *)lasting->gates[i].facts;
+	for (uint64_t i = LOAD(persistent->gate_count); i--;) {
+		const struct gate_facts *facts =
+			(const struct gate_facts *)persistent->gates[i].facts;
 
-		if (facts->table &&
-		    ((address >= facts->start && address < facts->end) || has_hop(facts, address)))
+		if (facts->table && ((address >= facts->start && address < facts->end) ||
+				     has_trampoline(facts, address)))
 			return facts;
 	}
 	return 0;
@@ -40,9 +42,9 @@ static const struct gate_facts *gate_for(const struct lasting_state *lasting, ui
 /* A gate passes for a part of its allocator. */
 int gate_find_object(uint64_t address, struct found_object *found)
 {
-	const struct lasting_state *lasting = &own_state()->lasting;
-	finder *original = (finder *)lasting->find_object;
-	const struct gate_facts *facts = gate_for(lasting, address);
+	const struct persistent_state *persistent = &own_state()->persistent;
+	finder *original = (finder *)persistent->find_object;
+	const struct gate_facts *facts = gate_for(persistent, address);
 
 	if (!facts)
 		return original(address, found);

@@ -1,7 +1,7 @@
 /* The memory that a gate keeps in its process, as the gate and allocbpf both see it.
  *
- * All of the state but its `lasting` part may turn to zeros at any time: a forked child gets it so,
- * and allocbpf wipes it to begin afresh. With zeros, every call passes straight through. */
+ * All of the state but its `persistent` part may turn to zeros at any time: a forked child gets it
+ * so, and allocbpf wipes it to begin afresh. With zeros, every call passes straight through. */
 #pragma once
 
 #include <stdint.h>
@@ -21,10 +21,10 @@
 struct slot {
 	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
 	uint64_t set_aside;
-	uint64_t session;	 /* that the countdown was drawn for */
-	uint64_t watchers;	 /* the frames */
-	uint64_t watched_calls;	 /* still to come, in case a longjmp has left a frame behind */
-	uint64_t hookable_frame; /* of a sampled call that may run a hook */
+	uint64_t session;	  /* that the countdown was drawn for */
+	uint64_t open_frames;	  /* the frames */
+	uint64_t slow_calls_left; /* still to come, in case a longjmp has left a frame behind */
+	uint64_t hookable_frame;  /* of a sampled call that may run a hook */
 };
 
 /* The filter counts the sampled blocks that begin in each page, modulo 4 GiB. Neighbouring pages
@@ -50,7 +50,7 @@ struct gate_facts {
 	uint64_t original_table; /* that file's .eh_frame_hdr; or 0 */
 	uint64_t table;		 /* takes the place of that one; 0 if it could not be made */
 	uint64_t table_size;
-	uint64_t hops, hop_count; /* an array of their addresses */
+	uint64_t trampolines, trampoline_count; /* an array of their addresses */
 };
 
 _Static_assert(sizeof(struct gate_facts) == 72, "enter.S leaves room for it");
@@ -65,7 +65,7 @@ struct edit {
 #define MAX_EDITS (8 * MAX_GATES + 5)
 
 /* A child that is forked under a frame of the gate's has that frame too, so it keeps this. */
-struct lasting_state {
+struct persistent_state {
 	uint64_t frames;      /* under which an allocator runs, or which a longjmp has left */
 	uint64_t find_object; /* the dynamic linker's own _dl_find_object */
 	uint64_t gate_count;
@@ -88,7 +88,7 @@ struct gate_state {
 	struct slot slots[SLOT_COUNT];
 	uint8_t filter[FILTER_BYTES];
 	struct bucket buckets[BUCKETS_BELOW(LEVEL_COUNT)];
-	_Alignas(4096) struct lasting_state lasting;
+	_Alignas(4096) struct persistent_state persistent;
 };
 
 /* One function of the allocator. Arguments count from 1; 0 is none. */

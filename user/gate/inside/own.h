@@ -17,13 +17,14 @@ static inline struct gate_state *own_state(void)
 /* The gate of this process whose code is at ADDRESS; or NULL. */
 static inline const struct listed_gate *gate_at(uint64_t address)
 {
-	const struct lasting_state *lasting = &own_state()->lasting;
+	const struct persistent_state *persistent = &own_state()->persistent;
 
-	for (uint64_t i = 0; i < LOAD(lasting->gate_count); i++) {
-		const struct gate_facts *facts = (const struct gate_facts *)lasting->gates[i].facts;
+	for (uint64_t i = 0; i < LOAD(persistent->gate_count); i++) {
+		const struct gate_facts *facts =
+			(const struct gate_facts *)persistent->gates[i].facts;
 
 		if (address >= facts->start && address < facts->end)
-			return &lasting->gates[i];
+			return &persistent->gates[i];
 	}
 	return 0;
 }

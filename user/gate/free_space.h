@@ -1,0 +1,19 @@
+/* Finding places in a target's address space. Nothing here reserves them. */
+#pragma once
+
+#include "user/binary/module.h"
+#include "user/process/maps.h"
+#include "user/remote/memory.h"
+
+/* SIZE free bytes that a jump from anywhere in the module's code reaches; or 0. Each ATTEMPT gets
+ * another place, if there is one. */
+uint64_t free_space_near(const struct process *process, const struct mapped_module *near,
+			 size_t size, unsigned attempt);
+
+/* SIZE bytes in the rest of the last page of a module's code, which nothing has been written to;
+ * or 0. */
+uint64_t free_space_after_code(struct memory *memory, const struct mapped_module *mapped,
+			       size_t size);
+
+/* The same at the end of the vDSO, for a static program whose code fills its last page. */
+uint64_t free_space_after_vdso(const struct process *process, struct memory *memory, size_t size);

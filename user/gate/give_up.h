@@ -1,0 +1,26 @@
+/* Every wait for a target has a bound, and ends soon after Ctrl-C. */
+#pragma once
+
+#include "user/base/clock.h"
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* allocbpf keeps these signals blocked, and its main loop takes them when it gets its turn. */
+static inline bool user_wants_to_leave(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+		sigismember(&pending, SIGHUP));
+}
+
+/* For a wait that began at START. One that is going well is not given up for Ctrl-C. */
+static inline bool should_give_up(uint64_t start, uint64_t bound)
+{
+	const uint64_t grace = 250 * MILLISECOND;
+	uint64_t waited = now() - start;
+
+	return waited > bound || (waited > grace && user_wants_to_leave());
+}

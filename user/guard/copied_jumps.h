@@ -1,0 +1,30 @@
+/* A thread that has run a copy of a gate's jump at another address.
+ *
+ * The jump is relative, so it misses the gate by as much as the code has moved. Gates are placed
+ * far from all other code, so the thread faults where it lands, with nothing else changed. From
+ * that address the copy can be found, and the thread be set back to it. */
+#pragma once
+
+#include "user/guard/signatures.h"
+#include "user/remote/memory.h"
+
+#include <sys/types.h>
+
+/* The jumps of one file, whose offset 0 is at ADDRESS in the process. */
+struct jumps {
+	const struct signature_set *set;
+	uint64_t address;
+};
+
+/* Where in MEMORY there is a copy of one of the jumps that leads to LANDING, or there was before it
+ * was repaired; or 0. */
+uint64_t copied_jump_find(struct jumps jumps, struct memory *memory, uint64_t landing);
+
+/* THREAD is under the caller's ptrace, and is about to get a SIGSEGV. Whether that is for the very
+ * address that it was to run. */
+bool copied_jump_is_possible(pid_t thread);
+
+/* For such a thread too. If its signal came from a copied
+ * jump which has been repaired since, this sets the thread back to run the instruction that is
+ * there now, and returns true: the signal is then not to be delivered. */
+bool copied_jump_retry(struct jumps jumps, pid_t thread);

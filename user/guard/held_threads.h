@@ -1,0 +1,35 @@
+/* The threads that one thread of the guard has under ptrace, to take a breakpoint out of their way.
+ *
+ * Their parents see nothing of this, and the kernel lets them go if the guard dies. Nothing here
+ * waits for a thread: its owner asks again every millisecond for as long as it has any. */
+#pragma once
+
+#include "user/guard/service.h"
+
+/* How long a thread is kept: for it to stop, and for the breakpoint to be taken out. */
+#define LONGEST_PTRACE_HOLD (10 * SECOND)
+
+struct held_thread {
+	struct hold_request request;
+	const struct hold_request *slot; /* where that request was posted */
+	uint64_t inode; /* of the file whose uprobes it waits to be rid of, if any */
+	uint64_t deadline;
+	bool has_stopped;
+	int signal; /* that it was about to get */
+};
+
+struct held_threads {
+	struct service *service;
+	/* Asked of a thread that has stopped. It must come to say yes after the deadline. */
+	bool (*may_go_on)(struct service *service, const struct held_thread *held);
+	struct held_thread *all;
+	size_t count;
+};
+
+/* Does not stop the thread. False if it has gone, or somebody else has it. */
+bool held_threads_add(struct held_threads *threads, const struct hold_request *slot,
+		      uint64_t inode);
+
+/* Lets go of those that may go on. One that has hit a breakpoint or a jump which is now gone does
+ * not get its signal. Returns when to call this again, as a time-out for epoll_wait(). */
+int held_threads_poll(struct held_threads *threads);

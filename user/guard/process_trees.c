@@ -1,0 +1,155 @@
+#include "user/guard/process_trees.h"
+
+#include <string.h>
+
+struct shared_signatures {
+	struct signature_set *set;
+	size_t users;
+	struct shared_signatures *next;
+};
+
+struct process_tree *process_trees_find(const struct process_trees *trees, uint32_t number)
+{
+	struct process_tree *tree = trees->first;
+
+	while (tree && tree->number != number)
+		tree = tree->next;
+	return tree;
+}
+
+struct process_tree *process_trees_add(struct process_trees *trees, uint32_t number, pid_t pid)
+{
+	struct process_tree *tree = process_trees_find(trees, number);
+
+	if (tree)
+		return tree;
+	tree = NEW(struct process_tree);
+	tree->number = number;
+	tree->pid = pid;
+	tree->next = trees->first;
+	pthread_rwlock_wrlock(&trees->lock);
+	trees->first = tree;
+	pthread_rwlock_unlock(&trees->lock);
+	return tree;
+}
+
+static struct shared_signatures *share(struct process_trees *trees,
+				       const struct signature *signatures, size_t count)
+{
+	struct shared_signatures *shared = trees->signatures;
+
+	while (shared && (shared->set->count != count ||
+			  memcmp(shared->set->all, signatures, count * sizeof(*signatures)) != 0))
+		shared = shared->next;
+	if (!shared) {
+		shared = NEW(struct shared_signatures);
+		shared->set = signature_set_create(signatures, count);
+		shared->next = trees->signatures;
+		trees->signatures = shared;
+	}
+	shared->users++;
+	return shared;
+}
+
+static void stop_sharing(struct process_trees *trees, struct shared_signatures *shared)
+{
+	struct shared_signatures **link = &trees->signatures;
+
+	if (!shared || --shared->users)
+		return;
+	while (*link != shared)
+		link = &(*link)->next;
+	*link = shared->next;
+	free(shared->set);
+	free(shared);
+}
+
+void process_trees_remove(struct process_trees *trees, struct process_tree *tree)
+{
+	struct process_tree **link = &trees->first;
+
+	while (*link != tree)
+		link = &(*link)->next;
+	pthread_rwlock_wrlock(&trees->lock);
+	*link = tree->next;
+	pthread_rwlock_unlock(&trees->lock);
+	for (size_t i = 0; i < tree->file_count; i++)
+		stop_sharing(trees, tree->files[i].shared);
+	free(tree);
+}
+
+static struct changed_file *find_file(struct process_tree *tree,
+				      const struct guarded_file *identity)
+{
+	for (struct changed_file *file = tree->files; file < tree->files + tree->file_count; file++)
+		if (guarded_files_are_one(&file->identity, identity))
+			return file;
+	return NULL;
+}
+
+void process_trees_note_file(struct process_trees *trees, struct process_tree *tree,
+			     const struct guarded_file *identity,
+			     const struct signature *signatures, size_t count)
+{
+	struct changed_file *old = find_file(tree, identity);
+	struct shared_signatures *shared = count ? share(trees, signatures, count) : NULL;
+	struct shared_signatures *dropped = NULL;
+
+	if (!old && count && tree->file_count == MAX_CHANGED_FILES)
+		old = tree->files;
+	pthread_rwlock_wrlock(&trees->lock);
+	if (old && !count) {
+		old->identity = *identity;
+	} else if (old) {
+		dropped = old->shared;
+		memmove(old, old + 1, (tree->files + --tree->file_count - old) * sizeof(*old));
+	}
+	if (count)
+		tree->files[tree->file_count++] =
+			(struct changed_file){ *identity, shared, shared->set,
+					       .has_uprobes = !identity->has_jumps };
+	pthread_rwlock_unlock(&trees->lock);
+	stop_sharing(trees, dropped);
+}
+
+void process_tree_fill_spans(const struct process_tree *tree, struct patched_process *patched)
+{
+	for (size_t i = 0; i < MIN(tree->file_count, (size_t)MAX_PROBED_SPANS); i++) {
+		const struct changed_file *file = &tree->files[tree->file_count - 1 - i];
+
+		patched->probed[i].start = file->identity.address + file->identity.changed.start;
+		patched->probed[i].end = file->identity.address + file->identity.changed.end;
+	}
+}
+
+struct uprobe_search {
+	const struct process_tree *tree;
+	struct span span;
+	uprobe_visitor *visit;
+	void *context;
+};
+
+static void visit_mapping(void *context, const struct mapping *mapping)
+{
+	const struct uprobe_search *search = context;
+
+	for (size_t i = 0; i < search->tree->file_count && !mapping->shared; i++) {
+		const struct changed_file *file = &search->tree->files[i];
+
+		if (!file->has_uprobes || file->identity.inode != mapping->inode)
+			continue;
+		for (size_t j = 0; j < file->signatures->count; j++) {
+			uint64_t into = file->signatures->all[j].file_offset - mapping->file_offset;
+
+			if (into < mapping->end - mapping->start &&
+			    span_holds(search->span, mapping->start + into))
+				search->visit(search->context, mapping, mapping->start + into);
+		}
+	}
+}
+
+void process_tree_visit_uprobes(const struct process_tree *tree, const struct process *process,
+				struct span span, uprobe_visitor *visit, void *context)
+{
+	maps_visit(process, visit_mapping, &(struct uprobe_search){ tree, span, visit, context });
+}

@@ -1,0 +1,68 @@
+/* What the guard knows of the targets. A process tree is a target together with the untraced
+ * processes that descend from it, which have the same changes in the same files.
+ *
+ * The guard's main thread changes the table, and may read it freely. Its other threads lock it. */
+#pragma once
+
+#include "bpf/abi/guard.h"
+#include "user/guard/protocol.h"
+
+#include <pthread.h>
+
+#define MAX_CHANGED_FILES 16
+
+struct changed_file {
+	struct guarded_file identity;
+	struct shared_signatures *shared;
+	const struct signature_set *signatures;
+	/* The kernel has uprobes there for the target, so it may put their breakpoints back. */
+	_Atomic bool has_uprobes;
+	/* The image of the target that was last seen to map the file, and its user at the time. */
+	_Atomic uint64_t mapped_in;
+	_Atomic uid_t mapped_by;
+};
+
+struct process_tree {
+	uint32_t number;
+	pid_t pid; /* of the target; or ALL_PROCESSES */
+	bool is_gated;
+	bool is_retired;       /* the target is no longer traced, and its probes are off */
+	unsigned empty_passes; /* in a row, in which no member was found after it retired */
+	struct changed_file files[MAX_CHANGED_FILES]; /* the latest last */
+	size_t file_count;
+	struct process_tree *next;
+};
+
+struct process_trees {
+	pthread_rwlock_t lock;
+	struct process_tree *first;
+	struct shared_signatures *signatures; /* processes that have the same file share them */
+};
+
+/* Whether the process tree's uprobes are for that process, and not merely inherited by it. */
+static inline bool process_tree_is_probed_in(const struct process_tree *tree, pid_t pid)
+{
+	return tree->pid == pid || tree->pid == ALL_PROCESSES;
+}
+
+/* NULL if there is none. */
+struct process_tree *process_trees_find(const struct process_trees *trees, uint32_t number);
+
+/* Finds the process tree, or adds it. */
+struct process_tree *process_trees_add(struct process_trees *trees, uint32_t number, pid_t pid);
+void process_trees_remove(struct process_trees *trees, struct process_tree *tree);
+
+/* Adds the file, or replaces what was known of it. Without signatures, it keeps those it had. */
+void process_trees_note_file(struct process_trees *trees, struct process_tree *tree,
+			     const struct guarded_file *identity,
+			     const struct signature *signatures, size_t count);
+
+/* Tells a patched process where the process tree's latest changes are. */
+void process_tree_fill_spans(const struct process_tree *tree, struct patched_process *patched);
+
+typedef void uprobe_visitor(void *context, const struct mapping *mapping, uint64_t address);
+
+/* Visits the sites in SPAN of the process's memory at which the process tree has uprobes. It goes
+ * by inode numbers alone, and so opens no file. */
+void process_tree_visit_uprobes(const struct process_tree *tree, const struct process *process,
+				struct span span, uprobe_visitor *visit, void *context);

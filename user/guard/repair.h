@@ -1,0 +1,45 @@
+/* One visit to a process, to put a file's bytes back wherever our changes to them are found.
+ *
+ * This opens the process's memory, and settles whose bytes may be written there. originals.h and
+ * copies.h do the writing. */
+#pragma once
+
+#include "user/guard/process_trees.h"
+#include "user/remote/memory.h"
+
+#define ALL_ADDRESSES ((struct span){ 0, UINT64_MAX })
+
+struct repair {
+	const struct process_tree *tree;
+	struct process process;
+	struct memory *memory;
+	int pagemap;
+	uint64_t deadline;  /* at which a search gives up */
+	uint64_t allowance; /* how many more bytes it may read */
+	/* The process tree's files, a bit for each, whose changes have been undone in some copy. */
+	uint32_t copied;
+	/* Where each of them is. Under --all, or just after an exec, the process tree may not know.
+	 */
+	uint64_t addresses[MAX_CHANGED_FILES];
+	bool has_repaired_in_place;
+	bool seeks_saved_bytes; /* as in struct excerpt */
+	uint32_t files;		/* those whose signatures apply to this process */
+};
+
+/* False if the process has gone. It notes which of the process tree's files a target maps now. Once
+ * it has exited or exec'd, nothing more is read or written. */
+bool repair_begin(struct repair *repair, struct process_tree *tree, pid_t pid, uint64_t time_limit);
+void repair_end(struct repair *repair);
+
+static inline struct span overlap(struct span span, const struct mapping *mapping)
+{
+	return (struct span){ MAX(span.start, mapping->start), MIN(span.end, mapping->end) };
+}
+
+/* Whether this is a mapping of the file itself, and of a part of it that has been changed. */
+static inline bool maps_changes(const struct mapping *mapping, const struct guarded_file *file)
+{
+	return mapping->inode == file->inode && !mapping->shared &&
+	       mapping->file_offset < file->changed.end &&
+	       file->changed.start < mapping->file_offset + (mapping->end - mapping->start);
+}

@@ -1,0 +1,19 @@
+/* Searching a process's memory and its scratch files for copies of changed code, and undoing our
+ * changes in them. */
+#pragma once
+
+#include "user/guard/repair.h"
+
+/* How much data is read at one time in search of copies that are not executable. */
+#define DATA_ALLOWANCE (64 * MIB)
+
+enum search { IN_CODE, IN_ANY_MEMORY };
+
+/* Searches the memory in SPAN that the process has written to. */
+void repair_copies(struct repair *repair, struct span span, enum search where);
+
+/* Searches the private memory that is not executable, from the smallest mapping up. */
+void repair_copies_in_data(struct repair *repair);
+
+/* Searches a part of a file that THREAD has open, if it is the process's own and only memory. */
+void repair_open_file(struct repair *repair, pid_t thread, int descriptor, struct span part);

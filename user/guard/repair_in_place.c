@@ -1,0 +1,153 @@
+#include "user/guard/repair_in_place.h"
+
+#include "user/arch/instruction.h"
+#include "user/remote/memory.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* The longest jump that hooks use has this many bytes after its first. */
+#define HOOK_REACH 13
+
+/* A change of this length does not appear by chance. */
+#define UNMISTAKABLE_BYTES 4
+
+/* One pass over the mappings of the changed files. */
+struct search {
+	struct repair *repair;
+	struct span span;
+	enum changes changes;
+	bool spares_global_uprobes;
+	bool has_trapped; /* so the byte in the span is known to be an instruction */
+	uint32_t met;
+};
+
+/* Reads through /proc, as a direct read would fault if the file has shrunk. */
+static bool has_change(struct memory *memory, uint64_t address, const struct signature *signature)
+{
+	uint8_t bytes[MAX_CHANGE_BYTES];
+
+	return memory_read(memory, address, bytes, signature->length) &&
+	       !memcmp(bytes, signature->changed + CONTEXT_BYTES, signature->length);
+}
+
+static bool is_our_byte(const struct process_tree *tree, uint64_t inode, uint64_t file_offset,
+			uint8_t byte)
+{
+	for (size_t i = 0; i < tree->file_count; i++) {
+		const struct signature_set *set = tree->files[i].signatures;
+
+		for (size_t j = 0; tree->files[i].identity.inode == inode && j < set->count; j++) {
+			uint64_t at = file_offset - (set->all[j].file_offset - CONTEXT_BYTES);
+
+			if (at < SIGNATURE_BYTES && set->all[j].changed[at] == byte)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* What looks like a short change of ours may be a part of the address in a hook's jump. It is taken
+ * for ours only if the bytes around it are the file's, our other changes, or breakpoints. */
+static bool is_amid_foreign_code(const struct repair *repair, const struct mapping *mapping,
+				 uint64_t address, const struct signature *signature)
+{
+	uint8_t bytes[HOOK_REACH + UNMISTAKABLE_BYTES];
+	size_t before = MIN(address - mapping->start, (uint64_t)HOOK_REACH);
+	size_t size = before + MIN(mapping->end - address, (uint64_t)UNMISTAKABLE_BYTES);
+
+	if (signature->length >= UNMISTAKABLE_BYTES)
+		return false;
+	if (!memory_read(repair->memory, address - before, bytes, size))
+		return true;
+	for (size_t i = 0; i < size; i++)
+		if (bytes[i] != signature->original[CONTEXT_BYTES - before + i] &&
+		    bytes[i] != BREAKPOINT &&
+		    !is_our_byte(repair->tree, mapping->inode, signature->file_offset - before + i,
+				 bytes[i]))
+			return true;
+	return false;
+}
+
+/* The guard is a process like any other, so a mapping of its own gets the breakpoints of the
+ * uprobes that are for all processes. */
+static void *map_for_ourselves(const struct repair *repair, const struct mapping *mapping)
+{
+	SCOPED_FD int file = mapping_open(&repair->process, mapping);
+
+	return mmap(NULL, mapping->end - mapping->start, PROT_READ, MAP_PRIVATE, file,
+		    (off_t)mapping->file_offset);
+}
+
+/* Returns whether the mapping has the place of some change, within the span. */
+static bool repair_mapping(const struct search *search, const struct mapping *mapping,
+			   const struct signature_set *set)
+{
+	struct repair *repair = search->repair;
+	bool spares = search->spares_global_uprobes, met = false;
+	void *own = spares ? map_for_ourselves(repair, mapping) : MAP_FAILED;
+	SCOPED_MEMORY struct memory *own_memory =
+		spares ? memory_open_thread(getpid(), false) : NULL;
+
+	for (const struct signature *each = set->all; each < set->all + set->count; each++) {
+		uint64_t into = each->file_offset - mapping->file_offset;
+
+		if (!span_holds(overlap(search->span, mapping), mapping->start + into))
+			continue;
+		met = true;
+		if (has_change(repair->memory, mapping->start + into, each) &&
+		    (search->has_trapped ||
+		     !is_amid_foreign_code(repair, mapping, mapping->start + into, each)) &&
+		    (own == MAP_FAILED || !has_change(own_memory, (uintptr_t)own + into, each)))
+			repair->has_repaired_in_place |=
+				memory_write(repair->memory, mapping->start + into,
+					     each->original + CONTEXT_BYTES, each->length);
+	}
+	if (own != MAP_FAILED)
+		munmap(own, mapping->end - mapping->start);
+	return met;
+}
+
+static void visit_mapping(void *context, const struct mapping *mapping)
+{
+	struct search *search = context;
+	const struct process_tree *tree = search->repair->tree;
+
+	for (size_t i = 0; i < tree->file_count; i++) {
+		const struct changed_file *file = &tree->files[i];
+
+		if (search->repair->files >> i & 1 &&
+		    search->changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
+		    maps_changes(mapping, &file->identity) &&
+		    guarded_file_is_in(&file->identity, &search->repair->process, mapping) &&
+		    repair_mapping(search, mapping, file->signatures)) {
+			search->met |= 1U << i;
+			search->repair->addresses[i] = mapping->start - mapping->file_offset;
+		}
+	}
+}
+
+uint32_t repair_in_place(struct repair *repair, struct span span, enum changes changes)
+{
+	struct search search = { repair, span, .changes = changes };
+
+	maps_visit(&repair->process, visit_mapping, &search);
+	return search.met;
+}
+
+bool repair_trap_in_place(struct repair *repair, uint64_t address)
+{
+	struct search search = {
+		repair, { address, address + 1 }, BREAKPOINTS, .has_trapped = true
+	};
+
+	maps_visit(&repair->process, visit_mapping, &search);
+	return search.met;
+}
+
+void repair_inherited_breakpoints(struct repair *repair)
+{
+	maps_visit(&repair->process, visit_mapping,
+		   &(struct search){ repair, ALL_ADDRESSES, BREAKPOINTS,
+				     .spares_global_uprobes = true });
+}
