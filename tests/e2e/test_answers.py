@@ -118,6 +118,12 @@ def test_calls_that_are_not_sampled_send_nothing(lab):
     assert "sampled (every 512 KiB" in profiler.out
 
 
+def test_no_live_sample_does_not_mean_that_all_was_freed(lab):
+    text = lab.text(lab.target("heap", "churn", 2000), "--sample=1K")
+    assert "no sampled block is live; up to about 3.0 KiB could be unseen" in text
+    assert "every block was freed" not in text
+
+
 def test_max_overhead(lab):
     target = lab.target("answers", "sampled", 10 ** 9)
     profiler = lab.attach(target.pid, "--max-overhead", "5", "-z", "1000")

@@ -157,6 +157,9 @@ static void explain_idle_heap(const struct page *page)
 		      page->stream);
 }
 
+/* One time in twenty, live blocks of this many times the sampling distance get no sample. */
+#define UNSEEN_SAMPLES 3
+
 static void explain_empty_heap(const struct page *page)
 {
 	static const char *const nothing_of[SORT_KEY_COUNT] = {
@@ -166,6 +169,7 @@ static void explain_empty_heap(const struct page *page)
 		[SORT_TIME] = "no sample found the allocator at work",
 	};
 	const struct cost *cost = &page->image->views[VIEW_HEAP].cost;
+	const uint64_t sample_bytes = page->image->facts.sample_bytes;
 
 	if (!cost->total_count) {
 		explain_idle_heap(page);
@@ -174,6 +178,11 @@ static void explain_empty_heap(const struct page *page)
 	fputs(STACK_INDENT, page->stream);
 	if (nothing_of[page->snapshot->sort])
 		fprintf(page->stream, "%s\n", nothing_of[page->snapshot->sort]);
+	else if (sample_bytes)
+		fprintf(page->stream,
+			"no sampled block is live%s; up to about %s could be unseen\n",
+			page->snapshot->min_age ? " and old enough" : "",
+			format_size(UNSEEN_SAMPLES * sample_bytes).text);
 	else if (page->snapshot->min_age)
 		fprintf(page->stream, "every block was freed, or is younger than %s\n",
 			format_time(page->snapshot->min_age).text);
