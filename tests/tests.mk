@@ -11,9 +11,13 @@ CHECKED_LIBRARY := $(BUILD)/checked/library.a
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
-.PHONY: test-programs bench print-flags print-bpf-flags
+.PHONY: test-programs soak bench print-flags print-bpf-flags
 
 test-programs: all $(BUILD)/examples/leaky $(TARGETS) $(UNIT_TESTS) $(FUZZERS) $(TESTS)/bench/floor $(TESTS)/bench/load
+
+# The scripts run make themselves, and must not take it for a part of this one.
+soak:
+	env -u MAKEFLAGS -u MAKELEVEL SOAK=1 .ci/run
 
 bench: all $(TESTS)/bench/floor $(TESTS)/bench/load $(TARGETS)
 	/usr/bin/python3 -B tests/bench/bench.py $(BENCH)
@@ -69,12 +73,12 @@ $(CHECKED_LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/checked/%.o) $(GENERATED_OBJE
 $(TESTS)/unit/%: $(BUILD)/checked/tests/unit/%.o $(CHECKED_LIBRARY)
 	$(call say,LINK)
 	mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -pthread $^ $(LIBRARIES) -lcmocka -o $@
+	$(CLANG) $(SANITIZE) -fuse-ld=lld -pthread $^ $(LIBRARIES) -lcmocka -o $@
 
 $(TESTS)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_LIBRARY)
 	$(call say,LINK)
 	mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -pthread $^ $(LIBRARIES) -o $@
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -fuse-ld=lld -pthread $^ $(LIBRARIES) -o $@
 
 # The programs for the tests of unusual mappings, and of heaps that have no probes.
 

@@ -9,6 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from breadth import SOAK
+
 ROOT = Path(__file__).resolve().parents[2]
 ALLOCBPF = ROOT / "build/allocbpf"
 BUILT = ROOT / "build/tests/targets"
@@ -131,6 +133,8 @@ class Process:
 class Lab:
     """A folder, and the processes started in it, which end with it."""
 
+    compiled = {}  # the contents of programs, by their command, for all labs
+
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
@@ -147,9 +151,20 @@ class Lab:
 
     def compile(self, source, *flags, compiler=None, name="program"):
         compiler = compiler or ("g++" if source.endswith(".cpp") else "gcc")
-        self.run(compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-w", SOURCES / source,
-                 *flags, "-o", name)
-        return self.folder / name
+        inputs = tuple(map(str, (SOURCES / source, *flags)))
+        command = (compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-w", *inputs, "-o", name)
+        is_reusable = "-c" not in flags and not any(
+            own.name in word for own in self.folder.iterdir() for word in inputs)
+        program = self.folder / name
+        program.unlink(missing_ok=True)
+        if is_reusable and command in self.compiled:
+            program.write_bytes(self.compiled[command])
+            program.chmod(0o755)
+        else:
+            self.run(*command)
+            if is_reusable:
+                self.compiled[command] = program.read_bytes()
+        return program
 
     def target(self, program, *arguments, env=None):
         """PROGRAM is a path, or the name of one that make has built."""
@@ -164,12 +179,31 @@ class Lab:
 
     def trace(self, target, *flags, env=None, under=()):
         """Has a target play its scene under allocbpf, and returns its entry in the report."""
-        profiler = self.attach(target.pid, *flags, env=env, under=under)
-        target.play()
-        process = profiler.final()["processes"][0]
-        target.send()
-        assert target.wait() == 0, "the target was harmed"
-        return process
+        return self.trace_together([target], *flags, env=env, under=under)[0]
+
+    def trace_together(self, targets, *flags, env=None, under=()):
+        """The same for several targets, which play in turn under one allocbpf."""
+        profiler = self.attach(",".join(str(target.pid) for target in targets), *flags, env=env, under=under)
+        for target in targets:
+            target.play()
+        processes = profiler.final()["processes"]
+        for target in targets:
+            target.send()
+            assert target.wait() == 0, "the target was harmed"
+        if len(targets) == 1:  # its pid may be another in allocbpf's namespace
+            return processes[:1]
+        return [next(process for process in processes if process["pid"] == target.pid) for target in targets]
+
+    def trace_each(self, targets, *flags):
+        """Yields each key of TARGETS with that target's entry in a report, and prints it for a failure.
+
+        Starting allocbpf costs more than most scenes, so only in a soak has each target one of its own."""
+        assert targets
+        processes = ([self.trace(target, *flags) for target in targets.values()] if SOAK
+                     else self.trace_together(list(targets.values()), *flags))
+        for key, process in zip(targets, processes):
+            print("checking", key)
+            yield key, process
 
     def text(self, target, *flags):
         profiler = self.attach(target.pid, *flags, base=("-i", "0"))

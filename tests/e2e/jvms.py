@@ -13,9 +13,9 @@ DEBIANS = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 
 
 def version_of(jdk):
-    said = subprocess.run([jdk / "bin/javac", "-version"], text=True, check=True,
+    said = subprocess.run([jdk / "bin/java", "-fullversion"], text=True, check=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
-    return int(re.search(r"javac (?:1\.)?(\d+)", said)[1])
+    return int(re.search(r'"(?:1\.)?(\d+)', said)[1])
 
 
 def find_jdks():

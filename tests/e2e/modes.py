@@ -21,3 +21,8 @@ def as_exact(process):
 def trace_in(mode, lab, target, *flags, **more):
     process = lab.trace(target, *mode, *flags, **more)
     return as_exact(process) if mode else process
+
+
+def trace_each_in(mode, lab, targets, *flags):
+    for key, process in lab.trace_each(targets, *mode, *flags):
+        yield key, as_exact(process) if mode else process

@@ -101,6 +101,7 @@ class MemoryWatch:
 
     def __init__(self, process):
         self.peak = memory_of(process.pid)
+        assert self.peak > 1 << 20, "its memory cannot be read, so it would meet any bound"
         threading.Thread(target=self.watch, args=(process,), daemon=True).start()
 
     def watch(self, process):
