@@ -1,4 +1,4 @@
-/* The page: the files of page/, and in them the snapshot as JSON, which page/model.js reads.
+/* The HTML report: the files of html/, and in them the figures as JSON, which html/model.js reads.
  *
  * Stacks are lists of numbers, and are streamed. They refer to places, which come last, each once.
  */
@@ -16,8 +16,8 @@
 
 #define DATA_MARK "@DATA@"
 
-/* What page/assemble makes. */
-extern const char page_template[];
+/* What html/assemble makes. */
+extern const char html_template[];
 
 struct writer {
 	FILE *stream;
@@ -304,9 +304,9 @@ static json_t *head_json(const struct snapshot *snapshot)
 void html_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
 {
 	struct writer writer = { .stream = stream, .snapshot = snapshot, .full = style->full };
-	const char *mark = strstr(page_template, DATA_MARK);
+	const char *mark = strstr(html_template, DATA_MARK);
 
-	fwrite(page_template, 1, mark - page_template, stream);
+	fwrite(html_template, 1, mark - html_template, stream);
 	open_with(stream, head_json(snapshot));
 	fputs(",\"processes\":[", stream);
 	for (size_t i = 0; i < snapshot->image_count; i++) {

@@ -1,9 +1,9 @@
 PPROF_CODE := $(BUILD)/user/report/pprof.pb-c
-PAGE_CODE := $(BUILD)/user/report/page_template
-GENERATED_OBJECTS += $(PPROF_CODE).o $(PAGE_CODE).o
+HTML_CODE := $(BUILD)/user/report/html_template
+GENERATED_OBJECTS += $(PPROF_CODE).o $(HTML_CODE).o
 
 # The scripts become one, in this order.
-PAGE_FILES := $(addprefix user/report/page/,page.html page.css \
+HTML_FILES := $(addprefix user/report/html/,report.html report.css \
 	dom.js units.js model.js summary.js timeline.js boxes.js flame.js columns.js table.js details.js main.js)
 
 $(PPROF_CODE).c $(PPROF_CODE).h &: user/report/pprof.proto
@@ -11,12 +11,12 @@ $(PPROF_CODE).c $(PPROF_CODE).h &: user/report/pprof.proto
 	mkdir -p $(BUILD)
 	protoc-c --c_out=$(BUILD) $<
 
-$(PAGE_CODE).c: user/report/page/assemble $(PAGE_FILES)
+$(HTML_CODE).c: user/report/html/assemble $(HTML_FILES)
 	$(call say,GEN )
 	mkdir -p $(@D)
 	$^ >$@
 
-$(PPROF_CODE).o $(PAGE_CODE).o: %.o: %.c
+$(PPROF_CODE).o $(HTML_CODE).o: %.o: %.c
 	$(call say,CC  )
 	$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 

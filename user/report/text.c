@@ -2,29 +2,29 @@
 #include "user/base/text.h"
 #include "user/report/origin.h"
 #include "user/report/remarks.h"
-#include "user/report/text_page.h"
+#include "user/report/text_writer.h"
 
 #include <math.h>
 #include <string.h>
 
 #define MANY_STACKS 20
 
-static void write_ending(const struct page *page)
+static void write_ending(const struct text_writer *writer)
 {
-	SCOPED char *ending = remark_ending(page->image->facts.ending);
+	SCOPED char *ending = remark_ending(writer->image->facts.ending);
 
 	if (ending)
-		fprintf(page->stream, "%s%s%s; this is what it held then\n", page->emphasis.warning,
-			ending, page->emphasis.plain);
+		fprintf(writer->stream, "%s%s%s; this is what it held then\n",
+			writer->emphasis.warning, ending, writer->emphasis.plain);
 }
 
-static void write_unprobed_growth(const struct page *page)
+static void write_unprobed_growth(const struct text_writer *writer)
 {
-	SCOPED char *growth = remark_unprobed_growth(page->image);
+	SCOPED char *growth = remark_unprobed_growth(writer->image);
 
 	if (growth)
-		fprintf(page->stream, "%swarning: %s%s\n", page->emphasis.warning, growth,
-			page->emphasis.plain);
+		fprintf(writer->stream, "%swarning: %s%s\n", writer->emphasis.warning, growth,
+			writer->emphasis.plain);
 }
 
 static struct figure format_date(time_t time, const char *format)
@@ -36,131 +36,133 @@ static struct figure format_date(time_t time, const char *format)
 	return figure;
 }
 
-static void write_heading(const struct page *page)
+static void write_heading(const struct text_writer *writer)
 {
 	static const char *const presence[] = { "", "  only in the base", "  not in the base" };
-	const struct snapshot *snapshot = page->snapshot;
-	const struct image_facts *facts = &page->image->facts;
+	const struct snapshot *snapshot = writer->snapshot;
+	const struct image_facts *facts = &writer->image->facts;
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 
 	if (snapshot->is_comparison)
-		fprintf(page->stream, "%s → ", format_date(snapshot->base_time, "%F %T").text);
-	fprintf(page->stream, "%s  %spid %d %s%s%s%s",
+		fprintf(writer->stream, "%s → ", format_date(snapshot->base_time, "%F %T").text);
+	fprintf(writer->stream, "%s  %spid %d %s%s%s%s",
 		format_date(snapshot->wall_time, snapshot->is_comparison ? "%F %T" : "%T").text,
-		page->emphasis.strong, facts->pid, name, page->emphasis.plain,
+		writer->emphasis.strong, facts->pid, name, writer->emphasis.plain,
 		*service ? " in " : "", service);
 	if (snapshot->is_comparison) {
-		fprintf(page->stream, "%s\n", presence[page->image->compared]);
-		page_write_rss_comparison(page);
+		fprintf(writer->stream, "%s\n", presence[writer->image->compared]);
+		text_put_rss_comparison(writer);
 		return;
 	}
-	fprintf(page->stream, "  %s%s%s%s\n",
-		format_time(image_duration(snapshot, page->image)).text,
+	fprintf(writer->stream, "  %s%s%s%s\n",
+		format_time(image_duration(snapshot, writer->image)).text,
 		*facts->allocators ? "  " : "", facts->allocators,
 		snapshot->final ? "  (final)" : "");
-	write_unprobed_growth(page);
-	write_ending(page);
-	page_write_rss(page);
+	write_unprobed_growth(writer);
+	write_ending(writer);
+	text_put_rss(writer);
 }
 
-static void write_left_out(const struct page *page, const struct left_out *rows, const char *how,
-			   const char *advice)
+static void write_left_out(const struct text_writer *writer, const struct left_out *rows,
+			   const char *how, const char *advice)
 {
 	if (rows->count)
-		fprintf(page->stream, " … %s %sstack%s, %s%s\n", format_count(rows->count).text,
-			how, plural(rows->count), page_value(page, (int64_t)rows->value).text,
+		fprintf(writer->stream, " … %s %sstack%s, %s%s\n", format_count(rows->count).text,
+			how, plural(rows->count), text_value(writer, (int64_t)rows->value).text,
 			advice);
 }
 
 /* Whether the rows that are shown are too little of the whole to be the answer. */
-static bool is_scattered(const struct page *page, enum view_kind kind)
+static bool is_scattered(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &page->image->views[kind];
+	const struct view_snapshot *view = &writer->image->views[kind];
 
-	return !page->snapshot->is_comparison && view->below_top.count >= MANY_STACKS &&
+	return !writer->snapshot->is_comparison && view->below_top.count >= MANY_STACKS &&
 	       view->below_top.value >
-		       ((uint64_t)page_total(page, kind) - view->filtered.value) / 2;
+		       ((uint64_t)text_total(writer, kind) - view->filtered.value) / 2;
 }
 
 /* For a report whose figures are sums or changes, which cannot be right without every stack. */
-static void write_folded(const struct page *page, const struct folded *folded)
+static void write_folded(const struct text_writer *writer, const struct folded *folded)
 {
-	const struct snapshot *snapshot = page->snapshot;
+	const struct snapshot *snapshot = writer->snapshot;
 	struct snapshot plain = { .sort = snapshot->sort };
-	struct page unsigned_page = { .snapshot = &plain, .image = page->image };
-	struct figure value = page_value(&unsigned_page, (int64_t)folded->value);
-	struct figure base_value = page_value(&unsigned_page, (int64_t)folded->base_value);
+	struct text_writer unsigned_writer = { .snapshot = &plain, .image = writer->image };
+	struct figure value = text_value(&unsigned_writer, (int64_t)folded->value);
+	struct figure base_value = text_value(&unsigned_writer, (int64_t)folded->base_value);
 
 	if (!folded->value && !folded->base_value)
 		return;
 	if (snapshot->is_comparison)
-		fprintf(page->stream,
+		fprintf(writer->stream,
 			" %s… these changes leave out folded stacks, %s → %s: a stack that only "
 			"one "
 			"profile folded seems new or gone%s\n",
-			page->emphasis.warning, base_value.text, value.text, page->emphasis.plain);
-	else if (snapshot->matches_stacks || page->style->tree)
-		fprintf(page->stream,
+			writer->emphasis.warning, base_value.text, value.text,
+			writer->emphasis.plain);
+	else if (snapshot->matches_stacks || writer->style->tree)
+		fprintf(writer->stream,
 			" %s… these sums leave out %s in folded stacks, which may belong to any of "
 			"them; raise --max-memory%s\n",
-			page->emphasis.warning, value.text, page->emphasis.plain);
+			writer->emphasis.warning, value.text, writer->emphasis.plain);
 }
 
 /* Returns whether any has what they are ranked by, shown or not. */
-static bool write_stacks(const struct page *page, enum view_kind kind)
+static bool write_stacks(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &page->image->views[kind];
-	bool any = (page->style->tree ? page_write_tree : page_write_rows)(page, kind);
+	const struct view_snapshot *view = &writer->image->views[kind];
+	bool any = (writer->style->tree ? text_put_tree : text_put_rows)(writer, kind);
 
-	write_left_out(page, &view->below_top, "more ",
-		       is_scattered(page, kind) ? "; --tree sums them by where they allocate" : "");
+	write_left_out(writer, &view->below_top, "more ",
+		       is_scattered(writer, kind) ? "; --tree sums them by where they allocate"
+						  : "");
 	if (!any && view->filtered.count)
-		fprintf(page->stream, STACK_INDENT "no stack matches%s\n",
-			page->snapshot->selects_threads
+		fprintf(writer->stream, STACK_INDENT "no stack matches%s\n",
+			writer->snapshot->selects_threads
 				? "; threads are matched as reports show them, without digits"
 				: "");
-	write_left_out(page, &view->filtered, "filtered ", "");
-	page_write_shrinking(page, kind);
-	write_folded(page, &view->folded);
+	write_left_out(writer, &view->filtered, "filtered ", "");
+	text_put_shrinking(writer, kind);
+	write_folded(writer, &view->folded);
 	return any || view->filtered.count;
 }
 
-static void explain_idle_heap(const struct page *page)
+static void explain_idle_heap(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	uint64_t older = image->before_tracing[MEMORY_ALLOCATOR].resident_bytes;
 
 	if (image_has_unprobed_growth(image)) {
 		fputs(STACK_INDENT "no block was seen in the allocators that are probed\n",
-		      page->stream);
-		page_write_older_growth(page);
+		      writer->stream);
+		text_put_older_growth(writer);
 		return;
 	}
-	fprintf(page->stream, STACK_INDENT "nothing%s was %s since tracing began\n",
-		page->snapshot->sizes_limited ? " of the sizes asked for" : "",
+	fprintf(writer->stream, STACK_INDENT "nothing%s was %s since tracing began\n",
+		writer->snapshot->sizes_limited ? " of the sizes asked for" : "",
 		image->facts.sample_bytes ? "sampled" : "allocated");
 	if (image->facts.from_start)
 		return;
-	fputs(STACK_INDENT "older blocks cannot be seen", page->stream);
+	fputs(STACK_INDENT "older blocks cannot be seen", writer->stream);
 	if (image->has_residency && older)
-		fprintf(page->stream, "; the allocator has %s resident from before",
+		fprintf(writer->stream, "; the allocator has %s resident from before",
 			format_size(older).text);
-	fputc('\n', page->stream);
-	if (page_write_older_growth(page))
+	fputc('\n', writer->stream);
+	if (text_put_older_growth(writer))
 		return;
 	if (image->has_untraced_children)
 		fputs(STACK_INDENT "its children are not traced; the note below names them\n",
-		      page->stream);
+		      writer->stream);
 	else if (!image->facts.ended && !image->facts.probes_off && !image->facts.sample_bytes)
 		fputs(STACK_INDENT
 		      "give it work to do, or trace it from its start: allocbpf -- COMMAND\n",
-		      page->stream);
+		      writer->stream);
 }
 
 /* One time in twenty, live blocks of this many times the sampling distance get no sample. */
 #define UNSEEN_SAMPLES 3
 
-static void explain_empty_heap(const struct page *page)
+static void explain_empty_heap(const struct text_writer *writer)
 {
 	static const char *const nothing_of[SORT_KEY_COUNT] = {
 		[SORT_GROWTH] = "no stack is known to be growing",
@@ -168,167 +170,170 @@ static void explain_empty_heap(const struct page *page)
 		[SORT_RESIDENT] = "no block is known to be resident",
 		[SORT_TIME] = "no sample found the allocator at work",
 	};
-	const struct cost *cost = &page->image->views[VIEW_HEAP].cost;
-	const uint64_t sample_bytes = page->image->facts.sample_bytes;
+	const struct cost *cost = &writer->image->views[VIEW_HEAP].cost;
+	const uint64_t sample_bytes = writer->image->facts.sample_bytes;
 
 	if (!cost->total_count) {
-		explain_idle_heap(page);
+		explain_idle_heap(writer);
 		return;
 	}
-	fputs(STACK_INDENT, page->stream);
-	if (nothing_of[page->snapshot->sort])
-		fprintf(page->stream, "%s\n", nothing_of[page->snapshot->sort]);
+	fputs(STACK_INDENT, writer->stream);
+	if (nothing_of[writer->snapshot->sort])
+		fprintf(writer->stream, "%s\n", nothing_of[writer->snapshot->sort]);
 	else if (sample_bytes)
-		fprintf(page->stream,
+		fprintf(writer->stream,
 			"no sampled block is live%s; up to about %s could be unseen\n",
-			page->snapshot->min_age ? " and old enough" : "",
+			writer->snapshot->min_age ? " and old enough" : "",
 			format_size(UNSEEN_SAMPLES * sample_bytes).text);
-	else if (page->snapshot->min_age)
-		fprintf(page->stream, "every block was freed, or is younger than %s\n",
-			format_time(page->snapshot->min_age).text);
+	else if (writer->snapshot->min_age)
+		fprintf(writer->stream, "every block was freed, or is younger than %s\n",
+			format_time(writer->snapshot->min_age).text);
 	else
 		fputs("every block was freed; --sort total shows who allocated them\n",
-		      page->stream);
-	if (!page_write_older_growth(page) && page->snapshot->sort == SORT_GROWTH)
-		page_write_rss_growth(page);
+		      writer->stream);
+	if (!text_put_older_growth(writer) && writer->snapshot->sort == SORT_GROWTH)
+		text_put_rss_growth(writer);
 }
 
-static void write_heap(const struct page *page)
+static void write_heap(const struct text_writer *writer)
 {
-	const struct image_facts *facts = &page->image->facts;
-	const struct view_snapshot *heap = &page->image->views[VIEW_HEAP];
+	const struct image_facts *facts = &writer->image->facts;
+	const struct view_snapshot *heap = &writer->image->views[VIEW_HEAP];
 	const struct cost *cost = &heap->cost;
-	SCOPED char *span = remark_heap_span(page->snapshot, page->image);
+	SCOPED char *span = remark_heap_span(writer->snapshot, writer->image);
 
-	fprintf(page->stream, "\n%sHEAP%s  %s%s live in %s%s block%s, peak %s%s",
-		page->emphasis.strong, page->emphasis.plain, format_size(cost->live_bytes).text,
-		page_margin(cost->live_bytes, cost->live_variance).text, about(cost->live_variance),
+	fprintf(writer->stream, "\n%sHEAP%s  %s%s live in %s%s block%s, peak %s%s",
+		writer->emphasis.strong, writer->emphasis.plain, format_size(cost->live_bytes).text,
+		text_margin(cost->live_bytes, cost->live_variance).text, about(cost->live_variance),
 		format_count(cost->live_count).text, plural(cost->live_count),
 		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
-	page_write_course(page, VIEW_HEAP);
-	fputc('\n', page->stream);
+	text_put_course(writer, VIEW_HEAP);
+	fputc('\n', writer->stream);
 	if (cost->total_count)
-		fprintf(page->stream,
+		fprintf(writer->stream,
 			STACK_INDENT "%s%s requested in %s%s call%s, %.0f%% temporary\n",
 			format_size(cost->total_bytes).text,
-			page_margin(cost->total_bytes, cost->total_variance).text,
+			text_margin(cost->total_bytes, cost->total_variance).text,
 			about(cost->total_variance), format_count(cost->total_count).text,
 			plural(cost->total_count),
 			percent((double)cost->temporary_count, (double)cost->total_count));
-	page_write_work(page, cost, true);
+	text_put_work(writer, cost, true);
 	if (heap->jvm_bytes)
-		fprintf(page->stream, STACK_INDENT "%s of it is held by the JVM's own threads\n",
+		fprintf(writer->stream, STACK_INDENT "%s of it is held by the JVM's own threads\n",
 			format_size(heap->jvm_bytes).text);
 	if (facts->untraced)
-		fprintf(page->stream,
+		fprintf(writer->stream,
 			STACK_INDENT "%s went untraced, from the loading of an allocator until its "
 				     "probes were placed\n",
 			format_time(facts->untraced).text);
 	if (span)
-		fprintf(page->stream, STACK_INDENT "%s%s%s%s\n", page->emphasis.warning, span,
+		fprintf(writer->stream, STACK_INDENT "%s%s%s%s\n", writer->emphasis.warning, span,
 			facts->probes_off ? "; this is what it held then" : "",
-			page->emphasis.plain);
-	if (write_stacks(page, VIEW_HEAP))
-		page_write_older_growth(page);
+			writer->emphasis.plain);
+	if (write_stacks(writer, VIEW_HEAP))
+		text_put_older_growth(writer);
 	else
-		explain_empty_heap(page);
+		explain_empty_heap(writer);
 }
 
-static void write_comparison(const struct page *page, enum view_kind kind)
+static void write_comparison(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &page->image->views[kind];
+	const struct view_snapshot *view = &writer->image->views[kind];
 
-	fprintf(page->stream, "\n%s%s%s  %s: %s → %s live; %s → %s requested\n",
-		page->emphasis.strong, kind == VIEW_HEAP ? "HEAP" : "PAGES", page->emphasis.plain,
+	fprintf(writer->stream, "\n%s%s%s  %s: %s → %s live; %s → %s requested\n",
+		writer->emphasis.strong, kind == VIEW_HEAP ? "HEAP" : "PAGES",
+		writer->emphasis.plain,
 		format_change((int64_t)(view->cost.live_bytes - view->base.live_bytes)).text,
 		format_size(view->base.live_bytes).text, format_size(view->cost.live_bytes).text,
 		format_size(view->base.total_bytes).text, format_size(view->cost.total_bytes).text);
-	if (!write_stacks(page, kind))
-		fputs(STACK_INDENT "no stack has changed\n", page->stream);
+	if (!write_stacks(writer, kind))
+		fputs(STACK_INDENT "no stack has changed\n", writer->stream);
 }
 
-static void write_older(const struct page *page, const struct part *part)
+static void write_older(const struct text_writer *writer, const struct part *part)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	int64_t change =
 		(int64_t)(part->resident_bytes - image->account.older_at_start[part->kind]);
 
-	fputs(STACK_INDENT, page->stream);
-	page_write_sizes(page, part->reserved_bytes, part->resident_bytes);
-	fprintf(page->stream, "%s: %s",
+	fputs(STACK_INDENT, writer->stream);
+	text_put_sizes(writer, part->reserved_bytes, part->resident_bytes);
+	fprintf(writer->stream, "%s: %s",
 		image->facts.from_start ? "mapped by exec" : "before tracing",
 		memory_kind_words(part->kind));
 	if (image->account.knows_older && change && !image->facts.from_start)
-		fprintf(page->stream, ", %s resident since", format_change(change).text);
-	fputc('\n', page->stream);
+		fprintf(writer->stream, ", %s resident since", format_change(change).text);
+	fputc('\n', writer->stream);
 }
 
-static void write_pages(const struct page *page)
+static void write_pages(const struct text_writer *writer)
 {
-	const struct view_snapshot *pages = &page->image->views[VIEW_PAGES];
+	const struct view_snapshot *pages = &writer->image->views[VIEW_PAGES];
 
-	fprintf(page->stream, "\n%sPAGES%s  reserved   resident\n" STACK_INDENT,
-		page->emphasis.strong, page->emphasis.plain);
-	page_write_sizes(page, pages->cost.live_bytes, pages->resident_bytes);
-	fputs("mapped since tracing began", page->stream);
-	page_write_course(page, VIEW_PAGES);
-	fputc('\n', page->stream);
-	if (!write_stacks(page, VIEW_PAGES) && pages->cost.live_bytes)
-		fprintf(page->stream, STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
-			sort_key_word(page->snapshot->sort));
+	fprintf(writer->stream, "\n%sPAGES%s  reserved   resident\n" STACK_INDENT,
+		writer->emphasis.strong, writer->emphasis.plain);
+	text_put_sizes(writer, pages->cost.live_bytes, pages->resident_bytes);
+	fputs("mapped since tracing began", writer->stream);
+	text_put_course(writer, VIEW_PAGES);
+	fputc('\n', writer->stream);
+	if (!write_stacks(writer, VIEW_PAGES) && pages->cost.live_bytes)
+		fprintf(writer->stream,
+			STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
+			sort_key_word(writer->snapshot->sort));
 	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
-		if (page->image->before_tracing[kind].reserved_bytes)
-			write_older(page, &page->image->before_tracing[kind]);
+		if (writer->image->before_tracing[kind].reserved_bytes)
+			write_older(writer, &writer->image->before_tracing[kind]);
 }
 
-static void write_view(const struct page *page, enum view_kind view)
+static void write_view(const struct text_writer *writer, enum view_kind view)
 {
-	if (!image_has_view(page->image, view))
+	if (!image_has_view(writer->image, view))
 		return;
-	if (page->snapshot->is_comparison)
-		write_comparison(page, view);
+	if (writer->snapshot->is_comparison)
+		write_comparison(writer, view);
 	else
-		(view == VIEW_HEAP ? write_heap : write_pages)(page);
+		(view == VIEW_HEAP ? write_heap : write_pages)(writer);
 }
 
 /* The view that shows the growth comes first. */
-static void write_views(const struct page *page)
+static void write_views(const struct text_writer *writer)
 {
-	bool pages_first = image_has_unprobed_growth(page->image);
+	bool pages_first = image_has_unprobed_growth(writer->image);
 
-	write_view(page, pages_first ? VIEW_PAGES : VIEW_HEAP);
-	write_view(page, pages_first ? VIEW_HEAP : VIEW_PAGES);
+	write_view(writer, pages_first ? VIEW_PAGES : VIEW_HEAP);
+	write_view(writer, pages_first ? VIEW_HEAP : VIEW_PAGES);
 }
 
-static void write_trust(const struct page *page)
+static void write_trust(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	const struct view_snapshot *view =
 		&image->views[image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES];
-	enum accuracy accuracy = image_accuracy(page->snapshot, image);
+	enum accuracy accuracy = image_accuracy(writer->snapshot, image);
 	SCOPED char *lost = remark_losses(image_losses(image), image_has_unprobed_growth(image)),
-		    *cost = remark_probe_cost(page->snapshot, image);
+		    *cost = remark_probe_cost(writer->snapshot, image);
 
-	fprintf(page->stream, "\n%s%s%s", accuracy == ACCURACY_EXACT ? "" : page->emphasis.warning,
-		accuracy_name(accuracy), page->emphasis.plain);
-	if (page->snapshot->sample_rate > 1 && image_has_view(image, VIEW_HEAP))
-		fprintf(page->stream, " (1 in %u allocations)", page->snapshot->sample_rate);
+	fprintf(writer->stream, "\n%s%s%s",
+		accuracy == ACCURACY_EXACT ? "" : writer->emphasis.warning, accuracy_name(accuracy),
+		writer->emphasis.plain);
+	if (writer->snapshot->sample_rate > 1 && image_has_view(image, VIEW_HEAP))
+		fprintf(writer->stream, " (1 in %u allocations)", writer->snapshot->sample_rate);
 	if (image->facts.sample_bytes && image_has_view(image, VIEW_HEAP))
-		fprintf(page->stream, " (every %s; ± holds 95 times in 100)",
+		fprintf(writer->stream, " (every %s; ± holds 95 times in 100)",
 			format_size(image->facts.sample_bytes).text);
-	fputs(lost, page->stream);
-	if (page->snapshot->is_comparison) {
-		fputc('\n', page->stream);
+	fputs(lost, writer->stream);
+	if (writer->snapshot->is_comparison) {
+		fputc('\n', writer->stream);
 		return;
 	}
 	if (view->cost.live_bytes)
-		fprintf(page->stream, " · %.4g%% of bytes have whole stacks",
+		fprintf(writer->stream, " · %.4g%% of bytes have whole stacks",
 			floor(10 *
 			      percent((double)view->whole_bytes, (double)view->cost.live_bytes)) /
 				10);
-	fprintf(page->stream, " · %s · allocbpf uses %s\n",
+	fprintf(writer->stream, " · %s · allocbpf uses %s\n",
 		image_has_view(image, VIEW_HEAP) ? cost : "no uprobes",
-		format_size(page->snapshot->own_memory).text);
+		format_size(writer->snapshot->own_memory).text);
 }
 
 /* The program's own file, if the first stack has a frame there without a name; or NULL. */
@@ -362,18 +367,18 @@ static void write_lack_of_names(FILE *stream, const struct snapshot *snapshot, s
 
 void text_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
 {
-	struct page page = { stream, snapshot, style, emphasis_for(style), NULL };
+	struct text_writer writer = { stream, snapshot, style, emphasis_for(style), NULL };
 	SCOPED char *left_out = remark_left_out(snapshot);
 	size_t shown = snapshot->image_count;
 
 	if (snapshot->ranks_processes && snapshot->top)
 		shown = MIN(shown, snapshot->top);
 	for (size_t i = 0; i < shown && !ferror(stream); i++) {
-		page.image = &snapshot->images[i];
+		writer.image = &snapshot->images[i];
 		fputs(i ? "\n" : "", stream);
-		write_heading(&page);
-		write_views(&page);
-		write_trust(&page);
+		write_heading(&writer);
+		write_views(&writer);
+		write_trust(&writer);
 	}
 	if (shown < snapshot->image_count)
 		fprintf(stream, "\n… and %s smaller process%s\n",

@@ -1,5 +1,5 @@
 /* How the text report writes a figure, a course over time, and the cost of work. */
-#include "user/report/text_page.h"
+#include "user/report/text_writer.h"
 
 #include <math.h>
 
@@ -15,13 +15,13 @@ static struct figure format_rate(double rate)
 	return figure;
 }
 
-struct figure page_value(const struct page *page, int64_t value)
+struct figure text_value(const struct text_writer *writer, int64_t value)
 {
-	bool is_change = page->snapshot->is_comparison;
+	bool is_change = writer->snapshot->is_comparison;
 	const char *sign = value < 0 ? "-" : is_change ? "+" : "";
 	struct figure figure;
 
-	switch (sort_key_unit(page->snapshot->sort)) {
+	switch (sort_key_unit(writer->snapshot->sort)) {
 	case UNIT_BYTES:
 		return is_change ? format_change(value) : format_size(value);
 	case UNIT_BYTES_A_SECOND:
@@ -29,7 +29,7 @@ struct figure page_value(const struct page *page, int64_t value)
 	case UNIT_SAMPLES:
 		if (!is_change) {
 			snprintf(figure.text, sizeof(figure.text), "%.3g%% CPU",
-				 percent((double)value, (double)page->image->facts.time_samples));
+				 percent((double)value, (double)writer->image->facts.time_samples));
 			return figure;
 		}
 		/* fall through */
@@ -40,17 +40,17 @@ struct figure page_value(const struct page *page, int64_t value)
 	}
 }
 
-int64_t page_total(const struct page *page, enum view_kind kind)
+int64_t text_total(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &page->image->views[kind];
+	const struct view_snapshot *view = &writer->image->views[kind];
 	uint64_t total = view->filtered.value + view->below_top.value;
 
 	for_each_row(row, view)
-		total += row_value(row, page->snapshot->sort);
+		total += row_value(row, writer->snapshot->sort);
 	return (int64_t)total;
 }
 
-struct figure page_margin(uint64_t bytes, double variance)
+struct figure text_margin(uint64_t bytes, double variance)
 {
 	double share = percent((double)margin_of_error(variance), (double)bytes);
 	struct figure figure = { "" };
@@ -61,11 +61,11 @@ struct figure page_margin(uint64_t bytes, double variance)
 	return figure;
 }
 
-void page_write_sizes(const struct page *page, uint64_t reserved, uint64_t resident)
+void text_put_sizes(const struct text_writer *writer, uint64_t reserved, uint64_t resident)
 {
-	fprintf(page->stream, "%s%9s%s  %9s  ", page->emphasis.strong, format_size(reserved).text,
-		page->emphasis.plain,
-		page->image->has_residency ? format_size(resident).text : "-");
+	fprintf(writer->stream, "%s%9s%s  %9s  ", writer->emphasis.strong,
+		format_size(reserved).text, writer->emphasis.plain,
+		writer->image->has_residency ? format_size(resident).text : "-");
 }
 
 /* From nothing to the highest. Each mark is the highest of its points, so a spike always shows. */
@@ -95,44 +95,45 @@ static bool differs(double rate, double resident_rate)
 }
 
 /* Without HAS_RATE, the rate of the live bytes is on the line already. */
-static void write_rates(const struct page *page, enum view_kind kind, double rate,
+static void write_rates(const struct text_writer *writer, enum view_kind kind, double rate,
 			double resident_rate, bool has_rate)
 {
 	if (has_rate)
-		fprintf(page->stream, "  %s%s", format_rate(rate).text,
+		fprintf(writer->stream, "  %s%s", format_rate(rate).text,
 			kind == VIEW_PAGES ? " reserved" : "");
-	if (page->image->views[kind].has_resident_rates &&
+	if (writer->image->views[kind].has_resident_rates &&
 	    (kind == VIEW_PAGES || differs(rate, resident_rate)))
-		fprintf(page->stream, "%s %s resident", has_rate ? "," : " ",
+		fprintf(writer->stream, "%s %s resident", has_rate ? "," : " ",
 			format_rate(resident_rate).text);
 }
 
-void page_write_course(const struct page *page, enum view_kind kind)
+void text_put_course(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &page->image->views[kind];
-	const struct timeline *timeline = &page->image->timeline;
+	const struct view_snapshot *view = &writer->image->views[kind];
+	const struct timeline *timeline = &writer->image->timeline;
 	double bytes[TIMELINE_POINTS + 1];
 
-	if (!view->cost.peak_bytes || page->snapshot->is_comparison)
+	if (!view->cost.peak_bytes || writer->snapshot->is_comparison)
 		return;
 	for (size_t i = 0; i < timeline->count; i++)
 		bytes[i] = (double)timeline->points[i].high_bytes[kind];
-	bytes[timeline->count] = (double)page->image->now.high_bytes[kind];
-	if (view_is_moving(page->snapshot, page->image, kind))
-		write_rates(page, kind, view->rate, view->resident_rate, true);
-	write_sparkline(page->stream, bytes, timeline->count + 1);
+	bytes[timeline->count] = (double)writer->image->now.high_bytes[kind];
+	if (view_is_moving(writer->snapshot, writer->image, kind))
+		write_rates(writer, kind, view->rate, view->resident_rate, true);
+	write_sparkline(writer->stream, bytes, timeline->count + 1);
 }
 
-void page_write_trend(const struct page *page, enum view_kind kind, const struct row *row)
+void text_put_trend(const struct text_writer *writer, enum view_kind kind, const struct row *row)
 {
-	const struct timeline *timeline = &page->image->timeline;
+	const struct timeline *timeline = &writer->image->timeline;
 	const struct trend *trend = &row->trend;
-	const bool is_by_growth = page->snapshot->sort == SORT_GROWTH;
-	uint64_t peak = (page->image->views[kind].peak_time - timeline->start) / timeline->step + 1;
+	const bool is_by_growth = writer->snapshot->sort == SORT_GROWTH;
+	uint64_t peak =
+		(writer->image->views[kind].peak_time - timeline->start) / timeline->step + 1;
 	double bytes[TIMELINE_POINTS + 1];
 
 	if (trend->verdict == VERDICT_GROWING || is_by_growth)
-		write_rates(page, kind, trend->rate, trend->resident_rate,
+		write_rates(writer, kind, trend->rate, trend->resident_rate,
 			    kind == VIEW_PAGES || !is_by_growth);
 	if (row->history) {
 		for (size_t i = 0; i < timeline->count; i++)
@@ -141,67 +142,69 @@ void page_write_trend(const struct page *page, enum view_kind kind, const struct
 		/* The peak may have come and gone between two points. */
 		if (peak <= timeline->count)
 			bytes[peak] = fmax(bytes[peak], (double)row->cost.peak_bytes);
-		write_sparkline(page->stream, bytes, timeline->count + 1);
+		write_sparkline(writer->stream, bytes, timeline->count + 1);
 	}
 	if (row->pool)
 		return;
 	if (trend->verdict == VERDICT_GROWING)
-		fprintf(page->stream, "  %sgrowing%s%s", page->emphasis.warning,
-			page->emphasis.plain,
-			page->image->views[kind].has_resident_rates &&
+		fprintf(writer->stream, "  %sgrowing%s%s", writer->emphasis.warning,
+			writer->emphasis.plain,
+			writer->image->views[kind].has_resident_rates &&
 					trend->resident_rate < trend->rate / HARDLY_RESIDENT
 				? ", but hardly resident"
 				: "");
 	else if (trend->verdict == VERDICT_FLAT)
-		fputs(trend->replacing ? "  flat: replacing older blocks" : "  flat", page->stream);
+		fputs(trend->replacing ? "  flat: replacing older blocks" : "  flat",
+		      writer->stream);
 	else
 		fputs(trend->replacing ? "  too early to say: may be replacing older blocks"
 				       : "  too early to say",
-		      page->stream);
+		      writer->stream);
 }
 
-void page_write_shrinking(const struct page *page, enum view_kind kind)
+void text_put_shrinking(const struct text_writer *writer, enum view_kind kind)
 {
-	double rest = page->image->views[kind].rate - (double)page_total(page, kind);
+	double rest = writer->image->views[kind].rate - (double)text_total(writer, kind);
 
-	if (page->snapshot->sort == SORT_GROWTH && rest <= -1)
-		fprintf(page->stream, " … stacks that shrink, %s\n", format_rate(rest).text);
+	if (writer->snapshot->sort == SORT_GROWTH && rest <= -1)
+		fprintf(writer->stream, " … stacks that shrink, %s\n", format_rate(rest).text);
 }
 
-static void write_units(const struct page *page, const struct cost *cost, bool is_whole)
+static void write_units(const struct text_writer *writer, const struct cost *cost, bool is_whole)
 {
-	uint64_t units = page->image->facts.units;
+	uint64_t units = writer->image->facts.units;
 	double calls = (double)cost->total_count / (double)MAX(units, 1);
 
 	if (!units) {
 		if (is_whole)
-			fprintf(page->stream,
+			fprintf(writer->stream,
 				STACK_INDENT "%s was never called, or was not found\n",
-				page->snapshot->unit_function);
+				writer->snapshot->unit_function);
 		return;
 	}
-	fprintf(page->stream, calls < 100 ? STACK_INDENT "%.3g" : STACK_INDENT "%.0f", calls);
-	fprintf(page->stream, " allocation%s and %s per call of %s", calls == 1 ? "" : "s",
-		format_size(cost->total_bytes / units).text, page->snapshot->unit_function);
+	fprintf(writer->stream, calls < 100 ? STACK_INDENT "%.3g" : STACK_INDENT "%.0f", calls);
+	fprintf(writer->stream, " allocation%s and %s per call of %s", calls == 1 ? "" : "s",
+		format_size(cost->total_bytes / units).text, writer->snapshot->unit_function);
 	if (is_whole)
-		fprintf(page->stream, ", over %s call%s", format_count(units).text, plural(units));
-	fputc('\n', page->stream);
+		fprintf(writer->stream, ", over %s call%s", format_count(units).text,
+			plural(units));
+	fputc('\n', writer->stream);
 }
 
-void page_write_work(const struct page *page, const struct cost *cost, bool is_whole)
+void text_put_work(const struct text_writer *writer, const struct cost *cost, bool is_whole)
 {
-	uint64_t samples = page->image->facts.time_samples;
+	uint64_t samples = writer->image->facts.time_samples;
 	double share = percent((double)cost->time_samples, (double)samples);
 
-	if (page->snapshot->is_comparison)
+	if (writer->snapshot->is_comparison)
 		return;
-	if (page->snapshot->unit_function && (is_whole || cost->total_count))
-		write_units(page, cost, is_whole);
-	if (page->snapshot->timed && is_whole)
-		fprintf(page->stream,
+	if (writer->snapshot->unit_function && (is_whole || cost->total_count))
+		write_units(writer, cost, is_whole);
+	if (writer->snapshot->timed && is_whole)
+		fprintf(writer->stream,
 			STACK_INDENT "%.3g%% of the CPU time is spent in the allocator: %s of %s "
 				     "samples\n",
 			share, format_count(cost->time_samples).text, format_count(samples).text);
-	else if (cost->time_samples && page->snapshot->sort != SORT_TIME)
-		fprintf(page->stream, STACK_INDENT "%.3g%% of the CPU time\n", share);
+	else if (cost->time_samples && writer->snapshot->sort != SORT_TIME)
+		fprintf(writer->stream, STACK_INDENT "%.3g%% of the CPU time\n", share);
 }

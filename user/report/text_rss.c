@@ -1,14 +1,14 @@
 /* What the text report says of a process's RSS. */
 #include "user/report/remarks.h"
-#include "user/report/text_page.h"
+#include "user/report/text_writer.h"
 
 /* A change of less is not worth a sentence. */
 #define NOTABLE_BYTES ((int64_t)MIB)
 
 /* Of a process that ended at once, nothing was read that would mean anything. */
-static void write_highest_rss(const struct page *page)
+static void write_highest_rss(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	const struct timeline *timeline = &image->timeline;
 	uint64_t highest = image->facts.rss_bytes;
 
@@ -16,48 +16,48 @@ static void write_highest_rss(const struct page *page)
 		highest = MAX(highest, timeline->points[i].rss_bytes);
 	if (highest > timeline->points->rss_bytes &&
 	    (!image->has_residency || highest - image->facts.rss_bytes >= NOTABLE_BYTES))
-		fprintf(page->stream, "RSS %s at the highest that was read\n",
+		fprintf(writer->stream, "RSS %s at the highest that was read\n",
 			format_size(highest).text);
 }
 
-static void end_with_swap(const struct page *page, uint64_t before)
+static void end_with_swap(const struct text_writer *writer, uint64_t before)
 {
-	uint64_t after = page->image->facts.swap_bytes;
+	uint64_t after = writer->image->facts.swap_bytes;
 
 	if (before || after)
-		fprintf(page->stream, "; swap %s, to %s",
+		fprintf(writer->stream, "; swap %s, to %s",
 			format_change((int64_t)(after - before)).text, format_size(after).text);
-	fputc('\n', page->stream);
+	fputc('\n', writer->stream);
 }
 
-static void write_terms(const struct page *page)
+static void write_terms(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	const struct rss_account *account = &image->account;
 
 	if (!(account->heap || account->allocator || account->mappings || account->shared ||
 	      account->files || account->unexplained)) {
-		fprintf(page->stream, "RSS %s, unchanged",
+		fprintf(writer->stream, "RSS %s, unchanged",
 			format_size(image->facts.rss_bytes).text);
 		return;
 	}
-	fprintf(page->stream, "RSS %s → %s: ", format_size(account->start.rss_bytes).text,
+	fprintf(writer->stream, "RSS %s → %s: ", format_size(account->start.rss_bytes).text,
 		format_size(image->facts.rss_bytes).text);
 	if (image_accounts_for_heap(image))
-		fprintf(page->stream, "heap %s, allocator slack %s",
+		fprintf(writer->stream, "heap %s, allocator slack %s",
 			format_change(account->heap).text, format_change(account->allocator).text);
 	else
-		fprintf(page->stream, "allocator %s", format_change(account->allocator).text);
-	fprintf(page->stream, ", mappings %s", format_change(account->mappings).text);
+		fprintf(writer->stream, "allocator %s", format_change(account->allocator).text);
+	fprintf(writer->stream, ", mappings %s", format_change(account->mappings).text);
 	if (account->shared)
-		fprintf(page->stream, " (shared %s)", format_change(account->shared).text);
-	fprintf(page->stream, ", files %s, unexplained %s", format_change(account->files).text,
+		fprintf(writer->stream, " (shared %s)", format_change(account->shared).text);
+	fprintf(writer->stream, ", files %s, unexplained %s", format_change(account->files).text,
 		format_change(account->unexplained).text);
 }
 
-static void write_absent_heap(const struct page *page)
+static void write_absent_heap(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	const struct view_snapshot *heap = &image->views[VIEW_HEAP];
 	uint64_t live = heap->cost.live_bytes;
 	/* A profile that an earlier release saved has only the account. */
@@ -68,67 +68,67 @@ static void write_absent_heap(const struct page *page)
 	if (!image_accounts_for_heap(image) || !image_knows_residency(image) || absent <= MIB ||
 	    absent <= live / 20)
 		return;
-	fprintf(page->stream, "%s of the live heap is not resident: ", format_size(absent).text);
+	fprintf(writer->stream, "%s of the live heap is not resident: ", format_size(absent).text);
 	if (heap->swapped_bytes)
-		fprintf(page->stream, "%s is swapped out, and any more was never touched\n",
+		fprintf(writer->stream, "%s is swapped out, and any more was never touched\n",
 			format_size(heap->swapped_bytes).text);
 	else
-		fputs("never touched, or swapped out\n", page->stream);
+		fputs("never touched, or swapped out\n", writer->stream);
 }
 
-void page_write_rss(const struct page *page)
+void text_put_rss(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	SCOPED char *age = remark_scan_age(image);
 
 	if (image->has_residency) {
-		write_terms(page);
-		end_with_swap(page, image->account.start.swap_bytes);
+		write_terms(writer);
+		end_with_swap(writer, image->account.start.swap_bytes);
 		if (age)
-			fprintf(page->stream, "%s\n", age);
-		write_absent_heap(page);
+			fprintf(writer->stream, "%s\n", age);
+		write_absent_heap(writer);
 	} else if (!image->facts.ended) {
-		fprintf(page->stream, "RSS %s", format_size(image->facts.rss_bytes).text);
+		fprintf(writer->stream, "RSS %s", format_size(image->facts.rss_bytes).text);
 		if (image->facts.swap_bytes)
-			fprintf(page->stream, "; swap %s",
+			fprintf(writer->stream, "; swap %s",
 				format_size(image->facts.swap_bytes).text);
-		fputc('\n', page->stream);
+		fputc('\n', writer->stream);
 	}
 	if (image->facts.ended)
-		write_highest_rss(page);
+		write_highest_rss(writer);
 }
 
-void page_write_rss_comparison(const struct page *page)
+void text_put_rss_comparison(const struct text_writer *writer)
 {
-	const struct memory_size *before = &page->image->base.size;
-	const struct memory_size after = facts_size(&page->image->facts);
-	SCOPED char *uncovered = remark_uncovered(page->image);
+	const struct memory_size *before = &writer->image->base.size;
+	const struct memory_size after = facts_size(&writer->image->facts);
+	SCOPED char *uncovered = remark_uncovered(writer->image);
 
-	if (page->image->compared != IN_BOTH)
+	if (writer->image->compared != IN_BOTH)
 		return;
-	fprintf(page->stream, "RSS %s: %s → %s",
+	fprintf(writer->stream, "RSS %s: %s → %s",
 		format_change((int64_t)(after.rss_bytes - before->rss_bytes)).text,
 		format_size(before->rss_bytes).text, format_size(after.rss_bytes).text);
 	if (memory_size_has_parts(before) && memory_size_has_parts(&after))
-		fprintf(page->stream, "; anonymous %s, shared %s, files %s",
+		fprintf(writer->stream, "; anonymous %s, shared %s, files %s",
 			format_change((int64_t)(after.anonymous_bytes - before->anonymous_bytes))
 				.text,
 			format_change((int64_t)(after.shared_bytes - before->shared_bytes)).text,
 			format_change((int64_t)(memory_size_of_files(&after) -
 						memory_size_of_files(before)))
 				.text);
-	end_with_swap(page, before->swap_bytes);
+	end_with_swap(writer, before->swap_bytes);
 	if (uncovered)
-		fprintf(page->stream,
+		fprintf(writer->stream,
 			"%s%s; no stack has what was allocated then, so compare two profiles of "
 			"one "
 			"trace%s\n",
-			page->emphasis.warning, uncovered, page->emphasis.plain);
+			writer->emphasis.warning, uncovered, writer->emphasis.plain);
 }
 
-bool page_write_older_growth(const struct page *page)
+bool text_put_older_growth(const struct text_writer *writer)
 {
-	const struct image_snapshot *image = page->image;
+	const struct image_snapshot *image = writer->image;
 	int64_t growth = image->account.older_blocks;
 
 	/* Once realloc has moved such a block it has a stack, and a row of its own. */
@@ -136,7 +136,7 @@ bool page_write_older_growth(const struct page *page)
 	    image->before_tracing[MEMORY_ALLOCATOR].resident_bytes <
 		    image->account.older_at_start[MEMORY_ALLOCATOR] + NOTABLE_BYTES)
 		return false;
-	fprintf(page->stream,
+	fprintf(writer->stream,
 		STACK_INDENT
 		"blocks older than the trace are being filled: %s resident\n" STACK_INDENT
 		"for their stacks, trace it from its start: allocbpf -- COMMAND\n",
@@ -144,9 +144,9 @@ bool page_write_older_growth(const struct page *page)
 	return true;
 }
 
-bool page_write_rss_growth(const struct page *page)
+bool text_put_rss_growth(const struct text_writer *writer)
 {
-	const struct rss_account *account = &page->image->account;
+	const struct rss_account *account = &writer->image->account;
 	const struct {
 		int64_t change;
 		const char *where;
@@ -160,9 +160,9 @@ bool page_write_rss_growth(const struct page *page)
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (places[i].change > largest->change)
 			largest = &places[i];
-	if (!page->image->has_residency || largest->change < NOTABLE_BYTES)
+	if (!writer->image->has_residency || largest->change < NOTABLE_BYTES)
 		return false;
-	fprintf(page->stream, STACK_INDENT "but memory in use has grown by %s in %s\n",
+	fprintf(writer->stream, STACK_INDENT "but memory in use has grown by %s in %s\n",
 		format_size(largest->change).text, largest->where);
 	return true;
 }

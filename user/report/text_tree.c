@@ -1,14 +1,14 @@
 /* --tree, in the text report. A run of frames with one caller each stays in one column. */
 #include "user/base/text.h"
 #include "user/report/origin.h"
-#include "user/report/text_page.h"
+#include "user/report/text_writer.h"
 #include "user/report/tree.h"
 
 #define FIGURES_WIDTH 18
 #define MAX_FORKS 40 /* beyond these, lines are indented no further */
 
 struct drawing {
-	const struct page *page;
+	const struct text_writer *writer;
 	int64_t total;
 	struct fork {
 		size_t depth;
@@ -20,25 +20,25 @@ struct drawing {
 
 static int64_t value_of(const struct row *row, void *context)
 {
-	return row_value(row, ((const struct drawing *)context)->page->snapshot->sort);
+	return row_value(row, ((const struct drawing *)context)->writer->snapshot->sort);
 }
 
 static void write_figures(const struct drawing *drawing, const struct branch *branch)
 {
-	const struct page *page = drawing->page;
+	const struct text_writer *writer = drawing->writer;
 
-	fprintf(page->stream, " %s%11s%s", page->emphasis.strong,
-		page_value(page, branch->value).text, page->emphasis.plain);
-	if (page->snapshot->is_comparison)
-		fputs("      ", page->stream);
+	fprintf(writer->stream, " %s%11s%s", writer->emphasis.strong,
+		text_value(writer, branch->value).text, writer->emphasis.plain);
+	if (writer->snapshot->is_comparison)
+		fputs("      ", writer->stream);
 	else
-		fprintf(page->stream, " %3.0f%% ",
+		fprintf(writer->stream, " %3.0f%% ",
 			percent((double)branch->value, (double)drawing->total));
 }
 
 static void write_margin(struct drawing *drawing, const struct branch *branch)
 {
-	FILE *stream = drawing->page->stream;
+	FILE *stream = drawing->writer->stream;
 	bool forks = !branch->is_only || branch->depth == 1;
 
 	while (drawing->fork_count &&
@@ -59,55 +59,55 @@ static void write_margin(struct drawing *drawing, const struct branch *branch)
 }
 
 /* Returns whether the frames above it are worth showing. */
-static bool write_frame(const struct page *page, const struct shown_frame *frame)
+static bool write_frame(const struct text_writer *writer, const struct shown_frame *frame)
 {
-	SCOPED char *label = frame_label(frame, page->style->full);
+	SCOPED char *label = frame_label(frame, writer->style->full);
 	const struct source *source = frame->source;
 
-	fprintf(page->stream, "%s%s", label, page->emphasis.faint);
+	fprintf(writer->stream, "%s%s", label, writer->emphasis.faint);
 	if (source->file)
-		fprintf(page->stream, source->line ? "  %s:%u" : "  %s",
-			page->style->full ? source->file : path_name(source->file), source->line);
-	fprintf(page->stream, "%s%s\n", frame->kind == KIND_JAVA ? "  [java]" : "",
-		page->emphasis.plain);
-	return page->style->full || !frame_is_start(frame);
+		fprintf(writer->stream, source->line ? "  %s:%u" : "  %s",
+			writer->style->full ? source->file : path_name(source->file), source->line);
+	fprintf(writer->stream, "%s%s\n", frame->kind == KIND_JAVA ? "  [java]" : "",
+		writer->emphasis.plain);
+	return writer->style->full || !frame_is_start(frame);
 }
 
 static bool draw(const struct branch *branch, void *context)
 {
 	struct drawing *drawing = context;
-	const struct page *page = drawing->page;
+	const struct text_writer *writer = drawing->writer;
 
 	if (branch->kind == BRANCH_ROOT)
 		return true;
 	drawing->has_drawn = true;
 	write_margin(drawing, branch);
 	if (branch->kind == BRANCH_FRAME)
-		return write_frame(page, &branch->frame) && !ferror(page->stream);
+		return write_frame(writer, &branch->frame) && !ferror(writer->stream);
 	if (branch->kind == BRANCH_SMALL)
-		fprintf(page->stream, "%s… %s place%s below %g%%%s\n", page->emphasis.faint,
+		fprintf(writer->stream, "%s… %s place%s below %g%%%s\n", writer->emphasis.faint,
 			format_count(branch->caller_count).text, plural(branch->caller_count),
-			100 * page->style->threshold, page->emphasis.plain);
+			100 * writer->style->threshold, writer->emphasis.plain);
 	else if (branch->kind == BRANCH_CUT)
-		fprintf(page->stream, "%s" CUT_LABEL "%s\n", page->emphasis.warning,
-			page->emphasis.plain);
+		fprintf(writer->stream, "%s" CUT_LABEL "%s\n", writer->emphasis.warning,
+			writer->emphasis.plain);
 	else
 		fputs(branch->kind == BRANCH_OTHER ? OTHER_LABEL "\n" : NO_CALLER_LABEL "\n",
-		      page->stream);
+		      writer->stream);
 	return false;
 }
 
-bool page_write_tree(const struct page *page, enum view_kind kind)
+bool text_put_tree(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &page->image->views[kind];
-	struct drawing drawing = { .page = page, .total = page_total(page, kind) };
+	const struct view_snapshot *view = &writer->image->views[kind];
+	struct drawing drawing = { .writer = writer, .total = text_total(writer, kind) };
 
 	tree_walk(&(struct tree){
-		.names = page->snapshot->names,
+		.names = writer->snapshot->names,
 		.rows = view->rows,
 		.row_count = view->row_count,
 		.value = value_of,
-		.threshold = page->style->threshold,
+		.threshold = writer->style->threshold,
 		.visit = draw,
 		.context = &drawing,
 	});

@@ -5,7 +5,7 @@
 #include "user/report/text_stack.h"
 
 /* The part of a report that is about one image. */
-struct page {
+struct text_writer {
 	FILE *stream;
 	const struct snapshot *snapshot;
 	const struct report_style *style;
@@ -30,38 +30,38 @@ static inline double percent(double part, double whole)
 }
 
 /* So much of what the rows are ranked by, in its unit. */
-struct figure page_value(const struct page *page, int64_t value);
+struct figure text_value(const struct text_writer *writer, int64_t value);
 
 /* The whole view's amount of that. */
-int64_t page_total(const struct page *page, enum view_kind view);
+int64_t text_total(const struct text_writer *writer, enum view_kind view);
 
 /* " ±3%" for an estimate of BYTES, and else nothing. */
-struct figure page_margin(uint64_t bytes, double variance);
+struct figure text_margin(uint64_t bytes, double variance);
 
 /* The two columns of the pages view. */
-void page_write_sizes(const struct page *page, uint64_t reserved, uint64_t resident);
+void text_put_sizes(const struct text_writer *writer, uint64_t reserved, uint64_t resident);
 
 /* "  +4.0 MiB/s  ▁▂▃▄▅▆▇█", for a whole view. */
-void page_write_course(const struct page *page, enum view_kind view);
+void text_put_course(const struct text_writer *writer, enum view_kind view);
 
 /* The same for a stack, with its verdict. */
-void page_write_trend(const struct page *page, enum view_kind view, const struct row *row);
+void text_put_trend(const struct text_writer *writer, enum view_kind view, const struct row *row);
 
 /* Under --sort growth, the line that makes the rows add up to the view's rate. */
-void page_write_shrinking(const struct page *page, enum view_kind view);
+void text_put_shrinking(const struct text_writer *writer, enum view_kind view);
 
 /* The lines of --per and --time, for a stack or a whole heap. */
-void page_write_work(const struct page *page, const struct cost *cost, bool is_whole);
+void text_put_work(const struct text_writer *writer, const struct cost *cost, bool is_whole);
 
 /* The RSS line and those that qualify it; and the same for a comparison. */
-void page_write_rss(const struct page *page);
-void page_write_rss_comparison(const struct page *page);
+void text_put_rss(const struct text_writer *writer);
+void text_put_rss_comparison(const struct text_writer *writer);
 
 /* These say where memory grows that no stack of the heap is called growing for: in blocks older
  * than the trace, or in any term of the account. Each returns whether it had anything to say. */
-bool page_write_older_growth(const struct page *page);
-bool page_write_rss_growth(const struct page *page);
+bool text_put_older_growth(const struct text_writer *writer);
+bool text_put_rss_growth(const struct text_writer *writer);
 
 /* Each returns whether it had anything to show. */
-bool page_write_rows(const struct page *page, enum view_kind view);
-bool page_write_tree(const struct page *page, enum view_kind view);
+bool text_put_rows(const struct text_writer *writer, enum view_kind view);
+bool text_put_tree(const struct text_writer *writer, enum view_kind view);

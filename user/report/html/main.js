@@ -12,7 +12,7 @@ function choose(name, value) {
 
 const kindsOf = (process) => VIEW_KINDS.filter((kind) => process[kind]);
 
-class Page {
+class Report {
   #profile;
   #processes;
   #view;
@@ -129,10 +129,10 @@ function followTheme(onChange) {
 document.addEventListener("DOMContentLoaded", () => {
   const profile = new Profile(JSON.parse(byId("data").textContent));
   const processes = profile.processes.filter((process) => kindsOf(process).length);
-  let page = null;
+  let report = null;
 
-  followTheme(() => page?.redraw());
+  followTheme(() => report?.redraw());
   for (const note of profile.notes) byId("notes").append(element("li", {}, `Note: ${note}`));
-  if (processes.length) page = new Page(profile, processes);
+  if (processes.length) report = new Report(profile, processes);
   else byId("facts").textContent = "No process was traced.";
 });
