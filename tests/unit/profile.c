@@ -228,7 +228,7 @@ static void every_plan_adds_up(void **state)
 			struct capture_options options = { .heap = modes & 1,
 							   .pages = modes & 2,
 							   .frame_pointers = modes & 4 };
-			struct plan plan = plan_memory(&options, total, 512);
+			struct memory_plan plan = plan_memory(&options, total, 512);
 
 			assert_true(map_sizes_bytes(&plan.maps) + plan.pool <= total - 2 * MIB);
 			assert_true(plan.pool > total / 2 && plan.pool > 3 * plan.min_scratch);

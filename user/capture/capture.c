@@ -258,7 +258,7 @@ struct cache capture_stack_traces(const struct capture *capture)
 			       capture->options.sizes.stack_buckets - 1 };
 }
 
-static volatile struct traced_process *process_at(const struct capture *capture, uint32_t slot)
+volatile struct traced_process *capture_process(const struct capture *capture, uint32_t slot)
 {
 	return (struct traced_process *)capture->processes.memory + slot;
 }
@@ -268,15 +268,14 @@ volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slo
 	return (struct hotspot *)capture->jvms.memory + slot;
 }
 
-volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
-						    pid_t pid, uint64_t first_generation)
+void capture_add_process(struct capture *capture, uint32_t slot, pid_t pid,
+			 uint64_t first_generation)
 {
 	capture_jvm(capture, slot)->code_end = 0;
-	*process_at(capture, slot) =
+	*capture_process(capture, slot) =
 		(struct traced_process){ .generation = first_generation, .tracing = TRACING_LIFE };
 	/* The map is preallocated, with an entry for each slot. */
 	bpf_map_update_elem(bpf_map__fd(capture->first->maps.process_slots), &pid, &slot, BPF_ANY);
-	return process_at(capture, slot);
 }
 
 void capture_want_name(struct capture *capture, const char *name, uint64_t bytes)
@@ -296,7 +295,7 @@ void capture_forget_samples(struct capture *capture, uint32_t slot)
 {
 	struct sampled_blocks *buckets = capture->sampled_blocks.memory;
 
-	if (!process_at(capture, slot)->sample_bytes)
+	if (!capture_process(capture, slot)->sample_bytes)
 		return;
 	for (uint32_t i = 0; i < capture->options.sizes.sampled_buckets; i++)
 		sampled_blocks_forget(&buckets[i], slot);
@@ -307,7 +306,7 @@ void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid)
 	int slots = bpf_map__fd(capture->first->maps.process_slots);
 	uint32_t current;
 
-	process_at(capture, slot)->tracing = 0;
+	capture_process(capture, slot)->tracing = 0;
 	capture_forget_samples(capture, slot);
 	if (!bpf_map_lookup_elem(slots, &pid, &current) && current == slot)
 		bpf_map_delete_elem(slots, &pid);

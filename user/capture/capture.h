@@ -43,9 +43,12 @@ struct ring *capture_ring(const struct capture *capture);
 struct cache capture_rules(const struct capture *capture);
 struct cache capture_stack_traces(const struct capture *capture);
 
+/* The entry in SLOT of the table of processes that BPF shares with us. */
+volatile struct traced_process *capture_process(const struct capture *capture, uint32_t slot);
+
 /* Starts following the life and mappings of PID. SLOT is free. */
-volatile struct traced_process *capture_add_process(struct capture *capture, uint32_t slot,
-						    pid_t pid, uint64_t first_generation);
+void capture_add_process(struct capture *capture, uint32_t slot, pid_t pid,
+			 uint64_t first_generation);
 volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot);
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
 

@@ -4,7 +4,7 @@
  * counted there; the reports lose nothing. */
 #pragma once
 
-#include "user/ingest/events.h"
+#include "user/ingest/options.h"
 
 struct event_log;
 

@@ -1,66 +1,19 @@
-/* Taking a process on, and choosing how its heap is traced. */
-#include "user/allocators/detect.h"
-#include "user/base/clock.h"
-#include "user/control/page_scan.h"
+#include "user/control/attach.h"
 
-struct addition {
-	const struct tracer *tracer;
-	const struct process *process;
-	enum arrival arrival;
-	struct attached *attached;
-};
+#include "user/control/guard_client.h"
+#include "user/control/overhead.h"
+#include "user/control/probes.h"
 
-static void add_target(struct targets *targets, void *context)
-{
-	const struct addition *addition = context;
-	struct target *target =
-		targets_add(targets, addition->process, addition->arrival == ARRIVAL_FORK);
-	uint64_t began = addition->tracer->began;
+#include <errno.h>
+#include <sys/epoll.h>
 
-	targets->profile->losses.counts[LOSS_PROCESSES] += !target;
-	if (!target)
-		return;
-	addition->attached->target = target;
-	target->attached = addition->attached;
-	target_choose_heap(target, addition->attached->heap);
-	target->image->facts.from_start = addition->arrival == ARRIVAL_EXEC;
-	if (addition->arrival != ARRIVAL_RUNNING || !began)
-		return;
-
-	uint64_t age = process_age(addition->process);
-
-	if (age < now() - began + PROCESS_AGE_ERROR)
-		target->image->facts.untraced = age;
-}
-
-struct attached *tracer_find(const struct tracer *tracer, pid_t pid)
-{
-	for (size_t i = 0; i < tracer->attached_count; i++)
-		if (tracer->attached[i]->target->process.pid == pid &&
-		    !process_has_ended(&tracer->attached[i]->target->process))
-			return tracer->attached[i];
-	return NULL;
-}
-
-bool tracer_has(const struct tracer *tracer, pid_t pid)
-{
-	return tracer_find(tracer, pid);
-}
-
-bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid)
-{
-	const struct attached *attached = tracer_find(tracer, pid);
-
-	return attached && attached->uses_ptrace;
-}
-
-static struct error *check_crowd(const struct tracer *tracer, pid_t pid)
+static struct error *check_probe_limit(const struct tracer *tracer, pid_t pid)
 {
 	size_t probed = 0;
 
-	for (size_t i = 0; i < tracer->attached_count; i++)
-		probed += tracer->attached[i]->heap.wanted;
-	if (probed < MAX_PROBED_PROCESSES || tracer->anchor_of_all.thread)
+	for_each_target(target, tracer)
+		probed += target->heap.wanted;
+	if (probed < MAX_PROBED_PROCESSES || tracer->shared_probes.anchor.thread)
 		return NULL;
 	return error_new(
 		"Trace fewer at once, or use --all: each slows the probes of all the others.",
@@ -68,114 +21,146 @@ static struct error *check_crowd(const struct tracer *tracer, pid_t pid)
 		MAX_PROBED_PROCESSES);
 }
 
-/* Until heap events are let through, no probe can be late. */
-static struct error *place_first_probes(struct tracer *tracer, struct attached *attached)
+static struct error *place_first_probes(struct target *target)
 {
-	attached->held = true;
+	target->shared->sample_bytes = target->heap.gated ? 0 : target->heap.sample_bytes;
+	/* Until heap events are let through, no probe can be late. */
+	target->is_held = true;
 
-	struct error *error = attached->heap.wanted || attached->is_ours
-				      ? probing_update(tracer, attached)
-				      : NULL;
+	struct error *error = probes_update(target);
 
-	attached->held = attached->is_ours;
+	target->is_held = target->is_ours;
 	return error;
 }
 
-static void let_heap_events_through(struct tracer *tracer, struct attached *attached)
+static void let_heap_events_through(struct target *target)
 {
-	if (!attached->heap.wanted)
+	if (!target->heap.wanted)
 		return;
-	overhead_begin(tracer, attached);
-	attached->target->shared->tracing |= TRACING_HEAP;
+	overhead_begin(target);
+	target_set_tracing(target, target->shared->tracing | TRACING_HEAP);
+}
+
+static struct target *add_target(struct tracer *tracer, const struct process *process,
+				 enum arrival arrival, struct heap_choice heap)
+{
+	struct target *target = NEW(struct target);
+
+	*target = (struct target){ tracer, .process = process_duplicate(process),
+				   .is_ours = arrival != ARRIVAL_RUNNING, .heap = heap };
+	target->slot =
+		target_send(target, (struct message){ MESSAGE_ADD,
+						      .add = { target->process, arrival, heap } })
+			.slot;
+	target->shared = capture_process(tracer->capture, target->slot);
+	TAILQ_INSERT_TAIL(&tracer->targets, target, among_all);
+	tracer->target_count++;
+	return target;
 }
 
 struct error *tracer_attach(struct tracer *tracer, const struct process *process,
 			    enum arrival arrival)
 {
-	if (tracer_has(tracer, process->pid))
+	const struct tracer_options *options = &tracer->options;
+
+	if (tracer_find(tracer, process->pid))
 		return NULL;
-
-	struct attached *attached = NEW(struct attached);
-	struct error *crowd =
-		tracer->options.heap.wanted ? check_crowd(tracer, process->pid) : NULL;
-
-	attached->heap = crowd ? (struct heap_choice){ 0 } : tracer->options.heap;
-	attached->is_ours = arrival != ARRIVAL_RUNNING;
-	drain_call(tracer->drain, add_target,
-		   &(struct addition){ tracer, process, arrival, attached });
-	if (!attached->target) {
-		free(attached);
-		error_destroy(crowd);
+	if (tracer->target_count == options->capture.sizes.processes) {
+		ingest_send(tracer->ingest, (struct message){ .type = MESSAGE_LEFT_OUT });
 		return error_new("Trace fewer at once: each slows the probes of all the others.",
-				 "cannot trace pid %d: %u processes are traced already",
-				 process->pid, tracer->plan.maps.processes);
+				 "cannot trace pid %d: %zu processes are traced already",
+				 process->pid, tracer->target_count);
 	}
-	attached->index = tracer->attached_count;
-	*APPEND(tracer->attached, tracer->attached_count) = attached;
 
+	struct error *too_many =
+		options->heap.wanted ? check_probe_limit(tracer, process->pid) : NULL;
+	struct target *target = add_target(tracer, process, arrival,
+					   too_many ? (struct heap_choice){ 0 } : options->heap);
 	/* A process whose end we would never hear of is not taken on. */
-	struct error *error = tracer_await(tracer, attached->target->process.pidfd, true);
+	struct error *error = tracer_poll(tracer, target->process.pidfd, true);
 
 	if (error) {
-		tending_let_go(tracer, attached, false);
-		return error_first(error, crowd);
+		target_detach(target, false);
+		return error_first(error, too_many);
 	}
-	error = place_first_probes(tracer, attached);
-	if (crowd && !tracer->warned_of_crowd)
-		tracer->options.warn(crowd);
+	error = place_first_probes(target);
+	if (too_many && !tracer->warned_of_too_many)
+		options->warn(too_many);
 	else
-		error_destroy(crowd);
-	tracer->warned_of_crowd |= crowd != NULL;
-	if (!error && arrival == ARRIVAL_RUNNING && !tracer->options.match)
-		units_warn_if_absent(tracer, attached);
+		error_destroy(too_many);
+	tracer->warned_of_too_many |= too_many != NULL;
+	if (!error && arrival == ARRIVAL_RUNNING && !options->match && options->unit_function &&
+	    !target->counts_units && target->code.count)
+		options->warn(unit_function_absence(&tracer->unit_function,
+						    target->code.modules->module, process->pid));
 	if (arrival != ARRIVAL_EXEC)
-		scanning_start_account(tracer, attached->target);
-	let_heap_events_through(tracer, attached);
+		ingest_start_account(tracer->ingest, target->slot, process->pid);
+	let_heap_events_through(target);
 	return error;
 }
 
-static void restart_heap(struct targets *targets, void *context)
+static struct error *require_allocator(const struct target *target)
 {
-	const struct attached *attached = context;
-	struct target *target = attached->target;
-
-	if (target->image)
-		image_restart_heap(target->image, now());
-	target_choose_heap(target, attached->heap);
-	/* BPF has handles for the stacks that have just gone. */
-	__atomic_fetch_add(&target->shared->generation, 1, __ATOMIC_SEQ_CST);
-}
-
-static struct error *require_allocator(const struct attached *attached)
-{
-	for (size_t i = 0; i < attached->mapped_count; i++)
-		if (module_allocator(attached->mapped[i].module)->name)
+	for (size_t i = 0; i < target->code.count; i++)
+		if (module_allocator(target->code.modules[i].module)->name)
 			return NULL;
 	return error_new(
 		"Go has none, and a static program needs its symbols. Read the pages view.",
-		"no allocator was found in pid %d", attached->target->process.pid);
+		"no allocator was found in pid %d", target->process.pid);
 }
 
 struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_choice heap)
 {
-	struct attached *attached = tracer_find(tracer, pid);
+	struct target *target = tracer_find(tracer, pid);
 
-	if (!attached)
+	if (!target)
 		return error_new("Attach while it runs.", "process %d has ended", pid);
-	if (attached->heap.wanted)
-		probing_give_up(tracer, attached);
+	if (target->heap.wanted)
+		probes_give_up(target);
 
-	struct error *error = heap.wanted ? check_crowd(tracer, pid) : NULL;
+	struct error *error = heap.wanted ? check_probe_limit(tracer, pid) : NULL;
 
 	if (error || !heap.wanted)
 		return error;
-	attached->heap = heap;
-	drain_call(tracer->drain, restart_heap, attached);
-	error = place_first_probes(tracer, attached) ?: require_allocator(attached);
+	target->heap = heap;
+	target_send(target, (struct message){ MESSAGE_START_HEAP, .heap = heap });
+	error = place_first_probes(target) ?: require_allocator(target);
 	if (error)
-		probing_give_up(tracer, attached);
+		probes_give_up(target);
 	else
-		scanning_start_account(tracer, attached->target);
-	let_heap_events_through(tracer, attached);
+		ingest_start_account(tracer->ingest, target->slot, pid);
+	let_heap_events_through(target);
 	return error;
+}
+
+void target_detach(struct target *target, bool has_ended)
+{
+	struct tracer *tracer = target->tracer;
+	const struct watcher *watcher = &tracer->options.watcher;
+	struct links links = { 0 };
+
+	if (target->heap.wanted && has_ended)
+		overhead_check(target, false);
+	/* If this fails, one more event may come, for which no target will be found. */
+	if (epoll_ctl(tracer->epoll, EPOLL_CTL_DEL, target->process.pidfd, NULL) && errno != ENOENT)
+		tracer->options.warn(error_from_errno("The report is not affected.",
+						      "cannot stop watching pid %d with epoll",
+						      target->process.pid));
+	probes_take_links(target, &links);
+	links_abandon(&links);
+	guard_client_retire(target);
+
+	struct recorded_state state =
+		target_send(target, (struct message){ MESSAGE_SETTLE_END, .has_ended = has_ended });
+	struct sighting sighting = target_sighting(target, &state);
+	bool keeps_image = watcher->part ? watcher->part(watcher->context, &sighting, state.ending)
+					 : has_ended;
+
+	target_send(target, (struct message){ MESSAGE_REMOVE, .keeps_image = keeps_image });
+	TAILQ_REMOVE(&tracer->targets, target, among_all);
+	tracer->target_count--;
+	process_close(&target->process);
+	free(target->code.modules);
+	free(target->tried);
+	free(target);
 }

@@ -1,97 +1,71 @@
-/* Noticing that a target has discarded pages with our breakpoints in them, by looking at one site
- * in each page. */
+#include "user/control/discarded_pages.h"
+
 #include "user/control/probed_files.h"
 #include "user/remote/memory.h"
 
-void probed_file_add_witness(struct probed_file *file, const struct signature *signature)
-{
-	for (size_t i = 0; i < file->witness_count; i++)
-		if (file->witnesses[i].file_offset / PAGE_BYTES ==
-		    signature->file_offset / PAGE_BYTES)
-			return;
-	*APPEND(file->witnesses, file->witness_count) =
-		(struct witness){ signature->file_offset, signature->original[CONTEXT_BYTES] };
-}
-
-void guarding_forget_sites(struct attached *attached, const struct module *owner)
-{
-	for (size_t i = 0; attached->guarding && i < attached->guarding->file_count; i++)
-		if (attached->guarding->files[i].owner == owner->status.st_ino)
-			attached->guarding->files[i].witness_count = 0;
-}
-
 static bool lacks_a_probe(struct memory *memory, const struct probed_file *file)
 {
-	for (size_t i = 0; i < file->witness_count; i++) {
-		const struct witness *witness = &file->witnesses[i];
+	for (size_t i = 0; i < file->sample_count; i++) {
+		const struct sample_site *sample = &file->samples[i];
 		uint8_t byte;
 
-		if (memory_read(memory, file->identity.address + witness->file_offset, &byte, 1) &&
-		    byte == witness->original)
+		if (memory_read(memory, file->identity.address + sample->file_offset, &byte, 1) &&
+		    byte == sample->original)
 			return true;
 	}
 	return false;
 }
 
-struct continuity {
-	const struct attached *attached;
-	bool is_unbroken;
-};
-
-static void check_continuity(struct targets *targets, void *context)
-{
-	struct continuity *continuity = context;
-	const struct target *target = continuity->attached->target;
-
-	continuity->is_unbroken = target->image && !target->anchor_gone &&
-				  target->image->facts.number == continuity->attached->image;
-}
-
 /* Breakpoints also go with an exec, an exit, a dlclose or the end of the anchor. Those are ruled
  * out after the look at the memory, so that one that comes in between is not missed. */
-static bool has_discarded_probes(struct tracer *tracer, const struct attached *attached,
-				 struct memory *memory, const struct probed_file *file)
+static bool has_discarded_probes(const struct target *target, struct memory *memory,
+				 const struct probed_file *file)
 {
 	if (!lacks_a_probe(memory, file))
 		return false;
 
-	struct placing placing = placing_of(attached, &file->identity);
-	struct continuity continuity = { attached, false };
+	struct code_placement placement = placement_of(target, &file->identity);
 
-	if (!placing.is_mapped || placing_is_displaced(&placing) ||
-	    placing.address != file->identity.address || !lacks_a_probe(memory, file))
+	if (!placement.is_mapped || placement_is_displaced(&placement) ||
+	    placement.address != file->identity.address || !lacks_a_probe(memory, file))
 		return false;
 
-	pid_t thread = process_live_thread(&attached->target->process);
+	pid_t thread = process_live_thread(&target->process);
 
-	if (!thread ||
-	    (attached->anchor.thread != EVERY_PROCESS && attached->anchor.thread != thread))
+	if (!thread || (!target_shares_probes(target) && target->anchor.thread != thread))
 		return false;
-	drain_call(tracer->drain, check_continuity, &continuity);
-	return continuity.is_unbroken;
+
+	struct recorded_state state =
+		target_send(target, (struct message){ .type = MESSAGE_QUERY });
+
+	return state.ending.reason == END_NOT_YET && !state.anchor_gone &&
+	       state.image == target->code.image;
 }
 
-void guarding_check_probes(struct tracer *tracer, struct attached *attached)
+void discarded_pages_check(struct target *target)
 {
-	struct guarding *guarding = attached->guarding;
+	struct probed_files *guarded = target->guarded;
 
-	if (!guarding || !tracer->guard || attached->heap.gated)
+	if (!guarded || !target->tracer->guard || target->heap.gated)
 		return;
 
-	SCOPED_MEMORY struct memory *memory = memory_open(&attached->target->process);
+	SCOPED_MEMORY struct memory *memory = memory_open(&target->process);
 	bool has_lost_some = false;
 
-	for (size_t i = 0; i < guarding->file_count; i++) {
-		struct probed_file *file = &guarding->files[i];
-		const struct tried_module *tried = probed_file_owner(attached, file);
+	for (size_t i = 0; i < guarded->file_count; i++) {
+		struct probed_file *file = &guarded->files[i];
+		const struct tried_module *tried = probed_file_owner(target, file);
+		const struct shared_file *shared =
+			tried ? shared_probes_find(&target->tracer->shared_probes, tried->module)
+			      : NULL;
 
 		if (file->is_displaced || !tried ||
-		    !(tried->links.count || everywhere_is_probed(tracer, tried->module)) ||
-		    !has_discarded_probes(tracer, attached, memory, file))
+		    !(tried->links.count || (shared && shared->links.count)) ||
+		    !has_discarded_probes(target, memory, file))
 			continue;
-		probed_file_unprobe(tracer, attached, file, "discarded pages of");
+		probed_file_unprobe(target, file, "discarded pages of");
 		has_lost_some = true;
 	}
 	if (has_lost_some)
-		guarding_review(tracer, attached, true);
+		probed_files_review(target, true);
 }

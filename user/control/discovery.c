@@ -1,7 +1,7 @@
-/* Finding the processes that match, by listing /proc, and for a watcher also as BPF announces them.
- */
-#include "user/base/clock.h"
-#include "user/control/internal.h"
+#include "user/control/discovery.h"
+
+#include "user/control/attach.h"
+#include "user/control/targets.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -24,6 +24,32 @@ struct candidate {
 	ino_t inode; /* of its directory, which tells a reused pid */
 	uint64_t young_until;
 };
+
+struct discovery {
+	struct candidate
+		*candidates; /* the processes that there were at the last listing, by pid */
+	size_t count;
+	long last_pid;
+	/* For each size class: when the time spent on its newcomers will be within its share. */
+	uint64_t paid_at[SIZE_CLASS_COUNT];
+};
+
+struct discovery *discovery_create(struct tracer *tracer)
+{
+	const struct process_match *match = tracer->options.match;
+
+	for (size_t i = 0; tracer->options.capture.announces && i < MAX(match->name_count, 1); i++)
+		capture_want_name(tracer->capture, match->name_count ? match->names[i] : "",
+				  NEWCOMER_BYTES);
+	return NEW(struct discovery);
+}
+
+void discovery_destroy(struct discovery *discovery)
+{
+	if (discovery)
+		free(discovery->candidates);
+	free(discovery);
+}
 
 static int by_pid(const void *left, const void *right)
 {
@@ -86,9 +112,9 @@ static bool runs_our_program(const struct process *process)
 	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
-static void count_left_out(struct targets *targets, void *unused)
+static bool is_full(const struct tracer *tracer)
 {
-	targets->profile->losses.counts[LOSS_PROCESSES]++;
+	return tracer->target_count == tracer->options.capture.sizes.processes;
 }
 
 static void consider(struct tracer *tracer, struct candidate *candidate)
@@ -105,11 +131,11 @@ static void consider(struct tracer *tracer, struct candidate *candidate)
 	} else {
 		if (runs_our_program(&process)) {
 			candidate->state = REFUSED;
-		} else if (tracer->attached_count == tracer->plan.maps.processes &&
-			   !tracer_has(tracer, process.pid)) {
+		} else if (is_full(tracer) && !tracer_find(tracer, process.pid)) {
 			candidate->state = WAITING;
 			if (!was_waiting)
-				drain_call(tracer->drain, count_left_out, NULL);
+				ingest_send(tracer->ingest,
+					    (struct message){ .type = MESSAGE_LEFT_OUT });
 		} else {
 			candidate->state = ATTACHED;
 			tracer_warn_if_alive(tracer, &process,
@@ -123,7 +149,7 @@ static bool is_due(const struct tracer *tracer, const struct candidate *candidat
 		   uint64_t time)
 {
 	if (candidate->state == WAITING)
-		return thorough && tracer->attached_count < tracer->plan.maps.processes;
+		return thorough && !is_full(tracer);
 	if (candidate->state == REFUSED)
 		return time < candidate->young_until;
 	return candidate->state == UNMATCHED && (thorough || time < candidate->young_until);
@@ -131,10 +157,10 @@ static bool is_due(const struct tracer *tracer, const struct candidate *candidat
 
 void tracer_discover(struct tracer *tracer, bool thorough)
 {
-	struct discovery *discovery = &tracer->discovery;
+	struct discovery *discovery = tracer->discovery;
 	uint64_t time = now();
 
-	if (!tracer->options.match)
+	if (!discovery)
 		return;
 	if (has_new_pids(discovery) || thorough)
 		list(discovery);
@@ -151,15 +177,6 @@ void discovery_reconsider(struct discovery *discovery, pid_t pid)
 		candidate->state = UNMATCHED;
 }
 
-void discovery_want_newcomers(struct tracer *tracer)
-{
-	const struct process_match *match = tracer->options.match;
-
-	for (size_t i = 0; i < MAX(match->name_count, 1); i++)
-		capture_want_name(tracer->capture, match->name_count ? match->names[i] : "",
-				  NEWCOMER_BYTES);
-}
-
 void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 {
 	uint64_t usual = match_lists_name(tracer->options.match, name) ? NEWCOMER_BYTES : 0;
@@ -169,7 +186,7 @@ void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 
 static bool take_newcomer(struct tracer *tracer, const struct newcomer *newcomer)
 {
-	uint64_t *paid_at = &tracer->discovery.paid_at[newcomer->size_class];
+	uint64_t *paid_at = &tracer->discovery->paid_at[newcomer->size_class];
 	/* If there is no room for it, the next listing counts it as left out. */
 	struct candidate candidate = { .pid = newcomer->pid, .state = WAITING };
 	uint64_t time = now(), began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
@@ -182,26 +199,18 @@ static bool take_newcomer(struct tracer *tracer, const struct newcomer *newcomer
 	return candidate.state == ATTACHED;
 }
 
-static bool is_victim(const struct strangers *strangers, pid_t pid)
-{
-	for (size_t i = 0; i < strangers->victim_count; i++)
-		if (strangers->victims[i].pid == pid)
-			return true;
-	return false;
-}
-
-bool discovery_meet_strangers(struct tracer *tracer, const struct strangers *strangers)
+bool discovery_take_announced(struct tracer *tracer, const struct announcements *announced)
 {
 	const struct process_match *match = tracer->options.match;
 	const struct watcher *watcher = &tracer->options.watcher;
 	bool has_attached = false;
 
-	for (size_t i = 0; watcher->hear_of_victim && i < strangers->victim_count; i++)
-		if (!match->cgroup_count || match_lists_cgroup(match, strangers->victims[i].cgroup))
-			watcher->hear_of_victim(watcher->context, &strangers->victims[i], now());
+	for (size_t i = 0; watcher->hear_of_victim && i < announced->victim_count; i++)
+		if (!match->cgroup_count || match_lists_cgroup(match, announced->victims[i].cgroup))
+			watcher->hear_of_victim(watcher->context, &announced->victims[i], now());
 	/* One that is still dying would be counted twice. */
-	for (size_t i = 0; i < strangers->newcomer_count; i++)
-		if (!is_victim(strangers, strangers->newcomers[i].pid))
-			has_attached |= take_newcomer(tracer, &strangers->newcomers[i]);
+	for (size_t i = 0; i < announced->newcomer_count; i++)
+		if (!announcements_find_victim(announced, announced->newcomers[i].pid))
+			has_attached |= take_newcomer(tracer, &announced->newcomers[i]);
 	return has_attached;
 }

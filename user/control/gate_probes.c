@@ -1,13 +1,10 @@
 #include "user/control/gate_probes.h"
 
-#include "user/allocators/detect.h"
-#include "user/base/clock.h"
 #include "user/control/guard_client.h"
 #include "user/gate/gates.h"
 #include "user/gate/inside/layout.h"
 
-struct gating {
-	struct tracer *tracer;
+struct gate_probes {
 	struct gates *gates; /* NULL for a child of vfork, which goes through its parent's */
 	struct links links;
 	uint64_t probed[MAX_GATES]; /* the addresses of the gates that the links are for */
@@ -15,10 +12,10 @@ struct gating {
 	bool was_disturbed;
 };
 
-static bool are_anothers(const struct tracer *tracer, const struct gates *gates)
+static bool belong_to_another(const struct tracer *tracer, const struct gates *gates)
 {
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		const struct gating *other = tracer->attached[i]->gating;
+	for_each_target(target, tracer) {
+		const struct gate_probes *other = target->gate;
 
 		if (other && other->gates && gates_are_shared(gates, other->gates))
 			return true;
@@ -26,126 +23,116 @@ static bool are_anothers(const struct tracer *tracer, const struct gates *gates)
 	return false;
 }
 
-static struct error *begin(struct tracer *tracer, struct attached *attached)
+static struct error *begin(struct target *target)
 {
 	struct gates *gates = NULL;
-	struct error *error = gates_open(&attached->target->process, &gates);
-	bool is_guest = !error && are_anothers(tracer, gates);
+	struct error *error = gates_open(&target->process, &gates);
+	bool is_borrowed = !error && belong_to_another(target->tracer, gates);
 
-	if (!error && !is_guest)
+	if (!error && !is_borrowed)
 		error = gates_lock(gates)
-				?: gates_vet(gates, attached->mapped, attached->mapped_count);
-	if (error || is_guest)
+				?: gates_vet(gates, target->code.modules, target->code.count);
+	if (error || is_borrowed)
 		gates_close(gates);
 	if (error)
 		return error;
-	attached->gating = NEW(struct gating);
-	*attached->gating = (struct gating){ .tracer = tracer, .gates = is_guest ? NULL : gates };
+	target->gate = NEW(struct gate_probes);
+	*target->gate = (struct gate_probes){ .gates = is_borrowed ? NULL : gates };
 	return NULL;
 }
 
-/* The mapping of a gate makes no record, as it is none of the target's doing. */
-static void read_code(struct targets *targets, void *context)
-{
-	struct target *target = context;
-
-	if (target->image)
-		code_map_read(&target->code, now());
-}
-
 /* A gate keeps its probe while its allocator is unloaded. A second would count each block twice. */
-static struct error *probe_once(struct gating *gating, struct anchor anchor,
-				const struct gate_probe *probe)
+static struct error *probe_once(const struct target *target, const struct gate_probe *probe)
 {
+	struct gate_probes *gate = target->gate;
 	const struct probe_site site = { probe->offset, { { .kind = SITE_GATE } } };
 
-	for (size_t i = 0; i < gating->probed_count; i++)
-		if (gating->probed[i] == probe->gate)
+	for (size_t i = 0; i < gate->probed_count; i++)
+		if (gate->probed[i] == probe->gate)
 			return NULL;
 
-	struct error *error = capture_probe(gating->tracer->capture, anchor, probe->file, &site, 1,
-					    &gating->links);
+	struct error *error = capture_probe(target->tracer->capture, target->anchor, probe->file,
+					    &site, 1, &gate->links);
 
-	if (!error && gating->probed_count < MAX_GATES)
-		gating->probed[gating->probed_count++] = probe->gate;
+	if (!error && gate->probed_count < MAX_GATES)
+		gate->probed[gate->probed_count++] = probe->gate;
 	return error;
 }
 
-static struct error *install(struct gating *gating, struct attached *attached,
+static struct error *install(struct gate_probes *gate, struct target *target,
 			     const struct mapped_module *allocator)
 {
 	struct gate_probe probe;
-	struct error *error = gates_install(gating->gates, attached->mapped, attached->mapped_count,
+	struct error *error = gates_install(gate->gates, target->code.modules, target->code.count,
 					    allocator, &probe);
 
 	if (error)
 		return error;
 
-	drain_call(gating->tracer->drain, read_code, attached->target);
-	error = probe_once(gating, attached->anchor, &probe);
+	/* The mapping of a gate makes no record, as it is none of the target's doing. */
+	target_send(target, (struct message){ .type = MESSAGE_REREAD_CODE });
+	error = probe_once(target, &probe);
 	close(probe.file);
-	return error ?: gates_start(gating->gates, attached->heap.sample_bytes);
+	return error ?: gates_start(gate->gates, target->heap.sample_bytes);
 }
 
-struct error *gating_place(struct tracer *tracer, struct attached *attached,
-			   const struct mapped_module *allocator)
+struct error *gate_probes_place(struct target *target, const struct mapped_module *allocator)
 {
 	bool is_in_place;
-	struct error *error = guarding_expect_gate(tracer, attached, allocator, &is_in_place);
+	struct error *error = guard_client_expect_gate(target, allocator, &is_in_place);
 
-	if (!error && is_in_place && !attached->gating)
-		error = begin(tracer, attached);
-	if (error || !is_in_place || !attached->gating->gates)
+	if (!error && is_in_place && !target->gate)
+		error = begin(target);
+	if (error || !is_in_place || !target->gate->gates)
 		return error;
-	return install(attached->gating, attached, allocator)
-		       ?: guarding_note_gate(tracer, attached, allocator);
+	return install(target->gate, target, allocator)
+		       ?: guard_client_note_gate(target, allocator);
 }
 
-bool gating_notice_reload(struct attached *attached, const struct mapped_module *allocator)
+bool gate_probes_notice_reload(struct target *target, const struct mapped_module *allocator)
 {
-	return attached->gating && attached->gating->gates &&
-	       module_allocator(allocator->module)->name &&
-	       gates_notice_reload(attached->gating->gates, allocator);
+	return target->gate && target->gate->gates && module_allocator(allocator->module)->name &&
+	       gates_notice_reload(target->gate->gates, allocator);
 }
 
-void gating_update(const struct attached *attached)
+void gate_probes_update(const struct target *target)
 {
-	if (attached->gating && attached->gating->gates)
-		gates_update(attached->gating->gates, attached->mapped, attached->mapped_count);
+	if (target->gate && target->gate->gates)
+		gates_update(target->gate->gates, target->code.modules, target->code.count);
 }
 
-void gating_remove(struct attached *attached, struct links *links)
+void gate_probes_remove(struct target *target, struct links *links)
 {
-	struct gating *gating = attached->gating;
+	struct gate_probes *gate = target->gate;
 
-	if (!gating)
+	if (!gate)
 		return;
 
-	struct error *error = gating->gates ? gates_restore(gating->gates) : NULL;
+	struct error *error = gate->gates ? gates_restore(gate->gates) : NULL;
 
 	if (error)
-		gating->tracer->options.warn(
+		target->tracer->options.warn(
 			error_remedy(error,
 				     "Its gate is idle, but still in place. Take it out with "
 				     "`allocbpf restore -p %d`.",
-				     attached->target->process.pid));
-	links_take(links, &gating->links);
-	gates_close(gating->gates);
-	free(gating);
-	attached->gating = NULL;
+				     target->process.pid));
+	links_take(links, &gate->links);
+	gates_close(gate->gates);
+	free(gate);
+	target->gate = NULL;
 }
 
-void gating_take_links(struct attached *attached, struct links *links)
+void gate_probes_take_links(struct target *target, struct links *links)
 {
-	if (!attached->gating)
+	if (!target->gate)
 		return;
-	links_take(links, &attached->gating->links);
-	attached->gating->probed_count = 0;
+	links_take(links, &target->gate->links);
+	target->gate->probed_count = 0;
 }
 
-struct error *gating_obstruction(const struct attached *attached)
+struct error *gate_probes_conflict(const struct target *target)
 {
-	const struct process *process = &attached->target->process;
+	const struct process *process = &target->process;
 
 	if (!process_is_gated(process))
 		return NULL;
@@ -157,17 +144,16 @@ struct error *gating_obstruction(const struct attached *attached)
 			    process->pid);
 }
 
-uint64_t gating_dropped(struct attached *attached)
+bool gate_probes_notice_tampering(struct target *target)
 {
-	struct gating *gating = attached->gating;
+	struct gate_probes *gate = target->gate;
 
-	if (!gating || !gating->gates || gating->was_disturbed ||
-	    !gates_are_disturbed(gating->gates))
-		return 0;
-	gating->was_disturbed = true;
-	gating->tracer->options.warn(error_new(
+	if (!gate || !gate->gates || gate->was_disturbed || !gates_are_disturbed(gate->gates))
+		return false;
+	gate->was_disturbed = true;
+	target->tracer->options.warn(error_new(
 		"Leaks in this report may be false. End the other tool, and attach again.",
 		"another tool has changed the gate of pid %d, or put a probe on its jumps",
-		attached->target->process.pid));
-	return 1;
+		target->process.pid));
+	return true;
 }

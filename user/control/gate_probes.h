@@ -1,27 +1,30 @@
-/* Routing a target's allocators through its gate, for --fast. The controlling thread's. */
+/* Tracing a target's allocators through a gate, for --fast.
+ *
+ * A gate (gate/gates.h) is code that we put into the target. The allocator's entries jump to it,
+ * and it passes only the sampled calls through a uprobe. This is the control thread's side: it has
+ * the gates installed, puts that one uprobe on each, and restores the target's code afterwards. */
 #pragma once
 
-#include "user/control/internal.h"
+#include "user/control/targets.h"
 
-/* MODULE is one of the target's mapped ones. Its anchor has been chosen. */
-struct error *gating_place(struct tracer *tracer, struct attached *attached,
-			   const struct mapped_module *allocator);
+/* ALLOCATOR is one of the target's mapped modules. The target's anchor has been chosen. */
+struct error *gate_probes_place(struct target *target, const struct mapped_module *allocator);
 
 /* True, once, if the allocator has been loaded anew since it was placed, and so has no jumps. */
-bool gating_notice_reload(struct attached *attached, const struct mapped_module *allocator);
+bool gate_probes_notice_reload(struct target *target, const struct mapped_module *allocator);
 
-/* After each look at what the target has mapped. */
-void gating_update(const struct attached *attached);
+/* To be called whenever the list of the target's modules has been read. */
+void gate_probes_update(const struct target *target);
 
 /* Restores the target's code, if it still runs that image, and moves the gate's links to LINKS. */
-void gating_remove(struct attached *attached, struct links *links);
+void gate_probes_remove(struct target *target, struct links *links);
 
 /* Moves the links alone. The gate goes on, and placing it again only renews them. */
-void gating_take_links(struct attached *attached, struct links *links);
+void gate_probes_take_links(struct target *target, struct links *links);
 
-/* For a target that is to have plain uprobes: a warning if it has a gate, which they would trip
- * over; or NULL. */
-struct error *gating_obstruction(const struct attached *attached);
+/* For a target that is to have plain uprobes: a warning if another run has left a gate in it, which
+ * would make them miscount; or NULL. */
+struct error *gate_probes_conflict(const struct target *target);
 
-/* 1, the first time that the gate is found to have been interfered with; else 0. */
-uint64_t gating_dropped(struct attached *attached);
+/* Warns and returns true, the first time that another tool is found to have changed the gate. */
+bool gate_probes_notice_tampering(struct target *target);

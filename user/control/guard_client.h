@@ -1,49 +1,26 @@
-/* Telling the guard what has been changed in each target, and acting on what it finds. A target
- * that moves, copies or rewrites probed code has calls that no probe sees, so its heap becomes
- * lossy. The controlling thread's. */
+/* Telling the guard what we change in each target's code.
+ *
+ * The guard (guard/guard.h) is a separate process that takes our breakpoints and jumps out of any
+ * copy that a target makes of its code, where they would crash it. It must know of each change
+ * before the change is made, so these functions are called around the placing of probes. They also
+ * keep the target's list of changed files, which probed_files.h describes. */
 #pragma once
 
-#include "user/control/internal.h"
+#include "user/control/targets.h"
 
-/* Forks, so it must come before any other thread. */
-struct error *guarding_start(struct tracer *tracer);
+/* Before breakpoints are placed at SITES of a module, for the sake of the allocator in OWNER. */
+struct error *guard_client_expect_breakpoints(struct target *target,
+					      const struct mapped_module *mapped,
+					      const struct sites *sites,
+					      const struct module *owner);
 
-/* Once all probes are off. Returns when no copy and no child has any of our changes left. */
-void guarding_finish(struct tracer *tracer);
+/* Before an allocator gets a gate. IS_IN_PLACE becomes false if its code has been moved out of its
+ * file, so that it cannot have one. */
+struct error *guard_client_expect_gate(struct target *target, const struct mapped_module *allocator,
+				       bool *is_in_place);
 
-/* Before a module is probed, perhaps at other sites than the last time. */
-void guarding_forget_sites(struct attached *attached, const struct module *owner);
-
-/* Before breakpoints are placed at SITES of a module, for the sake of the module OWNER. */
-struct error *guarding_expect_breakpoints(struct tracer *tracer, struct attached *attached,
-					  const struct mapped_module *mapped,
-					  const struct sites *sites, const struct module *owner);
-
-/* After that: whether some of the code is writable or has been moved. Breakpoints must then wait,
- * as the target may be in the middle of writing a hook. */
-bool guarding_finds_displaced(const struct attached *attached, const struct module *owner);
-
-/* Before an allocator is gated, and then after. IS_IN_PLACE becomes false if its code has been
- * moved out of its file, so that it cannot be. */
-struct error *guarding_expect_gate(struct tracer *tracer, struct attached *attached,
-				   const struct mapped_module *allocator, bool *is_in_place);
-struct error *guarding_note_gate(struct tracer *tracer, struct attached *attached,
-				 const struct mapped_module *allocator);
-
-/* Looks whether the probed code is still where probes can be, if anything suggests that it may not
- * be. MAY_HAVE_CHANGED says so of the target's mappings. */
-void guarding_review(struct tracer *tracer, struct attached *attached, bool may_have_changed);
-
-/* Breakpoints are in private pages, which madvise can discard. Where that has happened, this counts
- * a gap, and has the next update place the probes again. */
-void guarding_check_probes(struct tracer *tracer, struct attached *attached);
-
-/* Under --all, the kernel would put the breakpoints of the probes for all processes into the hooks
- * of REWRITER. This takes those probes off for good. The next updates give each process its own. */
-void guarding_stop_sharing(struct tracer *tracer, pid_t rewriter);
-
-/* Acts on all that the guard has found so far. */
-void guarding_listen(struct tracer *tracer);
+/* Afterwards, when it is known what jumps were written. */
+struct error *guard_client_note_gate(struct target *target, const struct mapped_module *allocator);
 
 /* Once the target's probes are off. */
-void guarding_retire(struct tracer *tracer, struct attached *attached);
+void guard_client_retire(struct target *target);

@@ -1,327 +1,211 @@
-/* Looking after targets as they run: what they load, how large they are, and their ends. */
-#include "user/base/clock.h"
-#include "user/control/guard_client.h"
-#include "user/control/page_scan.h"
+#include "user/control/monitor.h"
 
-#include <errno.h>
-#include <string.h>
+#include "user/control/attach.h"
+#include "user/control/discovery.h"
+#include "user/control/guard_notices.h"
+#include "user/control/overhead.h"
+#include "user/control/probes.h"
+
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/sysinfo.h>
 
 #define EVENTS_AT_ONCE 64
-#define RECLAIMING_INTERVAL (5 * SECOND)
-#define IDLE_LOOKS_PER_READING 6
+#define FILE_CLOSING_INTERVAL (5 * SECOND)
+#define IDLE_TICKS_PER_READING 6
 
-void tracer_warn_if_alive(struct tracer *tracer, const struct process *process, struct error *error)
+static void update_probes(struct target *target)
 {
-	/* For want of a thread, it is tried again. */
-	if (error && error->number != ESRCH && process_live_thread(process))
-		tracer->options.warn(error);
-	else
-		error_destroy(error);
-}
-
-static void update_probes(struct tracer *tracer, struct attached *attached)
-{
-	if (attached->heap.wanted || attached->is_ours)
-		tracer_warn_if_alive(tracer, &attached->target->process,
-				     probing_update(tracer, attached));
+	tracer_warn_if_alive(target->tracer, &target->process, probes_update(target));
 }
 
 void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released)
 {
-	struct attached *attached = tracer_find(tracer, pid);
+	struct target *target = tracer_find(tracer, pid);
 
-	if (!attached)
+	if (!target)
 		return;
-	attached->held = true;
-	update_probes(tracer, attached);
-	attached->held = !released;
+	target->is_held = true;
+	update_probes(target);
+	target->is_held = !released;
 }
 
-static void copy_facts(struct attached *attached)
-{
-	const struct image *image = attached->target->image;
-
-	if (!image)
-		return;
-	attached->last_image = image->facts.number;
-	memcpy(attached->name, image->facts.name, sizeof(attached->name));
-}
-
-static struct sighting sighting_of(struct attached *attached)
-{
-	return (struct sighting){
-		.process = &attached->target->process,
-		.time = now(),
-		.image = attached->last_image,
-		.name = attached->name,
-		.size = attached->size,
-		.heap = attached->heap,
-		.overhead_debt = attached->overhead_debt,
-		.note = &attached->note,
-	};
-}
-
-struct parting {
-	struct attached *attached;
-	bool has_ended, keeps_image;
-	struct ending ending;
-};
-
-/* An exit comes as a record, unless the process ended just as it was added, or the ring was full.
- */
-static void learn_ending(struct targets *targets, void *context)
-{
-	struct parting *parting = context;
-	struct target *target = parting->attached->target;
-
-	copy_facts(parting->attached);
-	if (target->image && parting->has_ended)
-		target_end(targets, target, (struct ending){ .reason = END_UNKNOWN }, now());
-	if (!target->image)
-		strangers_correct_ending(targets, target);
-	parting->ending = target->image ? (struct ending){ END_NOT_YET, 0 } : target->ending;
-}
-
-static void remove_target(struct targets *targets, void *context)
-{
-	const struct parting *parting = context;
-
-	targets_remove(targets, parting->attached->target, parting->keeps_image);
-}
-
-/* If this fails, one stray event may still come, which tracer_tend() finds no target for. */
-static void stop_awaiting(const struct tracer *tracer, const struct process *process)
-{
-	if (epoll_ctl(tracer->epoll, EPOLL_CTL_DEL, process->pidfd, NULL) && errno != ENOENT)
-		tracer->options.warn(error_from_errno("The report is not affected.",
-						      "cannot stop watching pid %d with epoll",
-						      process->pid));
-}
-
-void tending_let_go(struct tracer *tracer, struct attached *attached, bool has_ended)
-{
-	const struct watcher *watcher = &tracer->options.watcher;
-	struct parting parting = { attached, has_ended, .keeps_image = has_ended };
-	struct links links = { 0 };
-
-	if (attached->heap.wanted && has_ended)
-		overhead_watch(tracer, attached, false);
-	stop_awaiting(tracer, &attached->target->process);
-	probing_take_links(attached, &links);
-	links_abandon(&links);
-	guarding_retire(tracer, attached);
-	drain_call(tracer->drain, learn_ending, &parting);
-	if (watcher->part) {
-		struct sighting sighting = sighting_of(attached);
-
-		parting.keeps_image = watcher->part(watcher->context, &sighting, parting.ending);
-	}
-	drain_call(tracer->drain, remove_target, &parting);
-	tracer->attached[attached->index] = tracer->attached[--tracer->attached_count];
-	tracer->attached[attached->index]->index = attached->index;
-	free(attached->mapped);
-	free(attached->tried);
-	free(attached);
-}
-
-struct news {
-	struct attached **of;
-	size_t count;
-	struct strangers strangers;
-};
-
-static void collect_news(struct targets *targets, void *context)
-{
-	struct news *news = context;
-
-	for (struct target *target; (target = targets_take_news(targets));) {
-		*APPEND(news->of, news->count) = target->attached;
-		copy_facts(target->attached);
-	}
-	news->strangers = strangers_take(targets);
-}
-
-static bool attend_to_news(struct tracer *tracer)
+static void follow_change(struct tracer *tracer, const struct recorded_state *state)
 {
 	const struct process_match *match = tracer->options.match;
-	struct news news = { 0 };
-	eventfd_t count;
+	struct target *target = TAILQ_FIRST(&tracer->targets);
 
-	eventfd_read(tracer->targets.news, &count);
-	drain_call(tracer->drain, collect_news, &news);
-	for (size_t i = 0; i < news.count; i++) {
-		struct attached *attached = news.of[i];
-		const struct process *process = &attached->target->process;
-		bool has_execed = attached->matched_image != attached->last_image;
+	while (target->slot != state->slot)
+		target = TAILQ_NEXT(target, among_all);
 
-		attached->matched_image = attached->last_image;
-		if (process_has_ended(process))
-			continue;
-		if (match && has_execed && !match_has_name(match, process->pid)) {
-			discovery_reconsider(&tracer->discovery, process->pid);
-			tending_let_go(tracer, attached, false);
-		} else {
-			update_probes(tracer, attached);
-		}
+	bool has_execed = target->matched_image != state->image;
+
+	target->matched_image = state->image;
+	if (state->ending.reason != END_NOT_YET || process_has_ended(&target->process))
+		return;
+	if (match && has_execed && !match_has_name(match, target->process.pid)) {
+		discovery_reconsider(tracer->discovery, target->process.pid);
+		target_detach(target, false);
+	} else {
+		update_probes(target);
 	}
-	free(news.of);
+}
 
-	bool has_attached = discovery_meet_strangers(tracer, &news.strangers);
+static bool follow_changes(struct tracer *tracer)
+{
+	struct changes changes;
 
-	strangers_deinit(&news.strangers);
+	ingest_send(tracer->ingest, (struct message){ MESSAGE_TAKE_CHANGES, .changes = &changes });
+	for (size_t i = 0; i < changes.count; i++)
+		follow_change(tracer, &changes.processes[i]);
+
+	bool has_attached = discovery_take_announced(tracer, &changes.announcements);
+
+	free(changes.processes);
+	announcements_deinit(&changes.announcements);
 	return has_attached;
 }
 
-static struct attached *find_ended(const struct tracer *tracer, int pidfd)
+static void detach_if_ended(struct tracer *tracer, int pidfd)
 {
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		const struct process *process = &tracer->attached[i]->target->process;
-
-		if (process->pidfd == pidfd && process_has_ended(process))
-			return tracer->attached[i];
+	for_each_target(target, tracer) {
+		if (target->process.pidfd == pidfd && process_has_ended(&target->process)) {
+			target_detach(target, true);
+			return;
+		}
 	}
-	return NULL;
 }
 
 bool tracer_tend(struct tracer *tracer)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	int count = epoll_wait(tracer->epoll, events, EVENTS_AT_ONCE, 0);
-	bool has_news = false;
+	bool has_changes = false;
 
-	guarding_listen(tracer); /* before any target that it tells of is let go */
+	guard_notices_handle(tracer); /* before any target that they tell of is detached */
 	for (int i = 0; i < count; i++) {
-		struct attached *ended = find_ended(tracer, events[i].data.fd);
-
-		if (ended)
-			tending_let_go(tracer, ended, true);
-		has_news |= events[i].data.fd == tracer->targets.news;
+		detach_if_ended(tracer, events[i].data.fd);
+		has_changes |= events[i].data.fd == ingest_fd(tracer->ingest);
 	}
-	return has_news && attend_to_news(tracer);
-}
-
-/* Some of the targets. */
-struct subset {
-	struct attached *const *of;
-	size_t count;
-};
-
-/* Should a signal kill a process, this is the last that older kernels let us know. */
-static void note_sizes(struct targets *targets, void *context)
-{
-	const struct subset *subset = context;
-	uint64_t time = now();
-
-	for (size_t i = 0; i < subset->count; i++) {
-		struct attached *attached = subset->of[i];
-		struct image *image = attached->target->image;
-
-		copy_facts(attached);
-		if (!image || !attached->size.rss_bytes)
-			continue;
-		image_advance(image, time);
-		target_note_size(attached->target, &attached->size, attached->size_read);
-	}
+	return has_changes && follow_changes(tracer);
 }
 
 /* A process that has not run has not grown, and that is far cheaper to tell than its size. The
  * kernel may have taken pages from it, so its size is still read now and then. */
-static bool may_skip_reading(struct attached *attached)
+static bool may_skip_reading(struct target *target)
 {
-	uint64_t before = attached->cpu_time;
+	uint64_t before = target->cpu_time;
 
-	attached->cpu_time = process_cpu_time(&attached->target->process);
-	return attached->cpu_time == before && ++attached->idle_looks % IDLE_LOOKS_PER_READING;
+	target->cpu_time = process_cpu_time(&target->process);
+	return target->cpu_time == before && ++target->idle_ticks % IDLE_TICKS_PER_READING;
 }
 
-static void measure(struct tracer *tracer, struct subset subset)
+/* Returns a sample for each of the targets, to be freed. */
+static struct size_sample *measure(struct tracer *tracer, struct target **targets, size_t count)
 {
+	struct size_sample *samples = NEW_ARRAY(struct size_sample, count);
 	uint64_t began = now();
 	struct sysinfo machine;
 	bool swap_in_use = !sysinfo(&machine) && machine.freeswap != machine.totalswap;
 
-	for (size_t i = 0; i < subset.count; i++) {
-		struct attached *attached = subset.of[i];
+	for (size_t i = 0; i < count; i++) {
+		struct target *target = targets[i];
 
-		if (tracer->options.watcher.see && may_skip_reading(attached))
-			continue;
-		if (process_read_size(&attached->target->process, swap_in_use, &attached->size))
-			attached->size_read = began;
+		if (!(tracer->options.watcher.see && may_skip_reading(target)) &&
+		    process_read_size(&target->process, swap_in_use, &target->size))
+			target->size_time = began;
+		samples[i] = (struct size_sample){ target->size, target->size_time,
+						   .state.slot = target->slot };
 	}
-	drain_call(tracer->drain, note_sizes, &subset);
-	scanning_refresh(tracer);
+	ingest_send(tracer->ingest, (struct message){ MESSAGE_SIZES, .sizes = { samples, count } });
+	ingest_refresh_scans(tracer->ingest, tracer->target_count);
+	return samples;
 }
 
 void tracer_measure(struct tracer *tracer)
 {
-	measure(tracer, (struct subset){ tracer->attached, tracer->attached_count });
+	SCOPED struct target **all = NULL;
+	size_t count = 0;
+
+	for_each_target(target, tracer)
+		*APPEND(all, count) = target;
+	free(measure(tracer, all, count));
 }
 
-static void watch_heap(struct tracer *tracer, struct attached *attached)
+static void check_probes(struct target *target)
 {
-	const struct process *process = &attached->target->process;
+	const struct process_match *match = target->tracer->options.match;
 
-	if (tracer->options.match && !match_has_cgroup(tracer->options.match, process->pid) &&
-	    process_live_thread(process)) {
-		probing_give_up(tracer, attached);
+	if (match && !match_has_cgroup(match, target->process.pid) &&
+	    process_live_thread(&target->process)) {
+		probes_give_up(target);
 		return;
 	}
-	update_probes(tracer, attached);
-	probing_count_dropped(tracer, attached);
-	overhead_watch(tracer, attached, true);
+	update_probes(target);
+	probes_count_missed(target);
+	overhead_check(target, true);
 }
 
-static void look_at(struct tracer *tracer, struct subset subset)
+/* Each new target brings a quick tick of its own, so those seen a moment ago are left out. */
+static bool needs_quick_tick(const struct target *target, uint64_t time)
+{
+	return (!target->note || target->heap.wanted || target->is_watched_closely) &&
+	       time - target->size_time >= GLANCE_INTERVAL / 2;
+}
+
+static void tick(struct tracer *tracer, bool is_quick)
 {
 	const struct watcher *watcher = &tracer->options.watcher;
-
-	for (size_t i = 0; i < subset.count; i++)
-		if (subset.of[i]->heap.wanted)
-			watch_heap(tracer, subset.of[i]);
-	measure(tracer, subset);
-	for (size_t i = 0; watcher->see && i < subset.count; i++) {
-		struct sighting sighting = sighting_of(subset.of[i]);
-
-		subset.of[i]->overhead_debt = 0;
-		subset.of[i]->is_watched_closely = watcher->see(watcher->context, &sighting);
-	}
-}
-
-/* Each new target brings a glance of its own, so those that were seen a moment ago are left out. */
-void tracer_glance(struct tracer *tracer)
-{
-	SCOPED struct attached **due = NULL;
+	SCOPED struct target **due = NULL;
 	uint64_t time = now();
 	size_t count = 0;
 
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		struct attached *attached = tracer->attached[i];
-
-		if ((!attached->note || attached->heap.wanted || attached->is_watched_closely) &&
-		    time - attached->size_read >= GLANCE_INTERVAL / 2)
-			*APPEND(due, count) = attached;
+	for_each_target(target, tracer) {
+		if (is_quick && !needs_quick_tick(target, time))
+			continue;
+		*APPEND(due, count) = target;
+		if (target->heap.wanted)
+			check_probes(target);
 	}
-	look_at(tracer, (struct subset){ due, count });
+
+	SCOPED struct size_sample *samples = measure(tracer, due, count);
+
+	for (size_t i = 0; watcher->see && i < count; i++) {
+		struct sighting sighting = target_sighting(due[i], &samples[i].state);
+
+		due[i]->overhead_debt = 0;
+		due[i]->is_watched_closely = watcher->see(watcher->context, &sighting);
+	}
+}
+
+void tracer_glance(struct tracer *tracer)
+{
+	tick(tracer, true);
+}
+
+static void close_unused_files(struct tracer *tracer)
+{
+	SCOPED bool *needed = NEW_ARRAY(bool, MAX_MODULES);
+	struct links unused = { 0 };
+
+	probes_take_unused_shared(tracer, &unused);
+	links_close(&unused);
+	for_each_target(target, tracer) {
+		for (size_t i = 0; i < target->code.count; i++)
+			needed[target->code.modules[i].module->index] = true;
+		for (size_t i = 0; i < target->tried_count; i++)
+			needed[target->tried[i].module->index] = true;
+	}
+	for (size_t i = 0; i < tracer->shared_probes.count; i++)
+		needed[tracer->shared_probes.files[i].module->index] = true;
+	if (ingest_close_files(tracer->ingest, needed))
+		unit_function_keep(&tracer->unit_function, needed);
 }
 
 void tracer_tick(struct tracer *tracer)
 {
-	look_at(tracer, (struct subset){ tracer->attached, tracer->attached_count });
-	if (now() >= tracer->next_reclaiming) {
-		reclaim_files(tracer);
-		tracer->next_reclaiming = now() + RECLAIMING_INTERVAL;
+	tick(tracer, false);
+	if (now() >= tracer->next_file_closing) {
+		close_unused_files(tracer);
+		tracer->next_file_closing = now() + FILE_CLOSING_INTERVAL;
 	}
-}
-
-static void forget(struct targets *targets, void *time)
-{
-	profile_forget(targets->profile, *(const uint64_t *)time);
-}
-
-void tracer_forget(struct tracer *tracer, uint64_t time)
-{
-	drain_call(tracer->drain, forget, &time);
 }

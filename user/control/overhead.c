@@ -1,7 +1,6 @@
-/* Watching what the probes cost a target, and taking them off one that they slow too much. Where
- * there is a watcher, it is told the cost and decides for itself. */
-#include "user/base/clock.h"
-#include "user/control/internal.h"
+#include "user/control/overhead.h"
+
+#include "user/control/probes.h"
 
 #define WARN_ABOVE_SLOWDOWN 0.2
 
@@ -9,41 +8,38 @@
 #define LEAST_CORE_SHARE 0.02
 #define LEAST_TIME (20 * MILLISECOND)
 
-/* Since the last look, in nanoseconds. */
+/* Since the last check, in nanoseconds. */
 struct spending {
 	double probes, cpu, elapsed;
 	uint64_t traps;
 };
 
-static struct spending look(const struct tracer *tracer, struct attached *attached)
+static struct spending take_spending(struct target *target)
 {
-	const struct target *target = attached->target;
 	uint64_t time = now(), cpu_time = process_cpu_time(&target->process), spent[EXPENSE_COUNT];
 
 	for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++) {
-		spent[expense] =
-			target->shared->expenses[expense] - attached->cost.expenses[expense];
-		attached->cost.expenses[expense] += spent[expense];
+		spent[expense] = target->shared->expenses[expense] - target->cost.expenses[expense];
+		target->cost.expenses[expense] += spent[expense];
 	}
 
 	struct spending spending = {
-		.probes = (double)prices_total(&tracer->prices, spent),
-		.elapsed = (double)(time - attached->cost.time),
+		.probes = (double)prices_total(&target->tracer->prices, spent),
+		.elapsed = (double)(time - target->cost.time),
 		.traps = spent[EXPENSE_TRAP],
 	};
 
 	/* The CPU time of a process that has gone cannot be read. */
-	spending.cpu = cpu_time > attached->cost.cpu_time
-			       ? (double)(cpu_time - attached->cost.cpu_time)
-			       : spending.elapsed;
-	attached->cost.time = time;
-	attached->cost.cpu_time = cpu_time;
+	spending.cpu = cpu_time > target->cost.cpu_time ? (double)(cpu_time - target->cost.cpu_time)
+							: spending.elapsed;
+	target->cost.time = time;
+	target->cost.cpu_time = cpu_time;
 	return spending;
 }
 
-void overhead_begin(const struct tracer *tracer, struct attached *attached)
+void overhead_begin(struct target *target)
 {
-	look(tracer, attached);
+	take_spending(target);
 }
 
 static bool slows_by(const struct spending *spending, double share)
@@ -68,22 +64,23 @@ static uint64_t debt_for(const struct spending *spending, double limit)
 	return (uint64_t)(spending->probes / MAX(allowed, LEAST_CORE_SHARE));
 }
 
-void overhead_watch(struct tracer *tracer, struct attached *attached, bool may_act)
+void overhead_check(struct target *target, bool may_act)
 {
-	struct spending spending = look(tracer, attached);
+	struct tracer *tracer = target->tracer;
+	struct spending spending = take_spending(target);
 	double limit = tracer->options.max_overhead;
-	pid_t pid = attached->target->process.pid;
+	pid_t pid = target->process.pid;
 	const char *remedy =
-		attached->heap.gated
+		target->heap.gated
 			? "Sample less often, with a larger --sample=SIZE."
 			: "--fast costs a few percent, and --view pages places no uprobes.";
 
 	if (limit > 0 && tracer->options.watcher.see) {
-		attached->overhead_debt += debt_for(&spending, limit);
-	} else if (limit > 0 && may_act && attached->heap.wanted && slows_by(&spending, limit)) {
+		target->overhead_debt += debt_for(&spending, limit);
+	} else if (limit > 0 && may_act && target->heap.wanted && slows_by(&spending, limit)) {
 		SCOPED char *cost = describe(&spending);
 
-		probing_give_up(tracer, attached);
+		probes_give_up(target);
 		tracer->options.warn(error_new(
 			remedy, "the heap probes are off pid %d, as --max-overhead is %g%%: %s",
 			pid, 100 * limit, cost));

@@ -1,12 +1,19 @@
-/* The files in whose code a target has our probes, and what follows when that code is no longer
- * where the probes can be. This is shared by the files that implement guarding.h. */
+/* The files whose code we have changed in a target, and whether that code is still where it was.
+ *
+ * The kernel places uprobes only in a private, read-only mapping of the file. Code that the target
+ * makes writable or moves elsewhere, as hooking libraries and huge-page loaders do, is called
+ * displaced here. All of its allocator's probes are then taken off, since with only some of them
+ * the report would show false leaks, and they are placed again if the code comes back. */
 #pragma once
 
-#include "user/control/guard_client.h"
+#include "user/control/targets.h"
 #include "user/guard/guard.h"
 
+/* The number of the guard's process tree for the probes that all processes share. */
+#define SHARED_TREE 0
+
 /* A probed site that stands for all those in its page, which can only be discarded as a whole. */
-struct witness {
+struct sample_site {
 	uint64_t file_offset;
 	uint8_t original;
 };
@@ -18,12 +25,13 @@ struct probed_file {
 	uint64_t owner;	   /* the inode of the module whose links hold those probes */
 	bool is_displaced; /* its probes are off, as they could not stay in its code */
 	bool has_warned;
-	struct witness *witnesses;
-	size_t witness_count;
+	struct sample_site *samples;
+	size_t sample_count;
 	struct signature_set *jumps; /* of a gate; or NULL */
 };
 
-struct guarding {
+/* Those of one target. */
+struct probed_files {
 	struct guarded_process process;
 	struct probed_file *files;
 	size_t file_count;
@@ -32,7 +40,7 @@ struct guarding {
 };
 
 /* How a process has the changed part of a file mapped. */
-struct placing {
+struct code_placement {
 	const struct guarded_file *file;
 	const struct process *process;
 	bool is_mapped;	   /* any part of the file */
@@ -40,23 +48,31 @@ struct placing {
 	uint64_t address;
 };
 
-struct placing placing_of(const struct attached *attached, const struct guarded_file *file);
+struct code_placement placement_of(const struct target *target, const struct guarded_file *file);
 
-/* Whether some of the changed code is writable, or no longer mapped from its file. */
-bool placing_is_displaced(const struct placing *placing);
+/* Whether some of the changed code is writable, or is not mapped from its file any more. */
+bool placement_is_displaced(const struct code_placement *placement);
 
 /* The module whose links hold the file's probes; or NULL. */
-struct tried_module *probed_file_owner(const struct attached *attached,
-				       const struct probed_file *file);
+struct tried_module *probed_file_owner(const struct target *target, const struct probed_file *file);
 
-void probed_file_add_witness(struct probed_file *file, const struct signature *signature);
+/* Does nothing if the signature's page has a sample site already. */
+void probed_file_add_sample(struct probed_file *file, const struct signature *signature);
 void probed_file_deinit(struct probed_file *file);
 
-/* Makes the target's heap view lossy. */
-void guarding_count_gap(struct tracer *tracer, const struct attached *attached);
+/* Makes the heap view lossy, and warns once that the target "has ACTION the code" of the file. */
+void probed_file_report(struct target *target, struct probed_file *file, const char *action);
 
-/* These count a gap, and warn once that the target "has DEED the code" of the file. */
-void probed_file_report(struct tracer *tracer, struct attached *attached, struct probed_file *file,
-			const char *deed);
-void probed_file_unprobe(struct tracer *tracer, struct attached *attached, struct probed_file *file,
-			 const char *deed);
+/* Does the same, and takes off the probes of the file's owner. */
+void probed_file_unprobe(struct target *target, struct probed_file *file, const char *action);
+
+/* Before the allocator in OWNER is probed, perhaps at other sites than the last time. */
+void probed_files_forget_sites(struct target *target, const struct module *owner);
+
+/* Whether code that is to get breakpoints for OWNER is displaced. They must then wait, as the
+ * target may be in the middle of writing a hook. */
+bool probed_files_have_displaced(const struct target *target, const struct module *owner);
+
+/* Looks whether the probed code is still in place, if anything suggests that it may not be.
+ * MAY_HAVE_CHANGED says so of the target's mappings. */
+void probed_files_review(struct target *target, bool may_have_changed);

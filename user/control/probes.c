@@ -1,179 +1,102 @@
-/* Keeping uprobes on the allocators of a target. */
-#include "user/allocators/detect.h"
-#include "user/base/clock.h"
+#include "user/control/probes.h"
+
 #include "user/control/coverage.h"
+#include "user/control/discarded_pages.h"
 #include "user/control/gate_probes.h"
 #include "user/control/guard_client.h"
 #include "user/control/hooks.h"
-#include "user/control/tail_calls.h"
+#include "user/control/probed_files.h"
 #include "user/gate/gates.h"
 
 #include <errno.h>
 
 #define MAX_ANCHOR_TRIES 8
 
-/* After an exec, the dynamic linker has this long to map the same allocator again. */
-#define RELOADING_TIME SECOND
-
-/* What the draining thread knows, and then what it is to be told. */
-struct review {
-	struct attached *attached;
-	unsigned image;
-	bool anchor_gone;
-	size_t code_changes;
-	struct links stale;
-	struct probed_module newly_probed;
-	bool left_a_gap;
-};
-
-static bool is_mapped(const struct attached *attached, const struct module *module)
+static bool is_mapped(const struct target *target, const struct module *module)
 {
-	for (size_t i = 0; i < attached->mapped_count; i++)
-		if (attached->mapped[i].module == module)
+	for (size_t i = 0; i < target->code.count; i++)
+		if (target->code.modules[i].module == module)
 			return true;
 	return false;
 }
 
 /* Probes must not outlast their mapping: the file could be rewritten and loaded again. */
-static void let_go_of_unmapped(struct review *review, struct target *target)
+static void take_unmapped_links(struct target *target, struct links *links)
 {
-	struct attached *attached = review->attached;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < attached->tried_count; i++) {
-		if (is_mapped(attached, attached->tried[i].module))
-			attached->tried[kept++] = attached->tried[i];
+	for (size_t i = 0; i < target->tried_count; i++) {
+		if (is_mapped(target, target->tried[i].module))
+			target->tried[kept++] = target->tried[i];
 		else
-			links_take(&review->stale, &attached->tried[i].links);
+			links_take(links, &target->tried[i].links);
 	}
-	attached->tried_count = kept;
-	kept = 0;
-	for (size_t i = 0; i < target->probed_count; i++)
-		if (is_mapped(attached, target->probed[i].module))
-			target->probed[kept++] = target->probed[i];
-	target->probed_count = kept;
+	target->tried_count = kept;
 }
 
-static void set_anchor(struct attached *attached, struct anchor anchor)
+static void set_anchor(struct target *target, struct anchor anchor)
 {
-	attached->anchor = anchor;
-	attached->target->shared->anchor = anchor.thread;
+	target->anchor = anchor;
+	target->shared->anchor = anchor.thread;
 }
 
-static void take_tried_links(struct attached *attached, struct links *links)
+static void take_tried_links(struct target *target, struct links *links)
 {
-	gating_take_links(attached, links);
-	forwardings_clear(&attached->forwardings);
-	while (attached->tried_count)
-		links_take(links, &attached->tried[--attached->tried_count].links);
+	gate_probes_take_links(target, links);
+	forwardings_clear(&target->forwardings);
+	while (target->tried_count)
+		links_take(links, &target->tried[--target->tried_count].links);
 }
 
-/* A gate goes with its image. What could not be probed before an exec gets another try after it. */
-static void begin_afresh(struct review *review)
+/* After an exec, or once the anchor has gone. A gate goes with its image, and what could not be
+ * probed before gets another try. */
+static void start_over(struct target *target, bool has_execed, struct links *stale)
 {
-	struct attached *attached = review->attached;
-	struct anchor anchor = attached->anchor;
+	struct anchor anchor = target->anchor;
 	size_t kept = 0;
 
-	if (attached->heap.gated && review->image != attached->image)
-		probing_take_links(attached, &review->stale);
-	else if (review->anchor_gone)
-		take_tried_links(attached, &review->stale);
-	for (size_t i = 0; i < attached->tried_count; i++)
-		if (attached->tried[i].links.count || anchor.thread == EVERY_PROCESS)
-			attached->tried[kept++] = attached->tried[i];
-	attached->tried_count = kept;
-	/* A command's process gets no further than an exec without us, whoever hears of that first.
-	 */
-	attached->held |=
-		attached->is_ours && !attached->uses_ptrace && review->image != attached->image;
-	if (review->image != attached->image)
-		forwardings_clear(&attached->forwardings);
-	attached->image = review->image;
+	if (target->heap.gated && has_execed)
+		probes_take_links(target, stale);
+	else if (target->code.anchor_gone)
+		take_tried_links(target, stale);
+	for (size_t i = 0; i < target->tried_count; i++)
+		if (target->tried[i].links.count || target_shares_probes(target))
+			target->tried[kept++] = target->tried[i];
+	target->tried_count = kept;
+	/* A command's process is stopped at each exec, even if we hear of that from BPF first. */
+	target->is_held |= target->is_ours && !target->uses_ptrace && has_execed;
+	if (has_execed)
+		forwardings_clear(&target->forwardings);
 	/* An anchor that has not gone made the exec, and has taken the process's id. */
-	anchor.thread = attached->target->process.pid;
-	if (kept && attached->anchor.thread != EVERY_PROCESS)
-		set_anchor(attached, anchor);
+	anchor.thread = target->process.pid;
+	if (kept && !target_shares_probes(target))
+		set_anchor(target, anchor);
 }
 
-static void look(struct targets *targets, void *context)
-{
-	struct review *review = context;
-	struct attached *attached = review->attached;
-	struct target *target = attached->target;
-	uint64_t bias;
-
-	attached->mapped_count = 0;
-	if (!target->image)
-		return;
-	for (size_t i = 0; i < target->code.seen_count; i++)
-		if (code_map_bias(&target->code, target->code.seen[i].module, &bias))
-			*APPEND(attached->mapped, attached->mapped_count) =
-				(struct mapped_module){ target->code.seen[i].module, bias };
-	review->image = target->image->facts.number;
-	review->code_changes = target->code.changes;
-	review->anchor_gone = target->anchor_gone;
-	target->anchor_gone = false;
-	if (!review->anchor_gone &&
-	    (!review->image || now() - target->image->facts.began > RELOADING_TIME))
-		let_go_of_unmapped(review, target);
-}
-
-static void tell(struct targets *targets, void *context)
-{
-	const struct review *review = context;
-	struct target *target = review->attached->target;
-
-	target->anchor = review->attached->anchor;
-	if (!target->image)
-		return;
-	target->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE] += review->left_a_gap;
-	if (!review->newly_probed.module || target->anchor_gone)
-		return;
-	for (size_t i = 0; i < target->probed_count; i++)
-		if (target->probed[i].module == review->newly_probed.module)
-			return;
-	*APPEND(target->probed, target->probed_count) = review->newly_probed;
-	target_review_modules(targets, target);
-}
-
-static bool was_tried(const struct attached *attached, const struct module *module)
-{
-	for (size_t i = 0; i < attached->tried_count; i++)
-		if (attached->tried[i].module == module)
-			return true;
-	return false;
-}
-
-/* Uprobes follow a file that is unloaded and loaded again between two reviews, but a gate's jumps
+/* Uprobes follow a file that is unloaded and loaded again between two updates, but a gate's jumps
  * do not. It is to be tried again, and its calls until then have been missed. */
-static void forget_if_reloaded(struct tracer *tracer, struct review *review,
-			       const struct mapped_module *mapped)
+static void forget_if_reloaded(struct target *target, const struct mapped_module *mapped)
 {
-	struct attached *attached = review->attached;
+	struct tried_module *tried = target_find_tried(target, mapped->module);
 
-	for (size_t i = 0; i < attached->tried_count; i++) {
-		if (attached->tried[i].module != mapped->module ||
-		    !gating_notice_reload(attached, mapped))
-			continue;
-		links_close(&attached->tried[i].links);
-		attached->tried[i] = attached->tried[--attached->tried_count];
-		drain_call(tracer->drain, tell,
-			   &(struct review){ .attached = attached, .left_a_gap = true });
+	if (!tried || !gate_probes_notice_reload(target, mapped))
 		return;
-	}
+	links_close(&tried->links);
+	*tried = target->tried[--target->tried_count];
+	target_count_gap(target);
 }
 
-static struct error *choose_anchor(struct tracer *tracer, struct attached *attached)
+static struct error *choose_anchor(struct target *target)
 {
-	const struct process *process = &attached->target->process;
-	struct anchor anchor = tracer->anchor_of_all;
+	const struct process *process = &target->process;
+	struct anchor anchor = target->tracer->shared_probes.anchor;
 	struct error *error =
-		anchor.thread ? NULL : capture_choose_anchor(tracer->capture, process, &anchor);
+		anchor.thread ? NULL
+			      : capture_choose_anchor(target->tracer->capture, process, &anchor);
 
-	if (error || attached->tried_count)
+	if (error || target->tried_count)
 		return error;
-	set_anchor(attached, anchor);
+	set_anchor(target, anchor);
 	/* BPF tells of its exit only from now on, and uprobe_multi accepts a dead one. */
 	if (anchor.thread == EVERY_PROCESS || process_live_thread(process) == anchor.thread)
 		return NULL;
@@ -187,11 +110,12 @@ static void add_sites(struct sites *sites, const struct sites *more)
 		*APPEND(sites->all, sites->count) = more->all[i];
 }
 
-/* A gate is a hook that bears probes. */
-static struct error *check_code(const struct attached *attached, const struct mapped_module *mapped,
+/* Refuses sites that something has rewritten. The jumps of a gate look like that too, but they are
+ * ours, and uprobes do them no harm. */
+static struct error *check_code(const struct target *target, const struct mapped_module *mapped,
 				const struct sites *sites)
 {
-	const struct process *process = &attached->target->process;
+	const struct process *process = &target->process;
 	struct error *error = sites->count ? hooks_obstacle(process, mapped, sites) : NULL;
 
 	if (!error || !process_is_gated(process))
@@ -201,170 +125,227 @@ static struct error *check_code(const struct attached *attached, const struct ma
 }
 
 /* Adds the allocator's sites to SITES, and probes the other files that its entries return from. */
-static struct error *prepare_sites(struct tracer *tracer, struct attached *attached,
-				   const struct mapped_module *mapped, struct sites *sites,
-				   struct links *links)
+static struct error *prepare_sites(struct target *target, const struct mapped_module *mapped,
+				   struct sites *sites, struct links *links)
 {
 	const struct allocator_probes *allocator = module_allocator(mapped->module);
 	struct error *error = NULL;
 
-	add_sites(sites,
-		  attached->anchor.needs_plain_sites ? &allocator->plain : &allocator->tuned);
+	add_sites(sites, target->anchor.needs_plain_sites ? &allocator->plain : &allocator->tuned);
 
-	struct departures departures =
-		departures_follow(&attached->target->process, attached->mapped,
-				  attached->mapped_count, mapped, sites, &attached->forwardings);
+	struct tail_calls calls =
+		tail_calls_follow(&target->process, target->code.modules, target->code.count,
+				  mapped, sites, &target->forwardings);
 
 	/* Under --all, what holds for one process would be forced on every other. */
-	for (size_t i = 0;
-	     i < departures.foreign_count && !error && attached->anchor.thread != EVERY_PROCESS;
+	for (size_t i = 0; i < calls.foreign_count && !error && !target_shares_probes(target);
 	     i++) {
-		const struct foreign_sites *foreign = &departures.foreign[i];
+		const struct foreign_sites *foreign = &calls.foreign[i];
 
-		error = check_code(attached, foreign->mapped, &foreign->sites) ?: guarding_expect_breakpoints(tracer, attached, foreign->mapped, &foreign->sites, mapped->module)
-				?: capture_probe(tracer->capture, attached->anchor,
+		error = check_code(target, foreign->mapped, &foreign->sites) ?: guard_client_expect_breakpoints(target, foreign->mapped, &foreign->sites, mapped->module)
+				?: capture_probe(target->tracer->capture, target->anchor,
 						 foreign->mapped->module->fd, foreign->sites.all,
 						 foreign->sites.count, links);
 	}
-	departures_deinit(&departures);
+	tail_calls_deinit(&calls);
 	return error;
 }
 
-static struct error *place(struct tracer *tracer, struct attached *attached,
-			   const struct mapped_module *mapped, struct tried_module *tried)
+static struct error *place(struct target *target, const struct mapped_module *mapped,
+			   struct tried_module *tried)
 {
+	struct tracer *tracer = target->tracer;
 	const struct allocator_probes *allocator = module_allocator(tried->module);
-	struct error *error = choose_anchor(tracer, attached);
+	struct error *error = choose_anchor(target);
 	struct sites sites = { 0 };
+	pid_t rewriter = 0;
 
-	guarding_forget_sites(attached, tried->module);
-	if (!error && allocator->name && attached->heap.gated)
-		error = gating_place(tracer, attached, mapped);
+	probed_files_forget_sites(target, tried->module);
+	if (!error && allocator->name && target->heap.gated)
+		error = gate_probes_place(target, mapped);
 	if (error)
 		return error;
-	if (!attached->heap.gated)
-		error = prepare_sites(tracer, attached, mapped, &sites, &tried->links);
+	if (!target->heap.gated)
+		error = prepare_sites(target, mapped, &sites, &tried->links);
 	add_sites(&sites, &allocator->untraced);
-	add_sites(&sites, units_sites(tracer, tried->module));
-	attached->counts_units |= units_sites(tracer, tried->module)->count > 0;
-	error = error ?: check_code(attached, mapped, &sites) ?: guarding_expect_breakpoints(tracer, attached, mapped, &sites, tried->module);
-	if (!error && attached->anchor.thread == EVERY_PROCESS)
-		error = everywhere_probe(tracer, tried->module, &sites);
-	else if (!error && !guarding_finds_displaced(attached, tried->module))
-		error = capture_probe(tracer->capture, attached->anchor, tried->module->fd,
-				      sites.all, sites.count, &tried->links);
+	add_sites(&sites, unit_function_sites(&tracer->unit_function, tried->module));
+	error = error ?: check_code(target, mapped, &sites) ?: guard_client_expect_breakpoints(target, mapped, &sites, tried->module);
+	if (!error && target_shares_probes(target))
+		error = shared_probes_place(&tracer->shared_probes, tracer->capture, tried->module,
+					    &sites, &rewriter);
+	else if (!error && !probed_files_have_displaced(target, tried->module))
+		error = capture_probe(tracer->capture, target->anchor, tried->module->fd, sites.all,
+				      sites.count, &tried->links);
 	if (error)
 		links_close(&tried->links); /* some of the entries would make false leaks */
 	free(sites.all);
-	return error;
+	if (!rewriter)
+		return error;
+	probes_stop_sharing(tracer, rewriter);
+	return place(target, mapped, tried);
 }
 
-static struct error *probe(struct tracer *tracer, struct review *review,
-			   const struct mapped_module *mapped)
+static struct error *probe(struct target *target, const struct mapped_module *mapped)
 {
 	struct module *module = mapped->module;
-	struct attached *attached = review->attached;
 	const struct allocator_probes *allocator = module_allocator(module);
 	struct tried_module tried = { .module = module };
-	struct error *error = place(tracer, attached, mapped, &tried);
+	struct error *error = place(target, mapped, &tried);
 
-	/* Under --all, that may have been the end of the probes for all processes. */
-	if (!error && attached->anchor.thread == EVERY_PROCESS && !tracer->anchor_of_all.thread)
-		error = place(tracer, attached, mapped, &tried);
 	/* The chosen thread may exit at any moment. */
 	for (int tries = 1; error && error->number == ESRCH && tries < MAX_ANCHOR_TRIES; tries++) {
 		error_destroy(error);
-		error = place(tracer, attached, mapped, &tried);
+		error = place(target, mapped, &tried);
 	}
 	/* In the middle of an exec there may be no thread at all. Then it is tried again later. */
 	if (!error || error->number != ESRCH)
-		*APPEND(attached->tried, attached->tried_count) = tried;
+		*APPEND(target->tried, target->tried_count) = tried;
 
-	struct error *gap = error ? NULL : coverage_gap(attached, module);
-	struct error *obstruction =
-		error || attached->heap.gated ? NULL : gating_obstruction(attached);
+	struct error *gap = error ? NULL : coverage_gap(target, module);
+	struct error *conflict = error || target->heap.gated ? NULL : gate_probes_conflict(target);
 
-	review->left_a_gap =
-		gap || obstruction || (error && process_live_thread(&attached->target->process));
+	if (gap || conflict || (error && process_live_thread(&target->process)))
+		target_count_gap(target);
 	if (gap)
-		tracer->options.warn(gap);
-	if (obstruction)
-		tracer->options.warn(obstruction);
-	review->newly_probed = (struct probed_module){ error || !allocator->name ? NULL : module,
-						       attached->held ? 0 : now() };
-	drain_call(tracer->drain, tell, review);
+		target->tracer->options.warn(gap);
+	if (conflict)
+		target->tracer->options.warn(conflict);
+	target_send(target, (struct message){ MESSAGE_PROBED,
+					      .probed = { error || !allocator->name ? NULL : module,
+							  target->is_held ? 0 : now(),
+							  target->anchor.backend } });
 	return error;
 }
 
-struct error *probing_update(struct tracer *tracer, struct attached *attached)
+static bool needs_probes(struct target *target, struct module *module)
 {
-	struct review review = { .attached = attached, .image = attached->image };
+	const struct allocator_probes *allocator = module_allocator(module);
+
+	if (!target->heap.wanted || target_find_tried(target, module))
+		return false;
+	if (!unit_function_sites(&target->tracer->unit_function, module)->count)
+		return allocator->name || allocator->is_inlined;
+	target->counts_units = true;
+	target_send(target, (struct message){ .type = MESSAGE_UNIT_FOUND });
+	return true;
+}
+
+struct error *probes_update(struct target *target)
+{
+	const struct loaded_code before = target->code;
+	struct loaded_code *code = &target->code;
+	struct links stale = { 0 };
 	struct error *error = NULL;
 
-	drain_call(tracer->drain, look, &review);
-	if (review.anchor_gone || review.image != attached->image)
-		begin_afresh(&review);
-	attached->uses_ptrace = false;
-	for (size_t i = 0; i < attached->mapped_count && !error; i++) {
-		struct module *module = attached->mapped[i].module;
-		const struct known_symbols *known = module_known_symbols(module);
-		const struct allocator_probes *allocator = module_allocator(module);
+	if (!target->heap.wanted && !target->is_ours)
+		return NULL;
+	free(code->modules);
+	*code = (struct loaded_code){ .image = before.image };
+	target_send(target, (struct message){ MESSAGE_LIST_CODE, .code = code });
+	if (code->is_complete && !code->anchor_gone)
+		take_unmapped_links(target, &stale);
+	if (code->anchor_gone || code->image != before.image)
+		start_over(target, code->image != before.image, &stale);
+	target->uses_ptrace = false;
+	for (size_t i = 0; i < code->count && !error; i++) {
+		const struct mapped_module *mapped = &code->modules[i];
 
-		attached->uses_ptrace |= known->uses_ptrace;
-		if (review.code_changes != attached->code_changes)
-			forget_if_reloaded(tracer, &review, &attached->mapped[i]);
-		if (attached->heap.wanted && !was_tried(attached, module) &&
-		    (allocator->name || allocator->is_inlined ||
-		     units_sites(tracer, module)->count))
-			error = probe(tracer, &review, &attached->mapped[i]);
+		target->uses_ptrace |= module_known_symbols(mapped->module)->uses_ptrace;
+		if (code->changes != before.changes)
+			forget_if_reloaded(target, mapped);
+		if (needs_probes(target, mapped->module))
+			error = probe(target, mapped);
 	}
-	attached->target->shared->backend = attached->anchor.backend;
-	gating_update(attached);
-	guarding_review(tracer, attached, review.code_changes != attached->code_changes);
-	attached->code_changes = review.code_changes;
-	links_abandon(&review.stale);
+	target->shared->backend = target->anchor.backend;
+	gate_probes_update(target);
+	probed_files_review(target, code->changes != before.changes);
+	links_abandon(&stale);
 	return error;
 }
 
-void probing_take_links(struct attached *attached, struct links *links)
+void probes_take_links(struct target *target, struct links *links)
 {
-	gating_remove(attached, links);
-	take_tried_links(attached, links);
+	gate_probes_remove(target, links);
+	take_tried_links(target, links);
 }
 
-static void freeze(struct targets *targets, void *context)
-{
-	struct target *target = context;
-
-	target->heap.wanted = false;
-	target->probed_count = 0;
-	if (!target->image || !target->image->facts.traced_from[VIEW_HEAP])
-		return;
-	target->image->facts.probes_off = now();
-	image_freeze_heap(target->image, target->image->facts.probes_off);
-}
-
-void probing_give_up(struct tracer *tracer, struct attached *attached)
+void probes_give_up(struct target *target)
 {
 	struct links links = { 0 };
 
-	attached->heap.wanted = false;
-	attached->target->shared->tracing &= ~TRACING_HEAP;
-	drain_call(tracer->drain, freeze, attached->target);
-	probing_take_links(attached, &links);
+	target->heap.wanted = false;
+	target_set_tracing(target, target->shared->tracing & ~TRACING_HEAP);
+	target_send(target, (struct message){ .type = MESSAGE_FREEZE_HEAP });
+	probes_take_links(target, &links);
 	links_close(&links); /* before any others are placed */
-	guarding_retire(tracer, attached);
-	capture_forget_samples(tracer->capture, attached->target->slot);
+	guard_client_retire(target);
+	capture_forget_samples(target->tracer->capture, target->slot);
 }
 
-void probing_count_dropped(struct tracer *tracer, struct attached *attached)
+void probes_count_missed(struct target *target)
 {
-	bool has_lost_entry =
-		forwardings_have_changed(&attached->forwardings, &attached->target->process);
+	bool has_lost_entry = forwardings_have_changed(&target->forwardings, &target->process);
 
-	guarding_check_probes(tracer, attached);
+	discarded_pages_check(target);
 	if (has_lost_entry)
-		forwardings_clear(&attached->forwardings);
-	__atomic_fetch_add(&attached->target->shared->dropped[DROPPED_HEAP],
-			   gating_dropped(attached) + has_lost_entry, __ATOMIC_RELAXED);
+		forwardings_clear(&target->forwardings);
+
+	uint64_t count = gate_probes_notice_tampering(target) + has_lost_entry;
+
+	if (count)
+		target_send(target, (struct message){ MESSAGE_LOST_EVENTS, .count = count });
+}
+
+void probes_take_unused_shared(struct tracer *tracer, struct links *links)
+{
+	struct shared_probes *shared = &tracer->shared_probes;
+	size_t kept = 0;
+
+	for_each_target(target, tracer) {
+		for (size_t i = 0; i < target->tried_count; i++) {
+			struct shared_file *file =
+				shared_probes_find(shared, target->tried[i].module);
+
+			if (file)
+				file->is_used = true;
+		}
+	}
+	for (struct shared_file *file = shared->files; file < shared->files + shared->count;
+	     file++) {
+		if (file->is_used)
+			shared->files[kept++] =
+				(struct shared_file){ file->module, file->links, false };
+		else
+			links_take(links, &file->links);
+	}
+	shared->count = kept;
+}
+
+void probes_stop_sharing(struct tracer *tracer, pid_t rewriter)
+{
+	struct links links = { 0 };
+	size_t probed = 0;
+
+	if (!tracer->shared_probes.anchor.thread)
+		return;
+	tracer->shared_probes.anchor = (struct anchor){ 0 };
+	for_each_target(target, tracer) {
+		if (target->tried_count)
+			target_count_gap(target);
+		probes_take_links(target, &links);
+	}
+	probes_take_unused_shared(tracer, &links);
+	links_close(&links);
+	/* Only now, as this lets the held threads go on. */
+	guard_retire(tracer->guard, SHARED_TREE);
+	for_each_target(target, tracer) {
+		guard_client_retire(target);
+		if (target->heap.wanted && ++probed > MAX_PROBED_PROCESSES)
+			probes_give_up(target);
+	}
+	tracer->options.warn(error_new(
+		"Heap views that had begun are lossy. To avoid that, use --comm or --cgroup.",
+		"pid %d rewrites an allocator's code, so from now on each process has probes of "
+		"its own, and at most %d have a heap view",
+		rewriter, MAX_PROBED_PROCESSES));
 }

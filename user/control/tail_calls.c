@@ -8,7 +8,7 @@ struct follower {
 	const struct process *process;
 	const struct mapped_module *allocator;
 	struct sites *sites;
-	struct departures *departures;
+	struct tail_calls *calls;
 	struct forwardings *forwardings;
 };
 
@@ -53,16 +53,15 @@ static void leave_unprobed(const struct follower *follower, const struct tail_ca
 
 static struct sites *sites_in(const struct follower *follower, const struct mapped_module *mapped)
 {
-	struct departures *departures = follower->departures;
+	struct tail_calls *calls = follower->calls;
 
 	if (mapped->module == follower->allocator->module)
 		return follower->sites;
-	for (size_t i = 0; i < departures->foreign_count; i++)
-		if (departures->foreign[i].mapped == mapped)
-			return &departures->foreign[i].sites;
-	*APPEND(departures->foreign, departures->foreign_count) =
-		(struct foreign_sites){ .mapped = mapped };
-	return &departures->foreign[departures->foreign_count - 1].sites;
+	for (size_t i = 0; i < calls->foreign_count; i++)
+		if (calls->foreign[i].mapped == mapped)
+			return &calls->foreign[i].sites;
+	*APPEND(calls->foreign, calls->foreign_count) = (struct foreign_sites){ .mapped = mapped };
+	return &calls->foreign[calls->foreign_count - 1].sites;
 }
 
 /* Does nothing unless DEPARTURE leads into MAPPED. POINTER is where it leads if it has no name. */
@@ -90,14 +89,14 @@ static void follow_into(const struct follower *follower, const struct tail_call 
 	cfi_close(code.cfi);
 }
 
-struct departures departures_follow(const struct process *process,
+struct tail_calls tail_calls_follow(const struct process *process,
 				    const struct mapped_module *modules, size_t count,
 				    const struct mapped_module *allocator, struct sites *sites,
 				    struct forwardings *forwardings)
 {
 	const struct allocator_probes *probes = module_allocator(allocator->module);
-	struct departures departures = { 0 };
-	const struct follower follower = { process, allocator, sites, &departures, forwardings };
+	struct tail_calls calls = { 0 };
+	const struct follower follower = { process, allocator, sites, &calls, forwardings };
 
 	for (size_t next = 0; next < probes->tail_call_count; next++) {
 		const struct tail_call *departure = &probes->tail_calls[next];
@@ -110,14 +109,14 @@ struct departures departures_follow(const struct process *process,
 		for (size_t i = 0; i < count && (pointer || departure->name); i++)
 			follow_into(&follower, departure, pointer, &modules[i]);
 	}
-	return departures;
+	return calls;
 }
 
-void departures_deinit(struct departures *departures)
+void tail_calls_deinit(struct tail_calls *calls)
 {
-	for (size_t i = 0; i < departures->foreign_count; i++)
-		free(departures->foreign[i].sites.all);
-	free(departures->foreign);
+	for (size_t i = 0; i < calls->foreign_count; i++)
+		free(calls->foreign[i].sites.all);
+	free(calls->foreign);
 }
 
 bool forwardings_have_changed(const struct forwardings *forwardings, const struct process *process)

@@ -15,7 +15,7 @@ struct foreign_sites {
 	struct sites sites;
 };
 
-struct departures {
+struct tail_calls {
 	struct foreign_sites *foreign;
 	size_t foreign_count;
 };
@@ -32,11 +32,11 @@ struct forwardings {
 /* SITES are those of ALLOCATOR, one of the COUNT MODULES of the process. An entry that only jumps
  * to an entry of another allocator loses its sites. Any other function that an entry jumps to gets
  * result sites: in SITES if it is in the same file, and else in what is returned. */
-struct departures departures_follow(const struct process *process,
+struct tail_calls tail_calls_follow(const struct process *process,
 				    const struct mapped_module *modules, size_t count,
 				    const struct mapped_module *allocator, struct sites *sites,
 				    struct forwardings *forwardings);
-void departures_deinit(struct departures *departures);
+void tail_calls_deinit(struct tail_calls *calls);
 
 /* Whether one of those entries has come to lead elsewhere. */
 bool forwardings_have_changed(const struct forwardings *forwardings, const struct process *process);

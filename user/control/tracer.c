@@ -1,10 +1,11 @@
-#include "user/base/clock.h"
+#include "user/control/tracer.h"
+
 #include "user/base/text.h"
-#include "user/control/guard_client.h"
-#include "user/control/region_check.h"
+#include "user/control/overhead.h"
+#include "user/control/probed_files.h"
+#include "user/control/probes.h"
 
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
@@ -13,74 +14,6 @@
 /* A process takes two descriptors, two more in a snapshot, and a share of the files of code. */
 #define DESCRIPTORS_PER_PROCESS 6
 #define OWN_DESCRIPTORS 64
-
-static void withdraw_handles(void *fold)
-{
-	cache_clear(&((struct fold *)fold)->stack_traces);
-}
-
-/* A hit visits the links of all processes, so --all has one link for them all, unless a process
- * may have to be spared. */
-static void choose_reach(struct tracer *tracer)
-{
-	const struct tracer_options *options = &tracer->options;
-
-	if (options->match && options->match->all && options->heap.wanted &&
-	    options->max_overhead <= 0 && !options->watcher.see)
-		tracer->anchor_of_all = capture_anchor_of_all(tracer->capture);
-}
-
-struct error *tracer_await(const struct tracer *tracer, int fd, bool once)
-{
-	struct epoll_event event = { .events = EPOLLIN | (once ? EPOLLONESHOT : 0), .data.fd = fd };
-
-	if (!epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, fd, &event))
-		return NULL;
-	return error_from_errno(EPOLL_REMEDY, "cannot watch processes with epoll");
-}
-
-static struct error *start_draining(struct tracer *tracer)
-{
-	const struct plan *plan = &tracer->plan;
-	const struct capture_options *capture = &tracer->options.capture;
-	uint64_t random = now();
-
-	tracer->targets.capture = tracer->capture;
-	tracer->targets.slot_count = plan->maps.processes;
-	tracer->targets.slots = NEW_ARRAY(struct target *, plan->maps.processes);
-	tracer->targets.keeps_replaced = !tracer->options.watcher.part;
-	tracer->targets.modules = modules_create(plan->max_modules, &tracer->options.allocators);
-	tracer->targets.pages = tracer->options.capture.pages;
-	tracer->targets.random = random_next(&random);
-	tracer->targets.profile = profile_create(&(struct profile_options){
-		.pool_bytes = plan->pool,
-		.min_scratch = plan->min_scratch,
-		.measure = own_anonymous_bytes,
-		.max_ended_images = plan->max_ended_images,
-		.min_age = tracer->options.min_age,
-		.is_shared = tracer->options.match,
-		.filtered = capture->min_size || capture->max_size != UINT64_MAX ||
-			    capture->sample_rate > 1,
-		.list_blocks = tracer->options.list_blocks,
-		.seed = random_next(&random),
-		.withdraw_handles = withdraw_handles,
-		.context = &tracer->fold,
-	});
-
-	struct pool *pool = &tracer->targets.profile->pool;
-
-	tracer->targets.code_budget = (struct budget){ .limit = plan->code, .pool = pool };
-	tracer->fold = (struct fold){
-		.observer = tracer->options.observer,
-		.targets = &tracer->targets,
-		.unwinder = unwinder_create(capture_rules(tracer->capture),
-					    (struct budget){ .limit = plan->java, .pool = pool }),
-		.attachments.budget = { .limit = plan->attachments, .pool = pool },
-		.stack_traces = capture_stack_traces(tracer->capture),
-	};
-	return tracer_await(tracer, tracer->targets.news, false)
-		       ?: drain_start(capture_ring(tracer->capture), &tracer->fold, &tracer->drain);
-}
 
 /* Those beyond it are counted as left out, where running out of descriptors would hide them. */
 static uint32_t processes_within_file_limit(uint32_t wanted)
@@ -93,33 +26,70 @@ static uint32_t processes_within_file_limit(uint32_t wanted)
 				   DESCRIPTORS_PER_PROCESS));
 }
 
-struct error *tracer_create(const struct tracer_options *options, struct tracer **out)
+static struct error *start_guard(struct tracer *tracer)
+{
+	const struct capture_options *options = &tracer->options.capture;
+
+	if (!options->heap && !options->gates)
+		return NULL;
+	return guard_start(options->verbose, &tracer->guard)
+		       ?: tracer_poll(tracer, guard_fd(tracer->guard), false);
+}
+
+static struct error *start_ingest(struct tracer *tracer, struct memory_plan plan)
+{
+	const struct tracer_options *options = &tracer->options;
+	const struct ingest_options ingest = {
+		.capture = tracer->capture,
+		.capture_options = &options->capture,
+		.plan = plan,
+		.symbolizer = tracer->symbolizer,
+		.allocators = &options->allocators,
+		.observer = options->observer,
+		.unit_function = options->unit_function,
+		.min_age = options->min_age,
+		.list_blocks = options->list_blocks,
+		.expects_heap = options->heap.wanted,
+		.keeps_replaced = !options->watcher.part,
+	};
+
+	return ingest_start(&ingest, &tracer->ingest)
+		       ?: tracer_poll(tracer, ingest_fd(tracer->ingest), false);
+}
+
+struct error *tracer_create(const struct tracer_options *given, struct tracer **out)
 {
 	struct tracer *tracer = NEW(struct tracer);
+	struct tracer_options *options = &tracer->options;
 
-	tracer->options = *options;
-	tracer->options.capture.finds_processes = options->match;
-	pthread_mutex_init(&tracer->reading, NULL);
-	pthread_mutex_init(&tracer->checking, NULL);
-	tracer->plan =
-		plan_memory(&tracer->options.capture, options->max_memory, get_nprocs_conf());
+	*options = *given;
+	options->capture.finds_processes = options->match;
+
+	struct memory_plan plan =
+		plan_memory(&options->capture, options->max_memory, get_nprocs_conf());
+
 	if (options->match)
-		tracer->plan.maps.processes =
-			processes_within_file_limit(tracer->plan.maps.processes);
-	tracer->options.capture.sizes = tracer->plan.maps;
+		plan.maps.processes = processes_within_file_limit(plan.maps.processes);
+	options->capture.sizes = plan.maps;
+	TAILQ_INIT(&tracer->targets);
 	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
-	tracer->targets.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	tracer->unit_function =
+		(struct unit_function){ options->unit_function, .sources = options->debug_sources };
+	tracer->unit_function.sources.debuginfod = NULL;
 
-	struct error *error = symbolizer_create(&tracer->options.debug_sources, &tracer->symbolizer) ?:
-			      guarding_start(tracer) ?: capture_create(&tracer->options.capture, &tracer->capture) ?: start_draining(tracer);
+	struct error *error = symbolizer_create(&options->debug_sources, &tracer->symbolizer) ?:
+			      start_guard(tracer) ?: capture_create(&options->capture, &tracer->capture) ?: start_ingest(tracer, plan);
 
 	if (error) {
 		tracer_destroy(tracer);
 		return error;
 	}
-	choose_reach(tracer);
-	if (options->capture.announces)
-		discovery_want_newcomers(tracer);
+	/* Under --all the probes are shared, unless some process may have to be spared. */
+	if (options->match && options->match->all && options->heap.wanted &&
+	    options->max_overhead <= 0 && !options->watcher.see)
+		tracer->shared_probes.anchor = capture_anchor_of_all(tracer->capture);
+	if (options->match)
+		tracer->discovery = discovery_create(tracer);
 	*out = tracer;
 	return NULL;
 }
@@ -129,131 +99,90 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	tracer_detach(tracer);
-	while (tracer->attached_count)
-		tending_let_go(tracer, tracer->attached[tracer->attached_count - 1], false);
-	drain_stop(tracer->drain);
-	units_keep(tracer, NULL);
-	free(tracer->searched);
-	free(tracer->descendants_at_start.all);
-	free(tracer->attached);
-	free(tracer->everywhere);
-	free(tracer->discovery.candidates);
-	free(tracer->targets.slots);
-	strangers_deinit(&tracer->targets.strangers);
-	attachments_clear(&tracer->fold.attachments);
-	/* The traces hold the unwinder's Java frames, which draw on the profile's pool. */
-	profile_empty(tracer->targets.profile);
-	unwinder_destroy(tracer->fold.unwinder);
-	profile_destroy(tracer->targets.profile);
+	while (tracer->target_count)
+		target_detach(TAILQ_FIRST(&tracer->targets), false);
+	ingest_destroy(tracer->ingest);
+	unit_function_keep(&tracer->unit_function, NULL);
+	free(tracer->unit_function.searched);
+	free(tracer->shared_probes.files);
+	discovery_destroy(tracer->discovery);
 	symbolizer_destroy(tracer->symbolizer);
-	modules_destroy(tracer->targets.modules);
 	capture_destroy(tracer->capture);
-	close_scoped(&tracer->targets.news);
 	close_scoped(&tracer->epoll);
 	free(tracer);
 }
 
-void tracer_limit_overhead(struct tracer *tracer, double max_overhead)
+static char *describe_targets(const struct tracer *tracer)
 {
-	tracer->options.max_overhead = max_overhead;
-}
-
-struct beginning {
-	struct tracer *tracer;
-	struct prices prices;
-	char *words;
-	size_t count;
-};
-
-static void begin(struct targets *targets, void *context)
-{
-	struct beginning *beginning = context;
-	struct tracer *tracer = beginning->tracer;
-
-	tracer->reported_prices = beginning->prices;
-	tracer->began = now();
-	for_each_target(target, targets) {
-		if (!target->image ||
-		    (++beginning->count > MAX_NAMED_TARGETS && tracer->options.match))
-			continue;
-
-		const struct image_facts *facts = &target->image->facts;
-		const char *what = target->heap.wanted ? "no allocator found" : "pages only";
-		SCOPED char *name = text_printable(facts->name), *before = beginning->words;
-
-		beginning->words =
-			xasprintf("%s%spid %d %s (%s)", before ?: "", before ? ", " : "",
-				  facts->pid, name, *facts->allocators ? facts->allocators : what);
-	}
-}
-
-/* Only for processes that were named. A command's children are traced, and a match finds its own.
- */
-static void read_descendants(struct tracer *tracer)
-{
-	SCOPED pid_t *pids = NULL;
+	bool is_matching = tracer->options.match;
+	SCOPED char *list = NULL;
 	size_t count = 0;
 
-	for (size_t i = 0; !tracer->options.match && i < tracer->attached_count; i++)
-		if (!tracer->attached[i]->is_ours)
-			*APPEND(pids, count) = tracer->attached[i]->target->process.pid;
-	tracer->descendants_at_start = descendants_read(pids, count);
-	tracer->names_children = count;
+	for_each_target(target, tracer) {
+		if (is_matching && count >= MAX_NAMED_TARGETS) {
+			count += !process_has_ended(&target->process);
+			continue;
+		}
+
+		struct recorded_state state =
+			target_send(target, (struct message){ .type = MESSAGE_QUERY });
+
+		if (state.ending.reason != END_NOT_YET)
+			continue;
+
+		const char *otherwise = target->heap.wanted ? "no allocator found" : "pages only";
+		SCOPED char *name = text_printable(state.name), *before = list;
+
+		list = xasprintf("%s%spid %d %s (%s)", before ?: "", count++ ? ", " : "",
+				 target->process.pid, name,
+				 *state.allocators ? state.allocators : otherwise);
+	}
+	if (!is_matching)
+		return xstrdup(list ?: "a process that has just ended");
+	if (count > MAX_NAMED_TARGETS)
+		return xasprintf("%s, %zu more, and any that come to match", list,
+				 count - MAX_NAMED_TARGETS);
+	return list ? xasprintf("%s, and any that come to match", list)
+		    : xstrdup("any process that comes to match; none does yet");
 }
 
 char *tracer_begin(struct tracer *tracer)
 {
-	struct beginning beginning = { .tracer = tracer };
+	const struct tracer_options *options = &tracer->options;
+	SCOPED pid_t *named = NULL;
+	size_t count = 0;
 
-	if (tracer->options.capture.heap)
-		beginning.prices = tracer->prices = prices_measure(tracer->capture);
-	if (tracer->options.capture.heap && tracer->options.max_overhead > 0 &&
-	    beginning.prices.of[EXPENSE_TRAP] <= 0)
-		tracer->options.warn(error_new(
+	if (options->capture.heap)
+		tracer->prices = prices_measure(tracer->capture);
+	if (options->capture.heap && options->max_overhead > 0 &&
+	    tracer->prices.of[EXPENSE_TRAP] <= 0)
+		options->warn(error_new(
 			"`allocbpf check` tells what this kernel lacks.",
 			"the cost of probes cannot be measured, so --max-overhead has no effect"));
-	read_descendants(tracer);
-	drain_call(tracer->drain, begin, &beginning);
-	if (!tracer->options.match)
-		return beginning.words ?: xstrdup("a process that has just ended");
-
-	SCOPED char *words = beginning.words;
-
-	if (beginning.count > MAX_NAMED_TARGETS)
-		return xasprintf("%s, %zu more, and any that come to match", words,
-				 beginning.count - MAX_NAMED_TARGETS);
-	return words ? xasprintf("%s, and any that come to match", words)
-		     : xstrdup("any process that comes to match; none does yet");
-}
-
-int tracer_fd(const struct tracer *tracer)
-{
-	return tracer->epoll;
-}
-
-size_t tracer_target_count(const struct tracer *tracer)
-{
-	return tracer->attached_count;
-}
-
-static void note_stop(struct targets *targets, void *tracer)
-{
-	((struct tracer *)tracer)->stopped = now();
+	/* A command's children are traced, and a match finds its own. */
+	for_each_target(target, tracer)
+		if (!options->match && !target->is_ours)
+			*APPEND(named, count) = target->process.pid;
+	ingest_send(tracer->ingest,
+		    (struct message){ MESSAGE_BEGIN,
+				      .begin = { tracer->prices, descendants_read(named, count),
+						 count > 0 } });
+	return describe_targets(tracer);
 }
 
 void tracer_stop(struct tracer *tracer)
 {
-	checking_correct_regions(tracer, 0);
-	guarding_listen(tracer);
-	for (size_t i = 0; i < tracer->attached_count; i++) {
-		tracer->attached[i]->target->shared->tracing = 0;
-		if (!tracer->attached[i]->heap.wanted)
+	ingest_check_regions(tracer->ingest);
+	guard_notices_handle(tracer);
+	for_each_target(target, tracer) {
+		target_set_tracing(target, 0);
+		if (!target->heap.wanted)
 			continue;
-		guarding_review(tracer, tracer->attached[i], false);
-		probing_count_dropped(tracer, tracer->attached[i]);
-		overhead_watch(tracer, tracer->attached[i], false);
+		probed_files_review(target, false);
+		probes_count_missed(target);
+		overhead_check(target, false);
 	}
-	drain_call(tracer->drain, note_stop, tracer);
+	ingest_send(tracer->ingest, (struct message){ .type = MESSAGE_STOP });
 }
 
 void tracer_detach(struct tracer *tracer)
@@ -262,9 +191,62 @@ void tracer_detach(struct tracer *tracer)
 
 	if (tracer->capture)
 		capture_take_links(tracer->capture, &links);
-	for (size_t i = 0; i < tracer->attached_count; i++)
-		probing_take_links(tracer->attached[i], &links);
-	everywhere_take_unused(tracer, &links);
+	for_each_target(target, tracer)
+		probes_take_links(target, &links);
+	probes_take_unused_shared(tracer, &links);
 	links_close(&links);
-	guarding_finish(tracer);
+	guard_finish(tracer->guard, tracer->options.warn);
+	tracer->guard = NULL;
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+	return tracer->epoll;
+}
+
+bool tracer_has(const struct tracer *tracer, pid_t pid)
+{
+	return tracer_find(tracer, pid);
+}
+
+size_t tracer_target_count(const struct tracer *tracer)
+{
+	return tracer->target_count;
+}
+
+bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid)
+{
+	const struct target *target = tracer_find(tracer, pid);
+
+	return target && target->uses_ptrace;
+}
+
+void tracer_limit_overhead(struct tracer *tracer, double max_overhead)
+{
+	tracer->options.max_overhead = max_overhead;
+}
+
+void tracer_scan_at_exit(struct tracer *tracer, pid_t pid)
+{
+	ingest_scan_at_exit(tracer->ingest, pid);
+}
+
+void tracer_forget(struct tracer *tracer, uint64_t time)
+{
+	ingest_send(tracer->ingest, (struct message){ MESSAGE_FORGET, .time = time });
+}
+
+struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope)
+{
+	return ingest_snapshot(tracer->ingest, final, scope);
+}
+
+void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
+{
+	ingest_name(tracer->ingest, snapshot);
+}
+
+void tracer_release(struct tracer *tracer, struct snapshot *snapshot)
+{
+	ingest_release(tracer->ingest, snapshot);
 }

@@ -1,19 +1,16 @@
 #include "user/ingest/announcements.h"
 
-#include "user/ingest/targets.h"
-
-#include <signal.h>
-#include <sys/eventfd.h>
+#include "user/base/memory.h"
 
 /* Those beyond it are left for the next listing of /proc. */
 #define MAX_NEWCOMERS 1024
 
-void strangers_deinit(struct strangers *strangers)
+void announcements_deinit(struct announcements *announcements)
 {
-	while (strangers->victim_count)
-		free(strangers->victims[--strangers->victim_count].cgroup);
-	free(strangers->victims);
-	free(strangers->newcomers);
+	while (announcements->victim_count)
+		free(announcements->victims[--announcements->victim_count].cgroup);
+	free(announcements->victims);
+	free(announcements->newcomers);
 }
 
 static struct victim victim_of(const struct victim_record *record)
@@ -33,56 +30,21 @@ static struct victim victim_of(const struct victim_record *record)
 	return victim;
 }
 
-void strangers_add(struct targets *targets, const struct record_head *head)
+void announcements_add(struct announcements *announcements, const struct record_head *head)
 {
-	struct strangers *strangers = &targets->strangers;
-
 	if (head->type == RECORD_VICTIM)
-		*APPEND(strangers->victims, strangers->victim_count) =
+		*APPEND(announcements->victims, announcements->victim_count) =
 			victim_of((const struct victim_record *)head);
-	else if (strangers->newcomer_count < MAX_NEWCOMERS)
-		*APPEND(strangers->newcomers, strangers->newcomer_count) =
+	else if (announcements->newcomer_count < MAX_NEWCOMERS)
+		*APPEND(announcements->newcomers, announcements->newcomer_count) =
 			(struct newcomer){ (int)head->thread,
 					   ((const struct new_process_record *)head)->size_class };
-	eventfd_write(targets->news, 1);
 }
 
-static bool is_target(const struct targets *targets, int pid)
+struct victim *announcements_find_victim(const struct announcements *announcements, int pid)
 {
-	for_each_target(target, targets)
-		if (target->process.pid == pid)
-			return true;
-	return false;
-}
-
-struct strangers strangers_take(struct targets *targets)
-{
-	struct strangers taken = targets->strangers, *kept = &targets->strangers;
-	size_t count = taken.victim_count;
-
-	*kept = (struct strangers){ 0 };
-	taken.victim_count = 0;
-	for (size_t i = 0; i < count; i++)
-		if (is_target(targets, taken.victims[i].pid))
-			*APPEND(kept->victims, kept->victim_count) = taken.victims[i];
-		else
-			taken.victims[taken.victim_count++] = taken.victims[i];
-	return taken;
-}
-
-void strangers_correct_ending(struct targets *targets, struct target *target)
-{
-	struct strangers *strangers = &targets->strangers;
-
-	for (size_t i = 0; i < strangers->victim_count; i++) {
-		if (strangers->victims[i].pid != target->process.pid)
-			continue;
-		free(strangers->victims[i].cgroup);
-		strangers->victims[i] = strangers->victims[--strangers->victim_count];
-		target->ending = (struct ending){ END_OOM, SIGKILL };
-		for (struct image *image = targets->profile->images; image; image = image->next)
-			if (image->facts.serial == target->serial)
-				image->facts.ending = target->ending;
-		return;
-	}
+	for (size_t i = 0; i < announcements->victim_count; i++)
+		if (announcements->victims[i].pid == pid)
+			return &announcements->victims[i];
+	return NULL;
 }

@@ -1,22 +1,22 @@
-/* What BPF has said of processes that may not be targets: that one is new and takes memory, or that
- * the OOM killer has chosen one. The draining thread keeps it until the controlling thread asks. */
+/* What BPF announces about processes that may not be targets yet.
+ *
+ * The daemon finds most processes by listing /proc, but two kinds cannot wait for the next listing:
+ * a new process that takes memory fast, and one that the OOM killer has chosen. BPF sends a record
+ * for each. The ingest thread collects them here until the control thread takes them. */
 #pragma once
 
 #include "bpf/abi/announcements.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-struct target;
-struct targets;
-
+/* A process that is not traced, and has grown into a size class. */
 struct newcomer {
 	int pid;
 	enum size_class size_class;
 };
 
-/* What the kernel knew of a process when it killed it. */
+/* What the kernel knew of a process when the OOM killer chose it. */
 struct victim {
 	int pid;
 	char name[THREAD_NAME_SIZE];
@@ -26,20 +26,17 @@ struct victim {
 };
 
 /* Starts as zeros. */
-struct strangers {
+struct announcements {
 	struct newcomer *newcomers;
 	size_t newcomer_count;
 	struct victim *victims;
 	size_t victim_count;
 };
 
-void strangers_deinit(struct strangers *strangers);
+void announcements_deinit(struct announcements *announcements);
 
-/* For a record of a newcomer or a victim. */
-void strangers_add(struct targets *targets, const struct record_head *head);
+/* HEAD begins a record of a newcomer or of a victim. */
+void announcements_add(struct announcements *announcements, const struct record_head *head);
 
-/* Hands over all but the victims that are targets, which strangers_correct_ending() is for. */
-struct strangers strangers_take(struct targets *targets);
-
-/* For a target that has ended. If it was a victim, that becomes the reason for its end. */
-void strangers_correct_ending(struct targets *targets, struct target *target);
+/* NULL if PID is not among the victims. */
+struct victim *announcements_find_victim(const struct announcements *announcements, int pid);

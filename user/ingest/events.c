@@ -1,129 +1,131 @@
 #include "user/ingest/events.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/wait.h>
 
 /* Returns whether the record's hash will always lead to the trace. */
-static bool unwind(struct fold *fold, struct target *target, const struct record_with_stack *record,
-		   struct trace *trace)
+static bool unwind(struct recorder *recorder, struct recording *recording,
+		   const struct record_with_stack *record, struct trace *trace)
 {
 	__u64 kernel_frames[MAX_KERNEL_FRAMES];
 	const __u64 *frames = record->frames;
-	size_t depth = record->depth, changes_before = target->code.changes;
+	size_t depth = record->depth, changes_before = recording->code.changes;
 
 	if (record->kernel_stack >= 0) {
-		depth = capture_kernel_stack(fold->targets->capture, record->kernel_stack,
+		depth = capture_kernel_stack(recorder->capture, record->kernel_stack,
 					     kernel_frames);
 		frames = kernel_frames;
 	}
 
-	bool lasting = unwinder_trace(fold->unwinder, &target->java, record, frames, depth,
-				      &fold->attachments, trace);
+	bool is_cacheable = unwinder_trace(recorder->unwinder, &recording->java, record, frames,
+					   depth, &recorder->attachments, trace);
 
-	target->image->facts.java_problem = target->java.problem;
-	if (target->code.changes != changes_before)
-		target_review_modules(fold->targets, target);
-	return lasting;
+	recording->image->facts.java_problem = recording->java.problem;
+	if (recording->code.changes != changes_before)
+		recording_review_modules(recording);
+	return is_cacheable;
 }
 
-static uint32_t intern_stack(struct fold *fold, struct target *target, struct view *view,
-			     const struct record_with_stack *record)
+static uint32_t intern_stack(struct recorder *recorder, struct recording *recording,
+			     struct view *view, const struct record_with_stack *record)
 {
-	struct stacks *stacks = &fold->targets->profile->stacks;
+	struct stacks *stacks = &recorder->profile->stacks;
 	union trace_buffer buffer;
-	bool lasting = unwind(fold, target, record, &buffer.trace);
+	bool is_cacheable = unwind(recorder, recording, record, &buffer.trace);
 
 	if (buffer.trace.requester == REQUESTER_ALLOCATOR && record->head.type == RECORD_ALLOCATE) {
-		if (lasting)
-			cache_put(&fold->stack_traces, record->hash, STACK_NESTED);
+		if (is_cacheable)
+			cache_put(&recorder->stack_traces, record->hash, STACK_NESTED);
 		return STACK_NESTED;
 	}
 
 	uint32_t index = stacks_intern(stacks, view, &buffer.trace);
 
-	if (lasting && index != view->other)
-		cache_put(&fold->stack_traces, record->hash, stacks_handle(stacks, index));
+	if (is_cacheable && index != view->other)
+		cache_put(&recorder->stack_traces, record->hash, stacks_handle(stacks, index));
 	return index;
 }
 
-static void fold_time(struct fold *fold, struct target *target,
-		      const struct record_with_stack *record)
+static void apply_time(struct recorder *recorder, struct recording *recording,
+		       const struct record_with_stack *record)
 {
 	union trace_buffer buffer;
 
-	unwind(fold, target, record, &buffer.trace);
+	unwind(recorder, recording, record, &buffer.trace);
 	if (buffer.trace.requester == REQUESTER_ALLOCATOR)
-		image_spend_time(target->image,
-				 stacks_intern(&fold->targets->profile->stacks,
-					       &target->image->views[VIEW_HEAP], &buffer.trace));
+		image_spend_time(recording->image,
+				 stacks_intern(&recorder->profile->stacks,
+					       &recording->image->views[VIEW_HEAP], &buffer.trace));
 }
 
-static uint32_t stack_of(struct fold *fold, struct target *target, enum view_kind kind,
-			 const struct record_head *head, uint32_t stack)
+static uint32_t stack_of(struct recorder *recorder, struct recording *recording,
+			 enum view_kind kind, const struct record_head *head, uint32_t stack)
 {
-	struct view *view = &target->image->views[kind];
+	struct view *view = &recording->image->views[kind];
 
 	if (stack == STACK_FOLLOWS)
-		return intern_stack(fold, target, view, (const struct record_with_stack *)head);
-	return stacks_resolve(&fold->targets->profile->stacks, view, stack);
+		return intern_stack(recorder, recording, view,
+				    (const struct record_with_stack *)head);
+	return stacks_resolve(&recorder->profile->stacks, view, stack);
 }
 
-static void show_event(const struct fold *fold, const struct target *target,
+static void show_event(const struct recorder *recorder, const struct recording *recording,
 		       struct heap_event event)
 {
-	event.pid = target->process.pid;
-	if (fold->observer.see)
-		fold->observer.see(fold->observer.context, &event);
+	event.pid = recording->process.pid;
+	if (recorder->observer.see)
+		recorder->observer.see(recorder->observer.context, &event);
 }
 
-static void fold_allocation(struct fold *fold, struct target *target,
-			    const struct allocation_record *record)
+static void apply_allocation(struct recorder *recorder, struct recording *recording,
+			     const struct allocation_record *record)
 {
 	const struct allocation allocation = {
 		.address = record->address,
 		.size = record->size,
 		.time = record->head.time,
-		.stack = stack_of(fold, target, VIEW_HEAP, &record->head, record->stack),
+		.stack = stack_of(recorder, recording, VIEW_HEAP, &record->head, record->stack),
 		.weight = record->weight,
 	};
 
 	if (allocation.stack == STACK_NESTED)
 		return;
-	show_event(fold, target,
+	show_event(recorder, recording,
 		   (struct heap_event){ .address = record->address, .size = record->size });
-	image_allocate(target->image, &allocation);
+	image_allocate(recording->image, &allocation);
 }
 
-static void fold_release(const struct fold *fold, struct target *target,
-			 const struct release_record *record)
+static void apply_release(const struct recorder *recorder, struct recording *recording,
+			  const struct release_record *record)
 {
 	enum record_type type = record->head.type;
 
 	if (type == RECORD_RELEASE || type == RECORD_RELEASE_PENDING)
-		show_event(fold, target,
+		show_event(recorder, recording,
 			   (struct heap_event){ .is_release = true, .address = record->address });
 	if (type == RECORD_RELEASE)
-		image_release(target->image, record->address, record->head.time);
+		image_release(recording->image, record->address, record->head.time);
 	else if (type == RECORD_RELEASE_PENDING)
-		image_begin_release(target->image, record->address);
+		image_begin_release(recording->image, record->address);
 	else if (type == RECORD_RELEASE_FINISHED)
-		image_finish_release(target->image, record->address, record->head.time);
+		image_finish_release(recording->image, record->address, record->head.time);
 	else
-		image_cancel_release(target->image, record->address);
+		image_cancel_release(recording->image, record->address);
 }
 
-static void fold_code(struct fold *fold, struct target *target, const struct mapping_record *record,
-		      const char *path)
+static void apply_code(struct recorder *recorder, struct recording *recording,
+		       const struct mapping_record *record, const char *path)
 {
-	size_t changes_before = target->code.changes;
+	size_t changes_before = recording->code.changes;
 
-	code_map_remove(&target->code, record->gone_start, record->gone_length, record->began);
-	code_map_remove(&target->code, record->start, record->length, RANGE_ANY_AGE);
+	code_map_remove(&recording->code, record->gone_start, record->gone_length, record->began);
+	code_map_remove(&recording->code, record->start, record->length, RANGE_ANY_AGE);
 	/* BPF goes by the process's total of code, which another thread can mask by adding some. */
-	if (target->code.changes != changes_before && !(record->flags & MAPPING_NEW_GENERATION))
-		__atomic_fetch_add(&target->shared->generation, 1, __ATOMIC_SEQ_CST);
+	if (recording->code.changes != changes_before && !(record->flags & MAPPING_NEW_GENERATION))
+		__atomic_fetch_add(&recording->shared->generation, 1, __ATOMIC_SEQ_CST);
 	if (record->flags & MAPPING_EXECUTABLE)
-		code_map_add(&target->code,
+		code_map_add(&recording->code,
 			     &(struct mapping){
 				     .start = record->start,
 				     .end = record->start + record->length,
@@ -132,8 +134,8 @@ static void fold_code(struct fold *fold, struct target *target, const struct map
 				     .path = path ?: "",
 			     },
 			     record->head.time);
-	if (target->code.changes != changes_before)
-		target_review_modules(fold->targets, target);
+	if (recording->code.changes != changes_before)
+		recording_review_modules(recording);
 }
 
 static enum memory_kind kind_of(const struct mapping_record *record, const char *path,
@@ -160,10 +162,10 @@ static enum memory_kind kind_of(const struct mapping_record *record, const char 
 	return MEMORY_ANONYMOUS;
 }
 
-static void fold_regions(struct fold *fold, struct target *target,
-			 const struct mapping_record *record, const char *path)
+static void apply_regions(struct recorder *recorder, struct recording *recording,
+			  const struct mapping_record *record, const char *path)
 {
-	struct regions *regions = &target->image->regions;
+	struct regions *regions = &recording->image->regions;
 
 	if (!record->length) {
 		if (record->flags & MAPPING_SEGMENT)
@@ -174,7 +176,7 @@ static void fold_regions(struct fold *fold, struct target *target,
 		return;
 	}
 
-	uint32_t stack = stack_of(fold, target, VIEW_PAGES, &record->head, record->stack);
+	uint32_t stack = stack_of(recorder, recording, VIEW_PAGES, &record->head, record->stack);
 	struct new_region region = {
 		.start = record->start,
 		.length = record->length,
@@ -195,26 +197,26 @@ static void fold_regions(struct fold *fold, struct target *target,
 		regions_map(regions, &region);
 }
 
-static void fold_mapping(struct fold *fold, struct target *target,
-			 const struct mapping_record *record)
+static void apply_mapping(struct recorder *recorder, struct recording *recording,
+			  const struct mapping_record *record)
 {
 	if (record->flags & MAPPING_OURS) {
-		regions_map_own(&target->image->regions, record->start, record->length,
+		regions_map_own(&recording->image->regions, record->start, record->length,
 				record->head.time);
 		return;
 	}
 
-	SCOPED char *path = attachments_path(&fold->attachments, &record->head);
+	SCOPED char *path = attachments_path(&recorder->attachments, &record->head);
 
 	if (record->inode && !path)
 		path = xstrdup("(a file)");
-	fold_code(fold, target, record, path);
-	fold_regions(fold, target, record, path);
+	apply_code(recorder, recording, record, path);
+	apply_regions(recorder, recording, record, path);
 }
 
-static void fold_size(struct target *target, const struct size_record *record)
+static void apply_size(struct recording *recording, const struct size_record *record)
 {
-	struct image *image = target->image;
+	struct image *image = recording->image;
 	uint64_t *gaps = &image->views[VIEW_PAGES].losses.counts[LOSS_COVERAGE];
 	const struct process_size size = {
 		.rss_bytes = record->anonymous_bytes + record->shared_bytes + record->file_bytes,
@@ -226,9 +228,9 @@ static void fold_size(struct target *target, const struct size_record *record)
 
 	/* BPF sees the counters without what each CPU has yet to add, so a scan at exit is better.
 	 */
-	if (size.rss_bytes && !target->has_last_scan)
-		target_note_size(target, &size, record->head.time);
-	target->leaving_time = record->head.time;
+	if (size.rss_bytes && !recording->has_last_scan)
+		recording_note_size(recording, &size, record->head.time);
+	recording->leaving_time = record->head.time;
 	/* One exit may send two of these. */
 	if (record->mapped_bytes && !regions_agree_at_exit(&image->regions, record->mapped_bytes,
 							   record->stack_start, record->head.time))
@@ -244,36 +246,36 @@ static struct ending ending_of(const struct exit_record *record)
 	return (struct ending){ record->out_of_memory ? END_OOM : END_SIGNAL, WTERMSIG(status) };
 }
 
-static void fold_event(struct fold *fold, struct target *target, const struct record_head *head)
+static void apply_event(struct recorder *recorder, struct recording *recording,
+			const struct record_head *head)
 {
-	if (head->type <= RECORD_RELEASE_CANCELLED && target->image->facts.probes_off)
+	if (head->type <= RECORD_RELEASE_CANCELLED && recording->image->facts.probes_off)
 		return;
-	image_advance(target->image, head->time);
+	image_advance(recording->image, head->time);
 	switch (head->type) {
 	case RECORD_ALLOCATE:
-		fold_allocation(fold, target, (const struct allocation_record *)head);
+		apply_allocation(recorder, recording, (const struct allocation_record *)head);
 		break;
 	case RECORD_RELEASE:
 	case RECORD_RELEASE_PENDING:
 	case RECORD_RELEASE_FINISHED:
 	case RECORD_RELEASE_CANCELLED:
-		fold_release(fold, target, (const struct release_record *)head);
+		apply_release(recorder, recording, (const struct release_record *)head);
 		break;
 	case RECORD_MAPPING:
-		fold_mapping(fold, target, (const struct mapping_record *)head);
+		apply_mapping(recorder, recording, (const struct mapping_record *)head);
 		break;
 	case RECORD_SIZE:
-		fold_size(target, (const struct size_record *)head);
+		apply_size(recording, (const struct size_record *)head);
 		break;
 	case RECORD_TIME:
-		fold_time(fold, target, (const struct record_with_stack *)head);
+		apply_time(recorder, recording, (const struct record_with_stack *)head);
 		break;
 	case RECORD_ANCHOR_GONE:
-		target_lose_anchor(fold->targets, target);
+		recording_lose_anchor(recording);
 		break;
 	case RECORD_EXIT:
-		target_end(fold->targets, target, ending_of((const struct exit_record *)head),
-			   head->time);
+		recording_end(recording, ending_of((const struct exit_record *)head), head->time);
 		break;
 	default:
 		break;
@@ -281,53 +283,55 @@ static void fold_event(struct fold *fold, struct target *target, const struct re
 }
 
 /* NULL for a record of a process that is no longer followed. */
-static struct target *target_of(const struct fold *fold, const struct record_head *head)
+static struct recording *recording_of(const struct recorder *recorder,
+				      const struct record_head *head)
 {
-	struct target *target = fold->targets->slots[head->process];
+	struct recording *recording = recorder->slots[head->process];
 
-	return target && target->image ? target : NULL;
+	return recording && recording->image ? recording : NULL;
 }
 
-static void fold_record(struct fold *fold, const struct ring_record *record)
+static void apply_record(struct recorder *recorder, const struct ring_record *record)
 {
 	const struct record_head *head = record->head;
-	struct target *target = target_of(fold, head);
+	struct recording *recording = recording_of(recorder, head);
 
 	if (head->type >= RECORD_NEW_PROCESS) {
-		strangers_add(fold->targets, head);
+		announcements_add(&recorder->announcements, head);
+		eventfd_write(recorder->changed, 1);
 		return;
 	}
-	if (!target)
+	if (!recording)
 		return;
 	if (head->type == RECORD_STACK_MEMORY || head->type == RECORD_PATH) {
-		attachments_add(&fold->attachments, (const struct attachment_record *)head,
+		attachments_add(&recorder->attachments, (const struct attachment_record *)head,
 				record->size - offsetof(struct attachment_record, bytes));
 		return;
 	}
-	while (head->image != (uint8_t)target->image->facts.number)
-		target_exec(fold->targets, target,
-			    head->type == RECORD_EXEC ? ((const struct exec_record *)head)->name
-						      : NULL,
-			    head->time);
-	fold_event(fold, target, head);
-	if (fold->attachments.latest)
-		attachments_finish(&fold->attachments, head);
+	while (head->image != (uint8_t)recording->image->facts.number)
+		recording_exec(recording,
+			       head->type == RECORD_EXEC ? ((const struct exec_record *)head)->name
+							 : NULL,
+			       head->time);
+	apply_event(recorder, recording, head);
+	if (recorder->attachments.latest)
+		attachments_finish(&recorder->attachments, head);
 }
 
 /* A large table of blocks misses the cache at every event, so a batch's misses are overlapped. */
-static void prefetch(const struct fold *fold, const struct record_head *head)
+static void prefetch(const struct recorder *recorder, const struct record_head *head)
 {
-	const struct target *target = target_of(fold, head);
+	const struct recording *recording = recording_of(recorder, head);
 
-	if (target && target->image->blocks && head->type <= RECORD_RELEASE_PENDING)
-		live_blocks_prefetch(target->image->blocks,
+	if (recording && recording->image->blocks && head->type <= RECORD_RELEASE_PENDING)
+		live_blocks_prefetch(recording->image->blocks,
 				     ((const struct release_record *)head)->address);
 }
 
-void fold_records(struct fold *fold, const struct ring_record *records, size_t count)
+void events_apply(struct recorder *recorder, const struct ring_record *records, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		prefetch(fold, records[i].head);
+		prefetch(recorder, records[i].head);
 	for (size_t i = 0; i < count; i++)
-		fold_record(fold, &records[i]);
+		apply_record(recorder, &records[i]);
 }

@@ -1,28 +1,12 @@
-/* Folding records into the profile. This is the event path: it counts, and never logs. */
+/* Applying the records that BPF sends to the profile: allocations, releases, mappings, execs,
+ * exits.
+ *
+ * This is the event path, which runs on the ingest thread for every call to an allocator. It never
+ * logs and never waits for another thread: whatever goes wrong is counted as a loss in the profile.
+ */
 #pragma once
 
-#include "user/ingest/targets.h"
-#include "user/unwind/unwinder.h"
+#include "user/ingest/recorder.h"
 
-/* For --trace. A release has no size. */
-struct heap_event {
-	int pid;
-	bool is_release;
-	uint64_t address, size;
-};
-
-/* Runs on the draining thread, so it must not block. */
-struct heap_observer {
-	void (*see)(void *context, const struct heap_event *event);
-	void *context;
-};
-
-struct fold {
-	struct heap_observer observer; /* may be empty */
-	struct targets *targets;
-	struct unwinder *unwinder;
-	struct attachments attachments;
-	struct cache stack_traces;
-};
-
-void fold_records(struct fold *fold, const struct ring_record *records, size_t count);
+/* RECORDS are in the order in which they happened. Those of a slot that is free are ignored. */
+void events_apply(struct recorder *recorder, const struct ring_record *records, size_t count);

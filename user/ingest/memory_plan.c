@@ -56,14 +56,15 @@ static struct map_sizes size_maps(const struct capture_options *options, uint64_
 	};
 }
 
-struct plan plan_memory(const struct capture_options *options, uint64_t total, unsigned cpu_count)
+struct memory_plan plan_memory(const struct capture_options *options, uint64_t total,
+			       unsigned cpu_count)
 {
 	struct map_sizes maps = size_maps(options, total, cpu_count);
 	size_t guard = options->heap || options->gates ? MIN(guard_bytes(cpu_count), total / 8) : 0;
 	size_t pool = total - map_sizes_bytes(&maps) - guard - MARGIN_BYTES - total / MARGIN_SHARE;
 	size_t percent = pool / 100;
 
-	return (struct plan){
+	return (struct memory_plan){
 		.total = total,
 		.maps = maps,
 		.pool = pool,

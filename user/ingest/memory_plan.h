@@ -3,7 +3,7 @@
 
 #include "user/capture/capture.h"
 
-struct plan {
+struct memory_plan {
 	uint64_t total;
 	struct map_sizes maps;
 	size_t pool;	    /* all of our anonymous memory, and the helper's */
@@ -15,4 +15,5 @@ struct plan {
 	size_t max_modules, max_ended_images;
 };
 
-struct plan plan_memory(const struct capture_options *options, uint64_t total, unsigned cpu_count);
+struct memory_plan plan_memory(const struct capture_options *options, uint64_t total,
+			       unsigned cpu_count);

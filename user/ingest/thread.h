@@ -1,15 +1,13 @@
-/* The thread that empties the ring. It owns the profile and the targets.
+/* The main loop of the ingest thread, which takes turns between events and messages.
  *
- * It runs at the highest priority, or a few hundred busy threads would outrun it. So it shares no
- * lock with the others: they hand it a function to run between two records. */
+ * This is the only code that knows where events come from. It hands them on in batches, in the
+ * order in which they happened, and before it handles a message it catches up with all that had
+ * been recorded by then. There is one source of events, BPF's ring. Another ordered source would be
+ * merged into the batches here, and nothing that reads events or sends messages would change. */
 #pragma once
 
-#include "user/ingest/events.h"
+#include "user/ingest/mailbox.h"
+#include "user/ingest/recorder.h"
 
-struct drain;
-
-struct error *drain_start(struct ring *ring, struct fold *fold, struct drain **drain);
-void drain_stop(struct drain *drain);
-
-/* Runs FUNCTION on the draining thread, after every record that is in the ring now, and waits. */
-void drain_call(struct drain *drain, void (*function)(struct targets *, void *), void *argument);
+/* Returns once it has handled MESSAGE_QUIT. No other thread may touch RECORDER until then. */
+void ingest_thread_run(struct recorder *recorder, struct mailbox *mailbox);

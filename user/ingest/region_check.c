@@ -1,8 +1,6 @@
-#include "user/control/region_check.h"
+#include "user/ingest/region_check.h"
 
-#include "user/base/clock.h"
 #include "user/base/text.h"
-#include "user/control/internal.h"
 #include "user/process/maps.h"
 #include "user/profile/doubts.h"
 
@@ -16,9 +14,9 @@
 #define LISTING_SHARE 64
 
 /* The check of one image. */
-struct check {
+struct region_check {
 	int pid;       /* the only one that is wanted; or 0 */
-	uint32_t slot; /* where the search for a target starts, and then where it was found */
+	uint32_t slot; /* where the search for a process starts, and then where it was found */
 	uint32_t serial;
 	bool has_begun, has_doubts;
 	struct process process;
@@ -26,63 +24,61 @@ struct check {
 	size_t bytes, room; /* of the list */
 };
 
-struct waiting_checks {
-	struct check *checks;
+/* Those that have found differences, and wait for the records that may explain them. */
+struct region_checks {
+	struct region_check *checks;
 	size_t count, bytes;
 };
 
 /* Regions that have been thinned are meant to have gaps, and are not called exact. */
-static bool can_be_checked(const struct target *target)
+static bool can_be_checked(const struct recording *recording)
 {
-	return target->image && target->shared->tracing && code_map_is_current(&target->code) &&
-	       !target->image->views[VIEW_PAGES].losses.counts[LOSS_THINNED];
+	return __atomic_load_n(&recording->shared->tracing, __ATOMIC_RELAXED) &&
+	       code_map_is_current(&recording->code) &&
+	       !recording->image->views[VIEW_PAGES].losses.counts[LOSS_THINNED];
 }
 
-static void begin_next(struct targets *targets, void *context)
+static void begin_next(const struct recorder *recorder, struct region_check *check)
 {
-	struct check *check = context;
-	struct target *target = targets_next(targets, check->slot);
+	struct recording *recording = recorder_next_live(recorder, check->slot, check->pid);
 
-	while (target &&
-	       (!can_be_checked(target) || (check->pid && check->pid != target->process.pid)))
-		target = targets_next(targets, target->slot + 1);
-	if (!target)
+	while (recording && !can_be_checked(recording))
+		recording = recorder_next_live(recorder, recording->slot + 1, check->pid);
+	if (!recording)
 		return;
 	check->has_begun = true;
-	check->slot = target->slot;
-	check->serial = target->image->facts.serial;
-	check->process = process_duplicate(&target->process);
-	doubts_begin(&target->image->regions);
+	check->slot = recording->slot;
+	check->serial = recording->image->facts.serial;
+	check->process = process_duplicate(&recording->process);
+	doubts_begin(&recording->image->regions);
 }
 
 /* NULL if the check can go no further, and then it has been ended. */
-static struct image *image_under(const struct targets *targets, const struct check *check)
+static struct image *image_under(const struct recorder *recorder, const struct region_check *check)
 {
-	struct target *target = targets->slots[check->slot];
+	struct recording *recording = recorder->slots[check->slot];
 
-	if (!target || !target->image || target->image->facts.serial != check->serial)
+	if (!recording || !recording->image || recording->image->facts.serial != check->serial)
 		return NULL;
-	if (can_be_checked(target) && check->listing.count)
-		return target->image;
-	doubts_drop(&target->image->regions);
+	if (can_be_checked(recording) && check->listing.count)
+		return recording->image;
+	doubts_drop(&recording->image->regions);
 	return NULL;
 }
 
-static void narrow(struct targets *targets, void *context)
+static void narrow(const struct recorder *recorder, struct region_check *check)
 {
-	struct check *check = context;
-	struct image *image = image_under(targets, check);
+	struct image *image = image_under(recorder, check);
 
 	check->has_doubts = image && doubts_narrow(&image->regions, &check->listing);
 }
 
-static void resolve(struct targets *targets, void *context)
+static void resolve(const struct recorder *recorder, const struct region_checks *waiting)
 {
-	const struct waiting_checks *waiting = context;
 	uint64_t time = now();
 
 	for (size_t i = 0; i < waiting->count; i++) {
-		struct image *image = image_under(targets, &waiting->checks[i]);
+		struct image *image = image_under(recorder, &waiting->checks[i]);
 
 		if (!image)
 			continue;
@@ -90,6 +86,18 @@ static void resolve(struct targets *targets, void *context)
 		doubts_resolve(&image->regions, &waiting->checks[i].listing, time);
 	}
 }
+
+void region_check_handle(const struct recorder *recorder, const struct message *message)
+{
+	if (message->type == MESSAGE_BEGIN_CHECK)
+		begin_next(recorder, message->check);
+	else if (message->type == MESSAGE_NARROW_CHECK)
+		narrow(recorder, message->check);
+	else
+		resolve(recorder, message->checks);
+}
+
+/* The rest runs on the thread that wants the check. */
 
 static enum memory_kind kind_of(const struct mapping *mapping)
 {
@@ -101,7 +109,7 @@ static enum memory_kind kind_of(const struct mapping *mapping)
 /* As the list's room runs out it first goes without paths, and then leaves the rest unchecked. */
 static void list_mapping(void *context, const struct mapping *mapping)
 {
-	struct check *check = context;
+	struct region_check *check = context;
 	struct listing *listing = &check->listing;
 	struct listed_mapping listed = {
 		.start = mapping->start,
@@ -124,34 +132,33 @@ static void list_mapping(void *context, const struct mapping *mapping)
 	*APPEND(listing->mappings, listing->count) = listed;
 }
 
-static void finish_checks(struct tracer *tracer, struct waiting_checks *waiting)
+static void finish_checks(struct mailbox *mailbox, struct region_checks *waiting)
 {
 	if (!waiting->count)
 		return;
 	nanosleep(&(struct timespec){ .tv_nsec = TIME_TO_RETURN }, NULL);
-	drain_call(tracer->drain, resolve, waiting);
+	mailbox_send(mailbox, (struct message){ MESSAGE_RESOLVE_CHECKS, .checks = waiting });
 	for (size_t i = 0; i < waiting->count; i++)
 		listing_deinit(&waiting->checks[i].listing);
 	free(waiting->checks);
-	*waiting = (struct waiting_checks){ 0 };
+	*waiting = (struct region_checks){ 0 };
 }
 
-void checking_correct_regions(struct tracer *tracer, int pid)
+void region_check_run(struct mailbox *mailbox, int pid, uint64_t max_memory)
 {
-	struct waiting_checks waiting = { 0 };
-	size_t room = tracer->plan.total / LISTING_SHARE;
+	struct region_checks waiting = { 0 };
+	size_t room = max_memory / LISTING_SHARE;
 
-	pthread_mutex_lock(&tracer->checking);
 	for (uint32_t slot = 0;;) {
-		struct check check = { .pid = pid, .slot = slot, .room = room };
+		struct region_check check = { .pid = pid, .slot = slot, .room = room };
 
-		drain_call(tracer->drain, begin_next, &check);
+		mailbox_send(mailbox, (struct message){ MESSAGE_BEGIN_CHECK, .check = &check });
 		if (!check.has_begun)
 			break;
 		slot = check.slot + 1;
 		maps_visit(&check.process, list_mapping, &check);
 		process_close(&check.process);
-		drain_call(tracer->drain, narrow, &check);
+		mailbox_send(mailbox, (struct message){ MESSAGE_NARROW_CHECK, .check = &check });
 		if (!check.has_doubts) {
 			listing_deinit(&check.listing);
 			continue;
@@ -159,8 +166,7 @@ void checking_correct_regions(struct tracer *tracer, int pid)
 		*APPEND(waiting.checks, waiting.count) = check;
 		waiting.bytes += check.bytes;
 		if (waiting.bytes > room)
-			finish_checks(tracer, &waiting);
+			finish_checks(mailbox, &waiting);
 	}
-	finish_checks(tracer, &waiting);
-	pthread_mutex_unlock(&tracer->checking);
+	finish_checks(mailbox, &waiting);
 }

@@ -1,0 +1,34 @@
+/* What the ingest thread is started with. None of it changes afterwards, so any thread may read it.
+ * All that it points to must outlive the thread. */
+#pragma once
+
+#include "user/allocators/detect.h"
+#include "user/ingest/memory_plan.h"
+#include "user/symbols/symbolizer.h"
+
+/* One allocation or release, as --trace prints it. A release has no size. */
+struct heap_event {
+	int pid;
+	bool is_release;
+	uint64_t address, size;
+};
+
+/* Is shown every heap event. It is called on the ingest thread, so it must not block. */
+struct heap_observer {
+	void (*see)(void *context, const struct heap_event *event); /* may be NULL */
+	void *context;
+};
+
+struct ingest_options {
+	struct capture *capture;
+	const struct capture_options *capture_options; /* that it was created with */
+	struct memory_plan plan;
+	struct symbolizer *symbolizer;
+	const struct allocator_choice *allocators;
+	struct heap_observer observer;
+	const char *unit_function; /* of --per; or NULL */
+	uint64_t min_age;
+	bool list_blocks;
+	bool expects_heap;   /* so a report says why a process has no heap view */
+	bool keeps_replaced; /* the images that an exec has replaced stay in the profile */
+};

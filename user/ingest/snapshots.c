@@ -1,0 +1,280 @@
+#include "user/ingest/snapshots.h"
+
+#include "user/base/text.h"
+#include "user/base/units.h"
+#include "user/ingest/page_scan.h"
+#include "user/ingest/pool_rows.h"
+#include "user/ingest/region_check.h"
+#include "user/ingest/untraced_children.h"
+#include "user/process/match.h"
+#include "user/profile/room.h"
+
+#include <malloc.h>
+#include <string.h>
+
+/* A live image, and what is needed to look at its process from another thread. */
+struct live_process {
+	uint64_t serial;
+	struct process process;
+	struct module **modules; /* none of which is closed while there is a snapshot */
+	size_t module_count;
+};
+
+/* The ingest thread fills in all but the scope. */
+struct profile_copy {
+	struct scope scope;
+	struct run run;
+	struct snapshot *snapshot;
+	struct live_process *live;
+	size_t live_count;
+};
+
+/* The kernel does not say whose event it skipped, so it counts against every process. */
+static void count_skipped_runs(struct recorder *recorder)
+{
+	uint64_t skipped = capture_skipped_runs(recorder->capture) - recorder->skipped_runs;
+
+	recorder->skipped_runs += skipped;
+	for_each_live(recording, recorder, 0)
+		recording->image->views[recorder->pages ? VIEW_PAGES : VIEW_HEAP]
+			.losses.counts[LOSS_EVENTS] += skipped;
+}
+
+static struct live_process live_process_of(const struct recording *recording)
+{
+	struct live_process live = {
+		.serial = recording->image->facts.serial,
+		.process = process_duplicate(&recording->process),
+	};
+
+	for (size_t i = 0; i < recording->code.seen_count; i++)
+		*APPEND(live.modules, live.module_count) = recording->code.seen[i].module;
+	return live;
+}
+
+static void copy_profile(struct recorder *recorder, struct profile_copy *copy)
+{
+	copy->run = recorder->run;
+	count_skipped_runs(recorder);
+	recorder_read_counters(recorder);
+	for (struct image *image = recorder->profile->images; image; image = image->next)
+		image->facts.probe_time = prices_total(&copy->run.prices, image->facts.expenses);
+	copy->snapshot = snapshot_take(recorder->profile, copy->run.stopped ?: now(), copy->scope);
+	copy->snapshot->began = copy->run.began;
+	for_each_live(recording, recorder, copy->scope.pid)
+		if (!copy->scope.brief)
+			*APPEND(copy->live, copy->live_count) = live_process_of(recording);
+}
+
+struct loan {
+	bool final;
+	size_t bytes; /* first those that are wanted, then those that were lent */
+};
+
+void snapshots_handle(struct recorder *recorder, const struct message *message)
+{
+	struct loan *loan = message->loan;
+
+	if (message->type == MESSAGE_COPY_PROFILE)
+		copy_profile(recorder, message->copy);
+	else
+		loan->bytes = (loan->final ? profile_lend_all : profile_lend)(recorder->profile,
+									      loan->bytes);
+}
+
+/* The rest runs on the thread that wants the snapshot. */
+
+static int by_serial(const void *serial, const void *image)
+{
+	return COMPARE(((const struct image_facts *)image)->serial, *(const uint64_t *)serial);
+}
+
+/* As they were taken, the latest is first. */
+static struct image_snapshot *image_of(const struct snapshot *snapshot, uint64_t serial)
+{
+	return bsearch(&serial, snapshot->images, snapshot->image_count, sizeof(*snapshot->images),
+		       by_serial);
+}
+
+static uint64_t own_memory(const struct snapshots *snapshots)
+{
+	return own_anonymous_bytes() + map_sizes_bytes(&snapshots->options->plan.maps);
+}
+
+/* How much memory the names and the helper may take together. */
+static size_t borrow(struct snapshots *snapshots, bool final)
+{
+	struct loan loan = { final, snapshots->options->plan.report };
+
+	mailbox_send(snapshots->mailbox, (struct message){ MESSAGE_BORROW, .loan = &loan });
+	return loan.bytes;
+}
+
+static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
+{
+	size_t without_heap = 0;
+	int pid = 0;
+
+	for_each_image(image, snapshot) {
+		if (heap_wanted && !image_has_view(image, VIEW_HEAP) && !without_heap++)
+			pid = image->facts.pid;
+		if (image->facts.java_problem)
+			snapshot_note(
+				snapshot,
+				xasprintf("pid %d has no Java frames: its JVM does not export "
+					  "%s as HotSpot 8 to 27 do",
+					  image->facts.pid, image->facts.java_problem));
+	}
+
+	SCOPED char *others = xasprintf(", like %zu more,", without_heap - 1);
+
+	if (without_heap)
+		snapshot_note(snapshot,
+			      xasprintf("pid %d%s has no heap view: no allocator was found in it "
+					"(see -O and -S), or it could not be probed",
+					pid, without_heap > 1 ? others : ""));
+}
+
+/* Closes the processes. */
+static void read_live_processes(struct snapshot *snapshot, struct live_process *all, size_t count)
+{
+	struct process_status most_hugetlb = { 0 };
+
+	for (struct live_process *live = all; count--; live++) {
+		struct image_snapshot *image = image_of(snapshot, live->serial);
+		struct process_status status;
+
+		if (snapshot->ranks_processes)
+			process_read_service(&live->process, image->facts.service,
+					     sizeof(image->facts.service));
+		if (process_read_status(&live->process, &status))
+			memcpy(image->facts.name, status.name, sizeof(status.name));
+		if (status.hugetlb_bytes > most_hugetlb.hugetlb_bytes)
+			most_hugetlb = status;
+		process_close(&live->process);
+	}
+	if (most_hugetlb.hugetlb_bytes)
+		snapshot_note(
+			snapshot,
+			xasprintf("pid %d has %s in hugetlb pages, which count neither as RSS "
+				  "nor as resident",
+				  most_hugetlb.pid, format_size(most_hugetlb.hugetlb_bytes).text));
+}
+
+static const struct live_process *live_process_in(const struct profile_copy *copy,
+						  const struct image_snapshot *image)
+{
+	for (size_t i = 0; i < copy->live_count; i++)
+		if (copy->live[i].serial == image->facts.serial)
+			return &copy->live[i];
+	return NULL;
+}
+
+/* A heap view that was wanted may be missing because the only allocator is one without symbols. */
+static void look_for_unprobed_growth(struct snapshots *snapshots, const struct profile_copy *copy,
+				     struct image_snapshot *image)
+{
+	bool has_heap = image_has_view(image, VIEW_HEAP);
+
+	if (copy->scope.brief || !(has_heap || snapshots->options->expects_heap))
+		return;
+
+	const struct live_process *live = live_process_in(copy, image);
+	struct sources sources = {
+		.image = image,
+		.modules = snapshots->modules,
+		.fingerprints = &snapshots->fingerprints,
+		.mapped = live ? live->modules : NULL,
+		.mapped_count = live ? live->module_count : 0,
+	};
+
+	if (has_heap || !sources_have_allocator(&sources))
+		unprobed_judge(copy->snapshot, image, sources_find, &sources);
+}
+
+/* Under --view heap, the pages view is shown only in place of a heap that could not be probed. */
+static void settle_views(struct snapshots *snapshots, const struct profile_copy *copy)
+{
+	struct snapshot *snapshot = copy->snapshot;
+
+	for_each_image(image, snapshot) {
+		look_for_unprobed_growth(snapshots, copy, image);
+		if (image_has_unprobed_growth(image)) {
+			snapshot->losses.counts[LOSS_COVERAGE]++;
+		} else if (!snapshots->options->capture_options->pages) {
+			for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+				snapshot->losses.counts[loss] -=
+					image->views[VIEW_PAGES].losses.counts[loss];
+			image_drop_view(image, VIEW_PAGES);
+		}
+	}
+}
+
+void snapshots_check_regions(struct snapshots *snapshots, int pid)
+{
+	pthread_mutex_lock(&snapshots->one_check);
+	region_check_run(snapshots->mailbox, pid, snapshots->options->plan.total);
+	pthread_mutex_unlock(&snapshots->one_check);
+}
+
+struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct scope scope)
+{
+	const struct capture_options *options = snapshots->options->capture_options;
+	struct profile_copy copy = { .scope = scope };
+
+	pthread_mutex_lock(&snapshots->one_at_a_time);
+	if (!scope.brief) {
+		snapshots_check_regions(snapshots, scope.pid);
+		page_scan_for_snapshot(snapshots->mailbox, scope.pid);
+	}
+	mailbox_send(snapshots->mailbox, (struct message){ MESSAGE_COPY_PROFILE, .copy = &copy });
+
+	struct snapshot *snapshot = copy.snapshot;
+
+	snapshot->timed = options->timed;
+	if (snapshots->options->unit_function)
+		snapshot->unit_function = text_printable(snapshots->options->unit_function);
+	snapshot->final = final;
+	snapshot->sample_rate = options->sample_rate;
+	snapshot->wall_time = time(NULL);
+	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
+	read_live_processes(snapshot, copy.live, copy.live_count);
+	symbolizer_merge(snapshots->options->symbolizer, snapshots->modules, snapshot,
+			 scope.brief ? 0 : borrow(snapshots, false));
+	snapshot_gather(snapshot);
+	snapshot_judge(snapshot);
+	settle_views(snapshots, &copy);
+	for (size_t i = 0; i < copy.live_count; i++)
+		free(copy.live[i].modules);
+	free(copy.live);
+	note_gaps(snapshot, snapshots->options->expects_heap);
+	if (copy.run.omits_children && !scope.brief)
+		untraced_children_note(snapshot, &copy.run.descendants);
+	if (snapshot->unit_function && !copy.run.has_found_unit)
+		snapshot_note(snapshot, xasprintf("--per found no function '%s': it is misspelt, "
+						  "inlined, or in a stripped file",
+						  snapshot->unit_function));
+	snapshot->own_memory = own_memory(snapshots);
+	return snapshot;
+}
+
+void snapshots_name(struct snapshots *snapshots, struct snapshot *snapshot)
+{
+	struct pool *pool = snapshots->pool;
+
+	malloc_trim(0);
+	snapshot->own_memory = own_memory(snapshots);
+	symbolizer_name(snapshots->options->symbolizer, snapshots->modules, snapshot,
+			borrow(snapshots, snapshot->final));
+	pool_rows_mark(snapshot, snapshots->modules, &snapshots->fingerprints);
+	/* The helper is done, but a format may keep a copy of each name, or two. */
+	pool->lent = MIN(atomic_load(&pool->lent), 2 * names_size(snapshot->names));
+	snapshot->own_memory = MAX(snapshot->own_memory, own_memory(snapshots));
+}
+
+void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot)
+{
+	snapshot_destroy(snapshot);
+	pool_end_snapshot(snapshots->pool);
+	pthread_mutex_unlock(&snapshots->one_at_a_time);
+}

@@ -1,0 +1,39 @@
+/* Making a snapshot of the profile, for a report or to be saved.
+ *
+ * The ingest thread only copies the figures, so that it is soon back at the ring. The thread that
+ * wants the snapshot does the slow work around that: first it has the regions checked and the pages
+ * scanned, and afterwards it merges rows, gives verdicts, adds notes and names frames. The pool
+ * keeps room for one snapshot, so only one exists at a time. Any thread but the ingest thread may
+ * ask. */
+#pragma once
+
+#include "user/ingest/mailbox.h"
+#include "user/ingest/memory_sources.h"
+#include "user/ingest/recorder.h"
+
+struct snapshots {
+	const struct ingest_options *options;
+	struct mailbox *mailbox;
+	const struct modules *modules;
+	struct pool *pool; /* of which only the atomic members are used */
+	pthread_mutex_t one_check;
+	/* Held while a snapshot exists. It also guards the fingerprints and the symbolizer. */
+	pthread_mutex_t one_at_a_time;
+	struct fingerprints fingerprints;
+};
+
+/* Makes the regions of the process PID, or with 0 of all, agree with /proc. Taking a snapshot does
+ * this too, but only until tracing stops. */
+void snapshots_check_regions(struct snapshots *snapshots, int pid);
+
+/* With all rows, but no names yet. It waits for the last one to be released. */
+struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct scope scope);
+
+/* Names the frames of the rows that are left. */
+void snapshots_name(struct snapshots *snapshots, struct snapshot *snapshot);
+
+/* Destroys it, on the thread that asked for it. */
+void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot);
+
+/* The ingest thread's part of taking one. */
+void snapshots_handle(struct recorder *recorder, const struct message *message);

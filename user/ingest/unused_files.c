@@ -1,0 +1,32 @@
+#include "user/ingest/unused_files.h"
+
+static void need(bool *needed, const struct module *module)
+{
+	if (module)
+		needed[module->index] = true;
+}
+
+static void need_frame(void *needed, uint64_t frame)
+{
+	if (frame_tag(frame) == FRAME_MODULE)
+		((bool *)needed)[frame_module(frame)] = true;
+}
+
+void unused_files_close(struct recorder *recorder, bool *needed)
+{
+	for (const struct image *image = recorder->profile->images; image; image = image->next)
+		need_frame(needed, image->facts.program);
+	frame_counts_visit(recorder->profile->stacks.frames, need_frame, needed);
+	for_each_live(recording, recorder, 0) {
+		code_map_forget_unmapped(&recording->code);
+		recording->java.modules_searched = 0;
+		need(needed, recording->java.library);
+		need(needed, recording->code.generated);
+		for (size_t i = 0; i < recording->code.seen_count; i++)
+			need(needed, recording->code.seen[i].module);
+		for (size_t i = 0; i < recording->probed_count; i++)
+			need(needed, recording->probed[i].module);
+	}
+	unwinder_close_files(recorder->unwinder);
+	modules_keep(recorder->modules, needed);
+}
