@@ -46,6 +46,9 @@ struct actor {
 	} * entries;
 	uint32_t *entry_of_key;
 	uint32_t capacity, count;
+	uint32_t *held; /* a leak's blocks, if it ever comes back to them */
+	size_t held_count;
+	uint64_t filled_bytes;	/* of a buffer that is not all in use */
 	uint32_t full_since;	/* the tick; or 0 */
 	uint32_t sweeps_to_see; /* until then it is not to be told from a leak */
 };
@@ -143,7 +146,7 @@ static uint32_t allocate(struct program *program, uint32_t stack, uint32_t size)
 	return block;
 }
 
-static void release(struct program *program, uint32_t block)
+static void give_up(struct program *program, uint32_t block, bool is_realloc)
 {
 	struct held_block *held = &program->blocks[block];
 	double chunk;
@@ -157,10 +160,21 @@ static void release(struct program *program, uint32_t block)
 		program->resident -= chunk;
 	else
 		program->free_chunks[class]++;
-	if (program->image && (held->is_sent || !program->sample_bytes))
-		image_release(program->image, block * 16UL, time_of(program));
 	held->next = program->unused[class];
 	program->unused[class] = block;
+	if (!program->image || (!held->is_sent && program->sample_bytes))
+		return;
+	if (is_realloc) {
+		image_begin_release(program->image, block * 16UL);
+		image_finish_release(program->image, block * 16UL, time_of(program));
+	} else {
+		image_release(program->image, block * 16UL, time_of(program));
+	}
+}
+
+static void release(struct program *program, uint32_t block)
+{
+	give_up(program, block, false);
 }
 
 static uint32_t new_block(struct program *program, const struct actor *actor)
@@ -403,6 +417,68 @@ static void creeping_buffer(struct program *program, struct actor *actor)
 	*buffer = allocate(program, actor->stack, (uint32_t)size + 128 * KIB);
 }
 
+/* Its consumer keeps up with 30% to 80% of what is produced. The oldest entry is at `count`. */
+static void backlog(struct program *program, struct actor *actor)
+{
+	const double served = 0.3 + 0.5 * actor->phase / WHEEL_TICKS;
+
+	for_each_arrival(program, actor->pace / (1 - served))
+		*APPEND(actor->held, actor->held_count) = new_block(program, actor);
+	for_each_arrival(program, actor->pace * served / (1 - served))
+		if (actor->count < actor->held_count)
+			release(program, actor->held[actor->count++]);
+}
+
+/* Up to a fifth of its connections are closed, whatever their age. */
+static void random_close(struct program *program, struct actor *actor)
+{
+	const double closed = 0.01 + 0.19 * actor->phase / WHEEL_TICKS;
+
+	for_each_arrival(program, actor->pace / (1 - closed)) {
+		*APPEND(actor->held, actor->held_count) = new_block(program, actor);
+		if (!chance(program, closed))
+			continue;
+
+		uint32_t *block = &actor->held[random_below(&program->random, actor->held_count)];
+
+		release(program, *block);
+		*block = actor->held[--actor->held_count];
+	}
+}
+
+/* A fixed number of buffers, of which one at random is appended to. Each begins with four times
+ * what it gains at once. */
+static void many_reallocs(struct program *program, struct actor *actor)
+{
+	const uint32_t gain = actor->size + actor->spread / 2;
+
+	while (actor->held_count < actor->pace * actor->span + 2)
+		*APPEND(actor->held, actor->held_count) = allocate(program, actor->stack, 4 * gain);
+	for_each_arrival(program, actor->pace) {
+		uint32_t *block = &actor->held[random_below(&program->random, actor->held_count)];
+		uint32_t size = program->blocks[*block].size;
+
+		give_up(program, *block, true);
+		*block = allocate(program, actor->stack, size + gain);
+	}
+}
+
+/* As a vector does, it doubles when it is full, and only what it has filled is resident. */
+static void doubling_buffer(struct program *program, struct actor *actor)
+{
+	const double resident = program->resident;
+	uint32_t *buffer = &actor->entries->value, old = *buffer;
+	uint32_t size = old ? program->blocks[old].size : 128 * KIB + 16 * actor->phase;
+	uint32_t gain = (uint32_t)ceil(actor->pace * (actor->size + actor->spread / 2.0));
+
+	actor->filled_bytes += gain;
+	if (!old || actor->filled_bytes > size) {
+		*buffer = allocate(program, actor->stack, old ? 2 * size : size);
+		release(program, old);
+	}
+	program->resident = resident + gain;
+}
+
 #define CACHE_KINDS 7 /* which come first */
 
 static const struct kind innocent_kinds[] = {
@@ -427,6 +503,10 @@ static const struct kind leak_kinds[] = {
 	{ "batch leak", LEAK, batch_leak, 0.02, 0.2 },
 	{ "late leak", LEAK, late_leak, 0.1, 0.6 },
 	{ "creeping buffer", LEAK, creeping_buffer, 0.1, 100 },
+	{ "backlog", LEAK, backlog, 1, 1 },
+	{ "random close", LEAK, random_close, 1, 1 },
+	{ "many reallocs", LEAK, many_reallocs, 0.03, 2 },
+	{ "doubling buffer", LEAK, doubling_buffer, 1, 1 },
 };
 
 static struct actor *add_actor(struct program *program, const struct kind *kind, double pace)
@@ -474,19 +554,45 @@ static void program_tick(struct program *program)
 		program->actors[i].kind->tick(program, &program->actors[i]);
 }
 
+/* What a scan of the pages would find: all blocks are resident, except for an unfilled part. */
+static void scan_blocks(struct program *program, const struct actor *buffer)
+{
+	struct image *image = program->image;
+	struct stack *stacks = image->profile->stacks.entries;
+	struct memory_size size = facts_size(&image->facts);
+	struct memory_size start = image->residency.time ? image->residency.start : size;
+
+	image->residency = (struct residency){ time_of(program), start, size,
+					       .heap = (int64_t)(size.anonymous_bytes -
+								 start.anonymous_bytes) };
+	/* The buffer has a mapping to itself, so the scan sees it fill even if it is older. */
+	if (!program->stack_indexes[buffer->stack])
+		image->residency.older_blocks =
+			(int64_t)(buffer->filled_bytes / MAX(program->tick, 1)) *
+			(program->tick - program->attach_tick);
+	for_each_stack(index, &image->profile->stacks, &image->views[VIEW_HEAP])
+		stacks[index].resident_bytes = index == program->stack_indexes[buffer->stack]
+						       ? buffer->filled_bytes
+						       : stacks[index].cost.live_bytes;
+}
+
 /* The process's size is read once a second, and for each report. */
 static void read_size(struct program *program)
 {
 	struct image_facts *facts = &program->image->facts;
+	const struct actor *last = &program->actors[program->actor_count - 1];
 	double bytes = MIB + program->resident + program->wobble * uniform(program);
 
 	facts->rss_bytes = facts->anonymous_bytes = (uint64_t)bytes / PAGE_BYTES * PAGE_BYTES;
+	if (last->kind->tick == doubling_buffer)
+		scan_blocks(program, last);
 }
 
 static void program_destroy(struct program *program)
 {
 	for (size_t i = 0; i < program->actor_count; i++) {
 		free(program->actors[i].entries);
+		free(program->actors[i].held);
 		free(program->actors[i].entry_of_key);
 	}
 	profile_destroy(program->image->profile);

@@ -312,6 +312,138 @@ static void a_queue_that_falls_behind_grows(void **state)
 	profile_destroy(image->profile);
 }
 
+/* Its consumer takes every second block. Those that it takes are half as old as the run, or they
+ * are older than the trace. */
+static void a_backlog_grows_by_what_is_not_consumed(void **state)
+{
+	for (uint64_t older = 0; older <= 100000; older += 100000) {
+		struct image *image = new_image(ROOMY, NULL);
+
+		image->facts.from_start = !older;
+		for (uint64_t tick = 1; tick <= 3000; tick++) {
+			allocate_at(image, older + tick, 1000, LEAK, tick * TICK);
+			if (tick % 2 == 0)
+				release_at(image, tick / 2, tick * TICK);
+			if (tick % 500)
+				continue;
+			assert_int_equal(trend_at(image, LEAK, tick * TICK).verdict,
+					 VERDICT_GROWING);
+			assert_in_range(trend_at(image, LEAK, tick * TICK).rate, 48000, 52000);
+		}
+		profile_destroy(image->profile);
+	}
+}
+
+static void a_leak_that_frees_an_old_block_now_and_then_grows(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	image->facts.from_start = true;
+	for (uint64_t tick = 1; tick <= 3000; tick++) {
+		allocate_at(image, tick, 1000, LEAK, tick * TICK);
+		if (tick % 50 == 0)
+			release_at(image, tick / 50, tick * TICK);
+		if (tick % 250 == 0)
+			assert_int_equal(trend_at(image, LEAK, tick * TICK).verdict,
+					 VERDICT_GROWING);
+	}
+	profile_destroy(image->profile);
+}
+
+/* A tick resizes one of 2,000 older buffers. It gains 500 bytes, or gets a size at random. */
+static void many_older_buffers_grow_by_their_differences(void **state)
+{
+	enum { BUFFERS = 2000 };
+
+	for (int grows = 0; grows < 2; grows++) {
+		struct image *image = new_image(ROOMY, NULL);
+		uint64_t gains[BUFFERS] = { 0 }, random = 1;
+
+		for (uint64_t tick = 1; tick <= 2000; tick++) {
+			uint64_t at = random_below(&random, BUFFERS);
+
+			gains[at] = grows ? gains[at] + 500 : random_below(&random, 4000);
+			image_advance(image, tick * TICK);
+			image_begin_release(image, at + 1);
+			image_finish_release(image, at + 1, tick * TICK);
+			allocate_at(image, at + 1, 4000 + gains[at], LEAK, tick * TICK);
+		}
+
+		struct trend trend = trend_at(image, LEAK, 2000 * TICK);
+
+		assert_int_equal(trend.verdict, grows ? VERDICT_GROWING : VERDICT_FLAT);
+		assert_in_range(trend.rate, grows * 49000, grows * 51000);
+		profile_destroy(image->profile);
+	}
+}
+
+/* One stack allocates 2,000 buffers, and another keeps giving them new sizes at random. */
+static void buffers_that_only_change_stacks_do_not_grow(void **state)
+{
+	enum { BUFFERS = 2000 };
+	struct image *image = new_image(ROOMY, NULL);
+	uint64_t random = 1;
+
+	image->facts.from_start = true;
+	for (uint64_t at = 1; at <= BUFFERS; at++)
+		allocate_at(image, at, 4000, LEAK, 1);
+	for (uint64_t tick = 1; tick <= 6000; tick++) {
+		uint64_t at = 1 + random_below(&random, BUFFERS);
+
+		image_advance(image, tick * TICK);
+		image_begin_release(image, at);
+		image_finish_release(image, at, tick * TICK);
+		allocate_at(image, at, 3000 + random_below(&random, 2000), CACHE, tick * TICK);
+		if (tick % 1000 == 0)
+			assert_int_not_equal(trend_at(image, CACHE, tick * TICK).verdict,
+					     VERDICT_GROWING);
+	}
+	profile_destroy(image->profile);
+}
+
+/* It frees each older block for a larger one, which only the process's size shows. */
+static void a_cache_is_not_flat_while_growth_is_unexplained(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	for (uint64_t tick = 1; tick <= 1000; tick++) {
+		release_at(image, tick, tick * TICK);
+		allocate_at(image, tick, 5000, CACHE, tick * TICK);
+		image->facts.rss_bytes = image->facts.anonymous_bytes += 1000;
+	}
+	assert_int_equal(trend_at(image, CACHE, 1000 * TICK).verdict, VERDICT_TOO_EARLY);
+	profile_destroy(image->profile);
+}
+
+/* It fills at an even pace, and doubles once, after 20 s. */
+static void a_vector_grows_between_its_doublings(void **state)
+{
+	struct image *image = new_image(ROOMY, NULL);
+
+	allocate_at(image, 1, 16 * MIB, LEAK, 1);
+	for (uint64_t tick = 1; tick <= 5000; tick++) {
+		image_advance(image, tick * TICK);
+		if (tick == 2000) {
+			allocate_at(image, 2, 32 * MIB, LEAK, tick * TICK);
+			release_at(image, 1, tick * TICK);
+		}
+		image->facts.rss_bytes = image->facts.anonymous_bytes = 8 * MIB + tick * 4 * KIB;
+		image->residency =
+			(struct residency){ tick * TICK, .size = facts_size(&image->facts) };
+		image->profile->stacks.entries[stack_number(image, VIEW_HEAP, LEAK)]
+			.resident_bytes = image->facts.rss_bytes;
+		if (tick % 250)
+			continue;
+		assert_int_equal(trend_at(image, LEAK, tick * TICK).verdict, VERDICT_GROWING);
+		assert_in_range(trend_at(image, LEAK, tick * TICK).resident_rate, 360 * KIB,
+				440 * KIB);
+		if (tick > 2000)
+			assert_in_range(trend_at(image, LEAK, tick * TICK).rate, 360 * KIB,
+					440 * KIB);
+	}
+	profile_destroy(image->profile);
+}
+
 /* The points come to be 1,024 ms apart, so each finds a little more of the batch than the last. */
 static void a_batch_every_second_is_no_leak(void **state)
 {
@@ -444,7 +576,13 @@ RUN_TESTS(TEST(each_stack_has_its_share_of_the_peak), TEST(a_spike_outlasts_a_fu
 	  TEST(frozen_figures_do_not_make_a_leak_flat), TEST(a_full_cache_of_mappings_is_no_leak),
 	  TEST(a_realloc_of_an_older_block_grows_by_the_difference),
 	  TEST(a_buffer_that_doubles_grows), TEST(a_queue_that_falls_behind_grows),
-	  TEST(a_batch_every_second_is_no_leak), TEST(a_stack_that_shrinks_lowers_the_rate),
+	  TEST(a_backlog_grows_by_what_is_not_consumed),
+	  TEST(a_leak_that_frees_an_old_block_now_and_then_grows),
+	  TEST(many_older_buffers_grow_by_their_differences),
+	  TEST(buffers_that_only_change_stacks_do_not_grow),
+	  TEST(a_cache_is_not_flat_while_growth_is_unexplained),
+	  TEST(a_vector_grows_between_its_doublings), TEST(a_batch_every_second_is_no_leak),
+	  TEST(a_stack_that_shrinks_lowers_the_rate),
 	  TEST(memory_committed_in_an_older_reservation_grows),
 	  TEST(a_leak_that_is_swapped_out_grows),
 	  TEST(the_stated_error_holds_as_often_as_it_claims))

@@ -14,8 +14,15 @@
 /* An estimate from fewer samples than this is rough: its error is over a third. */
 #define ROUGH_SAMPLES 35
 
-/* Less than this may be the first use of a few pages, or an error of the estimate. */
+/* This share of what a stack holds is too little to be a cache's turnover. */
+#define FEW_RELEASES 0.1
+
+/* Less than this may be an error of the estimate. A lone block needs none, but less than a quarter
+ * of this may still be the first use of a few pages. */
 #define MIN_FILLING_BYTES (256 * KIB)
+
+/* Containers grow by at least this factor when they are full. */
+#define MIN_WIDENING 1.2
 
 /* In standard deviations of a level that changes only by chance. */
 #define RISE_DEVIATIONS 4
@@ -153,7 +160,7 @@ struct study {
 	const struct row *row;
 	struct course course;
 	struct series live, overdue;
-	double held, longest_life;
+	double held, released, longest_life;
 	size_t overdue_count; /* of entries that are long enough ago to tell; 0 if too few are */
 };
 
@@ -172,6 +179,7 @@ static void measure_blocks(struct study *study)
 	study->course.sample_bytes =
 		has_live ? fmax(cost->live_variance, 0) / (double)cost->live_bytes
 			 : cost->total_variance / (double)MAX(cost->total_bytes, 1);
+	study->released = (double)cost->total_bytes - study->held;
 	study->longest_life = study->row->history->longest_life;
 	if (cost->temporary_count)
 		study->longest_life = fmax(study->longest_life, in_seconds(TEMPORARY_LIFE));
@@ -259,6 +267,17 @@ static bool only_swells(const struct study *study, size_t first)
 	       study->course.block_bytes > mean_size(&row->cost);
 }
 
+/* Whether the stack has held clearly more since entry FIRST than it ever had by then. A saw that is
+ * nearly in step with the points seems to rise slowly, but only up to its peak. */
+static bool passes_peak(const struct study *study, size_t first, double rise)
+{
+	const struct period *period = study->period;
+	size_t mark = (period->first_point + first) / POINTS_PER_MARK;
+
+	return series_highest(&study->live, first, period->count) >
+	       study->row->history->peak_bytes[mark] + rise / 4;
+}
+
 static bool floor_rises(const struct study *study, const double window[4])
 {
 	const struct period *period = study->period;
@@ -274,32 +293,98 @@ static bool floor_rises(const struct study *study, const double window[4])
 
 	double from = series_highest(&study->live, first, second);
 	double to = study->course.floor.at[count - 2];
-	double earlier_peak =
-		study->row->history->peak_bytes[(period->first_point + second) / POINTS_PER_MARK];
 
 	/* In less time than its blocks live, a rise may be one tooth of a saw, or a cache that has
-	 * just become full. A saw that is nearly in step with the points seems to rise slowly, but
-	 * only up to its peak. */
+	 * just become full. */
 	return fmin(seconds[first], seconds[count - 1] - seconds[first]) >
 		       2 * study->longest_life &&
 	       to - from > RISE_DEVIATIONS * deviation(study, (from + to) / 2) &&
-	       series_highest(&study->live, second, count) > earlier_peak + (to - from) / 4;
+	       passes_peak(study, second, to - from);
+}
+
+/* Whether the stack has risen beyond all that it held by entry FIRST, by so many DEVIATIONS. Only
+ * the blocks that have come or gone can have moved it by chance. */
+static bool has_risen_since(const struct study *study, size_t first, double deviations)
+{
+	const size_t count = study->period->count;
+	double from = series_highest(&study->live, 0, first + 1);
+	double rise = study->course.floor.at[count - 2] - from;
+
+	return rise > 0 && passes_peak(study, first, rise) &&
+	       rise > deviations * deviation(study, rise / 2 + fmin(from, study->released));
+}
+
+static bool resizes_gain(const struct resizes *resizes)
+{
+	return resizes->bytes > RISE_DEVIATIONS * sqrt(resizes->squares);
+}
+
+/* Whether most of what the stack releases is blocks that it resizes to no larger a size. Its rise
+ * may then be only that it takes over, by realloc, blocks that another stack allocated. */
+static bool resizes_in_vain(const struct row *row)
+{
+	const struct resizes *resizes = &row->history->resizes;
+
+	return 2 * resizes->own_count > row->cost.total_count - row->held_count &&
+	       !resizes_gain(resizes);
+}
+
+/* A backlog releases blocks that are nearly as old as the run, and so does a leak that frees one at
+ * random now and then. Unlike a cache, they go on rising once they have begun to release. */
+static bool outpaces_releases(const struct study *study, const double window[4])
+{
+	const struct period *period = study->period;
+	const size_t count = period->count, release = study->row->history->first_release;
+	size_t first = index_at(count, window[0]);
+
+	if (release <= period->first_point || resizes_in_vain(study->row) ||
+	    !keeps_rising(period, &study->course.floor, count, window) ||
+	    !is_at_new_high(study, window[2]))
+		return false;
+	if (study->released > study->held * FEW_RELEASES)
+		first = MAX(first, release - period->first_point);
+	return first <= index_at(count, 3 / 4.) && has_risen_since(study, first, RISE_DEVIATIONS) &&
+	       has_risen_since(study, MAX(first, index_at(count, 1 / 2.)), LEVEL_DEVIATIONS);
+}
+
+/* How fast a stack grows whose blocks are older ones that realloc has resized, and that it goes on
+ * resizing; or 0. An older block is taken to have gained as much as the others do on average. */
+static double resizing_rate(const struct study *study)
+{
+	const struct row *row = study->row;
+	const struct resizes *resizes = &row->history->resizes;
+	const double calls = (double)(resizes->count + resizes->older_count);
+	const double held = (double)row->held_count,
+		     seconds = study->period->seconds[study->period->count - 1];
+
+	if (fabs((double)resizes->older_count - held) > held * FEW_RELEASES ||
+	    (double)row->cost.total_count - calls > held * FEW_RELEASES || !resizes_gain(resizes))
+		return 0;
+	return resizes->bytes / (double)resizes->count * calls / seconds;
 }
 
 static bool find_rise(struct study *study)
 {
+	const double resizing = resizing_rate(study);
+
 	for (size_t i = 0; i < ARRAY_SIZE(windows); i++) {
 		bool by_age = overdue_rises(study, windows[i]);
 		size_t count = by_age ? study->overdue_count : study->period->count;
+		bool by_floor = !by_age && floor_rises(study, windows[i]);
 
-		if (!by_age && !floor_rises(study, windows[i]))
+		if (!by_age && !by_floor && !outpaces_releases(study, windows[i]) &&
+		    !(resizing > 0 &&
+		      keeps_rising(study->period, &study->course.floor, count, windows[i])))
 			continue;
 		study->course.has_turned_over =
-			!by_age && study->period->view == VIEW_HEAP &&
+			by_floor && study->period->view == VIEW_HEAP &&
 			study->overdue.at[study->period->count - 1] < study->held / 2;
 		study->course.kept = by_age ? study->overdue : study->course.floor;
 		study->course.rate = slope(study->period, &study->course.kept,
 					   index_at(count, windows[i][0]), count);
+		study->course.is_resized = resizing > 0;
+		if (resizing > 0)
+			study->course.rate = fmin(study->course.rate, resizing);
 		return true;
 	}
 	return false;
@@ -315,7 +400,7 @@ static bool is_level(const struct study *study)
 	const struct course *course = &study->course;
 	size_t count = study->period->count, half = index_at(count, 1 / 2.);
 	double kept = course->kept.at[count - 1];
-	double released = (double)study->row->cost.total_bytes - study->held;
+	double released = study->released;
 	double ceiling =
 		series_highest(&study->live, half, index_at(count, 3 / 4.) + 1) * FLAT_WITHIN;
 	bool turns_over = released > 2 * study->held && !(study->overdue_count && kept > 0) &&
@@ -415,15 +500,58 @@ static struct series resident_series(const struct period *period, const struct r
 	return series;
 }
 
+/* How far the live bytes have moved since entry FIRST. It does not count if the same blocks only
+ * got larger, even if a point has caught one of them beside its successor. */
+static double swing_since(const struct period *period, const struct row *row, size_t first)
+{
+	struct series live = live_series(period, row);
+	double before = 0;
+	bool only_widens = period->view == VIEW_HEAP;
+
+	for (size_t i = first; i < period->count; i++) {
+		float held = (float)row->held_count;
+		float count = i + 1 < period->count
+				      ? row->history->live_count[period->first_point + i]
+				      : held;
+
+		if (count == held + 1)
+			continue;
+		only_widens &= count == held &&
+			       (live.at[i] == before || live.at[i] >= before * MIN_WIDENING);
+		before = live.at[i];
+	}
+	return only_widens ? 0
+			   : series_highest(&live, first, period->count) -
+				     lowest(&live, first, period->count);
+}
+
+/* Whether a whole stretch between two resident figures lies after entry FIRST, and the row had its
+ * blocks when the figure before was taken. If not, their arrival would pass for a steady rise. */
+static bool was_held_before(const struct period *period, const struct row *row, size_t first)
+{
+	size_t mark = (period->first_point + first) / POINTS_PER_MARK;
+
+	return row->history->resident_bytes[mark] > 0 &&
+	       (mark + 1) * POINTS_PER_MARK + 1 < period->first_point + period->count - 1;
+}
+
 double course_filling_rate(const struct period *period, const struct row *row)
 {
-	struct series resident = resident_series(period, row), live = live_series(period, row);
-	size_t count = period->count, half = index_at(count, 1 / 2.);
-	double swing = series_highest(&live, half, count) - lowest(&live, half, count);
+	struct series resident = resident_series(period, row);
+	const size_t count = period->count;
+	const bool is_lone = is_lone_block(period, row);
 
 	series_keep_floor(&resident, count);
-	if (!keeps_rising(period, &resident, count, windows[0]) ||
-	    resident.at[count - 1] - resident.at[half] < fmax(4 * swing, MIN_FILLING_BYTES))
-		return 0;
-	return slope(period, &resident, half, count);
+	/* The second window is for a buffer that was first seen late, when it doubled. */
+	for (size_t i = 0; i < 2; i++) {
+		size_t first = index_at(count, windows[i][0]);
+		double least = fmax(4 * swing_since(period, row, first),
+				    is_lone ? MIN_FILLING_BYTES / 4 : MIN_FILLING_BYTES);
+
+		if (keeps_rising(period, &resident, count, windows[i]) &&
+		    resident.at[count - 1] - resident.at[first] >= least &&
+		    (!i || was_held_before(period, row, first)))
+			return slope(period, &resident, first, count);
+	}
+	return 0;
 }

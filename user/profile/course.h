@@ -2,7 +2,8 @@
  *
  * What counts is the memory that stays. A stack whose blocks normally die young is judged by those
  * that are overdue, meaning twice as old as any that it has released. Any other stack is judged by
- * its floor, which is the least that it has held since each point. */
+ * its floor, which is the least that it has held since each point. If its blocks live too long for
+ * that to tell, it must go on rising after it has begun to release them. */
 #pragma once
 
 #include "user/profile/snapshot.h"
@@ -50,11 +51,19 @@ struct course {
 	/* What one sample stands for beyond itself, if its figures are estimates; or 0. */
 	double sample_bytes;
 	bool has_turned_over; /* so that any blocks it had before the trace are gone */
-	bool keeps_a_few;     /* it releases most of its blocks while they are young */
+	bool is_resized;  /* its rate is what realloc adds to its blocks, which is no turnover */
+	bool keeps_a_few; /* it releases most of its blocks while they are young */
 };
 
 /* ROW must have a history. */
 struct course course_of(const struct period *period, const struct row *row);
 
-/* How fast a row that keeps its size is being filled with resident pages, if it steadily is. */
+/* Such a row's resident bytes are counted, where those of many blocks are estimated. */
+static inline bool is_lone_block(const struct period *period, const struct row *row)
+{
+	return period->view == VIEW_HEAP && row->held_count == 1;
+}
+
+/* How fast a row is being filled with resident pages, if it steadily is. It must keep its size, or
+ * the same blocks, as a vector does when it doubles. */
 double course_filling_rate(const struct period *period, const struct row *row);

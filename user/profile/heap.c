@@ -192,6 +192,22 @@ static void follow_older_realloc(struct image *image, const struct allocation *a
 		*call = (struct older_realloc){ 0 };
 }
 
+static void note_resize(struct image *image, const struct allocation *allocation)
+{
+	struct history *history = image->profile->stacks.entries[allocation->stack].history;
+	double gain = (double)allocation->size - (double)image->older->resized_bytes;
+
+	if (history && image->older->resized == RESIZED_OLDER) {
+		history->resizes.older_count++;
+	} else if (history) {
+		history->resizes.count++;
+		history->resizes.own_count += image->older->resized_stack == allocation->stack;
+		history->resizes.bytes += gain;
+		history->resizes.squares += gain * gain;
+	}
+	image->older->resized = RESIZED_NONE;
+}
+
 void image_allocate(struct image *image, const struct allocation *allocation)
 {
 	struct profile *profile = image->profile;
@@ -204,6 +220,8 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 		image->facts.sees_every_block = false;
 	if (image->older->realloc.has_ended)
 		follow_older_realloc(image, allocation);
+	if (image->older->resized && image->facts.sees_every_block)
+		note_resize(image, allocation);
 	stacks_request(&profile->stacks, allocation->stack, allocation->size, weight);
 	add_block(image, (struct block){
 				 .address = allocation->address,
@@ -252,6 +270,8 @@ static void note_life(struct image *image, const struct block *block, uint64_t t
 		float life = (float)in_seconds(time - birth_of(image, block) * MILLISECOND);
 
 		stack->history->longest_life = MAX(stack->history->longest_life, life);
+		if (!stack->history->first_release)
+			stack->history->first_release = image->timeline.count;
 	}
 }
 
@@ -297,9 +317,15 @@ void image_finish_release(struct image *image, uint64_t address, uint64_t time)
 	if (!image->blocks)
 		return;
 	if (live_blocks_remove(image->blocks, address | PENDING | OVERTAKEN, &block) ||
-	    live_blocks_remove(image->blocks, address | PENDING, &block))
+	    live_blocks_remove(image->blocks, address | PENDING, &block)) {
 		note_life(image, &block, time);
-	else if (image->older->realloc.address == address && !image->older->realloc.has_ended)
+		image->older->resized = RESIZED_KNOWN;
+		image->older->resized_bytes = block.size;
+		image->older->resized_stack = block.stack;
+		return;
+	}
+	image->older->resized = RESIZED_OLDER;
+	if (image->older->realloc.address == address && !image->older->realloc.has_ended)
 		end_older_realloc(image);
 }
 

@@ -223,3 +223,15 @@ enum match matching_test(struct matching *matching, size_t index, double blocks)
 		return MATCH_REPLACES;
 	return outnumbers(blocks, fmax(matching->unexplained, 0)) ? MATCH_ADDS : MATCH_UNCLEAR;
 }
+
+double matching_surplus(const struct matching *matching, size_t index)
+{
+	const struct candidate *candidate = &matching->candidates[index];
+	double own = matching->unexplained + (candidate->is_in ? candidate->gain : 0);
+	double chance = COUNT_DEVIATIONS * sqrt(candidate->gain + matching->released);
+
+	if (matching->period->view != VIEW_HEAP || candidate->gain <= matching->released ||
+	    candidate->gain - matching->released <= 1.5 * matching->largest_batch + chance)
+		return 0;
+	return 1 - fmin(fmax(own, 0), matching->released) / candidate->gain;
+}

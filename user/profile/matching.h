@@ -46,3 +46,7 @@ enum match {
 /* INDEX counts the rows as they were added, and BLOCKS is how many of its new blocks have stayed.
  */
 enum match matching_test(struct matching *matching, size_t index, double blocks);
+
+/* If a stack clearly gains more blocks than all the older releases, as a backlog does whose head is
+ * older than the trace, gives the share of its gain that replaces nothing. Otherwise gives 0. */
+double matching_surplus(const struct matching *matching, size_t index);

@@ -27,6 +27,11 @@ struct older_blocks {
 	} realloc;
 	/* The part of the image's reallocated bytes whose blocks had no mapping to themselves. */
 	uint64_t reallocated_within;
+	/* The block that realloc has just let go of. The next allocation is taken for its result.
+	 */
+	enum { RESIZED_NONE, RESIZED_OLDER, RESIZED_KNOWN } resized;
+	uint64_t resized_bytes; /* its size and its stack, if it is known */
+	uint32_t resized_stack;
 };
 
 /* Notes a release, and returns false if it is one that has just been seen. */

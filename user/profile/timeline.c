@@ -48,6 +48,7 @@ void history_record(struct history *history, const struct timeline *timeline, bo
 		halve(history->live_count, ARRAY_SIZE(history->live_count));
 		halve(history->peak_bytes, ARRAY_SIZE(history->peak_bytes));
 		halve(history->resident_bytes, ARRAY_SIZE(history->resident_bytes));
+		history->first_release = (history->first_release + 1) / 2;
 		for (size_t i = 1; i < TIMELINE_POINTS; i++)
 			born[i] = i < TIMELINE_POINTS / 2 ? born[2 * i - 1] + born[2 * i] : 0;
 	}

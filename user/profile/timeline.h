@@ -31,6 +31,14 @@ struct timeline {
 
 #define MAX_AGED_BYTES INT32_MAX
 
+/* What realloc has done to yield a stack's blocks. It is known only while every block is traced. */
+struct resizes {
+	uint64_t older_count;  /* of blocks older than the trace, whose sizes are not known */
+	uint64_t count;	       /* of the others */
+	uint64_t own_count;    /* of those, the ones that the same stack held before */
+	double bytes, squares; /* the sums of what those gained, and of its square */
+};
+
 /* Of one stack, at the points of its process. */
 struct history {
 	float live_bytes[TIMELINE_POINTS], live_count[TIMELINE_POINTS];
@@ -40,7 +48,9 @@ struct history {
 	uint32_t born_bytes[TIMELINE_POINTS];
 	float resident_bytes[TIMELINE_POINTS / POINTS_PER_MARK]; /* or swapped */
 	float peak_bytes[TIMELINE_POINTS / POINTS_PER_MARK]; /* the most that it had held by then */
-	float longest_life; /* in seconds, of the heap blocks that it has released */
+	float longest_life;	/* in seconds, of the heap blocks that it has released */
+	uint32_t first_release; /* the point after it first released one that was not temporary */
+	struct resizes resizes;
 	uint64_t young_bytes,
 		young_count; /* that --older took off its figures when they were frozen */
 };

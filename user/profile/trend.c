@@ -66,12 +66,17 @@ static void add_resident_rate(const struct period *period, const struct view_sna
 			      struct row *row, double process_rate)
 {
 	struct trend *trend = &row->trend;
-	double filling = row->history && !trend->replacing ? course_filling_rate(period, row) : 0;
+	double filling = row->history ? course_filling_rate(period, row) : 0;
 
 	trend->resident_rate = trend->rate * row_resident_share(view, row);
-	if (filling > 0 && process_rate > filling / 2) {
+	if (filling > 0 && (is_lone_block(period, row) || process_rate > filling / 2)) {
 		trend->verdict = VERDICT_GROWING;
+		trend->replacing = false;
 		trend->resident_rate = filling;
+		/* A buffer that is replaced whenever it is full must keep up with its filling,
+		 * though its size stands still between two doublings. */
+		if (is_lone_block(period, row) && row->cost.total_count > 1)
+			trend->rate = filling;
 	}
 }
 

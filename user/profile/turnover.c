@@ -30,7 +30,8 @@ struct claim {
 	struct row *row;
 	float bytes[STRETCH_COUNT];
 	float block_bytes, sample_bytes;
-	bool keeps_a_few, is_level;
+	float surplus; /* the share of its rise that is beyond the older blocks it replaces; or 0 */
+	bool keeps_a_few, is_level, is_resized;
 	bool is_real;
 	bool was_covered;  /* by the process's growth in the long stretch */
 	bool is_replacing; /* by the count of older releases */
@@ -79,8 +80,8 @@ static double steady_growth(const struct period *period, const struct image_snap
 	const size_t first = period_index(period, since), count = period->count;
 	const size_t late = period_index(period, stretch_starts[SHORT_STRETCH]);
 	struct series size = process_series(period, image);
-	double above = series_highest(&size, late, count) -
-		       series_highest(&size, period_index(period, 1 / 4.), late + 1);
+	double above = series_highest(&size, first, count) -
+		       series_highest(&size, period_index(period, 1 / 4.), first + 1);
 
 	series_keep_floor(&size, count);
 
@@ -89,7 +90,7 @@ static double steady_growth(const struct period *period, const struct image_snap
 	double lately = size.at[count - 1] - size.at[late];
 	double at_latest_pace = lately * (1 - since) / (1 - stretch_starts[SHORT_STRETCH]);
 
-	return fmax(fmin(growth, first < late ? 2 * at_latest_pace : above), 0);
+	return fmax(fmin(fmin(growth, above), 2 * at_latest_pace), 0);
 }
 
 double process_growth_rate(const struct period *period, const struct image_snapshot *image)
@@ -97,8 +98,8 @@ double process_growth_rate(const struct period *period, const struct image_snaps
 	return steady_growth(period, image, 1 / 2.) / seconds_since(period, 1 / 2.);
 }
 
-/* What other mappings have made resident is not the heap's. What the allocator has mapped is, even
- * if the blocks in it are never touched. */
+/* What other mappings or older blocks have made resident is not the new blocks'. What the allocator
+ * has mapped is, even if the blocks in it are never touched. */
 static double growth_for(const struct ledger *ledger, double since)
 {
 	const struct period *period = ledger->period;
@@ -111,7 +112,8 @@ static double growth_for(const struct ledger *ledger, double since)
 	if (image_knows_residency(ledger->image))
 		growth = fmin(growth,
 			      fmax(growth - (double)(account->mappings - account->shared),
-				   (double)(account->heap + account->allocator + account->swap)));
+				   (double)(account->heap + account->allocator + account->swap)) -
+				      (double)MAX(account->older_blocks, 0));
 	for_each_row(row, &ledger->image->views[VIEW_PAGES])
 		if (row->trend.verdict == VERDICT_GROWING && row->part_count &&
 		    row->parts->kind == MEMORY_ALLOCATOR)
@@ -130,13 +132,15 @@ static void add_claim(struct ledger *ledger, struct row *row)
 {
 	const struct period *period = ledger->period;
 	struct course course = course_of(period, row);
+	double filling = ledger->view->has_resident_rates ? course_filling_rate(period, row) : 0;
 	struct claim claim = {
 		.row = row,
 		.block_bytes = (float)course.block_bytes,
 		.sample_bytes = (float)course.sample_bytes,
 		.is_level = course.shape == SHAPE_LEVEL,
+		.is_resized = course.is_resized,
 		.keeps_a_few = course.keeps_a_few,
-		.is_real = course.has_turned_over && course.shape == SHAPE_RISING,
+		.is_real = course.has_turned_over || course.is_resized,
 	};
 
 	for (enum stretch stretch = 0; stretch < STRETCH_COUNT; stretch++) {
@@ -146,6 +150,13 @@ static void add_claim(struct ledger *ledger, struct row *row)
 
 		if (claim.is_level && stretch == SHORT_STRETCH)
 			rise = 0;
+
+		/* A buffer that is being filled takes what it fills, whatever its size does. */
+		if (filling > 0) {
+			ledger->growth[stretch] -=
+				filling * seconds_since(period, stretch_starts[stretch]);
+			continue;
+		}
 
 		/* What a stack holds only for now has moved the process too. */
 		double passing = course.floor.at[last] - course.floor.at[first] - rise;
@@ -200,9 +211,11 @@ static void judge_by_count(struct ledger *ledger, enum stretch stretch, struct m
 		enum match match = matching_test(matching, claim - ledger->claims,
 						 count_of(ledger, claim, stretch));
 
-		if (match != MATCH_UNCLEAR)
+		if (match != MATCH_UNCLEAR && !claim->is_resized)
 			claim->is_real = match == MATCH_ADDS;
 		claim->is_replacing |= match == MATCH_REPLACES;
+		if (stretch != LONG_STRETCH && !claim->is_resized && claim->surplus == 0)
+			claim->surplus = (float)matching_surplus(matching, claim - ledger->claims);
 	}
 }
 
@@ -271,7 +284,8 @@ static void judge_by_growth(struct ledger *ledger, enum stretch stretch, bool se
 		if (is_unlikely(ledger, claim, stretch))
 			released -= count_of(ledger, claim, stretch);
 	}
-	if (sets_aside && growth > 1.4 * all.bytes)
+	/* Growth that is far beyond what they all need has another cause, and confirms nothing. */
+	if (growth > 1.4 * all.bytes + (sets_aside ? 0 : OTHERS_DEVIATIONS * sqrt(all.variance)))
 		return;
 	for_each_claim(claim, ledger) {
 		struct sum own = share_of(ledger, claim, stretch, sets_aside, count_variance);
@@ -314,11 +328,29 @@ static enum rank rank_of(const struct ledger *ledger, const struct claim *claim,
 	return is_unlikely(ledger, claim, LONG_STRETCH) ? UNLIKELY : POSSIBLE;
 }
 
+/* Whether the process has steadily grown by more than the stacks explain. One that replaces its
+ * older blocks may then be doing so with larger ones. */
+static bool has_unexplained_growth(const struct ledger *ledger, const struct matching *matching)
+{
+	double left = ledger->growth[LONG_STRETCH], replaced = 0;
+
+	for_each_claim(claim, ledger) {
+		double cost = cost_of(ledger, claim, LONG_STRETCH);
+
+		if (rank_of(ledger, claim, matching) == UNLIKELY)
+			replaced += cost;
+		else
+			left -= cost;
+	}
+	return left > ledger->growth[LONG_STRETCH] / 4 && left > replaced / 20;
+}
+
 /* MATCHING is that of the long stretch; or NULL if older releases are not counted. */
 static void settle_trends(const struct ledger *ledger, const struct matching *matching)
 {
 	double sums[RANK_COUNT] = { 0 }, shares[RANK_COUNT], left = ledger->growth[LONG_STRETCH];
 	double noise = matching ? matching_noise(matching) : 0;
+	const bool may_be_flat = matching && !has_unexplained_growth(ledger, matching);
 
 	if (matching)
 		left = -matching->unexplained;
@@ -338,11 +370,15 @@ static void settle_trends(const struct ledger *ledger, const struct matching *ma
 	for_each_claim(claim, ledger) {
 		struct trend *trend = &claim->row->trend;
 		enum rank rank = rank_of(ledger, claim, matching);
-		bool is_flat = matching && claim->is_replacing && shares[UNLIKELY] == 0 &&
+		bool is_flat = may_be_flat && claim->is_replacing && shares[UNLIKELY] == 0 &&
 			       rank == UNLIKELY &&
 			       matching->unexplained < noise + sums[UNLIKELY] / 4;
+		/* An estimate that has risen much may seem to pause by chance, while the process
+		 * shows that something still grows. */
+		bool may_rise = claim->is_level && claim->sample_bytes > 0 && shares[rank] > 0.25 &&
+				claim->bytes[LONG_STRETCH] > (float)claim->row->held_bytes / 3;
 
-		if (rank == PROVEN || trend->rate <= 0)
+		if (rank == PROVEN || (trend->rate <= 0 && !may_rise))
 			continue;
 		trend->replacing = !matching || matching->released > 0;
 		trend->verdict = is_flat ? VERDICT_FLAT : VERDICT_TOO_EARLY;
@@ -378,6 +414,12 @@ void turnover_discount(const struct period *period, struct image_snapshot *image
 		claim->is_real |= has_outgrown_process(&ledger, claim);
 	for (enum stretch stretch = 0; is_counted && stretch < STRETCH_COUNT; stretch++)
 		judge_by_count(&ledger, stretch, matchings);
+	for_each_claim(claim, &ledger) {
+		if (claim->surplus > 0 && !claim->is_real) {
+			claim->is_real = true;
+			claim->row->trend.rate *= claim->surplus;
+		}
+	}
 	for (enum stretch stretch = 0; stretch < STRETCH_COUNT; stretch++) {
 		ledger.growth[stretch] = fmax(
 			ledger.growth[stretch] + growth_for(&ledger, stretch_starts[stretch]), 0);
