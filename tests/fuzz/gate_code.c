@@ -14,7 +14,7 @@ static void check_patches(const struct gate_header *gate, const struct detour *d
 
 	require(jump->address == bias + site->address && jump->length <= site->length);
 	require(!detour->trampoline || detour->trampoline >= site->address + site->length ||
-		detour->trampoline + NEAR_JUMP_BYTES <= detour->steps->address);
+		detour->trampoline + TRAMPOLINE_BYTES <= detour->steps->address);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -14,8 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	SCOPED_FD int fd = as_elf_file(data + 2, size - 2, RECORDS_AT);
 	SCOPED_ELF Elf *elf = elf_file_open(fd);
-	const struct trampoline_row trampolines[] = { { GIB + 8, { .depth = 8 } },
-						      { .address = GIB + 40 } };
+	const struct placed_row trampolines[] = { { GIB + 8, { .depth = 8 } },
+						  { .address = GIB + 40 } };
 	struct assembler out = { .base = GIB / 2 };
 	uint64_t copy = fde_copy(&out, elf, GIB, GIB + RECORDS_AT + data[0] + (data[1] << 8), GIB,
 				 trampolines, ARRAY_SIZE(trampolines));

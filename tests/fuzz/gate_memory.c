@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "user/gate/gate_list.h"
-#include "user/gate/seccomp.h"
+#include "user/remote/seccomp.h"
 
 /* A file stands in for the target's memory. */
 static void as_gate(const uint8_t *data, size_t size)

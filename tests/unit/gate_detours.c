@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "user/allocators/detect.h"
-#include "user/gate/detour.h"
+#include "user/gate/detour_plan.h"
 
 #include <fcntl.h>
 #include <link.h>

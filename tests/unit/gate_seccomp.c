@@ -1,7 +1,7 @@
 /* Judging a system call by a seccomp filter. */
 #include "unit.h"
 
-#include "user/gate/seccomp.h"
+#include "user/remote/seccomp.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

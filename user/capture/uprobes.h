@@ -1,9 +1,9 @@
 /* Placing uprobes on a file, for one process or for all, by either of the kernel's two ways. */
 #pragma once
 
-#include "user/allocators/detect.h"
 #include "user/base/error.h"
 #include "user/capture/links.h"
+#include "user/probes/sites.h"
 
 #include <sys/types.h>
 

@@ -1,8 +1,8 @@
 #include "user/gate/code_in_use.h"
 
-#include "user/gate/activity.h"
-#include "user/gate/thread.h"
+#include "user/arch/thread_registers.h"
 #include "user/process/maps.h"
+#include "user/remote/activity.h"
 
 #include <sys/syscall.h>
 
@@ -79,8 +79,8 @@ static uint64_t stack_end(const struct stack_mappings *stacks, pid_t thread, uin
 	return span_holds((struct span){ sp, mapping->end }, list) ? list : mapping->end;
 }
 
-/* Stacks are littered with old return addresses into a gate. In a signal frame, the flags and the
- * code segment follow the address. Returns false if the stack cannot be searched. */
+/* Stacks are littered with old return addresses into a gate, so there only the program counter
+ * of a signal frame counts. Returns false if the stack cannot be searched. */
 static bool search_stack(struct search *search, uint64_t start, uint64_t end)
 {
 	uint64_t words[WORDS_AT_ONCE], last = 0, last_but_one = 0;
@@ -95,8 +95,8 @@ static bool search_stack(struct search *search, uint64_t start, uint64_t end)
 			return false;
 		for (size_t i = 0; i < size / sizeof(*words); i++) {
 			search->found.trampolines |= is_trampoline(search, words[i]);
-			search->found.gates |= (uint16_t)words[i] == USER_CODE_SEGMENT &&
-					       is_in_gate(search, last_but_one);
+			search->found.gates |=
+				is_in_gate(search, last_but_one) && is_signal_frame_mark(words[i]);
 			last_but_one = last;
 			last = words[i];
 		}
@@ -115,7 +115,7 @@ struct code_in_use code_in_use_find(const struct stack_mappings *stacks,
 				 trampoline_count,
 				 { UINT64_MAX, 0 },
 				 .bytes_left = MAX_STACK_BYTES };
-	struct threads threads = threads_list(process);
+	SCOPED_THREADS struct threads threads = threads_list(process->directory);
 
 	for (size_t i = 0; i < trampoline_count; i++)
 		search.bounds = (struct span){ MIN(search.bounds.start, trampolines[i]),
@@ -130,7 +130,6 @@ struct code_in_use code_in_use_find(const struct stack_mappings *stacks,
 		    !search_stack(&search, thread.sp, stack_end(stacks, threads.all[i], thread.sp)))
 			search.found.trampolines = true;
 	}
-	free(threads.all);
 	search.found.gates |= search.found.trampolines;
 	return search.found;
 }

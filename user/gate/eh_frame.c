@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define WORD_BYTES 8
-#define DWARF_RETURN_ADDRESS 16
 
 /* An .eh_frame_hdr as every linker writes it. Pairs of offsets from its start follow. */
 struct table_header {
@@ -28,8 +27,8 @@ struct fde_header {
 	uint64_t start, size;
 };
 
-/* How a CIE begins: with its length, version 1, no augmentation, and factors of 1 and -8. */
-static const uint8_t cie[] = { 20, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0x78, DWARF_RETURN_ADDRESS };
+/* How our CIE begins: with a length of 20, an id of 0, version 1 and no augmentation. */
+static const char cie[] = "\24\0\0\0\0\0\0\0\1\0" CIE_FACTORS;
 
 void eh_frame_deinit(struct eh_frame *frames)
 {
@@ -41,48 +40,41 @@ void eh_frame_deinit(struct eh_frame *frames)
 static void end_record(struct assembler *out)
 {
 	while (out->size % WORD_BYTES)
-		emit_data(out, &(uint8_t){ DW_CFA_nop }, 1);
+		emit_byte(out, DW_CFA_nop);
 }
 
-void eh_frame_begin(struct eh_frame *frames, uint64_t start)
-{
-	if (!frames->records.size) {
-		emit_data(&frames->records, cie, sizeof(cie));
-		cfa_write_entry_row(&frames->records);
-		end_record(&frames->records);
-	}
-	*APPEND(frames->entries, frames->entry_count) =
-		(struct table_entry){ start, emit_data(&frames->records, NULL,
-						       sizeof(struct fde_header)) };
-	frames->address = start;
-	frames->row = (struct frame_row){ 0 };
-}
-
-void eh_frame_add_row(struct eh_frame *frames, uint64_t address, struct frame_row row)
-{
-	if (!memcmp(&row, &frames->row, sizeof(row)))
-		return;
-	cfa_write_advance(&frames->records, address - frames->address);
-	cfa_write_row(&frames->records, &row);
-	frames->address = address;
-	frames->row = row;
-}
-
-void eh_frame_end(struct eh_frame *frames, uint64_t end)
+void eh_frame_add(struct eh_frame *frames, const struct placed_row *rows, size_t count,
+		  uint64_t end)
 {
 	struct assembler *out = &frames->records;
-	const struct table_entry *entry = &frames->entries[frames->entry_count - 1];
+	struct placed_row last = { .address = rows->address };
 
+	if (!out->size) {
+		emit_data(out, cie, sizeof(cie) - 1);
+		cfa_write_entry_row(out);
+		end_record(out);
+	}
+
+	uint64_t fde = emit_data(out, NULL, sizeof(struct fde_header));
+
+	*APPEND(frames->entries, frames->entry_count) = (struct table_entry){ rows->address, fde };
+	for (size_t i = 0; i < count; i++) {
+		if (!memcmp(&rows[i].row, &last.row, sizeof(last.row)))
+			continue;
+		cfa_write_advance(out, rows[i].address - last.address);
+		cfa_write_row(out, &rows[i].row);
+		last = rows[i];
+	}
 	end_record(out);
 
 	const struct fde_header header = {
-		.length = out->size - entry->fde - sizeof(header.length),
-		.cie_distance = entry->fde + offsetof(struct fde_header, cie_distance),
-		.start = entry->code,
-		.size = end - entry->code,
+		.length = out->size - fde - sizeof(header.length),
+		.cie_distance = fde + offsetof(struct fde_header, cie_distance),
+		.start = rows->address,
+		.size = end - rows->address,
 	};
 
-	memcpy(out->bytes + entry->fde, &header, sizeof(header));
+	memcpy(out->bytes + fde, &header, sizeof(header));
 }
 
 /* The assembler gives the start of each FDE's code as an offset from that field. */
@@ -156,7 +148,7 @@ static int by_code(const void *left, const void *right)
 static void amend_for_trampolines(struct eh_frame *frames, struct assembler *out, Elf *elf,
 				  uint64_t bias)
 {
-	const struct trampoline_row *trampolines = frames->inner_trampolines;
+	const struct placed_row *trampolines = frames->inner_trampolines;
 
 	for (size_t i = 0, next = 0; i < frames->entry_count; i++) {
 		struct table_entry *entry = &frames->entries[i];

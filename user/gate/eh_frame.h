@@ -17,19 +17,16 @@ struct eh_frame {
 		uint64_t code, fde; /* while the table is not written, the second is an offset */
 	} * entries;
 	size_t entry_count;
-	uint64_t address; /* at which the row of the last FDE begins to hold */
-	struct frame_row row;
-	struct trampoline_row *inner_trampolines; /* that the file's own FDEs cover, in order */
+	struct placed_row *inner_trampolines; /* that the file's own FDEs cover, in order */
 	size_t inner_trampoline_count;
 };
 
 void eh_frame_deinit(struct eh_frame *frames);
 
-/* An FDE for the code from START to END, with rows in the order of their addresses. Until the
- * first, the frame is as at a function's entry. */
-void eh_frame_begin(struct eh_frame *frames, uint64_t start);
-void eh_frame_add_row(struct eh_frame *frames, uint64_t address, struct frame_row row);
-void eh_frame_end(struct eh_frame *frames, uint64_t end);
+/* Adds an FDE for the code from the address of the first of the ROWS, which are in order, to END.
+ */
+void eh_frame_add(struct eh_frame *frames, const struct placed_row *rows, size_t count,
+		  uint64_t end);
 
 /* Writes the FDEs, and the table for them, for those of the inside code, and for those of ELF. That
  * code's records are in OUT from the address INSIDE to INSIDE_END. Sets what FACTS say of tables.

@@ -1,5 +1,7 @@
 #include "user/gate/fde_copy.h"
 
+#include "user/arch/gate_abi.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -9,8 +11,8 @@
 
 /* How the two usual CIEs go on after their length, up to the encodings. The second is for functions
  * with exception handlers: it has a personality routine, and its FDEs have a table for that. */
-static const char plain_cie[] = "\0\0\0\0\1zR\0\1\x78\x10\1";
-static const char handling_cie[] = "\0\0\0\0\1zPLR\0\1\x78\x10\7";
+static const char plain_cie[] = "\0\0\0\0\1zR\0" CIE_FACTORS "\1";
+static const char handling_cie[] = "\0\0\0\0\1zPLR\0" CIE_FACTORS "\7";
 
 /* Offsets in an FDE. */
 enum { CIE_DISTANCE = 4, CODE_START = 8, DATA_SIZE = 16, HANDLERS = 17 };
@@ -77,7 +79,7 @@ static bool relocate(struct assembler *out, uint64_t copy, const struct record *
 }
 
 uint64_t fde_copy(struct assembler *out, Elf *elf, uint64_t bias, uint64_t address, uint64_t start,
-		  const struct trampoline_row *trampolines, size_t count)
+		  const struct placed_row *trampolines, size_t count)
 {
 	struct record fde = find_record(elf, bias, address);
 

@@ -11,4 +11,4 @@
 /* FDE, START and the HOPS are addresses in the process, which has ELF at BIAS. Returns that of the
  * copy; 0 if the original is not in the form that compilers give it. */
 uint64_t fde_copy(struct assembler *out, Elf *elf, uint64_t bias, uint64_t fde, uint64_t start,
-		  const struct trampoline_row *trampolines, size_t count);
+		  const struct placed_row *trampolines, size_t count);

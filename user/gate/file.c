@@ -1,8 +1,7 @@
 #include "user/gate/file.h"
 
 #include "user/base/hash.h"
-#include "user/gate/inside/layout.h"
-#include "user/gate/paths.h"
+#include "user/gate/eh_frame.h"
 
 #include <string.h>
 
@@ -39,43 +38,52 @@ struct gate_inside gate_inside(const struct gate_header *header, uint64_t start)
 				     inside + offsets.find_object };
 }
 
-/* A jump at the ELF address PLACE. SIZE is that of its distance. */
-static struct patch jump_patch(struct path_writer *writer, uint64_t place, bool keeps_prefix,
-			       size_t size, uint64_t target)
+/* The file that is being built. */
+struct builder {
+	struct assembler out;
+	struct eh_frame frames;
+	Elf *elf;
+	const struct placement *placement;
+	uint64_t inside; /* where the inside code is */
+	struct patch *patches;
+	size_t patch_count;
+};
+
+/* Adds the jump to TARGET that goes into the detour's trampoline, or else into its site. */
+static uint64_t add_patch(struct builder *builder, const struct detour *detour, bool is_trampoline,
+			  uint64_t target)
 {
-	struct patch patch = {
-		.address = writer->placement->bias + place,
-		.site = writer->placement->bias + place,
-		.length = keeps_prefix + 1 + size,
-	};
-	int64_t distance = (int64_t)(target - (patch.address + patch.length));
+	uint64_t bias = builder->placement->bias, site = detour->steps[detour->site].address;
+	uint64_t place = is_trampoline ? detour->trampoline : site;
+	struct patch patch = { .address = bias + place, .site = bias + site };
 	size_t available;
 
-	memcpy(patch.original, elf_file_code(writer->elf, place, &available), patch.length);
-	patch.changed[0] = patch.original[0];
-	patch.changed[keeps_prefix] = size == sizeof(int8_t) ? SHORT_JUMP : NEAR_JUMP;
-	memcpy(&patch.changed[keeps_prefix + 1], &distance, size);
-	writer->out.failed |= distance != (int32_t)distance;
-	return patch;
+	patch.length = is_trampoline
+			       ? trampoline_write(patch.changed, patch.address, target)
+			       : detour_write_jump(detour, patch.changed, patch.address, target);
+	memcpy(patch.original, elf_file_code(builder->elf, place, &available), patch.length);
+	builder->out.failed |= !patch.length;
+	*APPEND(builder->patches, builder->patch_count) = patch;
+	return patch.address;
 }
 
-/* Returns how many it has added. */
-static size_t add_patches(struct path_writer *writer, const struct detour *detour, uint64_t path,
-			  struct patch *patches)
+static void add_detour(struct builder *builder, const struct detour *detour)
 {
-	uint64_t site = detour->steps[detour->site].address;
+	struct gate_paths paths = {
+		.out = &builder->out,
+		.detour = detour,
+		.bias = builder->placement->bias,
+		.enter = builder->inside + inside_offsets().enter,
+		.slots = builder->placement->state + offsetof(struct gate_state, slots),
+		.filter = builder->placement->state + offsetof(struct gate_state, filter),
+	};
+	uint64_t target = gate_paths_write(&paths);
 
-	if (!detour->trampoline) {
-		patches[0] = jump_patch(writer, site, detour->keeps_prefix, sizeof(int32_t), path);
-		if (detour->keeps_call)
-			patches[0].changed[0] = NEAR_CALL;
-		return 1;
-	}
-	patches[0] = jump_patch(writer, detour->trampoline, false, sizeof(int32_t), path);
-	patches[1] =
-		jump_patch(writer, site, detour->keeps_prefix, sizeof(int8_t), patches[0].address);
-	patches[0].site = patches[1].address;
-	return 2;
+	eh_frame_add(&builder->frames, paths.rows, paths.row_count, assembler_here(paths.out));
+	free(paths.rows);
+	if (detour->trampoline)
+		target = add_patch(builder, detour, true, target);
+	add_patch(builder, detour, false, target);
 }
 
 static int by_address(const void *left, const void *right)
@@ -84,80 +92,72 @@ static int by_address(const void *left, const void *right)
 }
 
 /* At a trampoline, the frame is as at its site. */
-static void describe_trampolines(struct path_writer *writer, const struct detours *detours,
+static void describe_trampolines(struct builder *builder, const struct detours *detours,
 				 struct gate_facts *facts)
 {
-	struct eh_frame *frames = &writer->frames;
+	struct eh_frame *frames = &builder->frames;
 	SCOPED uint64_t *trampolines = NULL;
 
 	for (size_t i = 0; i < detours->count; i++) {
 		const struct detour *at = &detours->all[i];
-		const struct trampoline_row trampoline = { writer->placement->bias + at->trampoline,
-							   row_after(at->steps, at->site) };
+		const struct placed_row trampoline = { builder->placement->bias + at->trampoline,
+						       row_after(at->steps, at->site) };
 
 		if (!at->trampoline)
 			continue;
 		*APPEND(trampolines, facts->trampoline_count) = trampoline.address;
-		if (at->is_trampoline_in_fde) {
+		if (at->is_trampoline_in_fde)
 			*APPEND(frames->inner_trampolines, frames->inner_trampoline_count) =
 				trampoline;
-			continue;
-		}
-		eh_frame_begin(frames, trampoline.address);
-		eh_frame_add_row(frames, trampoline.address, trampoline.row);
-		eh_frame_end(frames, trampoline.address + NEAR_JUMP_BYTES);
+		else
+			eh_frame_add(frames, &trampoline, 1, trampoline.address + TRAMPOLINE_BYTES);
 	}
 	SORT(frames->inner_trampolines, frames->inner_trampoline_count, by_address);
 	SORT(trampolines, facts->trampoline_count, by_address);
-	facts->trampolines = emit_alignment(&writer->out, sizeof(*trampolines));
-	emit_data(&writer->out, trampolines, facts->trampoline_count * sizeof(*trampolines));
+	facts->trampolines = emit_alignment(&builder->out, sizeof(*trampolines));
+	emit_data(&builder->out, trampolines, facts->trampoline_count * sizeof(*trampolines));
 }
 
-/* This ends the file. INSIDE is where the inside code is. */
-static void write_frames_and_facts(struct path_writer *writer, const struct detours *detours,
-				   uint64_t inside, uint64_t allocator)
+/* This ends the file. */
+static void write_frames_and_facts(struct builder *builder, const struct detours *detours)
 {
-	struct assembler *out = &writer->out;
+	struct assembler *out = &builder->out;
 	struct inside_offsets offsets = inside_offsets();
 	struct gate_facts facts = {
-		.state = writer->placement->state,
+		.state = builder->placement->state,
 		.start = out->base,
-		.allocator = allocator,
+		.allocator = builder->patches->address,
 	};
 
-	describe_trampolines(writer, detours, &facts);
-	eh_frame_write(&writer->frames, out, inside + offsets.eh_frame,
-		       inside + (inside_code_end - inside_code), writer->elf,
-		       writer->placement->bias, &facts);
-	eh_frame_deinit(&writer->frames);
+	describe_trampolines(builder, detours, &facts);
+	eh_frame_write(&builder->frames, out, builder->inside + offsets.eh_frame,
+		       builder->inside + (inside_code_end - inside_code), builder->elf,
+		       builder->placement->bias, &facts);
+	eh_frame_deinit(&builder->frames);
 	facts.end = assembler_here(out);
-	memcpy(out->bytes + (inside + offsets.facts - out->base), &facts, sizeof(facts));
+	memcpy(out->bytes + (builder->inside + offsets.facts - out->base), &facts, sizeof(facts));
 }
 
 struct gate_file gate_file_build(Elf *elf, const struct detours *detours,
 				 const struct placement *placement)
 {
-	struct path_writer writer = { { .base = placement->address }, .elf = elf, placement };
-	struct assembler *out = &writer.out;
-	SCOPED struct patch *patches = NEW_ARRAY(struct patch, 2 * detours->count + 1);
-	struct inside_offsets offsets = inside_offsets();
-	size_t patch_count = 0;
+	struct builder builder = { { .base = placement->address }, .elf = elf, placement };
+	struct assembler *out = &builder.out;
 
-	emit_data(out, NULL, sizeof(struct gate_header) + 2 * detours->count * sizeof(*patches));
+	if (!detours->count)
+		return (struct gate_file){ 0 };
+	emit_data(out, NULL,
+		  sizeof(struct gate_header) + 2 * detours->count * sizeof(struct patch));
 	emit_alignment(out, CACHE_LINE_BYTES);
-
-	uint64_t inside = emit_data(out, inside_code, inside_code_end - inside_code);
-
-	writer.enter = inside + offsets.enter;
+	builder.inside = emit_data(out, inside_code, inside_code_end - inside_code);
 	for (size_t i = 0; i < detours->count; i++)
-		patch_count +=
-			add_patches(&writer, &detours->all[i],
-				    paths_write(&writer, &detours->all[i]), patches + patch_count);
-	write_frames_and_facts(&writer, detours, inside, patches->address);
+		add_detour(&builder, &detours->all[i]);
+	write_frames_and_facts(&builder, detours);
 
+	SCOPED struct patch *patches = builder.patches;
 	struct gate_header *header = (struct gate_header *)out->bytes;
 
-	if (out->failed || !patch_count || patch_count > MAX_PATCHES) {
+	if (out->failed || builder.patch_count > MAX_PATCHES) {
 		free(out->bytes);
 		return (struct gate_file){ 0 };
 	}
@@ -167,10 +167,10 @@ struct gate_file gate_file_build(Elf *elf, const struct detours *detours,
 		.state = placement->state,
 		.code = patches->address,
 		.inode = placement->inode,
-		.probe_offset = inside + offsets.probe - placement->address,
-		.patch_count = patch_count,
+		.probe_offset = builder.inside + inside_offsets().probe - placement->address,
+		.patch_count = builder.patch_count,
 	};
-	memcpy(patches_of(header), patches, patch_count * sizeof(*patches));
+	memcpy(patches_of(header), patches, builder.patch_count * sizeof(*patches));
 	header->fingerprint = hash_bytes(out->bytes, out->bytes + out->size);
 	return (struct gate_file){ header, out->size };
 }

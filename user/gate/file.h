@@ -3,7 +3,7 @@
  * for its address, and never changes. */
 #pragma once
 
-#include "user/gate/detour.h"
+#include "user/gate/detour_plan.h"
 
 #define GATE_NAME "allocbpf-gate"
 #define MAX_PATCHES 2048

@@ -1,12 +1,11 @@
 #include "user/gate/free_space.h"
 
 #include "bpf/abi/records.h"
+#include "user/arch/gate_abi.h"
 #include "user/process/maps.h"
 
 #include <string.h>
 
-/* Less than a jump's, as moved instructions must also reach the module's data. */
-#define REACH (2 * GIB - 256 * MIB)
 #define LOWEST_ADDRESS MIB
 #define ATTEMPT_STRIDE (64 * MIB)
 
@@ -43,7 +42,7 @@ uint64_t free_space_near(const struct process *process, const struct mapped_modu
 	/* A copy of the module's jumps misses the gate by as much as the copy has moved. Far from
 	 * all other code that is a fault, which the guard can undo. */
 	struct gap_search search = {
-		.reach = { MAX(end - MIN(end, REACH), LOWEST_ADDRESS), code + REACH },
+		.reach = { MAX(end - MIN(end, GATE_REACH), LOWEST_ADDRESS), code + GATE_REACH },
 		.code = code,
 		.size = roundup(size, PAGE_BYTES),
 		.margin = attempt * ATTEMPT_STRIDE,

@@ -19,7 +19,7 @@ struct gate_header *gate_header_read(struct memory *memory, uint64_t address)
 	bool sound = memory_read(memory, address + sizeof(head), patches, size);
 
 	for (size_t i = 0; i < head.patch_count; i++)
-		sound &= patches[i].length >= SHORT_JUMP_BYTES &&
+		sound &= patches[i].length >= SHORTEST_JUMP_BYTES &&
 			 patches[i].length <= sizeof(patches[i].changed);
 	if (sound)
 		return header;

@@ -4,14 +4,13 @@
 #include "user/gate/gate_list.h"
 #include "user/gate/injection.h"
 #include "user/gate/patches.h"
-#include "user/gate/pause.h"
-#include "user/gate/refusal.h"
 #include "user/gate/removal.h"
 #include "user/gate/session.h"
-#include "user/gate/thread.h"
 #include "user/gate/unwinders.h"
 #include "user/process/maps.h"
 #include "user/remote/memory.h"
+#include "user/remote/pause.h"
+#include "user/remote/refusal.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -100,7 +99,7 @@ static struct error *check_code(const struct installing *installing)
 		const struct instruction *site = &detour->steps[detour->site];
 		struct span steps = { detour->steps->address, site->address + site->length };
 		struct span trampoline = { detour->trampoline,
-					   detour->trampoline + NEAR_JUMP_BYTES };
+					   detour->trampoline + TRAMPOLINE_BYTES };
 
 		if (is_as_in_file(installing, elf, steps, 0) &&
 		    (!detour->trampoline ||
@@ -111,8 +110,7 @@ static struct error *check_code(const struct installing *installing)
 		return error_new(
 			"End the tool that has a probe, breakpoint or hook there. " WITHOUT_FAST,
 			"in pid %d, the code of %s is not as %s has it",
-			installing->gates->process.pid, detour->function->entry->name,
-			allocator->module->name.path);
+			installing->gates->process.pid, detour->name, allocator->module->name.path);
 	}
 	return NULL;
 }
@@ -171,7 +169,7 @@ static struct error *prepare(struct installing *installing, struct gates *gates,
 
 static struct error *check_process(const struct process *process)
 {
-	struct thread_status status = thread_read_status(process_live_thread(process));
+	struct thread_status status = process_thread_status(process);
 
 	if (status.state == 'T')
 		return error_new("Let it go on first, with `kill -CONT`. " WITHOUT_FAST,

@@ -3,9 +3,10 @@
 #include "bpf/abi/gate.h"
 #include "user/gate/eh_frame.h"
 #include "user/gate/inside/layout.h"
-#include "user/gate/pause.h"
-#include "user/gate/refusal.h"
-#include "user/gate/remote_call.h"
+#include "user/gate/resumed_wait.h"
+#include "user/remote/pause.h"
+#include "user/remote/refusal.h"
+#include "user/remote/remote_call.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,12 +110,12 @@ static struct error *failure(const struct injection *injection, long result, con
 static long call_on_state(struct remote_call *remote, struct system_call call, uint64_t state)
 {
 	call.arguments[0] = state;
-	return remote_call_make(remote, &call);
+	return remote_call_make(remote, call);
 }
 
 static struct error *map_state(struct injection *injection, struct remote_call *remote)
 {
-	long state = remote_call_make(remote, &calls[MAP_STATE]);
+	long state = remote_call_make(remote, calls[MAP_STATE]);
 
 	if (state < 0)
 		return failure(injection, state, "map memory for");
@@ -127,7 +128,7 @@ static struct error *map_state(struct injection *injection, struct remote_call *
 /* The file is whole before it is mapped, so a gate that is found can be used. */
 static struct error *map_file(struct injection *injection, struct remote_call *remote)
 {
-	long result = remote_call_make(remote, &calls[CREATE_FILE]);
+	long result = remote_call_make(remote, calls[CREATE_FILE]);
 	SCOPED char *path = xasprintf("/proc/%d/fd/%ld", remote->thread, result);
 	SCOPED_FD int fd = result < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
 	struct system_call call = calls[MAP_FILE_NEAR];
@@ -146,15 +147,14 @@ static struct error *map_file(struct injection *injection, struct remote_call *r
 		call.arguments[1] = file.size;
 		call.arguments[4] = MARK | remote->file;
 		result = pwrite(fd, bytes, file.size, 0) == (ssize_t)file.size
-				 ? remote_call_make(remote, &call)
+				 ? remote_call_make(remote, call)
 				 : -ENOSPC;
 	}
 	return failure(injection, result, "map");
 }
 
-static struct error *inject(struct pause *pause, void *context)
+static struct error *borrow_thread_and_map(struct pause *pause, struct injection *injection)
 {
-	struct injection *injection = context;
 	struct remote_call remote = { .memory = injection->memory };
 	struct error *error = pause_one(pause, mapping_obstacle, &remote.thread);
 
@@ -162,7 +162,7 @@ static struct error *inject(struct pause *pause, void *context)
 		return error;
 	if (!(remote.stub = find_stub_space(injection)))
 		return no_stub_space(injection);
-	if (!remote_call_begin(&remote))
+	if (!remote_call_begin(&remote, GATE_NAME))
 		return cannot_write_code(injection->process);
 
 	bool needs_state = !injection->placement.state;
@@ -172,6 +172,15 @@ static struct error *inject(struct pause *pause, void *context)
 	if (error && needs_state && injection->placement.state)
 		call_on_state(&remote, calls[UNMAP_STATE], injection->placement.state);
 	remote_call_end(&remote);
+	return error;
+}
+
+static struct error *inject(struct pause *pause, void *context)
+{
+	struct injection *injection = context;
+	struct error *error = borrow_thread_and_map(pause, injection);
+
+	wait_resume(pause_interrupted_wait(pause), injection->process);
 	return error;
 }
 

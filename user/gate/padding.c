@@ -1,11 +1,10 @@
 #include "user/gate/padding.h"
 
+#include "user/arch/gate_abi.h"
 #include "user/base/memory.h"
 
 #define MAX_FUNCTION_BYTES MIB
 #define MAX_OUTLYING_STEPS 2048
-#define LONGEST_INSTRUCTION 15
-#define TRAMPOLINE_REACH 128
 #define RUN_UP 256 /* for decoding to fall into step */
 #define CODE_ALIGNMENT 16
 #define LEAST_CODE_ALIGNMENT 8
@@ -65,7 +64,7 @@ static uint64_t sweep(struct surroundings *around, const struct code_reader *cod
 
 		struct span padding = filler_from(code, next, entry);
 
-		if (never_runs(padding, &at, entry) && padding.end - next >= NEAR_JUMP_BYTES &&
+		if (never_runs(padding, &at, entry) && padding.end - next >= TRAMPOLINE_BYTES &&
 		    padding.end % LEAST_CODE_ALIGNMENT == 0)
 			*APPEND(around->paddings, around->padding_count) = padding;
 	}
@@ -79,7 +78,7 @@ static uint64_t boundary_before(const struct code_reader *code, uint64_t entry)
 	uint64_t from = entry - TRAMPOLINE_REACH - RUN_UP, found = 0;
 	bool visited[RUN_UP] = { false };
 
-	for (uint64_t first = 0; first < LONGEST_INSTRUCTION; first++) {
+	for (uint64_t first = 0; first < LONGEST_STEP_BYTES; first++) {
 		struct instruction at;
 		uint64_t next = first;
 

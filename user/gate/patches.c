@@ -51,15 +51,14 @@ bool patches_any_covered(struct memory *memory, const struct gate_header *gate)
 int64_t patch_reach(const struct gate_header *gate, const struct patch *patch)
 {
 	const struct patch *last = patch;
-	int32_t distance;
 
 	/* A trampoline is written just before the jump that leads to it. */
 	if (patch > patches_of(gate) && patch[-1].site == patch->address)
 		last--;
-	if (last->length < sizeof(distance))
-		return 0;
-	memcpy(&distance, last->changed + last->length - sizeof(distance), sizeof(distance));
-	return (int64_t)(last->address + last->length + distance - patch->address);
+
+	uint64_t target = jump_target(last->changed, last->length, last->address);
+
+	return target ? (int64_t)(target - patch->address) : 0;
 }
 
 /* A first byte that need not change is left to whoever may be putting a uprobe on it. */

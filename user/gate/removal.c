@@ -1,11 +1,10 @@
 #include "user/gate/removal.h"
 
 #include "user/gate/code_in_use.h"
-#include "user/gate/pause.h"
 #include "user/gate/persistent.h"
-#include "user/gate/refusal.h"
-#include "user/gate/thread.h"
-#include "user/gate/tracees.h"
+#include "user/remote/pause.h"
+#include "user/remote/refusal.h"
+#include "user/remote/tracees.h"
 
 /* A busy thread is often caught in a gate, and has left it by the second pause. */
 #define ATTEMPTS 2
@@ -70,7 +69,7 @@ static struct error *try_removal(struct removal removal)
  * So the rest of the jump has to stay. */
 static struct error *check_debugger(const struct removal *removal)
 {
-	pid_t tracer = thread_read_status(process_live_thread(removal->process)).tracer;
+	pid_t tracer = process_thread_status(removal->process).tracer;
 
 	for (size_t i = 0; tracer && tracer != gettid() && i < removal->list->count; i++)
 		if (patches_any_covered(removal->memory, removal->list->gates[i].header))

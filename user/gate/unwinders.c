@@ -1,16 +1,13 @@
 #include "user/gate/unwinders.h"
 
 #include "bpf/abi/records.h"
+#include "user/arch/thread_registers.h"
 #include "user/base/text.h"
 #include "user/remote/memory.h"
 
-#include <Zydis/Zydis.h>
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #define NO_HEADER (-1)
-#define MAX_FORWARDING_BYTES 64
 #define MAX_STATIC_RECORDS 64
 
 /* One gate, and the file that it was made for. */
@@ -209,30 +206,6 @@ static bool edit_static_records(const struct subject *subject)
 			       facts->start);
 }
 
-/* libc's _dl_find_object only goes on through a pointer among the dynamic linker's globals. Returns
- * the offset of that, which is the first that the code uses; or 0. */
-static uint64_t forwarding_offset(Elf *libc, uint64_t function)
-{
-	size_t length = 0;
-	const uint8_t *code = elf_file_code(libc, function, &length);
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	ZydisDecodedInstruction info;
-	ZydisDecoder decoder;
-
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	for (size_t at = 0; code && at < MIN(length, MAX_FORWARDING_BYTES); at += info.length) {
-		if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code + at, length - at, &info,
-							 operands)))
-			break;
-		for (int i = 0; i < info.operand_count_visible; i++)
-			if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-			    operands[i].mem.base != ZYDIS_REGISTER_RIP &&
-			    operands[i].mem.disp.value > 0)
-				return operands[i].mem.disp.value;
-	}
-	return 0;
-}
-
 static bool is_libc(struct module *module)
 {
 	const char *name = path_name(module->name.path);
@@ -291,7 +264,8 @@ static bool replace_find_object(const struct subject *subject, const struct mapp
 	       persistent_edit(persistent, pointer, subject->inside.find_object);
 }
 
-/* musl has no _dl_find_object, nor has glibc before 2.35. */
+/* libc's _dl_find_object only goes on through a pointer among the dynamic linker's globals, so
+ * that pointer is changed. musl has no _dl_find_object, nor has glibc before 2.35. */
 static bool edit_dynamic_lookup(const struct subject *subject)
 {
 	const struct mapped_module *libc = find_module(subject->announcement, is_libc);
@@ -303,7 +277,9 @@ static bool edit_dynamic_lookup(const struct subject *subject)
 	SCOPED_ELF Elf *libc_file = elf_file_open(libc->module->fd);
 	SCOPED_ELF Elf *linker_file = linker ? elf_file_open(linker->module->fd) : NULL;
 	uint64_t function = symbols_of(libc_file).find_object;
-	uint64_t offset = function ? forwarding_offset(libc_file, function) : 0;
+	size_t size = 0;
+	const uint8_t *code = function ? elf_file_code(libc_file, function, &size) : NULL;
+	uint64_t offset = code ? forwarding_offset(code, size) : 0;
 	uint64_t globals = offset && linker ? symbols_of(linker_file).linker_globals : 0;
 
 	return !function ||
@@ -314,11 +290,10 @@ static bool edit_dynamic_lookup(const struct subject *subject)
  * the program and of itself. Then it has neither a library nor a thread pointer. */
 static bool is_too_early(const struct announcement *announcement)
 {
-	struct user_regs_struct registers;
+	struct thread_state state;
 
 	return announcement->module_count == 2 &&
-	       !ptrace(PTRACE_GETREGS, announcement->process->pid, 0, &registers) &&
-	       !registers.fs_base;
+	       thread_state_read(announcement->process->pid, &state) && !state.thread_pointer;
 }
 
 /* NULL if the gate's allocator has been unloaded, whatever has taken its place. */

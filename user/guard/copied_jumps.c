@@ -1,12 +1,9 @@
 #include "user/guard/copied_jumps.h"
 
 #include "bpf/abi/records.h"
-#include "user/gate/detour.h"
+#include "user/remote/ptrace.h"
 
-#include <signal.h>
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 static bool is_copied_to(struct jumps jumps, const struct signature *jump, struct memory *memory,
 			 uint64_t address)
@@ -45,39 +42,26 @@ uint64_t copied_jump_find(struct jumps jumps, struct memory *memory, uint64_t la
 	return jump ? landing - jump->reach : 0;
 }
 
-static bool has_landed_badly(pid_t thread, struct user_regs_struct *registers)
-{
-	siginfo_t info;
-
-	return !ptrace(PTRACE_GETSIGINFO, thread, 0, &info) && info.si_code > 0 &&
-	       !ptrace(PTRACE_GETREGS, thread, 0, registers) &&
-	       (uintptr_t)info.si_addr == registers->rip;
-}
-
 bool copied_jump_is_possible(pid_t thread)
 {
-	struct user_regs_struct registers;
-
-	return has_landed_badly(thread, &registers);
+	return thread_faulted_at_pc(thread, &(struct thread_state){ 0 });
 }
 
 bool copied_jump_retry(struct jumps jumps, pid_t thread)
 {
-	struct user_regs_struct registers;
+	struct thread_state state;
 	uint8_t code[MAX_CHANGE_BYTES];
 
-	if (!has_landed_badly(thread, &registers))
+	if (!thread_faulted_at_pc(thread, &state))
 		return false;
 
 	SCOPED_MEMORY struct memory *memory = memory_open_thread(thread, false);
-	const struct signature *jump = find_jump(jumps, memory, registers.rip);
+	const struct signature *jump = find_jump(jumps, memory, state.pc);
 
 	if (!jump)
 		return false;
-	registers.rip -= jump->reach;
-	if (jump->changed[CONTEXT_BYTES] == NEAR_CALL)
-		registers.rsp += sizeof(uint64_t);
-	return memory_read(memory, registers.rip, code, jump->length) &&
+	thread_state_undo_jump(&state, jump->changed + CONTEXT_BYTES, state.pc - jump->reach);
+	return memory_read(memory, state.pc, code, jump->length) &&
 	       !memcmp(code, jump->original + CONTEXT_BYTES, jump->length) &&
-	       !ptrace(PTRACE_SETREGS, thread, 0, &registers);
+	       thread_state_write(thread, &state);
 }

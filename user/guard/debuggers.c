@@ -1,7 +1,6 @@
 #include "user/guard/debuggers.h"
 
 #include "user/capture/uprobes.h"
-#include "user/gate/thread.h"
 
 struct debugged_site {
 	struct process process;
@@ -57,7 +56,7 @@ bool debugged_review(struct debugged *debugged)
 	for (size_t i = debugged->count; i--;) {
 		struct debugged_site *site = &debugged->sites[i];
 
-		if (thread_read_status(process_live_thread(&site->process)).tracer)
+		if (process_thread_status(&site->process).tracer)
 			continue;
 		links_take(&unneeded, &site->links);
 		process_close(&site->process);

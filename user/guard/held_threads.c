@@ -1,10 +1,9 @@
 #include "user/guard/held_threads.h"
 
 #include "user/guard/copied_jumps.h"
-#include "user/remote/breakpoint.h"
+#include "user/remote/ptrace.h"
 
 #include <stdatomic.h>
-#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #define LONGEST_TURN (20 * MILLISECOND)
@@ -18,7 +17,7 @@ static bool seize(struct service *service, pid_t thread)
 	while (atomic_exchange(&service->is_seizing, true) && now() < deadline)
 		;
 
-	bool is_seized = !ptrace(PTRACE_SEIZE, thread, 0, 0);
+	bool is_seized = thread_seize(thread, 0);
 
 	service->is_seizing = false;
 	return is_seized;
@@ -68,16 +67,16 @@ static bool try_letting_go(const struct held_threads *threads, struct held_threa
 		held->signal = status >> 16 ? 0 : WSTOPSIG(status);
 	}
 	if (!held->has_stopped && now() > held->deadline)
-		ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+		thread_interrupt(thread);
 	if (!held->has_stopped || !threads->may_go_on(threads->service, held))
 		return false;
-	if ((held->signal == SIGTRAP && breakpoint_retry(thread)) ||
+	if ((held->signal == SIGTRAP && thread_retry_breakpoint(thread)) ||
 	    (held->signal == SIGSEGV &&
 	     retry_copied_jump(&threads->service->trees, &held->request)))
 		held->signal = 0;
 	/* This fails for a thread that has been killed, whose end is then still to be collected. */
 	held->has_stopped = false;
-	return !ptrace(PTRACE_DETACH, thread, 0, (long)held->signal);
+	return thread_detach_with(thread, held->signal);
 }
 
 int held_threads_poll(struct held_threads *threads)

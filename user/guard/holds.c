@@ -1,19 +1,17 @@
 #include "user/guard/holds.h"
 
+#include "user/arch/gate_abi.h"
 #include "user/guard/held_threads.h"
 #include "user/guard/repair_copies.h"
 #include "user/guard/repair_in_place.h"
 #include "user/guard/traps.h"
 #include "user/remote/command.h"
+#include "user/remote/ptrace.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ptrace.h>
 
 #define SEARCHING_TIME (LONGEST_HOLD / 2)
-
-/* How far a short jump goes. */
-#define TRAMPOLINE_REACH 130
 
 struct repairer {
 	struct held_threads threads;
@@ -64,7 +62,7 @@ static void stop_writer(struct repairer *repairer, const struct process_tree *tr
 	if (request->is_followed)
 		command_ask_for_hold((pid_t)request->pid, (pid_t)request->thread);
 	else if (held_threads_add(&repairer->threads, request, inode))
-		ptrace(PTRACE_INTERRUPT, request->thread, 0, 0);
+		thread_interrupt((pid_t)request->thread);
 }
 
 /* Whoever makes code writable is about to read it or to write over it, and may have copied its
@@ -101,8 +99,8 @@ static void answer_move(struct repairer *repairer, struct repair *repair,
 /* A jump that stays must not lead to a trampoline that goes. */
 static void answer_discard(const struct service *service, struct repair *repair, struct span span)
 {
-	struct span with_trampolines = { span.start - MIN(span.start, (uint64_t)TRAMPOLINE_REACH),
-					 span.end + TRAMPOLINE_REACH };
+	const uint64_t reach = TRAMPOLINE_REACH + SHORTEST_JUMP_BYTES;
+	struct span with_trampolines = { span.start - MIN(span.start, reach), span.end + reach };
 
 	service_notify(service, repair, NOTICE_DISCARDED,
 		       repair_in_place(repair, span, BREAKPOINTS) |

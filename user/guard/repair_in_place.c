@@ -1,13 +1,11 @@
 #include "user/guard/repair_in_place.h"
 
+#include "user/arch/gate_abi.h"
 #include "user/arch/instruction.h"
 #include "user/remote/memory.h"
 
 #include <string.h>
 #include <sys/mman.h>
-
-/* The longest jump that hooks use has this many bytes after its first. */
-#define HOOK_REACH 13
 
 /* A change of this length does not appear by chance. */
 #define UNMISTAKABLE_BYTES 4

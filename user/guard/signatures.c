@@ -1,6 +1,6 @@
 #include "user/guard/signatures.h"
 
-#include "user/arch/instruction.h"
+#include "user/arch/detour.h"
 
 #include <string.h>
 
@@ -10,9 +10,6 @@
 
 /* Data has no such look-alikes, so there a run need only be too long to come about by chance. */
 #define CONVINCING_BYTES_IN_DATA 7
-
-/* A jump's address comes at most this far after its first byte. */
-#define MAX_JUMP_OPCODE_BYTES 6
 
 static void overlay(struct signature *signature, const struct change *change)
 {
@@ -123,31 +120,15 @@ static struct agreement compare(const struct signature *signature, const struct 
 	return run;
 }
 
-/* Whether the code at POSITION goes to DESTINATION, by a relative jump or by any of the absolute
- * ones, which all have the low half of the address in one piece. */
-static bool jumps_to(const struct excerpt *excerpt, size_t position, uint64_t destination)
-{
-	for (size_t at = position + 1;
-	     at <= position + MAX_JUMP_OPCODE_BYTES && at + sizeof(int32_t) <= excerpt->size;
-	     at++) {
-		int32_t word;
-
-		memcpy(&word, excerpt->bytes + at, sizeof(word));
-		if ((uint32_t)word == (uint32_t)destination ||
-		    excerpt->address + at + sizeof(word) + (int64_t)word == destination)
-			return true;
-	}
-	return false;
-}
-
 /* The jump may begin with the bytes that the file has there, so it can be anywhere in the run. */
 static bool jumps_back(const struct signature *signature, const struct excerpt *excerpt,
 		       size_t position, struct agreement run)
 {
 	uint64_t original = excerpt->file_address + signature->file_offset;
 
-	for (size_t copied = signature->length; copied <= run.after; copied++)
-		if (jumps_to(excerpt, position + copied, original + copied))
+	for (size_t at = position + signature->length; at <= position + run.after; at++)
+		if (hook_jumps_to(excerpt->bytes + at, excerpt->size - at, excerpt->address + at,
+				  original + at - position))
 			return true;
 	return false;
 }

@@ -3,6 +3,7 @@
 #include "user/base/memory.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 FILE *proc_open(int directory, const char *path)
 {
@@ -18,4 +19,17 @@ bool proc_read_name(int directory, const char *path, char name[THREAD_NAME_SIZE]
 
 	name[MAX(length - 1, 0)] = '\0'; /* in the place of the newline */
 	return length > 0;
+}
+
+/* The name in a stat file may hold anything, so fields count from its closing bracket. */
+uint64_t proc_stat_field(FILE *file, enum stat_field number, uint64_t otherwise)
+{
+	SCOPED_FILE FILE *taken = file;
+	char text[1024] = "";
+	const char *field =
+		taken && fread(text, 1, sizeof(text) - 1, taken) ? strrchr(text, ')') : NULL;
+
+	for (unsigned i = 2; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : otherwise;
 }

@@ -4,6 +4,7 @@
 #include "bpf/abi/stacks.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* NULL if it cannot be opened. */
@@ -11,3 +12,9 @@ FILE *proc_open(int directory, const char *path);
 
 /* From a comm file. False, and the name is empty, if it cannot be read. */
 bool proc_read_name(int directory, const char *path, char name[THREAD_NAME_SIZE]);
+
+/* Fields of a stat file, counted from 1. */
+enum stat_field { STAT_FLAGS = 9, STAT_START_TIME = 22 };
+
+/* Reads one number from a stat FILE, which may be NULL, and closes it. */
+uint64_t proc_stat_field(FILE *file, enum stat_field number, uint64_t otherwise);

@@ -6,7 +6,6 @@
 #include "user/binary/elf_file.h"
 #include "user/process/proc_files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -62,10 +61,6 @@ static bool read_status(int directory, const char *name, struct process_status *
 			status->hugetlb_bytes = strtoull(value, NULL, 10) * KIB;
 		} else if ((value = value_of(line, "ShdPnd:"))) {
 			status->size.is_killed = strtoull(value, NULL, 16) >> (SIGKILL - 1) & 1;
-		} else if ((value = value_of(line, "SigIgn:"))) {
-			status->ignored_signals = strtoull(value, NULL, 16);
-		} else if ((value = value_of(line, "SigCgt:"))) {
-			status->caught_signals = strtoull(value, NULL, 16);
 		} else if ((value = value_of(line, "x86_Thread_features:"))) {
 			status->has_shadow_stack = strstr(value, "shstk");
 		}
@@ -73,27 +68,9 @@ static bool read_status(int directory, const char *name, struct process_status *
 	return status->pid;
 }
 
-/* The name in stat may hold anything, so fields count from its closing bracket. */
-static uint64_t read_stat_field(int directory, const char *name, int number, uint64_t otherwise)
-{
-	SCOPED_FILE FILE *file = proc_open(directory, name);
-	char text[512] = "";
-
-	if (!file || !fread(text, 1, sizeof(text) - 1, file))
-		return otherwise;
-
-	const char *field = strrchr(text, ')');
-
-	for (int i = 2; field && i < number; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : otherwise;
-}
-
 static uint64_t read_flags(int directory, const char *name)
 {
-	const int flags_field = 9;
-
-	return read_stat_field(directory, name, flags_field, EXITING_FLAG);
+	return proc_stat_field(proc_open(directory, name), STAT_FLAGS, EXITING_FLAG);
 }
 
 /* Newer kernels announce a thread's exit while it still has the process's memory. */
@@ -216,19 +193,20 @@ pid_t process_live_thread(const struct process *process)
 	if (is_live(process->directory, "stat"))
 		return process->pid;
 
-	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-	pid_t found = 0;
+	SCOPED_THREADS struct threads threads = threads_list(process->directory);
 
-	for (struct dirent *entry; threads && !found && (entry = readdir(threads));) {
-		SCOPED char *name = xasprintf("%s/stat", entry->d_name);
+	for (size_t i = 0; i < threads.count; i++) {
+		SCOPED char *name = xasprintf("task/%d/stat", threads.all[i]);
 
-		if (is_live(fd, name))
-			found = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (is_live(process->directory, name))
+			return threads.all[i];
 	}
-	if (threads)
-		closedir(threads);
-	return found;
+	return 0;
+}
+
+struct thread_status process_thread_status(const struct process *process)
+{
+	return thread_read_status(process_live_thread(process));
 }
 
 int process_open_directory(const struct process *process)
@@ -287,8 +265,7 @@ bool process_read_size(const struct process *process, bool swap_in_use, struct p
 
 uint64_t process_age(const struct process *process)
 {
-	const int start_field = 22;
-	uint64_t ticks = read_stat_field(process->directory, "stat", start_field, 0);
+	uint64_t ticks = proc_stat_field(proc_open(process->directory, "stat"), STAT_START_TIME, 0);
 	uint64_t start = ticks * (SECOND / sysconf(_SC_CLK_TCK)), time = clock_read(CLOCK_BOOTTIME);
 
 	return time - MIN(start, time);
@@ -317,18 +294,6 @@ int process_open_root(const struct process *process)
 	    (theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino))
 		return -1;
 	return take_fd(&root);
-}
-
-bool thread_ignores_signal(pid_t thread, int signal)
-{
-	bool by_default =
-		signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
-	uint64_t bit = (uint64_t)1 << (signal - 1);
-	SCOPED_FD int directory = thread_open_directory(thread);
-	struct process_status status;
-
-	return read_status(directory, "status", &status) &&
-	       (status.ignored_signals & bit || (by_default && !(status.caught_signals & bit)));
 }
 
 uint64_t own_anonymous_bytes(void)

@@ -3,9 +3,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/error.h"
-#include "user/base/memory.h"
-
-#include <sys/types.h>
+#include "user/process/threads.h"
 
 struct process {
 	pid_t pid;
@@ -28,9 +26,8 @@ struct process_status {
 	uid_t user;
 	struct process_size size;
 	uint64_t page_table_bytes;
-	uint64_t hugetlb_bytes;			  /* in use, and no part of RSS */
-	uint64_t ignored_signals, caught_signals; /* signal 1 is the lowest bit */
-	bool has_memory; /* false for a kernel thread, or a main thread that has exited */
+	uint64_t hugetlb_bytes; /* in use, and no part of RSS */
+	bool has_memory;	/* false for a kernel thread, or a main thread that has exited */
 	bool has_shadow_stack;
 };
 
@@ -45,6 +42,9 @@ struct process process_duplicate(const struct process *process);
 
 /* A thread that has not begun to exit: the main one if it can be. 0 if there is none. */
 pid_t process_live_thread(const struct process *process);
+
+/* The status of that thread, which tells whether the process is stopped or under ptrace. */
+struct thread_status process_thread_status(const struct process *process);
 
 /* The /proc directory of that thread, where the memory's files are; or -1. */
 int process_open_directory(const struct process *process);
@@ -66,9 +66,6 @@ uint64_t process_cpu_time(const struct process *process);
 
 /* The process's root directory; -1 if it is ours, or gone. */
 int process_open_root(const struct process *process);
-
-/* Whether the signal would have no effect on the thread's process. */
-bool thread_ignores_signal(pid_t thread, int signal);
 
 /* allocbpf's own anonymous memory. */
 uint64_t own_anonymous_bytes(void);

@@ -1,18 +1,16 @@
 #include "user/remote/command.h"
 
 #include "user/process/process.h"
-#include "user/remote/breakpoint.h"
+#include "user/remote/ptrace.h"
 
 #include <errno.h>
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
-#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
@@ -130,8 +128,7 @@ struct error *command_start(struct command *command)
 	long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
 		       PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD;
 
-	if (!ptrace(PTRACE_SEIZE, command->pid, 0, options) &&
-	    send(command->channel, "", 1, MSG_NOSIGNAL) == 1)
+	if (thread_seize(command->pid, options) && send(command->channel, "", 1, MSG_NOSIGNAL) == 1)
 		return NULL;
 	return error_from_errno("Start it yourself, and attach with -p.",
 				"cannot follow %s with ptrace", command->program);
@@ -163,7 +160,7 @@ static void begin_loading(struct command *command, pid_t pid)
 
 /* The first system call that is none of these comes after the libraries are mapped. The last three
  * are glibc's, for its messages and to name its memory. */
-static bool is_loaders_call(unsigned long long number)
+static bool is_loaders_call(long number)
 {
 	static const unsigned short calls[] = {
 		SYS_execve, SYS_execveat, SYS_brk,	 SYS_mmap,	 SYS_mprotect,
@@ -191,14 +188,14 @@ static bool at_system_call(const struct follower *follower, pid_t pid)
 {
 	struct command *command = follower->command;
 	struct loading *loading = find_loading(command, pid);
-	struct user_regs_struct registers;
+	struct thread_state state;
 
-	if (!loading || ptrace(PTRACE_GETREGS, pid, 0, &registers))
+	if (!loading || !thread_state_read(pid, &state))
 		return true;
 	/* Until the call is made, its result reads as ENOSYS. */
-	if (registers.orig_rax == SYS_mmap && registers.rdx & PROT_EXEC && (long)registers.rax >= 0)
+	if (state.call == SYS_mmap && state.arguments[2] & PROT_EXEC && state.result >= 0)
 		follower->held(follower->context, pid, HOLD_NEW_CODE);
-	if (is_loaders_call(registers.orig_rax) && ++loading->stops < MAX_LOADING_STOPS)
+	if (is_loaders_call(state.call) && ++loading->stops < MAX_LOADING_STOPS)
 		return true;
 	end_loading(command, pid);
 	return follower->held(follower->context, pid, HOLD_LOADED);
@@ -221,13 +218,11 @@ static bool is_process(pid_t id)
  * This has the kernel start the call again, unless a handler runs first. */
 static void hide_interruption(pid_t thread, int signal)
 {
-	const long restart_unless_handled = -514; /* ERESTARTNOHAND */
-	struct user_regs_struct registers;
+	struct thread_state state;
 
-	if (!ptrace(PTRACE_GETREGS, thread, 0, &registers) && (long)registers.orig_rax >= 0 &&
-	    (long)registers.rax == -EINTR && thread_ignores_signal(thread, signal))
-		ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, rax),
-		       restart_unless_handled);
+	if (thread_state_read(thread, &state) && state.call >= 0 && state.result == -EINTR &&
+	    thread_ignores_signal(thread, signal))
+		thread_set_call_result(thread, RESTART_UNLESS_HANDLED);
 }
 
 void command_ask_for_hold(pid_t pid, pid_t thread)
@@ -254,7 +249,7 @@ static bool intercept(const struct follower *follower, pid_t thread, int signal)
 	if (signal != SIGTRAP && (signal != HOLD_SIGNAL || !is_request_for_hold(thread)))
 		return false;
 	follower->held(follower->context, thread, HOLD_AT_BREAKPOINT);
-	return signal == HOLD_SIGNAL || breakpoint_retry(thread);
+	return signal == HOLD_SIGNAL || thread_retry_breakpoint(thread);
 }
 
 static void at_stop(const struct follower *follower, pid_t pid, int status)
@@ -280,7 +275,7 @@ static void at_stop(const struct follower *follower, pid_t pid, int status)
 		ptrace(PTRACE_LISTEN, pid, 0, 0);
 	} else if (signal == SYSTEM_CALL_STOP && !at_system_call(follower, pid)) {
 		command->let_go |= pid == command->pid;
-		ptrace(PTRACE_DETACH, pid, 0, 0);
+		thread_detach_with(pid, 0);
 	} else {
 		ptrace(find_loading(command, pid) ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0,
 		       (long)(is_delivery ? signal : 0));

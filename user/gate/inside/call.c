@@ -22,35 +22,22 @@
 /* Other fibers may make many calls while one is suspended in the allocator. */
 #define MAX_SLOW_CALLS 65536
 
-/* As enter.S lays it out on the stack. */
-struct frame {
-	uint64_t arguments[6];
-	uint64_t rax, r10;
-	uint64_t is_sampled;
-	uint64_t unused, go_on_at;
-	uint64_t r11;
-	uint64_t saved_frame_pointer, return_address;
-	struct frame *outer; /* only if the return address is a gate's */
-};
-
-#define RDX 2 /* among the arguments */
-
 /* Some entries return the block's size as well. */
 struct result {
-	uint64_t rax, rdx;
+	uint64_t first, second;
 };
 
 struct call {
 	struct gate_state *state;
 	struct slot *slot;
 	const struct gated_entry *entry;
-	struct frame *frame;
+	struct gate_frame *frame;
 	uint64_t session;
 };
 
-uint64_t gate_call(struct frame *frame, const struct gated_entry *entry);
+uint64_t gate_call(struct gate_frame *frame, const struct gated_entry *entry);
 _Unwind_Reason_Code gate_personality(int version, _Unwind_Action actions);
-struct result gate_invoke(struct frame *frame, uint64_t function);
+struct result gate_invoke(struct gate_frame *frame, uint64_t function);
 void gate_report(uint64_t type, uint64_t address, uint64_t size, const void *frame_pointer);
 
 static uint64_t argument(const struct call *call, unsigned position, uint64_t otherwise)
@@ -67,10 +54,7 @@ static void report(const struct call *call, uint64_t type, uint64_t address, uin
 
 static struct slot *own_slot(struct gate_state *state)
 {
-	uint64_t thread;
-
-	__asm__("mov %%fs:0, %0" : "=r"(thread));
-	return &state->slots[(thread * SLOT_MULTIPLIER >> SLOT_SHIFT) % SLOT_COUNT];
+	return &state->slots[(gate_thread_pointer() * SLOT_MULTIPLIER >> SLOT_SHIFT) % SLOT_COUNT];
 }
 
 static uint64_t draw(const struct call *call)
@@ -143,8 +127,8 @@ static uint64_t run_allocator(const struct call *call)
 	struct result result = gate_invoke(call->frame, call->entry->original);
 
 	end_frame(call->state, call->slot);
-	call->frame->arguments[RDX] = result.rdx;
-	return call->frame->rax = result.rax;
+	call->frame->arguments[SECOND_RESULT] = result.second;
+	return call->frame->result = result.first;
 }
 
 /* A hook that glibc jumps to is to the stack what a tail call is: if it calls the allocator, that
@@ -250,7 +234,7 @@ static bool may_run_under_frame(const struct gated_entry *entry)
 }
 
 /* Returns where the call is to go on; or 0 if it has been made, and FRAME has its result. */
-uint64_t gate_call(struct frame *frame, const struct gated_entry *entry)
+uint64_t gate_call(struct gate_frame *frame, const struct gated_entry *entry)
 {
 	struct gate_state *state = own_state();
 	const struct call call = { state, own_slot(state), entry, frame, LOAD(state->session) };

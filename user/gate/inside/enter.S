@@ -26,7 +26,7 @@ enter:
 	.cfi_offset %rbp, -16
 	mov	%rsp, %rbp
 	.cfi_def_cfa_register %rbp
-	sub	$32, %rsp	/* struct frame, whose r11 is in place */
+	sub	$32, %rsp	/* struct gate_frame, whose r11 is in place */
 	push	%r10
 	push	%rax
 	push	%r9

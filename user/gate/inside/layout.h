@@ -4,33 +4,9 @@
  * so, and allocbpf wipes it to begin afresh. With zeros, every call passes straight through. */
 #pragma once
 
-#include <stdint.h>
+#include "user/arch/gate_abi.h"
 
-#define CACHE_LINE_BYTES 64
-#define RED_ZONE_BYTES 128 /* below the stack pointer, which a signal leaves alone */
 #define MAX_GATES 64
-
-/* Threads find their slot by hashing the thread pointer. Two may share one: the distance to the
- * next sample has no memory, so it does not matter whose bytes use it up. */
-#define SLOT_COUNT 4096
-#define SLOT_MULTIPLIER 0x61c88647
-#define SLOT_SHIFT 32
-
-/* While the allocator runs under a frame of the gate's, the slot is watched: its countdown is kept
- * in `set_aside`, so that every call takes the slow path, where a tail call is noticed. */
-struct slot {
-	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
-	uint64_t set_aside;
-	uint64_t session;	  /* that the countdown was drawn for */
-	uint64_t open_frames;	  /* the frames */
-	uint64_t slow_calls_left; /* still to come, in case a longjmp has left a frame behind */
-	uint64_t hookable_frame;  /* of a sampled call that may run a hook */
-};
-
-/* The filter counts the sampled blocks that begin in each page, modulo 4 GiB. Neighbouring pages
- * have neighbouring counts, so the cache holds a byte of it for each page of the working set. */
-#define FILTER_SHIFT 12
-#define FILTER_BYTES (1 << (32 - FILTER_SHIFT))
 
 /* The sampled blocks are in hash tables, each eight times the last. A block goes to the first that
  * has room in its bucket, so the memory touched follows the number of blocks. */
@@ -91,16 +67,6 @@ struct gate_state {
 	_Alignas(4096) struct persistent_state persistent;
 };
 
-/* One function of the allocator. Arguments count from 1; 0 is none. */
-struct gated_entry {
-	uint64_t original; /* the function as it was */
-	uint8_t role;
-	uint8_t size, count, pointer;
-	uint8_t throws;
-	uint8_t jumps_to_hook; /* of glibc's, so that no frame of its own is left */
-	uint8_t unused[2];
-};
-
 /* On the stack of a thread that finishes a wait in the gate, below its red zone. */
 struct wait_frame {
 	uint64_t time[2], data[3]; /* what the arguments of the gate's call point to */
@@ -111,13 +77,10 @@ struct wait_frame {
 
 /* The code begins with this. */
 struct inside_offsets {
-	uint32_t enter; /* takes the call as it was made, and its gated_entry in r11 */
+	uint32_t enter; /* takes the call as it was made, and its gated_entry */
 	uint32_t probe;
 	uint32_t after_wait;  /* the system call before it ends with a wait_frame on the stack */
 	uint32_t find_object; /* stands in for _dl_find_object */
 	uint32_t facts;
 	uint32_t eh_frame; /* which goes on to the end of the code */
 };
-
-/* Where the caller's r11 is on the way to `enter`, from the stack pointer. */
-#define SAVED_R11_OFFSET (-16)

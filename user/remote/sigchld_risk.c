@@ -1,19 +1,18 @@
-#include "user/gate/sigchld_risk.h"
+#include "user/remote/sigchld_risk.h"
 
-#include "user/gate/timeouts.h"
+#include "user/remote/timeouts.h"
 
 #define SETTLING_TIME (20 * MILLISECOND)
 
 void sigchld_risk_assess(struct sigchld_risk *risk, const struct process *process)
 {
-	struct threads threads = threads_list(process);
+	SCOPED_THREADS struct threads threads = threads_list(process->directory);
 
 	for (size_t i = 0; i < threads.count && threads.count > 1 && !risk->has_sleepers; i++) {
 		enum activity activity = thread_syscall_state(threads.all[i]).activity;
 
 		risk->has_sleepers = activity == ACTIVITY_REPEATABLE || activity == ACTIVITY_UNSAFE;
 	}
-	free(threads.all);
 }
 
 bool sigchld_risk_applies(const struct sigchld_risk *risk, pid_t thread)

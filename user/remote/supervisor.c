@@ -1,7 +1,7 @@
-#include "user/gate/supervisor.h"
+#include "user/remote/supervisor.h"
 
 #include "user/base/memory.h"
-#include "user/gate/give_up.h"
+#include "user/remote/give_up.h"
 
 #include <errno.h>
 #include <limits.h>

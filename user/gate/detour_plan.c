@@ -1,9 +1,11 @@
-#include "user/gate/detour.h"
+#include "user/gate/detour_plan.h"
 
 #include "user/allocators/detect.h"
 #include "user/base/memory.h"
 #include "user/gate/padding.h"
-#include "user/gate/refusal.h"
+#include "user/remote/refusal.h"
+
+#include <string.h>
 
 #define FLAG_LOOKAHEAD 32
 
@@ -90,45 +92,6 @@ static bool keep_flags(const struct code_reader *code, struct detour *detour)
 	return true;
 }
 
-static bool is_short_branch(uint8_t opcode)
-{
-	return (opcode & 0xf0) == SHORT_BRANCH;
-}
-
-/* Unoptimised code begins by putting its arguments there. */
-static bool stores_in_frame(const struct instruction *site)
-{
-	return site->stores && site->reads & REGISTER_BIT(REGISTER_SP) && !site->writes;
-}
-
-static bool can_move(const struct instruction *site, uint8_t opcode)
-{
-	switch (site->flow) {
-	case FLOW_ON:
-		return (site->only_computes || site->pushes || stores_in_frame(site)) &&
-		       (site->sp_effect == SP_KEPT || site->sp_effect == SP_MOVED);
-	case FLOW_BRANCH:
-		return is_short_branch(opcode) || opcode == TWO_BYTE_OPCODE;
-	case FLOW_CALL:
-		return site->target || site->source_address;
-	default:
-		return site->flow == FLOW_JUMP || site->flow == FLOW_JUMP_THROUGH;
-	}
-}
-
-/* Whether the jump does no harm with this for its opcode. A branch would just miss some calls. */
-static bool may_come_back(uint8_t opcode)
-{
-	return opcode == NEAR_JUMP || opcode == SHORT_JUMP || is_short_branch(opcode);
-}
-
-static bool is_ignored_by_jumps(uint8_t prefix)
-{
-	const uint8_t rex = 0x40, fs = 0x64;
-
-	return (prefix & 0xf0) == rex || prefix == fs;
-}
-
 static bool has_site(const struct sites *sites, uint64_t file_offset)
 {
 	for (size_t i = 0; i < sites->count; i++)
@@ -152,7 +115,7 @@ static uint64_t first_free(const struct detours *planned, struct span padding)
 
 	for (size_t i = 0; i < planned->count; i++)
 		if (span_holds(padding, planned->all[i].trampoline))
-			free = MAX(free, planned->all[i].trampoline + NEAR_JUMP_BYTES);
+			free = MAX(free, planned->all[i].trampoline + TRAMPOLINE_BYTES);
 	return free;
 }
 
@@ -173,22 +136,21 @@ static enum merit find_trampoline(const struct planner *planner, const struct su
 				  struct detour *detour)
 {
 	uint64_t site = detour->steps[detour->site].address;
-	uint64_t from = site + detour->keeps_prefix + SHORT_JUMP_BYTES;
 	enum merit best = MERIT_NONE;
 
 	for (size_t i = 0; i < around->padding_count; i++) {
 		struct span padding = around->paddings[i];
 		uint64_t trampoline = first_free(planner->planned, padding);
-		int64_t distance = (int64_t)(trampoline - from);
+		int distance = detour_distance_to(detour, trampoline);
 
-		if (trampoline + NEAR_JUMP_BYTES > padding.end || distance != (int8_t)distance ||
+		if (trampoline + TRAMPOLINE_BYTES > padding.end || distance < 0 ||
 		    surroundings_land_in(around, padding))
 			continue;
 
 		enum merit merit = merit_of_trampoline(planner, trampoline, site);
 
-		if (merit < best || (merit == best &&
-				     labs(distance) < labs((int64_t)(detour->trampoline - from)))) {
+		if (merit < best ||
+		    (merit == best && distance < detour_distance_to(detour, detour->trampoline))) {
 			best = merit;
 			detour->trampoline = trampoline;
 			detour->is_trampoline_in_fde =
@@ -202,28 +164,37 @@ static enum merit find_trampoline(const struct planner *planner, const struct su
 static enum merit try_site(const struct planner *planner, const struct surroundings *around,
 			   struct detour *detour)
 {
-	const struct instruction *site = &detour->steps[detour->site];
-	size_t length;
-	const uint8_t *bytes = elf_file_code(planner->code.elf, site->address, &length);
-	bool probed = draws_probes(planner, detour), has_prefix = is_ignored_by_jumps(bytes[0]);
+	bool probed = draws_probes(planner, detour);
+	enum jump_fit fit = detour_fit_jump(detour, probed);
 
-	detour->keeps_call = bytes[0] == NEAR_CALL;
-	if (!can_move(site, bytes[0]) || !keep_flags(&planner->code, detour) ||
-	    (probed && !has_prefix && !detour->keeps_call && !may_come_back(bytes[0])))
+	if (!fit || !keep_flags(&planner->code, detour))
 		return MERIT_NONE;
-	detour->keeps_prefix = has_prefix && (probed || site->length > NEAR_JUMP_BYTES);
-	if (site->length >= detour->keeps_prefix + NEAR_JUMP_BYTES)
-		return probed ? MERIT_DIRECT_PROBED : MERIT_DIRECT;
-	detour->keeps_prefix = has_prefix && (probed || site->length > SHORT_JUMP_BYTES);
-	return site->length >= detour->keeps_prefix + SHORT_JUMP_BYTES
-		       ? find_trampoline(planner, around, detour)
-		       : MERIT_NONE;
+	if (fit == JUMP_TO_TRAMPOLINE)
+		return find_trampoline(planner, around, detour);
+	return probed ? MERIT_DIRECT_PROBED : MERIT_DIRECT;
+}
+
+/* glibc has hooks before 2.34. Its calloc and posix_memalign have work to do after a hook, so they
+ * call it, where the others jump to it. */
+static struct gated_entry describe(const struct allocator_function *function)
+{
+	const struct entry *entry = function->entry;
+
+	return (struct gated_entry){
+		.role = entry->role,
+		.size = entry->size,
+		.count = entry->count,
+		.pointer = entry->pointer,
+		.throws = !!(entry->flags & ENTRY_THROWS),
+		.jumps_to_hook =
+			function->has_hooks && !entry->count && entry->role != ENTRY_ALLOCATE_INTO,
+	};
 }
 
 static bool plan_detour(const struct planner *planner, const struct allocator_function *function,
 			struct detour *best)
 {
-	struct detour walked = { .function = function };
+	struct detour walked = { .name = function->entry->name, .entry = describe(function) };
 	struct prologue prologue = { 0 };
 	struct surroundings around;
 	enum merit best_merit = MERIT_NONE;
@@ -238,6 +209,11 @@ static bool plan_detour(const struct planner *planner, const struct allocator_fu
 		    surroundings_land_in(&around, (struct span){ entry + 1, next + 1 }))
 			break;
 
+		size_t length;
+
+		memcpy(walked.code[walked.site], elf_file_code(planner->code.elf, next, &length),
+		       step->length);
+
 		struct detour tried = walked;
 		enum merit merit = try_site(planner, &around, &tried);
 
@@ -251,14 +227,6 @@ static bool plan_detour(const struct planner *planner, const struct allocator_fu
 	}
 	surroundings_deinit(&around);
 	return best_merit != MERIT_NONE;
-}
-
-/* Before glibc 2.34. Its calloc and posix_memalign have work to do after a hook, so they call it.
- */
-static bool jumps_to_hook(const struct allocator_function *function)
-{
-	return function->has_hooks && !function->entry->count &&
-	       function->entry->role != ENTRY_ALLOCATE_INTO;
 }
 
 /* Beside an allocator that is linked in, an operator may be the program's. */
@@ -280,7 +248,6 @@ static struct error *plan_all(const struct planner *planner, const char *path,
 			return refusal("%s in %s has no instruction that a jump can safely replace",
 				       function->entry->name, path);
 		detour.keeps_scratch = may_be_own(allocator, function->entry);
-		detour.jumps_to_hook = jumps_to_hook(function);
 		*APPEND(detours->all, detours->count) = detour;
 	}
 	return NULL;

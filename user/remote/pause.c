@@ -1,12 +1,13 @@
-#include "user/gate/pause.h"
+#include "user/remote/pause.h"
 
 #include "user/base/threads.h"
-#include "user/gate/freezer.h"
-#include "user/gate/give_up.h"
-#include "user/gate/refusal.h"
-#include "user/gate/sigchld_risk.h"
-#include "user/gate/supervisor.h"
-#include "user/gate/tracees.h"
+#include "user/process/freezer.h"
+#include "user/remote/give_up.h"
+#include "user/remote/ptrace.h"
+#include "user/remote/refusal.h"
+#include "user/remote/sigchld_risk.h"
+#include "user/remote/supervisor.h"
+#include "user/remote/tracees.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -17,9 +18,6 @@
 #define POLLING_MICROSECONDS 100
 #define STOPPING_TIME (100 * MILLISECOND)
 #define REAPING_PERIOD (20 * MILLISECOND)
-
-#define FLAGS_FIELD 9 /* of a thread's "stat" */
-#define IO_WORKER_FLAG 0x10
 
 struct pause {
 	const struct process *process;
@@ -39,25 +37,14 @@ struct choice {
 	struct wait wait;
 };
 
-static pid_t tracer_of(const struct process *process)
-{
-	return thread_read_status(process_live_thread(process)).tracer;
-}
-
 struct error *pause_obstacle(const struct process *process)
 {
-	pid_t tracer = tracer_of(process);
+	pid_t tracer = process_thread_status(process).tracer;
 
 	if (process_is_frozen(process))
 		return error_new("Thaw it first. " WITHOUT_FAST, "pid %d is in a frozen cgroup",
 				 process->pid);
 	return tracer && tracer != gettid() ? traced_by_another(process, tracer) : NULL;
-}
-
-/* The workers that io_uring adds to a process run none of its code. */
-static bool is_io_worker(pid_t thread)
-{
-	return thread_read_stat(thread, FLAGS_FIELD) & IO_WORKER_FLAG;
 }
 
 /* Whether a thread that waits is a better choice than the best so far. */
@@ -79,7 +66,7 @@ static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t 
 /* The longer that we have LOOKED, the less choosy we are. */
 static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 {
-	struct threads threads = threads_list(pause->process);
+	SCOPED_THREADS struct threads threads = threads_list(pause->process->directory);
 	struct choice best = { .activity = ACTIVITY_UNSAFE };
 	uint64_t deadline = now() + STOPPING_TIME;
 
@@ -93,7 +80,7 @@ static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 
 		if (activity > ACTIVITY_REPEATABLE || (tracee && tracee->is_stopped) ||
 		    (tracee && looked > CATCHING_TIME && activity == ACTIVITY_RUNNING) ||
-		    is_io_worker(thread) || thread_read_status(thread).state == 'D')
+		    thread_is_io_worker(thread) || thread_read_status(thread).state == 'D')
 			continue;
 		if (activity == ACTIVITY_REPEATABLE ? prefer_waiter(pause, &best, thread, looked)
 						    : activity < best.activity) {
@@ -101,7 +88,6 @@ static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 			best.activity = activity;
 		}
 	}
-	free(threads.all);
 	if (best.activity != ACTIVITY_REPEATABLE)
 		best.wait = (struct wait){ 0 };
 	return best;
@@ -133,7 +119,9 @@ static struct error *vet_thread(thread_obstacle *obstacle, pid_t thread)
 
 struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle)
 {
-	const struct pause pause = { process, .risk.is_followed = tracer_of(process) == gettid() };
+	const struct pause pause = { process,
+				     .risk.is_followed =
+					     process_thread_status(process).tracer == gettid() };
 	pid_t thread;
 
 	for (uint64_t start = now(); !(thread = choose_thread(&pause, CHOOSING_TIME).thread);
@@ -156,6 +144,7 @@ static struct error *take_stopped(struct pause *pause, pid_t *thread)
 {
 	for (size_t i = 0; i < pause->tracees.count && !*thread; i++) {
 		struct tracee *tracee = &pause->tracees.all[i];
+		struct thread_state state;
 
 		if (!tracee_has_stopped(tracee))
 			continue;
@@ -169,7 +158,7 @@ static struct error *take_stopped(struct pause *pause, pid_t *thread)
 		if (!thread_settle(tracee->thread))
 			continue;
 		thread_hide_stop(tracee->thread);
-		if (thread_runs_64_bit_code(tracee->thread))
+		if (thread_state_read(tracee->thread, &state) && state.is_64_bit)
 			*thread = tracee->thread;
 	}
 	return NULL;
@@ -214,6 +203,19 @@ struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *t
 	return error ?: obstacle(*thread);
 }
 
+const struct wait *pause_interrupted_wait(const struct pause *pause)
+{
+	return &pause->wait;
+}
+
+static bool is_known_parent(const struct pause *pause, pid_t thread)
+{
+	for (size_t i = 0; i < pause->parents.count; i++)
+		if (pause->parents.all[i] == thread)
+			return true;
+	return false;
+}
+
 /* Deals with the threads that have stopped since. One that has just forked goes on at once. */
 static void attend_to_stops(struct pause *pause, uint64_t deadline)
 {
@@ -222,7 +224,7 @@ static void attend_to_stops(struct pause *pause, uint64_t deadline)
 
 		if (!tracee->is_stopped && tracee_has_stopped(tracee) &&
 		    sigchld_risk_applies(&pause->risk, tracee->thread) &&
-		    !threads_have(&pause->parents, tracee->thread) && now() < deadline) {
+		    !is_known_parent(pause, tracee->thread) && now() < deadline) {
 			tracees_release(&pause->tracees, tracee);
 			pause->is_unsettled = true;
 		}
@@ -232,7 +234,7 @@ static void attend_to_stops(struct pause *pause, uint64_t deadline)
 /* Holds the threads that are doing WANTED, and notes whether any thread has yet to stop. */
 static struct error *hold_more(struct pause *pause, enum activity wanted, uint64_t deadline)
 {
-	struct threads threads = threads_list(pause->process);
+	SCOPED_THREADS struct threads threads = threads_list(pause->process->directory);
 	struct error *error = NULL;
 
 	for (size_t i = 0; i < threads.count && !error; i++) {
@@ -247,14 +249,13 @@ static struct error *hold_more(struct pause *pause, enum activity wanted, uint64
 			       : sigchld_risk_activity(&pause->risk, thread, deadline);
 
 		if ((activity != wanted && activity != ACTIVITY_RUNNING) ||
-		    (activity == ACTIVITY_RUNNING && is_io_worker(thread)))
+		    (activity == ACTIVITY_RUNNING && thread_is_io_worker(thread)))
 			continue;
 		if (!tracee && sigchld_risk_applies(&pause->risk, thread))
 			*APPEND(pause->parents.all, pause->parents.count) = thread;
 		error = tracees_add(&pause->tracees, thread, NULL);
 		pause->is_unsettled = true;
 	}
-	free(threads.all);
 	return error;
 }
 
@@ -289,7 +290,6 @@ static struct error *work_and_let_go(struct pause *pause)
 
 	struct error *error = pause->work(pause, pause->context);
 
-	wait_resume(&pause->wait, pause->process);
 	tracees_release_all(&pause->tracees);
 	return error;
 }
@@ -303,12 +303,11 @@ static void *work_in_haste(void *pause)
 /* An exec waits for the tracer to see the other threads end, and meanwhile blocks it. */
 static void reap_ended_threads(const struct process *process)
 {
-	struct threads threads = threads_list(process);
+	SCOPED_THREADS struct threads threads = threads_list(process->directory);
 
 	for (size_t i = 0; i < threads.count; i++)
 		if (threads.all[i] != process->pid && thread_read_status(threads.all[i]).is_gone)
 			waitpid(threads.all[i], NULL, WNOHANG | __WALL);
-	free(threads.all);
 }
 
 static struct error *work_in_thread(void *context)
@@ -330,7 +329,7 @@ static struct error *work_in_thread(void *context)
 
 struct error *pause_run(const struct process *process, pause_work *work, void *context)
 {
-	bool is_followed = tracer_of(process) == gettid();
+	bool is_followed = process_thread_status(process).tracer == gettid();
 	struct pause pause = {
 		.process = process,
 		.risk.is_followed = is_followed,

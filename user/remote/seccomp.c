@@ -1,10 +1,10 @@
-#include "user/gate/seccomp.h"
+#include "user/remote/seccomp.h"
 
-#include "user/base/memory.h"
+#include "user/arch/thread_registers.h"
 #include "user/capture/pause_programs.h"
+#include "user/process/threads.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -17,7 +17,7 @@ struct machine {
 
 static bool read_field(const struct system_call *call, uint32_t offset, uint32_t *value)
 {
-	struct seccomp_data data = { .nr = (int)call->number, .arch = AUDIT_ARCH_X86_64 };
+	struct seccomp_data data = { .nr = (int)call->number, .arch = audit_architecture };
 	size_t argument = (offset - offsetof(struct seccomp_data, args)) / sizeof(*data.args);
 
 	if (offset % sizeof(*value) || offset >= sizeof(data) ||
@@ -156,4 +156,12 @@ enum seccomp_verdict seccomp_judge(pid_t thread, const struct system_call *call)
 		if (!filter_allows(filter, length, call))
 			return SECCOMP_FORBIDS;
 	}
+}
+
+bool thread_may_call(pid_t thread, long number)
+{
+	const struct system_call call = { .number = number, .unknown = UINT8_MAX };
+
+	return !thread_read_status(thread).has_seccomp ||
+	       seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
 }

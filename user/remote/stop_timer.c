@@ -1,7 +1,7 @@
-#include "user/gate/stop_timer.h"
+#include "user/remote/stop_timer.h"
 
 #include "user/capture/pause_programs.h"
-#include "user/gate/thread.h"
+#include "user/process/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>

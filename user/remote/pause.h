@@ -4,7 +4,7 @@
  * killed too, the kernel lets them all go on. A command that we follow is held by its follower. */
 #pragma once
 
-#include "user/process/process.h"
+#include "user/remote/timeouts.h"
 
 struct pause;
 
@@ -19,6 +19,10 @@ typedef struct error *thread_obstacle(pid_t thread);
 /* Brings the thread that is easiest to spare to a plain stop. If that breaks off a wait, the thread
  * needs a gate to finish it in. So OBSTACLE is asked before the stop, as well as after it. */
 struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *thread);
+
+/* The wait that pause_one() has interrupted, also if it then failed. Its timer is zeros if there is
+ * none, or if it has no time-out to keep. */
+const struct wait *pause_interrupted_wait(const struct pause *pause);
 
 /* Why pause_one() would fail; or NULL. Looks for as long as that, and touches nothing. */
 struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle);

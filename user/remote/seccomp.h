@@ -21,3 +21,6 @@ enum seccomp_verdict { SECCOMP_ALLOWS, SECCOMP_FORBIDS, SECCOMP_UNREADABLE };
 
 /* For a THREAD that is under seccomp. It need not be stopped. */
 enum seccomp_verdict seccomp_judge(pid_t thread, const struct system_call *call);
+
+/* Whether a thread's filters, if it has any, allow this system call with any arguments. */
+bool thread_may_call(pid_t thread, long number);

@@ -5,11 +5,9 @@
  * was. While we live, we stop it short of that and set up the next call. The stub uses no stack. */
 #pragma once
 
-#include "user/base/error.h"
-#include "user/gate/seccomp.h"
+#include "user/arch/thread_registers.h"
 #include "user/remote/memory.h"
-
-#include <sys/user.h>
+#include "user/remote/seccomp.h"
 
 #define STUB_BYTES 192
 
@@ -18,11 +16,12 @@ struct remote_call {
 	pid_t thread;  /* at a plain stop */
 	uint64_t stub; /* STUB_BYTES of executable memory that nothing uses */
 
-	struct user_regs_struct registers;
+	struct thread_state home; /* what the thread is to get back */
 	uint64_t signal_mask;
 	uint8_t replaced[STUB_BYTES];
-	uint64_t name, opening, calling, closing; /* in the stub */
-	long file;				  /* that the thread has open; or negative */
+	struct call_stub entries;
+	uint64_t name; /* of the file, in the stub */
+	long file;     /* that the thread has open; or negative */
 	bool is_under_way, is_lost;
 };
 
@@ -31,11 +30,11 @@ struct remote_call {
 struct error *remote_call_obstacle(pid_t thread, const struct system_call *calls, size_t count);
 
 /* Takes the first three members as set, and writes the stub. False, with errno, if it cannot. */
-bool remote_call_begin(struct remote_call *remote);
+bool remote_call_begin(struct remote_call *remote, const char *file_name);
 
-/* The result as the kernel has it; -ESRCH if the thread is lost. A memfd_create is given the name
- * of a gate, and its file is closed at the end. */
-long remote_call_make(struct remote_call *remote, const struct system_call *call);
+/* Returns the result as the kernel has it, or -ESRCH if the thread is lost. A memfd_create is
+ * given the FILE_NAME, and its file is closed at the end. */
+long remote_call_make(struct remote_call *remote, struct system_call call);
 
 /* Leaves the thread as it was found, and takes the stub away. */
 void remote_call_end(struct remote_call *remote);

@@ -1,8 +1,8 @@
 /* The threads that a pause has taken hold of with ptrace, and how each is brought to a stop. */
 #pragma once
 
-#include "user/gate/stop_timer.h"
-#include "user/gate/timeouts.h"
+#include "user/remote/stop_timer.h"
+#include "user/remote/timeouts.h"
 
 struct tracee {
 	pid_t thread;

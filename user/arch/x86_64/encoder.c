@@ -1,20 +1,11 @@
-#include "user/gate/assembler.h"
+#include "user/arch/x86_64/encoder.h"
 
 #include <string.h>
-
-uint64_t emit_data(struct assembler *out, const void *data, size_t size)
-{
-	uint64_t address = assembler_here(out);
-
-	for (size_t i = 0; i < size; i++)
-		*APPEND(out->bytes, out->size) = data ? ((const uint8_t *)data)[i] : 0;
-	return address;
-}
 
 uint64_t emit_alignment(struct assembler *out, size_t alignment)
 {
 	while (assembler_here(out) % alignment)
-		*APPEND(out->bytes, out->size) = BREAKPOINT;
+		emit_byte(out, BREAKPOINT);
 	return assembler_here(out);
 }
 

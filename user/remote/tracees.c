@@ -1,8 +1,8 @@
-#include "user/gate/tracees.h"
+#include "user/remote/tracees.h"
 
-#include "user/gate/give_up.h"
-#include "user/gate/refusal.h"
-#include "user/gate/thread.h"
+#include "user/remote/give_up.h"
+#include "user/remote/ptrace.h"
+#include "user/remote/refusal.h"
 
 #include <sys/ptrace.h>
 
@@ -23,10 +23,9 @@ struct tracee *tracees_find(const struct tracees *tracees, pid_t thread)
 	return NULL;
 }
 
-/* To seize a thread does not disturb it. */
 static struct error *seize(struct tracees *tracees, pid_t thread)
 {
-	if (tracees->is_followed || !ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD)) {
+	if (tracees->is_followed || thread_seize(thread, PTRACE_O_TRACESYSGOOD)) {
 		*APPEND(tracees->all, tracees->count) = (struct tracee){ .thread = thread };
 		return NULL;
 	}
@@ -42,11 +41,6 @@ static struct error *seize(struct tracees *tracees, pid_t thread)
 	return error_from_errno(
 		"It takes CAP_SYS_PTRACE, and a kernel.yama.ptrace_scope below 3. " WITHOUT_FAST,
 		"cannot hold pid %d with ptrace", tracees->process->pid);
-}
-
-static void interrupt(struct tracee *tracee)
-{
-	tracee->is_interrupted = !ptrace(PTRACE_INTERRUPT, tracee->thread, 0, 0);
 }
 
 /* A mere interrupt, as a debugger would use, could cut a call of the thread's short. */
@@ -78,7 +72,7 @@ struct error *tracees_add(struct tracees *tracees, pid_t thread, const struct wa
 	enum activity activity = thread_syscall_state(thread).activity;
 
 	if (wait ? wait_goes_on(wait, tracees->process) : activity == ACTIVITY_RESTARTABLE)
-		interrupt(tracee);
+		tracee->is_interrupted = thread_interrupt(thread);
 	else if (!tracee->timer.is_set && (activity == ACTIVITY_RUNNING || !wait))
 		return start_timer(tracees, tracee);
 	return NULL;

@@ -1,19 +1,15 @@
-#include "user/gate/timeouts.h"
+#include "user/remote/timeouts.h"
 
 #include "user/base/text.h"
-#include "user/gate/gate_list.h"
-#include "user/gate/inside/layout.h"
-#include "user/gate/seccomp.h"
-#include "user/gate/thread.h"
 #include "user/remote/memory.h"
+#include "user/remote/seccomp.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <termios.h>
 
@@ -22,19 +18,8 @@
 #define LONG_PAUSE (500 * MILLISECOND)
 #define THREAD_PIDFD O_EXCL /* from Linux 6.9 */
 
-enum timeout_form {
-	IN_MILLISECONDS,
-	IN_TIMESPEC,
-	IN_RING_ARGUMENTS, /* a struct io_uring_getevents_arg */
-	IN_FILE,	   /* the argument is a descriptor, which has settings */
-};
-
 /* The other calls that wait have no time-out, or an absolute one. Arguments count from 0. */
-static const struct timed_call {
-	short number;
-	unsigned char argument;
-	enum timeout_form form;
-} timed_calls[] = {
+static const struct timed_call timed_calls[] = {
 	{ SYS_epoll_wait, 3, IN_MILLISECONDS },
 	{ SYS_epoll_pwait, 3, IN_MILLISECONDS },
 	{ SYS_epoll_pwait2, 3, IN_TIMESPEC },
@@ -55,7 +40,7 @@ static const struct timed_call {
 	{ SYS_futex, 3, IN_TIMESPEC },
 };
 
-static const struct timed_call *find_call(long number)
+const struct timed_call *timed_call_find(long number)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(timed_calls); i++)
 		if (timed_calls[i].number == number)
@@ -168,7 +153,7 @@ static bool read_file_timeout(const struct process *process, pid_t thread, int f
 
 static bool read_timeout(const struct wait *wait, const struct process *process, uint64_t *timeout)
 {
-	const struct timed_call *call = find_call(wait->syscall_state.call);
+	const struct timed_call *call = timed_call_find(wait->syscall_state.call);
 	SCOPED_MEMORY struct memory *memory = memory_open(process);
 
 	*timeout = NO_TIMEOUT;
@@ -226,86 +211,4 @@ bool wait_goes_on(const struct wait *wait, const struct process *process)
 		return false;
 	again.syscall_state = thread_syscall_state(wait->thread);
 	return is_same_call(&again.syscall_state, &wait->syscall_state);
-}
-
-/* Changes CALL so that it ends when the wait is due. What it points to goes into FRAME, which is to
- * lie at ADDRESS. */
-static bool shorten(const struct wait *wait, struct memory *memory, struct system_call *call,
-		    struct wait_frame *frame, uint64_t address)
-{
-	const struct timed_call *timed = find_call(call->number);
-	uint64_t left = wait->timer.due - MIN(wait->timer.due, now());
-	uint64_t milliseconds = howmany(left, MILLISECOND);
-	uint64_t time = address + offsetof(struct wait_frame, time);
-	uint64_t data = address + offsetof(struct wait_frame, data);
-	uint64_t *argument = &call->arguments[timed->argument];
-
-	frame->time[0] = left / SECOND;
-	frame->time[1] = left % SECOND;
-	switch (timed->form) {
-	case IN_MILLISECONDS:
-		*argument = milliseconds;
-		return true;
-	case IN_TIMESPEC:
-		*argument = time;
-		return true;
-	case IN_RING_ARGUMENTS:
-		if (!memory_read(memory, *argument, frame->data, sizeof(frame->data)))
-			return false;
-		frame->data[offsetof(struct io_uring_getevents_arg, ts) / sizeof(uint64_t)] = time;
-		*argument = data;
-		return true;
-	default:
-		memcpy(frame->data, &(struct pollfd){ (int)*argument, POLLIN, 0 },
-		       sizeof(struct pollfd));
-		frame->call_when_ready = call->number;
-		*call = (struct system_call){ .number = SYS_poll,
-					      .arguments = { data, 1, milliseconds } };
-		return milliseconds <= INT_MAX;
-	}
-}
-
-/* Where a thread stands that has been stopped in the gate's own wait; or 0. */
-static uint64_t find_wait_in_gate(const struct process *process, struct memory *memory)
-{
-	struct gate_list list = { 0 };
-
-	gate_list_read(&list, process, memory);
-
-	const struct gate *gate = gate_list_own_gate(&list);
-	uint64_t place = gate ? gate_inside(gate->header, gate->span.start).after_wait : 0;
-
-	gate_list_clear(&list);
-	return place;
-}
-
-/* The thread is left as if the stop had broken off the gate's call. So the kernel makes that call,
- * or fails it with EINTR if a handler is to run first, just as it would have the thread's own. */
-void wait_resume(const struct wait *wait, const struct process *process)
-{
-	struct user_regs_struct registers;
-
-	if (!wait->timer.due || ptrace(PTRACE_GETREGS, wait->thread, 0, &registers) ||
-	    registers.rip != wait->syscall_state.pc ||
-	    (long)registers.rax != RESTART_UNLESS_HANDLED)
-		return;
-
-	SCOPED_MEMORY struct memory *memory = memory_open_writable(process);
-	struct system_call call = { .number = wait->syscall_state.call };
-	struct wait_frame frame = { .return_address = registers.rip };
-
-	memcpy(call.arguments, wait->syscall_state.arguments, sizeof(call.arguments));
-	memcpy(frame.arguments, call.arguments, sizeof(frame.arguments));
-	registers.rsp -= RED_ZONE_BYTES + sizeof(frame);
-	registers.rip = find_wait_in_gate(process, memory);
-	if (!registers.rip || !shorten(wait, memory, &call, &frame, registers.rsp) ||
-	    !memory_write(memory, registers.rsp, &frame, sizeof(frame)))
-		return;
-	registers.orig_rax = call.number;
-	registers.rdi = call.arguments[0];
-	registers.rsi = call.arguments[1];
-	registers.rdx = call.arguments[2];
-	registers.r10 = call.arguments[3];
-	registers.r8 = call.arguments[4];
-	ptrace(PTRACE_SETREGS, wait->thread, 0, &registers);
 }

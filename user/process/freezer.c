@@ -1,4 +1,4 @@
-#include "user/gate/freezer.h"
+#include "user/process/freezer.h"
 
 #include "user/base/text.h"
 

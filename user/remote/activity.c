@@ -1,7 +1,7 @@
-#include "user/gate/activity.h"
+#include "user/remote/activity.h"
 
 #include "user/base/text.h"
-#include "user/gate/thread.h"
+#include "user/process/threads.h"
 
 #include <string.h>
 #include <sys/socket.h>

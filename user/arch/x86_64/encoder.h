@@ -1,30 +1,18 @@
-/* Writing x86-64 code for an address in another process. Jumps lead only to what is written. */
+/* Encoding x86-64 instructions into an assembler's buffer, with Zydis.
+ *
+ * There are no labels: a jump can lead only to an address that is already known. So code is written
+ * with its destinations first. */
 #pragma once
 
+#include "user/arch/assembler.h"
 #include "user/arch/instruction.h"
-#include "user/base/memory.h"
 
 #include <Zydis/Zydis.h>
 
-/* Starts as its base alone. `bytes` is to be freed. */
-struct assembler {
-	uint64_t base;
-	uint8_t *bytes;
-	size_t size;
-	bool failed; /* something was out of reach */
-};
+#define NEAR_CALL 0xe8
 
-static inline uint64_t assembler_here(const struct assembler *out)
-{
-	return out->base + out->size;
-}
-
-/* Each returns the address of what it wrote. DATA may be NULL, for zeros. */
-uint64_t emit_data(struct assembler *out, const void *data, size_t size);
+/* Returns the address of the instruction. */
 uint64_t emit_instruction(struct assembler *out, ZydisEncoderRequest request);
-
-/* Fills with breakpoints, and returns the aligned address. */
-uint64_t emit_alignment(struct assembler *out, size_t alignment);
 
 /* Writes code that does what an instruction did at its own address plus BIAS. Not for a call. */
 void emit_moved(struct assembler *out, const struct instruction *instruction, const uint8_t *bytes,

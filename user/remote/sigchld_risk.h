@@ -4,8 +4,8 @@
  * some other thread for it, out of whatever call that is in. */
 #pragma once
 
-#include "user/gate/activity.h"
-#include "user/gate/thread.h"
+#include "user/process/process.h"
+#include "user/remote/activity.h"
 
 struct sigchld_risk {
 	bool has_sleepers; /* that a signal would disturb, beside other threads */
