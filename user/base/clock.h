@@ -6,6 +6,7 @@
 
 #define MILLISECOND ((uint64_t)1000000)
 #define SECOND (1000 * MILLISECOND)
+#define NEVER UINT64_MAX
 
 /* 0 for the clock of a process that is gone. */
 static inline uint64_t clock_read(clockid_t clock)
@@ -20,6 +21,20 @@ static inline uint64_t clock_read(clockid_t clock)
 static inline uint64_t now(void)
 {
 	return clock_read(CLOCK_MONOTONIC);
+}
+
+/* A SPAN of 0 stands for none, as it does in the options, and gives NEVER. */
+static inline uint64_t time_after(uint64_t time, uint64_t span)
+{
+	return span && span < NEVER - time ? time + span : NEVER;
+}
+
+/* The timeout with which poll() waits until the time DUE, or as long as it can. */
+static inline int milliseconds_until(uint64_t due)
+{
+	uint64_t time = now(), left = due > time ? (due - time - 1) / MILLISECOND + 1 : 0;
+
+	return left < INT32_MAX ? (int)left : INT32_MAX;
 }
 
 static inline double in_seconds(uint64_t time)

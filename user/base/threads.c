@@ -1,7 +1,11 @@
 #include "user/base/threads.h"
 
+#include "user/base/clock.h"
+
 #include <errno.h>
-#include <sys/signalfd.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context)
 {
@@ -13,13 +17,37 @@ struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(voi
 	return NULL;
 }
 
-int signals_catch(const int *numbers, sigset_t *mask_before)
+struct error *worker_start(struct worker *worker, const char *name, void *(*run)(void *),
+			   void *context)
 {
-	sigset_t signals;
+	worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (worker->wake_fd < 0)
+		return error_from_errno("Raise the limit on open files (ulimit -n).",
+					"cannot make an eventfd");
 
-	sigemptyset(&signals);
-	for (; *numbers; numbers++)
-		sigaddset(&signals, *numbers);
-	sigprocmask(SIG_BLOCK, &signals, mask_before);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	struct error *error = thread_start(&worker->thread, name, run, context);
+
+	if (error)
+		close(worker->wake_fd);
+	return error;
+}
+
+void worker_wake(struct worker *worker)
+{
+	eventfd_write(worker->wake_fd, 1);
+}
+
+bool worker_sleep(struct worker *worker, uint64_t due, int output)
+{
+	struct pollfd waits[] = { { worker->wake_fd, POLLIN, 0 }, { output, POLLOUT, 0 } };
+
+	poll(waits, 2, milliseconds_until(due));
+	return !eventfd_read(worker->wake_fd, &(eventfd_t){ 0 });
+}
+
+void worker_join(struct worker *worker)
+{
+	worker_wake(worker);
+	pthread_join(worker->thread, NULL);
+	close(worker->wake_fd);
 }

@@ -1,9 +1,8 @@
-#include "user/cli/check.h"
-
 #include "user/allocators/detect.h"
 #include "user/base/text.h"
 #include "user/capture/kernel.h"
 #include "user/capture/prices.h"
+#include "user/cli/commands.h"
 #include "user/cli/setup.h"
 #include "user/gate/gates.h"
 #include "user/ingest/memory_plan.h"

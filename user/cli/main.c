@@ -1,9 +1,5 @@
 #include "user/base/messages.h"
-#include "user/cli/check.h"
-#include "user/cli/daemon.h"
-#include "user/cli/report.h"
-#include "user/cli/restore.h"
-#include "user/cli/trace.h"
+#include "user/cli/commands.h"
 
 #include <fcntl.h>
 

@@ -40,11 +40,6 @@ static void write_format(FILE *stream, const void *context)
 	writing->format->write(stream, writing->snapshot, &writing->style);
 }
 
-static void write_saved(FILE *stream, const void *snapshot)
-{
-	saved_write(stream, snapshot);
-}
-
 struct error *outputs_write_files(const struct options *options, struct snapshot *snapshot)
 {
 	const struct output_file *files = options->files;
@@ -53,8 +48,7 @@ struct error *outputs_write_files(const struct options *options, struct snapshot
 	/* A saved profile has everything, so that any view can be had from it later. */
 	for (size_t i = 0; i < options->file_count; i++)
 		if (!files[i].format)
-			error = error_first(error,
-					    file_replace(files[i].path, write_saved, snapshot));
+			error = error_first(error, saved_write_file(files[i].path, snapshot));
 
 	size_t note = snapshot->note_count;
 

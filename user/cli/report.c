@@ -1,6 +1,5 @@
-#include "user/cli/report.h"
-
 #include "user/base/messages.h"
+#include "user/cli/commands.h"
 #include "user/cli/outputs.h"
 #include "user/report/compare.h"
 #include "user/saved/saved.h"

@@ -1,18 +1,18 @@
 #include "user/cli/reporter.h"
 
+#include "user/base/clock.h"
 #include "user/base/messages.h"
 #include "user/base/spool.h"
 #include "user/base/threads.h"
 #include "user/cli/outputs.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 struct reporter {
 	struct tracer *tracer;
 	const struct options *options;
-	pthread_t thread;
-	int requests, ended; /* eventfds */
+	struct worker worker;
+	int ended; /* an eventfd */
 	_Atomic enum report_kind wanted;
 	uint64_t last_printed; /* when that snapshot was taken */
 	FILE *unsent;	       /* the rest of a report whose reader is behind; or NULL */
@@ -82,21 +82,19 @@ static void report(struct reporter *reporter, bool final)
 	tracer_release(reporter->tracer, snapshot);
 }
 
-/* Feeds a reader that is behind meanwhile. */
+/* Meanwhile it sends the rest of a spooled report, as its reader makes room. */
 static enum report_kind await_request(struct reporter *reporter)
 {
-	struct pollfd waits[] = { { reporter->requests, POLLIN, 0 },
-				  { STDOUT_FILENO, POLLOUT, 0 } };
-	eventfd_t count;
+	while (reporter->unsent || !reporter->owes_report) {
+		bool is_woken = worker_sleep(&reporter->worker, NEVER,
+					     reporter->unsent ? STDOUT_FILENO : -1);
 
-	while (!waits[0].revents) {
-		if (reporter->owes_report && !reporter->unsent)
-			return REPORT_PERIODIC;
-		if (poll(waits, reporter->unsent ? 2 : 1, FOR_EVER) > 0 && reporter->unsent)
+		if (reporter->unsent)
 			reporter->print_error = outputs_send(&reporter->unsent, 0);
+		if (is_woken)
+			return atomic_load(&reporter->wanted);
 	}
-	eventfd_read(reporter->requests, &count);
-	return atomic_load(&reporter->wanted);
+	return REPORT_PERIODIC;
 }
 
 static void *run(void *context)
@@ -117,7 +115,6 @@ static void *run(void *context)
 static void destroy(struct reporter *reporter)
 {
 	fclose_scoped(&reporter->unsent);
-	close_scoped(&reporter->requests);
 	close_scoped(&reporter->ended);
 	free(reporter);
 }
@@ -129,14 +126,13 @@ struct error *reporter_start(struct tracer *tracer, const struct options *option
 
 	reporter->tracer = tracer;
 	reporter->options = options;
-	reporter->requests = eventfd(0, EFD_CLOEXEC);
 	reporter->ended = eventfd(0, EFD_CLOEXEC);
 
 	struct error *error =
-		reporter->requests < 0 || reporter->ended < 0
+		reporter->ended < 0
 			? error_from_errno("Raise the limit on open files (ulimit -n).",
 					   "cannot make an eventfd")
-			: thread_start(&reporter->thread, "allocbpf-report", run, reporter);
+			: worker_start(&reporter->worker, "allocbpf-report", run, reporter);
 
 	if (error)
 		destroy(reporter);
@@ -148,7 +144,7 @@ struct error *reporter_start(struct tracer *tracer, const struct options *option
 void reporter_request(struct reporter *reporter, enum report_kind kind)
 {
 	atomic_store(&reporter->wanted, kind);
-	eventfd_write(reporter->requests, 1);
+	worker_wake(&reporter->worker);
 }
 
 int reporter_fd(const struct reporter *reporter)
@@ -158,7 +154,7 @@ int reporter_fd(const struct reporter *reporter)
 
 struct error *reporter_finish(struct reporter *reporter)
 {
-	pthread_join(reporter->thread, NULL);
+	worker_join(&reporter->worker);
 
 	struct error *error = error_first(reporter->file_error,
 					  outputs_unless_reader_gone(reporter->print_error));

@@ -1,6 +1,5 @@
-#include "user/cli/restore.h"
-
 #include "user/base/messages.h"
+#include "user/cli/commands.h"
 #include "user/gate/gates.h"
 
 static struct error *restore_gates(struct gates *gates, pid_t pid)

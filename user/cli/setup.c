@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-void set_own_limits(void)
+struct error *prepare_to_trace(const struct options *options, struct tracer_options *tracing)
 {
 	struct rlimit files;
 
@@ -18,6 +18,8 @@ void set_own_limits(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	/* Left to adapt, malloc would keep the large arrays of past reports. */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+	*tracing = tracer_options_from(options);
+	return options->debuginfod ? debuginfod_open(&tracing->debug_sources.debuginfod) : NULL;
 }
 
 struct tracer_options tracer_options_from(const struct options *options)

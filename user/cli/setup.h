@@ -1,4 +1,5 @@
-/* What a trace, the daemon and check have in common before a tracer is made. */
+/* What a trace, the daemon and check share before there is a tracer: turning the user's options
+ * into the tracer's, and preparing allocbpf's own process. */
 #pragma once
 
 #include "user/control/tracer.h"
@@ -6,5 +7,7 @@
 
 struct tracer_options tracer_options_from(const struct options *options);
 
-/* After any command is forked, as it must inherit none of this. */
-void set_own_limits(void);
+/* Sets this process's limits and signal actions, so it must come after any command is forked, which
+ * is to inherit none of them. With --debuginfod it opens the client in TRACING, which the caller
+ * closes once the tracer is destroyed. */
+struct error *prepare_to_trace(const struct options *options, struct tracer_options *tracing);

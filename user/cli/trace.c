@@ -1,26 +1,24 @@
-#include "user/cli/trace.h"
-
 #include "user/base/messages.h"
-#include "user/base/threads.h"
 #include "user/capture/kernel.h"
-#include "user/cli/control.h"
+#include "user/cli/commands.h"
 #include "user/cli/event_log.h"
 #include "user/cli/outputs.h"
 #include "user/cli/setup.h"
+#include "user/cli/trace_loop.h"
 
 #include <poll.h>
 
 /* One Ctrl-C can arrive twice, from the terminal and from sudo or timeout. */
-#define REPEATED_SIGNAL_MILLISECONDS 1000
-#define COMMAND_PATIENCE_MILLISECONDS 2000
+#define REPEATED_SIGNAL_TIME SECOND
+#define COMMAND_TIMEOUT_MILLISECONDS 2000
 
 struct run {
-	struct control control;
+	struct trace_loop trace;
+	struct tracer_options tracing;
 	struct event_log *log;
-	struct debuginfod *debuginfod;
 };
 
-static int catch_signals(bool with_command, sigset_t *mask_before)
+static struct error *catch_signals(bool with_command, sigset_t *mask_before, int *signals)
 {
 	int numbers[9] = { SIGINT, SIGTERM, SIGUSR1, SIGCHLD }, *more = numbers + 4;
 	struct sigaction hangup;
@@ -33,28 +31,25 @@ static int catch_signals(bool with_command, sigset_t *mask_before)
 		*more++ = SIGTTIN;
 		*more++ = SIGTTOU;
 	}
-	return signals_catch(numbers, mask_before);
+	return loop_catch_signals(numbers, mask_before, signals);
 }
 
 static struct error *create_tracer(struct run *run)
 {
-	const struct options *options = run->control.options;
-	struct tracer_options tracing = tracer_options_from(options);
-	struct error *error = options->debuginfod ? debuginfod_open(&run->debuginfod) : NULL;
+	struct error *error = prepare_to_trace(run->trace.options, &run->tracing);
 
-	if (!error && options->trace) {
+	if (!error && run->trace.options->trace) {
 		error = event_log_create(&run->log);
-		tracing.observer = (struct heap_observer){ event_log_add, run->log };
+		run->tracing.observer = (struct heap_observer){ event_log_add, run->log };
 	}
-	tracing.debug_sources.debuginfod = run->debuginfod;
-	set_own_limits();
-	return error ?: tracer_create(&tracing, &run->control.tracer) ?: run->log ? event_log_start(run->log) : NULL;
+	error = error ?: tracer_create(&run->tracing, &run->trace.loop.tracer);
+	return error || !run->log ? error : event_log_start(run->log);
 }
 
 /* Every pid is checked before anything is loaded. */
 static struct error *attach_to_pids(struct run *run)
 {
-	const struct options *options = run->control.options;
+	const struct options *options = run->trace.options;
 	SCOPED struct process *processes = NEW_ARRAY(struct process, options->pid_count);
 	struct error *error = NULL;
 	size_t opened = 0;
@@ -64,76 +59,82 @@ static struct error *attach_to_pids(struct run *run)
 		opened++;
 	error = error ?: create_tracer(run);
 	for (size_t i = 0; i < opened; i++) {
-		error = error ?: tracer_attach(run->control.tracer, &processes[i], ARRIVAL_RUNNING);
+		error = error
+				?: tracer_attach(run->trace.loop.tracer, &processes[i],
+						 ARRIVAL_RUNNING);
 		process_close(&processes[i]);
 	}
 	return error;
 }
 
-/* The final report may be stuck behind its reader. The probes are off by now, so another interrupt
- * can simply end us. */
-static void await_final_report(const struct control *control)
+static void exit_on_interrupt(struct loop *loop, int number, bool from_terminal)
 {
-	struct pollfd waits[] = { { reporter_fd(control->reporter), POLLIN, 0 },
-				  { control->signals, POLLIN, 0 } };
-	bool from_terminal;
-
-	if (poll(waits, 1, REPEATED_SIGNAL_MILLISECONDS) > 0)
-		return;
-	while (control_next_signal(control, &from_terminal))
-		;
-	while (poll(waits, ARRAY_SIZE(waits), -1) < 0 || !waits[0].revents) {
-		int signal = control_next_signal(control, &from_terminal);
-
-		if (signal == SIGINT || signal == SIGTERM)
-			_exit(128 + signal);
-	}
+	if (number == SIGINT || number == SIGTERM)
+		_exit(128 + number);
 }
 
-static struct error *report_until_the_end(struct control *control)
+static void heed_interrupts(struct loop *loop)
 {
-	struct error *error = reporter_start(control->tracer, control->options, &control->reporter);
+	loop->on_signal = exit_on_interrupt;
+}
+
+/* The final report may be stuck behind its reader. The probes are off by now, so another interrupt
+ * can simply end us. */
+static void await_final_report(const struct trace_loop *trace)
+{
+	struct loop loop = { .signals = trace->loop.signals };
+
+	loop_schedule(&loop, heed_interrupts, now() + REPEATED_SIGNAL_TIME);
+	loop_watch(&loop, loop_stop, reporter_fd(trace->reporter), POLLIN);
+	loop_run(&loop);
+}
+
+static struct error *report_until_the_end(struct trace_loop *trace)
+{
+	struct error *error = reporter_start(trace->loop.tracer, trace->options, &trace->reporter);
 
 	if (error)
 		return error;
-	error = control_run(control);
-	reporter_request(control->reporter, control->began ? REPORT_FINAL : REPORT_NONE);
-	tracer_detach(control->tracer);
-	await_final_report(control);
+	error = trace_loop_run(trace);
+	reporter_request(trace->reporter, trace->began ? REPORT_FINAL : REPORT_NONE);
+	tracer_detach(trace->loop.tracer);
+	await_final_report(trace);
 
-	return error_first(error, reporter_finish(control->reporter));
+	return error_first(error, reporter_finish(trace->reporter));
 }
 
-static int exit_status(const struct control *control, struct error *error)
+static int exit_status(const struct trace_loop *trace, struct error *error)
 {
 	int status = message_fail(error);
 
-	if (!control->options->command || status == EXIT_USAGE)
+	if (!trace->options->command || status == EXIT_USAGE)
 		return status;
 	if (status)
 		return EXIT_OWN_FAILURE;
-	message_fail(command_failure(control->command));
-	return command_status(control->command,
-			      control->interrupted ? COMMAND_PATIENCE_MILLISECONDS : 0);
+	message_fail(command_failure(trace->command));
+	return command_status(trace->command,
+			      trace->interrupted ? COMMAND_TIMEOUT_MILLISECONDS : 0);
 }
 
 int trace_run(const struct options *options)
 {
 	sigset_t mask_before;
-	SCOPED_FD int signals = catch_signals(options->command, &mask_before);
-	struct run run = { .control = { .options = options, .signals = signals } };
-	struct error *error = kernel_check_privileges() ?: outputs_check(options);
+	struct run run = { .trace.options = options };
+	struct error *error =
+		catch_signals(options->command, &mask_before, &run.trace.loop.signals);
 
+	error = error ?: kernel_check_privileges() ?: outputs_check(options);
 	if (!error && options->command)
 		error = command_create(options->command, options->user, &mask_before,
-				       &run.control.command);
-	error = error ?: attach_to_pids(&run) ?: report_until_the_end(&run.control);
-	tracer_destroy(run.control.tracer);
+				       &run.trace.command);
+	error = error ?: attach_to_pids(&run) ?: report_until_the_end(&run.trace);
+	tracer_destroy(run.trace.loop.tracer);
 	event_log_destroy(run.log);
-	debuginfod_close(run.debuginfod);
+	debuginfod_close(run.tracing.debug_sources.debuginfod);
+	close_scoped(&run.trace.loop.signals);
 
-	int status = exit_status(&run.control, error);
+	int status = exit_status(&run.trace, error);
 
-	command_destroy(run.control.command);
+	command_destroy(run.trace.command);
 	return status;
 }

@@ -1,7 +1,6 @@
 #include "user/daemon/saver.h"
 
 #include "user/base/clock.h"
-#include "user/base/replace.h"
 #include "user/base/threads.h"
 #include "user/daemon/dump.h"
 #include "user/daemon/unexplained.h"
@@ -23,10 +22,9 @@ struct saver_settings {
 
 struct saver {
 	struct shared_state *shared;
-	pthread_t thread;
+	struct worker worker;
 
 	pthread_mutex_t lock; /* of all that follows */
-	pthread_cond_t work;
 	struct saver_settings settings;
 	struct save_request waiting[MAX_WAITING];
 	size_t waiting_count;
@@ -40,11 +38,6 @@ static bool is_meant(const struct image_snapshot *image, const void *context)
 
 	return request->ending.reason == END_NOT_YET ||
 	       (image->facts.ended && image->facts.number == request->image);
-}
-
-static void write_saved(FILE *stream, const void *snapshot)
-{
-	saved_write(stream, snapshot);
 }
 
 const char *request_verb(const struct save_request *request)
@@ -90,7 +83,7 @@ static struct error *write_profile(struct shared_state *shared, const struct sav
 			snapshot, request->occasion == OCCASION_OOM || request->under_pressure,
 			request->heap_missed_growth);
 		snapshot->final = has_ended;
-		error = file_replace(*path, write_saved, snapshot);
+		error = saved_write_file(*path, snapshot);
 	}
 	tracer_release(shared->tracer, snapshot);
 	return error;
@@ -155,22 +148,25 @@ static void do_next(struct saver *saver)
 {
 	struct shared_state *shared = saver->shared;
 	struct saver_settings settings = saver->settings;
-	uint64_t time = now();
+	uint64_t time = now(), next_tidy = saver->next_tidy;
 
 	if (saver->waiting_count) {
 		struct save_request request = take_most_urgent(saver);
 
 		pthread_mutex_unlock(&saver->lock);
 		save(shared, &request, settings.retention);
-	} else if (time >= saver->next_tidy) {
+	} else if (time >= next_tidy) {
 		saver->next_tidy = time + TIDY_INTERVAL;
 		pthread_mutex_unlock(&saver->lock);
 		tracer_forget(shared->tracer, time - MIN(time, ENDED_IMAGE_LIFE));
 		error_destroy(prune(shared, settings.retention, NULL));
-	} else {
+	} else if (saver->dump_wanted) {
 		saver->dump_wanted = false;
 		pthread_mutex_unlock(&saver->lock);
 		dump_top(shared, &settings.dump);
+	} else {
+		pthread_mutex_unlock(&saver->lock);
+		worker_sleep(&saver->worker, next_tidy, -1);
 	}
 	pthread_mutex_lock(&saver->lock);
 }
@@ -180,23 +176,16 @@ static void *run(void *context)
 	struct saver *saver = context;
 
 	pthread_mutex_lock(&saver->lock);
-	while (saver->waiting_count || !saver->stopping) {
-		struct timespec until = { (time_t)(saver->next_tidy / SECOND),
-					  (long)(saver->next_tidy % SECOND) };
-
-		if (saver->waiting_count || saver->dump_wanted || now() >= saver->next_tidy)
-			do_next(saver);
-		else
-			pthread_cond_clockwait(&saver->work, &saver->lock, CLOCK_MONOTONIC, &until);
-	}
+	while (saver->waiting_count || !saver->stopping)
+		do_next(saver);
 	pthread_mutex_unlock(&saver->lock);
 	return NULL;
 }
 
-static void wake_and_unlock(struct saver *saver)
+static void unlock_and_wake(struct saver *saver)
 {
-	pthread_cond_signal(&saver->work);
 	pthread_mutex_unlock(&saver->lock);
+	worker_wake(&saver->worker);
 }
 
 void saver_configure(struct saver *saver, const struct options *options)
@@ -207,18 +196,17 @@ void saver_configure(struct saver *saver, const struct options *options)
 		{ options->top, options->selection.sort, options->format, options->style },
 	};
 	saver->next_tidy = 0;
-	wake_and_unlock(saver);
+	unlock_and_wake(saver);
 }
 
-struct error *saver_start(struct shared_state *shared, const struct options *options,
-			  struct saver **out)
+struct error *saver_start(struct shared_state *shared, struct saver **out)
 {
 	struct saver *saver = NEW(struct saver);
 
 	saver->shared = shared;
-	saver_configure(saver, options);
+	saver->next_tidy = NEVER;
 
-	struct error *error = thread_start(&saver->thread, "allocbpf-saver", run, saver);
+	struct error *error = worker_start(&saver->worker, "allocbpf-saver", run, saver);
 
 	if (error)
 		free(saver);
@@ -233,8 +221,8 @@ void saver_stop(struct saver *saver)
 		return;
 	pthread_mutex_lock(&saver->lock);
 	saver->stopping = true;
-	wake_and_unlock(saver);
-	pthread_join(saver->thread, NULL);
+	pthread_mutex_unlock(&saver->lock);
+	worker_join(&saver->worker);
 	free(saver);
 }
 
@@ -256,7 +244,7 @@ bool saver_save(struct saver *saver, const struct save_request *request)
 
 	if (has_room && !is_waiting(saver, request))
 		saver->waiting[saver->waiting_count++] = *request;
-	wake_and_unlock(saver);
+	unlock_and_wake(saver);
 	return has_room;
 }
 
@@ -264,5 +252,5 @@ void saver_dump(struct saver *saver)
 {
 	pthread_mutex_lock(&saver->lock);
 	saver->dump_wanted = true;
-	wake_and_unlock(saver);
+	unlock_and_wake(saver);
 }

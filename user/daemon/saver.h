@@ -20,8 +20,8 @@ const char *request_verb(const struct save_request *request);
 
 struct saver;
 
-struct error *saver_start(struct shared_state *shared, const struct options *options,
-			  struct saver **saver);
+/* It deletes nothing until saver_configure(), which must come before any request. */
+struct error *saver_start(struct shared_state *shared, struct saver **saver);
 
 /* Makes the saves that are waiting first. Takes NULL. */
 void saver_stop(struct saver *saver);

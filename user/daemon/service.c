@@ -1,16 +1,10 @@
 #include "user/daemon/service.h"
 
-#include "user/base/clock.h"
-#include "user/base/threads.h"
 #include "user/base/units.h"
+#include "user/control/loop.h"
 #include "user/daemon/http.h"
 #include "user/daemon/notify.h"
 #include "user/daemon/policy.h"
-
-#include <event2/event.h>
-#include <sys/signalfd.h>
-
-enum job { JOB_TEND, JOB_SIGNAL, JOB_WATCH, JOB_GLANCE, JOB_DUMP, JOB_SAVE, JOB_COUNT };
 
 struct service {
 	const struct config *first; /* which the tracer, the store and the listener point into */
@@ -20,36 +14,44 @@ struct service {
 	struct policy policy;
 	struct saver *saver;
 	struct http *http;
-	int signals;
-	struct event_base *base;
-	struct event *events[JOB_COUNT];
-	uint64_t intervals[JOB_COUNT];
+	struct loop loop;
+	uint64_t watch_interval;
 };
 
-/* A timer whose interval stays the same runs on, so frequent reloads cannot starve it. */
-static void repeat(struct service *service, enum job job, uint64_t interval)
-{
-	const struct timeval span = { (time_t)(interval / SECOND),
-				      (suseconds_t)(interval % SECOND / 1000) };
+static void glance(struct loop *loop);
 
-	if (interval == service->intervals[job])
-		return;
-	service->intervals[job] = interval;
-	if (interval)
-		event_add(service->events[job], &span);
-	else
-		event_del(service->events[job]);
-}
-
-static void tick(struct service *service, bool is_glance)
+static void decide(struct service *service)
 {
-	(is_glance ? tracer_glance : tracer_tick)(service->shared.tracer);
 	policy_decide(&service->policy, now());
 	message_catch_up();
-	repeat(service, JOB_GLANCE,
-	       service->policy.watches_closely && service->intervals[JOB_WATCH] > GLANCE_INTERVAL
-		       ? GLANCE_INTERVAL
-		       : 0);
+
+	bool needs_glances =
+		service->policy.watches_closely && service->watch_interval > GLANCE_INTERVAL;
+
+	loop_repeat(&service->loop, glance, needs_glances ? GLANCE_INTERVAL : 0);
+}
+
+static void glance(struct loop *loop)
+{
+	tracer_glance(loop->tracer);
+	decide(loop->context);
+}
+
+static void watch(struct loop *loop)
+{
+	tracer_discover(loop->tracer, true);
+	tracer_tick(loop->tracer);
+	decide(loop->context);
+}
+
+static void dump(struct loop *loop)
+{
+	saver_dump(((struct service *)loop->context)->saver);
+}
+
+static void save(struct loop *loop)
+{
+	policy_save_suspects(&((struct service *)loop->context)->policy, OCCASION_PERIODIC);
 }
 
 static void configure(struct service *service, const struct config *config)
@@ -60,9 +62,10 @@ static void configure(struct service *service, const struct config *config)
 	saver_configure(service->saver, options);
 	http_configure(service->http, config);
 	tracer_limit_overhead(service->shared.tracer, options->max_overhead);
-	repeat(service, JOB_WATCH, options->daemon.watch_interval);
-	repeat(service, JOB_DUMP, options->interval);
-	repeat(service, JOB_SAVE, options->daemon.save_interval);
+	service->watch_interval = options->daemon.watch_interval;
+	loop_repeat(&service->loop, watch, service->watch_interval);
+	loop_repeat(&service->loop, dump, options->interval);
+	loop_repeat(&service->loop, save, options->daemon.save_interval);
 }
 
 static void reload(struct service *service)
@@ -89,78 +92,17 @@ static void reload(struct service *service)
 	log_line("reloaded %s", config->path ?: "the defaults, as there is no " USUAL_CONFIG);
 }
 
-static void on_signal(evutil_socket_t fd, short events, void *context)
+static void on_signal(struct loop *loop, int number, bool from_terminal)
 {
-	struct service *service = context;
-	struct signalfd_siginfo info;
-
-	if (read(fd, &info, sizeof(info)) != sizeof(info))
-		return;
-	if (info.ssi_signo == SIGHUP) {
+	if (number == SIGHUP) {
 		notify_reloading();
-		reload(service);
+		reload(loop->context);
 		notify_manager("READY=1");
-	} else if (info.ssi_signo == SIGUSR1) {
-		saver_dump(service->saver);
-	} else if (info.ssi_signo != SIGCHLD) {
-		event_base_loopbreak(service->base);
+	} else if (number == SIGUSR1) {
+		dump(loop);
+	} else if (number != SIGCHLD) {
+		loop_stop(loop);
 	}
-}
-
-static void on_tend(evutil_socket_t fd, short events, void *service)
-{
-	if (tracer_tend(((struct service *)service)->shared.tracer))
-		tick(service, true);
-}
-
-static void on_watch(evutil_socket_t fd, short events, void *service)
-{
-	tracer_discover(((struct service *)service)->shared.tracer, true);
-	tick(service, false);
-}
-
-static void on_glance(evutil_socket_t fd, short events, void *service)
-{
-	tick(service, true);
-}
-
-static void on_dump(evutil_socket_t fd, short events, void *service)
-{
-	saver_dump(((struct service *)service)->saver);
-}
-
-static void on_save(evutil_socket_t fd, short events, void *service)
-{
-	policy_save_suspects(&((struct service *)service)->policy, OCCASION_PERIODIC);
-}
-
-static struct error *create_events(struct service *service)
-{
-	const struct {
-		event_callback_fn run;
-		int fd;
-	} jobs[JOB_COUNT] = {
-		[JOB_TEND] = { on_tend, tracer_fd(service->shared.tracer) },
-		[JOB_SIGNAL] = { on_signal, service->signals },
-		[JOB_WATCH] = { on_watch, -1 },
-		[JOB_GLANCE] = { on_glance, -1 },
-		[JOB_DUMP] = { on_dump, -1 },
-		[JOB_SAVE] = { on_save, -1 },
-	};
-	bool works = service->signals >= 0 && (service->base = event_base_new());
-
-	for (enum job job = 0; works && job < JOB_COUNT; job++) {
-		bool is_timer = jobs[job].fd < 0;
-
-		service->events[job] = event_new(service->base, jobs[job].fd,
-						 is_timer ? EV_PERSIST : EV_PERSIST | EV_READ,
-						 jobs[job].run, service);
-		works = service->events[job] &&
-			(is_timer || !event_add(service->events[job], NULL));
-	}
-	return works ? NULL
-		     : error_from_errno("Raise the limit on open files (ulimit -n).",
-					"cannot wait for events");
 }
 
 static struct error *set_up(struct service *service, struct tracer_options tracing)
@@ -176,8 +118,8 @@ static struct error *set_up(struct service *service, struct tracer_options traci
 	tracing.watcher = policy_watcher(&service->policy);
 	return store_open(&shared->store, options->daemon.state_directory) ?:
 	       listener_open(&service->listener, &options->daemon.address) ?:
-	       tracer_create(&tracing, &shared->tracer) ?: create_events(service) ?:
-	       saver_start(shared, options, &service->saver);
+	       tracer_create(&tracing, &shared->tracer) ?:
+	       saver_start(shared, &service->saver);
 }
 
 static struct error *begin(struct service *service)
@@ -186,10 +128,12 @@ static struct error *begin(struct service *service)
 	SCOPED char *where = address_format(&service->listener.address);
 
 	service->policy.deaths = (struct deaths){ shared, .saver = service->saver };
+	service->loop.tracer = shared->tracer;
 	configure(service, service->first);
 	tracer_discover(shared->tracer, true);
 	free(tracer_begin(shared->tracer));
-	tick(service, false);
+	tracer_tick(shared->tracer);
+	decide(service);
 
 	size_t count = tracer_target_count(shared->tracer);
 	struct error *error = service->listener.fd < 0 ? NULL
@@ -221,11 +165,7 @@ static void tear_down(struct service *service)
 	http_stop(service->http);
 	saver_stop(service->saver);
 	service->policy.deaths.saver = NULL;
-	for (enum job job = 0; job < JOB_COUNT; job++)
-		if (service->events[job])
-			event_free(service->events[job]);
-	if (service->base)
-		event_base_free(service->base);
+	close_scoped(&service->loop.signals);
 	tracer_destroy(service->shared.tracer);
 	policy_deinit(&service->policy);
 	listener_close(&service->listener);
@@ -236,18 +176,18 @@ static void tear_down(struct service *service)
 
 struct error *service_run(const struct config *config, struct tracer_options tracing)
 {
-	SCOPED_FD int signals =
-		signals_catch((const int[]){ SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD, 0 }, NULL);
+	const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD, 0 };
 	struct service service = {
 		.first = config,
-		.shared = { .max_memory = tracing.max_memory },
+		.shared = { .store.directory = -1, .max_memory = tracing.max_memory },
 		.listener.fd = -1,
-		.signals = signals,
+		.loop = { &service, .signals = -1, .on_signal = on_signal,
+			  .on_new_targets = glance },
 	};
-	struct error *error = set_up(&service, tracing) ?: begin(&service);
+	struct error *error = loop_catch_signals(signals, NULL, &service.loop.signals) ?: set_up(&service, tracing) ?: begin(&service);
 
 	if (!error) {
-		event_base_dispatch(service.base);
+		loop_run(&service.loop);
 		end(&service);
 	}
 	tear_down(&service);

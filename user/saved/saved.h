@@ -47,6 +47,9 @@ struct saved_head {
 /* Errors stay in the stream. */
 void saved_write(FILE *stream, const struct snapshot *snapshot);
 
+/* The file at PATH is whole at every moment: see file_replace(). */
+struct error *saved_write_file(const char *path, const struct snapshot *snapshot);
+
 /* Holds the names of the profiles that are read through it, so that their frames can be compared.
  */
 struct archive;

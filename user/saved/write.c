@@ -1,4 +1,5 @@
 #include "user/base/gzip.h"
+#include "user/base/replace.h"
 #include "user/base/text.h"
 #include "user/profile/frame_set.h"
 #include "user/saved/saved.h"
@@ -344,4 +345,14 @@ void saved_write(FILE *stream, const struct snapshot *snapshot)
 		put_image(&writer, image);
 	frame_set_deinit(&writer.frames);
 	frame_set_deinit(&writer.modules);
+}
+
+static void write_saved(FILE *stream, const void *snapshot)
+{
+	saved_write(stream, snapshot);
+}
+
+struct error *saved_write_file(const char *path, const struct snapshot *snapshot)
+{
+	return file_replace(path, write_saved, snapshot);
 }
