@@ -1,11 +1,11 @@
 #include "user/binary/demangle.h"
 
+#include "user/base/hash.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <string.h>
 
 struct output {
@@ -14,18 +14,13 @@ struct output {
 	jmp_buf way_out;
 };
 
-enum { OUTPUT_IS_FULL = 1, STACK_IS_FULL };
-
-/* A signal handler can be given no argument. */
-static _Thread_local struct {
-	bool is_ready;
-	struct output *volatile output; /* while a demangler runs */
-} rescue;
+/* NULL but in a worker of the symbol helper. */
+static struct fatal_symbols *fatal_symbols;
 
 typedef int demangler(const char *symbol, int options, demangle_callbackref print, void *context);
 
 /* A symbol can refer back to its own parts, so a short one may stand for terabytes. A jump is the
- * only way to stop a demangler. */
+ * only way to stop a demangler, which allocates nothing and takes no lock. */
 static void print(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
@@ -34,38 +29,21 @@ static void print(const char *piece, size_t length, void *context)
 	memcpy(output->text + output->length, piece, taken);
 	output->length += taken;
 	if (taken < length)
-		longjmp(output->way_out, OUTPUT_IS_FULL);
+		longjmp(output->way_out, 1);
 }
 
-/* A demangler allocates nothing and takes no lock, so it can be left anywhere. */
-static void on_fault(int number)
+void demangle_allow_long_symbols(struct fatal_symbols *fatal)
 {
-	if (rescue.output)
-		longjmp(rescue.output->way_out, STACK_IS_FULL);
-	signal(number, SIG_DFL);
-}
-
-void demangle_allow_long_symbols(void)
-{
-	const stack_t stack = { .ss_sp = xmalloc(SIGSTKSZ), .ss_size = SIGSTKSZ };
-	const struct sigaction action = { .sa_handler = on_fault,
-					  .sa_flags = SA_ONSTACK | SA_NODEFER };
-
-	rescue.is_ready = !sigaltstack(&stack, NULL) && !sigaction(SIGSEGV, &action, NULL);
+	fatal_symbols = fatal;
 }
 
 static bool try_with(demangler *demangle_with, const char *symbol, int options,
 		     struct output *output)
 {
 	output->length = 0;
-	switch (setjmp(output->way_out)) {
-	case OUTPUT_IS_FULL:
+	if (setjmp(output->way_out))
 		return true;
-	case STACK_IS_FULL:
-		return false;
-	default:
-		return demangle_with(symbol, options, print, output);
-	}
+	return demangle_with(symbol, options, print, output);
 }
 
 bool is_mangled(const char *symbol)
@@ -74,20 +52,38 @@ bool is_mangled(const char *symbol)
 }
 
 /* Rust's older symbols are valid C++ too, so Rust comes first. */
+static bool try_both(const char *symbol, int options, bool may_be_long, struct output *output)
+{
+	return try_with(rust_demangle_callback, symbol, options, output) ||
+	       try_with(cplus_demangle_v3_callback, symbol,
+			options | (may_be_long ? DMGL_NO_RECURSE_LIMIT : 0), output);
+}
+
+static bool try_unless_fatal(const char *symbol, int options, struct output *output)
+{
+	struct fatal_symbols *fatal = fatal_symbols;
+	uint64_t hash = hash_add_text(0, symbol) | 1;
+
+	for (size_t i = 0; i < fatal->count; i++)
+		if (fatal->hashes[i] == hash)
+			return false;
+	fatal->current = hash;
+
+	bool may_be_long = fatal->count < MAX_FATAL_SYMBOLS && strlen(symbol) <= MAX_TEXT_BYTES;
+	bool done = try_both(symbol, options, may_be_long, output);
+
+	fatal->current = 0;
+	return done;
+}
+
 static char *demangle_as(const char *symbol, int options)
 {
 	SCOPED char *unversioned = xstrndup(symbol, *symbol ? strcspn(symbol + 1, "@") + 1 : 0);
-	bool may_be_long = rescue.is_ready && strlen(unversioned) <= MAX_TEXT_BYTES;
 	struct output output;
-
-	rescue.output = &output;
-
 	bool done = is_mangled(symbol) &&
-		    (try_with(rust_demangle_callback, unversioned, options, &output) ||
-		     try_with(cplus_demangle_v3_callback, unversioned,
-			      options | (may_be_long ? DMGL_NO_RECURSE_LIMIT : 0), &output));
+		    (fatal_symbols ? try_unless_fatal(unversioned, options, &output)
+				   : try_both(unversioned, options, false, &output));
 
-	rescue.output = NULL;
 	return done ? xmemdup(output.text, output.length, output.length + 1) : xstrdup(unversioned);
 }
 

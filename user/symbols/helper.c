@@ -1,5 +1,6 @@
 #include "user/symbols/helper.h"
 
+#include "user/base/clock.h"
 #include "user/symbols/answers.h"
 
 #include <fcntl.h>
@@ -7,6 +8,7 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -37,6 +39,7 @@ union fd_message {
 struct helper {
 	pid_t pid;
 	int requests;
+	struct fatal_symbols *fatal; /* shared with the workers, so never trusted */
 };
 
 static void limit(int resource, rlim_t value)
@@ -58,7 +61,7 @@ static bool run_job(enum job job, const struct lookup *lookup)
 	return true;
 }
 
-_Noreturn static void work(const struct request *request)
+_Noreturn static void work(const struct request *request, struct fatal_symbols *fatal)
 {
 	FILE *input = fdopen(request->fds[FD_CHANNEL], "r");
 	FILE *output = fdopen(request->fds[FD_CHANNEL], "w");
@@ -70,7 +73,7 @@ _Noreturn static void work(const struct request *request)
 	limit(RLIMIT_NPROC, 0);
 	limit(RLIMIT_STACK, WORKER_STACK_BYTES);
 	limit(RLIMIT_DATA, request->memory_limit - WORKER_STACK_BYTES);
-	demangle_allow_long_symbols();
+	demangle_allow_long_symbols(fatal);
 
 	size_t word_count = request->address_count * (1 + request->has_twins);
 	uint64_t *words = NEW_ARRAY(uint64_t, word_count);
@@ -125,7 +128,7 @@ static void drop_privileges(void)
 		_exit(1);
 }
 
-_Noreturn static void serve(int requests)
+_Noreturn static void serve(int requests, struct fatal_symbols *fatal)
 {
 	struct request request;
 
@@ -145,7 +148,7 @@ _Noreturn static void serve(int requests)
 		pid_t worker = fork();
 
 		if (!worker)
-			work(&request);
+			work(&request, fatal);
 		for (size_t i = 0; i < FD_COUNT; i++)
 			close_scoped(&request.fds[i]);
 		waitpid(worker, NULL, 0);
@@ -156,17 +159,21 @@ _Noreturn static void serve(int requests)
 struct error *helper_start(struct helper **helper)
 {
 	int ends[2];
-	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+	struct fatal_symbols *fatal = mmap(NULL, sizeof(*fatal), PROT_READ | PROT_WRITE,
+					   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	bool is_ready =
+		fatal != MAP_FAILED && !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
+	pid_t pid = is_ready ? fork() : -1;
 
 	if (pid < 0)
 		return error_from_errno(
 			"Raise the limits on processes and open files (ulimit -u, -n).",
 			"cannot start the symbol helper");
 	if (!pid)
-		serve(ends[1]);
+		serve(ends[1], fatal);
 	close(ends[1]);
 	*helper = NEW(struct helper);
-	**helper = (struct helper){ pid, ends[0] };
+	**helper = (struct helper){ pid, ends[0], fatal };
 	return NULL;
 }
 
@@ -176,6 +183,7 @@ void helper_stop(struct helper *helper)
 		return;
 	close(helper->requests);
 	waitpid(helper->pid, NULL, 0);
+	munmap(helper->fatal, sizeof(*helper->fatal));
 	free(helper);
 }
 
@@ -202,8 +210,8 @@ static bool send_request(const struct helper *helper, struct request *request)
 	return sendmsg(helper->requests, &message, MSG_NOSIGNAL) > 0;
 }
 
-bool helper_run(struct helper *helper, enum job job, size_t memory_limit,
-		const struct lookup *lookup)
+static bool run_worker(struct helper *helper, enum job job, size_t memory_limit,
+		       const struct lookup *lookup)
 {
 	ssize_t bytes = (ssize_t)(lookup->count * sizeof(*lookup->addresses));
 	int ends[2];
@@ -225,4 +233,23 @@ bool helper_run(struct helper *helper, enum job job, size_t memory_limit,
 	return sent && send(ends[0], lookup->addresses, bytes, MSG_NOSIGNAL) == bytes &&
 	       (!lookup->twins || send(ends[0], lookup->twins, bytes, MSG_NOSIGNAL) == bytes) &&
 	       answers_read(channel, lookup);
+}
+
+bool helper_run(struct helper *helper, enum job job, size_t memory_limit,
+		const struct lookup *lookup)
+{
+	uint64_t deadline = now() + WORKER_SECONDS * SECOND;
+	struct fatal_symbols known = { 0 };
+
+	for (;;) {
+		*helper->fatal = known;
+		if (run_worker(helper, job, memory_limit, lookup))
+			return true;
+
+		uint64_t symbol = helper->fatal->current;
+
+		if (!symbol || known.count == MAX_FATAL_SYMBOLS || now() >= deadline)
+			return false;
+		known.hashes[known.count++] = symbol;
+	}
 }
