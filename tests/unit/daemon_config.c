@@ -49,11 +49,12 @@ static void files_read_the_same_however_they_are_saved(void **unused)
 		BYTES("[daemon]\nkeep-size = 3M\n[rule a]\ncomm = my #1\\\nheap = never\n"),
 		BYTES("\xef\xbb\xbf[daemon]\r\nkeep-size=3M\r\n\r\n[rule a]\r\ncomm='my "
 		      "#1\\'\r\nheap=never"),
-		BYTES("keep-size: 3 MiB\r[rule]\rcomm: \"my #1\\\" ; why\rheap: never\r\x1a"),
+		BYTES("keep-size: 3 MiB\r[rule]\rcomm: \"my #1\\\" ; why\rheap: never\r"),
 		BYTES("  [ DAEMON ] # x\n\tKeep_Size\t=\t3m  # y\n [Rule \"a\"]\n  COMM = \"my "
 		      "#1\\\"\n  Heap = NEVER \n"),
-		BYTES("--keep-size\u00a0=\u00a0\u201c3M\u201d\r\r\n[rule]\ncomm=\u2018my "
-		      "#1\\\u2019\nheap=never\u00a0"),
+		BYTES("'keep-size' = \"3M\"\r\r\n['rule']\n# \u201cwhy\u201d \xe9\ncomm='my "
+		      "#1\\'#\n"
+		      "heap='never'"),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
@@ -66,6 +67,24 @@ static void files_read_the_same_however_they_are_saved(void **unused)
 		assert_int_equal(config->rules->heap, HEAP_NEVER);
 		config_destroy(config);
 	}
+}
+
+static void no_line_is_cut_or_joined_to_another(void **unused)
+{
+	SCOPED char *path = xasprintf("/%03000d", 7), *heading = xasprintf("rule %0300d", 7);
+	SCOPED char *text =
+		xasprintf("# %s top = 1\ntop = 2\n  state-dir = %s\n"
+			  "[%s]\ncomm=#a;b\nheap = never\n[%s]\ncomm = '\u00a0'\nfast = yes",
+			  path, path, heading, heading);
+	struct config *config = parse(WORDS(NULL), text);
+
+	assert_int_equal(config->options.top, 2);
+	assert_string_equal(config->options.daemon.state_directory, path);
+	assert_int_equal(config->rule_count, 2);
+	assert_string_equal(config->rules[0].name, heading);
+	assert_string_equal(*config->rules[0].match.names, "#a;b");
+	assert_string_equal(*config->rules[1].match.names, "\u00a0");
+	config_destroy(config);
 }
 
 static void utf16_is_read_and_other_bytes_are_refused(void **unused)
@@ -107,6 +126,15 @@ static void a_mistake_is_named_with_its_line(void **unused)
 		{ "format = pprof", "1: format pprof is not for a log" },
 		{ "config = other.ini", "1: unknown key 'config'" },
 		{ "pid = 1", "1: unknown key 'pid'" },
+		{ "top = 1\n  2", "2: '2' has no value" },
+		{ "top # = 1", "1: 'top' has no value" },
+		{ "comm = \u201cshopd\u201d",
+		  "1: '\u201cshopd\u201d' has an invisible character, or" },
+		{ "state-dir = /a\u00a0", "1: '/a\u00a0' has an invisible" },
+		{ "\ufeffcomm = a", "1: '\ufeffcomm' has an invisible" },
+		{ "comm = a\x1a", "1: 'a\x1a' has an invisible" },
+		{ "[daemon] top = 1", "1: '[daemon] top = 1' is not a section's heading" },
+		{ "[rule a]\n[daemon]", "1: [rule a] names no process" },
 		{ "[demon]", "1: unknown section [demon]" },
 		{ "[daemon", "1: '[daemon' is not a section's heading" },
 		{ "\n[rule a]\nheap = never\n[daemon]", "2: [rule a] names no process" },
@@ -226,6 +254,7 @@ static void a_token_is_one_long_word(void **unused)
 }
 
 RUN_TESTS(TEST(files_read_the_same_however_they_are_saved),
+	  TEST(no_line_is_cut_or_joined_to_another),
 	  TEST(utf16_is_read_and_other_bytes_are_refused), TEST(a_mistake_is_named_with_its_line),
 	  TEST(the_command_line_wins), TEST(the_sample_holds_the_defaults),
 	  TEST(only_a_real_change_needs_a_restart), TEST(only_loopback_goes_without_a_token),

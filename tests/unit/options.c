@@ -3,6 +3,7 @@
 
 #include "user/base/clock.h"
 #include "user/options/table.h"
+#include "user/options/words.h"
 
 static void commands_split(void **state)
 {

@@ -1,4 +1,5 @@
-/* Where the daemon listens. */
+/* The address at which the daemon serves HTTP: a Unix socket, a TCP address, or none. This parses
+ * and prints it, and tells whether other machines could reach it. */
 #pragma once
 
 #include <netinet/in.h>

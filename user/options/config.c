@@ -3,6 +3,7 @@
 #include "user/base/text.h"
 #include "user/options/ini.h"
 #include "user/options/setters.h"
+#include "user/options/table.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -47,7 +48,7 @@ static struct error *apply(struct options *options, const struct option *option,
 }
 
 /* A key that the command line overrides is checked all the same. */
-static struct error *apply_in_vain(const struct option *option, const char *value)
+static struct error *check_only(const struct option *option, const char *value)
 {
 	struct options unused;
 
@@ -68,7 +69,7 @@ static struct error *read_daemon_key(struct config *config, const char *key, con
 		return error_usage(strcmp(key, "heap") ? SEE_KEYS : "Put it under a [rule NAME].",
 				   "unknown key '%s'", key);
 	if (flag && config->options.given & option_bit(flag))
-		return apply_in_vain(option, value);
+		return check_only(option, value);
 	return apply(&config->options, option, value) ?: options_settle(&config->options, NULL);
 }
 
@@ -107,7 +108,7 @@ static struct error *end_section(struct reader *reader)
 	reader->rule = NULL;
 	if (!rule || (match_is_given(&rule->match) && (rule->has_heap || rule->has_fast)))
 		return NULL;
-	reader->ini.line = rule->line;
+	reader->ini.line_number = rule->line;
 	return error_usage("Give it comm or cgroup, and heap or fast.", "[%s] %s", rule->name,
 			   match_is_given(&rule->match) ? "decides nothing" : "names no process");
 }
@@ -123,35 +124,29 @@ static struct error *begin_section(struct reader *reader, const char *heading)
 		return error_usage("Write [daemon] or [rule NAME].", "unknown section [%s]",
 				   heading);
 	reader->rule = APPEND(config->rules, config->rule_count);
-	*reader->rule = (struct process_rule){ .name = heading, .line = reader->ini.line };
+	*reader->rule = (struct process_rule){ .name = heading, .line = reader->ini.line_number };
 	return NULL;
 }
 
-static struct error *read_entries(struct reader *reader)
+static struct error *on_section(void *reader, const char *heading)
 {
-	struct ini_entry entry;
-	struct error *error;
+	return end_section(reader) ?: begin_section(reader, heading);
+}
 
-	while (!(error = ini_next(&reader->ini, &entry)) && (entry.section || entry.key)) {
-		if (entry.section)
-			error = end_section(reader) ?: begin_section(reader, entry.section);
-		else if (!*entry.value)
-			error = error_usage("Give one, or take the line out.", "%s has no value",
-					    entry.key);
-		else if (reader->rule)
-			error = read_rule_key(reader->rule, entry.key, entry.value);
-		else
-			error = read_daemon_key(reader->config, entry.key, entry.value);
-		if (error)
-			return error;
-	}
-	return error ?: end_section(reader);
+static struct error *on_key(void *context, const char *key, const char *value)
+{
+	struct reader *reader = context;
+
+	if (!*value)
+		return error_usage("Give one, or take the line out.", "%s has no value", key);
+	return reader->rule ? read_rule_key(reader->rule, key, value)
+			    : read_daemon_key(reader->config, key, value);
 }
 
 static struct error *read_text(struct config *config)
 {
-	struct reader reader = { config, .ini.rest = config->text };
-	struct error *error = read_entries(&reader);
+	struct reader reader = { config, .ini = { config->text, on_section, on_key, &reader } };
+	struct error *error = ini_read(&reader.ini) ?: end_section(&reader);
 
 	if (!error)
 		return NULL;
@@ -159,7 +154,7 @@ static struct error *read_text(struct config *config)
 	/* The setters speak of flags. */
 	SCOPED char *cause = error->cause;
 
-	error->cause = xasprintf("%s:%u: %s", config->path, reader.ini.line,
+	error->cause = xasprintf("%s:%u: %s", config->path, reader.ini.line_number,
 				 cause + (starts_with(cause, "--") ? 2 : 0));
 	return error;
 }

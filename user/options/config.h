@@ -1,6 +1,7 @@
-/* The daemon's configuration: its command line laid over its INI file.
+/* The daemon's configuration: the keys and the rules of its INI file, and its command line, which
+ * wins where both set an option.
  *
- * One that has loaded is whole and valid, and never changes. A reload makes another. */
+ * A configuration that has loaded is whole and valid, and never changes. A reload makes another. */
 #pragma once
 
 #include "user/options/options.h"

@@ -7,17 +7,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <ini.h>
 #include <string.h>
 
 #define MAX_FILE_BYTES (256 * KIB)
 
-/* With those that come from pasting: no-break and zero-width spaces, and byte-order marks. */
-static const char *const blanks[] = { " ",    "\t",	"\r",	  "\n",	   "\f",
-				      "\x1a", "\u00a0", "\u200b", "\ufeff" };
-
-static const struct quotes {
-	const char *open, *close;
-} quotes[] = { { "\"", "\"" }, { "'", "'" }, { "\u201c", "\u201d" }, { "\u2018", "\u2019" } };
+#define BLANKS " \t\r\n\f"
 
 static bool is_utf16(const char *bytes)
 {
@@ -70,123 +65,126 @@ struct error *text_file_read(const char *path, char **text)
 	return NULL;
 }
 
-/* Of the blank that TEXT starts with; or 0. */
-static size_t blank_length(const char *text)
+static bool is_quote(char character)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(blanks); i++)
-		if (starts_with(text, blanks[i]))
-			return strlen(blanks[i]);
-	return 0;
-}
-
-static char *skip_blanks(char *text)
-{
-	while (blank_length(text))
-		text += blank_length(text);
-	return text;
-}
-
-static char *trim(char *text)
-{
-	char *start = skip_blanks(text), *end = start;
-
-	for (char *next = start; *next; next = skip_blanks(next))
-		end = ++next;
-	*end = '\0';
-	return start;
-}
-
-static const struct quotes *opening(const char *text)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++)
-		if (starts_with(text, quotes[i].open))
-			return &quotes[i];
-	return NULL;
+	return character == '"' || character == '\'';
 }
 
 char *text_unwrap(char *text)
 {
-	text = trim(text);
+	char *start = text + strspn(text, BLANKS), *end = strchr(start, '\0');
 
-	const struct quotes *pair = opening(text);
-	char *close = pair ? strstr(text + strlen(pair->open), pair->close) : NULL;
-
-	if (!close || close[strlen(pair->close)])
-		return text;
-	*close = '\0';
-	return text + strlen(pair->open);
+	while (end > start && strchr(BLANKS, end[-1]))
+		*--end = '\0';
+	if (!is_quote(*start) || strchr(start + 1, *start) != end - 1)
+		return start;
+	end[-1] = '\0';
+	return start + 1;
 }
 
-static bool is_spent(const char *rest)
+static bool is_empty_or_comment(const char *text)
 {
-	return !*rest || *rest == '#' || *rest == ';';
+	return strchr(ini_start_comment_prefixes, text[strspn(text, BLANKS)]);
 }
 
-/* A comment after a value has a blank before it, so a path may hold # and ;. */
-static struct error *read_value(char *text, const char **value)
+/* What a web page or a word processor leaves would pass unseen as part of a name or a path: a
+ * no-break space, U+2000 to U+203F (curly quotes, dashes, zero-width spaces), a byte-order mark or
+ * DOS's end of file. */
+static struct error *refuse_if_pasted(const char *text)
 {
-	const struct quotes *pair = opening(skip_blanks(text));
-	char *end = pair ? strstr(skip_blanks(text) + strlen(pair->open), pair->close) : text;
+	if (!strstr(text, "\u00a0") && !strstr(text, "\xe2\x80") && !strstr(text, "\ufeff") &&
+	    !strchr(text, '\x1a'))
+		return NULL;
+	return error_usage("Type the line again. If a value needs it, put that in straight quotes.",
+			   "'%s' has an invisible character, or a typographic quote or dash", text);
+}
+
+/* PARSED is inih's copy of the value, which it has cut at any comment, even one in quotes. */
+static struct error *read_value(char *text, const char *parsed, const char **value)
+{
+	text += strspn(text, BLANKS "\v");
+	if (!is_quote(*text)) {
+		*value = text;
+		text[strlen(parsed)] = '\0';
+		return refuse_if_pasted(text);
+	}
+
+	char *end = strchr(text + 1, *text);
 
 	if (!end)
 		return error_usage("Close it on the same line.", "a quote is left open");
-	if (pair) {
-		end += strlen(pair->close);
-		if (!is_spent(skip_blanks(end)))
-			return error_usage("Give one value a line, and start a comment with #.",
-					   "'%s' follows the closing quote", trim(end));
-	}
-	while (!pair && *end && !(blank_length(end) && is_spent(skip_blanks(end))))
-		end = blank_length(end) ? skip_blanks(end) : end + 1;
+	if (!is_empty_or_comment(end + 1))
+		return error_usage("Give one value a line, and start a comment with #.",
+				   "'%s' follows the closing quote",
+				   end + 1 + strspn(end + 1, BLANKS));
+	*value = text + 1;
 	*end = '\0';
-	*value = text_unwrap(text);
 	return NULL;
 }
 
-static const char *read_key(char *text)
+static struct error *read_pair(struct ini *ini, const char *name, const char *parsed)
 {
-	char *key = text_unwrap(text);
+	SCOPED char *copy = xstrdup(name);
+	char *key = text_unwrap(copy);
+	const char *value = NULL;
 
-	key += strspn(key, "-");
-	for (char *each = key; *each; each++)
-		*each = (char)(*each == '_' || *each == ' ' ? '-' : tolower((unsigned char)*each));
-	return key;
-}
-
-static struct error *read_line(char *line, struct ini_entry *entry)
-{
-	char *mark = line + strcspn(line, *line == '[' ? "]" : "=:");
-
-	if (*line == '[' && (!*mark || !is_spent(skip_blanks(mark + 1))))
-		return error_usage("Write [daemon] or [rule NAME] on a line of its own.",
-				   "'%s' is not a section's heading", line);
-	if (!*mark)
+	if (!parsed)
 		return error_usage("Write KEY = VALUE, or start a comment with #.",
-				   "'%s' has no value", line);
-	*mark = '\0';
-	if (*line == '[') {
-		entry->section = text_unwrap(line + 1);
-		return NULL;
-	}
-	entry->key = read_key(line);
-	return read_value(mark + 1, &entry->value);
+				   "'%s' has no value", name);
+	for (char *each = key; *each; each++)
+		*each = (char)(*each == '_' ? '-' : tolower((unsigned char)*each));
+	return read_value(strpbrk(ini->line, "=:") + 1, parsed, &value)
+		       ?: ini->on_key(ini->context, key, value);
 }
 
-struct error *ini_next(struct ini *ini, struct ini_entry *entry)
+static int on_pair(void *context, const char *section, const char *name, const char *value)
 {
-	*entry = (struct ini_entry){ 0 };
-	while (*ini->rest) {
-		char *line = ini->rest, *end = line + strcspn(line, "\r\n");
+	struct ini *ini = context;
 
-		/* Converting a file twice leaves more than one CR before each LF. */
-		size_t returns = strspn(end, "\r");
+	ini->error = refuse_if_pasted(name) ?: read_pair(ini, name, value);
+	return !ini->error;
+}
 
-		ini->rest = end[returns] == '\n' ? end + returns + 1 : end + (*end != '\0');
-		ini->line++;
-		*end = '\0';
-		line = trim(line);
-		if (!is_spent(line))
-			return read_line(line, entry);
-	}
-	return NULL;
+/* inih would not tell of an empty section or of a repeated heading, and would ignore a key that
+ * follows a heading on its line. */
+static struct error *read_heading(struct ini *ini)
+{
+	char *end = strchr(ini->line, ']');
+
+	if (!end || !is_empty_or_comment(end + 1))
+		return error_usage("Write [daemon] or [rule NAME] on a line of its own.",
+				   "'%s' is not a section's heading", ini->line);
+	*end = '\0';
+	return ini->on_section(ini->context, text_unwrap(ini->line + 1));
+}
+
+/* Gives inih the next line, which is empty in the place of a heading. */
+static char *next_line(char *buffer, int size, void *context)
+{
+	struct ini *ini = context;
+	char *end = ini->rest + strcspn(ini->rest, "\r\n");
+
+	if (ini->error || !*ini->rest)
+		return NULL;
+	ini->line = ini->rest + strspn(ini->rest, " \t\f\v");
+	ini->line_number++;
+	ini->rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+	*end = '\0';
+	if (*ini->line == '[')
+		ini->error = read_heading(ini);
+	snprintf(buffer, size, "%s", *ini->line == '[' ? "" : ini->line);
+	return buffer;
+}
+
+struct error *ini_read(struct ini *ini)
+{
+	/* No line is longer than the whole text. */
+	ini_max_line = ini_initial_alloc = (int)strlen(ini->rest) + 3;
+	ini_use_stack = ini_allow_multiline = ini_allow_bom = false;
+	ini_allow_no_value = true;
+	ini_inline_comment_prefixes = ini_start_comment_prefixes;
+	/* Every mistake in the text comes to on_pair(), so only malloc is left to fail. */
+	if (ini_parse_stream(next_line, ini, on_pair, ini) && !ini->error)
+		xmalloc_failed(ini_max_line);
+	return ini->error;
 }

@@ -1,30 +1,31 @@
-/* Small text files as people save them, and the INI syntax.
+/* Reading a small text file, and the INI syntax of the daemon's configuration.
  *
- * A byte-order mark, UTF-16, any line ending, indentation, quotes, and the case of a key make no
- * difference. inih would not do: it cuts a line at 200 bytes, less than a pod's cgroup can take,
- * and reads an indented key as part of the value above it. */
+ * inih does the parsing. This file sets it up so that a line may have any length and any ending,
+ * and so that an indented line does not continue the one above. It adds what inih lacks: quotes,
+ * and a call for each section's heading. inih's options are global, so one thread at a time may
+ * read a file. */
 #pragma once
 
 #include "user/base/error.h"
 
-/* The whole file, as UTF-8 with no byte-order mark. TEXT is to be freed. */
+/* The whole file, with no byte-order mark, and as UTF-8 if it was UTF-16. TEXT is to be freed. */
 struct error *text_file_read(const char *path, char **text);
 
-/* Cuts the blanks from both ends of TEXT, and then a pair of quotes. */
+/* Cuts the white space from both ends of TEXT, and then a pair of quotes. */
 char *text_unwrap(char *text);
 
-/* A section's heading, or a key with its value. They point into the text. */
-struct ini_entry {
-	const char *section;
-	const char *key; /* in lower case, with dashes between its words */
-	const char *value;
-};
-
-/* Starts as its text, which it cuts up, and zeros. */
+/* The caller sets the first four fields, and leaves the rest as zeros. */
 struct ini {
-	char *rest;
-	unsigned line; /* of the last entry or error */
+	char *rest; /* of the text, which is cut up. Headings and values point into it. */
+	struct error *(*on_section)(void *context, const char *heading);
+	/* KEY is in lower case, has - for _, and lasts only for the call. */
+	struct error *(*on_key)(void *context, const char *key, const char *value);
+	void *context;
+
+	unsigned line_number; /* of the current entry, or of the error */
+	char *line;
+	struct error *error;
 };
 
-/* After the last, ENTRY has neither a section nor a key. */
-struct error *ini_next(struct ini *ini, struct ini_entry *entry);
+/* Makes a call for each heading and each key, in order, and stops at the first error. */
+struct error *ini_read(struct ini *ini);

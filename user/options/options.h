@@ -1,4 +1,7 @@
-/* What the user asked for. One table gives the flags and the help. */
+/* What the user asked for, as one struct, and the parsing of the command line into it.
+ *
+ * After options_parse() has succeeded, every field has a checked value or its default, and the
+ * options go together. table.h has the table of options. */
 #pragma once
 
 #include "user/base/error.h"

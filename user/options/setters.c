@@ -2,6 +2,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/units.h"
+#include "user/options/words.h"
 #include "user/saved/saved.h"
 
 #include <limits.h>

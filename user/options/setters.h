@@ -1,7 +1,39 @@
-/* How the value of each option is read. */
+/* What a row of the option table holds, and the setters that rows name.
+ *
+ * A setter takes the text that the user gave for an option, checks it, and stores it in struct
+ * options. For a bad value it returns a usage error that names the option and says what to write. A
+ * setter may keep a pointer to the text, so that must outlive the options. */
 #pragma once
 
-#include "user/options/table.h"
+#include "user/options/options.h"
+
+struct option;
+
+typedef struct error *option_setter(struct options *options, const struct option *option,
+				    const char *value);
+
+enum option_traits {
+	FOR_TRACE = 1 << ACTION_TRACE,
+	FOR_REPORT = 1 << ACTION_REPORT,
+	FOR_CHECK = 1 << ACTION_CHECK,
+	FOR_RESTORE = 1 << ACTION_RESTORE,
+	FOR_DAEMON = 1 << ACTION_DAEMON, /* as a flag, and as a key of its configuration */
+	FOR_ALL = (1 << ACTION_HELP) - 1,
+	OF_HEAP = 1 << 8,	 /* it means nothing under --view pages */
+	VALUE_OPTIONAL = 1 << 9, /* so it must be attached with = */
+	NOT_A_KEY = 1 << 10,
+};
+
+struct option {
+	const char *name;
+	char letter;	   /* or 0 */
+	const char *value; /* what to call it in the help; NULL if it takes none */
+	option_setter *set;
+	size_t field; /* in struct options, for the setters that serve several */
+	uint64_t traits;
+	const char *help;    /* NULL keeps it out of the help */
+	const char *heading; /* it begins a group */
+};
 
 option_setter set_flag, set_size, set_time, set_age, set_duration, set_count, add_pids, add_name,
 	add_cgroup, set_sort, set_format, add_file, set_percent, set_overhead, set_top, set_sample,

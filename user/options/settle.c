@@ -1,6 +1,7 @@
-/* What options mean for each other. */
+/* Checking the options against each other once all are read, and filling in what follows from them.
+ */
 #include "user/base/units.h"
-#include "user/options/setters.h"
+#include "user/options/table.h"
 
 const char *action_word(enum action action)
 {

@@ -1,5 +1,6 @@
+#include "user/options/table.h"
+
 #include "user/base/clock.h"
-#include "user/options/setters.h"
 
 #include <stddef.h>
 

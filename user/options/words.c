@@ -1,6 +1,6 @@
-/* The words of -c. libiberty's buildargv takes a backslash in single quotes for an escape, and
- * wordexp would expand variables and patterns as root. */
-#include "user/options/table.h"
+#include "user/options/words.h"
+
+#include "user/base/memory.h"
 
 #include <string.h>
 

@@ -1,0 +1,3 @@
+# inih parses the daemon's configuration.
+
+LIBRARIES += -linih
