@@ -11,7 +11,7 @@
 #include <signal.h>
 
 #define MAX_ACTORS 8
-#define GLANCES_A_TICK 10
+#define QUICK_TICKS_A_TICK 10
 #define MINUTES(count) ((count)*60.0)
 
 /* One process, in a cgroup of its own. Times are in seconds. */
@@ -39,7 +39,7 @@ static struct world {
 	struct watcher watcher;
 	struct actor actors[MAX_ACTORS];
 	size_t actor_count;
-	uint64_t glances;
+	uint64_t quick_ticks;
 	bool is_short;
 	struct save_request last_death;
 	unsigned saves[OCCASION_COUNT];
@@ -48,7 +48,7 @@ static struct world {
 
 static double seconds(void)
 {
-	return in_seconds(world.glances * GLANCE_INTERVAL);
+	return in_seconds(world.quick_ticks * QUICK_TICK_INTERVAL);
 }
 
 struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_choice heap)
@@ -127,7 +127,7 @@ static void configure(const char *text)
 
 static int set_up(void **unused)
 {
-	world = (struct world){ .glances = GLANCES_A_TICK };
+	world = (struct world){ .quick_ticks = QUICK_TICKS_A_TICK };
 	world.policy.deaths = (struct deaths){ &world.shared, .saver = (struct saver *)&world };
 	world.watcher = policy_watcher(&world.policy);
 	configure("");
@@ -153,14 +153,14 @@ static struct actor *start(struct actor actor)
 	return &world.actors[world.actor_count++];
 }
 
-static struct sighting sighting_of(struct actor *actor)
+static struct target_status status_of(struct actor *actor)
 {
 	double resident =
 		actor->resident > 0 ? fmin(actor->bytes, actor->resident * MIB) : actor->bytes;
 
-	return (struct sighting){
+	return (struct target_status){
 		.process = &actor->process,
-		.time = world.glances * GLANCE_INTERVAL,
+		.time = world.quick_ticks * QUICK_TICK_INTERVAL,
 		.name = actor->name,
 		.size = { .anonymous_bytes = (uint64_t)resident,
 			  .swap_bytes = (uint64_t)(actor->bytes - resident) },
@@ -172,10 +172,10 @@ static struct sighting sighting_of(struct actor *actor)
 
 static bool end(struct actor *actor, struct ending ending)
 {
-	struct sighting sighting = sighting_of(actor);
+	struct target_status status = status_of(actor);
 
 	actor->died = seconds();
-	return world.watcher.part(world.watcher.context, &sighting, ending);
+	return world.watcher.on_detach(world.watcher.context, &status, ending);
 }
 
 static void live_a_moment(struct actor *actor)
@@ -184,16 +184,16 @@ static void live_a_moment(struct actor *actor)
 
 	if (actor->is_probed) {
 		actor->seen_growth += (bytes - actor->bytes) / MIB;
-		actor->probed_time += in_seconds(GLANCE_INTERVAL);
+		actor->probed_time += in_seconds(QUICK_TICK_INTERVAL);
 	}
 	actor->bytes = bytes;
 	if (bytes >= actor->limit * MIB) {
 		assert_true(end(actor, (struct ending){ END_OOM, SIGKILL }));
 	} else if (actor->is_watched_closely || actor->is_probed ||
-		   world.glances % GLANCES_A_TICK == 0) {
-		struct sighting sighting = sighting_of(actor);
+		   world.quick_ticks % QUICK_TICKS_A_TICK == 0) {
+		struct target_status status = status_of(actor);
 
-		actor->is_watched_closely = world.watcher.see(world.watcher.context, &sighting);
+		actor->is_watched_closely = world.watcher.on_tick(world.watcher.context, &status);
 		actor->last_seen = seconds();
 	}
 }
@@ -202,11 +202,11 @@ static void live_a_moment(struct actor *actor)
 static void run(double span)
 {
 	for (double until = seconds() + span;
-	     seconds() < until && !world.actors[world.actor_count - 1].died; world.glances++) {
+	     seconds() < until && !world.actors[world.actor_count - 1].died; world.quick_ticks++) {
 		for (size_t i = 0; i < world.actor_count; i++)
 			if (!world.actors[i].died)
 				live_a_moment(&world.actors[i]);
-		policy_decide(&world.policy, world.glances * GLANCE_INTERVAL);
+		policy_decide(&world.policy, world.quick_ticks * QUICK_TICK_INTERVAL);
 	}
 }
 
@@ -382,10 +382,10 @@ static void the_next_life_of_a_killed_service_is_probed_from_its_start(void **un
 	struct actor *sibling = start(idle);
 
 	run(10);
-	world.watcher.hear_of_victim(
+	world.watcher.on_oom_victim(
 		world.watcher.context,
 		&(struct victim){ 99, "shopd", .cgroup = "/pod/cri-4f2a.scope" },
-		world.glances * GLANCE_INTERVAL);
+		world.quick_ticks * QUICK_TICK_INTERVAL);
 	assert_int_equal(world.shared.stats.oom_kills, 1);
 	assert_int_equal(world.expected_names, 1);
 

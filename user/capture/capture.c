@@ -169,18 +169,12 @@ static struct error *attach_tracepoints(struct capture *capture)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, capture->first->obj) {
-		if (!is_tracepoint(program))
-			continue;
-
-		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
-
-		if (link < 0)
+	bpf_object__for_each_program(program, capture->first->obj)
+		if (is_tracepoint(program) &&
+		    !links_attach_tracepoint(&capture->tracepoints, program))
 			return error_from_errno("The kernel needs CONFIG_FTRACE_SYSCALLS.",
 						"cannot attach to %s",
 						bpf_program__section_name(program));
-		links_add(&capture->tracepoints, link);
-	}
 	return capture->options.timed
 		       ? cpu_clock_attach(bpf_program__fd(capture->first->progs.clock_sample),
 					  &capture->tracepoints)

@@ -98,23 +98,11 @@ struct error *guard_programs_attach(struct guard_programs *programs)
 
 	if (programs->links.count)
 		return NULL;
-	bpf_object__for_each_program(program, programs->skeleton->obj) {
-		if (program == programs->skeleton->progs.guard_lookup)
-			continue;
-
-		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
-
-		if (link >= 0) {
-			links_add(&programs->links, link);
-			continue;
-		}
-
-		struct error *error = error_from_errno(REMEDY, "cannot attach to %s",
-						       bpf_program__section_name(program));
-
-		links_close(&programs->links);
-		return error;
-	}
+	bpf_object__for_each_program(program, programs->skeleton->obj)
+		if (program != programs->skeleton->progs.guard_lookup &&
+		    !links_attach_tracepoint(&programs->links, program))
+			return error_from_errno(REMEDY, "cannot attach to %s",
+						bpf_program__section_name(program));
 	return NULL;
 }
 

@@ -2,6 +2,9 @@
 
 #include "user/base/memory.h"
 
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
 #include <pthread.h>
 
 #define CLOSER_STACK_BYTES (64 * KIB)
@@ -10,6 +13,19 @@
 void links_add(struct links *links, int fd)
 {
 	*APPEND(links->fds, links->count) = fd;
+}
+
+bool links_attach_tracepoint(struct links *links, const struct bpf_program *program)
+{
+	int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
+
+	if (link >= 0) {
+		links_add(links, link);
+		return true;
+	}
+	links_close(links);
+	errno = -link;
+	return false;
 }
 
 void links_take(struct links *links, struct links *from)

@@ -79,17 +79,6 @@ long seccomp_filter_read(pid_t thread, long index, struct sock_filter *steps)
 	return length ? (long)length : -1;
 }
 
-static bool attach(const struct bpf_program *program, struct links *links)
-{
-	int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
-
-	if (link < 0)
-		links_close(links);
-	else
-		links_add(links, link);
-	return link >= 0;
-}
-
 static int signals_fd(void)
 {
 	return bpf_map__fd(programs()->maps.stop_signals);
@@ -102,8 +91,8 @@ bool stop_signals_attach(struct links *links)
 		return links->count;
 	for (uint32_t ticket; !bpf_map_get_next_key(signals_fd(), NULL, &ticket);)
 		stop_signal_cancel(ticket);
-	return attach(programs()->progs.stop_after_call, links) &&
-	       attach(programs()->progs.stop_at_tick, links);
+	return links_attach_tracepoint(links, programs()->progs.stop_after_call) &&
+	       links_attach_tracepoint(links, programs()->progs.stop_at_tick);
 }
 
 uint32_t stop_signal_order(pid_t thread, int signal)

@@ -39,7 +39,7 @@ static struct error *attach(struct tracer *tracer, pid_t pid, enum arrival arriv
 
 	if (error)
 		return error;
-	tracer_tend(tracer); /* makes room */
+	tracer_handle_events(tracer); /* makes room */
 	error = tracer_attach(tracer, &process, arrival);
 	process_close(&process);
 	return error;
@@ -57,10 +57,11 @@ static void warn_of_child(struct trace_loop *trace, struct error *error)
 
 static bool after_loading(struct trace_loop *trace, pid_t pid)
 {
-	tracer_catch_up(trace->loop.tracer, pid, true);
+	bool uses_ptrace = tracer_catch_up(trace->loop.tracer, pid, true);
+
 	if (!trace->began && !trace->error)
 		begin(trace);
-	if (!tracer_target_uses_ptrace(trace->loop.tracer, pid))
+	if (!uses_ptrace)
 		return true;
 	warn_of_child(trace, error_new("It is still traced. Attach to its children with -p.",
 				       "pid %d has LeakSanitizer, which fails under ptrace, so its "
@@ -77,7 +78,7 @@ static bool on_hold(void *context, pid_t pid, enum hold hold)
 	if (hold == HOLD_LOADED)
 		return after_loading(trace, pid);
 	if (hold == HOLD_AT_FAULT)
-		return !tracer_retry_stray(tracer, pid);
+		return !tracer_retry_copied_jump(tracer, pid);
 	if (hold == HOLD_ENDING)
 		tracer_scan_at_exit(tracer, pid);
 	if (hold == HOLD_NEW_CODE || hold == HOLD_ENDING) {
@@ -104,7 +105,7 @@ static void look(struct loop *loop)
 	if (match_is_given(&trace->options->match)) {
 		tracer_discover(loop->tracer, false);
 	} else {
-		tracer_measure(loop->tracer);
+		tracer_tick(loop->tracer, TICK_SIZES);
 		pause = MAX(pause, (now() - trace->start) / TIMELINE_POINTS);
 	}
 	loop_schedule(loop, look, now() + pause);
@@ -115,7 +116,7 @@ static void tick(struct loop *loop)
 	struct trace_loop *trace = loop->context;
 
 	loop_schedule(loop, tick, now() + SECOND);
-	tracer_tick(loop->tracer);
+	tracer_tick(loop->tracer, TICK_FULL);
 	tracer_discover(loop->tracer, true);
 	message_catch_up();
 	/* A static program can run on without ever showing that its loading is over. */

@@ -152,9 +152,10 @@ void target_detach(struct target *target, bool has_ended)
 
 	struct recorded_state state =
 		target_send(target, (struct message){ MESSAGE_SETTLE_END, .has_ended = has_ended });
-	struct sighting sighting = target_sighting(target, &state);
-	bool keeps_image = watcher->part ? watcher->part(watcher->context, &sighting, state.ending)
-					 : has_ended;
+	struct target_status status = target_read_status(target, &state);
+	bool keeps_image = watcher->on_detach
+				   ? watcher->on_detach(watcher->context, &status, state.ending)
+				   : has_ended;
 
 	target_send(target, (struct message){ MESSAGE_REMOVE, .keeps_image = keeps_image });
 	TAILQ_REMOVE(&tracer->targets, target, among_all);

@@ -11,12 +11,12 @@
 #define YOUTH (2 * SECOND)
 
 /* A process that has mapped this much is worth watching at once. */
-#define NEWCOMER_BYTES (2 * MIB)
+#define NEW_PROCESS_BYTES (2 * MIB)
 
-/* Taking on the newcomers of one size class may use one part in this many of a core, averaged over
- * a second. The others are left until they reach the next class, or until /proc is listed. So a
- * crowd of small processes cannot keep one that grows from being seen. */
-#define NEWCOMER_TIME_SHARE 100
+/* Taking on the new processes of one size class may use one part in this many of a core, averaged
+ * over a second. The others are left until they reach the next class, or until /proc is listed. So
+ * a crowd of small processes cannot keep one that grows from being seen. */
+#define NEW_PROCESS_TIME_SHARE 100
 
 struct candidate {
 	pid_t pid;
@@ -30,7 +30,8 @@ struct discovery {
 		*candidates; /* the processes that there were at the last listing, by pid */
 	size_t count;
 	long last_pid;
-	/* For each size class: when the time spent on its newcomers will be within its share. */
+	/* For each size class: when the time spent on its new processes will be within its share.
+	 */
 	uint64_t paid_at[SIZE_CLASS_COUNT];
 };
 
@@ -40,7 +41,7 @@ struct discovery *discovery_create(struct tracer *tracer)
 
 	for (size_t i = 0; tracer->options.capture.announces && i < MAX(match->name_count, 1); i++)
 		capture_want_name(tracer->capture, match->name_count ? match->names[i] : "",
-				  NEWCOMER_BYTES);
+				  NEW_PROCESS_BYTES);
 	return NEW(struct discovery);
 }
 
@@ -179,23 +180,23 @@ void discovery_reconsider(struct discovery *discovery, pid_t pid)
 
 void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 {
-	uint64_t usual = match_lists_name(tracer->options.match, name) ? NEWCOMER_BYTES : 0;
+	uint64_t usual = match_lists_name(tracer->options.match, name) ? NEW_PROCESS_BYTES : 0;
 
 	capture_want_name(tracer->capture, name, is_expected ? PAGE_BYTES : usual);
 }
 
-static bool take_newcomer(struct tracer *tracer, const struct newcomer *newcomer)
+static bool take_new_process(struct tracer *tracer, const struct new_process *new_process)
 {
-	uint64_t *paid_at = &tracer->discovery->paid_at[newcomer->size_class];
+	uint64_t *paid_at = &tracer->discovery->paid_at[new_process->size_class];
 	/* If there is no room for it, the next listing counts it as left out. */
-	struct candidate candidate = { .pid = newcomer->pid, .state = WAITING };
+	struct candidate candidate = { .pid = new_process->pid, .state = WAITING };
 	uint64_t time = now(), began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
 	if (*paid_at > time + SECOND)
 		return false;
 	consider(tracer, &candidate);
 	*paid_at = MAX(*paid_at, time) +
-		   NEWCOMER_TIME_SHARE * (clock_read(CLOCK_PROCESS_CPUTIME_ID) - began);
+		   NEW_PROCESS_TIME_SHARE * (clock_read(CLOCK_PROCESS_CPUTIME_ID) - began);
 	return candidate.state == ATTACHED;
 }
 
@@ -205,12 +206,12 @@ bool discovery_take_announced(struct tracer *tracer, const struct announcements 
 	const struct watcher *watcher = &tracer->options.watcher;
 	bool has_attached = false;
 
-	for (size_t i = 0; watcher->hear_of_victim && i < announced->victim_count; i++)
+	for (size_t i = 0; watcher->on_oom_victim && i < announced->victim_count; i++)
 		if (!match->cgroup_count || match_lists_cgroup(match, announced->victims[i].cgroup))
-			watcher->hear_of_victim(watcher->context, &announced->victims[i], now());
+			watcher->on_oom_victim(watcher->context, &announced->victims[i], now());
 	/* One that is still dying would be counted twice. */
-	for (size_t i = 0; i < announced->newcomer_count; i++)
-		if (!announcements_find_victim(announced, announced->newcomers[i].pid))
-			has_attached |= take_newcomer(tracer, &announced->newcomers[i]);
+	for (size_t i = 0; i < announced->new_process_count; i++)
+		if (!announcements_find_victim(announced, announced->new_processes[i].pid))
+			has_attached |= take_new_process(tracer, &announced->new_processes[i]);
 	return has_attached;
 }

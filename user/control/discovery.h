@@ -20,7 +20,8 @@ void tracer_discover(struct tracer *tracer, bool thorough);
  * takes memory. */
 void tracer_expect(struct tracer *tracer, const char *name, bool is_expected);
 
-/* Tells the watcher of the victims, and attaches to the newcomers. True if it has attached to any.
+/* Tells the watcher of the victims, and attaches to the new processes. True if it has attached to
+ * any.
  */
 bool discovery_take_announced(struct tracer *tracer, const struct announcements *announced);
 

@@ -10,17 +10,8 @@
 /* ALLOCATOR is one of the target's mapped modules. The target's anchor has been chosen. */
 struct error *gate_probes_place(struct target *target, const struct mapped_module *allocator);
 
-/* True, once, if the allocator has been loaded anew since it was placed, and so has no jumps. */
-bool gate_probes_notice_reload(struct target *target, const struct mapped_module *allocator);
-
-/* To be called whenever the list of the target's modules has been read. */
-void gate_probes_update(const struct target *target);
-
 /* Restores the target's code, if it still runs that image, and moves the gate's links to LINKS. */
 void gate_probes_remove(struct target *target, struct links *links);
-
-/* Moves the links alone. The gate goes on, and placing it again only renews them. */
-void gate_probes_take_links(struct target *target, struct links *links);
 
 /* For a target that is to have plain uprobes: a warning if another run has left a gate in it, which
  * would make them miscount; or NULL. */

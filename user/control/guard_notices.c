@@ -63,7 +63,7 @@ void tracer_await_guard(struct tracer *tracer)
 	guard_notices_handle(tracer);
 }
 
-bool tracer_retry_stray(struct tracer *tracer, pid_t thread)
+bool tracer_retry_copied_jump(struct tracer *tracer, pid_t thread)
 {
 	if (!tracer->options.heap.gated || !copied_jump_is_possible(thread))
 		return false;

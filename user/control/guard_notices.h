@@ -17,4 +17,4 @@ void tracer_await_guard(struct tracer *tracer);
 
 /* For a thread that is being held before a SIGSEGV. If a copy of a gate's jump has sent it to a
  * wrong address, this sets it back to the copy, which the guard has repaired, and returns true. */
-bool tracer_retry_stray(struct tracer *tracer, pid_t thread);
+bool tracer_retry_copied_jump(struct tracer *tracer, pid_t thread);

@@ -92,7 +92,7 @@ static void wait_and_dispatch(struct loop *loop)
 	for (size_t i = 0; i < loop->watch_count && !loop->is_stopped; i++)
 		if (watched[i].revents)
 			loop->watches[i].run(loop);
-	if (waits[TRACER].revents && !loop->is_stopped && tracer_tend(loop->tracer) &&
+	if (waits[TRACER].revents && !loop->is_stopped && tracer_handle_events(loop->tracer) &&
 	    loop->on_new_targets)
 		loop->on_new_targets(loop);
 }

@@ -18,15 +18,16 @@ static void update_probes(struct target *target)
 	tracer_warn_if_alive(target->tracer, &target->process, probes_update(target));
 }
 
-void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released)
+bool tracer_catch_up(struct tracer *tracer, pid_t pid, bool released)
 {
 	struct target *target = tracer_find(tracer, pid);
 
 	if (!target)
-		return;
+		return false;
 	target->is_held = true;
 	update_probes(target);
 	target->is_held = !released;
+	return target->uses_ptrace;
 }
 
 static void follow_change(struct tracer *tracer, const struct recorded_state *state)
@@ -75,7 +76,7 @@ static void detach_if_ended(struct tracer *tracer, int pidfd)
 	}
 }
 
-bool tracer_tend(struct tracer *tracer)
+bool tracer_handle_events(struct tracer *tracer)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	int count = epoll_wait(tracer->epoll, events, EVENTS_AT_ONCE, 0);
@@ -110,7 +111,7 @@ static struct size_sample *measure(struct tracer *tracer, struct target **target
 	for (size_t i = 0; i < count; i++) {
 		struct target *target = targets[i];
 
-		if (!(tracer->options.watcher.see && may_skip_reading(target)) &&
+		if (!(tracer->options.watcher.on_tick && may_skip_reading(target)) &&
 		    process_read_size(&target->process, swap_in_use, &target->size))
 			target->size_time = began;
 		samples[i] = (struct size_sample){ target->size, target->size_time,
@@ -119,16 +120,6 @@ static struct size_sample *measure(struct tracer *tracer, struct target **target
 	ingest_send(tracer->ingest, (struct message){ MESSAGE_SIZES, .sizes = { samples, count } });
 	ingest_refresh_scans(tracer->ingest, tracer->target_count);
 	return samples;
-}
-
-void tracer_measure(struct tracer *tracer)
-{
-	SCOPED struct target **all = NULL;
-	size_t count = 0;
-
-	for_each_target(target, tracer)
-		*APPEND(all, count) = target;
-	free(measure(tracer, all, count));
 }
 
 static void check_probes(struct target *target)
@@ -149,37 +140,7 @@ static void check_probes(struct target *target)
 static bool needs_quick_tick(const struct target *target, uint64_t time)
 {
 	return (!target->note || target->heap.wanted || target->is_watched_closely) &&
-	       time - target->size_time >= GLANCE_INTERVAL / 2;
-}
-
-static void tick(struct tracer *tracer, bool is_quick)
-{
-	const struct watcher *watcher = &tracer->options.watcher;
-	SCOPED struct target **due = NULL;
-	uint64_t time = now();
-	size_t count = 0;
-
-	for_each_target(target, tracer) {
-		if (is_quick && !needs_quick_tick(target, time))
-			continue;
-		*APPEND(due, count) = target;
-		if (target->heap.wanted)
-			check_probes(target);
-	}
-
-	SCOPED struct size_sample *samples = measure(tracer, due, count);
-
-	for (size_t i = 0; watcher->see && i < count; i++) {
-		struct sighting sighting = target_sighting(due[i], &samples[i].state);
-
-		due[i]->overhead_debt = 0;
-		due[i]->is_watched_closely = watcher->see(watcher->context, &sighting);
-	}
-}
-
-void tracer_glance(struct tracer *tracer)
-{
-	tick(tracer, true);
+	       time - target->size_time >= QUICK_TICK_INTERVAL / 2;
 }
 
 static void close_unused_files(struct tracer *tracer)
@@ -199,13 +160,32 @@ static void close_unused_files(struct tracer *tracer)
 		needed[tracer->shared_probes.files[i].module->index] = true;
 	if (ingest_close_files(tracer->ingest, needed))
 		unit_function_keep(&tracer->unit_function, needed);
+	tracer->next_file_closing = now() + FILE_CLOSING_INTERVAL;
 }
 
-void tracer_tick(struct tracer *tracer)
+void tracer_tick(struct tracer *tracer, enum tick tick)
 {
-	tick(tracer, false);
-	if (now() >= tracer->next_file_closing) {
-		close_unused_files(tracer);
-		tracer->next_file_closing = now() + FILE_CLOSING_INTERVAL;
+	const struct watcher *watcher = &tracer->options.watcher;
+	SCOPED struct target **due = NULL;
+	uint64_t time = now();
+	size_t count = 0;
+
+	for_each_target(target, tracer) {
+		if (tick == TICK_QUICK && !needs_quick_tick(target, time))
+			continue;
+		*APPEND(due, count) = target;
+		if (tick != TICK_SIZES && target->heap.wanted)
+			check_probes(target);
 	}
+
+	SCOPED struct size_sample *samples = measure(tracer, due, count);
+
+	for (size_t i = 0; tick != TICK_SIZES && watcher->on_tick && i < count; i++) {
+		struct target_status status = target_read_status(due[i], &samples[i].state);
+
+		due[i]->overhead_debt = 0;
+		due[i]->is_watched_closely = watcher->on_tick(watcher->context, &status);
+	}
+	if (tick == TICK_FULL && now() >= tracer->next_file_closing)
+		close_unused_files(tracer);
 }

@@ -6,24 +6,28 @@
 
 #include "user/control/options.h"
 
-/* How often tracer_glance() is meant to be called. */
-#define GLANCE_INTERVAL (500 * MILLISECOND)
+/* How often a quick tick is meant to come. */
+#define QUICK_TICK_INTERVAL (500 * MILLISECOND)
 
 /* For when tracer_fd() is readable. Probes allocators that have been loaded, and detaches from
  * processes that have ended. True if it has attached to new ones, which the watcher has yet to see.
  */
-bool tracer_tend(struct tracer *tracer);
+bool tracer_handle_events(struct tracer *tracer);
 
 /* Catches up with a target that is being held, and probes what it has loaded. Until it is RELEASED,
- * it is held whenever it loads more. */
-void tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
+ * it is held whenever it loads more. Returns whether it has code that will want to ptrace it, which
+ * only one tracer can do. */
+bool tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
 
-/* Notes each target's size, and does no more. */
-void tracer_measure(struct tracer *tracer);
+enum tick {
+	/* Notes each target's size, and does no more. */
+	TICK_SIZES,
+	/* For the targets that are new, have heap probes, or are watched closely: checks their
+	 * probes and what those cost, notes their sizes, and shows them to the watcher. */
+	TICK_QUICK,
+	/* The same for all targets, and now and then closes the files that nothing uses. It is to
+	 * come every second or few. */
+	TICK_FULL,
+};
 
-/* To be called every second or few. It checks each target's probes and what they cost, notes its
- * size, shows it to the watcher, and now and then closes the files that nothing uses. */
-void tracer_tick(struct tracer *tracer);
-
-/* A tick for only the targets that are new, have heap probes, or are watched closely. */
-void tracer_glance(struct tracer *tracer);
+void tracer_tick(struct tracer *tracer, enum tick tick);

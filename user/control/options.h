@@ -6,7 +6,7 @@
 #include "user/process/match.h"
 
 /* What a watcher is told of a target. Its pointers hold only during the call. */
-struct sighting {
+struct target_status {
 	const struct process *process;
 	uint64_t time;
 	unsigned image; /* the count of its execs */
@@ -21,14 +21,15 @@ struct sighting {
 
 /* For a caller that decides whose heaps to trace. It is called on the control thread. */
 struct watcher {
-	/* For each target, at each tick. Returns whether it is to be seen at each glance too. */
-	bool (*see)(void *context, const struct sighting *sighting);
+	/* For each target, at each tick. Returns whether it is to be shown at each quick tick too.
+	 */
+	bool (*on_tick)(void *context, const struct target_status *status);
 	/* Once for each target, when it is detached; if it has not ended, with END_NOT_YET. Its
 	 * last image is kept for snapshots only if this returns true, and then until
 	 * MESSAGE_FORGET. */
-	bool (*part)(void *context, const struct sighting *sighting, struct ending ending);
+	bool (*on_detach)(void *context, const struct target_status *status, struct ending ending);
 	/* For a process that matches, and that the OOM killer has killed before it was a target. */
-	void (*hear_of_victim)(void *context, const struct victim *victim, uint64_t time);
+	void (*on_oom_victim)(void *context, const struct victim *victim, uint64_t time);
 	void *context;
 };
 

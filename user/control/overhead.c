@@ -75,7 +75,7 @@ void overhead_check(struct target *target, bool may_act)
 			? "Sample less often, with a larger --sample=SIZE."
 			: "--fast costs a few percent, and --view pages places no uprobes.";
 
-	if (limit > 0 && tracer->options.watcher.see) {
+	if (limit > 0 && tracer->options.watcher.on_tick) {
 		target->overhead_debt += debt_for(&spending, limit);
 	} else if (limit > 0 && may_act && target->heap.wanted && slows_by(&spending, limit)) {
 		SCOPED char *cost = describe(&spending);

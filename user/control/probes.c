@@ -42,7 +42,9 @@ static void set_anchor(struct target *target, struct anchor anchor)
 
 static void take_tried_links(struct target *target, struct links *links)
 {
-	gate_probes_take_links(target, links);
+	/* A gate stays without its probe, and placing it again only renews that. */
+	links_take(links, &target->gate.links);
+	target->gate.probed_count = 0;
 	forwardings_clear(&target->forwardings);
 	while (target->tried_count)
 		links_take(links, &target->tried[--target->tried_count].links);
@@ -79,7 +81,8 @@ static void forget_if_reloaded(struct target *target, const struct mapped_module
 {
 	struct tried_module *tried = target_find_tried(target, mapped->module);
 
-	if (!tried || !gate_probes_notice_reload(target, mapped))
+	if (!tried || !target->gate.gates || !module_allocator(mapped->module)->name ||
+	    !gates_notice_reload(target->gate.gates, mapped))
 		return;
 	links_close(&tried->links);
 	*tried = target->tried[--target->tried_count];
@@ -257,7 +260,8 @@ struct error *probes_update(struct target *target)
 			error = probe(target, mapped);
 	}
 	target->shared->backend = target->anchor.backend;
-	gate_probes_update(target);
+	if (target->gate.gates)
+		gates_update(target->gate.gates, code->modules, code->count);
 	probed_files_review(target, code->changes != before.changes);
 	links_abandon(&stale);
 	return error;

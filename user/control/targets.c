@@ -55,9 +55,9 @@ struct tried_module *target_find_tried(const struct target *target, const struct
 	return NULL;
 }
 
-struct sighting target_sighting(struct target *target, const struct recorded_state *state)
+struct target_status target_read_status(struct target *target, const struct recorded_state *state)
 {
-	return (struct sighting){
+	return (struct target_status){
 		.process = &target->process,
 		.time = now(),
 		.image = state->image,

@@ -19,6 +19,16 @@ struct tried_module {
 	struct links links;
 };
 
+/* A target's gates, under --fast. Starts as zeros. */
+struct gate_probes {
+	struct gates *gates; /* or NULL */
+	bool is_borrowed;    /* it is a child of vfork, and goes through its parent's gates */
+	bool was_disturbed;
+	struct links links;
+	uint64_t *probed; /* the addresses of the gates that the links are for */
+	size_t probed_count;
+};
+
 struct target {
 	struct tracer *tracer;
 	TAILQ_ENTRY(target) among_all;
@@ -37,7 +47,7 @@ struct target {
 	struct tried_module *tried;
 	size_t tried_count;
 	struct forwardings forwardings;
-	struct gate_probes *gate;     /* or NULL */
+	struct gate_probes gate;
 	struct probed_files *guarded; /* or NULL */
 	bool uses_ptrace, counts_units;
 
@@ -108,4 +118,4 @@ static inline bool target_shares_probes(const struct target *target)
 /* NULL if no attempt has been made to probe MODULE. */
 struct tried_module *target_find_tried(const struct target *target, const struct module *module);
 
-struct sighting target_sighting(struct target *target, const struct recorded_state *state);
+struct target_status target_read_status(struct target *target, const struct recorded_state *state);

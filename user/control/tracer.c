@@ -50,7 +50,7 @@ static struct error *start_ingest(struct tracer *tracer, struct memory_plan plan
 		.min_age = options->min_age,
 		.list_blocks = options->list_blocks,
 		.expects_heap = options->heap.wanted,
-		.keeps_replaced = !options->watcher.part,
+		.keeps_replaced = !options->watcher.on_detach,
 	};
 
 	return ingest_start(&ingest, &tracer->ingest)
@@ -86,7 +86,7 @@ struct error *tracer_create(const struct tracer_options *given, struct tracer **
 	}
 	/* Under --all the probes are shared, unless some process may have to be spared. */
 	if (options->match && options->match->all && options->heap.wanted &&
-	    options->max_overhead <= 0 && !options->watcher.see)
+	    options->max_overhead <= 0 && !options->watcher.on_tick)
 		tracer->shared_probes.anchor = capture_anchor_of_all(tracer->capture);
 	if (options->match)
 		tracer->discovery = discovery_create(tracer);
@@ -212,13 +212,6 @@ bool tracer_has(const struct tracer *tracer, pid_t pid)
 size_t tracer_target_count(const struct tracer *tracer)
 {
 	return tracer->target_count;
-}
-
-bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid)
-{
-	const struct target *target = tracer_find(tracer, pid);
-
-	return target && target->uses_ptrace;
 }
 
 void tracer_limit_overhead(struct tracer *tracer, double max_overhead)

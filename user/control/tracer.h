@@ -25,14 +25,11 @@ void tracer_stop(struct tracer *tracer);
 /* Takes all probes off, which may go on beside the final snapshot. */
 void tracer_detach(struct tracer *tracer);
 
-/* Readable when tracer_tend() has work. */
+/* Readable when tracer_handle_events() has work. */
 int tracer_fd(const struct tracer *tracer);
 
 bool tracer_has(const struct tracer *tracer, pid_t pid);
 size_t tracer_target_count(const struct tracer *tracer);
-
-/* Whether it has code that will want to ptrace it, which only one may do. */
-bool tracer_target_uses_ptrace(const struct tracer *tracer, pid_t pid);
 
 void tracer_limit_overhead(struct tracer *tracer, double max_overhead);
 

@@ -17,29 +17,29 @@ static void apply_rules(struct policy *policy, struct watched *watched)
 }
 
 /* What held for the last program says nothing of the next. */
-static void start_afresh(struct watched *watched, const struct sighting *sighting)
+static void start_afresh(struct watched *watched, const struct target_status *status)
 {
-	watched->image = sighting->image;
-	watched->found = sighting->time;
+	watched->image = status->image;
+	watched->found = status->time;
 	watched->growth = (struct growth){ 0 };
 	watched->forecast = (struct forecast){ 0 };
 	watched->ceiling = 0;
 	watched->is_restart = watched->was_too_hot = false;
-	cgroups_read(&watched->cgroups, sighting->process);
+	cgroups_read(&watched->cgroups, status->process);
 	if (!probes_are_on(watched->probes)) {
 		watched->probes = PROBES_UNNEEDED;
 		watched->duty_cycle = (struct duty_cycle){ 0 };
 	}
 }
 
-static struct watched *watched_of(struct policy *policy, const struct sighting *sighting)
+static struct watched *watched_of(struct policy *policy, const struct target_status *status)
 {
-	if (*sighting->note)
-		return *sighting->note;
+	if (*status->note)
+		return *status->note;
 
-	struct watched *watched = *sighting->note = NEW(struct watched);
+	struct watched *watched = *status->note = NEW(struct watched);
 
-	watched->pid = sighting->process->pid;
+	watched->pid = status->process->pid;
 	LIST_INSERT_HEAD(&policy->all, watched, link);
 	return watched;
 }
@@ -52,15 +52,15 @@ static void watched_destroy(struct watched *watched)
 }
 
 static void check_for_restart(struct policy *policy, struct watched *watched,
-			      const struct sighting *sighting)
+			      const struct target_status *status)
 {
 	struct kills *kills = &policy->deaths.kills;
-	uint64_t age = sighting->time - watched->found;
+	uint64_t age = status->time - watched->found;
 
 	if (watched->is_restart) {
 		watched->is_restart = age < policy->config->options.daemon.calm_time;
 	} else if (age < NEW_PROGRAM_TIME && kills_have_name(kills, watched->name)) {
-		cgroups_read(&watched->cgroups, sighting->process);
+		cgroups_read(&watched->cgroups, status->process);
 		watched->is_restart = kills_count_restart(kills, policy->deaths.shared->tracer,
 							  watched->name, watched->cgroups.unified);
 	}
@@ -75,59 +75,59 @@ static bool needs_close_watch(const struct watched *watched, uint64_t time)
 }
 
 /* A process can move to another cgroup unseen, so the rules are read again each period. */
-static bool see(void *context, const struct sighting *sighting)
+static bool on_tick(void *context, const struct target_status *status)
 {
 	struct policy *policy = context;
-	struct watched *watched = watched_of(policy, sighting);
-	bool is_new = !watched->found || watched->image != sighting->image;
-	bool is_renamed = strncmp(watched->name, sighting->name, sizeof(watched->name) - 1) != 0;
+	struct watched *watched = watched_of(policy, status);
+	bool is_new = !watched->found || watched->image != status->image;
+	bool is_renamed = strncmp(watched->name, status->name, sizeof(watched->name) - 1) != 0;
 
 	if (is_new)
-		start_afresh(watched, sighting);
+		start_afresh(watched, status);
 	if (is_renamed)
-		snprintf(watched->name, sizeof(watched->name), "%s", sighting->name);
-	if (watched_follow(watched, sighting, growth_limits_of(policy->config)) || is_new ||
+		snprintf(watched->name, sizeof(watched->name), "%s", status->name);
+	if (watched_follow(watched, status, growth_limits_of(policy->config)) || is_new ||
 	    is_renamed)
 		apply_rules(policy, watched);
-	check_for_restart(policy, watched, sighting);
+	check_for_restart(policy, watched, status);
 	if ((watched->heap == HEAP_ALWAYS || watched->is_restart) &&
 	    watched->probes == PROBES_UNNEEDED)
-		process_read_service(sighting->process, watched->service, sizeof(watched->service));
-	if (probes_are_on(watched->probes) && sighting->heap.wanted) {
-		struct memory_usage usage = watched_usage(watched, sighting->time);
+		process_read_service(status->process, watched->service, sizeof(watched->service));
+	if (probes_are_on(watched->probes) && status->heap.wanted) {
+		struct memory_usage usage = watched_usage(watched, status->time);
 
-		duty_cycle_charge(&watched->duty_cycle, &usage, sighting->overhead_debt);
+		duty_cycle_charge(&watched->duty_cycle, &usage, status->overhead_debt);
 	} else if (probes_are_on(watched->probes)) {
 		watched_log(watched, "has lost its heap probes: keeping the pages view");
 		watched->probes = PROBES_FAILED;
-		watched->since = sighting->time;
+		watched->since = status->time;
 	}
-	return needs_close_watch(watched, sighting->time);
+	return needs_close_watch(watched, status->time);
 }
 
-static bool part(void *context, const struct sighting *sighting, struct ending ending)
+static bool on_detach(void *context, const struct target_status *status, struct ending ending)
 {
 	struct policy *policy = context;
-	struct watched *watched = watched_of(policy, sighting);
+	struct watched *watched = watched_of(policy, status);
 
-	snprintf(watched->name, sizeof(watched->name), "%s", sighting->name);
-	watched->image = sighting->image;
+	snprintf(watched->name, sizeof(watched->name), "%s", status->name);
+	watched->image = status->image;
 
-	bool is_saved = deaths_note(&policy->deaths, watched, ending, sighting->time);
+	bool is_saved = deaths_note(&policy->deaths, watched, ending, status->time);
 
-	*sighting->note = NULL;
+	*status->note = NULL;
 	watched_destroy(watched);
 	return is_saved;
 }
 
-static void hear_of_victim(void *context, const struct victim *victim, uint64_t time)
+static void on_oom_victim(void *context, const struct victim *victim, uint64_t time)
 {
 	deaths_note_victim(&((struct policy *)context)->deaths, victim, time);
 }
 
 struct watcher policy_watcher(struct policy *policy)
 {
-	return (struct watcher){ see, part, hear_of_victim, policy };
+	return (struct watcher){ on_tick, on_detach, on_oom_victim, policy };
 }
 
 void policy_deinit(struct policy *policy)

@@ -132,7 +132,7 @@ static bool is_outdated(const struct round *round, const struct watched *watched
 	/* A new program may not have loaded its allocator when it was tried. */
 	return watched->probes == PROBES_FAILED &&
 	       round->time - watched->since >= (was_new_at(watched, watched->since)
-							? GLANCE_INTERVAL / 2
+							? QUICK_TICK_INTERVAL / 2
 							: round->limits.calm_time);
 }
 

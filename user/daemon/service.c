@@ -18,29 +18,29 @@ struct service {
 	uint64_t watch_interval;
 };
 
-static void glance(struct loop *loop);
+static void quick_tick(struct loop *loop);
 
 static void decide(struct service *service)
 {
 	policy_decide(&service->policy, now());
 	message_catch_up();
 
-	bool needs_glances =
-		service->policy.watches_closely && service->watch_interval > GLANCE_INTERVAL;
+	bool needs_quick_ticks =
+		service->policy.watches_closely && service->watch_interval > QUICK_TICK_INTERVAL;
 
-	loop_repeat(&service->loop, glance, needs_glances ? GLANCE_INTERVAL : 0);
+	loop_repeat(&service->loop, quick_tick, needs_quick_ticks ? QUICK_TICK_INTERVAL : 0);
 }
 
-static void glance(struct loop *loop)
+static void quick_tick(struct loop *loop)
 {
-	tracer_glance(loop->tracer);
+	tracer_tick(loop->tracer, TICK_QUICK);
 	decide(loop->context);
 }
 
 static void watch(struct loop *loop)
 {
 	tracer_discover(loop->tracer, true);
-	tracer_tick(loop->tracer);
+	tracer_tick(loop->tracer, TICK_FULL);
 	decide(loop->context);
 }
 
@@ -132,7 +132,7 @@ static struct error *begin(struct service *service)
 	configure(service, service->first);
 	tracer_discover(shared->tracer, true);
 	free(tracer_begin(shared->tracer));
-	tracer_tick(shared->tracer);
+	tracer_tick(shared->tracer, TICK_FULL);
 	decide(service);
 
 	size_t count = tracer_target_count(shared->tracer);
@@ -154,7 +154,7 @@ static void end(struct service *service)
 	struct tracer *tracer = service->shared.tracer;
 
 	notify_manager("STOPPING=1");
-	tracer_tend(tracer);
+	tracer_handle_events(tracer);
 	tracer_stop(tracer);
 	policy_save_suspects(&service->policy, OCCASION_FINAL);
 	tracer_detach(tracer);
@@ -182,7 +182,7 @@ struct error *service_run(const struct config *config, struct tracer_options tra
 		.shared = { .store.directory = -1, .max_memory = tracing.max_memory },
 		.listener.fd = -1,
 		.loop = { &service, .signals = -1, .on_signal = on_signal,
-			  .on_new_targets = glance },
+			  .on_new_targets = quick_tick },
 	};
 	struct error *error = loop_catch_signals(signals, NULL, &service.loop.signals) ?: set_up(&service, tracing) ?: begin(&service);
 

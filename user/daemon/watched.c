@@ -49,15 +49,15 @@ struct memory_usage watched_usage(const struct watched *watched, uint64_t time)
 	};
 }
 
-static void update_forecast(struct watched *watched, const struct sighting *sighting,
+static void update_forecast(struct watched *watched, const struct target_status *status,
 			    const struct growth_limits *limits)
 {
-	uint64_t time = sighting->time, bytes = watched_usage(watched, time).bytes;
+	uint64_t time = status->time, bytes = watched_usage(watched, time).bytes;
 
 	if (!forecast_add_sample(&watched->forecast, limits, time, bytes))
 		return;
 	if (!watched->ceiling || time - watched->ceiling_read >= CEILING_LIFE) {
-		cgroups_read(&watched->cgroups, sighting->process);
+		cgroups_read(&watched->cgroups, status->process);
 		watched->ceiling = bytes + headroom_read("", &watched->cgroups).bytes;
 		watched->ceiling_read = time;
 	}
@@ -86,17 +86,17 @@ static void log_verdict(const struct watched *watched, bool was_near_limit)
 			    size.text);
 }
 
-bool watched_follow(struct watched *watched, const struct sighting *sighting,
+bool watched_follow(struct watched *watched, const struct target_status *status,
 		    struct growth_limits limits)
 {
 	bool was_growing = watched->growth.growing, was_near_limit = watched->forecast.near_limit;
 
 	/* What it had when it was killed is what matters, and not what is left of that. */
-	if (!sighting->size.is_killed)
-		watched->size = sighting->size;
-	update_forecast(watched, sighting, &limits);
+	if (!status->size.is_killed)
+		watched->size = status->size;
+	update_forecast(watched, status, &limits);
 
-	struct memory_usage usage = watched_usage(watched, sighting->time);
+	struct memory_usage usage = watched_usage(watched, status->time);
 
 	watched->heap_missed_growth =
 		!probes_are_on(watched->probes) &&
@@ -107,7 +107,7 @@ bool watched_follow(struct watched *watched, const struct sighting *sighting,
 
 	if (usage.near_limit != was_near_limit ||
 	    (!usage.near_limit && watched->growth.growing != was_growing)) {
-		process_read_service(sighting->process, watched->service, sizeof(watched->service));
+		process_read_service(status->process, watched->service, sizeof(watched->service));
 		log_verdict(watched, was_near_limit);
 	}
 	return period_ended;

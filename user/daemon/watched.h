@@ -52,7 +52,7 @@ PRINTF_LIKE(2) void watched_log(const struct watched *watched, const char *forma
 struct growth_limits growth_limits_of(const struct config *config);
 
 /* Takes in its size, and logs any change of verdict. True if a growth period has ended. */
-bool watched_follow(struct watched *watched, const struct sighting *sighting,
+bool watched_follow(struct watched *watched, const struct target_status *status,
 		    struct growth_limits limits);
 
 struct memory_usage watched_usage(const struct watched *watched, uint64_t time);

@@ -3,14 +3,14 @@
 #include "user/base/memory.h"
 
 /* Those beyond it are left for the next listing of /proc. */
-#define MAX_NEWCOMERS 1024
+#define MAX_NEW_PROCESSES 1024
 
 void announcements_deinit(struct announcements *announcements)
 {
 	while (announcements->victim_count)
 		free(announcements->victims[--announcements->victim_count].cgroup);
 	free(announcements->victims);
-	free(announcements->newcomers);
+	free(announcements->new_processes);
 }
 
 static struct victim victim_of(const struct victim_record *record)
@@ -35,10 +35,11 @@ void announcements_add(struct announcements *announcements, const struct record_
 	if (head->type == RECORD_VICTIM)
 		*APPEND(announcements->victims, announcements->victim_count) =
 			victim_of((const struct victim_record *)head);
-	else if (announcements->newcomer_count < MAX_NEWCOMERS)
-		*APPEND(announcements->newcomers, announcements->newcomer_count) =
-			(struct newcomer){ (int)head->thread,
-					   ((const struct new_process_record *)head)->size_class };
+	else if (announcements->new_process_count < MAX_NEW_PROCESSES)
+		*APPEND(announcements->new_processes,
+			announcements->new_process_count) = (struct new_process){
+			(int)head->thread, ((const struct new_process_record *)head)->size_class
+		};
 }
 
 struct victim *announcements_find_victim(const struct announcements *announcements, int pid)

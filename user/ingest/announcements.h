@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 /* A process that is not traced, and has grown into a size class. */
-struct newcomer {
+struct new_process {
 	int pid;
 	enum size_class size_class;
 };
@@ -27,15 +27,15 @@ struct victim {
 
 /* Starts as zeros. */
 struct announcements {
-	struct newcomer *newcomers;
-	size_t newcomer_count;
+	struct new_process *new_processes;
+	size_t new_process_count;
 	struct victim *victims;
 	size_t victim_count;
 };
 
 void announcements_deinit(struct announcements *announcements);
 
-/* HEAD begins a record of a newcomer or of a victim. */
+/* HEAD begins a record of a new process or of a victim. */
 void announcements_add(struct announcements *announcements, const struct record_head *head);
 
 /* NULL if PID is not among the victims. */
