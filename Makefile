@@ -11,7 +11,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(WERROR)
 
-INCLUDES := -I. -iquote user/arch/$(ARCH) -isystem $(BUILD) -D_GNU_SOURCE
+INCLUDES := -I. -iquote bpf/arch/$(ARCH) -iquote user/arch/$(ARCH) -isystem $(BUILD) -D_GNU_SOURCE
 OWN_CPPFLAGS := $(INCLUDES) -DALLOCBPF_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS)
 LIBRARIES := -lbpf -ldw -lelf -liberty -lZydis -ljansson -lpcre2-8 -llzma -lzstd -lz -lm

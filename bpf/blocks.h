@@ -20,7 +20,7 @@ struct {
  * share with the next. One that holds a tail call keeps the thread's. The call is never made. */
 static __always_inline void keep_own_stack(struct pt_regs *registers)
 {
-	if (unlikely(!registers->ip))
+	if (unlikely(!program_counter(registers)))
 		bpf_tail_call(registers, &no_programs, 0);
 }
 

@@ -11,9 +11,9 @@ int gate_event(struct pt_regs *registers)
 	if (!is_traced(&current, registers))
 		return 0;
 
-	__u64 type = register_value(registers, GATE_TYPE_REGISTER);
-	__u64 address = register_value(registers, GATE_ADDRESS_REGISTER);
-	__u64 size = register_value(registers, GATE_SIZE_REGISTER);
+	__u64 type = register_value(registers, argument_register(1));
+	__u64 address = register_value(registers, argument_register(2));
+	__u64 size = register_value(registers, argument_register(3));
 
 	count_trap(&current, (union site_shape){ .cookie = 0 });
 	if (type == RECORD_RELEASE || type == RECORD_RELEASE_PENDING ||

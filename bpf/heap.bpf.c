@@ -196,7 +196,8 @@ int heap_enter(struct pt_regs *registers)
 		count_dropped(&current, DROPPED_UNTRACED);
 	} else if (unlikely(shape.kind == SITE_TAIL_CALL)) {
 		if (condition_holds(registers, shape.condition))
-			depart(&current, entry_sp_at_site(registers, shape), registers->ip);
+			depart(&current, entry_sp_at_site(registers, shape),
+			       program_counter(registers));
 	} else if (shape.role == ENTRY_RELEASE) {
 		/* Nested releases need no telling apart: the second of two finds no block. */
 		release(&current, pointer);

@@ -78,10 +78,10 @@ static __always_inline bool take_sample(struct current *current, struct interrup
 		return true;
 	if (!current_thread(current, DROPPED_HEAP))
 		return false;
-	if (!in_kernel &&
-	    (has_just_left_probe(current->thread, user) || is_in_uprobes_page(user->ip)))
+	if (!in_kernel && (has_just_left_probe(current->thread, user) ||
+			   is_in_uprobes_page(program_counter(user))))
 		return false;
-	return !may_be_in_allocator(current->process, user->ip) ||
+	return !may_be_in_allocator(current->process, program_counter(user)) ||
 	       send_time(current, context, user);
 }
 

@@ -12,7 +12,3 @@
 
 /* The upper half of the descriptor in the gate's own calls of mmap, which the kernel ignores. */
 #define GATE_MAPPING_MARK 0x67617465ULL
-
-#define GATE_TYPE_REGISTER REGISTER_DI
-#define GATE_ADDRESS_REGISTER REGISTER_SI
-#define GATE_SIZE_REGISTER REGISTER_DX

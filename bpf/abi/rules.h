@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* How to get from one native frame to its caller: a row of call frame information in one word.
+/* An unwinding rule: how to get from one native frame to its caller. It is a row of DWARF's call
+ * frame information, packed into one word so that BPF can cache it.
  *
- * The CFA is the caller's stack pointer. The return address lies just below it. */
+ *     The CFA, or canonical frame address, is the caller's stack pointer. A rule says how to
+ * compute it from the frame's stack pointer (sp) or frame pointer (fp), and how far below it the
+ * return address and the caller's fp are saved. A word of 0 means that no rule is known. */
 #pragma once
 
 #include <linux/types.h>
@@ -20,13 +23,12 @@ union rule {
 	struct {
 		__s32 cfa_offset;
 		__s16 fp_offset; /* from the CFA to the caller's saved fp; 0 if fp is untouched */
-		__u16 kind;
+		/* The words between the return address and the CFA: see return_address_offset(). */
+		__u16 return_depth : 12;
+		__u16 kind : 4;
 	};
 	__u64 word;
 };
-
-/* For a frame that begins with push %rbp; mov %rsp, %rbp. */
-#define FRAME_POINTER_RULE ((union rule){ { 16, -16, RULE_FROM_FP } })
 
 /* A generation is multiplied by this to make a salt, so that consecutive ones share no keys. */
 #define GENERATION_SPREAD 0xd6e8feb86659fd93ULL

@@ -43,27 +43,6 @@ enum site_kind {
  * the four bits that the instruction set has for it, of which the lowest means "not". */
 enum { SITE_ALWAYS = 0, SITE_NOT = 1, SITE_IF = 16 };
 
-/* Registers, by their number in an instruction plus one. */
-enum site_register {
-	NO_REGISTER,
-	REGISTER_AX,
-	REGISTER_CX,
-	REGISTER_DX,
-	REGISTER_BX,
-	REGISTER_SP,
-	REGISTER_BP,
-	REGISTER_SI,
-	REGISTER_DI,
-	REGISTER_R8,
-	REGISTER_R9,
-	REGISTER_R10,
-	REGISTER_R11,
-	REGISTER_R12,
-	REGISTER_R13,
-	REGISTER_R14,
-	REGISTER_R15,
-};
-
 union site_shape {
 	struct {
 		__u8 role : 3;

@@ -8,7 +8,6 @@
 #define SIGTRAP 5
 #define SIGSEGV 11
 #define SI_KERNEL 0x80
-#define BREAKPOINT 0xcc
 
 /* Reads the code around the request's address. False if the guard has seen that already, and found
  * that it is not ours. */

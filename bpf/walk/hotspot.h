@@ -201,6 +201,8 @@ WALK_STEP enum walk_end hotspot_step(struct walk_memory *memory, const struct ho
 	frame[0] = (__u64)FRAME_COMPILED << FRAME_TAG_SHIFT | address;
 	frame[1] = facts.id;
 	if (facts.frame_bytes)
-		rule = (union rule){ { (__s32)facts.frame_bytes, -16, RULE_FROM_SP } };
+		rule = (union rule){ .cfa_offset = (__s32)facts.frame_bytes,
+				     .fp_offset = FRAME_POINTER_RULE.fp_offset,
+				     .kind = RULE_FROM_SP };
 	return native_step(memory, at, rule);
 }

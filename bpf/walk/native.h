@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* One step of a walk over native x86-64 frames.
+/* One step of a walk over native frames.
  *
  * BPF runs it on the live stack, and user space on a copy. Whoever includes this first defines
  *
@@ -8,16 +8,14 @@
  */
 #pragma once
 
-#include "bpf/abi/rules.h"
 #include "bpf/abi/stacks.h"
+#include "bpf/arch/abi.h"
 
-#define HIGHEST_USER_ADDRESS ((1ULL << 56) - 1)
+/* The kernel maps nothing below this. */
+#define LOWEST_USER_ADDRESS 0x1000
 
 /* A fiber's first function may be given this or 0 as its return address, as it must not return. */
 #define POISONED_RETURN 0xdeaddeaddeaddeadULL
-
-/* In the kernel's ucontext. */
-enum { SIGNAL_FP_AT = 120, SIGNAL_SP_AT = 160, SIGNAL_PC_AT = 168 };
 
 static inline __attribute__((always_inline)) enum walk_end
 leave_signal_frame(struct walk_memory *memory, struct walk_registers *at)
@@ -53,11 +51,11 @@ native_step(struct walk_memory *memory, struct walk_registers *at, union rule ru
 		return rule.kind == RULE_ROOT ? WALK_ROOT : WALK_DEAD_END;
 	}
 	/* Only a frame pointer may lead down, as it does from one stack to another. */
-	if (cfa == at->sp || cfa < 4096 || cfa > HIGHEST_USER_ADDRESS)
+	if (cfa == at->sp || cfa < LOWEST_USER_ADDRESS || cfa > HIGHEST_USER_ADDRESS)
 		return WALK_DEAD_END;
 	if (rule.fp_offset && !walk_read(memory, cfa + rule.fp_offset, &fp))
 		return WALK_UNREADABLE;
-	if (!walk_read(memory, cfa - 8, &return_address))
+	if (!walk_read(memory, cfa + return_address_offset(rule), &return_address))
 		return WALK_UNREADABLE;
 	if (return_address - 1 > HIGHEST_USER_ADDRESS)
 		return !return_address || return_address == POISONED_RETURN ? WALK_NO_CALLER

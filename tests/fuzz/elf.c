@@ -4,6 +4,7 @@
 #include "user/allocators/detect.h"
 #include "user/binary/debug_files.h"
 #include "user/binary/epilogue.h"
+#include "user/binary/frame_rules.h"
 #include "user/binary/lookup.h"
 #include "user/binary/prologue.h"
 
@@ -23,9 +24,9 @@ static void read_code(struct cfi *cfi, uint64_t address, bool interrupted)
 	struct code_bytes code = cfi_code(cfi, address);
 	union rule rule;
 
-	require(cfi_rule(cfi, address, interrupted).kind <= RULE_UNFOLLOWED);
-	cfi_is_planted(cfi, address, address / 2);
-	cfi_prologue_rule(cfi, address);
+	require(frame_rule(cfi, address, interrupted).kind <= RULE_UNFOLLOWED);
+	frame_is_planted(cfi, address, address / 2);
+	frame_rule_from_prologue(cfi, address);
 	prologue_find_call(&code, address, address);
 	if (epilogue_find(&code, address, false, &rule) == EPILOGUE_FOUND)
 		require(rule.cfa_offset > 0);

@@ -3,7 +3,7 @@
 
 #include "user/binary/cfi.h"
 #include "user/binary/epilogue.h"
-#include "user/binary/frame_layout.h"
+#include "user/binary/frame_rules.h"
 #include "user/binary/prologue.h"
 
 #include <fcntl.h>
@@ -51,13 +51,28 @@ static void rules_are_read_from_epilogues(void **state)
 		enum epilogue outcome;
 		union rule rule;
 	} cases[] = {
-		{ plain_return, true, EPILOGUE_FOUND, { { 48, -16, RULE_FROM_SP } } },
-		{ moved_return, true, EPILOGUE_FOUND, { { 32, -24, RULE_FROM_SP } } },
-		{ unsaved_return, true, EPILOGUE_FOUND, { { 32, 0, RULE_FROM_SP } } },
+		{ plain_return,
+		  true,
+		  EPILOGUE_FOUND,
+		  { .cfa_offset = 48, .fp_offset = -16, .kind = RULE_FROM_SP } },
+		{ moved_return,
+		  true,
+		  EPILOGUE_FOUND,
+		  { .cfa_offset = 32, .fp_offset = -24, .kind = RULE_FROM_SP } },
+		{ unsaved_return,
+		  true,
+		  EPILOGUE_FOUND,
+		  { .cfa_offset = 32, .fp_offset = 0, .kind = RULE_FROM_SP } },
 		{ alloca_return, true, EPILOGUE_FOUND, FRAME_POINTER_RULE },
 		{ popping_return, true, EPILOGUE_FOUND, FRAME_POINTER_RULE },
-		{ closing_return, true, EPILOGUE_FOUND, { { 16, 0, RULE_FROM_SP } } },
-		{ tail_return, true, EPILOGUE_FOUND, { { 16, 0, RULE_FROM_SP } } },
+		{ closing_return,
+		  true,
+		  EPILOGUE_FOUND,
+		  { .cfa_offset = 16, .fp_offset = 0, .kind = RULE_FROM_SP } },
+		{ tail_return,
+		  true,
+		  EPILOGUE_FOUND,
+		  { .cfa_offset = 16, .fp_offset = 0, .kind = RULE_FROM_SP } },
 		{ leaf_return, false, EPILOGUE_FOUND, RULE_AT_ENTRY },
 		{ in_prologue, false, EPILOGUE_FOUND, RULE_AT_ENTRY },
 		{ switch_return, true, EPILOGUE_UNKNOWN, { .word = 0 } },
@@ -85,9 +100,18 @@ static void rules_are_read_from_prologues(void **state)
 		enum prologue outcome;
 		union rule rule;
 	} cases[] = {
-		{ plain, plain_return, PROLOGUE_FOUND, { { 48, -16, RULE_FROM_SP } } },
-		{ endless, endless_return, PROLOGUE_FOUND, { { 16, 0, RULE_FROM_SP } } },
-		{ realigns, realigns_return, PROLOGUE_FOUND, { { -16, 0, RULE_REALIGNED } } },
+		{ plain,
+		  plain_return,
+		  PROLOGUE_FOUND,
+		  { .cfa_offset = 48, .fp_offset = -16, .kind = RULE_FROM_SP } },
+		{ endless,
+		  endless_return,
+		  PROLOGUE_FOUND,
+		  { .cfa_offset = 16, .fp_offset = 0, .kind = RULE_FROM_SP } },
+		{ realigns,
+		  realigns_return,
+		  PROLOGUE_FOUND,
+		  { .cfa_offset = -16, .fp_offset = 0, .kind = RULE_REALIGNED } },
 		{ plain, endless_return, PROLOGUE_UNREACHED, { .word = 0 } },
 		{ probes, probes_return, PROLOGUE_LOST, { .word = 0 } },
 		{ pops, pops_return, PROLOGUE_LOST, { .word = 0 } },
@@ -127,7 +151,7 @@ static void compare_with_cfi(void *context, const struct symbol *symbol)
 			chosen = at.address + at.length - 1;
 
 	union rule stated = cfi_stated_rule(comparison->cfi, chosen),
-		   read = cfi_prologue_rule(comparison->cfi, chosen);
+		   read = frame_rule_from_prologue(comparison->cfi, chosen);
 
 	/* A register that points into the frame serves as well as the stack pointer. */
 	if (!chosen || stated.kind > RULE_FROM_FP ||

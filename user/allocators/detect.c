@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A jump, the linker's stub, and an endbr64 before each. */
+/* A jump, the linker's stub, and a landing pad before each. */
 #define MAX_FORWARDING_STEPS 4
 
 static const struct allocator *owner_of(const struct entry_search *search,

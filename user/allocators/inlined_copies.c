@@ -9,7 +9,6 @@
 #define MAX_ENTRY_STEPS (1 << 16) /* of all entries together */
 #define MAX_INNER_FUNCTIONS 2048
 #define MAX_INNER_STEPS (1 << 17)
-#define SHORT_JUMP_REACH 128
 
 /* A corrupt file may have any number of huge functions. Work is counted in comparisons, and this
  * many take a few seconds. */
@@ -172,9 +171,14 @@ static bool overlap(struct span left, struct span right)
 	return left.start < right.end && right.start < left.end;
 }
 
-static bool has_mark_in(struct copy_finder *finder, struct span span)
+/* It also says yes once the work has run out, which ends the search. */
+static bool has_mark_in(void *context, uint64_t start, uint64_t end)
 {
-	finder->work++;
+	struct copy_finder *finder = context;
+	const struct span span = { start, end };
+
+	if (++finder->work >= MAX_WORK)
+		return true;
 	if (!overlap(span, finder->marked))
 		return false;
 	finder->work += finder->mark_count;
@@ -186,27 +190,14 @@ static bool has_mark_in(struct copy_finder *finder, struct span span)
 	return false;
 }
 
-/* Decoding is slow, so every four bytes are first tried as a displacement. That counts from the end
- * of its instruction, which may have up to four bytes more. */
+/* Decoding is slow, so this test comes first. */
 static bool may_share_a_mark(struct copy_finder *finder, struct span function)
 {
 	size_t length;
 	const uint8_t *code = elf_file_code(finder->linkage->code->elf, function.start, &length);
-	int32_t displacement;
 
-	if (!code)
-		return false;
-	length = MIN(length, function.end - function.start);
-	for (size_t end = sizeof(displacement); end <= length && finder->work < MAX_WORK; end++) {
-		memcpy(&displacement, code + end - sizeof(displacement), sizeof(displacement));
-
-		uint64_t target = function.start + end + displacement;
-
-		if (has_mark_in(finder, (struct span){ target, target + sizeof(int32_t) + 1 }))
-			return true;
-	}
-	return has_mark_in(finder, (struct span){ function.start - SHORT_JUMP_REACH,
-						  function.end + SHORT_JUMP_REACH });
+	return code && code_may_refer_to(code, MIN(length, function.end - function.start),
+					 function.start, has_mark_in, finder);
 }
 
 /* An entry that indexes an array takes its address. A copy that knows the index stores in place. */

@@ -1,35 +1,23 @@
-/* What we need to know of machine instructions. */
+/* A machine instruction, decoded into terms that hold for any processor: where control goes
+ * next, which registers it reads and writes, and what it does to the stack frame.
+ *
+ *     All analysis of code in binary/, probes/ and allocators/ works on this form and never on
+ * bytes. The decoder is instruction.c in the architecture's folder, which the Makefile chooses.
+ * Beside it, machine_code.h has the constants that describe the architecture's code and its ELF
+ * files. */
 #pragma once
 
 #include "bpf/abi/sites.h"
+#include "bpf/arch/abi.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define RESULT_REGISTER REGISTER_AX
-#define ARGUMENT_REGISTERS 6
+#include "machine_code.h"
 
 /* A set of enum site_register. */
 #define REGISTER_BIT(which) ((uint32_t)1 << (which))
-#define ALL_REGISTERS (REGISTER_BIT(REGISTER_R15 + 1) - REGISTER_BIT(REGISTER_AX))
-#define CALLEE_SAVED                                                                          \
-	(REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP) | REGISTER_BIT(REGISTER_R12) | \
-	 REGISTER_BIT(REGISTER_R13) | REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15))
-
-enum opcode {
-	SYSTEM_CALL = 0x05, /* after TWO_BYTE_OPCODE */
-	TWO_BYTE_OPCODE = 0x0f,
-	SHORT_BRANCH = 0x70, /* plus the condition */
-	NEAR_BRANCH = 0x80,  /* likewise, after TWO_BYTE_OPCODE */
-	BREAKPOINT = 0xcc,
-	NEAR_JUMP = 0xe9,
-	SHORT_JUMP = 0xeb,
-};
-
-#define NEAR_JUMP_BYTES 5
-#define SHORT_JUMP_BYTES 2
-#define SYSTEM_CALL_BYTES 2
 
 enum flow {
 	FLOW_ON,
@@ -68,6 +56,8 @@ struct instruction {
 	uint8_t loads;	       /* the register that such a load sets */
 	uint8_t goes_to;       /* a register, if it is a jump or a call to the address in that */
 	bool is_computed_jump; /* its flow is FLOW_UNKNOWN */
+	bool returns_and_pops; /* it returns and drops the arguments; its flow is FLOW_UNKNOWN too
+				*/
 	bool is_indexed;       /* it takes its target from an array */
 	bool adds;	       /* it adds one register to another */
 	bool sets_constant;    /* all it does is put a number in a register, or in part of one */
@@ -102,10 +92,14 @@ static inline uint32_t registers_across(const struct instruction *instruction, u
 	return ((holders & ~instruction->writes) | copy) & ~REGISTER_BIT(REGISTER_SP);
 }
 
+/* Decodes the first of the LENGTH bytes at CODE, which belong at ADDRESS. False if they are no
+ * instruction. */
 bool instruction_decode(const uint8_t *code, size_t length, uint64_t address,
 			struct instruction *instruction);
 
-/* endbr64, which begins a function that may be called through a pointer. */
+/* Whether it is the marker that begins a function which may be called through a pointer, where
+ * the processor checks such calls. It is the one instruction that does nothing and is not
+ * padding. */
 static inline bool instruction_is_landing_pad(const struct instruction *instruction)
 {
 	return instruction->only_computes && !instruction->is_padding && !instruction->writes &&
@@ -113,13 +107,7 @@ static inline bool instruction_is_landing_pad(const struct instruction *instruct
 }
 
 /* CODE has SYSTEM_CALL_BYTES. */
-static inline bool instruction_is_system_call(const uint8_t *code)
-{
-	return code[0] == TWO_BYTE_OPCODE && code[1] == SYSTEM_CALL;
-}
-
-/* POSITION counts from 1; 0 gives NO_REGISTER. */
-enum site_register argument_register(unsigned position);
+bool instruction_is_system_call(const uint8_t *code);
 
 /* Whether CODE is the system call that a signal handler returns to. */
 bool instruction_is_signal_return(const uint8_t *code, size_t length);

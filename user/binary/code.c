@@ -1,9 +1,9 @@
 #include "user/binary/code.h"
 
-#define MAX_FORWARDING_JUMPS 4
+#include "user/base/memory.h"
+#include "user/base/text.h"
 
-/* A call through a slot is one byte longer than a direct one. */
-#define LONGEST_NAMED_CALL (NEAR_JUMP_BYTES + 1)
+#define MAX_FORWARDING_JUMPS 4
 
 bool spans_hold(const struct spans *spans, uint64_t address)
 {
@@ -53,7 +53,7 @@ bool code_find_named_call(const struct code_reader *code, uint64_t return_addres
 
 	/* Code cannot be read backwards with certainty. But bytes that only look like such a call
 	 * hardly ever name a function. */
-	for (size_t length = NEAR_JUMP_BYTES; length <= LONGEST_NAMED_CALL; length++) {
+	for (size_t length = DIRECT_CALL_BYTES; length <= SLOT_CALL_BYTES; length++) {
 		if (!code_decode(code, return_address - length, &call) || call.flow != FLOW_CALL ||
 		    call.length != length)
 			continue;
@@ -78,4 +78,40 @@ uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start)
 		start = next.address;
 	}
 	return start;
+}
+
+bool is_known_never_to_return(const char *function)
+{
+	static const char *const names[] = {
+		"abort",
+		"exit",
+		"_exit",
+		"_Exit",
+		"quick_exit",
+		"pthread_exit",
+		"err",
+		"errx",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"__assert_fail",
+		"__stack_chk_fail",
+		"__chk_fail",
+		"_Unwind_Resume",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"__cxa_bad_cast",
+		"__cxa_bad_typeid",
+		"__cxa_call_unexpected",
+		"_ZSt9terminatev",
+	};
+
+	if (!function)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(function, names[i]))
+			return true;
+	return (starts_with(function, "_ZSt") || starts_with(function, "__cxa")) &&
+	       strstr(function, "_throw_");
 }

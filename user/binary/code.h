@@ -29,7 +29,7 @@ bool spans_hold(const struct spans *spans, uint64_t address);
 
 bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction);
 
-/* The first instruction of the function at START that does something, which endbr64 does not. */
+/* The first instruction of the function at START that is not a landing pad. */
 bool code_decode_first(const struct code_reader *code, uint64_t start, struct instruction *first);
 
 /* Where a jump or a call gets to, past the linker's stubs. */
@@ -43,3 +43,7 @@ bool code_find_named_call(const struct code_reader *code, uint64_t return_addres
 /* The function that does the work of the one at START: the same, unless that is only a jump to
  * another function of this file. */
 uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start);
+
+/* Whether FUNCTION, which may be NULL, names one of the C or C++ library's that never return. Their
+ * code is in another file, so it cannot be read. */
+bool is_known_never_to_return(const char *function);

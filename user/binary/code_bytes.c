@@ -27,11 +27,10 @@ bool code_bytes_decode(const struct code_bytes *code, uint64_t address,
 
 bool code_bytes_find_call(const struct code_bytes *code, uint64_t address, struct instruction *call)
 {
-	const size_t shortest = 2, longest = 8;
 	struct instruction at;
 	bool found = false;
 
-	for (size_t length = shortest; length <= longest; length++) {
+	for (size_t length = SHORTEST_CALL; length <= LONGEST_CALL; length++) {
 		if (!code_bytes_decode(code, address - length, &at) || at.length != length ||
 		    at.flow != FLOW_CALL)
 			continue;

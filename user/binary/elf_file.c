@@ -1,5 +1,6 @@
 #include "user/binary/elf_file.h"
 
+#include "user/arch/instruction.h"
 #include "user/base/memory.h"
 
 #include <elfutils/libdwelf.h>
@@ -82,7 +83,7 @@ Elf *elf_file_open(int fd)
 	if (elf)
 		map_without_breakpoints(elf, fd);
 	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64 &&
+	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == ELF_MACHINE &&
 	    (!elf_nextscn(elf, NULL) || are_names_in_place(elf, &names)))
 		return elf;
 	elf_end(elf);

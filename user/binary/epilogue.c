@@ -1,14 +1,10 @@
 #include "user/binary/epilogue.h"
 
 #include "user/base/memory.h"
-#include "user/base/text.h"
 #include "user/binary/code.h"
 #include "user/profile/frame_set.h"
 
-#include <string.h>
-
 #define MAX_INSTRUCTIONS 1024
-#define STACK_ALIGNMENT 16
 
 /* A place on a path, with the stack pointer there in terms of the registers at the start. */
 struct position {
@@ -55,7 +51,7 @@ static void follow_fp(struct position *position, const struct instruction *at)
 		position->fp_is_saved = !position->will_save_fp || position->future_fp != slot;
 		position->saved_fp = slot;
 	}
-	position->fp_is_changed |= at->writes & REGISTER_BIT(REGISTER_BP);
+	position->fp_is_changed |= at->writes & REGISTER_BIT(REGISTER_FP);
 }
 
 static bool apply(struct position *position, const struct instruction *at)
@@ -76,9 +72,10 @@ static bool apply(struct position *position, const struct instruction *at)
 	}
 	position->sp += at->sp_offset;
 	follow_fp(position, at);
-	position->has_left_fp_frame |= at->restores_fp && position->from_fp &&
-				       !position->sp_is_lost && position->fp_is_saved &&
-				       !position->saved_fp && position->sp == 8;
+	position->has_left_fp_frame |=
+		at->restores_fp && position->from_fp && !position->sp_is_lost &&
+		position->fp_is_saved && !position->saved_fp &&
+		position->sp == -FRAME_POINTER_RULE.fp_offset - CALL_PUSHES_BYTES;
 	return true;
 }
 
@@ -86,23 +83,15 @@ static bool apply(struct position *position, const struct instruction *at)
  * stack as it was. No frame that makes calls is that small, or misaligned. */
 static bool make_rule(const struct position *position, union rule *rule)
 {
-	int64_t cfa = position->sp + 8,
+	int64_t cfa = position->sp + CALL_PUSHES_BYTES,
 		fp_offset = position->fp_is_saved ? position->saved_fp - cfa : 0;
 
-	*rule = (union rule){ { (int32_t)cfa, (int16_t)fp_offset,
-				position->from_fp ? RULE_FROM_FP : RULE_FROM_SP } };
+	*rule = (union rule){ .cfa_offset = (int32_t)cfa,
+			      .fp_offset = (int16_t)fp_offset,
+			      .kind = position->from_fp ? RULE_FROM_FP : RULE_FROM_SP };
 	return !position->sp_is_lost && cfa > 0 && rule->cfa_offset == cfa &&
 	       rule->fp_offset == fp_offset &&
 	       (!position->has_called || (cfa - position->first_call) % STACK_ALIGNMENT == 0);
-}
-
-/* Callees that pop their arguments, as JITs have them, end in ret with a number. */
-static bool is_return(const struct code_bytes *code, const struct instruction *at)
-{
-	const uint8_t return_and_pop = 0xc2;
-
-	return at->flow == FLOW_RETURN || at->flow == FLOW_JUMP_THROUGH ||
-	       code->bytes[at->address - code->address] == return_and_pop;
 }
 
 static void give_up_if(struct search *search, bool condition)
@@ -113,48 +102,13 @@ static void give_up_if(struct search *search, bool condition)
 
 static enum epilogue search_from(struct search search, struct position start, union rule *rule);
 
-/* Those of the C and C++ libraries, whose code is in another file. */
-static bool is_known_never_to_return(const char *function)
-{
-	static const char *const names[] = {
-		"abort",
-		"exit",
-		"_exit",
-		"_Exit",
-		"quick_exit",
-		"pthread_exit",
-		"err",
-		"errx",
-		"longjmp",
-		"_longjmp",
-		"siglongjmp",
-		"__longjmp_chk",
-		"__assert_fail",
-		"__stack_chk_fail",
-		"__chk_fail",
-		"_Unwind_Resume",
-		"__cxa_throw",
-		"__cxa_rethrow",
-		"__cxa_bad_cast",
-		"__cxa_bad_typeid",
-		"__cxa_call_unexpected",
-		"_ZSt9terminatev",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (!strcmp(function, names[i]))
-			return true;
-	return (starts_with(function, "_ZSt") || starts_with(function, "__cxa")) &&
-	       strstr(function, "_throw_");
-}
-
 static bool may_return(const struct code_bytes *code, const struct instruction *call)
 {
 	struct destination callee = { .address = call->target };
 
 	if (code->elf)
 		callee = code_destination(&(struct code_reader){ .elf = code->elf }, call);
-	if (callee.name && is_known_never_to_return(callee.name))
+	if (is_known_never_to_return(callee.name))
 		return false;
 	return !callee.address || callee.is_chosen ||
 	       search_from((struct search){ .code = code, .is_callee = true },
@@ -173,7 +127,9 @@ static bool read_instruction(struct search *search, struct position position, un
 		return false;
 	}
 
-	bool returns = is_return(search->code, &at);
+	/* JITs have callees that pop their arguments. */
+	bool returns =
+		at.flow == FLOW_RETURN || at.flow == FLOW_JUMP_THROUGH || at.returns_and_pops;
 
 	/* A tail call through a register differs from a switch in the alignment of the stack. */
 	if ((returns || (at.is_computed_jump && position.has_called)) && make_rule(&position, rule))

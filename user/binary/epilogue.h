@@ -4,7 +4,6 @@
  * be recognised, and the code after one may lead to the return of another function. */
 #pragma once
 
-#include "bpf/abi/rules.h"
 #include "user/binary/code_bytes.h"
 
 enum epilogue {

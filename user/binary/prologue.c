@@ -1,11 +1,54 @@
 #include "user/binary/prologue.h"
 
 #include "user/base/memory.h"
-#include "user/binary/frame_layout.h"
 #include "user/profile/frame_set.h"
 
 #define MAX_INSTRUCTIONS 4096
 #define REALIGNED_FP (1 << 20)
+
+/* A larger frame is a misreading, and adding to it could overflow. */
+#define MAX_FRAME_BYTES (1 << 30)
+
+static int32_t less(int32_t distance, int32_t offset)
+{
+	int64_t rest = (int64_t)distance - offset;
+
+	return distance && rest > 0 && rest < MAX_FRAME_BYTES ? (int32_t)rest : 0;
+}
+
+struct frame_layout frame_layout_after(struct frame_layout layout, const struct instruction *step)
+{
+	if (step->sp_effect == SP_MOVED)
+		layout.from_sp = less(layout.from_sp, step->sp_offset);
+	else if (step->sp_effect == SP_FROM_FP)
+		layout.from_sp = less(layout.from_fp, step->sp_offset);
+	else if (step->sp_effect == SP_UNKNOWN)
+		layout.from_sp = 0;
+
+	int32_t slot = -less(layout.from_sp, step->fp_slot);
+
+	if (step->saves_fp && !layout.saved_fp)
+		layout.saved_fp = slot;
+	if (step->saves_fp || step->writes & REGISTER_BIT(REGISTER_FP))
+		layout.has_lost_fp |= !layout.saved_fp;
+	if (step->restores_fp && layout.saved_fp == slot)
+		layout.saved_fp = 0;
+	if (step->writes & REGISTER_BIT(REGISTER_FP))
+		layout.from_fp = step->copy_from == REGISTER_SP ? layout.from_sp : 0;
+	return layout;
+}
+
+union rule frame_layout_rule(struct frame_layout layout)
+{
+	union rule rule = {
+		.cfa_offset = layout.from_fp ?: layout.from_sp,
+		.fp_offset = (int16_t)layout.saved_fp,
+		.kind = layout.from_fp ? RULE_FROM_FP : RULE_FROM_SP,
+	};
+
+	return rule.cfa_offset && rule.fp_offset == layout.saved_fp ? rule
+								    : (union rule){ .word = 0 };
+}
 
 /* What is known before an instruction.
  *
@@ -42,12 +85,11 @@ static void follow_realignment(struct state *state, const struct instruction *at
 		state->saved_cfa = layout->from_sp;
 	if (at->writes & register_set(state->cfa_holder))
 		state->cfa_holder = NO_REGISTER;
-	/* lea 8(%rsp), %r10; or after a push, lea 16(%rsp), %r13 */
 	if (!state->is_realigned && layout->from_sp && !layout->saved_fp && !layout->has_lost_fp &&
 	    at->only_computes && at->reads == sp && !at->copy_to &&
-	    (at->writes == REGISTER_BIT(REGISTER_R10) || at->writes == REGISTER_BIT(REGISTER_R13)))
+	    at->writes & REALIGNING_REGISTERS)
 		state->cfa_holder = any_register(at->writes);
-	if (state->cfa_holder && !layout->from_sp && at->copy_to == REGISTER_BP &&
+	if (state->cfa_holder && !layout->from_sp && at->copy_to == REGISTER_FP &&
 	    at->copy_from == REGISTER_SP) {
 		state->is_realigned = true;
 		layout->from_sp = layout->from_fp = REALIGNED_FP;
@@ -132,7 +174,9 @@ static void search_deinit(struct search *search)
 static bool make_rule(const struct state *state, union rule *rule)
 {
 	if (state->is_realigned) {
-		*rule = (union rule){ { REALIGNED_FP - state->saved_cfa, 0, RULE_REALIGNED } };
+		*rule = (union rule){ .cfa_offset = REALIGNED_FP - state->saved_cfa,
+				      .fp_offset = 0,
+				      .kind = RULE_REALIGNED };
 		return state->layout.from_fp == REALIGNED_FP && state->saved_cfa;
 	}
 	if (state->layout.has_lost_fp || !frame_layout_rule(state->layout).word)
@@ -144,10 +188,9 @@ static bool make_rule(const struct state *state, union rule *rule)
 /* The index of the instruction that ADDRESS is in; or -1. */
 static int64_t index_of(struct search *search, uint64_t address)
 {
-	const size_t longest_instruction = 15;
 	struct instruction at;
 
-	for (size_t back = 0; back < longest_instruction; back++)
+	for (size_t back = 0; back < LONGEST_INSTRUCTION; back++)
 		if (frame_set_has(&search->addresses, address - back))
 			return code_bytes_decode(search->code, address - back, &at) &&
 					       at.length > back

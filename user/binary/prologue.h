@@ -4,8 +4,22 @@
  * a stated rule. But it needs the start, and does not get past a jump through a table. */
 #pragma once
 
-#include "bpf/abi/rules.h"
 #include "user/binary/code_bytes.h"
+
+/* Distances to the CFA, which is the caller's stack pointer. Each is 0 if it is not known. */
+struct frame_layout {
+	int32_t from_sp, from_fp;
+	int32_t saved_fp; /* from the CFA to the caller's frame pointer; 0 if that is in fp */
+	bool has_lost_fp; /* the caller's was overwritten, and not seen to be saved */
+};
+
+#define LAYOUT_AT_ENTRY ((struct frame_layout){ .from_sp = CALL_PUSHES_BYTES })
+
+/* The layout once STEP has run. */
+struct frame_layout frame_layout_after(struct frame_layout layout, const struct instruction *step);
+
+/* RULE_NONE if the frame has been lost track of. */
+union rule frame_layout_rule(struct frame_layout layout);
 
 enum prologue {
 	PROLOGUE_FOUND,

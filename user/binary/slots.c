@@ -1,5 +1,6 @@
 #include "user/binary/slots.h"
 
+#include "user/arch/instruction.h"
 #include "user/base/memory.h"
 
 #include <string.h>
@@ -64,12 +65,12 @@ static bool is_in_offset_table(Elf *elf, uint64_t slot)
 static struct destination of_relocation(Elf *elf, const struct table *table, const Elf64_Rela *row)
 {
 	switch (ELF64_R_TYPE(row->r_info)) {
-	case R_X86_64_JUMP_SLOT:
-	case R_X86_64_GLOB_DAT:
+	case RELOCATION_JUMP_SLOT:
+	case RELOCATION_GLOBAL_DATA:
 		return of_symbol(elf, table->header.sh_link, ELF64_R_SYM(row->r_info));
-	case R_X86_64_IRELATIVE:
+	case RELOCATION_IFUNC:
 		return (struct destination){ .address = row->r_addend, .is_chosen = true };
-	case R_X86_64_RELATIVE:
+	case RELOCATION_RELATIVE:
 		return (struct destination){
 			.address = is_in_offset_table(elf, row->r_offset) ? row->r_addend : 0,
 		};
@@ -117,7 +118,7 @@ static void apply_relocations(struct slot_table *slots, Elf *elf, const struct t
 
 		if (slot)
 			slots->all[slot - slots->all] =
-				ELF64_R_TYPE(row.r_info) == R_X86_64_RELATIVE
+				ELF64_R_TYPE(row.r_info) == RELOCATION_RELATIVE
 					? (struct destination){ .address = row.r_addend }
 					: of_relocation(elf, table, &row);
 	}

@@ -112,7 +112,7 @@ static Elf *make_view(int fd, const struct cursor sections[PART_COUNT])
 		return view;
 	header->e_ident[EI_CLASS] = ELFCLASS64;
 	header->e_ident[EI_DATA] = ELFDATA2LSB;
-	header->e_machine = EM_X86_64;
+	header->e_machine = ELF_MACHINE;
 	header->e_shstrndx = elf_ndxscn(add_section(view, SHT_STRTAB, 0, table));
 	for (size_t part = 0, name = 1; part < PART_COUNT; name += strlen(parts[part++].name) + 1)
 		if (sections[part].left)

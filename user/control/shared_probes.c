@@ -1,11 +1,10 @@
 #include "user/control/shared_probes.h"
 
+#include "bpf/arch/abi.h"
 #include "user/control/hooks.h"
 
 #include <string.h>
 #include <sys/mman.h>
-
-#define BREAKPOINT 0xcc
 
 struct shared_file *shared_probes_find(const struct shared_probes *probes,
 				       const struct module *module)

@@ -25,7 +25,7 @@ struct planner {
 };
 
 /* What the steps so far have done to the registers. */
-struct prologue {
+struct prologue_plan {
 	uint32_t needed; /* read while they were as the caller left them */
 	uint32_t written, pushed;
 };
@@ -38,7 +38,7 @@ static uint32_t arguments_of(const struct entry *entry)
 }
 
 /* False unless the step can be undone, so that doing it again has the same effect. */
-static bool take_step(struct prologue *prologue, const struct instruction *step,
+static bool take_step(struct prologue_plan *prologue, const struct instruction *step,
 		      const struct entry *entry)
 {
 	const uint32_t sp = REGISTER_BIT(REGISTER_SP);
@@ -195,7 +195,7 @@ static bool plan_detour(const struct planner *planner, const struct allocator_fu
 			struct detour *best)
 {
 	struct detour walked = { .name = function->entry->name, .entry = describe(function) };
-	struct prologue prologue = { 0 };
+	struct prologue_plan prologue = { 0 };
 	struct surroundings around;
 	enum merit best_merit = MERIT_NONE;
 	uint64_t entry = function->span.start, next = entry;

@@ -71,25 +71,6 @@ static bool read_instruction(const struct builder *builder, uint64_t address,
 	       code_decode(builder->code, address, at);
 }
 
-static bool never_returns(const char *name)
-{
-	static const char *const names[] = {
-		"abort",
-		"exit",
-		"_exit",
-		"__assert_fail",
-		"__stack_chk_fail",
-		"_Unwind_Resume",
-		"__cxa_throw",
-		"_ZSt17__throw_bad_allocv",
-	};
-
-	for (size_t i = 0; name && i < ARRAY_SIZE(names); i++)
-		if (!strcmp(name, names[i]))
-			return true;
-	return false;
-}
-
 /* Errs towards yes, which only adds paths that are never taken. */
 static bool call_may_return(const struct builder *builder, const struct instruction *call)
 {
@@ -107,7 +88,7 @@ static bool call_may_return(const struct builder *builder, const struct instruct
 	const struct builder inner = { &callee, builder->code, builder->bounds,
 				       builder->depth + 1 };
 
-	if (never_returns(destination.name))
+	if (is_known_never_to_return(destination.name))
 		return false;
 	if (!destination.address || destination.is_chosen)
 		return true;
@@ -138,7 +119,7 @@ static bool looks_final(const struct builder *builder, const struct instruction 
 		return false;
 	for (const struct flow_node *node = graph->nodes; node < graph->nodes + graph->count;
 	     node++)
-		if (node->instruction.zeroes == REGISTER_AX &&
+		if (node->instruction.zeroes == VARIADIC_COUNT_REGISTER &&
 		    call->address - node->instruction.address < arguments_bytes)
 			return true;
 	return false;
@@ -207,7 +188,7 @@ static void follow_jump(const struct builder *builder, uint32_t index)
 	if (is_copier(to.name) || spans_hold(&builder->bounds->copiers, to.address))
 		node->exit = EXIT_TO_COPIER;
 	else if (!to.address || to.is_chosen)
-		node->exit = never_returns(to.name) ? EXIT_NONE : EXIT_AWAY;
+		node->exit = is_known_never_to_return(to.name) ? EXIT_NONE : EXIT_AWAY;
 	else if (spans_hold(&builder->bounds->entries, to.address))
 		node->exit = EXIT_TO_ENTRY;
 	else

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "user/binary/code.h"
-#include "user/binary/frame_layout.h"
+#include "user/binary/prologue.h"
 #include "user/probes/restartable.h"
 
 #define NO_NODE UINT32_MAX

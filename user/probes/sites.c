@@ -30,7 +30,7 @@ void sites_add(struct sites *sites, const struct code_reader *code, const struct
 
 static bool sets_frame_pointer(const struct instruction *at)
 {
-	return at->copy_to == REGISTER_BP && at->copy_from == REGISTER_SP;
+	return at->copy_to == REGISTER_FP && at->copy_from == REGISTER_SP;
 }
 
 /* Before its first line, a function also moves its arguments to where they are to be kept: to the
@@ -40,11 +40,11 @@ static bool is_of_prologue(const struct instruction *at, bool has_frame_pointer)
 	return at->pushes || register_set(at->copy_to) & CALLEE_SAVED ||
 	       (at->sp_effect == SP_MOVED && at->sp_offset < 0) ||
 	       (has_frame_pointer && at->flow == FLOW_ON && at->stores &&
-		at->reads & REGISTER_BIT(REGISTER_BP));
+		at->reads & REGISTER_BIT(REGISTER_FP));
 }
 
 /* With debug information a debugger takes the entry of optimised code, or the end of the prologue.
- * Without, gdb skips endbr64, a push of the frame pointer, and the setting of it. */
+ * Without, gdb skips a landing pad, a push of the frame pointer, and the setting of it. */
 struct debugger_stops debugger_stops_of(const struct code_reader *code, uint64_t function)
 {
 	struct debugger_stops stops = { function, function, function, function };
@@ -58,7 +58,7 @@ struct debugger_stops debugger_stops_of(const struct code_reader *code, uint64_t
 	     i++) {
 		stops.after_prologue += at.length;
 		has_frame_pointer |= sets_frame_pointer(&at);
-		if (i == 0 ? at.pushes == REGISTER_BP : i == 1 && has_frame_pointer)
+		if (i == 0 ? at.pushes == REGISTER_FP : i == 1 && has_frame_pointer)
 			stops.after_frame_setup = stops.after_prologue;
 	}
 	return stops;

@@ -1,6 +1,7 @@
 #include "user/process/resident.h"
 
 #include "bpf/abi/records.h"
+#include "bpf/arch/abi.h"
 #include "user/base/text.h"
 #include "user/process/maps.h"
 
@@ -32,7 +33,7 @@ struct scan_request {
 #define IS_PRESENT (1 << 3)
 #define IS_SWAPPED (1 << 4)
 #define IS_ZERO_PAGE (1 << 5)
-#define USER_SPACE_END (((uint64_t)1 << 47) - PAGE_BYTES)
+#define USER_SPACE_END (((uint64_t)1 << USER_ADDRESS_BITS) - PAGE_BYTES)
 
 #define STEP_BYTES (256 * MIB)
 #define RUNS_PER_SCAN 512

@@ -1,6 +1,7 @@
 #include "user/unwind/guesses.h"
 
 #include "user/binary/epilogue.h"
+#include "user/binary/frame_rules.h"
 #include "user/binary/prologue.h"
 
 #define GENERATED_CODE_REACH (16 * KIB)
@@ -50,7 +51,9 @@ static uint64_t slot_by(const struct unknown_frame *frame, union rule rule)
 {
 	struct walk_registers caller = frame->at;
 
-	return native_step(frame->stack, &caller, rule) == WALK_GOES_ON ? caller.sp - 8 : 0;
+	return native_step(frame->stack, &caller, rule) == WALK_GOES_ON
+		       ? caller.sp + return_address_offset(rule)
+		       : 0;
 }
 
 /* A direct call tells where a function starts, which a stripped file does not. If that function
@@ -106,7 +109,7 @@ static enum support support_for(const struct unknown_frame *frame, const struct 
 static bool may_be_live(const struct unknown_frame *frame, const struct code_source *own,
 			uint64_t slot)
 {
-	struct walk_registers at = { .sp = slot + 8, .fp = frame->at.fp };
+	struct walk_registers at = { .sp = slot + CALL_PUSHES_BYTES, .fp = frame->at.fp };
 
 	if (!walk_read(frame->stack, slot, &at.pc))
 		return false;
@@ -118,7 +121,7 @@ static bool may_be_live(const struct unknown_frame *frame, const struct code_sou
 			return false;
 		code_source_find(frame->sources, frame->map, at.pc, 0, &source);
 
-		union rule rule = source.cfi ? cfi_rule(source.cfi, source.address, false)
+		union rule rule = source.cfi ? frame_rule(source.cfi, source.address, false)
 					     : (union rule){ .word = 0 };
 
 		if (at.sp > frame->at.fp || !rule.word || rule.kind >= RULE_SIGNAL)
@@ -217,12 +220,13 @@ static bool leads_to_no_caller(const struct unknown_frame *frame, union rule rul
 	if (end != WALK_GOES_ON)
 		return end == WALK_NO_CALLER;
 	return code_source_find(frame->sources, frame->map, caller.pc, 0, &source) && source.cfi &&
-	       cfi_is_planted(source.cfi, source.address, CALLEE_UNKNOWN);
+	       frame_is_planted(source.cfi, source.address, CALLEE_UNKNOWN);
 }
 
 static struct guess guess_in_file(const struct unknown_frame *frame, const struct code_source *own)
 {
-	union rule built = cfi_prologue_rule(own->cfi, own->address), read = { .word = 0 }, proved;
+	union rule built = frame_rule_from_prologue(own->cfi, own->address), read = { .word = 0 },
+		   proved;
 
 	if (built.word == FRAME_POINTER_RULE.word ||
 	    (built.word && judge_slot(frame, own, slot_by(frame, built)).is_possible))
@@ -264,7 +268,8 @@ static struct guess guess_without_file(const struct unknown_frame *frame,
 		return confirmed(read);
 	if (!was_read || support_for(frame, own, &read) == UNSUPPORTED)
 		return last_resort(frame, own, was_read, read);
-	if (read.fp_offset == -16 && slot_by(frame, read) == frame->at.fp + 8)
+	if (read.fp_offset == FRAME_POINTER_RULE.fp_offset &&
+	    slot_by(frame, read) == frame->at.fp + sizeof(uint64_t))
 		return confirmed(FRAME_POINTER_RULE);
 	return confirmed(read);
 }
@@ -280,12 +285,13 @@ static struct guess guess_without_stack(const struct unknown_frame *frame)
 		return (struct guess){ { .kind = RULE_UNFOLLOWED }, GUESS_UNTESTED };
 
 	bool was_read = read_epilogue(frame, &source, &read) == EPILOGUE_FOUND;
-	union rule built = source.cfi ? cfi_prologue_rule(source.cfi, source.address)
+	union rule built = source.cfi ? frame_rule_from_prologue(source.cfi, source.address)
 				      : (union rule){ .word = 0 };
 
 	if (built.word && !(was_read && read.word == FRAME_POINTER_RULE.word))
 		return (struct guess){ built, GUESS_UNTESTED };
-	return (struct guess){ was_read && (source.cfi || read.fp_offset != -16)
+	return (struct guess){ was_read && (source.cfi ||
+					    read.fp_offset != FRAME_POINTER_RULE.fp_offset)
 				       ? read
 				       : FRAME_POINTER_RULE,
 			       GUESS_UNTESTED };

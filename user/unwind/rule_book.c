@@ -1,5 +1,6 @@
 #include "user/unwind/rule_book.h"
 
+#include "user/binary/frame_rules.h"
 #include "user/profile/frame_set.h"
 
 #define MAX_DOUBTS 4096
@@ -57,7 +58,7 @@ static struct guess learn(const struct unknown_frame *frame)
 	else if (source.is_gate)
 		rule = source.cfi ? cfi_stated_rule(source.cfi, source.address) : rule;
 	else if (source.cfi)
-		rule = cfi_rule(source.cfi, source.address, frame->interrupted);
+		rule = frame_rule(source.cfi, source.address, frame->interrupted);
 	if (!rule.word && source.is_gate)
 		rule = FRAME_POINTER_RULE;
 	return rule.word ? (struct guess){ rule, GUESS_CONFIRMED } : guess_rule(frame);

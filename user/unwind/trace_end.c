@@ -1,5 +1,6 @@
 /* Where a trace ends, and whether it can be called whole. */
 #include "user/base/hash.h"
+#include "user/binary/frame_rules.h"
 #include "user/unwind/unwinding.h"
 
 #include <string.h>
@@ -67,9 +68,9 @@ static bool is_planted(const struct unwinding *unwinding, size_t index)
 	    !source.cfi)
 		return false;
 	known->key = key;
-	known->is_planted = cfi_is_planted(source.cfi, source.address,
-					   code[-1].module == code->module ? code[-1].address
-									   : CALLEE_ELSEWHERE);
+	known->is_planted = frame_is_planted(source.cfi, source.address,
+					     code[-1].module == code->module ? code[-1].address
+									     : CALLEE_ELSEWHERE);
 	return known->is_planted;
 }
 

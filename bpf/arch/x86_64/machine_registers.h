@@ -1,20 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the programs know of the architecture. */
+/* The saved registers of an x86-64 thread, as BPF programs read them. Include
+ * bpf/arch/registers.h, which says what each function is for. */
 #pragma once
-
-#include "bpf/arch/prelude.h"
-
-#include "bpf/abi/state.h"
 
 enum {
 	SYSCALL_URETPROBE = 335,
 	SYSCALL_UPROBE = 336,
 };
-
-#define RED_ZONE_BYTES 128
-
-/* No signal frame is smaller: the red zone, the saved registers and the floating-point state. */
-#define SIGNAL_FRAME_BYTES 1024
 
 /* The verifier refuses a load from a computed place, so each load is followed by a barrier that
  * differs from the others, which keeps the compiler from merging them. A barrier's text must be
@@ -77,13 +69,18 @@ static __always_inline __u64 entry_sp_at_site(const struct pt_regs *registers,
 
 	barrier_var(sp);
 	barrier_var(fp);
-	return (shape.cfa_from_fp ? fp : sp) + shape.cfa_offset - 8;
+	return (shape.cfa_from_fp ? fp : sp) + shape.cfa_offset - CALL_PUSHES_BYTES;
 }
 
-/* After a call or a system call has returned. */
+/* For a walk that starts after a call or a system call has returned. */
 static __always_inline struct walk_registers walk_start(const struct pt_regs *registers)
 {
 	return (struct walk_registers){ registers->ip - 1, registers->sp, registers->bp };
+}
+
+static __always_inline __u64 program_counter(const struct pt_regs *registers)
+{
+	return registers->ip;
 }
 
 /* The kernel ignores the upper half. */

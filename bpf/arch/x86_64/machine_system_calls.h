@@ -1,32 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The system calls that matter to an address space, in each of the three conventions of x86-64.
+/* The numbers and arguments of the system calls that change an address space, on x86-64.
  *
- * Any process may use any of them: `int 0x80` makes a 32-bit call, which has numbers and registers
- * of its own, and a bit in the number makes an x32 call. */
+ *     There are three conventions, and any process may use any of them. Besides the usual one, `int
+ * 0x80` makes a 32-bit call, which has numbers and registers of its own, and a bit in the number
+ * makes an x32 call. */
 #pragma once
 
-#include "bpf/arch/registers.h"
-
-enum system_call {
-	CALL_OTHER,
-	CALL_MMAP,
-	CALL_MUNMAP,
-	CALL_BRK,
-	CALL_MREMAP,
-	CALL_SHMAT,
-	CALL_SHMDT,
-	CALL_IO_SETUP,
-	CALL_IO_DESTROY,
-	CALL_MAP_SHADOW_STACK,
-	/* Forms of those that system_call_translate() replaces. */
-	CALL_MMAP_IN_PAGES,
-	CALL_MMAP_FROM_MEMORY,
-	CALL_IPC,
-	CALL_IO_SETUP_32,
-	/* The last that can be seen of an address space. */
-	CALL_EXIT_GROUP,
-	CALL_EXECVE,
-};
+/* Other forms of the calls, which system_call_translate() replaces by the usual ones. */
+enum { CALL_MMAP_IN_PAGES = CALL_OTHER_FORMS, CALL_MMAP_FROM_MEMORY, CALL_IPC, CALL_IO_SETUP_32 };
 
 #define X32_BIT 0x40000000
 #define CALL_NUMBERS 546
@@ -76,29 +57,6 @@ static __always_inline enum system_call system_call_of(__u64 number)
 	if (index >= CALL_NUMBERS || likely(!system_calls[index]))
 		return CALL_OTHER;
 	return system_calls[index] >> 4 * in_32_bit_system_call() & 0xf;
-}
-
-struct finished_call {
-	__u64 call;
-	__u64 arguments[6];
-	__u64 result;
-};
-
-static __always_inline bool is_error(__u64 result)
-{
-	const __u64 max_errno = 4095;
-
-	return result >= -max_errno;
-}
-
-/* Some calls store the address that they have mapped. If it cannot be read, they count as failed.
- */
-static __always_inline void take_stored_result(struct finished_call *finished, __u64 place,
-					       __u32 size)
-{
-	if (!is_error(finished->result) &&
-	    bpf_probe_read_user(&finished->result, size, (const void *)place))
-		finished->result = -1ULL;
 }
 
 static __always_inline void translate_ipc(struct finished_call *finished)

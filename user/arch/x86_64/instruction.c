@@ -266,6 +266,7 @@ bool instruction_decode(const uint8_t *code, size_t length, uint64_t address,
 		.address = address,
 		.length = info.length,
 		.flow = flow_of(&info, operands),
+		.returns_and_pops = code[0] == 0xc2,
 		.is_padding = info.mnemonic == ZYDIS_MNEMONIC_NOP,
 		.takes_address = info.mnemonic == ZYDIS_MNEMONIC_LEA,
 		.only_computes = only_computes(&info, operands),
@@ -285,14 +286,9 @@ bool instruction_decode(const uint8_t *code, size_t length, uint64_t address,
 	return true;
 }
 
-enum site_register argument_register(unsigned position)
+bool instruction_is_system_call(const uint8_t *code)
 {
-	static const enum site_register arguments[ARGUMENT_REGISTERS + 1] = {
-		NO_REGISTER, REGISTER_DI, REGISTER_SI, REGISTER_DX,
-		REGISTER_CX, REGISTER_R8, REGISTER_R9,
-	};
-
-	return arguments[position];
+	return code[0] == TWO_BYTE_OPCODE && code[1] == SYSTEM_CALL;
 }
 
 bool instruction_is_signal_return(const uint8_t *code, size_t length)
