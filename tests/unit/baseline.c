@@ -13,7 +13,7 @@ static struct baseline baseline_at(struct image *image, uint64_t time)
 
 	assert_true(baseline_init(&baseline, snapshot, VIEW_HEAP, -1));
 	snapshot_destroy(snapshot);
-	pool_end_snapshot(&image->profile->pool);
+	total_budget_end_snapshot(&image->profile->total);
 	return baseline;
 }
 
@@ -45,9 +45,9 @@ static void play(struct image *image, struct course *course)
 }
 
 /* The rows always add up to what was done. Each is exact by itself unless stacks were evicted. */
-static void check_changes(size_t pool_bytes, bool evicts)
+static void check_changes(size_t budget_bytes, bool evicts)
 {
-	struct image *image = new_image(pool_bytes, NULL);
+	struct image *image = new_image(budget_bytes, NULL);
 	SCOPED struct course *course = NEW(struct course);
 	struct cost done = { 0 }, shown = { 0 };
 

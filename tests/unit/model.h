@@ -22,10 +22,10 @@ static inline struct image *add_image(struct profile *profile)
 	return image;
 }
 
-static inline struct image *new_image(size_t pool_bytes, int *withdrawals)
+static inline struct image *new_image(size_t budget_bytes, int *withdrawals)
 {
 	return add_image(profile_create(&(struct profile_options){
-		.pool_bytes = pool_bytes,
+		.budget_bytes = budget_bytes,
 		.max_ended_images = 2,
 		.withdraw_handles = count_withdrawal,
 		.context = withdrawals,

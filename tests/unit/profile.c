@@ -32,7 +32,7 @@ static void sweeps_keep_every_sum(void **state)
 		live -= sizes[slot];
 		live += sizes[slot] = random_below(&random, 100);
 		allocate(image, 16 + slot, sizes[slot], random_below(&random, 5000));
-		assert_true(pool_load(&image->profile->pool) <= 512 * KIB);
+		assert_true(total_budget_load(&image->profile->total) <= 512 * KIB);
 	}
 
 	struct snapshot *snapshot = ranked(image);
@@ -211,7 +211,7 @@ static void regions_stay_in_budget(void **state)
 				region_of(image, i * stride, 1, 2, i * MILLISECOND);
 
 			regions_map(&image->regions, &region);
-			assert_true(pool_load(&image->profile->pool) <= 512 * KIB);
+			assert_true(total_budget_load(&image->profile->total) <= 512 * KIB);
 		}
 		/* Neighbours are joined, and only the rest need thinning. */
 		assert_int_equal(losses_accuracy(&pages->losses),
@@ -230,8 +230,8 @@ static void every_plan_adds_up(void **state)
 							   .frame_pointers = modes & 4 };
 			struct memory_plan plan = plan_memory(&options, total, 512);
 
-			assert_true(map_sizes_bytes(&plan.maps) + plan.pool <= total - 2 * MIB);
-			assert_true(plan.pool > total / 2 && plan.pool > 3 * plan.min_scratch);
+			assert_true(map_sizes_bytes(&plan.maps) + plan.tables <= total - 2 * MIB);
+			assert_true(plan.tables > total / 2 && plan.tables > 3 * plan.min_scratch);
 			assert_true(plan.max_ended_images > 10);
 		}
 	}

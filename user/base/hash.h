@@ -23,17 +23,6 @@ static inline uint64_t hash_add_text(uint64_t hash, const char *text)
 	return hash;
 }
 
-/* For a hash table whose elements begin with their key, which is one word. */
-static inline unsigned hash_leading_word(const void *element)
-{
-	return hash_word(*(const uint64_t *)element);
-}
-
-static inline int same_leading_word(const void *left, const void *right)
-{
-	return *(const uint64_t *)left == *(const uint64_t *)right;
-}
-
 /* STATE may start as any seed. */
 static inline uint64_t random_next(uint64_t *state)
 {

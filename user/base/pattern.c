@@ -251,7 +251,7 @@ void pattern_destroy(struct pattern *pattern)
 	free(pattern);
 }
 
-/* A final $ is an anchor too, or main$ would find Java's lambda$main$0. */
+/* A final $ is an anchor too, or main$ would find a name such as lambda$main$0. */
 static bool contains_plainly(const char *name, const char *text)
 {
 	size_t name_length = strlen(name), length = strlen(text);

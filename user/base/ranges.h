@@ -4,7 +4,7 @@
  * spares what was born after it began. */
 #pragma once
 
-#include "user/base/memory.h"
+#include "user/base/budget.h"
 
 #include <bsd/sys/tree.h>
 

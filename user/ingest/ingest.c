@@ -33,7 +33,7 @@ struct error *ingest_start(const struct ingest_options *options, struct ingest *
 		.options = &ingest->options,
 		.mailbox = &ingest->mailbox,
 		.modules = ingest->recorder.modules,
-		.pool = &ingest->recorder.profile->pool,
+		.total = &ingest->recorder.profile->total,
 		.one_check = PTHREAD_MUTEX_INITIALIZER,
 		.one_at_a_time = PTHREAD_MUTEX_INITIALIZER,
 	};

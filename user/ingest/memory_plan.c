@@ -3,7 +3,8 @@
 #include "user/guard/guard.h"
 #include "user/profile/profile.h"
 
-/* What is left out of the pool: the helper's parent, and whatever grows between two reviews. */
+/* What is left out of the total budget: the helper's parent, and whatever grows between two
+ * reviews. */
 #define MARGIN_BYTES (2 * MIB)
 #define MARGIN_SHARE 128 /* of the whole, on top of that */
 
@@ -61,14 +62,15 @@ struct memory_plan plan_memory(const struct capture_options *options, uint64_t t
 {
 	struct map_sizes maps = size_maps(options, total, cpu_count);
 	size_t guard = options->heap || options->gates ? MIN(guard_bytes(cpu_count), total / 8) : 0;
-	size_t pool = total - map_sizes_bytes(&maps) - guard - MARGIN_BYTES - total / MARGIN_SHARE;
-	size_t percent = pool / 100;
+	size_t tables =
+		total - map_sizes_bytes(&maps) - guard - MARGIN_BYTES - total / MARGIN_SHARE;
+	size_t percent = tables / 100;
 
 	return (struct memory_plan){
 		.total = total,
 		.maps = maps,
-		.pool = pool,
-		.min_scratch = MAX(pool / 12, MIN_SCRATCH_BYTES),
+		.tables = tables,
+		.min_scratch = MAX(tables / 12, MIN_SCRATCH_BYTES),
 		.report = total / 4,
 		.code = CODE_SHARE * percent,
 		.attachments = ATTACHMENTS_SHARE * percent,

@@ -1,4 +1,4 @@
-/* How --max-memory is divided between the BPF maps and the pool. */
+/* How --max-memory is divided between the BPF maps and the budget. */
 #pragma once
 
 #include "user/capture/capture.h"
@@ -6,10 +6,10 @@
 struct memory_plan {
 	uint64_t total;
 	struct map_sizes maps;
-	size_t pool;	    /* all of our anonymous memory, and the helper's */
-	size_t min_scratch; /* of the pool, what is always kept free for a report */
-	size_t report;	    /* what a report gets while tracing goes on, if the pool can spare it */
-	/* The most of the pool for the tables that cannot give way. They take only what they use.
+	size_t tables;	    /* all of our anonymous memory, and the helper's */
+	size_t min_scratch; /* of the budget, what is always kept free for a report */
+	size_t report; /* what a report gets while tracing goes on, if the budget can spare it */
+	/* The most of the budget for the tables that cannot give way. They take only what they use.
 	 */
 	size_t code, attachments, java;
 	size_t max_modules, max_ended_images;

@@ -139,7 +139,7 @@ static void finish(struct recorder *recorder, struct scan_request *request)
 	for (size_t i = 0; i < request->blocks.count; i++) {
 		regions_note_older_block(&image->regions, request->blocks.all[i].start,
 					 request->blocks.all[i].end, request->began);
-		pool_keep(&recorder->profile->pool);
+		total_budget_enforce(&recorder->profile->total);
 	}
 	request->cpu_time += own_cpu_time() - cpu_time;
 	recording->next_scan = now() + TIME_SHARE * request->cpu_time;

@@ -25,7 +25,7 @@ void recorder_init(struct recorder *recorder, const struct ingest_options *optio
 	const struct capture_options *filter = options->capture_options;
 	uint64_t random = now();
 	struct profile *profile = profile_create(&(struct profile_options){
-		.pool_bytes = plan->pool,
+		.budget_bytes = plan->tables,
 		.min_scratch = plan->min_scratch,
 		.measure = own_anonymous_bytes,
 		.max_ended_images = plan->max_ended_images,
@@ -38,7 +38,7 @@ void recorder_init(struct recorder *recorder, const struct ingest_options *optio
 		.withdraw_handles = withdraw_handles,
 		.context = &recorder->stack_traces,
 	});
-	struct pool *pool = &profile->pool;
+	struct total_budget *total = &profile->total;
 
 	*recorder = (struct recorder){
 		.slots = NEW_ARRAY(struct recording *, plan->maps.processes),
@@ -46,10 +46,10 @@ void recorder_init(struct recorder *recorder, const struct ingest_options *optio
 		.capture = options->capture,
 		.profile = profile,
 		.modules = modules_create(plan->max_modules, options->allocators),
-		.code_budget = { .limit = plan->code, .pool = pool },
+		.code_budget = { .limit = plan->code, .total = total },
 		.unwinder = unwinder_create(capture_rules(options->capture),
-					    (struct budget){ .limit = plan->java, .pool = pool }),
-		.attachments.budget = { .limit = plan->attachments, .pool = pool },
+					    (struct budget){ .limit = plan->java, .total = total }),
+		.attachments.budget = { .limit = plan->attachments, .total = total },
 		.stack_traces = capture_stack_traces(options->capture),
 		.observer = options->observer,
 		.pages = filter->pages,
@@ -65,7 +65,7 @@ void recorder_deinit(struct recorder *recorder)
 	free(recorder->run.descendants.all);
 	announcements_deinit(&recorder->announcements);
 	attachments_clear(&recorder->attachments);
-	/* The traces hold the unwinder's Java frames, which draw on the profile's pool. */
+	/* The traces hold the unwinder's Java frames, which draw on the profile's budget. */
 	profile_empty(recorder->profile);
 	unwinder_destroy(recorder->unwinder);
 	profile_destroy(recorder->profile);

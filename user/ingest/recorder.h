@@ -6,6 +6,7 @@
  * control thread's business. Only the ingest thread calls these functions while it runs. */
 #pragma once
 
+#include "user/base/budget.h"
 #include "user/hotspot/java.h"
 #include "user/ingest/messages.h"
 #include "user/ingest/options.h"

@@ -7,7 +7,7 @@
 #include "user/ingest/region_check.h"
 #include "user/ingest/untraced_children.h"
 #include "user/process/match.h"
-#include "user/profile/room.h"
+#include "user/profile/eviction.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -260,7 +260,7 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct 
 
 void snapshots_name(struct snapshots *snapshots, struct snapshot *snapshot)
 {
-	struct pool *pool = snapshots->pool;
+	struct total_budget *total = snapshots->total;
 
 	malloc_trim(0);
 	snapshot->own_memory = own_memory(snapshots);
@@ -268,13 +268,13 @@ void snapshots_name(struct snapshots *snapshots, struct snapshot *snapshot)
 			borrow(snapshots, snapshot->final));
 	pool_rows_mark(snapshot, snapshots->modules, &snapshots->fingerprints);
 	/* The helper is done, but a format may keep a copy of each name, or two. */
-	pool->lent = MIN(atomic_load(&pool->lent), 2 * names_size(snapshot->names));
+	total->lent = MIN(atomic_load(&total->lent), 2 * names_size(snapshot->names));
 	snapshot->own_memory = MAX(snapshot->own_memory, own_memory(snapshots));
 }
 
 void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot)
 {
 	snapshot_destroy(snapshot);
-	pool_end_snapshot(snapshots->pool);
+	total_budget_end_snapshot(snapshots->total);
 	pthread_mutex_unlock(&snapshots->one_at_a_time);
 }

@@ -2,7 +2,7 @@
  *
  * The ingest thread only copies the figures, so that it is soon back at the ring. The thread that
  * wants the snapshot does the slow work around that: first it has the regions checked and the pages
- * scanned, and afterwards it merges rows, gives verdicts, adds notes and names frames. The pool
+ * scanned, and afterwards it merges rows, gives verdicts, adds notes and names frames. The budget
  * keeps room for one snapshot, so only one exists at a time. Any thread but the ingest thread may
  * ask. */
 #pragma once
@@ -15,7 +15,7 @@ struct snapshots {
 	const struct ingest_options *options;
 	struct mailbox *mailbox;
 	const struct modules *modules;
-	struct pool *pool; /* of which only the atomic members are used */
+	struct total_budget *total; /* of which only the atomic members are used */
 	pthread_mutex_t one_check;
 	/* Held while a snapshot exists. It also guards the fingerprints and the symbolizer. */
 	pthread_mutex_t one_at_a_time;

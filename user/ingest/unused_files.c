@@ -6,17 +6,20 @@ static void need(bool *needed, const struct module *module)
 		needed[module->index] = true;
 }
 
-static void need_frame(void *needed, uint64_t frame)
+static void need_frame(bool *needed, uint64_t frame)
 {
 	if (frame_tag(frame) == FRAME_MODULE)
-		((bool *)needed)[frame_module(frame)] = true;
+		needed[frame_module(frame)] = true;
 }
 
 void unused_files_close(struct recorder *recorder, bool *needed)
 {
+	const struct hash_table *frames = &recorder->profile->stacks.counts.frames.table;
+
 	for (const struct image *image = recorder->profile->images; image; image = image->next)
 		need_frame(needed, image->facts.program);
-	frame_counts_visit(recorder->profile->stacks.frames, need_frame, needed);
+	for (uint32_t i = 0; i < frames->count; i++)
+		need_frame(needed, frames->keys[i]);
 	for_each_live(recording, recorder, 0) {
 		code_map_forget_unmapped(&recording->code);
 		recording->java.modules_searched = 0;

@@ -233,7 +233,7 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 					    older_blocks_inherit(image->older, allocation->address),
 			 });
 	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
-	pool_keep(&profile->pool);
+	total_budget_enforce(&profile->total);
 }
 
 enum taken { TAKEN, OLDER, SEEN_TWICE };
@@ -290,7 +290,7 @@ void image_spend_time(struct image *image, uint32_t stack)
 	image->profile->stacks.entries[stack].cost.time_samples++;
 	image->profile->stacks.entries[stack].recent = true;
 	image->views[VIEW_HEAP].cost.time_samples++;
-	pool_keep(&image->profile->pool);
+	total_budget_enforce(&image->profile->total);
 }
 
 void image_begin_release(struct image *image, uint64_t address)

@@ -4,6 +4,7 @@
  * so a snapshot can read it on any thread. One thread adds and sweeps. */
 #pragma once
 
+#include "user/base/budget.h"
 #include "user/profile/names.h"
 #include "user/profile/trace.h"
 

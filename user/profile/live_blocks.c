@@ -38,17 +38,17 @@ static uint32_t capacity_of(uint32_t slot_count)
 
 static uint32_t slots_per_segment(const struct budget *budget)
 {
-	size_t limit = budget->pool ? budget->pool->limit : budget->limit;
+	size_t limit = budget->total ? budget->total->limit : budget->limit;
 
 	return MAX(MIN(limit / MIN_SEGMENTS, MAX_SEGMENT_BYTES) / sizeof(struct block),
 		   MIN_SEGMENT_SLOTS);
 }
 
-/* In a crowded pool, the largest table would only have to give back what it took. */
+/* In a tight budget, the largest table would only have to give back what it took. */
 static bool may_grow(const struct budget *budget)
 {
-	return !budget->pool || budget->used < budget->pool->fair_share ||
-	       !pool_is_crowded(budget->pool);
+	return !budget->total || budget->used < budget->total->fair_share ||
+	       !total_budget_is_tight(budget->total);
 }
 
 struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,

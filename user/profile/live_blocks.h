@@ -1,13 +1,13 @@
 /* The blocks that a process holds, by address.
  *
- * Exact until it has had its share of a full pool. From then on small blocks are thinned and the
+ * Exact until it has had its share of a full budget. From then on small blocks are thinned and the
  * survivors weighted, so sums stay unbiased and a late leak still gets in.
  *
  * The table is made of segments, each of which splits, merges or is thinned by itself. So it never
  * holds two copies of itself, and never stops the ring for longer than one segment takes. */
 #pragma once
 
-#include "user/base/memory.h"
+#include "user/base/budget.h"
 #include "user/profile/thinning.h"
 
 #define STACK_INDEX_BITS 22

@@ -1,14 +1,14 @@
 #include "user/profile/names.h"
 
-#include "user/base/hash.h"
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
 #include "user/profile/java_frames.h"
 
-#include <libiberty/hashtab.h>
 #include <string.h>
 
 struct names {
-	htab_t places, texts;
+	HASH_MAP(struct place *) places; /* by frame */
+	HASH_MAP(char *) texts;		 /* by hash, or by the next free key after it */
 	const struct module_name **modules;
 	size_t module_count;
 	struct budget budget;
@@ -26,8 +26,7 @@ struct names *names_create(size_t budget)
 {
 	struct names *names = NEW(struct names);
 
-	names->places = htab_create(256, hash_leading_word, same_leading_word, free);
-	names->texts = htab_create(256, htab_hash_string, htab_eq_string, free);
+	names->places.table.budget = names->texts.table.budget = &names->budget;
 	names->budget.limit = budget;
 	return names;
 }
@@ -36,8 +35,7 @@ void names_destroy(struct names *names)
 {
 	if (!names)
 		return;
-	htab_delete(names->places);
-	htab_delete(names->texts);
+	names_clear(names);
 	free(names->modules);
 	free(names);
 }
@@ -70,7 +68,10 @@ const struct place *names_find(const struct names *names, uint64_t frame)
 		return java_frame_of(frame)->place;
 	if (frame_tag(frame) == FRAME_GROUP)
 		return (const struct place *)(uintptr_t)(frame ^ group_frame(NULL));
-	return htab_find(names->places, &frame) ?: &unknown.place;
+
+	struct place **place = MAP_FIND(&names->places, frame);
+
+	return place ? *place : &unknown.place;
 }
 
 static const char *intern(struct names *names, const char *text)
@@ -78,16 +79,17 @@ static const char *intern(struct names *names, const char *text)
 	if (!text)
 		return NULL;
 
-	char *printable = text_printable(text);
-	void **slot = htab_find_slot(names->texts, printable, INSERT);
+	SCOPED char *printable = text_printable(text);
 
-	if (*slot) {
-		free(printable);
-	} else {
-		*slot = printable;
-		names->budget.used += footprint(strlen(printable) + 1) + SLOT_BYTES;
+	for (uint64_t key = hash_add_text(0, printable);; key++) {
+		char **kept = MAP_ADD(&names->texts, key);
+
+		if (!*kept)
+			stpcpy(*kept = budget_overdraw(&names->budget, strlen(printable) + 1),
+			       printable);
+		if (!strcmp(*kept, printable))
+			return *kept;
 	}
-	return *slot;
 }
 
 static size_t place_size(const struct place *place)
@@ -100,28 +102,26 @@ bool names_put(struct names *names, const struct place *place)
 	if (names->budget.used > names->budget.limit)
 		return false;
 
-	struct place *copy = xmemdup(place, place_size(place), place_size(place));
-	void **slot = htab_find_slot(names->places, copy, INSERT);
+	struct place *copy = memcpy(budget_overdraw(&names->budget, place_size(place)), place,
+				    place_size(place));
+	struct place **kept = MAP_ADD(&names->places, place->frame);
 
 	for (uint32_t i = 0; i < copy->source_count; i++) {
 		copy->sources[i].function = intern(names, place->sources[i].function);
 		copy->sources[i].file = intern(names, place->sources[i].file);
 	}
-	if (*slot)
-		budget_free(&names->budget, *slot, place_size(*slot));
-	else
-		names->budget.used += SLOT_BYTES;
-	names->budget.used += footprint(place_size(copy));
-	*slot = copy;
+	if (*kept)
+		budget_free(&names->budget, *kept, place_size(*kept));
+	*kept = copy;
 	return true;
 }
 
 void names_reach_stage(struct names *names, uint64_t frame, enum naming stage)
 {
-	struct place *place = htab_find(names->places, &frame);
+	struct place **place = MAP_FIND(&names->places, frame);
 
 	if (place) {
-		place->stage = MAX(place->stage, stage);
+		(*place)->stage = MAX((*place)->stage, stage);
 	} else {
 		union nameless nameless = unknown;
 
@@ -129,18 +129,6 @@ void names_reach_stage(struct names *names, uint64_t frame, enum naming stage)
 		nameless.place.stage = stage;
 		names_put(names, &nameless.place);
 	}
-}
-
-static int drop_if_orphan(void **slot, void *context)
-{
-	struct names *names = context;
-	const struct place *place = *slot;
-
-	if (!names->modules[frame_module(place->frame)]) {
-		names->budget.used -= footprint(place_size(place)) + SLOT_BYTES;
-		htab_clear_slot(names->places, slot);
-	}
-	return true;
 }
 
 void names_keep(struct names *names, const bool *needed)
@@ -151,8 +139,14 @@ void names_keep(struct names *names, const bool *needed)
 		has_dropped |= names->modules[i] && !needed[i];
 		names->modules[i] = needed[i] ? names->modules[i] : NULL;
 	}
-	if (has_dropped)
-		htab_traverse(names->places, drop_if_orphan, names);
+	for (uint32_t i = names->places.table.count; has_dropped && i--;) {
+		struct place *place = names->places.values[i];
+
+		if (!names->modules[frame_module(place->frame)]) {
+			hash_table_remove(&names->places.table, place->frame);
+			budget_free(&names->budget, place, place_size(place));
+		}
+	}
 }
 
 size_t names_size(const struct names *names)
@@ -167,7 +161,11 @@ void names_allow(struct names *names, size_t bytes)
 
 void names_clear(struct names *names)
 {
-	htab_empty(names->places);
-	htab_empty(names->texts);
+	for (uint32_t i = 0; i < names->places.table.count; i++)
+		free(names->places.values[i]);
+	for (uint32_t i = 0; i < names->texts.table.count; i++)
+		free(names->texts.values[i]);
+	hash_table_clear(&names->places.table);
+	hash_table_clear(&names->texts.table);
 	names->budget.used = 0;
 }

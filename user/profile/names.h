@@ -3,9 +3,6 @@
 
 #include "user/base/memory.h"
 
-/* A hash table's slots for one element, at its emptiest and while it doubles. */
-#define SLOT_BYTES (4 * sizeof(void *))
-
 /* A file that holds code; or the generated code of one process, where offsets are addresses. */
 struct module_name {
 	const char *path;

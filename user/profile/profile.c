@@ -1,19 +1,12 @@
 #include "user/profile/profile.h"
 
-#include "user/profile/room.h"
+#include "user/profile/eviction.h"
 
 #include <signal.h>
 
-static void review_pool(void *profile)
+static void review_budget(void *profile)
 {
-	profile_review_pool(profile);
-}
-
-static void withdraw_handles(void *context)
-{
-	const struct profile *profile = context;
-
-	profile->options.withdraw_handles(profile->options.context);
+	profile_review_budget(profile);
 }
 
 struct profile *profile_create(const struct profile_options *options)
@@ -21,17 +14,16 @@ struct profile *profile_create(const struct profile_options *options)
 	struct profile *profile = NEW(struct profile);
 
 	profile->options = *options;
-	profile->pool = (struct pool){
-		.limit = options->pool_bytes,
+	profile->total = (struct total_budget){
+		.limit = options->budget_bytes,
 		.min_scratch = options->min_scratch,
 		.measure = options->measure,
-		.review = review_pool,
+		.review = review_budget,
 		.context = profile,
 	};
-	profile->image_budget = budget_in(&profile->pool);
-	stacks_init(&profile->stacks, &profile->pool,
-		    (struct stack_hooks){ profile, withdraw_handles });
-	profile_review_pool(profile);
+	profile->image_budget = budget_in(&profile->total);
+	stacks_init(&profile->stacks, &profile->total);
+	profile_review_budget(profile);
 	return profile;
 }
 
@@ -63,7 +55,7 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	};
 	timeline_init(&image->timeline, time);
 	image->profile = profile;
-	image->block_budget = budget_in(&profile->pool);
+	image->block_budget = budget_in(&profile->total);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		stacks_open_view(&profile->stacks, &image->views[view]);
 	regions_init(&image->regions, &profile->stacks, &image->views[VIEW_PAGES],
@@ -164,7 +156,7 @@ void image_add_points(struct image *image, uint64_t time)
 				      doubled);
 			image->views[view].high_bytes = 0;
 		}
-		pool_keep(&image->profile->pool);
+		total_budget_enforce(&image->profile->total);
 	}
 }
 

@@ -1,11 +1,12 @@
 /* All that is known of the traced processes, folded as it arrives.
  *
  * An image is a process from one exec to the next. Each has a heap view and a pages view. All
- * images draw on one pool; ended ones keep their figures and give up their tables. One thread
+ * images draw on one budget; ended ones keep their figures and give up their tables. One thread
  * owns the profile, and others get snapshots. */
 #pragma once
 
 #include "bpf/abi/state.h"
+#include "user/base/budget.h"
 #include "user/profile/account.h"
 #include "user/profile/older_blocks.h"
 
@@ -98,8 +99,8 @@ struct image {
 };
 
 struct profile_options {
-	size_t pool_bytes, min_scratch;
-	size_t (*measure)(void); /* for the pool */
+	size_t budget_bytes, min_scratch;
+	size_t (*measure)(void); /* for the budget */
 	size_t max_ended_images;
 	uint64_t min_age; /* younger heap blocks are not reported as live */
 	bool is_shared;	  /* by processes that were found, not named */
@@ -112,8 +113,7 @@ struct profile_options {
 
 struct profile {
 	struct profile_options options;
-	struct pool pool;
-	bool was_crowded; /* at the pool's last review */
+	struct total_budget total;
 	struct budget image_budget;
 	struct stacks stacks;
 	struct image *images; /* the latest first */

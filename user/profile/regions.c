@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* Each process keeps this many however full the pool is. */
+/* Each process keeps this many however full the budget is. */
 #define MIN_REGIONS 48
 
 /* Thinning at this level or below spares every region. */
@@ -72,7 +72,7 @@ void regions_init(struct regions *regions, struct stacks *stacks, struct view *v
 {
 	*regions = (struct regions){
 		.ranges = { .budget = &regions->budget, .observer = observe, .context = regions },
-		.budget = budget_in(stacks->pool),
+		.budget = budget_in(stacks->total),
 		.own.budget = &regions->budget,
 		.doubts.budget = &regions->budget,
 		.stacks = stacks,
@@ -172,7 +172,7 @@ static void keep_in_budget(struct regions *regions, uint64_t time)
 	regions->time = time;
 	if (!budget_is_tight(&regions->budget))
 		regions->level = 0;
-	pool_keep(regions->budget.pool);
+	total_budget_enforce(regions->budget.total);
 }
 
 static struct range range_for(struct regions *regions, const struct new_region *region)

@@ -1,9 +1,10 @@
 /* The address space of a process, as regions that know which stack mapped them.
  *
- * In a full pool, neighbours from one stack are joined; if that is not enough, small regions
+ * In a full budget, neighbours from one stack are joined; if that is not enough, small regions
  * are thinned as blocks are. */
 #pragma once
 
+#include "user/base/budget.h"
 #include "user/base/ranges.h"
 #include "user/profile/region.h"
 #include "user/profile/stacks.h"

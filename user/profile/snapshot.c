@@ -1,6 +1,6 @@
 #include "user/profile/snapshot.h"
 
-#include "user/profile/room.h"
+#include "user/profile/eviction.h"
 #include "user/profile/scan.h"
 
 #define MAX_LISTED_BLOCKS 16384 /* for an image; but each stack gets one */
@@ -177,11 +177,11 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct sc
 	for (struct image *image = profile->images; image; image = image->next)
 		if (is_in_scope(image, scope))
 			image_advance(image, image->facts.ended ?: time);
-	profile_review_pool(profile);
+	profile_review_budget(profile);
 
 	struct snapshot *snapshot = NEW(struct snapshot);
 	SCOPED uint32_t *row_of_stack =
-		scope.brief ? NULL : NEW_ARRAY(uint32_t, profile->stacks.slots.end);
+		scope.brief ? NULL : NEW_ARRAY(uint32_t, profile->stacks.array.end);
 
 	snapshot->taken = time;
 	snapshot->min_age = profile->options.min_age;
@@ -200,7 +200,7 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct sc
 
 		losses_add(&snapshot->losses, &losses);
 	}
-	pool_note_copy(&profile->pool);
+	total_budget_note_snapshot(&profile->total);
 	return snapshot;
 }
 

@@ -195,14 +195,15 @@ struct scope {
 	bool brief; /* the views' own figures alone: no rows, and nothing of what is resident */
 };
 
-/* What the pool keeps free for a snapshot, and for the work of the most demanding report. */
+/* What the budget keeps free for a snapshot, and for the work of the most demanding report. */
 #define SNAPSHOT_BYTES_PER_REGION (sizeof(struct region) + sizeof(struct part) + sizeof(uint64_t))
 #define SCRATCH_BYTES_PER_ROW 80  /* of a call tree */
 #define REPORT_BYTES_PER_FRAME 96 /* distinct, in a format's tables */
 size_t snapshot_bytes_for_view(const struct view *view);
 size_t snapshot_bytes_for_image(const struct image *image);
 
-/* The pool is told what the snapshot takes. pool_end_snapshot() says that it has gone. */
+/* The total budget is told what the snapshot takes. total_budget_end_snapshot() says that it has
+ * gone. */
 struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope);
 void snapshot_destroy(struct snapshot *snapshot);
 void image_snapshot_deinit(struct image_snapshot *image);

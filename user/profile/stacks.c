@@ -5,9 +5,8 @@
 #define INDEX_MASK ((1U << STACK_INDEX_BITS) - 1)
 #define EPOCH_MASK ((1U << (32 - STACK_INDEX_BITS)) - 1)
 
-/* A stack takes more of the pool than this, with its trace and its row in a snapshot. */
+/* A stack takes more of the budget than this, with its trace and its row in a snapshot. */
 #define LEAST_BYTES_PER_STACK (2 * sizeof(struct stack))
-#define STACKS_PER_CHAIN 4
 
 /* This share of the indexes is kept for the `other` rows, which must always find one. */
 #define OTHER_ROWS_SHARE 16
@@ -15,44 +14,40 @@
 /* In a view that is short of room, only stacks with this share of it have a history. */
 #define HISTORY_SHARE 1000
 
-void stacks_init(struct stacks *stacks, struct pool *pool, struct stack_hooks hooks)
+void stacks_init(struct stacks *stacks, struct total_budget *total)
 {
-	uint32_t capacity = MIN(pool->limit / LEAST_BYTES_PER_STACK, INDEX_MASK);
-	uint32_t chain_count = 1;
+	uint32_t capacity = MIN(total->limit / LEAST_BYTES_PER_STACK, INDEX_MASK);
 
-	while (chain_count < capacity / STACKS_PER_CHAIN)
-		chain_count *= 2;
 	*stacks = (struct stacks){
 		.epochs = NEW_ARRAY(uint16_t, capacity),
-		.chains = NEW_ARRAY(uint32_t, chain_count),
-		.chain_mask = chain_count - 1,
-		.frames = frame_counts_create(pool),
-		.pool = pool,
-		.hooks = hooks,
+		.counts = { .frames.table.budget = &stacks->counts.budget,
+			    .budget = budget_in(total) },
+		.total = total,
 	};
-	slots_init(&stacks->slots, capacity, sizeof(struct stack));
-	stacks->entries = (struct stack *)stacks->slots.elements;
-	while (stacks->slots.taken_count < STACK_FIRST_HANDLE)
-		slots_take(&stacks->slots);
+	sparse_array_init(&stacks->array, capacity, sizeof(struct stack));
+	stacks->entries = (struct stack *)stacks->array.elements;
+	while (stacks->array.taken_count < STACK_FIRST_HANDLE)
+		sparse_array_take(&stacks->array);
 }
 
 void stacks_deinit(struct stacks *stacks)
 {
-	slots_deinit(&stacks->slots);
-	frame_counts_destroy(stacks->frames);
+	sparse_array_deinit(&stacks->array);
+	hash_table_clear(&stacks->counts.frames.table);
 	free(stacks->epochs);
-	free(stacks->chains);
+	hash_table_clear(&stacks->by_trace.table);
 }
 
 static size_t bytes_for(const struct trace *trace)
 {
-	return sizeof(struct stack) + (trace ? footprint(trace_size(trace)) : 0);
+	return sizeof(struct stack) +
+	       (trace ? footprint(trace_size(trace)) + HASH_ENTRY_BYTES(sizeof(uint32_t)) : 0);
 }
 
-static uint32_t *chain_of(const struct stacks *stacks, const struct view *view,
-			  const struct trace *trace)
+/* Traces that differ can have one id, as when a file is loaded twice, so a key has a chain. */
+static uint64_t key_of(const struct view *view, const struct trace *trace)
 {
-	return &stacks->chains[hash_add(trace->id, view->other) & stacks->chain_mask];
+	return hash_add(trace->id, view->other);
 }
 
 static void drop_history(struct stack *stack)
@@ -67,49 +62,51 @@ void stacks_remove(struct stacks *stacks, uint32_t index)
 	struct stack *stack = &stacks->entries[index];
 
 	if (stack->trace) {
-		uint32_t *link = chain_of(stacks, stack->view, stack->trace);
+		const uint64_t key = key_of(stack->view, stack->trace);
+		uint32_t *first = MAP_FIND(&stacks->by_trace, key), *link = first;
 
 		while (*link != index)
 			link = &stacks->entries[*link].next;
 		*link = stack->next;
+		if (!*first)
+			hash_table_remove(&stacks->by_trace.table, key);
 	}
 	stacks->entries[stack->before].after = stack->after;
 	stacks->entries[stack->after].before = stack->before;
 	stack->view->stack_count--;
 	budget_refund(&stack->view->budget, bytes_for(stack->trace));
 	drop_history(stack);
-	frame_counts_remove(stacks->frames, stack->trace);
+	frame_counts_remove(&stacks->counts, stack->trace);
 	trace_release(stack->trace);
 	stacks->epochs[index] = (stack->epoch + 1) & EPOCH_MASK;
-	slots_give_back(&stacks->slots, index);
+	sparse_array_give_back(&stacks->array, index);
 }
 
-void stacks_withdraw_handles(struct stacks *stacks)
+void stacks_clear_recent(struct stacks *stacks)
 {
-	stacks->hooks.withdraw_handles(stacks->hooks.context);
-	for (uint32_t i = 0; i < stacks->slots.end; i++)
+	for (uint32_t i = 0; i < stacks->array.end; i++)
 		if (stacks->entries[i].recent) /* a write would make a free entry resident */
 			stacks->entries[i].recent = false;
 }
 
 bool stacks_are_full(const struct stacks *stacks)
 {
-	const struct slots *slots = &stacks->slots;
+	const struct sparse_array *array = &stacks->array;
 
-	return slots->taken_count >= slots->capacity - slots->capacity / OTHER_ROWS_SHARE;
+	return array->taken_count >= array->capacity - array->capacity / OTHER_ROWS_SHARE;
 }
 
 static uint32_t add_stack(struct stacks *stacks, struct view *view, const struct trace *trace)
 {
 	/* The profile keeps far fewer views than there are indexes for their `other` rows. */
-	if (stacks->slots.taken_count == stacks->slots.capacity)
+	if (stacks->array.taken_count == stacks->array.capacity)
 		abort();
 
-	uint32_t index = slots_take(&stacks->slots);
+	uint32_t index = sparse_array_take(&stacks->array);
 	struct stack *stack = &stacks->entries[index];
 
 	budget_charge(&view->budget, bytes_for(trace));
-	frame_counts_add(stacks->frames, trace, &view->frame_count);
+	frame_counts_add(&stacks->counts, trace, &view->frame_count);
 	stack->epoch = stacks->epochs[index];
 	stack->view = view;
 	stack->trace = trace ? trace_copy(trace) : NULL;
@@ -118,13 +115,13 @@ static uint32_t add_stack(struct stacks *stacks, struct view *view, const struct
 	stacks->entries[stack->before].after = stacks->entries[stack->after].before = index;
 	view->stack_count++;
 	if (stacks_are_full(stacks))
-		stacks->pool->until_review = -1;
+		stacks->total->until_review = -1;
 	return index;
 }
 
 void stacks_open_view(struct stacks *stacks, struct view *view)
 {
-	*view = (struct view){ .budget = budget_in(stacks->pool) };
+	*view = (struct view){ .budget = budget_in(stacks->total) };
 	view->other = add_stack(stacks, view, NULL);
 }
 
@@ -132,7 +129,7 @@ void stacks_close_view(struct stacks *stacks, struct view *view)
 {
 	while (view->stack_count)
 		stacks_remove(stacks, stacks->entries[view->other].before);
-	frame_counts_disown(stacks->frames, &view->frame_count);
+	frame_counts_disown(&stacks->counts, &view->frame_count);
 	free(view->watched);
 	view->watched = NULL;
 	view->watched_count = 0;
@@ -171,9 +168,10 @@ void stacks_record(struct stacks *stacks, struct view *view, const struct timeli
 		   bool doubled)
 {
 	/* Each needs as much again for its copy in a snapshot. */
-	size_t affordable = pool_room(stacks->pool) / (2 * footprint(sizeof(struct history)));
+	size_t affordable =
+		total_budget_left(stacks->total) / (2 * footprint(sizeof(struct history)));
 
-	if (pool_load(stacks->pool) < stacks->pool->limit / 4)
+	if (total_budget_load(stacks->total) < stacks->total->limit / 4)
 		view->sheds_histories = false;
 
 	size_t count = view->watched_count;
@@ -209,18 +207,18 @@ static uint32_t unattributed(struct view *view)
 
 uint32_t stacks_intern(struct stacks *stacks, struct view *view, const struct trace *trace)
 {
-	uint32_t *chain = chain_of(stacks, view, trace);
+	const uint32_t *first = MAP_FIND(&stacks->by_trace, key_of(view, trace));
 	uint32_t index;
 
-	for (index = *chain; index; index = stacks->entries[index].next)
+	for (index = first ? *first : 0; index; index = stacks->entries[index].next)
 		if (stacks->entries[index].view == view &&
 		    trace_equal(stacks->entries[index].trace, trace))
 			return index;
 	if (stacks_are_full(stacks))
 		return unattributed(view);
 	index = add_stack(stacks, view, trace);
-	stacks->entries[index].next = *chain;
-	*chain = index;
+	stacks->entries[index].next = first ? *first : 0;
+	*MAP_ADD(&stacks->by_trace, key_of(view, trace)) = index;
 	return index;
 }
 
@@ -233,7 +231,7 @@ struct stack *stacks_find(struct stacks *stacks, const struct view *view, uint32
 {
 	uint32_t index = handle & INDEX_MASK;
 
-	if (index < stacks->slots.end && stacks->entries[index].view == view &&
+	if (index < stacks->array.end && stacks->entries[index].view == view &&
 	    stacks_handle(stacks, index) == handle)
 		return &stacks->entries[index];
 	return NULL;

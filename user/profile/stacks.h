@@ -3,11 +3,12 @@
  * Blocks and regions name a stack by its index. BPF names it by a handle, which also tells when
  * the index has since gone to another stack.
  *
- * When the pool is full a sweep evicts stacks with nothing live, then folds the smallest. Their
+ * When the budget is full a sweep evicts stacks with nothing live, then folds the smallest. Their
  * figures go to their view's `other` row, so a view's sums never change. */
 #pragma once
 
-#include "user/base/slots.h"
+#include "user/base/budget.h"
+#include "user/base/sparse_array.h"
 #include "user/profile/cost.h"
 #include "user/profile/frame_counts.h"
 #include "user/profile/live_blocks.h"
@@ -42,31 +43,23 @@ struct stack {
 	uint64_t most_bytes; /* that it has ever held */
 	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, when that was last read */
 	struct history *history; /* NULL if it was never live at a point, or too small to keep */
-	uint32_t next;		 /* in its hash chain */
+	uint32_t next;		 /* with the same key in `by_trace`; or 0 */
 	uint32_t before, after;	 /* in the ring of its view's stacks */
 	uint16_t epoch;
 	bool recent;	 /* allocated from since the handles were last withdrawn */
 	bool is_watched; /* by its view */
 };
 
-struct stack_hooks {
-	void *context;
-	/* Makes BPF forget every handle. */
-	void (*withdraw_handles)(void *context);
-};
-
 struct stacks {
-	struct stack *entries; /* the slots' elements */
-	struct slots slots;
-	uint16_t *epochs; /* for the next stack at each index */
-	uint32_t *chains;
-	uint32_t chain_mask;
-	struct frame_counts *frames;
-	struct pool *pool;
-	struct stack_hooks hooks;
+	struct stack *entries; /* the array's elements */
+	struct sparse_array array;
+	uint16_t *epochs;	     /* for the next stack at each index */
+	HASH_MAP(uint32_t) by_trace; /* the first of the stacks that have one key */
+	struct frame_counts counts;
+	struct total_budget *total;
 };
 
-void stacks_init(struct stacks *stacks, struct pool *pool, struct stack_hooks hooks);
+void stacks_init(struct stacks *stacks, struct total_budget *total);
 
 /* After every view is closed. */
 void stacks_deinit(struct stacks *stacks);
@@ -103,7 +96,8 @@ void stacks_remove(struct stacks *stacks, uint32_t index);
  * ONLY_IDLE, and the handles must be withdrawn. */
 size_t stacks_sweep(struct stacks *stacks, struct view *view, size_t count, bool only_idle);
 
-void stacks_withdraw_handles(struct stacks *stacks);
+/* To be called when BPF has been made to forget every handle. */
+void stacks_clear_recent(struct stacks *stacks);
 
 static inline uint32_t stacks_survivor(const struct stacks *stacks, const struct view *view,
 				       uint32_t index)
@@ -172,7 +166,7 @@ static inline bool view_note_rise(struct view *view, uint64_t time)
 
 void stacks_forget_histories(struct stacks *stacks, const struct view *view);
 
-/* Drops the histories of the view's small stacks, and gives them none until the pool is roomy. */
+/* Drops the histories of the view's small stacks, and gives them none until the budget is roomy. */
 void stacks_shed_histories(struct stacks *stacks, struct view *view);
 
 /* Notes what each stack of VIEW holds as the last point of TIMELINE, which may have just DOUBLED.

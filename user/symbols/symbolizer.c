@@ -385,7 +385,7 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 	struct task task = { symbolizer, modules, snapshot, memory, .frames = NULL };
 
 	take_shown_frames(&task);
-	/* The names of earlier reports save time, but must not weigh on the pool for long. */
+	/* The names of earlier reports save time, but must not weigh on the budget for long. */
 	if (names_size(symbolizer->names) >
 	    MAX(MIN(task.frame_count * AMPLE_BYTES_PER_FRAME, memory / 2), memory / 6))
 		names_clear(symbolizer->names);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/abi/records.h"
-#include "user/base/memory.h"
+#include "user/base/budget.h"
 
 struct attachment {
 	struct attachment *next;

@@ -4,6 +4,7 @@
  * frame has no name, and never that of what took its place. */
 #pragma once
 
+#include "user/base/budget.h"
 #include "user/hotspot/methods.h"
 
 struct java_site {

@@ -5,6 +5,7 @@
  * parsed ahead. */
 #pragma once
 
+#include "user/base/budget.h"
 #include "user/base/cache.h"
 #include "user/hotspot/java.h"
 #include "user/profile/trace.h"

@@ -1,12 +1,12 @@
-#include "user/profile/room.h"
+#include "user/profile/eviction.h"
 
 #include "user/profile/snapshot.h"
 
-/* Shares of the pool's limit, as divisors. */
+/* Shares of the budget's limit, as divisors. */
 enum {
 	/* What is freed at a time, so that it is not due again at once. */
 	FREED_SHARE = 16,
-	/* The pool is full when less than this is free. */
+	/* The budget is full when less than this is free. */
 	LEAST_ROOM_SHARE = 128,
 	/* The tables keep this much together, whatever else the process has had to take. */
 	FLOOR_SHARE = 8,
@@ -79,13 +79,13 @@ static struct census take_census(const struct profile *profile)
 /* Sets aside what a snapshot of everything, and then its report, would take now. */
 static void reserve_for_reports(struct profile *profile)
 {
-	struct pool *pool = &profile->pool;
+	struct total_budget *total = &profile->total;
 	const struct stacks *stacks = &profile->stacks;
 
-	pool->copies = frame_counts_size(stacks->frames) * REPORT_BYTES_PER_FRAME;
+	total->copies = (size_t)stacks->counts.frames.table.count * REPORT_BYTES_PER_FRAME;
 	for (const struct image *image = profile->images; image; image = image->next)
-		pool->copies += snapshot_bytes_for_image(image);
-	pool->scratch = MAX(stacks->slots.taken_count * SCRATCH_BYTES_PER_ROW, pool->min_scratch);
+		total->copies += snapshot_bytes_for_image(image);
+	total->scratch = MAX(stacks->array.taken_count * SCRATCH_BYTES_PER_ROW, total->min_scratch);
 }
 
 static void retarget_block(void *context, struct block *block)
@@ -132,7 +132,7 @@ static bool shed_histories(struct image *image)
 	for (struct view *view = image->views; view < image->views + VIEW_COUNT; view++) {
 		size_t count = view->history_count;
 
-		if (count * sizeof(struct history) > profile->pool.limit / WORTHWHILE_SHARE)
+		if (count * sizeof(struct history) > profile->total.limit / WORTHWHILE_SHARE)
 			stacks_shed_histories(&profile->stacks, view);
 		has_shed |= view->history_count < count;
 	}
@@ -171,32 +171,34 @@ static bool shrink(struct table table, size_t bytes)
 	else if (!sweep(table, bytes, false))
 		/* It has no stack left to give, so other processes hold the frames that it counts.
 		 */
-		frame_counts_disown(image->profile->stacks.frames,
+		frame_counts_disown(&image->profile->stacks.counts,
 				    &image->views[table.kind].frame_count);
-	image->profile->pool.fair_share = table_of(image, table.kind).bytes;
-	return image->profile->pool.fair_share < table.bytes;
+	image->profile->total.fair_share = table_of(image, table.kind).bytes;
+	return image->profile->total.fair_share < table.bytes;
 }
 
 /* False if nothing could be freed. */
 static bool give_way(struct profile *profile)
 {
-	struct pool *pool = &profile->pool;
-	const size_t goal = pool->limit - pool->limit / FREED_SHARE, used_before = pool->used;
+	struct total_budget *total = &profile->total;
+	const size_t goal = total->limit - total->limit / FREED_SHARE, used_before = total->used;
 
 	tidy(profile);
-	for (reserve_for_reports(profile); pool_load(pool) > goal; reserve_for_reports(profile)) {
+	for (reserve_for_reports(profile); total_budget_load(total) > goal;
+	     reserve_for_reports(profile)) {
 		struct census census = take_census(profile);
-		size_t bytes = MAX(pool_load(pool) - goal, pool->limit / LEAST_ROOM_SHARE);
+		size_t bytes =
+			MAX(total_budget_load(total) - goal, total->limit / LEAST_ROOM_SHARE);
 
-		if (census.bytes <= pool->limit / FLOOR_SHARE ||
-		    !(give_way_exactly(&census, bytes, pool->limit) ||
+		if (census.bytes <= total->limit / FLOOR_SHARE ||
+		    !(give_way_exactly(&census, bytes, total->limit) ||
 		      shrink(census.largest, bytes)))
 			break;
 	}
-	return pool->used < used_before;
+	return total->used < used_before;
 }
 
-/* Only a very large pool runs out of indexes before it runs out of bytes. */
+/* Only a very large budget runs out of indexes before it runs out of bytes. */
 static bool free_indexes(struct profile *profile)
 {
 	if (!stacks_are_full(&profile->stacks))
@@ -207,68 +209,67 @@ static bool free_indexes(struct profile *profile)
 	return table.image && sweep(table, table.bytes / 8, false);
 }
 
-static bool is_full(struct pool *pool)
+static bool is_full(struct total_budget *total)
 {
-	if (pool_room(pool) >= pool->limit / LEAST_ROOM_SHARE)
+	if (total_budget_left(total) >= total->limit / LEAST_ROOM_SHARE)
 		return false;
-	pool_trim(pool);
-	pool_measure(pool);
-	return pool_room(pool) < pool->limit / LEAST_ROOM_SHARE;
+	total_budget_trim(total);
+	return total_budget_left(total) < total->limit / LEAST_ROOM_SHARE;
 }
 
-void profile_review_pool(struct profile *profile)
+void profile_review_budget(struct profile *profile)
 {
-	struct pool *pool = &profile->pool;
+	struct total_budget *total = &profile->total;
 	bool has_freed = free_indexes(profile);
 
 	reserve_for_reports(profile);
-	pool_measure(pool);
-	for (int attempt = 0; attempt < MAX_ATTEMPTS && is_full(pool) && give_way(profile);
+	total_budget_measure(total);
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && is_full(total) && give_way(profile);
 	     attempt++) {
 		has_freed = true;
-		pool_trim(pool);
-		pool_measure(pool);
+		total_budget_trim(total);
 	}
 
-	bool is_crowded = pool_is_crowded(pool);
+	bool is_tight = total_budget_is_tight(total);
 
 	/* BPF must forget the stacks that went. And from now until the next sweep, the ring
 	 * delivers the events that still carry a handle, and the stacks that are in use show
 	 * themselves. */
-	if (has_freed || (is_crowded && !profile->was_crowded))
-		stacks_withdraw_handles(&profile->stacks);
-	profile->was_crowded = is_crowded;
-	if (!is_crowded)
-		pool->fair_share = SIZE_MAX;
-	pool_schedule_review(pool);
+	if (has_freed || (is_tight && !total->was_tight)) {
+		profile->options.withdraw_handles(profile->options.context);
+		stacks_clear_recent(&profile->stacks);
+	}
+	total->was_tight = is_tight;
+	if (!is_tight)
+		total->fair_share = SIZE_MAX;
+	total_budget_schedule_review(total);
 }
 
-static void prepare_loan(struct pool *pool)
+static void prepare_loan(struct total_budget *total)
 {
-	pool->lent = 0;
-	pool_measure(pool);
+	total->lent = 0;
+	total_budget_measure(total);
 }
 
 size_t profile_lend(struct profile *profile, size_t wanted)
 {
-	struct pool *pool = &profile->pool;
+	struct total_budget *total = &profile->total;
 
-	prepare_loan(pool);
-	pool->lent = MIN(wanted - MIN(wanted, pool->scratch), pool_room(pool) / 2);
-	pool_schedule_review(pool);
-	return pool->scratch + pool->lent;
+	prepare_loan(total);
+	total->lent = MIN(wanted - MIN(wanted, total->scratch), total_budget_left(total) / 2);
+	total_budget_schedule_review(total);
+	return total->scratch + total->lent;
 }
 
 size_t profile_lend_all(struct profile *profile, size_t wanted)
 {
-	struct pool *pool = &profile->pool;
+	struct total_budget *total = &profile->total;
 
-	prepare_loan(pool);
-	if (pool->scratch + pool_room(pool) < wanted) {
+	prepare_loan(total);
+	if (total->scratch + total_budget_left(total) < wanted) {
 		for (struct image *image = profile->images; image; image = image->next)
 			image_drop_blocks(image);
-		pool_trim(pool);
-		pool_measure(pool);
+		total_budget_trim(total);
 	}
-	return pool->scratch + pool_room(pool);
+	return total->scratch + total_budget_left(total);
 }

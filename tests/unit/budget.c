@@ -1,10 +1,10 @@
-/* Tables that share one pool: who gives way, and when. */
+/* Tables that share one budget: who gives way, and when. */
 #include "model.h"
 
+#include "user/profile/eviction.h"
 #include "user/profile/java_frames.h"
-#include "user/profile/room.h"
 
-#define POOL (4 * MIB)
+#define LIMIT (4 * MIB)
 #define PAGE 4096
 #define DAY (86400 * SECOND)
 
@@ -37,7 +37,7 @@ static void add(struct image *image, enum flood flood, uint64_t number)
 							    stack_of_new_frames(image, key), 1 });
 	else
 		allocate_at(image, key, 100, flood == OF_STACKS ? key : 1, 0);
-	assert_true(pool_load(&image->profile->pool) <= POOL + POOL / 32);
+	assert_true(total_budget_load(&image->profile->total) <= LIMIT + LIMIT / 32);
 }
 
 static bool has_lost(const struct image *image)
@@ -56,10 +56,10 @@ static uint64_t fill(struct image *image, enum flood flood)
 	size_t highest = 0;
 
 	for (; !has_lost(image); count++) {
-		highest = MAX(highest, pool_load(&image->profile->pool));
+		highest = MAX(highest, total_budget_load(&image->profile->total));
 		add(image, flood, count);
 	}
-	assert_true(highest > POOL / 16 * 15);
+	assert_true(highest > LIMIT / 16 * 15);
 	return count;
 }
 
@@ -69,27 +69,27 @@ static void overfill(struct image *image, enum flood flood)
 		add(image, flood, i);
 }
 
-/* How many items of each flood an empty pool holds exactly. */
+/* How many items of each flood an empty budget holds exactly. */
 static uint64_t capacity_for(enum flood flood)
 {
-	struct image *image = new_image(POOL, NULL);
+	struct image *image = new_image(LIMIT, NULL);
 	uint64_t count = fill(image, flood);
 
 	profile_destroy(image->profile);
 	return count;
 }
 
-static void each_kind_may_take_the_whole_pool(void **state)
+static void each_kind_may_take_the_whole_budget(void **state)
 {
-	assert_true(capacity_for(OF_BLOCKS) > POOL / 64);
-	assert_true(capacity_for(OF_STACKS) > POOL / 768);
-	assert_true(capacity_for(OF_REGIONS) > POOL / 256);
+	assert_true(capacity_for(OF_BLOCKS) > LIMIT / 64);
+	assert_true(capacity_for(OF_STACKS) > LIMIT / 768);
+	assert_true(capacity_for(OF_REGIONS) > LIMIT / 256);
 }
 
 /* The first is charged for the frames that all share, and cannot free them. */
-static void processes_that_share_frames_stay_within_the_pool(void **state)
+static void processes_that_share_frames_stay_within_the_budget(void **state)
 {
-	struct image *images[30] = { new_image(POOL, NULL) };
+	struct image *images[30] = { new_image(LIMIT, NULL) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(images); i++) {
 		images[i] = images[i] ?: add_image(images[0]->profile);
@@ -102,14 +102,14 @@ static void processes_that_share_frames_stay_within_the_pool(void **state)
 	profile_destroy(images[0]->profile);
 }
 
-/* The modest one comes before the flood, or after it. It takes a fifth of the pool. */
+/* The modest one comes before the flood, or after it. It takes a fifth of the budget. */
 static void a_greedy_process_spoils_no_other(void **state)
 {
 	for (enum flood need = 0; need < FLOOD_COUNT; need++) {
 		uint64_t count = capacity_for(need) / 5;
 
 		for (unsigned round = 0; round < 2 * FLOOD_COUNT; round++) {
-			struct image *greedy = new_image(POOL, NULL);
+			struct image *greedy = new_image(LIMIT, NULL);
 			struct image *modest = add_image(greedy->profile);
 
 			if (round % 2)
@@ -127,7 +127,7 @@ static void a_greedy_process_spoils_no_other(void **state)
 static void no_kind_starves_another_and_a_late_leak_gets_in(void **state)
 {
 	for (enum flood first = 0; first < FLOOD_COUNT; first++) {
-		struct image *image = new_image(POOL, NULL);
+		struct image *image = new_image(LIMIT, NULL);
 
 		overfill(image, first);
 		for (uint64_t i = 0; i < 60000; i++)
@@ -138,7 +138,7 @@ static void no_kind_starves_another_and_a_late_leak_gets_in(void **state)
 			    i + (1 << 24));
 		for (uint64_t i = 1; i <= 1000; i++)
 			allocate_at(image, i, 100000, 2, 0);
-		assert_true(image->block_budget.used > POOL / 6);
+		assert_true(image->block_budget.used > LIMIT / 6);
 		assert_true(image->views[VIEW_HEAP].stack_count > 300);
 		assert_true(image->regions.ranges.count >= 3000);
 
@@ -159,7 +159,7 @@ static void no_kind_starves_another_and_a_late_leak_gets_in(void **state)
 static void what_a_flood_leaves_behind_is_room_again(void **state)
 {
 	uint64_t blocks = capacity_for(OF_BLOCKS) * 3 / 4, stacks = capacity_for(OF_STACKS) * 3 / 4;
-	struct image *image = new_image(POOL, NULL);
+	struct image *image = new_image(LIMIT, NULL);
 
 	for (uint64_t i = 1; i <= blocks; i++)
 		allocate_at(image, i, 100, 1, 0);
@@ -172,14 +172,14 @@ static void what_a_flood_leaves_behind_is_room_again(void **state)
 	struct profile *profile = image->profile;
 
 	profile_discard_image(image);
-	assert_int_equal(profile->pool.used, 0);
+	assert_int_equal(profile->total.used, 0);
 	profile_destroy(profile);
 }
 
 static void idle_stacks_go_before_blocks_are_thinned(void **state)
 {
 	uint64_t blocks = capacity_for(OF_BLOCKS) / 2, stacks = capacity_for(OF_STACKS) * 3 / 4;
-	struct image *image = new_image(POOL, NULL);
+	struct image *image = new_image(LIMIT, NULL);
 	const struct losses *losses = &image->views[VIEW_HEAP].losses;
 
 	for (uint64_t i = 0; i < stacks; i++) {
@@ -197,7 +197,7 @@ static void idle_stacks_go_before_blocks_are_thinned(void **state)
 static void histories_go_before_stacks_are_folded(void **state)
 {
 	uint64_t count = capacity_for(OF_STACKS) * 7 / 8;
-	struct image *image = new_image(POOL, NULL);
+	struct image *image = new_image(LIMIT, NULL);
 	const struct view *heap = &image->views[VIEW_HEAP];
 	uint32_t most = 0;
 
@@ -207,13 +207,13 @@ static void histories_go_before_stacks_are_folded(void **state)
 		add(image, OF_STACKS, i);
 		most = MAX(most, heap->history_count);
 	}
-	assert_true(most * sizeof(struct history) > POOL / 8);
+	assert_true(most * sizeof(struct history) > LIMIT / 8);
 	assert_int_equal(heap->history_count, 1);
 	assert_false(has_lost(image));
 	profile_destroy(image->profile);
 }
 
-static const struct pool *measured;
+static const struct total_budget *measured;
 static size_t foreign_bytes;
 
 static size_t measure(void)
@@ -223,52 +223,52 @@ static size_t measure(void)
 
 static void memory_that_no_table_lists_counts_too(void **state)
 {
-	struct image *image = new_image(POOL, NULL);
-	struct pool *pool = &image->profile->pool;
+	struct image *image = new_image(LIMIT, NULL);
+	struct total_budget *total = &image->profile->total;
 	uint64_t count = capacity_for(OF_STACKS);
 
-	measured = pool;
-	foreign_bytes = POOL / 2;
-	pool->measure = measure;
+	measured = total;
+	foreign_bytes = LIMIT / 2;
+	total->measure = measure;
 	assert_in_range(fill(image, OF_STACKS), count * 2 / 5, count / 2);
 	/* However much that is, the tables keep a part. */
-	foreign_bytes = 2 * POOL;
-	profile_review_pool(image->profile);
+	foreign_bytes = 2 * LIMIT;
+	profile_review_budget(image->profile);
 	assert_in_range(image->views[VIEW_HEAP].stack_count, count / 16, count / 4);
 	profile_destroy(image->profile);
 }
 
 static void a_loan_leaves_the_tables_room_to_grow(void **state)
 {
-	struct image *image = new_image(POOL, NULL);
-	struct pool *pool = &image->profile->pool;
-	size_t room = pool_room(pool);
+	struct image *image = new_image(LIMIT, NULL);
+	struct total_budget *total = &image->profile->total;
+	size_t room = total_budget_left(total);
 
-	assert_int_equal(profile_lend(image->profile, POOL / 4), POOL / 4);
-	assert_in_range(profile_lend(image->profile, POOL), POOL / 4, POOL / 2 + KIB);
-	assert_true(pool_room(pool) >= room / 2);
-	pool_end_snapshot(pool);
-	assert_int_equal(pool_room(pool), room);
+	assert_int_equal(profile_lend(image->profile, LIMIT / 4), LIMIT / 4);
+	assert_in_range(profile_lend(image->profile, LIMIT), LIMIT / 4, LIMIT / 2 + KIB);
+	assert_true(total_budget_left(total) >= room / 2);
+	total_budget_end_snapshot(total);
+	assert_int_equal(total_budget_left(total), room);
 	fill(image, OF_BLOCKS);
-	assert_true(profile_lend(image->profile, POOL / 4) < POOL / 8);
-	assert_true(profile_lend_all(image->profile, POOL / 4) > POOL / 2);
+	assert_true(profile_lend(image->profile, LIMIT / 4) < LIMIT / 8);
+	assert_true(profile_lend_all(image->profile, LIMIT / 4) > LIMIT / 2);
 	profile_destroy(image->profile);
 }
 
 static void java_names_stop_at_their_ceiling(void **state)
 {
-	struct image *image = new_image(POOL, NULL);
-	struct pool *pool = &image->profile->pool;
+	struct image *image = new_image(LIMIT, NULL);
+	struct total_budget *total = &image->profile->total;
 	struct java_frames *frames =
-		java_frames_create((struct budget){ .limit = MIB, .pool = pool });
+		java_frames_create((struct budget){ .limit = MIB, .total = total });
 	uint32_t line = 1;
 
 	while (java_frame_of(java_frames_intern(frames, (struct source){ "run", "A.java", line }))
 		       ->place->sources->function)
 		line++;
-	assert_in_range(pool->used, MIB, MIB + 16 * KIB);
+	assert_in_range(total->used, MIB, MIB + 16 * KIB);
 	assert_true(java_frames_sweep(frames));
-	assert_true(pool->used < 16 * KIB);
+	assert_true(total->used < 16 * KIB);
 	java_frames_destroy(frames);
 	profile_destroy(image->profile);
 }
@@ -287,7 +287,7 @@ static uint64_t count_older(struct image *image, uint64_t age, uint64_t time)
 /* One block every 50 days for 20 years. */
 static void a_block_is_old_at_any_age(void **state)
 {
-	struct image *image = new_image(POOL, NULL);
+	struct image *image = new_image(LIMIT, NULL);
 	const struct cost *cost = &image->views[VIEW_HEAP].cost;
 	const uint64_t count = 146;
 
@@ -328,23 +328,23 @@ static void any_frames_come_back_from_packing(void **state)
 	}
 }
 
-static void slots_are_taken_lowest_first_and_are_zeros(void **state)
+static void a_sparse_array_gives_its_lowest_index_and_zeros(void **state)
 {
 	enum { CAPACITY = 500, WORDS = 13 };
 	bool taken[CAPACITY] = { false };
 	uint64_t random = 1;
-	struct slots slots;
+	struct sparse_array array;
 
-	slots_init(&slots, CAPACITY, WORDS * sizeof(uint64_t));
+	sparse_array_init(&array, CAPACITY, WORDS * sizeof(uint64_t));
 
-	uint64_t(*elements)[WORDS] = (void *)slots.elements;
+	uint64_t(*elements)[WORDS] = (void *)array.elements;
 
 	for (int round = 0; round < 300; round++) {
 		for (uint32_t lowest = 0, left = random_below(&random, 200);
 		     lowest < CAPACITY && left; lowest++) {
 			if (taken[lowest])
 				continue;
-			assert_int_equal(slots_take(&slots), lowest);
+			assert_int_equal(sparse_array_take(&array), lowest);
 			assert_int_equal(elements[lowest][0] | elements[lowest][WORDS - 1], 0);
 			elements[lowest][0] = elements[lowest][WORDS - 1] = taken[lowest] = true;
 			left--;
@@ -352,17 +352,17 @@ static void slots_are_taken_lowest_first_and_are_zeros(void **state)
 		for (uint32_t i = random_below(&random, CAPACITY), end = i + 150;
 		     i < MIN(end, CAPACITY); i++) {
 			if (taken[i])
-				slots_give_back(&slots, i);
+				sparse_array_give_back(&array, i);
 			taken[i] = false;
 		}
 		for (uint32_t i = 0; i < CAPACITY; i++)
 			assert_int_equal(elements[i][0] + elements[i][WORDS - 1], 2 * taken[i]);
 	}
-	slots_deinit(&slots);
+	sparse_array_deinit(&array);
 }
 
-RUN_TESTS(TEST(each_kind_may_take_the_whole_pool),
-	  TEST(processes_that_share_frames_stay_within_the_pool),
+RUN_TESTS(TEST(each_kind_may_take_the_whole_budget),
+	  TEST(processes_that_share_frames_stay_within_the_budget),
 	  TEST(a_greedy_process_spoils_no_other),
 	  TEST(no_kind_starves_another_and_a_late_leak_gets_in),
 	  TEST(what_a_flood_leaves_behind_is_room_again),
@@ -370,4 +370,4 @@ RUN_TESTS(TEST(each_kind_may_take_the_whole_pool),
 	  TEST(histories_go_before_stacks_are_folded), TEST(memory_that_no_table_lists_counts_too),
 	  TEST(a_loan_leaves_the_tables_room_to_grow), TEST(java_names_stop_at_their_ceiling),
 	  TEST(a_block_is_old_at_any_age), TEST(any_frames_come_back_from_packing),
-	  TEST(slots_are_taken_lowest_first_and_are_zeros))
+	  TEST(a_sparse_array_gives_its_lowest_index_and_zeros))

@@ -1,0 +1,31 @@
+/* Growing arrays, and sorting and searching them.
+ *
+ * An array is a plain pointer and a count, which start as NULL and 0, and it is given back with
+ * free(). It needs no third member for its capacity, which is always at least the count rounded up
+ * to a power of two. So the owner may lower the count at any time, but only APPEND() may raise it,
+ * and an array that was allocated in another way must not be appended to. */
+#pragma once
+
+#include <stdlib.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/libiberty.h>
+
+/* Adds an element, which is not initialised, and yields its address. The others may move. */
+#define APPEND(array, count)                                                            \
+	((array) = array_grown_if_full((array), (count), sizeof(__typeof__(*(array)))), \
+	 &(array)[(count)++])
+
+static inline void *array_grown_if_full(void *array, size_t count, size_t element_size)
+{
+	return count & (count - 1) ? array : xrealloc(array, (count * 2 ?: 1) * element_size);
+}
+
+/* -1, 0 or 1, for the functions that SORT() and SEARCH() take. */
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
+/* qsort() and bsearch(), for arrays that may be empty and NULL. */
+#define SORT(array, count, compare) \
+	((count) ? qsort(array, count, sizeof(__typeof__(*(array))), compare) : (void)0)
+#define SEARCH(key, array, count, compare) \
+	((count) ? bsearch(key, array, count, sizeof(__typeof__(*(array))), compare) : NULL)
