@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from breadth import core
 from daemons import Daemon, read_profile
 from harness import ALLOCBPF, BUILT, LIBRARIES, MIB, own_name, wait_until, with_tmpfs
 from procfs import thread_files
@@ -93,7 +94,7 @@ def test_rings_are_shared_with_the_kernel_though_it_counts_them_as_files(lab):
 
 
 @pytest.mark.parametrize("scene, terms", [
-    pytest.param("block", {"heap": GAIN}, marks=pytest.mark.core), ("neighbour", {"mappings": GAIN}),
+    core("block", {"heap": GAIN}, usually="neither"), ("neighbour", {"mappings": GAIN}),
     ("realloc", {"heap": GAIN}), ("hidden-realloc", {"heap": GAIN}), ("free", {"heap": -4 * GAIN})])
 def test_an_older_block_with_its_own_mapping_is_heap(lab, scene, terms):
     process = trace(lab, scene)
@@ -134,11 +135,11 @@ def assert_holds_both(process):
     assert total(process["heap"], "allocates", "resident_bytes") == near(GAIN)
     assert total(process["pages"], "maps", "resident_bytes") == near(2.5 * GAIN)
     assert process["memory"]["shared_bytes"] == near(GAIN / 2)
-    assert all(part["resident_bytes"] is not None for part in process["pages"]["before_tracing"])
+    assert {part["resident_bytes"] is None for part in process["pages"]["before_tracing"]} == {False}
     assert_terms(process, heap=GAIN, mappings=2.5 * GAIN, files=process["rss_change"]["files_bytes"])
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_many_page_tables_change_nothing(lab):
     process = trace(lab, "sparse")
     assert_holds_both(process)
@@ -215,7 +216,7 @@ def test_the_daemon_needs_no_snapshot_before_a_death(lab):
     assert_terms(process, allocator=GAIN, mappings=2.5 * GAIN)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.12")
 @pytest.mark.guest
 def test_swap_has_a_term_and_rows_tell_of_it(lab):
     lab.run("/busybox", "mkswap", "/dev/vda")

@@ -4,53 +4,60 @@ import socket
 
 import pytest
 from allocators import PRELOADED, prefixed_jemalloc, preloading
+from breadth import SOAK, soak
 from harness import BUILT, LIBRARIES, MIB, SOURCES, wait_until
-from modes import in_both_modes, trace_in
+from modes import in_both_modes, trace_each_in, trace_in
 from scenes import assert_family, assert_mapping_kinds, assert_operators, assert_trading
 from views import assert_whole, functions, live, through, total, whole_share
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_libstdcxx_operators(lab):
     assert_operators(lab.trace(lab.target("operators", "all")))
 
 
-@pytest.mark.parametrize("name", PRELOADED)
-def test_c_entries(lab, name):
-    process = lab.trace(lab.target("heap", "family", env=preloading(name)))
-    assert name in process["allocators"]
-    assert_family(process)
+def test_c_entries(lab):
+    targets = {name: lab.target("heap", "family", env=preloading(name)) for name in PRELOADED}
+    for name, process in lab.trace_each(targets):
+        assert name in process["allocators"]
+        assert_family(process)
 
 
-@pytest.mark.parametrize("name", PRELOADED)
-@pytest.mark.parametrize("unwind", ["auto", "fp"])
-def test_operators_and_bad_alloc(lab, name, unwind):
-    env = {**preloading(name), **({"HANDLER": "1"} if unwind == "fp" else {})}
-    if name == "mimalloc":
-        env["NO_THROWS"] = "1"  # Debian builds it as C, so it aborts instead, traced or not
-    process = lab.trace(lab.target("operators", "all", env=env), "--unwind", unwind)
-    if unwind == "auto":
+def on_each_allocator(lab, **env):
+    """Debian builds mimalloc as C, so it aborts instead of throwing, traced or not."""
+    own = {"mimalloc": {"NO_THROWS": "1"}}
+    return {name: lab.target("operators", "all", env={**preloading(name), **env, **own.get(name, {})})
+            for name in PRELOADED}
+
+
+def test_operators_and_bad_alloc(lab):
+    for _, process in lab.trace_each(on_each_allocator(lab), "--unwind", "auto"):
         assert_operators(process)
-    else:
+
+
+def test_operators_and_a_new_handler_by_frame_pointers(lab):
+    for _, process in lab.trace_each(on_each_allocator(lab, HANDLER="1"), "--unwind", "fp"):
         assert process["heap"]["total_count"] >= 2053 and process["accuracy"] == "exact"
         [plain] = [s for s in process["heap"]["stacks"] if (s["live_bytes"], s["live_count"]) == (6000, 50)]
         assert "store::plain" in functions(plain) and not plain["complete"]
 
 
-@pytest.mark.parametrize("name", PRELOADED)
+@pytest.mark.parametrize("name", ["jemalloc", *(soak(name) for name in PRELOADED if name != "jemalloc")])
 def test_threads(lab, name):
     target = lab.target("heap", "threads", 16, env=preloading(name))
     assert_trading(lab.trace(target), 16, 1000)
 
 
-@pytest.mark.parametrize("compiler, flags, name", [
-    ("gcc", ("-static",), "glibc"), ("musl-gcc", (), "musl"), ("musl-gcc", ("-static",), "musl"),
-    ("gcc", (LIBRARIES / "libjemalloc_pic.a", "-lm"), "jemalloc")])
 @in_both_modes
-def test_other_c_libraries_and_linking(lab, compiler, flags, name, mode):
-    process = trace_in(mode, lab, lab.target(lab.compile("heap.c", *flags, compiler=compiler), "family"))
-    assert name in process["allocators"]
-    assert_family(process)
+def test_other_c_libraries_and_linking(lab, mode):
+    builds = {"glibc-static": ("gcc", "-static"), "musl-shared": ("musl-gcc",),
+              "musl-static": ("musl-gcc", "-static"),
+              "jemalloc-linked": ("gcc", LIBRARIES / "libjemalloc_pic.a", "-lm")}
+    targets = {name: lab.target(lab.compile("heap.c", *flags, compiler=compiler, name=f"heap{i}"), "family")
+               for i, (name, (compiler, *flags)) in enumerate(builds.items())}
+    for name, process in trace_each_in(mode, lab, targets):
+        assert name.split("-")[0] in process["allocators"]
+        assert_family(process)
 
 
 @pytest.mark.parametrize("compiler, link", [
@@ -75,6 +82,7 @@ def test_a_warning_of_the_dynamic_linker_does_not_delay_the_probes(lab):
     assert process["heap"]["untraced_seconds"] == 0
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
 @in_both_modes
 def test_several_allocators_in_one_process(lab, prefix, mode):
@@ -138,7 +146,7 @@ def test_an_allocator_loaded_late(lab, mode):
 
 
 @pytest.mark.parametrize("flags, expected", [
-    ((), 700), (("-O", "c"), 700), (("-O", LIBRARIES / "libc.so.6"), 700), (("-S", "pool_"), 300),
+    soak((), 700), (("-O", "c"), 700), (("-O", LIBRARIES / "libc.so.6"), 700), (("-S", "pool_"), 300),
     (("-S", "pool_", "-O", "custom"), 300)])
 def test_object_and_prefix(lab, flags, expected):
     heap = lab.trace(lab.target("custom", "pool"), *flags)["heap"]
@@ -194,7 +202,7 @@ def test_redis_agrees_with_its_own_count(lab):
         connection.connect(str(lab.folder / "socket"))
         before = used_memory()
         profiler = lab.attach(server.pid)
-        for batch in range(1000):
+        for batch in range(1000 if SOAK else 250):
             ask(*(f"SET key:{batch}:{i} {'v' * 1000}" for i in range(100)))
         assert live_bytes() == pytest.approx(used_memory() - before, rel=0.05)
         ask("FLUSHALL")

@@ -4,6 +4,7 @@ import re
 import signal
 
 import pytest
+from breadth import core, soak
 from harness import ALLOCBPF, BUILT, MIB, wait_until
 from procfs import links_of
 from views import functions, live, through, total
@@ -49,7 +50,7 @@ def test_leak_cache_spike_and_temporary(lab, entries, cache_verdict):
                      lab.run(ALLOCBPF, "report", "run.allocbpf"))
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_per_is_exact(lab):
     process = lab.trace(lab.target("answers", "events", 500), "--per", "handle_event")
     heap = process["heap"]
@@ -62,7 +63,7 @@ def test_per_in_a_command_and_in_text(lab):
     assert "10 allocations and 3.6 KiB per call of handle_event, over 40 calls" in text
 
 
-@pytest.mark.parametrize("name", ["array", "store::array", "store::array()"])
+@pytest.mark.parametrize("name", ["array", soak("store::array"), "store::array()"])
 def test_per_takes_names_as_written(lab, name):
     assert lab.trace(lab.target("operators", "all"), "--per", name)["units"] == 1
 
@@ -85,7 +86,7 @@ def test_per_says_when_there_is_no_such_function(lab):
     assert "no function 'handle_even'" in profiler.err and "never called, or was not found" in profiler.out
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_time_goes_to_the_stack_that_called(lab):
     process = lab.trace(lab.target("answers", "busy", 1000), "--time")
     heap = process["heap"]
@@ -95,14 +96,14 @@ def test_time_goes_to_the_stack_that_called(lab):
     assert any(stack["time_samples"] and stack["total_count"] for stack in heap["stacks"])
 
 
-@pytest.mark.parametrize("library", [pytest.param("", marks=pytest.mark.core), "libjemalloc.so.2",
-                                     "libtcmalloc_minimal.so.4"])
+@pytest.mark.parametrize("library", [core("", usually="6.1"), "libjemalloc.so.2",
+                                     soak("libtcmalloc_minimal.so.4")])
 def test_sampling(lab, library):
     count = 4000
     process = lab.trace(lab.target("answers", "sampled", count, env={"LD_PRELOAD": library}), "--sample=1K")
     heap = process["heap"]
     assert process["accuracy"] == "sampled" and not any(process["lost"].values())
-    assert live(heap, "parse") == (0, 0)
+    assert live(heap, "parse") == (0, 0) and total(heap, "parse", "total_count") > 0
     for function, size in [("small_leak", 40), ("grown_leak", 3000)]:
         estimate, error = total(heap, function, "live_bytes"), total(heap, function, "live_bytes_error")
         assert abs(estimate - count * size) < 3 * error < count * size  # six standard deviations

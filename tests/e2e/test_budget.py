@@ -88,7 +88,7 @@ def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
     assert memory.peak <= 32 * MIB
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_a_reader_that_falls_behind_in_new_code_cuts_no_stack(lab):
     """Each allocation needs a copy of its stack, and whole copies would fill the ring five times."""
     target = lab.target("floods", "unknown", 1500)

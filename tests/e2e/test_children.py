@@ -4,14 +4,15 @@ import os
 import signal
 
 import pytest
+from breadth import core
 from harness import wait_until
 from modes import EVERY_BLOCK
 from procfs import child_named, has_ended, has_patched_libc
 from views import live
 
 PERF = {"ALLOCBPF_UPROBES": "perf"}
-WAYS = [pytest.param((), None, id="exact", marks=pytest.mark.core), pytest.param((), PERF, id="perf"),
-        pytest.param(EVERY_BLOCK, None, id="fast", marks=pytest.mark.core)]
+WAYS = [core((), None, id="exact"), pytest.param((), PERF, id="perf"),
+        core(EVERY_BLOCK, None, id="fast", usually="neither")]
 
 
 def fork(target, count):
@@ -42,6 +43,7 @@ def test_no_gate_is_left_in_a_child_at_the_end(lab, number):
     target = lab.target("forking", "family")
     profiler = lab.attach(target.pid, "--fast")
     guard = child_named(profiler.pid, "allocbpf-guard")
+    assert has_patched_libc(target.pid)
     children = fork(target, 3)
     profiler.signal(number)
     profiler.wait()

@@ -78,7 +78,7 @@ def test_no_btf(lab):
                    "CONFIG_DEBUG_INFO_BTF")
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_a_refused_program_is_our_fault_unless_the_kernel_is_old(lab):
     """In a copy of allocbpf, each `r0 = 0; exit` writes to the frame pointer instead."""
     ending = bytes.fromhex("0000 00000000 9500 0000 00000000")

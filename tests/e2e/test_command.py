@@ -13,7 +13,7 @@ from views import assert_whole, live, whole_share
 NOW = {"NOW": "1"}
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_from_the_first_allocation(lab):
     run = lab.launch(BUILT / "operators", "all", env={**NOW, "LD_PRELOAD": ""})
     [process] = run.final(interrupt=False)["processes"]
@@ -23,7 +23,7 @@ def test_from_the_first_allocation(lab):
     assert whole_share(process["heap"]) == 1
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_short_lived_children_are_traced_whole(lab):
     run = lab.launch(BUILT / "life", "forks", env={**NOW, "ALONE": "1", "NEXT": str(BUILT / "heap")})
     parent, forked, spawned = run.final(interrupt=False)["processes"]

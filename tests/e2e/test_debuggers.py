@@ -8,9 +8,10 @@ import signal
 
 import pytest
 from allocators import PRELOADED, preloading
+from breadth import soak
 from harness import BUILT, wait_until
 from modes import EVERY_BLOCK
-from procfs import child_named, has_ended, has_patched, maps_of
+from procfs import child_named, code_of, has_ended, has_patched, maps_of
 
 ENTRIES = ("malloc calloc realloc free memalign aligned_alloc posix_memalign valloc pvalloc _Znwm _Znam "
            "_ZnwmRKSt9nothrow_t _ZnwmSt11align_val_t _ZdlPv _ZdlPvm mallocx rallocx sdallocx tc_malloc "
@@ -32,7 +33,7 @@ def stops_of(lab, pid, *options):
 
 
 @pytest.mark.parametrize("allocator, flags", [
-    *((name, ()) for name in ("glibc", *PRELOADED)),
+    ("glibc", ()), ("jemalloc", ()), *(soak(name, ()) for name in PRELOADED if name != "jemalloc"),
     ("unoptimised", ("g++", "-O0")), ("clang", ("clang++",))],
     ids=lambda value: value if isinstance(value, str) else "")
 def test_no_probe_is_where_gdb_breaks(lab, allocator, flags):
@@ -41,8 +42,9 @@ def test_no_probe_is_where_gdb_breaks(lab, allocator, flags):
     stops = stops_of(lab, target.pid, "-readnever")
     if allocator not in PRELOADED:
         stops.update(stops_of(lab, target.pid))
+    original = code_of(target.pid)
     lab.attach(target.pid)
-    assert len(stops) >= 8
+    assert len(stops) >= 8 and code_of(target.pid) != original
     assert [place for address, place in stops.items() if byte_at(target.pid, address) == BREAKPOINT] == []
 
 

@@ -7,8 +7,9 @@ import shutil
 
 import pytest
 from allocators import PRELOADED
+from breadth import soak
 from harness import ALLOCBPF, SOURCES
-from modes import EVERY_BLOCK, trace_in
+from modes import EVERY_BLOCK, trace_each_in, trace_in
 from views import assert_whole, live, through, total
 
 FAMILIES = {"TCMALLOC": "Google TCMalloc", "RPMALLOC": "rpmalloc", "SNMALLOC": "snmalloc"}
@@ -19,27 +20,27 @@ MODES = [(), EVERY_BLOCK]
 
 
 def on_small_allocator(lab, family, shared, *flags):
-    flags = (f"-D{family}", *flags)
+    flags, name = (f"-D{family}", *flags), f"program{list(FAMILIES).index(family)}"
     if not shared:
-        return lab.compile("entries.c", *flags, SOURCES / "small_allocator.c")
-    library = lab.compile("small_allocator.c", *flags, "-shared", "-fPIC", "-s", name="libsmall.so")
-    return lab.compile("entries.c", *flags, library)
+        return lab.compile("entries.c", *flags, SOURCES / "small_allocator.c", name=name)
+    library = lab.compile("small_allocator.c", *flags, "-shared", "-fPIC", "-s", name=f"lib{name}.so")
+    return lab.compile("entries.c", *flags, library, name=name)
 
 
 def checked(lab, target):
     return lab.run(ALLOCBPF, "check", "-p", target.pid) + lab.processes[-1].err
 
 
-@pytest.mark.parametrize("family, shared", [("TCMALLOC", False), ("RPMALLOC", True), ("SNMALLOC", True)])
-def test_every_entry(lab, family, shared):
-    program = on_small_allocator(lab, family, shared)
-    for mode in MODES if shared else [*MODES, ("--sample=1",)]:
-        target = lab.target(program, "all")
-        process = trace_in(mode, lab, target)
-        calls = int(target.out.split()[1])
+@pytest.mark.parametrize("mode, families", [((), FAMILIES), (EVERY_BLOCK, FAMILIES),
+                                            (("--sample=1",), ["TCMALLOC"])], ids=["exact", "fast", "sample"])
+def test_every_entry(lab, mode, families):
+    targets = {family: lab.target(on_small_allocator(lab, family, family != "TCMALLOC"), "all")
+               for family in families}
+    for family, process in trace_each_in(mode, lab, targets):
+        calls = int(targets[family].out.split()[1])
         held = [stack for stack in through(process["heap"], "every_entry") if stack["live_count"]]
         assert FAMILIES[family] in process["allocators"] and process["accuracy"] == "exact"
-        assert sorted(stack["live_bytes"] for stack in held) == [64 * n for n in range(1, calls + 1)], mode
+        assert sorted(stack["live_bytes"] for stack in held) == [64 * n for n in range(1, calls + 1)] != []
         assert all(stack["complete"] and stack["total_count"] == 1 for stack in held)
 
 
@@ -51,9 +52,8 @@ def test_an_entry_that_cannot_be_traced_counts_only_once_it_is_called(lab, famil
     assert "obtain" in checked(lab, lab.target(program, "harmless"))
     process = trace_in(mode, lab, lab.target(program, "harmless"))
     assert process["accuracy"] == "exact" and live(process["heap"], "harmless") == (100, 1)
-    for entry in entries:
-        process = lab.trace(lab.target(program, entry), *mode)
-        assert (process["accuracy"], process["lost"]["coverage"]) == ("lossy", 1), entry
+    for _, process in lab.trace_each({entry: lab.target(program, entry) for entry in entries}, *mode):
+        assert (process["accuracy"], process["lost"]["coverage"]) == ("lossy", 1)
 
 
 @pytest.mark.parametrize("shared, flags, accuracy", [
@@ -99,7 +99,7 @@ def test_rust_with_an_allocator_of_its_own(lab, rustc, level):
 
 
 @pytest.mark.parametrize("rustc, flags", [
-    (RUSTC, ("-O",)), (RUSTC, ("--cfg", "counting")), (DEBIANS_RUSTC, ("--cfg", "counting", "-O"))])
+    (RUSTC, ("-O",)), soak(RUSTC, ("--cfg", "counting")), (DEBIANS_RUSTC, ("--cfg", "counting", "-O"))])
 def test_rust_that_passes_its_blocks_on_to_malloc_gets_no_probes(lab, rustc, flags):
     process = lab.trace(lab.target(rust_program(lab, rustc, *flags)))
     assert process["allocators"] == "glibc malloc" and process["accuracy"] == "exact"

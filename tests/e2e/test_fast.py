@@ -8,10 +8,11 @@ import statistics
 
 import pytest
 from allocators import PRELOADED, prefixed_jemalloc, preloading
+from breadth import core, soak
 from containers import contain
 from harness import ALLOCBPF, BUILT, MIB, wait_until
 from jvms import assert_java_scenes, java_command
-from modes import EVERY_BLOCK, LONG, as_exact, trace_in
+from modes import EVERY_BLOCK, LONG, as_exact, trace_each_in, trace_in
 from procfs import links_of
 from scenes import FAMILY, NESTING_WAYS, assert_family, assert_operators, assert_trading
 from views import assert_whole, functions, live, through, total
@@ -23,7 +24,7 @@ def trace_all(lab, target, *flags, **more):
     return trace_in(EVERY_BLOCK, lab, target, *flags, **more)
 
 
-@pytest.mark.parametrize("backend", [pytest.param("usual", marks=pytest.mark.core), "perf"])
+@pytest.mark.parametrize("backend", [core("usual", usually="neither"), "perf"])
 def test_every_entry_and_every_failure(lab, backend):
     process = trace_all(lab, lab.target("heap", "family"), env={"ALLOCBPF_UPROBES": backend})
     assert_family(process)
@@ -32,12 +33,17 @@ def test_every_entry_and_every_failure(lab, backend):
     assert through(process["pages"], "family") == process["pages"]["stacks"], "the gate's own mappings"
 
 
-@pytest.mark.parametrize("name", PRELOADED)
-def test_other_allocators(lab, name):
-    env = preloading(name)
-    assert_family(trace_all(lab, lab.target("heap", "family", env=env)))
-    env["NO_THROWS" if name == "mimalloc" else "HANDLER"] = "1"
-    assert_operators(trace_all(lab, lab.target("operators", "all", env=env), "-z", "78"))
+def test_other_allocators(lab):
+    targets = {name: lab.target("heap", "family", env=preloading(name)) for name in PRELOADED}
+    for _, process in trace_each_in(EVERY_BLOCK, lab, targets):
+        assert_family(process)
+
+
+def test_other_allocators_operators(lab):
+    targets = {name: lab.target("operators", "all", env={
+        **preloading(name), "NO_THROWS" if name == "mimalloc" else "HANDLER": "1"}) for name in PRELOADED}
+    for _, process in trace_each_in(EVERY_BLOCK, lab, targets, "-z", "78"):
+        assert_operators(process)
 
 
 def test_libstdcxx_operators_linked_in_beside_jemalloc(lab):
@@ -54,15 +60,15 @@ def test_the_gate_keeps_track_of_many_samples(lab):
     assert (live(heap, "hoard"), total(heap, "hoard", "total_count")) == ((24, 1), 100001)
 
 
-@pytest.mark.parametrize("name", ["glibc", "musl", *PRELOADED])
-def test_an_entry_that_calls_another_gives_a_block_one_chance(lab, name):
-    program = lab.compile("gated.c", compiler="musl-gcc") if name == "musl" else "gated"
-    target = lab.target(program, "nest", 200000, env=preloading(name))
-    heap = lab.trace(target, "--fast", "--sample=4096")["heap"]
-    # At least 780 samples of each, so a quarter is seven standard deviations.
-    for way in NESTING_WAYS:
-        assert total(heap, way, "total_count") == pytest.approx(200000, rel=0.25), way
-    assert heap["live_count"] == 0
+def test_an_entry_that_calls_another_gives_a_block_one_chance(lab):
+    programs = {**dict.fromkeys(["glibc", *PRELOADED], "gated"),
+                "musl": lab.compile("gated.c", compiler="musl-gcc")}
+    targets = {name: lab.target(programs[name], "nest", 200000, env=preloading(name)) for name in programs}
+    for _, process in lab.trace_each(targets, "--fast", "--sample=4096"):
+        # At least 780 samples of each, so a quarter is seven standard deviations.
+        for way in NESTING_WAYS:
+            assert total(process["heap"], way, "total_count") == pytest.approx(200000, rel=0.25), way
+        assert process["heap"]["live_count"] == 0
 
 
 @pytest.mark.parametrize("inner", ["glibc", "jemalloc"])
@@ -71,26 +77,32 @@ def test_a_programs_own_operator_new_gives_a_block_one_chance(lab, inner):
     program = lab.compile("own_new.cpp", *libraries)
     heap = trace_all(lab, lab.target(program, "leak", 100))["heap"]
     assert (live(heap, "leaky")[1], live(heap, "balanced")) == (100, (0, 0))
+    assert total(heap, "balanced", "total_count") >= 100
     assert inner == "glibc" or live(heap, "leaky") == (100000, 100), "the program's own size"
     heap = lab.trace(lab.target(program, "leak", 50000), "--fast", "--sample=32K")["heap"]
     # 1,500 samples, so a fifth is seven standard deviations.
     assert (live(heap, "leaky")[1], live(heap, "balanced")) == (pytest.approx(50000, rel=0.2), (0, 0))
 
 
-@pytest.mark.parametrize("threads", [1, 64])
+@pytest.mark.covering
+@pytest.mark.parametrize("threads", [64, 1])
 @pytest.mark.parametrize("mode", ["--fast", "--sample"])
 def test_estimates_are_unbiased_and_know_their_error(lab, threads, mode):
-    truth, runs = 65536 * 1000, 30 if LONG else 1
-    leaks = [through(lab.trace(lab.target("gated", "leak", threads), mode, "--sample=32K")["heap"],
-                     "leak") for _ in range(runs)]
-    ratios = [leak["live_bytes"] / truth for [leak] in leaks]
-    covered = sum(abs(leak["live_bytes"] - truth) <= leak["live_bytes_error"] for [leak] in leaks)
-    deviation = math.sqrt(32768 / truth)
-    print(f"{statistics.mean(ratios):.4f} of the truth; {covered} of {runs} intervals cover it")
-    assert statistics.mean(ratios) == pytest.approx(1, abs=0.02 if LONG else 6 * deviation / math.sqrt(runs))
-    for [leak] in leaks:
-        assert leak["live_bytes_error"] == pytest.approx(1.96 * deviation * truth, rel=0.15)
-    assert not LONG or covered >= 24
+    """The leak is spread evenly over many stacks, so that one run has that many intervals to judge."""
+    truth, stacks, runs = 65536 * 1000, 128, 30 if LONG else 1
+    deviation = math.sqrt(16384 / truth)
+    ratios, covered = [], 0
+    for _ in range(runs):
+        leaks = through(lab.trace(lab.target("gated", "leak", threads), mode, "--sample=16K")["heap"], "leak")
+        assert len(leaks) == stacks
+        error = math.hypot(*(leak["live_bytes_error"] for leak in leaks))
+        assert error == pytest.approx(1.96 * deviation * truth, rel=0.15)
+        ratios.append(sum(leak["live_bytes"] for leak in leaks) / truth)
+        covered += sum(abs(leak["live_bytes"] - truth / stacks) <= leak["live_bytes_error"] for leak in leaks)
+    print(f"{statistics.mean(ratios):.4f} of the truth; {covered} of {runs * stacks} intervals cover it")
+    assert statistics.mean(ratios) == pytest.approx(1, abs=6 * deviation / math.sqrt(runs))
+    # With about 31 samples each, 94% should. Chance alone gives under 80% less than once in a million runs.
+    assert covered >= 0.8 * runs * stacks
 
 
 @pytest.mark.parametrize("name", ["glibc", "jemalloc"])
@@ -124,7 +136,7 @@ def test_children_are_not_the_parent(lab):
     assert (live(heap, "in_parent"), live(heap, "in_child")) == ((2000, 2), (0, 0))
 
 
-@pytest.mark.parametrize("from_thread", [0, 1])
+@pytest.mark.parametrize("from_thread", [soak(0), 1])
 def test_each_image_gets_a_gate(lab, from_thread):
     target = lab.target("life", "execs", from_thread, env=NEXT)
     profiler = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
@@ -153,7 +165,7 @@ def test_a_main_thread_that_exits_under_the_gate(lab):
     assert live(profiler.final()["processes"][0]["heap"], "in_survivor") == (40000, 10)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.12")
 def test_a_command_and_its_children(lab):
     run = lab.launch(BUILT / "life", "forks", flags=EVERY_BLOCK, env={"NOW": "1", "ALONE": "1", **NEXT})
     parent, forked, spawned = map(as_exact, run.final(interrupt=False)["processes"])

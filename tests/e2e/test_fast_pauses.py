@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from allocators import preloading
+from breadth import SOAK, core
 from harness import ALLOCBPF, FINAL_JSON, IN_GUEST, own_name, wait_until
 from modes import LONG
 from procfs import code_of, maps_of, state_of
@@ -80,7 +81,7 @@ def time_out_of(pid):
 
 
 @pytest.mark.parametrize("ways", [
-    pytest.param(("stirred", "recv", "ring"), marks=pytest.mark.core, id="each-kind-of-timer"),
+    core(("stirred", "recv", "ring"), id="each-kind-of-timer"),
     pytest.param(("epoll", "epoll_pwait2", "sigtimedwait", "semtimedop", "getevents", "poll", "nanosleep",
                   "futex"), id="others"),
 ])
@@ -110,11 +111,12 @@ def test_a_wait_that_was_borrowed_still_ends_early(lab):
         assert outcome(target)[0] == -errno.EINTR
 
 
-@pytest.mark.parametrize("way", [pytest.param("writes", marks=pytest.mark.core), "masked-writes"])
+@pytest.mark.parametrize("way", [core("writes", usually="6.12"), "masked-writes"])
 def test_no_write_is_cut_short(lab, way):
     """Many targets at once make many pauses, and each target's first borrows its thread."""
+    count = 1 if IN_GUEST else 4 if SOAK or LONG else 2
     for _ in range(60 if LONG else 1):
-        targets = [lab.target("blocked", way, 300) for _ in range(1 if IN_GUEST else 4)]
+        targets = [lab.target("blocked", way, 300) for _ in range(count)]
         for _ in range(1 if IN_GUEST else 2):
             attach_briefly(lab, *targets)
         for target in targets:
@@ -160,7 +162,7 @@ def test_threads_that_cannot_be_borrowed(lab):
     assert len(re.findall("--fast cannot be used: .*could cut short", checker.out)) == len(ways)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_a_filter_that_forbids_the_gate_is_found_without_waking_the_thread(lab):
     def switches():
         return re.findall("ctxt_switches.*", Path(f"/proc/{target.pid}/status").read_text())

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from allocators import PRELOADED, prefixed_jemalloc, preloading
+from breadth import core, soak
 from harness import ALLOCBPF, BUILT, FINAL_JSON, IN_GUEST, PAGE, wait_until
 from jvms import DEBIANS
 from modes import EVERY_BLOCK, LONG, as_exact, trace_in
@@ -19,7 +20,7 @@ from scenes import assert_family
 from views import live
 
 OFTEN = ("--fast", "--sample=16K", "-T", "1")
-HOSTS = [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc", "jvm"]
+HOSTS = ["glibc", "jemalloc", "tcmalloc", "jvm"]
 CALLS = {"madvise": 28, "restart_syscall": 219, "memfd_create": 319, "kexec_load": 246}
 
 
@@ -66,7 +67,7 @@ def assert_refused(lab, target, cause, *flags):
     assert (code_of(target.pid), maps_of(target.pid)) == (code, maps)
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", [core("glibc", usually="6.1"), soak("jemalloc"), "tcmalloc", "jvm"])
 def test_attaching_and_leaving_in_a_storm(lab, host):
     target = start_storm(lab, host, 8 if IN_GUEST else 64)
     original = code_of(target.pid)
@@ -94,7 +95,7 @@ def descriptors_of(pid):
     return [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()]
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_kill_9_while_a_thread_maps_the_gate_and_while_all_are_paused(lab):
     """tests/unit/gate_steps.c takes every step."""
     target = lab.target("storm", 4)
@@ -138,7 +139,7 @@ def test_after_kill_9_the_gate_is_reported_taken_over_and_taken_out(lab):
     assert target.wait() == 0
 
 
-@pytest.mark.parametrize("name", [pytest.param("glibc", marks=pytest.mark.core), "jemalloc", "tcmalloc"])
+@pytest.mark.parametrize("name", [core("glibc", usually="6.12"), "jemalloc", soak("tcmalloc")])
 def test_handlers_parked_over_every_instruction(lab, name):
     target = lab.target("gated", "parked", 3, env=preloading(name))
     original = code_of(target.pid)
@@ -154,13 +155,15 @@ def test_handlers_parked_over_every_instruction(lab, name):
     assert target.wait() == 0
 
 
-@pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv", "ring", "sleep"])
-def test_the_only_thread_stays_in_its_system_call(lab, call):
-    target = lab.target("storm", call)
-    lab.attach(target.pid, "--fast").interrupt()
-    wait_until(lambda: state_of(target.pid)[0] in "SZ", "sleep")
-    assert (state_of(target.pid), target.err) == (("S", 0), "")
-    assert not [path for path in descriptors_of(target.pid) if "memfd" in path]
+def test_the_only_thread_stays_in_its_system_call(lab):
+    calls = ("epoll_wait", "sigtimedwait", "recv", "ring", "sleep")
+    targets = {call: lab.target("storm", call) for call in calls}
+    lab.attach(",".join(str(target.pid) for target in targets.values()), "--fast").interrupt()
+    for call, target in targets.items():
+        wait_until(lambda: state_of(target.pid)[0] in "SZ", "sleep")
+        assert (state_of(target.pid), target.err) == (("S", 0), ""), call
+        assert "allocbpf-gate" in maps_of(target.pid), call
+        assert not [path for path in descriptors_of(target.pid) if "memfd" in path], call
 
 
 def test_a_static_program_with_no_room_after_its_code(lab):
@@ -207,14 +210,14 @@ def test_a_transfer_is_not_cut_short(lab, call, number):
     assert target.popen.poll() is None and "allocbpf-gate" not in maps_of(target.pid)
 
 
-@pytest.mark.parametrize("call", [pytest.param("kexec_load", marks=pytest.mark.core), "restart_syscall"])
+@pytest.mark.parametrize("call", [core("kexec_load", usually="neither"), "restart_syscall"])
 def test_a_seccomp_filter_that_allows_the_gate(lab, call):
     target = lab.target("confined", "leak", CALLS[call])
     assert IN_GUEST or "--fast can be used" in lab.run(ALLOCBPF, "check", "-p", target.pid)
     assert live(lab.trace(target, *EVERY_BLOCK)["heap"], "leak") == (1000, 1)
 
 
-@pytest.mark.parametrize("call", ["memfd_create", "madvise"])
+@pytest.mark.parametrize("call", [soak("memfd_create"), "madvise"])
 def test_a_seccomp_filter_that_would_kill(lab, call):
     target = lab.target("confined", "leak", CALLS[call])
     assert_refused(lab, target, f"does not allow {call}")
@@ -278,22 +281,33 @@ def test_one_allocbpf_at_a_time(lab):
     assert_family(as_exact(winner.final()["processes"][0]))
 
 
-@pytest.mark.parametrize("name", [pytest.param("glibc", marks=pytest.mark.core), "jemalloc"])
-def test_uprobes_that_come_and_go_over_the_gate(lab, name):
-    """Linux 7.3 keeps them off code that is not as in its file, where older kernels cover a jump."""
+def probe_over_a_gate(lab, name):
+    """Returns whether a uprobe came to cover a jump, and what --fast then made of it."""
     target = lab.target("storm", 4, env=preloading(name))
     original = code_of(target.pid)
     fast = lab.attach(target.pid, *OFTEN)
     gated = code_of(target.pid)
     exact = lab.attach(target.pid)
-    is_covered = changes(original, gated) & changes(gated, code_of(target.pid))
-    assert is_covered or not IN_GUEST
+    is_covered = bool(changes(original, gated) & changes(gated, code_of(target.pid)))
     if is_covered:
         fast.expect("allocbpf: another tool", stream="err")
-    exact.interrupt()
-    assert fast.final()["processes"][0]["accuracy"] == "lossy" or not is_covered
+    assert exact.final()["processes"][0]["accuracy"] == "lossy", "the gate takes calls past its probes"
+    accuracy = fast.final()["processes"][0]["accuracy"]
     assert_restored(lab, target.pid, original)
     finish(target)
+    return is_covered, accuracy, "another tool" in fast.err
+
+
+@pytest.mark.parametrize("name", ["glibc", soak("jemalloc")])
+def test_uprobes_that_come_and_go_over_the_gate(lab, name):
+    """Linux 7.3 keeps them off code that is not as in its file, and then there must be no alarm."""
+    assert probe_over_a_gate(lab, name) in [(False, "sampled", False), (True, "lossy", True)]
+
+
+@pytest.mark.core(usually="6.12")
+@pytest.mark.guest
+def test_a_uprobe_covers_a_jump_on_older_kernels(lab):
+    assert probe_over_a_gate(lab, "glibc") == (True, "lossy", True)
 
 
 def test_a_gate_that_another_tool_takes_out_is_noticed(lab):
@@ -306,7 +320,7 @@ def test_a_gate_that_another_tool_takes_out_is_noticed(lab):
     target.play()
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_plain_uprobes_keep_off_a_hook(lab):
     target = lab.target("heap", "family")
     original = code_of(target.pid)

@@ -54,6 +54,7 @@ def has_jumps(pid):
     return any(byte not in (original, BREAKPOINT) for byte, original in pairs)
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize("flags", [(), ("--view", "heap")], ids=["all", "heap"])
 @pytest.mark.parametrize("moves", [0, 1])
 def test_it_is_gated_again_when_it_is_reloaded_unseen(lab, moves, flags):

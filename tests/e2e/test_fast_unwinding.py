@@ -6,7 +6,7 @@ import re
 import pytest
 from allocators import PRELOADED, preloading
 from harness import ALLOCBPF, BUILT
-from modes import EVERY_BLOCK, as_exact, trace_in
+from modes import EVERY_BLOCK, as_exact, trace_each_in
 from procfs import code_of, maps_of
 from views import live
 
@@ -31,30 +31,34 @@ def headers_of(pid):
                 for start in re.findall(r"^(\w+)-\w+ r.-p 0+ .* /(?!memfd)", maps_of(pid), re.M)]
 
 
-@pytest.mark.parametrize("name", ["glibc", *PRELOADED])
-def test_a_backtrace_from_every_instruction(lab, name):
-    target = lab.target("unwound", "step", env=preloading(name))
-    lab.trace(target, *SOME_BLOCKS)
-    assert_whole_at_every_step(target.out)
+def test_a_backtrace_from_every_instruction(lab):
+    targets = {name: lab.target("unwound", "step", env=preloading(name)) for name in ("glibc", *PRELOADED)}
+    for name, _ in lab.trace_each(targets, *SOME_BLOCKS):
+        assert_whole_at_every_step(targets[name].out)
 
 
+@pytest.mark.covering
+@pytest.mark.parametrize("is_command", [False, True], ids=["attached", "command"])
 @pytest.mark.parametrize("flags", [("-static",), ("-static-pie",), BY_HEADERS,
                                    ("-static", "-DBY_HEADERS"), JEMALLOC],
                          ids=["static", "static-pie", "by-headers", "static-by-headers", "linked-in"])
-def test_however_the_unwinder_finds_its_information(lab, flags):
+def test_however_the_unwinder_finds_its_information(lab, flags, is_command):
     program = lab.compile("unwound.cpp", *flags, "-Wl,--allow-multiple-definition")
-    target = lab.target(program, "step")
-    lab.trace(target, *SOME_BLOCKS)
-    assert_whole_at_every_step(target.out)
-    run = lab.launch(program, "step", flags=SOME_BLOCKS, env={"NOW": "1"})
-    run.final(interrupt=False)
+    if is_command:
+        run = lab.launch(program, "step", flags=SOME_BLOCKS, env={"NOW": "1"})
+        run.final(interrupt=False)
+    else:
+        run = lab.target(program, "step")
+        lab.trace(run, *SOME_BLOCKS)
     assert_whole_at_every_step(run.out)
 
 
-@pytest.mark.parametrize("name", ["glibc", "jemalloc", "tcmalloc"])
-def test_a_new_handler_runs_as_often_as_untraced(lab, name):
-    heap = trace_in(EVERY_BLOCK, lab, lab.target("unwound", "fail", 1, env=preloading(name)))["heap"]
-    assert (live(heap, "in_handler"), live(heap, "afterwards")) == ((400, 4), (4000, 4))
+def test_a_new_handler_runs_as_often_as_untraced(lab):
+    targets = {name: lab.target("unwound", "fail", 1, env=preloading(name))
+               for name in ("glibc", "jemalloc", "tcmalloc")}
+    for _, process in trace_each_in(EVERY_BLOCK, lab, targets):
+        heap = process["heap"]
+        assert (live(heap, "in_handler"), live(heap, "afterwards")) == ((400, 4), (4000, 4))
 
 
 def test_a_command_throws_through_its_gate(lab):

@@ -113,7 +113,7 @@ def test_the_heap_is_carried_whole(mixed):
     assert ";main;play_[i];mixed;keep;inlined_[i] 300000\n" in mixed.file("folded").read_text()
     assert (under(massif.peak, ": spike (shapes.c:"), under(massif.end, ": spike ")) == (8 * MIB, 0)
     assert massif.peak["total"] == max(moment["total"] for moment in massif.moments)
-    assert {point["heap_bytes"] for point in mixed.process["timeline"]} <= {
+    assert set() < {point["heap_bytes"] for point in mixed.process["timeline"]} <= {
         moment["heap"] for moment in massif.moments}
 
 

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from breadth import core, soak
 from bursts import BURSTS, play_in_bursts
 from harness import MIB
 from modes import in_both_modes, trace_in
@@ -11,8 +12,7 @@ from scenes import FAMILY, assert_family, assert_trading
 from views import functions, live, total
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("backend", ["usual", "perf"])
+@pytest.mark.parametrize("backend", [core("usual"), core("perf", usually="neither")])
 def test_every_entry_and_every_failure(lab, backend):
     process = lab.trace(lab.target("heap", "family"), env={"ALLOCBPF_UPROBES": backend})
     assert_family(process)
@@ -20,7 +20,7 @@ def test_every_entry_and_every_failure(lab, backend):
     assert process["allocators"] == "glibc malloc"
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 @pytest.mark.preempt
 def test_blocks_change_hands_between_threads(lab):
     assert_trading(lab.trace(lab.target("heap", "threads", 64, env={"ROUNDS": "500"})), 64, 500)
@@ -31,6 +31,7 @@ def test_200_busy_threads_lose_nothing(lab):
     assert_trading(lab.trace(target), 200, 3000)
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 @in_both_modes
 def test_longjmp_out_of_the_allocator(lab, compiler, mode):
@@ -58,7 +59,7 @@ def test_older_leaves_out_young_blocks(lab, killed):
 
 
 @pytest.mark.parametrize("key, first", [
-    ("live", "from_large_malloc"), ("size", "from_large_malloc"), ("count", "from_malloc")])
+    ("live", "from_large_malloc"), soak("size", "from_large_malloc"), ("count", "from_malloc")])
 def test_sort_and_top(lab, key, first):
     heap = lab.trace(lab.target("heap", "family"), "--sort", key, "-T", "1")["heap"]
     assert [functions(stack)[0] for stack in heap["stacks"]] == [first]

@@ -7,6 +7,7 @@ import signal
 import zipfile
 
 import pytest
+from breadth import soak
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, MIB, PATIENCE, SOURCES, wait_until
 from jvms import JDKS, assert_java_scenes, java_command, line_of
@@ -26,16 +27,21 @@ WAYS = {
 }
 
 
-def in_ways(**oldest_and_newest):
-    """Each way named, on that range of JDKs. With JAVA_WAYS=all, every way on every JDK that has it."""
+def in_ways(usually=None, **oldest_and_newest):
+    """Each way named, on that range of JDKs. With JAVA_WAYS=all, every way on every JDK that has it.
+
+    USUALLY has the way for some versions. The other cases are for the soak, unless none of those is there."""
     def is_wanted(version, way):
         if os.environ.get("JAVA_WAYS") == "all":
             return way != "zgc" or version >= 11
         oldest, newest = oldest_and_newest.get(way, (0, 0))
         return oldest <= version <= newest
 
-    return pytest.mark.parametrize("version, way", [
-        (version, way) for version in sorted({*JDKS, 17}) for way in WAYS if is_wanted(version, way)])
+    cases = [(version, way) for version in sorted({*JDKS, 17}) for way in WAYS if is_wanted(version, way)]
+    usual = set(cases) & set((usually or {}).items())
+    if not usual or os.environ.get("JAVA_WAYS"):
+        usual = cases
+    return pytest.mark.parametrize("version, way", [case if case in usual else soak(*case) for case in cases])
 
 
 EVERY_JDK, ONLY_17 = (8, 999), (17, 17)
@@ -57,7 +63,8 @@ def trace_scene(lab, version, way, *scene, flags=(), options=(), patience=PATIEN
     return process
 
 
-@in_ways(locked=EVERY_JDK, zgc=(17, 999), launched=EVERY_JDK)
+@in_ways({8: "locked", 11: "launched", 17: "launched", 21: "zgc", 25: "locked"},
+         locked=EVERY_JDK, zgc=(17, 999), launched=EVERY_JDK)
 def test_leaks_lead_to_the_java_line(lab, version, way):
     process = trace_scene(lab, version, way, "all")
     assert_java_scenes(process)
@@ -102,7 +109,7 @@ def assert_versions(lab, version, way, how):
     assert found >= 0.98 * 3 * CHURN_ROUNDS
 
 
-@in_ways(stock=EVERY_JDK, zgc=ONLY_17)
+@in_ways({8: "stock", 25: "stock"}, stock=EVERY_JDK, zgc=ONLY_17)
 def test_no_wrong_name_while_classes_come_and_go(lab, version, way):
     assert_versions(lab, version, way, "renamed")
 
@@ -112,7 +119,7 @@ def test_a_class_that_comes_back_changed(lab, version, way):
     assert_versions(lab, version, way, "redeployed")
 
 
-@in_ways(stock=(11, 999))
+@in_ways({17: "stock"}, stock=(11, 999))
 def test_a_class_that_an_agent_redefines(lab, version, way):
     assert_versions(lab, version, way, "redefined")
 
@@ -164,7 +171,7 @@ def test_the_tables_are_not_read_before_the_interpreter_is_made(lab):
     assert "its JVM's frames can be read" in lab.run(ALLOCBPF, "check", "-p", target.pid)
 
 
-@in_ways(launched=EVERY_JDK, locked=ONLY_17)
+@in_ways({21: "launched"}, launched=EVERY_JDK, locked=ONLY_17)
 def test_under_javac(lab, version, way):
     (lab.folder / "Big.java").write_text("import java.util.*; class Big {" + "".join(
         f"int m{i}(List<String> l) {{ return l.stream().mapToInt(s -> s.length() + {i}).sum(); }}\n"
@@ -186,7 +193,7 @@ def test_under_javac(lab, version, way):
 
 
 @in_ways(stock=ONLY_17)
-@pytest.mark.parametrize("closes", [0, 1])
+@pytest.mark.parametrize("closes", [0, soak(1)])
 def test_unclosed_sqlite_statements(lab, version, way, closes):
     heap = trace_scene(lab, version, way, "statements", closes, flags=(SQLITE,))["heap"]
     in_sqlite = {"stacks": [stack for stack in heap["stacks"] if any(
@@ -239,7 +246,7 @@ def test_a_jvm_that_is_not_understood(lab):
     assert any("no Java frames" in note for note in report["notes"])
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 @pytest.mark.guest
 def test_java_on_older_kernels(lab):
     target = lab.target(*java_command(lab, 17, "churn", 50, flags=("-XX:TieredStopAtLevel=1",)))

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from breadth import core
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, FINAL_JSON, LIBRARIES, MIB, wait_until
 from procfs import children_of, code_of, fd_infos, has_ended, links_of, open_files
@@ -25,7 +26,7 @@ def dump_of(lab, profiler, name):
     return lab.run(BPFTOOL, "map", "dump", "id", number)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_a_target_killed_before_the_first_report_has_names(lab):
     target = lab.target("heap", "leak", 10)
     profiler = lab.attach(target.pid, "-i", "1h")
@@ -36,13 +37,13 @@ def test_a_target_killed_before_the_first_report_has_names(lab):
     assert live(process["heap"], "from_malloc") == (1110, 10)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_kill_9_leaves_the_target_as_it_was(lab):
     target = lab.target("heap", "threads", 8, env={"ROUNDS": "100000"})
     original = code_of(target.pid)
     profiler = lab.attach(target.pid)
     helpers = children_of(profiler.pid)
-    assert code_of(target.pid) != original
+    assert code_of(target.pid) != original and len(helpers) == 2
     target.send()
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) > 4, "threads")
     profiler.signal(signal.SIGKILL)
@@ -91,7 +92,7 @@ def test_two_profilers_on_one_target(lab):
         assert_whole(profiler.final()["processes"][0]["pages"], "aligns", "main")
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_children_are_not_the_parent(lab):
     target = lab.target("life", "forks", env=NEXT)
     profiler = lab.attach(target.pid)
@@ -101,8 +102,7 @@ def test_children_are_not_the_parent(lab):
     assert live(process["heap"], "in_child") == (0, 0)
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("from_thread", [0, 1])
+@pytest.mark.parametrize("from_thread", [core(0, usually="neither"), core(1)])
 def test_each_image_has_its_own_entry(lab, from_thread):
     target = lab.target("life", "execs", from_thread, env=NEXT)
     profiler = lab.attach(target.pid, "-i", "0.2")
@@ -129,7 +129,7 @@ def test_time_untraced_after_exec_is_reported(lab):
     assert live(new["heap"], "from_malloc") == (1110, 10)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_a_main_thread_that_has_exited(lab):
     target = lab.target("life", "main-has-ended")
     [thread] = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
@@ -223,15 +223,15 @@ def test_plugins_take_turns_at_one_address(lab):
         assert_whole(heap, name, "plugin", "visit", "main")
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.12")
 def test_a_seccomp_filter_does_not_kill_the_target(lab):
     """Nor does one on allocbpf, as a service has, keep it from tracing."""
     process = lab.trace(lab.target("life", "filtered"), under=(BUILT / "life", "runs-filtered"))
     assert live(process["heap"], "filtered") == (500, 1)
 
 
-@pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.core), ("--sample", "--per", "main"),
-                                   ("--fast",)], ids=" ".join)
+@pytest.mark.parametrize("flags", [core((), usually="neither"), ("--sample", "--per", "main"), ("--fast",)],
+                         ids=" ".join)
 def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
     profiler = lab.attach(lab.target("heap", "leak").pid, *flags)
     programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)
@@ -261,7 +261,7 @@ def test_a_full_disk_is_a_failure(lab):
     assert profiler.wait() == 1 and "No space left" in profiler.err
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 @pytest.mark.guest
 def test_the_oom_killer(lab):
     group = Path("/sys/fs/cgroup/victim")

@@ -140,7 +140,7 @@ _ctypes.dlclose(plugin); input()""")
     wait_until(lambda: str(library) not in open_files(profiler.pid), "closing", pause=0.1)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.12")
 @pytest.mark.guest
 def test_cgroup(lab):
     unit = Path("/sys/fs/cgroup/shop.slice/shop.service")

@@ -1,6 +1,7 @@
 """The less usual ways in which an address space changes. The kernel's own total is the truth."""
 
 import pytest
+from breadth import core
 from harness import MIB
 from views import assert_whole, total
 
@@ -42,7 +43,7 @@ def test_an_older_segment_goes_whole(lab):
     assert (older_bytes(process["pages"], "shared"), process["accuracy"]) == (0, "exact")
 
 
-@pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.core), ("--fast",)], ids=" ".join)
+@pytest.mark.parametrize("flags", [core((), usually="6.1"), ("--fast",)], ids=" ".join)
 def test_what_no_system_call_tells_is_in_the_next_report(lab, flags):
     target = lab.target("mappings", "grow_down", "deepen_stack", "share_address_space")
     profiler = lab.attach(target.pid, *flags)

@@ -4,8 +4,9 @@ import os
 
 import pytest
 from allocators import preloading
+from breadth import core
 from harness import BUILT, IN_GUEST
-from modes import in_both_modes, trace_in
+from modes import EVERY_BLOCK, trace_in
 
 SEEDS = range(1, 1 + int(os.environ.get("MIXED_SEEDS", 1)))
 
@@ -22,10 +23,12 @@ def leaked_by(heap, function):
     return sum(stack["live_bytes"] for stack in stacks), sum(stack["live_count"] for stack in stacks)
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc"])
-@in_both_modes
+@pytest.mark.parametrize("mode, allocator", [
+    core((), "glibc", usually="6.1"), core(EVERY_BLOCK, "glibc", usually="6.12"),
+    core((), "jemalloc", usually="6.12"), core(EVERY_BLOCK, "jemalloc", usually="6.1"),
+    core((), "tcmalloc", usually="6.12"), core(EVERY_BLOCK, "tcmalloc", usually="6.1"),
+], ids=lambda value: {(): "exact", EVERY_BLOCK: "fast"}.get(value))
 def test_the_same_traced_as_untraced(lab, mode, allocator, seed):
     env = {**preloading(allocator), "ACTS": "14" if IN_GUEST else "60"}
     untraced = lab.run(BUILT / "mixed", "play", seed, env={**env, "NOW": "1"})
@@ -39,4 +42,5 @@ def test_the_same_traced_as_untraced(lab, mode, allocator, seed):
     assert len(leaks) == 5
     assert {function: leaked_by(process["heap"], function) for function in leaks} == leaks
     assert leaked_by(process["heap"], "stay_busy") == (0, 0)
+    assert any("stay_busy" in caller_of(stack) for stack in process["heap"]["stacks"])
     assert process["accuracy"] == "exact"

@@ -5,25 +5,16 @@ import signal
 from pathlib import Path
 
 import pytest
+from breadth import core, soak
 from harness import ALLOCBPF, BUILT, FINAL_JSON, wait_until
 from modes import EVERY_BLOCK
 from procfs import child_named, fd_infos, has_ended, has_patched, state_of
 from views import assert_whole, live, through
 
 MOVABLE = {"LD_PRELOAD": str(BUILT / "movable.so")}
-IN_PLACE = ["remap", "copy-back", "memory-file", "sealed-file", "from-disk"]
 WARNING = "so calls to it may pass no probe"
 # Such a kernel formats a cgroup's path for each event of the tracepoint that holds a thread at a breakpoint.
 LOOKUPS_ARE_COSTLY = b"__data_loc_memcg_path" in Path("/sys/kernel/btf/vmlinux").read_bytes()
-
-
-def core(*values):
-    return pytest.param(*values, marks=pytest.mark.core)
-
-
-def on_kernel(release, *values):
-    """For a slow case, which only one of the guests runs."""
-    return core(*values) if os.uname().release.startswith(release) else pytest.param(*values)
 
 
 def finish(target):
@@ -47,33 +38,34 @@ def assert_lossy(process, warnings):
     assert process["accuracy"] == "lossy" and process["lost"]["coverage"] and WARNING in warnings
 
 
-@pytest.mark.parametrize("way", [core("remap"), *IN_PLACE[1:], "writable"])
+@pytest.mark.parametrize("way", [core("remap"), "copy-back", "memory-file", "sealed-file", "from-disk",
+                                 "writable"])
 def test_the_c_library_is_moved(lab, way):
     process, warnings = trace(lab, way, traps=True)
     assert_lossy(process, warnings)
     assert live(process["heap"], "before") == (1000, 1)
 
 
-@pytest.mark.parametrize("way", ["remap", "memory-file", "elsewhere", "there-and-back", "writable"])
+@pytest.mark.parametrize("way", ["remap", soak("memory-file"), "elsewhere", "there-and-back", "writable"])
 def test_a_gated_c_library_is_moved(lab, way):
     assert_lossy(*trace(lab, way, *EVERY_BLOCK, hops=True))
 
 
 @pytest.mark.parametrize("way", [
-    "elsewhere", pytest.param("elsewhere-writable", marks=[pytest.mark.core, pytest.mark.preempt]),
-    "copy-back-writable", "two-views", core("hook"),
+    "elsewhere", "copy-back-writable", "two-views", core("hook", usually="neither"),
+    pytest.param("elsewhere-writable", marks=[pytest.mark.core(usually="neither"), pytest.mark.preempt]),
 ])
 def test_a_copy_is_run(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True))
 
 
 @pytest.mark.skipif(LOOKUPS_ARE_COSTLY, reason="this kernel raises the signal, and so unblocks it")
-@pytest.mark.parametrize("way", ["elsewhere-writable", "copy-back-writable", "two-views"])
+@pytest.mark.parametrize("way", ["elsewhere-writable", soak("copy-back-writable"), soak("two-views")])
 def test_a_copy_is_run_with_sigtrap_blocked(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, traps=True, blocked=True))
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_lookups_are_watched_only_while_that_is_needed_and_cheap(lab):
     target = lab.target("moving", "open-for-a-while", env=MOVABLE)
     guard = child_named(lab.attach(target.pid).pid, "allocbpf-guard")
@@ -91,7 +83,7 @@ def test_lookups_are_watched_only_while_that_is_needed_and_cheap(lab):
     wait_until(lambda: not watches("mmap_lock"), "end of the watch")
 
 
-@pytest.mark.parametrize("way", ["elsewhere-writable", "hook", "remap"])
+@pytest.mark.parametrize("way", ["elsewhere-writable", soak("hook"), "remap"])
 def test_calls_that_touch_no_probes_leave_time_for_the_holds_that_are_needed(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, toggle=True))
 
@@ -101,7 +93,7 @@ def test_a_copy_is_run_on_all_cpus_at_once(lab):
 
 
 @pytest.mark.parametrize("way, switches", [
-    core("elsewhere-writable", {}), ("two-views", {}),
+    core("elsewhere-writable", {}, usually="6.12"), soak("two-views", {}),
     ("elsewhere-writable", {"threads": True, "crowd": True}),
 ])
 def test_a_copy_of_a_gates_jump_is_run(lab, way, switches):
@@ -126,7 +118,8 @@ def test_a_hook_is_taken_off_after_allocbpf_has_ended(lab):
 
 @pytest.mark.guest
 @pytest.mark.parametrize("when", [
-    on_kernel("6.1.", "before the trace"), on_kernel("6.12.", "once it is traced"), core("before it is found"),
+    core("before the trace", usually="6.1"), core("once it is traced", usually="6.12"),
+    core("before it is found", usually="6.12"),
 ])
 def test_a_hook_under_all(lab, when):
     """Only the first hook meets the shared probes, so each case takes an allocbpf of its own."""
@@ -176,7 +169,7 @@ def test_other_threads_allocate_meanwhile(lab, way):
     assert_lossy(*trace(lab, way, env=MOVABLE, threads=True))
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 @pytest.mark.guest
 def test_a_copy_in_hugetlb_pages(lab):
     Path("/proc/sys/vm/nr_hugepages").write_text("4")
@@ -220,7 +213,7 @@ def test_an_allocator_that_was_moved_before_attaching(lab, mode):
 
 
 @pytest.mark.parametrize("way, flags", [
-    ("remap", ()), ("elsewhere-writable", ()), ("hook", ()), ("elsewhere-writable", EVERY_BLOCK),
+    ("remap", ()), soak("elsewhere-writable", ()), ("hook", ()), ("elsewhere-writable", EVERY_BLOCK),
 ])
 def test_a_command_moves_its_code(lab, way, flags):
     profiler = lab.launch("env", "NOW=1", "TRAPS=1", f"LD_PRELOAD={MOVABLE['LD_PRELOAD']}",
@@ -230,8 +223,8 @@ def test_a_command_moves_its_code(lab, way, flags):
 
 
 @pytest.mark.parametrize("way, number", [
-    ("remap", signal.SIGSTOP), ("elsewhere-writable", signal.SIGSTOP),
-    ("remap", signal.SIGINT), ("elsewhere-writable", signal.SIGKILL), ("remap", signal.SIGKILL),
+    soak("remap", signal.SIGSTOP), ("elsewhere-writable", signal.SIGSTOP),
+    ("remap", signal.SIGINT), ("elsewhere-writable", signal.SIGKILL), soak("remap", signal.SIGKILL),
 ])
 def test_allocbpf_stops_or_ends_before_the_copy_runs(lab, way, number):
     target = lab.target("moving", way, env={**MOVABLE, "PAUSE": "1"})

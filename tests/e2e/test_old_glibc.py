@@ -17,7 +17,7 @@ def version_of(root):
 
 ROOTS = {version_of(root): root for root in map(Path, os.environ["GLIBC_SYSROOTS"].split())}
 
-pytestmark = pytest.mark.parametrize("version", ROOTS)
+pytestmark = [pytest.mark.parametrize("version", ROOTS), pytest.mark.covering]
 
 
 def building_on(version, link="-pie"):

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from breadth import core, soak
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, MIB, PAGE, with_tmpfs
 from procfs import MemoryWatch, fd_infos
@@ -26,8 +27,8 @@ def assert_account_adds_up(process):
     assert abs(change["unexplained_bytes"]) < MIB
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("flags", [(), ("--view", "pages")], ids=["both", "alone"])
+@pytest.mark.parametrize("flags", [core((), usually="6.1"), core(("--view", "pages"), usually="neither")],
+                         ids=["both", "alone"])
 def test_ranges_kinds_and_residency(lab, flags):
     process = lab.trace(lab.target("pages", "kinds"), *flags)
     pages = process["pages"]
@@ -75,9 +76,9 @@ def mapped_bytes(pid):
     return sum(int(end, 16) - int(start, 16) for start, end in spans)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 @pytest.mark.preempt
-@pytest.mark.parametrize("seed", [1, 100])
+@pytest.mark.parametrize("seed", [1, soak(100)])
 def test_a_shuffle_leaves_what_proc_shows(lab, seed):
     target = lab.target("pages", "shuffle", seed)
     profiler = lab.attach(target.pid, "--view", "pages")
@@ -143,7 +144,7 @@ def test_an_older_pool_that_fills_is_no_arena_and_says_by_how_much(lab):
     assert re.search(r"before tracing: anonymous, \+[12]\d\.\d MiB resident since", text)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.12")
 @pytest.mark.guest
 def test_hugetlb_pages_are_not_rss(lab):
     Path("/proc/sys/vm/nr_hugepages").write_text("4")

@@ -36,7 +36,8 @@ def differences(given, expected, path=""):
         yield f"{path}: {given!s:.80} is not {expected!s:.80}"
 
 
-@pytest.mark.parametrize("name", ["version-1", "0.1.0-native", "0.1.0-sampled", "0.1.0-java", "0.1.0-several"])
+@pytest.mark.parametrize("name", ["version-1", "0.1.0-native", "0.1.0-sampled", "0.1.0-java",
+                                  "0.1.0-several"])
 def test_old_profiles_give_every_value_that_they_gave(lab, name):
     expected = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes()))
     assert not list(differences(lab.read(SAMPLES / f"{name}.allocbpf"), expected))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from breadth import core
 from modes import EVERY_BLOCK, trace_in
 from views import assert_whole, functions, live, through, whole_share
 
@@ -19,7 +20,7 @@ def assert_hard_stacks(heap):
         assert stack["complete"] and functions(stack).count("recurse") == 301
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="6.1")
 def test_hard_stacks_are_whole_at_first_sight(lab):
     heap = lab.trace(lab.target("stacks", "all"))["heap"]
     assert_hard_stacks(heap)
@@ -30,14 +31,14 @@ def test_hard_stacks_are_whole_at_first_sight(lab):
     assert (pool["thread"], pool["live_count"]) == ("pool", 2)
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    ("clang", ()), ("gcc", ("-O0",)), ("gcc", ("-static",)), ("gcc", ("-fcf-protection", "-no-pie")),
-    ("musl-gcc", ()), ("musl-gcc", ("-static",))])
-def test_other_ways_to_build(lab, compiler, flags):
-    program = lab.compile("stacks.c", *flags, compiler=compiler)
-    heap = lab.trace(lab.target(program, "all"))["heap"]
-    assert_hard_stacks(heap)
-    assert_whole(heap, "in_realigned", "realigns", "main")
+def test_other_ways_to_build(lab):
+    ways = [("clang",), ("gcc", "-O0"), ("gcc", "-static"), ("gcc", "-fcf-protection", "-no-pie"),
+            ("musl-gcc",), ("musl-gcc", "-static")]
+    targets = {way: lab.target(lab.compile("stacks.c", *way[1:], compiler=way[0], name=f"stacks{i}"), "all")
+               for i, way in enumerate(ways)}
+    for _, process in lab.trace_each(targets):
+        assert_hard_stacks(process["heap"])
+        assert_whole(process["heap"], "in_realigned", "realigns", "main")
 
 
 def test_a_walk_goes_on_past_musls_exit(lab):
@@ -63,8 +64,7 @@ def test_code_without_cfi(lab):
     assert_whole(heap, "in_realigned", "realigns", "all", "main")
 
 
-@pytest.mark.parametrize("mode", [pytest.param((), marks=pytest.mark.core), EVERY_BLOCK],
-                         ids=["exact", "fast"])
+@pytest.mark.parametrize("mode", [core((), usually="6.1"), EVERY_BLOCK], ids=["exact", "fast"])
 def test_frame_pointers(lab, mode):
     heap = trace_in(mode, lab, lab.target("heap-fp", "family"), "--unwind", "fp")["heap"]
     assert live(heap, "from_malloc") == (11100, 100)

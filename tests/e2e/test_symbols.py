@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from breadth import soak
 from harness import BUILT, MIB, SOURCES, wait_until
 from procfs import MemoryWatch, child_named
 from views import assert_whole, functions, live, through
@@ -55,7 +56,7 @@ def test_inlined_and_demangled(lab, compiler, flag):
     assert "new T" in lines[inlined["line"] - 1] and "inlined_maker<" in lines[caller["line"] - 1]
 
 
-@pytest.mark.parametrize("compiler, way", [("gcc", "zlib-gnu"), ("gcc", "zstd"), ("clang", "zstd")])
+@pytest.mark.parametrize("compiler, way", [("gcc", "zlib-gnu"), soak("gcc", "zstd"), ("clang", "zstd")])
 def test_compressed_dwarf(lab, compiler, way):
     program = lab.compile("heap.c", "-gdwarf-5", compiler=compiler)
     lab.run("objcopy", f"--compress-debug-sections={way}", program)
@@ -174,10 +175,7 @@ def test_a_file_cut_short_costs_names_and_says_so(lab):
     assert any("overwritten" in note for note in report["notes"])
 
 
-@pytest.mark.parametrize("section", [
-    ".eh_frame", ".eh_frame_hdr", ".symtab", ".strtab", ".debug_info", ".debug_line",
-    ".debug_abbrev", ".shstrtab", "headers", "end"])
-def test_corruption_costs_names_and_never_the_run(lab, section):
+def corrupt(lab, section):
     image = bytearray((BUILT / "heap").read_bytes())
     headers = int.from_bytes(image[40:48], "little")
     found = re.search(rf" {re.escape(section)} +\w+ +\w+ (\w+) (\w+)",
@@ -186,11 +184,17 @@ def test_corruption_costs_names_and_never_the_run(lab, section):
     seeded = random.Random(section)
     for _ in range(size // 10):
         image[start + seeded.randrange(size)] = seeded.randrange(256)
-    program = lab.folder / "corrupt"
+    program = lab.folder / f"corrupt{section}"
     program.write_bytes(image[:headers - 5000] if section == "end" else image)
     program.chmod(0o755)
-    process = lab.trace(lab.target(program, "leak", 3))
-    assert (process["heap"]["live_bytes"], process["accuracy"]) == (333, "exact")
+    return program
+
+
+def test_corruption_costs_names_and_never_the_run(lab):
+    sections = (".eh_frame", ".eh_frame_hdr", ".symtab", ".strtab", ".debug_info", ".debug_line",
+                ".debug_abbrev", ".shstrtab", "headers", "end")
+    for _, process in lab.trace_each({name: lab.target(corrupt(lab, name), "leak", 3) for name in sections}):
+        assert (process["heap"]["live_bytes"], process["accuracy"]) == (333, "exact")
 
 
 def test_a_million_symbols_and_huge_dwarf_fit(lab):

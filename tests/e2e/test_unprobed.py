@@ -114,7 +114,7 @@ def test_in_other_modes(lab, flags):
     assert (plain["pages"] is None) == ("heap" in flags)
 
 
-@pytest.mark.core
+@pytest.mark.core(usually="neither")
 def test_a_command_that_is_over_at_once(lab):
     run = lab.launch("sh", "-c", f"{program('hidden')} leak; {program('stripped')} buffer; :", env=NOW)
     processes = {process["name"]: process for process in run.final(interrupt=False)["processes"]}

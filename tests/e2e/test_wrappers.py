@@ -7,8 +7,8 @@ from views import assert_whole, functions, live, through, total
 JEMALLOC = ("-DOPERATORS", LIBRARIES / "libjemalloc_pic.a", "-lm", "-Wl,-u,malloc")
 
 
-def build(lab, way, *flags):
-    return lab.compile("wrappers.cpp", "-fno-builtin", f"-DWRAPPER={way}", *flags)
+def build(lab, way, *flags, name="program"):
+    return lab.compile("wrappers.cpp", "-fno-builtin", f"-DWRAPPER={way}", *flags, name=name)
 
 
 def assert_work(process, rounds):
@@ -20,19 +20,19 @@ def assert_work(process, rounds):
     assert process["accuracy"] == "exact"
 
 
-@pytest.mark.parametrize("way, flags", [
-    ("tail_call", ()), ("header", ()), ("helper", ("-O0",)), ("dispatched", ()), ("shared_tail", ()),
-    ("batches", ("-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")),
-    ("header", JEMALLOC), ("dispatched", JEMALLOC)],
-    ids=lambda value: value if isinstance(value, str) else "new" if value == JEMALLOC else "malloc")
-def test_a_block_counts_once_for_the_programs_own_call(lab, way, flags):
-    assert_work(lab.trace(lab.target(build(lab, way, *flags), "work", 100)), 100)
+def test_a_block_counts_once_for_the_programs_own_call(lab):
+    ways = [("tail_call",), ("header",), ("helper", "-O0"), ("dispatched",), ("shared_tail",),
+            ("batches", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"),
+            ("header", *JEMALLOC), ("dispatched", *JEMALLOC)]
+    targets = {way: lab.target(build(lab, *way, name=f"way{i}"), "work", 100) for i, way in enumerate(ways)}
+    for _, process in lab.trace_each(targets):
+        assert_work(process, 100)
 
 
 def test_a_wrapped_block_has_one_chance_to_be_sampled(lab):
     heap = lab.trace(lab.target(build(lab, "header"), "work", 20000), "--sample=8K")["heap"]
     assert live(heap, "leaks")[1] == pytest.approx(20000, rel=0.12)  # six standard deviations
-    assert live(heap, "balanced") == (0, 0)
+    assert live(heap, "balanced") == (0, 0) and total(heap, "balanced", "total_count") > 0
 
 
 @pytest.mark.parametrize("way", ["tail_call", "header"])

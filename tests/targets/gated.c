@@ -10,6 +10,7 @@
 #define MAX_THREADS 256
 #define LEAKED_BLOCKS 65536
 #define LEAKED_SIZE 1000
+#define LEAKING_STACKS 128
 
 static void run_threads(long count, void *(*run)(void *), void *argument)
 {
@@ -27,9 +28,14 @@ SITE static void churn(void)
 		free(use(malloc(250)));
 }
 
-SITE static void leak(void)
+/* Each depth is another stack. */
+SITE static void leak(long depth)
 {
-	use(malloc(LEAKED_SIZE));
+	if (depth)
+		leak(depth - 1);
+	else
+		use(malloc(LEAKED_SIZE));
+	use(NULL);
 }
 
 static pthread_barrier_t all_started;
@@ -39,7 +45,7 @@ static void *leak_share(void *blocks)
 	pthread_barrier_wait(&all_started);
 	for (long i = 0; i < (long)blocks; i++) {
 		churn();
-		leak();
+		leak(i % LEAKING_STACKS);
 	}
 	return NULL;
 }
