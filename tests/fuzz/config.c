@@ -8,10 +8,13 @@
 
 static void try_as_headers(const char *text)
 {
-	struct access access = { true, (char *[]){ NULL }, TOKEN };
+	const struct config config = { .token = TOKEN };
+	char own_name[256] = "";
 
-	require(!access_allows_credentials(&access, text) || strstr(text, TOKEN));
-	require(!access_allows_host(&access, text) || strchr("0123456789[lL", *text));
+	gethostname(own_name, sizeof(own_name) - 1);
+	require(!access_allows_credentials(&config, text) || strstr(text, TOKEN));
+	require(!access_allows_host(&config, text) || strchr("0123456789[lL", *text) ||
+		!strncasecmp(text, own_name, strlen(own_name)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

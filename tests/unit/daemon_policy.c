@@ -107,7 +107,7 @@ bool memory_was_short(const char *root, const struct cgroups *cgroups, uint64_t 
 	return world.is_short;
 }
 
-void message_say(const char *text)
+void message_say(const char *format, ...)
 {
 }
 

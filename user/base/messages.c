@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <string.h>
 
 #define MAX_WAITING_BYTES (64 * KIB)
@@ -17,12 +18,12 @@ static struct {
 	size_t left_out; /* messages that came after the text, and found no room */
 } waiting = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-static void write_waiting(int patience)
+static void write_waiting(int timeout)
 {
 	while (waiting.text) {
 		SCOPED char *text = waiting.text;
 		const char *rest =
-			text + write_until_stalled(STDERR_FILENO, text, strlen(text), patience);
+			text + write_until_stalled(STDERR_FILENO, text, strlen(text), timeout);
 
 		if (*rest && errno == EAGAIN) {
 			waiting.text = xstrdup(rest);
@@ -36,7 +37,7 @@ static void write_waiting(int patience)
 	}
 }
 
-void message_say(const char *text)
+static void add_to_waiting(const char *text)
 {
 	pthread_mutex_lock(&waiting.lock);
 	write_waiting(0);
@@ -47,6 +48,16 @@ void message_say(const char *text)
 			reconcat(waiting.text, waiting.text ?: "", "allocbpf: ", text, "\n", NULL);
 	write_waiting(0);
 	pthread_mutex_unlock(&waiting.lock);
+}
+
+void message_say(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	SCOPED char *text = xvasprintf(format, arguments), *printable = text_printable(text);
+	va_end(arguments);
+	add_to_waiting(printable);
 }
 
 void message_catch_up(void)
@@ -61,7 +72,7 @@ void message_warn(struct error *error)
 	SCOPED char *cause = text_printable(error->cause), *remedy = text_printable(error->remedy);
 	SCOPED char *both = xasprintf("%s\n          %s", cause, remedy);
 
-	message_say(both);
+	add_to_waiting(both);
 	error_destroy(error);
 }
 

@@ -52,39 +52,27 @@ bool is_mangled(const char *symbol)
 }
 
 /* Rust's older symbols are valid C++ too, so Rust comes first. */
-static bool try_both(const char *symbol, int options, bool may_be_long, struct output *output)
-{
-	return try_with(rust_demangle_callback, symbol, options, output) ||
-	       try_with(cplus_demangle_v3_callback, symbol,
-			options | (may_be_long ? DMGL_NO_RECURSE_LIMIT : 0), output);
-}
-
-static bool try_unless_fatal(const char *symbol, int options, struct output *output)
-{
-	struct fatal_symbols *fatal = fatal_symbols;
-	uint64_t hash = hash_add_text(0, symbol) | 1;
-
-	for (size_t i = 0; i < fatal->count; i++)
-		if (fatal->hashes[i] == hash)
-			return false;
-	fatal->current = hash;
-
-	bool may_be_long = fatal->count < MAX_FATAL_SYMBOLS && strlen(symbol) <= MAX_TEXT_BYTES;
-	bool done = try_both(symbol, options, may_be_long, output);
-
-	fatal->current = 0;
-	return done;
-}
-
 static char *demangle_as(const char *symbol, int options)
 {
-	SCOPED char *unversioned = xstrndup(symbol, *symbol ? strcspn(symbol + 1, "@") + 1 : 0);
+	SCOPED char *plain = xstrndup(symbol, *symbol ? strcspn(symbol + 1, "@") + 1 : 0);
+	struct fatal_symbols *fatal = fatal_symbols ?: &(struct fatal_symbols){ 0 };
+	uint64_t hash = hash_add_text(0, plain) | 1;
+	bool may_try = is_mangled(plain);
+	int cplus_options = options;
 	struct output output;
-	bool done = is_mangled(symbol) &&
-		    (fatal_symbols ? try_unless_fatal(unversioned, options, &output)
-				   : try_both(unversioned, options, false, &output));
 
-	return done ? xmemdup(output.text, output.length, output.length + 1) : xstrdup(unversioned);
+	for (size_t i = 0; i < fatal->count; i++)
+		may_try &= fatal->hashes[i] != hash;
+	if (fatal_symbols && fatal->count < MAX_FATAL_SYMBOLS && strlen(plain) <= MAX_TEXT_BYTES)
+		cplus_options |= DMGL_NO_RECURSE_LIMIT;
+	fatal->current = hash;
+
+	bool done =
+		may_try && (try_with(rust_demangle_callback, plain, options, &output) ||
+			    try_with(cplus_demangle_v3_callback, plain, cplus_options, &output));
+
+	fatal->current = 0;
+	return done ? xmemdup(output.text, output.length, output.length + 1) : xstrdup(plain);
 }
 
 char *demangle(const char *symbol)

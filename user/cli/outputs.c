@@ -56,7 +56,7 @@ struct error *outputs_write_files(const struct options *options, struct snapshot
 	 */
 	snapshot_select(snapshot, &options->selection);
 	while (note < snapshot->note_count)
-		message_say(snapshot->notes[note++]);
+		message_say("%s", snapshot->notes[note++]);
 	for (size_t i = 0; i < options->file_count; i++) {
 		struct writing writing = { files[i].format, snapshot, options->style };
 
@@ -116,9 +116,9 @@ FILE *outputs_spool(const struct options *options, const struct snapshot *snapsh
 	return NULL;
 }
 
-struct error *outputs_send(FILE **spool, int patience)
+struct error *outputs_send(FILE **spool, int timeout)
 {
-	bool is_sent = !*spool || spool_send(*spool, STDOUT_FILENO, patience);
+	bool is_sent = !*spool || spool_send(*spool, STDOUT_FILENO, timeout);
 
 	if (!is_sent && errno == EAGAIN)
 		return NULL;

@@ -1,4 +1,7 @@
-/* Where a snapshot goes: the files of -w, and standard output. */
+/* Writing a snapshot where the command line says: to each file of -w, and to standard output. A
+ * trace and allocbpf report both use it.
+ *
+ * The files come first, as they get all stacks. Standard output gets only the top ones. */
 #pragma once
 
 #include "user/options/options.h"
@@ -21,7 +24,7 @@ struct error *outputs_print(const struct options *options, const struct snapshot
 FILE *outputs_spool(const struct options *options, const struct snapshot *snapshot);
 
 /* *SPOOL may be NULL, and becomes that unless the reader stalls. See spool_send(). */
-struct error *outputs_send(FILE **spool, int patience);
+struct error *outputs_send(FILE **spool, int timeout);
 
 /* Takes over an error of printing: a reader that has gone is none. */
 struct error *outputs_unless_reader_gone(struct error *error);

@@ -1,5 +1,8 @@
-/* The thread that writes reports, so that a slow reader holds up nothing but those that are
- * for it: neither events, nor the files of -w. */
+/* The thread that writes the reports of a trace, to standard output and to the files of -w.
+ *
+ * The control loop only asks for a report, and never waits for one. So a slow reader of standard
+ * output delays nothing but its own reports: events are still counted, and the files are still kept
+ * up to date. */
 #pragma once
 
 #include "user/control/tracer.h"

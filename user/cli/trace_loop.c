@@ -15,11 +15,10 @@ static void report(struct loop *loop)
 static void begin(struct trace_loop *trace)
 {
 	const struct options *options = trace->options;
-	SCOPED char *targets = tracer_begin(trace->loop.tracer),
-		    *line = concat("tracing ", targets, NULL);
+	SCOPED char *targets = tracer_begin(trace->loop.tracer);
 	uint64_t start = now(), end = time_after(start, options->duration), all_reports;
 
-	message_say(line);
+	message_say("tracing %s", targets);
 	trace->began = true;
 	/* The last of COUNT reports is the final one, so the end is set first. */
 	if (!__builtin_mul_overflow(options->interval, options->report_count, &all_reports))

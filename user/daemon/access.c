@@ -4,30 +4,11 @@
 #include <resolv.h>
 #include <string.h>
 
-struct access access_from(const struct config *config, const struct address *address)
+bool access_allows_host(const struct config *config, const char *host)
 {
 	const struct daemon_options *options = &config->options.daemon;
-	struct access access = { address_is_tcp(address),
-				 NEW_ARRAY(char *, options->host_count + 2), "" };
 	char own_name[HOST_NAME_MAX + 1] = "";
 
-	gethostname(own_name, sizeof(own_name) - 1);
-	access.hosts[0] = xstrdup(own_name);
-	for (size_t i = 0; i < options->host_count; i++)
-		access.hosts[i + 1] = xstrdup(options->hosts[i]);
-	memcpy(access.token, config->token, sizeof(access.token));
-	return access;
-}
-
-void access_deinit(struct access *access)
-{
-	freeargv(access->hosts);
-}
-
-bool access_allows_host(const struct access *access, const char *host)
-{
-	if (!access->checks_host)
-		return true;
 	if (!host)
 		return false;
 
@@ -39,21 +20,23 @@ bool access_allows_host(const struct access *access, const char *host)
 
 	if (!*name || (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")])))
 		return false;
-	for (char **each = access->hosts; *each; each++)
-		if (!strcasecmp(*each, name))
+	for (size_t i = 0; i < options->host_count; i++)
+		if (!strcasecmp(options->hosts[i], name))
 			return true;
-	return address_parse(with_port, &address) && address_is_tcp(&address);
+	gethostname(own_name, sizeof(own_name) - 1);
+	return !strcasecmp(own_name, name) ||
+	       (address_parse(with_port, &address) && address_is_tcp(&address));
 }
 
 /* It takes as long wherever the first difference is. */
-static bool is_token(const struct access *access, const char *offered)
+static bool is_token(const struct config *config, const char *offered)
 {
-	char padded[sizeof(access->token)] = "";
+	char padded[sizeof(config->token)] = "";
 	volatile unsigned difference = strlen(offered) >= sizeof(padded);
 
 	memcpy(padded, offered, strnlen(offered, sizeof(padded)));
 	for (size_t i = 0; i < sizeof(padded); i++)
-		difference |= padded[i] ^ access->token[i];
+		difference |= padded[i] ^ config->token[i];
 	return !difference;
 }
 
@@ -67,16 +50,16 @@ static const char *credentials_of(const char *authorization, const char *scheme)
 	return authorization + length + strspn(authorization + length, " ");
 }
 
-bool access_allows_credentials(const struct access *access, const char *authorization)
+bool access_allows_credentials(const struct config *config, const char *authorization)
 {
 	const char *bearer = credentials_of(authorization, "Bearer ");
 	const char *basic = credentials_of(authorization, "Basic ");
 	char decoded[2 * MAX_TOKEN_BYTES] = "";
 
-	if (!*access->token)
+	if (!*config->token)
 		return true;
 	if (bearer)
-		return is_token(access, bearer);
+		return is_token(config, bearer);
 	return basic && b64_pton(basic, (unsigned char *)decoded, sizeof(decoded) - 1) > 0 &&
-	       strchr(decoded, ':') && is_token(access, strchr(decoded, ':') + 1);
+	       strchr(decoded, ':') && is_token(config, strchr(decoded, ':') + 1);
 }

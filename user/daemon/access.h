@@ -1,23 +1,15 @@
-/* Which HTTP requests are answered.
+/* Which HTTP requests the daemon answers: those that carry its token, if it has one, and that name
+ * a host it knows.
  *
- * A web page can point a name of its own at a loopback address, and then read what is there. So
- * over TCP the Host header must be an address, localhost, or a name that the operator gave. */
+ * The check of the Host header is against DNS rebinding. A web page can point a name of its own at
+ * a loopback address, and then read what is there. So over TCP the header must be an address,
+ * localhost, the machine's name, or a name that the operator gave. */
 #pragma once
 
 #include "user/options/config.h"
 
-struct access {
-	bool checks_host;
-	char **hosts; /* ends with NULL */
-	char token[MAX_TOKEN_BYTES + 1];
-};
+/* Each takes the value of a header, or NULL if the request has none. */
+bool access_allows_host(const struct config *config, const char *host);
 
-/* It keeps nothing that points into CONFIG. */
-struct access access_from(const struct config *config, const struct address *address);
-void access_deinit(struct access *access);
-
-/* Each takes a header's value, or NULL. */
-bool access_allows_host(const struct access *access, const char *host);
-
-/* The token may come as a bearer's, or as the password of any user. */
-bool access_allows_credentials(const struct access *access, const char *authorization);
+/* The token may come as a bearer token, or as the password of any user. */
+bool access_allows_credentials(const struct config *config, const char *authorization);

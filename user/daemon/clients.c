@@ -17,7 +17,7 @@ static bool is_done(const struct client *client)
 }
 
 /* Told of a timeout, evhttp frees its side at once, whatever state it is in. */
-static void let_go(struct clients *clients, struct client *client)
+static void drop(struct clients *clients, struct client *client)
 {
 	if (!is_done(client)) {
 		clients->stats->dropped_clients++;
@@ -34,7 +34,7 @@ bool clients_sweep(struct clients *clients, uint64_t time)
 
 	for (struct client *client = clients->all; client < clients->all + MAX_CLIENTS; client++) {
 		if (client->connection && (is_done(client) || time >= client->deadline))
-			let_go(clients, client);
+			drop(clients, client);
 		any |= client->connection != NULL;
 	}
 	return any;
@@ -42,23 +42,23 @@ bool clients_sweep(struct clients *clients, uint64_t time)
 
 struct bufferevent *clients_admit(struct clients *clients, struct event_base *base)
 {
-	struct client *place = clients->all;
+	struct client *slot = clients->all;
 
 	clients_sweep(clients, 0);
 	for (struct client *client = clients->all; client < clients->all + MAX_CLIENTS; client++)
-		if (client->deadline < place->deadline)
-			place = client;
-	if (place->connection)
-		let_go(clients, place);
-	place->connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
-	if (!place->connection)
+		if (client->deadline < slot->deadline)
+			slot = client;
+	if (slot->connection)
+		drop(clients, slot);
+	slot->connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	if (!slot->connection)
 		return NULL;
-	place->deadline = now() + TIME_TO_ASK;
-	bufferevent_incref(place->connection);
+	slot->deadline = now() + TIME_TO_ASK;
+	bufferevent_incref(slot->connection);
 	/* evhttp goes on reading while it sends a refusal of its own, and would keep all that
 	 * comes. */
-	bufferevent_setwatermark(place->connection, EV_READ, 0, 2 * MAX_REQUEST_BYTES);
-	return place->connection;
+	bufferevent_setwatermark(slot->connection, EV_READ, 0, 2 * MAX_REQUEST_BYTES);
+	return slot->connection;
 }
 
 void clients_await_reading(struct clients *clients, const struct bufferevent *connection,

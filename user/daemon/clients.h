@@ -1,8 +1,8 @@
-/* The HTTP connections, of which only so many are open, each for only so long.
+/* The table of open HTTP connections, which limits how many there are and how long each lasts.
  *
  * libevent 2.1 limits neither, and its timeouts start again with each byte. So this makes each
- * connection's buffer and keeps a hold on it, by which it can hang up. A newcomer to a full table
- * takes the place of the client with the least time left. For the HTTP thread. */
+ * connection's buffer and keeps a reference to it, by which it can hang up. When the table is full,
+ * a new client replaces the one with the least time left. Only the HTTP thread uses it. */
 #pragma once
 
 #include "user/daemon/stats.h"
@@ -16,7 +16,7 @@
 struct clients {
 	struct stats *stats;
 	struct client {
-		struct bufferevent *connection; /* NULL for a free place */
+		struct bufferevent *connection; /* NULL for a free slot */
 		uint64_t deadline;
 	} all[MAX_CLIENTS];
 };

@@ -31,7 +31,7 @@ static bool was_killed_under_pressure(const struct watched *watched, struct endi
 	       memory_was_short("", &none, bytes);
 }
 
-/* A suspect is throttled apart from its namesakes, which may die with it. */
+/* A suspect is throttled apart from others of its name, which may die with it. */
 static bool may_save(struct deaths *deaths, const struct save_request *request, const char *name,
 		     uint64_t time)
 {
@@ -40,8 +40,8 @@ static bool may_save(struct deaths *deaths, const struct save_request *request, 
 	enum throttle_result result = throttle_ask(&deaths->throttle, key, time);
 
 	if (result == THROTTLE_FIRST_REFUSAL)
-		log_line("pid %d %s %s, like several of that name: saving only one a minute",
-			 request->pid, name, request_verb(request));
+		message_say("pid %d %s %s, like several of that name: saving only one a minute",
+			    request->pid, name, request_verb(request));
 	return result == THROTTLE_ALLOWED;
 }
 
@@ -50,9 +50,10 @@ static bool enqueue(struct deaths *deaths, const struct save_request *request, c
 	bool taken = saver_save(deaths->saver, request);
 
 	if (!taken && !deaths->queue_was_full)
-		log_line("pid %d %s %s, but too many profiles are waiting: saving none until there "
-			 "is room",
-			 request->pid, name, request_verb(request));
+		message_say(
+			"pid %d %s %s, but too many profiles are waiting: saving none until there "
+			"is room",
+			request->pid, name, request_verb(request));
 	deaths->queue_was_full = !taken;
 	return taken;
 }
@@ -84,8 +85,7 @@ bool deaths_note(struct deaths *deaths, const struct watched *watched, struct en
 	stats->pressure_kills += request.under_pressure;
 	stats->crashes += request.occasion == OCCASION_CRASH;
 	if (request.occasion == OCCASION_OOM || request.under_pressure)
-		kills_remember(&deaths->kills, deaths->shared->tracer, watched->name,
-			       watched->cgroups.unified, time);
+		kills_remember(&deaths->kills, watched->name, watched->cgroups.unified, time);
 	if (may_save(deaths, &request, watched->name, time) &&
 	    enqueue(deaths, &request, watched->name))
 		return true;
@@ -100,14 +100,14 @@ void deaths_note_victim(struct deaths *deaths, const struct victim *victim, uint
 	SCOPED char *subject = log_subject(victim->pid, victim->name, service);
 
 	deaths->shared->stats.oom_kills++;
-	kills_remember(&deaths->kills, deaths->shared->tracer, victim->name, victim->cgroup, time);
+	kills_remember(&deaths->kills, victim->name, victim->cgroup, time);
 	if (may_save(deaths, &request, victim->name, time))
-		log_line("%s %s after %s, before it was watched: it had %s of anonymous memory and "
-			 "%s "
-			 "in swap",
-			 subject, request_verb(&request), format_time(victim->age).text,
-			 format_size(victim->anonymous_bytes).text,
-			 format_size(victim->swapped_bytes).text);
+		message_say(
+			"%s %s after %s, before it was watched: it had %s of anonymous memory and "
+			"%s in swap",
+			subject, request_verb(&request), format_time(victim->age).text,
+			format_size(victim->anonymous_bytes).text,
+			format_size(victim->swapped_bytes).text);
 }
 
 void deaths_save_living(struct deaths *deaths, const struct watched *watched,

@@ -1,5 +1,9 @@
-/* Which ends of a process deserve a saved profile: a kill for want of memory, a crash, and any end
- * of a suspect. Those that repeat are throttled. For the controlling thread. */
+/* Deciding which processes get a saved profile when they end, and asking the saver for it.
+ *
+ * A profile is saved after a kill for want of memory, after a crash, and after any end of a
+ * suspect, which is a process that has heap probes or a reason for them. Deaths that repeat are
+ * throttled, and each that gets no profile for that reason is counted. Only the controlling thread
+ * uses it. */
 #pragma once
 
 #include "user/daemon/kills.h"

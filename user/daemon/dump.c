@@ -6,11 +6,6 @@
 /* The thread that waits is the one that saves profiles. */
 #define TIMEOUT_MILLISECONDS 1000
 
-static int by_rank(const void *left, const void *right)
-{
-	return process_state_compare(left, right);
-}
-
 static void write_process(struct tracer *tracer, int pid, const struct dump_style *style,
 			  FILE *stream)
 {
@@ -33,7 +28,7 @@ void dump_top(struct shared_state *shared, const struct dump_style *style)
 	SCOPED struct process_state *all = states.all;
 	SCOPED_FILE FILE *spool = spool_open(shared->store.directory);
 
-	SORT(all, states.count, by_rank);
+	SORT(all, states.count, process_state_compare);
 	for (size_t i = 0; spool && i < MIN(states.count, style->top ?: SIZE_MAX); i++)
 		write_process(shared->tracer, all[i].pid, style, spool);
 	if (spool_finish(spool) < 0)

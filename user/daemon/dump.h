@@ -1,4 +1,6 @@
-/* The periodic report on standard output: the top stacks of the processes that matter most. */
+/* The report that the daemon prints on standard output, at each interval and on SIGUSR1. It has the
+ * top stacks of the processes that matter most: those that grow, then those with heap probes, then
+ * the largest. The saver's thread writes it. */
 #pragma once
 
 #include "user/daemon/shared.h"

@@ -1,21 +1,23 @@
-/* Spreading max-overhead over time, for a process that heap probes slow by more than that.
+/* Switching a process's heap probes on and off, so that on average they cost no more than
+ * max-overhead. Each stretch of time with the probes on is called a turn.
  *
- * Such a process has its probes in turns. What they cost is a debt, counted in the time that the
- * process must run for that cost to come to max-overhead. A turn ends when the debt is two growth
- * periods, and the next begins when it is paid.
+ * What the probes cost is a debt, counted in the time that the process must run for that cost to
+ * come to max-overhead. A turn ends when the debt is two growth periods, and the next begins when
+ * it is paid.
  *
- * A short turn may fall between two bursts of a leak. So for a process that is in danger, a turn
- * goes on until it has seen the memory grow, up to a debt of the calm time. Each turn begins the
- * heap view anew, so one that has seen growth is not followed by another just before the end. */
+ * A short turn may fall between two bursts of a leak. So for a process that is near its memory
+ * limit, a turn goes on until it has seen the memory grow, up to a debt of calm-time. Each turn
+ * begins the heap view anew, so one that has seen growth is not followed by another just before the
+ * limit is reached. */
 #pragma once
 
 #include "user/daemon/growth.h"
 
-/* What a process's turns depend on, at one moment. */
+/* A process's memory at one moment. */
 struct memory_usage {
 	uint64_t time;
 	uint64_t bytes, headroom; /* what it has, and how much more it can take */
-	double rate;
+	double rate;		  /* in bytes a second */
 	bool near_limit;
 };
 

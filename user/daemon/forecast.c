@@ -6,13 +6,13 @@
 #define STEP_BYTES (256 * KIB)
 #define SHORTEST_RISE SECOND
 
-/* A climb is taken to go on for at most this many times as long as it has been measured. */
+/* A rise is taken to go on for at most this many times as long as it has been measured. */
 #define EXTRAPOLATION 16
 
 /* The rate is of the last two to four growth periods, or of the last steps if those are rarer. */
 #define WINDOW_PERIODS 2
 
-/* A climb is over after this many times its longest pause, and at least a window. */
+/* A rise is over after this many times its longest pause, and at least a window. */
 #define PAUSES_TO_END 3
 
 static uint64_t idle_limit(const struct forecast *forecast, const struct growth_limits *limits)
@@ -71,7 +71,8 @@ void forecast_update(struct forecast *forecast, const struct growth_limits *limi
 	uint64_t measured = forecast->last.time - forecast->older.time;
 	uint64_t horizon = MIN(WARNING_PERIODS * limits->period, EXTRAPOLATION * measured);
 
-	/* It takes less to stay in danger than to get there, so the verdict does not flicker. */
+	/* It takes less to stay near the limit than to get there, so the verdict does not flicker.
+	 */
 	if (forecast->near_limit)
 		horizon *= 2;
 	forecast->near_limit = measured >= SHORTEST_RISE &&

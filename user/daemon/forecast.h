@@ -1,15 +1,16 @@
-/* Whether a process will soon reach its memory limit, judged on the highs of its memory.
+/* Predicting whether a process will soon reach its memory limit, from samples of its size.
  *
  * It is the highs that get a process killed, so memory that comes and goes below an earlier high
- * does not count. Each new high is a step, and steps that follow one another are a climb. The rate
- * is measured from one step to a later one, so it is right for bursts too, and a single step has
- * none. A climb is trusted only so far beyond the time for which it has been seen, since every
- * program climbs steeply while it starts. */
+ * does not count. Each new high is called a step, and steps that follow one another are a rise. The
+ * rate is measured from one step to a later one, so it is right for bursts too, and a single step
+ * has none. A rise is extrapolated for only a multiple of the time that it has lasted, since every
+ * program grows steeply while it starts. */
 #pragma once
 
 #include "user/daemon/growth.h"
 
-/* A process is in danger with less than this many growth periods left: 10 minutes by default. */
+/* A process is near its limit with less than this many growth periods left: 10 minutes by default.
+ */
 #define WARNING_PERIODS 20
 
 /* Starts as zeros. */
@@ -24,11 +25,12 @@ struct forecast {
 	bool near_limit;
 };
 
-/* True for a step, after which forecast_update() must be called. */
+/* Takes the process's size at TIME. True if that is a step, after which forecast_update() must be
+ * called. */
 bool forecast_add_sample(struct forecast *forecast, const struct growth_limits *limits,
 			 uint64_t time, uint64_t bytes);
 
-/* ROOM is how much more the process can take. */
+/* HEADROOM is how much more the process can take. */
 void forecast_update(struct forecast *forecast, const struct growth_limits *limits,
 		     uint64_t headroom);
 

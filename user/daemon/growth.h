@@ -1,9 +1,11 @@
-/* Whether a process grows steadily, judged on its anonymous resident memory.
+/* Telling whether a process grows steadily, from samples of its anonymous memory.
  *
- * Only the floor of each period counts, so what comes and goes within one is not seen. A floor's
- * rise adds to a score, but by no more than a share of what makes growth, so one step is never
- * enough; a fall takes away in full. The score does not fade, so the slowest leak gets there. All
- * this is done over three lengths of period, as a longer one sees through a slower sawtooth. */
+ * Time is cut into periods, and only the lowest sample of each counts, which is called its floor.
+ * So what comes and goes within a period is not seen. A rise of the floor adds to a score, but by
+ * no more than a quarter of growth-size, so one step is never enough; a fall takes away in full.
+ * The process grows once the score reaches growth-size. The score does not fade, so the slowest
+ * leak gets there. All this is done for three lengths of period, as a longer one sees through a
+ * slower sawtooth. */
 #pragma once
 
 #include <stdbool.h>

@@ -19,12 +19,12 @@ enum { STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403 };
 #define NOT_FOUND_TEXT "No such process is watched, or it has no such view. See /processes."
 #define NO_SPACE_TEXT "Cannot write the answer. Free some space in the state directory."
 
-/* The other slots are left to clients that are answered at once. */
+/* The other connections are left to clients that are answered at once. */
 #define MAX_WAITERS (MAX_CLIENTS / 2)
 
 /* A request for the changes over some seconds, while those pass. */
 struct waiter {
-	struct evhttp_request *request; /* NULL for a free place */
+	struct evhttp_request *request; /* NULL for a free slot */
 	const struct route *route;
 	struct query query;
 	struct event *timer;
@@ -45,12 +45,12 @@ struct http {
 	struct clients clients;
 	struct waiter waiters[MAX_WAITERS];
 
-	pthread_mutex_t lock; /* of the two that follow */
-	struct access access;
-	uint64_t max_series;
+	pthread_mutex_t lock; /* held while the configuration is read or replaced */
+	const struct config *config;
 };
 
-/* By this thread: evhttp keeps the context of the acceptor's callbacks for itself. */
+/* The server of this thread. evhttp uses the context of the acceptor's callbacks itself, so they
+ * cannot be given this. */
 static _Thread_local struct http *served;
 
 static void add_header(struct evhttp_request *request, const char *name, const char *value)
@@ -99,11 +99,12 @@ static bool admit(struct http *http, struct evhttp_request *request, uint64_t *m
 
 	pthread_mutex_lock(&http->lock);
 
-	bool has_host = access_allows_host(&http->access, evhttp_find_header(headers, "Host"));
-	bool has_token = access_allows_credentials(&http->access,
+	bool has_host = !address_is_tcp(&http->listener->address) ||
+			access_allows_host(http->config, evhttp_find_header(headers, "Host"));
+	bool has_token = access_allows_credentials(http->config,
 						   evhttp_find_header(headers, "Authorization"));
 
-	*max_series = http->max_series;
+	*max_series = http->config->options.daemon.max_series;
 	pthread_mutex_unlock(&http->lock);
 	if (has_host && has_token)
 		return true;
@@ -166,7 +167,7 @@ static void end_wait(struct waiter *waiter)
 	waiter->request = NULL;
 }
 
-static void turn_away(struct waiter *waiter, const char *why)
+static void cancel_wait(struct waiter *waiter, const char *why)
 {
 	evtimer_del(waiter->timer);
 	refuse(waiter->request, HTTP_SERVUNAVAIL, why);
@@ -192,14 +193,14 @@ static bool may_have_gone(struct evhttp_request *request)
 }
 
 /* NULL if there is none. */
-static struct waiter *place_to_wait(struct http *http)
+static struct waiter *free_waiter(struct http *http)
 {
 	for (size_t i = 0; i < MAX_WAITERS; i++)
 		if (!http->waiters[i].request)
 			return &http->waiters[i];
 	for (size_t i = 0; i < MAX_WAITERS; i++)
 		if (may_have_gone(http->waiters[i].request)) {
-			turn_away(&http->waiters[i], "Keep the connection open while waiting.");
+			cancel_wait(&http->waiters[i], "Keep the connection open while waiting.");
 			return &http->waiters[i];
 		}
 	return NULL;
@@ -208,20 +209,20 @@ static struct waiter *place_to_wait(struct http *http)
 static void begin_wait(struct http *http, struct evhttp_request *request, const struct route *route,
 		       struct query *query)
 {
-	struct waiter *waiter = place_to_wait(http);
+	struct waiter *waiter = free_waiter(http);
 
 	if (!waiter) {
 		refuse(request, HTTP_SERVUNAVAIL, "Too many are waiting for changes. Try later.");
 		return;
 	}
-	switch (route_begin_changes(http->shared, query)) {
-	case NOTHING_TO_BEGIN:
+	switch (route_take_baseline(http->shared, query)) {
+	case BASELINE_NO_PROCESS:
 		refuse(request, HTTP_NOTFOUND, NOT_FOUND_TEXT);
 		break;
-	case CANNOT_BEGIN:
+	case BASELINE_NO_SPACE:
 		refuse(request, HTTP_SERVUNAVAIL, NO_SPACE_TEXT);
 		break;
-	case BEGUN:
+	case BASELINE_TAKEN:
 		*waiter = (struct waiter){ request, route, *query, waiter->timer };
 		clients_await_reading(&http->clients, connection_of(request),
 				      query->seconds * SECOND);
@@ -303,7 +304,7 @@ static void on_stop(evutil_socket_t unused, short events, void *context)
 
 	for (size_t i = 0; i < MAX_WAITERS; i++) {
 		if (http->waiters[i].request) {
-			turn_away(&http->waiters[i], "The daemon is stopping.");
+			cancel_wait(&http->waiters[i], "The daemon is stopping.");
 			linger.tv_usec = 100000;
 		}
 	}
@@ -355,7 +356,7 @@ struct error *http_start(struct shared_state *shared, const struct listener *lis
 	http->listener = listener;
 	http->clients.stats = &shared->stats;
 	http->stop = eventfd(0, EFD_CLOEXEC);
-	http_configure(http, config);
+	http->config = config;
 
 	struct error *error =
 		set_up(http) ? thread_start(&http->thread, "allocbpf-http", run, http)
@@ -375,9 +376,7 @@ void http_configure(struct http *http, const struct config *config)
 	if (!http)
 		return;
 	pthread_mutex_lock(&http->lock);
-	access_deinit(&http->access);
-	http->access = access_from(config, &http->listener->address);
-	http->max_series = config->options.daemon.max_series;
+	http->config = config;
 	pthread_mutex_unlock(&http->lock);
 }
 
@@ -392,7 +391,7 @@ void http_stop(struct http *http)
 	for (struct waiter *waiter = http->waiters; waiter < http->waiters + MAX_WAITERS;
 	     waiter++) {
 		if (waiter->request)
-			turn_away(waiter, "The daemon is stopping.");
+			cancel_wait(waiter, "The daemon is stopping.");
 		if (waiter->timer)
 			event_free(waiter->timer);
 	}
@@ -406,6 +405,5 @@ void http_stop(struct http *http)
 	if (http->base)
 		event_base_free(http->base);
 	close_scoped(&http->stop);
-	access_deinit(&http->access);
 	free(http);
 }

@@ -1,5 +1,7 @@
-/* The read-only HTTP interface. It has a thread of its own, so whatever clients do holds up only
- * other clients. A connection carries one request. */
+/* The daemon's read-only HTTP server, built on libevent. routes.h has what it serves.
+ *
+ * It has a thread of its own, so whatever clients do holds up only other clients. A connection
+ * carries one request. */
 #pragma once
 
 #include "user/daemon/listener.h"
@@ -8,10 +10,10 @@
 
 struct http;
 
-/* LISTENER must outlive it. */
+/* LISTENER must outlive it. CONFIG must last until http_configure() has replaced it. */
 struct error *http_start(struct shared_state *shared, const struct listener *listener,
 			 const struct config *config, struct http **http);
 
-/* Both take NULL. It keeps nothing that points into CONFIG. */
+/* Both take NULL. */
 void http_configure(struct http *http, const struct config *config);
 void http_stop(struct http *http);

@@ -6,11 +6,7 @@
 #include <string.h>
 
 /* Long enough for a job that runs once a day. */
-#define MEMORY_SPAN (2 * 24 * 3600 * SECOND)
-
-#define for_each_kill(each, kills)                                                               \
-	for (__auto_type(each) = (kills)->all; (each) < (kills)->all + ARRAY_SIZE((kills)->all); \
-	     (each)++)
+#define KILL_LIFETIME (2 * 24 * 3600 * SECOND)
 
 static uint64_t hash_without_ids(const char *path)
 {
@@ -33,8 +29,9 @@ static uint64_t hash_without_ids(const char *path)
 
 bool kills_have_name(const struct kills *kills, const char *name)
 {
-	for_each_kill(kill,
-		      kills) if (kill->restarts_left && !strcmp(kill->name, name)) return true;
+	for (const struct kill *kill = kills->all; kill < kills->all + MAX_KILLS; kill++)
+		if (kill->restarts_left && !strcmp(kill->name, name))
+			return true;
 	return false;
 }
 
@@ -42,49 +39,51 @@ static struct kill *find(struct kills *kills, const char *name, const char *cgro
 {
 	uint64_t hash = hash_without_ids(cgroup);
 
-	for_each_kill(kill, kills) if (kill->restarts_left && kill->cgroup == hash &&
-				       !strcmp(kill->name, name)) return kill;
+	for (struct kill *kill = kills->all; kill < kills->all + MAX_KILLS; kill++)
+		if (kill->restarts_left && kill->cgroup == hash && !strcmp(kill->name, name))
+			return kill;
 	return NULL;
 }
 
-static void forget(struct kills *kills, struct tracer *tracer, struct kill *kill)
+static void forget(struct kills *kills, struct kill *kill)
 {
 	kill->restarts_left = 0;
 	if (kill->time && !kills_have_name(kills, kill->name))
-		tracer_expect(tracer, kill->name, false);
+		tracer_expect(kills->tracer, kill->name, false);
 	kill->time = 0;
 }
 
-void kills_remember(struct kills *kills, struct tracer *tracer, const char *name,
-		    const char *cgroup, uint64_t time)
+void kills_remember(struct kills *kills, const char *name, const char *cgroup, uint64_t time)
 {
 	struct kill *oldest = kills->all;
 
 	/* To the tracer, the empty name stands for every process. */
 	if (!*name)
 		return;
-	for_each_kill(kill, kills) if (kill->time < oldest->time) oldest = kill;
+	for (struct kill *kill = kills->all; kill < kills->all + MAX_KILLS; kill++)
+		if (kill->time < oldest->time)
+			oldest = kill;
 
-	struct kill *place = find(kills, name, cgroup) ?: oldest;
+	struct kill *slot = find(kills, name, cgroup) ?: oldest;
 
-	forget(kills, tracer, place);
-	*place = (struct kill){ "", hash_without_ids(cgroup), time, RESTARTS_PER_KILL };
-	snprintf(place->name, sizeof(place->name), "%s", name);
-	tracer_expect(tracer, name, true);
+	forget(kills, slot);
+	*slot = (struct kill){ "", hash_without_ids(cgroup), time, RESTARTS_PER_KILL };
+	snprintf(slot->name, sizeof(slot->name), "%s", name);
+	tracer_expect(kills->tracer, name, true);
 }
 
-void kills_forget_old(struct kills *kills, struct tracer *tracer, uint64_t time)
+void kills_forget_old(struct kills *kills, uint64_t time)
 {
-	for_each_kill(kill, kills) if (kill->restarts_left && time > kill->time + MEMORY_SPAN)
-		forget(kills, tracer, kill);
+	for (struct kill *kill = kills->all; kill < kills->all + MAX_KILLS; kill++)
+		if (kill->restarts_left && time > kill->time + KILL_LIFETIME)
+			forget(kills, kill);
 }
 
-bool kills_count_restart(struct kills *kills, struct tracer *tracer, const char *name,
-			 const char *cgroup)
+bool kills_count_restart(struct kills *kills, const char *name, const char *cgroup)
 {
 	struct kill *kill = find(kills, name, cgroup);
 
 	if (kill && !--kill->restarts_left)
-		forget(kills, tracer, kill);
+		forget(kills, kill);
 	return kill;
 }

@@ -1,4 +1,5 @@
-/* The socket that HTTP is served on. A Unix one is for root alone. */
+/* The listening socket of the daemon's HTTP server, which is TCP or Unix. A Unix socket has mode
+ * 0600, so that only root can connect, and its file is removed when it is closed. */
 #pragma once
 
 #include "user/base/error.h"

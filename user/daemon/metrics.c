@@ -86,20 +86,20 @@ static void put_series(FILE *stream, const struct series *all, size_t count)
 	}
 }
 
-static struct series series_of(const struct image_snapshot *image, struct process_state current)
+static struct series series_of(const struct image_snapshot *image, struct process_state state)
 {
-	bool probed = probes_are_on(current.probes);
+	bool probed = probes_are_on(state.probes);
 
 	return (struct series){
 		.figures = {
 			[FIGURE_COUNT] = 1,
-			[FIGURE_GROWING] = current.growing,
+			[FIGURE_GROWING] = state.growing,
 			[FIGURE_PROBED] = probed,
 			[FIGURE_RESIDENT] = (double)image->facts.rss_bytes,
-			[FIGURE_ANONYMOUS] = (double)current.anonymous_bytes,
-			[FIGURE_SWAP] = (double)current.swap_bytes,
-			[FIGURE_TIME_LEFT] = current.time_left > 0 ? current.time_left : INFINITY,
-			[FIGURE_RATE] = (double)(int64_t)current.rate,
+			[FIGURE_ANONYMOUS] = (double)state.anonymous_bytes,
+			[FIGURE_SWAP] = (double)state.swap_bytes,
+			[FIGURE_TIME_LEFT] = state.time_left > 0 ? state.time_left : INFINITY,
+			[FIGURE_RATE] = (double)(int64_t)state.rate,
 			[FIGURE_HEAP] = probed ? (double)image->views[VIEW_HEAP].cost.live_bytes : 0,
 			[FIGURE_PAGES] = (double)image->views[VIEW_PAGES].cost.live_bytes,
 			[FIGURE_PROBE_TIME] = in_seconds(image->facts.probe_time),
@@ -170,12 +170,12 @@ static void put_processes(FILE *stream, const struct snapshot *snapshot, struct 
 	size_t count = 0;
 
 	for_each_image(image, snapshot) {
-		struct process_state current = process_states_find(&states, image->facts.pid);
+		struct process_state state = process_states_find(&states, image->facts.pid);
 
 		if (image->facts.ended)
 			continue;
-		tally[current.probes]++;
-		all[count] = series_of(image, current);
+		tally[state.probes]++;
+		all[count] = series_of(image, state);
 		all[count].process = labels[2 * count] = text_printable(image->facts.name);
 		all[count].service = labels[2 * count + 1] = text_printable(image->facts.service);
 		count++;

@@ -1,4 +1,5 @@
-/* Telling the service manager how the daemon is, as sd_notify(3) describes. */
+/* Telling systemd that the daemon is ready, reloading or stopping, by the protocol that
+ * sd_notify(3) describes. It is one datagram, which is not worth linking libsystemd for. */
 #pragma once
 
 /* STATE is like "READY=1". Does nothing unless a manager has asked. */

@@ -17,7 +17,7 @@ static void apply_rules(struct policy *policy, struct watched *watched)
 }
 
 /* What held for the last program says nothing of the next. */
-static void start_afresh(struct watched *watched, const struct target_status *status)
+static void reset_after_exec(struct watched *watched, const struct target_status *status)
 {
 	watched->image = status->image;
 	watched->found = status->time;
@@ -61,8 +61,8 @@ static void check_for_restart(struct policy *policy, struct watched *watched,
 		watched->is_restart = age < policy->config->options.daemon.calm_time;
 	} else if (age < NEW_PROGRAM_TIME && kills_have_name(kills, watched->name)) {
 		cgroups_read(&watched->cgroups, status->process);
-		watched->is_restart = kills_count_restart(kills, policy->deaths.shared->tracer,
-							  watched->name, watched->cgroups.unified);
+		watched->is_restart =
+			kills_count_restart(kills, watched->name, watched->cgroups.unified);
 	}
 }
 
@@ -83,7 +83,7 @@ static bool on_tick(void *context, const struct target_status *status)
 	bool is_renamed = strncmp(watched->name, status->name, sizeof(watched->name) - 1) != 0;
 
 	if (is_new)
-		start_afresh(watched, status);
+		reset_after_exec(watched, status);
 	if (is_renamed)
 		snprintf(watched->name, sizeof(watched->name), "%s", status->name);
 	if (watched_follow(watched, status, growth_limits_of(policy->config)) || is_new ||
@@ -171,17 +171,16 @@ static struct process_state state_of(const struct watched *watched, uint64_t tim
 
 void policy_decide(struct policy *policy, uint64_t time)
 {
-	struct shared_state *shared = policy->deaths.shared;
 	struct process_states states = { 0 };
 
-	kills_forget_old(&policy->deaths.kills, shared->tracer, time);
+	kills_forget_old(&policy->deaths.kills, time);
 	scheduler_update(&policy->all, policy->config, &policy->deaths, time);
 	policy->watches_closely = false;
 	for_each_watched(watched, &policy->all) {
 		*APPEND(states.all, states.count) = state_of(watched, time);
 		policy->watches_closely |= needs_close_watch(watched, time);
 	}
-	stats_publish(&shared->stats, states);
+	stats_publish(&policy->deaths.shared->stats, states);
 }
 
 void policy_save_suspects(struct policy *policy, enum occasion occasion)

@@ -1,12 +1,14 @@
-/* Deciding whose heap to trace, and logging each decision. For the controlling thread.
+/* The daemon's decisions about whose heap to trace. Each is logged, and only the controlling thread
+ * makes them.
  *
- * A process wants heap probes while it grows or nears its limit, at the start of a life that
- * follows a kill, or if a rule says so. At most max-probed have them by a rule, and as many for the
- * other reasons. One that the probes slow too much gets a gate if that is allowed, and else has
- * them in turns.
+ * A process wants heap probes while it grows or nears its memory limit, just after it was restarted
+ * from an OOM kill, or if a rule of the configuration says so. At most max-probed have them by a
+ * rule, and as many for the other reasons. One that the probes slow too much gets --fast if that is
+ * allowed, and else has them part of the time.
  *
- * policy.c follows the processes as the tracer shows them, and scheduler.c slots the probes. Both
- * are told the time, and never read a clock. */
+ * policy.c keeps a struct watched up to date for each process that the tracer reports, and
+ * scheduler.c places the probes. Both are told the time and never read a clock, so that tests can
+ * simulate days. */
 #pragma once
 
 #include "user/daemon/deaths.h"
@@ -27,7 +29,7 @@ void policy_deinit(struct policy *policy);
 /* The earlier one may be destroyed afterwards. */
 void policy_configure(struct policy *policy, const struct config *config);
 
-/* After each tick: acts on what the watcher was shown, and posts the states. */
+/* After each tick: acts on what the watcher was shown, and publishes the processes' states. */
 void policy_decide(struct policy *policy, uint64_t time);
 
 /* Saves the profile of each suspect. */

@@ -1,4 +1,5 @@
-/* What an HTTP client asks of a route, in the parameters of its URL. */
+/* The parameters of a request's URL, such as ?pid=4121&view=heap, parsed and checked. Each route
+ * says which of them it takes. */
 #pragma once
 
 #include "user/daemon/baseline.h"

@@ -9,7 +9,8 @@
 #include <jansson.h>
 #include <string.h>
 
-/* Of each view of each process, in a page of all of them. The rest are summed in one row. */
+/* Of each view of each process, in the HTML report of all of them. The rest are summed in one row.
+ */
 #define OVERVIEW_STACKS 20
 
 static route_writer write_index, write_processes, write_html, write_heap, write_allocs;
@@ -46,15 +47,9 @@ static bool write_index(FILE *stream, struct shared_state *shared, const struct 
 }
 
 struct listed {
-	struct process_state current;
+	struct process_state state; /* first, as these are sorted by it */
 	const struct image_snapshot *image;
 };
-
-static int by_rank(const void *left, const void *right)
-{
-	return process_state_compare(&((const struct listed *)left)->current,
-				     &((const struct listed *)right)->current);
-}
 
 static json_t *live_bytes_of(const struct image_snapshot *image, enum view_kind view)
 {
@@ -66,16 +61,16 @@ static json_t *live_bytes_of(const struct image_snapshot *image, enum view_kind 
 static void write_listed(FILE *stream, const struct listed *listed)
 {
 	const struct image_facts *facts = &listed->image->facts;
-	const struct process_state *current = &listed->current;
+	const struct process_state *state = &listed->state;
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 	json_t *entry = json_pack(
 		"{si ss ss? sI sI sI sb sI so ss so so}", "pid", facts->pid, "name", name,
 		"service", *service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
-		"anonymous_bytes", (json_int_t)current->anonymous_bytes, "swap_bytes",
-		(json_int_t)current->swap_bytes, "growing", current->growing,
-		"growth_bytes_per_second", (json_int_t)current->rate, "time_to_limit_seconds",
-		current->time_left > 0 ? json_real(current->time_left) : json_null(), "heap_probes",
-		probe_state_word(current->probes), "heap_live_bytes",
+		"anonymous_bytes", (json_int_t)state->anonymous_bytes, "swap_bytes",
+		(json_int_t)state->swap_bytes, "growing", state->growing, "growth_bytes_per_second",
+		(json_int_t)state->rate, "time_to_limit_seconds",
+		state->time_left > 0 ? json_real(state->time_left) : json_null(), "heap_probes",
+		probe_state_word(state->probes), "heap_live_bytes",
 		live_bytes_of(listed->image, VIEW_HEAP), "pages_live_bytes",
 		live_bytes_of(listed->image, VIEW_PAGES));
 
@@ -94,7 +89,7 @@ static bool write_processes(FILE *stream, struct shared_state *shared, const str
 	for_each_image(image, snapshot)
 		*APPEND(all, count) =
 			(struct listed){ process_states_find(&states, image->facts.pid), image };
-	SORT(all, count, by_rank);
+	SORT(all, count, process_state_compare);
 	fputs("{\"processes\": [", stream);
 	for (size_t i = 0; i < count; i++) {
 		fputs(i ? ",\n" : "\n", stream);
@@ -155,16 +150,16 @@ static enum view_kind pprof_view(const struct snapshot *snapshot, const struct q
 	return VIEW_PAGES;
 }
 
-enum beginning route_begin_changes(struct shared_state *shared, struct query *query)
+enum baseline_result route_take_baseline(struct shared_state *shared, struct query *query)
 {
 	struct snapshot *snapshot = take_snapshot(shared->tracer, query->pid);
 	enum view_kind view = pprof_view(snapshot, query);
-	enum beginning outcome = NOTHING_TO_BEGIN;
+	enum baseline_result outcome = BASELINE_NO_PROCESS;
 
 	if (narrow(snapshot, view, query->pid))
 		outcome = baseline_init(&query->baseline, snapshot, view, shared->store.directory)
-				  ? BEGUN
-				  : CANNOT_BEGIN;
+				  ? BASELINE_TAKEN
+				  : BASELINE_NO_SPACE;
 	tracer_release(shared->tracer, snapshot);
 	return outcome;
 }

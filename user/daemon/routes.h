@@ -1,4 +1,6 @@
-/* What the HTTP interface serves. Each route writes its whole body from one snapshot. */
+/* The paths that the daemon's HTTP server answers, as a table, and the functions that write their
+ * bodies. Each writes its whole body from one snapshot, so the figures in an answer agree with each
+ * other. */
 #pragma once
 
 #include "user/daemon/query.h"
@@ -19,9 +21,10 @@ struct route {
 /* NULL if there is none. */
 const struct route *route_find(const char *path);
 
-enum beginning { BEGUN, NOTHING_TO_BEGIN, CANNOT_BEGIN };
+enum baseline_result { BASELINE_TAKEN, BASELINE_NO_PROCESS, BASELINE_NO_SPACE };
 
-/* Gives a query for the changes over some seconds its baseline. */
-enum beginning route_begin_changes(struct shared_state *shared, struct query *query);
+/* For a query with seconds=N: records the figures that the changes will be counted from. */
+enum baseline_result route_take_baseline(struct shared_state *shared, struct query *query);
 
+/* In metrics.c. */
 route_writer metrics_write;

@@ -112,14 +112,14 @@ static void save(struct shared_state *shared, const struct save_request *request
 	error = error ?: prune(shared, retention, path);
 	if (!error) {
 		shared->stats.saved[request->occasion]++;
-		log_line("%s%s: saved %s", subject, event, path);
+		message_say("%s%s: saved %s", subject, event, path);
 		if (!is_explained)
-			log_line("%s has no stack there that explains its memory", subject);
+			message_say("%s has no stack there that explains its memory", subject);
 		return;
 	}
 	shared->stats.failed_saves++;
 	subject = subject ?: xasprintf("pid %d", request->pid);
-	log_line("%s%s: no profile was saved", subject, event);
+	message_say("%s%s: no profile was saved", subject, event);
 	message_warn(error);
 }
 

@@ -1,5 +1,9 @@
-/* The thread that saves profiles, prints reports and keeps the store within its limits, so that the
- * controlling thread never waits for names or for a disk. Deaths come before all else. */
+/* The daemon's thread for slow work: it saves profiles, prints the periodic report, and keeps the
+ * state directory within its limits. So the controlling thread never waits for symbols or for a
+ * disk.
+ *
+ * Requests to save wait in a queue of fixed size. Those for processes that have died come before
+ * all other work. */
 #pragma once
 
 #include "user/daemon/shared.h"
@@ -12,7 +16,7 @@ struct save_request {
 	struct ending ending; /* END_NOT_YET for a living process */
 	bool is_suspect;     /* it grew or had heap probes, so a full queue does not turn it away */
 	bool under_pressure; /* a signal has killed it while memory was short */
-	bool heap_missed_growth;
+	bool heap_missed_growth; /* see duty_cycle_missed_growth() */
 };
 
 /* What the log says has become of the process; NULL if it lives. */

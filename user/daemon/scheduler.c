@@ -2,7 +2,7 @@
 
 #include "user/base/units.h"
 
-/* One that waits takes the place of one that grows this many times more slowly. */
+/* One that waits takes the slot of one that grows this many times more slowly. */
 #define OUTRUN_FACTOR 2
 
 /* One round of decisions. */
@@ -15,7 +15,7 @@ struct round {
 	uint64_t time;
 };
 
-static void enter(const struct round *round, struct watched *watched, enum probe_state state)
+static void set_state(const struct round *round, struct watched *watched, enum probe_state state)
 {
 	watched->probes = state;
 	watched->since = round->time;
@@ -51,7 +51,7 @@ static void put_probes_on(const struct round *round, struct watched *watched)
 						 (struct heap_choice){ true, gated, sample_bytes });
 	struct memory_usage usage = watched_usage(watched, round->time);
 
-	enter(round, watched, error ? PROBES_FAILED : gated ? PROBES_FAST : PROBES_ON);
+	set_state(round, watched, error ? PROBES_FAILED : gated ? PROBES_FAST : PROBES_ON);
 	if (!error) {
 		duty_cycle_begin_turn(&watched->duty_cycle, &usage);
 		watched->heap_missed_growth = false;
@@ -70,7 +70,7 @@ static void take_probes_off(const struct round *round, struct watched *watched,
 {
 	error_destroy(tracer_choose_heap(round->tracer, watched->pid,
 					 (struct heap_choice){ .wanted = false }));
-	enter(round, watched, state);
+	set_state(round, watched, state);
 }
 
 static void end_probes(const struct round *round, struct watched *watched, enum probe_state state,
@@ -136,7 +136,7 @@ static bool is_outdated(const struct round *round, const struct watched *watched
 							: round->limits.calm_time);
 }
 
-/* Makes every change of state that needs no free place. */
+/* Makes every change of state that needs no free slot. */
 static void review(const struct round *round, struct watched *watched)
 {
 	if (probes_are_on(watched->probes)) {
@@ -150,12 +150,12 @@ static void review(const struct round *round, struct watched *watched)
 				    "comes under [%s], which forbids heap probes: keeping the "
 				    "pages view",
 				    watched->rule->name);
-		enter(round, watched, PROBES_FORBIDDEN);
+		set_state(round, watched, PROBES_FORBIDDEN);
 	} else if (watched->probes != PROBES_UNNEEDED && is_outdated(round, watched)) {
 		/* Its last turn was not saved, as another was to follow. */
 		if (watched->probes == PROBES_TOO_HOT && !wants_probes(watched))
 			deaths_save_living(round->deaths, watched, OCCASION_FINAL);
-		enter(round, watched, PROBES_UNNEEDED);
+		set_state(round, watched, PROBES_UNNEEDED);
 	}
 }
 
@@ -170,8 +170,8 @@ static int urgency(const struct watched *watched)
 	return watched->forecast.near_limit ? 2 : watched->is_restart;
 }
 
-/* Among those of one urgency. For one in danger, it is the share of its room that it takes each
- * second, so the one with the least time left is the fastest. */
+/* Among those of one urgency. For one near its limit, it is the share of its headroom that it takes
+ * each second, so the one with the least time left is the fastest. */
 static double speed(const struct watched *watched)
 {
 	struct memory_usage usage = watched_usage(watched, 0);
@@ -209,8 +209,8 @@ static struct ranking rank(const struct watched_list *all, enum heap_rule rule)
 	return ranking;
 }
 
-/* Of two that are as urgent, the slower keeps its place long enough to show something, so they
- * cannot change slots at each tick. The faster does not wait if it would be dead by then. */
+/* Of two that are as urgent, the slower keeps its slot long enough to show something, so they
+ * cannot swap at each tick. The faster does not wait if it would be dead by then. */
 static bool outruns(const struct round *round, const struct watched *candidate,
 		    const struct watched *probed)
 {
@@ -262,6 +262,6 @@ void scheduler_update(const struct watched_list *all, const struct config *confi
 			watched,
 			"must wait for heap probes, as max-probed is %s: keeping the pages view",
 			format_count(config->options.daemon.max_probed).text);
-		enter(&round, watched, PROBES_WAITING);
+		set_state(&round, watched, PROBES_WAITING);
 	}
 }

@@ -77,7 +77,7 @@ static void reload(struct service *service)
 	service->shared.stats.reload_failed = error;
 	if (error) {
 		message_warn(error);
-		log_line("not reloaded: the running configuration stays");
+		message_say("not reloaded: the running configuration stays");
 		config_destroy(config);
 		return;
 	}
@@ -88,8 +88,8 @@ static void reload(struct service *service)
 	config_destroy(service->reloaded);
 	service->reloaded = config;
 	if (keys)
-		log_line("these have changed, but need a restart: %s", keys);
-	log_line("reloaded %s", config->path ?: "the defaults, as there is no " USUAL_CONFIG);
+		message_say("these have changed, but need a restart: %s", keys);
+	message_say("reloaded %s", config->path ?: "the defaults, as there is no " USUAL_CONFIG);
 }
 
 static void on_signal(struct loop *loop, int number, bool from_terminal)
@@ -127,7 +127,8 @@ static struct error *begin(struct service *service)
 	struct shared_state *shared = &service->shared;
 	SCOPED char *where = address_format(&service->listener.address);
 
-	service->policy.deaths = (struct deaths){ shared, .saver = service->saver };
+	service->policy.deaths =
+		(struct deaths){ shared, service->saver, .kills.tracer = shared->tracer };
 	service->loop.tracer = shared->tracer;
 	configure(service, service->first);
 	tracer_discover(shared->tracer, true);
@@ -142,8 +143,8 @@ static struct error *begin(struct service *service)
 
 	if (error)
 		return error;
-	log_line("watching %s process%s; profiles go to %s; HTTP: %s", format_count(count).text,
-		 count == 1 ? "" : "es", shared->store.path, where);
+	message_say("watching %s process%s; profiles go to %s; HTTP: %s", format_count(count).text,
+		    count == 1 ? "" : "es", shared->store.path, where);
 	notify_manager("READY=1");
 	return NULL;
 }

@@ -1,4 +1,5 @@
-/* The daemon: watching every process until it is told to stop.
+/* The daemon's life from start to stop: it sets up the tracer, the saver and the HTTP server, and
+ * runs the control loop.
  *
  * The calling thread controls the tracer and makes all decisions. It takes no snapshot and serves
  * no client, so neither holds it up. */

@@ -1,8 +1,10 @@
-/* What all parts of the daemon work with. It outlives them, and any thread may use it. */
+/* The state that the daemon's three threads share: the controlling thread, the saver and the HTTP
+ * server. It is set up before the last two start, and outlives them. Only the stats change
+ * meanwhile, and they have their own lock. */
 #pragma once
 
+#include "user/base/messages.h"
 #include "user/control/tracer.h"
-#include "user/daemon/log.h"
 #include "user/daemon/stats.h"
 
 struct shared_state {
@@ -14,3 +16,11 @@ struct shared_state {
 
 /* For a scope that leaves out every image that has ended. */
 #define ONLY_LIVING UINT64_MAX
+
+/* How the log names a process: "pid 4121 shopd (shop.service)". SERVICE may be empty. To be freed.
+ */
+static inline char *log_subject(int pid, const char *name, const char *service)
+{
+	return *service ? xasprintf("pid %d %s (%s)", pid, name, service)
+			: xasprintf("pid %d %s", pid, name);
+}

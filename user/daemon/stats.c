@@ -10,8 +10,10 @@ const char *probe_state_word(enum probe_state state)
 	return words[state];
 }
 
-int process_state_compare(const struct process_state *left, const struct process_state *right)
+int process_state_compare(const void *left_state, const void *right_state)
 {
+	const struct process_state *left = left_state, *right = right_state;
+
 	return COMPARE(right->growing, left->growing) ?:
 	       COMPARE(probes_are_on(right->probes), probes_are_on(left->probes)) ?:
 	       COMPARE(right->anonymous_bytes, left->anonymous_bytes) ?:

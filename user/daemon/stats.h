@@ -1,5 +1,9 @@
-/* What the daemon's threads tell each other: how each process stands, and counts of what they have
- * done. Any thread may read it, and none holds it for longer than a copy takes. */
+/* The daemon's counters, and the latest state of each process that it watches: how fast that grows,
+ * and whether it has heap probes.
+ *
+ * The controlling thread publishes the states after each round of decisions. The metrics,
+ * /processes and the periodic report read copies, so no thread holds the lock for longer than a
+ * copy takes. */
 #pragma once
 
 #include "user/daemon/store.h"
@@ -36,15 +40,16 @@ struct process_state {
 	double time_left; /* in seconds, until it reaches its limit; 0 unless it is growing */
 };
 
-/* The one that most deserves a look comes first: growing, then probed, then large. */
-int process_state_compare(const struct process_state *left, const struct process_state *right);
+/* For qsort. The process that most deserves a look comes first: growing, then probed, then large.
+ */
+int process_state_compare(const void *left_state, const void *right_state);
 
 struct process_states {
 	struct process_state *all; /* to be freed */
 	size_t count;
 };
 
-/* Of a process that is too new to be listed, it is zeros. STANDINGS is as the stats gave it. */
+/* Of a process that is too new to be listed, it is zeros. STATES is sorted by pid. */
 struct process_state process_states_find(const struct process_states *states, int pid);
 
 /* Starts as zeros. */
@@ -61,8 +66,8 @@ struct stats {
 
 void stats_deinit(struct stats *stats);
 
-/* Takes them over. */
+/* Replaces the states of all processes, and takes STATES over. */
 void stats_publish(struct stats *stats, struct process_states states);
 
-/* A copy, by pid. */
+/* Sorted by pid. */
 struct process_states stats_copy_states(struct stats *stats);

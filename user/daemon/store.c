@@ -27,7 +27,7 @@ struct kept {
 	uint64_t weight; /* what it counts for against the limit */
 };
 
-struct shelf {
+struct inventory {
 	const struct store *store;
 	struct kept *all; /* by occasion, then process, then age, the oldest first */
 	size_t count;
@@ -142,9 +142,9 @@ static int by_group(const void *left_kept, const void *right_kept)
 }
 
 /* What is too old, or could never fit, goes at once. */
-static void fill(struct shelf *shelf, struct retention limits, time_t time)
+static void fill(struct inventory *inventory, struct retention limits, time_t time)
 {
-	const struct store *store = shelf->store;
+	const struct store *store = inventory->store;
 	DIR *listing = open_listing(store);
 
 	if (!listing)
@@ -165,20 +165,20 @@ static void fill(struct shelf *shelf, struct retention limits, time_t time)
 		kept.file = xstrdup(entry->d_name);
 		kept.written = status.st_mtim;
 		kept.weight = MAX(kept.size, howmany(limits.size, MAX_KEPT_PROFILES));
-		*APPEND(shelf->all, shelf->count) = kept;
+		*APPEND(inventory->all, inventory->count) = kept;
 	}
 	closedir(listing);
-	SORT(shelf->all, shelf->count, by_group);
+	SORT(inventory->all, inventory->count, by_group);
 }
 
-static bool may_go(const struct shelf *shelf, const struct kept *kept)
+static bool may_go(const struct inventory *inventory, const struct kept *kept)
 {
-	return !shelf->newest || strcmp(kept->file, shelf->newest) != 0;
+	return !inventory->newest || strcmp(kept->file, inventory->newest) != 0;
 }
 
 /* An occasion's largest profile is not held against it, so many small ones cannot push out one
  * that is large. OCCASION_COUNT if nothing may go. */
-static enum occasion most_wasteful_occasion(const struct shelf *shelf)
+static enum occasion most_wasteful_occasion(const struct inventory *inventory)
 {
 	struct {
 		uint64_t rest, largest;
@@ -186,12 +186,12 @@ static enum occasion most_wasteful_occasion(const struct shelf *shelf)
 	} of[OCCASION_COUNT + 1] = { 0 };
 	enum occasion worst = OCCASION_COUNT;
 
-	for (size_t i = 0; i < shelf->count; i++) {
-		const struct kept *kept = &shelf->all[i];
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct kept *kept = &inventory->all[i];
 
 		of[kept->occasion].rest += MIN(kept->weight, of[kept->occasion].largest);
 		of[kept->occasion].largest = MAX(kept->weight, of[kept->occasion].largest);
-		of[kept->occasion].can_give |= may_go(shelf, kept);
+		of[kept->occasion].can_give |= may_go(inventory, kept);
 	}
 	/* The least significant occasions come last, and lose a tie. */
 	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
@@ -202,14 +202,14 @@ static enum occasion most_wasteful_occasion(const struct shelf *shelf)
 
 /* Within that occasion, the oldest of the process whose earlier profiles take the most; or, where
  * each process has only one, the oldest of all. NULL if nothing may go. */
-static struct kept *choose_victim(const struct shelf *shelf)
+static struct kept *choose_victim(const struct inventory *inventory)
 {
-	enum occasion occasion = most_wasteful_occasion(shelf);
+	enum occasion occasion = most_wasteful_occasion(inventory);
 	struct kept *repeated = NULL, *oldest = NULL, *first = NULL;
 	uint64_t most = 0, earlier = 0;
 
-	for (size_t i = 0; i < shelf->count; i++) {
-		struct kept *kept = &shelf->all[i];
+	for (size_t i = 0; i < inventory->count; i++) {
+		struct kept *kept = &inventory->all[i];
 
 		if (kept->occasion != occasion)
 			continue;
@@ -217,12 +217,12 @@ static struct kept *choose_victim(const struct shelf *shelf)
 			first = kept;
 			earlier = 0;
 		}
-		if (earlier > most && may_go(shelf, first)) {
+		if (earlier > most && may_go(inventory, first)) {
 			most = earlier;
 			repeated = first;
 		}
 		earlier += kept->weight;
-		if (may_go(shelf, kept) && (!oldest || by_age(kept, oldest) < 0))
+		if (may_go(inventory, kept) && (!oldest || by_age(kept, oldest) < 0))
 			oldest = kept;
 	}
 	return repeated ?: oldest;
@@ -231,22 +231,23 @@ static struct kept *choose_victim(const struct shelf *shelf)
 uint64_t store_prune(const struct store *store, struct retention limits, time_t time,
 		     const char *newest)
 {
-	struct shelf shelf = { store, .newest = newest ? path_name(newest) : NULL };
+	struct inventory inventory = { store, .newest = newest ? path_name(newest) : NULL };
 	uint64_t weight = 0, size = 0;
 
-	fill(&shelf, limits, time);
-	for (size_t i = 0; i < shelf.count; i++)
-		weight += shelf.all[i].weight;
-	for (struct kept *victim; weight > limits.size && (victim = choose_victim(&shelf));) {
+	fill(&inventory, limits, time);
+	for (size_t i = 0; i < inventory.count; i++)
+		weight += inventory.all[i].weight;
+	for (struct kept *victim; weight > limits.size && (victim = choose_victim(&inventory));) {
 		unlinkat(store->directory, victim->file, 0);
 		weight -= victim->weight;
 		free(victim->file);
-		memmove(victim, victim + 1, (shelf.all + --shelf.count - victim) * sizeof(*victim));
+		memmove(victim, victim + 1,
+			(inventory.all + --inventory.count - victim) * sizeof(*victim));
 	}
-	for (size_t i = 0; i < shelf.count; i++) {
-		size += shelf.all[i].size;
-		free(shelf.all[i].file);
+	for (size_t i = 0; i < inventory.count; i++) {
+		size += inventory.all[i].size;
+		free(inventory.all[i].file);
 	}
-	free(shelf.all);
+	free(inventory.all);
 	return size;
 }

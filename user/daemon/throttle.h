@@ -1,6 +1,7 @@
-/* How often the same thing may happen: a few times at once, and then once a minute.
+/* A rate limiter with a token bucket for each key. It allows THROTTLE_BURST events at once, and
+ * then one a minute, which keeps a crash loop from filling the disk and the log.
  *
- * It remembers a fixed number of things, and forgets first the one that has the least to wait. */
+ * It remembers a fixed number of keys, and forgets first the one that has the least to wait. */
 #pragma once
 
 #include <stdbool.h>

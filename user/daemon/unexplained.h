@@ -1,4 +1,5 @@
-/* Keeping a saved profile from blaming the innocent, when it has no stack for the growth.
+/* Keeping a saved profile from pointing at the wrong stacks, when it has none that explains why the
+ * process grew.
  *
  * Two kinds of stack would come first in such a profile only for want of better ones: those of a
  * heap that was traced while it did not grow, and those that happened to find an allocator's pool

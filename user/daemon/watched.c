@@ -7,7 +7,7 @@
 /* Reading a limit takes a dozen files, so it is done only when a process has reached a new high. */
 #define CEILING_LIFE SECOND
 
-/* Where room is scarce, steady growth is this part of it, in the place of growth-size. */
+/* Where headroom is scarce, steady growth is this part of it, in the place of growth-size. */
 #define HEADROOM_SHARE 4
 #define LEAST_GROWTH_SIZE MIB
 
@@ -23,7 +23,7 @@ void watched_log(const struct watched *watched, const char *format, ...)
 
 	SCOPED char *subject = log_subject(watched->pid, watched->name, watched->service);
 
-	log_line("%s %s", subject, text);
+	message_say("%s %s", subject, text);
 }
 
 struct growth_limits growth_limits_of(const struct config *config)

@@ -1,5 +1,8 @@
-/* What the daemon knows of one process, and what it concludes from its size. A process's memory
- * here is the anonymous part, resident or swapped. */
+/* What the daemon knows of one process: its size, whether it grows or nears its memory limit, the
+ * rule that it comes under, and whether it has heap probes. Only the controlling thread uses it.
+ *
+ * A process's memory here is the anonymous part, resident or swapped. What is concluded from it
+ * starts again when the process runs a new program. */
 #pragma once
 
 #include "user/daemon/duty_cycle.h"
