@@ -21,10 +21,8 @@ static void require(struct error *error)
 		errx(1, "%s", error->cause);
 }
 
-static void probe_allocator(void *context, const struct mapping *mapping)
+static void probe_allocator(struct floor *floor, const struct mapping *mapping)
 {
-	struct floor *floor = context;
-
 	if (!mapping->executable || !mapping->inode)
 		return;
 
@@ -60,7 +58,8 @@ int main(int argc, char **argv)
 		errx(2, "usage: floor PID");
 	require(process_open(&floor.process, (pid_t)strtol(argv[1], NULL, 10)));
 	floor.request.thread = floor.process.pid;
-	maps_visit(&floor.process, probe_allocator, &floor);
+	for_each_mapping(mapping, &floor.process)
+		probe_allocator(&floor, mapping);
 	attach_empty_tracepoint("sys_enter");
 	attach_empty_tracepoint("sys_exit");
 	fputs("floor: tracing\n", stderr);

@@ -16,19 +16,6 @@ __asm__(".text\n"
 
 __attribute__((visibility("hidden"))) void price_trap(void), price_step(void);
 
-struct own_code {
-	uint64_t address;
-	struct mapping mapping;
-};
-
-static void find_own_code(void *context, const struct mapping *mapping)
-{
-	struct own_code *code = context;
-
-	if (code->address >= mapping->start && code->address < mapping->end)
-		code->mapping = *mapping;
-}
-
 /* The median round, in CPU time, so that other work on the machine counts for little. */
 static double time_per_call(void (*function)(void))
 {
@@ -56,13 +43,15 @@ static double time_per_call(void (*function)(void))
 static bool probe_self(struct capture *capture, struct links *links)
 {
 	struct process self = process_self();
-	struct own_code code = { .address = (uintptr_t)price_trap };
+	struct mapping code = { 0 };
 
-	maps_visit(&self, find_own_code, &code);
-	code.mapping.path = "/proc/self/exe";
+	for_each_mapping(mapping, &self)
+		if (mapping->start <= (uintptr_t)price_trap && (uintptr_t)price_trap < mapping->end)
+			code = *mapping;
+	code.path = "/proc/self/exe";
 
-	SCOPED_FD int file = mapping_open(&self, &code.mapping);
-	uint64_t base = code.mapping.start - code.mapping.file_offset;
+	SCOPED_FD int file = mapping_open(&self, &code);
+	uint64_t base = code.start - code.file_offset;
 	struct probe_site sites[] = {
 		{ (uintptr_t)price_trap - base, { { .role = ENTRY_RELEASE } } },
 		{ (uintptr_t)price_step - base, { { .role = ENTRY_RELEASE } } },

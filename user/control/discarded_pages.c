@@ -26,7 +26,7 @@ static bool has_discarded_probes(const struct target *target, struct memory *mem
 
 	struct code_placement placement = placement_of(target, &file->identity);
 
-	if (!placement.is_mapped || placement_is_displaced(&placement) ||
+	if (!placement.is_mapped || placement.is_displaced ||
 	    placement.address != file->identity.address || !lacks_a_probe(memory, file))
 		return false;
 

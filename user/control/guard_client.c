@@ -115,10 +115,7 @@ struct error *guard_client_expect_gate(struct target *target, const struct mappe
 	for (size_t i = 0; i < probes->function_count; i++)
 		widen(&identity.changed,
 		      allocator->bias + probes->functions[i].span.start - identity.address, 1);
-
-	struct code_placement placement = placement_of(target, &identity);
-
-	*is_in_place = !probes->function_count || !placement_is_displaced(&placement);
+	*is_in_place = !probes->function_count || !placement_of(target, &identity).is_displaced;
 	if (!*is_in_place)
 		note_file(guarded, &identity, allocator->module->name.path, allocator->module);
 	return guard_watch(target->tracer->guard, &guarded->process, &identity, NULL, 0);

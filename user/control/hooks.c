@@ -27,20 +27,14 @@ static bool is_rewritten(struct memory *memory, Elf *elf, uint64_t address, uint
 	return memcmp(code, file, instruction.length) != 0;
 }
 
-struct site_search {
-	uint64_t address, file_offset;
-	const char *path;
-	bool is_mapped;
-};
-
-static void match_site(void *context, const struct mapping *mapping)
+static bool is_mapped_at(const struct process *process, const struct module *module,
+			 uint64_t offset, uint64_t address)
 {
-	struct site_search *search = context;
-
-	search->is_mapped |=
-		span_holds((struct span){ mapping->start, mapping->end }, search->address) &&
-		search->address - mapping->start + mapping->file_offset == search->file_offset &&
-		!strcmp(mapping->path, search->path);
+	for_each_mapping(mapping, process)
+		if (span_holds((struct span){ mapping->start, mapping->end }, address))
+			return address - mapping->start + mapping->file_offset == offset &&
+			       !strcmp(mapping->path, module->raw_path);
+	return false;
 }
 
 struct error *hooks_obstacle(const struct process *process, const struct mapped_module *mapped,
@@ -52,12 +46,10 @@ struct error *hooks_obstacle(const struct process *process, const struct mapped_
 	for (size_t i = 0; elf && i < sites->count; i++) {
 		uint64_t offset = sites->all[i].file_offset;
 		uint64_t address = module_address(mapped->module, offset);
-		struct site_search search = { mapped->bias + address, offset,
-					      mapped->module->raw_path, false };
 
 		/* The file may have made way for another since. */
 		if (is_rewritten(memory, elf, address, mapped->bias) &&
-		    maps_visit(process, match_site, &search) && search.is_mapped)
+		    is_mapped_at(process, mapped->module, offset, mapped->bias + address))
 			return error_new("End the tool that has a hook there, or use --view pages.",
 					 "in pid %d, the code at %#" PRIx64 " of %s is not as in "
 					 "the file, so it cannot be probed",
@@ -66,68 +58,60 @@ struct error *hooks_obstacle(const struct process *process, const struct mapped_
 	return NULL;
 }
 
-struct rewriter_search {
-	const struct module *module;
-	const struct sites *sites;
-	Elf *elf;
-	struct process process;
-	bool is_found;
-};
-
 /* Two file systems may give out the same inode number, so the size is compared too. */
-static bool maps_module(const struct rewriter_search *search, const struct mapping *mapping)
+static bool maps_code_of(const struct process *process, const struct mapping *mapping,
+			 const struct module *module)
 {
-	if (mapping->inode != search->module->status.st_ino || mapping->shared)
+	if (!mapping->executable || mapping->inode != module->status.st_ino || mapping->shared)
 		return false;
 
-	SCOPED_FD int file = mapping_open(&search->process, mapping);
+	SCOPED_FD int file = mapping_open(process, mapping);
 	struct stat status;
 
-	return !fstat(file, &status) && status.st_size == search->module->status.st_size;
+	return !fstat(file, &status) && status.st_size == module->status.st_size;
 }
 
-static void match_rewritten(void *context, const struct mapping *mapping)
+static bool is_rewriter(const struct process *process, const struct module *module, Elf *elf,
+			const struct sites *sites)
 {
-	struct rewriter_search *search = context;
+	for_each_mapping(mapping, process) {
+		if (!maps_code_of(process, mapping, module))
+			continue;
 
-	if (!mapping->executable || !maps_module(search, mapping))
-		return;
+		SCOPED_MEMORY struct memory *memory = memory_open(process);
 
-	SCOPED_MEMORY struct memory *memory = memory_open(&search->process);
+		for (size_t i = 0; i < sites->count; i++) {
+			uint64_t into = sites->all[i].file_offset - mapping->file_offset;
+			uint64_t address = module_address(module, sites->all[i].file_offset);
 
-	for (size_t i = 0; i < search->sites->count; i++) {
-		uint64_t offset = search->sites->all[i].file_offset;
-		uint64_t into = offset - mapping->file_offset;
-		uint64_t address = module_address(search->module, offset);
-
-		search->is_found |=
-			into < mapping->end - mapping->start &&
-			(mapping->writable || is_rewritten(memory, search->elf, address,
-							   mapping->start + into - address));
+			if (into < mapping->end - mapping->start &&
+			    (mapping->writable ||
+			     is_rewritten(memory, elf, address, mapping->start + into - address)))
+				return true;
+		}
 	}
+	return false;
 }
 
 pid_t hooks_find_rewriter(const struct module *module, const struct sites *sites)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
-	struct rewriter_search search = { module, sites, .elf = elf };
 	DIR *directory = elf ? opendir("/proc") : NULL;
-	pid_t pid = 0;
+	pid_t found = 0;
 
 	if (!directory)
 		return 0;
-	for (const struct dirent *entry; !search.is_found && (entry = readdir(directory));) {
-		if ((pid = (pid_t)strtol(entry->d_name, NULL, 10)) <= 0)
-			continue;
+	for (const struct dirent *entry; !found && (entry = readdir(directory));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		struct process process;
+		struct error *error = pid > 0 ? process_open(&process, pid) : NULL;
 
-		struct error *error = process_open(&search.process, pid);
-
-		if (!error) {
-			maps_visit(&search.process, match_rewritten, &search);
-			process_close(&search.process);
+		if (pid > 0 && !error) {
+			found = is_rewriter(&process, module, elf, sites) ? pid : 0;
+			process_close(&process);
 		}
 		error_destroy(error);
 	}
 	closedir(directory);
-	return search.is_found ? pid : 0;
+	return found;
 }

@@ -24,37 +24,29 @@ void probed_files_forget_sites(struct target *target, const struct module *owner
 			target->guarded->files[i].sample_count = 0;
 }
 
-static void measure_placement(void *context, const struct mapping *mapping)
-{
-	struct code_placement *placement = context;
-	struct span changed = placement->file->changed;
-	uint64_t start = MAX(changed.start, mapping->file_offset);
-	uint64_t end = MIN(changed.end, mapping->file_offset + (mapping->end - mapping->start));
-
-	if (mapping->inode != placement->file->inode)
-		return;
-	placement->is_mapped = placement->is_mapped ||
-			       guarded_file_is_in(placement->file, placement->process, mapping);
-	if (start >= end || mapping->shared || mapping->writable)
-		return;
-	placement->in_place += end - start;
-	if (mapping->executable && !placement->address)
-		placement->address = mapping->start - mapping->file_offset;
-}
-
 struct code_placement placement_of(const struct target *target, const struct guarded_file *file)
 {
-	struct code_placement placement = { .file = file, .process = &target->process };
+	struct code_placement placement = { 0 };
+	uint64_t in_place = 0;
 
-	maps_visit(&target->process, measure_placement, &placement);
+	for_each_mapping(mapping, &target->process) {
+		uint64_t start = MAX(file->changed.start, mapping->file_offset);
+		uint64_t end = MIN(file->changed.end,
+				   mapping->file_offset + (mapping->end - mapping->start));
+
+		if (mapping->inode != file->inode)
+			continue;
+		placement.is_mapped =
+			placement.is_mapped || guarded_file_is_in(file, &target->process, mapping);
+		if (start >= end || mapping->shared || mapping->writable)
+			continue;
+		in_place += end - start;
+		if (mapping->executable && !placement.address)
+			placement.address = mapping->start - mapping->file_offset;
+	}
+	placement.is_displaced =
+		placement.is_mapped && in_place < file->changed.end - file->changed.start;
 	return placement;
-}
-
-bool placement_is_displaced(const struct code_placement *placement)
-{
-	const struct span *changed = &placement->file->changed;
-
-	return placement->is_mapped && placement->in_place < changed->end - changed->start;
 }
 
 bool probed_files_have_displaced(const struct target *target, const struct module *owner)
@@ -62,12 +54,8 @@ bool probed_files_have_displaced(const struct target *target, const struct modul
 	for (size_t i = 0; target->guarded && i < target->guarded->file_count; i++) {
 		const struct probed_file *file = &target->guarded->files[i];
 
-		if (file->owner != owner->status.st_ino || !file->sample_count)
-			continue;
-
-		struct code_placement placement = placement_of(target, &file->identity);
-
-		if (placement_is_displaced(&placement))
+		if (file->owner == owner->status.st_ino && file->sample_count &&
+		    placement_of(target, &file->identity).is_displaced)
 			return true;
 	}
 	return false;
@@ -118,7 +106,7 @@ static bool review_file(struct target *target, struct probed_file *file)
 
 	if (!placement.is_mapped)
 		return tried;
-	if (placement_is_displaced(&placement)) {
+	if (placement.is_displaced) {
 		if (!file->is_displaced)
 			probed_file_unprobe(target, file, "moved or rewritten");
 	} else if (file->is_displaced) {

@@ -41,17 +41,12 @@ struct probed_files {
 
 /* How a process has the changed part of a file mapped. */
 struct code_placement {
-	const struct guarded_file *file;
-	const struct process *process;
 	bool is_mapped;	   /* any part of the file */
-	uint64_t in_place; /* the bytes that are in mappings where the kernel places uprobes */
-	uint64_t address;
+	bool is_displaced; /* some of the changed code is writable, or not mapped from the file */
+	uint64_t address;  /* of the file's offset 0, going by its code; or 0 */
 };
 
 struct code_placement placement_of(const struct target *target, const struct guarded_file *file);
-
-/* Whether some of the changed code is writable, or is not mapped from its file any more. */
-bool placement_is_displaced(const struct code_placement *placement);
 
 /* The module whose links hold the file's probes; or NULL. */
 struct tried_module *probed_file_owner(const struct target *target, const struct probed_file *file);

@@ -19,19 +19,13 @@ struct search {
 	struct code_in_use found;
 };
 
-static void note_writable(void *context, const struct mapping *mapping)
-{
-	struct stack_mappings *stacks = context;
-
-	if (mapping->writable)
-		*APPEND(stacks->writable, stacks->writable_count) =
-			(struct span){ mapping->start, mapping->end };
-}
-
 void stack_mappings_init(struct stack_mappings *stacks, const struct process *process)
 {
 	*stacks = (struct stack_mappings){ 0 };
-	maps_visit(process, note_writable, stacks);
+	for_each_mapping(mapping, process)
+		if (mapping->writable)
+			*APPEND(stacks->writable, stacks->writable_count) =
+				(struct span){ mapping->start, mapping->end };
 }
 
 void stack_mappings_deinit(struct stack_mappings *stacks)

@@ -9,47 +9,33 @@
 #define LOWEST_ADDRESS MIB
 #define ATTEMPT_STRIDE (64 * MIB)
 
-struct gap_search {
-	struct span reach;
-	uint64_t code, size, margin;
-	uint64_t last_end;
-	bool after_heap;
-	uint64_t below, above; /* the farthest place below the code, and the nearest above */
-};
-
-/* The break grows up from the start of its gap, and the stack down from the end of its own. */
-static void match_gap(void *context, const struct mapping *mapping)
-{
-	struct gap_search *search = context;
-	uint64_t start = MAX(search->last_end, search->reach.start);
-	uint64_t end = MIN(mapping->start, search->reach.end);
-
-	if (start + search->size <= end && !(search->after_heap && start == search->last_end)) {
-		if (end <= search->code && !search->below)
-			search->below = start + MIN(search->margin, end - start - search->size);
-		else if (end > search->code && !search->above && start == search->last_end)
-			search->above = start;
-	}
-	search->last_end = mapping->end;
-	search->after_heap = !strcmp(mapping->path, "[heap]");
-}
-
 uint64_t free_space_near(const struct process *process, const struct mapped_module *near,
 			 size_t size, unsigned attempt)
 {
 	uint64_t code = (near->bias + near->module->segments->address) & -PAGE_BYTES;
-	uint64_t end = roundup(code + near->module->segments->size, PAGE_BYTES);
+	uint64_t code_end = roundup(code + near->module->segments->size, PAGE_BYTES);
 	/* A copy of the module's jumps misses the gate by as much as the copy has moved. Far from
 	 * all other code that is a fault, which the guard can undo. */
-	struct gap_search search = {
-		.reach = { MAX(end - MIN(end, GATE_REACH), LOWEST_ADDRESS), code + GATE_REACH },
-		.code = code,
-		.size = roundup(size, PAGE_BYTES),
-		.margin = attempt * ATTEMPT_STRIDE,
-	};
+	struct span reach = { MAX(code_end - MIN(code_end, GATE_REACH), LOWEST_ADDRESS),
+			      code + GATE_REACH };
+	uint64_t bytes = roundup(size, PAGE_BYTES), last_end = 0;
+	bool is_after_heap = false;
 
-	maps_visit(process, match_gap, &search);
-	return search.below ?: search.above;
+	/* The first place that fits is the farthest below the code, or else the nearest above. The
+	 * break grows up from the start of its gap, and the stack down from the end of its own. */
+	for_each_mapping(mapping, process) {
+		uint64_t start = MAX(last_end, reach.start), end = MIN(mapping->start, reach.end);
+
+		if (start + bytes <= end && !(is_after_heap && start == last_end)) {
+			if (end <= code)
+				return start + MIN(attempt * ATTEMPT_STRIDE, end - start - bytes);
+			if (start == last_end)
+				return start;
+		}
+		last_end = mapping->end;
+		is_after_heap = !strcmp(mapping->path, "[heap]");
+	}
+	return 0;
 }
 
 uint64_t free_space_after_code(struct memory *memory, const struct mapped_module *mapped,
@@ -78,19 +64,15 @@ uint64_t free_space_after_code(struct memory *memory, const struct mapped_module
 	return 0;
 }
 
-static void match_vdso(void *end, const struct mapping *mapping)
-{
-	if (mapping->executable && !strcmp(mapping->path, "[vdso]"))
-		*(uint64_t *)end = mapping->end;
-}
-
 uint64_t free_space_after_vdso(const struct process *process, struct memory *memory, size_t size)
 {
 	static const uint8_t zeros[PAGE_BYTES];
 	uint8_t bytes[PAGE_BYTES];
 	uint64_t end = 0;
 
-	maps_visit(process, match_vdso, &end);
+	for_each_mapping(mapping, process)
+		if (mapping->executable && !strcmp(mapping->path, "[vdso]"))
+			end = mapping->end;
 	return end && memory_read(memory, end - size, bytes, size) && !memcmp(bytes, zeros, size)
 		       ? end - size
 		       : 0;

@@ -33,44 +33,27 @@ static bool is_gate(const struct mapping *mapping)
 	       !strcmp(mapping->path, "/memfd:" GATE_NAME);
 }
 
-static void note_any(void *found, const struct mapping *mapping)
-{
-	*(bool *)found |= is_gate(mapping);
-}
-
 bool process_has_gate(const struct process *process)
 {
-	bool found = false;
-
-	maps_visit(process, note_any, &found);
-	return found;
-}
-
-struct search {
-	struct gate_list *list;
-	struct memory *memory;
-};
-
-static void match_gate(void *context, const struct mapping *mapping)
-{
-	const struct search *search = context;
-	struct gate_list *list = search->list;
-
-	if (!is_gate(mapping) || list->count == MAX_GATES)
-		return;
-
-	struct gate_header *header = gate_header_read(search->memory, mapping->start);
-
-	if (header)
-		list->gates[list->count++] = (struct gate){
-			{ mapping->start, mapping->end }, mapping->inode, header, false
-		};
+	for_each_mapping(mapping, process)
+		if (is_gate(mapping))
+			return true;
+	return false;
 }
 
 void gate_list_read(struct gate_list *list, const struct process *process, struct memory *memory)
 {
 	gate_list_clear(list);
-	maps_visit(process, match_gate, &(struct search){ list, memory });
+	for_each_mapping(mapping, process) {
+		struct gate_header *header = is_gate(mapping) && list->count < MAX_GATES
+						     ? gate_header_read(memory, mapping->start)
+						     : NULL;
+
+		if (header)
+			list->gates[list->count++] = (struct gate){
+				{ mapping->start, mapping->end }, mapping->inode, header, false
+			};
+	}
 	for (struct gate *gate = list->gates; gate < list->gates + list->count; gate++)
 		gate->has_allocator =
 			maps_code_inode(process, gate->header->code) == gate->header->inode;

@@ -11,25 +11,16 @@ struct code_owner {
 	uint64_t due; /* when its mappings are to be looked at again */
 };
 
-struct search {
-	struct span becoming_code;
-	bool is_found;
-};
-
-static void match_mutable_code(void *context, const struct mapping *mapping)
-{
-	struct search *search = context;
-	struct span part = overlap(search->becoming_code, mapping);
-
-	search->is_found |= (mapping->executable && (mapping->writable || mapping->shared)) ||
-			    (part.start < part.end && mapping->shared);
-}
-
 static bool has_mutable_code(const struct process *process, struct span becoming_code)
 {
-	struct search search = { becoming_code, false };
+	for_each_mapping(mapping, process) {
+		struct span part = overlap(becoming_code, mapping);
 
-	return maps_visit(process, match_mutable_code, &search) && search.is_found;
+		if ((mapping->executable && (mapping->writable || mapping->shared)) ||
+		    (part.start < part.end && mapping->shared))
+			return true;
+	}
+	return false;
 }
 
 /* The hold is of no use against a gate's jumps. */

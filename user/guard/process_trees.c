@@ -122,19 +122,11 @@ void process_tree_fill_spans(const struct process_tree *tree, struct patched_pro
 	}
 }
 
-struct uprobe_search {
-	const struct process_tree *tree;
-	struct span span;
-	uprobe_visitor *visit;
-	void *context;
-};
-
-static void visit_mapping(void *context, const struct mapping *mapping)
+static void visit_mapping(const struct process_tree *tree, const struct mapping *mapping,
+			  struct span span, uprobe_visitor *visit, void *context)
 {
-	const struct uprobe_search *search = context;
-
-	for (size_t i = 0; i < search->tree->file_count && !mapping->shared; i++) {
-		const struct changed_file *file = &search->tree->files[i];
+	for (size_t i = 0; i < tree->file_count && !mapping->shared; i++) {
+		const struct changed_file *file = &tree->files[i];
 
 		if (!file->has_uprobes || file->identity.inode != mapping->inode)
 			continue;
@@ -142,8 +134,8 @@ static void visit_mapping(void *context, const struct mapping *mapping)
 			uint64_t into = file->signatures->all[j].file_offset - mapping->file_offset;
 
 			if (into < mapping->end - mapping->start &&
-			    span_holds(search->span, mapping->start + into))
-				search->visit(search->context, mapping, mapping->start + into);
+			    span_holds(span, mapping->start + into))
+				visit(context, mapping, mapping->start + into);
 		}
 	}
 }
@@ -151,5 +143,6 @@ static void visit_mapping(void *context, const struct mapping *mapping)
 void process_tree_visit_uprobes(const struct process_tree *tree, const struct process *process,
 				struct span span, uprobe_visitor *visit, void *context)
 {
-	maps_visit(process, visit_mapping, &(struct uprobe_search){ tree, span, visit, context });
+	for_each_mapping(mapping, process)
+		visit_mapping(tree, mapping, span, visit, context);
 }

@@ -35,9 +35,8 @@ static bool has_code_of(const struct changed_file *file, const struct process *p
 	return true;
 }
 
-static void note_mapped_file(void *context, const struct mapping *mapping)
+static void note_mapped_file(struct repair *repair, const struct mapping *mapping)
 {
-	struct repair *repair = context;
 	const struct process_tree *tree = repair->tree;
 
 	for (size_t i = 0; i < tree->file_count; i++)
@@ -65,7 +64,8 @@ static void choose_files(struct repair *repair, struct process_tree *tree, int d
 	uint32_t known = repair->files;
 
 	if (known != (1U << tree->file_count) - 1)
-		maps_visit(&repair->process, note_mapped_file, repair);
+		for_each_mapping(mapping, &repair->process)
+			note_mapped_file(repair, mapping);
 	for (size_t i = 0; is_target && i < tree->file_count; i++) {
 		if (!((repair->files & ~known) >> i & 1))
 			continue;

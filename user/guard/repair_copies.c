@@ -186,52 +186,25 @@ static bool may_have_copies(const struct process_tree *tree, const struct mappin
 	       is_shared_memory(mapping->path);
 }
 
-struct copies {
-	struct repair *repair;
-	struct span span;
-	enum search where;
-};
-
-static void visit_copy(void *context, const struct mapping *mapping)
-{
-	const struct copies *copies = context;
-	struct repair *repair = copies->repair;
-	struct span span = overlap(copies->span, mapping);
-	uint64_t offset = mapping->file_offset + span.start - mapping->start;
-
-	if (span.start >= span.end || (copies->where == IN_CODE && !mapping->executable) ||
-	    !may_have_copies(repair->tree, mapping))
-		return;
-	if (mapping->shared || is_shared_memory(mapping->path)) {
-		SCOPED_FD int file = mapping_open(&repair->process, mapping);
-
-		search_file(repair, file, (struct span){ offset, offset + span.end - span.start },
-			    span.start);
-	}
-	if (!mapping->shared)
-		search_written_pages(repair, span, true);
-}
-
 void repair_copies(struct repair *repair, struct span span, enum search where)
 {
-	maps_visit(&repair->process, visit_copy, &(struct copies){ repair, span, where });
-}
+	for_each_mapping(mapping, &repair->process) {
+		struct span part = overlap(span, mapping);
+		uint64_t offset = mapping->file_offset + part.start - mapping->start;
 
-struct data_mappings {
-	const struct process_tree *tree;
-	struct span *all;
-	size_t count;
-};
+		if (part.start >= part.end || (where == IN_CODE && !mapping->executable) ||
+		    !may_have_copies(repair->tree, mapping))
+			continue;
+		if (mapping->shared || is_shared_memory(mapping->path)) {
+			SCOPED_FD int file = mapping_open(&repair->process, mapping);
 
-static void note_data(void *context, const struct mapping *mapping)
-{
-	struct data_mappings *data = context;
-
-	if (!mapping->shared && !mapping->executable &&
-	    (mapping->inode ? mapping->writable : mapping->accessible) &&
-	    may_have_copies(data->tree, mapping) &&
-	    mapping->end - mapping->start <= LARGEST_DATA_MAPPING)
-		*APPEND(data->all, data->count) = (struct span){ mapping->start, mapping->end };
+			search_file(repair, file,
+				    (struct span){ offset, offset + part.end - part.start },
+				    part.start);
+		}
+		if (!mapping->shared)
+			search_written_pages(repair, part, true);
+	}
 }
 
 static int by_size(const void *left, const void *right)
@@ -243,11 +216,16 @@ static int by_size(const void *left, const void *right)
 
 void repair_copies_in_data(struct repair *repair)
 {
-	struct data_mappings data = { .tree = repair->tree };
+	SCOPED struct span *data = NULL;
+	size_t count = 0;
 
-	maps_visit(&repair->process, note_data, &data);
-	SORT(data.all, data.count, by_size);
-	for (size_t i = 0; i < data.count; i++)
-		search_written_pages(repair, data.all[i], false);
-	free(data.all);
+	for_each_mapping(mapping, &repair->process)
+		if (!mapping->shared && !mapping->executable &&
+		    (mapping->inode ? mapping->writable : mapping->accessible) &&
+		    may_have_copies(repair->tree, mapping) &&
+		    mapping->end - mapping->start <= LARGEST_DATA_MAPPING)
+			*APPEND(data, count) = (struct span){ mapping->start, mapping->end };
+	SORT(data, count, by_size);
+	for (size_t i = 0; i < count; i++)
+		search_written_pages(repair, data[i], false);
 }

@@ -17,7 +17,6 @@ struct search {
 	enum changes changes;
 	bool spares_global_uprobes;
 	bool has_trapped; /* so the byte in the span is known to be an instruction */
-	uint32_t met;
 };
 
 /* Reads through /proc, as a direct read would fault if the file has shrunk. */
@@ -106,46 +105,42 @@ static bool repair_mapping(const struct search *search, const struct mapping *ma
 	return met;
 }
 
-static void visit_mapping(void *context, const struct mapping *mapping)
+/* Returns the set of the files whose changes it has met. */
+static uint32_t run_search(struct search search)
 {
-	struct search *search = context;
-	const struct process_tree *tree = search->repair->tree;
+	struct repair *repair = search.repair;
+	uint32_t met = 0;
 
-	for (size_t i = 0; i < tree->file_count; i++) {
-		const struct changed_file *file = &tree->files[i];
+	for_each_mapping(mapping, &repair->process) {
+		for (size_t i = 0; i < repair->tree->file_count; i++) {
+			const struct changed_file *file = &repair->tree->files[i];
 
-		if (search->repair->files >> i & 1 &&
-		    search->changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
-		    maps_changes(mapping, &file->identity) &&
-		    guarded_file_is_in(&file->identity, &search->repair->process, mapping) &&
-		    repair_mapping(search, mapping, file->signatures)) {
-			search->met |= 1U << i;
-			search->repair->addresses[i] = mapping->start - mapping->file_offset;
+			if (repair->files >> i & 1 &&
+			    search.changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
+			    maps_changes(mapping, &file->identity) &&
+			    guarded_file_is_in(&file->identity, &repair->process, mapping) &&
+			    repair_mapping(&search, mapping, file->signatures)) {
+				met |= 1U << i;
+				repair->addresses[i] = mapping->start - mapping->file_offset;
+			}
 		}
 	}
+	return met;
 }
 
 uint32_t repair_in_place(struct repair *repair, struct span span, enum changes changes)
 {
-	struct search search = { repair, span, .changes = changes };
-
-	maps_visit(&repair->process, visit_mapping, &search);
-	return search.met;
+	return run_search((struct search){ repair, span, .changes = changes });
 }
 
 bool repair_trap_in_place(struct repair *repair, uint64_t address)
 {
-	struct search search = {
-		repair, { address, address + 1 }, BREAKPOINTS, .has_trapped = true
-	};
-
-	maps_visit(&repair->process, visit_mapping, &search);
-	return search.met;
+	return run_search((struct search){
+		repair, { address, address + 1 }, BREAKPOINTS, .has_trapped = true });
 }
 
 void repair_inherited_breakpoints(struct repair *repair)
 {
-	maps_visit(&repair->process, visit_mapping,
-		   &(struct search){ repair, ALL_ADDRESSES, BREAKPOINTS,
-				     .spares_global_uprobes = true });
+	run_search((struct search){ repair, ALL_ADDRESSES, BREAKPOINTS,
+				    .spares_global_uprobes = true });
 }

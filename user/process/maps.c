@@ -51,17 +51,33 @@ bool mapping_parse(char *line, struct mapping *mapping)
 	return mapping->start < mapping->end;
 }
 
+struct maps_reader maps_open(const struct process *process)
+{
+	return (struct maps_reader){ .file = process_open_file(process, "maps") };
+}
+
+void maps_close(struct maps_reader *reader)
+{
+	fclose_scoped(&reader->file);
+	free(reader->line);
+}
+
+const struct mapping *maps_next(struct maps_reader *reader)
+{
+	while (reader->file && getline(&reader->line, &reader->room, reader->file) > 0)
+		if (mapping_parse(reader->line, &reader->mapping) &&
+		    strcmp(reader->mapping.path, "[vsyscall]") != 0)
+			return &reader->mapping;
+	return NULL;
+}
+
 bool maps_visit(const struct process *process, mapping_visitor *visit, void *context)
 {
-	SCOPED_FILE FILE *maps = process_open_file(process, "maps");
-	SCOPED char *line = NULL;
-	struct mapping mapping;
-	size_t room = 0;
+	SCOPED_MAPS struct maps_reader maps = maps_open(process);
 
-	while (maps && getline(&line, &room, maps) > 0)
-		if (mapping_parse(line, &mapping) && strcmp(mapping.path, "[vsyscall]") != 0)
-			visit(context, &mapping);
-	return maps;
+	while (maps_next(&maps))
+		visit(context, &maps.mapping);
+	return maps.file;
 }
 
 bool is_shared_memory(const char *path)
@@ -99,57 +115,33 @@ static int open_by_range(int directory, const struct mapping *mapping)
 	return if_inode(open_regular(directory, name), mapping->inode);
 }
 
-struct file_search {
-	int directory;
-	uint64_t inode;
-	int fd;
-};
-
-static void try_mapping(void *context, const struct mapping *mapping)
-{
-	struct file_search *search = context;
-
-	if (search->fd < 0 && mapping->inode == search->inode)
-		search->fd = open_by_range(search->directory, mapping);
-}
-
 int mapping_open(const struct process *process, const struct mapping *mapping)
 {
 	SCOPED_FD int directory = process_open_directory(process);
-	struct file_search search = { directory, mapping->inode,
-				      open_by_range(directory, mapping) };
+	int fd = open_by_range(directory, mapping);
 
-	if (search.fd >= 0)
-		return search.fd;
+	if (fd >= 0)
+		return fd;
 
 	/* The mapping has since been split or unmapped, or the process has gone. */
 	SCOPED_FD int root = process_open_root(process);
 
-	search.fd = if_inode(root < 0 ? open_regular(AT_FDCWD, mapping->path)
-				      : open_regular_under(root, mapping->path),
-			     mapping->inode);
-	if (search.fd < 0)
-		maps_visit(process, try_mapping, &search);
-	return search.fd;
-}
-
-struct inode_search {
-	uint64_t address, inode;
-};
-
-static void match_code(void *context, const struct mapping *mapping)
-{
-	struct inode_search *search = context;
-
-	if (mapping->executable && !mapping->shared && mapping->start <= search->address &&
-	    search->address < mapping->end)
-		search->inode = mapping->inode;
+	fd = if_inode(root < 0 ? open_regular(AT_FDCWD, mapping->path)
+			       : open_regular_under(root, mapping->path),
+		      mapping->inode);
+	if (fd >= 0)
+		return fd;
+	for_each_mapping(other, process)
+		if (other->inode == mapping->inode && (fd = open_by_range(directory, other)) >= 0)
+			break;
+	return fd;
 }
 
 uint64_t maps_code_inode(const struct process *process, uint64_t address)
 {
-	struct inode_search search = { address, 0 };
-
-	maps_visit(process, match_code, &search);
-	return search.inode;
+	for_each_mapping(mapping, process)
+		if (mapping->executable && !mapping->shared && mapping->start <= address &&
+		    address < mapping->end)
+			return mapping->inode;
+	return 0;
 }

@@ -24,9 +24,32 @@ bool mapping_parse(char *line, struct mapping *mapping);
 /* Whether PATH names plain memory, with no file on a disk behind it. */
 bool is_shared_memory(const char *path);
 
+/* Reads a process's mappings one at a time, in address order. */
+struct maps_reader {
+	FILE *file; /* NULL if the process has gone, and then there are no mappings */
+	char *line;
+	size_t room;
+	struct mapping mapping;
+	bool is_done; /* for for_each_mapping() */
+};
+
+#define SCOPED_MAPS __attribute__((cleanup(maps_close)))
+
+struct maps_reader maps_open(const struct process *process);
+void maps_close(struct maps_reader *reader);
+
+/* NULL after the last. The mapping and its path hold until the next call. */
+const struct mapping *maps_next(struct maps_reader *reader);
+
+/* A loop over them, which may be left in any way. */
+#define for_each_mapping(each, process)                                         \
+	for (SCOPED_MAPS struct maps_reader each##_reader = maps_open(process); \
+	     !each##_reader.is_done; each##_reader.is_done = true)              \
+		for (const struct mapping *(each); ((each) = maps_next(&each##_reader));)
+
 typedef void mapping_visitor(void *context, const struct mapping *mapping);
 
-/* In address order. False if the process has gone. */
+/* False if the process has gone. */
 bool maps_visit(const struct process *process, mapping_visitor *visit, void *context);
 
 /* The inode of the file whose code is at ADDRESS, as /proc lists it; or 0. */
