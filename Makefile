@@ -19,7 +19,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -iquote bpf/arch/$(ARCH)
 	-idirafter /usr/include/$(ARCH)-linux-gnu
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-SOURCES := $(wildcard user/*/*.c user/arch/$(ARCH)/*.c) \
+SOURCES := $(wildcard user/*/*.c user/runtimes/*/*.c user/arch/$(ARCH)/*.c) \
 	$(filter-out user/arch/% user/gate/inside/%,$(wildcard user/*/*/*.c))
 LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))
 SKELETON := $(BUILD)/allocbpf.skel.h

@@ -48,11 +48,12 @@ int process_exec(__u64 *arguments)
 	if (!current_process(&current))
 		return 0;
 	forget_all_samples(&current);
+	for (int id = 0; id < RUNTIME_COUNT; id++) {
+		struct runtime_layout *layout = layout_of(current.slot, id);
 
-	struct hotspot *jvm = element_of(&jvms, current.slot);
-
-	if (jvm)
-		jvm->code_end = 0;
+		if (layout)
+			*layout = (struct runtime_layout){ 0 };
+	}
 	current.process->image++;
 	__sync_fetch_and_add(&current.process->generation, 1);
 

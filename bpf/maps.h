@@ -7,6 +7,7 @@
 
 #include "bpf/abi/cache.h"
 #include "bpf/abi/state.h"
+#include "bpf/runtimes/table.h"
 
 #define ARRAY_MAP(name, element, flags)           \
 	struct {                                  \
@@ -34,7 +35,7 @@ struct {
 } process_slots __weak SEC(".maps");
 
 ARRAY_MAP(processes, struct traced_process, BPF_F_MMAPABLE);
-ARRAY_MAP(jvms, struct hotspot, BPF_F_MMAPABLE); /* by the same slot */
+ARRAY_MAP(runtime_layouts, union published_layout, BPF_F_MMAPABLE); /* by slot, then by runtime */
 ARRAY_MAP(threads, struct traced_thread, 0);
 ARRAY_MAP(open_calls, struct call_bucket, 0);
 ARRAY_MAP(walkers, struct walker, 0);
@@ -65,4 +66,9 @@ struct {
 static __always_inline void *element_of(void *array, __u32 index)
 {
 	return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline struct runtime_layout *layout_of(__u32 slot, enum runtime_id id)
+{
+	return element_of(&runtime_layouts, slot * RUNTIME_COUNT + id);
 }

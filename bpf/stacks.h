@@ -5,7 +5,7 @@
  * meets an address with no rule yet sends its memory too. */
 #pragma once
 
-#include "bpf/java.h"
+#include "bpf/frames.h"
 #include "bpf/stack_copy.h"
 
 #define QUICK_FRAMES 24
@@ -46,26 +46,6 @@ static __always_inline __u64 cache_find(void *cache, __u32 bucket_mask, __u64 ke
 	return buckets ? cache_bucket_find(&buckets[cache_bucket_index(key, bucket_mask)], key) : 0;
 }
 
-/* `room` keeps the index in range. Verifiers differ in which comparisons they follow, but all
- * follow a mask. */
-static __always_inline __u64 *word_at(struct record_with_stack *record, __u64 index)
-{
-	barrier_var(index);
-	return &record->frames[index % MAX_STACK_WORDS];
-}
-
-static __always_inline bool add_frame(struct record_with_stack *record, __u64 frame)
-{
-	__u64 depth = record->depth;
-
-	if (depth >= record->room)
-		return false;
-	*word_at(record, depth) = frame;
-	record->depth = depth + 1;
-	record->hash = hash_in(record->hash, frame);
-	return true;
-}
-
 /* Takes the steps that need nothing unusual, without the call that each turn of bpf_loop costs.
  * With return mitigations on, that call is dearer than a step. */
 static __always_inline void walk_quickly(struct walker *walker)
@@ -97,27 +77,6 @@ static __always_inline void walk_quickly(struct walker *walker)
 	record->hash = hash;
 }
 
-/* Returns whether the walk is over. */
-static __always_inline bool walk_java_frame(struct walk_memory *memory, const struct hotspot *jvm)
-{
-	struct record_with_stack *record = &memory->walker->record;
-	__u64 *frame = memory->walker->java_frame;
-
-	record->end = hotspot_step(memory, jvm, &record->registers, frame);
-	barrier();
-	if (frame[0] && record->depth >= record->room) {
-		record->end = WALK_TOO_DEEP;
-	} else if (frame[0]) {
-		record->room++;
-		add_frame(record, frame[0]);
-		add_frame(record, frame[1]);
-	}
-	if (record->end != WALK_GOES_ON)
-		return true;
-	record->end = WALK_TOO_DEEP;
-	return false;
-}
-
 /* All state is in the walker: the verifier does not follow values in maps, so it checks one turn
  * of the loop instead of each. */
 static long walk_frames(__u32 turn, struct walker **context)
@@ -133,17 +92,12 @@ static long walk_frames(__u32 turn, struct walker **context)
 		.word = cache_find(&rules, settings.rule_mask, rule_key(record->generation, pc)),
 	};
 
-	if (!rule.word) {
-		const struct hotspot *jvm = element_of(&jvms, walker->slot);
+	if (unlikely(!rule.word || rule.kind & RULE_IN_INTERPRETER)) {
+		int next = walk_in_runtime(walker, rule.kind);
 
-		if (jvm && is_java_code(jvm, pc))
-			return walk_java_frame(&memory, jvm);
-		record->end = WALK_NO_RULE;
-		record->unloadings = 0;
-		if (jvm && jvm->code_end)
-			jvm_read(&memory, jvm->unloadings, &record->unloadings,
-				 sizeof(record->unloadings));
-		return 1;
+		if (next != TURN_IS_NATIVE)
+			return next != TURN_GOES_ON;
+		rule.kind &= ~RULE_IN_INTERPRETER;
 	}
 	if (unlikely(!add_frame(record, pc)))
 		return 1;
@@ -235,6 +189,7 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 	record->hash = hash_in(hash_in(rule_key(record->generation, 0), record->thread_name[0]),
 			       record->thread_name[1]);
 	record->depth = 0;
+	record->cursor = 0;
 	record->room = MAX_FRAMES;
 	walker->slot = current->slot;
 	walker->now = 0;
@@ -263,7 +218,7 @@ static __always_inline bool send_with_stack(struct walker *walker, enum priority
 {
 	__u64 depth = walker->record.depth;
 
-	urgent |= walker->now != 0; /* Java frames must be named while their code is there */
+	urgent |= walker->now != 0; /* a runtime's frames must be named while their code is there */
 	if (walker->record.end == WALK_NO_RULE) {
 		copy_stack(walker);
 		urgent = true;

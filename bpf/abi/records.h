@@ -129,12 +129,13 @@ struct record_with_stack {
 	__u64 generation;
 	__u64 thread_name[THREAD_NAME_SIZE / 8];
 	struct walk_registers registers; /* where to go on after WALK_NO_RULE */
+	__u64 cursor;	    /* the same for an interpreter's frames: see bpf/runtimes/steps.h */
 	__s32 kernel_stack; /* an entry of the kernel's stack-trace map that has the frames, or -1
 			     */
 	__u16 end;
-	__u16 depth;	    /* in words */
-	__u32 unloadings;   /* after WALK_NO_RULE, the JVM's count; 0 if no JVM is known */
-	__u16 room;	    /* the words that would make MAX_FRAMES frames */
+	__u16 depth; /* in words */
+	__u32 epoch; /* after WALK_NO_RULE, the sum of the epochs of the process's runtimes */
+	__u16 room;  /* the words that would make MAX_FRAMES frames */
 	__u16 seems_nested; /* a call to an allocator is open just above this one on the stack */
 	__u64 frames[MAX_STACK_WORDS];
 };

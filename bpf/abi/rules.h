@@ -17,6 +17,9 @@ enum rule_kind {
 	RULE_SIGNAL,	 /* sp points to the context that a signal interrupted */
 	RULE_ROOT,	 /* the outermost frame of a thread or fiber */
 	RULE_UNFOLLOWED, /* the caller cannot be found from sp and fp */
+	/* Added to a kind, in the cache only: the frame is the loop of a runtime's interpreter, so
+	 * a walk lists the interpreted frames before it follows the rule. */
+	RULE_IN_INTERPRETER = 8,
 };
 
 union rule {

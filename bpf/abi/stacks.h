@@ -12,15 +12,12 @@
 #define FRAME_TAG_SHIFT 61
 
 enum frame_tag {
-	/* As a walk finds them. The Java ones have a second word: see hotspot.h. */
-	FRAME_ADDRESS,
-	FRAME_COMPILED,
-	FRAME_INTERPRETED,
-	/* As a trace keeps them, to outlive the target. */
-	FRAME_MODULE, /* a file and an ELF address */
-	FRAME_JAVA,   /* a method and a line */
-	/* As a report makes them. */
-	FRAME_GROUP, /* the pattern that stands for the stacks that it matched */
+	FRAME_ADDRESS, /* native code, as a walk finds it */
+	FRAME_MODULE,  /* native code, as a trace keeps it: a file and an ELF address */
+	/* A language runtime's. See runtimes.h for how a walk finds it, and
+	 * user/profile/runtime_frames.h for how a trace keeps it. */
+	FRAME_RUNTIME,
+	FRAME_GROUP, /* in a report, the pattern that stands for the stacks that it matched */
 };
 
 #define MAX_STACK_WORDS (2 * MAX_FRAMES)
@@ -34,8 +31,8 @@ enum frame_tag {
 	X(WALK_UNREADABLE, "the stack could not be read")                                \
 	X(WALK_DEAD_END, "no way to the caller")                                         \
 	X(WALK_FRAME_POINTERS, "code without frame pointers, so callers may be missing") \
-	X(WALK_UNKNOWN_JVM, "this JVM's frames cannot be read")                          \
-	X(WALK_PARKED, "a virtual thread keeps some of its frames in the Java heap")     \
+	X(WALK_UNKNOWN_RUNTIME, "") /* this and the next are in the runtime's words */   \
+	X(WALK_PARKED, "")                                                               \
 	X(WALK_NO_CALLER, "") /* in no trace: it becomes a root or a dead end */
 
 #define WALK_END_NAME(name, words) name,

@@ -2,8 +2,8 @@
 /* Settings, and the tables that both sides see. */
 #pragma once
 
-#include "bpf/abi/hotspot.h"
 #include "bpf/abi/records.h"
+#include "bpf/abi/runtimes.h"
 #include "bpf/abi/samples.h"
 #include "bpf/abi/sites.h"
 
@@ -142,22 +142,17 @@ struct stack_window {
 	__u64 words[WINDOW_BYTES / 8];
 };
 
-#define JAVA_LEASES 64
-
-struct java_lease {
-	__u64 key, taken;
-	struct java_facts facts;
-};
+#define CACHED_FACTS_PER_WALKER 64
 
 /* Room for one walk. Uprobe programs can be preempted, so it cannot belong to a CPU. */
 struct walker {
 	__u64 taken;
 	__u64 slot;    /* of the process */
-	__u64 now;     /* read at the first Java frame; else 0 */
+	__u64 now;     /* read at the first frame of a runtime; else 0 */
 	__u64 untimed; /* walks since the last that was timed */
 	__u64 began;   /* of the one that is */
-	__u64 java_frame[2];
-	struct java_lease leases[JAVA_LEASES];
+	__u64 runtime_frame[2];
+	struct cached_facts facts[CACHED_FACTS_PER_WALKER];
 	struct stack_window window;
 	struct record_with_stack record;
 	struct attachment_record attachment;

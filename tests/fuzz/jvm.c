@@ -1,10 +1,12 @@
 /* A JVM's memory: the input stands for all of it, from address 0, under a small made-up layout. */
 #include "fuzz.h"
 
-#include "user/unwind/java_sites.h"
-#include "user/unwind/saved_stack.h"
+#include "user/runtimes/hotspot/methods.h"
+#include "user/runtimes/sites.h"
 
-static struct jvm layout_for(struct jvm_memory *memory)
+#include "bpf/runtimes/hotspot/facts.h"
+
+static struct jvm layout_for(struct target_memory *memory)
 {
 	const struct jvm_field word = { 0, 8 }, next = { 8, 2 }, small = { 1, 1 }, other = { 2, 1 };
 
@@ -41,33 +43,36 @@ static struct jvm layout_for(struct jvm_memory *memory)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct jvm_memory *memory = jvm_memory_create(memory_of_file(as_file(data, size)));
+	struct target_memory *memory = target_memory_create(memory_of_file(as_file(data, size)));
 	struct jvm jvm = layout_for(memory);
-	struct java_sites *sites = java_sites_create((struct budget){ .limit = 4 * KIB });
+	const struct runtimes runtimes = {
+		.instances[RUNTIME_hotspot] = { .description = &jvm.walk.runtime, .memory = memory }
+	};
+	struct runtime_sites *sites = runtime_sites_create((struct budget){ .limit = 4 * KIB });
 
 	for (uint64_t address = 0; address < 32; address += 4) {
 		bool is_method = address % 8 == 0;
-		uint64_t tag = is_method ? FRAME_INTERPRETED : FRAME_COMPILED;
+		uint64_t kind = is_method ? IS_INTERPRETED : 0;
 		struct java_facts facts = { 0 };
 
-		/* Only a frame with the right witness keeps its names. */
-		read_java_facts(&jvm, address, is_method, &facts);
+		/* Only a frame whose second word matches the memory keeps its names. */
+		read_java_facts(memory, &jvm.walk, address, is_method, &facts);
 
-		const __u64 frame[2] = { tag << FRAME_TAG_SHIFT | address,
+		const __u64 frame[2] = { runtime_word(RUNTIME_hotspot, kind | address),
 					 is_method ? facts.id << BYTECODE_BITS | address
 						   : facts.id };
 
-		java_sites_make_room(sites);
+		runtime_sites_make_room(sites);
 
-		const struct java_site *site = java_sites_find(sites, &jvm, 1, frame);
+		const struct runtime_site *site = runtime_sites_find(sites, &runtimes, 1, frame);
 
 		for (size_t i = 0; i < site->count; i++)
-			require(!strchr(java_frame_of(site->frames[i])->place->sources->function
+			require(!strchr(runtime_frame_of(site->frames[i])->place->sources->function
 						?: "",
 					'\n'));
 	}
 	packed_line(&(struct packed){ data, data + size, size % 2, false }, 5);
-	java_sites_destroy(sites);
-	jvm_memory_destroy(memory);
+	runtime_sites_destroy(sites);
+	target_memory_destroy(memory);
 	return 0;
 }

@@ -5,7 +5,10 @@
 #include "user/binary/lookup.h"
 #include "user/process/maps.h"
 #include "user/process/match.h"
+#include "user/runtimes/runtime.h"
 #include "user/unwind/attachments.h"
+
+extern const struct runtime perf_map_runtime;
 
 static void check_name(void *context, size_t index, const struct source *sources, size_t count)
 {
@@ -43,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(strlen(service) <= size);
 	if (mapping_parse(line, &mapping))
 		require(mapping.start < mapping.end && !strchr(mapping.path, '\n'));
-	lookup_perf_map(&(struct lookup){
+	perf_map_runtime.look_up(&(struct lookup){
 		.module_fd = file, .addresses = addresses, .count = 2, .answer = check_name });
 	line_program_run((struct cursor){ data, size, false }, check_row, NULL);
 	read_path(data, size);

@@ -2,7 +2,7 @@
 #include "model.h"
 
 #include "user/profile/eviction.h"
-#include "user/profile/java_frames.h"
+#include "user/profile/runtime_frames.h"
 
 #define LIMIT (4 * MIB)
 #define PAGE 4096
@@ -259,17 +259,18 @@ static void java_names_stop_at_their_ceiling(void **state)
 {
 	struct image *image = new_image(LIMIT, NULL);
 	struct total_budget *total = &image->profile->total;
-	struct java_frames *frames =
-		java_frames_create((struct budget){ .limit = MIB, .total = total });
+	struct runtime_frames *frames =
+		runtime_frames_create((struct budget){ .limit = MIB, .total = total });
 	uint32_t line = 1;
 
-	while (java_frame_of(java_frames_intern(frames, (struct source){ "run", "A.java", line }))
+	while (runtime_frame_of(runtime_frames_intern(frames, RUNTIME_hotspot,
+						      (struct source){ "run", "A.java", line }))
 		       ->place->sources->function)
 		line++;
 	assert_in_range(total->used, MIB, MIB + 16 * KIB);
-	assert_true(java_frames_sweep(frames));
+	assert_true(runtime_frames_sweep(frames));
 	assert_true(total->used < 16 * KIB);
-	java_frames_destroy(frames);
+	runtime_frames_destroy(frames);
 	profile_destroy(image->profile);
 }
 

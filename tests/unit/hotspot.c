@@ -1,7 +1,7 @@
 /* HotSpot's encodings. */
 #include "unit.h"
 
-#include "user/hotspot/methods.h"
+#include "user/runtimes/hotspot/methods.h"
 
 static void hotspots_packed_forms(void **state)
 {

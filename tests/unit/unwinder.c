@@ -89,7 +89,7 @@ static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder
 static void replay(struct saved_stack *saved, struct unwinder *unwinder, struct code_map *code,
 		   struct trace *trace)
 {
-	unwinder_trace(unwinder, &(struct java){ .code = code }, &saved->record, NULL, 0,
+	unwinder_trace(unwinder, &(struct runtimes){ .code = code }, &saved->record, NULL, 0,
 		       &saved->attachments, trace);
 }
 

@@ -2,6 +2,7 @@
 
 #include "user/base/memory.h"
 #include "user/binary/elf_file.h"
+#include "user/profile/runtime_table.h"
 
 #include <string.h>
 
@@ -55,12 +56,9 @@ static const char *find_mark(struct text text, const struct mark *marks, size_t 
 
 static const struct pool_kind *find_runtime(struct text text)
 {
-	for (size_t i = 0; i < pool_kind_count; i++) {
-		struct mark mark = { pool_kinds[i].name, pool_kinds[i].runtime_mark };
-
-		if (mark.text && find_mark(text, &mark, 1))
-			return &pool_kinds[i];
-	}
+	for (const struct pool_kind *heap = runtime_heaps; heap->name; heap++)
+		if (memmem(text.bytes, text.size, heap->runtime_mark, strlen(heap->runtime_mark)))
+			return heap;
 	return NULL;
 }
 

@@ -131,3 +131,11 @@ const char *path_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+bool starts_with_any(const char *text, const char *const *starts)
+{
+	for (; text && *starts; starts++)
+		if (starts_with(text, *starts))
+			return true;
+	return false;
+}

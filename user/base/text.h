@@ -32,3 +32,6 @@ static inline bool starts_with(const char *text, const char *start)
 
 /* What follows the last slash. */
 const char *path_name(const char *path);
+
+/* STARTS ends with NULL. TEXT may be NULL, and then starts with nothing. */
+bool starts_with_any(const char *text, const char *const *starts);

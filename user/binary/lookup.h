@@ -55,11 +55,6 @@ bool lookup_lines(const struct lookup *lookup);
  * of the calls. One through a pointer gets no answer, nor does one in folded code. */
 bool lookup_callees(const struct lookup *lookup);
 
-/* From a perf map, the text file in which a runtime names the code that it generates. The module's
- * descriptor is that file. Where lines overlap, the last counts. A name loses the mark of the
- * JIT tier that made the code. */
-void lookup_perf_map(const struct lookup *lookup);
-
 /* Into the order that a lookup needs. */
 void lookup_sort(uint64_t *addresses, size_t count);
 

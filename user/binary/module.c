@@ -189,8 +189,12 @@ static void note_known_symbol(void *context, const struct symbol *symbol)
 		known->is_dynamic_linker = true;
 	if (!strcmp(symbol->name, "__lsan_do_leak_check"))
 		known->uses_ptrace = true;
-	if (!strcmp(symbol->name, "gHotSpotVMStructs"))
-		known->is_hotspot = true;
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		known->has_runtime[i] |= !strcmp(symbol->name, runtime_kinds[i].symbol);
+		if (runtime_kinds[i].interpreter &&
+		    !strcmp(symbol->name, runtime_kinds[i].interpreter))
+			known->interpreter = span;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(roots) && symbol->type == STT_FUNC; i++)
 		if (known->root_count < MAX_ROOT_FUNCTIONS && !strcmp(symbol->name, roots[i]))
 			known->roots[known->root_count++] = span;

@@ -7,6 +7,7 @@
 
 #include "user/binary/code.h"
 #include "user/profile/names.h"
+#include "user/profile/runtime_table.h"
 
 #include <pthread.h>
 #include <sys/stat.h>
@@ -30,8 +31,9 @@ struct known_symbols {
 	bool is_program;
 	struct span mappers[MAPPER_COUNT];
 	bool is_dynamic_linker;
-	bool is_hotspot;
-	bool uses_ptrace; /* on its own process, as LeakSanitizer does */
+	bool has_runtime[RUNTIME_COUNT];
+	struct span interpreter; /* the loop of such a runtime's, if it has one */
+	bool uses_ptrace;	 /* on its own process, as LeakSanitizer does */
 };
 
 /* Whether ADDRESS is in a function that starts a thread. */

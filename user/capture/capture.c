@@ -1,5 +1,6 @@
 #include "user/capture/capture.h"
 
+#include "bpf/runtimes/table.h"
 #include "user/capture/cpu_clock.h"
 #include "user/capture/kernel.h"
 #include "user/capture/loading.h"
@@ -25,7 +26,7 @@ struct capture {
 	struct programs *first; /* has the tracepoints, and owns the maps */
 	struct links tracepoints;
 	struct ring *ring;
-	struct shared_array processes, jvms, rules, stack_traces, sampled_blocks;
+	struct shared_array processes, layouts, rules, stack_traces, sampled_blocks;
 };
 
 /* Room for nearly one open call for each thread that there is room for. */
@@ -42,8 +43,8 @@ uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 	uint64_t ring = sizes->ring_bytes + sizes->ring_bytes / PAGE_BYTES * 2 * sizeof(void *);
 
 	return ring + small_maps +
-	       sizes->processes *
-		       (sizeof(struct traced_process) + sizeof(struct hotspot) + slot_entry) +
+	       sizes->processes * (sizeof(struct traced_process) +
+				   RUNTIME_COUNT * sizeof(union published_layout) + slot_entry) +
 	       ((uint64_t)sizes->rule_buckets + sizes->stack_buckets) *
 		       sizeof(struct cache_bucket) +
 	       sizes->threads * sizeof(struct traced_thread) +
@@ -77,7 +78,7 @@ static void configure(struct programs *programs, const struct capture_options *o
 	bpf_map__set_max_entries(programs->maps.ring, sizes->ring_bytes);
 	bpf_map__set_max_entries(programs->maps.process_slots, sizes->processes);
 	bpf_map__set_max_entries(programs->maps.processes, sizes->processes);
-	bpf_map__set_max_entries(programs->maps.jvms, sizes->processes);
+	bpf_map__set_max_entries(programs->maps.runtime_layouts, sizes->processes * RUNTIME_COUNT);
 	bpf_map__set_max_entries(programs->maps.threads, sizes->threads);
 	bpf_map__set_max_entries(programs->maps.open_calls, call_buckets(sizes));
 	bpf_map__set_max_entries(programs->maps.walkers, sizes->walkers);
@@ -196,7 +197,7 @@ static struct error *start(struct capture *capture)
 	struct programs *first = capture->first = capture->programs[capture->usual_backend];
 
 	return share(first->maps.processes, &capture->processes) ?:
-	       share(first->maps.jvms, &capture->jvms) ?: share(first->maps.rules, &capture->rules) ?:
+	       share(first->maps.runtime_layouts, &capture->layouts) ?: share(first->maps.rules, &capture->rules) ?:
 	       share(first->maps.stack_traces, &capture->stack_traces) ?:
 	       share(first->maps.sampled_blocks, &capture->sampled_blocks) ?:
 	       ring_open(bpf_map__fd(first->maps.ring), capture->options.sizes.ring_bytes,
@@ -227,7 +228,7 @@ void capture_destroy(struct capture *capture)
 	links_close(&capture->tracepoints);
 	ring_close(capture->ring);
 	munmap(capture->processes.memory, capture->processes.bytes);
-	munmap(capture->jvms.memory, capture->jvms.bytes);
+	munmap(capture->layouts.memory, capture->layouts.bytes);
 	munmap(capture->rules.memory, capture->rules.bytes);
 	munmap(capture->stack_traces.memory, capture->stack_traces.bytes);
 	munmap(capture->sampled_blocks.memory, capture->sampled_blocks.bytes);
@@ -257,15 +258,15 @@ volatile struct traced_process *capture_process(const struct capture *capture, u
 	return (struct traced_process *)capture->processes.memory + slot;
 }
 
-volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot)
+union published_layout *capture_layouts(const struct capture *capture, uint32_t slot)
 {
-	return (struct hotspot *)capture->jvms.memory + slot;
+	return (union published_layout *)capture->layouts.memory + (size_t)slot * RUNTIME_COUNT;
 }
 
 void capture_add_process(struct capture *capture, uint32_t slot, pid_t pid,
 			 uint64_t first_generation)
 {
-	capture_jvm(capture, slot)->code_end = 0;
+	memset(capture_layouts(capture, slot), 0, RUNTIME_COUNT * sizeof(union published_layout));
 	*capture_process(capture, slot) =
 		(struct traced_process){ .generation = first_generation, .tracing = TRACING_LIFE };
 	/* The map is preallocated, with an entry for each slot. */

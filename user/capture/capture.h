@@ -49,7 +49,10 @@ volatile struct traced_process *capture_process(const struct capture *capture, u
 /* Starts following the life and mappings of PID. SLOT is free. */
 void capture_add_process(struct capture *capture, uint32_t slot, pid_t pid,
 			 uint64_t first_generation);
-volatile struct hotspot *capture_jvm(const struct capture *capture, uint32_t slot);
+
+/* Where BPF looks for the descriptions of the runtimes in a process, indexed by runtime. */
+union published_layout *capture_layouts(const struct capture *capture, uint32_t slot);
+
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
 
 /* Asks to hear of the processes of this NAME that are not traced: when one has mapped BYTES, and

@@ -7,6 +7,7 @@
 #include "user/gate/gates.h"
 #include "user/ingest/memory_plan.h"
 #include "user/process/resident.h"
+#include "user/runtimes/runtimes.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -181,16 +182,22 @@ static bool check_allocators(const struct code_map *code)
 	return has_allocator;
 }
 
-static void check_java(struct code_map *code)
+static void check_runtimes(struct code_map *code)
 {
-	struct java java = { .code = code };
+	struct runtimes runtimes = { .code = code };
 
-	if (java_library(&java) && java_prepare(&java) == JVM_READY)
-		good("its JVM's frames can be read");
-	else if (java.problem)
-		print_error("note", error_new("Java frames need HotSpot 8, 11, 17, 21 or 25.",
-					      "its JVM does not export %s", java.problem));
-	java_deinit(&java);
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
+		const struct runtime_kind *kind = &runtime_kinds[id];
+		SCOPED char *remedy =
+			xasprintf("%s frames need %s.", kind->language, kind->tested_versions);
+
+		if (runtimes_prepare(&runtimes, id))
+			good("its %s's frames can be read", kind->name);
+		else if (runtimes.missing[id])
+			print_error("note", error_new(remedy, "its %s does not export %s",
+						      kind->name, runtimes.missing[id]));
+	}
+	runtimes_deinit(&runtimes);
 }
 
 static struct error *vet_gates(struct gates *gates, const struct code_map *code)
@@ -262,7 +269,7 @@ static void check_process(struct check *check, pid_t pid)
 	code_map_read(&code, 0);
 	if (check_allocators(&code) && check->options.capture.heap)
 		check_gate(&code);
-	check_java(&code);
+	check_runtimes(&code);
 	check_lines(check, &code);
 	code_map_deinit(&code);
 	modules_destroy(code.modules);

@@ -1,7 +1,6 @@
 /* What a tracer is created with, including the callbacks by which the daemon steers it. */
 #pragma once
 
-#include "user/hotspot/java.h"
 #include "user/ingest/ingest.h"
 #include "user/process/match.h"
 

@@ -40,16 +40,19 @@ struct error *unit_function_absence(const struct unit_function *function,
 			  "--per: there is no function '%s' in pid %d's program or libraries, so "
 			  "nothing is counted unless it loads one",
 			  function->name, pid);
+	SCOPED char *languages = xstrdup("");
 
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+		languages = reconcat(languages, languages, ", ", runtime_kinds[id].language, NULL);
 	if (is_stripped(function, program))
 		error_remedy(warning,
 			     "%s is stripped: install its debug symbols, or give --debug-dir.",
 			     path);
 	else
 		error_remedy(warning,
-			     "Look for the name in `nm -C %s`. An inlined, Java or script function "
-			     "has none.",
-			     path);
+			     "Look for the name in `nm -C %s`. An inlined%s or script function has "
+			     "none.",
+			     path, languages);
 	return warning;
 }
 

@@ -18,10 +18,11 @@ static bool unwind(struct recorder *recorder, struct recording *recording,
 		frames = kernel_frames;
 	}
 
-	bool is_cacheable = unwinder_trace(recorder->unwinder, &recording->java, record, frames,
+	bool is_cacheable = unwinder_trace(recorder->unwinder, &recording->runtimes, record, frames,
 					   depth, &recorder->attachments, trace);
 
-	recording->image->facts.java_problem = recording->java.problem;
+	memcpy(recording->image->facts.runtime_lacks, recording->runtimes.missing,
+	       sizeof(recording->runtimes.missing));
 	if (recording->code.changes != changes_before)
 		recording_review_modules(recording);
 	return is_cacheable;

@@ -23,7 +23,7 @@ enum {
 	MODULES_SHARE = 1,
 	CODE_SHARE = 8,
 	ATTACHMENTS_SHARE = 16,
-	JAVA_SHARE = 40,
+	RUNTIME_FRAMES_SHARE = 40,
 };
 
 /* The most elements that fit in BYTES, as a power of two, up to a limit. */
@@ -74,7 +74,7 @@ struct memory_plan plan_memory(const struct capture_options *options, uint64_t t
 		.report = total / 4,
 		.code = CODE_SHARE * percent,
 		.attachments = ATTACHMENTS_SHARE * percent,
-		.java = JAVA_SHARE * percent,
+		.runtime_frames = RUNTIME_FRAMES_SHARE * percent,
 		.max_modules = MODULES_SHARE * percent / BYTES_PER_MODULE,
 		.max_ended_images =
 			MIN(ENDED_IMAGES_SHARE * percent / BYTES_PER_ENDED_IMAGE, MAX_ENDED_IMAGES),

@@ -15,8 +15,8 @@ static struct fingerprint fingerprint_of(const struct sources *sources, const st
 	return slot->print;
 }
 
-/* NULL for a Java frame, for one that is only an address, and for one that naming has given a spare
- * index, as it is in folded code. */
+/* NULL for a runtime's frame, for one that is only an address, and for one that naming has given a
+ * spare index, as it is in folded code. */
 static struct module *module_of(const struct sources *sources, uint64_t frame)
 {
 	if (frame_tag(frame) != FRAME_MODULE ||

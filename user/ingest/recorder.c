@@ -47,8 +47,9 @@ void recorder_init(struct recorder *recorder, const struct ingest_options *optio
 		.profile = profile,
 		.modules = modules_create(plan->max_modules, options->allocators),
 		.code_budget = { .limit = plan->code, .total = total },
-		.unwinder = unwinder_create(capture_rules(options->capture),
-					    (struct budget){ .limit = plan->java, .total = total }),
+		.unwinder = unwinder_create(
+			capture_rules(options->capture),
+			(struct budget){ .limit = plan->runtime_frames, .total = total }),
 		.attachments.budget = { .limit = plan->attachments, .total = total },
 		.stack_traces = capture_stack_traces(options->capture),
 		.observer = options->observer,
@@ -65,7 +66,8 @@ void recorder_deinit(struct recorder *recorder)
 	free(recorder->run.descendants.all);
 	announcements_deinit(&recorder->announcements);
 	attachments_clear(&recorder->attachments);
-	/* The traces hold the unwinder's Java frames, which draw on the profile's budget. */
+	/* The traces hold the frames that the unwinder has named for runtimes, which draw on the
+	 * profile's budget. */
 	profile_empty(recorder->profile);
 	unwinder_destroy(recorder->unwinder);
 	profile_destroy(recorder->profile);
@@ -220,10 +222,10 @@ static void begin_image(struct recording *recording, unsigned number, struct hea
 		image->facts.program = frame_in_module(recording->code.seen->module->index, 0);
 	image->facts.gated = heap.gated;
 	image->facts.sample_bytes = heap.sample_bytes;
-	recording->java =
-		(struct java){ .code = &recording->code,
-			       .shared = capture_jvm(recorder->capture, recording->slot) };
-	java_prepare_early(&recording->java);
+	recording->runtimes = (struct runtimes){ .code = &recording->code,
+						 .published = capture_layouts(recorder->capture,
+									      recording->slot) };
+	runtimes_prepare_early(&recording->runtimes);
 	image->facts.traced_from[VIEW_PAGES] = time;
 	if (code_map_is_current(&recording->code))
 		kinds_visit(&recording->process, adopt_mapping, image);
@@ -266,7 +268,7 @@ void recording_remove(struct recording *recording, bool keeps_image)
 		profile_discard_image(image);
 	capture_remove_process(recorder->capture, recording->slot, recording->process.pid);
 	recorder->slots[recording->slot] = NULL;
-	java_deinit(&recording->java);
+	runtimes_deinit(&recording->runtimes);
 	code_map_deinit(&recording->code);
 	free(recording->probed);
 	free(recording);
@@ -360,7 +362,7 @@ void recording_end(struct recording *recording, struct ending ending, uint64_t t
 		profile_end_image(recording->image, ending, time);
 	recording->is_fork = false;
 	recording->image = NULL;
-	java_deinit(&recording->java);
+	runtimes_deinit(&recording->runtimes);
 	code_map_deinit(&recording->code);
 	note_change(recording);
 }

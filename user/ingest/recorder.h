@@ -7,9 +7,9 @@
 #pragma once
 
 #include "user/base/budget.h"
-#include "user/hotspot/java.h"
 #include "user/ingest/messages.h"
 #include "user/ingest/options.h"
+#include "user/runtimes/runtimes.h"
 #include "user/unwind/unwinder.h"
 
 /* An allocator with probes on it. They stay in place across an exec. */
@@ -33,7 +33,7 @@ struct recording {
 	uint64_t largest_scanned; /* the most that it had in use, resident or swapped, at a scan */
 	bool has_last_scan;	  /* it was scanned while it was held at its exit */
 	struct code_map code;
-	struct java java;
+	struct runtimes runtimes;
 	struct probed_module *probed;
 	size_t probed_count;
 	enum backend backend; /* of its probes */

@@ -118,12 +118,16 @@ static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
 	for_each_image(image, snapshot) {
 		if (heap_wanted && !image_has_view(image, VIEW_HEAP) && !without_heap++)
 			pid = image->facts.pid;
-		if (image->facts.java_problem)
-			snapshot_note(
-				snapshot,
-				xasprintf("pid %d has no Java frames: its JVM does not export "
-					  "%s as HotSpot 8 to 27 do",
-					  image->facts.pid, image->facts.java_problem));
+		for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+			if (image->facts.runtime_lacks[id])
+				snapshot_note(snapshot,
+					      xasprintf("pid %d has no %s frames: its %s does not "
+							"export %s as %s do",
+							image->facts.pid,
+							runtime_kinds[id].language,
+							runtime_kinds[id].name,
+							image->facts.runtime_lacks[id],
+							runtime_kinds[id].known_versions));
 	}
 
 	SCOPED char *others = xasprintf(", like %zu more,", without_heap - 1);

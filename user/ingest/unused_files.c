@@ -22,8 +22,9 @@ void unused_files_close(struct recorder *recorder, bool *needed)
 		need_frame(needed, frames->keys[i]);
 	for_each_live(recording, recorder, 0) {
 		code_map_forget_unmapped(&recording->code);
-		recording->java.modules_searched = 0;
-		need(needed, recording->java.library);
+		recording->runtimes.modules_searched = 0;
+		for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+			need(needed, recording->runtimes.instances[id].library);
 		need(needed, recording->code.generated);
 		for (size_t i = 0; i < recording->code.seen_count; i++)
 			need(needed, recording->code.seen[i].module);

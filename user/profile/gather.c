@@ -12,8 +12,10 @@ static void sum_rows(struct view_snapshot *view)
 		view->swapped_bytes += row->swapped_bytes;
 		if (row->trace && !trace_cut_reason(row->trace))
 			view->whole_bytes += row->cost.live_bytes;
-		if (row->trace && row->trace->owner == OWNER_JVM)
-			view->jvm_bytes += row->cost.live_bytes;
+		if (row->trace && row->trace->owner == OWNER_RUNTIME) {
+			view->runtime_bytes += row->cost.live_bytes;
+			view->runtime = row->trace->runtime;
+		}
 	}
 }
 

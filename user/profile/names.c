@@ -2,7 +2,7 @@
 
 #include "user/base/hash_table.h"
 #include "user/base/text.h"
-#include "user/profile/java_frames.h"
+#include "user/profile/trace.h"
 
 #include <string.h>
 
@@ -64,8 +64,8 @@ uint64_t group_frame(const struct place *place)
 
 const struct place *names_find(const struct names *names, uint64_t frame)
 {
-	if (frame_tag(frame) == FRAME_JAVA)
-		return java_frame_of(frame)->place;
+	if (frame_tag(frame) == FRAME_RUNTIME)
+		return runtime_frame_of(frame)->place;
 	if (frame_tag(frame) == FRAME_GROUP)
 		return (const struct place *)(uintptr_t)(frame ^ group_frame(NULL));
 

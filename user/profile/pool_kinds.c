@@ -2,11 +2,12 @@
 
 #include "user/base/memory.h"
 #include "user/base/text.h"
+#include "user/profile/runtime_table.h"
 
 #include <ctype.h>
 #include <string.h>
 
-const struct pool_kind pool_kinds[] = {
+static const struct pool_kind pool_kinds[] = {
 	{ .name = "the allocator's heap",
 	  .next_step = "the heap view (--view heap) shows who holds its blocks" },
 	{ .name = "the heap of an allocator without probes",
@@ -38,62 +39,32 @@ const struct pool_kind pool_kinds[] = {
 	{ .name = "Perl's arenas",
 	  .next_step = "look for Perl values that are kept, as with Devel::MAT",
 	  .functions = { "Perl_more_sv", "Perl_more_bodies" } },
-	{ .name = "the JVM's own memory",
-	  .next_step = "jcmd PID GC.class_histogram shows what is in the Java heap, and "
-		       "VM.native_memory the rest",
-	  .runtime_mark = "GC overhead limit exceeded",
-	  .functions = { "Arena::grow" } },
-	{ .name = "OpenJ9's own memory",
-	  .next_step = "jcmd PID GC.class_histogram shows what is in the Java heap",
-	  .runtime_mark = "JVMJ9GC" },
-	{ .name = "Python's own allocator",
-	  .next_step = "tracemalloc shows the Python lines, and PYTHONMALLOC=malloc puts each "
-		       "object in the heap view",
-	  .runtime_mark = "PYTHONMALLOC" },
-	{ .name = "Go's heap",
-	  .next_step = "go tool pprof, on the program's own heap profile, shows the holders",
-	  .runtime_mark = "runtime: out of memory" },
-	{ .name = "V8's heap",
-	  .next_step = "take a heap snapshot, as with node --heapsnapshot-signal",
-	  .runtime_mark = "v8::HandleScope::CreateHandle()" },
-	{ .name = "Ruby's heap",
-	  .next_step = "ObjectSpace.dump_all shows the objects",
-	  .runtime_mark = "RUBY_GC_HEAP_FREE_SLOTS" },
-	{ .name = "PHP's own allocator",
-	  .next_step = "trace with USE_ZEND_ALLOC=0, so that each block comes from malloc",
-	  .runtime_mark = "zend_mm_heap corrupted" },
-	{ .name = "the .NET heap",
-	  .next_step = "dotnet-gcdump shows the objects",
-	  .runtime_mark = "GCHeapHardLimit" },
-	{ .name = "Erlang's own allocators",
-	  .next_step = "erlang:memory() shows what grows",
-	  .runtime_mark = "erts_mmap" },
-	{ .name = "Haskell's heap",
-	  .next_step = "take a heap profile with +RTS -hT",
-	  .runtime_mark = "GHCRTS" },
-	{ .name = "OCaml's heap",
-	  .next_step = "sample it with Gc.Memprof",
-	  .runtime_mark = "OCAMLRUNPARAM" },
-	{ .name = "the Boehm collector's heap",
-	  .next_step = "a collector built with KEEP_BACK_PTRS shows the holders",
-	  .runtime_mark = "GC_INITIAL_HEAP_SIZE" },
 };
 
-const size_t pool_kind_count = ARRAY_SIZE(pool_kinds);
 const struct pool_kind *const probed_pool = &pool_kinds[0], *const hidden_pool = &pool_kinds[1],
 			      *const unknown_pool = &pool_kinds[2];
 
+const struct pool_kind *pool_kind_at(size_t index)
+{
+	if (index < ARRAY_SIZE(pool_kinds))
+		return &pool_kinds[index];
+	index -= ARRAY_SIZE(pool_kinds);
+	return runtime_heaps[index].name ? &runtime_heaps[index] : NULL;
+}
+
 const struct pool_kind *pool_kind_named(const char *name)
 {
-	for (size_t i = 0; i < pool_kind_count; i++)
-		if (!strcmp(name, pool_kinds[i].name))
-			return &pool_kinds[i];
+	for (size_t i = 0; pool_kind_at(i); i++)
+		if (!strcmp(name, pool_kind_at(i)->name))
+			return pool_kind_at(i);
 	return *name ? unknown_pool : NULL;
 }
 
 const struct pool_kind *pool_kind_of_function(const char *function)
 {
-	for (const struct pool_kind *kind = pool_kinds; kind < pool_kinds + pool_kind_count; kind++)
+	const struct pool_kind *kind;
+
+	for (size_t index = 0; (kind = pool_kind_at(index)); index++)
 		for (size_t i = 0; i < MAX_POOL_FUNCTIONS && kind->functions[i]; i++)
 			if (starts_with(function, kind->functions[i]))
 				return kind;
@@ -140,15 +111,13 @@ bool function_bypasses_pool(const char *function)
 		"io.netty.buffer.PoolArena.allocateHuge",
 		"syscall.",
 		"golang.org/x/sys/",
-		/* Each class loader has metaspace of its own, which goes when the loader does. */
-		"Metaspace::allocate",
-		"JVM_DefineClass",
 		/* Arrow's pools only count what they pass on. */
 		"arrow::",
+		NULL,
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (starts_with(function, starts[i]))
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (starts_with_any(function, runtime_kinds[i].unpooled_functions))
 			return true;
-	return false;
+	return starts_with_any(function, starts);
 }

@@ -5,22 +5,13 @@
  * that holds the memory, so such a row gets no verdict, and says what to try next instead. */
 #pragma once
 
+#include "user/profile/pool_kind.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
-#define MAX_POOL_FUNCTIONS 8
-
-struct pool_kind {
-	const char *name; /* as in "extended Go's heap". Saved profiles have it, so it stays. */
-	const char *next_step; /* a sentence without its capital and its full stop */
-	/* For a language's own heap: a string that only the file of its runtime has. */
-	const char *runtime_mark;
-	/* How the functions begin that extend it. */
-	const char *functions[MAX_POOL_FUNCTIONS];
-};
-
-extern const struct pool_kind pool_kinds[];
-extern const size_t pool_kind_count;
+/* Every kind has an index, from 0. NULL after the last. */
+const struct pool_kind *pool_kind_at(size_t index);
 
 /* The heap of a probed allocator; that of one without probes; and a pool that has no row here. */
 extern const struct pool_kind *const probed_pool, *const hidden_pool, *const unknown_pool;

@@ -9,6 +9,7 @@
 #include "user/base/budget.h"
 #include "user/profile/account.h"
 #include "user/profile/older_blocks.h"
+#include "user/profile/runtime_table.h"
 
 enum end_reason { END_NOT_YET, END_EXIT, END_SIGNAL, END_OOM, END_EXEC, END_UNKNOWN };
 
@@ -40,8 +41,9 @@ struct image_facts {
 	uint64_t probes_off;	 /* when the heap's figures were frozen, if before the end */
 	uint64_t probed_earlier; /* for how long it had probes before the heap last began anew */
 	uint64_t traced_from[VIEW_COUNT]; /* 0 for a view that is not traced */
-	uint64_t untraced;	  /* how long allocators were loaded before they had probes */
-	const char *java_problem; /* why its JVM's frames cannot be read; or NULL */
+	uint64_t untraced; /* how long allocators were loaded before they had probes */
+	/* For each language runtime that it has and that is not understood, what that lacks. */
+	const char *runtime_lacks[RUNTIME_COUNT];
 	struct ending ending;
 	uint64_t rss_bytes;
 	/* The anonymous part of RSS, when its account began and as last read. */

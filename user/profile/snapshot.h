@@ -93,7 +93,8 @@ struct view_snapshot {
 	bool has_resident_rates;
 	uint64_t peak_time;
 	uint64_t older_at_peak; /* the pages view's bytes without a stack, at that time */
-	uint64_t jvm_bytes;	/* the live bytes of a JVM's own threads */
+	uint64_t runtime_bytes; /* the live bytes of a language runtime's own threads */
+	uint32_t runtime;	/* the enum runtime_id of that */
 	uint64_t whole_bytes;	/* the live bytes on complete stacks */
 	uint64_t resident_bytes, swapped_bytes;
 	struct losses losses;

@@ -1,6 +1,7 @@
 #include "user/profile/trace.h"
 
-#include "user/profile/java_frames.h"
+#include "user/base/memory.h"
+#include "user/profile/runtime_table.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -51,14 +52,18 @@ const char *trace_cut_reason(const struct trace *trace)
 #define WALK_END_WORDS(name, words) [name] = (words),
 	static const char *const reasons[] = { WALK_ENDS(WALK_END_WORDS) };
 
+	if (trace->end == WALK_UNKNOWN_RUNTIME)
+		return runtime_kinds[trace->runtime].unknown_reason;
+	if (trace->end == WALK_PARKED)
+		return runtime_kinds[trace->runtime].parked_reason;
 	return trace->end == WALK_ROOT ? NULL : reasons[trace->end];
 }
 
-static void count_java_frames(const struct trace *trace, int change)
+static void count_runtime_frames(const struct trace *trace, int change)
 {
 	for_each_frame(at, trace)
-		if (frame_tag(at.frame) == FRAME_JAVA)
-			atomic_fetch_add(&java_frame_of(at.frame)->traces, change);
+		if (frame_tag(at.frame) == FRAME_RUNTIME)
+			atomic_fetch_add(&runtime_frame_of(at.frame)->traces, change);
 }
 
 struct trace *trace_copy(const struct trace *trace)
@@ -66,7 +71,7 @@ struct trace *trace_copy(const struct trace *trace)
 	struct trace *copy = xmemdup(trace, trace_size(trace), trace_size(trace));
 
 	atomic_init(&copy->references, 1);
-	count_java_frames(copy, +1);
+	count_runtime_frames(copy, +1);
 	return copy;
 }
 
@@ -81,6 +86,6 @@ void trace_release(struct trace *trace)
 {
 	if (!trace || atomic_fetch_sub(&trace->references, 1) != 1)
 		return;
-	count_java_frames(trace, -1);
+	count_runtime_frames(trace, -1);
 	free(trace);
 }

@@ -39,19 +39,34 @@ static inline uint64_t frame_offset(uint64_t frame)
 	return frame & (((uint64_t)1 << FRAME_OFFSET_BITS) - 1);
 }
 
+/* What a frame with the tag FRAME_RUNTIME points to. runtime_frames.h makes them. */
+struct runtime_frame {
+	uint64_t identity; /* the same in every run */
+	atomic_int traces;
+	uint32_t size : 24;
+	uint32_t runtime : 8; /* enum runtime_id */
+	struct place *place;  /* with its text, in the same allocation */
+};
+
+static inline struct runtime_frame *runtime_frame_of(uint64_t frame)
+{
+	return (struct runtime_frame *)(uintptr_t)(frame & (((uint64_t)1 << FRAME_TAG_SHIFT) - 1));
+}
+
 /* Whose request a mapping was, as far as its stack tells. */
 enum requester { REQUESTER_PROGRAM, REQUESTER_ALLOCATOR, REQUESTER_LINKER, REQUESTER_THREADS };
 
-/* Whose thread it is, in a process that has a JVM. */
-enum thread_owner { OWNER_UNSAID, OWNER_APPLICATION, OWNER_JVM };
+/* In a process that has a language runtime, whether a thread is one of the runtime's own. */
+enum thread_owner { OWNER_UNSAID, OWNER_APPLICATION, OWNER_RUNTIME };
 
 struct trace {
 	uint64_t id; /* from the files' identities, so it is the same in every run */
 	atomic_uint references;
 	uint16_t depth;
 	uint8_t end; /* enum walk_end */
-	uint8_t requester : 4;
-	uint8_t owner : 4;
+	uint8_t requester : 2;
+	uint8_t owner : 2;
+	uint8_t runtime : 4; /* the one that the owner or the end refers to, if either does */
 	char thread[THREAD_NAME_SIZE];
 	uint16_t packed_size;
 	uint8_t packed[];

@@ -57,7 +57,7 @@ static uint64_t function_key(const struct comparison *comparison, const struct s
 	const char *const copies[] = { ".cold",	      ".part.",	    ".isra.",
 				       ".constprop.", ".lto_priv.", ".llvm." };
 
-	for (size_t i = 0; i < ARRAY_SIZE(copies) && frame->kind != KIND_JAVA; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(copies) && !frame->runtime; i++)
 		if (strstr(label, copies[i]))
 			*strstr(label, copies[i]) = '\0';
 	return hash_add_text(0, label);

@@ -50,19 +50,16 @@ static char *escaped(const char *label)
 
 static struct piece make_piece(const struct folder *folder, uint64_t word)
 {
-	static const char *const marks[] = {
-		[KIND_NATIVE] = "",
-		[KIND_INLINE] = "_[i]",
-		[KIND_JAVA] = "_[j]",
-	};
 	const struct names *names = folder->snapshot->names;
 	char *text = NULL;
 
 	for (uint32_t i = names_find(names, word)->source_count; i--;) {
 		struct shown_frame frame = frame_at(names, word, i);
 		SCOPED char *label = frame_label(&frame, folder->full), *safe = escaped(label);
+		const char *mark = frame.kind == KIND_INLINE ? "_[i]" : "";
 
-		text = reconcat(text, text ?: "", text ? ";" : "", safe, marks[frame.kind], NULL);
+		text = reconcat(text, text ?: "", text ? ";" : "", safe,
+				frame.runtime ? frame.runtime->folded_mark : mark, NULL);
 	}
 	return (struct piece){ text, hash_add_text(0, text ?: "") };
 }

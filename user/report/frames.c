@@ -8,10 +8,13 @@
 struct shown_frame frame_at(const struct names *names, uint64_t word, uint32_t source)
 {
 	const struct place *place = names_find(names, word);
-	enum frame_kind outermost = frame_tag(word) == FRAME_JAVA ? KIND_JAVA : KIND_NATIVE;
 
+	if (frame_tag(word) == FRAME_RUNTIME)
+		return (struct shown_frame){ word, place->sources, NULL, KIND_RUNTIME,
+					     &runtime_kinds[runtime_frame_of(word)->runtime] };
 	return (struct shown_frame){ word, &place->sources[source], names_module(names, word),
-				     source + 1 < place->source_count ? KIND_INLINE : outermost };
+				     source + 1 < place->source_count ? KIND_INLINE : KIND_NATIVE,
+				     NULL };
 }
 
 bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame)
@@ -44,11 +47,11 @@ char *frame_label(const struct shown_frame *frame, bool full)
 {
 	const char *function = frame->source->function;
 
-	if (function && (full || frame->kind == KIND_JAVA || frame_tag(frame->word) == FRAME_GROUP))
+	if (function && (full || frame->runtime || frame_tag(frame->word) == FRAME_GROUP))
 		return xstrdup(function);
 	if (function)
 		return shorten_function(function);
-	if (frame->kind == KIND_JAVA)
+	if (frame->runtime)
 		return xstrdup("(code that had gone)");
 	if (frame->module)
 		return xasprintf("%s+0x%" PRIx64, path_name(frame->module->path),

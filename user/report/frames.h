@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/profile/names.h"
+#include "user/profile/runtime_table.h"
 #include "user/profile/trace.h"
 
 /* What stands in the place of frames. */
@@ -9,13 +10,14 @@
 #define CUT_LABEL "[cut]"
 #define NO_CALLER_LABEL "[no caller]"
 
-enum frame_kind { KIND_NATIVE, KIND_INLINE, KIND_JAVA };
+enum frame_kind { KIND_NATIVE, KIND_INLINE, KIND_RUNTIME };
 
 struct shown_frame {
 	uint64_t word; /* of the trace */
 	const struct source *source;
 	const struct module_name *module; /* or NULL */
 	enum frame_kind kind;
+	const struct runtime_kind *runtime; /* for KIND_RUNTIME; else NULL */
 };
 
 /* Starts as its trace, which may be NULL, and zeros. */

@@ -194,7 +194,9 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 			    view_is_moving(snapshot, image, kind) ? view->rate : 0, "residentRate",
 			    resident_rate_json(view, view->resident_rate), "peakSeconds",
 			    seconds_into(snapshot, image, view->peak_time), "wholeBytes",
-			    number(view->whole_bytes), "jvmBytes", number(view->jvm_bytes),
+			    number(view->whole_bytes), "runtime",
+			    json_pack("[s, o]", runtime_kinds[view->runtime].name,
+				      number(view->runtime_bytes)),
 			    "filtered", number(view->filtered.count), "points",
 			    points_json(snapshot, image, kind), "older", older_json(image, kind)));
 	fputs(",\"figures\":", stream);
@@ -263,11 +265,12 @@ static json_t *place_json(const struct writer *writer, uint64_t word)
 
 		json_array_append_new(
 			frames,
-			json_pack("[o, o, o, I, o, i, i, b]", foreign_text(label),
+			json_pack("[o, o, o, I, o, i, i, b, s*]", foreign_text(label),
 				  foreign_text(is_shortened ? source->function : NULL),
 				  foreign_text(source->file), (json_int_t)source->line,
 				  foreign_text(frame.module ? path_name(frame.module->path) : NULL),
-				  frame.kind, frame_origin(&frame), source->function != NULL));
+				  frame.kind, frame_origin(&frame), source->function != NULL,
+				  frame.runtime ? frame.runtime->language : NULL));
 	}
 	return frames;
 }

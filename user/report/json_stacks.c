@@ -55,16 +55,17 @@ void json_set_figures(const struct context *context, json_t *object, const struc
 
 static json_t *frame_json(const struct shown_frame *frame)
 {
-	static const char *const kinds[] = { "native", "inline", "java" };
+	const char *kind = frame->kind == KIND_INLINE ? "inline" : "native";
 	const struct module_name *module = frame->module;
 	const struct source *source = frame->source;
-	json_t *object = json_pack(
-		"{s:s?, s:s?, s:s?, s:o, s:s?, s:o, s:s}", "function", source->function, "module",
-		module ? module->path : NULL, "build_id", module ? module->build_id : NULL,
-		"offset", number_if(module, frame_offset(frame->word)), "file", source->file,
-		"line", number_if(source->line, source->line), "kind", kinds[frame->kind]);
+	json_t *object = json_pack("{s:s?, s:s?, s:s?, s:o, s:s?, s:o, s:s}", "function",
+				   source->function, "module", module ? module->path : NULL,
+				   "build_id", module ? module->build_id : NULL, "offset",
+				   number_if(module, frame_offset(frame->word)), "file",
+				   source->file, "line", number_if(source->line, source->line),
+				   "kind", frame->runtime ? frame->runtime->frame_key : kind);
 
-	if (!module && frame->kind != KIND_JAVA && frame_tag(frame->word) != FRAME_GROUP)
+	if (!module && !frame->runtime && frame_tag(frame->word) != FRAME_GROUP)
 		set(object, "address", number(frame_offset(frame->word)));
 	return object;
 }
@@ -175,7 +176,9 @@ static void put_row(const struct context *context, const struct row *row)
 
 	if (trace && trace->owner)
 		set(object, "thread_owner",
-		    json_string(trace->owner == OWNER_JVM ? "jvm" : "application"));
+		    json_string(trace->owner == OWNER_RUNTIME
+					? runtime_kinds[trace->runtime].owner_key
+					: "application"));
 	if (trace && trace_is_group(trace)) {
 		set(object, "leaves_out_folded",
 		    json_boolean(view_has_folded(&context->image->views[context->view])));

@@ -4,14 +4,6 @@
 
 #include <string.h>
 
-static bool starts_with_any(const char *text, const char *const *starts)
-{
-	for (; text && *starts; starts++)
-		if (starts_with(text, *starts))
-			return true;
-	return false;
-}
-
 /* Rust names a method "<Type as Trait>::method". One of its own library's may be for a type that is
  * built in, such as "u8" or "[T]", or for one of the program's. */
 static bool is_rusts_own_method(const char *name, const char *file)
@@ -29,8 +21,8 @@ static bool is_rusts_own_method(const char *name, const char *file)
 static enum origin native_origin(const struct module_name *module, const char *short_name)
 {
 	static const char *const runtime_files[] = {
-		"libc.so",     "libc-",	      "libstdc++",    "libc++", "libgcc_s",
-		"libpthread",  "ld-",	      "libjvm",	      "libjli", "libjemalloc",
+		"libc.so",     "libc-",	      "libstdc++",    "libc++",
+		"libgcc_s",    "libpthread",  "ld-",	      "libjemalloc",
 		"libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
 	};
 	static const char *const runtime_names[] = {
@@ -41,6 +33,9 @@ static enum origin native_origin(const struct module_name *module, const char *s
 	};
 	static const char *const system_paths[] = { "/usr/lib", "/lib", NULL };
 
+	for (size_t i = 0; module && i < RUNTIME_COUNT; i++)
+		if (starts_with_any(path_name(module->path), runtime_kinds[i].own_files))
+			return ORIGIN_RUNTIME;
 	if (starts_with_any(short_name, runtime_names) ||
 	    (module && starts_with_any(path_name(module->path), runtime_files)))
 		return ORIGIN_RUNTIME;
@@ -48,23 +43,17 @@ static enum origin native_origin(const struct module_name *module, const char *s
 								     : ORIGIN_PROGRAM;
 }
 
-static enum origin java_origin(const char *name)
+static enum origin origin_in_runtime(const struct runtime_kind *runtime, const char *name)
 {
-	static const char *const runtime[] = { "java.lang.invoke.", "jdk.internal.reflect.",
-					       "sun.reflect.", NULL };
-	static const char *const library[] = {
-		"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL
-	};
-
-	if (starts_with_any(name, runtime))
+	if (starts_with_any(name, runtime->own_functions))
 		return ORIGIN_RUNTIME;
-	return starts_with_any(name, library) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
+	return starts_with_any(name, runtime->library_functions) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
 }
 
 enum origin frame_origin(const struct shown_frame *frame)
 {
-	if (frame->kind == KIND_JAVA)
-		return java_origin(frame->source->function);
+	if (frame->runtime)
+		return origin_in_runtime(frame->runtime, frame->source->function);
 
 	SCOPED char *short_name = frame_label(frame, false);
 

@@ -218,9 +218,9 @@ static void write_heap(const struct text_writer *writer)
 			plural(cost->total_count),
 			percent((double)cost->temporary_count, (double)cost->total_count));
 	text_put_work(writer, cost, true);
-	if (heap->jvm_bytes)
-		fprintf(writer->stream, STACK_INDENT "%s of it is held by the JVM's own threads\n",
-			format_size(heap->jvm_bytes).text);
+	if (heap->runtime_bytes)
+		fprintf(writer->stream, STACK_INDENT "%s of it is held by the %s's own threads\n",
+			format_size(heap->runtime_bytes).text, runtime_kinds[heap->runtime].name);
 	if (facts->untraced)
 		fprintf(writer->stream,
 			STACK_INDENT "%s went untraced, from the loading of an allocator until its "

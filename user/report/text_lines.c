@@ -15,6 +15,12 @@ static char *describe_place(const struct shown_frame *frame, bool full)
 	const struct module_name *module = frame->module;
 	const struct source *source = frame->source;
 
+	if (frame->runtime && source->file && source->line)
+		return xasprintf("%s:%u  [%s]", source->file, source->line,
+				 frame->runtime->frame_key);
+	if (frame->runtime)
+		return xasprintf("%s%s[%s]", source->file ?: "", source->file ? "  " : "",
+				 frame->runtime->frame_key);
 	if (full && module && source->file)
 		return xasprintf("%s:%u  %s+0x%" PRIx64 "%s", source->file, source->line,
 				 module->path, frame_offset(frame->word),
@@ -37,13 +43,6 @@ static size_t vendor_length(const char *name)
 	return second ? second + 1 - name : 0;
 }
 
-static char *describe_java_place(const struct source *source)
-{
-	if (!source->file)
-		return xstrdup("[java]");
-	return xasprintf(source->line ? "%s:%u  [java]" : "%s  [java]", source->file, source->line);
-}
-
 static uint64_t hash_of(const struct line *line)
 {
 	return hash_add_text(hash_word(hash_add_text(0, line->name)), line->where);
@@ -52,16 +51,16 @@ static uint64_t hash_of(const struct line *line)
 struct line line_for(const struct shown_frame *frame, bool full)
 {
 	const struct source *source = frame->source;
-	bool is_java = frame->kind == KIND_JAVA;
+	bool has_vendor = frame->runtime && frame->runtime->names_have_vendors;
 	struct line line = {
 		.name = frame_label(frame, full),
-		.where = is_java ? describe_java_place(source) : describe_place(frame, full),
+		.where = describe_place(frame, full),
 		.origin = frame_origin(frame),
 		.is_start = frame_is_start(frame),
 		.is_loader = frame->module && starts_with(path_name(frame->module->path), "ld-"),
 		.frames = 1,
 		.stripped = source->function ? NULL : frame->module,
-		.vendor_length = is_java ? vendor_length(source->function ?: "") : 0,
+		.vendor_length = has_vendor ? vendor_length(source->function ?: "") : 0,
 	};
 
 	line.hash = hash_of(&line);
@@ -186,9 +185,9 @@ static void fold_recursion(struct lines *lines)
 	}
 }
 
-/* Nothing tells whose Java code is the user's. Keeping the ends of each vendor's run keeps every
- * call from one vendor into another. */
-static void fold_java_vendors(struct lines *lines, size_t max_lines)
+/* Nothing tells which vendor's code is the user's. Keeping the ends of each vendor's run keeps
+ * every call from one vendor into another. */
+static void fold_vendors(struct lines *lines, size_t max_lines)
 {
 	for (size_t i = 0; i < lines->count && lines->count > max_lines; i++) {
 		const struct line *first = &lines->all[i];
@@ -226,7 +225,7 @@ void lines_fold(struct lines *lines, bool is_whole, size_t max_lines)
 		fold_runtime(lines);
 	fold_nameless(lines);
 	fold_recursion(lines);
-	fold_java_vendors(lines, max_lines);
+	fold_vendors(lines, max_lines);
 	fold_to_fit(lines, max_lines);
 }
 

@@ -13,7 +13,7 @@ struct line {
 	bool is_loader; /* in the dynamic linker */
 	size_t frames;
 	const struct module_name *stripped; /* the library of a frame that has no name; or NULL */
-	size_t vendor_length; /* of a Java name, up to its second dot, as in "org.sqlite."; or 0 */
+	size_t vendor_length; /* of the start of its name, such as "org.sqlite."; or 0 */
 };
 
 /* Innermost first. */

@@ -116,8 +116,9 @@ static void write_thread(const struct text_writer *writer, const struct trace *t
 	SCOPED char *name = text_printable(trace->thread);
 
 	trace_set_thread(&process, writer->image->facts.name);
-	if (trace->owner == OWNER_JVM)
-		fprintf(writer->stream, "  in the JVM's own thread %s", name);
+	if (trace->owner == OWNER_RUNTIME)
+		fprintf(writer->stream, "  in the %s's own thread %s",
+			runtime_kinds[trace->runtime].name, name);
 	else if (!trace_is_group(trace) && strcmp(trace->thread, process.thread) != 0)
 		fprintf(writer->stream, "  in thread %s", name);
 }

@@ -68,8 +68,9 @@ static bool write_frame(const struct text_writer *writer, const struct shown_fra
 	if (source->file)
 		fprintf(writer->stream, source->line ? "  %s:%u" : "  %s",
 			writer->style->full ? source->file : path_name(source->file), source->line);
-	fprintf(writer->stream, "%s%s\n", frame->kind == KIND_JAVA ? "  [java]" : "",
-		writer->emphasis.plain);
+	if (frame->runtime)
+		fprintf(writer->stream, "  [%s]", frame->runtime->frame_key);
+	fprintf(writer->stream, "%s\n", writer->emphasis.plain);
 	return writer->style->full || !frame_is_start(frame);
 }
 

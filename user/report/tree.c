@@ -35,7 +35,7 @@ static uint64_t key_of(const struct shown_frame *frame)
 
 	if (!source->function)
 		return hash_word(frame->word);
-	/* There is one copy of each name, and of each Java frame. */
+	/* There is one copy of each name, and of each runtime's frame. */
 	return hash_add(hash_add(hash_word((uintptr_t)source->function), (uintptr_t)source->file),
 			source->line);
 }

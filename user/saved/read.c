@@ -1,6 +1,6 @@
 /* Building a snapshot from records. Each reader returns false for one that cannot be right. */
 #include "user/base/text.h"
-#include "user/profile/java_frames.h"
+#include "user/profile/runtime_frames.h"
 #include "user/saved/records.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@
 struct archive {
 	struct budget budget;
 	struct names *names;
-	struct java_frames *java_frames;
+	struct runtime_frames *runtime_frames;
 	struct module_name **modules;
 	size_t module_count;
 };
@@ -37,7 +37,7 @@ struct archive *archive_create(size_t limit)
 
 	archive->budget.limit = limit;
 	archive->names = names_create(SIZE_MAX);
-	archive->java_frames = java_frames_create((struct budget){ .limit = SIZE_MAX });
+	archive->runtime_frames = runtime_frames_create((struct budget){ .limit = SIZE_MAX });
 	return archive;
 }
 
@@ -50,7 +50,7 @@ void archive_destroy(struct archive *archive)
 	}
 	free(archive->modules);
 	names_destroy(archive->names);
-	java_frames_destroy(archive->java_frames);
+	runtime_frames_destroy(archive->runtime_frames);
 	free(archive);
 }
 
@@ -171,16 +171,17 @@ static bool read_frame(struct reader *reader, const Saved__Frame *saved)
 	struct place *place = &buffer.place;
 
 	if (!saved->n_sources || saved->n_sources > MAX_SAVED_SOURCES ||
-	    saved->module > reader->module_count || saved->offset >> FRAME_OFFSET_BITS)
+	    saved->module > reader->module_count || saved->offset >> FRAME_OFFSET_BITS ||
+	    saved->runtime > RUNTIME_COUNT)
 		return false;
 	for (size_t i = 0; i < saved->n_sources; i++)
 		place->sources[i] = (struct source){ or_null(reader, saved->sources[i]->function),
 						     or_null(reader, saved->sources[i]->file),
 						     saved->sources[i]->line };
 	charge(reader, BYTES_PER_NAME + saved->n_sources * sizeof(struct source));
-	if (saved->java) {
-		*APPEND(reader->frames, reader->frame_count) =
-			java_frames_intern(reader->archive->java_frames, *place->sources);
+	if (saved->runtime) {
+		*APPEND(reader->frames, reader->frame_count) = runtime_frames_intern(
+			reader->archive->runtime_frames, saved->runtime - 1, *place->sources);
 		return true;
 	}
 	/* Each process may have other code at an address. */
@@ -332,7 +333,7 @@ static struct unprobed_growth unprobed_growth_of(const Saved__View *saved)
 
 static bool read_view(struct reader *reader, const Saved__View *saved)
 {
-	if (!reader->image || saved->kind >= VIEW_COUNT ||
+	if (!reader->image || saved->kind >= VIEW_COUNT || saved->runtime >= RUNTIME_COUNT ||
 	    reader->image->views[saved->kind].row_count || !is_figure(saved->rate) ||
 	    !is_figure(saved->resident_rate))
 		return false;
@@ -344,7 +345,8 @@ static bool read_view(struct reader *reader, const Saved__View *saved)
 		.has_resident_rates = saved->has_resident_rates,
 		.peak_time = saved->peak_time,
 		.older_at_peak = saved->older_at_peak,
-		.jvm_bytes = saved->jvm_bytes,
+		.runtime_bytes = saved->runtime_bytes,
+		.runtime = saved->runtime,
 		.whole_bytes = saved->whole_bytes,
 		.resident_bytes = saved->resident_bytes,
 		.swapped_bytes = saved->swapped_bytes,
@@ -361,11 +363,13 @@ static bool read_trace(const struct reader *reader, const Saved__Stack *saved, s
 	uint64_t frames[MAX_FRAMES];
 
 	if (saved->n_frames > MAX_FRAMES || saved->end < WALK_ROOT || saved->end > WALK_PARKED ||
-	    saved->owner > OWNER_JVM)
+	    saved->owner > OWNER_RUNTIME || saved->runtime >= RUNTIME_COUNT)
 		return false;
-	*trace = (struct trace){
-		.id = saved->id, .depth = saved->n_frames, .end = saved->end, .owner = saved->owner
-	};
+	*trace = (struct trace){ .id = saved->id,
+				 .depth = saved->n_frames,
+				 .end = saved->end,
+				 .owner = saved->owner,
+				 .runtime = saved->runtime };
 	copy_raw_text(trace->thread, sizeof(trace->thread), saved->thread);
 	for (size_t i = 0; i < saved->n_frames; i++) {
 		if (saved->frames[i] >= reader->frame_count)

@@ -1,10 +1,8 @@
 #include "user/symbols/generated.h"
 
-#include "user/base/files.h"
 #include "user/base/hash.h"
 #include "user/profile/frame_set.h"
-
-#include <fcntl.h>
+#include "user/runtimes/table.h"
 
 /* The frames of one image that are in generated code. Their names are not kept, only hashed. */
 struct copies {
@@ -15,28 +13,19 @@ struct copies {
 	bool has_names;
 };
 
-/* The map keeps growing, so it is read again each time. /tmp is anyone's to write in. */
-static int open_map(const struct module *module)
-{
-	SCOPED_FD int map = module->root_fd < 0
-				    ? open_regular(AT_FDCWD, module->raw_path)
-				    : open_regular_under(module->root_fd, module->raw_path);
-	struct stat status;
-
-	return !fstat(map, &status) && (!status.st_uid || status.st_uid == module->status.st_uid)
-		       ? take_fd(&map)
-		       : -1;
-}
-
 void generated_lookup(struct helper *helper, size_t helper_memory, const struct module *module,
 		      struct lookup lookup)
 {
-	SCOPED_FD int map = open_map(module);
-
-	lookup.module_fd = map;
 	lookup.debug_fd = lookup.shared_fd = -1;
-	if (map >= 0)
-		helper_run(helper, JOB_PERF_MAP, helper_memory, &lookup);
+	for (size_t i = 0; runtime_table[i]; i++) {
+		SCOPED_FD int symbols = runtime_table[i]->open_symbols
+						? runtime_table[i]->open_symbols(module)
+						: -1;
+
+		lookup.module_fd = symbols;
+		if (symbols >= 0)
+			helper_run(helper, JOB_RUNTIME + i, helper_memory, &lookup);
+	}
 }
 
 static void find_copies(struct copies *copies, const struct modules *modules,

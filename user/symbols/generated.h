@@ -1,4 +1,4 @@
-/* Generated code, which is named by the perf map of its process.
+/* Generated code, which is in no file, and is named by a runtime from a file such as a perf map.
  *
  * A JIT compiles a hot function several times, each time at a new address, so one path through the
  * program makes many stacks. Only their names show that they are the same. */
@@ -8,7 +8,7 @@
 #include "user/profile/snapshot.h"
 #include "user/symbols/helper.h"
 
-/* Runs LOOKUP, whose descriptors are ignored, on the module's perf map if it has one. */
+/* Runs LOOKUP, whose descriptors are ignored, on each such file that the module's process has. */
 void generated_lookup(struct helper *helper, size_t helper_memory, const struct module *module,
 		      struct lookup lookup);
 

@@ -1,6 +1,7 @@
 #include "user/symbols/helper.h"
 
 #include "user/base/clock.h"
+#include "user/runtimes/table.h"
 #include "user/symbols/answers.h"
 
 #include <fcntl.h>
@@ -54,8 +55,8 @@ static bool run_job(enum job job, const struct lookup *lookup)
 		lookup_functions(lookup);
 	else if (job == JOB_LOST_TWINS)
 		lookup_lost_twins(lookup);
-	else if (job == JOB_PERF_MAP)
-		lookup_perf_map(lookup);
+	else if (job >= JOB_RUNTIME)
+		runtime_table[job - JOB_RUNTIME]->look_up(lookup);
 	else
 		return job == JOB_LINES ? lookup_lines(lookup) : lookup_callees(lookup);
 	return true;

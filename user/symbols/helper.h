@@ -11,7 +11,8 @@
 #include "user/base/error.h"
 #include "user/binary/lookup.h"
 
-enum job { JOB_FUNCTIONS, JOB_LOST_TWINS, JOB_LINES, JOB_CALLEES, JOB_PERF_MAP };
+/* The jobs from JOB_RUNTIME on name generated code, one for each row of the table of runtimes. */
+enum job { JOB_FUNCTIONS, JOB_LOST_TWINS, JOB_LINES, JOB_CALLEES, JOB_RUNTIME };
 
 struct helper;
 

@@ -1,7 +1,7 @@
-/* Who a stack works for: the program, an allocator, the dynamic linker or a JVM. */
+#include "user/unwind/attribution.h"
+
 #include "user/allocators/detect.h"
 #include "user/unwind/nesting.h"
-#include "user/unwind/unwinding.h"
 
 #include <string.h>
 
@@ -62,26 +62,26 @@ static enum requester requester_of_block(const struct unwinding *unwinding)
 	return nesting == NESTING_IN_ALLOCATOR ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
 }
 
-/* The JVM's own threads are those that it started, and that run no Java. */
-static enum thread_owner owner_of(struct unwinding *unwinding)
+/* A runtime's own threads are those that it started, and that run no code in its language. */
+static enum thread_owner owner_of(struct unwinding *unwinding, enum runtime_id id)
 {
-	const size_t thread_start_frames =
-		3; /* the C library's, and then the first of the thread's */
-	const struct module *library = java_library(unwinding->java);
+	/* The C library's, and then the first of the thread's own. */
+	const size_t thread_start_frames = 3;
+	const struct module *library = runtimes_library(unwinding->runtimes, id);
 	const struct trace *trace = unwinding->trace;
-	bool started_by_jvm = false;
+	bool started_by_runtime = false;
 
-	if (!library || unwinding->java->problem)
+	if (!library || unwinding->runtimes->missing[id] || !runtime_kinds[id].owner_key)
 		return OWNER_UNSAID;
 	for (size_t i = 0; i < trace->depth; i++) {
-		if (frame_tag(unwinding->frames[i]) == FRAME_JAVA)
+		if (frame_tag(unwinding->frames[i]) == FRAME_RUNTIME)
 			return OWNER_APPLICATION;
-		started_by_jvm |= i + thread_start_frames >= trace->depth &&
-				  unwinding->codes[i].module == library;
+		started_by_runtime |= i + thread_start_frames >= trace->depth &&
+				      unwinding->codes[i].module == library;
 	}
 	if (trace->end != WALK_ROOT)
 		return OWNER_UNSAID;
-	return started_by_jvm ? OWNER_JVM : OWNER_APPLICATION;
+	return started_by_runtime ? OWNER_RUNTIME : OWNER_APPLICATION;
 }
 
 void unwinding_attribute(struct unwinding *unwinding)
@@ -95,5 +95,9 @@ void unwinding_attribute(struct unwinding *unwinding)
 		trace->requester = requester_of(unwinding->codes, trace->depth);
 	if (head->type == RECORD_TIME)
 		trace->requester = leave_allocator(unwinding);
-	trace->owner = owner_of(unwinding);
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT && !trace->owner; id++) {
+		trace->owner = owner_of(unwinding, id);
+		if (trace->owner == OWNER_RUNTIME)
+			trace->runtime = id;
+	}
 }

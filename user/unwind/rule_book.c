@@ -1,39 +1,13 @@
 #include "user/unwind/rule_book.h"
 
 #include "user/binary/frame_rules.h"
-#include "user/profile/frame_set.h"
-
 #define MAX_DOUBTS 4096
 
-struct rule_book {
-	struct cache rules;
-	struct code_sources sources;
-	/* The keys of the rules in doubt. The older ones have left the cache, but walks that used
-	 * them may still be in the ring. */
-	struct frame_set doubts, older_doubts;
-};
-
-struct rule_book *rule_book_create(struct cache rules)
+void rule_book_deinit(struct rule_book *book)
 {
-	struct rule_book *book = NEW(struct rule_book);
-
-	book->rules = rules;
-	return book;
-}
-
-void rule_book_destroy(struct rule_book *book)
-{
-	if (!book)
-		return;
 	code_sources_close(&book->sources);
 	frame_set_deinit(&book->doubts);
 	frame_set_deinit(&book->older_doubts);
-	free(book);
-}
-
-struct code_sources *rule_book_sources(struct rule_book *book)
-{
-	return &book->sources;
 }
 
 static void add_doubt(struct rule_book *book, uint64_t key)
@@ -64,9 +38,20 @@ static struct guess learn(const struct unknown_frame *frame)
 	return rule.word ? (struct guess){ rule, GUESS_CONFIRMED } : guess_rule(frame);
 }
 
+static bool is_in_interpreter(struct code_map *map, uint64_t pc)
+{
+	struct code code;
+
+	return code_map_find(map, pc, &code) && code.module &&
+	       span_holds(module_known_symbols(code.module)->interpreter, code.address);
+}
+
 union rule rule_book_kept(const struct rule_book *book, uint64_t generation, uint64_t pc)
 {
-	return (union rule){ .word = cache_get(&book->rules, rule_key(generation, pc)) };
+	union rule rule = { .word = cache_get(&book->rules, rule_key(generation, pc)) };
+
+	rule.kind &= ~RULE_IN_INTERPRETER;
+	return rule;
 }
 
 struct guess rule_book_find(struct rule_book *book, uint64_t generation,
@@ -81,8 +66,13 @@ struct guess rule_book_find(struct rule_book *book, uint64_t generation,
 	guess = learn(frame);
 	if (guess.verdict == GUESS_DOUBTED)
 		add_doubt(book, key);
+
+	union rule marked = guess.rule;
+
+	if (is_in_interpreter(frame->map, frame->at.pc))
+		marked.kind |= RULE_IN_INTERPRETER;
 	if (guess.verdict != GUESS_UNTESTED || keeps_untested)
-		cache_put(&book->rules, key, guess.rule.word);
+		cache_put(&book->rules, key, marked.word);
 	return guess;
 }
 

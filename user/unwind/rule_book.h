@@ -5,14 +5,19 @@
 #pragma once
 
 #include "user/base/cache.h"
+#include "user/profile/frame_set.h"
 #include "user/unwind/guesses.h"
 
-struct rule_book;
+/* Starts as its first member, and zeros. */
+struct rule_book {
+	struct cache rules;
+	struct code_sources sources;
+	/* The keys of the rules in doubt. The older ones have left the cache, but walks that used
+	 * them may still be in the ring. */
+	struct frame_set doubts, older_doubts;
+};
 
-struct rule_book *rule_book_create(struct cache rules);
-void rule_book_destroy(struct rule_book *book);
-
-struct code_sources *rule_book_sources(struct rule_book *book);
+void rule_book_deinit(struct rule_book *book);
 
 /* RULE_NONE unless BPF has it. */
 union rule rule_book_kept(const struct rule_book *book, uint64_t generation, uint64_t pc);

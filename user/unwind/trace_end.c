@@ -1,7 +1,7 @@
-/* Where a trace ends, and whether it can be called whole. */
+#include "user/unwind/trace_end.h"
+
 #include "user/base/hash.h"
 #include "user/binary/frame_rules.h"
-#include "user/unwind/unwinding.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ static bool insert_hidden_caller(struct unwinding *unwinding, size_t index)
 			      ? find_hidden_caller(&frame, *next)
 			      : 0;
 
-	if (!pc || !code_map_find(unwinding->java->code, pc, &code))
+	if (!pc || !code_map_find(unwinding->runtimes->code, pc, &code))
 		return false;
 	memmove(next + 1, next, outer * sizeof(*next));
 	memmove(next_code + 1, next_code, outer * sizeof(*next_code));
@@ -39,15 +39,15 @@ static size_t first_doubt(struct unwinding *unwinding)
 		    (unwinding->by_frame_pointers &&
 		     rule_at(unwinding, frame.at.pc).word != FRAME_POINTER_RULE.word))
 			return i;
-		if (rule_book_doubts(unwinding->unwinder->rules, unwinding->record->generation,
-				     &frame, !module || module->name.generated) &&
+		if (rule_book_doubts(unwinding->rules, unwinding->record->generation, &frame,
+				     !module || module->name.generated) &&
 		    !insert_hidden_caller(unwinding, i))
 			return i;
 	}
 	return unwinding->trace->depth;
 }
 
-static bool is_planted(const struct unwinding *unwinding, size_t index)
+static bool is_planted(const struct unwinding *unwinding, struct known_root *roots, size_t index)
 {
 	const struct code *code = &unwinding->codes[index];
 
@@ -57,14 +57,14 @@ static bool is_planted(const struct unwinding *unwinding, size_t index)
 	const uint64_t *frame = &unwinding->frames[index];
 	uint64_t key =
 		hash_add(hash_add(hash_word(unwinding->record->generation), *frame), frame[-1]);
-	struct known_root *known = &unwinding->unwinder->roots[key % REMEMBERED_ROOTS];
+	struct known_root *known = &roots[key % REMEMBERED_ROOTS];
 	SCOPED_SOURCE struct code_source source = { 0 };
 
 	if (known->key == key)
 		return known->is_planted;
 	if (is_signal_frame(unwinding, frame[-1]) ||
-	    !code_source_find(rule_book_sources(unwinding->unwinder->rules), unwinding->java->code,
-			      *frame, 0, &source) ||
+	    !code_source_find(&unwinding->rules->sources, unwinding->runtimes->code, *frame, 0,
+			      &source) ||
 	    !source.cfi)
 		return false;
 	known->key = key;
@@ -86,7 +86,7 @@ static bool ends_without_caller(const struct unwinding *unwinding)
 
 /* The index of the frame at which a walk that ended otherwise had got to a root; or the depth. What
  * goes wrong only above main, or above the first function of a thread or fiber, loses nothing. */
-static size_t find_root(const struct unwinding *unwinding)
+static size_t find_root(const struct unwinding *unwinding, struct known_root *roots)
 {
 	const size_t most_frames_past_a_fiber = 4;
 	size_t depth = unwinding->trace->depth, outermost_main = depth;
@@ -99,7 +99,7 @@ static size_t find_root(const struct unwinding *unwinding)
 		if ((unwinding->by_frame_pointers &&
 		     rule_at(unwinding, unwinding->frames[i]).kind == RULE_ROOT) ||
 		    (known && known_symbols_hold_root(known, code->address)) ||
-		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinding, i)))
+		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinding, roots, i)))
 			return i;
 		if (known && known->is_program && span_holds(known->main, code->address))
 			outermost_main = i;
@@ -109,14 +109,13 @@ static size_t find_root(const struct unwinding *unwinding)
 	return depth;
 }
 
-/* A trace is whole if it gets to a root, by no step that is in doubt. */
-void unwinding_settle_end(struct unwinding *unwinding)
+void unwinding_settle_end(struct unwinding *unwinding, struct known_root roots[REMEMBERED_ROOTS])
 {
 	struct trace *trace = unwinding->trace;
 	size_t doubt = first_doubt(unwinding);
 
 	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED) {
-		size_t root = find_root(unwinding);
+		size_t root = find_root(unwinding, roots);
 
 		if (root < trace->depth) {
 			trace->depth = root + 1;
@@ -134,6 +133,6 @@ void unwinding_settle_end(struct unwinding *unwinding)
 	if (doubt + 1 < trace->depth)
 		trace->end = WALK_FRAME_POINTERS;
 	/* The byte before a planted address is in some other function. */
-	else if (is_planted(unwinding, trace->depth - 1))
+	else if (is_planted(unwinding, roots, trace->depth - 1))
 		unwinding->codes[trace->depth - 1].address++;
 }

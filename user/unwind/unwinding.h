@@ -1,58 +1,34 @@
-/* What the parts of the unwinder share. unwinder.c takes each stack through them in turn. */
+/* One stack on its way from a record to a trace.
+ *
+ * unwinder.c takes it through these stages: walk.h finishes the walk if BPF could not, the words of
+ * the walk become frames, trace_end.h decides where the trace ends, and attribution.h says whom it
+ * works for. The struct lasts for one record, and borrows all that it points to. */
 #pragma once
 
-#include "user/unwind/java_sites.h"
+#include "user/profile/trace.h"
+#include "user/runtimes/runtimes.h"
 #include "user/unwind/rule_book.h"
-#include "user/unwind/unwinder.h"
 
-#define REMEMBERED_ROOTS 64
-
-struct unwinder {
-	struct rule_book *rules;
-	struct java_sites *sites;
-	/* What is_planted() has said. It reads code, and most stacks end in the same few frames. */
-	struct known_root {
-		uint64_t key;
-		bool is_planted;
-	} roots[REMEMBERED_ROOTS];
-	/* Room for the stack at hand. It is too large to be cleared for each. */
-	__u64 words[MAX_STACK_WORDS];
-	uint64_t frames[MAX_FRAMES];
-	struct code codes[MAX_FRAMES];
-};
-
-/* One stack, on its way from a record to a trace. */
 struct unwinding {
-	struct unwinder *unwinder;
-	struct java *java;
+	struct rule_book *rules;
+	struct runtimes *runtimes; /* of the image, with its code map */
 	const struct record_with_stack *record;
 	bool by_frame_pointers;
-	bool lasting;
-	__u64 *words; /* as a walk finds them */
+	bool is_cacheable; /* the same words will always give the same trace */
+	__u64 *words;	   /* as a walk finds them */
 	size_t word_count;
-	size_t first_late_word; /* where Java frames that BPF did not read begin; or SIZE_MAX */
-	uint64_t last_pc;	/* where the walk stopped */
+	uint64_t last_pc;     /* where the walk stopped */
 	uint64_t untested_pc; /* the first that it left by a rule that could not be tested; or 0 */
 	struct trace *trace;
 	uint64_t *frames;   /* the trace's, until they are packed into it */
-	struct code *codes; /* for each of its frames; without a module for Java's */
+	struct code *codes; /* for each of those; without a module for a runtime's */
 };
-
-/* Adds the words that BPF could not find, from the copy of the stack. In walk.c. */
-enum walk_end unwinding_finish_walk(struct unwinding *unwinding,
-				    const struct attachments *attachments);
-
-/* Decides whether the trace is whole, and drops what lies beyond its root. In trace_end.c. */
-void unwinding_settle_end(struct unwinding *unwinding);
-
-/* Sets the trace's requester and owner. In attribution.c. */
-void unwinding_attribute(struct unwinding *unwinding);
 
 static inline struct unknown_frame frame_at(const struct unwinding *unwinding, uint64_t pc)
 {
 	return (struct unknown_frame){
-		.sources = rule_book_sources(unwinding->unwinder->rules),
-		.map = unwinding->java->code,
+		.sources = &unwinding->rules->sources,
+		.map = unwinding->runtimes->code,
 		.at.pc = pc,
 	};
 }
@@ -63,7 +39,7 @@ static inline union rule rule_at(const struct unwinding *unwinding, uint64_t pc)
 
 	frame.interrupted =
 		unwinding->record->head.type == RECORD_TIME && pc + 1 == unwinding->words[0];
-	return rule_book_find(unwinding->unwinder->rules, unwinding->record->generation, &frame,
+	return rule_book_find(unwinding->rules, unwinding->record->generation, &frame,
 			      unwinding->by_frame_pointers)
 		.rule;
 }
@@ -71,6 +47,6 @@ static inline union rule rule_at(const struct unwinding *unwinding, uint64_t pc)
 static inline bool is_signal_frame(const struct unwinding *unwinding, uint64_t frame)
 {
 	return frame_tag(frame) == FRAME_ADDRESS &&
-	       rule_book_kept(unwinding->unwinder->rules, unwinding->record->generation, frame)
-			       .kind == RULE_SIGNAL;
+	       rule_book_kept(unwinding->rules, unwinding->record->generation, frame).kind ==
+		       RULE_SIGNAL;
 }

@@ -27,7 +27,8 @@ class Report {
     this.#profile = profile;
     this.#processes = processes;
     byId("main").hidden = byId("controls").hidden = false;
-    byId("java-key").hidden = !profile.hasJava;
+    byId("language-key").textContent = profile.languages.join(", ");
+    byId("language-key").hidden = !profile.languages.length;
     this.#listProcesses();
     this.#listen();
     choose("measure", MEASURES.includes(profile.sort) ? profile.sort : "live");

@@ -4,7 +4,7 @@
 // graph has a box for, and what a search finds.
 
 // In the order of the enums that they stand for.
-const FRAME_KINDS = ["native", "inline", "java"];
+const FRAME_KINDS = ["native", "inline", "managed"];
 const ORIGINS = ["runtime", "library", "program"]; // from the least interesting
 const VERDICTS = ["too early", "flat", "growing"];
 
@@ -42,7 +42,7 @@ class Profile {
   constructor({ places, ...facts }) {
     Object.assign(this, facts);
     this.#places = places.map((frames) => frames.map((frame) => this.#readFrame(frame)));
-    this.hasJava = this.#places.some(([frame]) => frame.kind === "java");
+    this.languages = [...new Set(this.#places.flatMap(([frame]) => frame.language ?? []))];
   }
 
   #symbol(name, paint) {
@@ -53,14 +53,14 @@ class Profile {
     return this.#symbolsByName.get(name);
   }
 
-  #readFrame([name, fullName, file, line, module, kindNumber, originNumber, isNamed]) {
+  #readFrame([name, fullName, file, line, module, kindNumber, originNumber, isNamed, language]) {
     const kind = FRAME_KINDS[kindNumber];
     const origin = ORIGINS[originNumber];
-    const symbol = this.#symbol(name, kind === "java" ? kind : origin);
+    const symbol = this.#symbol(name, language ? kind : origin);
     const interest = isNamed && !WRAPPER.test(name) ? 1 + originNumber : 0;
 
     if (fullName) symbol.fullNames.add(fullName);
-    return { symbol, fullName: fullName || name, file, line, module, kind, origin, isNamed, interest };
+    return { symbol, fullName: fullName || name, file, line, module, kind, origin, isNamed, interest, language };
   }
 
   // The frame that stands for those that a stack lacks.

@@ -57,8 +57,8 @@ const TILES = [
       formatShare(figures.timeSamples, process.timeSamples),
       "of the CPU time",
     ],
-  ({ figures, jvmBytes }) =>
-    jvmBytes && ["JVM's own threads", formatSize(jvmBytes), `${formatShare(jvmBytes, figures.live)} of live`],
+  ({ figures, runtime: [name, bytes] }) =>
+    bytes && [`${name}'s own threads`, formatSize(bytes), `${formatShare(bytes, figures.live)} of live`],
 ];
 
 function describeAccount({ process, older }) {

@@ -1,13 +1,12 @@
-/* Reading the names of Java methods from a running JVM.
+/* Reading the names and lines of Java methods from a running JVM, with the methods that its
+ * compiler has inlined. An nmethod is HotSpot's name for the compiled code of a method.
  *
  * What an address held may have been freed by now. Callers check, after reading, that it has not.
  */
 #pragma once
 
-#include "user/hotspot/jvm.h"
-#include "user/profile/java_frames.h"
-
-#define MAX_JAVA_INLINING 64
+#include "user/runtimes/hotspot/jvm.h"
+#include "user/runtimes/runtime.h"
 
 /* A method, and the index of a bytecode in it. */
 struct activation {
@@ -18,7 +17,7 @@ struct activation {
 /* Those in progress at a return address in an nmethod, innermost first. Returns how many; 0 if they
  * cannot be read. */
 size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
-		  struct activation activations[MAX_JAVA_INLINING]);
+		  struct activation activations[MAX_SITE_FRAMES]);
 
 /* Whether the call that returns to ADDRESS was made with more on the stack than the nmethod's
  * frame, as a collector's barrier makes its calls. Then the frame's size does not lead to the
@@ -28,7 +27,7 @@ bool is_below_frame(const struct jvm *jvm, uint64_t address);
 
 /* 0 if it cannot be read. */
 uint64_t method_frame(const struct jvm *jvm, struct activation activation,
-		      struct java_frames *frames);
+		      struct runtime_frames *frames);
 
 /* Bytes in HotSpot's packed forms. Reading past the end gives zeros, and sets `overrun`. */
 struct packed {

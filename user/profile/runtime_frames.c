@@ -1,4 +1,4 @@
-#include "user/profile/java_frames.h"
+#include "user/profile/runtime_frames.h"
 
 #include "user/base/hash_table.h"
 #include "user/base/text.h"
@@ -8,21 +8,21 @@
 /* So that a table that stays full is not swept for every stack. */
 #define REQUESTS_PER_SWEEP 4096
 
-struct java_frames {
-	HASH_MAP(struct java_frame *) all; /* by identity */
+struct runtime_frames {
+	HASH_MAP(struct runtime_frame *) all; /* by identity */
 	struct budget budget;
 	size_t requests; /* for new frames, since the last sweep */
 };
 
-struct java_frames *java_frames_create(struct budget budget)
+struct runtime_frames *runtime_frames_create(struct budget budget)
 {
-	struct java_frames *frames = NEW(struct java_frames);
+	struct runtime_frames *frames = NEW(struct runtime_frames);
 
 	frames->budget = budget;
 	return frames;
 }
 
-void java_frames_destroy(struct java_frames *frames)
+void runtime_frames_destroy(struct runtime_frames *frames)
 {
 	if (!frames)
 		return;
@@ -32,19 +32,22 @@ void java_frames_destroy(struct java_frames *frames)
 	free(frames);
 }
 
-static struct java_frame *new_frame(struct budget *budget, struct source source, uint64_t identity)
+static struct runtime_frame *new_frame(struct budget *budget, enum runtime_id runtime,
+				       struct source source, uint64_t identity)
 {
 	SCOPED char *function = text_printable(source.function ?: "");
 	SCOPED char *file = text_printable(source.file ?: "");
-	size_t size = sizeof(struct java_frame) + sizeof(struct place) + sizeof(source) +
+	size_t size = sizeof(struct runtime_frame) + sizeof(struct place) + sizeof(source) +
 		      strlen(function) + strlen(file) + 2;
-	struct java_frame *frame = budget_overdraw(budget, size);
+	struct runtime_frame *frame = budget_overdraw(budget, size);
 	struct place *place = (struct place *)(frame + 1);
 	char *function_copy = (char *)&place->sources[1];
 	char *file_copy = stpcpy(function_copy, function) + 1;
 
 	stpcpy(file_copy, file);
-	*frame = (struct java_frame){ .identity = identity, .size = size, .place = place };
+	*frame = (struct runtime_frame){
+		.identity = identity, .runtime = runtime, .size = size, .place = place
+	};
 	place->source_count = 1;
 	place->sources[0] = (struct source){ *function ? function_copy : NULL,
 					     *file ? file_copy : NULL, source.line };
@@ -52,30 +55,32 @@ static struct java_frame *new_frame(struct budget *budget, struct source source,
 	return frame;
 }
 
-uint64_t java_frames_intern(struct java_frames *frames, struct source source)
+uint64_t runtime_frames_intern(struct runtime_frames *frames, enum runtime_id runtime,
+			       struct source source)
 {
-	uint64_t identity = hash_add_text(
-		hash_add(hash_add_text(0, source.function ?: ""), source.line), source.file ?: "");
-	struct java_frame **frame = MAP_FIND(&frames->all, identity);
+	uint64_t identity =
+		hash_add_text(hash_add(hash_add_text(runtime, source.function ?: ""), source.line),
+			      source.file ?: "");
+	struct runtime_frame **frame = MAP_FIND(&frames->all, identity);
 
 	if (!frame) {
 		frames->requests++;
 		if (source.function && frames->budget.used > frames->budget.limit)
-			return java_frames_intern(frames, (struct source){ 0 });
+			return runtime_frames_intern(frames, runtime, (struct source){ 0 });
 		frame = MAP_PUT(&frames->all, identity,
-				new_frame(&frames->budget, source, identity));
+				new_frame(&frames->budget, runtime, source, identity));
 	}
-	return (uint64_t)FRAME_JAVA << FRAME_TAG_SHIFT | (uintptr_t)*frame;
+	return (uint64_t)FRAME_RUNTIME << FRAME_TAG_SHIFT | (uintptr_t)*frame;
 }
 
-bool java_frames_sweep(struct java_frames *frames)
+bool runtime_frames_sweep(struct runtime_frames *frames)
 {
 	if (!budget_is_tight(&frames->budget) ||
 	    frames->requests < MIN(REQUESTS_PER_SWEEP, frames->all.table.count / 16 + 1))
 		return false;
 	frames->requests = 0;
 	for (uint32_t i = frames->all.table.count; i--;) {
-		struct java_frame *frame = frames->all.values[i];
+		struct runtime_frame *frame = frames->all.values[i];
 
 		if (atomic_load(&frame->traces))
 			continue;

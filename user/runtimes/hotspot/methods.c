@@ -1,4 +1,4 @@
-#include "user/hotspot/methods.h"
+#include "user/runtimes/hotspot/methods.h"
 
 #include "user/arch/instruction.h"
 #include "user/base/text.h"
@@ -61,7 +61,7 @@ uint32_t packed_line(struct packed *packed, uint32_t bytecode)
 static struct packed read_packed(const struct jvm *jvm, uint64_t address, uint8_t *bytes,
 				 size_t room)
 {
-	return (struct packed){ bytes, bytes + jvm_memory_some(jvm->memory, address, bytes, room),
+	return (struct packed){ bytes, bytes + target_read_some(jvm->memory, address, bytes, room),
 				jvm->excluded_bytes, false };
 }
 
@@ -95,7 +95,7 @@ static uint64_t find_scope(const struct jvm *jvm, uint64_t nmethod, uint64_t add
 }
 
 size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
-		  struct activation activations[MAX_JAVA_INLINING])
+		  struct activation activations[MAX_SITE_FRAMES])
 {
 	uint64_t scope = find_scope(jvm, nmethod, address),
 		 outermost = jvm_value(jvm, nmethod, jvm->method);
@@ -107,7 +107,7 @@ size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 	 */
 	if (!scope)
 		activations[count++] = (struct activation){ outermost, NO_BYTECODE };
-	while (scope && count < MAX_JAVA_INLINING) {
+	while (scope && count < MAX_SITE_FRAMES) {
 		uint8_t bytes[16];
 		struct packed packed = read_packed(jvm, scopes + scope, bytes, sizeof(bytes));
 
@@ -125,7 +125,7 @@ size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 bool is_below_frame(const struct jvm *jvm, uint64_t address)
 {
 	uint8_t code[MAX_RESTORING_BYTES];
-	size_t length = jvm_memory_some(jvm->memory, address, code, sizeof(code));
+	size_t length = target_read_some(jvm->memory, address, code, sizeof(code));
 	struct instruction next;
 
 	for (size_t at = 0; instruction_decode(code + at, length - at, address + at, &next) &&
@@ -165,7 +165,7 @@ static bool read_symbol(const struct jvm *jvm, uint64_t symbol, char text[MAX_SY
 
 	text[length] = '\0';
 	if (!length ||
-	    !jvm_memory_read(jvm->memory, symbol + jvm->walk.symbol_body.offset, text, length))
+	    !target_read(jvm->memory, symbol + jvm->walk.symbol_body.offset, text, length))
 		return false;
 	join_surrogates(text);
 	return true;
@@ -210,7 +210,7 @@ static uint32_t line_of(const struct jvm *jvm, uint64_t const_method, uint32_t b
 }
 
 uint64_t method_frame(const struct jvm *jvm, struct activation activation,
-		      struct java_frames *frames)
+		      struct runtime_frames *frames)
 {
 	uint64_t const_method = jvm_value(jvm, activation.method, jvm->walk.const_method);
 	uint64_t pool = jvm_value(jvm, const_method, jvm->walk.constants);
@@ -226,10 +226,11 @@ uint64_t method_frame(const struct jvm *jvm, struct activation activation,
 
 	SCOPED char *function = xasprintf("%s.%s", class, name);
 
-	return java_frames_intern(
-		frames, (struct source){
-				function,
-				read_constant(jvm, pool, source_index, file) ? file : NULL,
-				line_of(jvm, const_method, activation.bytecode),
-			});
+	return runtime_frames_intern(
+		frames, RUNTIME_hotspot,
+		(struct source){
+			function,
+			read_constant(jvm, pool, source_index, file) ? file : NULL,
+			line_of(jvm, const_method, activation.bytecode),
+		});
 }

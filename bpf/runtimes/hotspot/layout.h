@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What a walk needs to know of one HotSpot JVM. User space reads it from the JVM's own tables. */
+/* What a stack walk needs to know of one HotSpot JVM, and how it records a Java frame.
+ *
+ * User space reads the offsets from the JVM's own tables, once the JVM has started. They do not
+ * change after that. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/abi/runtimes.h"
 
 #define MAX_CODE_HEAPS 4
 
@@ -19,10 +22,9 @@ struct code_heap {
 };
 
 struct hotspot {
-	__u64 code_start, code_end; /* the end is written last, and is 0 without a JVM */
+	struct runtime_layout runtime; /* its epoch is the count of unloaded classes */
 	__u64 interpreter_start, interpreter_end;
 	struct code_heap heaps[MAX_CODE_HEAPS];
-	__u64 unloadings; /* the address of 32 bits that change before a class's memory is reused */
 	__u64 symbol_mask; /* of a symbol's first word, the bits that never change */
 
 	/* Compiled code. A handler of 4 bytes is an offset from the blob, and one of 8 an address.
@@ -38,23 +40,26 @@ struct hotspot {
 	__s16 bytecode_pointer_at; /* from an interpreted frame's fp */
 };
 
-/* A Java frame is two words: its tag with an address, then a detail.
+_Static_assert(sizeof(struct hotspot) <= sizeof(union published_layout), "BPF must get all of it");
+
+/* The two words of a Java frame have:
  *
- * FRAME_COMPILED     the return address; the compile id plus one, or 0 for a stub
- * FRAME_INTERPRETED  the Method; from the top, its fingerprint, the count of unloadings, and the
- *                    index of the bytecode
+ * compiled     the return address; the compile id plus one, or 0 for a stub
+ * interpreted  IS_INTERPRETED and the Method; from the top, its fingerprint, the count of unloaded
+ *              classes, and the index of the bytecode
  *
- * Addresses are reused when code is flushed and classes are unloaded or redefined. The details
- * tell. A class that is deployed again may differ in its lines alone, which only the count shows.
- */
+ * Addresses are reused when code is flushed and when classes are unloaded or redefined, and the
+ * second word then differs. A class that is deployed again may differ in its lines alone, which
+ * only the count shows. */
+#define IS_INTERPRETED (1ULL << (RUNTIME_ID_SHIFT - 1))
 #define UNLOADINGS_BITS 20
 #define BYTECODE_BITS 17
 #define NO_BYTECODE ((1U << BYTECODE_BITS) - 1)
 
 /* What reading the JVM's memory says of a return address or a Method. */
-struct java_facts {
+struct __attribute__((may_alias)) java_facts {
 	__u64 bytecodes;
-	__u64 id;	   /* the frame's detail, without the bytecode */
+	__u64 id;	   /* the frame's second word, without the bytecode */
 	__u32 frame_bytes; /* 0 for a stub that keeps a frame pointer */
 	__s32 original_pc; /* from sp, if the address is a deoptimisation handler; else -1 */
 };

@@ -1,5 +1,5 @@
 /* All that differs between versions of the JDK is here. */
-#include "user/hotspot/jvm.h"
+#include "user/runtimes/hotspot/jvm.h"
 
 #include "user/base/memory.h"
 
@@ -18,8 +18,8 @@ uint64_t jvm_value(const struct jvm *jvm, uint64_t object, struct jvm_field fiel
 {
 	uint64_t value = 0;
 
-	return jvm_memory_read(jvm->memory, object + field.offset, &value,
-			       MIN(field.size, sizeof(value)))
+	return target_read(jvm->memory, object + field.offset, &value,
+			   MIN(field.size, sizeof(value)))
 		       ? value
 		       : 0;
 }
@@ -152,8 +152,9 @@ static void find_code(struct jvm *jvm, struct tables *tables)
 	for (size_t i = 0; i < MIN(count, MAX_CODE_HEAPS); i++) {
 		walk->heaps[i] =
 			read_heap(jvm, tables, jvm_value(jvm, heaps + i * pointer.size, pointer));
-		walk->code_start = MIN(walk->code_start ?: UINT64_MAX, walk->heaps[i].start);
-		walk->code_end = MAX(walk->code_end, walk->heaps[i].end);
+		walk->runtime.code_start =
+			MIN(walk->runtime.code_start ?: UINT64_MAX, walk->heaps[i].start);
+		walk->runtime.code_end = MAX(walk->runtime.code_end, walk->heaps[i].end);
 	}
 }
 
@@ -183,8 +184,8 @@ static uint64_t find_counter(const struct jvm *jvm, uint64_t counters, const cha
 	char name[32];
 
 	for (uint64_t left = MIN(jvm_value(jvm, counters, count), MAX_COUNTERS); left; left--) {
-		jvm_memory_text(jvm->memory, entry + jvm_value(jvm, entry, name_at), name,
-				sizeof(name));
+		target_read_text(jvm->memory, entry + jvm_value(jvm, entry, name_at), name,
+				 sizeof(name));
 		if (!strcmp(name, wanted))
 			return entry + jvm_value(jvm, entry, value_at);
 		entry += jvm_value(jvm, entry, length);
@@ -203,14 +204,13 @@ static uint64_t find_unloadings(const struct jvm *jvm, struct tables *tables)
 		       ?: heap + FIELD("CollectedHeap._total_collections").offset;
 }
 
-uint32_t jvm_unloadings(const struct jvm *jvm)
+bool jvm_describe(struct runtime_layout *description, struct target_memory *memory, Elf *library,
+		  uint64_t bias, const char **missing)
 {
-	jvm_memory_refresh(jvm->memory);
-	return jvm_value(jvm, jvm->walk.unloadings, integer);
-}
+	struct jvm *jvm = (struct jvm *)description;
+	struct tables *tables = tables_read(memory, library, bias);
 
-enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char **missing)
-{
+	jvm->memory = memory;
 	describe_walk(&jvm->walk, tables);
 
 	/* First, as all else that is read has been set up before the interpreter. */
@@ -219,9 +219,8 @@ enum jvm_state jvm_describe(struct jvm *jvm, struct tables *tables, const char *
 	describe_nmethods(jvm, tables);
 	describe_methods(jvm, tables);
 	find_code(jvm, tables);
-	jvm->walk.unloadings = find_unloadings(jvm, tables);
+	jvm->walk.runtime.epoch_at = find_unloadings(jvm, tables);
 	*missing = tables_missing(tables);
-	if (*missing)
-		return JVM_NOT_UNDERSTOOD;
-	return has_started && jvm->walk.code_end ? JVM_READY : JVM_STARTING;
+	tables_destroy(tables);
+	return !*missing && has_started && description->code_end;
 }

@@ -1,9 +1,28 @@
-/* Names of generated code. Each line is a start and a size in hexadecimal, then a name. */
-#include "user/binary/lookup.h"
-
+/* Perf maps as a runtime. A perf map is the text file /tmp/perf-PID.map, in which V8, .NET and
+ * other JIT compilers name the code that they generate. Their frames are walked like native ones.
+ *
+ * Each line is a start and a size in hexadecimal, then a name. Where lines overlap, the last
+ * counts. A name loses the mark of the JIT tier that made the code, so that the copies of a
+ * function match. */
+#include "user/base/files.h"
 #include "user/base/text.h"
+#include "user/runtimes/runtime.h"
 
+#include <fcntl.h>
 #include <string.h>
+
+/* The map keeps growing, so it is read again each time. /tmp is anyone's to write in. */
+static int open_map(const struct module *module)
+{
+	SCOPED_FD int map = module->root_fd < 0
+				    ? open_regular(AT_FDCWD, module->raw_path)
+				    : open_regular_under(module->root_fd, module->raw_path);
+	struct stat status;
+
+	return !fstat(map, &status) && (!status.st_uid || status.st_uid == module->status.st_uid)
+		       ? take_fd(&map)
+		       : -1;
+}
 
 /* V8 writes a kind, a mark for the tier, then the function. Older versions have several kinds
  * for a function, by how it came to be compiled. */
@@ -66,7 +85,7 @@ static void take_line(const struct lookup *lookup, char *line, char **names)
 	}
 }
 
-void lookup_perf_map(const struct lookup *lookup)
+static void look_up(const struct lookup *lookup)
 {
 	SCOPED_FILE FILE *map = fdopen(dup(lookup->module_fd), "r");
 	SCOPED char **names = NEW_ARRAY(char *, lookup->count);
@@ -82,3 +101,5 @@ void lookup_perf_map(const struct lookup *lookup)
 		free(names[i]);
 	}
 }
+
+const struct runtime perf_map_runtime = { .open_symbols = open_map, .look_up = look_up };

@@ -1,4 +1,4 @@
-#include "user/hotspot/tables.h"
+#include "user/runtimes/hotspot/tables.h"
 
 #include "user/base/memory.h"
 #include "user/base/text.h"
@@ -35,7 +35,7 @@ struct entry {
 };
 
 struct tables {
-	struct jvm_memory *memory;
+	struct target_memory *memory;
 	uint64_t bias;
 	uint64_t exports[EXPORT_COUNT];
 	struct entry *entries;
@@ -47,7 +47,7 @@ static uint64_t word_at(const struct tables *tables, uint64_t address)
 {
 	uint64_t word;
 
-	return jvm_memory_read(tables->memory, address, &word, sizeof(word)) ? word : 0;
+	return target_read(tables->memory, address, &word, sizeof(word)) ? word : 0;
 }
 
 static void note_export(void *context, const struct symbol *symbol)
@@ -68,7 +68,7 @@ static uint64_t member(const struct tables *tables, uint64_t entry, enum export 
 
 static bool name_in(const struct tables *tables, uint64_t entry, enum export offset, char *name)
 {
-	return jvm_memory_text(tables->memory, member(tables, entry, offset), name, NAME_BYTES);
+	return target_read_text(tables->memory, member(tables, entry, offset), name, NAME_BYTES);
 }
 
 /* Each table ends with an entry that has no name. */
@@ -97,7 +97,7 @@ static void read_entries(struct tables *tables)
 		};
 }
 
-struct tables *tables_read(struct jvm_memory *memory, Elf *library, uint64_t bias)
+struct tables *tables_read(struct target_memory *memory, Elf *library, uint64_t bias)
 {
 	struct tables *tables = NEW(struct tables);
 
@@ -155,7 +155,7 @@ struct jvm_field tables_field(struct tables *tables, const char *names)
 	struct entry entry = need(tables, names);
 	char type[NAME_BYTES];
 
-	jvm_memory_text(tables->memory, entry.type_name, type, sizeof(type));
+	target_read_text(tables->memory, entry.type_name, type, sizeof(type));
 
 	uint64_t size = size_of_type(tables, type);
 

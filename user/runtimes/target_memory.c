@@ -1,4 +1,4 @@
-#include "user/hotspot/memory.h"
+#include "user/runtimes/target_memory.h"
 
 #include "user/base/hash.h"
 #include "user/base/memory.h"
@@ -8,7 +8,7 @@
 #define BLOCK_BYTES 1024
 #define BLOCKS 32
 
-struct jvm_memory {
+struct target_memory {
 	struct memory *source;
 	uint64_t refreshes;
 	struct {
@@ -18,27 +18,28 @@ struct jvm_memory {
 	} blocks[BLOCKS];
 };
 
-struct jvm_memory *jvm_memory_create(struct memory *source)
+struct target_memory *target_memory_create(struct memory *source)
 {
-	struct jvm_memory *memory = NEW(struct jvm_memory);
+	struct target_memory *memory = NEW(struct target_memory);
 
 	memory->source = source;
 	memory->refreshes = 1;
 	return memory;
 }
 
-void jvm_memory_destroy(struct jvm_memory *memory)
+void target_memory_destroy(struct target_memory *memory)
 {
-	memory_close(memory->source);
+	if (memory)
+		memory_close(memory->source);
 	free(memory);
 }
 
-void jvm_memory_refresh(struct jvm_memory *memory)
+void target_memory_refresh(struct target_memory *memory)
 {
 	memory->refreshes++;
 }
 
-size_t jvm_memory_some(struct jvm_memory *memory, uint64_t address, void *into, size_t room)
+size_t target_read_some(struct target_memory *memory, uint64_t address, void *into, size_t room)
 {
 	uint64_t offset = address % BLOCK_BYTES, start = address - offset;
 	__auto_type block = &memory->blocks[hash_word(start) % BLOCKS];
@@ -57,9 +58,9 @@ size_t jvm_memory_some(struct jvm_memory *memory, uint64_t address, void *into, 
 	return length;
 }
 
-bool jvm_memory_text(struct jvm_memory *memory, uint64_t address, char *text, size_t room)
+bool target_read_text(struct target_memory *memory, uint64_t address, char *text, size_t room)
 {
-	size_t length = jvm_memory_some(memory, address, text, room - 1);
+	size_t length = target_read_some(memory, address, text, room - 1);
 
 	text[length] = '\0';
 	return length;

@@ -1,14 +1,18 @@
-/* The tables in which HotSpot describes its own structures to debuggers. */
+/* The tables in which HotSpot describes its own C++ structures to debuggers: the offset and width
+ * of each field, the address of each static one, and the size of each type.
+ *
+ * libjvm exports them even when it is stripped. They are copied from the running JVM, so no offset
+ * is compiled into allocbpf. */
 #pragma once
 
-#include "bpf/abi/hotspot.h"
+#include "bpf/runtimes/hotspot/layout.h"
 #include "user/binary/elf_file.h"
-#include "user/hotspot/memory.h"
+#include "user/runtimes/target_memory.h"
 
 struct tables;
 
 /* BIAS is how far the library is from its ELF addresses. Tables that cannot be read are empty. */
-struct tables *tables_read(struct jvm_memory *memory, Elf *library, uint64_t bias);
+struct tables *tables_read(struct target_memory *memory, Elf *library, uint64_t bias);
 void tables_destroy(struct tables *tables);
 
 /* NAMES are "Type.field", or "Type" for a size, with | between those of different versions.

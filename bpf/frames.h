@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Adding frames to the record that a stack walk is building, and to the hash that identifies it. */
+#pragma once
+
+#include "bpf/window.h"
+
+/* What comes after one turn of a walk's loop. The first two are what bpf_loop() expects. */
+enum walk_turn { TURN_GOES_ON, TURN_ENDS_WALK, TURN_IS_NATIVE };
+
+/* For a frame that has no rule, or whose rule says that it is an interpreter's. It is a global
+ * function, so that the verifier checks it once and not for each way into the loop. */
+int walk_in_runtime(struct walker *walker, int has_rule);
+
+/* `room` keeps the index in range. Verifiers differ in which comparisons they follow, but all
+ * follow a mask. */
+static __always_inline __u64 *word_at(struct record_with_stack *record, __u64 index)
+{
+	barrier_var(index);
+	return &record->frames[index % MAX_STACK_WORDS];
+}
+
+static __always_inline bool add_frame(struct record_with_stack *record, __u64 frame)
+{
+	__u64 depth = record->depth;
+
+	if (depth >= record->room)
+		return false;
+	*word_at(record, depth) = frame;
+	record->depth = depth + 1;
+	record->hash = hash_in(record->hash, frame);
+	return true;
+}

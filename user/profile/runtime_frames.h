@@ -1,0 +1,25 @@
+/* The frames of a language runtime, by name: a function and a line, whether the runtime happened to
+ * be interpreting it or running compiled code.
+ *
+ * A native frame can be named later, from its file. A runtime's cannot, so it is named when it is
+ * first seen, and a trace points straight at the result. There is one copy of each. It never
+ * changes, and stays while any trace has it, so a snapshot can read it on any thread. One thread
+ * adds and sweeps. */
+#pragma once
+
+#include "user/base/budget.h"
+#include "user/profile/names.h"
+#include "user/profile/runtime_table.h"
+#include "user/profile/trace.h"
+
+struct runtime_frames;
+
+struct runtime_frames *runtime_frames_create(struct budget budget);
+void runtime_frames_destroy(struct runtime_frames *frames);
+
+/* The frame for SOURCE. Without room for it, the frame that has no name. */
+uint64_t runtime_frames_intern(struct runtime_frames *frames, enum runtime_id runtime,
+			       struct source source);
+
+/* When the table is filling up, frees the frames that no trace has, and returns true. */
+bool runtime_frames_sweep(struct runtime_frames *frames);

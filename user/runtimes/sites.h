@@ -1,0 +1,22 @@
+/* From a runtime's frame as a walk finds it to the functions and lines that it stands for, with a
+ * cache of the recent answers, within a budget.
+ *
+ * Naming reads the process, so it happens when a stack is first seen. If the code has gone by then,
+ * the frame has no name, and never that of what took its place. */
+#pragma once
+
+#include "user/runtimes/runtimes.h"
+
+struct runtime_sites;
+
+/* It owns the frames that it names, so it must outlive the traces that have them. */
+struct runtime_sites *runtime_sites_create(struct budget budget);
+void runtime_sites_destroy(struct runtime_sites *sites);
+
+/* Frees frames that no trace has, if room is short. To be called before each trace is built. */
+void runtime_sites_make_room(struct runtime_sites *sites);
+
+/* Valid until the next call. GENERATION is the record's, and tells processes apart. */
+const struct runtime_site *runtime_sites_find(struct runtime_sites *sites,
+					      const struct runtimes *runtimes, uint64_t generation,
+					      const __u64 frame[2]);

@@ -1,0 +1,10 @@
+/* Whom a stack works for, as far as its frames tell.
+ *
+ * The requester of a block or a mapping is the program, an allocator, the dynamic linker or the
+ * thread library. The owner of the thread is the application or a language runtime. */
+#pragma once
+
+#include "user/unwind/unwinding.h"
+
+/* Sets the trace's requester and owner. A sample of CPU time also loses the allocator's frames. */
+void unwinding_attribute(struct unwinding *unwinding);
