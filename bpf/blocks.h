@@ -98,7 +98,7 @@ static __always_inline void send_allocation(struct current *current, struct pt_r
 		send_heap_event(current, record, sizeof(*record), DROPPED_ALLOCATION);
 	} else if (record->stack == STACK_FOLLOWS) {
 		walker->record.allocation = *record;
-		/* Attachments know their record by its time. */
+		/* Payloads know their record by its time. */
 		walker->record.head.time = bpf_ktime_get_ns();
 		if (!send_with_stack(walker, PRIORITY_EVENT, false))
 			count_dropped(current, DROPPED_ALLOCATION);

@@ -11,7 +11,7 @@ enum walk_turn { TURN_GOES_ON, TURN_ENDS_WALK, TURN_IS_NATIVE };
  * function, so that the verifier checks it once and not for each way into the loop. */
 int walk_in_runtime(struct walker *walker, int has_rule);
 
-/* `room` keeps the index in range. Verifiers differ in which comparisons they follow, but all
+/* `max_depth` keeps the index in range. Verifiers differ in which comparisons they follow, but all
  * follow a mask. */
 static __always_inline __u64 *word_at(struct record_with_stack *record, __u64 index)
 {
@@ -23,7 +23,7 @@ static __always_inline bool add_frame(struct record_with_stack *record, __u64 fr
 {
 	__u64 depth = record->depth;
 
-	if (depth >= record->room)
+	if (depth >= record->max_depth)
 		return false;
 	*word_at(record, depth) = frame;
 	record->depth = depth + 1;

@@ -40,7 +40,7 @@ static long add_path_name(__u32 step, struct walker **context)
 	if (length > PATH_BYTES)
 		return 1;
 
-	long added = bpf_probe_read_kernel_str(&walker->attachment.bytes[length], NAME_BYTES,
+	long added = bpf_probe_read_kernel_str(&walker->payload.bytes[length], NAME_BYTES,
 					       BPF_CORE_READ(dentry, d_name.name));
 
 	at->length += added > 0 ? added : 0;
@@ -57,5 +57,5 @@ static __always_inline void send_path(struct walker *walker, struct file *file,
 	at->mount = BPF_CORE_READ(file, f_path.mnt);
 	at->length = 0;
 	bpf_loop(MAX_PATH_STEPS, add_path_name, &walker, 0);
-	send_attachment(walker, RECORD_PATH, at->length, priority);
+	send_payload(walker, RECORD_PATH, at->length, priority);
 }

@@ -38,10 +38,10 @@ static __always_inline enum walk_end take_step(struct walker *walker, enum runti
 	record->end =
 		runtime_step(id, &memory, 0, layout, &record->registers, &record->cursor, frame);
 	barrier();
-	if (frame[0] && record->depth >= record->room) {
+	if (frame[0] && record->depth >= record->max_depth) {
 		record->end = WALK_TOO_DEEP;
 	} else if (frame[0]) {
-		record->room++;
+		record->max_depth++;
 		add_frame(record, frame[0]);
 		add_frame(record, frame[1]);
 	}

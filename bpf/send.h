@@ -108,23 +108,22 @@ static __always_inline void send_heap_event(struct current *current, void *recor
 		count_dropped(current, kind);
 }
 
-/* The walker's attachment goes with the record that HEAD begins. */
-static __always_inline bool send_kept_attachment(struct walker *walker, enum record_type type,
-						 __u64 kept_at, __u64 length,
-						 enum priority priority)
+/* The walker's payload goes with the record that HEAD begins. */
+static __always_inline bool send_kept_payload(struct walker *walker, enum record_type type,
+					      __u64 kept_at, __u64 length, enum priority priority)
 {
-	walker->attachment.kept_at = kept_at;
-	walker->attachment.head = walker->record.head;
-	walker->attachment.head.type = type;
+	walker->payload.kept_at = kept_at;
+	walker->payload.head = walker->record.head;
+	walker->payload.head.type = type;
 	barrier_var(length);
-	if (length > sizeof(walker->attachment.bytes))
+	if (length > sizeof(walker->payload.bytes))
 		return false;
-	return send(&walker->attachment, offsetof(struct attachment_record, bytes) + length,
-		    priority, false);
+	return send(&walker->payload, offsetof(struct payload_record, bytes) + length, priority,
+		    false);
 }
 
-static __always_inline bool send_attachment(struct walker *walker, enum record_type type,
-					    __u64 length, enum priority priority)
+static __always_inline bool send_payload(struct walker *walker, enum record_type type, __u64 length,
+					 enum priority priority)
 {
-	return send_kept_attachment(walker, type, 0, length, priority);
+	return send_kept_payload(walker, type, 0, length, priority);
 }

@@ -33,9 +33,9 @@ struct stack_copy {
 /* In two halves, whose multiplications overlap. */
 static __always_inline __u64 hash_page(const struct walker *walker)
 {
-	const __u64 *words = (const __u64 *)walker->attachment.bytes;
+	const __u64 *words = (const __u64 *)walker->payload.bytes;
 	__u64 even = hash_in(walker->record.generation, walker->record.head.thread);
-	__u64 odd = walker->attachment.address;
+	__u64 odd = walker->payload.address;
 
 #pragma nounroll
 	for (int i = 0; i < (int)(PAGE_BYTES / sizeof(*words)); i += 2) {
@@ -45,16 +45,15 @@ static __always_inline __u64 hash_page(const struct walker *walker)
 	return hash_in(hash_in(0, even), odd);
 }
 
-/* Sends the whole page in the walker's attachment, or only says that the reader has it. */
+/* Sends the whole page in the walker's payload, or only says that the reader has it. */
 static __always_inline bool send_page_once(struct walker *walker, struct kept_stack *kept)
 {
-	__u64 place = walker->attachment.address / PAGE_BYTES % KEPT_PAGES_PER_STACK;
+	__u64 place = walker->payload.address / PAGE_BYTES % KEPT_PAGES_PER_STACK;
 	__u64 kept_at = walker->record.head.thread % KEPT_STACKS * KEPT_PAGES_PER_STACK + place + 1;
 	__u64 hash = hash_page(walker);
 
-	if (!send_kept_attachment(walker, RECORD_STACK_MEMORY, kept_at,
-				  kept->hashes[place] == hash ? 0 : PAGE_BYTES,
-				  PRIORITY_STACK_COPY))
+	if (!send_kept_payload(walker, RECORD_STACK_MEMORY, kept_at,
+			       kept->hashes[place] == hash ? 0 : PAGE_BYTES, PRIORITY_STACK_COPY))
 		return false;
 	kept->hashes[place] = hash;
 	return true;
@@ -72,13 +71,13 @@ static long copy_stack_page(__u32 index, struct stack_copy *copy)
 	if (from >= copy->end || length > PAGE_BYTES)
 		return 1;
 	/* A page that a large frame never touched is unreadable, and the ones above it matter. */
-	if (bpf_probe_read_user(walker->attachment.bytes, length, (void *)from))
+	if (bpf_probe_read_user(walker->payload.bytes, length, (void *)from))
 		return 0;
-	walker->attachment.address = from;
+	walker->payload.address = from;
 
 	bool is_sent = kept && length == PAGE_BYTES ? send_page_once(walker, kept)
-						    : send_attachment(walker, RECORD_STACK_MEMORY,
-								      length, PRIORITY_STACK_COPY);
+						    : send_payload(walker, RECORD_STACK_MEMORY,
+								   length, PRIORITY_STACK_COPY);
 
 	/* The window is done with, and a counter in map memory spares the verifier each turn. */
 	return !is_sent || ++walker->window.length >= MAX_COPIED_PAGES;
@@ -101,15 +100,14 @@ static __always_inline void copy_stack_range(struct walker *walker, __u64 start,
 static long copy_frame_link(__u32 index, struct stack_copy *copied)
 {
 	struct walker *walker = copied->walker;
-	__u64 *link = (__u64 *)walker->attachment.bytes, fp = walker->window.start;
+	__u64 *link = (__u64 *)walker->payload.bytes, fp = walker->window.start;
 
 	if (bpf_probe_read_user(link, 2 * sizeof(*link), (void *)fp) || *link == fp)
 		return 1;
 	walker->window.start = *link;
-	walker->attachment.address = fp;
+	walker->payload.address = fp;
 	return (fp < copied->start || fp >= copied->end) &&
-	       !send_attachment(walker, RECORD_STACK_MEMORY, 2 * sizeof(*link),
-				PRIORITY_STACK_COPY);
+	       !send_payload(walker, RECORD_STACK_MEMORY, 2 * sizeof(*link), PRIORITY_STACK_COPY);
 }
 
 static __always_inline void copy_stack(struct walker *walker)

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Finding the current stack, and sending a record with it.
+/* Walking the current thread's stack, and sending a record with it.
  *
- * A stack that user space knows costs only its handle. An unknown one sends its frames. One that
- * meets an address with no rule yet sends its memory too. */
+ * The walk follows rules from a cache that user space fills, and hashes the frames as it goes. What
+ * is sent depends on how much user space knows already. A stack whose hash is in the stack-trace
+ * map costs only the handle that user space gave it. A new stack sends its frames. One that meets
+ * an address with no rule also sends a copy of the rest of the stack, for user space to finish.
+ *
+ * A walk only reads the target. It works in a struct walker, which it takes from a shared array and
+ * has to itself until it returns it. */
 #pragma once
 
 #include "bpf/frames.h"
@@ -57,7 +62,7 @@ static __always_inline void walk_quickly(struct walker *walker)
 	__u64 depth = record->depth, hash = record->hash, salt = rule_key(record->generation, 0);
 	__u64 taken = 0;
 
-	if (!buckets || depth + QUICK_FRAMES > record->room)
+	if (!buckets || depth + QUICK_FRAMES > record->max_depth)
 		return;
 #pragma nounroll
 	for (; taken < QUICK_FRAMES; taken++) {
@@ -190,7 +195,7 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 			       record->thread_name[1]);
 	record->depth = 0;
 	record->cursor = 0;
-	record->room = MAX_FRAMES;
+	record->max_depth = MAX_FRAMES;
 	walker->slot = current->slot;
 	walker->now = 0;
 	record->kernel_stack = -1;

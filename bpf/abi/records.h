@@ -17,8 +17,8 @@ enum record_type {
 	RECORD_RELEASE_FINISHED,  /* release_record: realloc has let the pending block go */
 	RECORD_RELEASE_CANCELLED, /* release_record: realloc failed, and the pending block stays */
 	RECORD_MAPPING,		  /* mapping_record */
-	RECORD_STACK_MEMORY,	  /* attachment_record */
-	RECORD_PATH,	    /* attachment_record: the file's names, last first, each ended by 0 */
+	RECORD_STACK_MEMORY,	  /* payload_record */
+	RECORD_PATH,	    /* payload_record: the file's names, last first, each ended by 0 */
 	RECORD_EXEC,	    /* exec_record */
 	RECORD_ANCHOR_GONE, /* record_head: the thread that the probes are tied to has exited */
 	RECORD_SIZE,	    /* size_record */
@@ -109,7 +109,7 @@ struct exit_record {
 #define KEPT_PAGES_PER_STACK 64
 
 /* Bytes that belong to a later record with the same thread and time. */
-struct attachment_record {
+struct payload_record {
 	struct record_head head;
 	__u64 address;
 	/* Where the reader keeps this page, plus one; or 0. A record with no bytes repeats that
@@ -133,9 +133,9 @@ struct record_with_stack {
 	__s32 kernel_stack; /* an entry of the kernel's stack-trace map that has the frames, or -1
 			     */
 	__u16 end;
-	__u16 depth; /* in words */
-	__u32 epoch; /* after WALK_NO_RULE, the sum of the epochs of the process's runtimes */
-	__u16 room;  /* the words that would make MAX_FRAMES frames */
+	__u16 depth;	 /* in words */
+	__u32 epoch;	 /* after WALK_NO_RULE, the sum of the epochs of the process's runtimes */
+	__u16 max_depth; /* the words that would make MAX_FRAMES frames */
 	__u16 seems_nested; /* a call to an allocator is open just above this one on the stack */
 	__u64 frames[MAX_STACK_WORDS];
 };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What a walk of a stack yields, on either side. */
+/* What a walk of a stack yields, in BPF or in user space: a list of frames, innermost first, and
+ * the reason why it stopped. A stack is whole only if that reason is WALK_ROOT. */
 #pragma once
 
 #include <linux/types.h>

@@ -155,5 +155,5 @@ struct walker {
 	struct cached_facts facts[CACHED_FACTS_PER_WALKER];
 	struct stack_window window;
 	struct record_with_stack record;
-	struct attachment_record attachment;
+	struct payload_record payload;
 };

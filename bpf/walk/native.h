@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* One step of a walk over native frames.
+/* One step of a stack walk over native frames: from the registers of a frame and its unwinding rule
+ * to the registers of its caller.
  *
- * BPF runs it on the live stack, and user space on a copy. Whoever includes this first defines
+ * BPF runs it on the live stack, and user space on a copy, so the two always agree. It trusts
+ * nothing that it reads: a word that cannot be right ends the walk. Whoever includes this first
+ * defines
  *
  *     struct walk_memory;
  *     static bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word);

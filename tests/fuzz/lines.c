@@ -6,7 +6,7 @@
 #include "user/process/maps.h"
 #include "user/process/match.h"
 #include "user/runtimes/runtime.h"
-#include "user/unwind/attachments.h"
+#include "user/unwind/payloads.h"
 
 extern const struct runtime perf_map_runtime;
 
@@ -22,17 +22,17 @@ static void check_row(void *context, const struct line_row *row)
 
 static void read_path(const uint8_t *data, size_t size)
 {
-	struct attachments attachments = { .budget.limit = SIZE_MAX };
-	struct attachment_record record = { .head.type = RECORD_PATH };
+	struct payloads payloads = { .budget.limit = SIZE_MAX };
+	struct payload_record record = { .head.type = RECORD_PATH };
 
 	size = MIN(size, sizeof(record.bytes));
 	memcpy(record.bytes, data, size);
-	attachments_add(&attachments, &record, size);
+	payloads_add(&payloads, &record, size);
 
-	SCOPED char *path = attachments_path(&attachments, &record.head);
+	SCOPED char *path = payloads_path(&payloads, &record.head);
 
 	require(!path || (*path == '/' && strlen(path) == size));
-	attachments_clear(&attachments);
+	payloads_clear(&payloads);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -16,14 +16,14 @@ extern char *__libc_stack_end;
 
 struct saved_stack {
 	struct record_with_stack record;
-	struct attachments attachments;
+	struct payloads payloads;
 	void *expected[MAX_FRAMES];
 	int depth;
 };
 
 __attribute__((no_sanitize("address"))) static void copy_stack(struct saved_stack *saved)
 {
-	struct attachment_record page = { .head.type = RECORD_STACK_MEMORY };
+	struct payload_record page = { .head.type = RECORD_STACK_MEMORY };
 	uint64_t top = (uintptr_t)__libc_stack_end;
 
 	for (page.address = saved->record.registers.sp; page.address < top;
@@ -32,7 +32,7 @@ __attribute__((no_sanitize("address"))) static void copy_stack(struct saved_stac
 
 		for (size_t i = 0; i < length; i++)
 			page.bytes[i] = ((volatile uint8_t *)(uintptr_t)page.address)[i];
-		attachments_add(&saved->attachments, &page, length);
+		payloads_add(&saved->payloads, &page, length);
 	}
 }
 
@@ -41,7 +41,7 @@ __attribute__((noinline)) static void save_stack(struct saved_stack *saved)
 {
 	uint64_t *frame = __builtin_frame_address(0);
 
-	*saved = (struct saved_stack){ .attachments.budget.limit = SIZE_MAX };
+	*saved = (struct saved_stack){ .payloads.budget.limit = SIZE_MAX };
 	saved->record.end = WALK_NO_RULE;
 	saved->record.generation = 1;
 	saved->record.registers =
@@ -79,7 +79,7 @@ static void with_saved_stack(void (*check)(struct saved_stack *, struct unwinder
 	assert_non_null(lfind(&key, &key, &(size_t){ 1 }, sizeof(key), compare_and_save));
 	code_map_read(&code, 0);
 	check(saved, unwinder, &code);
-	attachments_clear(&saved->attachments);
+	payloads_clear(&saved->payloads);
 	unwinder_destroy(unwinder);
 	code_map_deinit(&code);
 	modules_destroy(code.modules);
@@ -90,7 +90,7 @@ static void replay(struct saved_stack *saved, struct unwinder *unwinder, struct 
 		   struct trace *trace)
 {
 	unwinder_trace(unwinder, &(struct runtimes){ .code = code }, &saved->record, NULL, 0,
-		       &saved->attachments, trace);
+		       &saved->payloads, trace);
 }
 
 static void check_against_libgcc(struct saved_stack *saved, struct unwinder *unwinder,
@@ -124,7 +124,7 @@ static void check_damaged(struct saved_stack *saved, struct unwinder *unwinder,
 	union trace_buffer buffer;
 
 	for (int round = 0; round < 3000; round++) {
-		for (struct attachment *page = saved->attachments.latest; page; page = page->next)
+		for (struct payload *page = saved->payloads.latest; page; page = page->next)
 			page->bytes[random_below(&random, page->length)] ^= 1 << round % 8;
 		replay(saved, unwinder, code, &buffer.trace);
 		assert_in_range(buffer.trace.depth, 1, MAX_FRAMES);

@@ -14,7 +14,7 @@
 #define IDLE_MILLISECONDS 250
 
 _Static_assert(sizeof(struct record_with_stack) + BPF_RINGBUF_HDR_SZ <= OVERLAP, "overlap");
-_Static_assert(sizeof(struct attachment_record) + BPF_RINGBUF_HDR_SZ <= OVERLAP, "overlap");
+_Static_assert(sizeof(struct payload_record) + BPF_RINGBUF_HDR_SZ <= OVERLAP, "overlap");
 
 struct ring {
 	_Atomic uint64_t *consumed; /* as the kernel knows it */

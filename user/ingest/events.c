@@ -19,7 +19,7 @@ static bool unwind(struct recorder *recorder, struct recording *recording,
 	}
 
 	bool is_cacheable = unwinder_trace(recorder->unwinder, &recording->runtimes, record, frames,
-					   depth, &recorder->attachments, trace);
+					   depth, &recorder->payloads, trace);
 
 	memcpy(recording->image->facts.runtime_lacks, recording->runtimes.missing,
 	       sizeof(recording->runtimes.missing));
@@ -207,7 +207,7 @@ static void apply_mapping(struct recorder *recorder, struct recording *recording
 		return;
 	}
 
-	SCOPED char *path = attachments_path(&recorder->attachments, &record->head);
+	SCOPED char *path = payloads_path(&recorder->payloads, &record->head);
 
 	if (record->inode && !path)
 		path = xstrdup("(a file)");
@@ -305,8 +305,8 @@ static void apply_record(struct recorder *recorder, const struct ring_record *re
 	if (!recording)
 		return;
 	if (head->type == RECORD_STACK_MEMORY || head->type == RECORD_PATH) {
-		attachments_add(&recorder->attachments, (const struct attachment_record *)head,
-				record->size - offsetof(struct attachment_record, bytes));
+		payloads_add(&recorder->payloads, (const struct payload_record *)head,
+			     record->size - offsetof(struct payload_record, bytes));
 		return;
 	}
 	while (head->image != (uint8_t)recording->image->facts.number)
@@ -315,8 +315,8 @@ static void apply_record(struct recorder *recorder, const struct ring_record *re
 							 : NULL,
 			       head->time);
 	apply_event(recorder, recording, head);
-	if (recorder->attachments.latest)
-		attachments_finish(&recorder->attachments, head);
+	if (recorder->payloads.latest)
+		payloads_finish(&recorder->payloads, head);
 }
 
 /* A large table of blocks misses the cache at every event, so a batch's misses are overlapped. */

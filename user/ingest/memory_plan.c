@@ -22,7 +22,7 @@ enum {
 	ENDED_IMAGES_SHARE = 2,
 	MODULES_SHARE = 1,
 	CODE_SHARE = 8,
-	ATTACHMENTS_SHARE = 16,
+	PAYLOADS_SHARE = 16,
 	RUNTIME_FRAMES_SHARE = 40,
 };
 
@@ -73,7 +73,7 @@ struct memory_plan plan_memory(const struct capture_options *options, uint64_t t
 		.min_scratch = MAX(tables / 12, MIN_SCRATCH_BYTES),
 		.report = total / 4,
 		.code = CODE_SHARE * percent,
-		.attachments = ATTACHMENTS_SHARE * percent,
+		.payloads = PAYLOADS_SHARE * percent,
 		.runtime_frames = RUNTIME_FRAMES_SHARE * percent,
 		.max_modules = MODULES_SHARE * percent / BYTES_PER_MODULE,
 		.max_ended_images =

@@ -11,7 +11,7 @@ struct memory_plan {
 	size_t report; /* what a report gets while tracing goes on, if the budget can spare it */
 	/* The most of the budget for the tables that cannot give way. They take only what they use.
 	 */
-	size_t code, attachments, runtime_frames;
+	size_t code, payloads, runtime_frames;
 	size_t max_modules, max_ended_images;
 };
 

@@ -50,7 +50,7 @@ void recorder_init(struct recorder *recorder, const struct ingest_options *optio
 		.unwinder = unwinder_create(
 			capture_rules(options->capture),
 			(struct budget){ .limit = plan->runtime_frames, .total = total }),
-		.attachments.budget = { .limit = plan->attachments, .total = total },
+		.payloads.budget = { .limit = plan->payloads, .total = total },
 		.stack_traces = capture_stack_traces(options->capture),
 		.observer = options->observer,
 		.pages = filter->pages,
@@ -65,7 +65,7 @@ void recorder_deinit(struct recorder *recorder)
 	free(recorder->slots);
 	free(recorder->run.descendants.all);
 	announcements_deinit(&recorder->announcements);
-	attachments_clear(&recorder->attachments);
+	payloads_clear(&recorder->payloads);
 	/* The traces hold the frames that the unwinder has named for runtimes, which draw on the
 	 * profile's budget. */
 	profile_empty(recorder->profile);

@@ -59,7 +59,7 @@ struct recorder {
 	struct modules *modules;
 	struct budget code_budget;
 	struct unwinder *unwinder;
-	struct attachments attachments;
+	struct payloads payloads;
 	struct cache stack_traces; /* where BPF finds the handle of a stack that we know */
 	struct heap_observer observer;
 	struct announcements announcements;

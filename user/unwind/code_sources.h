@@ -1,4 +1,8 @@
-/* Where the code at an address can be read: in its file, or if it is generated, in the target. */
+/* Access to the machine code at an address of a process, and to its call frame information.
+ *
+ * Code that belongs to a file is read from the file, and generated code is copied from the process.
+ * A few files are kept open, as opening one is slow. A file is never closed while a struct
+ * code_source refers to it. */
 #pragma once
 
 #include "user/binary/cfi.h"

@@ -198,7 +198,7 @@ static struct guess last_resort(const struct unknown_frame *frame, const struct 
 {
 	bool takes_read =
 		was_read && !judge_slot(frame, own, slot_by(frame, FRAME_POINTER_RULE)).is_possible;
-	struct guess guess = { takes_read ? read : FRAME_POINTER_RULE, GUESS_DOUBTED };
+	struct guess guess = { takes_read ? read : FRAME_POINTER_RULE, GUESS_UNCONFIRMED };
 	struct walk_registers caller = frame->at;
 	uint64_t frame_bytes = takes_read && read.kind == RULE_FROM_SP ? (uint64_t)read.cfa_offset
 								       : caller.fp - caller.sp;
@@ -206,7 +206,7 @@ static struct guess last_resort(const struct unknown_frame *frame, const struct 
 	if (!walk_read(frame->stack, caller.sp, &(__u64){ 0 }) ||
 	    (frame_bytes <= USUAL_FRAME_BYTES &&
 	     native_step(frame->stack, &caller, guess.rule) == WALK_UNREADABLE))
-		guess.verdict = GUESS_UNTESTED;
+		guess.confidence = GUESS_UNTESTED;
 	return guess;
 }
 
@@ -303,7 +303,7 @@ struct guess guess_rule(const struct unknown_frame *frame)
 
 	code_source_find(frame->sources, frame->map, frame->at.pc, 0, &own);
 	if (own.cfi && cfi_is_go(own.cfi))
-		return (struct guess){ FRAME_POINTER_RULE, GUESS_DOUBTED };
+		return (struct guess){ FRAME_POINTER_RULE, GUESS_UNCONFIRMED };
 	if (!frame->stack)
 		return guess_without_stack(frame);
 	return own.cfi ? guess_in_file(frame, &own) : guess_without_file(frame, &own);

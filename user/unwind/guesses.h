@@ -1,13 +1,16 @@
-/* Rules for frames whose file does not settle them, or that have no file.
+/* Guessing the unwinding rule for a frame that has no call frame information, because its file
+ * lacks it or because its code was generated.
  *
- * A wrong rule skips or invents frames, and the walk may still get to a root. So a guess is held
- * against the stack on which its address is first met. How a frame is laid out does not change from
- * one call to the next, so the verdict holds for later stacks too. */
+ * The guess comes from reading the machine code around the address. A wrong rule skips or invents
+ * frames, and the walk may still get to a root, so a guess is tested against the copy of the stack
+ * on which its address is first met. How a frame is laid out does not change from one call to the
+ * next, so the outcome holds for later stacks too. */
 #pragma once
 
 #include "user/unwind/code_sources.h"
-#include "user/unwind/saved_stack.h"
+#include "user/unwind/stack_copy.h"
 
+/* A frame whose rule is wanted, with all that can be read to find it. */
 struct unknown_frame {
 	struct code_sources *sources;
 	struct code_map *map;
@@ -18,12 +21,13 @@ struct unknown_frame {
 
 struct guess {
 	union rule rule;
-	enum verdict_on_guess {
+	enum confidence {
 		GUESS_CONFIRMED,
-		GUESS_DOUBTED, /* a stack that goes on from here may lack frames, or have false ones
-				*/
-		GUESS_UNTESTED, /* the copy of the stack did not reach far enough */
-	} verdict;
+		GUESS_UNCONFIRMED, /* a stack that goes on from here may lack frames, or have false
+				    * ones
+				    */
+		GUESS_UNTESTED,	   /* the copy of the stack did not reach far enough */
+	} confidence;
 };
 
 struct guess guess_rule(const struct unknown_frame *frame);

@@ -27,7 +27,7 @@ static bool insert_hidden_caller(struct unwinding *unwinding, size_t index)
 
 /* The index of the first frame whose caller may not be the next one; or the depth. A walk by frame
  * pointers skips the caller of a function that keeps none. */
-static size_t first_doubt(struct unwinding *unwinding)
+static size_t first_unconfirmed(struct unwinding *unwinding)
 {
 	for (size_t i = 0; i < unwinding->trace->depth; i++) {
 		const struct module *module = unwinding->codes[i].module;
@@ -39,8 +39,8 @@ static size_t first_doubt(struct unwinding *unwinding)
 		    (unwinding->by_frame_pointers &&
 		     rule_at(unwinding, frame.at.pc).word != FRAME_POINTER_RULE.word))
 			return i;
-		if (rule_book_doubts(unwinding->rules, unwinding->record->generation, &frame,
-				     !module || module->name.generated) &&
+		if (rule_cache_is_unconfirmed(unwinding->rules, unwinding->record->generation,
+					      &frame, !module || module->name.generated) &&
 		    !insert_hidden_caller(unwinding, i))
 			return i;
 	}
@@ -112,7 +112,7 @@ static size_t find_root(const struct unwinding *unwinding, struct known_root *ro
 void unwinding_settle_end(struct unwinding *unwinding, struct known_root roots[REMEMBERED_ROOTS])
 {
 	struct trace *trace = unwinding->trace;
-	size_t doubt = first_doubt(unwinding);
+	size_t unconfirmed = first_unconfirmed(unwinding);
 
 	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED) {
 		size_t root = find_root(unwinding, roots);
@@ -121,16 +121,16 @@ void unwinding_settle_end(struct unwinding *unwinding, struct known_root roots[R
 			trace->depth = root + 1;
 			trace->end = WALK_ROOT;
 		} else if (trace->end == WALK_NO_CALLER) {
-			trace->end = doubt == trace->depth && ends_without_caller(unwinding)
+			trace->end = unconfirmed == trace->depth && ends_without_caller(unwinding)
 					     ? WALK_ROOT
 					     : WALK_DEAD_END;
-		} else if (unwinding->by_frame_pointers && doubt >= MAX_KERNEL_FRAMES) {
+		} else if (unwinding->by_frame_pointers && unconfirmed >= MAX_KERNEL_FRAMES) {
 			trace->end = WALK_TOO_DEEP;
 		}
 	}
 	if (trace->end != WALK_ROOT || !trace->depth)
 		return;
-	if (doubt + 1 < trace->depth)
+	if (unconfirmed + 1 < trace->depth)
 		trace->end = WALK_FRAME_POINTERS;
 	/* The byte before a planted address is in some other function. */
 	else if (is_planted(unwinding, roots, trace->depth - 1))

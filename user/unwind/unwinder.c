@@ -7,7 +7,7 @@
 #include "user/unwind/walk.h"
 
 struct unwinder {
-	struct rule_book rules;
+	struct rule_cache rules;
 	struct runtime_sites *sites;
 	struct cached_facts facts[CACHED_FACTS];
 	struct known_root roots[REMEMBERED_ROOTS];
@@ -30,7 +30,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
-	rule_book_deinit(&unwinder->rules);
+	rule_cache_deinit(&unwinder->rules);
 	runtime_sites_destroy(unwinder->sites);
 	free(unwinder);
 }
@@ -124,7 +124,7 @@ static void pack_frames(struct unwinding *unwinding)
 
 bool unwinder_trace(struct unwinder *unwinder, struct runtimes *runtimes,
 		    const struct record_with_stack *record, const __u64 *frames, size_t depth,
-		    const struct attachments *attachments, struct trace *trace)
+		    const struct payloads *payloads, struct trace *trace)
 {
 	struct unwinding unwinding = {
 		.rules = &unwinder->rules,
@@ -149,7 +149,7 @@ bool unwinder_trace(struct unwinder *unwinder, struct runtimes *runtimes,
 	*trace = (struct trace){ .end = record->end };
 	trace_set_thread(trace, (const char *)record->thread_name);
 	if (record->end == WALK_NO_RULE)
-		trace->end = unwinding_finish_walk(&unwinding, attachments, unwinder->facts);
+		trace->end = unwinding_finish_walk(&unwinding, payloads, unwinder->facts);
 	runtime_sites_make_room(unwinder->sites);
 	add_frames(&unwinding, unwinder->sites);
 	unwinding_settle_end(&unwinding, unwinder->roots);

@@ -11,7 +11,7 @@
 #include "user/base/cache.h"
 #include "user/profile/trace.h"
 #include "user/runtimes/runtimes.h"
-#include "user/unwind/attachments.h"
+#include "user/unwind/payloads.h"
 
 struct unwinder;
 
@@ -27,4 +27,4 @@ void unwinder_close_files(struct unwinder *unwinder);
  * trace, so that BPF may be given a handle for them. */
 bool unwinder_trace(struct unwinder *unwinder, struct runtimes *runtimes,
 		    const struct record_with_stack *record, const __u64 *frames, size_t depth,
-		    const struct attachments *attachments, struct trace *trace);
+		    const struct payloads *payloads, struct trace *trace);

@@ -7,10 +7,10 @@
 
 #include "user/profile/trace.h"
 #include "user/runtimes/runtimes.h"
-#include "user/unwind/rule_book.h"
+#include "user/unwind/rule_cache.h"
 
 struct unwinding {
-	struct rule_book *rules;
+	struct rule_cache *rules;
 	struct runtimes *runtimes; /* of the image, with its code map */
 	const struct record_with_stack *record;
 	bool by_frame_pointers;
@@ -39,14 +39,14 @@ static inline union rule rule_at(const struct unwinding *unwinding, uint64_t pc)
 
 	frame.interrupted =
 		unwinding->record->head.type == RECORD_TIME && pc + 1 == unwinding->words[0];
-	return rule_book_find(unwinding->rules, unwinding->record->generation, &frame,
-			      unwinding->by_frame_pointers)
+	return rule_cache_find(unwinding->rules, unwinding->record->generation, &frame,
+			       unwinding->by_frame_pointers)
 		.rule;
 }
 
 static inline bool is_signal_frame(const struct unwinding *unwinding, uint64_t frame)
 {
 	return frame_tag(frame) == FRAME_ADDRESS &&
-	       rule_book_kept(unwinding->rules, unwinding->record->generation, frame).kind ==
+	       rule_cache_get(unwinding->rules, unwinding->record->generation, frame).kind ==
 		       RULE_SIGNAL;
 }

@@ -55,11 +55,11 @@ static enum walk_end step_by_rule(struct walk *walk)
 				  : unwinding->record->head.type == RECORD_TIME;
 
 	struct guess guess =
-		rule_book_find(unwinding->rules, unwinding->record->generation, &frame, false);
+		rule_cache_find(unwinding->rules, unwinding->record->generation, &frame, false);
 
 	if (!guess.rule.word)
 		return WALK_NO_RULE;
-	if (guess.verdict == GUESS_UNTESTED && !unwinding->untested_pc)
+	if (guess.confidence == GUESS_UNTESTED && !unwinding->untested_pc)
 		unwinding->untested_pc = walk->at.pc;
 	unwinding->words[unwinding->word_count++] = walk->at.pc;
 	return native_step(&walk->memory, &walk->at, guess.rule);
@@ -101,16 +101,13 @@ static enum walk_end step(struct walk *walk)
 	return step_by_rule(walk);
 }
 
-enum walk_end unwinding_finish_walk(struct unwinding *unwinding,
-				    const struct attachments *attachments,
+enum walk_end unwinding_finish_walk(struct unwinding *unwinding, const struct payloads *payloads,
 				    struct cached_facts facts[CACHED_FACTS])
 {
 	const struct record_with_stack *record = unwinding->record;
-	struct walk walk = { unwinding,
-			     { attachments, record, facts },
-			     record->registers,
-			     record->cursor,
-			     SIZE_MAX };
+	struct walk walk = {
+		unwinding, { payloads, record, facts }, record->registers, record->cursor, SIZE_MAX
+	};
 	enum walk_end end = WALK_GOES_ON;
 
 	for (int steps = 0; end == WALK_GOES_ON; steps++) {
@@ -125,7 +122,7 @@ enum walk_end unwinding_finish_walk(struct unwinding *unwinding,
 		return WALK_NO_RULE;
 	}
 	if (end == WALK_UNREADABLE &&
-	    !attachment_find(attachments->latest, &record->head, RECORD_STACK_MEMORY))
+	    !payload_find(payloads->latest, &record->head, RECORD_STACK_MEMORY))
 		return WALK_NO_RULE; /* the ring had no room for the copy */
 	return end;
 }

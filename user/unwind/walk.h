@@ -10,6 +10,5 @@
 #define CACHED_FACTS 1024
 
 /* Adds to the words, and returns why the walk ended. FACTS is kept from one walk to the next. */
-enum walk_end unwinding_finish_walk(struct unwinding *unwinding,
-				    const struct attachments *attachments,
+enum walk_end unwinding_finish_walk(struct unwinding *unwinding, const struct payloads *payloads,
 				    struct cached_facts facts[CACHED_FACTS]);

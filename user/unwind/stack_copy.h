@@ -4,21 +4,21 @@
 #pragma once
 
 #include "bpf/abi/runtimes.h"
-#include "user/unwind/attachments.h"
+#include "user/unwind/payloads.h"
 
 #include <string.h>
 
 struct walk_memory {
-	const struct attachments *attachments;
+	const struct payloads *payloads;
 	const struct record_with_stack *record;
 	struct cached_facts *facts; /* for the steps of runtimes */
 };
 
 static inline bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)
 {
-	const struct attachment *piece = memory->attachments->latest;
+	const struct payload *piece = memory->payloads->latest;
 
-	for (; (piece = attachment_find(piece, &memory->record->head, RECORD_STACK_MEMORY));
+	for (; (piece = payload_find(piece, &memory->record->head, RECORD_STACK_MEMORY));
 	     piece = piece->next) {
 		uint64_t into = address - piece->address;
 

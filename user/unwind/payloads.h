@@ -1,0 +1,46 @@
+/* The payloads of records: pieces of a stack's memory, and the paths of mapped files.
+ *
+ * BPF cannot send a record of any length, so it sends such bytes ahead, in records of their own.
+ * They are held here until the record that they belong to has been handled, which is the next with
+ * the same thread and time. The last pages of a few stacks are kept for longer, so that BPF need
+ * send again only those that have changed. All of it is within a budget. The struct starts as that
+ * budget, and zeros. */
+#pragma once
+
+#include "bpf/abi/records.h"
+#include "user/base/budget.h"
+
+struct payload {
+	struct payload *next;
+	struct record_head head;
+	uint64_t address;
+	size_t length;
+	uint8_t bytes[];
+};
+
+/* A page of a stack that BPF may repeat without sending it again. */
+struct kept_page {
+	uint32_t thread;
+	uint64_t address;
+	uint8_t bytes[PAGE_BYTES];
+};
+
+struct payloads {
+	struct payload *latest;
+	struct kept_page *kept[KEPT_STACKS * KEPT_PAGES_PER_STACK];
+	struct budget budget;
+};
+
+/* In a full budget this one is dropped, which cuts a stack. */
+void payloads_add(struct payloads *payloads, const struct payload_record *record, size_t length);
+
+/* The latest of TYPE, from FROM on, that belongs to the record that HEAD begins; or NULL. */
+const struct payload *payload_find(const struct payload *from, const struct record_head *head,
+				   enum record_type type);
+
+/* Drops those of HEAD's thread, and any whose own record must have been lost. */
+void payloads_finish(struct payloads *payloads, const struct record_head *head);
+void payloads_clear(struct payloads *payloads);
+
+/* The path that came with a record, to be freed; or NULL. */
+char *payloads_path(const struct payloads *payloads, const struct record_head *head);
