@@ -107,9 +107,8 @@ static enum memory_kind kind_of(const struct mapping *mapping)
 }
 
 /* As the list's room runs out it first goes without paths, and then leaves the rest unchecked. */
-static void list_mapping(void *context, const struct mapping *mapping)
+static void list_mapping(struct region_check *check, const struct mapping *mapping)
 {
-	struct region_check *check = context;
 	struct listing *listing = &check->listing;
 	struct listed_mapping listed = {
 		.start = mapping->start,
@@ -156,7 +155,8 @@ void region_check_run(struct mailbox *mailbox, int pid, uint64_t max_memory)
 		if (!check.has_begun)
 			break;
 		slot = check.slot + 1;
-		maps_visit(&check.process, list_mapping, &check);
+		for_each_mapping(mapping, &check.process)
+			list_mapping(&check, mapping);
 		process_close(&check.process);
 		mailbox_send(mailbox, (struct message){ MESSAGE_NARROW_CHECK, .check = &check });
 		if (!check.has_doubts) {

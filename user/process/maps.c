@@ -71,15 +71,6 @@ const struct mapping *maps_next(struct maps_reader *reader)
 	return NULL;
 }
 
-bool maps_visit(const struct process *process, mapping_visitor *visit, void *context)
-{
-	SCOPED_MAPS struct maps_reader maps = maps_open(process);
-
-	while (maps_next(&maps))
-		visit(context, &maps.mapping);
-	return maps.file;
-}
-
 bool is_shared_memory(const char *path)
 {
 	/* The last two are the kernel's own objects, such as io_uring's rings, as /proc names them

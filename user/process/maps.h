@@ -47,11 +47,6 @@ const struct mapping *maps_next(struct maps_reader *reader);
 	     !each##_reader.is_done; each##_reader.is_done = true)              \
 		for (const struct mapping *(each); ((each) = maps_next(&each##_reader));)
 
-typedef void mapping_visitor(void *context, const struct mapping *mapping);
-
-/* False if the process has gone. */
-bool maps_visit(const struct process *process, mapping_visitor *visit, void *context);
-
 /* The inode of the file whose code is at ADDRESS, as /proc lists it; or 0. */
 uint64_t maps_code_inode(const struct process *process, uint64_t address);
 

@@ -144,9 +144,8 @@ static void scan_up_to(struct scanner *scanner, uint64_t end, const struct mappi
 
 /* To tell whether a page is backed the kernel must look at its record, which makes a scan six times
  * as slow. Only a private mapping of a file can have pages of both kinds. */
-static void scan_mapping(void *context, const struct mapping *mapping)
+static void scan_mapping(struct scanner *scanner, const struct mapping *mapping)
 {
-	struct scanner *scanner = context;
 	bool is_uniform = mapping->end - mapping->start >= MIN_UNIFORM_BYTES &&
 			  (!mapping->inode || mapping->shared);
 	bool is_left_out = is_hugetlb(scanner->process, scanner->status, mapping);
@@ -168,11 +167,6 @@ static uint64_t bytes_to_read(const struct mapping *mapping)
 	return mapping->accessible || length <= STEP_BYTES ? length : 0;
 }
 
-static void add_bytes_to_read(void *sum, const struct mapping *mapping)
-{
-	*(uint64_t *)sum += bytes_to_read(mapping);
-}
-
 static bool runs_without_scan(const struct process *process, const struct process_status *status,
 			      bool may_stall, run_visitor *visit, void *context)
 {
@@ -180,7 +174,8 @@ static bool runs_without_scan(const struct process *process, const struct proces
 
 	if (status->page_table_bytes <= FEW_PAGE_TABLES)
 		return resident_runs_by_smaps(process, visit, context);
-	maps_visit(process, add_bytes_to_read, &bytes);
+	for_each_mapping(mapping, process)
+		bytes += bytes_to_read(mapping);
 	if (bytes <= MAX_READ_BYTES)
 		return resident_runs_by_reading(process, visit, context);
 	return may_stall && resident_runs_by_smaps(process, visit, context);
@@ -198,10 +193,12 @@ bool resident_runs(const struct process *process, bool may_stall, run_visitor *v
 
 	struct scanner scanner = { process, &status, fileno(pagemap), .visit = visit,
 				   .context = context };
-	bool listed = maps_visit(process, scan_mapping, &scanner);
+	SCOPED_MAPS struct maps_reader maps = maps_open(process);
 
+	for (const struct mapping *mapping; (mapping = maps_next(&maps));)
+		scan_mapping(&scanner, mapping);
 	scan_up_to(&scanner, scanner.listed, NULL);
-	return listed && !scanner.error;
+	return maps.file && !scanner.error;
 }
 
 struct reader {
@@ -210,8 +207,6 @@ struct reader {
 	uint64_t *entries;
 	run_visitor *visit;
 	void *context;
-	const struct process *process; /* these two are for reading without smaps */
-	struct process_status status;
 };
 
 /* Memory that was read and never written is present, on a page that RSS leaves out. There is one of
@@ -284,26 +279,13 @@ static void read_mapping(const struct reader *reader, struct mapping_use use)
 	}
 }
 
-static void read_listed_mapping(void *context, const struct mapping *mapping)
-{
-	const struct reader *reader = context;
-	struct mapping_use use = {
-		.start = mapping->start,
-		.end = mapping->start + bytes_to_read(mapping),
-		.resident = UINT64_MAX,
-		.anonymous = mapping->shared ? 0 : UINT64_MAX,
-		.swapped = reader->status.size.swap_bytes ? UINT64_MAX : 0,
-	};
-
-	if (!is_hugetlb(reader->process, &reader->status, mapping))
-		read_mapping(reader, use);
-}
-
 bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
+	SCOPED_MAPS struct maps_reader maps = maps_open(process);
+	struct process_status status;
 
-	if (!pagemap)
+	if (!pagemap || !maps.file || !process_read_status(process, &status))
 		return false;
 
 	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
@@ -314,14 +296,24 @@ bool resident_runs_by_reading(const struct process *process, run_visitor *visit,
 		.entries = entries,
 		.visit = visit,
 		.context = context,
-		.process = process,
 	};
 
 	/* A machine without transparent huge pages gives the small one both times. */
 	if (reader.huge_zero_frame == reader.zero_frame)
 		reader.huge_zero_frame = 0;
-	return process_read_status(process, &reader.status) &&
-	       maps_visit(process, read_listed_mapping, &reader);
+	for (const struct mapping *mapping; (mapping = maps_next(&maps));) {
+		struct mapping_use use = {
+			.start = mapping->start,
+			.end = mapping->start + bytes_to_read(mapping),
+			.resident = UINT64_MAX,
+			.anonymous = mapping->shared ? 0 : UINT64_MAX,
+			.swapped = status.size.swap_bytes ? UINT64_MAX : 0,
+		};
+
+		if (!is_hugetlb(process, &status, mapping))
+			read_mapping(&reader, use);
+	}
+	return true;
 }
 
 static uint64_t size_on(const char *line)

@@ -162,21 +162,16 @@ static void fill_current(const struct filling *filling, const struct mapping *ne
 	ranges_fill(&map->ranges, &range);
 }
 
-static void fill(void *context, const struct mapping *next)
-{
-	struct filling *filling = context;
-
-	fill_current(filling, next);
-	if (filling->current.mapping.inode)
-		keep(&filling->last_of_a_file, &filling->current.mapping);
-	keep(&filling->current, next);
-}
-
 void code_map_read(struct code_map *map, uint64_t time)
 {
 	struct filling filling = { .map = map, .time = time };
 
-	maps_visit(map->process, fill, &filling);
+	for_each_mapping(next, map->process) {
+		fill_current(&filling, next);
+		if (filling.current.mapping.inode)
+			keep(&filling.last_of_a_file, &filling.current.mapping);
+		keep(&filling.current, next);
+	}
 	fill_current(&filling, &(struct mapping){ 0 });
 	free(filling.current.path);
 	free(filling.last_of_a_file.path);

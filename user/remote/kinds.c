@@ -46,14 +46,6 @@ static bool is_code_file(const struct guesser *guesser, uint64_t inode)
 	return false;
 }
 
-static void note_code_file(void *context, const struct mapping *mapping)
-{
-	struct guesser *guesser = context;
-
-	if (mapping->executable && !is_code_file(guesser, mapping->inode))
-		*APPEND(guesser->code_inodes, guesser->code_count) = mapping->inode;
-}
-
 static uint64_t first_page_of(const struct guesser *guesser, const struct mapping *mapping)
 {
 	uint64_t entry = 0;
@@ -164,9 +156,8 @@ static enum memory_kind guess_kind(struct guesser *guesser, const struct mapping
 	return guess_anonymous(guesser, mapping);
 }
 
-static void guess(void *context, const struct mapping *mapping)
+static void guess(struct guesser *guesser, const struct mapping *mapping)
 {
-	struct guesser *guesser = context;
 	struct mapping rest = *mapping;
 
 	/* The part of an arena that is not open yet may have merged with another reservation. */
@@ -187,14 +178,16 @@ bool mapping_is_segment(const struct mapping *mapping)
 	       (starts_with(mapping->path, "/SYSV") || !strcmp(mapping->path, "/[aio]"));
 }
 
-bool kinds_visit(const struct process *process, kind_visitor *visit, void *context)
+void kinds_visit(const struct process *process, kind_visitor *visit, void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
 	struct guesser guesser = { process, visit, context, .pagemap = pagemap };
-	bool read = maps_visit(process, note_code_file, &guesser) &&
-		    maps_visit(process, guess, &guesser);
 
+	for_each_mapping(mapping, process)
+		if (mapping->executable && !is_code_file(&guesser, mapping->inode))
+			*APPEND(guesser.code_inodes, guesser.code_count) = mapping->inode;
+	for_each_mapping(mapping, process)
+		guess(&guesser, mapping);
 	free(guesser.code_inodes);
 	free(guesser.tmpfs_devices);
-	return read;
 }

@@ -9,6 +9,5 @@ typedef void kind_visitor(void *context, const struct mapping *mapping, enum mem
 /* Whether it is a piece of a System V segment or of an AIO ring. */
 bool mapping_is_segment(const struct mapping *mapping);
 
-/* Visits them in order, each with a guess. One may come in two parts. False if the process has
- * gone. */
-bool kinds_visit(const struct process *process, kind_visitor *visit, void *context);
+/* Visits them in order, each with a guess. One may come in two parts. */
+void kinds_visit(const struct process *process, kind_visitor *visit, void *context);
