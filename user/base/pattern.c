@@ -3,15 +3,13 @@
 #include "user/base/memory.h"
 #include "user/base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#define MAX_STEPS 5000000 /* of backtracking, for one name */
-#define MAX_HEAP_KIB 2048
-#define MAX_DEPTH 10000
+/* For one name: the steps of backtracking, the KiB of heap, and the depth of nesting. */
+#define LIMITS "(*LIMIT_MATCH=5000000)(*LIMIT_HEAP=2048)(*LIMIT_DEPTH=10000)"
 #define WORKSPACE_INTS 4096 /* for about 680 states at a time */
 
 /* After this many names have used up their steps, no more are tried by backtracking. */
@@ -20,13 +18,12 @@
 struct pattern {
 	char *text;
 	pcre2_code *code;
-	pcre2_match_context *limits;
 	pcre2_match_data *result;
 	size_t undecided;
 };
 
 /* What is written differently for PCRE2, outside brackets. Its own pcre2_pattern_convert() does not
- * serve, as that turns \w, \< and \d into plain letters and signs. */
+ * serve, as that turns \w, \<, \1 and \d into plain letters and signs. */
 static const struct {
 	const char *given, *meant;
 } spellings[] = {
@@ -81,12 +78,7 @@ static size_t escape_length(const char *at)
 
 static char *put_literal(char *out, const char *text, size_t length)
 {
-	for (size_t i = 0; i < length; i++) {
-		if (ispunct((unsigned char)text[i]))
-			*out++ = '\\';
-		*out++ = text[i];
-	}
-	return out;
+	return out + sprintf(out, "\\Q%.*s\\E", (int)length, text);
 }
 
 /* In grep's brackets a backslash stands for itself. Only \d, \s and \w are taken as Perl's. */
@@ -173,8 +165,8 @@ static const char *put_quantifiers(char **out, char *atom, const char *at)
 static char *translate(const char *text, bool has_arrays)
 {
 	/* No byte becomes more than six. */
-	char *result = xmalloc(6 * strlen(text) + sizeof("^.*?(?:)"));
-	char *out = stpcpy(result, "^.*?(?:");
+	char *result = xmalloc(6 * strlen(text) + sizeof(LIMITS "^.*?(?:)"));
+	char *out = stpcpy(result, LIMITS "^.*?(?:");
 	SCOPED char **open_groups = NEW_ARRAY(char *, strlen(text));
 	size_t depth = 0;
 
@@ -230,13 +222,9 @@ struct error *pattern_create(const char *text, struct pattern **out)
 
 	pattern->text = xstrdup(text);
 	pattern->code = code;
-	pattern->limits = pcre2_match_context_create(NULL);
 	pattern->result = pcre2_match_data_create(1, NULL);
-	if (!pattern->limits || !pattern->result)
+	if (!pattern->result)
 		xmalloc_failed(0);
-	pcre2_set_match_limit(pattern->limits, MAX_STEPS);
-	pcre2_set_heap_limit(pattern->limits, MAX_HEAP_KIB);
-	pcre2_set_depth_limit(pattern->limits, MAX_DEPTH);
 	return NULL;
 }
 
@@ -245,7 +233,6 @@ void pattern_destroy(struct pattern *pattern)
 	if (!pattern)
 		return;
 	pcre2_match_data_free(pattern->result);
-	pcre2_match_context_free(pattern->limits);
 	pcre2_code_free(pattern->code);
 	free(pattern->text);
 	free(pattern);
@@ -271,12 +258,12 @@ bool pattern_matches(struct pattern *pattern, const char *name, bool if_undecide
 		return true;
 
 	int result = pcre2_dfa_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0,
-				     PCRE2_DFA_SHORTEST, pattern->result, pattern->limits,
-				     workspace, WORKSPACE_INTS);
+				     PCRE2_DFA_SHORTEST, pattern->result, NULL, workspace,
+				     WORKSPACE_INTS);
 
 	if (result < PCRE2_ERROR_NOMATCH && pattern->undecided < MAX_UNDECIDED)
 		result = pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0,
-				     pattern->result, pattern->limits);
+				     pattern->result, NULL);
 	if (result >= PCRE2_ERROR_NOMATCH)
 		return result >= 0;
 	pattern->undecided++;
