@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 
 #define MAX_SAMPLE_RATE 1000000
-#define SHORTEST_PERIOD (10 * MILLISECOND)
-#define SHORTEST_KEEP_AGE (3600 * SECOND)
 
 static void *field_of(struct options *options, const struct option *option)
 {
@@ -25,6 +23,16 @@ static struct error *refuse(const struct option *option, const char *value, cons
 	return error_usage(remedy, "--%s: '%s' is not %s", option->name, value, what);
 }
 
+static struct error *check_minimum(struct options *options, const struct option *option,
+				   const char *value)
+{
+	const struct minimum *minimum = option->minimum;
+
+	if (!minimum || *(uint64_t *)field_of(options, option) >= minimum->value)
+		return NULL;
+	return refuse(option, value, minimum->what, minimum->remedy);
+}
+
 struct error *set_flag(struct options *options, const struct option *option, const char *value)
 {
 	*(bool *)field_of(options, option) = true;
@@ -34,7 +42,7 @@ struct error *set_flag(struct options *options, const struct option *option, con
 struct error *set_size(struct options *options, const struct option *option, const char *value)
 {
 	if (parse_size(value, field_of(options, option)))
-		return NULL;
+		return check_minimum(options, option, value);
 	return refuse(option, value, "a size", "Write it like 4096, 64K, 256M or 1.5G.");
 }
 
@@ -42,7 +50,7 @@ static struct error *set_time_in(uint64_t bare_unit, struct options *options,
 				 const struct option *option, const char *value)
 {
 	if (parse_time(value, bare_unit, field_of(options, option)))
-		return NULL;
+		return check_minimum(options, option, value);
 	return refuse(option, value, "a time", "Write it like 500ms, 5s, 2m or 1h.");
 }
 
@@ -54,44 +62,6 @@ struct error *set_time(struct options *options, const struct option *option, con
 struct error *set_age(struct options *options, const struct option *option, const char *value)
 {
 	return set_time_in(MILLISECOND, options, option, value);
-}
-
-struct error *set_duration(struct options *options, const struct option *option, const char *value)
-{
-	struct error *error = set_time(options, option, value);
-
-	if (error || options->duration)
-		return error;
-	return refuse(option, value, "long enough", "Leave it out to trace until interrupted.");
-}
-
-struct error *set_period(struct options *options, const struct option *option, const char *value)
-{
-	struct error *error = set_time(options, option, value);
-
-	if (error || *(uint64_t *)field_of(options, option) >= SHORTEST_PERIOD)
-		return error;
-	return refuse(option, value, "long enough", "Give at least 10ms.");
-}
-
-/* 14 without its unit, or 6M meant as months, would delete every profile. */
-struct error *set_keep_age(struct options *options, const struct option *option, const char *value)
-{
-	struct error *error = set_time(options, option, value);
-
-	if (error || options->daemon.keep_age >= SHORTEST_KEEP_AGE)
-		return error;
-	return refuse(option, value, "long enough", "Give at least 1h, with its unit, like 14d.");
-}
-
-/* A few bytes are a size whose unit was forgotten. */
-struct error *set_amount(struct options *options, const struct option *option, const char *value)
-{
-	struct error *error = set_size(options, option, value);
-
-	if (error || *(uint64_t *)field_of(options, option) >= 4 * KIB)
-		return error;
-	return refuse(option, value, "large enough", "Give at least 4K, with its unit, like 16M.");
 }
 
 struct error *set_count(struct options *options, const struct option *option, const char *value)

@@ -24,6 +24,12 @@ enum option_traits {
 	NOT_A_KEY = 1 << 10,
 };
 
+/* The least that a size or a time may be, and what the message says of one that is less. */
+struct minimum {
+	uint64_t value;
+	const char *what, *remedy;
+};
+
 struct option {
 	const char *name;
 	char letter;	   /* or 0 */
@@ -31,15 +37,15 @@ struct option {
 	option_setter *set;
 	size_t field; /* in struct options, for the setters that serve several */
 	uint64_t traits;
-	const char *help;    /* NULL keeps it out of the help */
-	const char *heading; /* it begins a group */
+	const char *help;	       /* NULL keeps it out of the help */
+	const char *heading;	       /* it begins a group */
+	const struct minimum *minimum; /* or NULL */
 };
 
-option_setter set_flag, set_size, set_time, set_age, set_duration, set_count, add_pids, add_name,
-	add_cgroup, set_sort, set_format, add_file, set_percent, set_overhead, set_top, set_sample,
-	set_view, set_unwind, set_action, set_text, set_command, set_sample_rate,
-	add_debug_directory, set_regex, add_group, always_so, refuse_kernel_memory, refuse_ebpf,
-	set_period, set_keep_age, set_amount, set_address, add_host;
+option_setter set_flag, set_size, set_time, set_age, set_count, add_pids, add_name, add_cgroup,
+	set_sort, set_format, add_file, set_percent, set_overhead, set_top, set_sample, set_view,
+	set_unwind, set_action, set_text, set_command, set_sample_rate, add_debug_directory,
+	set_regex, add_group, always_so, refuse_kernel_memory, refuse_ebpf, set_address, add_host;
 
 /* Which of CHOICES, which ends with NULL, VALUE is. */
 struct error *option_choose(const struct option *option, const char *value,

@@ -12,6 +12,17 @@
 #define USUAL_STATE_DIRECTORY "/var/lib/allocbpf"
 #define USUAL_ADDRESS "unix:/run/allocbpf/http.sock"
 
+static const struct minimum least_duration = { 1, "long enough",
+					       "Leave it out to trace until interrupted." };
+static const struct minimum least_period = { 10 * MILLISECOND, "long enough",
+					     "Give at least 10ms." };
+/* 14 without its unit, or 6M meant as months, would delete every profile. */
+static const struct minimum least_age = { 60 * MINUTE, "long enough",
+					  "Give at least 1h, with its unit, like 14d." };
+/* A few bytes are a size whose unit was forgotten. */
+static const struct minimum least_size = { 4 * KIB, "large enough",
+					   "Give at least 4K, with its unit, like 16M." };
+
 /* clang-format off */
 const struct option option_table[] = {
 	{ "pid", 'p', "PID[,PID...]", add_pids, 0, FOR_TRACE | FOR_CHECK | FOR_RESTORE | FOR_REPORT,
@@ -28,8 +39,8 @@ const struct option option_table[] = {
 	  .help = "run COMMAND as NAME (default: who ran sudo)" },
 	{ "view", 0, "heap|pages", set_view, 0, FOR_TRACE | FOR_CHECK | FOR_REPORT,
 	  .help = "only this view; pages places no uprobes (default: both)" },
-	{ "duration", 'd', "TIME", set_duration, FIELD(duration), FOR_TRACE,
-	  .help = "stop after this long (default: when interrupted)" },
+	{ "duration", 'd', "TIME", set_time, FIELD(duration), FOR_TRACE,
+	  .help = "stop after this long (default: when interrupted)", .minimum = &least_duration },
 	{ "min-size", 'z', "SIZE", set_size, FIELD(min_size), FOR_TRACE | OF_HEAP,
 	  .help = "trace only heap blocks at least this large" },
 	{ "max-size", 'Z', "SIZE", set_size, FIELD(max_size), FOR_TRACE | OF_HEAP,
@@ -121,14 +132,20 @@ const struct option option_table[] = {
 };
 
 const struct option key_table[] = {
-	{ "watch-interval", 0, "TIME", set_period, FIELD(daemon.watch_interval), .traits = FOR_DAEMON },
-	{ "growth-period", 0, "TIME", set_period, FIELD(daemon.growth_period), .traits = FOR_DAEMON },
-	{ "growth-size", 0, "SIZE", set_amount, FIELD(daemon.growth_size), .traits = FOR_DAEMON },
-	{ "calm-time", 0, "TIME", set_period, FIELD(daemon.calm_time), .traits = FOR_DAEMON },
+	{ "watch-interval", 0, "TIME", set_time, FIELD(daemon.watch_interval), FOR_DAEMON,
+	  .minimum = &least_period },
+	{ "growth-period", 0, "TIME", set_time, FIELD(daemon.growth_period), FOR_DAEMON,
+	  .minimum = &least_period },
+	{ "growth-size", 0, "SIZE", set_size, FIELD(daemon.growth_size), FOR_DAEMON,
+	  .minimum = &least_size },
+	{ "calm-time", 0, "TIME", set_time, FIELD(daemon.calm_time), FOR_DAEMON,
+	  .minimum = &least_period },
 	{ "max-probed", 0, "N", set_count, FIELD(daemon.max_probed), .traits = FOR_DAEMON },
 	{ "save-interval", 0, "TIME", set_time, FIELD(daemon.save_interval), .traits = FOR_DAEMON },
-	{ "keep-size", 0, "SIZE", set_amount, FIELD(daemon.keep_size), .traits = FOR_DAEMON },
-	{ "keep-age", 0, "TIME", set_keep_age, FIELD(daemon.keep_age), .traits = FOR_DAEMON },
+	{ "keep-size", 0, "SIZE", set_size, FIELD(daemon.keep_size), FOR_DAEMON,
+	  .minimum = &least_size },
+	{ "keep-age", 0, "TIME", set_time, FIELD(daemon.keep_age), FOR_DAEMON,
+	  .minimum = &least_age },
 	{ "token-file", 0, "FILE", set_text, FIELD(daemon.token_file), .traits = FOR_DAEMON },
 	{ "allow-host", 0, "NAME", add_host, 0, .traits = FOR_DAEMON },
 	{ "max-series", 0, "N", set_count, FIELD(daemon.max_series), .traits = FOR_DAEMON },
