@@ -3,24 +3,9 @@
 #include "user/base/clock.h"
 #include "user/base/messages.h"
 #include "user/base/spool.h"
-#include "user/base/threads.h"
 #include "user/cli/outputs.h"
 
 #include <sys/eventfd.h>
-
-struct reporter {
-	struct tracer *tracer;
-	const struct options *options;
-	struct worker worker;
-	int ended; /* an eventfd */
-	_Atomic enum report_kind wanted;
-	uint64_t last_printed; /* when that snapshot was taken */
-	FILE *unsent;	       /* the rest of a report whose reader is behind; or NULL */
-	bool owes_report;      /* one was left out meanwhile */
-	struct error *print_error;
-	struct error *file_error; /* of the final report */
-	bool files_failing;
-};
 
 /* An image that has ended is in the next report, and in the final one. */
 static bool is_news(const struct image_snapshot *image, const void *since)
@@ -112,32 +97,17 @@ static void *run(void *context)
 	return NULL;
 }
 
-static void destroy(struct reporter *reporter)
+struct error *reporter_start(struct reporter *reporter)
 {
-	fclose_scoped(&reporter->unsent);
-	close_scoped(&reporter->ended);
-	free(reporter);
-}
-
-struct error *reporter_start(struct tracer *tracer, const struct options *options,
-			     struct reporter **out)
-{
-	struct reporter *reporter = NEW(struct reporter);
-
-	reporter->tracer = tracer;
-	reporter->options = options;
 	reporter->ended = eventfd(0, EFD_CLOEXEC);
+	if (reporter->ended < 0)
+		return error_from_errno("Raise the limit on open files (ulimit -n).",
+					"cannot make an eventfd");
 
-	struct error *error =
-		reporter->ended < 0
-			? error_from_errno("Raise the limit on open files (ulimit -n).",
-					   "cannot make an eventfd")
-			: worker_start(&reporter->worker, "allocbpf-report", run, reporter);
+	struct error *error = worker_start(&reporter->worker, "allocbpf-report", run, reporter);
 
 	if (error)
-		destroy(reporter);
-	else
-		*out = reporter;
+		close(reporter->ended);
 	return error;
 }
 
@@ -147,18 +117,10 @@ void reporter_request(struct reporter *reporter, enum report_kind kind)
 	worker_wake(&reporter->worker);
 }
 
-int reporter_fd(const struct reporter *reporter)
-{
-	return reporter->ended;
-}
-
 struct error *reporter_finish(struct reporter *reporter)
 {
 	worker_join(&reporter->worker);
-
-	struct error *error = error_first(reporter->file_error,
-					  outputs_unless_reader_gone(reporter->print_error));
-
-	destroy(reporter);
-	return error;
+	fclose_scoped(&reporter->unsent);
+	close(reporter->ended);
+	return error_first(reporter->file_error, outputs_unless_reader_gone(reporter->print_error));
 }

@@ -85,22 +85,24 @@ static void await_final_report(const struct trace_loop *trace)
 	struct loop loop = { .signals = trace->loop.signals };
 
 	loop_schedule(&loop, heed_interrupts, now() + REPEATED_SIGNAL_TIME);
-	loop_watch(&loop, loop_stop, reporter_fd(trace->reporter), POLLIN);
+	loop_watch(&loop, loop_stop, trace->reporter.ended, POLLIN);
 	loop_run(&loop);
 }
 
 static struct error *report_until_the_end(struct trace_loop *trace)
 {
-	struct error *error = reporter_start(trace->loop.tracer, trace->options, &trace->reporter);
+	trace->reporter = (struct reporter){ trace->loop.tracer, .options = trace->options };
+
+	struct error *error = reporter_start(&trace->reporter);
 
 	if (error)
 		return error;
 	error = trace_loop_run(trace);
-	reporter_request(trace->reporter, trace->began ? REPORT_FINAL : REPORT_NONE);
+	reporter_request(&trace->reporter, trace->began ? REPORT_FINAL : REPORT_NONE);
 	tracer_detach(trace->loop.tracer);
 	await_final_report(trace);
 
-	return error_first(error, reporter_finish(trace->reporter));
+	return error_first(error, reporter_finish(&trace->reporter));
 }
 
 static int exit_status(const struct trace_loop *trace, struct error *error)

@@ -1,7 +1,6 @@
 #include "user/cli/trace_loop.h"
 
 #include "user/base/messages.h"
-#include "user/base/threads.h"
 
 #include <poll.h>
 
@@ -9,7 +8,7 @@
 
 static void report(struct loop *loop)
 {
-	reporter_request(((struct trace_loop *)loop->context)->reporter, REPORT_PERIODIC);
+	reporter_request(&((struct trace_loop *)loop->context)->reporter, REPORT_PERIODIC);
 }
 
 static void begin(struct trace_loop *trace)
@@ -168,7 +167,7 @@ static void *run(void *context)
 	loop_schedule(loop, loop_stop, NEVER);
 	loop_schedule(loop, tick, trace->start + SECOND);
 	loop_schedule(loop, look, trace->start);
-	loop_watch(loop, loop_stop, reporter_fd(trace->reporter), POLLIN);
+	loop_watch(loop, loop_stop, trace->reporter.ended, POLLIN);
 	/* With no events asked for, this tells only that the reader has gone. */
 	if (!trace->options->file_count)
 		loop_watch(loop, loop_stop, STDOUT_FILENO, 0);

@@ -12,7 +12,7 @@
 struct trace_loop {
 	struct loop loop; /* the caller sets its tracer and its signals */
 	const struct options *options;
-	struct reporter *reporter;
+	struct reporter reporter;
 	struct command *command; /* or NULL */
 
 	uint64_t start;

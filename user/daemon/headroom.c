@@ -31,21 +31,12 @@ static void replace(char **path, const char *new_path)
 void cgroups_read(struct cgroups *cgroups, const struct process *process)
 {
 	SCOPED_FILE FILE *file = proc_open(process->directory, "cgroup");
-	SCOPED char *line = NULL;
-	size_t room = 0;
 
-	while (file && getline(&line, &room, file) > 0) {
-		char *rest = line;
-
-		strsep(&rest, ":");
-
-		const char *controllers = strsep(&rest, ":"), *path = strsep(&rest, "\n");
-
-		if (path && !*controllers)
-			replace(&cgroups->unified, path);
-		else if (path && strstr(controllers, "memory"))
-			replace(&cgroups->memory_v1, path);
-	}
+	for (struct cgroup_line line; proc_next_cgroup(file, &line);)
+		if (!*line.controllers)
+			replace(&cgroups->unified, line.path);
+		else if (strstr(line.controllers, "memory"))
+			replace(&cgroups->memory_v1, line.path);
 }
 
 void cgroups_deinit(struct cgroups *cgroups)

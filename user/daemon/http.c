@@ -41,7 +41,7 @@ struct http {
 	struct evhttp *server;
 	struct evconnlistener *acceptor; /* the server's */
 	bool cannot_accept;		 /* and has said so */
-	struct event *stopping, *sweeping;
+	struct event *sweeping;
 	struct clients clients;
 	struct waiter waiters[MAX_WAITERS];
 
@@ -324,9 +324,9 @@ static bool set_up(struct http *http)
 	if (!http->base || http->stop < 0)
 		return false;
 	http->server = evhttp_new(http->base);
-	http->stopping = event_new(http->base, http->stop, EV_READ, on_stop, http);
 	http->sweeping = evtimer_new(http->base, on_sweep, http);
-	if (!http->server || !http->stopping || !http->sweeping || event_add(http->stopping, NULL))
+	if (!http->server || !http->sweeping ||
+	    event_base_once(http->base, http->stop, EV_READ, on_stop, http, NULL))
 		return false;
 	for (size_t i = 0; i < MAX_WAITERS; i++) {
 		http->waiters[i].timer = evtimer_new(http->base, on_waited, &http->waiters[i]);
@@ -398,8 +398,6 @@ void http_stop(struct http *http)
 	clients_sweep(&http->clients, UINT64_MAX);
 	if (http->server)
 		evhttp_free(http->server);
-	if (http->stopping)
-		event_free(http->stopping);
 	if (http->sweeping)
 		event_free(http->sweeping);
 	if (http->base)

@@ -1,6 +1,7 @@
 #include "user/process/freezer.h"
 
 #include "user/base/text.h"
+#include "user/process/proc_files.h"
 
 #include <mntent.h>
 #include <string.h>
@@ -37,22 +38,13 @@ static bool is_frozen(const char *group, bool is_version_2)
 	return frozen;
 }
 
-/* Each line has a number, the controllers of a hierarchy, and a group. Version 2 lists none. */
 bool process_is_frozen(const struct process *process)
 {
 	SCOPED_FILE FILE *file = process_open_file(process, "cgroup");
-	char line[PATH_MAX];
 
-	while (file && fgets(line, sizeof(line), file)) {
-		char *group = line;
-
-		strsep(&group, ":");
-
-		const char *controllers = strsep(&group, ":");
-
-		if (group && (!*controllers || strstr(controllers, "freezer")) &&
-		    is_frozen(strsep(&group, "\n"), !*controllers))
+	for (struct cgroup_line line; proc_next_cgroup(file, &line);)
+		if ((!*line.controllers || strstr(line.controllers, "freezer")) &&
+		    is_frozen(line.path, !*line.controllers))
 			return true;
-	}
 	return false;
 }

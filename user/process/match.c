@@ -74,21 +74,6 @@ bool match_has_name(const struct process_match *match, pid_t pid)
 	return proc_read_name(AT_FDCWD, comm, name) && match_lists_name(match, name);
 }
 
-/* The path in the next hierarchy; or NULL. *LINE is for getline(). */
-static const char *next_cgroup(FILE *file, char **line, size_t *room)
-{
-	while (file && getline(line, room, file) > 0) {
-		char *controllers = strchr(*line, ':');
-		char *path = controllers ? strchr(controllers + 1, ':') : NULL;
-
-		if (path) {
-			path[strcspn(path, "\n")] = '\0';
-			return path + 1;
-		}
-	}
-	return NULL;
-}
-
 bool match_has_cgroup(const struct process_match *match, pid_t pid)
 {
 	if (!match->cgroup_count)
@@ -96,11 +81,9 @@ bool match_has_cgroup(const struct process_match *match, pid_t pid)
 
 	SCOPED char *list = xasprintf("/proc/%d/cgroup", pid);
 	SCOPED_FILE FILE *file = proc_open(AT_FDCWD, list);
-	SCOPED char *line = NULL;
-	size_t room = 0;
 
-	for (const char *path; (path = next_cgroup(file, &line, &room));)
-		if (match_lists_cgroup(match, path))
+	for (struct cgroup_line line; proc_next_cgroup(file, &line);)
+		if (match_lists_cgroup(match, line.path))
 			return true;
 	return false;
 }
@@ -127,16 +110,15 @@ char *service_of_cgroup(const char *path)
 void process_read_service(const struct process *process, char *service, size_t size)
 {
 	SCOPED_FILE FILE *file = proc_open(process->directory, "cgroup");
-	SCOPED char *line = NULL, *name = NULL;
+	SCOPED char *name = NULL;
 	struct stat theirs, ours;
-	size_t room = 0;
 
 	/* The unified hierarchy comes last. */
-	for (const char *path; (path = next_cgroup(file, &line, &room));) {
-		if (name && !strcmp(path, "/"))
+	for (struct cgroup_line line; proc_next_cgroup(file, &line);) {
+		if (name && !strcmp(line.path, "/"))
 			continue;
 		free(name);
-		name = service_of_cgroup(path);
+		name = service_of_cgroup(line.path);
 	}
 	if (!name || fstatat(process->directory, "ns/pid", &theirs, 0) ||
 	    stat("/proc/self/ns/pid", &ours))

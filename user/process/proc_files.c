@@ -33,3 +33,13 @@ uint64_t proc_stat_field(FILE *file, enum stat_field number, uint64_t otherwise)
 		field = strchr(field + 1, ' ');
 	return field ? strtoull(field, NULL, 10) : otherwise;
 }
+
+bool proc_next_cgroup(FILE *file, struct cgroup_line *line)
+{
+	char *rest = file ? fgets(line->text, sizeof(line->text), file) : NULL;
+
+	strsep(&rest, ":");
+	line->controllers = strsep(&rest, ":");
+	line->path = strsep(&rest, "\n");
+	return line->path;
+}

@@ -3,6 +3,7 @@
 
 #include "bpf/abi/stacks.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -18,3 +19,13 @@ enum stat_field { STAT_FLAGS = 9, STAT_START_TIME = 22 };
 
 /* Reads one number from a stat FILE, which may be NULL, and closes it. */
 uint64_t proc_stat_field(FILE *file, enum stat_field number, uint64_t otherwise);
+
+/* A line of /proc/PID/cgroup: the place of a process in one hierarchy. */
+struct cgroup_line {
+	const char *controllers; /* with commas between them; empty for version 2 */
+	const char *path;
+	char text[2 * PATH_MAX]; /* which those point into */
+};
+
+/* Reads the next line. False at the end, and if FILE is NULL. */
+bool proc_next_cgroup(FILE *file, struct cgroup_line *line);
