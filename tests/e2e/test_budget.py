@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from breadth import soak
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, MIB, parse_json
 from procfs import MemoryWatch
@@ -65,7 +66,7 @@ def test_a_sum_that_leaves_out_folded_stacks_says_so(lab):
     assert "leave out folded stacks" in text("--diff", "many.allocbpf", "many.allocbpf")
 
 
-@pytest.mark.parametrize("reader_is_stuck", [False, True])
+@pytest.mark.parametrize("reader_is_stuck", [soak(False), True])
 def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
     """A reader that takes nothing keeps a snapshot alive, with all the stacks that were in it."""
     target = lab.target("floods", "all", 40000, env=BURSTS)
@@ -101,6 +102,7 @@ def test_a_reader_that_falls_behind_in_new_code_cuts_no_stack(lab):
     assert_whole(heap, "newcomer", *["under_large_frames"] * 61, "main")
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("level", os.environ.get("CLANG_LEVELS", "-fsyntax-only").split())
 def test_clang_on_regex_is_exact_and_whole(lab, level):
     (lab.folder / "match.cpp").write_text("""#include <regex>

@@ -181,7 +181,8 @@ def test_tcp_checks_the_host_and_the_token_and_changes_nothing(lab):
     (lab.folder / "token").write_bytes(b"\xef\xbb\xbf" + TOKEN.encode() + b"\r\n")
     daemon = Daemon(lab, [own_name()], "allow-host = node7.test")
     for host, status in {"localhost:1": 200, daemon.address: 200, "[::1]:9": 200, "NODE7.test": 200,
-                         "other.test": 403, "127.0.0.1.other.test": 403, "": 403}.items():
+                         "other.test": 403, "127.0.0.1.other.test": 403, "": 403,
+                         "localhost:1@other.test": 403, "[::1]other.test": 403}.items():
         assert daemon.ask("/metrics", Host=host)[0] == status, host
     for path, status in {"/": 200, "/metrics/": 404, "/report?pid=1": 404, "/report?pid=x": 400,
                          "/report?view=all": 400, "/report?pid": 400, "/debug/pprof/heap": 200}.items():
@@ -209,6 +210,14 @@ def rest_of(connection):
     return b""
 
 
+def is_served(daemon, query=b"", headers=b"", body=b"", method=b"GET"):
+    connection = daemon.connect()
+    with contextlib.suppress(ConnectionError):
+        connection.sendall(b"%s /metrics?q=%s HTTP/1.1\r\nHost: localhost\r\n%s\r\n%s"
+                           % (method, query, headers, body))
+    return rest_of(connection).startswith(b"HTTP/1.1 200")
+
+
 def test_slow_many_and_oversized_clients_are_cut_off_and_cost_no_events(lab):
     name = own_name()
     leaker = start_tenant(lab, name)
@@ -216,12 +225,10 @@ def test_slow_many_and_oversized_clients_are_cut_off_and_cost_no_events(lab):
     assert (lab.folder / "run/http.sock").stat().st_mode & 0o777 == 0o600
     tell(leaker, "l")
     descriptors = daemon.metrics()["own_descriptors"]
-    for request in (b"GET /" + b"x" * MIB, b"GET / HTTP/1.1\r\n" + b"X: y\r\n" * 100000,
-                    b"POST / HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n" + b"x" * MIB):
-        connection = daemon.connect()
-        with contextlib.suppress(ConnectionError):
-            connection.sendall(request)
-        assert not rest_of(connection).startswith(b"HTTP/1.1 200")
+    for size in (7000, 9000, MIB):  # the limit is 8 KiB
+        assert is_served(daemon, query=b"x" * size) == (size == 7000)
+        assert is_served(daemon, headers=b"X: yyyyyyyyyyyyyyy\r\n" * (size // 18)) == (size == 7000)
+    assert not is_served(daemon, headers=b"Content-Length: 99999999\r\n", body=b"x" * MIB, method=b"POST")
 
     stalled = [daemon.connect() for _ in range(200)]
     assert daemon.metrics()["own_descriptors"] <= descriptors + 40

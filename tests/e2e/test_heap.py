@@ -87,7 +87,7 @@ def test_show_allocs_and_trace_agree(lab):
         assert f"pid {target.pid} alloc {block['address']:#x} size 111\n" in profiler.err
 
 
-@pytest.mark.parametrize("stacks_live", [0, 1])
+@pytest.mark.parametrize("stacks_live", [0, soak(1)])
 def test_late_leak_ranks_first_in_full_tables(lab, stacks_live):
     target = lab.target("heap", "flood", stacks_live, env=BURSTS)
     profiler = lab.attach(target.pid, "--max-memory", "32M", "-i", "1", "--sort", "live")

@@ -137,7 +137,8 @@ def test_java_names_stay_in_budget(lab):
 
 
 @pytest.mark.parametrize("version, collector, tier, is_walkable", [
-    case for case in [(8, "G1", 1, True), (17, "G1", 4, True), (25, "Z", 1, False), (25, "Z", 4, False)]
+    soak(*case) if case[1:3] == ("Z", 1) else case
+    for case in [(8, "G1", 1, True), (17, "G1", 4, True), (25, "Z", 1, False), (25, "Z", 4, False)]
     if case[0] in {*JDKS, 17}])
 def test_barriers_get_no_wrong_callers(lab, version, collector, tier, is_walkable):
     flags = ("-Xmx128m", "-Xbatch", "-XX:-Inline", f"-XX:+Use{collector}GC", f"-XX:TieredStopAtLevel={tier}")
@@ -184,6 +185,7 @@ def test_under_javac(lab, version, way):
         run = lab.attach(target.pid, "--view", "heap")
         target.send()
         assert target.wait() == 0, target.err
+    run.popen.wait(4 * PATIENCE)  # it takes ten seconds of CPU time
     heap = run.final(interrupt=False)["processes"][0]["heap"]
     java = [stack for stack in heap["stacks"] if java_frames(stack)]
     assert any("com.sun.tools.javac.Main.main" in functions(stack) for stack in java)
@@ -204,7 +206,8 @@ def test_unclosed_sqlite_statements(lab, version, way, closes):
     assert leaked < 50 if closes else leaked >= 3000
 
 
-for_modern_jdks = pytest.mark.parametrize("version", [version for version in JDKS if version >= 21])
+for_modern_jdks = pytest.mark.parametrize("version", [
+    version if version == max(JDKS) else soak(version) for version in JDKS if version >= 21])
 
 if for_modern_jdks.args[1]:
     @for_modern_jdks

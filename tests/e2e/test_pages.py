@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from breadth import core, soak
+from breadth import SOAK, core, soak
 from bursts import BURSTS, play_in_bursts
 from harness import ALLOCBPF, BUILT, MIB, PAGE, with_tmpfs
 from procfs import MemoryWatch, fd_infos
@@ -115,11 +115,12 @@ def test_massif_agrees(lab):
 
 
 def test_freed_memory_that_the_allocator_keeps_is_slack(lab):
-    process = lab.trace(lab.target("pages", "slack", 1024))
+    size = 1024 if SOAK else 256
+    process = lab.trace(lab.target("pages", "slack", size))
     change = process["rss_change"]
-    assert process["heap"]["live_bytes"] == 1024 * MIB // 1000 // 100 * 1000
+    assert process["heap"]["live_bytes"] == size * MIB // 1000 // 100 * 1000
     assert change["heap_bytes"] == pytest.approx(process["heap"]["live_bytes"], rel=0.01)
-    assert change["allocator_bytes"] > 1000 * MIB
+    assert change["allocator_bytes"] > size * 1000 * 1024
     assert_account_adds_up(process)
 
 

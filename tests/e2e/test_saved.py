@@ -121,6 +121,53 @@ def test_bad_files_are_refused(lab):
     assert lab.read("later") == lab.read("good.allocbpf")
 
 
+def field(number, value):
+    """In protobuf's encoding. A value is a whole number, or bytes."""
+    def varint(rest):
+        return bytes([rest & 0x7f | 0x80]) + varint(rest >> 7) if rest > 0x7f else bytes([rest])
+
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def report_on(lab, *records):
+    """Of a profile that allocbpf did not write. user/saved/saved.proto has the fields' numbers."""
+    head = (SAMPLES / "0.1.0-native.allocbpf").read_bytes()[:HEAD_BYTES]
+    whole = b"".join(struct.pack("<I", len(each)) + each for each in (field(1, b""), *records))
+    (lab.folder / "made").write_bytes(head + gzip.compress(whole, 1))
+    run = lab.start(ALLOCBPF, "report", "--max-memory", "32M", "--format", "json", "-T", "0", "made")
+    run.wait()
+    return run
+
+
+IMAGE = field(4, field(2, 7) + field(22, 1) + field(23, b"") + field(24, b""))
+
+
+def one_stack(frame, module=b"/shop", function=b"grow"):
+    cost = field(1, 100) + field(2, 1) + field(3, 100) + field(4, 1)
+    return (field(2, field(1, module)), field(3, field(1, 1) + field(2, 16) + field(4, field(1, function))),
+            IMAGE, field(5, field(2, 1) + field(3, cost)),
+            field(6, field(5, 1) + field(6, frame) + field(7, cost)))
+
+
+def test_the_text_in_a_file_is_not_trusted(lab):
+    [report] = report_on(lab, *one_stack(0, b"/\x1b[2J", b"\x1b[1m"), field(8, b"one\nline")).reports()
+    [frame] = report["processes"][0]["heap"]["stacks"][0]["frames"]
+    assert (frame["module"], frame["function"]) == ("/\\x1b[2J", "\\x1b[1m")
+    assert "one\\x0aline" in report["notes"]
+
+
+def test_a_stack_may_name_only_frames_that_are_in_the_file(lab):
+    last, beyond = report_on(lab, *one_stack(0)), report_on(lab, *one_stack(1))
+    assert (last.wait(), beyond.wait()) == (0, 1) and "damaged" in beyond.err
+
+
+def test_small_records_that_take_much_memory_count_against_the_budget(lab):
+    few, many = report_on(lab, *[IMAGE] * 100), report_on(lab, *[IMAGE] * 20000)
+    assert (few.wait(), many.wait()) == (0, 1) and "--max-memory" in many.err
+
+
 def test_a_full_disk_leaves_the_last_file_whole(lab):
     (lab.folder / "disk").mkdir()
     mounted = with_tmpfs("disk", options="size=64k")

@@ -3,6 +3,7 @@
 
 #include "user/ingest/memory_plan.h"
 #include "user/options/options.h"
+#include "user/profile/account.h"
 
 #define PAGES 400
 
@@ -237,8 +238,27 @@ static void every_plan_adds_up(void **state)
 	}
 }
 
-RUN_TESTS(TEST(sweeps_keep_every_sum), TEST(a_stale_handle_gets_no_other_stacks_row),
-	  TEST(what_was_thinned_stays_counted), TEST(an_address_may_be_reused_during_realloc),
+static bool is_outdated(uint64_t seen, uint64_t since)
+{
+	const struct memory_size scanned = { .rss_bytes = seen, .anonymous_bytes = seen };
+	const struct memory_size size = { .rss_bytes = seen + since,
+					  .anonymous_bytes = seen + since };
+	const struct residency scan = { .time = 1, .size = scanned, .heap = (int64_t)seen };
+
+	return account_of_residency(&scan, &size, 2).is_outdated;
+}
+
+static void a_scan_is_outdated_only_by_growth_that_matters(void **state)
+{
+	assert_false(is_outdated(0, 100 * KIB));
+	assert_true(is_outdated(0, MIB));
+	assert_false(is_outdated(100 * MIB, 10 * MIB));
+	assert_true(is_outdated(100 * MIB, 20 * MIB));
+}
+
+RUN_TESTS(TEST(a_scan_is_outdated_only_by_growth_that_matters), TEST(sweeps_keep_every_sum),
+	  TEST(a_stale_handle_gets_no_other_stacks_row), TEST(what_was_thinned_stays_counted),
+	  TEST(an_address_may_be_reused_during_realloc),
 	  TEST(a_block_outlives_a_realloc_that_never_finishes),
 	  TEST(regions_split_overlay_and_move),
 	  TEST(a_late_record_of_munmap_spares_the_next_mapping), TEST(regions_stay_in_budget),

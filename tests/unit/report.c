@@ -1,6 +1,7 @@
 /* What the reports say, of profiles that are built by hand. */
 #include "model.h"
 
+#include "user/report/remarks.h"
 #include "user/report/report.h"
 
 #include <string.h>
@@ -345,7 +346,30 @@ static void a_leak_passes_larger_stacks_only_if_they_have_been_judged(void **sta
 	end_scene(&scene, snapshot);
 }
 
-RUN_TESTS(TEST(a_leak_passes_larger_stacks_only_if_they_have_been_judged),
+static void each_loss_says_which_way_the_figures_may_err(void **state)
+{
+	const struct {
+		struct losses losses;
+		bool may_be_low, may_be_false;
+	} cases[] = {
+		{ { .counts[LOSS_EVENTS] = 1 }, true, true },
+		{ { .counts = { [LOSS_EVENTS] = 1, [LOSS_ALLOCATION_EVENTS] = 1 } }, true, false },
+		{ { .counts = { [LOSS_EVENTS] = 1, [LOSS_RELEASE_EVENTS] = 1 } }, false, true },
+		{ { .counts[LOSS_RELEASES] = 1 }, false, true },
+		{ { .counts[LOSS_COVERAGE] = 1 }, true, true },
+		{ { .counts[LOSS_THINNED] = 1 }, false, false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		SCOPED char *text = remark_losses(cases[i].losses, false);
+
+		assert_int_equal(!!strstr(text, "figures may be too low"), cases[i].may_be_low);
+		assert_int_equal(!!strstr(text, "leaks may be false"), cases[i].may_be_false);
+	}
+}
+
+RUN_TESTS(TEST(each_loss_says_which_way_the_figures_may_err),
+	  TEST(a_leak_passes_larger_stacks_only_if_they_have_been_judged),
 	  TEST(rows_that_look_alike_say_where_they_part),
 	  TEST(frames_keep_their_names_among_thousands),
 	  TEST(wide_and_combining_characters_keep_the_columns),
