@@ -11,7 +11,7 @@ from allocators import PRELOADED, preloading
 from breadth import soak
 from harness import BUILT, wait_until
 from modes import EVERY_BLOCK
-from procfs import child_named, code_of, has_ended, has_patched, maps_of
+from procfs import child_named, code_of, code_spans, has_ended, has_patched, maps_of
 
 ENTRIES = ("malloc calloc realloc free memalign aligned_alloc posix_memalign valloc pvalloc _Znwm _Znam "
            "_ZnwmRKSt9nothrow_t _ZnwmSt11align_val_t _ZdlPv _ZdlPvm mallocx rallocx sdallocx tc_malloc "
@@ -46,6 +46,24 @@ def test_no_probe_is_where_gdb_breaks(lab, allocator, flags):
     lab.attach(target.pid)
     assert len(stops) >= 8 and code_of(target.pid) != original
     assert [place for address, place in stops.items() if byte_at(target.pid, address) == BREAKPOINT] == []
+
+
+def test_one_breakpoint_that_is_written_over_is_noticed(lab):
+    """It shares its page with others, which stay."""
+    target = lab.target("heap", "family")
+    original = code_of(target.pid)
+    addresses = [address for start, size in code_spans(target.pid) for address in range(start, start + size)]
+    profiler = lab.attach(target.pid)
+    sites = [(address, old) for address, old, new in zip(addresses, original, code_of(target.pid))
+             if old != new]
+    address, byte = sites[len(sites) // 2]
+    assert sites[len(sites) // 2 - 1][0] // 4096 == address // 4096 == sites[len(sites) // 2 + 1][0] // 4096
+    with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(address)
+        memory.write(bytes([byte]))
+    wait_until(lambda: "lost breakpoints from the code of" in profiler.err, "warning")
+    wait_until(lambda: byte_at(target.pid, address) == BREAKPOINT, "new probe")
+    assert profiler.final()["processes"][0]["accuracy"] == "lossy"
 
 
 def test_gdb_outlasts_the_trace(lab):

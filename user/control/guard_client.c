@@ -79,7 +79,7 @@ static struct error *watch(struct target *target, const struct mapped_module *ma
 	struct probed_file *file = note_file(guarded, &identity, mapped->module->name.path, owner);
 
 	for (size_t i = 0; i < made && !has_jumps; i++)
-		probed_file_add_sample(file, &signatures[i]);
+		probed_file_add_site(file, &signatures[i]);
 	if (has_jumps) {
 		free(file->jumps);
 		file->jumps = signature_set_create(signatures, made);

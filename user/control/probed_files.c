@@ -3,25 +3,21 @@
 void probed_file_deinit(struct probed_file *file)
 {
 	free(file->path);
-	free(file->samples);
+	free(file->sites);
 	free(file->jumps);
 }
 
-void probed_file_add_sample(struct probed_file *file, const struct signature *signature)
+void probed_file_add_site(struct probed_file *file, const struct signature *signature)
 {
-	for (size_t i = 0; i < file->sample_count; i++)
-		if (file->samples[i].file_offset / PAGE_BYTES ==
-		    signature->file_offset / PAGE_BYTES)
-			return;
-	*APPEND(file->samples, file->sample_count) =
-		(struct sample_site){ signature->file_offset, signature->original[CONTEXT_BYTES] };
+	*APPEND(file->sites, file->site_count) =
+		(struct probed_site){ signature->file_offset, signature->original[CONTEXT_BYTES] };
 }
 
 void probed_files_forget_sites(struct target *target, const struct module *owner)
 {
 	for (size_t i = 0; target->guarded && i < target->guarded->file_count; i++)
 		if (target->guarded->files[i].owner == owner->status.st_ino)
-			target->guarded->files[i].sample_count = 0;
+			target->guarded->files[i].site_count = 0;
 }
 
 struct code_placement placement_of(const struct target *target, const struct guarded_file *file)
@@ -54,7 +50,7 @@ bool probed_files_have_displaced(const struct target *target, const struct modul
 	for (size_t i = 0; target->guarded && i < target->guarded->file_count; i++) {
 		const struct probed_file *file = &target->guarded->files[i];
 
-		if (file->owner == owner->status.st_ino && file->sample_count &&
+		if (file->owner == owner->status.st_ino && file->site_count &&
 		    placement_of(target, &file->identity).is_displaced)
 			return true;
 	}

@@ -12,8 +12,8 @@
 /* The number of the guard's process tree for the probes that all processes share. */
 #define SHARED_TREE 0
 
-/* A probed site that stands for all those in its page, which can only be discarded as a whole. */
-struct sample_site {
+/* Where a breakpoint should be, and the file's byte that it replaces. */
+struct probed_site {
 	uint64_t file_offset;
 	uint8_t original;
 };
@@ -25,8 +25,8 @@ struct probed_file {
 	uint64_t owner;	   /* the inode of the module whose links hold those probes */
 	bool is_displaced; /* its probes are off, as they could not stay in its code */
 	bool has_warned;
-	struct sample_site *samples;
-	size_t sample_count;
+	struct probed_site *sites;
+	size_t site_count;
 	struct signature_set *jumps; /* of a gate; or NULL */
 };
 
@@ -51,8 +51,7 @@ struct code_placement placement_of(const struct target *target, const struct gua
 /* The module whose links hold the file's probes; or NULL. */
 struct tried_module *probed_file_owner(const struct target *target, const struct probed_file *file);
 
-/* Does nothing if the signature's page has a sample site already. */
-void probed_file_add_sample(struct probed_file *file, const struct signature *signature);
+void probed_file_add_site(struct probed_file *file, const struct signature *signature);
 void probed_file_deinit(struct probed_file *file);
 
 /* Makes the heap view lossy, and warns once that the target "has ACTION the code" of the file. */

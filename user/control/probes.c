@@ -1,10 +1,10 @@
 #include "user/control/probes.h"
 
 #include "user/control/coverage.h"
-#include "user/control/discarded_pages.h"
 #include "user/control/gate_probes.h"
 #include "user/control/guard_client.h"
 #include "user/control/hooks.h"
+#include "user/control/missing_breakpoints.h"
 #include "user/control/probed_files.h"
 #include "user/gate/gates.h"
 
@@ -290,7 +290,7 @@ void probes_count_missed(struct target *target)
 {
 	bool has_lost_entry = forwardings_have_changed(&target->forwardings, &target->process);
 
-	discarded_pages_check(target);
+	missing_breakpoints_check(target);
 	if (has_lost_entry)
 		forwardings_clear(&target->forwardings);
 

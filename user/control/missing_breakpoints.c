@@ -1,16 +1,25 @@
-#include "user/control/discarded_pages.h"
+#include "user/control/missing_breakpoints.h"
 
 #include "user/control/probed_files.h"
 #include "user/remote/memory.h"
 
+/* Neighbouring sites share a read. This divides the page size, so a read spans no two mappings. */
+#define READ_BYTES 4096
+
 static bool lacks_a_probe(struct memory *memory, const struct probed_file *file)
 {
-	for (size_t i = 0; i < file->sample_count; i++) {
-		const struct sample_site *sample = &file->samples[i];
-		uint8_t byte;
+	uint8_t code[READ_BYTES];
+	uint64_t start = 0;
+	bool is_read = false;
 
-		if (memory_read(memory, file->identity.address + sample->file_offset, &byte, 1) &&
-		    byte == sample->original)
+	for (size_t i = 0; i < file->site_count; i++) {
+		uint64_t address = file->identity.address + file->sites[i].file_offset;
+
+		if (address - start >= READ_BYTES) {
+			start = address - address % READ_BYTES;
+			is_read = memory_read(memory, start, code, READ_BYTES);
+		}
+		if (is_read && code[address - start] == file->sites[i].original)
 			return true;
 	}
 	return false;
@@ -18,8 +27,8 @@ static bool lacks_a_probe(struct memory *memory, const struct probed_file *file)
 
 /* Breakpoints also go with an exec, an exit, a dlclose or the end of the anchor. Those are ruled
  * out after the look at the memory, so that one that comes in between is not missed. */
-static bool has_discarded_probes(const struct target *target, struct memory *memory,
-				 const struct probed_file *file)
+static bool has_lost_probes(const struct target *target, struct memory *memory,
+			    const struct probed_file *file)
 {
 	if (!lacks_a_probe(memory, file))
 		return false;
@@ -42,7 +51,7 @@ static bool has_discarded_probes(const struct target *target, struct memory *mem
 	       state.image == target->code.image;
 }
 
-void discarded_pages_check(struct target *target)
+void missing_breakpoints_check(struct target *target)
 {
 	struct probed_files *guarded = target->guarded;
 
@@ -61,9 +70,9 @@ void discarded_pages_check(struct target *target)
 
 		if (file->is_displaced || !tried ||
 		    !(tried->links.count || (shared && shared->links.count)) ||
-		    !has_discarded_probes(target, memory, file))
+		    !has_lost_probes(target, memory, file))
 			continue;
-		probed_file_unprobe(target, file, "discarded pages of");
+		probed_file_unprobe(target, file, "lost breakpoints from");
 		has_lost_some = true;
 	}
 	if (has_lost_some)
