@@ -1,4 +1,12 @@
-/* The kernel side, loaded: its programs, and the maps shared with it. */
+/* The BPF programs that record events, loaded into the kernel, and the maps that they share with
+ * us.
+ *
+ * A capture follows the life and the mappings of each process that is added to it, through
+ * tracepoints. It follows a heap only through the uprobes that are then placed. Each process has a
+ * slot, which is its index in the shared tables and in every record about it.
+ *
+ * Two threads use a capture. The ingest thread adds and removes processes and reads the ring and
+ * the caches. The control thread creates it, places probes and asks for announcements. */
 #pragma once
 
 #include "user/base/cache.h"
@@ -40,6 +48,9 @@ struct error *capture_create(const struct capture_options *options, struct captu
 void capture_destroy(struct capture *capture);
 
 struct ring *capture_ring(const struct capture *capture);
+
+/* BPF's caches, which we fill: from a return address to its unwinding rule, and from the hash of a
+ * stack to its handle. */
 struct cache capture_rules(const struct capture *capture);
 struct cache capture_stack_traces(const struct capture *capture);
 
@@ -55,32 +66,35 @@ union published_layout *capture_layouts(const struct capture *capture, uint32_t 
 
 void capture_remove_process(struct capture *capture, uint32_t slot, pid_t pid);
 
-/* Asks to hear of the processes of this NAME that are not traced: when one has mapped BYTES, and
+/* Has BPF announce the processes of this NAME that are not traced: when one has mapped BYTES, and
  * when one is OOM-killed. The empty name stands for all others, and 0 bytes withdraws the request.
  */
 void capture_want_name(struct capture *capture, const char *name, uint64_t bytes);
 
-/* Once a process's heap is no longer traced. Removing it does this too. */
+/* Empties BPF's table of a process's sampled blocks, once its heap is not traced any more. Removing
+ * the process does this too. */
 void capture_forget_samples(struct capture *capture, uint32_t slot);
 
-/* The kernel ties a process's probes to one of its threads. When that exits, perf's probes go at
- * once. uprobe_multi's go on until anyone else takes theirs off the same file. */
+/* The thread that a process's probes are tied to. The kernel ties them to one thread, though all
+ * threads hit them. When that exits, perf's probes go at once. uprobe_multi's go on until anyone
+ * else takes theirs off the same file. */
 struct anchor {
 	pid_t thread;
 	enum backend backend;
-	bool needs_plain_sites; /* of the two lists that an allocator has */
+	bool needs_plain_sites; /* an allocator's plain list of sites, and not its tuned one */
 };
 
 struct error *capture_choose_anchor(const struct capture *capture, const struct process *process,
 				    struct anchor *anchor);
 
-/* For probes that every process takes. */
+/* For probes that are not tied to any thread, and that every process on the machine hits. */
 struct anchor capture_anchor_of_all(const struct capture *capture);
 
 /* Probes the sites of a file in one process. */
 struct error *capture_probe(struct capture *capture, struct anchor anchor, int file,
 			    const struct probe_site *sites, size_t site_count, struct links *links);
 
+/* The one that is used for a process whose main thread is alive. */
 enum backend capture_usual_backend(const struct capture *capture);
 
 /* Hands over the tracepoints' links, to be closed with the rest. */

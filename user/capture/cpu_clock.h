@@ -1,4 +1,6 @@
-/* Sampling what each CPU is running, for --time. */
+/* Running a BPF program on every CPU at a fixed rate, for --time.
+ *
+ * The program notes whether the CPU is in a traced allocator. Idle CPUs are not sampled. */
 #pragma once
 
 #include "user/base/error.h"

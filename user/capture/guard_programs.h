@@ -1,4 +1,9 @@
-/* The guard's BPF programs, loaded, and the tables that it shares with them. */
+/* The BPF programs of the guard, loaded, and the tables that it shares with them.
+ *
+ * The guard (guard/guard.h) is the process that takes our breakpoints out of copied code and forked
+ * children. These programs watch the processes whose code we have changed, which are listed in a
+ * table as patched. When one of them forks, changes a mapping of code or hits a copied breakpoint,
+ * the programs post a request for the guard. Only the guard's process uses this. */
 #pragma once
 
 #include "bpf/abi/guard.h"

@@ -1,4 +1,7 @@
-/* What allocbpf needs of the kernel before it can load its programs. */
+/* Facts about the running kernel that decide whether, and how, the BPF programs can be loaded.
+ *
+ * The two checks come before loading, so that the user gets a cause and a remedy in place of an
+ * error number from libbpf. */
 #pragma once
 
 #include "user/base/error.h"

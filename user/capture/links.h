@@ -1,6 +1,8 @@
-/* The descriptors that keep probes attached. Closing them, as exit does, leaves nothing behind.
+/* A set of BPF links: the descriptors that keep probes and tracepoints attached.
  *
- * The kernel takes tens of milliseconds to close each, so each gets a thread. */
+ * A probe exists only while its link is open, so even a killed allocbpf leaves none behind. The
+ * kernel takes tens of milliseconds to close each link, so they are closed side by side, each on a
+ * thread of its own. A set starts as zeros. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,5 +26,5 @@ void links_take(struct links *links, struct links *from);
 /* Returns when the probes are gone. */
 void links_close(struct links *links);
 
-/* Returns at once. */
+/* Closes them too, but in the background, and returns at once. */
 void links_abandon(struct links *links);

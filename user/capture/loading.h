@@ -1,4 +1,7 @@
-/* Telling why the kernel would not load BPF programs, and whose fault that is. */
+/* Explaining why the kernel would not load BPF programs.
+ *
+ * libbpf gives only an error number, and prints the verifier's log. This keeps the end of that log,
+ * and works out whether the cause is an old kernel, a security setting or a bug of ours. */
 #pragma once
 
 #include "user/base/error.h"

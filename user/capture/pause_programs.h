@@ -1,4 +1,7 @@
-/* The BPF programs that help --fast to pause a thread unnoticed.
+/* The BPF programs that help --fast to pause a target's threads without the target noticing.
+ *
+ * They read what ptrace cannot, such as the deadline of a sleep, and they can send a stop signal at
+ * a moment when it interrupts no system call.
  *
  * Most targets need none of them, so they are loaded at the first call, and stay. They are for one
  * thread of allocbpf at a time, or for the process that it has forked and waits for. Each function

@@ -1,7 +1,9 @@
-/* What a probe costs on this machine.
+/* What each kind of work that a probe does costs on this machine, in CPU time.
  *
- * A trap costs a hundred times more under emulation than on bare metal, so it is measured, by
- * probing two functions of allocbpf's own. */
+ * BPF only counts that work, and these prices turn the counts into the overhead that reports show
+ * and
+ * --max-overhead limits. A trap costs a hundred times more under emulation than on bare metal, so
+ * it is measured at the start of a run, by probing two functions of allocbpf's own. */
 #pragma once
 
 #include "user/capture/capture.h"

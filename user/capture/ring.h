@@ -1,7 +1,8 @@
-/* Reading the ring.
+/* The reader of the ring buffer through which BPF sends its records. One thread reads it.
  *
- * libbpf's reader maps the data twice, which top shows as twice the memory. This one maps it once,
- * plus the overlap of one record, and sleeps until it is wanted instead of at each record. */
+ * Records come out in the order in which their writers reserved room. libbpf's reader maps the data
+ * twice, which top shows as twice the memory. This one maps it once, plus the overlap of one
+ * record, and under load it is woken only as the ring fills, and not for each record. */
 #pragma once
 
 #include "bpf/abi/state.h"
@@ -24,8 +25,10 @@ struct error *ring_open(int map_fd, size_t size, volatile struct reader_state *r
 			struct ring **ring);
 void ring_close(struct ring *ring);
 
-/* Where the writers have got to. */
+/* The position that the writers have got to. Positions count bytes, and never wrap. */
 uint64_t ring_end(const struct ring *ring);
+
+/* Whether all records before POSITION have been taken. */
 bool ring_has_passed(const struct ring *ring, uint64_t position);
 
 /* Up to ROOM finished records from before END. They stay valid until the next call. */

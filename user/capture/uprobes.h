@@ -1,4 +1,8 @@
-/* Placing uprobes on a file, for one process or for all, by either of the kernel's two ways. */
+/* Placing uprobes on a file, for one process or for all.
+ *
+ * The kernel has two ways to do that, called back ends here. uprobe_multi needs one descriptor for
+ * a whole file and is quick to remove, but older kernels lack it or apply it to one thread only.
+ * Perf events work everywhere, at one descriptor for each site. */
 #pragma once
 
 #include "user/base/error.h"

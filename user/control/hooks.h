@@ -1,7 +1,8 @@
-/* Code that something has rewritten in a process, where a uprobe is to go.
+/* Finding hooks: places where another tool has rewritten an allocator's code in a process's memory.
  *
- * The kernel takes a probed instruction from the file. Most kernels then bypass the hook, and
- * break it when the probe comes off. Linux 7.3 reports success, and places no probe. */
+ * A uprobe must not go on such a place. The kernel takes the probed instruction from the file, so
+ * most kernels would bypass the hook, and break it when the probe comes off. Linux 7.3 reports
+ * success, and places no probe. */
 #pragma once
 
 #include "user/binary/module.h"

@@ -1,4 +1,7 @@
-/* What a tracer is created with, including the callbacks by which the daemon steers it. */
+/* What a tracer is created with.
+ *
+ * A plain trace gives every target the same probes. The daemon decides for each process instead, so
+ * it supplies a watcher: callbacks by which the tracer shows it each target as time goes on. */
 #pragma once
 
 #include "user/ingest/ingest.h"

@@ -33,20 +33,19 @@ static bool is_entry(const struct code_reader *code, const struct allocator_prob
 	return false;
 }
 
-static void leave_unprobed(const struct follower *follower, const struct tail_call *departure,
+static void leave_unprobed(const struct follower *follower, const struct tail_call *call,
 			   uint64_t pointer)
 {
 	struct forwardings *forwardings = follower->forwardings;
 	struct sites *sites = follower->sites;
 	size_t kept = 0;
 
-	if (pointer && departure->forwarder.end)
+	if (pointer && call->forwarder.end)
 		*APPEND(forwardings->all, forwardings->count) =
-			(struct forwarding){ follower->allocator->bias + departure->variable,
-					     pointer };
+			(struct forwarding){ follower->allocator->bias + call->variable, pointer };
 	for (size_t i = 0; i < sites->count; i++)
-		if (!span_holds(departure->forwarder, module_address(follower->allocator->module,
-								     sites->all[i].file_offset)))
+		if (!span_holds(call->forwarder, module_address(follower->allocator->module,
+								sites->all[i].file_offset)))
 			sites->all[kept++] = sites->all[i];
 	sites->count = kept;
 }
@@ -64,15 +63,15 @@ static struct sites *sites_in(const struct follower *follower, const struct mapp
 	return &calls->foreign[calls->foreign_count - 1].sites;
 }
 
-/* Does nothing unless DEPARTURE leads into MAPPED. POINTER is where it leads if it has no name. */
-static void follow_into(const struct follower *follower, const struct tail_call *departure,
+/* Does nothing unless CALL leads into MAPPED. POINTER is where it leads if it has no name. */
+static void follow_into(const struct follower *follower, const struct tail_call *call,
 			uint64_t pointer, const struct mapped_module *mapped)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(mapped->module->fd);
 	struct symbol function = { 0 };
 
-	if (elf && departure->name)
-		function = elf_file_export(elf, departure->name);
+	if (elf && call->name)
+		function = elf_file_export(elf, call->name);
 	if (function.type != STT_FUNC)
 		function.address = pointer ? pointer - mapped->bias : 0;
 	if (!elf || !function.address || !elf_file_offset(elf, function.address))
@@ -82,10 +81,10 @@ static void follow_into(const struct follower *follower, const struct tail_call 
 	const struct code_reader code = { elf, cfi_open(mapped->module->fd) };
 
 	if (is_entry(&code, probes, function.address))
-		leave_unprobed(follower, departure, pointer);
-	else if (departure->role != ENTRY_RELEASE)
+		leave_unprobed(follower, call, pointer);
+	else if (call->role != ENTRY_RELEASE)
 		probe_plan_exits(sites_in(follower, mapped), &code, probes, function.address,
-				 departure->role);
+				 call->role);
 	cfi_close(code.cfi);
 }
 
@@ -99,15 +98,14 @@ struct tail_calls tail_calls_follow(const struct process *process,
 	const struct follower follower = { process, allocator, sites, &calls, forwardings };
 
 	for (size_t next = 0; next < probes->tail_call_count; next++) {
-		const struct tail_call *departure = &probes->tail_calls[next];
-		uint64_t pointer =
-			departure->variable
-				? read_pointer(process, allocator->bias + departure->variable,
-					       departure->loads)
-				: 0;
+		const struct tail_call *call = &probes->tail_calls[next];
+		uint64_t pointer = call->variable
+					   ? read_pointer(process, allocator->bias + call->variable,
+							  call->loads)
+					   : 0;
 
-		for (size_t i = 0; i < count && (pointer || departure->name); i++)
-			follow_into(&follower, departure, pointer, &modules[i]);
+		for (size_t i = 0; i < count && (pointer || call->name); i++)
+			follow_into(&follower, call, pointer, &modules[i]);
 	}
 	return calls;
 }

@@ -38,7 +38,7 @@ struct error *ingest_start(const struct ingest_options *options, struct ingest *
 		.one_at_a_time = PTHREAD_MUTEX_INITIALIZER,
 	};
 
-	struct error *error = thread_start(&ingest->thread, "allocbpf-drain", run, ingest);
+	struct error *error = thread_start(&ingest->thread, "allocbpf-ingest", run, ingest);
 
 	if (error) {
 		recorder_deinit(&ingest->recorder);

@@ -1,4 +1,7 @@
-/* How --max-memory is divided between the BPF maps and the budget. */
+/* How --max-memory is divided up, once, before anything is loaded.
+ *
+ * The BPF maps and the guard get fixed shares. The rest is one budget (base/budget.h), on which all
+ * of the profile's tables draw as they need. */
 #pragma once
 
 #include "user/capture/capture.h"
@@ -6,10 +9,10 @@
 struct memory_plan {
 	uint64_t total;
 	struct map_sizes maps;
-	size_t tables;	    /* all of our anonymous memory, and the helper's */
+	size_t tables;	    /* the budget: our anonymous memory, and the symbol helper's */
 	size_t min_scratch; /* of the budget, what is always kept free for a report */
 	size_t report; /* what a report gets while tracing goes on, if the budget can spare it */
-	/* The most of the budget for the tables that cannot give way. They take only what they use.
+	/* Ceilings for the tables from which nothing can be evicted. Nothing is set aside for them.
 	 */
 	size_t code, payloads, runtime_frames;
 	size_t max_modules, max_ended_images;

@@ -1,4 +1,9 @@
-/* Whose memory a mapping is, going by the files whose code made it. */
+/* Working out whose memory an anonymous mapping is: a language runtime's, an allocator's that has
+ * no probes, or the program's own.
+ *
+ * When a process grows and its heap view does not, the report must say why (profile/unprobed.h).
+ * The answer comes from the files whose code made the mapping, each of which is recognised by its
+ * fingerprint. This runs while a snapshot is being made, and never on the ingest thread. */
 #pragma once
 
 #include "user/allocators/fingerprint.h"
@@ -7,7 +12,7 @@
 
 #define KEPT_FINGERPRINTS 512
 
-/* Those that have been read, each in the slot for its module's identity. */
+/* A cache of the fingerprints that have been read, indexed by the identity of their modules. */
 struct fingerprints {
 	struct {
 		uint64_t identity;
@@ -15,7 +20,7 @@ struct fingerprints {
 	} slots[KEPT_FINGERPRINTS];
 };
 
-/* The files of one image. */
+/* The files of one image. The caller sets the first five members, and leaves the rest as zeros. */
 struct sources {
 	const struct image_snapshot *image;
 	const struct modules *modules;

@@ -282,51 +282,42 @@ static uint64_t read_counter(const volatile __u64 *counter, uint64_t *last)
 	return *last - before;
 }
 
-static void count_loss(struct recording *recording, enum view_kind view, uint64_t count)
+/* The events that BPF dropped from a view: new blocks or regions, releases, and the rest. */
+static void count_dropped(struct view *view, uint64_t allocations, uint64_t releases,
+			  uint64_t others)
 {
-	recording->image->views[view].losses.counts[LOSS_EVENTS] += count;
-}
-
-static void count_loss_of(struct recording *recording, enum view_kind view, enum loss kind,
-			  uint64_t count)
-{
-	count_loss(recording, view, count);
-	recording->image->views[view].losses.counts[kind] += count;
-}
-
-/* The code map cannot be trusted after a record of it was lost. */
-static void lose_code(struct recording *recording, uint64_t count)
-{
-	if (!count)
-		return;
-	count_loss(recording, recording->recorder->pages ? VIEW_PAGES : VIEW_HEAP, count);
-	ranges_clear(&recording->code.ranges);
-	code_map_read(&recording->code, now());
-	recording_review_modules(recording);
+	view->losses.counts[LOSS_ALLOCATION_EVENTS] += allocations;
+	view->losses.counts[LOSS_RELEASE_EVENTS] += releases;
+	view->losses.counts[LOSS_EVENTS] += allocations + releases + others;
 }
 
 static void read_counters(struct recording *recording)
 {
+	const volatile struct traced_process *shared = recording->shared;
+	struct image_facts *facts = &recording->image->facts;
+	struct view *heap = &recording->image->views[VIEW_HEAP],
+		    *pages = &recording->image->views[VIEW_PAGES];
 	uint64_t dropped[DROPPED_COUNT];
 
 	for (enum dropped what = 0; what < DROPPED_COUNT; what++)
-		dropped[what] =
-			read_counter(&recording->shared->dropped[what], &recording->dropped[what]);
-	for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
-		recording->image->facts.expenses[expense] += read_counter(
-			&recording->shared->expenses[expense], &recording->expenses[expense]);
-	recording->image->facts.units += read_counter(&recording->shared->units, &recording->units);
-	recording->image->facts.time_samples +=
-		read_counter(&recording->shared->time_samples, &recording->time_samples);
-	count_loss_of(recording, VIEW_HEAP, LOSS_ALLOCATION_EVENTS, dropped[DROPPED_ALLOCATION]);
-	count_loss_of(recording, VIEW_HEAP, LOSS_RELEASE_EVENTS, dropped[DROPPED_RELEASE]);
-	count_loss(recording, VIEW_HEAP, dropped[DROPPED_HEAP]);
-	recording->image->views[VIEW_HEAP].losses.counts[LOSS_COVERAGE] +=
-		dropped[DROPPED_UNTRACED];
-	count_loss_of(recording, VIEW_PAGES, LOSS_ALLOCATION_EVENTS, dropped[DROPPED_MAPPING]);
-	count_loss_of(recording, VIEW_PAGES, LOSS_RELEASE_EVENTS, dropped[DROPPED_UNMAPPING]);
-	count_loss(recording, VIEW_PAGES, dropped[DROPPED_PAGES]);
-	lose_code(recording, dropped[DROPPED_CODE]);
+		dropped[what] = read_counter(&shared->dropped[what], &recording->dropped[what]);
+	for (enum expense kind = 0; kind < EXPENSE_COUNT; kind++)
+		facts->expenses[kind] +=
+			read_counter(&shared->expenses[kind], &recording->expenses[kind]);
+	facts->units += read_counter(&shared->units, &recording->units);
+	facts->time_samples += read_counter(&shared->time_samples, &recording->time_samples);
+	count_dropped(heap, dropped[DROPPED_ALLOCATION], dropped[DROPPED_RELEASE],
+		      dropped[DROPPED_HEAP]);
+	count_dropped(pages, dropped[DROPPED_MAPPING], dropped[DROPPED_UNMAPPING],
+		      dropped[DROPPED_PAGES]);
+	heap->losses.counts[LOSS_COVERAGE] += dropped[DROPPED_UNTRACED];
+	if (!dropped[DROPPED_CODE])
+		return;
+	/* The code map cannot be trusted after a record of it was lost. */
+	count_dropped(recording->recorder->pages ? pages : heap, 0, 0, dropped[DROPPED_CODE]);
+	ranges_clear(&recording->code.ranges);
+	code_map_read(&recording->code, now());
+	recording_review_modules(recording);
 }
 
 void recorder_read_counters(struct recorder *recorder)

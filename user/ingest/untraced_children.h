@@ -1,7 +1,8 @@
-/* Pointing from a process that was named to its children, when the work is done there.
+/* The note in a report that points from a traced process to its children, when they are not traced
+ * and the work is done there.
  *
  * The master of a server such as nginx or PostgreSQL allocates next to nothing while its workers
- * grow. A report of the master alone would look like a clean bill of health. */
+ * grow. A report of the master alone would wrongly suggest that all is well. */
 #pragma once
 
 #include "user/process/descendants.h"
