@@ -48,8 +48,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct runtimes runtimes = {
 		.instances[RUNTIME_hotspot] = { .description = &jvm.walk.runtime, .memory = memory }
 	};
-	struct runtime_sites *sites = runtime_sites_create((struct budget){ .limit = 4 * KIB });
+	struct runtime_sites sites;
 
+	runtime_sites_init(&sites, (struct budget){ .limit = 4 * KIB });
 	for (uint64_t address = 0; address < 32; address += 4) {
 		bool is_method = address % 8 == 0;
 		uint64_t kind = is_method ? IS_INTERPRETED : 0;
@@ -62,9 +63,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					 is_method ? facts.id << BYTECODE_BITS | address
 						   : facts.id };
 
-		runtime_sites_make_room(sites);
+		runtime_sites_make_room(&sites);
 
-		const struct runtime_site *site = runtime_sites_find(sites, &runtimes, 1, frame);
+		const struct runtime_site *site = runtime_sites_find(&sites, &runtimes, 1, frame);
 
 		for (size_t i = 0; i < site->count; i++)
 			require(!strchr(runtime_frame_of(site->frames[i])->place->sources->function
@@ -72,7 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					'\n'));
 	}
 	packed_line(&(struct packed){ data, data + size, size % 2, false }, 5);
-	runtime_sites_destroy(sites);
+	runtime_sites_deinit(&sites);
 	target_memory_destroy(memory);
 	return 0;
 }

@@ -260,7 +260,7 @@ static void java_names_stop_at_their_ceiling(void **state)
 	struct image *image = new_image(LIMIT, NULL);
 	struct total_budget *total = &image->profile->total;
 	struct runtime_frames *frames =
-		runtime_frames_create((struct budget){ .limit = MIB, .total = total });
+		&(struct runtime_frames){ .budget = { .limit = MIB, .total = total } };
 	uint32_t line = 1;
 
 	while (runtime_frame_of(runtime_frames_intern(frames, RUNTIME_hotspot,
@@ -270,7 +270,7 @@ static void java_names_stop_at_their_ceiling(void **state)
 	assert_in_range(total->used, MIB, MIB + 16 * KIB);
 	assert_true(runtime_frames_sweep(frames));
 	assert_true(total->used < 16 * KIB);
-	runtime_frames_destroy(frames);
+	runtime_frames_deinit(frames);
 	profile_destroy(image->profile);
 }
 

@@ -1,6 +1,5 @@
 #include "user/profile/runtime_frames.h"
 
-#include "user/base/hash_table.h"
 #include "user/base/text.h"
 
 #include <string.h>
@@ -8,28 +7,11 @@
 /* So that a table that stays full is not swept for every stack. */
 #define REQUESTS_PER_SWEEP 4096
 
-struct runtime_frames {
-	HASH_MAP(struct runtime_frame *) all; /* by identity */
-	struct budget budget;
-	size_t requests; /* for new frames, since the last sweep */
-};
-
-struct runtime_frames *runtime_frames_create(struct budget budget)
+void runtime_frames_deinit(struct runtime_frames *frames)
 {
-	struct runtime_frames *frames = NEW(struct runtime_frames);
-
-	frames->budget = budget;
-	return frames;
-}
-
-void runtime_frames_destroy(struct runtime_frames *frames)
-{
-	if (!frames)
-		return;
 	for (uint32_t i = 0; i < frames->all.table.count; i++)
 		free(frames->all.values[i]);
 	hash_table_clear(&frames->all.table);
-	free(frames);
 }
 
 static struct runtime_frame *new_frame(struct budget *budget, enum runtime_id runtime,

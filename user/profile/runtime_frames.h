@@ -7,15 +7,19 @@
  * adds and sweeps. */
 #pragma once
 
-#include "user/base/budget.h"
+#include "user/base/hash_table.h"
 #include "user/profile/names.h"
 #include "user/profile/runtime_table.h"
 #include "user/profile/trace.h"
 
-struct runtime_frames;
+/* Starts as its budget, and zeros. */
+struct runtime_frames {
+	HASH_MAP(struct runtime_frame *) all; /* by identity */
+	struct budget budget;
+	size_t requests; /* for new frames, since the last sweep */
+};
 
-struct runtime_frames *runtime_frames_create(struct budget budget);
-void runtime_frames_destroy(struct runtime_frames *frames);
+void runtime_frames_deinit(struct runtime_frames *frames);
 
 /* The frame for SOURCE. Without room for it, the frame that has no name. */
 uint64_t runtime_frames_intern(struct runtime_frames *frames, enum runtime_id runtime,

@@ -18,7 +18,6 @@
 
 /* The frames of a trace that one frame of a walk stands for. */
 struct runtime_site {
-	uint64_t key;
 	bool is_gap;	   /* the runtime keeps some frames from here elsewhere than on the stack */
 	bool is_last;	   /* what the walk found beyond it is not its caller */
 	size_t count;	   /* several where calls were inlined, and none for a stub */

@@ -1,64 +1,45 @@
 #include "user/runtimes/sites.h"
 
-#include "user/base/hash.h"
-
 #include <string.h>
 
 /* Of the budget, for the sites; the rest is for the frames' names. */
 #define SITES_SHARE 32
-#define USUAL_SITE_BYTES 128
-
-struct runtime_sites {
-	struct runtime_frames *frames;
-	struct budget budget;
-	size_t count;
-	struct runtime_site *recent[]; /* by key */
-};
 
 union site_buffer {
 	struct runtime_site site;
 	char room[sizeof(struct runtime_site) + MAX_SITE_FRAMES * sizeof(uint64_t)];
 };
 
-struct runtime_sites *runtime_sites_create(struct budget budget)
+void runtime_sites_init(struct runtime_sites *sites, struct budget budget)
 {
-	size_t share = budget.limit / SITES_SHARE, count = share / USUAL_SITE_BYTES + 1;
-	struct runtime_sites *sites =
-		xcalloc(1, sizeof(*sites) + count * sizeof(struct runtime_site *));
-
-	sites->budget = budget;
-	sites->budget.limit = share;
-	budget.limit -= share;
-	sites->frames = runtime_frames_create(budget);
-	sites->count = count;
-	return sites;
+	*sites = (struct runtime_sites){ .frames.budget = budget, .budget = budget };
+	sites->budget.limit /= SITES_SHARE;
+	sites->frames.budget.limit -= sites->budget.limit;
+	sites->recent.table.budget = &sites->budget;
 }
 
 static size_t size_of(const struct runtime_site *site)
 {
-	return site ? sizeof(*site) + site->count * sizeof(*site->frames) : 0;
+	return sizeof(*site) + site->count * sizeof(*site->frames);
 }
 
 static void forget_sites(struct runtime_sites *sites)
 {
-	for (size_t i = 0; i < sites->count; i++) {
-		budget_free(&sites->budget, sites->recent[i], size_of(sites->recent[i]));
-		sites->recent[i] = NULL;
-	}
+	for (uint32_t i = 0; i < sites->recent.table.count; i++)
+		budget_free(&sites->budget, sites->recent.values[i],
+			    size_of(sites->recent.values[i]));
+	hash_table_clear(&sites->recent.table);
 }
 
-void runtime_sites_destroy(struct runtime_sites *sites)
+void runtime_sites_deinit(struct runtime_sites *sites)
 {
-	if (!sites)
-		return;
 	forget_sites(sites);
-	runtime_frames_destroy(sites->frames);
-	free(sites);
+	runtime_frames_deinit(&sites->frames);
 }
 
 void runtime_sites_make_room(struct runtime_sites *sites)
 {
-	if (runtime_frames_sweep(sites->frames) || sites->budget.used > sites->budget.limit)
+	if (runtime_frames_sweep(&sites->frames) || sites->budget.used > sites->budget.limit)
 		forget_sites(sites);
 }
 
@@ -69,20 +50,19 @@ const struct runtime_site *runtime_sites_find(struct runtime_sites *sites,
 	uint64_t key = hash_add(hash_add(hash_word(generation), frame[0]), frame[1]);
 	enum runtime_id id = runtime_of_word(frame[0]);
 	const struct runtime_instance *instance = &runtimes->instances[id];
-	struct runtime_site **slot = &sites->recent[key % sites->count];
-	union site_buffer buffer = { { .key = key } };
+	struct runtime_site **slot = MAP_ADD(&sites->recent, key);
+	union site_buffer buffer = { { 0 } };
 
-	if (*slot && (*slot)->key == key)
+	if (*slot)
 		return *slot;
 	if (instance->description)
 		target_memory_refresh(instance->memory);
 	if (!instance->description ||
-	    !runtime_table[id]->name(instance->description, frame, sites->frames, &buffer.site)) {
+	    !runtime_table[id]->name(instance->description, frame, &sites->frames, &buffer.site)) {
 		buffer.site.count = 1;
 		buffer.site.frames[0] =
-			runtime_frames_intern(sites->frames, id, (struct source){ 0 });
+			runtime_frames_intern(&sites->frames, id, (struct source){ 0 });
 	}
-	budget_free(&sites->budget, *slot, size_of(*slot));
 	*slot = budget_overdraw(&sites->budget, size_of(&buffer.site));
 	return memcpy(*slot, &buffer.site, size_of(&buffer.site));
 }

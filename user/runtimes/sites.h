@@ -7,11 +7,16 @@
 
 #include "user/runtimes/runtimes.h"
 
-struct runtime_sites;
+/* It owns the frames that it names, so it must outlive the traces that have them. It cannot be
+ * moved. */
+struct runtime_sites {
+	struct runtime_frames frames;
+	HASH_MAP(struct runtime_site *) recent;
+	struct budget budget; /* for those */
+};
 
-/* It owns the frames that it names, so it must outlive the traces that have them. */
-struct runtime_sites *runtime_sites_create(struct budget budget);
-void runtime_sites_destroy(struct runtime_sites *sites);
+void runtime_sites_init(struct runtime_sites *sites, struct budget budget);
+void runtime_sites_deinit(struct runtime_sites *sites);
 
 /* Frees frames that no trace has, if room is short. To be called before each trace is built. */
 void runtime_sites_make_room(struct runtime_sites *sites);

@@ -13,7 +13,7 @@
 struct archive {
 	struct budget budget;
 	struct names *names;
-	struct runtime_frames *runtime_frames;
+	struct runtime_frames runtime_frames;
 	struct module_name **modules;
 	size_t module_count;
 };
@@ -37,7 +37,7 @@ struct archive *archive_create(size_t limit)
 
 	archive->budget.limit = limit;
 	archive->names = names_create(SIZE_MAX);
-	archive->runtime_frames = runtime_frames_create((struct budget){ .limit = SIZE_MAX });
+	archive->runtime_frames.budget.limit = SIZE_MAX;
 	return archive;
 }
 
@@ -50,7 +50,7 @@ void archive_destroy(struct archive *archive)
 	}
 	free(archive->modules);
 	names_destroy(archive->names);
-	runtime_frames_destroy(archive->runtime_frames);
+	runtime_frames_deinit(&archive->runtime_frames);
 	free(archive);
 }
 
@@ -181,7 +181,7 @@ static bool read_frame(struct reader *reader, const Saved__Frame *saved)
 	charge(reader, BYTES_PER_NAME + saved->n_sources * sizeof(struct source));
 	if (saved->runtime) {
 		*APPEND(reader->frames, reader->frame_count) = runtime_frames_intern(
-			reader->archive->runtime_frames, saved->runtime - 1, *place->sources);
+			&reader->archive->runtime_frames, saved->runtime - 1, *place->sources);
 		return true;
 	}
 	/* Each process may have other code at an address. */

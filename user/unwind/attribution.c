@@ -25,10 +25,10 @@ static enum requester requester_of(const struct code *codes, size_t depth)
 }
 
 /* Leaves the stack that called the allocator, which is then the one that its blocks have. */
-static enum requester leave_allocator(struct unwinding *unwinding)
+static enum requester leave_allocator(struct unwinder *unwinder)
 {
-	struct trace *trace = unwinding->trace;
-	struct code *codes = unwinding->codes;
+	struct trace *trace = unwinder->trace;
+	struct code *codes = unwinder->codes;
 	size_t inside = 0;
 
 	for (size_t i = 0; i < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) && codes[i].module;
@@ -36,67 +36,67 @@ static enum requester leave_allocator(struct unwinding *unwinding)
 		if (allocator_holds(module_allocator(codes[i].module), codes[i].address, SIZE_MAX))
 			inside = i + 1;
 	trace->depth -= inside;
-	memmove(unwinding->frames, unwinding->frames + inside,
-		trace->depth * sizeof(*unwinding->frames));
+	memmove(unwinder->frames, unwinder->frames + inside,
+		trace->depth * sizeof(*unwinder->frames));
 	memmove(codes, codes + inside, trace->depth * sizeof(*codes));
 	return inside ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
 }
 
 /* Whether a block is for the program, or for an allocator that will report it in its turn. */
-static enum requester requester_of_block(const struct unwinding *unwinding)
+static enum requester requester_of_block(struct unwinder *unwinder)
 {
-	const struct trace *trace = unwinding->trace;
+	const struct trace *trace = unwinder->trace;
 	size_t depth = 0;
 
 	while (depth < MIN((size_t)trace->depth, MAX_ALLOCATOR_DEPTH) &&
-	       unwinding->codes[depth].module &&
-	       rule_at(unwinding, unwinding->frames[depth]).kind != RULE_SIGNAL)
+	       unwinder->codes[depth].module &&
+	       rule_at(unwinder, unwinder->frames[depth]).kind != RULE_SIGNAL)
 		depth++;
 
-	enum nesting nesting = nesting_of(unwinding->codes, depth);
-	bool may_hide_entry = unwinding->by_frame_pointers ||
+	enum nesting nesting = nesting_of(unwinder->codes, depth);
+	bool may_hide_entry = unwinder->by_frame_pointers ||
 			      (trace->end != WALK_ROOT && trace->depth < MAX_ALLOCATOR_DEPTH);
 
-	if (nesting == NESTING_NONE && may_hide_entry && unwinding->record->seems_nested)
+	if (nesting == NESTING_NONE && may_hide_entry && unwinder->record->seems_nested)
 		return REQUESTER_ALLOCATOR;
 	return nesting == NESTING_IN_ALLOCATOR ? REQUESTER_ALLOCATOR : REQUESTER_PROGRAM;
 }
 
 /* A runtime's own threads are those that it started, and that run no code in its language. */
-static enum thread_owner owner_of(struct unwinding *unwinding, enum runtime_id id)
+static enum thread_owner owner_of(struct unwinder *unwinder, enum runtime_id id)
 {
 	/* The C library's, and then the first of the thread's own. */
 	const size_t thread_start_frames = 3;
-	const struct module *library = runtimes_library(unwinding->runtimes, id);
-	const struct trace *trace = unwinding->trace;
+	const struct module *library = runtimes_library(unwinder->runtimes, id);
+	const struct trace *trace = unwinder->trace;
 	bool started_by_runtime = false;
 
-	if (!library || unwinding->runtimes->missing[id] || !runtime_kinds[id].owner_key)
+	if (!library || unwinder->runtimes->missing[id] || !runtime_kinds[id].owner_key)
 		return OWNER_UNSAID;
 	for (size_t i = 0; i < trace->depth; i++) {
-		if (frame_tag(unwinding->frames[i]) == FRAME_RUNTIME)
+		if (frame_tag(unwinder->frames[i]) == FRAME_RUNTIME)
 			return OWNER_APPLICATION;
 		started_by_runtime |= i + thread_start_frames >= trace->depth &&
-				      unwinding->codes[i].module == library;
+				      unwinder->codes[i].module == library;
 	}
 	if (trace->end != WALK_ROOT)
 		return OWNER_UNSAID;
 	return started_by_runtime ? OWNER_RUNTIME : OWNER_APPLICATION;
 }
 
-void unwinding_attribute(struct unwinding *unwinding)
+void unwinder_attribute(struct unwinder *unwinder)
 {
-	const struct record_head *head = &unwinding->record->head;
-	struct trace *trace = unwinding->trace;
+	const struct record_head *head = &unwinder->record->head;
+	struct trace *trace = unwinder->trace;
 
 	if (head->type == RECORD_ALLOCATE)
-		trace->requester = requester_of_block(unwinding);
+		trace->requester = requester_of_block(unwinder);
 	if (head->type == RECORD_MAPPING)
-		trace->requester = requester_of(unwinding->codes, trace->depth);
+		trace->requester = requester_of(unwinder->codes, trace->depth);
 	if (head->type == RECORD_TIME)
-		trace->requester = leave_allocator(unwinding);
+		trace->requester = leave_allocator(unwinder);
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT && !trace->owner; id++) {
-		trace->owner = owner_of(unwinding, id);
+		trace->owner = owner_of(unwinder, id);
 		if (trace->owner == OWNER_RUNTIME)
 			trace->runtime = id;
 	}

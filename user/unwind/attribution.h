@@ -4,7 +4,7 @@
  * thread library. The owner of the thread is the application or a language runtime. */
 #pragma once
 
-#include "user/unwind/unwinding.h"
+#include "user/unwind/state.h"
 
 /* Sets the trace's requester and owner. A sample of CPU time also loses the allocator's frames. */
-void unwinding_attribute(struct unwinding *unwinding);
+void unwinder_attribute(struct unwinder *unwinder);

@@ -56,28 +56,28 @@ static void copy_code(const struct code_map *map, uint64_t pc, size_t reach,
 		source->code = (struct code_bytes){ source->copy, start, length, NULL };
 }
 
-bool code_source_find(struct code_sources *sources, struct code_map *map, uint64_t pc, size_t reach,
-		      struct code_source *source)
+struct code_source code_source_find(struct code_sources *sources, struct code_map *map, uint64_t pc,
+				    size_t reach)
 {
 	struct code code;
+	struct code_source source = { .address = pc, .is_known = code_map_find(map, pc, &code) };
 
-	*source = (struct code_source){ .address = pc };
-	if (!code_map_find(map, pc, &code))
-		return false;
-	source->is_gate = code.is_gate;
-	source->is_generated = !code.is_gate && (!code.module || code.module->name.generated);
-	if (source->is_generated && reach) {
-		copy_code(map, pc, reach, source);
+	if (!source.is_known)
+		return source;
+	source.is_gate = code.is_gate;
+	source.is_generated = !code.is_gate && (!code.module || code.module->name.generated);
+	if (source.is_generated && reach) {
+		copy_code(map, pc, reach, &source);
 	} else if (code.module && code.module->fd >= 0) {
 		size_t index = open_file(sources, code.module);
 
-		source->cfi = sources->files[index].cfi;
-		source->users = &sources->files[index].users;
-		source->address = code.address;
-		source->code = cfi_code(source->cfi, code.address);
-		++*source->users;
+		source.cfi = sources->files[index].cfi;
+		source.users = &sources->files[index].users;
+		source.address = code.address;
+		source.code = cfi_code(source.cfi, code.address);
+		++*source.users;
 	}
-	return true;
+	return source;
 }
 
 void code_source_release(struct code_source *source)

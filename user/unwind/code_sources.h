@@ -26,6 +26,7 @@ struct code_source {
 	struct cfi *cfi;	/* NULL unless it is in a file that could be opened */
 	struct code_bytes code; /* empty if it cannot be read */
 	uint64_t address;	/* of the pc, as `code` and `cfi` have it */
+	bool is_known;		/* there is code at the pc; if not, the rest is empty */
 	bool is_generated, is_gate;
 	unsigned *users;
 	void *copy;
@@ -33,8 +34,8 @@ struct code_source {
 
 #define SCOPED_SOURCE __attribute__((cleanup(code_source_release)))
 
-/* False if no code is known at PC. Of generated code, up to REACH bytes after PC are copied, and
- * enough before it to hold a call. The source needs code_source_release() either way. */
-bool code_source_find(struct code_sources *sources, struct code_map *map, uint64_t pc, size_t reach,
-		      struct code_source *source);
+/* Of generated code, up to REACH bytes after PC are copied, and enough before it to hold a call.
+ * The source needs code_source_release(). */
+struct code_source code_source_find(struct code_sources *sources, struct code_map *map, uint64_t pc,
+				    size_t reach);
 void code_source_release(struct code_source *source);

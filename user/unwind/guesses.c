@@ -23,11 +23,11 @@ struct return_address {
 static struct return_address judge_word(const struct unknown_frame *frame,
 					const struct code_source *own, uint64_t word)
 {
-	SCOPED_SOURCE struct code_source source;
+	SCOPED_SOURCE struct code_source source =
+		source_at(frame, word - 1, NEXT_INSTRUCTIONS_BYTES);
 	struct instruction call;
 
-	if (!code_source_find(frame->sources, frame->map, word - 1, NEXT_INSTRUCTIONS_BYTES,
-			      &source))
+	if (!source.is_known)
 		return (struct return_address){ false, 0 };
 	if (!source.code.size || code_bytes_return_from_signal(&source.code, source.address + 1))
 		return (struct return_address){ true, 0 };
@@ -115,12 +115,10 @@ static bool may_be_live(const struct unknown_frame *frame, const struct code_sou
 		return false;
 	at.pc--;
 	for (int i = 0; i < MAX_SKIPPED_FRAMES; i++) {
-		SCOPED_SOURCE struct code_source source = { 0 };
-
 		if (!judge_word(frame, own, at.pc + 1).is_possible)
 			return false;
-		code_source_find(frame->sources, frame->map, at.pc, 0, &source);
 
+		SCOPED_SOURCE struct code_source source = source_at(frame, at.pc, 0);
 		union rule rule = source.cfi ? frame_rule(source.cfi, source.address, false)
 					     : (union rule){ .word = 0 };
 
@@ -213,14 +211,15 @@ static struct guess last_resort(const struct unknown_frame *frame, const struct 
 /* Whether RULE finds what the first function of a fiber has for a return address. */
 static bool leads_to_no_caller(const struct unknown_frame *frame, union rule rule)
 {
-	SCOPED_SOURCE struct code_source source = { 0 };
 	struct walk_registers caller = frame->at;
 	enum walk_end end = native_step(frame->stack, &caller, rule);
 
 	if (end != WALK_GOES_ON)
 		return end == WALK_NO_CALLER;
-	return code_source_find(frame->sources, frame->map, caller.pc, 0, &source) && source.cfi &&
-	       frame_is_planted(source.cfi, source.address, CALLEE_UNKNOWN);
+
+	SCOPED_SOURCE struct code_source source = source_at(frame, caller.pc, 0);
+
+	return source.cfi && frame_is_planted(source.cfi, source.address, CALLEE_UNKNOWN);
 }
 
 static struct guess guess_in_file(const struct unknown_frame *frame, const struct code_source *own)
@@ -257,11 +256,9 @@ static struct guess guess_without_file(const struct unknown_frame *frame,
 	if (keeps_frame_pointer(frame, own))
 		return confirmed(FRAME_POINTER_RULE);
 
-	SCOPED_SOURCE struct code_source source;
+	SCOPED_SOURCE struct code_source source =
+		source_at(frame, frame->at.pc, GENERATED_CODE_REACH);
 	union rule read = { .word = 0 };
-
-	code_source_find(frame->sources, frame->map, frame->at.pc, GENERATED_CODE_REACH, &source);
-
 	bool was_read = read_epilogue(frame, &source, &read) == EPILOGUE_FOUND;
 
 	if (was_read && read.word == FRAME_POINTER_RULE.word)
@@ -277,10 +274,10 @@ static struct guess guess_without_file(const struct unknown_frame *frame,
 /* For a walk by frame pointers, which only asks whether the frame keeps one. */
 static struct guess guess_without_stack(const struct unknown_frame *frame)
 {
-	SCOPED_SOURCE struct code_source source;
+	SCOPED_SOURCE struct code_source source =
+		source_at(frame, frame->at.pc, GENERATED_CODE_REACH);
 	union rule read;
 
-	code_source_find(frame->sources, frame->map, frame->at.pc, GENERATED_CODE_REACH, &source);
 	if (!source.cfi && !source.is_generated)
 		return (struct guess){ { .kind = RULE_UNFOLLOWED }, GUESS_UNTESTED };
 
@@ -299,9 +296,8 @@ static struct guess guess_without_stack(const struct unknown_frame *frame)
 
 struct guess guess_rule(const struct unknown_frame *frame)
 {
-	SCOPED_SOURCE struct code_source own;
+	SCOPED_SOURCE struct code_source own = source_at(frame, frame->at.pc, 0);
 
-	code_source_find(frame->sources, frame->map, frame->at.pc, 0, &own);
 	if (own.cfi && cfi_is_go(own.cfi))
 		return (struct guess){ FRAME_POINTER_RULE, GUESS_UNCONFIRMED };
 	if (!frame->stack)
@@ -311,11 +307,9 @@ struct guess guess_rule(const struct unknown_frame *frame)
 
 bool code_contradicts(const struct unknown_frame *frame, union rule rule)
 {
-	SCOPED_SOURCE struct code_source source;
+	SCOPED_SOURCE struct code_source source =
+		source_at(frame, frame->at.pc, GENERATED_CODE_REACH);
 	union rule read;
-
-	code_source_find(frame->sources, frame->map, frame->at.pc, GENERATED_CODE_REACH, &source);
-
 	enum epilogue epilogue = read_epilogue(frame, &source, &read);
 
 	if (epilogue == EPILOGUE_FOUND)
@@ -325,10 +319,9 @@ bool code_contradicts(const struct unknown_frame *frame, union rule rule)
 
 uint64_t find_hidden_caller(const struct unknown_frame *frame, uint64_t next_pc)
 {
-	SCOPED_SOURCE struct code_source own;
+	SCOPED_SOURCE struct code_source own = source_at(frame, frame->at.pc, 0);
 
-	if (!code_source_find(frame->sources, frame->map, frame->at.pc, 0, &own) || !own.cfi ||
-	    !cfi_is_go(own.cfi) ||
+	if (!own.cfi || !cfi_is_go(own.cfi) ||
 	    read_epilogue(frame, &own, &(union rule){ 0 }) != EPILOGUE_SWITCHES)
 		return 0;
 

@@ -19,6 +19,12 @@ struct unknown_frame {
 	bool interrupted; /* so its pc is no return address */
 };
 
+static inline struct code_source source_at(const struct unknown_frame *frame, uint64_t pc,
+					   size_t reach)
+{
+	return code_source_find(frame->sources, frame->map, pc, reach);
+}
+
 struct guess {
 	union rule rule;
 	enum confidence {

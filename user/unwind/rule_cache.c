@@ -1,6 +1,7 @@
 #include "user/unwind/rule_cache.h"
 
 #include "user/binary/frame_rules.h"
+
 #define MAX_UNCONFIRMED 4096
 
 void rule_cache_deinit(struct rule_cache *cache)
@@ -24,10 +25,10 @@ static void add_unconfirmed(struct rule_cache *cache, uint64_t key)
 
 static struct guess learn(const struct unknown_frame *frame)
 {
-	SCOPED_SOURCE struct code_source source;
+	SCOPED_SOURCE struct code_source source = source_at(frame, frame->at.pc, 0);
 	union rule rule = { .word = 0 };
 
-	if (!code_source_find(frame->sources, frame->map, frame->at.pc, 0, &source))
+	if (!source.is_known)
 		rule.kind = RULE_UNFOLLOWED;
 	else if (source.is_gate)
 		rule = source.cfi ? cfi_stated_rule(source.cfi, source.address) : rule;

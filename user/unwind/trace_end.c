@@ -5,67 +5,67 @@
 
 #include <string.h>
 
-static bool insert_hidden_caller(struct unwinding *unwinding, size_t index)
+static bool insert_hidden_caller(struct unwinder *unwinder, size_t index)
 {
-	struct unknown_frame frame = frame_at(unwinding, unwinding->frames[index]);
-	uint64_t *next = &unwinding->frames[index + 1];
-	struct code code, *next_code = &unwinding->codes[index + 1];
-	size_t outer = unwinding->trace->depth - index - 1;
-	uint64_t pc = outer && unwinding->trace->depth < MAX_FRAMES
+	struct unknown_frame frame = frame_at(unwinder, unwinder->frames[index]);
+	uint64_t *next = &unwinder->frames[index + 1];
+	struct code code, *next_code = &unwinder->codes[index + 1];
+	size_t outer = unwinder->trace->depth - index - 1;
+	uint64_t pc = outer && unwinder->trace->depth < MAX_FRAMES
 			      ? find_hidden_caller(&frame, *next)
 			      : 0;
 
-	if (!pc || !code_map_find(unwinding->runtimes->code, pc, &code))
+	if (!pc || !code_map_find(unwinder->runtimes->code, pc, &code))
 		return false;
 	memmove(next + 1, next, outer * sizeof(*next));
 	memmove(next_code + 1, next_code, outer * sizeof(*next_code));
 	*next = pc;
 	*next_code = code;
-	unwinding->trace->depth++;
+	unwinder->trace->depth++;
 	return true;
 }
 
 /* The index of the first frame whose caller may not be the next one; or the depth. A walk by frame
  * pointers skips the caller of a function that keeps none. */
-static size_t first_unconfirmed(struct unwinding *unwinding)
+static size_t first_unconfirmed(struct unwinder *unwinder)
 {
-	for (size_t i = 0; i < unwinding->trace->depth; i++) {
-		const struct module *module = unwinding->codes[i].module;
-		struct unknown_frame frame = frame_at(unwinding, unwinding->frames[i]);
+	for (size_t i = 0; i < unwinder->trace->depth; i++) {
+		const struct module *module = unwinder->codes[i].module;
+		struct unknown_frame frame = frame_at(unwinder, unwinder->frames[i]);
 
 		if (frame_tag(frame.at.pc) != FRAME_ADDRESS)
 			continue;
-		if (frame.at.pc == unwinding->untested_pc ||
-		    (unwinding->by_frame_pointers &&
-		     rule_at(unwinding, frame.at.pc).word != FRAME_POINTER_RULE.word))
+		if (frame.at.pc == unwinder->untested_pc ||
+		    (unwinder->by_frame_pointers &&
+		     rule_at(unwinder, frame.at.pc).word != FRAME_POINTER_RULE.word))
 			return i;
-		if (rule_cache_is_unconfirmed(unwinding->rules, unwinding->record->generation,
+		if (rule_cache_is_unconfirmed(&unwinder->rules, unwinder->record->generation,
 					      &frame, !module || module->name.generated) &&
-		    !insert_hidden_caller(unwinding, i))
+		    !insert_hidden_caller(unwinder, i))
 			return i;
 	}
-	return unwinding->trace->depth;
+	return unwinder->trace->depth;
 }
 
-static bool is_planted(const struct unwinding *unwinding, struct known_root *roots, size_t index)
+static bool is_planted(struct unwinder *unwinder, size_t index)
 {
-	const struct code *code = &unwinding->codes[index];
+	const struct code *code = &unwinder->codes[index];
 
 	if (!index || !code->module)
 		return false;
 
-	const uint64_t *frame = &unwinding->frames[index];
+	const uint64_t *frame = &unwinder->frames[index];
 	uint64_t key =
-		hash_add(hash_add(hash_word(unwinding->record->generation), *frame), frame[-1]);
-	struct known_root *known = &roots[key % REMEMBERED_ROOTS];
-	SCOPED_SOURCE struct code_source source = { 0 };
+		hash_add(hash_add(hash_word(unwinder->record->generation), *frame), frame[-1]);
+	struct known_root *known = &unwinder->roots[key % REMEMBERED_ROOTS];
 
 	if (known->key == key)
 		return known->is_planted;
-	if (is_signal_frame(unwinding, frame[-1]) ||
-	    !code_source_find(&unwinding->rules->sources, unwinding->runtimes->code, *frame, 0,
-			      &source) ||
-	    !source.cfi)
+
+	SCOPED_SOURCE struct code_source source =
+		code_source_find(&unwinder->rules.sources, unwinder->runtimes->code, *frame, 0);
+
+	if (is_signal_frame(unwinder, frame[-1]) || !source.cfi)
 		return false;
 	known->key = key;
 	known->is_planted = frame_is_planted(source.cfi, source.address,
@@ -75,56 +75,56 @@ static bool is_planted(const struct unwinding *unwinding, struct known_root *roo
 }
 
 /* Hand-written CFI may be wrong, and then a zero is the likeliest thing for it to find. */
-static bool ends_without_caller(const struct unwinding *unwinding)
+static bool ends_without_caller(struct unwinder *unwinder)
 {
-	const struct trace *trace = unwinding->trace;
-	struct unknown_frame frame = frame_at(unwinding, unwinding->last_pc);
+	const struct trace *trace = unwinder->trace;
+	struct unknown_frame frame = frame_at(unwinder, unwinder->at.pc);
 
-	return trace->depth && unwinding->frames[trace->depth - 1] == frame.at.pc &&
-	       !code_contradicts(&frame, rule_at(unwinding, frame.at.pc));
+	return trace->depth && unwinder->frames[trace->depth - 1] == frame.at.pc &&
+	       !code_contradicts(&frame, rule_at(unwinder, frame.at.pc));
 }
 
 /* The index of the frame at which a walk that ended otherwise had got to a root; or the depth. What
  * goes wrong only above main, or above the first function of a thread or fiber, loses nothing. */
-static size_t find_root(const struct unwinding *unwinding, struct known_root *roots)
+static size_t find_root(struct unwinder *unwinder)
 {
 	const size_t most_frames_past_a_fiber = 4;
-	size_t depth = unwinding->trace->depth, outermost_main = depth;
+	size_t depth = unwinder->trace->depth, outermost_main = depth;
 
 	for (size_t i = 0; i < depth; i++) {
-		const struct code *code = &unwinding->codes[i];
+		const struct code *code = &unwinder->codes[i];
 		const struct known_symbols *known =
 			code->module ? module_known_symbols(code->module) : NULL;
 
-		if ((unwinding->by_frame_pointers &&
-		     rule_at(unwinding, unwinding->frames[i]).kind == RULE_ROOT) ||
+		if ((unwinder->by_frame_pointers &&
+		     rule_at(unwinder, unwinder->frames[i]).kind == RULE_ROOT) ||
 		    (known && known_symbols_hold_root(known, code->address)) ||
-		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinding, roots, i)))
+		    (i + most_frames_past_a_fiber >= depth && is_planted(unwinder, i)))
 			return i;
 		if (known && known->is_program && span_holds(known->main, code->address))
 			outermost_main = i;
 	}
-	if (outermost_main < depth && unwinding->trace->end != WALK_TOO_DEEP)
+	if (outermost_main < depth && unwinder->trace->end != WALK_TOO_DEEP)
 		return outermost_main;
 	return depth;
 }
 
-void unwinding_settle_end(struct unwinding *unwinding, struct known_root roots[REMEMBERED_ROOTS])
+void unwinder_settle_end(struct unwinder *unwinder)
 {
-	struct trace *trace = unwinding->trace;
-	size_t unconfirmed = first_unconfirmed(unwinding);
+	struct trace *trace = unwinder->trace;
+	size_t unconfirmed = first_unconfirmed(unwinder);
 
 	if (trace->end != WALK_ROOT && trace->end != WALK_PARKED) {
-		size_t root = find_root(unwinding, roots);
+		size_t root = find_root(unwinder);
 
 		if (root < trace->depth) {
 			trace->depth = root + 1;
 			trace->end = WALK_ROOT;
 		} else if (trace->end == WALK_NO_CALLER) {
-			trace->end = unconfirmed == trace->depth && ends_without_caller(unwinding)
+			trace->end = unconfirmed == trace->depth && ends_without_caller(unwinder)
 					     ? WALK_ROOT
 					     : WALK_DEAD_END;
-		} else if (unwinding->by_frame_pointers && unconfirmed >= MAX_KERNEL_FRAMES) {
+		} else if (unwinder->by_frame_pointers && unconfirmed >= MAX_KERNEL_FRAMES) {
 			trace->end = WALK_TOO_DEEP;
 		}
 	}
@@ -133,6 +133,6 @@ void unwinding_settle_end(struct unwinding *unwinding, struct known_root roots[R
 	if (unconfirmed + 1 < trace->depth)
 		trace->end = WALK_FRAME_POINTERS;
 	/* The byte before a planted address is in some other function. */
-	else if (is_planted(unwinding, roots, trace->depth - 1))
-		unwinding->codes[trace->depth - 1].address++;
+	else if (is_planted(unwinder, trace->depth - 1))
+		unwinder->codes[trace->depth - 1].address++;
 }

@@ -6,8 +6,7 @@
  * memory is trusted for this long after the record. */
 #define RUNTIME_WALK_DEADLINE SECOND
 
-/* An epoch need not count code that is flushed or functions that are redefined, so time must tell.
- */
+/* An epoch may miss code that is flushed or redefined, so what was read also expires. */
 #define FACTS_TIME (2 * MILLISECOND)
 
 static struct cached_facts *walk_facts(struct walk_memory *memory, __u64 address)
@@ -20,15 +19,6 @@ static struct cached_facts *walk_facts(struct walk_memory *memory, __u64 address
 
 #include "bpf/runtimes/steps.h"
 
-struct walk {
-	struct unwinding *unwinding;
-	struct walk_memory memory;
-	struct walk_registers at;
-	__u64 cursor;
-	size_t first_late_word; /* where a runtime's frames that BPF did not read begin; or SIZE_MAX
-				 */
-};
-
 static bool is_generated(struct code_map *map, uint64_t pc)
 {
 	struct code code;
@@ -37,88 +27,84 @@ static bool is_generated(struct code_map *map, uint64_t pc)
 	       (!code.is_gate && (!code.module || code.module->name.generated));
 }
 
-static bool is_too_late(const struct unwinding *unwinding)
+static bool is_too_late(struct unwinder *unwinder)
 {
-	return now() - unwinding->record->head.time > RUNTIME_WALK_DEADLINE ||
-	       runtimes_epoch(unwinding->runtimes) != unwinding->record->epoch;
+	return now() - unwinder->record->head.time > RUNTIME_WALK_DEADLINE ||
+	       runtimes_epoch(unwinder->runtimes) != unwinder->record->epoch;
 }
 
-static enum walk_end step_by_rule(struct walk *walk)
+static enum walk_end step_by_rule(struct unwinder *unwinder, struct walk_memory *memory)
 {
-	struct unwinding *unwinding = walk->unwinding;
-	struct unknown_frame frame = frame_at(unwinding, walk->at.pc);
-	size_t count = unwinding->word_count;
+	struct unknown_frame frame = frame_at(unwinder, unwinder->at.pc);
+	size_t count = unwinder->word_count;
 
-	frame.stack = &walk->memory;
-	frame.at = walk->at;
-	frame.interrupted = count ? is_signal_frame(unwinding, unwinding->words[count - 1])
-				  : unwinding->record->head.type == RECORD_TIME;
+	frame.stack = memory;
+	frame.at = unwinder->at;
+	frame.interrupted = count ? is_signal_frame(unwinder, unwinder->words[count - 1])
+				  : unwinder->record->head.type == RECORD_TIME;
 
 	struct guess guess =
-		rule_cache_find(unwinding->rules, unwinding->record->generation, &frame, false);
+		rule_cache_find(&unwinder->rules, unwinder->record->generation, &frame, false);
 
 	if (!guess.rule.word)
 		return WALK_NO_RULE;
-	if (guess.confidence == GUESS_UNTESTED && !unwinding->untested_pc)
-		unwinding->untested_pc = walk->at.pc;
-	unwinding->words[unwinding->word_count++] = walk->at.pc;
-	return native_step(&walk->memory, &walk->at, guess.rule);
+	if (guess.confidence == GUESS_UNTESTED && !unwinder->untested_pc)
+		unwinder->untested_pc = unwinder->at.pc;
+	unwinder->words[unwinder->word_count++] = unwinder->at.pc;
+	return native_step(memory, &unwinder->at, guess.rule);
 }
 
-static enum walk_end step(struct walk *walk)
+static enum walk_end step(struct unwinder *unwinder, struct walk_memory *memory)
 {
-	struct unwinding *unwinding = walk->unwinding;
-	struct runtimes *runtimes = unwinding->runtimes;
-	__u64 *frame = &unwinding->words[unwinding->word_count];
+	struct runtimes *runtimes = unwinder->runtimes;
+	__u64 *frame = &unwinder->words[unwinder->word_count];
 
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
 		const struct runtime_instance *instance = &runtimes->instances[id];
 
-		/* Until a runtime that generates code is ready, any generated code may be its own.
-		 */
+		/* Until a JIT compiler is ready, any generated code may be its own. */
 		if (!instance->description && !runtime_kinds[id].interpreter &&
-		    is_generated(runtimes->code, walk->at.pc) && runtimes_library(runtimes, id) &&
-		    !runtimes_prepare(runtimes, id)) {
-			unwinding->trace->runtime = id;
+		    is_generated(runtimes->code, unwinder->at.pc) &&
+		    runtimes_library(runtimes, id) && !runtimes_prepare(runtimes, id)) {
+			unwinder->trace->runtime = id;
 			return runtimes->missing[id] ? WALK_UNKNOWN_RUNTIME : WALK_NO_RULE;
 		}
-		if (!instance->description || !is_runtime_code(instance->description, walk->at.pc))
+		if (!instance->description ||
+		    !is_runtime_code(instance->description, unwinder->at.pc))
 			continue;
-		if (walk->first_late_word == SIZE_MAX) {
-			walk->first_late_word = unwinding->word_count;
-			if (is_too_late(unwinding))
+		if (unwinder->first_late_word == SIZE_MAX) {
+			unwinder->first_late_word = unwinder->word_count;
+			if (is_too_late(unwinder))
 				return WALK_NO_RULE;
 		}
 
 		enum walk_end end =
-			runtime_step(id, &walk->memory, instance->memory, instance->description,
-				     &walk->at, &walk->cursor, frame);
+			runtime_step(id, memory, instance->memory, instance->description,
+				     &unwinder->at, &unwinder->cursor, frame);
 
-		unwinding->word_count += *frame ? 2 : 0;
+		unwinder->word_count += *frame ? 2 : 0;
 		if (end != WALK_NO_RULE)
 			return end;
 	}
-	return step_by_rule(walk);
+	return step_by_rule(unwinder, memory);
 }
 
-enum walk_end unwinding_finish_walk(struct unwinding *unwinding, const struct payloads *payloads,
-				    struct cached_facts facts[CACHED_FACTS])
+enum walk_end unwinder_finish_walk(struct unwinder *unwinder, const struct payloads *payloads)
 {
-	const struct record_with_stack *record = unwinding->record;
-	struct walk walk = {
-		unwinding, { payloads, record, facts }, record->registers, record->cursor, SIZE_MAX
-	};
+	const struct record_with_stack *record = unwinder->record;
+	struct walk_memory memory = { payloads, record, unwinder->facts };
 	enum walk_end end = WALK_GOES_ON;
 
+	unwinder->cursor = record->cursor;
+	unwinder->first_late_word = SIZE_MAX;
 	for (int steps = 0; end == WALK_GOES_ON; steps++) {
 		bool has_room =
-			steps < MAX_STACK_WORDS && unwinding->word_count + 2 <= MAX_STACK_WORDS;
+			steps < MAX_STACK_WORDS && unwinder->word_count + 2 <= MAX_STACK_WORDS;
 
-		end = has_room ? step(&walk) : WALK_TOO_DEEP;
+		end = has_room ? step(unwinder, &memory) : WALK_TOO_DEEP;
 	}
-	unwinding->last_pc = walk.at.pc;
-	if (unwinding->word_count > walk.first_late_word && is_too_late(unwinding)) {
-		unwinding->word_count = walk.first_late_word;
+	if (unwinder->word_count > unwinder->first_late_word && is_too_late(unwinder)) {
+		unwinder->word_count = unwinder->first_late_word;
 		return WALK_NO_RULE;
 	}
 	if (end == WALK_UNREADABLE &&

@@ -5,10 +5,7 @@
  * record is recent and the runtime's epoch has not moved since. */
 #pragma once
 
-#include "user/unwind/unwinding.h"
+#include "user/unwind/state.h"
 
-#define CACHED_FACTS 1024
-
-/* Adds to the words, and returns why the walk ended. FACTS is kept from one walk to the next. */
-enum walk_end unwinding_finish_walk(struct unwinding *unwinding, const struct payloads *payloads,
-				    struct cached_facts facts[CACHED_FACTS]);
+/* Adds to the words, and returns why the walk ended. */
+enum walk_end unwinder_finish_walk(struct unwinder *unwinder, const struct payloads *payloads);
