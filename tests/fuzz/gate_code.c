@@ -2,6 +2,7 @@
 #include "gate_elf.h"
 
 #include "user/allocators/detect.h"
+#include "user/allocators/table.h"
 #include "user/gate/file.h"
 
 #define CODE_AT 128
@@ -17,6 +18,12 @@ static void check_patches(const struct gate_header *gate, const struct detour *d
 		detour->trampoline + TRAMPOLINE_BYTES <= detour->steps->address);
 }
 
+static const struct entry *entry_numbered(size_t number)
+{
+	for (;;)
+		for_each_entry(entry) if (!number--) return entry;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size < 3)
@@ -24,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	SCOPED_FD int fd = as_elf_file(data + 3, size - 3, CODE_AT);
 	struct allocator_function function = {
-		.entry = &entries[data[0] % entry_count],
+		.entry = entry_numbered(data[0]),
 		.span = { CODE_AT + 2 * data[1], CODE_AT + 2 * data[1] + data[2] },
 	};
 	struct allocator_probes probes = { .functions = &function,

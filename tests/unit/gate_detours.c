@@ -44,7 +44,7 @@ static bool plan(const char *start, const char *end, struct detour *detour)
 	SCOPED_FD int fd = open("/proc/self/exe", O_RDONLY);
 	uint64_t bias = _r_debug.r_map->l_addr;
 	struct allocator_function function = {
-		.entry = &entries[0],
+		.entry = c_entries,
 		.span = { (uint64_t)start - bias, (uint64_t)end - bias },
 	};
 	struct allocator_probes probes = { .functions = &function,

@@ -1,6 +1,7 @@
 /* Choosing probe sites, mostly on functions of this very program. */
 #include "unit.h"
 
+#include "user/allocators/cores.h"
 #include "user/allocators/detect.h"
 
 #include <fcntl.h>

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define LONGEST_NAME 80
+#define MAX_DEFINED_ENTRIES 2048
 
 /* A file may have a million symbols, so most are turned away at once. */
 static bool may_matter(const char *name)
@@ -21,11 +22,10 @@ static bool may_matter(const char *name)
 static void add_entry(struct entry_search *search, const struct symbol *symbol,
 		      struct named_entry named)
 {
-	if (named.entry && symbol->type == STT_FUNC && search->defined.count < 8 * entry_count)
+	if (named.entry && symbol->type == STT_FUNC && search->defined.count < MAX_DEFINED_ENTRIES)
 		*APPEND(search->defined.all, search->defined.count) = (struct defined_entry){
-			named.entry,	 named.allocator,
-			symbol->name,	 { symbol->address, symbol->address + symbol->size },
-			symbol->binding,
+			named.entry,	     named.allocator, symbol->name,
+			symbol_span(symbol), symbol->binding,
 		};
 }
 
@@ -117,25 +117,20 @@ static bool replaces_malloc(const struct entry_search *search)
 	       !(owner && owner->is_c_library && search->marked == 1U << (owner - allocators));
 }
 
-static void keep_those_that_count(struct entry_search *search)
+static struct defined_entries those_that_count(const struct entry_search *search)
 {
 	const bool has_allocator = is_allocator(search), has_extras = replaces_malloc(search);
-	size_t kept = 0;
+	const struct defined_entry *all = search->defined.all;
+	struct defined_entries kept = { 0 };
 
-	for (size_t i = 0; has_allocator && i < search->defined.count; i++) {
-		const struct defined_entry *at = &search->defined.all[i];
-
-		if (at->allocator ? entry_search_has(search, at->allocator)
-				  : has_extras || !(at->entry->flags & ENTRY_EXTRA))
-			search->defined.all[kept++] = *at;
-	}
-	search->defined.count = kept;
-}
-
-static int by_entry(const void *left, const void *right)
-{
-	return COMPARE(((const struct defined_entry *)left)->entry,
-		       ((const struct defined_entry *)right)->entry);
+	for_each_entry(
+		entry) for (size_t i = 0; has_allocator && i < search->defined.count;
+			    i++) if (all[i].entry == entry &&
+				     (all[i].allocator
+					      ? entry_search_has(search, all[i].allocator)
+					      : has_extras || !(entry->flags & ENTRY_EXTRA))) *
+		APPEND(kept.all, kept.count) = all[i];
+	return kept;
 }
 
 struct entry_search entry_search_run(Elf *elf, const char *prefix)
@@ -145,7 +140,9 @@ struct entry_search entry_search_run(Elf *elf, const char *prefix)
 	elf_file_symbols(elf, note_symbol, &search);
 	weigh_weak_markers(&search);
 	search.plain_owner = owner_of_plain_names(&search);
-	keep_those_that_count(&search);
-	SORT(search.defined.all, search.defined.count, by_entry);
+
+	SCOPED struct defined_entry *found = search.defined.all;
+
+	search.defined = those_that_count(&search);
 	return search;
 }

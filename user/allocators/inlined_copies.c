@@ -110,7 +110,7 @@ static bool changes_static_data(const struct linkage *linkage, struct span funct
 static void describe_marks(void *context, const struct symbol *symbol)
 {
 	struct copy_finder *finder = context;
-	struct span extent = { symbol->address, symbol->address + symbol->size };
+	struct span extent = symbol_span(symbol);
 
 	for (struct mark *mark = first_mark_from(finder, extent.start);
 	     mark < finder->marks + finder->mark_count && mark->reference.to.address < extent.end;

@@ -9,11 +9,6 @@ struct planner {
 	struct flow_bounds bounds;
 };
 
-static void add_span(struct spans *spans, struct span span)
-{
-	*APPEND(spans->all, spans->count) = span;
-}
-
 /* An entry that is only a jump has no instruction to probe but its first, where debuggers stop. The
  * function that it jumps to has the same arguments, and is probed in its place. */
 static struct span working_part(const struct code_reader *code, struct span entry)
@@ -33,7 +28,8 @@ static struct flow_bounds bounds_of(const struct allocator_probes *probes,
 	for (size_t i = 0; i < probes->function_count; i++) {
 		uint64_t start = code_skip_jumps(code, probes->functions[i].span.start);
 
-		add_span(&bounds.entries, (struct span){ start, start + 1 });
+		*APPEND(bounds.entries.all, bounds.entries.count) =
+			(struct span){ start, start + 1 };
 	}
 	return bounds;
 }
@@ -101,14 +97,14 @@ static void add_tail_calls(const struct planner *planner, const struct flow_grap
 static void add_allocating_code(struct allocator_probes *probes,
 				const struct allocating_function *function)
 {
-	add_span(&probes->entry_code, function->span);
+	*APPEND(probes->entry_code.all, probes->entry_code.count) = function->span;
 	for (uint32_t i = 0; i < function->graph->count; i++) {
 		const struct instruction *at = &function->graph->nodes[i].instruction;
 
 		if (at->flow == FLOW_CALL && !span_holds(function->span, at->address) &&
 		    !spans_hold(&probes->shared_calls, at->address))
-			add_span(&probes->shared_calls,
-				 (struct span){ at->address, at->address + at->length });
+			*APPEND(probes->shared_calls.all, probes->shared_calls.count) =
+				(struct span){ at->address, at->address + at->length };
 	}
 }
 

@@ -182,7 +182,7 @@ static void consider(void *context, const struct symbol *symbol)
 {
 	struct search *search = context;
 	struct unknown_entries *found = &search->found;
-	struct span function = { symbol->address, symbol->address + symbol->size };
+	struct span function = symbol_span(symbol);
 
 	if (symbol->binding == STB_LOCAL || found->has_more || !is_candidate(search, symbol) ||
 	    is_found(found, function.start))
@@ -211,8 +211,7 @@ static void note_callers(void *context, const struct symbol *symbol)
 		return;
 	search->read_bytes += MIN(symbol->size, MAX_READ_BYTES);
 
-	struct body body = body_read(
-		search->linkage, (struct span){ symbol->address, symbol->address + symbol->size });
+	struct body body = body_read(search->linkage, symbol_span(symbol));
 
 	for (struct unknown_entry *at = found->all; at < found->all + found->count; at++)
 		for (size_t i = 0; at->is_inner && !at->has_callers && i < body.count; i++)

@@ -119,7 +119,7 @@ union rule cfi_stated_rule(struct cfi *cfi, uint64_t address)
 
 bool cfi_is_go(const struct cfi *cfi)
 {
-	return cfi->elf && elf_file_section(cfi->elf, ".go.buildinfo");
+	return elf_file_section(cfi->elf, ".go.buildinfo");
 }
 
 struct code_bytes cfi_code(const struct cfi *cfi, uint64_t address)

@@ -5,14 +5,6 @@
 
 #define MAX_FORWARDING_JUMPS 4
 
-bool spans_hold(const struct spans *spans, uint64_t address)
-{
-	for (size_t i = 0; i < spans->count; i++)
-		if (span_holds(spans->all[i], address))
-			return true;
-	return false;
-}
-
 bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction)
 {
 	size_t length;

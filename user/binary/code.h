@@ -11,22 +11,6 @@ struct code_reader {
 	struct cfi *cfi;
 };
 
-struct span {
-	uint64_t start, end;
-};
-
-static inline bool span_holds(struct span span, uint64_t address)
-{
-	return address >= span.start && address < span.end;
-}
-
-struct spans {
-	struct span *all;
-	size_t count;
-};
-
-bool spans_hold(const struct spans *spans, uint64_t address);
-
 bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction);
 
 /* The first instruction of the function at START that is not a landing pad. */

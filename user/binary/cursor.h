@@ -68,3 +68,9 @@ static inline struct cursor cursor_take_table(struct cursor *cursor, unsigned *o
 	*offset_size = length == UINT32_MAX ? 8 : 4;
 	return cursor_take(cursor, *offset_size == 8 ? cursor_number(cursor, 8) : length);
 }
+
+/* Whether TEXT is among the bytes that are left. */
+static inline bool cursor_has_text(struct cursor cursor, const char *text)
+{
+	return cursor.left && memmem(cursor.at, cursor.left, text, strlen(text));
+}

@@ -157,16 +157,16 @@ static int open_shared(const struct module *module, const struct debug_sources *
 		       int dwarf_fd)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(dwarf_fd);
-	Elf_Scn *section = elf ? elf_file_section(elf, ".gnu_debugaltlink") : NULL;
-	Elf_Data *link = section ? elf_rawdata(section, NULL) : NULL;
-	size_t path_size = link && link->d_buf ? strnlen(link->d_buf, link->d_size) + 1 : 0;
+	struct cursor link = elf_file_bytes(elf, ".gnu_debugaltlink");
+	const char *path = (const char *)link.at;
+	size_t path_size = link.left ? strnlen(path, link.left) + 1 : 0;
 
-	if (!path_size || path_size + 1 >= link->d_size || link->d_size > PATH_MAX)
+	if (path_size + 1 >= link.left || link.left > PATH_MAX)
 		return -1;
 
-	SCOPED char *id = hexadecimal((char *)link->d_buf + path_size, link->d_size - path_size);
+	SCOPED char *id = hexadecimal(path + path_size, link.left - path_size);
 
-	return search(&(struct wanted){ module, sources, id, 0, NULL }, link->d_buf);
+	return search(&(struct wanted){ module, sources, id, 0, NULL }, path);
 }
 
 struct debug_files debug_files_open(const struct module *module,

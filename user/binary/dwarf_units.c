@@ -158,8 +158,7 @@ static bool visit_files(const struct visit *visit, Elf *holder, Elf *shared)
 
 static bool has_dwarf(Elf *elf)
 {
-	return elf &&
-	       (elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info"));
+	return elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info");
 }
 
 bool units_visit(const struct lookup *lookup, void (*visit)(void *context, struct unit *unit),

@@ -113,6 +113,24 @@ Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name)
 	return NULL;
 }
 
+struct cursor elf_file_raw_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t size = 0;
+	const uint8_t *file = (const uint8_t *)elf_rawfile(elf, &size);
+
+	if (!gelf_getshdr(section, header))
+		*header = (GElf_Shdr){ 0 };
+
+	struct cursor rest = cursor_from((struct cursor){ file, size, false }, header->sh_offset);
+
+	return cursor_take(&rest, header->sh_size);
+}
+
+struct cursor elf_file_bytes(Elf *elf, const char *section_name)
+{
+	return elf_file_raw_section(elf, elf_file_section(elf, section_name), &(GElf_Shdr){ 0 });
+}
+
 char *hexadecimal(const void *bytes, size_t length)
 {
 	char *text = xcalloc(2 * length + 1, 1);
@@ -157,72 +175,55 @@ uint64_t elf_file_offset(Elf *elf, uint64_t address)
 	return code ? code - (const uint8_t *)elf_rawfile(elf, NULL) : 0;
 }
 
-static struct symbol symbol_of(Elf *elf, size_t names, const GElf_Sym *entry)
-{
-	return (struct symbol){
-		.name = elf_strptr(elf, names, entry->st_name),
-		.address = entry->st_value,
-		.size = entry->st_size,
-		.type = GELF_ST_TYPE(entry->st_info),
-		.binding = GELF_ST_BIND(entry->st_info),
-	};
-}
-
-static void visit_table(Elf *elf, Elf_Scn *table, size_t names,
-			void (*visit)(void *, const struct symbol *), void *context)
-{
-	Elf_Data *data = elf_getdata(table, NULL);
-	GElf_Sym entry;
-
-	for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
-		if (entry.st_shndx == SHN_UNDEF)
-			continue;
-
-		struct symbol symbol = symbol_of(elf, names, &entry);
-
-		if (symbol.name && *symbol.name)
-			visit(context, &symbol);
-	}
-}
-
-static bool is_symbol_table(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	return gelf_getshdr(section, header) &&
-	       (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM) &&
-	       is_read_in_place(section) && is_read_in_place(elf_getscn(elf, header->sh_link));
-}
-
-void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
-		      void *context)
+/* Visits those symbols that hold *ADDRESS, or all if that is NULL. The others cost next to nothing.
+ */
+static void visit_symbols(Elf *elf, const uint64_t *address, symbol_visitor *visit, void *context)
 {
 	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
-		if (is_symbol_table(elf, section, &header))
-			visit_table(elf, section, header.sh_link, visit, context);
+	for (Elf_Scn *table = NULL; elf && (table = elf_nextscn(elf, table));) {
+		bool is_readable = gelf_getshdr(table, &header) &&
+				   (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
+				   is_read_in_place(table) &&
+				   is_read_in_place(elf_getscn(elf, header.sh_link));
+		Elf_Data *data = is_readable ? elf_getdata(table, NULL) : NULL;
+
+		for (size_t i = 1; data && data->d_buf && i < data->d_size / sizeof(Elf64_Sym);
+		     i++) {
+			const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
+
+			if (entry->st_shndx == SHN_UNDEF ||
+			    (address && *address - entry->st_value >= entry->st_size))
+				continue;
+
+			struct symbol symbol = { elf_strptr(elf, header.sh_link, entry->st_name),
+						 entry->st_value, entry->st_size,
+						 GELF_ST_TYPE(entry->st_info),
+						 GELF_ST_BIND(entry->st_info) };
+
+			if (symbol.name && *symbol.name)
+				visit(context, &symbol);
+		}
+	}
+}
+
+void elf_file_symbols(Elf *elf, symbol_visitor *visit, void *context)
+{
+	visit_symbols(elf, NULL, visit, context);
+}
+
+static void keep_smallest(void *context, const struct symbol *symbol)
+{
+	struct symbol *function = context;
+
+	if (symbol->type == STT_FUNC && (!function->name || symbol->size < function->size))
+		*function = *symbol;
 }
 
 bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function)
 {
-	GElf_Shdr header;
-
 	function->name = NULL;
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		Elf_Data *data =
-			is_symbol_table(elf, section, &header) ? elf_getdata(section, NULL) : NULL;
-		const Elf64_Sym *entries = data ? data->d_buf : NULL;
-
-		for (size_t i = 0; entries && i < data->d_size / sizeof(*entries); i++) {
-			if (address - entries[i].st_value >= entries[i].st_size)
-				continue;
-
-			struct symbol symbol = symbol_of(elf, header.sh_link, &entries[i]);
-
-			if (symbol.name && symbol.type == STT_FUNC &&
-			    (!function->name || symbol.size < function->size))
-				*function = symbol;
-		}
-	}
+	visit_symbols(elf, &address, keep_smallest, function);
 	return function->name;
 }
 

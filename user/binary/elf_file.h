@@ -2,8 +2,32 @@
  */
 #pragma once
 
+#include "user/binary/cursor.h"
+
 #include <gelf.h>
-#include <stdbool.h>
+
+/* The addresses from `start`, and before `end`. */
+struct span {
+	uint64_t start, end;
+};
+
+static inline bool span_holds(struct span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+struct spans {
+	struct span *all;
+	size_t count;
+};
+
+static inline bool spans_hold(const struct spans *spans, uint64_t address)
+{
+	for (size_t i = 0; i < spans->count; i++)
+		if (span_holds(spans->all[i], address))
+			return true;
+	return false;
+}
 
 #define SCOPED_ELF __attribute__((cleanup(elf_end_scoped)))
 
@@ -16,9 +40,14 @@ static inline void elf_end_scoped(Elf **elf)
  * are cut off a mapped file read as zeros instead of ending the process. */
 Elf *elf_file_open(int fd);
 
-/* NULL if there is none, or it has no bytes in the file. */
+/* NULL if ELF is, if there is no such section, or if it has no bytes in the file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
 Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name);
+
+/* A section as it lies in the file, where libelf would copy or inflate one of any size. Empty if
+ * SECTION is NULL or reaches past the end of the file. HEADER is zeros if it cannot be read. */
+struct cursor elf_file_raw_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
+struct cursor elf_file_bytes(Elf *elf, const char *section_name);
 
 /* In hexadecimal, to be freed; or NULL. */
 char *elf_file_build_id(Elf *elf);
@@ -36,9 +65,15 @@ struct symbol {
 	unsigned char type, binding;
 };
 
+static inline struct span symbol_span(const struct symbol *symbol)
+{
+	return (struct span){ symbol->address, symbol->address + symbol->size };
+}
+
+typedef void symbol_visitor(void *context, const struct symbol *symbol);
+
 /* Visits each symbol that the file defines, in both of its tables. */
-void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
-		      void *context);
+void elf_file_symbols(Elf *elf, symbol_visitor *visit, void *context);
 
 /* The symbol that other files get for NAME; all zeros but the name if there is none. Of several
  * versions, a plain function is preferred to an IFUNC. */

@@ -18,7 +18,7 @@ bool may_have_lost_twins(int fd)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(fd);
 
-	return elf && elf_file_section(elf, GOLD_NOTE);
+	return elf_file_section(elf, GOLD_NOTE);
 }
 
 static bool has_symbol(const struct function *function, const char *name)

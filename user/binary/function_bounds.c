@@ -3,7 +3,6 @@
 #include "user/base/memory.h"
 
 #include <dwarf.h>
-#include <string.h>
 
 #define MAX_FUNCTION_BYTES (16 * KIB)
 
@@ -32,55 +31,23 @@ struct span function_from(const struct code_reader *code, uint64_t start)
 	return function;
 }
 
-struct search {
-	uint64_t address;
-	struct span found;
-};
-
-static void match_symbol(void *context, const struct symbol *symbol)
-{
-	struct search *search = context;
-
-	if (symbol->type == STT_FUNC && search->address - symbol->address < symbol->size)
-		search->found = (struct span){ symbol->address, symbol->address + symbol->size };
-}
-
-/* The start of .eh_frame_hdr, as every linker writes it. A sorted table follows. */
-struct index_header {
-	uint8_t version, pointer_encoding, count_encoding, table_encoding;
-	int32_t frames;
-	uint32_t count;
-};
-
-/* Both count from the start of the section. */
-struct index_row {
-	int32_t function, description;
-};
-
-/* A function reaches at most to the next one in the index. */
+/* A function reaches at most to the next one in the index. That is a table of pairs, a function and
+ * its description, which count from the start of the section. */
 static struct span look_in_index(const struct code_reader *code, uint64_t address)
 {
-	Elf_Scn *section = elf_file_section(code->elf, ".eh_frame_hdr");
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	struct index_header index;
-	struct span found = { 0, UINT64_MAX };
 	GElf_Shdr header;
+	struct cursor index = elf_file_raw_section(
+		code->elf, elf_file_section(code->elf, ".eh_frame_hdr"), &header);
+	struct span found = { 0, UINT64_MAX };
 
-	if (!data || !data->d_buf || data->d_size < sizeof(index) ||
-	    !gelf_getshdr(section, &header))
+	/* Only the encodings that every linker writes are read. */
+	cursor_take(&index, 2); /* the version, and how the address of .eh_frame is encoded */
+	if (cursor_number(&index, 1) != DW_EH_PE_udata4 ||
+	    cursor_number(&index, 1) != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		return (struct span){ 0 };
-	memcpy(&index, data->d_buf, sizeof(index));
-	if (index.count_encoding != DW_EH_PE_udata4 ||
-	    index.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-		return (struct span){ 0 };
-	for (size_t at = sizeof(index);
-	     index.count-- && at + sizeof(struct index_row) <= data->d_size;
-	     at += sizeof(struct index_row)) {
-		struct index_row row;
-
-		memcpy(&row, (const char *)data->d_buf + at, sizeof(row));
-
-		uint64_t start = header.sh_addr + row.function;
+	cursor_take(&index, 4); /* that address */
+	for (uint64_t count = cursor_number(&index, 4); count-- && index.left >= 8;) {
+		uint64_t start = header.sh_addr + (int32_t)cursor_number(&index, 8);
 
 		if (start <= address)
 			found.start = MAX(found.start, start);
@@ -92,8 +59,8 @@ static struct span look_in_index(const struct code_reader *code, uint64_t addres
 
 struct span function_around(const struct code_reader *code, uint64_t address)
 {
-	struct search search = { .address = address };
+	struct symbol function;
 
-	elf_file_symbols(code->elf, match_symbol, &search);
-	return search.found.end ? search.found : look_in_index(code, address);
+	return elf_file_function_at(code->elf, address, &function) ? symbol_span(&function)
+								   : look_in_index(code, address);
 }

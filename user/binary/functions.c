@@ -47,18 +47,17 @@ static void consider(void *context, const struct symbol *symbol)
 /* MiniDebugInfo is a small ELF file with a symbol table, packed by xz into a section. */
 static char *inflate_mini_debug_info(Elf *elf, size_t *size)
 {
-	Elf_Scn *section = elf ? elf_file_section(elf, ".gnu_debugdata") : NULL;
-	Elf_Data *packed = section ? elf_rawdata(section, NULL) : NULL;
+	struct cursor packed = elf_file_bytes(elf, ".gnu_debugdata");
 	lzma_stream stream = LZMA_STREAM_INIT;
 	lzma_ret status = LZMA_OK;
 	char *bytes = NULL;
 
-	if (!packed || lzma_stream_decoder(&stream, UINT64_MAX, 0) != LZMA_OK)
+	if (!packed.left || lzma_stream_decoder(&stream, UINT64_MAX, 0) != LZMA_OK)
 		return NULL;
-	stream.next_in = packed->d_buf;
-	stream.avail_in = packed->d_size;
+	stream.next_in = packed.at;
+	stream.avail_in = packed.left;
 	while (status == LZMA_OK) {
-		stream.avail_out = stream.total_out / 2 + packed->d_size;
+		stream.avail_out = stream.total_out / 2 + packed.left;
 
 		char *larger = realloc(bytes, stream.total_out + stream.avail_out + 1);
 
@@ -76,14 +75,10 @@ static char *inflate_mini_debug_info(Elf *elf, size_t *size)
 /* lld, mold and gold each sign their work. GNU ld does not, and folds nothing. */
 static bool linker_folds(Elf *elf)
 {
-	Elf_Scn *section = elf ? elf_file_section(elf, ".comment") : NULL;
-	Elf_Data *text = section ? elf_rawdata(section, NULL) : NULL;
+	struct cursor comment = elf_file_bytes(elf, ".comment");
 
-	if (text && text->d_buf &&
-	    (memmem(text->d_buf, text->d_size, "LLD ", 4) ||
-	     memmem(text->d_buf, text->d_size, "mold ", 5)))
-		return true;
-	return elf && elf_file_section(elf, GOLD_NOTE);
+	return cursor_has_text(comment, "LLD ") || cursor_has_text(comment, "mold ") ||
+	       elf_file_section(elf, GOLD_NOTE);
 }
 
 /* Its name in the source, without the suffix of a clone. */
@@ -129,11 +124,6 @@ static bool has_namesakes(const struct function *function, size_t table_count)
 	return false;
 }
 
-static bool has_symbol_table(Elf *elf)
-{
-	return elf && elf_file_section(elf, ".symtab");
-}
-
 void functions_init(struct functions *functions, const struct lookup *lookup)
 {
 	size_t size = 0;
@@ -151,7 +141,8 @@ void functions_init(struct functions *functions, const struct lookup *lookup)
 
 	Elf *other = functions->debug ?: functions->mini;
 	struct search search = { lookup, functions->all };
-	size_t table_count = 1 + (has_symbol_table(functions->module) && has_symbol_table(other));
+	size_t table_count = 1 + (elf_file_section(functions->module, ".symtab") &&
+				  elf_file_section(other, ".symtab"));
 
 	elf_file_symbols(functions->module, consider, &search);
 	elf_file_symbols(other, consider, &search);

@@ -85,16 +85,24 @@ static void search_unit(void *context, struct unit *unit)
 	inlined_calls_deinit(&search->calls);
 }
 
-static bool search_units(const struct lookup *lookup, const struct functions *functions,
-			 void (*answer)(struct search *search, size_t index))
+static bool search_units(const struct lookup *lookup,
+			 void (*answer)(struct search *search, size_t index), bool answers_folded)
 {
 	SCOPED struct finding *findings = NEW_ARRAY(struct finding, lookup->count);
 	SCOPED size_t *found = NEW_ARRAY(size_t, lookup->count);
-	struct search search = { lookup, functions, answer, findings, .found = found };
+	struct functions functions;
+	struct search search = { lookup, &functions, answer, findings, .found = found };
 
+	functions_init(&functions, lookup);
+	functions_add_lost_twins(&functions, lookup);
 	for (size_t i = 0; i < lookup->count; i++)
-		findings[i].is_settled = functions->all[i].is_folded;
-	return units_visit(lookup, search_unit, &search);
+		findings[i].is_settled = functions.all[i].is_folded;
+
+	bool read = units_visit(lookup, search_unit, &search) &&
+		    (!answers_folded || folded_lines_answer(lookup, &functions));
+
+	functions_deinit(&functions);
+	return read;
 }
 
 static void answer_lines(struct search *search, size_t index)
@@ -124,16 +132,7 @@ static void answer_lines(struct search *search, size_t index)
 
 bool lookup_lines(const struct lookup *lookup)
 {
-	struct functions functions;
-
-	functions_init(&functions, lookup);
-	functions_add_lost_twins(&functions, lookup);
-
-	bool read = search_units(lookup, &functions, answer_lines) &&
-		    folded_lines_answer(lookup, &functions);
-
-	functions_deinit(&functions);
-	return read;
+	return search_units(lookup, answer_lines, true);
 }
 
 struct call {
@@ -172,13 +171,5 @@ static void answer_callee(struct search *search, size_t index)
 
 bool lookup_callees(const struct lookup *lookup)
 {
-	struct functions functions;
-
-	functions_init(&functions, lookup);
-	functions_add_lost_twins(&functions, lookup);
-
-	bool read = search_units(lookup, &functions, answer_callee);
-
-	functions_deinit(&functions);
-	return read;
+	return search_units(lookup, answer_callee, false);
 }

@@ -177,7 +177,7 @@ static void note_known_symbol(void *context, const struct symbol *symbol)
 		[MAPPER_START_UP] = "__dls3",
 	};
 	struct known_symbols *known = context;
-	struct span span = { symbol->address, symbol->address + symbol->size };
+	struct span span = symbol_span(symbol);
 
 	if (!strcmp(symbol->name, "main") && symbol->type == STT_FUNC)
 		known->main = span;

@@ -7,139 +7,111 @@
 
 #define MAX_SLOTS (1 << 16)
 
-/* A section as it lies in the file. libelf would copy or inflate one of any size. */
-struct table {
-	const char *bytes;
-	size_t size;
-	GElf_Shdr header;
-};
-
-static struct table table_at(Elf *elf, size_t index)
+static bool read_row(struct cursor table, size_t index, void *row, size_t row_size)
 {
-	struct table table = { 0 };
-	size_t file_size;
-	const char *file = elf_rawfile(elf, &file_size);
-
-	if (file && gelf_getshdr(elf_getscn(elf, index), &table.header) &&
-	    table.header.sh_offset <= file_size &&
-	    table.header.sh_size <= file_size - table.header.sh_offset) {
-		table.bytes = file + table.header.sh_offset;
-		table.size = table.header.sh_size;
-	}
-	return table;
-}
-
-static bool read_row(const struct table *table, size_t index, void *row, size_t row_size)
-{
-	if (index >= table->size / row_size)
+	if (index >= table.left / row_size)
 		return false;
-	memcpy(row, table->bytes + index * row_size, row_size);
+	memcpy(row, table.at + index * row_size, row_size);
 	return true;
 }
 
 static struct destination of_symbol(Elf *elf, size_t symbol_table, size_t index)
 {
-	const struct table symbols = table_at(elf, symbol_table);
-	const struct table names = table_at(elf, symbols.header.sh_link);
+	GElf_Shdr header;
+	struct cursor symbols = elf_file_raw_section(elf, elf_getscn(elf, symbol_table), &header);
+	struct cursor names = elf_file_raw_section(elf, elf_getscn(elf, header.sh_link), &header);
 	Elf64_Sym symbol;
 
-	if (!read_row(&symbols, index, &symbol, sizeof(symbol)) || symbol.st_name >= names.size ||
-	    !memchr(names.bytes + symbol.st_name, '\0', names.size - symbol.st_name) ||
+	if (!read_row(symbols, index, &symbol, sizeof(symbol)) || symbol.st_name >= names.left ||
+	    !memchr(names.at + symbol.st_name, '\0', names.left - symbol.st_name) ||
 	    ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT)
 		return (struct destination){ 0 };
 	return (struct destination){
 		.address = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
-		.name = names.bytes + symbol.st_name,
+		.name = (const char *)names.at + symbol.st_name,
 		.is_chosen = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
 	};
 }
 
-static bool is_in_offset_table(Elf *elf, uint64_t slot)
+/* The words of the global offset table from SLOT on; none if SLOT is not in it. */
+static struct cursor offset_table_from(Elf *elf, uint64_t slot)
 {
 	GElf_Shdr header;
+	struct cursor words = elf_file_raw_section(elf, elf_file_section(elf, ".got"), &header);
 
-	return gelf_getshdr(elf_file_section(elf, ".got"), &header) &&
-	       slot - header.sh_addr < header.sh_size;
+	return cursor_from(words, slot - header.sh_addr);
 }
 
-static struct destination of_relocation(Elf *elf, const struct table *table, const Elf64_Rela *row)
+/* Goes through the relocations that the dynamic linker applies. Starts as its first member. */
+struct relocations {
+	Elf *elf;
+	size_t sections_read;
+	GElf_Shdr header;
+	struct cursor table;
+	Elf64_Rela row;
+};
+
+/* It begins with the last section, which is the short table for the procedure linkage table. */
+static bool next_relocation(struct relocations *at)
 {
-	switch (ELF64_R_TYPE(row->r_info)) {
+	size_t count = 0;
+
+	while (at->header.sh_type != SHT_RELA || !(at->header.sh_flags & SHF_ALLOC) ||
+	       !read_row(at->table, 0, &at->row, sizeof(at->row))) {
+		if (elf_getshdrnum(at->elf, &count) || at->sections_read++ == count)
+			return false;
+		at->table = elf_file_raw_section(
+			at->elf, elf_getscn(at->elf, count - at->sections_read), &at->header);
+	}
+	cursor_take(&at->table, sizeof(at->row));
+	return true;
+}
+
+/* A relative relocation is taken to give a function only if TAKES_RELATIVE. */
+static struct destination of_relocation(const struct relocations *at, bool takes_relative)
+{
+	switch (ELF64_R_TYPE(at->row.r_info)) {
 	case RELOCATION_JUMP_SLOT:
 	case RELOCATION_GLOBAL_DATA:
-		return of_symbol(elf, table->header.sh_link, ELF64_R_SYM(row->r_info));
+		return of_symbol(at->elf, at->header.sh_link, ELF64_R_SYM(at->row.r_info));
 	case RELOCATION_IFUNC:
-		return (struct destination){ .address = row->r_addend, .is_chosen = true };
+		return (struct destination){ .address = at->row.r_addend, .is_chosen = true };
 	case RELOCATION_RELATIVE:
-		return (struct destination){
-			.address = is_in_offset_table(elf, row->r_offset) ? row->r_addend : 0,
-		};
+		return (struct destination){ .address = takes_relative ? at->row.r_addend : 0 };
 	default:
 		return (struct destination){ 0 };
 	}
 }
 
-/* The file itself has the address, if it is not position-independent or its relocations are packed.
- */
-static struct destination unrelocated(Elf *elf, uint64_t slot)
-{
-	const struct table words = table_at(elf, elf_ndxscn(elf_file_section(elf, ".got")));
-	struct destination destination = { 0 };
-
-	read_row(&words, (slot - words.header.sh_addr) / sizeof(uint64_t), &destination.address,
-		 sizeof(uint64_t));
-	return destination;
-}
-
 struct destination slot_destination(Elf *elf, uint64_t slot)
 {
-	size_t count = 0;
+	struct cursor word = offset_table_from(elf, slot);
 
-	/* The short table, that of the procedure linkage table's slots, comes last. */
-	for (elf_getshdrnum(elf, &count); count--;) {
-		const struct table table = table_at(elf, count);
-		Elf64_Rela row;
-
-		if (table.header.sh_type != SHT_RELA || !(table.header.sh_flags & SHF_ALLOC))
-			continue;
-		for (size_t i = 0; read_row(&table, i, &row, sizeof(row)); i++)
-			if (row.r_offset == slot)
-				return of_relocation(elf, &table, &row);
-	}
-	return unrelocated(elf, slot);
-}
-
-static void apply_relocations(struct slot_table *slots, Elf *elf, const struct table *table)
-{
-	Elf64_Rela row;
-
-	for (size_t i = 0; read_row(table, i, &row, sizeof(row)); i++) {
-		const struct destination *slot = slot_table_at(slots, row.r_offset);
-
-		if (slot)
-			slots->all[slot - slots->all] =
-				ELF64_R_TYPE(row.r_info) == RELOCATION_RELATIVE
-					? (struct destination){ .address = row.r_addend }
-					: of_relocation(elf, table, &row);
-	}
+	for (struct relocations at = { .elf = elf }; next_relocation(&at);)
+		if (at.row.r_offset == slot)
+			return of_relocation(&at, word.left);
+	/* The file itself has the address, if it is not position-independent or its relocations are
+	 * packed. */
+	return (struct destination){ .address = cursor_number(&word, sizeof(uint64_t)) };
 }
 
 struct slot_table slot_table_read(Elf *elf, const char *section_name)
 {
-	const struct table words = table_at(elf, elf_ndxscn(elf_file_section(elf, section_name)));
-	struct slot_table slots = { words.header.sh_addr, NULL, words.size / sizeof(uint64_t) };
-	size_t count = 0;
+	GElf_Shdr header;
+	struct cursor words =
+		elf_file_raw_section(elf, elf_file_section(elf, section_name), &header);
+	struct slot_table slots = { header.sh_addr, NULL, words.left / sizeof(uint64_t) };
 
 	if (!slots.count || slots.count > MAX_SLOTS)
 		return (struct slot_table){ 0 };
 	slots.all = NEW_ARRAY(struct destination, slots.count);
 	for (size_t i = 0; i < slots.count; i++)
-		read_row(&words, i, &slots.all[i].address, sizeof(uint64_t));
-	for (elf_getshdrnum(elf, &count); count--;) {
-		const struct table table = table_at(elf, count);
+		slots.all[i].address = cursor_number(&words, sizeof(uint64_t));
+	for (struct relocations at = { .elf = elf }; next_relocation(&at);) {
+		const struct destination *slot = slot_table_at(&slots, at.row.r_offset);
 
-		if (table.header.sh_type == SHT_RELA && table.header.sh_flags & SHF_ALLOC)
-			apply_relocations(&slots, elf, &table);
+		if (slot)
+			slots.all[slot - slots.all] = of_relocation(&at, true);
 	}
 	return slots;
 }

@@ -1,5 +1,6 @@
 #include "user/binary/split_dwarf.h"
 
+#include "user/arch/instruction.h"
 #include "user/binary/dwarf_entries.h"
 
 #include <dwarf.h>

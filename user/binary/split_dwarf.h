@@ -6,7 +6,6 @@
  * container. So the files are found for it, and it is shown the sections of one unit at a time. */
 #pragma once
 
-#include "user/binary/code.h"
 #include "user/binary/debug_sections.h"
 #include "user/binary/lookup.h"
 

@@ -1,5 +1,6 @@
 #include "user/capture/prices.h"
 
+#include "user/arch/instruction.h"
 #include "user/base/clock.h"
 #include "user/process/maps.h"
 
@@ -10,9 +11,7 @@
  * have gone on to do is priced relative to a trap; make bench shows how near the sum comes. */
 #define EVENT_IN_TRAPS 0.05
 
-__asm__(".text\n"
-	"price_trap: push %rbx; pop %rbx; ret\n"
-	"price_step: test %edi, %edi; ret\n");
+__asm__(".text; price_trap: " EMULATED_FUNCTION "; price_step: " STEPPED_FUNCTION);
 
 __attribute__((visibility("hidden"))) void price_trap(void), price_step(void);
 

@@ -85,8 +85,7 @@ static void consider(void *context, const struct symbol *symbol)
 	if (symbol->type == STT_FUNC && search->sites->count < MAX_NAMESAKES &&
 	    strstr(symbol->name, search->word) && is_called(symbol->name, search->name) &&
 	    elf_file_offset(search->code.elf, symbol->address))
-		sites_add_entry(search->sites, &search->code,
-				(struct span){ symbol->address, symbol->address + symbol->size },
+		sites_add_entry(search->sites, &search->code, symbol_span(symbol),
 				(union site_shape){ { .role = ENTRY_RELEASE, .kind = SITE_UNIT } });
 }
 

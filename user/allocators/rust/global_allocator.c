@@ -50,8 +50,7 @@ void rust_symbols_note(struct rust_symbols *symbols, const struct symbol *symbol
 	symbols->are_added_by_linking |= !strcmp(name, "__rg_dealloc");
 	for (int i = 0; i < RUST_FUNCTIONS; i++)
 		if (!strcmp(name, standard_forms[i].name))
-			symbols->functions[i] =
-				(struct span){ symbol->address, symbol->address + symbol->size };
+			symbols->functions[i] = symbol_span(symbol);
 }
 
 /* Under link-time optimisation, those that were inlined everywhere are gone. */
@@ -185,7 +184,7 @@ struct inlining {
 static void look_for_copy(void *context, const struct symbol *symbol)
 {
 	struct inlining *inlining = context;
-	struct span function = { symbol->address, symbol->address + symbol->size };
+	struct span function = symbol_span(symbol);
 
 	if (!inlining->is_found && symbol->type == STT_FUNC)
 		inlining->is_found =

@@ -32,6 +32,11 @@ enum {
 	SYSTEM_CALL_BYTES = 2,
 };
 
+/* Two functions that do nothing, for timing probes. The kernel emulates the first instruction of
+ * one, and must single-step that of the other. */
+#define EMULATED_FUNCTION "push %rbx; pop %rbx; ret"
+#define STEPPED_FUNCTION "test %edi, %edi; ret"
+
 /* DWARF's numbers for the frame pointer and the stack pointer. */
 enum { DWARF_FP = 6, DWARF_SP = 7 };
 

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#define LARGEST_PAGE_BYTES 4096 /* that a kernel may have; the layout is fixed when it is built */
 #define CACHE_LINE_BYTES 64
 #define RED_ZONE_BYTES 128 /* below the stack pointer, which a signal leaves alone */
 

@@ -64,7 +64,7 @@ struct gate_state {
 	struct slot slots[SLOT_COUNT];
 	uint8_t filter[FILTER_BYTES];
 	struct bucket buckets[BUCKETS_BELOW(LEVEL_COUNT)];
-	_Alignas(4096) struct persistent_state persistent;
+	_Alignas(LARGEST_PAGE_BYTES) struct persistent_state persistent;
 };
 
 /* On the stack of a thread that finishes a wait in the gate, below its red zone. */
