@@ -9,7 +9,7 @@
 #include "bpf/memory_size.h"
 
 /* An older process has been found in /proc. */
-#define NEWCOMER_NANOSECONDS (60 * 1000000000ULL)
+#define MAX_ANNOUNCED_AGE (60 * 1000000000ULL)
 
 #define ANNOUNCED_SLOTS 1024
 #define CLASS_SHIFT 30
@@ -45,7 +45,7 @@ static __always_inline const __u32 *wanted_pages(struct task_struct *leader)
 }
 
 /* For a process that is not traced, and has just changed its mappings. */
-static __always_inline void announce_newcomer(void)
+static __always_inline void announce_new_process(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf(), *leader = task->group_leader;
 	__u32 pid = task->tgid, *last;
@@ -57,7 +57,7 @@ static __always_inline void announce_newcomer(void)
 	struct new_process_record record = { .head = { RECORD_NEW_PROCESS,
 						       .time = bpf_ktime_get_ns() } };
 
-	if (record.head.time - leader->start_time > NEWCOMER_NANOSECONDS)
+	if (record.head.time - leader->start_time > MAX_ANNOUNCED_AGE)
 		return;
 
 	const __u32 *least = wanted_pages(leader);
@@ -66,8 +66,7 @@ static __always_inline void announce_newcomer(void)
 
 	if (!least || task->mm->data_vm + shared / PAGE_BYTES < *least)
 		return;
-	record.size_class =
-		(resident >= MEDIUM_NEWCOMER_BYTES) + (resident >= LARGE_NEWCOMER_BYTES);
+	record.size_class = (resident >= MEDIUM_PROCESS_BYTES) + (resident >= LARGE_PROCESS_BYTES);
 	if ((*last & PID_MASK) == pid && *last >> CLASS_SHIFT >= record.size_class)
 		return;
 	record.head.thread = visible_pid();
@@ -75,8 +74,8 @@ static __always_inline void announce_newcomer(void)
 		*last = pid | record.size_class << CLASS_SHIFT;
 }
 
-/* At an exec or an exit: the next program with this pid is a newcomer again. */
-static __always_inline void forget_newcomer(void)
+/* At an exec or an exit: the next program with this pid may be announced again. */
+static __always_inline void forget_announcement(void)
 {
 	__u32 pid = bpf_get_current_pid_tgid() >> 32, *last;
 

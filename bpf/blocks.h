@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What every uprobe program does: find its thread, and send a block's coming or going. */
+/* What the uprobe programs have in common: finding out whether the current thread is traced,
+ * counting what the probe cost, and sending the allocation or release of a block.
+ *
+ * An event that cannot be sent is always counted as dropped. */
 #pragma once
 
 #include "bpf/stacks.h"
 
-#define TRAPS_PER_SETTLING 64
+#define TRAPS_PER_FLUSH 64
 
 /* A walk that took longer was preempted. */
 #define LONGEST_WALK_NANOSECONDS 250000
@@ -48,8 +51,8 @@ static __always_inline void count_trap(struct current *current, union site_shape
 	struct traced_thread *thread = current->thread;
 
 	thread->expenses[EXPENSE_STEP] += shape.stepped;
-	if (unlikely(++thread->expenses[EXPENSE_TRAP] >= TRAPS_PER_SETTLING))
-		settle_expenses(current->process, thread);
+	if (unlikely(++thread->expenses[EXPENSE_TRAP] >= TRAPS_PER_FLUSH))
+		flush_expenses(current->process, thread);
 }
 
 static __always_inline bool is_of_wanted_size(__u64 size)

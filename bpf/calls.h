@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Pairing the entry of a call to an allocator with its result.
+/* The table of open calls, which pairs the entry of a call to an allocator with its result.
  *
- * A call is known by where its return address is on the stack, and not by its thread: a fiber may
- * be suspended inside the allocator, and go on later on any thread. A call that an exception or a
- * longjmp has left just never finishes. It stays in the table until another call takes its place on
- * the stack, or needs its room. */
+ * A call is known by where its return address is on the stack, and not by its thread: a fiber
+ * may be suspended inside the allocator, and go on later on any thread. A call that an exception
+ * or a longjmp has left never finishes. It stays in the table until another call has the same
+ * place on the stack, or needs its place in the table. */
 #pragma once
 
 #include "bpf/blocks.h"

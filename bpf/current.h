@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Who is running: the traced process and thread, if it is one.
+/* Finding the state of the process and the thread that a program is running in, if they are
+ * traced.
  *
- * Threads live in an array of our own. Task storage costs a helper call, and on Linux 6.1 it fails
- * for every task on a CPU while one of them is preempted inside it. */
+ * Threads are kept in an array of our own, and get their slot at their first event. The kernel's
+ * task storage would cost a helper call, and on Linux 6.1 it fails for every task on a CPU while
+ * one of them is preempted inside it. */
 #pragma once
 
 #include "bpf/maps.h"
@@ -142,8 +144,8 @@ static __always_inline bool current_thread(struct current *current, enum dropped
 	return true;
 }
 
-static __always_inline void settle_expenses(struct traced_process *process,
-					    struct traced_thread *thread)
+static __always_inline void flush_expenses(struct traced_process *process,
+					   struct traced_thread *thread)
 {
 	for (int i = 0; i < EXPENSE_COUNT; i++) {
 		__sync_fetch_and_add(&process->expenses[i], thread->expenses[i]);

@@ -2,7 +2,7 @@
 /* Adding frames to the record that a stack walk is building, and to the hash that identifies it. */
 #pragma once
 
-#include "bpf/window.h"
+#include "bpf/stack_buffer.h"
 
 /* What comes after one turn of a walk's loop. The first two are what bpf_loop() expects. */
 enum walk_turn { TURN_GOES_ON, TURN_ENDS_WALK, TURN_IS_NATIVE };

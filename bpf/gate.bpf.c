@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The heap view under --fast: the uprobe in a gate, which has done the sampling. */
+/* The program behind the heap view under --fast. It runs at the uprobe in a gate, which has
+ * already chosen the blocks to sample, and passes each event on to user space. */
 #include "bpf/abi/gate.h"
 #include "bpf/blocks.h"
 

@@ -12,17 +12,17 @@
 
 struct string_scan {
 	__u64 start;
-	struct walker *walker; /* whose window keeps the length */
+	struct walker *walker; /* whose buffer keeps the length */
 };
 
 static long scan_string(__u32 turn, struct string_scan *scan)
 {
-	struct stack_window *window = &scan->walker->window;
-	long read = bpf_probe_read_user_str(window->words, WINDOW_BYTES,
-					    (void *)(scan->start + window->length));
+	struct stack_buffer *buffer = &scan->walker->buffer;
+	long read = bpf_probe_read_user_str(buffer->words, STACK_BUFFER_BYTES,
+					    (void *)(scan->start + buffer->length));
 
-	window->length += read > 0 ? read - 1 : 0;
-	return read != WINDOW_BYTES;
+	buffer->length += read > 0 ? read - 1 : 0;
+	return read != STACK_BUFFER_BYTES;
 }
 
 static __always_inline __u64 string_size(struct current *current, __u64 start)
@@ -33,10 +33,10 @@ static __always_inline __u64 string_size(struct current *current, __u64 start)
 		count_dropped(current, DROPPED_ALLOCATION);
 		return 1;
 	}
-	scan.walker->window.length = 0;
-	bpf_loop(MAX_STRING_BYTES / WINDOW_BYTES, scan_string, &scan, 0);
+	scan.walker->buffer.length = 0;
+	bpf_loop(MAX_STRING_BYTES / STACK_BUFFER_BYTES, scan_string, &scan, 0);
 
-	__u64 size = scan.walker->window.length + 1;
+	__u64 size = scan.walker->buffer.length + 1;
 
 	return_walker(scan.walker);
 	return size;
@@ -60,8 +60,8 @@ static __always_inline void release(struct current *current, __u64 block)
 
 /* Reports what a call has done to the block that it was given, and returns the block that it has
  * yielded, or 0. RESULT is what it returns. */
-static __always_inline __u64 settle_call(struct current *current, struct open_call *call,
-					 __u64 result)
+static __always_inline __u64 apply_result(struct current *current, struct open_call *call,
+					  __u64 result)
 {
 	if (reallocates(call->role) && call->pointer) {
 		bool has_failed = !result && call->size && call->role != ENTRY_REPLACE;
@@ -99,7 +99,7 @@ static __always_inline void join_calls(const struct traced_thread *thread, __u64
 		later->role = earlier->role;
 		later->pointer = earlier->pointer;
 	}
-	if (thread->departed_call.address == sp && earlier->size < later->size)
+	if (thread->tail_call.address == sp && earlier->size < later->size)
 		later->size = earlier->size;
 }
 
@@ -117,14 +117,15 @@ static __always_inline __u64 size_at(const struct pt_regs *registers, union site
 	return size * count ?: (count ? size : 0);
 }
 
-/* A call that begins above the one that departed shows that that one has returned unseen. */
-static __always_inline void check_departure(struct current *current, __u64 sp)
+/* A call that begins higher on the stack than an open tail call shows that the tail call has
+ * returned unseen. */
+static __always_inline void check_tail_call(struct current *current, __u64 sp)
 {
-	struct stack_slot *departed = &current->thread->departed_call;
+	struct stack_slot *tail_call = &current->thread->tail_call;
 
-	if (unlikely(departed->address && sp > departed->address)) {
+	if (unlikely(tail_call->address && sp > tail_call->address)) {
 		count_dropped(current, DROPPED_HEAP);
-		departed->address = 0;
+		tail_call->address = 0;
 	}
 }
 
@@ -144,7 +145,7 @@ static __always_inline void begin_call(struct current *current, __u64 sp, struct
 		else
 			call.pointer = 0;
 	}
-	check_departure(current, sp);
+	check_tail_call(current, sp);
 	if (take_call(current, slot, &earlier))
 		join_calls(thread, sp, &earlier, &call);
 	put_call(current, slot, call);
@@ -152,32 +153,33 @@ static __always_inline void begin_call(struct current *current, __u64 sp, struct
 		thread->outermost_call = slot;
 }
 
-/* The code that a call departs to may get its block from an allocator that is probed, or have had
- * its own exits probed. If neither is so, no result comes, and the block is missed. That shows when
- * the call has left the stack, or when the next one departs from the same place. */
-static __always_inline void depart(struct current *current, __u64 sp, __u64 site)
+/* An entry jumps to code in another file, or through a pointer. That code may get its block from
+ * an allocator that is probed, or have had its own exits probed. If neither is so, no result
+ * comes, and the block is missed. That shows when the call has left the stack, or when the next
+ * tail call is made from the same place. */
+static __always_inline void begin_tail_call(struct current *current, __u64 sp, __u64 site)
 {
 	struct traced_thread *thread = current->thread;
 
-	if (thread->departed_call.address &&
-	    (thread->departure_site == site || !is_intact(&thread->departed_call)))
+	if (thread->tail_call.address &&
+	    (thread->tail_call_site == site || !is_intact(&thread->tail_call)))
 		count_dropped(current, DROPPED_HEAP);
-	thread->departed_call = stack_slot_at(sp);
-	thread->departure_site = site;
+	thread->tail_call = stack_slot_at(sp);
+	thread->tail_call_site = site;
 }
 
-/* A result has come, of a call at SP. If that is under the call that departed, as when a hook calls
- * malloc again, it counts in that one's place. */
-static __always_inline void answer_departure(struct current *current, __u64 sp)
+/* A call at SP has a result. If that call is under the open tail call, as when a hook calls
+ * malloc again, its result counts for the tail call. */
+static __always_inline void finish_tail_call(struct current *current, __u64 sp)
 {
-	struct stack_slot *departed = &current->thread->departed_call;
+	struct stack_slot *tail_call = &current->thread->tail_call;
 	struct open_call replaced;
 
-	if (!is_intact(departed))
+	if (!is_intact(tail_call))
 		count_dropped(current, DROPPED_HEAP);
-	else if (sp < departed->address)
-		take_call(current, *departed, &replaced);
-	departed->address = 0;
+	else if (sp < tail_call->address)
+		take_call(current, *tail_call, &replaced);
+	tail_call->address = 0;
 }
 
 SEC("uprobe")
@@ -196,8 +198,8 @@ int heap_enter(struct pt_regs *registers)
 		count_dropped(&current, DROPPED_UNTRACED);
 	} else if (unlikely(shape.kind == SITE_TAIL_CALL)) {
 		if (condition_holds(registers, shape.condition))
-			depart(&current, entry_sp_at_site(registers, shape),
-			       program_counter(registers));
+			begin_tail_call(&current, entry_sp_at_site(registers, shape),
+					program_counter(registers));
 	} else if (shape.role == ENTRY_RELEASE) {
 		/* Nested releases need no telling apart: the second of two finds no block. */
 		release(&current, pointer);
@@ -229,9 +231,9 @@ static __always_inline bool end_call(struct current *current, __u64 sp, bool has
 	if (!has_begun && !has_size)
 		return false;
 	if (!has_begun)
-		check_departure(current, sp);
-	if (unlikely(thread->departed_call.address))
-		answer_departure(current, sp);
+		check_tail_call(current, sp);
+	if (unlikely(thread->tail_call.address))
+		finish_tail_call(current, sp);
 	if (!is_in_allocator(thread, sp))
 		thread->outermost_call.address = 0;
 	return true;
@@ -257,11 +259,10 @@ int heap_result(struct pt_regs *registers)
 	__u64 block = register_value(registers, shape.pointer);
 
 	/* The usual call has this site for its only one, and needs no table. */
-	if (unlikely(!shape.size ||
-		     thread->outermost_call.address | thread->departed_call.address)) {
+	if (unlikely(!shape.size || thread->outermost_call.address | thread->tail_call.address)) {
 		if (!end_call(&current, sp, shape.size, &call))
 			return 0;
-		block = settle_call(&current, &call, block);
+		block = apply_result(&current, &call, block);
 	}
 	if (!block || !is_wanted(&current, call.size))
 		return 0;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Exec, exit and OOM kills, as records in order with the rest. */
+/* The programs that report execs, exits and kills for lack of memory. Their records go through
+ * the same ring as all others, so user space sees them in order with a process's events. */
 #include "bpf/announcements.h"
 #include "bpf/memory_size.h"
 #include "bpf/sampling.h"
@@ -29,9 +30,9 @@ static __always_inline void forget_thread(__u32 id)
 	struct traced_process *process = element_of(&processes, thread->process);
 
 	if (process && process->kernel_pid == bpf_get_current_pid_tgid() >> 32)
-		settle_expenses(process, thread);
+		flush_expenses(process, thread);
 	__builtin_memset(thread->expenses, 0, sizeof(thread->expenses));
-	thread->outermost_call.address = thread->departed_call.address = 0;
+	thread->outermost_call.address = thread->tail_call.address = 0;
 	thread->system_call.began = 0;
 	barrier();
 	thread->id = 0;
@@ -44,7 +45,7 @@ int process_exec(__u64 *arguments)
 	struct current current;
 
 	forget_thread(id_before_exec);
-	forget_newcomer();
+	forget_announcement();
 	if (!current_process(&current))
 		return 0;
 	forget_all_samples(&current);
@@ -137,7 +138,7 @@ int thread_exit(__u64 *arguments)
 	if (group->oom_mm)
 		report_victim(bpf_get_current_task_btf());
 	if (!group->live.counter)
-		forget_newcomer();
+		forget_announcement();
 	if (!current_process(&current))
 		return 0;
 	if (group->live.counter) {
@@ -156,7 +157,8 @@ int thread_exit(__u64 *arguments)
 	__u32 pid = visible_pid();
 
 	recently_ended[pid % RECENT_DEATHS] = pid;
-	/* Before the pid can be reused. Of two last threads, one gets to tell. */
+	/* Before the pid can be reused. If the last two threads exit at once, only one sends the
+	 * record. */
 	if (!bpf_map_delete_elem(&process_slots, &pid))
 		send(&record, sizeof(record), PRIORITY_LIFE, true);
 	return 0;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The maps. Every program file includes them, and the linker keeps one of each.
- * User space sets the sizes from the budget. */
+/* The maps that the BPF programs share with each other and with user space.
+ *
+ * Every program file includes this, and the linker keeps one map of each name. The sizes here
+ * are placeholders: user space sets the real ones from the memory budget before loading. */
 #pragma once
 
 #include "bpf/arch/prelude.h"

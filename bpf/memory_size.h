@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the kernel itself knows of an address space: its areas, and its totals. */
+/* Reading the kernel's own account of the current address space: the bounds and page size of a
+ * mapping, and the counters of resident pages.
+ *
+ * A lookup of a mapping fails while another thread is changing the mappings, so every caller has
+ * a guess to fall back on. */
 #pragma once
 
 #include "bpf/send.h"

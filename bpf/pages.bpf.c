@@ -265,7 +265,7 @@ int mapping_exit(__u64 *context)
 	if (likely(call == CALL_OTHER) || call >= CALL_EXIT_GROUP)
 		return 0;
 	if (!current_thread(&current, DROPPED_CODE)) {
-		announce_newcomer();
+		announce_new_process();
 		return 0;
 	}
 
@@ -288,8 +288,8 @@ int mapping_exit(__u64 *context)
 		.began = began,
 	};
 
-	/* The window is free until the walk, which needs all of the program's stack. */
-	struct finished_call *finished = (struct finished_call *)walker->window.words;
+	/* The buffer is free until the walk, which needs all of the program's stack. */
+	struct finished_call *finished = (struct finished_call *)walker->buffer.words;
 
 	system_call_read(finished, call, registers, context[1]);
 	describe_call(&walker->record.mapping, current.thread, finished);

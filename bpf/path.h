@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Sending the path of a file, which may be unmapped and closed before user space hears of it. */
+/* Sending user space the path of a file that a process maps.
+ *
+ * The path is read here, because the file may be unmapped and closed again before user space
+ * hears of it. It is relative to the root of the process, and is sent just before the record of
+ * the mapping. */
 #pragma once
 
 #include "bpf/send.h"
@@ -7,7 +11,7 @@
 #define MAX_PATH_STEPS 64
 #define NAME_BYTES 256
 
-/* Kept in the walker's window, where the verifier does not follow it. */
+/* Kept in the walker's buffer, where the verifier does not follow it. */
 struct path_position {
 	struct dentry *dentry;
 	struct vfsmount *mount;
@@ -17,7 +21,7 @@ struct path_position {
 static long add_path_name(__u32 step, struct walker **context)
 {
 	struct walker *walker = *context;
-	struct path_position *at = (struct path_position *)walker->window.words;
+	struct path_position *at = (struct path_position *)walker->buffer.words;
 	struct fs_struct *view = bpf_get_current_task_btf()->fs;
 	struct dentry *dentry = at->dentry;
 	struct vfsmount *mount = at->mount;
@@ -51,7 +55,7 @@ static long add_path_name(__u32 step, struct walker **context)
 static __always_inline void send_path(struct walker *walker, struct file *file,
 				      enum priority priority)
 {
-	struct path_position *at = (struct path_position *)walker->window.words;
+	struct path_position *at = (struct path_position *)walker->buffer.words;
 
 	at->dentry = BPF_CORE_READ(file, f_path.dentry);
 	at->mount = BPF_CORE_READ(file, f_path.mnt);

@@ -30,7 +30,7 @@ static __always_inline enum walk_end take_step(struct walker *walker, enum runti
 					       const struct runtime_layout *layout)
 {
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { walker, .may_move = true };
+	struct walk_memory memory = { walker, .may_refill = true };
 	__u64 *frame = walker->runtime_frame;
 
 	if (!walker->now)

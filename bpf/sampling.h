@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Poisson sampling by bytes, and knowing a sampled block again when it is released. */
+/* Choosing the blocks to trace under --sample, and recognising a chosen block when it is
+ * released.
+ *
+ * This is Poisson sampling by bytes: a block's chance depends only on its size and on the mean
+ * distance between samples. abi/samples.h has the table of the chosen blocks. */
 #pragma once
 
 #include "bpf/current.h"
@@ -53,10 +57,10 @@ static __always_inline void remember_sample(const struct current *current, __u64
 			return;
 
 	__u64 owner = current->slot + 1;
-	__u64 before = __sync_val_compare_and_swap(&bucket->turned_away, 0, owner);
+	__u64 before = __sync_val_compare_and_swap(&bucket->overflow_owner, 0, owner);
 
 	if (before && before != owner)
-		bucket->turned_away = SEVERAL_PROCESSES;
+		bucket->overflow_owner = SEVERAL_PROCESSES;
 }
 
 /* Puts REPLACEMENT in the place of KEY, pending or not. Returns whether user space may know the
@@ -75,9 +79,10 @@ __weak __noinline int replace_sample(__u64 key, __u64 replacement)
 			return true;
 	}
 
-	__u64 turned_away = bucket->turned_away;
+	__u64 overflow_owner = bucket->overflow_owner;
 
-	return turned_away == (key >> SAMPLE_SLOT_SHIFT) + 1 || turned_away == SEVERAL_PROCESSES;
+	return overflow_owner == (key >> SAMPLE_SLOT_SHIFT) + 1 ||
+	       overflow_owner == SEVERAL_PROCESSES;
 }
 
 /* Both return whether user space may know the block. */

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Putting records in the ring.
+/* Writing records to the ring buffer.
  *
- * As the ring fills, the least needed records go first: copies of stacks, then the events of greedy
- * processes, then all events. What is left keeps room for the few records that say which code and
- * which process the others belong to.
- * A wake-up costs several events' time, so the reader gets at most one each time that it sleeps. */
+ * As the ring fills, the least needed records are dropped first: copies of stacks, then the
+ * events of the busiest processes, then all events. The rest of the ring is kept for the few
+ * records that say which code and which process the others belong to.
+ *
+ * Waking the reader costs as much as several events, so it is woken at most once each time that
+ * it sleeps. */
 #pragma once
 
 #include "bpf/current.h"
@@ -12,16 +14,17 @@
 /* How full the ring may be, in 32nds. */
 enum priority {
 	PRIORITY_STACK_COPY = 24,
-	PRIORITY_GREEDY = 29,
+	PRIORITY_BUSY_PROCESS = 29,
 	PRIORITY_EVENT = 31,
 	PRIORITY_LIFE = 32,
 };
 
-/* What a process may put above PRIORITY_GREEDY, as a share of the ring, each time round it. */
+/* What a process may put above PRIORITY_BUSY_PROCESS, as a share of the ring, each time round it.
+ */
 #define RESERVE_SHARE 64
 
 /* How many small records a thread may send without looking at how full the ring is. */
-#define EVENTS_PER_LOOK 16
+#define EVENTS_PER_CHECK 16
 
 static __always_inline struct record_head head_at(const struct current *current,
 						  enum record_type type, __u64 time)
@@ -87,7 +90,7 @@ static __always_inline bool send(void *record, __u64 size, enum priority priorit
 		reader.crowded = crowded;
 	if (unlikely(is_fuller(waiting, priority)))
 		return false;
-	if (priority == PRIORITY_EVENT && unlikely(is_fuller(waiting, PRIORITY_GREEDY)) &&
+	if (priority == PRIORITY_EVENT && unlikely(is_fuller(waiting, PRIORITY_BUSY_PROCESS)) &&
 	    !may_use_reserve(record, size))
 		return false;
 	if (unlikely(waiting >= wake_above || (urgent && wake_above != READER_AWAKE))) {
@@ -100,11 +103,11 @@ static __always_inline bool send(void *record, __u64 size, enum priority priorit
 static __always_inline void send_heap_event(struct current *current, void *record, __u64 size,
 					    enum dropped kind)
 {
-	bool must_look = ++current->thread->events % EVENTS_PER_LOOK == 0 || reader.crowded ||
-			 !reader.wake_above;
+	bool must_check = ++current->thread->events % EVENTS_PER_CHECK == 0 || reader.crowded ||
+			  !reader.wake_above;
 
-	if (unlikely(must_look ? !send(record, size, PRIORITY_EVENT, false)
-			       : bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP)))
+	if (unlikely(must_check ? !send(record, size, PRIORITY_EVENT, false)
+				: bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP)))
 		count_dropped(current, kind);
 }
 

@@ -79,8 +79,8 @@ static long copy_stack_page(__u32 index, struct stack_copy *copy)
 						    : send_payload(walker, RECORD_STACK_MEMORY,
 								   length, PRIORITY_STACK_COPY);
 
-	/* The window is done with, and a counter in map memory spares the verifier each turn. */
-	return !is_sent || ++walker->window.length >= MAX_COPIED_PAGES;
+	/* The buffer is done with, and a counter in map memory spares the verifier each turn. */
+	return !is_sent || ++walker->buffer.length >= MAX_COPIED_PAGES;
 }
 
 static __always_inline void copy_stack_range(struct walker *walker, __u64 start, __u64 end)
@@ -100,11 +100,11 @@ static __always_inline void copy_stack_range(struct walker *walker, __u64 start,
 static long copy_frame_link(__u32 index, struct stack_copy *copied)
 {
 	struct walker *walker = copied->walker;
-	__u64 *link = (__u64 *)walker->payload.bytes, fp = walker->window.start;
+	__u64 *link = (__u64 *)walker->payload.bytes, fp = walker->buffer.start;
 
 	if (bpf_probe_read_user(link, 2 * sizeof(*link), (void *)fp) || *link == fp)
 		return 1;
-	walker->window.start = *link;
+	walker->buffer.start = *link;
 	walker->payload.address = fp;
 	return (fp < copied->start || fp >= copied->end) &&
 	       !send_payload(walker, RECORD_STACK_MEMORY, 2 * sizeof(*link), PRIORITY_STACK_COPY);
@@ -119,7 +119,7 @@ static __always_inline void copy_stack(struct walker *walker)
 	__u64 top = (__u32)ids == ids >> 32 ? task->mm->start_stack : thread_pointer(task);
 	__u64 end = top - sp <= MAX_STACK_SPAN ? top : sp + FIBER_COPY_BYTES;
 
-	walker->window.length = 0;
+	walker->buffer.length = 0;
 	if (sp - signal_stack < task->sas_ss_size) {
 		copy_stack_range(walker, start, signal_stack + task->sas_ss_size);
 		/* Where the signal struck is not known yet, so take the likely part. */
@@ -130,6 +130,6 @@ static __always_inline void copy_stack(struct walker *walker)
 
 	struct stack_copy copied = { walker, NULL, start, end };
 
-	walker->window.start = walker->record.registers.fp;
+	walker->buffer.start = walker->record.registers.fp;
 	bpf_loop(MAX_FRAME_LINKS, copy_frame_link, &copied, 0);
 }

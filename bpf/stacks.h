@@ -57,7 +57,7 @@ static __always_inline void walk_quickly(struct walker *walker)
 {
 	const struct cache_bucket *buckets = element_of(&rules, 0);
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { walker, .may_move = false };
+	struct walk_memory memory = { walker, .may_refill = false };
 	struct walk_registers at = record->registers;
 	__u64 depth = record->depth, hash = record->hash, salt = rule_key(record->generation, 0);
 	__u64 taken = 0;
@@ -88,7 +88,7 @@ static long walk_frames(__u32 turn, struct walker **context)
 {
 	struct walker *walker = *context;
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { walker, .may_move = true };
+	struct walk_memory memory = { walker, .may_refill = true };
 
 	walk_quickly(walker);
 
@@ -120,12 +120,12 @@ static __always_inline bool begin_walk(struct walker *walker, const struct pt_re
 				       union rule leave, bool interrupted)
 {
 	struct record_with_stack *record = &walker->record;
-	struct walk_memory memory = { walker, .may_move = true };
+	struct walk_memory memory = { walker, .may_refill = true };
 
 	record->registers = walk_start(registers);
 	record->registers.pc += interrupted;
 	record->end = WALK_UNREADABLE;
-	move_window(&walker->window, record->registers.sp);
+	fill_buffer(&walker->buffer, record->registers.sp);
 	return !leave.word || native_step(&memory, &record->registers, leave) == WALK_GOES_ON;
 }
 
@@ -138,7 +138,7 @@ static __always_inline void walk_by_rules(struct walker *walker)
 static long follow_frame_pointer(__u32 turn, struct walker **context)
 {
 	struct record_with_stack *record = &(*context)->record;
-	struct walk_memory memory = { *context, .may_move = true };
+	struct walk_memory memory = { *context, .may_refill = true };
 
 	return !add_frame(record, record->registers.pc + 1) ||
 	       native_step(&memory, &record->registers, FRAME_POINTER_RULE) != WALK_GOES_ON;
@@ -199,7 +199,7 @@ static __always_inline __u32 walk(struct walker *walker, struct current *current
 	walker->slot = current->slot;
 	walker->now = 0;
 	record->kernel_stack = -1;
-	walker->window.limit = current->thread->stack_top;
+	walker->buffer.limit = current->thread->stack_top;
 	if (settings.frame_pointers && !leave.word) {
 		walk_by_kernel(walker, context);
 	} else if (begin_walk(walker, registers, leave, kind == RECORD_TIME)) {

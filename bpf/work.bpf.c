@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the heap's figures are set against: units of work, and CPU time. */
+/* The programs that measure what allocations are compared with: calls of the function that --per
+ * names, and samples of the CPU clock for --time. */
 #include "bpf/blocks.h"
 
 #define REFILL_REGISTERS 2

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The records about a process that need not be traced, and so has no slot. The `thread` of their
- * head is the pid, as allocbpf sees it. */
+/* The records in which BPF tells user space of a process that is not traced: a new one that is
+ * taking memory fast, or one that the kernel killed for lack of memory.
+ *
+ * Such a process has no slot in the table of processes. Instead, the `thread` of the record's
+ * head is its pid, as allocbpf's namespace has it. */
 #pragma once
 
 #include "bpf/abi/records.h"
@@ -8,12 +11,12 @@
 /* How many names of processes BPF can be asked to look out for. */
 #define MAX_WANTED_NAMES 256
 
-/* A newcomer is announced again when it reaches another class. Those go by resident memory, as any
- * process with a thread has mapped megabytes. */
+/* A new process is announced again when it reaches another class. Those go by resident memory, as
+ * any process with a thread has mapped megabytes. */
 enum size_class { SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZE_CLASS_COUNT };
 
-#define MEDIUM_NEWCOMER_BYTES (6ULL << 20)
-#define LARGE_NEWCOMER_BYTES (48ULL << 20)
+#define MEDIUM_PROCESS_BYTES (6ULL << 20)
+#define LARGE_PROCESS_BYTES (48ULL << 20)
 
 /* A young process that is not traced has as much memory as was asked: what it has mapped to write
  * in private, and the shared memory that it has touched. */

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What a gate holds in its registers when it passes its probe.
+/* What BPF must know of a gate, the code that --fast puts into a target to sample its
+ * allocations.
  *
- * The first three argument registers have a heap record's type, address and size. The frame
- * pointer leads to the caller of the allocator. */
+ * The gate reports an event by passing a uprobe. Its first three argument registers then hold
+ * the type of a heap record, the block's address and its size. Its frame pointer leads to the
+ * caller of the allocator. */
 #pragma once
 
 #include "bpf/abi/sites.h"

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The records in the ring.
+/* The records that BPF programs write to the ring buffer, and that user space reads. Each begins
+ * with a record_head, whose type says which struct it is.
  *
- * A release is in the ring before its address can be handed out again, so ring order is true
- * order for any one address. */
+ * A release is in the ring before its address can be handed out again. So for any one address,
+ * the order in the ring is the order in which things happened. */
 #pragma once
 
 #include "bpf/abi/stacks.h"
@@ -24,7 +25,7 @@ enum record_type {
 	RECORD_SIZE,	    /* size_record */
 	RECORD_EXIT,	    /* exit_record */
 	RECORD_TIME, /* record_with_stack: a sample of the CPU clock, in an allocator's file */
-	/* From here on, a record's process may have no slot: see strangers.h. */
+	/* From here on, a record's process may have no slot: see announcements.h. */
 	RECORD_NEW_PROCESS, /* new_process_record */
 	RECORD_VICTIM,	    /* victim_record */
 };

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The addresses of live blocks that were sampled, so that other releases need not be sent.
+/* Under --sample, the set of the live blocks that were sampled, so that BPF need not send the
+ * releases of other blocks. It is a hash table that all processes share.
  *
- * A process whose block finds its bucket full sends every release that leads there. So a full table
- * costs time, and never a release. */
+ * If a block finds its bucket full, its process sends every release that hashes to that bucket
+ * from then on. So a full table costs time, but never loses a release. */
 #pragma once
 
 #include <linux/types.h>
@@ -15,7 +16,7 @@
 
 struct sampled_blocks {
 	__u64 keys[SAMPLED_WAYS];
-	__u64 turned_away; /* 0, the slot of a process plus one, or SEVERAL_PROCESSES */
+	__u64 overflow_owner; /* 0, the slot of a process plus one, or SEVERAL_PROCESSES */
 };
 
 /* In the key of a block that is in realloc. Once the address has been reused, that tells it from
@@ -36,6 +37,6 @@ static inline void sampled_blocks_forget(struct sampled_blocks *bucket, __u64 sl
 		if (key && key >> SAMPLE_SLOT_SHIFT == slot)
 			__sync_val_compare_and_swap(&bucket->keys[i], key, 0);
 	}
-	if (bucket->turned_away == slot + 1)
-		__sync_val_compare_and_swap(&bucket->turned_away, slot + 1, 0);
+	if (bucket->overflow_owner == slot + 1)
+		__sync_val_compare_and_swap(&bucket->overflow_owner, slot + 1, 0);
 }

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What a probe on an allocator is to read. It travels as the probe's cookie. */
+/* What BPF is to do at a probe site, an instruction in an allocator that has a uprobe.
+ *
+ * User space reads the allocator's code and describes each site in one word, a site_shape: what
+ * kind of site it is, which registers hold the size and the block there, and how to get to the
+ * caller. The kernel hands that word to the program as the probe's cookie, so one program serves
+ * all sites. */
 #pragma once
 
 #include <linux/types.h>
@@ -34,7 +39,7 @@ enum site_kind {
 	SITE_ENTRY,	/* a call has begun, and its arguments are in the registers named */
 	SITE_RESULT,	/* `pointer` holds what will be returned; `size`, if given, the size */
 	SITE_TAIL_CALL, /* a tail call to code that the file does not show */
-	SITE_UNTRACED,	/* what we count is right only as long as this is never reached */
+	SITE_UNTRACED,	/* code that cannot be traced: reaching it makes the report lossy */
 	SITE_GATE,	/* in the gate, which says what has happened */
 	SITE_UNIT,	/* in the function of --per */
 };

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Settings, and the tables that both sides see. */
+/* The settings of the BPF programs, and the state that they keep in maps for each traced
+ * process, thread and open call.
+ *
+ * User space fixes the settings before it loads the programs. It maps the table of processes
+ * into its own memory, to switch tracing on and off and to read the counters without a system
+ * call. */
 #pragma once
 
 #include "bpf/abi/records.h"
@@ -47,7 +52,7 @@ enum expense {
 enum dropped {
 	DROPPED_ALLOCATION,
 	DROPPED_RELEASE,
-	DROPPED_UNTRACED, /* a call that has reached a tripwire */
+	DROPPED_UNTRACED, /* a call that has reached a SITE_UNTRACED */
 	DROPPED_HEAP,	  /* it may have been an allocation, a release, or both */
 	DROPPED_CODE,	  /* a mapping that may have changed the code */
 	DROPPED_MAPPING,  /* a new one, which replaced none */
@@ -60,7 +65,8 @@ enum tracing { TRACING_LIFE = 1 << 0, TRACING_HEAP = 1 << 1 };
 
 #define MAX_ALLOCATOR_FILES 3
 
-/* What a process has taken of the last of the ring. */
+/* How much a process has written to the ring's reserve, its last few percent, in one lap of the
+ * ring. */
 struct ring_reserve {
 	__u32 lap, bytes;
 };
@@ -124,8 +130,8 @@ struct traced_thread {
 		__u32 registers[NOTED_REGISTERS];
 	} last_probe;			  /* under --time */
 	struct stack_slot outermost_call; /* of those that it has begun and not finished */
-	struct stack_slot departed_call;  /* it has left by a tail call, and no result has come */
-	__u64 departure_site;
+	struct stack_slot tail_call;	  /* it has left by a tail call, and no result has come */
+	__u64 tail_call_site;
 	struct {
 		__u64 began;
 		__u64 code_pages, all_pages, program_break;
@@ -133,13 +139,13 @@ struct traced_thread {
 	} system_call;
 };
 
-#define WINDOW_BYTES 1024
+#define STACK_BUFFER_BYTES 1024
 
-/* A copy of the part of the stack that a walk has reached. */
-struct stack_window {
+/* A copy of the part of the stack that a walk has reached. Between walks it is scratch space. */
+struct stack_buffer {
 	__u64 start, length;
 	__u64 limit; /* copying past here is likely to be wasted */
-	__u64 words[WINDOW_BYTES / 8];
+	__u64 words[STACK_BUFFER_BYTES / 8];
 };
 
 #define CACHED_FACTS_PER_WALKER 64
@@ -153,7 +159,7 @@ struct walker {
 	__u64 began;   /* of the one that is */
 	__u64 runtime_frame[2];
 	struct cached_facts facts[CACHED_FACTS_PER_WALKER];
-	struct stack_window window;
+	struct stack_buffer buffer;
 	struct record_with_stack record;
 	struct payload_record payload;
 };
