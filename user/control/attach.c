@@ -163,5 +163,6 @@ void target_detach(struct target *target, bool has_ended)
 	process_close(&target->process);
 	free(target->code.modules);
 	free(target->tried);
+	free(target->forwardings);
 	free(target);
 }

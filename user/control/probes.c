@@ -6,6 +6,7 @@
 #include "user/control/hooks.h"
 #include "user/control/missing_breakpoints.h"
 #include "user/control/probed_files.h"
+#include "user/control/tail_calls.h"
 #include "user/gate/gates.h"
 
 #include <errno.h>
@@ -45,7 +46,7 @@ static void take_tried_links(struct target *target, struct links *links)
 	/* A gate stays without its probe, and placing it again only renews that. */
 	links_take(links, &target->gate.links);
 	target->gate.probed_count = 0;
-	forwardings_clear(&target->forwardings);
+	target->forwarding_count = 0;
 	while (target->tried_count)
 		links_take(links, &target->tried[--target->tried_count].links);
 }
@@ -68,7 +69,7 @@ static void start_over(struct target *target, bool has_execed, struct links *sta
 	/* A command's process is stopped at each exec, even if we hear of that from BPF first. */
 	target->is_held |= target->is_ours && !target->uses_ptrace && has_execed;
 	if (has_execed)
-		forwardings_clear(&target->forwardings);
+		target->forwarding_count = 0;
 	/* An anchor that has not gone made the exec, and has taken the process's id. */
 	anchor.thread = target->process.pid;
 	if (kept && !target_shares_probes(target))
@@ -136,21 +137,17 @@ static struct error *prepare_sites(struct target *target, const struct mapped_mo
 
 	add_sites(sites, target->anchor.needs_plain_sites ? &allocator->plain : &allocator->tuned);
 
-	struct tail_calls calls =
-		tail_calls_follow(&target->process, target->code.modules, target->code.count,
-				  mapped, sites, &target->forwardings);
+	SCOPED struct sites *foreign = tail_calls_follow(target, mapped, sites);
 
-	/* Under --all, what holds for one process would be forced on every other. */
-	for (size_t i = 0; i < calls.foreign_count && !error && !target_shares_probes(target);
-	     i++) {
-		const struct foreign_sites *foreign = &calls.foreign[i];
+	for (size_t i = 0; i < target->code.count; i++) {
+		const struct mapped_module *other = &target->code.modules[i];
 
-		error = check_code(target, foreign->mapped, &foreign->sites) ?: guard_client_expect_breakpoints(target, foreign->mapped, &foreign->sites, mapped->module)
-				?: capture_probe(target->tracer->capture, target->anchor,
-						 foreign->mapped->module->fd, foreign->sites.all,
-						 foreign->sites.count, links);
+		/* Under --all, what holds for one process would be forced on every other. */
+		if (!error && foreign[i].count && !target_shares_probes(target))
+			error = check_code(target, other, &foreign[i]) ?: guard_client_expect_breakpoints(target, other, &foreign[i], mapped->module)
+				?: capture_probe(target->tracer->capture, target->anchor, other->module->fd, foreign[i].all, foreign[i].count, links);
+		free(foreign[i].all);
 	}
-	tail_calls_deinit(&calls);
 	return error;
 }
 
@@ -288,13 +285,9 @@ void probes_give_up(struct target *target)
 
 void probes_count_missed(struct target *target)
 {
-	bool has_lost_entry = forwardings_have_changed(&target->forwardings, &target->process);
-
 	missing_breakpoints_check(target);
-	if (has_lost_entry)
-		forwardings_clear(&target->forwardings);
 
-	uint64_t count = gate_probes_notice_tampering(target) + has_lost_entry;
+	uint64_t count = gate_probes_notice_tampering(target) + tail_calls_notice_change(target);
 
 	if (count)
 		target_send(target, (struct message){ MESSAGE_LOST_EVENTS, .count = count });

@@ -1,16 +1,7 @@
 #include "user/control/tail_calls.h"
 
-#include "user/allocators/detect.h"
 #include "user/allocators/probe_plan.h"
 #include "user/remote/memory.h"
-
-struct follower {
-	const struct process *process;
-	const struct mapped_module *allocator;
-	struct sites *sites;
-	struct tail_calls *calls;
-	struct forwardings *forwardings;
-};
 
 /* Follows a chain of LOADS pointers in the process. 0 if it cannot be read. */
 static uint64_t read_pointer(const struct process *process, uint64_t address, unsigned loads)
@@ -33,39 +24,25 @@ static bool is_entry(const struct code_reader *code, const struct allocator_prob
 	return false;
 }
 
-static void leave_unprobed(const struct follower *follower, const struct tail_call *call,
-			   uint64_t pointer)
+static void leave_unprobed(struct target *target, const struct mapped_module *allocator,
+			   struct sites *sites, const struct tail_call *call, uint64_t pointer)
 {
-	struct forwardings *forwardings = follower->forwardings;
-	struct sites *sites = follower->sites;
 	size_t kept = 0;
 
 	if (pointer && call->forwarder.end)
-		*APPEND(forwardings->all, forwardings->count) =
-			(struct forwarding){ follower->allocator->bias + call->variable, pointer };
+		*APPEND(target->forwardings, target->forwarding_count) =
+			(struct forwarding){ allocator->bias + call->variable, pointer };
 	for (size_t i = 0; i < sites->count; i++)
-		if (!span_holds(call->forwarder, module_address(follower->allocator->module,
-								sites->all[i].file_offset)))
+		if (!span_holds(call->forwarder,
+				module_address(allocator->module, sites->all[i].file_offset)))
 			sites->all[kept++] = sites->all[i];
 	sites->count = kept;
 }
 
-static struct sites *sites_in(const struct follower *follower, const struct mapped_module *mapped)
-{
-	struct tail_calls *calls = follower->calls;
-
-	if (mapped->module == follower->allocator->module)
-		return follower->sites;
-	for (size_t i = 0; i < calls->foreign_count; i++)
-		if (calls->foreign[i].mapped == mapped)
-			return &calls->foreign[i].sites;
-	*APPEND(calls->foreign, calls->foreign_count) = (struct foreign_sites){ .mapped = mapped };
-	return &calls->foreign[calls->foreign_count - 1].sites;
-}
-
-/* Does nothing unless CALL leads into MAPPED. POINTER is where it leads if it has no name. */
-static void follow_into(const struct follower *follower, const struct tail_call *call,
-			uint64_t pointer, const struct mapped_module *mapped)
+/* Does nothing unless CALL leads into MAPPED. POINTER is where it leads if it has no name. Returns
+ * true if that is an entry of an allocator, and else adds the places where it returns to EXITS. */
+static bool follow_into(const struct mapped_module *mapped, const struct tail_call *call,
+			uint64_t pointer, struct sites *exits)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(mapped->module->fd);
 	struct symbol function = { 0 };
@@ -75,61 +52,51 @@ static void follow_into(const struct follower *follower, const struct tail_call 
 	if (function.type != STT_FUNC)
 		function.address = pointer ? pointer - mapped->bias : 0;
 	if (!elf || !function.address || !elf_file_offset(elf, function.address))
-		return;
+		return false;
 
 	const struct allocator_probes *probes = module_allocator(mapped->module);
 	const struct code_reader code = { elf, cfi_open(mapped->module->fd) };
+	bool leads_to_entry = is_entry(&code, probes, function.address);
 
-	if (is_entry(&code, probes, function.address))
-		leave_unprobed(follower, call, pointer);
-	else if (call->role != ENTRY_RELEASE)
-		probe_plan_exits(sites_in(follower, mapped), &code, probes, function.address,
-				 call->role);
+	if (!leads_to_entry && call->role != ENTRY_RELEASE)
+		probe_plan_exits(exits, &code, probes, function.address, call->role);
 	cfi_close(code.cfi);
+	return leads_to_entry;
 }
 
-struct tail_calls tail_calls_follow(const struct process *process,
-				    const struct mapped_module *modules, size_t count,
-				    const struct mapped_module *allocator, struct sites *sites,
-				    struct forwardings *forwardings)
+struct sites *tail_calls_follow(struct target *target, const struct mapped_module *allocator,
+				struct sites *sites)
 {
 	const struct allocator_probes *probes = module_allocator(allocator->module);
-	struct tail_calls calls = { 0 };
-	const struct follower follower = { process, allocator, sites, &calls, forwardings };
+	struct sites *foreign = NEW_ARRAY(struct sites, target->code.count);
 
 	for (size_t next = 0; next < probes->tail_call_count; next++) {
 		const struct tail_call *call = &probes->tail_calls[next];
-		uint64_t pointer = call->variable
-					   ? read_pointer(process, allocator->bias + call->variable,
-							  call->loads)
-					   : 0;
+		uint64_t pointer =
+			call->variable ? read_pointer(&target->process,
+						      allocator->bias + call->variable, call->loads)
+				       : 0;
 
-		for (size_t i = 0; i < count && (pointer || call->name); i++)
-			follow_into(&follower, call, pointer, &modules[i]);
+		for (size_t i = 0; i < target->code.count && (pointer || call->name); i++) {
+			const struct mapped_module *mapped = &target->code.modules[i];
+
+			if (follow_into(mapped, call, pointer,
+					mapped->module == allocator->module ? sites : &foreign[i]))
+				leave_unprobed(target, allocator, sites, call, pointer);
+		}
 	}
-	return calls;
+	return foreign;
 }
 
-void tail_calls_deinit(struct tail_calls *calls)
+bool tail_calls_notice_change(struct target *target)
 {
-	for (size_t i = 0; i < calls->foreign_count; i++)
-		free(calls->foreign[i].sites.all);
-	free(calls->foreign);
-}
+	for (size_t i = 0; i < target->forwarding_count; i++) {
+		uint64_t value = read_pointer(&target->process, target->forwardings[i].address, 1);
 
-bool forwardings_have_changed(const struct forwardings *forwardings, const struct process *process)
-{
-	for (size_t i = 0; i < forwardings->count; i++) {
-		uint64_t value = read_pointer(process, forwardings->all[i].address, 1);
-
-		if (value && value != forwardings->all[i].value)
+		if (value && value != target->forwardings[i].value) {
+			target->forwarding_count = 0;
 			return true;
+		}
 	}
 	return false;
-}
-
-void forwardings_clear(struct forwardings *forwardings)
-{
-	free(forwardings->all);
-	*forwardings = (struct forwardings){ 0 };
 }

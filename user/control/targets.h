@@ -8,7 +8,6 @@
 
 #include "user/control/options.h"
 #include "user/control/shared_probes.h"
-#include "user/control/tail_calls.h"
 #include "user/control/unit_function.h"
 
 #include <sys/queue.h>
@@ -17,6 +16,12 @@
 struct tried_module {
 	struct module *module;
 	struct links links;
+};
+
+/* An entry of an allocator that has no probes, as it only jumps through a pointer to one that has.
+ */
+struct forwarding {
+	uint64_t address, value; /* of the pointer, in the process */
 };
 
 /* A target's gates, under --fast. Starts as zeros. */
@@ -46,7 +51,8 @@ struct target {
 	struct anchor anchor;
 	struct tried_module *tried;
 	size_t tried_count;
-	struct forwardings forwardings;
+	struct forwarding *forwardings;
+	size_t forwarding_count;
 	struct gate_probes gate;
 	struct probed_files *guarded; /* or NULL */
 	bool uses_ptrace, counts_units;
