@@ -9,6 +9,46 @@
  * path. */
 enum message { MESSAGE_END, MESSAGE_LACK_OF_SPLIT, MESSAGE_REQUEST_FOR_SPLIT };
 
+union fd_message {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(MAX_PASSED_FDS * sizeof(int))];
+};
+
+bool send_with_fds(int socket, void *bytes, size_t size, const int *fds, size_t count)
+{
+	union fd_message control = { .header = { 0, SOL_SOCKET, SCM_RIGHTS } };
+	struct msghdr message = { .msg_iov = &(struct iovec){ bytes, size },
+				  .msg_iovlen = 1,
+				  .msg_control = &control };
+	size_t passed = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (fds[i] >= 0)
+			memcpy(CMSG_DATA(&control.header) + passed++ * sizeof(int), &fds[i],
+			       sizeof(int));
+	message.msg_controllen = control.header.cmsg_len = CMSG_LEN(passed * sizeof(int));
+	return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (ssize_t)size;
+}
+
+bool receive_with_fds(int socket, void *bytes, size_t size, int *fds, size_t count)
+{
+	union fd_message control;
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ bytes, size },
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+
+	if (recvmsg(socket, &message, 0) != (ssize_t)size || message.msg_flags & MSG_CTRUNC)
+		return false;
+	for (size_t i = 0, next = 0; i < count; i++)
+		if (fds[i] >= 0)
+			memcpy(&fds[i], CMSG_DATA(&control.header) + next++ * sizeof(int),
+			       sizeof(int));
+	return true;
+}
+
 static void write_number(FILE *stream, uint32_t number)
 {
 	fwrite(&number, sizeof(number), 1, stream);
@@ -44,38 +84,15 @@ void answers_write_lack_of_split(void *stream)
 	answers_write(stream, MESSAGE_LACK_OF_SPLIT, NULL, 0);
 }
 
-/* The reply to a request is one byte, which carries the descriptor if there is one. */
-struct reply {
-	struct msghdr message;
-	struct iovec contents;
-	char byte;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static void reply_init(struct reply *reply, bool with_fd)
-{
-	*reply = (struct reply){
-		.contents = { &reply->byte, 1 },
-		.message = { .msg_iov = &reply->contents,
-			     .msg_iovlen = 1,
-			     .msg_control = reply->control,
-			     .msg_controllen = with_fd ? sizeof(reply->control) : 0 },
-	};
-}
-
 int answers_request_split(void *stream, const char *path, uint32_t attempt)
 {
-	struct reply reply;
-	int fd = -1;
+	int fd;
 
 	answers_write(stream, MESSAGE_REQUEST_FOR_SPLIT, NULL, 0);
 	write_number(stream, attempt);
 	write_text(stream, path);
-	reply_init(&reply, true);
-	if (!fflush(stream) && recvmsg(fileno(stream), &reply.message, 0) > 0 &&
-	    CMSG_FIRSTHDR(&reply.message))
-		memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&reply.message)), sizeof(fd));
-	return fd;
+	return !fflush(stream) && receive_with_fds(fileno(stream), &fd, sizeof(fd), &fd, 1) ? fd
+											    : -1;
 }
 
 static bool read_number(FILE *stream, uint32_t *number)
@@ -120,24 +137,13 @@ static bool serve_request(FILE *stream, const struct lookup *lookup)
 {
 	SCOPED const char *path = NULL;
 	uint32_t attempt;
-	struct reply reply;
 
 	if (!read_number(stream, &attempt) || !read_text(stream, &path) || !lookup->open_split)
 		return false;
 
 	SCOPED_FD int fd = lookup->open_split(lookup->context, path, attempt);
 
-	reply_init(&reply, fd >= 0);
-
-	struct cmsghdr *header = CMSG_FIRSTHDR(&reply.message);
-
-	if (header) {
-		*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
-					    .cmsg_level = SOL_SOCKET,
-					    .cmsg_type = SCM_RIGHTS };
-		memcpy(CMSG_DATA(header), &fd, sizeof(fd));
-	}
-	return sendmsg(fileno(stream), &reply.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+	return send_with_fds(fileno(stream), &fd, sizeof(fd), &fd, 1);
 }
 
 bool answers_read(FILE *stream, const struct lookup *lookup)

@@ -1,11 +1,22 @@
-/* What a worker writes back. The worker has read a hostile file, so the reader trusts none of it.
- */
+/* The messages between the symbol helper's workers and the process that asked them for names.
+ *
+ * A worker writes an answer for each address, and may ask for a file of split DWARF. It has read a
+ * hostile file, so the reader checks every count and length, and trusts none of it. */
 #pragma once
 
 #include "user/binary/demangle.h"
 #include "user/binary/lookup.h"
 
 #include <stdio.h>
+
+#define MAX_PASSED_FDS 4
+
+/* Sends SIZE bytes, with those of the COUNT descriptors in FDS that are not -1. FDS lies within the
+ * bytes, which is how the receiver knows which were left out. It never waits. */
+bool send_with_fds(int socket, void *bytes, size_t size, const int *fds, size_t count);
+
+/* Receives the same, and puts this process's own descriptors in FDS. */
+bool receive_with_fds(int socket, void *bytes, size_t size, int *fds, size_t count);
 
 /* A lookup's `answer`, `open_split` and `lack_split`, whose context is the stream. A worker can
  * open no file of a target's by itself, so it asks the reader. */

@@ -8,7 +8,6 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -32,10 +31,7 @@ struct request {
 	int fds[FD_COUNT];
 };
 
-union fd_message {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(FD_COUNT * sizeof(int))];
-};
+_Static_assert(FD_COUNT <= MAX_PASSED_FDS, "a request carries them all");
 
 struct helper {
 	pid_t pid;
@@ -98,25 +94,6 @@ _Noreturn static void work(const struct request *request, struct fatal_symbols *
 	_exit(fflush(output));
 }
 
-static bool receive_request(struct request *request)
-{
-	union fd_message fds;
-	struct msghdr message = {
-		.msg_iov = &(struct iovec){ request, sizeof(*request) },
-		.msg_iovlen = 1,
-		.msg_control = &fds,
-		.msg_controllen = sizeof(fds),
-	};
-
-	if (recvmsg(REQUESTS_FD, &message, 0) != sizeof(*request) || message.msg_flags & MSG_CTRUNC)
-		return false;
-	for (size_t i = 0, next = 0; i < FD_COUNT; i++)
-		if (request->fds[i] >= 0)
-			memcpy(&request->fds[i], CMSG_DATA(&fds.header) + next++ * sizeof(int),
-			       sizeof(int));
-	return true;
-}
-
 /* In a user namespace there may be no such user; the capabilities still go. */
 static void drop_privileges(void)
 {
@@ -145,7 +122,7 @@ _Noreturn static void serve(int requests, struct fatal_symbols *fatal)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "allocbpf-names");
 	signal(SIGPIPE, SIG_DFL);
-	while (receive_request(&request)) {
+	while (receive_with_fds(REQUESTS_FD, &request, sizeof(request), request.fds, FD_COUNT)) {
 		pid_t worker = fork();
 
 		if (!worker)
@@ -188,29 +165,6 @@ void helper_stop(struct helper *helper)
 	free(helper);
 }
 
-static bool send_request(const struct helper *helper, struct request *request)
-{
-	union fd_message fds = { .header = { .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS } };
-	size_t bytes = 0;
-
-	for (size_t i = 0; i < FD_COUNT; i++) {
-		if (request->fds[i] >= 0) {
-			memcpy(CMSG_DATA(&fds.header) + bytes, &request->fds[i], sizeof(int));
-			bytes += sizeof(int);
-		}
-	}
-	fds.header.cmsg_len = CMSG_LEN(bytes);
-
-	struct msghdr message = {
-		.msg_iov = &(struct iovec){ request, sizeof(*request) },
-		.msg_iovlen = 1,
-		.msg_control = &fds,
-		.msg_controllen = CMSG_SPACE(bytes),
-	};
-
-	return sendmsg(helper->requests, &message, MSG_NOSIGNAL) > 0;
-}
-
 static bool run_worker(struct helper *helper, enum job job, size_t memory_limit,
 		       const struct lookup *lookup)
 {
@@ -228,7 +182,8 @@ static bool run_worker(struct helper *helper, enum job job, size_t memory_limit,
 		.has_twins = lookup->twins,
 		.fds = { ends[1], lookup->module_fd, lookup->debug_fd, lookup->shared_fd },
 	};
-	bool sent = send_request(helper, &request);
+	bool sent =
+		send_with_fds(helper->requests, &request, sizeof(request), request.fds, FD_COUNT);
 
 	close(ends[1]);
 	return sent && send(ends[0], lookup->addresses, bytes, MSG_NOSIGNAL) == bytes &&

@@ -12,7 +12,7 @@
 #define AMPLE_BYTES_PER_FRAME (4 * KIB)
 
 /* What went wrong with a module, to be repeated in each report that shows it. */
-struct trouble {
+struct failure {
 	uint32_t module;
 	enum job job;
 	size_t memory; /* what the helper had; with much more it is tried again */
@@ -22,8 +22,8 @@ struct symbolizer {
 	const struct debug_sources *sources;
 	struct helper *helper;
 	struct names *names;
-	struct trouble *troubles;
-	size_t trouble_count;
+	struct failure *failures;
+	size_t failure_count;
 	bool lacks_split[MAX_MODULES]; /* some unit's .dwo file, when it was last looked for */
 	struct twin_frames twins;
 };
@@ -38,7 +38,7 @@ struct task {
 	size_t helper_memory;	   /* for the job at hand */
 	struct twin_frame *frames; /* those to be looked up, by origin */
 	size_t frame_count;
-	bool out_of_room;
+	bool out_of_memory;
 };
 
 /* One job on one module. */
@@ -75,7 +75,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	helper_stop(symbolizer->helper);
 	names_destroy(symbolizer->names);
 	twin_frames_deinit(&symbolizer->twins);
-	free(symbolizer->troubles);
+	free(symbolizer->failures);
 	free(symbolizer);
 }
 
@@ -84,10 +84,10 @@ void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed)
 	SCOPED bool *with_spares = xmemdup(needed, MAX_MODULES, MAX_MODULES);
 	size_t kept = 0;
 
-	for (size_t i = 0; i < symbolizer->trouble_count; i++)
-		if (needed[symbolizer->troubles[i].module])
-			symbolizer->troubles[kept++] = symbolizer->troubles[i];
-	symbolizer->trouble_count = kept;
+	for (size_t i = 0; i < symbolizer->failure_count; i++)
+		if (needed[symbolizer->failures[i].module])
+			symbolizer->failures[kept++] = symbolizer->failures[i];
+	symbolizer->failure_count = kept;
 	for (size_t i = 0; i < MAX_MODULES; i++)
 		symbolizer->lacks_split[i] &= needed[i];
 	twin_frames_keep(&symbolizer->twins, with_spares);
@@ -154,7 +154,7 @@ static void take_answer(void *context, size_t index, const struct source *source
 	if (known->stage && known->sources[known->source_count - 1].function)
 		buffer.place.sources[count - 1].function =
 			known->sources[known->source_count - 1].function;
-	batch->task->out_of_room |= !names_put(names, &buffer.place);
+	batch->task->out_of_memory |= !names_put(names, &buffer.place);
 }
 
 static void take_callee(void *context, size_t index, const struct source *sources, size_t count)
@@ -194,22 +194,22 @@ static struct lookup lookup_for(struct batch *batch, enum job job)
 	};
 }
 
-static struct trouble *trouble_with(const struct symbolizer *symbolizer, uint32_t module,
+static struct failure *find_failure(const struct symbolizer *symbolizer, uint32_t module,
 				    enum job job)
 {
-	for (size_t i = 0; i < symbolizer->trouble_count; i++)
-		if (symbolizer->troubles[i].module == module && symbolizer->troubles[i].job == job)
-			return &symbolizer->troubles[i];
+	for (size_t i = 0; i < symbolizer->failure_count; i++)
+		if (symbolizer->failures[i].module == module && symbolizer->failures[i].job == job)
+			return &symbolizer->failures[i];
 	return NULL;
 }
 
 static bool run_batch(struct batch *batch, enum job job)
 {
 	struct symbolizer *symbolizer = batch->task->symbolizer;
-	struct trouble *trouble = trouble_with(symbolizer, batch->module->index, job);
+	struct failure *failure = find_failure(symbolizer, batch->module->index, job);
 	size_t memory = batch->task->helper_memory;
 
-	if (trouble && memory < trouble->memory / 2 * 3)
+	if (failure && memory < failure->memory / 2 * 3)
 		return false;
 
 	struct debug_files files = debug_files_open(batch->module, symbolizer->sources);
@@ -222,8 +222,8 @@ static bool run_batch(struct batch *batch, enum job job)
 
 	debug_files_close(&files);
 	if (!finished)
-		*(trouble ?: APPEND(symbolizer->troubles, symbolizer->trouble_count)) =
-			(struct trouble){ batch->module->index, job, memory };
+		*(failure ?: APPEND(symbolizer->failures, symbolizer->failure_count)) =
+			(struct failure){ batch->module->index, job, memory };
 	return finished;
 }
 
@@ -286,7 +286,7 @@ static bool look_up(struct batch *batch, enum job job)
 	/* If the DWARF cannot be read, the job for the lines will say so. */
 	if (job == JOB_FUNCTIONS && may_have_lost_twins(module->fd))
 		run_batch(batch, JOB_LOST_TWINS);
-	return !task->out_of_room;
+	return !task->out_of_memory;
 }
 
 /* Divides what is left between the answers for COUNT frames and the helper. All new names together
@@ -337,9 +337,8 @@ static void name_modules(struct task *task, enum job job)
 	}
 }
 
-/* Asks the callers of folded code which twins they call, and names those. */
 /* Traces that are made here last while the report is written, which needs room for each row. */
-static size_t room_for_traces(const struct task *task)
+static size_t memory_for_traces(const struct task *task)
 {
 	size_t scratch = 0;
 
@@ -349,11 +348,12 @@ static size_t room_for_traces(const struct task *task)
 	return MAX((task->memory - MIN(task->memory, scratch)) / 3, task->memory / 16);
 }
 
+/* Asks the callers of folded code which twins they call, and names those. */
 static void tell_twins_apart(struct task *task)
 {
 	struct symbolizer *symbolizer = task->symbolizer;
 	struct frame_set callers = { 0 };
-	size_t room = room_for_traces(task), spent = 0;
+	size_t room = memory_for_traces(task), spent = 0;
 
 	for_each_image(image, task->snapshot)
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
@@ -392,9 +392,9 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 	task.old_names = names_size(symbolizer->names);
 	name_modules(&task, JOB_FUNCTIONS);
 	tell_twins_apart(&task);
-	if (!task.out_of_room)
+	if (!task.out_of_memory)
 		name_modules(&task, JOB_LINES);
-	if (task.out_of_room)
+	if (task.out_of_memory)
 		snapshot_note(snapshot,
 			      xstrdup("some frames lack names or lines, for want of room; "
 				      "raise --max-memory or lower --top"));

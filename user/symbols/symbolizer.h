@@ -1,7 +1,9 @@
-/* Naming the frames of a snapshot.
+/* Turning the frames of a snapshot, which are offsets in files, into functions, source files and
+ * lines. The files are read by the symbol helper: see helper.h.
  *
- * Only the frames to be shown are looked up, and each only once. Functions come first, for every
- * module; lines come after, so that DWARF which is corrupt or too large costs nothing else. */
+ * Only the frames to be shown are looked up, and their names are kept for later reports. Functions
+ * come first, for every module; lines come after, so that DWARF which is corrupt or too large costs
+ * nothing else. One thread at a time may use it. */
 #pragma once
 
 #include "user/base/error.h"
