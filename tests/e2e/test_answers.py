@@ -86,7 +86,7 @@ def test_per_says_when_there_is_no_such_function(lab):
     assert "no function 'handle_even'" in profiler.err and "never called, or was not found" in profiler.out
 
 
-@pytest.mark.core(usually="6.1")
+@pytest.mark.core
 def test_time_goes_to_the_stack_that_called(lab):
     process = lab.trace(lab.target("answers", "busy", 1000), "--time")
     heap = process["heap"]

@@ -95,7 +95,7 @@ def descriptors_of(pid):
     return [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()]
 
 
-@pytest.mark.core(usually="neither")
+@pytest.mark.core(usually="6.1")
 def test_kill_9_while_a_thread_maps_the_gate_and_while_all_are_paused(lab):
     """tests/unit/gate_steps.c takes every step."""
     target = lab.target("storm", 4)

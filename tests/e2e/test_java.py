@@ -109,7 +109,7 @@ def assert_versions(lab, version, way, how):
     assert found >= 0.98 * 3 * CHURN_ROUNDS
 
 
-@in_ways({8: "stock", 25: "stock"}, stock=EVERY_JDK, zgc=ONLY_17)
+@in_ways({8: "stock", 17: "zgc", 25: "stock"}, stock=EVERY_JDK, zgc=ONLY_17)
 def test_no_wrong_name_while_classes_come_and_go(lab, version, way):
     assert_versions(lab, version, way, "renamed")
 

@@ -92,7 +92,7 @@ def test_two_profilers_on_one_target(lab):
         assert_whole(profiler.final()["processes"][0]["pages"], "aligns", "main")
 
 
-@pytest.mark.core(usually="neither")
+@pytest.mark.core(usually="6.12")
 def test_children_are_not_the_parent(lab):
     target = lab.target("life", "forks", env=NEXT)
     profiler = lab.attach(target.pid)
@@ -129,7 +129,7 @@ def test_time_untraced_after_exec_is_reported(lab):
     assert live(new["heap"], "from_malloc") == (1110, 10)
 
 
-@pytest.mark.core(usually="neither")
+@pytest.mark.core
 def test_a_main_thread_that_has_exited(lab):
     target = lab.target("life", "main-has-ended")
     [thread] = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
@@ -230,8 +230,9 @@ def test_a_seccomp_filter_does_not_kill_the_target(lab):
     assert live(process["heap"], "filtered") == (500, 1)
 
 
-@pytest.mark.parametrize("flags", [core((), usually="neither"), ("--sample", "--per", "main"), ("--fast",)],
-                         ids=" ".join)
+@pytest.mark.parametrize("flags", [
+    core((), usually="neither"), core(("--sample", "--per", "main"), usually="6.12"), ("--fast",),
+], ids=" ".join)
 def test_no_uprobe_program_can_get_a_per_cpu_stack(lab, flags):
     profiler = lab.attach(lab.target("heap", "leak").pid, *flags)
     programs = re.findall(r"prog_type:\t2\n.*?prog_id:\t(\d+)", "".join(fd_infos(profiler.pid)), re.S)
