@@ -126,10 +126,9 @@ struct error *guard_client_note_gate(struct target *target, const struct mapped_
 	const struct guarded_file identity = identity_of(allocator, true);
 	SCOPED_MEMORY struct memory *memory = memory_open(&target->process);
 	SCOPED struct change *changes = NULL;
-	struct gate_list list = { 0 };
+	SCOPED_GATES struct gate_list list = gate_list_read(&target->process, memory);
 	size_t count = 0;
 
-	gate_list_read(&list, &target->process, memory);
 	for (const struct gate *gate = list.gates; gate < list.gates + list.count; gate++) {
 		if (gate->header->inode != identity.inode ||
 		    !patches_all_present(memory, gate->header))
@@ -144,7 +143,6 @@ struct error *guard_client_note_gate(struct target *target, const struct mapped_
 			memcpy(change->bytes, patch->changed, patch->length);
 		}
 	}
-	gate_list_clear(&list);
 	return watch(target, allocator, allocator->module, true, changes, count);
 }
 

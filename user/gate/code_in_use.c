@@ -1,7 +1,6 @@
 #include "user/gate/code_in_use.h"
 
 #include "user/arch/thread_registers.h"
-#include "user/process/maps.h"
 #include "user/remote/activity.h"
 
 #include <sys/syscall.h>
@@ -9,42 +8,31 @@
 #define MAX_STACK_BYTES (8 * MIB) /* in all, so that the pause stays short */
 #define WORDS_AT_ONCE 2048
 
-struct search {
-	struct memory *memory;
-	const struct gate_list *list;
-	const uint64_t *trampolines;
-	size_t trampoline_count;
-	struct span bounds; /* of the trampolines */
-	uint64_t bytes_left;
-	struct code_in_use found;
-};
-
-void stack_mappings_init(struct stack_mappings *stacks, const struct process *process)
+void code_in_use_init(struct code_in_use *use, const struct process *process, struct memory *memory,
+		      const struct gate_list *list)
 {
-	*stacks = (struct stack_mappings){ 0 };
+	*use = (struct code_in_use){ process, memory, list, .bounds = { UINT64_MAX, 0 } };
+	use->trampoline_count =
+		gate_list_find_patches(list, memory, PATCHES_IN_PADDING, &use->trampolines);
+	for (size_t i = 0; i < use->trampoline_count; i++)
+		use->bounds = (struct span){ MIN(use->bounds.start, use->trampolines[i]),
+					     MAX(use->bounds.end, use->trampolines[i] + 1) };
 	for_each_mapping(mapping, process)
 		if (mapping->writable)
-			*APPEND(stacks->writable, stacks->writable_count) =
+			*APPEND(use->writable, use->writable_count) =
 				(struct span){ mapping->start, mapping->end };
 }
 
-void stack_mappings_deinit(struct stack_mappings *stacks)
+void code_in_use_deinit(struct code_in_use *use)
 {
-	free(stacks->writable);
+	free(use->trampolines);
+	free(use->writable);
 }
 
-static bool is_trampoline(const struct search *search, uint64_t word)
+static bool is_trampoline(const struct code_in_use *use, uint64_t word)
 {
-	for (size_t i = 0; span_holds(search->bounds, word) && i < search->trampoline_count; i++)
-		if (word == search->trampolines[i])
-			return true;
-	return false;
-}
-
-static bool is_in_gate(const struct search *search, uint64_t word)
-{
-	for (size_t i = 0; i < search->list->count; i++)
-		if (span_holds(search->list->gates[i].span, word))
+	for (size_t i = 0; span_holds(use->bounds, word) && i < use->trampoline_count; i++)
+		if (word == use->trampolines[i])
 			return true;
 	return false;
 }
@@ -59,13 +47,13 @@ static int against_span(const void *address, const void *element)
 
 /* 0 if it cannot be told. The kernel may have merged a stack with the mapping above, but glibc
  * keeps a thread's list of robust locks at the top of its stack. */
-static uint64_t stack_end(const struct stack_mappings *stacks, pid_t thread, uint64_t sp)
+static uint64_t stack_end(const struct code_in_use *use, pid_t thread, uint64_t sp)
 {
 	const struct span *mapping = NULL;
 	uint64_t list = 0, length;
 
-	if (stacks->writable)
-		mapping = bsearch(&sp, stacks->writable, stacks->writable_count, sizeof(*mapping),
+	if (use->writable)
+		mapping = bsearch(&sp, use->writable, use->writable_count, sizeof(*mapping),
 				  against_span);
 	if (!mapping)
 		return 0;
@@ -75,22 +63,22 @@ static uint64_t stack_end(const struct stack_mappings *stacks, pid_t thread, uin
 
 /* Stacks are littered with old return addresses into a gate, so there only the program counter
  * of a signal frame counts. Returns false if the stack cannot be searched. */
-static bool search_stack(struct search *search, uint64_t start, uint64_t end)
+static bool search_stack(struct code_in_use *use, uint64_t start, uint64_t end)
 {
 	uint64_t words[WORDS_AT_ONCE], last = 0, last_but_one = 0;
 
-	if (!end || end - start > search->bytes_left)
+	if (!end || end - start > MAX_STACK_BYTES - use->searched_bytes)
 		return false;
-	search->bytes_left -= end - start;
+	use->searched_bytes += end - start;
 	for (uint64_t at = start & -sizeof(*words); at < end; at += sizeof(words)) {
 		size_t size = MIN(sizeof(words), end - at);
 
-		if (!memory_read(search->memory, at, words, size))
+		if (!memory_read(use->memory, at, words, size))
 			return false;
 		for (size_t i = 0; i < size / sizeof(*words); i++) {
-			search->found.trampolines |= is_trampoline(search, words[i]);
-			search->found.gates |=
-				is_in_gate(search, last_but_one) && is_signal_frame_mark(words[i]);
+			use->has_trampolines |= is_trampoline(use, words[i]);
+			use->has_gates |= is_signal_frame_mark(words[i]) &&
+					  gate_list_find(use->list, last_but_one);
 			last_but_one = last;
 			last = words[i];
 		}
@@ -98,32 +86,19 @@ static bool search_stack(struct search *search, uint64_t start, uint64_t end)
 	return true;
 }
 
-struct code_in_use code_in_use_find(const struct stack_mappings *stacks,
-				    const struct process *process, struct memory *memory,
-				    const struct gate_list *list, const uint64_t *trampolines,
-				    size_t trampoline_count)
+void code_in_use_find(struct code_in_use *use)
 {
-	struct search search = { memory,
-				 list,
-				 trampolines,
-				 trampoline_count,
-				 { UINT64_MAX, 0 },
-				 .bytes_left = MAX_STACK_BYTES };
-	SCOPED_THREADS struct threads threads = threads_list(process->directory);
+	SCOPED_THREADS struct threads threads = threads_list(use->process->directory);
 
-	for (size_t i = 0; i < trampoline_count; i++)
-		search.bounds = (struct span){ MIN(search.bounds.start, trampolines[i]),
-					       MAX(search.bounds.end, trampolines[i] + 1) };
-	for (size_t i = 0; i < threads.count && !search.found.trampolines; i++) {
+	for (size_t i = 0; i < threads.count && !use->has_trampolines; i++) {
 		struct syscall_state thread = thread_syscall_state(threads.all[i]);
 
 		if (thread.activity == ACTIVITY_GONE)
 			continue;
-		search.found.gates |= is_in_gate(&search, thread.pc);
-		if (is_trampoline(&search, thread.pc) ||
-		    !search_stack(&search, thread.sp, stack_end(stacks, threads.all[i], thread.sp)))
-			search.found.trampolines = true;
+		use->has_gates |= gate_list_find(use->list, thread.pc) != NULL;
+		if (is_trampoline(use, thread.pc) ||
+		    !search_stack(use, thread.sp, stack_end(use, threads.all[i], thread.sp)))
+			use->has_trampolines = true;
 	}
-	search.found.gates |= search.found.trampolines;
-	return search.found;
+	use->has_gates |= use->has_trampolines;
 }

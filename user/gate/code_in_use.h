@@ -1,27 +1,28 @@
-/* Whether a thread may yet run a trampoline or a gate that nothing leads to any more.
+/* Whether some thread may yet run a trampoline or a gate, after the jumps to them have been
+ * removed.
  *
- * It may stand there, or have been there when a signal came: then the address is on its stack. */
+ * A thread may stand in such code, or may have been there when a signal came: then the address is
+ * on its stack, and it returns there when its handler ends. So this looks at each thread's program
+ * counter and stack. Where it cannot tell, as when the stacks are large, the answer is yes. */
 #pragma once
 
 #include "user/gate/gate_list.h"
-#include "user/probes/sites.h"
-#include "user/remote/memory.h"
-
-struct stack_mappings {
-	struct span *writable; /* the mappings that could be stacks */
-	size_t writable_count;
-};
-
-/* Does what need not wait for the pause. */
-void stack_mappings_init(struct stack_mappings *stacks, const struct process *process);
-void stack_mappings_deinit(struct stack_mappings *stacks);
 
 struct code_in_use {
-	bool trampolines, gates;
+	const struct process *process;
+	struct memory *memory;
+	const struct gate_list *list;
+	uint64_t *trampolines; /* that are in the code */
+	struct span bounds;    /* of those */
+	struct span *writable; /* the mappings that could be stacks */
+	size_t trampoline_count, writable_count, searched_bytes;
+	bool has_trampolines, has_gates; /* the answer */
 };
 
-/* For a process in which no thread runs. Errs towards yes, as when the stacks are large. */
-struct code_in_use code_in_use_find(const struct stack_mappings *stacks,
-				    const struct process *process, struct memory *memory,
-				    const struct gate_list *list, const uint64_t *trampolines,
-				    size_t trampoline_count);
+/* Does what need not wait until the threads are paused. */
+void code_in_use_init(struct code_in_use *use, const struct process *process, struct memory *memory,
+		      const struct gate_list *list);
+void code_in_use_deinit(struct code_in_use *use);
+
+/* Sets the answer. No thread of the process may run meanwhile. */
+void code_in_use_find(struct code_in_use *use);

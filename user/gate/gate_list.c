@@ -1,8 +1,5 @@
 #include "user/gate/gate_list.h"
 
-#include "user/gate/free_space.h"
-#include "user/process/maps.h"
-
 #include <string.h>
 
 struct gate_header *gate_header_read(struct memory *memory, uint64_t address)
@@ -41,22 +38,29 @@ bool process_has_gate(const struct process *process)
 	return false;
 }
 
-void gate_list_read(struct gate_list *list, const struct process *process, struct memory *memory)
+struct gate_list gate_list_read(const struct process *process, struct memory *memory)
 {
-	gate_list_clear(list);
-	for_each_mapping(mapping, process) {
-		struct gate_header *header = is_gate(mapping) && list->count < MAX_GATES
-						     ? gate_header_read(memory, mapping->start)
-						     : NULL;
+	struct gate_list list = { 0 };
 
-		if (header)
-			list->gates[list->count++] = (struct gate){
-				{ mapping->start, mapping->end }, mapping->inode, header, false
-			};
+	for_each_mapping(mapping, process) {
+		struct gate gate = { { mapping->start, mapping->end }, .inode = mapping->inode };
+
+		if (list.count < MAX_GATES && is_gate(mapping) &&
+		    (gate.header = gate_header_read(memory, mapping->start)))
+			list.gates[list.count++] = gate;
 	}
-	for (struct gate *gate = list->gates; gate < list->gates + list->count; gate++)
+	for (struct gate *gate = list.gates; gate < list.gates + list.count; gate++)
 		gate->has_allocator =
 			maps_code_inode(process, gate->header->code) == gate->header->inode;
+	return list;
+}
+
+const struct gate *gate_list_find(const struct gate_list *list, uint64_t address)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (span_holds(list->gates[i].span, address))
+			return &list->gates[i];
+	return NULL;
 }
 
 void gate_list_clear(struct gate_list *list)

@@ -4,7 +4,7 @@
 
 #include "user/gate/inside/layout.h"
 #include "user/gate/patches.h"
-#include "user/process/process.h"
+#include "user/process/maps.h"
 #include "user/remote/memory.h"
 
 struct gate {
@@ -22,9 +22,14 @@ struct gate_list {
 /* Whether there is any to be found. Needs no access to its memory. */
 bool process_has_gate(const struct process *process);
 
-/* Replaces what the gate list held. */
-void gate_list_read(struct gate_list *list, const struct process *process, struct memory *memory);
+/* The list is to be cleared, by this or by declaring it SCOPED_GATES. */
+struct gate_list gate_list_read(const struct process *process, struct memory *memory);
 void gate_list_clear(struct gate_list *list);
+
+#define SCOPED_GATES __attribute__((cleanup(gate_list_clear)))
+
+/* The gate whose code is at ADDRESS; or NULL. */
+const struct gate *gate_list_find(const struct gate_list *list, uint64_t address);
 
 /* Any that this version of allocbpf has built; or NULL. */
 const struct gate *gate_list_own_gate(const struct gate_list *list);

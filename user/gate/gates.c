@@ -7,7 +7,6 @@
 #include "user/gate/removal.h"
 #include "user/gate/session.h"
 #include "user/gate/unwinders.h"
-#include "user/process/maps.h"
 #include "user/remote/memory.h"
 #include "user/remote/pause.h"
 #include "user/remote/refusal.h"
@@ -34,6 +33,12 @@ struct installing {
 	const struct gate *gate; /* of the gate list; NULL while there is none for it */
 };
 
+static void read_list(struct gates *gates)
+{
+	gate_list_clear(&gates->list);
+	gates->list = gate_list_read(&gates->process, gates->memory);
+}
+
 struct error *gates_open(const struct process *process, struct gates **out)
 {
 	struct memory *memory = memory_open_writable(process);
@@ -49,7 +54,7 @@ struct error *gates_open(const struct process *process, struct gates **out)
 	gates->process = process_duplicate(process);
 	gates->memory = memory;
 	gates->lock = -1;
-	gate_list_read(&gates->list, process, memory);
+	read_list(gates);
 	return NULL;
 }
 
@@ -74,7 +79,7 @@ struct error *gates_lock(struct gates *gates)
 		return error_new("Wait for it to end, or end it.",
 				 "another allocbpf is using the gate of pid %d",
 				 gates->process.pid);
-	gate_list_read(&gates->list, &gates->process, gates->memory);
+	read_list(gates);
 	return NULL;
 }
 
@@ -204,7 +209,7 @@ static struct error *inject_gate(struct installing *installing)
 
 	if (error)
 		return error;
-	gate_list_read(&gates->list, &gates->process, gates->memory);
+	read_list(gates);
 	installing->injection.placement.state = gate_list_state(&gates->list);
 	installing->gate = find_gate(installing);
 	return installing->gate ? NULL : error_process_gone(&gates->process);
@@ -275,7 +280,7 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 {
 	struct installing installing;
 
-	gate_list_read(&gates->list, &gates->process, gates->memory);
+	read_list(gates);
 
 	struct error *error = prepare(&installing, gates, modules, count, allocator);
 
@@ -303,7 +308,7 @@ struct error *gates_start(struct gates *gates, uint64_t mean)
 
 struct error *gates_restore(struct gates *gates)
 {
-	gate_list_read(&gates->list, &gates->process, gates->memory);
+	read_list(gates);
 	if (gate_list_state(&gates->list))
 		session_end(gates->memory, gate_list_state(&gates->list));
 	gates->session = gates->installed_count = gates->modules_when_announced = 0;

@@ -2,12 +2,6 @@
 
 #include <string.h>
 
-enum patch_state {
-	PATCH_ABSENT,
-	PATCH_PRESENT,
-	PATCH_COVERED, /* present, but a uprobe has changed its first byte */
-};
-
 static enum patch_state patch_state(struct memory *memory, const struct patch *patch)
 {
 	uint8_t bytes[sizeof(patch->changed)];
@@ -26,26 +20,22 @@ static enum patch_state patch_state(struct memory *memory, const struct patch *p
 
 bool patch_is_in_code(struct memory *memory, const struct patch *patch, enum patch_kind kind)
 {
-	enum patch_state state = patch_state(memory, patch);
-
 	return patch_is_trampoline(patch) == (kind == PATCHES_IN_PADDING) &&
-	       (state == PATCH_PRESENT || state == PATCH_COVERED);
+	       patch_state(memory, patch) != PATCH_ABSENT;
+}
+
+size_t patches_count(struct memory *memory, const struct gate_header *gate, enum patch_state state)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < gate->patch_count; i++)
+		count += patch_state(memory, &patches_of(gate)[i]) == state;
+	return count;
 }
 
 bool patches_all_present(struct memory *memory, const struct gate_header *gate)
 {
-	for (size_t i = 0; i < gate->patch_count; i++)
-		if (patch_state(memory, &patches_of(gate)[i]) != PATCH_PRESENT)
-			return false;
-	return true;
-}
-
-bool patches_any_covered(struct memory *memory, const struct gate_header *gate)
-{
-	for (size_t i = 0; i < gate->patch_count; i++)
-		if (patch_state(memory, &patches_of(gate)[i]) == PATCH_COVERED)
-			return true;
-	return false;
+	return patches_count(memory, gate, PATCH_PRESENT) == gate->patch_count;
 }
 
 int64_t patch_reach(const struct gate_header *gate, const struct patch *patch)

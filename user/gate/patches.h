@@ -12,8 +12,13 @@ enum patch_kind { PATCHES_AT_SITES, PATCHES_IN_PADDING };
 bool patch_is_in_code(struct memory *memory, const struct patch *patch, enum patch_kind kind);
 bool patches_all_present(struct memory *memory, const struct gate_header *gate);
 
-/* Whether some tool has changed the first byte of a jump, as a breakpoint does. */
-bool patches_any_covered(struct memory *memory, const struct gate_header *gate);
+enum patch_state {
+	PATCH_ABSENT,
+	PATCH_PRESENT,
+	PATCH_COVERED, /* present, but a uprobe or a debugger has changed its first byte */
+};
+
+size_t patches_count(struct memory *memory, const struct gate_header *gate, enum patch_state state);
 
 /* From the first byte of one of the gate's patches to where it leads in the gate, by way of its
  * trampoline. */

@@ -1,7 +1,7 @@
 #include "user/gate/persistent.h"
 
-#include "user/gate/free_space.h"
 #include "user/gate/inside/layout.h"
+#include "user/process/maps.h"
 
 #include <string.h>
 

@@ -49,15 +49,10 @@ static bool shorten(const struct wait *wait, struct memory *memory, struct syste
 /* Where a thread stands that has been stopped in the gate's own wait; or 0. */
 static uint64_t find_wait_in_gate(const struct process *process, struct memory *memory)
 {
-	struct gate_list list = { 0 };
-
-	gate_list_read(&list, process, memory);
-
+	SCOPED_GATES struct gate_list list = gate_list_read(process, memory);
 	const struct gate *gate = gate_list_own_gate(&list);
-	uint64_t place = gate ? gate_inside(gate->header, gate->span.start).after_wait : 0;
 
-	gate_list_clear(&list);
-	return place;
+	return gate ? gate_inside(gate->header, gate->span.start).after_wait : 0;
 }
 
 /* The thread is left as if the stop had interrupted the gate's call. So the kernel makes that call,

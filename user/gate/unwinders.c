@@ -227,37 +227,24 @@ static const struct mapped_module *find_module(const struct announcement *announ
 	return NULL;
 }
 
-/* Whether the code at ADDRESS is in a gate, and of which VERSION. */
-static bool is_in_gate(const struct subject *subject, uint64_t address, uint64_t *version)
-{
-	struct gate_list list = { 0 };
-	bool found = false;
-
-	gate_list_read(&list, subject->announcement->process, subject->persistent->memory);
-	for (size_t i = 0; i < list.count && !found; i++) {
-		found = span_holds(list.gates[i].span, address);
-		*version = list.gates[i].header->version;
-	}
-	gate_list_clear(&list);
-	return found;
-}
-
 /* One gate's stand-in answers for all of its version. It goes on to what was there before, unless
  * it has been there before itself, and might be in the chain already. */
 static bool replace_find_object(const struct subject *subject, const struct mapped_module *linker,
 				uint64_t pointer)
 {
 	const struct persistent *persistent = subject->persistent;
-	uint64_t present = memory_read_word(persistent->memory, pointer), version;
+	uint64_t present = memory_read_word(persistent->memory, pointer);
 	uint64_t earlier =
 		memory_read_word(persistent->memory, PERSISTENT_AT(persistent, find_object));
 	uint64_t code = linker->bias + linker->module->segments->address;
 
 	if (present - code >= linker->module->segments->size) {
-		if (!is_in_gate(subject, present, &version))
-			return false;
-		if (version == gate_version() || earlier)
-			return version == gate_version();
+		SCOPED_GATES struct gate_list list =
+			gate_list_read(subject->announcement->process, persistent->memory);
+		const struct gate *gate = gate_list_find(&list, present);
+
+		if (!gate || gate->header->version == gate_version() || earlier)
+			return gate && gate->header->version == gate_version();
 	}
 	return memory_write_word(persistent->memory, PERSISTENT_AT(persistent, find_object),
 				 present) &&

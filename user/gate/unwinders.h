@@ -7,7 +7,6 @@
  * own. Both are led to the gate's table by changing a few words of data, and no code. */
 #pragma once
 
-#include "user/gate/free_space.h"
 #include "user/gate/gate_list.h"
 #include "user/gate/persistent.h"
 

@@ -53,7 +53,7 @@ static bool clean(const struct pass *pass, struct repair *repair)
 	if (flock(repair->process.directory, LOCK_EX | LOCK_NB))
 		return false;
 	if (!tree->is_retired)
-		repair_inherited_breakpoints(repair);
+		repair_in_place(repair, ALL_ADDRESSES, BREAKPOINTS | SPARING_GLOBAL_UPROBES);
 	repair_copies(repair, ALL_ADDRESSES, IN_CODE);
 
 	struct error *error = tree->is_gated ? take_gate_out(&repair->process) : NULL;

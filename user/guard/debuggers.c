@@ -8,17 +8,9 @@ struct debugged_site {
 	struct links links;
 };
 
-struct access {
-	struct debugged *debugged;
-	const struct process *process;
-};
-
-static void keep_site(void *context, const struct mapping *mapping, uint64_t address)
+static void keep_site(struct debugged *debugged, const struct process *process,
+		      const struct mapping *mapping, uint64_t address)
 {
-	const struct access *access = context;
-	struct debugged *debugged = access->debugged;
-	const struct process *process = access->process;
-
 	for (size_t i = 0; i < debugged->count; i++)
 		if (debugged->sites[i].process.pid == process->pid &&
 		    debugged->sites[i].address == address)
@@ -43,8 +35,13 @@ static void keep_site(void *context, const struct mapping *mapping, uint64_t add
 void debugged_keep(struct debugged *debugged, const struct repair *repair, struct span span)
 {
 	pthread_mutex_lock(&debugged->lock);
-	process_tree_visit_uprobes(repair->tree, &repair->process, span, keep_site,
-				   &(struct access){ debugged, &repair->process });
+	for_each_mapping(mapping, &repair->process) {
+		SCOPED uint64_t *sites = NULL;
+		size_t count = process_tree_find_uprobes(repair->tree, mapping, span, &sites);
+
+		for (size_t i = 0; i < count; i++)
+			keep_site(debugged, &repair->process, mapping, sites[i]);
+	}
 	pthread_mutex_unlock(&debugged->lock);
 }
 

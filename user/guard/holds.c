@@ -18,6 +18,21 @@ struct repairer {
 	int epoll;
 };
 
+/* Tells allocbpf of each of the tree's FILES, a bit for each, if it is the doing of the
+ * target, or of any process under --all. */
+static void notify(const struct service *service, const struct repair *repair,
+		   enum notice_kind kind, uint32_t files)
+{
+	const struct process_tree *tree = repair->tree;
+
+	for (size_t i = 0;
+	     i < tree->file_count && process_tree_is_probed_in(tree, repair->process.pid); i++)
+		if (files >> i & 1)
+			notice_send(service->notices,
+				    &(struct notice){ kind, tree->number, repair->process.pid,
+						      .inode = tree->files[i].identity.inode });
+}
+
 static bool has_uprobes_on(const struct process_tree *tree, uint64_t inode)
 {
 	for (size_t i = 0; i < tree->file_count; i++)
@@ -36,11 +51,6 @@ static void repair_saved_bytes(struct repair *repair)
 	repair->allowance = UINT64_MAX;
 }
 
-static void note_inode(void *inode, const struct mapping *mapping, uint64_t address)
-{
-	*(uint64_t *)inode = mapping->inode;
-}
-
 /* Undoing our changes is not enough for a target that is about to write over them: as long as it
  * has uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So
  * the thread is stopped at the end of its call, until allocbpf has taken them off. This comes
@@ -50,12 +60,15 @@ static void stop_writer(struct repairer *repairer, const struct process_tree *tr
 {
 	uint64_t inode = 0;
 	struct process process;
-	struct error *error = process_open(&process, (pid_t)request->pid);
 
-	error_destroy(error);
-	if (error)
+	if (!process_try_open(&process, (pid_t)request->pid))
 		return;
-	process_tree_visit_uprobes(tree, &process, request_span(request), note_inode, &inode);
+	for_each_mapping(mapping, &process) {
+		SCOPED uint64_t *sites = NULL;
+
+		if (process_tree_find_uprobes(tree, mapping, request_span(request), &sites))
+			inode = mapping->inode;
+	}
 	process_close(&process);
 	if (!inode)
 		return;
@@ -69,13 +82,13 @@ static void stop_writer(struct repairer *repairer, const struct process_tree *tr
  * first instructions already. */
 static void answer_write(const struct service *service, struct repair *repair, struct span span)
 {
-	uint32_t files = repair_in_place(repair, span, ALL_CHANGES);
+	uint32_t files = repair_in_place(repair, span, BREAKPOINTS | JUMPS);
 
 	if (files)
 		repair_copies(repair, ALL_ADDRESSES, IN_CODE);
 	if (repair->has_repaired_in_place)
 		repair_saved_bytes(repair);
-	service_notify(service, repair, NOTICE_UNPROBED, files);
+	notify(service, repair, NOTICE_UNPROBED, files);
 	repair_copies(repair, span, IN_ANY_MEMORY);
 }
 
@@ -91,8 +104,8 @@ static void answer_move(struct repairer *repairer, struct repair *repair,
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		repair_copies(repair, ends[i], IN_CODE);
 		if (repair->tree->is_gated)
-			service_notify(repairer->threads.service, repair, NOTICE_UNPROBED,
-				       repair_in_place(repair, ends[i], JUMPS));
+			notify(repairer->threads.service, repair, NOTICE_UNPROBED,
+			       repair_in_place(repair, ends[i], JUMPS));
 	}
 }
 
@@ -102,9 +115,9 @@ static void answer_discard(const struct service *service, struct repair *repair,
 	const uint64_t reach = TRAMPOLINE_REACH + SHORTEST_JUMP_BYTES;
 	struct span with_trampolines = { span.start - MIN(span.start, reach), span.end + reach };
 
-	service_notify(service, repair, NOTICE_DISCARDED,
-		       repair_in_place(repair, span, BREAKPOINTS) |
-			       repair_in_place(repair, with_trampolines, JUMPS));
+	notify(service, repair, NOTICE_DISCARDED,
+	       repair_in_place(repair, span, BREAKPOINTS) |
+		       repair_in_place(repair, with_trampolines, JUMPS));
 }
 
 static void answer(struct repairer *repairer, struct process_tree *tree,
@@ -149,7 +162,7 @@ static void answer(struct repairer *repairer, struct process_tree *tree,
 	default:
 		break;
 	}
-	service_notify(service, &repair, NOTICE_COPIED, repair.copied);
+	notify(service, &repair, NOTICE_COPIED, repair.copied);
 	repair_end(&repair);
 }
 

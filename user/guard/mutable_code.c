@@ -66,10 +66,8 @@ void mutable_code_look_for(struct mutable_code *code, const struct process_tree 
 static bool still_has_mutable_code(const struct code_owner *owner)
 {
 	struct process process;
-	struct error *error = process_open(&process, owner->pid);
 
-	error_destroy(error);
-	if (error)
+	if (!process_try_open(&process, owner->pid))
 		return false;
 
 	bool answer = has_mutable_code(&process, (struct span){ 0 });

@@ -122,27 +122,22 @@ void process_tree_fill_spans(const struct process_tree *tree, struct patched_pro
 	}
 }
 
-static void visit_mapping(const struct process_tree *tree, const struct mapping *mapping,
-			  struct span span, uprobe_visitor *visit, void *context)
+size_t process_tree_find_uprobes(const struct process_tree *tree, const struct mapping *mapping,
+				 struct span span, uint64_t **addresses)
 {
-	for (size_t i = 0; i < tree->file_count && !mapping->shared; i++) {
-		const struct changed_file *file = &tree->files[i];
+	size_t count = 0;
 
+	for (const struct changed_file *file = tree->files;
+	     file < tree->files + tree->file_count && !mapping->shared; file++) {
 		if (!file->has_uprobes || file->identity.inode != mapping->inode)
 			continue;
-		for (size_t j = 0; j < file->signatures->count; j++) {
-			uint64_t into = file->signatures->all[j].file_offset - mapping->file_offset;
+		for (size_t i = 0; i < file->signatures->count; i++) {
+			uint64_t into = file->signatures->all[i].file_offset - mapping->file_offset;
 
 			if (into < mapping->end - mapping->start &&
 			    span_holds(span, mapping->start + into))
-				visit(context, mapping, mapping->start + into);
+				*APPEND(*addresses, count) = mapping->start + into;
 		}
 	}
-}
-
-void process_tree_visit_uprobes(const struct process_tree *tree, const struct process *process,
-				struct span span, uprobe_visitor *visit, void *context)
-{
-	for_each_mapping(mapping, process)
-		visit_mapping(tree, mapping, span, visit, context);
+	return count;
 }

@@ -60,9 +60,7 @@ void process_trees_note_file(struct process_trees *trees, struct process_tree *t
 /* Tells a patched process where the process tree's latest changes are. */
 void process_tree_fill_spans(const struct process_tree *tree, struct patched_process *patched);
 
-typedef void uprobe_visitor(void *context, const struct mapping *mapping, uint64_t address);
-
-/* Visits the sites in SPAN of the process's memory at which the process tree has uprobes. It goes
- * by inode numbers alone, and so opens no file. */
-void process_tree_visit_uprobes(const struct process_tree *tree, const struct process *process,
-				struct span span, uprobe_visitor *visit, void *context);
+/* Returns at how many sites in SPAN of a MAPPING the tree has uprobes. ADDRESSES, which starts as
+ * NULL, gets them, to be freed. This goes by inode numbers alone, and so opens no file. */
+size_t process_tree_find_uprobes(const struct process_tree *tree, const struct mapping *mapping,
+				 struct span span, uint64_t **addresses);

@@ -4,7 +4,54 @@
  * that nobody has asked for go over another. */
 #pragma once
 
-#include "user/guard/guard.h"
+#include "user/guard/signatures.h"
+#include "user/probes/sites.h"
+#include "user/process/maps.h"
+
+struct guarded_process {
+	uint32_t tree; /* a number that the caller gives to no other target */
+	pid_t pid;     /* 0 for the probes that every process takes */
+	bool is_gated;
+	bool children_need_probes; /* as all processes do under --all */
+};
+
+struct guarded_file {
+	uint64_t inode, size;
+	uint64_t address;    /* where offset 0 would be, going by the mapping of its code */
+	struct span changed; /* from the first change to the end of the last, as offsets */
+	bool has_jumps;	     /* of a gate, and not breakpoints */
+};
+
+/* A file has one gate, but may get breakpoints for the sake of several allocators. */
+static inline bool guarded_files_are_one(const struct guarded_file *left,
+					 const struct guarded_file *right)
+{
+	return left->inode == right->inode && left->has_jumps == right->has_jumps &&
+	       (left->has_jumps || (left->changed.start == right->changed.start &&
+				    left->changed.end == right->changed.end));
+}
+
+/* Two file systems may give out the same inode number, and the device that /proc lists is not
+ * always the file's. So this compares the size too. */
+bool guarded_file_is_in(const struct guarded_file *file, const struct process *process,
+			const struct mapping *mapping);
+
+enum notice_kind {
+	NOTICE_FINE,
+	NOTICE_FAILURE,
+	NOTICE_COPIED,	  /* the target has a copy of the file's code, which now has no probes */
+	NOTICE_DISCARDED, /* it is dropping pages of the original */
+	NOTICE_STAYING,	  /* the last pass is over, but the guard waits for a debugger to leave */
+	NOTICE_UNPROBED, /* it is making the original writable or moving it: see guard_unprobed() */
+};
+
+struct notice {
+	enum notice_kind kind;
+	uint32_t tree;
+	pid_t pid;
+	uint64_t inode;
+	char cause[256], remedy[256]; /* of a failure */
+};
 
 enum order_kind {
 	ORDER_WATCH,	/* the signatures follow */
@@ -26,6 +73,3 @@ void notice_send(int socket, const struct notice *notice);
 
 /* Takes over ERROR. */
 struct notice notice_of_error(struct error *error);
-
-/* The guard's life, in a process that has just been forked from OWNER. */
-_Noreturn void guard_serve(pid_t owner, int orders, int notices, bool verbose);

@@ -78,10 +78,7 @@ bool repair_begin(struct repair *repair, struct process_tree *tree, pid_t pid, u
 {
 	*repair = (struct repair){ tree, .deadline = now() + time_limit, .allowance = UINT64_MAX };
 
-	struct error *error = process_open(&repair->process, pid);
-
-	error_destroy(error);
-	if (error)
+	if (!process_try_open(&repair->process, pid))
 		return false;
 
 	SCOPED_FD int directory = process_open_directory(&repair->process);

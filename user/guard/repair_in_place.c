@@ -10,15 +10,6 @@
 /* A change of this length does not appear by chance. */
 #define UNMISTAKABLE_BYTES 4
 
-/* One pass over the mappings of the changed files. */
-struct search {
-	struct repair *repair;
-	struct span span;
-	enum changes changes;
-	bool spares_global_uprobes;
-	bool has_trapped; /* so the byte in the span is known to be an instruction */
-};
-
 /* Reads through /proc, as a direct read would fault if the file has shrunk. */
 static bool has_change(struct memory *memory, uint64_t address, const struct signature *signature)
 {
@@ -77,11 +68,10 @@ static void *map_for_ourselves(const struct repair *repair, const struct mapping
 }
 
 /* Returns whether the mapping has the place of some change, within the span. */
-static bool repair_mapping(const struct search *search, const struct mapping *mapping,
-			   const struct signature_set *set)
+static bool repair_mapping(struct repair *repair, const struct mapping *mapping, struct span span,
+			   enum changes changes, const struct signature_set *set)
 {
-	struct repair *repair = search->repair;
-	bool spares = search->spares_global_uprobes, met = false;
+	bool spares = changes & SPARING_GLOBAL_UPROBES, met = false;
 	void *own = spares ? map_for_ourselves(repair, mapping) : MAP_FAILED;
 	SCOPED_MEMORY struct memory *own_memory =
 		spares ? memory_open_thread(getpid(), false) : NULL;
@@ -89,11 +79,11 @@ static bool repair_mapping(const struct search *search, const struct mapping *ma
 	for (const struct signature *each = set->all; each < set->all + set->count; each++) {
 		uint64_t into = each->file_offset - mapping->file_offset;
 
-		if (!span_holds(overlap(search->span, mapping), mapping->start + into))
+		if (!span_holds(overlap(span, mapping), mapping->start + into))
 			continue;
 		met = true;
 		if (has_change(repair->memory, mapping->start + into, each) &&
-		    (search->has_trapped ||
+		    (changes & KNOWN_TO_TRAP ||
 		     !is_amid_foreign_code(repair, mapping, mapping->start + into, each)) &&
 		    (own == MAP_FAILED || !has_change(own_memory, (uintptr_t)own + into, each)))
 			repair->has_repaired_in_place |=
@@ -105,10 +95,8 @@ static bool repair_mapping(const struct search *search, const struct mapping *ma
 	return met;
 }
 
-/* Returns the set of the files whose changes it has met. */
-static uint32_t run_search(struct search search)
+uint32_t repair_in_place(struct repair *repair, struct span span, enum changes changes)
 {
-	struct repair *repair = search.repair;
 	uint32_t met = 0;
 
 	for_each_mapping(mapping, &repair->process) {
@@ -116,31 +104,14 @@ static uint32_t run_search(struct search search)
 			const struct changed_file *file = &repair->tree->files[i];
 
 			if (repair->files >> i & 1 &&
-			    search.changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
+			    changes & (file->identity.has_jumps ? JUMPS : BREAKPOINTS) &&
 			    maps_changes(mapping, &file->identity) &&
 			    guarded_file_is_in(&file->identity, &repair->process, mapping) &&
-			    repair_mapping(&search, mapping, file->signatures)) {
+			    repair_mapping(repair, mapping, span, changes, file->signatures)) {
 				met |= 1U << i;
 				repair->addresses[i] = mapping->start - mapping->file_offset;
 			}
 		}
 	}
 	return met;
-}
-
-uint32_t repair_in_place(struct repair *repair, struct span span, enum changes changes)
-{
-	return run_search((struct search){ repair, span, .changes = changes });
-}
-
-bool repair_trap_in_place(struct repair *repair, uint64_t address)
-{
-	return run_search((struct search){
-		repair, { address, address + 1 }, BREAKPOINTS, .has_trapped = true });
-}
-
-void repair_inherited_breakpoints(struct repair *repair)
-{
-	run_search((struct search){ repair, ALL_ADDRESSES, BREAKPOINTS,
-				    .spares_global_uprobes = true });
 }

@@ -3,14 +3,17 @@
 
 #include "user/guard/repair.h"
 
-enum changes { BREAKPOINTS = 1 << 0, JUMPS = 1 << 1, ALL_CHANGES = BREAKPOINTS | JUMPS };
+/* Which changes to undo, as a set of bits. */
+enum changes {
+	BREAKPOINTS = 1 << 0,
+	JUMPS = 1 << 1,
+	/* A thread has just run into the breakpoint, so it is an instruction, whatever is around
+	   it. */
+	KNOWN_TO_TRAP = 1 << 2,
+	/* A breakpoint stays where some tool has a uprobe for all processes. */
+	SPARING_GLOBAL_UPROBES = 1 << 3,
+};
 
-/* Returns a bit for each of the
- * process tree's files that has the place of one in SPAN, whether or not it was still there. */
+/* Undoes the changes in SPAN. Returns a bit for each of the tree's files that has the place of one
+ * there, whether or not the change was still in it. */
 uint32_t repair_in_place(struct repair *repair, struct span span, enum changes changes);
-
-/* The same, for a breakpoint that a thread has just run into. */
-bool repair_trap_in_place(struct repair *repair, uint64_t address);
-
-/* The same, but leaves a breakpoint alone where some tool has a uprobe for all processes. */
-void repair_inherited_breakpoints(struct repair *repair);

@@ -33,8 +33,3 @@ static inline void request_free(struct hold_request *slot)
 {
 	__atomic_store_n(&slot->ticket, TICKET_FREE, __ATOMIC_RELEASE);
 }
-
-/* Tells allocbpf of each of the process tree's FILES, a bit for each, if it is the doing of the
- * target, or of any process under --all. */
-void service_notify(const struct service *service, const struct repair *repair,
-		    enum notice_kind kind, uint32_t files);

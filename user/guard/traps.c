@@ -142,11 +142,13 @@ void traps_answer(struct service *service, struct repair *repair,
 		  const struct hold_request *request)
 {
 	uint64_t cause = find_cause(repair, request);
+	const struct span span = { cause, cause + 1 };
 
 	if (!cause)
 		remember_foreign_trap(service->state, request);
-	else if (request->reason == HOLD_BEFORE_TRAP || !repair_trap_in_place(repair, cause))
-		repair_copies(repair, (struct span){ cause, cause + 1 }, IN_CODE);
+	else if (request->reason == HOLD_BEFORE_TRAP ||
+		 !repair_in_place(repair, span, BREAKPOINTS | KNOWN_TO_TRAP))
+		repair_copies(repair, span, IN_CODE);
 	if (repair->copied)
 		repair_copies(repair, ALL_ADDRESSES, IN_CODE);
 }

@@ -34,12 +34,9 @@ static void add(struct descendants *descendants, pid_t pid, pid_t ancestor)
 {
 	struct process process;
 	struct process_status status;
-	struct error *error = process_open(&process, pid);
 
-	if (error) {
-		error_destroy(error);
+	if (!process_try_open(&process, pid))
 		return;
-	}
 	if (process_read_status(&process, &status)) {
 		struct descendant *added = APPEND(descendants->all, descendants->count);
 

@@ -43,3 +43,30 @@ bool proc_next_cgroup(FILE *file, struct cgroup_line *line)
 	line->path = strsep(&rest, "\n");
 	return line->path;
 }
+
+char *proc_read_status(FILE *file)
+{
+	SCOPED_FILE FILE *taken = file;
+	char *text = NULL;
+
+	if (taken && getdelim(&text, &(size_t){ 0 }, '\0', taken) > 0)
+		return text;
+	free(text);
+	return xstrdup("");
+}
+
+const char *status_value(const char *text, const char *key)
+{
+	char start[32];
+	int length = snprintf(start, sizeof(start), "\n%s:\t", key);
+	const char *line = strstr(text, start);
+
+	return line ? line + length : "";
+}
+
+uint64_t status_number(const char *text, const char *key, int base)
+{
+	const char *value = status_value(text, key);
+
+	return strtoull(memrchr(value, '\t', strcspn(value, "\n")) ?: value, NULL, base);
+}

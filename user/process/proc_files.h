@@ -29,3 +29,14 @@ struct cgroup_line {
 
 /* Reads the next line. False at the end, and if FILE is NULL. */
 bool proc_next_cgroup(FILE *file, struct cgroup_line *line);
+
+/* All of a status FILE, which may be NULL, as text to be freed; empty if it cannot be read. Closes
+ * the file. */
+char *proc_read_status(FILE *file);
+
+/* What follows "\nKEY:" in such a TEXT, up to the end of the text; or "". The kernel escapes the
+ * newlines in a process's name, so a line cannot be forged. */
+const char *status_value(const char *text, const char *key);
+
+/* The last number on that line; or 0. */
+uint64_t status_number(const char *text, const char *key, int base);

@@ -2,7 +2,6 @@
 
 #include "user/base/clock.h"
 #include "user/base/files.h"
-#include "user/base/text.h"
 #include "user/binary/elf_file.h"
 #include "user/process/proc_files.h"
 
@@ -25,46 +24,25 @@ int thread_open_directory(pid_t id)
 	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static const char *value_of(const char *line, const char *key)
-{
-	return starts_with(line, key) ? line + strlen(key) : NULL;
-}
-
 static bool read_status(int directory, const char *name, struct process_status *status)
 {
-	SCOPED_FILE FILE *file = proc_open(directory, name);
-	char line[256];
-	const char *value;
+	SCOPED char *text = proc_read_status(proc_open(directory, name));
 
-	*status = (struct process_status){ 0 };
-	while (file && fgets(line, sizeof(line), file)) {
-		if ((value = value_of(line, "Tgid:"))) {
-			status->pid = (pid_t)strtol(value, NULL, 10);
-		} else if (value_of(line, "NStgid:")) {
-			status->own_pid = (pid_t)strtol(strrchr(line, '\t') ?: "", NULL, 10);
-		} else if (value_of(line, "Uid:")) {
-			status->user = (uid_t)strtoul(strrchr(line, '\t') ?: "", NULL, 10);
-		} else if ((value = value_of(line, "VmRSS:"))) {
-			status->size.rss_bytes = strtoull(value, NULL, 10) * KIB;
-			status->has_memory = true;
-		} else if ((value = value_of(line, "VmSize:"))) {
-			status->size.virtual_bytes = strtoull(value, NULL, 10) * KIB;
-		} else if ((value = value_of(line, "RssAnon:"))) {
-			status->size.anonymous_bytes = strtoull(value, NULL, 10) * KIB;
-		} else if ((value = value_of(line, "RssShmem:"))) {
-			status->size.shared_bytes = strtoull(value, NULL, 10) * KIB;
-		} else if ((value = value_of(line, "VmSwap:"))) {
-			status->size.swap_bytes = strtoull(value, NULL, 10) * KIB;
-		} else if ((value = value_of(line, "VmPTE:"))) {
-			status->page_table_bytes = strtoull(value, NULL, 10) * KIB;
-		} else if ((value = value_of(line, "HugetlbPages:"))) {
-			status->hugetlb_bytes = strtoull(value, NULL, 10) * KIB;
-		} else if ((value = value_of(line, "ShdPnd:"))) {
-			status->size.is_killed = strtoull(value, NULL, 16) >> (SIGKILL - 1) & 1;
-		} else if ((value = value_of(line, "x86_Thread_features:"))) {
-			status->has_shadow_stack = strstr(value, "shstk");
-		}
-	}
+	*status = (struct process_status){
+		.pid = (pid_t)status_number(text, "Tgid", 10),
+		.own_pid = (pid_t)status_number(text, "NStgid", 10),
+		.user = (uid_t)status_number(text, "Uid", 10),
+		.size.virtual_bytes = status_number(text, "VmSize", 10) * KIB,
+		.size.rss_bytes = status_number(text, "VmRSS", 10) * KIB,
+		.size.anonymous_bytes = status_number(text, "RssAnon", 10) * KIB,
+		.size.shared_bytes = status_number(text, "RssShmem", 10) * KIB,
+		.size.swap_bytes = status_number(text, "VmSwap", 10) * KIB,
+		.size.is_killed = status_number(text, "ShdPnd", 16) & SIGNAL_BIT(SIGKILL),
+		.page_table_bytes = status_number(text, "VmPTE", 10) * KIB,
+		.hugetlb_bytes = status_number(text, "HugetlbPages", 10) * KIB,
+		.has_shadow_stack = strstr(status_value(text, "x86_Thread_features"), "shstk"),
+		.has_memory = *status_value(text, "VmRSS"),
+	};
 	return status->pid;
 }
 
@@ -170,6 +148,14 @@ struct error *process_open(struct process *process, pid_t id)
 	struct error *error = open_traceable(process, id);
 
 	return error ? error_first(lack_of_descriptors(id), error) : NULL;
+}
+
+bool process_try_open(struct process *process, pid_t id)
+{
+	struct error *error = open_traceable(process, id);
+
+	error_destroy(error);
+	return !error;
 }
 
 void process_close(struct process *process)

@@ -33,6 +33,8 @@ struct process_status {
 
 /* ID may be that of any of its threads. Refuses what cannot be traced. */
 struct error *process_open(struct process *process, pid_t id);
+/* The same, for a caller that does not care why it fails. */
+bool process_try_open(struct process *process, pid_t id);
 void process_close(struct process *process);
 
 struct process process_self(void);

@@ -1,6 +1,5 @@
 #include "user/process/threads.h"
 
-#include "user/base/text.h"
 #include "user/process/proc_files.h"
 
 #include <dirent.h>
@@ -33,33 +32,21 @@ struct threads threads_list(int process_directory)
 
 struct thread_status thread_read_status(pid_t thread)
 {
-	SCOPED_FILE FILE *file = thread_open_file(thread, "status");
-	struct thread_status status = { .is_gone = true };
-	char line[256];
+	SCOPED char *text = proc_read_status(thread_open_file(thread, "status"));
+	const char *features = status_value(text, "x86_Thread_features");
 
-	while (file && fgets(line, sizeof(line), file)) {
-		const char *value = strchrnul(line, '\t');
-
-		if (starts_with(line, "VmRSS:"))
-			status.is_gone = false;
-		else if (starts_with(line, "State:"))
-			status.state = value[!!*value];
-		else if (starts_with(line, "SigPnd:"))
-			status.pending_signals = strtoull(value, NULL, 16);
-		else if (starts_with(line, "SigBlk:"))
-			status.blocked_signals = strtoull(value, NULL, 16);
-		else if (starts_with(line, "SigIgn:"))
-			status.ignored_signals = strtoull(value, NULL, 16);
-		else if (starts_with(line, "SigCgt:"))
-			status.caught_signals = strtoull(value, NULL, 16);
-		else if (starts_with(line, "TracerPid:"))
-			status.tracer = (pid_t)strtol(value, NULL, 10);
-		else if (starts_with(line, "Seccomp:"))
-			status.has_seccomp = strtol(value, NULL, 10);
-		else if (starts_with(line, "x86_Thread_features:"))
-			status.has_shadow_stack = strstr(value, "shstk");
-	}
-	return status;
+	return (struct thread_status){
+		.is_gone = !*status_value(text, "VmRSS"),
+		.state = *status_value(text, "State"),
+		.has_seccomp = status_number(text, "Seccomp", 10),
+		.has_shadow_stack =
+			memmem(features, strcspn(features, "\n"), "shstk", strlen("shstk")),
+		.tracer = (pid_t)status_number(text, "TracerPid", 10),
+		.pending_signals = status_number(text, "SigPnd", 16),
+		.blocked_signals = status_number(text, "SigBlk", 16),
+		.ignored_signals = status_number(text, "SigIgn", 16),
+		.caught_signals = status_number(text, "SigCgt", 16),
+	};
 }
 
 bool thread_is_io_worker(pid_t thread)

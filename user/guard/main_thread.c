@@ -1,5 +1,5 @@
-/* The main thread of the guard's process: it takes allocbpf's orders, and makes the cleanup passes.
- */
+#include "user/guard/main_thread.h"
+
 #include "user/guard/cleanup.h"
 #include "user/guard/holds.h"
 
@@ -34,19 +34,6 @@ struct main_thread {
 	bool has_orders;       /* false once allocbpf has ended */
 	bool was_dismissed;    /* allocbpf has taken all its probes off, and waits for our end */
 };
-
-void service_notify(const struct service *service, const struct repair *repair,
-		    enum notice_kind kind, uint32_t files)
-{
-	const struct process_tree *tree = repair->tree;
-
-	for (size_t i = 0;
-	     i < tree->file_count && process_tree_is_probed_in(tree, repair->process.pid); i++)
-		if (files >> i & 1)
-			notice_send(service->notices,
-				    &(struct notice){ kind, tree->number, repair->process.pid,
-						      .inode = tree->files[i].identity.inode });
-}
 
 static bool receive(struct main_thread *self, void *bytes, size_t size)
 {
