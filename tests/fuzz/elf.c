@@ -5,8 +5,10 @@
 #include "user/binary/debug_files.h"
 #include "user/binary/epilogue.h"
 #include "user/binary/frame_rules.h"
+#include "user/binary/lines.h"
 #include "user/binary/lookup.h"
 #include "user/binary/prologue.h"
+#include "user/binary/unlisted_functions.h"
 
 /* A file can make libdw ask for any amount. */
 const char *__asan_default_options(void)
@@ -70,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.debug_fd = -1,
 		.shared_fd = -1,
 		.addresses = addresses,
-		.twins = twins,
+		.callee_keys = twins,
 		.count = ARRAY_SIZE(addresses),
 		.answer = ignore,
 		.context = module,
@@ -78,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	};
 
 	lookup_functions(&lookup);
-	lookup_lost_twins(&lookup);
+	lookup_unlisted_functions(&lookup);
 	lookup_callees(&lookup);
 	lookup_lines(&lookup);
 	cfi_close(cfi);

@@ -1,8 +1,9 @@
 /* Choosing probe sites, mostly on functions of this very program. */
 #include "unit.h"
 
-#include "user/allocators/cores.h"
 #include "user/allocators/detect.h"
+#include "user/allocators/jump_targets.h"
+#include "user/probes/result_sites.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -233,7 +234,7 @@ static void what_an_entry_jumps_to_is_the_allocators(void **state)
 	struct span entry = SPAN(jumps_to_core);
 	struct spans spans = { 0 };
 
-	cores_add_nearby(&spans, &code, entry);
+	jump_targets_add_nearby(&spans, &code, entry);
 	assert_true(spans_hold(&spans, address_of(core)));
 	assert_true(spans_hold(&spans, address_of(deep_core_last)));
 	assert_false(spans_hold(&spans, address_of(bystander)));

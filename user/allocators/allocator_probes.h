@@ -1,4 +1,8 @@
-/* The allocator in one file, and where it is to be probed. */
+/* All that is known of the allocator in one file: its entries, the sites at which they are
+ * probed, and which of the file's code belongs to it.
+ *
+ * detect.h fills this in once for each file, and it does not change after that. Addresses are
+ * the ELF file's own. */
 #pragma once
 
 #include "user/allocators/unknown_entries.h"
@@ -38,8 +42,9 @@ struct allocator_probes {
 	size_t function_count;
 	struct entry *rust_entries; /* as this file has them, for `functions` to point to */
 	struct unknown_entries unknown;
-	struct sites untraced; /* on those, and on entries that cannot be traced; in every mode */
-	bool is_inlined;       /* so that some of its blocks, or all, pass no probe */
+	struct sites
+		untraced; /* on those and on ENTRY_UNTRACEABLE ones, to tell if they are called */
+	bool is_inlined;  /* so that some of its blocks, or all, pass no probe */
 	bool is_whole_file;
 	bool is_in_table;
 	bool is_glibc;

@@ -1,4 +1,6 @@
-/* The entries of allocators that one file defines. */
+/* An entry of an allocator together with the function that implements it in one file.
+ *
+ * Several symbols may name the same function, and each of them is listed. */
 #pragma once
 
 #include "user/allocators/table.h"

@@ -1,7 +1,7 @@
 #include "user/allocators/detect.h"
 
-#include "user/allocators/cores.h"
 #include "user/allocators/entry_search.h"
+#include "user/allocators/jump_targets.h"
 #include "user/allocators/probe_plan.h"
 #include "user/base/memory.h"
 #include "user/base/text.h"
@@ -95,7 +95,7 @@ static void add_code(struct spans *spans, const struct entry_search *search,
 		for (int i = 0; i < MAX_FORWARDING_STEPS && span_holds(function->span, next); i++)
 			next = pass_through(code, next);
 		if (next)
-			cores_add(spans, code, next);
+			jump_targets_add(spans, code, next);
 	} else if (!(function->entry->flags & ENTRY_OUTLYING)) {
 		all->start = MIN(all->start ?: UINT64_MAX, function->span.start);
 		all->end = MAX(all->end, function->span.end);
@@ -103,15 +103,16 @@ static void add_code(struct spans *spans, const struct entry_search *search,
 }
 
 /* glibc's malloc and calloc jump to functions that lie before its first entry. */
-static void add_nearby_cores(struct allocator_probes *probes, const struct entry_search *search,
-			     const struct code_reader *code)
+static void add_nearby_jump_targets(struct allocator_probes *probes,
+				    const struct entry_search *search,
+				    const struct code_reader *code)
 {
 	const struct allocator *owner = search->plain_owner;
 
 	if (!owner || !owner->is_c_library || owner->is_scattered)
 		return;
 	for (size_t i = 0; i < probes->function_count; i++)
-		cores_add_nearby(&probes->code, code, probes->functions[i].span);
+		jump_targets_add_nearby(&probes->code, code, probes->functions[i].span);
 }
 
 static char *name_of(const struct entry_search *search, bool has_c_entries, bool has_rust,
@@ -164,11 +165,11 @@ static void add_functions(struct allocator_probes *probes, const struct entry_se
 			add_function(probes, search, at);
 		add_code(&probes->code, search, code, at);
 	}
-	add_nearby_cores(probes, search, code);
+	add_nearby_jump_targets(probes, search, code);
 }
 
-static enum allocator_company company_of(const struct allocator_probes *probes,
-					 const struct entry_search *search)
+static enum allocator_host host_of(const struct allocator_probes *probes,
+				   const struct entry_search *search)
 {
 	if (probes->is_whole_file)
 		return ALLOCATOR_ALONE;
@@ -179,7 +180,7 @@ static enum allocator_company company_of(const struct allocator_probes *probes,
 static void watch_unknown_entries(struct allocator_probes *probes,
 				  const struct entry_search *search, const struct code_reader *code)
 {
-	probes->unknown = unknown_entries_find(code, &search->defined, company_of(probes, search));
+	probes->unknown = unknown_entries_find(code, &search->defined, host_of(probes, search));
 	for (size_t i = 0; i < probes->unknown.count; i++)
 		if (!probes->unknown.all[i].is_inner)
 			add_untraced(probes, code, probes->unknown.all[i].span);

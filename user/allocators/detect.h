@@ -1,4 +1,9 @@
-/* Finding the allocators in a file, and where they are to be probed. */
+/* Finding the allocator in a file, and choosing its probe sites. This is the way into
+ * allocators/ for the rest of the program.
+ *
+ * entry_search.h finds the entries by their symbols, unknown_entries.h and rust/ find those that
+ * the table does not list, and probe_plan.h places the probes. Only the file is read, so the
+ * result holds for every process that maps it. */
 #pragma once
 
 #include "user/allocators/allocator_probes.h"

@@ -13,7 +13,8 @@
 
 enum entry_flags {
 	ENTRY_THROWS = 1 << 0,
-	ENTRY_EXTRA = 1 << 1,	    /* beside a C library's malloc, it only calls that */
+	ENTRY_EXTRA =
+		1 << 1, /* it is not probed beside a C library's malloc, as it only calls that */
 	ENTRY_OUTLYING = 1 << 2,    /* its code may lie far from the allocator's */
 	ENTRY_UNTRACEABLE = 1 << 3, /* it releases blocks without naming them */
 	ENTRY_PREFIXED = 1 << 4,    /* without a prefix, the name is the program's to use */

@@ -1,4 +1,7 @@
-/* Finding, by a file's symbols, which allocators it has and which of their entries. */
+/* Going through a file's symbols to find which allocators it has, and which of their entries.
+ *
+ * A function that merely has an entry's name does not count. The file must also define a symbol
+ * that marks a known allocator, or export both malloc and free. */
 #pragma once
 
 #include "user/allocators/rust/global_allocator.h"

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define MAX_MARKS 1024
+#define MAX_FEATURES 1024
 #define MAX_ENTRY_STEPS (1 << 16) /* of all entries together */
 #define MAX_INNER_FUNCTIONS 2048
 #define MAX_INNER_STEPS (1 << 17)
@@ -15,7 +15,7 @@
 #define MAX_WORK (4 * GIB)
 #define WORK_OF_DECODING 256
 
-struct mark {
+struct feature {
 	struct reference reference;
 	struct span extent; /* of the object, if a symbol tells it */
 	bool is_common;	    /* it is no sign of a copy, as other code has it too */
@@ -28,10 +28,10 @@ struct copy_finder {
 	const struct linkage *linkage;
 	const struct defined_entries *defined;
 	struct body *bodies; /* one for each entry */
-	struct mark marks[MAX_MARKS];
-	size_t mark_count;
-	struct span marked; /* from the lowest address that a mark has to the highest */
-	uint64_t *inner;    /* the functions that entries are known to lead to */
+	struct feature features[MAX_FEATURES];
+	size_t feature_count;
+	struct span feature_span; /* from the lowest address that a feature has to the highest */
+	uint64_t *inner;	  /* the functions that entries are known to lead to */
 	size_t inner_count;
 	size_t inner_read; /* how many of those have had their callees added */
 	uint64_t work;
@@ -48,50 +48,51 @@ static bool is_data(const struct reference *reference)
 	return reference->kind == REFERS_TO_VARIABLE || reference->kind == REFERS_TO_OBJECT;
 }
 
-static struct mark *mark_of(struct copy_finder *finder, const struct reference *reference)
+static struct feature *feature_of(struct copy_finder *finder, const struct reference *reference)
 {
-	for (struct mark *mark = finder->marks; mark < finder->marks + finder->mark_count; mark++)
-		if (mark->reference.to.address == reference->to.address &&
-		    mark->reference.kind == reference->kind)
-			return mark;
+	for (struct feature *feature = finder->features;
+	     feature < finder->features + finder->feature_count; feature++)
+		if (feature->reference.to.address == reference->to.address &&
+		    feature->reference.kind == reference->kind)
+			return feature;
 	return NULL;
 }
 
-static void add_marks(struct copy_finder *finder, const struct body *body)
+static void add_features(struct copy_finder *finder, const struct body *body)
 {
-	for (size_t i = 0; i < body->count && finder->mark_count < MAX_MARKS; i++) {
+	for (size_t i = 0; i < body->count && finder->feature_count < MAX_FEATURES; i++) {
 		const struct reference *reference = &body->steps[i].reference;
 
 		if (!reference->to.address || !reference->kind || is_entry(finder, reference))
 			continue;
-		if (!mark_of(finder, reference))
-			finder->marks[finder->mark_count++] = (struct mark){
+		if (!feature_of(finder, reference))
+			finder->features[finder->feature_count++] = (struct feature){
 				.reference = *reference,
 				.extent = { reference->to.address, reference->to.address + 1 },
 			};
-		mark_of(finder, reference)->ends_an_entry |= reference->is_decisive;
+		feature_of(finder, reference)->ends_an_entry |= reference->is_decisive;
 	}
 }
 
 static int by_address(const void *left, const void *right)
 {
-	return COMPARE(((const struct mark *)left)->reference.to.address,
-		       ((const struct mark *)right)->reference.to.address);
+	return COMPARE(((const struct feature *)left)->reference.to.address,
+		       ((const struct feature *)right)->reference.to.address);
 }
 
-static struct mark *first_mark_from(struct copy_finder *finder, uint64_t address)
+static struct feature *first_feature_from(struct copy_finder *finder, uint64_t address)
 {
-	size_t low = 0, high = finder->mark_count;
+	size_t low = 0, high = finder->feature_count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (finder->marks[middle].reference.to.address < address)
+		if (finder->features[middle].reference.to.address < address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return finder->marks + low;
+	return finder->features + low;
 }
 
 static bool changes_static_data(const struct linkage *linkage, struct span function)
@@ -107,20 +108,21 @@ static bool changes_static_data(const struct linkage *linkage, struct span funct
 
 /* In a static program, an entry may call memset or munmap as anything else does. Those are told
  * from an allocator's own functions by having a public name of C's, and no state. */
-static void describe_marks(void *context, const struct symbol *symbol)
+static void describe_features(void *context, const struct symbol *symbol)
 {
 	struct copy_finder *finder = context;
 	struct span extent = symbol_span(symbol);
 
-	for (struct mark *mark = first_mark_from(finder, extent.start);
-	     mark < finder->marks + finder->mark_count && mark->reference.to.address < extent.end;
-	     mark++) {
-		if (mark->reference.kind == REFERS_TO_OBJECT && symbol->type == STT_OBJECT)
-			mark->extent = extent;
-		if (mark->reference.kind == REFERS_TO_FUNCTION && symbol->binding != STB_LOCAL &&
-		    mark->reference.to.address == extent.start &&
+	for (struct feature *feature = first_feature_from(finder, extent.start);
+	     feature < finder->features + finder->feature_count &&
+	     feature->reference.to.address < extent.end;
+	     feature++) {
+		if (feature->reference.kind == REFERS_TO_OBJECT && symbol->type == STT_OBJECT)
+			feature->extent = extent;
+		if (feature->reference.kind == REFERS_TO_FUNCTION && symbol->binding != STB_LOCAL &&
+		    feature->reference.to.address == extent.start &&
 		    strncmp(symbol->name, "_Z", 2) != 0)
-			mark->is_common = !changes_static_data(finder->linkage, extent);
+			feature->is_common = !changes_static_data(finder->linkage, extent);
 	}
 }
 
@@ -138,19 +140,21 @@ struct copy_finder *copy_finder_create(const struct linkage *linkage,
 			continue;
 		finder->bodies[i] = body_read(linkage, defined->all[i].span);
 		steps += finder->bodies[i].count;
-		add_marks(finder, &finder->bodies[i]);
+		add_features(finder, &finder->bodies[i]);
 	}
-	SORT(finder->marks, finder->mark_count, by_address);
-	if (finder->mark_count)
-		elf_file_symbols(linkage->code->elf, describe_marks, finder);
-	finder->marked.start = UINT64_MAX;
-	for (size_t i = 0; i < finder->mark_count; i++) {
-		const struct mark *mark = &finder->marks[i];
+	SORT(finder->features, finder->feature_count, by_address);
+	if (finder->feature_count)
+		elf_file_symbols(linkage->code->elf, describe_features, finder);
+	finder->feature_span.start = UINT64_MAX;
+	for (size_t i = 0; i < finder->feature_count; i++) {
+		const struct feature *feature = &finder->features[i];
 
-		finder->marked.start =
-			MIN(finder->marked.start, MIN(mark->extent.start, mark->reference.operand));
-		finder->marked.end =
-			MAX(finder->marked.end, MAX(mark->extent.end, mark->reference.operand + 1));
+		finder->feature_span.start =
+			MIN(finder->feature_span.start,
+			    MIN(feature->extent.start, feature->reference.operand));
+		finder->feature_span.end =
+			MAX(finder->feature_span.end,
+			    MAX(feature->extent.end, feature->reference.operand + 1));
 	}
 	return finder;
 }
@@ -172,78 +176,79 @@ static bool overlap(struct span left, struct span right)
 }
 
 /* It also says yes once the work has run out, which ends the search. */
-static bool has_mark_in(void *context, uint64_t start, uint64_t end)
+static bool has_feature_in(void *context, uint64_t start, uint64_t end)
 {
 	struct copy_finder *finder = context;
 	const struct span span = { start, end };
 
 	if (++finder->work >= MAX_WORK)
 		return true;
-	if (!overlap(span, finder->marked))
+	if (!overlap(span, finder->feature_span))
 		return false;
-	finder->work += finder->mark_count;
-	for (const struct mark *mark = finder->marks; mark < finder->marks + finder->mark_count;
-	     mark++)
-		if (!mark->is_common &&
-		    (overlap(span, mark->extent) || span_holds(span, mark->reference.operand)))
+	finder->work += finder->feature_count;
+	for (const struct feature *feature = finder->features;
+	     feature < finder->features + finder->feature_count; feature++)
+		if (!feature->is_common && (overlap(span, feature->extent) ||
+					    span_holds(span, feature->reference.operand)))
 			return true;
 	return false;
 }
 
 /* Decoding is slow, so this test comes first. */
-static bool may_share_a_mark(struct copy_finder *finder, struct span function)
+static bool may_share_a_feature(struct copy_finder *finder, struct span function)
 {
 	size_t length;
 	const uint8_t *code = elf_file_code(finder->linkage->code->elf, function.start, &length);
 
 	return code && code_may_refer_to(code, MIN(length, function.end - function.start),
-					 function.start, has_mark_in, finder);
+					 function.start, has_feature_in, finder);
 }
 
 /* An entry that indexes an array takes its address. A copy that knows the index stores in place. */
-static bool matches(const struct mark *mark, const struct reference *reference)
+static bool matches(const struct feature *feature, const struct reference *reference)
 {
-	return span_holds(mark->extent, reference->to.address) &&
-	       (reference->kind == mark->reference.kind ||
+	return span_holds(feature->extent, reference->to.address) &&
+	       (reference->kind == feature->reference.kind ||
 		(reference->kind == REFERS_TO_VARIABLE &&
-		 mark->reference.kind == REFERS_TO_OBJECT));
+		 feature->reference.kind == REFERS_TO_OBJECT));
 }
 
 /* Returns whether any of them is data. */
-static bool note_shared_marks(struct copy_finder *finder, const struct body *body)
+static bool note_shared_features(struct copy_finder *finder, const struct body *body)
 {
 	bool shares_data = false;
 
-	for (struct mark *mark = finder->marks; mark < finder->marks + finder->mark_count; mark++) {
-		mark->is_shared = mark->is_decisive = false;
+	for (struct feature *feature = finder->features;
+	     feature < finder->features + finder->feature_count; feature++) {
+		feature->is_shared = feature->is_decisive = false;
 		for (size_t i = 0; i < body->count; i++) {
-			bool is_same = matches(mark, &body->steps[i].reference);
+			bool is_same = matches(feature, &body->steps[i].reference);
 
-			mark->is_shared |= is_same;
-			mark->is_decisive |= is_same && body->steps[i].reference.is_decisive;
+			feature->is_shared |= is_same;
+			feature->is_decisive |= is_same && body->steps[i].reference.is_decisive;
 		}
-		shares_data |= mark->is_shared && is_data(&mark->reference);
+		shares_data |= feature->is_shared && is_data(&feature->reference);
 	}
 	return shares_data;
 }
 
 /* A path that calls another entry is seen there, whoever has a copy of it. */
-static enum passage judge(void *context, const struct reference *reference)
+static enum step_kind judge(void *context, const struct reference *reference)
 {
 	struct copy_finder *finder = context;
-	const struct mark *mark = mark_of(finder, reference);
+	const struct feature *feature = feature_of(finder, reference);
 
 	if (is_entry(finder, reference))
-		return PASSAGE_BARRED;
-	if (!mark || mark->is_common)
-		return PASSAGE_OPEN;
-	return mark->is_shared ? PASSAGE_WANTED : PASSAGE_BARRED;
+		return STEP_FORBIDDEN;
+	if (!feature || feature->is_common)
+		return STEP_NEUTRAL;
+	return feature->is_shared ? STEP_WANTED : STEP_FORBIDDEN;
 }
 
 enum paths copy_finder_paths(struct copy_finder *finder, size_t entry)
 {
-	for (size_t i = 0; i < finder->mark_count; i++)
-		finder->marks[i].is_shared = true;
+	for (size_t i = 0; i < finder->feature_count; i++)
+		finder->features[i].is_shared = true;
 	return body_paths(&finder->bodies[entry], judge, finder);
 }
 
@@ -251,20 +256,20 @@ void copy_finder_ignore(struct copy_finder *finder, struct span function)
 {
 	struct body body = body_read(finder->linkage, function);
 
-	note_shared_marks(finder, &body);
-	for (size_t i = 0; i < finder->mark_count; i++)
-		finder->marks[i].is_common |= finder->marks[i].is_shared;
+	note_shared_features(finder, &body);
+	for (size_t i = 0; i < finder->feature_count; i++)
+		finder->features[i].is_common |= finder->features[i].is_shared;
 	free(body.steps);
 }
 
-static enum passage judge_strictly(void *finder, const struct reference *reference)
+static enum step_kind judge_strictly(void *finder, const struct reference *reference)
 {
-	enum passage passage = judge(finder, reference);
+	enum step_kind step_kind = judge(finder, reference);
 
-	return passage == PASSAGE_WANTED &&
-			       !(reference->is_decisive && mark_of(finder, reference)->is_decisive)
-		       ? PASSAGE_OPEN
-		       : passage;
+	return step_kind == STEP_WANTED && !(reference->is_decisive &&
+					     feature_of(finder, reference)->is_decisive)
+		       ? STEP_NEUTRAL
+		       : step_kind;
 }
 
 /* An entry that resizes has paths that do no more than look the block up. */
@@ -273,7 +278,7 @@ static enum likeness likeness_to(struct copy_finder *finder, size_t entry)
 	enum entry_role role = finder->defined->all[entry].entry->role;
 	const struct body *body = &finder->bodies[entry];
 
-	finder->work += body->count * finder->mark_count;
+	finder->work += body->count * finder->feature_count;
 	if (!(body_paths(body, judge, finder) & PATH_PAST_WANTED))
 		return LIKENESS_NONE;
 	return (role == ENTRY_ALLOCATE || role == ENTRY_RELEASE) &&
@@ -286,13 +291,14 @@ enum likeness copy_finder_compare(struct copy_finder *finder, struct span functi
 {
 	if (finder->work >= MAX_WORK)
 		return LIKENESS_POSSIBLE;
-	if (!may_share_a_mark(finder, function))
+	if (!may_share_a_feature(finder, function))
 		return LIKENESS_NONE;
 
 	struct body body = body_read(finder->linkage, function);
-	enum likeness likeness = note_shared_marks(finder, &body) ? LIKENESS_SOME : LIKENESS_NONE;
+	enum likeness likeness =
+		note_shared_features(finder, &body) ? LIKENESS_SOME : LIKENESS_NONE;
 
-	finder->work += body.count * (WORK_OF_DECODING + finder->mark_count);
+	finder->work += body.count * (WORK_OF_DECODING + finder->feature_count);
 	free(body.steps);
 	/* One that only reads the allocator's state is of no concern. */
 	if (!body.stores && !body.calls)
@@ -304,10 +310,10 @@ enum likeness copy_finder_compare(struct copy_finder *finder, struct span functi
 
 bool copy_finder_is_last_call(struct copy_finder *finder, uint64_t function)
 {
-	const struct mark *mark =
-		mark_of(finder, &(struct reference){ REFERS_TO_FUNCTION, .to.address = function });
+	const struct feature *feature = feature_of(
+		finder, &(struct reference){ REFERS_TO_FUNCTION, .to.address = function });
 
-	return mark && mark->ends_an_entry && !mark->is_common;
+	return feature && feature->ends_an_entry && !feature->is_common;
 }
 
 static bool is_listed(const struct copy_finder *finder, uint64_t function)

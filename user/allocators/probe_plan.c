@@ -2,6 +2,7 @@
 
 #include "user/base/memory.h"
 #include "user/binary/function_bounds.h"
+#include "user/probes/result_sites.h"
 
 struct planner {
 	struct allocator_probes *probes;
@@ -77,7 +78,7 @@ static void add_tail_calls(const struct planner *planner, const struct flow_grap
 		struct tail_call tail_call = { .role = role };
 		struct instruction first;
 
-		if (graph->nodes[i].exit != EXIT_AWAY)
+		if (graph->nodes[i].exit != EXIT_ELSEWHERE)
 			continue;
 
 		const char *name = code_destination(planner->code, at).name;
@@ -164,10 +165,10 @@ static void add_function(const struct planner *planner, const struct entry *entr
 	flow_graph_deinit(&graph);
 }
 
-/* Of entries that lead to the same code, the one that is that code speaks for it, or else the
+/* Of entries that lead to the same code, only one is probed: the one that begins there, or else the
  * first.
  */
-static bool is_spoken_for(const struct planner *planner, size_t index)
+static bool is_covered_by_another(const struct planner *planner, size_t index)
 {
 	const struct allocator_function *functions = planner->probes->functions;
 	const struct span *starts = planner->bounds.entries.all;
@@ -187,7 +188,7 @@ void probe_plan(struct allocator_probes *probes, const struct code_reader *code)
 
 	probes->plain.keeps_off_calls = true;
 	for (size_t i = 0; i < probes->function_count; i++)
-		if (!is_spoken_for(&planner, i))
+		if (!is_covered_by_another(&planner, i))
 			add_function(&planner, probes->functions[i].entry,
 				     working_part(code, probes->functions[i].span));
 	flow_bounds_deinit(&planner.bounds);

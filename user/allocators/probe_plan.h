@@ -1,9 +1,13 @@
-/* Choosing the probe sites of all the entries that a file has. */
+/* Choosing the probe sites for all the entries of a file's allocator.
+ *
+ * A release gets one site, at its entry. An allocation gets sites for its arguments and for its
+ * result. An entry whose exits cannot be found gets none, and is named in `unprobed` so that the
+ * report can say so. */
 #pragma once
 
 #include "user/allocators/allocator_probes.h"
 
-/* Fills in the sites, the tail_calls and the allocating code of PROBES, from its functions. */
+/* Fills in the sites, the tail calls and the allocating code of PROBES, from its functions. */
 void probe_plan(struct allocator_probes *probes, const struct code_reader *code);
 
 /* Adds the sites that see the result of a call to the function at START. False if its exits cannot

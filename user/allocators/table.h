@@ -1,4 +1,8 @@
-/* The allocators that we know, and the functions that they are called through. */
+/* The table of the allocators that we know. A row says how to recognise one in a file, and which
+ * entries it adds to the standard ones.
+ *
+ * What else is known of an allocator, such as its entries or the layout of its heap, is in the
+ * folder with its name. To add one, add that folder and a row in table.c. */
 #pragma once
 
 #include "user/allocators/entry.h"

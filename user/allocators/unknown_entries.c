@@ -23,7 +23,7 @@ struct search {
 	const struct linkage *linkage;
 	const struct defined_entries *defined;
 	struct copy_finder *finder;
-	enum allocator_company company;
+	enum allocator_host host;
 	struct span reach; /* of all entries together */
 	uint64_t read_bytes;
 	unsigned suspects;
@@ -131,13 +131,12 @@ static bool is_unknown_entry(struct search *search, const char *name, struct spa
 	bool sounds_right = sounds_like_an_entry(unprefixed ?: name);
 
 	/* A C library allocates for itself by its allocator's inner functions. */
-	if (search->company == ALLOCATOR_IN_C_LIBRARY)
+	if (search->host == ALLOCATOR_IN_C_LIBRARY)
 		return sounds_right && *name != '_' &&
 		       copy_finder_compare(search->finder, function) == LIKENESS_COPY;
 
 	enum likeness likeness = copy_finder_compare(search->finder, function);
-	bool belongs =
-		likeness != LIKENESS_NONE || unprefixed || search->company == ALLOCATOR_ALONE;
+	bool belongs = likeness != LIKENESS_NONE || unprefixed || search->host == ALLOCATOR_ALONE;
 
 	return likeness == LIKENESS_COPY ||
 	       (sounds_right && belongs && may_work_unseen(search, function));
@@ -155,8 +154,8 @@ static bool is_found(const struct unknown_entries *found, uint64_t start)
  * begin with an underscore. */
 static bool is_inner_entry(struct search *search, const struct symbol *symbol, struct span function)
 {
-	return search->company != ALLOCATOR_IN_C_LIBRARY &&
-	       (search->company == ALLOCATOR_ALONE || !entry_named(symbol->name).allocator) &&
+	return search->host != ALLOCATOR_IN_C_LIBRARY &&
+	       (search->host == ALLOCATOR_ALONE || !entry_named(symbol->name).allocator) &&
 	       *symbol->name != '_' && copy_finder_is_last_call(search->finder, function.start) &&
 	       sounds_like_an_entry(after_prefix(search->defined, symbol->name) ?: symbol->name) &&
 	       may_work_unseen(search, function);
@@ -243,14 +242,14 @@ static struct span reach_of(const struct defined_entries *defined)
 
 struct unknown_entries unknown_entries_find(const struct code_reader *code,
 					    const struct defined_entries *defined,
-					    enum allocator_company company)
+					    enum allocator_host host)
 {
 	struct linkage linkage;
 
 	linkage_init(&linkage, code);
 
-	struct search search = { &linkage, defined, copy_finder_create(&linkage, defined, 0),
-				 company, .reach = reach_of(defined) };
+	struct search search = { &linkage, defined, copy_finder_create(&linkage, defined, 0), host,
+				 .reach = reach_of(defined) };
 
 	elf_file_symbols(code->elf, consider, &search);
 	if (has_inner(&search.found))

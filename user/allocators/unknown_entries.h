@@ -1,10 +1,10 @@
-/* Ways into a file's allocator that the table does not list, as a later version may add.
+/* Finding the entries of a file's allocator that the table does not list, such as a later
+ * version may add.
  *
- * Their arguments are not known, so they cannot be traced. But a probe on each shows whether it is
- * ever called, and only then is the report less than exact.
- *
- * That does not work for one that known entries call too, as malloc might call alloc_with_flags.
- * Such a one counts as called if any other code refers to it. */
+ * Their arguments are not known, so they cannot be traced. But a probe on each shows whether it
+ * is ever called, and only then is the report marked as lossy. That does not work for one that
+ * known entries call too, as malloc might call alloc_with_flags. Such a one counts as called if
+ * any other code refers to it. */
 #pragma once
 
 #include "user/allocators/defined_entry.h"
@@ -22,8 +22,9 @@ struct unknown_entries {
 	bool has_more; /* than are worth a probe each */
 };
 
-/* What else a file holds than the allocator, which decides how much a name alone says. */
-enum allocator_company {
+/* What kind of file the allocator is in. That decides how much the name of a function says about
+ * it. */
+enum allocator_host {
 	ALLOCATOR_ALONE,
 	ALLOCATOR_IN_PROGRAM,
 	ALLOCATOR_IN_C_LIBRARY,
@@ -31,7 +32,7 @@ enum allocator_company {
 
 struct unknown_entries unknown_entries_find(const struct code_reader *code,
 					    const struct defined_entries *defined,
-					    enum allocator_company company);
+					    enum allocator_host host);
 void unknown_entries_deinit(struct unknown_entries *unknown);
 
 /* An inner one that the file at FD, which is another, links to; or NULL. */

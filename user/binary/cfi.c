@@ -41,10 +41,10 @@ static Dwarf_Frame *row_at(const struct cfi *cfi, uint64_t address)
 	return dwarf_cfi_addrframe(cfi->table, address, &row) ? NULL : row;
 }
 
-enum whereabouts { UNDEFINED, UNCHANGED, NEAR_CFA, AT_FP, ELSEWHERE };
+enum location { UNDEFINED, UNCHANGED, NEAR_CFA, AT_FP, ELSEWHERE };
 
 /* Where the caller's value of a register is. */
-static enum whereabouts find_register(Dwarf_Frame *row, int number, int64_t *cfa_offset)
+static enum location find_register(Dwarf_Frame *row, int number, int64_t *cfa_offset)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
@@ -93,8 +93,8 @@ static union rule rule_for_row(Dwarf_Frame *row, uint64_t address)
 	bool is_signal = false;
 	int return_register = dwarf_frame_info(row, NULL, NULL, &is_signal);
 	int64_t return_offset = 0, fp_offset = 0;
-	enum whereabouts return_address = find_register(row, return_register, &return_offset);
-	enum whereabouts fp = find_register(row, DWARF_FP, &fp_offset);
+	enum location return_address = find_register(row, return_register, &return_offset);
+	enum location fp = find_register(row, DWARF_FP, &fp_offset);
 	union rule rule = rule_for_cfa(row, address);
 
 	if (is_signal)

@@ -65,7 +65,7 @@ uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start)
 	     i++) {
 		struct destination next = code_destination(code, &first);
 
-		if (!next.address || next.is_chosen)
+		if (!next.address || next.is_ifunc)
 			break;
 		start = next.address;
 	}

@@ -1,5 +1,8 @@
-/* The machine code of one ELF file, and where its jumps and calls lead. All addresses are the ELF
- * file's own. */
+/* Reading the machine code of one ELF file, and finding where its jumps and calls lead.
+ *
+ * A call to another file goes through a stub of the linker's and a slot of the global offset
+ * table. The functions here look past both. All addresses are the ELF file's own, before it is
+ * loaded anywhere. */
 #pragma once
 
 #include "user/arch/instruction.h"

@@ -1,4 +1,8 @@
-/* A stretch of machine code: a segment of a file, or a copy of some generated code. */
+/* A stretch of machine code in our own memory: a segment of a file, or a copy of code that a
+ * target generated.
+ *
+ * The unwinder reads both kinds in the same way, to find out what comes before and after a
+ * return address. No function here reads outside the stretch. */
 #pragma once
 
 #include "user/arch/instruction.h"

@@ -1,4 +1,7 @@
-/* Finding the separate files that hold a module's debug information. */
+/* Finding the separate files that hold a module's debug information.
+ *
+ * The target chooses the paths and may supply the files. So a file is taken only if its build id
+ * or checksum shows that it belongs to the module, and only regular files are opened. */
 #pragma once
 
 #include "user/binary/debuginfod.h"

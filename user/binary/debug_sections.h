@@ -1,4 +1,7 @@
-/* The sections of DWARF that lines are read from, made ready for libdw. */
+/* Decompressing the sections of DWARF that lines are read from, before libdw opens the file.
+ *
+ * libdw would silently go on without a section that it cannot decompress, and older versions do
+ * not know zstd. Here either is reported as a failure or done for it. */
 #pragma once
 
 #include "user/binary/cursor.h"

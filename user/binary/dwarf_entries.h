@@ -1,4 +1,8 @@
-/* What the entries of DWARF say: their attributes, and the names of the functions among them. */
+/* Reading DWARF's debugging information entries: their attributes, the tree that they form, and
+ * the names of the functions among them.
+ *
+ * These are thin helpers over libdw. They treat an attribute that is missing and one that is
+ * corrupt alike. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,7 +1,9 @@
-/* A module's DWARF, one compilation unit at a time, wherever its parts are kept.
+/* Visiting a module's DWARF one compilation unit at a time, whether it is in the module, in a
+ * debug file or split off.
  *
- * Only code that is in the module is shown. A linker that drops a section leaves its DWARF behind,
- * as if the section were at address 0. From there a large one reaches over code that was kept. */
+ * Only code that is really in the module is visited. A linker that drops a section leaves its
+ * DWARF behind as if the section were at address 0, and from there a large one would overlap
+ * code that was kept. */
 #pragma once
 
 #include "user/binary/line_program.h"
@@ -30,7 +32,7 @@ void unit_visit_lines(struct unit *unit, void (*visit)(void *context, const stru
 /* The file with this index in the unit's list; or NULL. */
 const char *unit_file(struct unit *unit, uint64_t index);
 
-/* The code of an entry. Starts as its first two members. */
+/* The code of an entry. Set the first two members, and leave the rest zero. */
 struct code_ranges {
 	struct unit *unit;
 	Dwarf_Die *entry;

@@ -1,5 +1,8 @@
-/* Reading an ELF file in place. The file is a target's, so it may be corrupt, or shrink under us.
- */
+/* Reading the sections, symbols and code of an ELF file in place, without copying them.
+ *
+ * The file is a target's, so it may be corrupt, or shrink while it is mapped. Nothing here
+ * allocates in proportion to what the file claims, and every pointer that is returned lies
+ * within the mapping. */
 #pragma once
 
 #include "user/binary/cursor.h"

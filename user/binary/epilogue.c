@@ -110,7 +110,7 @@ static bool may_return(const struct code_bytes *code, const struct instruction *
 		callee = code_destination(&(struct code_reader){ .elf = code->elf }, call);
 	if (is_known_never_to_return(callee.name))
 		return false;
-	return !callee.address || callee.is_chosen ||
+	return !callee.address || callee.is_ifunc ||
 	       search_from((struct search){ .code = code, .is_callee = true },
 			   (struct position){ .address = callee.address },
 			   &(union rule){ 0 }) != EPILOGUE_NONE;

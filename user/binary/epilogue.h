@@ -1,7 +1,9 @@
-/* A rule for code that has no call frame information, found by reading on to its return.
+/* Guessing the unwinding rule of a frame by reading the code forwards to the function's return,
+ * for code that has no call frame information.
  *
- * This needs no start of the function, but is only a guess. Not every call that never returns can
- * be recognised, and the code after one may lead to the return of another function. */
+ * Unlike prologue.h, this need not know where the function starts. But it is only a guess: not
+ * every call that never returns can be recognised, and the code after one may lead to the return
+ * of another function. */
 #pragma once
 
 #include "user/binary/code_bytes.h"

@@ -7,21 +7,23 @@
 
 #include <dwarf.h>
 
-/* What is known of one address. A first pass over the units takes stock, and a second answers. */
+/* What is known of one address. A first pass over the units collects the candidates, and a second
+ * answers. */
 struct fold {
 	struct symbol_keys *keys; /* of the function's symbols */
 	size_t key_count;
 
-	/* The sequences of the unit at hand that have a line for it: one for each twin there. */
+	/* The sequences of the unit at hand that have a line for it: one for each function folded
+	 * there. */
 	struct line_row *rows;
 	size_t row_count;
 
-	/* Of the twin that stayed. */
+	/* Of the function whose DWARF entry kept its address. */
 	struct call_path path;
 	size_t call_count;
 	bool has_path;
 
-	/* The definitions of all twins, and of those that the call site may mean. */
+	/* The definitions of all the folded functions, and of those that the call site may mean. */
 	struct candidates {
 		uint64_t symbol, place; /* hashes, of the first */
 		bool any, differ_in_symbol, differ_in_place;
@@ -54,7 +56,7 @@ static void note_row(void *context, const struct line_row *row)
 	}
 }
 
-static bool is_twin(const struct fold *fold, uint64_t key)
+static bool is_folded_here(const struct fold *fold, uint64_t key)
 {
 	for (size_t i = 0; i < fold->key_count; i++)
 		if (has_key(fold->keys[i], key))
@@ -62,7 +64,7 @@ static bool is_twin(const struct fold *fold, uint64_t key)
 	return false;
 }
 
-static bool visit_if_twin(void *context, Dwarf_Die *entry, int depth)
+static bool visit_if_folded_here(void *context, Dwarf_Die *entry, int depth)
 {
 	struct search *search = context;
 	const char *symbol =
@@ -72,7 +74,7 @@ static bool visit_if_twin(void *context, Dwarf_Die *entry, int depth)
 	uint64_t key = symbol ? lookup_key(symbol) : 0;
 
 	for (size_t i = 0; key && i < search->found_count; i++)
-		if (is_twin(search->folds[search->found[i]], key))
+		if (is_folded_here(search->folds[search->found[i]], key))
 			search->visit(search, search->found[i], entry, key);
 	return true;
 }
@@ -87,7 +89,7 @@ static void search_unit(void *context, struct unit *unit)
 	unit_visit_lines(unit, note_row, search);
 	if (!search->found_count)
 		return;
-	entry_visit_tree(unit_root(unit), visit_if_twin, search);
+	entry_visit_tree(unit_root(unit), visit_if_folded_here, search);
 	if (unit_lacks_split(unit) && lookup->lack_split)
 		lookup->lack_split(lookup->context);
 	for (size_t i = 0; i < search->found_count; i++)
@@ -115,7 +117,8 @@ static void add_candidate(struct candidates *candidates, uint64_t symbol, uint64
 	candidates->differ_in_place |= place != candidates->place;
 }
 
-static void take_stock(struct search *search, size_t index, Dwarf_Die *function, uint64_t key)
+static void collect_candidates(struct search *search, size_t index, Dwarf_Die *function,
+			       uint64_t key)
 {
 	uint64_t address = search->lookup->addresses[index];
 	struct fold *fold = search->folds[index];
@@ -125,7 +128,7 @@ static void take_stock(struct search *search, size_t index, Dwarf_Die *function,
 	struct inlined_calls calls;
 
 	add_candidate(&fold->all, key, place);
-	if (key == lookup_twin(search->lookup, index))
+	if (key == lookup_callee_key(search->lookup, index))
 		add_candidate(&fold->called, key, place);
 	if (fold->has_path || !entry_holds(search->unit, function, address))
 		return;
@@ -209,7 +212,7 @@ bool folded_lines_answer(const struct lookup *lookup, const struct functions *fu
 {
 	SCOPED struct fold **folds = NEW_ARRAY(struct fold *, lookup->count);
 	SCOPED size_t *found = NEW_ARRAY(size_t, lookup->count);
-	struct search first = { lookup, folds, take_stock, .found = found };
+	struct search first = { lookup, folds, collect_candidates, .found = found };
 	struct search second = { lookup, folds, answer_from, .found = found };
 	bool any = false;
 

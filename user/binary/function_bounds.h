@@ -1,4 +1,7 @@
-/* Where a function begins and ends, also when it has no symbol. */
+/* Finding where a function begins and ends, also in a stripped file.
+ *
+ * Without a symbol the answer is an estimate, which may take in padding or leave out a part that
+ * the compiler moved away. */
 #pragma once
 
 #include "user/binary/code.h"

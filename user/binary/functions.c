@@ -6,7 +6,7 @@
 #include <lzma.h>
 #include <string.h>
 
-#define MAX_LISTED_TWINS 16
+#define MAX_LISTED_NAMES 16
 
 struct search {
 	const struct lookup *lookup;
@@ -15,7 +15,7 @@ struct search {
 
 /* Of aliases, the one that a programmer would have called comes first: strdup, not __GI___strdup.
  */
-static int by_merit(const void *left_symbol, const void *right_symbol)
+static int by_preference(const void *left_symbol, const void *right_symbol)
 {
 	const struct symbol *left = left_symbol, *right = right_symbol;
 
@@ -94,10 +94,11 @@ static bool ends_with(const char *text, const char *end)
 	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
-/* Nothing in a file says whether two symbols are aliases or twins, so this goes by their names.
- * It errs towards twins, as giving both names is never wrong. */
-static bool are_twins(const struct functions *functions, const struct symbol *better,
-		      const struct symbol *other)
+/* Nothing in a file says whether two symbols are aliases or different functions that were folded,
+ * so this goes by their names. It errs towards different functions, as giving both names is never
+ * wrong. */
+static bool are_distinct(const struct functions *functions, const struct symbol *better,
+			 const struct symbol *other)
 {
 	SCOPED char *name = stem_of(better), *other_name = stem_of(other);
 	bool is_reserved = *other->name == '_' && !is_mangled(other->name);
@@ -113,7 +114,7 @@ static bool are_twins(const struct functions *functions, const struct symbol *be
 	       better->type == STT_FUNC && *other->name != '_' && !is_prefixed;
 }
 
-/* Static functions of different files may be twins under one name. */
+/* Static functions of different files may have been folded under one name. */
 static bool has_namesakes(const struct function *function, size_t table_count)
 {
 	for (size_t i = table_count; i < function->count; i++)
@@ -148,10 +149,10 @@ void functions_init(struct functions *functions, const struct lookup *lookup)
 	elf_file_symbols(other, consider, &search);
 	for (struct function *each = functions->all; each < functions->all + lookup->count;
 	     each++) {
-		SORT(each->symbols, each->count, by_merit);
+		SORT(each->symbols, each->count, by_preference);
 		each->is_folded = has_namesakes(each, table_count);
 		for (size_t i = 1; !each->is_folded && i < each->count; i++)
-			each->is_folded = are_twins(functions, each->symbols, &each->symbols[i]);
+			each->is_folded = are_distinct(functions, each->symbols, &each->symbols[i]);
 	}
 }
 
@@ -159,9 +160,9 @@ void functions_deinit(struct functions *functions)
 {
 	for (size_t i = 0; i < functions->count; i++)
 		free(functions->all[i].symbols);
-	for (size_t i = 0; i < functions->lost_count; i++)
-		free(functions->lost_names[i]);
-	free(functions->lost_names);
+	for (size_t i = 0; i < functions->unlisted_count; i++)
+		free(functions->unlisted_names[i]);
+	free(functions->unlisted_names);
 	free(functions->all);
 	elf_end(functions->module);
 	elf_end(functions->debug);
@@ -184,11 +185,12 @@ struct symbol_keys symbol_keys(const struct symbol *symbol)
 	return (struct symbol_keys){ lookup_key(symbol->name), lookup_key(plain) };
 }
 
-/* The names of the twins that have KEY, or with a KEY of 0 of all. NULL if there are none. */
+/* The names of the folded functions that have KEY, or with a KEY of 0 of all. NULL if there are
+ * none. */
 static char *list_names(const struct functions *functions, const struct function *function,
 			uint64_t key)
 {
-	const struct symbol *listed[MAX_LISTED_TWINS];
+	const struct symbol *listed[MAX_LISTED_NAMES];
 	size_t count = 0;
 	char *names = NULL;
 
@@ -198,13 +200,13 @@ static char *list_names(const struct functions *functions, const struct function
 		bool is_new = !key || has_key(symbol_keys(each), key);
 
 		for (size_t i = 0; is_new && i < count; i++)
-			is_new = are_twins(functions, listed[i], each);
+			is_new = are_distinct(functions, listed[i], each);
 		if (!is_new)
 			continue;
 
 		SCOPED char *name = demangle(each->name);
 
-		if (count == MAX_LISTED_TWINS ||
+		if (count == MAX_LISTED_NAMES ||
 		    (count && strlen(names) + strlen(name) > MAX_TEXT_BYTES - 32))
 			return reconcat(names, names, TWIN_SEPARATOR "others", NULL);
 		listed[count++] = each;
@@ -213,11 +215,10 @@ static char *list_names(const struct functions *functions, const struct function
 	return names;
 }
 
-static void answer_names(const struct lookup *lookup, const struct functions *functions,
-			 size_t index)
+void functions_answer(const struct lookup *lookup, const struct functions *functions, size_t index)
 {
 	const struct function *function = &functions->all[index];
-	SCOPED char *names = list_names(functions, function, lookup_twin(lookup, index))
+	SCOPED char *names = list_names(functions, function, lookup_callee_key(lookup, index))
 				     ?: list_names(functions, function, 0);
 
 	lookup->answer(lookup->context, index, &(struct source){ .function = names }, 1);
@@ -230,18 +231,6 @@ void lookup_functions(const struct lookup *lookup)
 	functions_init(&functions, lookup);
 	for (size_t i = 0; i < lookup->count; i++)
 		if (functions.all[i].count)
-			answer_names(lookup, &functions, i);
-	functions_deinit(&functions);
-}
-
-void lookup_lost_twins(const struct lookup *lookup)
-{
-	struct functions functions;
-
-	functions_init(&functions, lookup);
-	functions_add_lost_twins(&functions, lookup);
-	for (size_t i = 0; i < lookup->count; i++)
-		if (functions.all[i].is_folded)
-			answer_names(lookup, &functions, i);
+			functions_answer(lookup, &functions, i);
 	functions_deinit(&functions);
 }

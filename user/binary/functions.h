@@ -1,8 +1,9 @@
-/* The symbols of the function that holds each address of a lookup.
+/* Naming the function that holds each address of a lookup, from the symbol tables.
  *
- * Several symbols may name the same code. Aliases are names of one function, and any of them is
- * right. Twins are different functions that came out as the same instructions, which the compiler
- * or the linker then folded into one copy. Only the caller knows which twin it called. */
+ * Several symbols may name the same code. They may be aliases of one function, and then any of
+ * them is right. Or the code is folded: different functions came out as the same instructions,
+ * and the compiler or the linker kept only one copy. Only the caller knows which of those it
+ * called, so unless the lookup says, the answer lists them all. */
 #pragma once
 
 #include "user/binary/lookup.h"
@@ -12,7 +13,7 @@
 struct function {
 	struct symbol *symbols; /* all with one address and size, the best name first */
 	size_t count;
-	bool is_folded; /* there are twins among them */
+	bool is_folded; /* some of them are different functions */
 };
 
 struct functions {
@@ -21,15 +22,21 @@ struct functions {
 	Elf *module, *debug, *mini;
 	char *mini_bytes;
 	bool linker_folds; /* the module's linker is one that can */
-	char **lost_names;
-	size_t lost_count;
+	char **unlisted_names;
+	size_t unlisted_count;
 };
 
 void functions_init(struct functions *functions, const struct lookup *lookup);
 void functions_deinit(struct functions *functions);
 
-/* Adds the twins that only DWARF knows of. */
-void functions_add_lost_twins(struct functions *functions, const struct lookup *lookup);
+/* Answers the address at INDEX with the name of its function, or with those of all that it may be.
+ */
+void functions_answer(const struct lookup *lookup, const struct functions *functions, size_t index);
+
+/* From the symbol tables, those of the debug file and of MiniDebugInfo included. An address that
+ * no symbol covers gets no answer. One in folded code gets the names of all the functions that were
+ * folded there, unless the lookup says which was called. */
+void lookup_functions(const struct lookup *lookup);
 
 /* What DWARF may call a symbol, as keys that lookup_key() makes. */
 struct symbol_keys {

@@ -1,4 +1,7 @@
-/* The calls that were inlined into one function, and the frames that they make at an address. */
+/* The calls that the compiler inlined into one function, as DWARF describes them.
+ *
+ * An address within inlined code stands for several frames of source: one for the function
+ * itself, and one for each inlined call that holds the address. */
 #pragma once
 
 #include "user/binary/dwarf_units.h"

@@ -1,7 +1,9 @@
-/* Files, lines, inlined calls and callees from DWARF, for code that has not been folded. */
+#include "user/binary/lines.h"
+
 #include "user/binary/dwarf_entries.h"
 #include "user/binary/folded_lines.h"
 #include "user/binary/inlined_calls.h"
+#include "user/binary/unlisted_functions.h"
 
 #include <dwarf.h>
 
@@ -94,7 +96,7 @@ static bool search_units(const struct lookup *lookup,
 	struct search search = { lookup, &functions, answer, findings, .found = found };
 
 	functions_init(&functions, lookup);
-	functions_add_lost_twins(&functions, lookup);
+	functions_add_unlisted(&functions, lookup);
 	for (size_t i = 0; i < lookup->count; i++)
 		findings[i].is_settled = functions.all[i].is_folded;
 

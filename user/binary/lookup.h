@@ -1,7 +1,9 @@
-/* From ELF addresses to functions, files and lines.
+/* A lookup is a request to name some addresses of one module. functions.h answers it from the
+ * symbol tables, and lines.h from DWARF.
  *
- * These inflate and parse whatever a file holds, so they belong in the symbol helper. Each takes
- * all addresses at once, in ascending order, and makes one pass over the file. */
+ * Answering decompresses and parses whatever the file holds, so it is done in the symbol helper,
+ * a process without privileges. A lookup has all of its addresses at once, in ascending order,
+ * so that one pass over the file is enough. */
 #pragma once
 
 #include "user/binary/elf_file.h"
@@ -22,14 +24,14 @@ struct lookup {
 	int (*open_split)(void *context, const char *path, uint32_t attempt);
 	/* Called when no such file has the unit that an address is in. May be NULL. */
 	void (*lack_split)(void *context);
-	/* For each address in folded code, the key of the twin that was called; or 0. May be NULL.
-	 * An address may come once for each twin. */
-	const uint64_t *twins;
+	/* For each address in folded code, the key of the function that was called; or 0. May be
+	 * NULL. An address may come once for each of the functions that were folded there. */
+	const uint64_t *callee_keys;
 };
 
-static inline uint64_t lookup_twin(const struct lookup *lookup, size_t index)
+static inline uint64_t lookup_callee_key(const struct lookup *lookup, size_t index)
 {
-	return lookup->twins ? lookup->twins[index] : 0;
+	return lookup->callee_keys ? lookup->callee_keys[index] : 0;
 }
 
 /* How much of a symbol is left without a version, or the suffix of a clone such as ".cold". */
@@ -37,23 +39,6 @@ size_t lookup_stem_length(const char *symbol);
 
 /* A hash of that much, which is never 0. */
 uint64_t lookup_key(const char *symbol);
-
-/* From the symbol tables, those of the debug file and of MiniDebugInfo included. An address that
- * no symbol covers gets no answer. One in folded code gets the names of all its twins, unless the
- * lookup says which was called. */
-void lookup_functions(const struct lookup *lookup);
-
-/* The same for folded code alone, with the twins that have DWARF but no symbol. Only some modules
- * may have those. */
-void lookup_lost_twins(const struct lookup *lookup);
-bool may_have_lost_twins(int fd);
-
-/* From DWARF, with inlined calls. False if there is DWARF that could not be read. */
-bool lookup_lines(const struct lookup *lookup);
-
-/* From DWARF too: the symbol that the call at each address names. The addresses are the last bytes
- * of the calls. One through a pointer gets no answer, nor does one in folded code. */
-bool lookup_callees(const struct lookup *lookup);
 
 /* Into the order that a lookup needs. */
 void lookup_sort(uint64_t *addresses, size_t count);

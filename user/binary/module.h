@@ -1,8 +1,8 @@
-/* The files that hold the targets' code.
+/* A module is a file that holds code of a target: its program, or a shared library.
  *
- * A module is opened at first sight and shared by all processes that map it, so its names outlive
- * the target and the file's own name. One thread adds modules. Any thread may use those that it
- * has been told of. */
+ * It is opened when it is first seen, and shared by all processes that map it. So its frames can
+ * still be named after the target has ended or the file has been deleted. One thread adds
+ * modules. Any thread may use those that it has been told of. */
 #pragma once
 
 #include "user/binary/code.h"
@@ -12,7 +12,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-/* The highest indexes go to no module: see symbols/twin_frames.h. */
+/* The highest indexes go to no module: see user/symbols. */
 #define SPARE_MODULE_INDEXES 1024
 
 #define MAX_CODE_SEGMENTS 4
@@ -22,7 +22,7 @@
  * for any memory, and there and in a static program the linker is no file of its own. */
 enum mapper { MAPPER_THREADS, MAPPER_DLOPEN, MAPPER_OBJECT, MAPPER_START_UP, MAPPER_COUNT };
 
-/* What a file's symbols tell about the stacks that pass through it. */
+/* The symbols of a file that tell something about the stacks that pass through it. */
 struct known_symbols {
 	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
 	size_t root_count;

@@ -1,7 +1,9 @@
-/* A rule for code that has no call frame information, found by reading its function from the start.
+/* Working out where a function's frame is by following its instructions from its entry. This
+ * stands in for call frame information where a file has none, as with musl.
  *
- * This is how the compiler itself arrived at the frame, so where all paths agree, it is as good as
- * a stated rule. But it needs the start, and does not get past a jump through a table. */
+ * It is how the compiler itself arrived at the frame, so where all paths agree, the result is as
+ * good as a stated rule. But it must know where the function starts, and it does not get past a
+ * jump through a table. */
 #pragma once
 
 #include "user/binary/code_bytes.h"

@@ -212,11 +212,11 @@ enum paths body_paths(const struct body *body, reference_judge *judge, void *con
 		const struct body_step *step = &body->steps[index];
 		const struct body_step *target =
 			bsearch(&step->branch, body->steps, body->count, sizeof(*step), by_address);
-		enum passage passage =
-			step->reference.kind ? judge(context, &step->reference) : PASSAGE_OPEN;
-		enum paths after = passage == PASSAGE_OPEN     ? arrivals[index]
-				   : passage == PASSAGE_WANTED ? PATH_PAST_WANTED
-							       : NO_PATH;
+		enum step_kind step_kind =
+			step->reference.kind ? judge(context, &step->reference) : STEP_NEUTRAL;
+		enum paths after = step_kind == STEP_NEUTRAL  ? arrivals[index]
+				   : step_kind == STEP_WANTED ? PATH_PAST_WANTED
+							      : NO_PATH;
 
 		if (step->leaves)
 			found |= after;

@@ -51,13 +51,13 @@ struct body {
 /* Of a very long function, only the first part is read. Free `steps` afterwards. */
 struct body body_read(const struct linkage *linkage, struct span function);
 
-enum passage {
-	PASSAGE_OPEN,
-	PASSAGE_WANTED,
-	PASSAGE_BARRED,
+enum step_kind {
+	STEP_NEUTRAL,
+	STEP_WANTED,
+	STEP_FORBIDDEN,
 };
 
-typedef enum passage reference_judge(void *context, const struct reference *reference);
+typedef enum step_kind reference_judge(void *context, const struct reference *reference);
 
 enum paths {
 	NO_PATH = 0,

@@ -29,7 +29,7 @@ static struct destination of_symbol(Elf *elf, size_t symbol_table, size_t index)
 	return (struct destination){
 		.address = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
 		.name = (const char *)names.at + symbol.st_name,
-		.is_chosen = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+		.is_ifunc = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
 	};
 }
 
@@ -42,7 +42,8 @@ static struct cursor offset_table_from(Elf *elf, uint64_t slot)
 	return cursor_from(words, slot - header.sh_addr);
 }
 
-/* Goes through the relocations that the dynamic linker applies. Starts as its first member. */
+/* Goes through the relocations that the dynamic linker applies. Set `elf`, and leave the rest zero.
+ */
 struct relocations {
 	Elf *elf;
 	size_t sections_read;
@@ -75,7 +76,7 @@ static struct destination of_relocation(const struct relocations *at, bool takes
 	case RELOCATION_GLOBAL_DATA:
 		return of_symbol(at->elf, at->header.sh_link, ELF64_R_SYM(at->row.r_info));
 	case RELOCATION_IFUNC:
-		return (struct destination){ .address = at->row.r_addend, .is_chosen = true };
+		return (struct destination){ .address = at->row.r_addend, .is_ifunc = true };
 	case RELOCATION_RELATIVE:
 		return (struct destination){ .address = takes_relative ? at->row.r_addend : 0 };
 	default:

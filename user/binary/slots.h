@@ -1,5 +1,8 @@
-/* The slots of a file's global offset table, through which it calls the functions that the dynamic
- * linker looks up. */
+/* Finding which function a slot of a file's global offset table will point to.
+ *
+ * A file calls the functions that the dynamic linker looks up through such slots. The answer
+ * comes from the file's relocations alone, so a function of another file has a name but no
+ * address. */
 #pragma once
 
 #include "user/binary/elf_file.h"
@@ -10,7 +13,7 @@
 struct destination {
 	uint64_t address; /* 0 if it is in another file */
 	const char *name; /* if it is looked up by name; this points into the file */
-	bool is_chosen;	  /* `address` is not the function, but an IFUNC that chooses one */
+	bool is_ifunc;	  /* `address` is not the function, but an IFUNC that chooses one */
 };
 
 /* The function that the word at SLOT is made to point to. None for a variable of the program's. */

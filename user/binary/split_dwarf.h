@@ -17,7 +17,7 @@ struct split_file {
 	struct debug_sections sections;
 };
 
-/* Starts as its first two members. */
+/* Set the first two members, and leave the rest zero. */
 struct split_files {
 	const struct lookup *lookup;
 	Elf *skeletons;

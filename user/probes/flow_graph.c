@@ -90,7 +90,7 @@ static bool call_may_return(const struct builder *builder, const struct instruct
 
 	if (is_known_never_to_return(destination.name))
 		return false;
-	if (!destination.address || destination.is_chosen)
+	if (!destination.address || destination.is_ifunc)
 		return true;
 
 	struct callee *known =
@@ -187,8 +187,8 @@ static void follow_jump(const struct builder *builder, uint32_t index)
 
 	if (is_copier(to.name) || spans_hold(&builder->bounds->copiers, to.address))
 		node->exit = EXIT_TO_COPIER;
-	else if (!to.address || to.is_chosen)
-		node->exit = is_known_never_to_return(to.name) ? EXIT_NONE : EXIT_AWAY;
+	else if (!to.address || to.is_ifunc)
+		node->exit = is_known_never_to_return(to.name) ? EXIT_NONE : EXIT_ELSEWHERE;
 	else if (spans_hold(&builder->bounds->entries, to.address))
 		node->exit = EXIT_TO_ENTRY;
 	else
@@ -251,7 +251,7 @@ static bool follow_computed_jump(const struct builder *builder, uint32_t index)
 
 	/* A jump through an array, from a function with no frame, could be either. */
 	if (!is_switch)
-		node->exit = EXIT_AWAY;
+		node->exit = EXIT_ELSEWHERE;
 	if (!is_switch && !node->instruction.is_indexed)
 		return true;
 	node->can_exit = true;

@@ -1,5 +1,8 @@
-/* Every instruction that one call of a function can run at its own level, and the ways in which the
- * call can end. Tail calls within the file are followed; other calls are single steps. */
+/* The control-flow graph of one function: every instruction that a call of it can run, and the
+ * ways in which the call can end.
+ *
+ * Tail calls within the file are followed, and other calls are single steps. Probes are placed
+ * by this graph, so it is built either whole or not at all. */
 #pragma once
 
 #include "user/binary/code.h"
@@ -27,7 +30,7 @@ enum flow_exit {
 	EXIT_RETURN,
 	EXIT_TO_COPIER, /* the result is the first argument */
 	EXIT_TO_ENTRY,
-	EXIT_AWAY, /* to another file, or to an address that is computed */
+	EXIT_ELSEWHERE, /* to another file, or to an address that is computed */
 };
 
 /* An instruction; or one of the two ways out of a branch, which has the branch's address and no

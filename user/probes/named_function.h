@@ -1,4 +1,7 @@
-/* Finding a function by the name that a user would give it. */
+/* Placing probes on a function that the user names, as with --per.
+ *
+ * The name may fit several functions, such as overloads, instances of a template or a compiler's
+ * specialised clones. Each gets a site. */
 #pragma once
 
 #include "user/binary/debug_files.h"

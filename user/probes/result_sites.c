@@ -1,7 +1,6 @@
-/* The sites inside a function where its result is known, found by following values through its
- * flow graph. A value is followed only from register to register. */
+#include "user/probes/result_sites.h"
+
 #include "user/base/memory.h"
-#include "user/probes/sites.h"
 
 /* What holds just before an instruction, on every path through it. */
 struct facts {
@@ -11,7 +10,7 @@ struct facts {
 	bool eligible;	     /* to be a result site */
 	bool before;	     /* a path gets here without having passed a result site */
 	bool after;	     /* and with */
-	bool leads_to_clash; /* where both hold, so that some call would be seen twice */
+	bool leads_to_clash; /* to a place where both hold, so that some call would be seen twice */
 	bool needs_size;     /* for a result site that it leads to */
 	bool notes_size;     /* it could, if that is needed */
 };
@@ -265,7 +264,7 @@ static void add_sites(struct sites *sites, const struct analysis *analysis)
 		if (node->guessed_final)
 			sites_add(sites, analysis->function->code, &next, node->rule,
 				  (union site_shape){ { .kind = SITE_UNTRACED } });
-		else if (node->exit == EXIT_AWAY)
+		else if (node->exit == EXIT_ELSEWHERE)
 			add_site(sites, analysis, i, SITE_TAIL_CALL);
 		else if (reads_result(analysis, i))
 			add_site(sites, analysis, i, SITE_RESULT);
@@ -292,7 +291,7 @@ static bool choose_size_sites(struct analysis *analysis)
 		if (reads_result(analysis, i)) {
 			facts->needs_size = !facts->size;
 			saves_a_trap |= facts->size;
-		} else if (node->exit == EXIT_AWAY) {
+		} else if (node->exit == EXIT_ELSEWHERE) {
 			facts->needs_size = true;
 		} else {
 			facts->notes_size = facts->may_probe && node->instruction.emulated &&
@@ -311,7 +310,7 @@ static bool can_probe_exits(const struct analysis *analysis, struct span taken)
 
 		if (reads_result(analysis, i) && span_holds(taken, at->address))
 			return false;
-		if ((reads_result(analysis, i) || analysis->nodes[i].exit == EXIT_AWAY) &&
+		if ((reads_result(analysis, i) || analysis->nodes[i].exit == EXIT_ELSEWHERE) &&
 		    !at->can_probe)
 			return false;
 	}

@@ -1,6 +1,7 @@
-/* The site at the start of a function. */
 #include "user/probes/sites.h"
+
 #include "user/base/memory.h"
+#include "user/binary/prologue.h"
 
 #define MAX_PROLOGUE_STEPS 32
 
@@ -116,25 +117,25 @@ static uint64_t first_landing(const struct code_reader *code, struct span functi
 }
 
 /* The better come first. */
-enum merit {
-	MERIT_EMULATED,
-	MERIT_STEPPED,
-	MERIT_AFTER_PROLOGUE, /* where some debuggers stop, though not gdb in optimised code */
-	MERIT_LAST_RESORT,
-	MERIT_NONE,
+enum rank {
+	RANK_EMULATED,
+	RANK_STEPPED,
+	RANK_AFTER_PROLOGUE, /* where some debuggers stop, though not gdb in optimised code */
+	RANK_LAST_RESORT,
+	RANK_NONE,
 };
 
-static enum merit merit_of(const struct sites *sites, const struct instruction *at,
-			   const struct debugger_stops *stops)
+static enum rank rank_of(const struct sites *sites, const struct instruction *at,
+			 const struct debugger_stops *stops)
 {
 	if (!at->can_probe || (at->flow == FLOW_CALL && sites->keeps_off_calls))
-		return MERIT_NONE;
+		return RANK_NONE;
 	if ((at->flow == FLOW_CALL && !at->emulated) || at->address == stops->after_landing_pad ||
 	    at->address == stops->after_frame_setup || at->address == stops->entry)
-		return MERIT_LAST_RESORT;
+		return RANK_LAST_RESORT;
 	if (at->address == stops->after_prologue)
-		return MERIT_AFTER_PROLOGUE;
-	return at->emulated ? MERIT_EMULATED : MERIT_STEPPED;
+		return RANK_AFTER_PROLOGUE;
+	return at->emulated ? RANK_EMULATED : RANK_STEPPED;
 }
 
 uint64_t sites_add_entry(struct sites *sites, const struct code_reader *code, struct span function,
@@ -154,11 +155,11 @@ uint64_t sites_add_entry(struct sites *sites, const struct code_reader *code, st
 
 	struct place best = place;
 
-	while (merit_of(sites, &best.at, &stops) != MERIT_EMULATED && advance(code, &place) &&
+	while (rank_of(sites, &best.at, &stops) != RANK_EMULATED && advance(code, &place) &&
 	       place.at.address < end)
-		if (merit_of(sites, &place.at, &stops) < merit_of(sites, &best.at, &stops))
+		if (rank_of(sites, &place.at, &stops) < rank_of(sites, &best.at, &stops))
 			best = place;
-	if (merit_of(sites, &best.at, &stops) == MERIT_NONE)
+	if (rank_of(sites, &best.at, &stops) == RANK_NONE)
 		return 0;
 	shape.size = any_register(best.size);
 	shape.count = any_register(best.count);

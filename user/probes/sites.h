@@ -1,15 +1,16 @@
-/* Where in a function its probes go.
+/* A probe site is an instruction that gets a uprobe, with what BPF is to read there. This file
+ * keeps lists of sites, and chooses the one at a function's entry.
  *
- * No probe changes a return address, so a call's result is read inside the function: where a
- * register already holds it, or else at the `ret`. A trap is most of what tracing costs, and one on
- * an instruction that the kernel must single-step costs several times more, so sites are put on
- * instructions that it emulates wherever the code allows.
+ * No probe changes a return address, so a call's result has sites of its own: see
+ * result_sites.h. A trap is most of what tracing costs, and one on an instruction that the
+ * kernel must single-step costs several times more. So sites go on instructions that the kernel
+ * emulates, wherever the code allows.
  *
- * Sites keep off the places where a debugger breaks on a function: it would take our breakpoint for
- * the program's own byte, and put that back when it leaves. */
+ * Sites keep off the places where a debugger breaks on a function. It would take our breakpoint
+ * for the program's own code, and write it back when it leaves. */
 #pragma once
 
-#include "user/probes/flow_graph.h"
+#include "user/binary/code.h"
 
 struct probe_site {
 	uint64_t file_offset;
@@ -43,22 +44,3 @@ bool debugger_stops_at(const struct debugger_stops *stops, uint64_t address);
  * registers, and before it has stored anything. Returns its address; 0 if there is none. */
 uint64_t sites_add_entry(struct sites *sites, const struct code_reader *code, struct span function,
 			 union site_shape shape);
-
-/* A function that allocates, with its graph. */
-struct allocating_function {
-	const struct code_reader *code;
-	const struct flow_graph *graph;
-	struct span span;
-	union site_shape shape; /* its role and its arguments */
-};
-
-/* For a function that takes a size and returns a block. Adds result sites, of which every call that
- * returns a block passes exactly one. Where the size is still in a register there, that is the
- * call's only trap; on other paths an earlier site notes it.
- * Adds nothing and returns false unless that saves a trap on some path. */
-bool sites_add_single_trap(struct sites *sites, const struct allocating_function *function);
-
-/* Adds result sites after the entry site at ENTERED, or the exits themselves where there is no
- * better place. Adds nothing and returns false if there is no room for them after that site. */
-bool sites_add_results(struct sites *sites, const struct allocating_function *function,
-		       uint64_t entered);

@@ -1,6 +1,8 @@
 #include "user/symbols/helper.h"
 
 #include "user/base/clock.h"
+#include "user/binary/lines.h"
+#include "user/binary/unlisted_functions.h"
 #include "user/runtimes/table.h"
 #include "user/symbols/answers.h"
 
@@ -49,8 +51,8 @@ static bool run_job(enum job job, const struct lookup *lookup)
 {
 	if (job == JOB_FUNCTIONS)
 		lookup_functions(lookup);
-	else if (job == JOB_LOST_TWINS)
-		lookup_lost_twins(lookup);
+	else if (job == JOB_UNLISTED_FUNCTIONS)
+		lookup_unlisted_functions(lookup);
 	else if (job >= JOB_RUNTIME)
 		runtime_table[job - JOB_RUNTIME]->look_up(lookup);
 	else
@@ -79,7 +81,7 @@ _Noreturn static void work(const struct request *request, struct fatal_symbols *
 		.debug_fd = request->fds[FD_DEBUG],
 		.shared_fd = request->fds[FD_SHARED],
 		.addresses = words,
-		.twins = request->has_twins ? words + request->address_count : NULL,
+		.callee_keys = request->has_twins ? words + request->address_count : NULL,
 		.count = request->address_count,
 		.answer = answers_write,
 		.context = output,
@@ -179,7 +181,7 @@ static bool run_worker(struct helper *helper, enum job job, size_t memory_limit,
 		.job = job,
 		.memory_limit = memory_limit,
 		.address_count = lookup->count,
-		.has_twins = lookup->twins,
+		.has_twins = lookup->callee_keys,
 		.fds = { ends[1], lookup->module_fd, lookup->debug_fd, lookup->shared_fd },
 	};
 	bool sent =
@@ -187,7 +189,8 @@ static bool run_worker(struct helper *helper, enum job job, size_t memory_limit,
 
 	close(ends[1]);
 	return sent && send(ends[0], lookup->addresses, bytes, MSG_NOSIGNAL) == bytes &&
-	       (!lookup->twins || send(ends[0], lookup->twins, bytes, MSG_NOSIGNAL) == bytes) &&
+	       (!lookup->callee_keys ||
+		send(ends[0], lookup->callee_keys, bytes, MSG_NOSIGNAL) == bytes) &&
 	       answers_read(channel, lookup);
 }
 

@@ -12,7 +12,7 @@
 #include "user/binary/lookup.h"
 
 /* The jobs from JOB_RUNTIME on name generated code, one for each row of the table of runtimes. */
-enum job { JOB_FUNCTIONS, JOB_LOST_TWINS, JOB_LINES, JOB_CALLEES, JOB_RUNTIME };
+enum job { JOB_FUNCTIONS, JOB_UNLISTED_FUNCTIONS, JOB_LINES, JOB_CALLEES, JOB_RUNTIME };
 
 struct helper;
 

@@ -2,6 +2,7 @@
 
 #include "user/base/text.h"
 #include "user/base/units.h"
+#include "user/binary/unlisted_functions.h"
 #include "user/profile/frame_set.h"
 #include "user/symbols/generated.h"
 #include "user/symbols/twin_frames.h"
@@ -185,7 +186,7 @@ static struct lookup lookup_for(struct batch *batch, enum job job)
 	return (struct lookup){
 		.module_fd = batch->module->fd,
 		.addresses = batch->addresses,
-		.twins = batch->twins,
+		.callee_keys = batch->twins,
 		.count = batch->count,
 		.answer = job == JOB_CALLEES ? take_callee : take_answer,
 		.context = batch,
@@ -284,8 +285,8 @@ static bool look_up(struct batch *batch, enum job job)
 		return false;
 	}
 	/* If the DWARF cannot be read, the job for the lines will say so. */
-	if (job == JOB_FUNCTIONS && may_have_lost_twins(module->fd))
-		run_batch(batch, JOB_LOST_TWINS);
+	if (job == JOB_FUNCTIONS && may_have_unlisted_functions(module->fd))
+		run_batch(batch, JOB_UNLISTED_FUNCTIONS);
 	return !task->out_of_memory;
 }
 

@@ -13,7 +13,7 @@
 #define MAX_CALL_DEPTH 8
 #define MAX_CALLEES 64
 
-#define MAX_DELEGATING_DEPTH 3
+#define MAX_WRAPPING_DEPTH 3
 
 /* A few times what LLVM will inline. */
 #define MAX_INLINED_BYTES 1024
@@ -92,7 +92,7 @@ static bool callee_passes_on(struct wrapping *wrapping, uint64_t start)
 	return wrapping->callees[index].passes_on;
 }
 
-static enum passage judge_call(void *context, const struct reference *reference)
+static enum step_kind judge_call(void *context, const struct reference *reference)
 {
 	struct wrapping *wrapping = context;
 	const struct entry *entry = entry_at(wrapping->defined, reference->to);
@@ -106,7 +106,7 @@ static enum passage judge_call(void *context, const struct reference *reference)
 		passes_on = starts_with(unmangled(reference->to.name), "__rdl_");
 	else
 		passes_on = callee_passes_on(wrapping, reference->to.address);
-	return passes_on ? PASSAGE_WANTED : PASSAGE_OPEN;
+	return passes_on ? STEP_WANTED : STEP_NEUTRAL;
 }
 
 static bool always_passes_on(struct wrapping *wrapping, struct span function)
@@ -138,17 +138,18 @@ struct collection {
 
 /* Adds the functions to which ENTRY leaves its work, down to DEPTH calls from it, or else itself.
  * False if one function would have two meanings, as when a flag says which is wanted. */
-static bool add_entry(struct collection *collection, struct delegate entry, int depth)
+static bool add_entry(struct collection *collection, struct wrapped_function entry, int depth)
 {
 	const struct entry *known =
 		entry_at(collection->defined, (struct destination){ .address = entry.span.start });
-	struct delegates delegates;
+	struct wrapped_functions wrapped;
 
 	if (known)
 		return have_same_arguments(known, &entry.form);
-	if (depth && delegates_find(collection->linkage, collection->defined, entry, &delegates)) {
-		for (size_t i = 0; i < delegates.count; i++)
-			if (!add_entry(collection, delegates.all[i], depth - 1))
+	if (depth &&
+	    wrapped_functions_find(collection->linkage, collection->defined, entry, &wrapped)) {
+		for (size_t i = 0; i < wrapped.count; i++)
+			if (!add_entry(collection, wrapped.all[i], depth - 1))
 				return false;
 		return true;
 	}
@@ -169,10 +170,10 @@ static bool add_entries(struct collection collection, const struct rust_symbols 
 
 	for (int i = 0; i < RUST_FUNCTIONS; i++)
 		if (symbols->functions[i].end)
-			added &= add_entry(
-				&collection,
-				(struct delegate){ symbols->functions[i], standard_forms[i] },
-				depth);
+			added &= add_entry(&collection,
+					   (struct wrapped_function){ symbols->functions[i],
+								      standard_forms[i] },
+					   depth);
 	return added;
 }
 
@@ -210,8 +211,8 @@ static bool is_altered(const struct linkage *linkage, const struct span *functio
 {
 	return !functions[RUST_ALLOC].end ||
 	       (functions[RUST_REALLOC].end &&
-		!delegate_reads(linkage, functions[RUST_REALLOC].start,
-				standard_forms[RUST_REALLOC].size));
+		!function_reads_argument(linkage, functions[RUST_REALLOC].start,
+					 standard_forms[RUST_REALLOC].size));
 }
 
 /* What cannot be shown to have no copies is taken to have some. */
@@ -259,7 +260,7 @@ enum rust_allocator rust_allocator_find(const struct code_reader *code,
 	if (!is_wrapper(&linkage, symbols, defined)) {
 		const struct collection collection = { &linkage, defined, forms, 0 };
 
-		if (!add_entries(collection, symbols, MAX_DELEGATING_DEPTH)) {
+		if (!add_entries(collection, symbols, MAX_WRAPPING_DEPTH)) {
 			defined->count = first;
 			add_entries(collection, symbols, 0);
 		}

@@ -1,8 +1,8 @@
 /* The global allocator of a Rust program.
  *
- * Rust allocates through four functions, __rust_alloc and its kin. Mostly they pass each block on
- * to malloc or to another allocator that we know, where it is seen anyway and where no inlining can
- * hide it. Only an allocator that keeps blocks of its own is probed here.
+ * Rust allocates through four functions, __rust_alloc and the three that go with it. Mostly they
+ * pass each block on to malloc or to another allocator that we know, where it is seen anyway and
+ * where no inlining can hide it. Only an allocator that keeps blocks of its own is probed here.
  *
  * The compiler may inline these functions into some callers and not others, so the probes go on the
  * functions that they leave their work to. If that work is itself inlined, a block could be seen to
@@ -22,7 +22,7 @@ struct rust_symbols {
 	bool are_added_by_linking;
 };
 
-/* To be shown each symbol of the file. */
+/* Call this for each symbol of the file. */
 void rust_symbols_note(struct rust_symbols *symbols, const struct symbol *symbol);
 
 /* Whether the symbols are those of a program or library with a global allocator. */

@@ -31,8 +31,8 @@ struct path {
 struct walk {
 	const struct linkage *linkage;
 	const struct defined_entries *known;
-	struct delegate entry;
-	struct delegates *delegates;
+	struct wrapped_function entry;
+	struct wrapped_functions *wrapped;
 	struct path paths[MAX_BRANCHES]; /* where each has begun */
 	size_t path_count;
 	unsigned steps;
@@ -51,7 +51,7 @@ static void follow(struct argument *argument, const struct instruction *at)
 			argument->position = position;
 }
 
-bool delegate_reads(const struct linkage *linkage, uint64_t start, unsigned position)
+bool function_reads_argument(const struct linkage *linkage, uint64_t start, unsigned position)
 {
 	const uint32_t wanted = argument_set(position);
 	uint64_t pending[MAX_BRANCHES] = { start };
@@ -77,8 +77,9 @@ static unsigned position_for(const struct walk *walk, struct argument argument, 
 {
 	uint32_t holder = argument.holders & argument_set(argument.position);
 
-	return holder && delegate_reads(walk->linkage, start, argument.position) ? argument.position
-										 : 0;
+	return holder && function_reads_argument(walk->linkage, start, argument.position)
+		       ? argument.position
+		       : 0;
 }
 
 /* Returns whether the callee may be the one that does the work. */
@@ -91,7 +92,7 @@ static bool note_call(const struct walk *walk, struct path *path, struct destina
 		path->callee = 0;
 		return true;
 	}
-	if (known || !to.address || to.is_chosen)
+	if (known || !to.address || to.is_ifunc)
 		return false;
 
 	unsigned size_at = position_for(walk, path->size, to.address);
@@ -105,23 +106,23 @@ static bool note_call(const struct walk *walk, struct path *path, struct destina
 	return true;
 }
 
-static bool add_delegate(const struct walk *walk, const struct path *path)
+static bool add_wrapped(const struct walk *walk, const struct path *path)
 {
-	struct delegates *delegates = walk->delegates;
-	struct delegate delegate = { .form = walk->entry.form };
+	struct wrapped_functions *wrapped = walk->wrapped;
+	struct wrapped_function function = { .form = walk->entry.form };
 
-	delegate.form.size = path->size_at;
-	delegate.form.pointer = path->pointer_at;
+	function.form.size = path->size_at;
+	function.form.pointer = path->pointer_at;
 	if (!path->pointer_at)
-		delegate.form.role = ENTRY_ALLOCATE;
-	for (const struct delegate *old = delegates->all; old < delegates->all + delegates->count;
+		function.form.role = ENTRY_ALLOCATE;
+	for (const struct wrapped_function *old = wrapped->all; old < wrapped->all + wrapped->count;
 	     old++)
 		if (old->span.start == path->callee)
-			return have_same_arguments(&old->form, &delegate.form);
-	delegate.span = function_around(walk->linkage->code, path->callee);
-	if (delegates->count == MAX_DELEGATES || delegate.span.start != path->callee)
+			return have_same_arguments(&old->form, &function.form);
+	function.span = function_around(walk->linkage->code, path->callee);
+	if (wrapped->count == MAX_WRAPPED_FUNCTIONS || function.span.start != path->callee)
 		return false;
-	delegates->all[delegates->count++] = delegate;
+	wrapped->all[wrapped->count++] = function;
 	return true;
 }
 
@@ -134,7 +135,7 @@ static bool end_path(const struct walk *walk, const struct path *path)
 		return true;
 	if (!path->is_handed_over || (!is_release && !(path->result & returned)))
 		return false;
-	return !path->callee || add_delegate(walk, path);
+	return !path->callee || add_wrapped(walk, path);
 }
 
 static void step_over(const struct walk *walk, struct path *path, const struct instruction *at)
@@ -205,16 +206,16 @@ static bool walk_on(struct walk *walk, struct path path)
 	return true;
 }
 
-bool delegates_find(const struct linkage *linkage, const struct defined_entries *known,
-		    struct delegate entry, struct delegates *delegates)
+bool wrapped_functions_find(const struct linkage *linkage, const struct defined_entries *known,
+			    struct wrapped_function entry, struct wrapped_functions *wrapped)
 {
 	const struct path start = {
 		.size = { argument_set(entry.form.size), entry.form.size },
 		.pointer = { argument_set(entry.form.pointer), entry.form.pointer },
 	};
-	struct walk walk = { linkage, known, entry, delegates, .path_count = 0 };
+	struct walk walk = { linkage, known, entry, wrapped, .path_count = 0 };
 
-	delegates->count = 0;
+	wrapped->count = 0;
 	add_path(&walk, start, entry.span.start);
 	for (size_t i = 0; i < walk.path_count; i++)
 		if (!walk_on(&walk, walk.paths[i]))

@@ -1,30 +1,31 @@
-/* The functions to which an entry leaves all of its work.
+/* Finding the functions that an entry merely wraps, and which do all of its work.
  *
  * An entry that takes a lock, calls the allocator proper and returns its result is small, and a
- * compiler may inline it. But every copy still calls that function, with the size or the block as
- * the program gave it. So probes there see all calls. Which argument is which is found by following
- * the entry's own through its code, as a `self` shifts them unless it has been optimised away. */
+ * compiler may inline it. But every inlined copy still calls the wrapped function, with the size
+ * or the block as the program gave it, so probes there see all calls. Which argument is which is
+ * found by following the entry's own arguments through its code, as a `self` shifts them unless
+ * it has been optimised away. */
 #pragma once
 
 #include "user/allocators/defined_entry.h"
 #include "user/binary/references.h"
 
-#define MAX_DELEGATES 4
+#define MAX_WRAPPED_FUNCTIONS 4
 
-struct delegate {
+struct wrapped_function {
 	struct span span;
 	struct entry form; /* its role and its arguments */
 };
 
-struct delegates {
-	struct delegate all[MAX_DELEGATES];
+struct wrapped_functions {
+	struct wrapped_function all[MAX_WRAPPED_FUNCTIONS];
 	size_t count;
 };
 
 /* False if on some path the entry does the work itself, or if that cannot be told. A path that
- * leaves it to one of KNOWN adds no delegate. */
-bool delegates_find(const struct linkage *linkage, const struct defined_entries *known,
-		    struct delegate entry, struct delegates *delegates);
+ * leaves it to one of KNOWN adds nothing. */
+bool wrapped_functions_find(const struct linkage *linkage, const struct defined_entries *known,
+			    struct wrapped_function entry, struct wrapped_functions *wrapped);
 
 /* Whether the function at START, or one that it calls, is seen to use the argument at POSITION. */
-bool delegate_reads(const struct linkage *linkage, uint64_t start, unsigned position);
+bool function_reads_argument(const struct linkage *linkage, uint64_t start, unsigned position);

@@ -1,12 +1,12 @@
-#include "user/allocators/cores.h"
+#include "user/allocators/jump_targets.h"
 
 #include "user/base/memory.h"
 
-#define MAX_CORE_BYTES (16 * KIB)
+#define MAX_READ_BYTES (16 * KIB)
 #define NEARBY_BYTES (24 * KIB)
 #define MAX_SPANS 64
 
-void cores_add(struct spans *spans, const struct code_reader *code, uint64_t start)
+void jump_targets_add(struct spans *spans, const struct code_reader *code, uint64_t start)
 {
 	if (spans->count < MAX_SPANS && !spans_hold(spans, start))
 		*APPEND(spans->all, spans->count) = function_from(code, start);
@@ -15,7 +15,7 @@ void cores_add(struct spans *spans, const struct code_reader *code, uint64_t sta
 static void add_targets(struct spans *spans, const struct code_reader *code, struct span function,
 			uint64_t entry)
 {
-	uint64_t end = MIN(function.end, function.start + MAX_CORE_BYTES);
+	uint64_t end = MIN(function.end, function.start + MAX_READ_BYTES);
 	struct instruction at;
 
 	for (uint64_t next = function.start; next < end && code_decode(code, next, &at);
@@ -23,10 +23,11 @@ static void add_targets(struct spans *spans, const struct code_reader *code, str
 		if ((at.flow == FLOW_JUMP || at.flow == FLOW_BRANCH) &&
 		    !span_holds(function, at.target) &&
 		    at.target - entry + NEARBY_BYTES < 2 * NEARBY_BYTES)
-			cores_add(spans, code, at.target);
+			jump_targets_add(spans, code, at.target);
 }
 
-void cores_add_nearby(struct spans *spans, const struct code_reader *code, struct span function)
+void jump_targets_add_nearby(struct spans *spans, const struct code_reader *code,
+			     struct span function)
 {
 	size_t first = spans->count;
 

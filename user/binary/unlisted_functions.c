@@ -1,9 +1,8 @@
-/* gold leaves out the symbol of a static function that it folds away. Its DWARF stays, at the
- * address of the copy that was kept, and stands in for the symbol. */
+#include "user/binary/unlisted_functions.h"
+
 #include "user/binary/demangle.h"
 #include "user/binary/dwarf_entries.h"
 #include "user/binary/dwarf_units.h"
-#include "user/binary/functions.h"
 
 #include <dwarf.h>
 
@@ -14,7 +13,7 @@ struct search {
 				  */
 };
 
-bool may_have_lost_twins(int fd)
+bool may_have_unlisted_functions(int fd)
 {
 	SCOPED_ELF Elf *elf = elf_file_open(fd);
 
@@ -29,7 +28,7 @@ static bool has_symbol(const struct function *function, const char *name)
 	return false;
 }
 
-static void add_twin(struct search *search, size_t index, Dwarf_Die *entry, const char *name)
+static void add_function(struct search *search, size_t index, Dwarf_Die *entry, const char *name)
 {
 	struct functions *functions = search->functions;
 	struct function *function = &functions->all[index];
@@ -41,7 +40,7 @@ static void add_twin(struct search *search, size_t index, Dwarf_Die *entry, cons
 
 	char *copy = is_mangled(name) ? xstrdup(name) : entry_function(entry) ?: xstrdup(name);
 
-	*APPEND(functions->lost_names, functions->lost_count) = copy;
+	*APPEND(functions->unlisted_names, functions->unlisted_count) = copy;
 	symbol.name = copy;
 	symbol.binding = STB_LOCAL;
 	*APPEND(function->symbols, function->count) = symbol;
@@ -57,7 +56,7 @@ static void note_function(void *context, Dwarf_Die *entry, struct span range, si
 	if (symbol && name && symbol->address == range.start &&
 	    symbol->size == range.end - range.start &&
 	    !dwarf_hasattr_integrate(entry, DW_AT_external))
-		add_twin(search, index, entry, name);
+		add_function(search, index, entry, name);
 }
 
 static void search_unit(void *context, struct unit *unit)
@@ -73,11 +72,23 @@ static void search_unit(void *context, struct unit *unit)
 		unit_visit_functions(unit, search->lookup, note_function, search);
 }
 
-void functions_add_lost_twins(struct functions *functions, const struct lookup *lookup)
+void functions_add_unlisted(struct functions *functions, const struct lookup *lookup)
 {
 	SCOPED uint32_t *static_counts = NEW_ARRAY(uint32_t, lookup->count);
 
-	if (may_have_lost_twins(lookup->module_fd))
+	if (may_have_unlisted_functions(lookup->module_fd))
 		units_visit(lookup, search_unit,
 			    &(struct search){ lookup, functions, static_counts });
+}
+
+void lookup_unlisted_functions(const struct lookup *lookup)
+{
+	struct functions functions;
+
+	functions_init(&functions, lookup);
+	functions_add_unlisted(&functions, lookup);
+	for (size_t i = 0; i < lookup->count; i++)
+		if (functions.all[i].is_folded)
+			functions_answer(lookup, &functions, i);
+	functions_deinit(&functions);
 }

@@ -1,0 +1,15 @@
+/* Looking addresses up in a module's DWARF: their files and lines, the calls that were inlined
+ * at them, and the functions that calls name.
+ *
+ *     An address is answered from the compilation unit that has a line for it. Addresses in folded
+ * code are left to folded_lines.h. */
+#pragma once
+
+#include "user/binary/lookup.h"
+
+/* From DWARF, with inlined calls. False if there is DWARF that could not be read. */
+bool lookup_lines(const struct lookup *lookup);
+
+/* From DWARF too: the symbol that the call at each address names. The addresses are the last bytes
+ * of the calls. One through a pointer gets no answer, nor does one in folded code. */
+bool lookup_callees(const struct lookup *lookup);
