@@ -56,7 +56,8 @@ static uint64_t first_page_of(const struct guesser *guesser, const struct mappin
 		       : 0;
 }
 
-/* Buffer pools and JVMs' heaps have the same alignment and shape, so only the head tells. */
+/* Buffer pools and garbage collectors' heaps have the same alignment and shape, so only the head
+ * tells. */
 static bool has_arena_head(const struct guesser *guesser, const struct mapping *mapping)
 {
 	SCOPED_MEMORY struct memory *memory = memory_open(guesser->process);
