@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the guard shares with its BPF programs. user/guard/guard.h says what the guard is for. */
+/* What the guard's process shares with its BPF programs. user/guard/guard.h says what the guard
+ * is for.
+ *
+ * The programs keep a map of the processes whose code has our changes. When a thread of one is
+ * about to run or change such code, they post a request in a fixed array, and hold the thread
+ * until the guard frees it, or LONGEST_HOLD has passed. */
 #pragma once
 
 #include <linux/types.h>
@@ -7,8 +12,7 @@
 #define MAX_PATCHED_PROCESSES 8192
 #define MAX_PROBED_SPANS 4
 
-/* The key of the patched process that stands for all processes without one of their own, under
- * --all. */
+/* Under --all, the key of the entry that stands for all processes without one of their own. */
 #define ALL_PROCESSES 0
 
 enum patched_state {

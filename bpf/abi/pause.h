@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the programs in bpf/pause/ tell of a thread. */
+/* What the programs in bpf/pause/ report about one thread of a target: when the timer that will
+ * end its sleep is due.
+ *
+ * They read it from the thread's kernel stack without disturbing the thread. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The system calls that announce that probed code, or a copy of it, is about to be run, changed or
- * looked at. */
+/* Watching for the system calls which show that probed code, or a copy of it, is about to be
+ * run, changed or read by a debugger.
+ *
+ * Every system call on the machine passes here, and nearly all leave after a look at their
+ * number. A thread is held before its call is made, while the copy can still be written and
+ * cannot run. */
 #pragma once
 
 #include "bpf/arch/registers.h"

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Posting a request to the guard, and holding the current thread until it is answered. */
+/* Posting a request to the guard, and holding the current thread until it is answered.
+ *
+ * A hold is a spin with a time limit, so it ends whatever becomes of the guard. Each process has
+ * budgets for the time that holds may take. When one is used up, or no request is free, the
+ * thread just goes on. */
 #pragma once
 
 #include "bpf/abi/guard.h"

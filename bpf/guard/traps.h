@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Copies that run with no system call before, as one can in memory that is both writable and
- * executable. The first that anybody hears of such a copy is its trap, or its jump's fault. */
+/* Noticing a copy of probed code that runs with no system call to warn of it, as it can in
+ * memory that is both writable and executable.
+ *
+ * The first sign of such a copy is the trap of its breakpoint, or the fault of its jump. The
+ * thread is held there if that is safe. Otherwise the guard is woken, to catch the thread before
+ * it gets the signal. */
 #pragma once
 
 #include "bpf/guard/requests.h"

@@ -155,10 +155,10 @@ static void a_thread_in_a_restartable_sequence(void **state)
 }
 
 /* The kernel would let it return EINTR, so this takes the supervisor. */
-static void a_thread_in_a_call_that_a_stop_breaks_off(void **state)
+static void a_thread_in_a_call_that_a_stop_interrupts(void **state)
 {
 	die_at_each_step("epoll", false);
 }
 
 RUN_TESTS(TEST(a_thread_in_a_system_call), TEST(a_running_thread),
-	  TEST(a_thread_in_a_restartable_sequence), TEST(a_thread_in_a_call_that_a_stop_breaks_off))
+	  TEST(a_thread_in_a_restartable_sequence), TEST(a_thread_in_a_call_that_a_stop_interrupts))

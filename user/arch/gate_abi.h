@@ -16,14 +16,14 @@
 #define SLOT_MULTIPLIER 0x61c88647
 #define SLOT_SHIFT 32
 
-/* While the allocator runs under a frame of the gate's, the slot is watched: its countdown is kept
- * in `set_aside`, so that every call takes the slow path, where a tail call is noticed. */
+/* While the allocator runs under a frame of the gate's, the slot's countdown is kept in
+ * `set_aside`, so that every call takes the slow path, where a tail call is noticed. */
 struct slot {
 	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
 	uint64_t set_aside;
 	uint64_t session;	  /* that the countdown was drawn for */
-	uint64_t open_frames;	  /* the frames */
-	uint64_t slow_calls_left; /* still to come, in case a longjmp has left a frame behind */
+	uint64_t open_frames;	  /* of the gate's, under which the allocator runs */
+	uint64_t slow_calls_left; /* a limit, in case a longjmp has left a frame behind */
 	uint64_t hookable_frame;  /* of a sampled call that may run a hook */
 };
 

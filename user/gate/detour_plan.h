@@ -15,6 +15,6 @@ struct detours {
 	size_t count;
 };
 
-/* One for each function that the module's allocator must be watched at, or an error. `all` is to be
- * freed either way. */
+/* Plans one detour for each function of the module's allocator, or fails. `all` is to be freed
+ * either way. */
 struct error *detours_plan(struct module *module, struct detours *detours);

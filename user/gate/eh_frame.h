@@ -1,8 +1,9 @@
-/* Call frame information for a gate and its trampolines, as the target's own unwinder reads it.
+/* The call frame information for a gate and its trampolines, in the form that the target's own
+ * unwinder reads.
  *
- * An unwinder finds an FDE, which describes a run of code, through the sorted table of the file
- * that the code belongs to. A gate passes for a part of its allocator's file, so it has a copy of
- * that file's table, with its own FDEs added. */
+ * An FDE is the record that describes one run of code. An unwinder finds it through the sorted
+ * table, .eh_frame_hdr, of the file that the code belongs to. A gate is made to look like a part
+ * of its allocator's file, so it gets a copy of that file's table, with its own FDEs added. */
 #pragma once
 
 #include "user/gate/cfa_program.h"

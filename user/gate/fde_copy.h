@@ -1,7 +1,9 @@
-/* A copy of a function's FDE that also describes the trampolines in that function's padding.
+/* A copy of a function's FDE, its record of call frame information, that also describes the
+ * trampolines in that function's padding.
  *
- * A table cannot lead to another FDE for a few bytes in the middle of a function, as unwinders take
- * an entry's address for the start of the function. */
+ * A trampoline there cannot have an FDE of its own, because unwinders take the address in a
+ * table's entry for the start of the function. The original comes from the target's file, and is
+ * not trusted. */
 #pragma once
 
 #include "user/gate/cfa_program.h"

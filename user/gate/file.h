@@ -1,6 +1,10 @@
-/* The file that a gate is mapped from: a header that says how to take the gate out, the code of
- * inside/, the quick paths of one allocator, and call frame information for all that. It is made
- * for its address, and never changes. */
+/* The file that a gate is mapped from, and how it is built.
+ *
+ * It has four parts: a header that lists the patches to the allocator, so that they can be taken
+ * out again; the C code of inside/; the generated paths for each of the allocator's functions;
+ * and call frame information for all of that. A file is built for one address, and never changes
+ * once it is mapped. The same inputs always give the same bytes, which is how a gate that can be
+ * used again is recognised. */
 #pragma once
 
 #include "user/gate/detour_plan.h"
@@ -8,7 +12,8 @@
 #define GATE_NAME "allocbpf-gate"
 #define MAX_PATCHES 2048
 
-/* These two stay as they are, so that any allocbpf can take out the gate of any other. */
+/* The layouts of these two structs never change, so that any allocbpf can take out the gate of
+ * any other. */
 struct patch {
 	uint64_t address;
 	uint64_t site; /* its own address; for a trampoline, that of the jump that leads to it */

@@ -1,4 +1,8 @@
-/* Finding places in a target's address space. Nothing here reserves them. */
+/* Finding unused space in a target: addresses at which to map a gate, and spare bytes of code
+ * for the stub of a remote call.
+ *
+ * Nothing here reserves or writes anything. The process runs on meanwhile, so the caller must
+ * cope with an address having been taken. */
 #pragma once
 
 #include "user/binary/module.h"

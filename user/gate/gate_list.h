@@ -1,5 +1,8 @@
-/* The gates that a process has, whoever put them there. A gate is never unmapped, as a thread may
- * be in it at any time. What they say of themselves is the target's to change, so is checked. */
+/* The gates that are mapped in a process, whichever allocbpf put them there.
+ *
+ * A gate is never unmapped, as a thread may be in it at any time, so a process can have many,
+ * and of other versions than ours. They are found by the name of their mapping. The target can
+ * change what their headers say, so each header is checked as it is read. */
 #pragma once
 
 #include "user/gate/inside/layout.h"
@@ -19,7 +22,7 @@ struct gate_list {
 	size_t count;
 };
 
-/* Whether there is any to be found. Needs no access to its memory. */
+/* Whether the process has any gate mapped. This does not open its memory. */
 bool process_has_gate(const struct process *process);
 
 /* The list is to be cleared, by this or by declaring it SCOPED_GATES. */
@@ -31,7 +34,7 @@ void gate_list_clear(struct gate_list *list);
 /* The gate whose code is at ADDRESS; or NULL. */
 const struct gate *gate_list_find(const struct gate_list *list, uint64_t address);
 
-/* Any that this version of allocbpf has built; or NULL. */
+/* Any gate that this version of allocbpf has built; or NULL. */
 const struct gate *gate_list_own_gate(const struct gate_list *list);
 
 /* The state that a new gate is to share; or 0. */
@@ -42,8 +45,8 @@ uint64_t gate_list_state(const struct gate_list *list);
 size_t gate_list_find_patches(const struct gate_list *list, struct memory *memory,
 			      enum patch_kind kind, uint64_t **addresses);
 
-/* Whether the code at ADDRESS is as in FILE, but for what gates have written on behalf of the jump
- * at SITE. A SITE of 0 allows any. */
+/* Whether the code at ADDRESS is as in FILE, apart from gates' patches. Unless SITE is 0, only
+ * the patches that belong to the jump at SITE are allowed. */
 bool gate_list_explains(const struct gate_list *list, struct memory *memory, uint64_t address,
 			const uint8_t *file, size_t size, uint64_t site);
 

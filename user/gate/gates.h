@@ -1,10 +1,13 @@
-/* The gates of one process image.
+/* The gates of one process image. This is the interface of --fast, and docs/fast.md explains the
+ * design.
  *
- * A gate is code, mapped into the target, that an allocator's entries are led through. It counts
- * bytes, and lets only sampled blocks and their releases reach a uprobe. Each allocator has a gate
- * within reach of a jump, and all share one state.
+ * A gate is a piece of code that we map into the target, and to which the functions of an
+ * allocator are made to jump. It counts the bytes that are asked for, and lets only sampled
+ * blocks and their releases reach a uprobe. Each allocator has its own gate, within reach of a
+ * jump, and the gates of a process share one state.
  *
- * The target works after every single step taken here, so allocbpf may be killed at any time. */
+ * The target works correctly after every single step that is taken here, so allocbpf may be
+ * killed at any time. */
 #pragma once
 
 #include "user/gate/free_space.h"
@@ -14,19 +17,19 @@ struct gates;
 /* Whether some allocator's code leads to a gate. */
 bool process_is_gated(const struct process *process);
 
-/* Looks, and changes nothing. */
+/* Finds the gates that the process has, and changes nothing. */
 struct error *gates_open(const struct process *process, struct gates **gates);
 
 /* Leaves the process as it is. */
 void gates_close(struct gates *gates);
 
-/* Makes them the caller's alone, until they are closed. All that writes needs this. */
+/* Locks out every other allocbpf until they are closed. Each function that writes needs this. */
 struct error *gates_lock(struct gates *gates);
 
 /* Why the allocators among the process's MODULES cannot be gated; or NULL. Writes nothing. */
 struct error *gates_vet(struct gates *gates, const struct mapped_module *modules, size_t count);
 
-/* Where the uprobe of a gate goes. */
+/* Where to put the uprobe that a gate's sampled calls pass. */
 struct gate_probe {
 	int file; /* the caller's to close */
 	uint64_t offset;

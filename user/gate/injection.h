@@ -1,4 +1,9 @@
-/* Having a process map a new gate, and the state for it if it has none. */
+/* Getting a new gate into a process.
+ *
+ * One thread of the process is borrowed to create a memfd, which we fill, and to map it near the
+ * allocator. It also maps the gates' shared state, if there is none yet. The file is complete
+ * before it is mapped, so any gate that is found can be used. Nothing jumps to the gate yet:
+ * patches.h does that. */
 #pragma once
 
 #include "user/gate/file.h"
@@ -8,15 +13,15 @@
 struct injection {
 	const struct process *process;
 	struct memory *memory;
-	const struct mapped_module *modules; /* all that it has */
+	const struct mapped_module *modules; /* all that the process has */
 	size_t module_count;
 	const struct mapped_module *allocator;
 	const struct detours *detours;
 	struct placement placement; /* with no address yet, and a state of 0 if there is none */
 };
 
-/* Why it cannot be done; or NULL. Does not touch the process. */
+/* Returns why the gate could not be injected; or NULL. Does not touch the process. */
 struct error *injection_obstacle(const struct injection *injection);
 
-/* A gate list tells where it went. */
+/* Read the list of gates afterwards to learn where it went. */
 struct error *injection_run(const struct injection *injection);

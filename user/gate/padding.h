@@ -1,4 +1,8 @@
-/* The padding in and around a function, which never runs and so can hold a jump. */
+/* The padding in and around a function, which never runs and so can hold a trampoline, and the
+ * addresses that the function's branches lead to.
+ *
+ * Both are found by decoding the file's code. Bytes count as padding only if they are filler,
+ * end at an aligned address, and follow an instruction that execution cannot fall through. */
 #pragma once
 
 #include "user/probes/sites.h"

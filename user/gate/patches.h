@@ -1,7 +1,8 @@
-/* Writing a gate's jumps into an allocator, and taking them out.
+/* Writing the jumps to a gate into an allocator's code, and taking them out again.
  *
- * Each is one write, and the code works after any number of them, so allocbpf may die between any
- * two. The kernel does not promise that a write is seen whole, so no thread is to run meanwhile. */
+ * Each patch is one write, and the code works after any number of them, so allocbpf may die
+ * between any two. The kernel does not promise that a write to code is seen whole, so no thread
+ * may run while patches are written or removed. */
 #pragma once
 
 #include "user/gate/file.h"

@@ -1,7 +1,8 @@
-/* The part of a gate's state that outlasts sessions and forks, from outside.
+/* allocbpf's access to the part of the gates' state that survives sessions and forks.
  *
- * It lists the gates of the process, and the words of the process's data that we have changed. So
- * any allocbpf can change those back, in the process and in its children. */
+ * That part lists the gates of the process, and logs every word of the process's data that we
+ * have changed. A change is logged before it is made. So any allocbpf can undo the changes, in
+ * the process or in a child of it, even if the one that made them was killed. */
 #pragma once
 
 #include "user/process/process.h"
@@ -25,13 +26,13 @@ struct persistent {
  * struct listed_gate; or 0. */
 uint64_t persistent_list_gate(const struct persistent *persistent, uint64_t facts);
 
-/* Notes the change first, so allocbpf may die at any point. The word must be aligned, so that a
- * thread sees it either as it was or as it is to be. */
+/* Changes a word of the process's data, and logs the change first. The word must be aligned, so
+ * that a thread sees it either as it was or as it is to be. */
 bool persistent_edit(const struct persistent *persistent, uint64_t address, uint64_t word);
 
 /* Whether there are edits, and no frame of a gate's is known to need them. */
 bool persistent_may_undo_edits(const struct persistent *persistent);
 
-/* The last first. A word that somebody else has changed since is left, and so is one whose file
- * has been unloaded, as its address may hold anything by now. */
+/* Undoes the edits, from the last to the first. A word that somebody else has changed since is
+ * left, and so is one whose file has been unloaded, as its address may hold anything by now. */
 void persistent_undo_edits(const struct persistent *persistent, const struct process *process);

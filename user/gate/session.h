@@ -1,4 +1,9 @@
-/* Switching the sampling in a process on and off, through the gate_state at STATE. */
+/* Switching the sampling in a process's gates on and off.
+ *
+ * A session is one period of sampling, named by a random number in the gates' shared state,
+ * which is at the address STATE. While that number is 0, every call passes straight through. The
+ * process runs on meanwhile: the gate checks the number, so a call that outlasts its session
+ * reports nothing. */
 #pragma once
 
 #include "user/remote/memory.h"

@@ -1,10 +1,11 @@
 /* Making a gate known to the unwinders in its process, so that exceptions, cancellation and
  * backtraces get through it.
  *
- * Whichever unwinder it is, and whenever it is loaded, it asks the C library where the call frame
- * information for an address is, in one of two ways. With dl_iterate_phdr, it reads the program
- * headers of each file as they are in memory. With _dl_find_object, glibc looks in records of its
- * own. Both are led to the gate's table by changing a few words of data, and no code. */
+ * Whichever unwinder it is, and whenever it is loaded, it asks the C library where the call
+ * frame information for an address is, in one of two ways. With dl_iterate_phdr, it reads the
+ * program headers of each file as they are in memory. With _dl_find_object, glibc looks in
+ * records of its own. Both are led to the gate's table by changing a few words of data, and no
+ * code. Each change is logged, so that it can be undone: see persistent.h. */
 #pragma once
 
 #include "user/gate/gate_list.h"
@@ -13,10 +14,11 @@
 struct announcement {
 	const struct process *process;
 	struct persistent persistent;
-	const struct mapped_module *modules; /* all that it has */
+	const struct mapped_module *modules; /* all that the process has */
 	size_t module_count;
 };
 
-/* For a gate of our own version. Does only what has not been done, and nothing while it is too
- * early, so it is to be repeated as the process loads its libraries. Returns false if it is. */
+/* For a gate of our own version. Makes only the changes that are still missing. Returns false,
+ * and does nothing, if the dynamic linker has not started yet. It is to be called again as the
+ * process loads libraries. */
 bool unwinders_announce(const struct announcement *announcement, const struct gate *gate);

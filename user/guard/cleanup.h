@@ -1,7 +1,9 @@
-/* The guard's cleanup passes of the patched processes: it cleans the children that have lived for a
- * while, and looks for copies one last time in the process trees whose target is no longer traced.
+/* The guard's periodic passes over the processes that have our breakpoints or jumps.
  *
- * Most children exec or exit at once. BPF forgets those by itself, so they cost next to nothing. */
+ * A pass takes them out of the untraced children that have lived for a while. Where a target is
+ * no longer traced, it also searches it and its descendants for copies one last time. Most
+ * children exec or exit at once, and BPF forgets those by itself, so they cost next to nothing.
+ * The main thread runs the passes. */
 #pragma once
 
 #include "user/guard/service.h"
@@ -20,6 +22,6 @@ struct cleanup {
 
 void cleanup_run_pass(struct cleanup *cleanup);
 
-/* The process tree's probes are all off. It goes when the cleanup passes have seen to all its
- * members. */
+/* Says that the tree's probes are all off. It is forgotten once the passes have dealt with all
+ * its processes. */
 void cleanup_retire(struct cleanup *cleanup, struct process_tree *tree);

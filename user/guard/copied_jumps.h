@@ -1,8 +1,9 @@
-/* A thread that has run a copy of a gate's jump at another address.
+/* Rescuing a thread that has run a copy of a gate's jump at another address.
  *
- * The jump is relative, so it misses the gate by as much as the code has moved. Gates are placed
- * far from all other code, so the thread faults where it lands, with nothing else changed. From
- * that address the copy can be found, and the thread be set back to it. */
+ * The jump is relative, so the copy misses the gate by as much as the code has moved. Gates are
+ * placed far from all other code, so the thread faults where it lands, with nothing else
+ * changed. From that address the copy can be found. Once the copy is repaired, the thread is set
+ * back to it, and never gets the SIGSEGV. */
 #pragma once
 
 #include "user/guard/signatures.h"

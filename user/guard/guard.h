@@ -1,12 +1,13 @@
-/* The guard: a process that keeps our breakpoints and jumps from doing harm where they travel.
+/* The guard: a second process that keeps our breakpoints and jumps from doing harm when the code
+ * that has them is copied or inherited. docs/guard.md lists the cases.
  *
- * The kernel knows a uprobe by its file and offset. In a copy of the code, its breakpoint is only a
- * SIGTRAP, and a gate's jump leads astray. A forked child inherits both, and pays for them. So the
- * guard puts the file's bytes back: in a copy before it can run, and in an untraced child soon
- * after the fork. It is a process of its own so that it does this also while allocbpf is busy or
- * stopped, and once more when allocbpf has ended, however that came about.
+ * The kernel knows a uprobe by its file and offset. In a copy of the code, its breakpoint just
+ * raises SIGTRAP, and a gate's jump misses the gate. A forked child inherits both, and is slowed
+ * by them. So the guard puts the file's bytes back: in a copy before it can run, and in an
+ * untraced child soon after the fork. As a process of its own, it does this also while allocbpf
+ * is busy or stopped, and once more when allocbpf has ended, however that came about.
  *
- * This is allocbpf's side of it, for one thread. */
+ * This header is allocbpf's side of the connection to it. One thread uses it. */
 #pragma once
 
 #include "user/guard/protocol.h"

@@ -1,7 +1,9 @@
-/* The threads that one thread of the guard has under ptrace, to take a breakpoint out of their way.
+/* The threads that one thread of the guard has under ptrace, to keep them still while a
+ * breakpoint or a jump is taken out of their way.
  *
- * Their parents see nothing of this, and the kernel lets them go if the guard dies. Nothing here
- * waits for a thread: its owner asks again every millisecond for as long as it has any. */
+ * Their parents see nothing of this, and the kernel lets them go if the guard dies. None is kept
+ * for much over ten seconds. Nothing here blocks: the owner polls every millisecond for as long
+ * as it holds any thread. */
 #pragma once
 
 #include "user/guard/service.h"

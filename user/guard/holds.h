@@ -1,7 +1,9 @@
-/* Mending on behalf of a thread that is held because a copy of probed code may be about to run.
+/* Answering the requests of threads that BPF holds because a copy of probed code may be about to
+ * run.
  *
- * Before a system call, the thread spins in BPF until its request is freed. So the guard has
- * threads for this on two CPUs, of which one is sure to be another than that thread's. */
+ * Such a thread is about to make a system call like mprotect, and spins in BPF until its request
+ * is freed, for a second at most. It keeps the guard off its CPU meanwhile. So the guard repairs
+ * the code from threads on two CPUs, of which one is sure not to be the held thread's. */
 #pragma once
 
 #include "user/guard/service.h"

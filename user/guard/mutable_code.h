@@ -1,7 +1,9 @@
-/* The processes that have mutable code: executable memory that can be changed at any time, because
- * it is writable too, or shared with another mapping. A copy of probed code can run there with no
- * system call before. The hold for that uses a tracepoint that the whole machine passes, so it is
- * on only while there is such a process. */
+/* Keeping track of the processes that have mutable code: executable memory that can be changed
+ * at any time, because it is also writable, or is shared with another mapping.
+ *
+ * A copy of probed code can run there with no system call to warn of it, so the thread has to be
+ * held at the breakpoint itself. That takes a tracepoint which the whole machine passes. It is
+ * attached only while there is such a process. Any thread of the guard may call these functions. */
 #pragma once
 
 #include "user/capture/guard_programs.h"

@@ -1,7 +1,9 @@
-/* What the guard knows of the targets. A process tree is a target together with the untraced
- * processes that descend from it, which have the same changes in the same files.
+/* What the guard knows of the targets: which files we have changed in each, and how.
  *
- * The guard's main thread changes the table, and may read it freely. Its other threads lock it. */
+ * A process tree is one target together with the untraced processes that descend from it. They
+ * have inherited its code, so they have the same changes in the same files. Only the guard's
+ * main thread changes the table, and it may read it freely. The other threads take the lock to
+ * read. */
 #pragma once
 
 #include "bpf/abi/guard.h"
@@ -57,7 +59,7 @@ void process_trees_note_file(struct process_trees *trees, struct process_tree *t
 			     const struct guarded_file *identity,
 			     const struct signature *signatures, size_t count);
 
-/* Tells a patched process where the process tree's latest changes are. */
+/* Fills in where the tree's latest changes are, for BPF. */
 void process_tree_fill_spans(const struct process_tree *tree, struct patched_process *patched);
 
 /* Returns at how many sites in SPAN of a MAPPING the tree has uprobes. ADDRESSES, which starts as

@@ -1,7 +1,8 @@
-/* What allocbpf and its guard say to each other.
+/* The messages between allocbpf and its guard.
  *
- * Orders go over one socket, and the guard answers the first two kinds there with a notice. Notices
- * that nobody has asked for go over another. */
+ * allocbpf sends orders over one socket, and the guard answers the first two kinds of order
+ * there, with a notice. Notices that nobody has asked for go over a second socket. The guard is
+ * a fork of allocbpf, so the structs are sent as they are. */
 #pragma once
 
 #include "user/guard/signatures.h"

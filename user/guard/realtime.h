@@ -1,5 +1,8 @@
-/* The guard's threads that some target is waiting for. Each is bound to a CPU, and runs there ahead
- * of all ordinary threads. */
+/* Starting the guard's threads that a target may be waiting for.
+ *
+ * Each is bound to one CPU and has a real-time priority, so once woken it runs there ahead of
+ * all ordinary threads, the target's among them. They are never joined, and last as long as the
+ * guard. */
 #pragma once
 
 #include "user/base/error.h"

@@ -1,7 +1,9 @@
-/* One visit to a process, to put a file's bytes back wherever our changes to them are found.
+/* One visit of the guard's to one process, to put a file's own bytes back wherever our changes
+ * to them are found.
  *
- * This opens the process's memory, and settles whose bytes may be written there. originals.h and
- * copies.h do the writing. */
+ * This opens the process's memory, and settles which files' bytes may be written there: only
+ * those of a file that the process maps, or has mapped since its last exec. repair_in_place.h
+ * and repair_copies.h then do the writing. A search stops at the visit's deadline. */
 #pragma once
 
 #include "user/guard/process_trees.h"
@@ -26,8 +28,8 @@ struct repair {
 	uint32_t files;		/* those whose signatures apply to this process */
 };
 
-/* False if the process has gone. It notes which of the process tree's files a target maps now. Once
- * it has exited or exec'd, nothing more is read or written. */
+/* Returns false if the process has gone. For a target, this also notes in the tree which files
+ * it maps now. Once the process has exited or exec'd, nothing more is read or written. */
 bool repair_begin(struct repair *repair, struct process_tree *tree, pid_t pid, uint64_t time_limit);
 void repair_end(struct repair *repair);
 

@@ -1,5 +1,9 @@
-/* Searching a process's memory and its scratch files for copies of changed code, and undoing our
- * changes in them. */
+/* Searching a process for copies of the code that we have changed, and undoing our changes in
+ * them.
+ *
+ * A copy is recognised by its contents: see signatures.h. Only pages that the process has
+ * written to are read, so it does not grow. A file is written only if it belongs to the
+ * process's user, and is in memory or has no name. */
 #pragma once
 
 #include "user/guard/repair.h"

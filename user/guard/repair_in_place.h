@@ -1,4 +1,8 @@
-/* Undoing our changes where they were made: in the mappings of the changed files themselves. */
+/* Undoing our breakpoints and jumps where they were made: in a process's mappings of the changed
+ * files themselves.
+ *
+ * A byte is put back only if our change is still there, and does not seem to be a part of
+ * another tool's hook. */
 #pragma once
 
 #include "user/guard/repair.h"

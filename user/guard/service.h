@@ -1,4 +1,9 @@
-/* What the threads of the guard's process share. */
+/* The state that the threads of the guard's process share.
+ *
+ * There is the main thread, two threads that repair code for held threads, and one on each CPU
+ * that catches traps. The state lasts as long as the process. Its tables each have their own
+ * lock, and the requests are shared with BPF, which is why their tickets are accessed
+ * atomically. */
 #pragma once
 
 #include "user/capture/guard_programs.h"

@@ -1,8 +1,9 @@
-/* Recognising our changes to a file's code, wherever the code has been copied to.
+/* Recognising our changes to a file's code, wherever that code has been copied to.
  *
- * A breakpoint is one byte, the same as anybody else's. What makes it ours is the code around it:
- * either a long run that is as in the file, or, in the few instructions that a hooking library
- * copies, a short run that ends in a jump back to the original. */
+ * A breakpoint of ours is the same as anybody else's, so only the code around it can show that
+ * it is ours. A signature is a change together with that code. It matches where a long run of
+ * bytes is as in the file, or, in the few instructions that a hooking library copies, where a
+ * short run ends in a jump back to the original. Nothing here touches a process. */
 #pragma once
 
 #include "user/base/memory.h"

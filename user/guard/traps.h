@@ -1,14 +1,15 @@
-/* Catching a thread that runs a copy which no system call has announced.
+/* Catching a thread that runs a copy of probed code which no system call has warned of.
  *
- * That takes mutable code, as mutable_code.h calls it. While a process has some, BPF holds a thread
- * that has hit a copied breakpoint until it is repaired, and the kernel then raises no signal.
+ * That can only happen in mutable code: see mutable_code.h. While a process has some, BPF holds
+ * a thread that has hit a copied breakpoint until the copy is repaired, and the kernel then
+ * raises no signal.
  *
- * That hold is not always to be had: older kernels make it too costly, a jump faults instead, a
- * process whose probes are off skips the lookup, and a thread may not spin on the last CPU that is
- * left to the guard. BPF then hears of the signal, but cannot wait there. So the guard has a
- * real-time thread on each CPU, which BPF wakes, and which runs ahead of the trapped one. It takes
- * that under ptrace, and passes the request on to be repaired. It never waits for the repair, since
- * the next trap may come at any time. */
+ * Such a hold is not always possible. Older kernels make it too costly, a jump faults instead of
+ * trapping, the kernel skips its look-up for a process whose probes are off, and a thread may
+ * not spin on the last CPU that is left to the guard. BPF then hears of the signal, but cannot
+ * wait there. So the guard has a real-time thread on each CPU, which BPF wakes, and which runs
+ * ahead of the trapped thread. It takes that one under ptrace, and passes the request on to be
+ * answered. It never waits for the repair, since the next trap may come at any time. */
 #pragma once
 
 #include "user/guard/service.h"

@@ -1,4 +1,7 @@
-/* The children of some processes, and theirs, as /proc has them at one moment. */
+/* The children of some processes, their children and so on, with the name and size of each.
+ *
+ * A report uses this to point out memory that is in processes which are not traced. The list is
+ * read from /proc once and never updated, and it stops at a few thousand processes. */
 #pragma once
 
 #include "user/process/process.h"

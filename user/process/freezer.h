@@ -1,4 +1,7 @@
-/* Whether a process is in a frozen cgroup, where none of its threads can be made to run. */
+/* Whether a process is in a frozen cgroup, of version 1 or 2.
+ *
+ * No thread of such a process runs, so none would ever reach a ptrace stop or make a system call
+ * for us. It is therefore refused before a pause begins. */
 #pragma once
 
 #include "user/process/process.h"

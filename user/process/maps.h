@@ -1,4 +1,9 @@
-/* A process's mappings, as /proc lists them. */
+/* The mappings of a process's address space, as /proc/PID/maps lists them, and the files behind
+ * them.
+ *
+ * The process keeps running while the list is read, so the list is not a picture of one moment.
+ * The paths are the target's to choose. A mapped file is therefore opened through the mapping,
+ * and by its path only if the inode is the same. */
 #pragma once
 
 #include "user/process/process.h"

@@ -1,4 +1,8 @@
-/* Choosing processes by name or by cgroup, and saying what they belong to. */
+/* Choosing processes by name or by cgroup, as --comm, --cgroup and --all do, and naming the
+ * container or systemd unit that a process belongs to.
+ *
+ * Each answer is read from /proc when it is asked for. A process can change its name and its
+ * cgroup, so an answer holds only for that moment. */
 #pragma once
 
 #include "user/process/process.h"

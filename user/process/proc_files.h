@@ -1,4 +1,7 @@
-/* Reading the small files of /proc. PATH is as for openat(). */
+/* Reading the small text files of /proc.
+ *
+ * DIRECTORY and PATH are as for openat(). A process may end while its files are read, so a file
+ * that is missing or empty is never an error here: it yields an empty value. */
 #pragma once
 
 #include "bpf/abi/stacks.h"

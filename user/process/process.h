@@ -1,4 +1,9 @@
-/* One running process, held by a descriptor, so that a reused pid is never mistaken for it. */
+/* One running process: its identity, its size and its state, as /proc has them.
+ *
+ * A struct process holds descriptors and not just a pid, so another process that is later given
+ * the same pid is never mistaken for it. It stays the same process across an exec. It may end at
+ * any time, and each function then fails or returns nothing. Nothing in process/ stops a
+ * process, signals it or reads its memory. */
 #pragma once
 
 #include "user/base/clock.h"

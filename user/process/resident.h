@@ -1,7 +1,9 @@
-/* Which pages of a process are resident, in the sense that RSS counts them, or swapped out.
+/* Which pages of a process are resident, in the sense that RSS counts them, and which are
+ * swapped out.
  *
- * While the kernel walks a process's page tables for us, the process cannot map or unmap anything.
- * So the address space is taken in short steps. */
+ * This reads the page tables through /proc/PID/pagemap, and touches none of the pages. While the
+ * kernel walks the tables for us, the process cannot map or unmap anything. So the address space
+ * is taken in short steps. */
 #pragma once
 
 #include "user/process/process.h"

@@ -1,7 +1,9 @@
-/* What a thread is doing, and what a ptrace stop would do to that.
+/* What a thread is doing, and whether it could tell if ptrace stopped it now.
  *
- * A stop acts on a system call as a signal does: it breaks the call off. The kernel hides that for
- * some calls. Others have to be made again, and some return with only part of their work done. */
+ * A ptrace stop interrupts a system call just as a signal does. The kernel restarts some calls
+ * where they were. Others fail with EINTR and have to be made again, and some return with only a
+ * part of their work done. This sorts a thread into those classes from /proc/PID/syscall,
+ * without touching it. A call that is not known counts as unsafe. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +15,7 @@ enum activity {
 	ACTIVITY_RESTARTABLE, /* asleep in a call that the kernel takes up where it was */
 	ACTIVITY_RUNNING,     /* perhaps in a call, since the kernel does not say */
 	ACTIVITY_REPEATABLE,  /* asleep in a call that has to be made again; see timeouts.h */
-	ACTIVITY_UNSAFE, /* asleep in a call that might return early, or cannot be broken off */
+	ACTIVITY_UNSAFE, /* asleep in a call that might return early, or cannot be interrupted */
 	ACTIVITY_GONE,	 /* or it has no code of the process to go back to */
 };
 

@@ -1,4 +1,9 @@
-/* Which code is where in one image, as of the record being read. */
+/* Which file the code at each address of a process comes from.
+ *
+ * The unwinder asks this for every frame. A map belongs to one image of a process. It is updated
+ * by the records of mmap and munmap in their order, so it shows the moment of the record that is
+ * being handled, and gaps are filled from /proc. Its ranges come out of a budget. One thread
+ * uses it. */
 #pragma once
 
 #include "user/base/ranges.h"

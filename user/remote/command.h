@@ -1,7 +1,8 @@
-/* A command that allocbpf starts, and all that descends from it.
+/* A command that allocbpf starts, and all the processes that descend from it.
  *
- * Probes follow neither fork nor exec, so ptrace holds each process at those moments, and while its
- * libraries are loaded. Without PTRACE_O_EXITKILL: when the following thread ends, or allocbpf is
+ * Probes follow neither fork nor exec. So one thread of allocbpf follows these processes with
+ * ptrace, and holds each one at those moments, and while its libraries are loaded, until its
+ * probes are in place. PTRACE_O_EXITKILL is not used: when that thread ends, or allocbpf is
  * killed, they all just go on. */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Every wait for a target has a bound, and ends soon after Ctrl-C. */
+/* When to stop waiting for a target.
+ *
+ * Every wait for a target has a time limit, and also ends soon after the user has pressed
+ * Ctrl-C. */
 #pragma once
 
 #include "user/base/clock.h"

@@ -1,4 +1,9 @@
-/* What a process's mappings are for, where no system call was seen that would tell. */
+/* Guessing what a process's mappings are for: a thread's stack, an allocator's arena, a library,
+ * and so on.
+ *
+ * This is for mappings that were made before tracing began, where no system call was seen that
+ * would tell. It goes by names, shapes and a few words at the start of a mapping. It never reads
+ * a page that is not in use, since that would make the process larger. */
 #pragma once
 
 #include "user/process/maps.h"

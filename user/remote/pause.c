@@ -23,7 +23,7 @@ struct pause {
 	const struct process *process;
 	struct sigchld_risk risk;
 	struct tracees tracees;
-	struct wait wait;	/* that pause_one() has broken off; not due if there is none */
+	struct wait wait;	/* that pause_one() has interrupted; zeros if there is none */
 	struct threads parents; /* held although they have children, as they kept running */
 	bool is_unsettled;	/* some thread may still be running its code */
 	pause_work *work;
@@ -63,7 +63,7 @@ static bool prefer_waiter(const struct pause *pause, struct choice *best, pid_t 
 	return true;
 }
 
-/* The longer that we have LOOKED, the less choosy we are. */
+/* LOOKED is how long we have been searching. The longer that is, the worse a choice we accept. */
 static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 {
 	SCOPED_THREADS struct threads threads = threads_list(pause->process->directory);
@@ -131,7 +131,7 @@ struct error *pause_one_obstacle(const struct process *process, thread_obstacle 
 	return vet_thread(obstacle, thread);
 }
 
-/* Whether the follower has yet to be told of the thread's stop. */
+/* Whether the thread is at a stop that the follower of our command has not collected yet. */
 static bool has_unreported_stop(pid_t thread)
 {
 	siginfo_t info = { 0 };
@@ -217,7 +217,7 @@ static bool is_known_parent(const struct pause *pause, pid_t thread)
 }
 
 /* Deals with the threads that have stopped since. One that has just forked goes on at once. */
-static void attend_to_stops(struct pause *pause, uint64_t deadline)
+static void collect_stops(struct pause *pause, uint64_t deadline)
 {
 	for (size_t i = pause->tracees.count; i--;) {
 		struct tracee *tracee = &pause->tracees.all[i];
@@ -231,7 +231,7 @@ static void attend_to_stops(struct pause *pause, uint64_t deadline)
 	}
 }
 
-/* Holds the threads that are doing WANTED, and notes whether any thread has yet to stop. */
+/* Stops the threads that run or have the WANTED activity, and notes whether any has yet to stop. */
 static struct error *hold_more(struct pause *pause, enum activity wanted, uint64_t deadline)
 {
 	SCOPED_THREADS struct threads threads = threads_list(pause->process->directory);
@@ -271,20 +271,21 @@ static struct error *stop_threads(struct pause *pause, enum activity wanted)
 
 		if (!error && pause->is_unsettled)
 			usleep(POLLING_MICROSECONDS);
-		attend_to_stops(pause, deadline);
+		collect_stops(pause, deadline);
 		if (error || !pause->is_unsettled || now() > deadline)
 			return error;
 	}
 }
 
-/* The resting come last, as select and ppoll do not count the time for which they are stopped. */
+/* Sleeping threads come last, as select and ppoll do not count the time for which they are
+ * stopped. */
 struct error *pause_all(struct pause *pause)
 {
 	sigchld_risk_assess(&pause->risk, pause->process);
 	return stop_threads(pause, ACTIVITY_RUNNING) ?: stop_threads(pause, ACTIVITY_RESTARTABLE);
 }
 
-static struct error *work_and_let_go(struct pause *pause)
+static struct error *work_and_release(struct pause *pause)
 {
 	stop_timers_prepare(&pause->tracees.timer_links);
 
@@ -294,10 +295,10 @@ static struct error *work_and_let_go(struct pause *pause)
 	return error;
 }
 
-static void *work_in_haste(void *pause)
+static void *work_at_high_priority(void *pause)
 {
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN); /* the target is waiting */
-	return work_and_let_go(pause);
+	return work_and_release(pause);
 }
 
 /* An exec waits for the tracer to see the other threads end, and meanwhile blocks it. */
@@ -314,7 +315,7 @@ static struct error *work_in_thread(void *context)
 {
 	struct pause *pause = context;
 	pthread_t thread;
-	void *error = thread_start(&thread, "allocbpf-pause", work_in_haste, pause);
+	void *error = thread_start(&thread, "allocbpf-pause", work_at_high_priority, pause);
 
 	if (error)
 		return error;
@@ -338,7 +339,7 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 		.context = context,
 	};
 	struct error *error =
-		is_followed ? work_and_let_go(&pause) : supervisor_run(work_in_thread, &pause);
+		is_followed ? work_and_release(&pause) : supervisor_run(work_in_thread, &pause);
 
 	free(pause.parents.all);
 	return error;

@@ -1,7 +1,13 @@
-/* Holding threads of a target still for a moment.
+/* Stopping threads of a target for a moment, without the target being able to tell.
  *
- * They are held by a supervisor, which finishes the pause whatever becomes of allocbpf. If it is
- * killed too, the kernel lets them all go on. A command that we follow is held by its follower. */
+ * A pause runs a function of the caller's, which may borrow one thread to make system calls, or
+ * stop all threads to change code. A thread is stopped only where that cuts no system call
+ * short. All threads go on when the function returns.
+ *
+ * The function runs in a supervisor process, which finishes the pause even if allocbpf is
+ * killed. If the supervisor is killed too, the kernel lets the threads go. A command that we
+ * have started is under our ptrace already, so there the function runs on the thread that
+ * follows the command. */
 #pragma once
 
 #include "user/remote/timeouts.h"
@@ -16,8 +22,9 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 /* Why a thread could not do what it is to be borrowed for; or NULL. */
 typedef struct error *thread_obstacle(pid_t thread);
 
-/* Brings the thread that is easiest to spare to a plain stop. If that breaks off a wait, the thread
- * needs a gate to finish it in. So OBSTACLE is asked before the stop, as well as after it. */
+/* Borrows the thread whose stop does the least harm, and brings it to a plain stop. OBSTACLE is
+ * asked before the stop as well as after it, since a wait that has been interrupted cannot be
+ * finished on time unless the work succeeds. */
 struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *thread);
 
 /* The wait that pause_one() has interrupted, also if it then failed. Its timer is zeros if there is
@@ -27,8 +34,8 @@ const struct wait *pause_interrupted_wait(const struct pause *pause);
 /* Why pause_one() would fail; or NULL. Looks for as long as that, and touches nothing. */
 struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle);
 
-/* Afterwards, no thread runs. Those asleep in a system call that a stop would disturb are left to
- * sleep, and have just been seen to. */
+/* Afterwards, no thread runs the target's code. Those that sleep in a system call which a stop
+ * would disturb are not stopped, but have just been seen to be asleep. */
 struct error *pause_all(struct pause *pause);
 
 /* Why the process could not be paused now; or NULL. Does not touch it. */

@@ -1,4 +1,6 @@
-/* Saying why a process cannot have a gate, and what else there is. */
+/* The errors for a process that cannot be paused, called into or written to.
+ *
+ * Only --fast needs those things, so the remedy is always a mode that does without them. */
 #pragma once
 
 #include "user/process/process.h"

@@ -118,7 +118,7 @@ long remote_call_make(struct remote_call *remote, struct system_call call)
 }
 
 /* From a plain stop, the kernel itself goes on with the call that the thread was in, or lets a
- * signal that has come meanwhile break it off. */
+ * signal that has come meanwhile interrupt it. */
 void remote_call_end(struct remote_call *remote)
 {
 	if (remote->is_under_way) {

@@ -1,8 +1,10 @@
-/* System calls that a thread of the target makes for us.
+/* Having a stopped thread of the target make system calls for us, such as mmap.
  *
- * The thread never depends on allocbpf to get back. Each call is made from a stub that goes on to
- * close what was opened, restore the signal mask and the registers, and jump to where the thread
- * was. While we live, we stop it short of that and set up the next call. The stub uses no stack. */
+ * The thread never depends on allocbpf to get back to where it was. It makes each call from a
+ * stub, a piece of code that we write into spare bytes of the process. After the call, the stub
+ * closes the file that was opened, restores the signal mask and the registers, and jumps back.
+ * While we live, we stop the thread short of that and set up the next call. If we die, it runs
+ * on through the stub. The stub uses no stack. */
 #pragma once
 
 #include "user/arch/thread_registers.h"
@@ -29,7 +31,8 @@ struct remote_call {
  * shows only once it is stopped. */
 struct error *remote_call_obstacle(pid_t thread, const struct system_call *calls, size_t count);
 
-/* Takes the first three members as set, and writes the stub. False, with errno, if it cannot. */
+/* The caller sets `memory`, `thread` and `stub`, and leaves the rest zero. This saves the
+ * thread's state and writes the stub. False, with errno, if it cannot. */
 bool remote_call_begin(struct remote_call *remote, const char *file_name);
 
 /* Returns the result as the kernel has it, or -ESRCH if the thread is lost. A memfd_create is

@@ -1,4 +1,8 @@
-/* Whether a thread's seccomp filters would let a system call through. */
+/* Whether a thread's seccomp filters would let a system call through.
+ *
+ * A filter may kill the process for a call that it does not expect. So before a thread is made
+ * to make one, its filters are read from the kernel and run on that call here. Any doubt counts
+ * as a no. */
 #pragma once
 
 #include <linux/filter.h>

@@ -1,7 +1,8 @@
-/* Work that must not be left half done, in a process of its own.
+/* Running work that must not be left half done in a child process, the supervisor.
  *
- * The supervisor goes on if allocbpf is killed or suspended. It has a copy of allocbpf's memory, so
- * nothing but its error comes back. */
+ * The supervisor has all signals blocked and a process group of its own, so it goes on if
+ * allocbpf is killed or suspended. It works on a copy of allocbpf's memory, so nothing comes
+ * back from it but its error. */
 #pragma once
 
 #include "user/base/error.h"

@@ -69,7 +69,7 @@ bool sleep_may_begin_anew(pid_t thread, const struct syscall_state *syscall_stat
 	return has_given_length(syscall_state) && thread_read_status(thread).has_seccomp;
 }
 
-/* Each function that reads a time-out returns false if the wait is not to be broken off. */
+/* Each function that reads a time-out returns false if the wait is not to be interrupted. */
 static bool read_timespec(struct memory *memory, uint64_t address, uint64_t *timeout)
 {
 	struct timespec time;
@@ -201,7 +201,7 @@ static bool is_same_call(const struct syscall_state *one, const struct syscall_s
 	       !memcmp(one->arguments, other->arguments, sizeof(one->arguments));
 }
 
-/* The quick look comes last, as the stop is to follow it at once. */
+/* The cheap check comes last, as the stop is to follow it at once. */
 bool wait_goes_on(const struct wait *wait, const struct process *process)
 {
 	struct wait again;

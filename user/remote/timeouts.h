@@ -1,8 +1,9 @@
-/* Borrowing a thread out of a wait, such as epoll_wait, without making the wait any longer.
+/* Finding out when a thread's wait, such as an epoll_wait, is due to time out.
  *
- * A stop breaks such a call off, and to make it again would start its time-out anew. So the time
- * at which it is due is read from the kernel's timer before the stop. Afterwards the thread waits
- * for the rest of it in the gate, and returns from there as it would have from the call. */
+ * A ptrace stop makes such a call fail, and to make it again would start its time-out anew. So
+ * before the stop, the time at which it is due is read from the kernel's timer. Whoever borrows
+ * the thread can then have it wait for only the rest, as user/gate/resumed_wait.h does. Nothing
+ * here touches the thread. */
 #pragma once
 
 #include "user/capture/pause_programs.h"

@@ -58,8 +58,8 @@ static struct error *start_timer(struct tracees *tracees, struct tracee *tracee)
 				"cannot pause the running thread %d", tracee->thread);
 }
 
-/* The look comes last before the interrupt. In the microsecond or two between them, a sleeping
- * thread cannot wake, return to its code, and get far into another call. */
+/* The thread's state is read last, just before the interrupt. In the microsecond or two between
+ * the two, a sleeping thread cannot wake, return to its code, and get far into another call. */
 struct error *tracees_add(struct tracees *tracees, pid_t thread, const struct wait *wait)
 {
 	struct error *error = tracees_find(tracees, thread) ? NULL : seize(tracees, thread);

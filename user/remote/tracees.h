@@ -1,4 +1,8 @@
-/* The threads that a pause has taken hold of with ptrace, and how each is brought to a stop. */
+/* The threads that a pause has under ptrace, and how each of them is brought to a stop.
+ *
+ * A thread that sleeps in a harmless system call is interrupted. One that runs gets a stop
+ * timer, so that it stops in its own code and not in a call that it has just begun. No timer's
+ * signal outlasts the pause. All of this is for the one thread that is their tracer. */
 #pragma once
 
 #include "user/remote/stop_timer.h"
@@ -22,15 +26,16 @@ struct tracees {
 /* NULL if the thread is not held. */
 struct tracee *tracees_find(const struct tracees *tracees, pid_t thread);
 
-/* Takes hold of a thread, and sees to it that it stops if that can be done unnoticed: at once if it
- * is still in WAIT, or rests and WAIT is NULL, and in user mode if it runs. Does not wait. It may
- * be called again when the thread is doing something else. A thread that has ended is no error. */
+/* Takes a thread under ptrace, and has it stop if that can be done unnoticed. It is interrupted
+ * at once if it is still in WAIT, or if WAIT is NULL and it is in a restartable call. If it
+ * runs, it stops when it is next in user mode. This does not wait, and may be called again when
+ * the thread is doing something else. A thread that has ended is no error. */
 struct error *tracees_add(struct tracees *tracees, pid_t thread, const struct wait *wait);
 
-/* Whether the thread has stopped by now. If so, any call that the stop broke off will go on. */
+/* Whether the thread has stopped by now. If so, any call that the stop interrupted will go on. */
 bool tracee_has_stopped(struct tracee *tracee);
 
-/* For one that has stopped. The last of the holds takes its place. */
+/* Lets a thread go that has stopped. The last of the tracees takes its place in the array. */
 void tracees_release(struct tracees *tracees, struct tracee *tracee);
 
 /* Lets all go on. A thread that never stopped stays traced until the calling thread ends. */

@@ -1,7 +1,8 @@
-/* The set of sampled blocks that have not been released.
+/* The set of sampled blocks that have not been released yet, kept inside the target. free()
+ * looks here to learn whether allocbpf must hear of a block.
  *
- * It takes no lock, as a thread may be stopped or forked away at any instruction. The allocator
- * orders what happens to any one address. */
+ * It takes no lock, since a thread may be stopped, or the process may fork, at any instruction.
+ * That is safe because the allocator itself puts all that happens to any one address in order. */
 #pragma once
 
 #include "user/base/hash.h"

@@ -1,9 +1,10 @@
-/* The calls that a gate's quick paths could not wave through. This runs in the target, on its
- * threads, with no library.
+/* The slow path of a gate: the calls that its quick paths could not let through. This runs in
+ * the target, on its threads, with no library.
  *
- * Only a call whose result is wanted runs under a frame of the gate's. Entries call each other, and
- * each draws for itself: allocbpf sees from a block's stack that it is an inner call's, and drops
- * it. But a tail call leaves nothing on the stack, so there the last entry's draw alone counts. */
+ * Only a call whose result is wanted runs under a frame of the gate's. An allocator's functions
+ * call each other, and each decides for itself whether it is sampled: allocbpf sees from a
+ * block's stack that it is an inner call's, and drops it. But a tail call leaves nothing on the
+ * stack, so there only the last function's decision counts. */
 #include "bpf/abi/gate.h"
 #include "bpf/abi/records.h"
 #include "user/gate/inside/blocks.h"
@@ -64,7 +65,7 @@ static uint64_t draw(const struct call *call)
 	return draw_exponential(random_next(&seed), LOAD(call->state->mean));
 }
 
-/* Counts the call against the watch, if there is one. */
+/* Whether the slot's next call must take the slow path too. Counts this call against the limit. */
 static bool stays_slow(struct slot *slot)
 {
 	uint64_t left = LOAD(slot->slow_calls_left);

@@ -1,4 +1,7 @@
-/* Exponential draws in integers: the gate leaves the floating-point registers and flags alone. */
+/* Drawing the number of bytes until the next sample, from an exponential distribution.
+ *
+ * It uses integers only, since a gate must leave the target's floating-point registers and flags
+ * alone. */
 #pragma once
 
 #include <stdint.h>

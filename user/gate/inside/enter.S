@@ -99,8 +99,8 @@ probe:
 	ret
 	.cfi_endproc
 
-/* The rest of a wait that a pause broke off, with a struct wait_frame on the stack. Like the system
- * call that it stands for, it changes no flags, and no registers but rax, rcx and r11. */
+/* The rest of a wait that a pause interrupted, with a struct wait_frame on the stack. Like the
+ * system call that it stands for, it changes no flags, and no registers but rax, rcx and r11. */
 	.set	CALL_WHEN_READY, 40
 	.set	ARGUMENTS, 48
 	.set	RETURN_ADDRESS, 96

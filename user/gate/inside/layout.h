@@ -1,7 +1,9 @@
-/* The memory that a gate keeps in its process, as the gate and allocbpf both see it.
+/* The memory that a gate keeps in its process. Both the gate's code and allocbpf include this.
  *
- * All of the state but its `persistent` part may turn to zeros at any time: a forked child gets it
- * so, and allocbpf wipes it to begin afresh. With zeros, every call passes straight through. */
+ * All of the state but its `persistent` part may turn to zeros at any time: a forked child gets
+ * it so, and allocbpf wipes it to begin afresh. With zeros, every call passes straight through.
+ * Gates of one version share the state, so nothing here may change without the version changing
+ * too. */
 #pragma once
 
 #include "user/arch/gate_abi.h"

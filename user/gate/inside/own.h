@@ -1,4 +1,7 @@
-/* What the parts of a gate's code share. */
+/* How the code inside a gate finds its own state, and the other gates of its process.
+ *
+ * That code runs on the target's threads with no C library and no variables of its own. Other
+ * threads and allocbpf change the state at any time, so it is accessed with LOAD and STORE. */
 #pragma once
 
 #include "user/gate/inside/layout.h"
