@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from harness import PAGE, wait_until, whole_lines
-from procfs import read_lasting
+from procfs import read_existing
 
 BURSTS = {"BURSTS": "1"}
 RING_TYPE = "map_type:\t27\n"
@@ -16,7 +16,7 @@ PIDFD_GETFD = 438
 def ring_positions(pid):
     """The ring's first two pages, which begin with how far it has been read and written."""
     number = next(int(path.name) for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-                  if RING_TYPE in "".join(read_lasting([path])))
+                  if RING_TYPE in "".join(read_existing([path])))
     with open(os.pidfd_open(pid), "rb", 0) as process:
         with open(ctypes.CDLL(None).syscall(PIDFD_GETFD, process.fileno(), number, 0), "rb", 0) as ring:
             return mmap.mmap(ring.fileno(), 2 * PAGE, prot=mmap.PROT_READ)

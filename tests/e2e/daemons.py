@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 
-from harness import ALLOCBPF, BUILT, PATIENCE, PAUSE, parse_json, wait_until
+from harness import ALLOCBPF, BUILT, PAUSE, TIMEOUT, parse_json, wait_until
 
 # Growth shows within a second, and nothing else happens by the clock.
 HASTY = """
@@ -74,9 +74,9 @@ class Daemon:
         if self.address.startswith("unix:"):
             connection = socket.socket(socket.AF_UNIX)
             connection.connect(str(self.folder / self.address[len("unix:"):]))
-            connection.settimeout(PATIENCE)  # only now, or a full backlog would be an error
+            connection.settimeout(TIMEOUT)  # only now, or a full backlog would be an error
             return connection
-        return socket.create_connection(("127.0.0.1", self.address.rpartition(":")[2]), PATIENCE)
+        return socket.create_connection(("127.0.0.1", self.address.rpartition(":")[2]), TIMEOUT)
 
     def ask(self, path, method="GET", **headers):
         client = http.client.HTTPConnection("localhost")

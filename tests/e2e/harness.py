@@ -20,12 +20,12 @@ FINAL_JSON = ("--format", "json", "-i", "0", "-T", "0")
 MIB = 1 << 20
 PAGE = 4096
 IN_GUEST = bool(os.environ.get("ALLOCBPF_GUEST"))
-PATIENCE = 240 if IN_GUEST else 60  # only a hung test waits this long
+TIMEOUT = 240 if IN_GUEST else 60  # only a hung test waits this long
 PAUSE = 0.1 if IN_GUEST else 0.005  # in a guest, each look takes the CPU from what is waited for
 
 
-def wait_until(condition, what, patience=PATIENCE, pause=PAUSE):
-    deadline = time.monotonic() + patience
+def wait_until(condition, what, timeout=TIMEOUT, pause=PAUSE):
+    deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, f"no {what}"
         time.sleep(pause)
@@ -80,7 +80,7 @@ class Process:
     def err(self):
         return self.err_path.read_text(errors="replace")
 
-    def expect(self, start, count=1, stream="out", patience=PATIENCE):
+    def expect(self, start, count=1, stream="out", timeout=TIMEOUT):
         """Waits for the COUNTth line that begins with START."""
         def said():
             ended = self.popen.poll() is not None
@@ -89,7 +89,7 @@ class Process:
             assert enough or not ended, f"status {self.popen.returncode}: {self.err}"
             return enough
 
-        wait_until(said, f"line {start!r}", patience)
+        wait_until(said, f"line {start!r}", timeout)
 
     def send(self, text="\n"):
         self.popen.stdin.write(text.encode())
@@ -102,7 +102,7 @@ class Process:
         self.popen.send_signal(number)
 
     def wait(self):
-        return self.popen.wait(PATIENCE)
+        return self.popen.wait(TIMEOUT)
 
     def reports(self):
         return [parse_json(line) for line in whole_lines(self.out) if line.startswith("{")]

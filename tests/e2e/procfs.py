@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 
-def read_lasting(paths):
+def read_existing(paths):
     """The text of those files of /proc whose thread or descriptor has not gone since they were listed."""
     texts = []
     for path in paths:
@@ -19,7 +19,7 @@ def read_lasting(paths):
 
 def thread_files(pid, name):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return read_lasting(task / name for task in Path(f"/proc/{pid}/task").iterdir())
+        return read_existing(task / name for task in Path(f"/proc/{pid}/task").iterdir())
     return []
 
 
@@ -38,7 +38,7 @@ def has_ended(pid):
 
 
 def fd_infos(pid):
-    return read_lasting(Path(f"/proc/{pid}/fdinfo").iterdir())
+    return read_existing(Path(f"/proc/{pid}/fdinfo").iterdir())
 
 
 def links_of(pid):

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ALLOCBPF, PATIENCE, ROOT
+from harness import ALLOCBPF, ROOT, TIMEOUT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -48,7 +48,7 @@ def follow(lab, name, words=(), seconds=0.5):
         script += f"{command}\nprintf '\\f'\n"
     (lab.folder / "examples").symlink_to(ROOT / "examples")
     shell = lab.start("bash", "-c", script)
-    assert shell.popen.wait(2 * PATIENCE) == 0, shell.err
+    assert shell.popen.wait(2 * TIMEOUT) == 0, shell.err
     return shell.out.split("\f")[:-1]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from daemons import Daemon, read_profile, start_tenant, tell
-from harness import ALLOCBPF, BUILT, MIB, PATIENCE, own_name, wait_until
+from harness import ALLOCBPF, BUILT, MIB, TIMEOUT, own_name, wait_until
 from procfs import has_patched_libc
 from views import assert_whole, live
 
@@ -244,7 +244,7 @@ def test_a_reload_with_a_mistake_changes_nothing(lab):
 
 def test_the_manager_hears_of_readiness_and_a_second_daemon_is_refused(lab):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.settimeout(PATIENCE)
+        manager.settimeout(TIMEOUT)
         manager.bind("\0" + (name := own_name()))
         daemon = Daemon(lab, [name], listen="unix:http.sock", env={"NOTIFY_SOCKET": "@" + name})
         assert manager.recv(64) == b"READY=1"

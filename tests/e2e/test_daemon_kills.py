@@ -45,7 +45,7 @@ def saved_path(daemon, target, event=OOM):
     return daemon.says(f"pid {target.pid} .* {event}: saved (.*)")[1]
 
 
-def autopsy(lab, daemon, target):
+def profile_after_oom(lab, daemon, target):
     process = read_profile(lab, saved_path(daemon, target))
     assert process["ended"]["reason"] == "oom"
     return process
@@ -67,19 +67,19 @@ def test_a_leak_that_kills_in_seconds_is_caught_and_its_next_life_is_traced_from
     labels = '{process="quick",service="/quick/inner"}'
     assert metrics["growing_processes" + labels] == 1 and metrics["growth_bytes_per_second" + labels] > 0
     assert 0 < metrics["time_to_limit_seconds" + labels] < 600
-    assert_blames_the_leak(autopsy(lab, daemon, first))
+    assert_blames_the_leak(profile_after_oom(lab, daemon, first))
 
     second = start(lab, "quick", 8, "steady", 8, env={})
     daemon.says(f"pid {second.pid} .* in its last life: tracing its heap")
     second.send()
-    process = autopsy(lab, daemon, second)
+    process = profile_after_oom(lab, daemon, second)
     assert_blames_the_leak(process)
     assert live(process["heap"], "leak_a_record")[0] > 4 * MIB
 
 
 def test_a_leak_in_batches_is_caught_in_a_process_that_is_too_hot_to_probe_for_long(lab, daemon):
     target = start(lab, "batch", 24, "batches", 2)
-    assert_blames_the_leak(autopsy(lab, daemon, target))
+    assert_blames_the_leak(profile_after_oom(lab, daemon, target))
     assert daemon.lines(f"pid {target.pid} .* is too hot")
 
 
@@ -89,14 +89,14 @@ def test_a_leak_into_swap_is_caught(lab, daemon):
     try:
         target = start(lab, "swapper", 2, "steady", 2, swap=20)
         daemon.wait_for(target, lambda entry: entry["time_to_limit_seconds"] and entry["swap_bytes"] > MIB)
-        assert_blames_the_leak(autopsy(lab, daemon, target))
+        assert_blames_the_leak(profile_after_oom(lab, daemon, target))
     finally:
         lab.close()
         lab.run("swapoff", "/dev/vda")
 
 
 def test_a_new_process_that_maps_fast_is_watched_from_its_first_few_mebibytes(lab, daemon):
-    process = autopsy(lab, daemon, start(lab, "mapper", 96, "mappings", 11))
+    process = profile_after_oom(lab, daemon, start(lab, "mapper", 96, "mappings", 11))
     share = live(process["pages"], "map_a_region")[0] / (96 * MIB)
     print(f"{share:.1%} of the limit has its stack")
     assert share > 0.9

@@ -202,7 +202,7 @@ def frozen(version, pid):
     try:
         (group / "cgroup.procs").write_text(str(pid))
         (group / switch).write_text(on)
-        wait_until(lambda: sign in (group / state).read_text(), "frost")
+        wait_until(lambda: sign in (group / state).read_text(), "frozen cgroup")
         yield
     finally:
         (group / switch).write_text(off)

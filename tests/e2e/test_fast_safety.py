@@ -37,7 +37,7 @@ def changes(old, new):
 
 
 def assert_restored(lab, pid, original):
-    """A hop stays if a thread happens to be on it, and a later try takes it out."""
+    """A trampoline stays if a thread happens to be on it, and a later try takes it out."""
     def is_restored():
         if code_of(pid) == original:
             return True
@@ -87,7 +87,7 @@ def die_at(lab, target, step):
                          env={"LD_PRELOAD": BUILT / "dying.so", "DIE_AT": str(step)})
     assert profiler.wait() in (0, -signal.SIGKILL), profiler.err
     with open(f"/proc/{target.pid}/personality") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # the deputy may take a moment longer to go
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the supervisor may take a moment longer to go
     return profiler.wait() != 0
 
 
@@ -124,13 +124,13 @@ def test_after_kill_9_the_gate_is_reported_taken_over_and_taken_out(lab):
     killed.signal(signal.SIGKILL)
     killed.wait()
     assert f"allocbpf restore -p {target.pid}" in lab.run(ALLOCBPF, "check", "-p", target.pid)
-    heir = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
+    successor = lab.attach(target.pid, *EVERY_BLOCK, "-i", "0.05")
     target.play()
-    reports = heir.out.count("\n")
-    wait_until(lambda: heir.out.count("\n") > reports + 1, "report")
-    heir.signal(signal.SIGKILL)
-    heir.wait()
-    assert_family(as_exact(heir.reports()[reports + 1]["processes"][0]))
+    reports = successor.out.count("\n")
+    wait_until(lambda: successor.out.count("\n") > reports + 1, "report")
+    successor.signal(signal.SIGKILL)
+    successor.wait()
+    assert_family(as_exact(successor.reports()[reports + 1]["processes"][0]))
     assert maps_of(target.pid).count("allocbpf-gate") == 1
     assert "restored" in lab.run(ALLOCBPF, "restore", "-p", target.pid)
     assert code_of(target.pid) == original
@@ -147,7 +147,7 @@ def test_handlers_parked_over_every_instruction(lab, name):
     profiler = lab.attach(target.pid, "--fast", "--sample=64M", "-T", "1")
     target.play("parked", 2)
     profiler.interrupt()
-    assert name != "glibc" or code_of(target.pid) != original, "a handler will return to a hop"
+    assert name != "glibc" or code_of(target.pid) != original, "a handler will return to a trampoline"
     target.play("parked", 3)
     target.play()
     assert_restored(lab, target.pid, original)

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from breadth import soak
 from bursts import BURSTS, play_in_bursts
-from harness import ALLOCBPF, BUILT, MIB, PATIENCE, SOURCES, wait_until
+from harness import ALLOCBPF, BUILT, MIB, SOURCES, TIMEOUT, wait_until
 from jvms import JDKS, assert_java_scenes, java_command, line_of
 from procfs import MemoryWatch, thread_files
 from views import assert_whole, functions, java_frames, sized, through, total, whole_share
@@ -47,16 +47,16 @@ def in_ways(usually=None, **oldest_and_newest):
 EVERY_JDK, ONLY_17 = (8, 999), (17, 17)
 
 
-def trace_scene(lab, version, way, *scene, flags=(), options=(), patience=PATIENCE):
+def trace_scene(lab, version, way, *scene, flags=(), options=(), timeout=TIMEOUT):
     words = java_command(lab, version, *scene, flags=(*WAYS[way], *flags))
     if way == "launched":
         run = lab.launch(*words, flags=options, env={"NOW": "1"})
-        run.expect("done", patience=patience)
+        run.expect("done", timeout=timeout)
         return run.final(interrupt=False)["processes"][0]
     target = lab.target(*words)
     profiler = lab.attach(target.pid, *options)
     target.send()
-    target.expect("done", patience=patience)
+    target.expect("done", timeout=timeout)
     process = profiler.final()["processes"][0]
     target.send()
     assert target.wait() == 0, "the target was harmed"
@@ -95,7 +95,7 @@ def assert_versions(lab, version, way, how):
     with zipfile.ZipFile(lab.folder / "agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Scenes\nCan-Redefine-Classes: true\n")
     heap = trace_scene(lab, version, way, how, CHURN_ROUNDS, flags=("-javaagent:agent.jar",),
-                       options=ROUNDS_ONLY, patience=PATIENCE + CHURN_ROUNDS // 10)["heap"]
+                       options=ROUNDS_ONLY, timeout=TIMEOUT + CHURN_ROUNDS // 10)["heap"]
     found = 0
     for stack in through(heap, "codec::make_table"):
         number, frames = stack["total_bytes"] // stack["total_count"], java_frames(stack)
@@ -185,7 +185,7 @@ def test_under_javac(lab, version, way):
         run = lab.attach(target.pid, "--view", "heap")
         target.send()
         assert target.wait() == 0, target.err
-    run.popen.wait(4 * PATIENCE)  # it takes ten seconds of CPU time
+    run.popen.wait(4 * TIMEOUT)  # it takes ten seconds of CPU time
     heap = run.final(interrupt=False)["processes"][0]["heap"]
     java = [stack for stack in heap["stacks"] if java_frames(stack)]
     assert any("com.sun.tools.javac.Main.main" in functions(stack) for stack in java)

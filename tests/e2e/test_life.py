@@ -210,7 +210,7 @@ def test_sampled_blocks_go_with_their_image(lab):
     target.play()
     assert remembered() == 3 + 10
     target.send()
-    wait_until(lambda: remembered() == 3, "forgetting", patience=10)
+    wait_until(lambda: remembered() == 3, "forgetting", timeout=10)
 
 
 def test_plugins_take_turns_at_one_address(lab):

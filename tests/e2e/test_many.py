@@ -47,7 +47,7 @@ def test_a_process_that_was_let_go_comes_back(lab, own):
     target = lab.target(namesake, "-c", script)
     profiler = follow(lab, "--comm", own.name)
     target.play("away")
-    wait_until(lambda: target.pid not in processes_now(profiler), "parting", pause=0.1)
+    wait_until(lambda: target.pid not in processes_now(profiler), "end of its trace", pause=0.1)
     target.play("ready", 2)
     await_probes(profiler, target.pid)
     target.play()

@@ -48,7 +48,7 @@ def test_the_c_library_is_moved(lab, way):
 
 @pytest.mark.parametrize("way", ["remap", soak("memory-file"), "elsewhere", "there-and-back", "writable"])
 def test_a_gated_c_library_is_moved(lab, way):
-    assert_lossy(*trace(lab, way, *EVERY_BLOCK, hops=True))
+    assert_lossy(*trace(lab, way, *EVERY_BLOCK, trampolines=True))
 
 
 @pytest.mark.parametrize("way", [
@@ -157,7 +157,7 @@ def test_a_files_bytes_are_not_written_to_a_later_image_that_never_maps_it(lab):
     finish(target)
 
 
-def test_a_copy_is_mended_after_its_file_has_been_unmapped(lab):
+def test_a_copy_is_repaired_after_its_file_has_been_unmapped(lab):
     target = lab.target("moving", "unmap-original", env={**MOVABLE, "LD_BIND_NOW": "1"})
     lab.attach(target.pid)
     target.play()

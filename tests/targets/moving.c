@@ -99,14 +99,15 @@ static char *copy_code(char *to)
 	return to;
 }
 
-/* With HOPS, the padding between functions may differ: a gate's hops stay there. */
+/* With TRAMPOLINES, the padding between functions may differ: those of a gate stay there. */
 static void expect_pristine(const char *start)
 {
 	static const char padding[] = "\x66\x2e\x0f\x1f\x40\x44\x80\x84\x90";
 
 	for (size_t i = 0; i < code.size; i++)
 		require(start[i] == code.pristine[i] ||
-			(getenv("HOPS") && memchr(padding, code.pristine[i], sizeof(padding))));
+			(getenv("TRAMPOLINES") &&
+			 memchr(padding, code.pristine[i], sizeof(padding))));
 }
 
 static void run_at(char *start)

@@ -1,4 +1,4 @@
-"""The HTML page, used in headless Chromium as a person would use it."""
+"""The HTML report, used in headless Chromium as a person would use it."""
 
 import os
 import re
