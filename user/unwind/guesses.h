@@ -16,7 +16,7 @@ struct unknown_frame {
 	struct code_map *map;
 	struct walk_memory *stack; /* NULL if there is no copy of it; then only the pc is known */
 	struct walk_registers at;
-	bool interrupted; /* so its pc is no return address */
+	bool interrupted; /* by a signal or a sample, so its pc is not in a call */
 };
 
 static inline struct code_source source_at(const struct unknown_frame *frame, uint64_t pc,
@@ -29,13 +29,12 @@ struct guess {
 	union rule rule;
 	enum confidence {
 		GUESS_CONFIRMED,
-		GUESS_UNCONFIRMED, /* a stack that goes on from here may lack frames, or have false
-				    * ones
-				    */
+		GUESS_UNCONFIRMED, /* beyond it, frames may be missing or false */
 		GUESS_UNTESTED,	   /* the copy of the stack did not reach far enough */
 	} confidence;
 };
 
+/* Always gives a rule, however little speaks for it. */
 struct guess guess_rule(const struct unknown_frame *frame);
 
 /* Whether the code at the frame's pc, as it is now, speaks against leaving it by RULE. */

@@ -1,9 +1,10 @@
-/* Whether a block was asked for by an allocator, and not by the program.
+/* Telling whether a block was asked for by an allocator, and not by the program.
  *
+ * The entries of allocators, which are the functions that allocbpf probes, call one another:
  * realloc may call malloc, and a program's own malloc may get its blocks from the C library's. Only
- * the outermost of such calls is the program's, so a block whose stack passes through an entry that
- * is probed does not count. But an entry may also run the program again, in a new_handler or a
- * signal handler, and what those allocate does count. */
+ * the outermost of such calls is the program's, so a block whose stack passes through an entry does
+ * not count. But an entry may also call back into the program, through a new_handler or a signal
+ * handler, and what those allocate does count. */
 #pragma once
 
 #include "user/remote/code_map.h"

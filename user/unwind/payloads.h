@@ -1,6 +1,6 @@
 /* The payloads of records: pieces of a stack's memory, and the paths of mapped files.
  *
- * BPF cannot send a record of any length, so it sends such bytes ahead, in records of their own.
+ * These do not fit in the record, so BPF sends them ahead, in records of their own.
  * They are held here until the record that they belong to has been handled, which is the next with
  * the same thread and time. The last pages of a few stacks are kept for longer, so that BPF need
  * send again only those that have changed. All of it is within a budget. The struct starts as that
@@ -31,7 +31,7 @@ struct payloads {
 	struct budget budget;
 };
 
-/* In a full budget this one is dropped, which cuts a stack. */
+/* If the budget is full the payload is dropped, and its stack will be marked as cut. */
 void payloads_add(struct payloads *payloads, const struct payload_record *record, size_t length);
 
 /* The latest of TYPE, from FROM on, that belongs to the record that HEAD begins; or NULL. */

@@ -208,9 +208,10 @@ bool jvm_describe(struct runtime_layout *description, struct target_memory *memo
 		  uint64_t bias, const char **missing)
 {
 	struct jvm *jvm = (struct jvm *)description;
-	struct tables *tables = tables_read(memory, library, bias);
+	struct tables *tables = &(struct tables){ .memory = memory, .bias = bias };
 
 	jvm->memory = memory;
+	tables_read(tables, library);
 	describe_walk(&jvm->walk, tables);
 
 	/* First, as all else that is read has been set up before the interpreter. */
@@ -220,7 +221,7 @@ bool jvm_describe(struct runtime_layout *description, struct target_memory *memo
 	describe_methods(jvm, tables);
 	find_code(jvm, tables);
 	jvm->walk.runtime.epoch_at = find_unloadings(jvm, tables);
-	*missing = tables_missing(tables);
-	tables_destroy(tables);
+	*missing = tables->missing;
+	hash_table_clear(&tables->entries.table);
 	return !*missing && has_started && description->code_end;
 }

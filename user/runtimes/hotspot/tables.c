@@ -1,47 +1,15 @@
 #include "user/runtimes/hotspot/tables.h"
 
-#include "user/base/memory.h"
 #include "user/base/text.h"
 
 #include <string.h>
 
 #define MAX_ENTRIES 4096
 #define NAME_BYTES 96
+
+/* The words with this prefix say where the tables are, and how their entries are laid out. */
 #define EXPORT_PREFIX "gHotSpotVM"
-
-/* The exported words that say where the tables are, and how their entries are laid out. */
-#define EXPORTS(X)                     \
-	X(Structs)                     \
-	X(StructEntryArrayStride)      \
-	X(StructEntryTypeNameOffset)   \
-	X(StructEntryFieldNameOffset)  \
-	X(StructEntryTypeStringOffset) \
-	X(StructEntryOffsetOffset)     \
-	X(StructEntryAddressOffset)    \
-	X(Types)                       \
-	X(TypeEntryArrayStride)        \
-	X(TypeEntryTypeNameOffset)     \
-	X(TypeEntrySizeOffset)
-
-#define EXPORT_INDEX(name) EXPORT_##name,
-enum export { EXPORTS(EXPORT_INDEX) EXPORT_COUNT };
-
-/* A field, or a type. */
-struct entry {
-	char *name;
-	uint64_t type_name; /* the address of the field's */
-	uint64_t value;	    /* its offset, or the type's size */
-	uint64_t address;   /* of a static field */
-};
-
-struct tables {
-	struct target_memory *memory;
-	uint64_t bias;
-	uint64_t exports[EXPORT_COUNT];
-	struct entry *entries;
-	size_t count;
-	const char *missing;
-};
+#define EXPORT(name) tables_size(tables, EXPORT_PREFIX name)
 
 static uint64_t word_at(const struct tables *tables, uint64_t address)
 {
@@ -50,92 +18,73 @@ static uint64_t word_at(const struct tables *tables, uint64_t address)
 	return target_read(tables->memory, address, &word, sizeof(word)) ? word : 0;
 }
 
-static void note_export(void *context, const struct symbol *symbol)
+static void add(struct tables *tables, const char *name, struct table_entry entry)
 {
-#define EXPORT_NAME(name) #name,
-	static const char *const names[] = { EXPORTS(EXPORT_NAME) };
+	uint64_t key = hash_add_text(0, name);
+
+	if (tables->entries.table.count < MAX_ENTRIES && !MAP_FIND(&tables->entries, key))
+		MAP_PUT(&tables->entries, key, entry);
+}
+
+static void add_export(void *context, const struct symbol *symbol)
+{
 	struct tables *tables = context;
 
-	for (size_t i = 0; i < EXPORT_COUNT && starts_with(symbol->name, EXPORT_PREFIX); i++)
-		if (!strcmp(symbol->name + strlen(EXPORT_PREFIX), names[i]))
-			tables->exports[i] = word_at(tables, tables->bias + symbol->address);
+	if (starts_with(symbol->name, EXPORT_PREFIX))
+		add(tables, symbol->name,
+		    (struct table_entry){
+			    .value = word_at(tables, tables->bias + symbol->address) });
 }
 
-static uint64_t member(const struct tables *tables, uint64_t entry, enum export offset)
+static bool name_at(const struct tables *tables, uint64_t pointer, char *name)
 {
-	return word_at(tables, entry + tables->exports[offset]);
-}
-
-static bool name_in(const struct tables *tables, uint64_t entry, enum export offset, char *name)
-{
-	return target_read_text(tables->memory, member(tables, entry, offset), name, NAME_BYTES);
+	return target_read_text(tables->memory, word_at(tables, pointer), name, NAME_BYTES);
 }
 
 /* Each table ends with an entry that has no name. */
-static void read_entries(struct tables *tables)
+void tables_read(struct tables *tables, Elf *library)
 {
-	char type[NAME_BYTES], field[NAME_BYTES];
+	char name[2 * NAME_BYTES];
 
-	for (uint64_t at = tables->exports[EXPORT_Structs];
-	     tables->count < MAX_ENTRIES &&
-	     name_in(tables, at, EXPORT_StructEntryTypeNameOffset, type) &&
-	     name_in(tables, at, EXPORT_StructEntryFieldNameOffset, field);
-	     at += tables->exports[EXPORT_StructEntryArrayStride])
-		*APPEND(tables->entries, tables->count) = (struct entry){
-			xasprintf("%s.%s", type, field),
-			member(tables, at, EXPORT_StructEntryTypeStringOffset),
-			member(tables, at, EXPORT_StructEntryOffsetOffset),
-			member(tables, at, EXPORT_StructEntryAddressOffset),
-		};
-	for (uint64_t at = tables->exports[EXPORT_Types];
-	     tables->count < MAX_ENTRIES &&
-	     name_in(tables, at, EXPORT_TypeEntryTypeNameOffset, type);
-	     at += tables->exports[EXPORT_TypeEntryArrayStride])
-		*APPEND(tables->entries, tables->count) = (struct entry){
-			.name = xstrdup(type),
-			.value = member(tables, at, EXPORT_TypeEntrySizeOffset),
-		};
+	elf_file_symbols(library, add_export, tables);
+	for (uint64_t i = 0, at = EXPORT("Structs");
+	     i < MAX_ENTRIES && name_at(tables, at + EXPORT("StructEntryTypeNameOffset"), name) &&
+	     name_at(tables, at + EXPORT("StructEntryFieldNameOffset"),
+		     stpcpy(name + strlen(name), "."));
+	     i++, at += EXPORT("StructEntryArrayStride"))
+		add(tables, name,
+		    (struct table_entry){
+			    word_at(tables, at + EXPORT("StructEntryTypeStringOffset")),
+			    word_at(tables, at + EXPORT("StructEntryOffsetOffset")),
+			    word_at(tables, at + EXPORT("StructEntryAddressOffset")) });
+	for (uint64_t i = 0, at = EXPORT("Types");
+	     i < MAX_ENTRIES && name_at(tables, at + EXPORT("TypeEntryTypeNameOffset"), name);
+	     i++, at += EXPORT("TypeEntryArrayStride"))
+		add(tables, name,
+		    (struct table_entry){
+			    .value = word_at(tables, at + EXPORT("TypeEntrySizeOffset")) });
+	tables->missing =
+		NULL; /* without an export there are no entries, and one of those will tell */
 }
 
-struct tables *tables_read(struct target_memory *memory, Elf *library, uint64_t bias)
+static const struct table_entry *find(const struct tables *tables, const char *names)
 {
-	struct tables *tables = NEW(struct tables);
+	SCOPED char *copy = xstrdup(names);
+	const struct table_entry *entry = NULL;
 
-	tables->memory = memory;
-	tables->bias = bias;
-	elf_file_symbols(library, note_export, tables);
-	read_entries(tables);
-	return tables;
+	for (char *rest = copy; rest && !entry;)
+		entry = MAP_FIND(&tables->entries, hash_add_text(0, strsep(&rest, "|")));
+	return entry;
 }
 
-void tables_destroy(struct tables *tables)
+static struct table_entry need(struct tables *tables, const char *names)
 {
-	for (size_t i = 0; i < tables->count; i++)
-		free(tables->entries[i].name);
-	free(tables->entries);
-	free(tables);
-}
-
-static const struct entry *find(const struct tables *tables, const char *names)
-{
-	for (size_t length; *names; names += length + (names[length] == '|')) {
-		length = strcspn(names, "|");
-		for (const struct entry *entry = tables->entries;
-		     entry < tables->entries + tables->count; entry++)
-			if (!strncmp(entry->name, names, length) && !entry->name[length])
-				return entry;
-	}
-	return NULL;
-}
-
-static struct entry need(struct tables *tables, const char *names)
-{
-	const struct entry *entry = find(tables, names);
+	const struct table_entry *entry = find(tables, names);
 
 	if (entry)
 		return *entry;
 	tables->missing = tables->missing ?: names;
-	return (struct entry){ 0 };
+	return (struct table_entry){ 0 };
 }
 
 /* Widths differ between versions, so each comes from the field's type. */
@@ -144,7 +93,7 @@ static uint64_t size_of_type(const struct tables *tables, const char *type)
 	if (strchr(type, '*'))
 		return sizeof(void *);
 
-	const struct entry *entry =
+	const struct table_entry *entry =
 		find(tables, starts_with(type, "volatile ") ? type + strlen("volatile ") : type);
 
 	return entry ? entry->value : 0;
@@ -152,7 +101,7 @@ static uint64_t size_of_type(const struct tables *tables, const char *type)
 
 struct jvm_field tables_field(struct tables *tables, const char *names)
 {
-	struct entry entry = need(tables, names);
+	struct table_entry entry = need(tables, names);
 	char type[NAME_BYTES];
 
 	target_read_text(tables->memory, entry.type_name, type, sizeof(type));
@@ -178,9 +127,4 @@ uint64_t tables_size(struct tables *tables, const char *names)
 bool tables_have(const struct tables *tables, const char *names)
 {
 	return find(tables, names);
-}
-
-const char *tables_missing(const struct tables *tables)
-{
-	return tables->missing;
 }

@@ -6,22 +6,32 @@
 #pragma once
 
 #include "bpf/runtimes/hotspot/layout.h"
+#include "user/base/hash_table.h"
 #include "user/binary/elf_file.h"
 #include "user/runtimes/target_memory.h"
 
-struct tables;
+/* A field, a type, or an exported word. */
+struct table_entry {
+	uint64_t type_name; /* the address of the name of the field's type */
+	uint64_t value;	    /* the field's offset, the type's size, or the word */
+	uint64_t address;   /* of a static field */
+};
 
-/* BIAS is how far the library is from its ELF addresses. Tables that cannot be read are empty. */
-struct tables *tables_read(struct target_memory *memory, Elf *library, uint64_t bias);
-void tables_destroy(struct tables *tables);
+/* Starts as its first two members, and zeros. Clearing the entries frees it. */
+struct tables {
+	struct target_memory *memory;
+	uint64_t bias;			      /* how far libjvm is from its ELF addresses */
+	HASH_MAP(struct table_entry) entries; /* by the hash of the name */
+	const char *missing; /* the NAMES of the first that was needed and not found; or NULL */
+};
+
+/* Tables that cannot be read stay empty. */
+void tables_read(struct tables *tables, Elf *library);
 
 /* NAMES are "Type.field", or "Type" for a size, with | between those of different versions.
- * The first that is needed and not found is kept, and 0 returned. */
+ * These return 0 for one that is not found. */
 struct jvm_field tables_field(struct tables *tables, const char *names);
 uint64_t tables_static(struct tables *tables, const char *names); /* its address */
 uint64_t tables_size(struct tables *tables, const char *names);
 
 bool tables_have(const struct tables *tables, const char *names);
-
-/* The NAMES of the first that was not found; or NULL. */
-const char *tables_missing(const struct tables *tables);
