@@ -9,6 +9,9 @@
  *   condition_holds()          whether a probed branch is about to be taken
  *   entry_sp_at_site()         the stack pointer as it was when the probed function was entered
  *   walk_start()               the registers that a stack walk needs
+ *   breakpoint_address()       the breakpoint that it has just hit
+ *   fault_address()            the address of its last page fault
+ *   system_call_word()         all 64 bits of what system_call_number() gives
  *   system_call_number()       of the system call that the thread is in; or -1
  *   system_call_arguments()    its arguments
  *   in_program_system_call()   whether the program made one, and was not brought in by a probe

@@ -77,8 +77,8 @@ int guard_lookup(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
-	bool is_in_system_call = (long)registers->orig_ax != -1;
-	__u64 address = registers->ip - 1;
+	bool is_in_system_call = system_call_word(registers) != -1;
+	__u64 address = breakpoint_address(registers);
 	__u8 byte;
 
 	if (is_in_system_call || arguments[0] != (__u64)task->mm)
@@ -122,7 +122,7 @@ int guard_signal(__u64 *arguments)
 					.pid = visible_pid(),
 					.is_fault = signal == SIGSEGV };
 	struct patched_process *patched = patched_or_any(request.pid);
-	__u64 next = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
+	__u64 next = program_counter((struct pt_regs *)bpf_task_pt_regs(task));
 	int code = BPF_CORE_READ(info, si_code);
 	__u32 follower = ptracer();
 	void *doorbell = element_of(&trap_doorbells, request.cpu = bpf_get_smp_processor_id());
@@ -130,7 +130,7 @@ int guard_signal(__u64 *arguments)
 	/* Under a debugger, signals are the debugger's business. */
 	if (!patched || !doorbell || (follower && follower != guard.owner))
 		return 0;
-	if (request.is_fault ? !patched->is_gated || code <= 0 || task->thread.cr2 != next
+	if (request.is_fault ? !patched->is_gated || code <= 0 || fault_address(task) != next
 			     : code != SI_KERNEL)
 		return 0;
 	request.is_followed = follower;

@@ -83,6 +83,22 @@ static __always_inline __u64 program_counter(const struct pt_regs *registers)
 	return registers->ip;
 }
 
+/* The trap comes after the instruction. */
+static __always_inline __u64 breakpoint_address(const struct pt_regs *registers)
+{
+	return registers->ip - 1;
+}
+
+static __always_inline __u64 fault_address(const struct task_struct *task)
+{
+	return task->thread.cr2;
+}
+
+static __always_inline long system_call_word(const struct pt_regs *registers)
+{
+	return (long)registers->orig_ax;
+}
+
 /* The kernel ignores the upper half. */
 static __always_inline long system_call_number(const struct pt_regs *registers)
 {
