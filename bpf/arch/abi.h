@@ -15,7 +15,9 @@
  *   SIGNAL_*               the layout of the frame in which the kernel runs a signal handler
  *   BREAKPOINT             the instruction that a uprobe writes
  *   USER_ADDRESS_BITS      the width of the addresses that the kernel hands out unasked
- *   HIGHEST_USER_ADDRESS   the highest that a program can ask for */
+ *   HIGHEST_USER_ADDRESS   the highest that a program can ask for
+ *   MACHINE_NAME           what messages call the architecture
+ *   THREAD_FEATURES_KEY    the line of /proc/PID/status that tells of a shadow stack */
 #pragma once
 
 #include "bpf/abi/rules.h"

@@ -1,5 +1,6 @@
 #include "user/process/process.h"
 
+#include "bpf/arch/abi.h"
 #include "user/base/clock.h"
 #include "user/base/files.h"
 #include "user/binary/elf_file.h"
@@ -40,7 +41,7 @@ static bool read_status(int directory, const char *name, struct process_status *
 		.size.is_killed = status_number(text, "ShdPnd", 16) & SIGNAL_BIT(SIGKILL),
 		.page_table_bytes = status_number(text, "VmPTE", 10) * KIB,
 		.hugetlb_bytes = status_number(text, "HugetlbPages", 10) * KIB,
-		.has_shadow_stack = strstr(status_value(text, "x86_Thread_features"), "shstk"),
+		.has_shadow_stack = strstr(status_value(text, THREAD_FEATURES_KEY), "shstk"),
 		.has_memory = *status_value(text, "VmRSS"),
 	};
 	return status->pid;
@@ -88,7 +89,7 @@ static struct error *check_traceable(const struct process *process)
 
 	if (elf || program < 0)
 		return NULL;
-	return error_new("Only 64-bit x86 programs can be traced.",
+	return error_new("Only " MACHINE_NAME " programs can be traced.",
 			 "process %d runs a program for another architecture", process->pid);
 }
 

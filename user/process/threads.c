@@ -1,5 +1,6 @@
 #include "user/process/threads.h"
 
+#include "bpf/arch/abi.h"
 #include "user/process/proc_files.h"
 
 #include <dirent.h>
@@ -33,7 +34,7 @@ struct threads threads_list(int process_directory)
 struct thread_status thread_read_status(pid_t thread)
 {
 	SCOPED char *text = proc_read_status(thread_open_file(thread, "status"));
-	const char *features = status_value(text, "x86_Thread_features");
+	const char *features = status_value(text, THREAD_FEATURES_KEY);
 
 	return (struct thread_status){
 		.is_gone = !*status_value(text, "VmRSS"),

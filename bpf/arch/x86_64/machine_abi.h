@@ -56,3 +56,6 @@ enum { SIGNAL_FP_AT = 120, SIGNAL_SP_AT = 160, SIGNAL_PC_AT = 168 };
 
 #define USER_ADDRESS_BITS 47
 #define HIGHEST_USER_ADDRESS ((1ULL << 56) - 1)
+
+#define MACHINE_NAME "64-bit x86"
+#define THREAD_FEATURES_KEY "x86_Thread_features"
