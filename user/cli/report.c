@@ -24,17 +24,20 @@ static struct error *narrow(const struct options *options, const char *path,
 			    struct snapshot *snapshot)
 {
 	bool has_view = !snapshot->image_count;
+	const char *chosen = NULL;
+	size_t chosen_count = 0;
 
-	for_each_image(image, snapshot) {
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+	for_each_view(view) {
+		chosen = options->views[view] ? view_types[view].key : chosen;
+		chosen_count += options->views[view];
+		for_each_image(image, snapshot) {
 			if (!options->views[view])
 				image_drop_view(image, view);
 			has_view |= image_has_view(image, view);
 		}
 	}
-	if (!has_view && options->views[VIEW_HEAP] != options->views[VIEW_PAGES])
-		return error_new("Leave --view out.", "%s has no %s view", path,
-				 options->views[VIEW_HEAP] ? "heap" : "pages");
+	if (!has_view && chosen_count == 1)
+		return error_new("Leave --view out.", "%s has no %s view", path, chosen);
 	if (options->selection.sort == SORT_TIME && !snapshot->timed)
 		return error_new("Record it with --time.", "%s has no times to sort by", path);
 	return NULL;

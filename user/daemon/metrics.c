@@ -22,13 +22,15 @@
 	X(FIGURE_RATE, "growth_bytes_per_second", "Recent change of those two together.") \
 	X(FIGURE_TIME_LEFT, "time_to_limit_seconds",                                      \
 	  "Until the first that grows reaches its limit.")                                \
-	X(FIGURE_HEAP, "heap_live_bytes", "Live heap blocks that heap probes have seen.") \
-	X(FIGURE_PAGES, "pages_live_bytes", "Live mappings made since watching began.")   \
 	X(FIGURE_PROBE_TIME, "probe_cpu_seconds",                                         \
 	  "Estimated CPU time that probes have taken of them.")
 
+/* After those come the live bytes of each view. */
 #define FIGURE_NAME(name, ending, help) name,
-enum figure_kind { FIGURES(FIGURE_NAME) FIGURE_KINDS };
+enum figure_kind {
+	FIGURES(FIGURE_NAME) FIGURE_OF_VIEW,
+	FIGURE_KINDS = FIGURE_OF_VIEW + VIEW_COUNT
+};
 
 struct series {
 	const char *process, *service;
@@ -72,9 +74,14 @@ static void put_series(FILE *stream, const struct series *all, size_t count)
 	static const char *const words[][2] = { FIGURES(FIGURE_WORDS) };
 
 	for (enum figure_kind kind = 0; kind < FIGURE_KINDS; kind++) {
-		put_head(stream, words[kind][0], words[kind][1]);
+		const struct view_type *view =
+			kind < FIGURE_OF_VIEW ? NULL : &view_types[kind - FIGURE_OF_VIEW];
+		SCOPED char *name =
+			view ? xasprintf("%s_live_bytes", view->key) : xstrdup(words[kind][0]);
+
+		put_head(stream, name, view ? view->metric_help : words[kind][1]);
 		for (size_t i = 0; i < count; i++) {
-			fprintf(stream, "allocbpf_%s{process=\"", words[kind][0]);
+			fprintf(stream, "allocbpf_%s{process=\"", name);
 			put_escaped(stream, all[i].process);
 			fputs("\",service=\"", stream);
 			put_escaped(stream, all[i].service);
@@ -89,8 +96,7 @@ static void put_series(FILE *stream, const struct series *all, size_t count)
 static struct series series_of(const struct image_snapshot *image, struct process_state state)
 {
 	bool probed = probes_are_on(state.probes);
-
-	return (struct series){
+	struct series series = {
 		.figures = {
 			[FIGURE_COUNT] = 1,
 			[FIGURE_GROWING] = state.growing,
@@ -100,11 +106,15 @@ static struct series series_of(const struct image_snapshot *image, struct proces
 			[FIGURE_SWAP] = (double)state.swap_bytes,
 			[FIGURE_TIME_LEFT] = state.time_left > 0 ? state.time_left : INFINITY,
 			[FIGURE_RATE] = (double)(int64_t)state.rate,
-			[FIGURE_HEAP] = probed ? (double)image->views[VIEW_HEAP].cost.live_bytes : 0,
-			[FIGURE_PAGES] = (double)image->views[VIEW_PAGES].cost.live_bytes,
 			[FIGURE_PROBE_TIME] = in_seconds(image->facts.probe_time),
 		},
 	};
+
+	for_each_view(view)
+		if (probed || !view_types[view].from_allocator)
+			series.figures[FIGURE_OF_VIEW + view] =
+				(double)image->views[view].cost.live_bytes;
+	return series;
 }
 
 /* Of the times left, the least counts. */

@@ -57,12 +57,12 @@ static const char *read_parameters(struct query *query, const struct evkeyvalq *
 	if (!read_number(parameters, "debug", 0, 0, &debug))
 		return "There is no text form: leave out debug, or see /report.";
 	for (query->view = 0; query->view < VIEW_COUNT; query->view++)
-		if (view && !strcasecmp(view, view_key(query->view)))
+		if (view && !strcasecmp(view, view_types[query->view].key))
 			break;
 	if (view && query->view == VIEW_COUNT)
-		return "The view is heap or pages.";
+		return "The view is " VIEW_KEYS(" or ") ".";
 	if (!read_number(parameters, "resident", 0, 1, &resident) ||
-	    (resident && query->view != VIEW_PAGES))
+	    (resident && (!view || !view_types[query->view].is_reserved)))
 		return "Ask for resident memory with view=pages&resident=1.";
 	query->pid = (int)pid;
 	query->resident = resident;

@@ -22,7 +22,7 @@ static const struct route routes[] = {
 	{ "/processes", "application/json", write_processes, false, TAKES_PID,
 	  "those that are watched, the suspects first" },
 	{ "/report", "text/html; charset=utf-8", write_html, false, TAKES_PID | TAKES_VIEW,
-	  "a page; takes pid=N and view=heap|pages" },
+	  "a page; takes pid=N and view=" VIEW_KEYS("|") },
 	{ "/debug/pprof/heap", "application/octet-stream", write_heap, false,
 	  TAKES_PID | TAKES_VIEW | TAKES_PPROF,
 	  "a pprof profile; takes the same, seconds=N and resident=1" },
@@ -51,29 +51,28 @@ struct listed {
 	const struct image_snapshot *image;
 };
 
-static json_t *live_bytes_of(const struct image_snapshot *image, enum view_kind view)
-{
-	return image_has_view(image, view)
-		       ? json_integer((json_int_t)image->views[view].cost.live_bytes)
-		       : json_null();
-}
-
 static void write_listed(FILE *stream, const struct listed *listed)
 {
 	const struct image_facts *facts = &listed->image->facts;
 	const struct process_state *state = &listed->state;
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 	json_t *entry = json_pack(
-		"{si ss ss? sI sI sI sb sI so ss so so}", "pid", facts->pid, "name", name,
-		"service", *service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
+		"{si ss ss? sI sI sI sb sI so ss}", "pid", facts->pid, "name", name, "service",
+		*service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
 		"anonymous_bytes", (json_int_t)state->anonymous_bytes, "swap_bytes",
 		(json_int_t)state->swap_bytes, "growing", state->growing, "growth_bytes_per_second",
 		(json_int_t)state->rate, "time_to_limit_seconds",
 		state->time_left > 0 ? json_real(state->time_left) : json_null(), "heap_probes",
-		probe_state_word(state->probes), "heap_live_bytes",
-		live_bytes_of(listed->image, VIEW_HEAP), "pages_live_bytes",
-		live_bytes_of(listed->image, VIEW_PAGES));
+		probe_state_word(state->probes));
 
+	for_each_view(view) {
+		SCOPED char *key = xasprintf("%s_live_bytes", view_types[view].key);
+		json_int_t bytes = (json_int_t)listed->image->views[view].cost.live_bytes;
+
+		json_object_set_new(entry, key,
+				    image_has_view(listed->image, view) ? json_integer(bytes)
+									: json_null());
+	}
 	json_dumpf(entry, stream, 0);
 	json_decref(entry);
 }
@@ -103,7 +102,7 @@ static bool write_processes(FILE *stream, struct shared_state *shared, const str
 
 static bool has_some_view(const struct image_snapshot *image, const void *unused)
 {
-	return image_has_view(image, VIEW_HEAP) || image_has_view(image, VIEW_PAGES);
+	return image_has_view(image, image_main_view(image));
 }
 
 static struct snapshot *take_snapshot(struct tracer *tracer, int pid)
@@ -117,8 +116,9 @@ static struct snapshot *take_snapshot(struct tracer *tracer, int pid)
 static bool narrow(struct snapshot *snapshot, enum view_kind view, int pid)
 {
 	for_each_image(image, snapshot)
-		if (view != VIEW_COUNT)
-			image_drop_view(image, view == VIEW_HEAP ? VIEW_PAGES : VIEW_HEAP);
+		for_each_view(other)
+			if (view != VIEW_COUNT && other != view)
+				image_drop_view(image, other);
 	snapshot_keep_images(snapshot, has_some_view, NULL);
 	return snapshot->image_count || !pid;
 }
@@ -144,10 +144,11 @@ static enum view_kind pprof_view(const struct snapshot *snapshot, const struct q
 {
 	if (query->view != VIEW_COUNT)
 		return query->view;
-	for_each_image(image, snapshot)
-		if (image_has_view(image, VIEW_HEAP) && !image->facts.probes_off)
-			return VIEW_HEAP;
-	return VIEW_PAGES;
+	for_each_view(view)
+		for_each_image(image, snapshot)
+			if (image_has_view(image, view) && !image_view_is_frozen(image, view))
+				return view;
+	return VIEW_COUNT - 1;
 }
 
 enum baseline_result route_take_baseline(struct shared_state *shared, struct query *query)
@@ -179,8 +180,8 @@ static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query 
 	/* A heap that stands still is given only to one who asks for that process, or for changes.
 	 */
 	for_each_image(image, snapshot)
-		if (image->facts.probes_off && !query->pid && !query->seconds)
-			image_drop_view(image, VIEW_HEAP);
+		if (image_view_is_frozen(image, scrape.view) && !query->pid && !query->seconds)
+			image_drop_view(image, scrape.view);
 
 	bool found = narrow(snapshot, scrape.view, query->pid);
 

@@ -228,7 +228,8 @@ struct error *set_sample(struct options *options, const struct option *option, c
 
 struct error *set_view(struct options *options, const struct option *option, const char *value)
 {
-	static const char *const names[] = { [VIEW_HEAP] = "heap", [VIEW_PAGES] = "pages", NULL };
+#define VIEW_CHOICE(constant, key, ...) key,
+	static const char *const names[] = { VIEWS(VIEW_CHOICE, ) NULL };
 	int choice;
 	struct error *error = option_choose(option, value, names, &choice);
 

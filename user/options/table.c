@@ -37,7 +37,7 @@ const struct option option_table[] = {
 	  .help = "every process on the machine" },
 	{ "user", 0, "NAME", set_text, FIELD(user), FOR_TRACE,
 	  .help = "run COMMAND as NAME (default: who ran sudo)" },
-	{ "view", 0, "heap|pages", set_view, 0, FOR_TRACE | FOR_CHECK | FOR_REPORT,
+	{ "view", 0, VIEW_KEYS("|"), set_view, 0, FOR_TRACE | FOR_CHECK | FOR_REPORT,
 	  .help = "only this view; pages places no uprobes (default: both)" },
 	{ "duration", 'd', "TIME", set_time, FIELD(duration), FOR_TRACE,
 	  .help = "stop after this long (default: when interrupted)", .minimum = &least_duration },
@@ -185,9 +185,10 @@ void options_set_defaults(struct options *options, enum action action)
 		.style.threshold = 0.01,
 		.format = &formats[0],
 		.max_memory = 256 * MIB,
-		.views = { true, true },
 		.action = action,
 	};
+	for_each_view(view)
+		options->views[view] = view_types[view].is_default || action == ACTION_REPORT;
 	if (action == ACTION_DAEMON)
 		set_daemon_defaults(options);
 }

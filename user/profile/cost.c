@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-const char *view_key(enum view_kind view)
-{
-	return view == VIEW_HEAP ? "heap" : "pages";
-}
-
 void cost_add(struct cost *sum, const struct cost *part)
 {
 	sum->live_bytes += part->live_bytes;

@@ -1,13 +1,9 @@
 /* The figures that every stack, view and report carries, and the reasons that they may be short. */
 #pragma once
 
-#include <stdbool.h>
+#include "user/profile/views.h"
+
 #include <stdint.h>
-
-enum view_kind { VIEW_HEAP, VIEW_PAGES, VIEW_COUNT };
-
-/* "heap" or "pages". */
-const char *view_key(enum view_kind view);
 
 struct cost {
 	uint64_t live_bytes, live_count;

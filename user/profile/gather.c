@@ -158,7 +158,7 @@ void snapshot_gather(struct snapshot *snapshot)
 	for_each_image(image, snapshot) {
 		gather_parts(image);
 		gather_blocks(image);
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		for_each_view(view)
 			sum_rows(&image->views[view]);
 	}
 }

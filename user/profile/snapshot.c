@@ -124,7 +124,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		.timeline = image->timeline,
 		.now = image_point(image),
 	};
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_view(view)
 		copy_view(&copy->views[view], &image->views[view], &image->profile->stacks,
 			  row_of_stack);
 	copy->views[VIEW_PAGES].older_at_peak = image->regions.older_at_peak;
@@ -153,7 +153,7 @@ size_t snapshot_bytes_for_image(const struct image *image)
 {
 	const struct view *heap = &image->views[VIEW_HEAP];
 	size_t blocks = image->blocks ? heap->cost.live_count : 0;
-	size_t lists = 0;
+	size_t lists = 0, rows = 0;
 
 	/* The list is sorted, which takes as much again. */
 	if (image->profile->options.list_blocks)
@@ -161,8 +161,9 @@ size_t snapshot_bytes_for_image(const struct image *image)
 			sizeof(struct listed_block);
 	/* The scan before the snapshot has gone by the time that the list is made. */
 	lists = MAX(lists, MIN(blocks, BLOCK_SAMPLES) * SCAN_BYTES_PER_BLOCK);
-	return sizeof(struct image_snapshot) + lists + snapshot_bytes_for_view(heap) +
-	       snapshot_bytes_for_view(&image->views[VIEW_PAGES]) +
+	for_each_view(view)
+		rows += snapshot_bytes_for_view(&image->views[view]);
+	return sizeof(struct image_snapshot) + lists + rows +
 	       image->regions.ranges.count * SNAPSHOT_BYTES_PER_REGION;
 }
 
@@ -219,7 +220,7 @@ void image_drop_view(struct image_snapshot *image, enum view_kind view)
 
 void image_snapshot_deinit(struct image_snapshot *image)
 {
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_view(view)
 		image_drop_view(image, view);
 	for (size_t i = 0; i < image->region_count; i++)
 		file_name_release(image->regions[i].file);
@@ -253,21 +254,35 @@ enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_
 	enum accuracy accuracy = losses_accuracy(&image->views[view].losses);
 	bool sampled = snapshot->sample_rate > 1 || image->facts.sample_bytes;
 
-	return view == VIEW_HEAP && sampled ? MAX(accuracy, ACCURACY_SAMPLED) : accuracy;
+	return view_types[view].from_allocator && sampled ? MAX(accuracy, ACCURACY_SAMPLED)
+							  : accuracy;
+}
+
+enum view_kind image_main_view(const struct image_snapshot *image)
+{
+	enum view_kind view = 0;
+
+	while (view + 1 < VIEW_COUNT && !image_has_view(image, view))
+		view++;
+	return view;
 }
 
 enum view_kind snapshot_main_view(const struct snapshot *snapshot)
 {
+	enum view_kind view = VIEW_COUNT - 1;
+
 	for_each_image(image, snapshot)
-		if (image_has_view(image, VIEW_HEAP))
-			return VIEW_HEAP;
-	return VIEW_PAGES;
+		view = MIN(view, image_main_view(image));
+	return view;
 }
 
 enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image)
 {
-	return MAX(view_accuracy(snapshot, image, VIEW_HEAP),
-		   view_accuracy(snapshot, image, VIEW_PAGES));
+	enum accuracy worst = ACCURACY_EXACT;
+
+	for_each_view(view)
+		worst = MAX(worst, view_accuracy(snapshot, image, view));
+	return worst;
 }
 
 static uint64_t time_between(const struct snapshot *snapshot, uint64_t from, uint64_t until)
@@ -277,8 +292,7 @@ static uint64_t time_between(const struct snapshot *snapshot, uint64_t from, uin
 
 uint64_t image_duration(const struct snapshot *snapshot, const struct image_snapshot *image)
 {
-	return time_between(snapshot, image->facts.began,
-			    image_traced_until(snapshot, image, VIEW_PAGES));
+	return time_between(snapshot, image->facts.began, image_followed_until(snapshot, image));
 }
 
 uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image_snapshot *image)
@@ -297,7 +311,7 @@ struct losses image_losses(const struct image_snapshot *image)
 {
 	struct losses sum = { 0 };
 
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_view(view)
 		losses_add(&sum, &image->views[view].losses);
 	return sum;
 }

@@ -238,21 +238,47 @@ static inline bool image_knows_residency(const struct image_snapshot *image)
 	return image->has_residency && !image->account.is_outdated;
 }
 
-static inline bool image_has_unprobed_growth(const struct image_snapshot *image)
+static inline const struct unprobed_growth *
+image_unprobed_growth(const struct image_snapshot *image)
 {
-	return image->views[VIEW_HEAP].unprobed.bytes;
+	return &image->views[VIEW_HEAP].unprobed;
 }
 
-/* The view of the formats that carry only one: the heap, if any image has it. */
+static inline bool image_has_unprobed_growth(const struct image_snapshot *image)
+{
+	return image_unprobed_growth(image)->bytes;
+}
+
+/* The view that stands for the image where there is room for only one: the first that it has. */
+enum view_kind image_main_view(const struct image_snapshot *image);
+
+/* The same for the formats that carry one view of all images. */
 enum view_kind snapshot_main_view(const struct snapshot *snapshot);
+
+/* The view that a reader should look at first. If memory grows that no probed allocator explains,
+ * that is the one which shows where it was mapped. */
+static inline enum view_kind image_leading_view(const struct image_snapshot *image)
+{
+	return image_has_unprobed_growth(image) ? VIEW_PAGES : image_main_view(image);
+}
+
+static inline uint64_t image_followed_until(const struct snapshot *snapshot,
+					    const struct image_snapshot *image)
+{
+	return image->facts.ended ?: snapshot->taken;
+}
+
+/* Whether the view's figures stand still, because its probes were taken off. */
+static inline bool image_view_is_frozen(const struct image_snapshot *image, enum view_kind view)
+{
+	return view_types[view].from_allocator && image->facts.probes_off;
+}
 
 static inline uint64_t image_traced_until(const struct snapshot *snapshot,
 					  const struct image_snapshot *image, enum view_kind view)
 {
-	const struct image_facts *facts = &image->facts;
-
-	return view == VIEW_HEAP && facts->probes_off ? facts->probes_off
-						      : facts->ended ?: snapshot->taken;
+	return image_view_is_frozen(image, view) ? image->facts.probes_off
+						 : image_followed_until(snapshot, image);
 }
 
 /* How long the image has been followed, and for how much of that its heap view has been. */

@@ -33,7 +33,7 @@ static void collect_builds(const struct snapshot *snapshot, struct frame_set *bu
 	struct frame_set frames = { 0 };
 
 	for_each_image(image, snapshot)
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		for_each_view(view)
 			frame_set_add_view(&frames, &image->views[view]);
 	for (size_t i = 0; i < frames.count; i++)
 		frame_set_add(builds, build_of(names_module(snapshot->names, frames.frames[i])));
@@ -147,13 +147,13 @@ static void compare_image(struct comparison *comparison, struct snapshot *snapsh
 						  "at least one of the profiles",
 						  image->facts.pid));
 	image->facts.sample_bytes = MAX(image->facts.sample_bytes, base->facts.sample_bytes);
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+	for_each_view(view) {
 		if (image->compared == IN_BOTH &&
 		    image_has_view(image, view) != image_has_view(base, view)) {
 			snapshot_note(
 				snapshot,
 				xasprintf("only one of the profiles has the %s view of pid %d",
-					  view_key(view), image->facts.pid));
+					  view_types[view].key, image->facts.pid));
 			image_drop_view(image, view);
 			continue;
 		}
@@ -179,9 +179,7 @@ static bool are_alike(const struct image_facts *left, const struct image_facts *
 static uint64_t time_between(const struct snapshot *snapshot, const struct image_snapshot *image,
 			     const struct snapshot *base, const struct image_snapshot *before)
 {
-	enum view_kind view = image_has_view(image, VIEW_HEAP) && image_has_view(before, VIEW_HEAP)
-				      ? VIEW_HEAP
-				      : VIEW_PAGES;
+	enum view_kind view = MAX(image_main_view(image), image_main_view(before));
 	uint64_t from = image_traced_until(base, before, view);
 	uint64_t until = MAX(image->facts.traced_from[view], snapshot->began);
 	uint64_t wall_gap = (uint64_t)(snapshot->wall_time - base->wall_time) * SECOND;
@@ -227,7 +225,7 @@ static struct image_snapshot *add_absent(struct snapshot *snapshot, const struct
 		.compared = ONLY_IN_BASE,
 	};
 	memcpy(image->facts.name, facts->name, sizeof(facts->name));
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_view(view)
 		image->facts.traced_from[view] =
 			facts->traced_from[view] ? snapshot->taken ?: 1 : 0;
 	timeline_init(&image->timeline, snapshot->taken);

@@ -171,7 +171,8 @@ static json_t *older_json(const struct image_snapshot *image, enum view_kind vie
 {
 	json_t *parts = json_array();
 
-	for (enum memory_kind kind = 0; view == VIEW_PAGES && kind < MEMORY_KIND_COUNT; kind++)
+	for (enum memory_kind kind = 0; view_types[view].has_parts && kind < MEMORY_KIND_COUNT;
+	     kind++)
 		if (image->before_tracing[kind].reserved_bytes)
 			json_array_append_new(
 				parts,
@@ -186,7 +187,7 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 	const struct view_snapshot *view = &image->views[kind];
 	FILE *stream = writer->stream;
 
-	fprintf(stream, ",\"%s\":", view_key(kind));
+	fprintf(stream, ",\"%s\":", view_types[kind].key);
 	open_with(stream,
 		  json_pack("{s:s, s:o, s:f, s:o, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
 			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
@@ -233,19 +234,20 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	const struct image_facts *facts = &image->facts;
 	struct figure duration = format_time(image_duration(snapshot, image));
 
-	open_with(writer->stream,
-		  json_pack("{s:i, s:o, s:o, s:o, s:o, s:b, s:s, s:o, s:o, s:o, s:o, s:o}", "pid",
-			    facts->pid, "name", foreign_text(facts->name), "service",
-			    foreign_text(facts->service), "allocators",
-			    foreign_text(facts->allocators), "ending",
-			    own_text(remark_ending(facts->ending)), "fromStart", facts->from_start,
-			    "duration", duration.text, "rss", number(facts->rss_bytes), "account",
-			    account_json(image), "units", number(facts->units), "timeSamples",
-			    number(facts->time_samples), "probeCost",
-			    own_text(remark_probe_cost(snapshot, image))));
-	fputs(",\"unprobed\":", writer->stream);
-	put(writer->stream, own_text(remark_unprobed_growth(image)), 0);
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	open_with(
+		writer->stream,
+		json_pack("{s:i, s:o, s:o, s:o, s:o, s:b, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:i}",
+			  "pid", facts->pid, "name", foreign_text(facts->name), "service",
+			  foreign_text(facts->service), "allocators",
+			  foreign_text(facts->allocators), "ending",
+			  own_text(remark_ending(facts->ending)), "fromStart", facts->from_start,
+			  "duration", duration.text, "rss", number(facts->rss_bytes), "account",
+			  account_json(image), "units", number(facts->units), "timeSamples",
+			  number(facts->time_samples), "probeCost",
+			  own_text(remark_probe_cost(snapshot, image)), "unprobed",
+			  own_text(remark_unprobed_growth(image)), "leadingView",
+			  image_leading_view(image)));
+	for_each_view(view)
 		if (image_has_view(image, view))
 			put_view(writer, image, view);
 	fputc('}', writer->stream);
@@ -279,29 +281,41 @@ static json_t *place_json(const struct writer *writer, uint64_t word)
 static enum sort_key table_order(const struct snapshot *snapshot)
 {
 	for_each_image(image, snapshot) {
-		const struct view_snapshot *heap = &image->views[VIEW_HEAP];
+		enum view_kind kind = image_main_view(image);
+		const struct view_snapshot *view = &image->views[kind];
 
-		for_each_row(row, heap)
-			if (snapshot->sort == SORT_LIVE &&
-			    row->cost.live_bytes > heap->rows->cost.live_bytes)
+		for_each_row(row, view)
+			if (snapshot->sort == SORT_LIVE && !view_types[kind].is_reserved &&
+			    row->cost.live_bytes > view->rows->cost.live_bytes)
 				return SORT_GROWTH;
 	}
 	return snapshot->sort;
 }
 
+static json_t *view_type_json(const struct view_type *type)
+{
+	return json_pack("{s:s, s:s, s:s, s:s, s:b, s:b, s:b, s:b, s:b}", "key", type->key, "title",
+			 type->title, "description", type->description, "item", type->item,
+			 "fromAllocator", type->from_allocator, "hasBlocks", type->has_blocks,
+			 "hasResidentBytes", type->has_resident_bytes, "isReserved",
+			 type->is_reserved, "hasParts", type->has_parts);
+}
+
 static json_t *head_json(const struct snapshot *snapshot)
 {
 	SCOPED char *left_out = remark_left_out(snapshot);
-	json_t *notes = json_array();
+	json_t *notes = json_array(), *types = json_array();
 
+	for_each_view(view)
+		json_array_append_new(types, view_type_json(&view_types[view]));
 	if (left_out)
 		json_array_append_new(notes, json_string(left_out));
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
-	return json_pack("{s:I, s:s, s:o, s:b, s:o}", "time", (json_int_t)snapshot->wall_time,
+	return json_pack("{s:I, s:s, s:o, s:b, s:o, s:o}", "time", (json_int_t)snapshot->wall_time,
 			 "sort", sort_key_word(table_order(snapshot)), "unitFunction",
 			 foreign_text(snapshot->unit_function), "timed", snapshot->timed, "notes",
-			 notes);
+			 notes, "viewTypes", types);
 }
 
 void html_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)

@@ -26,18 +26,19 @@ static json_t *timeline_json(const struct snapshot *snapshot, const struct image
 	for (uint32_t i = 0; i <= timeline->count; i++) {
 		bool is_now = i == timeline->count;
 		const struct point *point = is_now ? &image->now : &timeline->points[i];
-		uint64_t time = is_now ? image_traced_until(snapshot, image, VIEW_PAGES)
-				       : timeline_time(timeline, i);
+		uint64_t time =
+			is_now ? image_followed_until(snapshot, image) : timeline_time(timeline, i);
+		json_t *object =
+			json_pack("{s:o}", "seconds", seconds(snapshot_elapsed(snapshot, time)));
 
-		json_array_append_new(points, json_pack("{s:o, s:o, s:o, s:o}", "seconds",
-							seconds(snapshot_elapsed(snapshot, time)),
-							"heap_bytes",
-							number_if(image_has_view(image, VIEW_HEAP),
-								  point->live_bytes[VIEW_HEAP]),
-							"pages_bytes",
-							number_if(image_has_view(image, VIEW_PAGES),
-								  point->live_bytes[VIEW_PAGES]),
-							"rss_bytes", number(point->rss_bytes)));
+		for_each_view(view) {
+			SCOPED char *key = xasprintf("%s_bytes", view_types[view].key);
+
+			set(object, key,
+			    number_if(image_has_view(image, view), point->live_bytes[view]));
+		}
+		set(object, "rss_bytes", number(point->rss_bytes));
+		json_array_append_new(points, object);
 	}
 	return points;
 }
@@ -89,27 +90,15 @@ static json_t *view_json(const struct context *context)
 	set(object, "folded", folded_json(context, view));
 	set(object, "complete_bytes", number(view->whole_bytes));
 	json_set_residency(context, object, view->resident_bytes, view->swapped_bytes);
-	if (kind == VIEW_HEAP) {
+	if (view_types[kind].from_allocator) {
 		set(object, "untraced_seconds", seconds(image->facts.untraced));
 		set(object, "sample_bytes",
 		    number_if(image->facts.sample_bytes, image->facts.sample_bytes));
 		set(object, "fast", json_boolean(image->facts.gated));
-	} else {
+	}
+	if (view_types[kind].has_parts)
 		set(object, "before_tracing", before_tracing_json(image));
-	}
 	return object;
-}
-
-static void put_view(struct context *context, const struct report_style *style)
-{
-	FILE *stream = context->stream;
-
-	if (!image_has_view(context->image, context->view)) {
-		fputs("null", stream);
-		return;
-	}
-	open_with(stream, view_json(context), "stacks");
-	json_put_stacks(context, style);
 }
 
 static json_t *ending_json(struct ending ending)
@@ -188,7 +177,7 @@ static void set_base(json_t *object, const struct image_snapshot *image)
 
 static json_t *unprobed_growth_json(const struct image_snapshot *image)
 {
-	const struct unprobed_growth *growth = &image->views[VIEW_HEAP].unprobed;
+	const struct unprobed_growth *growth = image_unprobed_growth(image);
 
 	if (!growth->bytes)
 		return json_null();
@@ -219,10 +208,18 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	set(object, "time_samples", number_if(snapshot->timed, facts->time_samples));
 	set(object, "unprobed_growth", unprobed_growth_json(image));
 	set(object, "timeline", timeline_json(snapshot, image));
-	open_with(stream, object, "heap");
-	put_view(&(struct context){ stream, snapshot, image, VIEW_HEAP, NULL }, style);
-	fputs(",\"pages\":", stream);
-	put_view(&(struct context){ stream, snapshot, image, VIEW_PAGES, NULL }, style);
+	open_with(stream, object);
+	for_each_view(view) {
+		struct context context = { stream, snapshot, image, view, NULL };
+
+		fprintf(stream, ",\"%s\":", view_types[view].key);
+		if (image_has_view(image, view)) {
+			open_with(stream, view_json(&context));
+			json_put_stacks(&context, style);
+		} else {
+			fputs("null", stream);
+		}
+	}
 	fputc('}', stream);
 }
 
@@ -256,9 +253,8 @@ void json_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 			    "final", snapshot->final, "time", time, "elapsed_seconds",
 			    seconds(snapshot_elapsed(snapshot, snapshot->taken)), "lost",
 			    losses_json(&snapshot->losses), "own_memory_bytes",
-			    number(snapshot->own_memory), "notes", notes_json(snapshot)),
-		  "processes");
-	fputc('[', stream);
+			    number(snapshot->own_memory), "notes", notes_json(snapshot)));
+	fputs(",\"processes\":[", stream);
 	for (size_t i = 0; i < snapshot->image_count; i++) {
 		fputs(i ? "," : "", stream);
 		put_image(stream, snapshot, &snapshot->images[i], style);

@@ -32,12 +32,11 @@ static inline void put(FILE *stream, json_t *value, size_t flags)
 	json_decref(value);
 }
 
-/* Writes an object's members, and leaves it open at the start of a last one. */
-static inline void open_with(FILE *stream, json_t *members, const char *last_key)
+/* Writes an object's members, and leaves it open for more. */
+static inline void open_with(FILE *stream, json_t *members)
 {
 	fputc('{', stream);
 	put(stream, members, JSON_EMBED);
-	fprintf(stream, ",\"%s\":", last_key);
 }
 
 static inline void set(json_t *object, const char *key, json_t *value)

@@ -19,7 +19,7 @@ static void set_cost(json_t *object, const struct cost *cost, enum view_kind vie
 	set(object, "total_bytes", number(cost->total_bytes));
 	set(object, "total_count", number(cost->total_count));
 	set(object, "peak_bytes", number(cost->peak_bytes));
-	if (view == VIEW_HEAP)
+	if (view_types[view].has_blocks)
 		set(object, "temporary_count", number(cost->temporary_count));
 	set(object, "live_bytes_error", number(margin_of_error(cost->live_variance)));
 	set(object, "total_bytes_error", number(margin_of_error(cost->total_variance)));
@@ -43,11 +43,11 @@ void json_set_figures(const struct context *context, json_t *object, const struc
 		return;
 	}
 	set_cost(object, cost, context->view);
-	if (context->view == VIEW_HEAP && context->snapshot->unit_function) {
+	if (view_types[context->view].from_allocator && context->snapshot->unit_function) {
 		set(object, "count_per_unit", ratio(cost->total_count, facts->units));
 		set(object, "bytes_per_unit", ratio(cost->total_bytes, facts->units));
 	}
-	if (context->view == VIEW_HEAP && context->snapshot->timed) {
+	if (view_types[context->view].from_allocator && context->snapshot->timed) {
 		set(object, "time_samples", number(cost->time_samples));
 		set(object, "time_share", ratio(cost->time_samples, facts->time_samples));
 	}
@@ -100,12 +100,13 @@ void json_set_residency(const struct context *context, json_t *object, uint64_t 
 			uint64_t swapped_bytes)
 {
 	const struct image_snapshot *image = context->image;
-	/* A profile that an earlier release saved has only the pages view's resident bytes. */
-	bool has_all = image->has_residency && image->facts.anonymous_bytes;
+	const struct view_type *type = &view_types[context->view];
+	bool is_known = type->has_resident_bytes && image->has_residency;
+	/* A profile that release 0.1.0 saved has only the resident bytes of parts. */
+	bool has_all = is_known && image->facts.anonymous_bytes;
 
 	set(object, "resident_bytes",
-	    number_if(context->view == VIEW_PAGES ? image->has_residency : has_all,
-		      resident_bytes));
+	    number_if(type->has_parts ? is_known : has_all, resident_bytes));
 	set(object, "swapped_bytes", number_if(has_all, swapped_bytes));
 }
 
@@ -194,12 +195,12 @@ static void put_row(const struct context *context, const struct row *row)
 	if (!row->base)
 		set_trend(context, object, row);
 	json_set_residency(context, object, row->resident_bytes, row->swapped_bytes);
-	if (context->view == VIEW_PAGES)
+	if (view_types[context->view].has_parts)
 		set_parts(object, context->image, row);
-	else if (context->snapshot->lists_blocks)
+	if (view_types[context->view].has_blocks && context->snapshot->lists_blocks)
 		set(object, "blocks", blocks_json(context->image, row));
-	open_with(context->stream, object, "frames");
-	fputc('[', context->stream);
+	open_with(context->stream, object);
+	fputs(",\"frames\":[", context->stream);
 	for_each_frame(at, trace) {
 		fputs(at.count > 1 ? "," : "", context->stream);
 		fputs(word_text(context, at.frame), context->stream);
@@ -232,7 +233,7 @@ void json_put_stacks(struct context *context, const struct report_style *style)
 	const struct view_snapshot *view = &context->image->views[context->view];
 	FILE *stream = context->stream;
 
-	fputc('[', stream);
+	fputs(",\"stacks\":[", stream);
 	context->recent = NEW_ARRAY(struct written_word, RECENT_WORDS);
 	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
 		fputs(i ? "," : "", stream);

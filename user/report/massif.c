@@ -97,9 +97,7 @@ static void put_root(const struct writer *writer, const struct branch *root)
 	begin_branch(writer, 0,
 		     root->caller_count + !!writer->older_bytes + !!writer->unknown_bytes,
 		     root->value + writer->older_bytes + writer->unknown_bytes);
-	fputs(writer->view == VIEW_HEAP ? "(heap allocation functions) malloc, new and the like\n"
-					: "(page allocation syscalls) mmap, mremap, brk, shmat\n",
-	      writer->stream);
+	fprintf(writer->stream, "%s\n", view_types[writer->view].massif_root);
 }
 
 /* Returns whether its callers follow. */
@@ -194,7 +192,8 @@ static void put_moment(struct writer *writer, struct moment moment)
 {
 	const struct view_snapshot *view = &writer->image->views[writer->view];
 	uint64_t bytes = MIN(moment.bytes, MAX_BYTES), in_rows = 0;
-	uint64_t older = writer->view == VIEW_PAGES ? MIN(moment.older_bytes, MAX_BYTES) : 0;
+	uint64_t older =
+		view_types[writer->view].has_parts ? MIN(moment.older_bytes, MAX_BYTES) : 0;
 	bool is_point = moment.kind == AT_POINT;
 
 	writer->moment = moment;
@@ -258,7 +257,7 @@ static void put_head(const struct writer *writer)
 	SCOPED char *accuracy = remark_accuracy(snapshot, image, writer->view);
 	FILE *stream = writer->stream;
 
-	fprintf(stream, "desc: allocbpf, %s of ", view_key(writer->view));
+	fprintf(stream, "desc: allocbpf, %s of ", view_types[writer->view].key);
 	put_text(stream, process);
 	if (snapshot->image_count > 1)
 		fprintf(stream, ", which has the largest peak of %zu processes",

@@ -214,7 +214,7 @@ static struct labels process_labels(struct writer *writer, const struct image_fa
 	SCOPED char *pid = xasprintf("%d", facts->pid);
 
 	if (writer->is_scrape) {
-		add_label(writer, &labels, "view", view_key(writer->options.view));
+		add_label(writer, &labels, "view", view_types[writer->options.view].key);
 		add_label(writer, &labels, "pid", pid);
 	} else {
 		labels.all[labels.count++] =
@@ -269,7 +269,7 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	SCOPED char *age = remark_scan_age(image);
 	SCOPED char *accuracy = remark_accuracy(writer->snapshot, image, writer->options.view);
 	SCOPED char *comment =
-		xasprintf("%s of %s: %s", view_key(writer->options.view), process, accuracy);
+		xasprintf("%s of %s: %s", view_types[writer->options.view].key, process, accuracy);
 	struct labels labels = process_labels(writer, &image->facts);
 
 	put_comment(writer, comment);
@@ -294,6 +294,7 @@ static enum measure measure_at(const struct writer *writer, enum measure place)
 static void put_head(struct writer *writer)
 {
 	const struct snapshot *snapshot = writer->snapshot;
+	const struct view_type *type = &view_types[writer->options.view];
 	enum measure shown = snapshot->sort == SORT_COUNT   ? LIVE_COUNT
 			     : snapshot->sort == SORT_TOTAL ? TOTAL_BYTES
 							    : LIVE_BYTES;
@@ -309,9 +310,10 @@ static void put_head(struct writer *writer)
 	};
 
 	for_each_image(image, snapshot) {
-		if (writer->options.view == VIEW_HEAP)
+		if (type->from_allocator)
 			head.period = MAX(head.period, (int64_t)image->facts.sample_bytes);
-		else if (image->has_residency && !snapshot->is_comparison && !writer->is_scrape)
+		if (type->is_reserved && image->has_residency && !snapshot->is_comparison &&
+		    !writer->is_scrape)
 			writer->measure_count = MEASURE_COUNT;
 	}
 	put(writer, &head);

@@ -125,7 +125,7 @@ char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snap
 
 char *remark_unprobed_growth(const struct image_snapshot *image)
 {
-	const struct unprobed_growth *growth = &image->views[VIEW_HEAP].unprobed;
+	const struct unprobed_growth *growth = image_unprobed_growth(image);
 
 	if (!growth->bytes)
 		return NULL;
@@ -212,16 +212,16 @@ char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapsh
 	const struct cost *folded = &image->views[view].folded.cost;
 	char *text = xstrdup(accuracy_name(view_accuracy(snapshot, image, view)));
 
-	if (view == VIEW_HEAP && snapshot->sample_rate > 1)
+	if (view_types[view].from_allocator && snapshot->sample_rate > 1)
 		append(&text, " (1 in %u allocations)", snapshot->sample_rate);
-	if (view == VIEW_HEAP && image->facts.sample_bytes)
+	if (view_types[view].from_allocator && image->facts.sample_bytes)
 		append(&text, " (every %s)", format_size(image->facts.sample_bytes).text);
 	append(&text, "%s", losses);
 	if (view_has_folded(&image->views[view]))
 		append(&text,
 		       "; sums over stacks leave out the folded ones, with %s live and %s in total",
 		       format_size(folded->live_bytes).text, format_size(folded->total_bytes).text);
-	if (view == VIEW_HEAP)
+	if (view_types[view].from_allocator)
 		append_heap_limits(&text, snapshot, image);
 
 	SCOPED char *uncovered = remark_uncovered(image);

@@ -195,7 +195,7 @@ static int by_value(const void *left_row, const void *right_row, void *sort)
 /* How fast a row takes memory. What is only reserved takes none, however fast it grows. */
 static double pace_of(const struct view_snapshot *view, enum view_kind kind, const struct row *row)
 {
-	return kind == VIEW_PAGES && view->has_resident_rates
+	return view_types[kind].is_reserved && view->has_resident_rates
 		       ? row->trend.resident_rate
 		       : MAX(row->trend.rate, row->trend.resident_rate);
 }
@@ -221,7 +221,7 @@ static bool is_suspect(const struct ranking *ranking, const struct row *row)
 static bool is_too_large_to_pass(const struct ranking *ranking, const struct row *row)
 {
 	return ranking->largest_suspect && row->cost.live_bytes > ranking->largest_suspect &&
-	       ranking->kind == VIEW_HEAP && ranking->verdict == VERDICT_GROWING &&
+	       view_types[ranking->kind].has_blocks && ranking->verdict == VERDICT_GROWING &&
 	       row->trend.verdict == VERDICT_TOO_EARLY && !row->trend.replacing &&
 	       row->cost.live_count == row->cost.total_count;
 }
@@ -303,8 +303,8 @@ static void rank_rows(struct snapshot *snapshot, struct image_snapshot *image, e
 
 	if (!view->row_count)
 		return;
-	if (kind == VIEW_PAGES && image_has_unprobed_growth(image) && snapshot->sort == SORT_LIVE &&
-	    !snapshot->is_comparison)
+	if (view_types[kind].has_parts && image_has_unprobed_growth(image) &&
+	    snapshot->sort == SORT_LIVE && !snapshot->is_comparison)
 		qsort_r(view->rows, view->row_count, sizeof(*view->rows), by_possible_heap, image);
 	else if (snapshot->sort == SORT_GROWTH ||
 		 (snapshot->sort == SORT_LIVE && !is_sort_given && !snapshot->is_comparison))
@@ -324,14 +324,14 @@ static int by_process(const void *left_image, const void *right_image)
 /* What is only reserved says little of a process, so the pages view counts by what is resident. */
 static uint64_t weight_of(const struct image_snapshot *image, enum sort_key sort)
 {
-	bool by_pages = !image_has_view(image, VIEW_HEAP);
+	enum view_kind view = image_main_view(image);
+	bool by_resident =
+		view_types[view].is_reserved && sort == SORT_LIVE && image_knows_residency(image);
 	uint64_t weight = 0;
 
-	for_each_row(row, &image->views[by_pages ? VIEW_PAGES : VIEW_HEAP])
-		weight +=
-			by_pages && sort == SORT_LIVE && image_knows_residency(image) && !row->base
-				? row->resident_bytes
-				: (uint64_t)llabs(row_value(row, sort));
+	for_each_row(row, &image->views[view])
+		weight += by_resident && !row->base ? row->resident_bytes
+						    : (uint64_t)llabs(row_value(row, sort));
 	return weight;
 }
 
@@ -352,7 +352,7 @@ void snapshot_select(struct snapshot *snapshot, const struct selection *selectio
 	snapshot->selects_threads = selection->thread;
 	snapshot->matches_stacks = selection->thread || selection_needs_names(selection);
 	for_each_image(image, snapshot) {
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
+		for_each_view(view) {
 			select_rows(&matcher, &image->views[view]);
 			rank_rows(snapshot, image, view, selection->is_sort_given);
 		}
@@ -393,7 +393,7 @@ void snapshot_keep_top(struct snapshot *snapshot, size_t top, bool into_other)
 {
 	snapshot->top = top;
 	for_each_image(image, snapshot)
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+		for_each_view(view)
 			if (top && image->views[view].row_count > top)
 				keep_top(&image->views[view], top, into_other, snapshot->sort);
 }

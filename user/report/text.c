@@ -162,7 +162,7 @@ static void explain_idle_heap(const struct text_writer *writer)
 /* One time in twenty, live blocks of this many times the sampling distance get no sample. */
 #define UNSEEN_SAMPLES 3
 
-static void explain_empty_heap(const struct text_writer *writer)
+static void explain_empty_heap(const struct text_writer *writer, const struct cost *cost)
 {
 	static const char *const nothing_of[SORT_KEY_COUNT] = {
 		[SORT_GROWTH] = "no stack is known to be growing",
@@ -170,7 +170,6 @@ static void explain_empty_heap(const struct text_writer *writer)
 		[SORT_RESIDENT] = "no block is known to be resident",
 		[SORT_TIME] = "no sample found the allocator at work",
 	};
-	const struct cost *cost = &writer->image->views[VIEW_HEAP].cost;
 	const uint64_t sample_bytes = writer->image->facts.sample_bytes;
 
 	if (!cost->total_count) {
@@ -195,32 +194,12 @@ static void explain_empty_heap(const struct text_writer *writer)
 		text_put_rss_growth(writer);
 }
 
-static void write_heap(const struct text_writer *writer)
+/* When the allocator's probes did not see the process. */
+static void write_probe_limits(const struct text_writer *writer)
 {
 	const struct image_facts *facts = &writer->image->facts;
-	const struct view_snapshot *heap = &writer->image->views[VIEW_HEAP];
-	const struct cost *cost = &heap->cost;
 	SCOPED char *span = remark_heap_span(writer->snapshot, writer->image);
 
-	fprintf(writer->stream, "\n%sHEAP%s  %s%s live in %s%s block%s, peak %s%s",
-		writer->emphasis.strong, writer->emphasis.plain, format_size(cost->live_bytes).text,
-		text_margin(cost->live_bytes, cost->live_variance).text, about(cost->live_variance),
-		format_count(cost->live_count).text, plural(cost->live_count),
-		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
-	text_put_course(writer, VIEW_HEAP);
-	fputc('\n', writer->stream);
-	if (cost->total_count)
-		fprintf(writer->stream,
-			STACK_INDENT "%s%s requested in %s%s call%s, %.0f%% temporary\n",
-			format_size(cost->total_bytes).text,
-			text_margin(cost->total_bytes, cost->total_variance).text,
-			about(cost->total_variance), format_count(cost->total_count).text,
-			plural(cost->total_count),
-			percent((double)cost->temporary_count, (double)cost->total_count));
-	text_put_work(writer, cost, true);
-	if (heap->runtime_bytes)
-		fprintf(writer->stream, STACK_INDENT "%s of it is held by the %s's own threads\n",
-			format_size(heap->runtime_bytes).text, runtime_kinds[heap->runtime].name);
 	if (facts->untraced)
 		fprintf(writer->stream,
 			STACK_INDENT "%s went untraced, from the loading of an allocator until its "
@@ -230,19 +209,57 @@ static void write_heap(const struct text_writer *writer)
 		fprintf(writer->stream, STACK_INDENT "%s%s%s%s\n", writer->emphasis.warning, span,
 			facts->probes_off ? "; this is what it held then" : "",
 			writer->emphasis.plain);
-	if (write_stacks(writer, VIEW_HEAP))
-		text_put_older_growth(writer);
-	else
-		explain_empty_heap(writer);
+}
+
+/* The head of a view whose live bytes are memory in use. */
+static void write_totals(const struct text_writer *writer, enum view_kind kind)
+{
+	const struct view_type *type = &view_types[kind];
+	const struct view_snapshot *view = &writer->image->views[kind];
+	const struct cost *cost = &view->cost;
+
+	fprintf(writer->stream, "%s%s live in %s%s %s%s, peak %s%s",
+		format_size(cost->live_bytes).text,
+		text_margin(cost->live_bytes, cost->live_variance).text, about(cost->live_variance),
+		format_count(cost->live_count).text, type->item, plural(cost->live_count),
+		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
+	text_put_course(writer, kind);
+	if (cost->total_count)
+		fprintf(writer->stream, "\n" STACK_INDENT "%s%s requested in %s%s %s%s",
+			format_size(cost->total_bytes).text,
+			text_margin(cost->total_bytes, cost->total_variance).text,
+			about(cost->total_variance), format_count(cost->total_count).text,
+			type->call, plural(cost->total_count));
+	if (cost->total_count && type->has_blocks)
+		fprintf(writer->stream, ", %.0f%% temporary",
+			percent((double)cost->temporary_count, (double)cost->total_count));
+	fputc('\n', writer->stream);
+	if (!type->from_allocator)
+		return;
+	text_put_work(writer, cost, true);
+	if (view->runtime_bytes)
+		fprintf(writer->stream, STACK_INDENT "%s of it is held by the %s's own threads\n",
+			format_size(view->runtime_bytes).text, runtime_kinds[view->runtime].name);
+	write_probe_limits(writer);
+}
+
+/* The head of a view whose live bytes are address space. */
+static void write_reserved_totals(const struct text_writer *writer, enum view_kind kind)
+{
+	const struct view_snapshot *view = &writer->image->views[kind];
+
+	fputs("reserved   resident\n" STACK_INDENT, writer->stream);
+	text_put_sizes(writer, view->cost.live_bytes, view->resident_bytes);
+	fputs("mapped since tracing began", writer->stream);
+	text_put_course(writer, kind);
+	fputc('\n', writer->stream);
 }
 
 static void write_comparison(const struct text_writer *writer, enum view_kind kind)
 {
 	const struct view_snapshot *view = &writer->image->views[kind];
 
-	fprintf(writer->stream, "\n%s%s%s  %s: %s → %s live; %s → %s requested\n",
-		writer->emphasis.strong, kind == VIEW_HEAP ? "HEAP" : "PAGES",
-		writer->emphasis.plain,
+	fprintf(writer->stream, "%s: %s → %s live; %s → %s requested\n",
 		format_change((int64_t)(view->cost.live_bytes - view->base.live_bytes)).text,
 		format_size(view->base.live_bytes).text, format_size(view->cost.live_bytes).text,
 		format_size(view->base.total_bytes).text, format_size(view->cost.total_bytes).text);
@@ -266,49 +283,41 @@ static void write_older(const struct text_writer *writer, const struct part *par
 	fputc('\n', writer->stream);
 }
 
-static void write_pages(const struct text_writer *writer)
+static void write_view(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *pages = &writer->image->views[VIEW_PAGES];
+	const struct view_type *type = &view_types[kind];
+	const struct image_snapshot *image = writer->image;
 
-	fprintf(writer->stream, "\n%sPAGES%s  reserved   resident\n" STACK_INDENT,
-		writer->emphasis.strong, writer->emphasis.plain);
-	text_put_sizes(writer, pages->cost.live_bytes, pages->resident_bytes);
-	fputs("mapped since tracing began", writer->stream);
-	text_put_course(writer, VIEW_PAGES);
-	fputc('\n', writer->stream);
-	if (!write_stacks(writer, VIEW_PAGES) && pages->cost.live_bytes)
+	if (!image_has_view(image, kind))
+		return;
+	fprintf(writer->stream, "\n%s%s%s  ", writer->emphasis.strong, type->heading,
+		writer->emphasis.plain);
+	if (writer->snapshot->is_comparison) {
+		write_comparison(writer, kind);
+		return;
+	}
+	(type->is_reserved ? write_reserved_totals : write_totals)(writer, kind);
+
+	bool has_stacks = write_stacks(writer, kind);
+
+	if (type->from_allocator && has_stacks)
+		text_put_older_growth(writer);
+	else if (type->from_allocator)
+		explain_empty_heap(writer, &image->views[kind].cost);
+	else if (!has_stacks && image->views[kind].cost.live_bytes)
 		fprintf(writer->stream,
 			STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
 			sort_key_word(writer->snapshot->sort));
-	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
-		if (writer->image->before_tracing[kind].reserved_bytes)
-			write_older(writer, &writer->image->before_tracing[kind]);
-}
-
-static void write_view(const struct text_writer *writer, enum view_kind view)
-{
-	if (!image_has_view(writer->image, view))
-		return;
-	if (writer->snapshot->is_comparison)
-		write_comparison(writer, view);
-	else
-		(view == VIEW_HEAP ? write_heap : write_pages)(writer);
-}
-
-/* The view that shows the growth comes first. */
-static void write_views(const struct text_writer *writer)
-{
-	bool pages_first = image_has_unprobed_growth(writer->image);
-
-	write_view(writer, pages_first ? VIEW_PAGES : VIEW_HEAP);
-	write_view(writer, pages_first ? VIEW_HEAP : VIEW_PAGES);
+	for (enum memory_kind part = 0; type->has_parts && part < MEMORY_KIND_COUNT; part++)
+		if (image->before_tracing[part].reserved_bytes)
+			write_older(writer, &image->before_tracing[part]);
 }
 
 static void write_trust(const struct text_writer *writer)
 {
 	const struct image_snapshot *image = writer->image;
-	const struct view_snapshot *view =
-		&image->views[image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES];
+	const struct view_snapshot *view = &image->views[image_main_view(image)];
+	bool is_probed = view_types[image_main_view(image)].from_allocator;
 	enum accuracy accuracy = image_accuracy(writer->snapshot, image);
 	SCOPED char *lost = remark_losses(image_losses(image), image_has_unprobed_growth(image)),
 		    *cost = remark_probe_cost(writer->snapshot, image);
@@ -316,9 +325,9 @@ static void write_trust(const struct text_writer *writer)
 	fprintf(writer->stream, "\n%s%s%s",
 		accuracy == ACCURACY_EXACT ? "" : writer->emphasis.warning, accuracy_name(accuracy),
 		writer->emphasis.plain);
-	if (writer->snapshot->sample_rate > 1 && image_has_view(image, VIEW_HEAP))
+	if (writer->snapshot->sample_rate > 1 && is_probed)
 		fprintf(writer->stream, " (1 in %u allocations)", writer->snapshot->sample_rate);
-	if (image->facts.sample_bytes && image_has_view(image, VIEW_HEAP))
+	if (image->facts.sample_bytes && is_probed)
 		fprintf(writer->stream, " (every %s; ± holds 95 times in 100)",
 			format_size(image->facts.sample_bytes).text);
 	fputs(lost, writer->stream);
@@ -331,8 +340,7 @@ static void write_trust(const struct text_writer *writer)
 			floor(10 *
 			      percent((double)view->whole_bytes, (double)view->cost.live_bytes)) /
 				10);
-	fprintf(writer->stream, " · %s · allocbpf uses %s\n",
-		image_has_view(image, VIEW_HEAP) ? cost : "no uprobes",
+	fprintf(writer->stream, " · %s · allocbpf uses %s\n", is_probed ? cost : "no uprobes",
 		format_size(writer->snapshot->own_memory).text);
 }
 
@@ -377,7 +385,10 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 		writer.image = &snapshot->images[i];
 		fputs(i ? "\n" : "", stream);
 		write_heading(&writer);
-		write_views(&writer);
+		write_view(&writer, image_leading_view(writer.image));
+		for_each_view(view)
+			if (view != image_leading_view(writer.image))
+				write_view(&writer, view);
 		write_trust(&writer);
 	}
 	if (shown < snapshot->image_count)

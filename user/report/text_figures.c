@@ -100,9 +100,9 @@ static void write_rates(const struct text_writer *writer, enum view_kind kind, d
 {
 	if (has_rate)
 		fprintf(writer->stream, "  %s%s", format_rate(rate).text,
-			kind == VIEW_PAGES ? " reserved" : "");
+			view_types[kind].is_reserved ? " reserved" : "");
 	if (writer->image->views[kind].has_resident_rates &&
-	    (kind == VIEW_PAGES || differs(rate, resident_rate)))
+	    (view_types[kind].is_reserved || differs(rate, resident_rate)))
 		fprintf(writer->stream, "%s %s resident", has_rate ? "," : " ",
 			format_rate(resident_rate).text);
 }
@@ -134,7 +134,7 @@ void text_put_trend(const struct text_writer *writer, enum view_kind kind, const
 
 	if (trend->verdict == VERDICT_GROWING || is_by_growth)
 		write_rates(writer, kind, trend->rate, trend->resident_rate,
-			    kind == VIEW_PAGES || !is_by_growth);
+			    view_types[kind].is_reserved || !is_by_growth);
 	if (row->history) {
 		for (size_t i = 0; i < timeline->count; i++)
 			bytes[i] = row->history->live_bytes[i];

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define HEAP_STACK_LINES 20
-#define PAGES_STACK_LINES 12
-
 static void write_value(const struct text_writer *writer, const struct row *row, int64_t total)
 {
 	enum sort_key sort = writer->snapshot->sort;
@@ -42,34 +39,38 @@ static void write_change(const struct text_writer *writer, const struct row *row
 				     : "");
 }
 
-static void write_calls(const struct text_writer *writer, const struct cost *cost)
+static void write_calls(const struct text_writer *writer, enum view_kind kind,
+			const struct cost *cost)
 {
 	if (!cost->total_count) {
 		fputs("only releases", writer->stream);
 		return;
 	}
-	fprintf(writer->stream, "%s%s call%s of %s", about(cost->total_variance),
-		format_count(cost->total_count).text, plural(cost->total_count),
-		format_size(cost->total_bytes / cost->total_count).text);
+	fprintf(writer->stream, "%s%s %s%s of %s", about(cost->total_variance),
+		format_count(cost->total_count).text, view_types[kind].call,
+		plural(cost->total_count), format_size(cost->total_bytes / cost->total_count).text);
 	if (cost->temporary_count && writer->snapshot->sort != SORT_TEMPORARY)
 		fprintf(writer->stream, ", %.0f%% temporary",
 			percent((double)cost->temporary_count, (double)cost->total_count));
 	fprintf(writer->stream, ", %s live", format_size(cost->live_bytes).text);
 }
 
-static void write_holdings(const struct text_writer *writer, const struct cost *cost)
+static void write_holdings(const struct text_writer *writer, enum view_kind kind,
+			   const struct cost *cost)
 {
 	if (writer->snapshot->sort != SORT_LIVE)
 		fprintf(writer->stream, "%s in ", format_size(cost->live_bytes).text);
-	fprintf(writer->stream, "%s%s block%s", about(cost->live_variance),
-		format_count(cost->live_count).text, plural(cost->live_count));
+	fprintf(writer->stream, "%s%s %s%s", about(cost->live_variance),
+		format_count(cost->live_count).text, view_types[kind].item,
+		plural(cost->live_count));
 	if (cost->live_count == cost->total_count)
 		fputs(", none freed", writer->stream);
 	else
 		fprintf(writer->stream, " of %s allocated", format_count(cost->total_count).text);
 }
 
-static void write_heap_figures(const struct text_writer *writer, const struct row *row)
+static void write_figures(const struct text_writer *writer, enum view_kind kind,
+			  const struct row *row)
 {
 	switch (writer->snapshot->sort) {
 	case SORT_TEMPORARY:
@@ -77,7 +78,7 @@ static void write_heap_figures(const struct text_writer *writer, const struct ro
 		/* fall through */
 	case SORT_TOTAL:
 	case SORT_TIME:
-		write_calls(writer, &row->cost);
+		write_calls(writer, kind, &row->cost);
 		return;
 	case SORT_PEAK:
 		fprintf(writer->stream, "at the peak, %s now",
@@ -87,12 +88,13 @@ static void write_heap_figures(const struct text_writer *writer, const struct ro
 		fputs("resident, of ", writer->stream);
 		/* fall through */
 	default:
-		write_holdings(writer, &row->cost);
+		write_holdings(writer, kind, &row->cost);
 	}
-	text_put_trend(writer, VIEW_HEAP, row);
+	text_put_trend(writer, kind, row);
 }
 
-static void write_pages_figures(const struct text_writer *writer, const struct row *row)
+static void write_reserved_figures(const struct text_writer *writer, enum view_kind kind,
+				   const struct row *row)
 {
 	enum sort_key sort = writer->snapshot->sort;
 	SCOPED char *parts = remark_parts(row);
@@ -100,14 +102,14 @@ static void write_pages_figures(const struct text_writer *writer, const struct r
 	text_put_sizes(writer, row->cost.live_bytes, row->resident_bytes);
 	if (parts)
 		fprintf(writer->stream, "%s, ", parts);
-	fprintf(writer->stream, "%s system call%s", format_count(row->cost.total_count).text,
-		plural(row->cost.total_count));
+	fprintf(writer->stream, "%s %s%s", format_count(row->cost.total_count).text,
+		view_types[kind].call, plural(row->cost.total_count));
 	if (sort == SORT_TOTAL)
 		fprintf(writer->stream, " for %s", format_size(row->cost.total_bytes).text);
 	else if (sort == SORT_PEAK)
 		fprintf(writer->stream, ", %s at the peak", format_size(row->cost.peak_bytes).text);
 	if (row->trend.verdict == VERDICT_GROWING || sort == SORT_GROWTH)
-		text_put_trend(writer, VIEW_PAGES, row);
+		text_put_trend(writer, kind, row);
 }
 
 static void write_thread(const struct text_writer *writer, const struct trace *trace)
@@ -139,18 +141,20 @@ static void write_blocks(const struct text_writer *writer, const struct row *row
 static void write_heading(const struct text_writer *writer, enum view_kind kind,
 			  const struct row *row, int64_t total)
 {
-	if (kind == VIEW_HEAP || row->base)
+	const struct view_type *type = &view_types[kind];
+
+	if (!type->is_reserved || row->base)
 		write_value(writer, row, total);
 	if (row->base)
 		write_change(writer, row);
 	else
-		(kind == VIEW_HEAP ? write_heap_figures : write_pages_figures)(writer, row);
+		(type->is_reserved ? write_reserved_figures : write_figures)(writer, kind, row);
 	if (row->pool)
 		fprintf(writer->stream, "  extended %s", row->pool->name);
 	if (row->trace)
 		write_thread(writer, row->trace);
 	fputc('\n', writer->stream);
-	if (kind == VIEW_HEAP)
+	if (type->from_allocator)
 		text_put_work(writer, &row->cost, false);
 }
 
@@ -187,7 +191,7 @@ bool text_put_rows(const struct text_writer *writer, enum view_kind kind)
 	const struct view_snapshot *view = &writer->image->views[kind];
 	struct stack_writer *stacks =
 		stack_writer_create(writer->stream, writer->snapshot->names, writer->style,
-				    kind == VIEW_HEAP ? HEAP_STACK_LINES : PAGES_STACK_LINES);
+				    view_types[kind].stack_lines);
 	int64_t total = text_total(writer, kind);
 	size_t shown = 0;
 

@@ -55,10 +55,9 @@ static void write_terms(const struct text_writer *writer)
 		format_change(account->unexplained).text);
 }
 
-static void write_absent_heap(const struct text_writer *writer)
+static void write_absent_heap(const struct text_writer *writer, const struct view_snapshot *heap)
 {
 	const struct image_snapshot *image = writer->image;
-	const struct view_snapshot *heap = &image->views[VIEW_HEAP];
 	uint64_t live = heap->cost.live_bytes;
 	/* A profile that an earlier release saved has only the account. */
 	uint64_t resident = heap->resident_bytes ?: (uint64_t)MAX(image->account.heap, 0);
@@ -86,7 +85,9 @@ void text_put_rss(const struct text_writer *writer)
 		end_with_swap(writer, image->account.start.swap_bytes);
 		if (age)
 			fprintf(writer->stream, "%s\n", age);
-		write_absent_heap(writer);
+		for_each_view(view)
+			if (view_types[view].from_allocator)
+				write_absent_heap(writer, &image->views[view]);
 	} else if (!image->facts.ended) {
 		fprintf(writer->stream, "RSS %s", format_size(image->facts.rss_bytes).text);
 		if (image->facts.swap_bytes)

@@ -197,12 +197,19 @@ static bool read_frame(struct reader *reader, const Saved__Frame *saved)
 
 static struct point point_of(const Saved__Point *saved)
 {
-	return (struct point){
-		.live_bytes = { [VIEW_HEAP] = saved->heap, [VIEW_PAGES] = saved->pages },
-		.high_bytes = { [VIEW_HEAP] = saved->heap_high, [VIEW_PAGES] = saved->pages_high },
+	struct point point = {
+		.live_bytes = { saved->live_0, saved->live_1 },
+		.high_bytes = { saved->high_0, saved->high_1 },
 		.older_bytes = saved->older_pages,
 		.rss_bytes = saved->rss,
 	};
+	size_t count = 2 + MIN(saved->n_live_from_2, saved->n_high_from_2);
+
+	for (size_t view = 2; view < MIN(count, VIEW_COUNT); view++) {
+		point.live_bytes[view] = saved->live_from_2[view - 2];
+		point.high_bytes[view] = saved->high_from_2[view - 2];
+	}
+	return point;
 }
 
 static struct memory_size size_of(uint64_t rss_bytes, const Saved__Memory *saved)
@@ -269,9 +276,11 @@ static void finish_image(struct reader *reader)
 
 	if (!next)
 		return;
-	for_each_row(row, &reader->image->views[VIEW_PAGES]) {
-		row->parts = next;
-		next += row->part_count;
+	for_each_view(view) {
+		for_each_row(row, &reader->image->views[view]) {
+			row->parts = next;
+			next += row->part_count;
+		}
 	}
 }
 
@@ -420,8 +429,8 @@ static bool read_part(struct reader *reader, const Saved__Part *saved)
 {
 	struct image_snapshot *image = reader->image;
 
-	if (!image || reader->view != &image->views[VIEW_PAGES] || !reader->view->row_count ||
-	    saved->kind >= MEMORY_KIND_COUNT)
+	if (!reader->view || !view_types[reader->view - image->views].has_parts ||
+	    !reader->view->row_count || saved->kind >= MEMORY_KIND_COUNT)
 		return false;
 
 	SCOPED char *path = xmalloc(saved->file.len + 1);

@@ -20,7 +20,6 @@
  * older allocbpf would refuse a file with more, or overlook a loss, so that takes a new version. */
 #define IN_SAVED_FILES(facts) _Static_assert(facts, "saved files depend on these numbers")
 
-IN_SAVED_FILES(VIEW_HEAP == 0 && VIEW_PAGES == 1 && VIEW_COUNT == 2);
 IN_SAVED_FILES(LOSS_EVENTS == 0 && LOSS_RELEASES == 1 && LOSS_COVERAGE == 2 && LOSS_THINNED == 3 &&
 	       LOSS_FOLDED == 4 && LOSS_EVICTED == 5 && LOSS_UNATTRIBUTED == 6 &&
 	       LOSS_PROCESSES == 7 && FIRST_KIND_OF_EVENT == 8);

@@ -232,6 +232,10 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		.lost = losses.counts,
 	};
 
+	/* A reader refuses a view that it does not know, so one with nothing to say is left out. */
+	if (!saved.traced_from && !view->row_count && !view->unprobed.bytes &&
+	    !memcmp(&losses, &(struct losses){ 0 }, sizeof(losses)))
+		return;
 	PUT(writer, VIEW, view, &saved);
 	for_each_row(row, view)
 		put_stack(writer, image, row);
@@ -241,10 +245,14 @@ static Saved__Point point_of(const struct point *point)
 {
 	return (Saved__Point){
 		MESSAGE(point),
-		.heap = point->live_bytes[VIEW_HEAP],
-		.heap_high = point->high_bytes[VIEW_HEAP],
-		.pages = point->live_bytes[VIEW_PAGES],
-		.pages_high = point->high_bytes[VIEW_PAGES],
+		.live_0 = point->live_bytes[0],
+		.high_0 = point->high_bytes[0],
+		.live_1 = point->live_bytes[1],
+		.high_1 = point->high_bytes[1],
+		.n_live_from_2 = VIEW_COUNT - 2,
+		.live_from_2 = (uint64_t *)point->live_bytes + 2,
+		.n_high_from_2 = VIEW_COUNT - 2,
+		.high_from_2 = (uint64_t *)point->high_bytes + 2,
 		.older_pages = point->older_bytes,
 		.rss = point->rss_bytes,
 	};
@@ -331,7 +339,7 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	saved.before_tracing = part_pointers;
 	saved.has_untraced_children = image->has_untraced_children;
 	PUT(writer, IMAGE, image, &saved);
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_view(view)
 		put_view(writer, image, view);
 }
 

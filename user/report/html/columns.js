@@ -3,8 +3,8 @@
 
 const CALLERS_SHOWN = 3;
 
-const isHeap = (view) => view.kind === "heap";
-const hasUnits = (view) => isHeap(view) && view.process.units > 0;
+const hasBlocks = (view) => view.type.hasBlocks;
+const hasUnits = (view) => view.type.fromAllocator && view.process.units > 0;
 const siteName = (stack) => stack.frames[stack.site].symbol.name;
 
 function figureColumn(id, title, figure, format, more = {}) {
@@ -57,7 +57,7 @@ function sparkline(stack, view) {
 function formatRates(rate, residentRate, view) {
   const resident = residentRate === null ? "" : `, ${formatRate(residentRate)} resident`;
 
-  return `${formatRate(rate)} ${isHeap(view) ? "live" : "reserved"}${resident}`;
+  return `${formatRate(rate)} ${view.type.isReserved ? "reserved" : "live"}${resident}`;
 }
 
 function verdictCell({ verdict, rate, residentRate, pace }, view) {
@@ -68,7 +68,7 @@ function verdictCell({ verdict, rate, residentRate, pace }, view) {
       { title: formatRates(rate, residentRate, view) },
       element("span", { class: "warning" }, verdict),
       ` ${formatRate(pace)}`,
-      isHeap(view) ? "" : residentRate === null ? " reserved" : " resident",
+      !view.type.isReserved ? "" : residentRate === null ? " reserved" : " resident",
     );
   return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");
 }
@@ -91,14 +91,15 @@ const COLUMNS = [
     cell: siteCell,
   },
   figureColumn("live", "Live", "live", formatSize),
-  figureColumn("count", "Blocks", "liveCount", formatCount, { when: isHeap }),
+  figureColumn("count", "Blocks", "liveCount", formatCount, { when: hasBlocks }),
   figureColumn("resident", "Resident", "resident", formatSize, {
-    when: (view) => (isHeap(view) ? view.profile.sort === "resident" : view.process.account),
+    when: ({ type, profile, process }) =>
+      type.isReserved ? process.account : type.hasResidentBytes && profile.sort === "resident",
   }),
   figureColumn("peak", "At peak", "peak", formatSize),
   figureColumn("total", "Total", "total", formatSize),
   figureColumn("calls", "Calls", "totalCount", formatCount, { width: 82 }),
-  figureColumn("temporary", "Temporary", "temporary", formatCount, { width: 92, when: isHeap }),
+  figureColumn("temporary", "Temporary", "temporary", formatCount, { width: 92, when: hasBlocks }),
   figureColumn(
     "unit-calls",
     "Calls/unit",
@@ -117,7 +118,7 @@ const COLUMNS = [
     (samples, view) => formatShare(samples, view.process.timeSamples),
     {
       width: 62,
-      when: (view) => isHeap(view) && view.profile.timed,
+      when: (view) => view.type.fromAllocator && view.profile.timed,
     },
   ),
   {
@@ -126,7 +127,7 @@ const COLUMNS = [
     width: 150,
     isWords: true,
     ascends: true,
-    when: (view) => !isHeap(view),
+    when: (view) => view.type.hasParts,
     value: (stack) => stack.parts,
     cell: (stack) => stack.parts,
   },

@@ -5,7 +5,7 @@ function describeStack({ figures, thread, parts, verdict, rate, residentRate, re
     `${formatEstimate(figures.live, figures.liveMargin)} live, ${formatShare(figures.live, view.figures.live)}`,
     figures.totalCount &&
       `${counted(figures.totalCount, "call")} of ${formatSize(figures.total / figures.totalCount)}`,
-    view.kind === "heap" && figures.liveCount && figures.liveCount === figures.totalCount && "none freed",
+    view.type.hasBlocks && figures.liveCount && figures.liveCount === figures.totalCount && "none freed",
     verdict === "growing" && `growing by ${formatRates(rate, residentRate, view)}`,
     replacing && `${verdict === "flat" ? "only" : "may be"} replacing blocks that are older than the trace`,
     pool,

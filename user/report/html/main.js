@@ -1,6 +1,5 @@
 // The controls, and what each of them changes. The search and the zoom both narrow the table.
 
-const VIEW_KINDS = ["heap", "pages"];
 const MEASURES = ["live", "peak", "total"];
 
 const radios = (name) => [...document.getElementsByName(name)];
@@ -10,7 +9,11 @@ function choose(name, value) {
   radios(name).find((radio) => radio.value === value).checked = true;
 }
 
-const kindsOf = (process) => VIEW_KINDS.filter((kind) => process[kind]);
+function viewSwitch({ key, title, description }) {
+  const radio = element("input", { type: "radio", name: "view", value: key });
+
+  return element("label", { title: description }, radio, element("span", {}, title));
+}
 
 class Report {
   #profile;
@@ -29,10 +32,11 @@ class Report {
     byId("main").hidden = byId("controls").hidden = false;
     byId("language-key").textContent = profile.languages.join(", ");
     byId("language-key").hidden = !profile.languages.length;
+    byId("views").append(...profile.viewTypes.map(viewSwitch));
     this.#listProcesses();
     this.#listen();
     choose("measure", MEASURES.includes(profile.sort) ? profile.sort : "live");
-    if (processes[0].unprobed) choose("view", "pages");
+    choose("view", profile.viewTypes[processes[0].leadingView].key);
     this.#table.orderBy(profile.sort);
     this.#showView();
   }
@@ -44,8 +48,8 @@ class Report {
 
   // The largest first, and that is the one that is shown.
   #listProcesses() {
-    const kind = VIEW_KINDS.find((each) => this.#processes.some((process) => process[each]));
-    const peak = (process) => (process[kind] ? readFigures(process[kind].figures).peak : 0);
+    const { key } = this.#profile.viewTypes.find((type) => this.#processes.some((each) => each[type.key]));
+    const peak = (process) => (process[key] ? readFigures(process[key].figures).peak : 0);
     const label = (process) =>
       joinFacts([process.name, `pid ${process.pid}`, process.service, `peak ${formatSize(peak(process))}`]);
 
@@ -76,10 +80,9 @@ class Report {
 
   #showView() {
     const process = this.#processes[byId("process").selectedIndex];
-    const kinds = kindsOf(process);
 
-    for (const radio of radios("view")) radio.disabled = !kinds.includes(radio.value);
-    if (!kinds.includes(chosen("view"))) choose("view", kinds[0]);
+    for (const radio of radios("view")) radio.disabled = !process[radio.value];
+    if (!process[chosen("view")]) choose("view", this.#profile.typesOf(process)[0].key);
     this.#view = this.#profile.view(process, chosen("view"));
     showSummary(this.#view);
     this.#showGraph(false);
@@ -129,7 +132,7 @@ function followTheme(onChange) {
 
 document.addEventListener("DOMContentLoaded", () => {
   const profile = new Profile(JSON.parse(byId("data").textContent));
-  const processes = profile.processes.filter((process) => kindsOf(process).length);
+  const processes = profile.processes.filter((process) => profile.typesOf(process).length);
   let report = null;
 
   followTheme(() => report?.redraw());

@@ -75,7 +75,7 @@ class Profile {
     return this.#marks.get(name);
   }
 
-  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts, pool, residentRate], kind) {
+  #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts, pool, residentRate], type) {
     const frames = [];
 
     for (const place of places) for (const frame of this.#places[place]) frames.push(frame);
@@ -91,24 +91,30 @@ class Profile {
       rate,
       residentRate, // or null
       // How fast it takes memory, which what is only reserved does not.
-      pace: kind === "pages" ? (residentRate ?? rate) : Math.max(rate, residentRate ?? rate),
+      pace: type.isReserved ? (residentRate ?? rate) : Math.max(rate, residentRate ?? rate),
       thread,
       cut,
       parts,
     };
   }
 
-  view(process, kind) {
-    const plain = process[kind];
+  // The rows of the table of views (profile/views.h) that the process has figures for.
+  typesOf(process) {
+    return this.viewTypes.filter((type) => process[type.key]);
+  }
+
+  view(process, key) {
+    const type = this.viewTypes.find((each) => each.key === key);
+    const plain = process[key];
 
     if (!this.#views.has(plain)) {
-      const stacks = plain.stacks.map((stack) => this.#readStack(stack, kind));
+      const stacks = plain.stacks.map((stack) => this.#readStack(stack, type));
 
       this.#views.set(plain, {
         ...plain,
         profile: this,
         process,
-        kind,
+        type,
         stacks,
         paths: pathsOf(stacks),
         figures: readFigures(plain.figures),

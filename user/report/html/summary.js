@@ -2,10 +2,10 @@
 
 // Each gives a title, a figure and a remark; or nothing, if the view has no such figure.
 const TILES = [
-  ({ figures, kind }) => [
+  ({ figures, type }) => [
     "Live",
     formatEstimate(figures.live, figures.liveMargin),
-    kind === "heap" ? `in ${counted(figures.liveCount, "block")}` : "mapped while traced",
+    type.isReserved ? "mapped while traced" : `in ${counted(figures.liveCount, type.item)}`,
   ],
   ({ figures, peakSeconds }) => [
     "Peak",
@@ -17,32 +17,32 @@ const TILES = [
     formatEstimate(figures.total, figures.totalMargin),
     `in ${counted(figures.totalCount, "call")}`,
   ],
-  ({ rate, residentRate, kind, stacks }) => [
+  ({ rate, residentRate, type, stacks }) => [
     "Growth lately",
     Math.abs(rate) >= 1
-      ? formatRate(rate) + (kind === "pages" ? " reserved" : "")
+      ? formatRate(rate) + (type.isReserved ? " reserved" : "")
       : stacks.every((stack) => stack.verdict === "too early")
         ? "too early"
         : "none",
     `${counted(stacks.filter((stack) => stack.verdict === "growing").length, "stack")} growing` +
       (residentRate ? `; ${formatRate(residentRate)} resident` : ""),
   ],
-  ({ figures, kind }) =>
-    kind === "heap" && [
+  ({ figures, type }) =>
+    type.hasBlocks && [
       "Temporary",
       formatShare(figures.temporary, figures.totalCount),
       "of calls, freed in 10 ms",
     ],
-  ({ figures, kind, process }) =>
-    kind === "pages" && process.account && ["Resident", formatSize(figures.resident), "of what is live"],
+  ({ figures, type, process }) =>
+    type.isReserved && process.account && ["Resident", formatSize(figures.resident), "of what is live"],
   ({ process }) =>
     (!process.ending || process.account) && [
       process.ending ? "RSS at the end" : "RSS",
       formatSize(process.rss),
       process.account?.start ? `from ${formatSize(process.account.start)}` : "",
     ],
-  ({ figures, kind, process: { units }, profile: { unitFunction } }) =>
-    kind === "heap" &&
+  ({ figures, type, process: { units }, profile: { unitFunction } }) =>
+    type.fromAllocator &&
     unitFunction && [
       `Per ${unitFunction}`,
       units ? formatSize(figures.total / units) : "no calls",
@@ -50,8 +50,8 @@ const TILES = [
         ? `in ${formatRatio(figures.totalCount / units)} allocations, over ${counted(units, "call")}`
         : "",
     ],
-  ({ figures, kind, process, profile }) =>
-    kind === "heap" &&
+  ({ figures, type, process, profile }) =>
+    type.fromAllocator &&
     profile.timed && [
       "In the allocator",
       formatShare(figures.timeSamples, process.timeSamples),
@@ -95,7 +95,7 @@ function describeTrust(view) {
     view.remark,
     figures.live && `${formatShare(view.wholeBytes, figures.live)} of live bytes have whole stacks`,
     (figures.liveMargin || figures.totalMargin) && "± holds 95 times in 100",
-    view.kind === "heap" && process.probeCost,
+    view.type.fromAllocator && process.probeCost,
     view.filtered &&
       `${counted(view.filtered, "stack")} filtered out, but counted in the summary and the timeline`,
   ];
@@ -118,7 +118,7 @@ function showSummary(view) {
     hidden: false,
   });
   Object.assign(byId("warning"), {
-    textContent: `Warning: ${process.unprobed}. The Pages view shows where it was mapped.`,
+    textContent: `Warning: ${process.unprobed}. The ${profile.viewTypes[process.leadingView].title} view shows where it was mapped.`,
     hidden: !process.unprobed,
   });
   byId("facts").textContent = joinFacts([

@@ -53,7 +53,7 @@ class Timeline {
     this.#point = index;
     byId("timeline-status").replaceChildren(
       point ? `at ${formatTime(point.seconds)}${spike}` : "",
-      key("live", this.#view.kind, point?.live),
+      key("live", this.#view.type.key, point?.live),
       this.#stack ? key("stack", "selected stack", this.#stack.history[index]) : "",
       key("rss", "RSS", point?.rss),
     );
