@@ -6,8 +6,8 @@
 
 #include "user/base/gzip.h"
 #include "user/report/compare.h"
+#include "user/report/ranking.h"
 #include "user/report/report.h"
-#include "user/report/selection.h"
 #include "user/saved/saved.h"
 
 #include <jansson.h>
@@ -43,13 +43,13 @@ static struct snapshot *read_back(struct archive *archive, FILE *file)
 }
 
 /* jansson holds to RFC 8259: no NaN, no invalid UTF-8, nothing after the value. */
-static void check_json(const struct snapshot *snapshot, const struct report_style *style)
+static void check_json(const struct selection *selection, const struct report_style *style)
 {
 	SCOPED char *text = NULL;
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
 
-	json_write(stream, snapshot, style);
+	json_write(stream, selection, style);
 	fclose(stream);
 
 	json_t *report = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
@@ -58,17 +58,18 @@ static void check_json(const struct snapshot *snapshot, const struct report_styl
 	json_decref(report);
 }
 
-static void write_formats(struct snapshot *snapshot, size_t choice)
+static void write_formats(const struct snapshot *snapshot, size_t choice)
 {
+	SCOPED_SELECTION struct selection *selection = selection_create(snapshot_retain(snapshot));
 	SCOPED_FILE FILE *sink = fopen("/dev/null", "we");
 	struct report_style style = { .full = choice & 1, .tree = choice & 2, .threshold = 0.01 };
 
-	snapshot_select(snapshot, &(struct selection){ .sort = choice % SORT_KEY_COUNT });
-	snapshot_keep_top(snapshot, choice % 3, choice & 4);
+	selection_rank(selection, choice % SORT_KEY_COUNT, false);
+	selection_keep_top(selection, choice % 3, choice & 4);
 	for (const struct format *format = formats; format->name; format++)
 		if (!snapshot->is_comparison || format->traits & FORMAT_COMPARES)
-			format->write(sink, snapshot, &style);
-	check_json(snapshot, &style);
+			format->write(sink, selection, &style);
+	check_json(selection, &style);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -78,15 +79,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct snapshot *snapshot = read_back(archive, file), *again = NULL;
 
 	if (snapshot) {
-		saved_write(copy, snapshot);
+		struct selection *all = selection_create(snapshot_retain(snapshot));
+
+		saved_write(copy, all);
+		selection_destroy(all);
 		again = read_back(archive, copy);
 		require(again && again->image_count == snapshot->image_count);
 		write_formats(snapshot, size);
 		snapshot_compare(again, snapshot);
 		write_formats(again, size);
 	}
-	snapshot_destroy(snapshot);
-	snapshot_destroy(again);
+	snapshot_release(snapshot);
+	snapshot_release(again);
 	archive_destroy(archive);
 	return 0;
 }

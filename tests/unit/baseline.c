@@ -12,7 +12,7 @@ static struct baseline baseline_at(struct image *image, uint64_t time)
 	struct baseline baseline;
 
 	assert_true(baseline_init(&baseline, snapshot, VIEW_HEAP, -1));
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	total_budget_end_snapshot(&image->profile->total);
 	return baseline;
 }
@@ -75,7 +75,7 @@ static void check_changes(size_t budget_bytes, bool evicts)
 	assert_int_equal(shown.total_bytes, done.total_bytes);
 	assert_int_equal(shown.live_bytes, done.live_bytes);
 	baseline_deinit(&baseline);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 
@@ -108,7 +108,7 @@ static void a_heap_that_began_anew_counts_from_zero(void **state)
 	assert_int_equal(heap->row_count, 1);
 	assert_int_equal(heap->rows->cost.total_bytes, 300);
 	baseline_deinit(&baseline);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 

@@ -151,7 +151,7 @@ static void no_kind_starves_another_and_a_late_leak_gets_in(void **state)
 		for_each_row(row, heap)
 			sum += row->cost.live_bytes;
 		assert_int_equal(sum, heap->cost.live_bytes);
-		snapshot_destroy(snapshot);
+		snapshot_release(snapshot);
 		profile_destroy(image->profile);
 	}
 }
@@ -281,7 +281,7 @@ static uint64_t count_older(struct image *image, uint64_t age, uint64_t time)
 	struct snapshot *snapshot = ranked_at(image, SORT_LIVE, time);
 	uint64_t count = snapshot->images->views[VIEW_HEAP].cost.live_count;
 
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	return count;
 }
 

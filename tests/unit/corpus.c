@@ -174,7 +174,7 @@ static void score_report(struct score *score, uint64_t seed, struct program *pro
 	if (program->tick == program->attach_tick + TRACED_TICKS ||
 	    program->tick == program->attach_tick + LAST_TICK)
 		score_leak(score, seed, program, heap);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 }
 
 static void play(struct score *score, uint64_t seed)

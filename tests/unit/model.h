@@ -4,7 +4,7 @@
 #include "unit.h"
 
 #include "user/base/clock.h"
-#include "user/report/selection.h"
+#include "user/report/ranking.h"
 
 static inline void count_withdrawal(void *count)
 {
@@ -48,12 +48,31 @@ static inline void allocate_at(struct image *image, uint64_t address, uint64_t s
 						    stack_number(image, VIEW_HEAP, stack), 1 });
 }
 
+/* Puts a draft's own rows in the order in which a report would show them. */
+static inline void rank_in_place(struct snapshot *snapshot, enum sort_key sort, bool is_sort_given)
+{
+	SCOPED_SELECTION struct selection *selection = selection_create(snapshot_retain(snapshot));
+
+	selection_rank(selection, sort, is_sort_given);
+	for_each_selected_image(selected, selection) {
+		for_each_view(view) {
+			const struct selected_view *index = &selected->views[view];
+			SCOPED struct row *ranked = NEW_ARRAY(struct row, index->row_count);
+
+			for (size_t i = 0; i < index->row_count; i++)
+				ranked[i] = *index->rows[i];
+			for (size_t i = 0; i < index->row_count; i++)
+				selected->image->views[view].rows[i] = ranked[i];
+		}
+	}
+}
+
 static inline struct snapshot *ranked_at(struct image *image, enum sort_key sort, uint64_t time)
 {
 	struct snapshot *snapshot = snapshot_take(image->profile, time, (struct scope){ 0 });
 
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
-	snapshot_select(snapshot, &(struct selection){ .sort = sort });
+	rank_in_place(snapshot, sort, false);
 	return snapshot;
 }

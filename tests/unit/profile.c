@@ -50,7 +50,7 @@ static void sweeps_keep_every_sum(void **state)
 		    heap->losses.counts[LOSS_EVICTED]);
 	profile_destroy(image->profile);
 	assert_int_equal(view->rows->trace->depth, 4); /* the snapshot's own */
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 }
 
 static void a_stale_handle_gets_no_other_stacks_row(void **state)
@@ -184,7 +184,7 @@ static void regions_split_overlay_and_move(void **state)
 		for (size_t part = 0; part < pages->rows[row].part_count; part++)
 			in_parts += pages->rows[row].parts[part].reserved_bytes;
 	assert_int_equal(in_parts, live);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 

@@ -16,6 +16,8 @@ struct scene {
 	struct names *names;
 	uint64_t next_size;
 	struct report_style style;
+	enum sort_key sort;
+	size_t top;
 };
 
 static struct scene new_scene(void)
@@ -61,22 +63,27 @@ static char *written(const struct scene *scene, struct snapshot *snapshot, forma
 	char *text;
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
+	SCOPED_SELECTION struct selection *selection = selection_create(snapshot_retain(snapshot));
 
 	snapshot->names = scene->names;
-	write(stream, snapshot, &scene->style);
+	selection_rank(selection, scene->sort, false);
+	selection_keep_top(selection, scene->top, false);
+	write(stream, selection, &scene->style);
 	fclose(stream);
 	return text;
 }
 
 static void end_scene(struct scene *scene, struct snapshot *snapshot)
 {
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(scene->image->profile);
 	names_destroy(scene->names);
 }
 
 static char *text_at_end(struct scene *scene, enum sort_key sort)
 {
+	scene->sort = sort;
+
 	struct snapshot *snapshot = ranked_at(scene->image, sort, SECOND);
 	char *text = written(scene, snapshot, text_write);
 
@@ -262,7 +269,7 @@ static void scattered_memory_gets_advice(void **state)
 
 		struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, SECOND);
 
-		snapshot_keep_top(snapshot, top, false);
+		scene.top = top;
 
 		SCOPED char *text = written(&scene, snapshot, text_write);
 
@@ -339,7 +346,7 @@ static void a_leak_passes_larger_stacks_only_if_they_have_been_judged(void **sta
 
 	rows[0].trend.verdict = VERDICT_FLAT;
 	rows[2].trend = (struct trend){ .verdict = VERDICT_GROWING, .rate = 1000 };
-	snapshot_select(snapshot, &(struct selection){ .sort = SORT_LIVE });
+	rank_in_place(snapshot, SORT_LIVE, false);
 	assert_int_equal(rows[0].trend.verdict, VERDICT_TOO_EARLY);
 	assert_int_equal(rows[1].trend.verdict, VERDICT_GROWING);
 	assert_int_equal(rows[2].trend.verdict, VERDICT_FLAT);

@@ -61,7 +61,7 @@ static void scan_runs(struct image *image, const struct run *runs, size_t count,
 
 static void finish(struct image *image, struct snapshot *snapshot)
 {
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 

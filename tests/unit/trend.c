@@ -25,7 +25,7 @@ static struct trend trend_at(struct image *image, uint64_t stack, uint64_t time)
 	struct snapshot *snapshot = ranked_at(image, SORT_GROWTH, time);
 	struct trend trend = row_of(snapshot, stack)->trend;
 
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	return trend;
 }
 
@@ -59,7 +59,7 @@ static void each_stack_has_its_share_of_the_peak(void **state)
 		assert_int_equal(snapshot->images->views[VIEW_HEAP].cost.peak_bytes, peak);
 		for (uint64_t stack = 0; stack < STACKS; stack++)
 			assert_int_equal(row_of(snapshot, stack)->cost.peak_bytes, at_peak[stack]);
-		snapshot_destroy(snapshot);
+		snapshot_release(snapshot);
 		profile_destroy(image->profile);
 	}
 }
@@ -82,7 +82,7 @@ static void a_spike_outlasts_a_full_table(void **state)
 	assert_int_equal(trace_first_frame(heap->rows->trace), UINT32_MAX);
 	assert_int_equal(heap->cost.temporary_count, 20000);
 	assert_int_equal(snapshot->images->timeline.points[1].high_bytes[VIEW_HEAP], MIB);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 
@@ -105,7 +105,7 @@ static void the_points_are_true_however_long_the_run(void **state)
 			assert_int_equal(timeline->points[i].live_bytes[VIEW_HEAP], bytes);
 			assert_int_equal(row_of(snapshot, 1)->history->live_bytes[i], bytes);
 		}
-		snapshot_destroy(snapshot);
+		snapshot_release(snapshot);
 	}
 	profile_destroy(image->profile);
 }
@@ -476,9 +476,9 @@ static void a_stack_that_shrinks_lowers_the_rate(void **state)
 
 	assert_int_equal(trace_first_frame(heap->rows->trace), LEAK);
 	assert_in_range(-heap->rate, 19800, 20200);
-	snapshot_select(snapshot, &(struct selection){ .is_sort_given = true });
+	rank_in_place(snapshot, SORT_LIVE, true);
 	assert_int_equal(trace_first_frame(heap->rows->trace), STEP);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 
@@ -501,7 +501,7 @@ static void memory_committed_in_an_older_reservation_grows(void **state)
 
 	assert_int_equal(pages->rows->trend.verdict, VERDICT_GROWING);
 	assert_in_range(pages->rate, 99 * PAGE_BYTES, 101 * PAGE_BYTES);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 
@@ -534,7 +534,7 @@ static void a_full_cache_of_mappings_is_no_leak(void **state)
 	struct snapshot *snapshot = ranked_at(image, SORT_GROWTH, 600 * TICK);
 
 	assert_true(snapshot->images->views[VIEW_PAGES].rows->trend.replacing);
-	snapshot_destroy(snapshot);
+	snapshot_release(snapshot);
 	profile_destroy(image->profile);
 }
 

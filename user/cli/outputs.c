@@ -11,7 +11,7 @@
 
 struct writing {
 	const struct format *format;
-	const struct snapshot *snapshot;
+	const struct selection *selection;
 	struct report_style style;
 };
 
@@ -30,17 +30,17 @@ struct error *outputs_check(const struct options *options)
 
 bool outputs_need_all_names(const struct options *options)
 {
-	return options->file_count || selection_needs_names(&options->selection);
+	return options->file_count || criteria_need_names(&options->criteria);
 }
 
 static void write_format(FILE *stream, const void *context)
 {
 	const struct writing *writing = context;
 
-	writing->format->write(stream, writing->snapshot, &writing->style);
+	writing->format->write(stream, writing->selection, &writing->style);
 }
 
-struct error *outputs_write_files(const struct options *options, struct snapshot *snapshot)
+struct error *outputs_write_files(const struct options *options, struct selection *selection)
 {
 	const struct output_file *files = options->files;
 	struct error *error = NULL;
@@ -48,17 +48,17 @@ struct error *outputs_write_files(const struct options *options, struct snapshot
 	/* A saved profile has everything, so that any view can be had from it later. */
 	for (size_t i = 0; i < options->file_count; i++)
 		if (!files[i].format)
-			error = error_first(error, saved_write_file(files[i].path, snapshot));
+			error = error_first(error, saved_write_file(files[i].path, selection));
 
-	size_t note = snapshot->note_count;
+	size_t note = selection->note_count;
 
 	/* What went wrong in selecting is said here too, as folded stacks have no place for notes.
 	 */
-	snapshot_select(snapshot, &options->selection);
-	while (note < snapshot->note_count)
-		message_say("%s", snapshot->notes[note++]);
+	criteria_apply(&options->criteria, selection);
+	while (note < selection->note_count)
+		message_say("%s", selection->notes[note++]);
 	for (size_t i = 0; i < options->file_count; i++) {
-		struct writing writing = { files[i].format, snapshot, options->style };
+		struct writing writing = { files[i].format, selection, options->style };
 
 		if (files[i].format)
 			error = error_first(error,
@@ -67,10 +67,10 @@ struct error *outputs_write_files(const struct options *options, struct snapshot
 	return error;
 }
 
-void outputs_keep_top(const struct options *options, struct snapshot *snapshot)
+void outputs_keep_top(const struct options *options, struct selection *selection)
 {
-	snapshot_keep_top(snapshot, options->top,
-			  options->format->traits & FORMAT_WHOLE || options->style.tree);
+	selection_keep_top(selection, options->top,
+			   options->format->traits & FORMAT_WHOLE || options->style.tree);
 }
 
 /* For each report, as the window may have been resized. */
@@ -95,21 +95,21 @@ static struct error *print_failure(void)
 				"cannot write the report");
 }
 
-struct error *outputs_print(const struct options *options, const struct snapshot *snapshot)
+struct error *outputs_print(const struct options *options, const struct selection *selection)
 {
 	struct report_style style = style_for_output(options);
 
-	options->format->write(stdout, snapshot, &style);
+	options->format->write(stdout, selection, &style);
 	return fflush(stdout) || ferror(stdout) ? print_failure() : NULL;
 }
 
-FILE *outputs_spool(const struct options *options, const struct snapshot *snapshot)
+FILE *outputs_spool(const struct options *options, const struct selection *selection)
 {
 	struct report_style style = style_for_output(options);
 	FILE *spool = spool_open(-1);
 
 	if (spool)
-		options->format->write(spool, snapshot, &style);
+		options->format->write(spool, selection, &style);
 	if (spool_finish(spool) >= 0)
 		return spool;
 	fclose_scoped(&spool);

@@ -1,4 +1,4 @@
-/* Writing a snapshot where the command line says: to each file of -w, and to standard output. A
+/* Writing a selection where the command line says: to each file of -w, and to standard output. A
  * trace and allocbpf report both use it.
  *
  * The files come first, as they get all stacks. Standard output gets only the top ones. */
@@ -12,16 +12,16 @@ struct error *outputs_check(const struct options *options);
 /* Whether they need the names of all frames, and not only of the top rows. */
 bool outputs_need_all_names(const struct options *options);
 
-/* Selects the snapshot's rows, and writes each file. Returns the first failure. */
-struct error *outputs_write_files(const struct options *options, struct snapshot *snapshot);
+/* Applies the options' criteria, and writes each file. Returns the first failure. */
+struct error *outputs_write_files(const struct options *options, struct selection *selection);
 
-/* Comes next: drops the rows that standard output does not show. */
-void outputs_keep_top(const struct options *options, struct snapshot *snapshot);
+/* Comes next: leaves out the rows that standard output does not show. */
+void outputs_keep_top(const struct options *options, struct selection *selection);
 
-struct error *outputs_print(const struct options *options, const struct snapshot *snapshot);
+struct error *outputs_print(const struct options *options, const struct selection *selection);
 
 /* The same in two steps, for a caller that cannot wait. NULL if there is no room for a spool. */
-FILE *outputs_spool(const struct options *options, const struct snapshot *snapshot);
+FILE *outputs_spool(const struct options *options, const struct selection *selection);
 
 /* *SPOOL may be NULL, and becomes that unless the reader stalls. See spool_send(). */
 struct error *outputs_send(FILE **spool, int timeout);

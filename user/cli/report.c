@@ -38,7 +38,7 @@ static struct error *narrow(const struct options *options, const char *path,
 	}
 	if (!has_view && chosen_count == 1)
 		return error_new("Leave --view out.", "%s has no %s view", path, chosen);
-	if (options->selection.sort == SORT_TIME && !snapshot->timed)
+	if (options->criteria.sort == SORT_TIME && !snapshot->timed)
 		return error_new("Record it with --time.", "%s has no times to sort by", path);
 	return NULL;
 }
@@ -54,17 +54,19 @@ static struct error *open_profile(const struct options *options, struct archive 
 	return archive_read(archive, file, path, snapshot) ?: narrow(options, path, *snapshot);
 }
 
-static struct error *show(const struct options *options, struct snapshot *snapshot)
+static struct error *show(const struct options *options, const struct snapshot *snapshot)
 {
-	snapshot_keep_images(snapshot, is_wanted, options);
-	if (options->pid_count && !snapshot->image_count)
+	SCOPED_SELECTION struct selection *selection = selection_create(snapshot_retain(snapshot));
+
+	selection_keep_images(selection, is_wanted, options);
+	if (options->pid_count && !selection->image_count)
 		return error_new("Leave -p out to see those that it has.", "%s has no such process",
 				 options->profile);
 
-	struct error *error = outputs_write_files(options, snapshot);
+	struct error *error = outputs_write_files(options, selection);
 
-	outputs_keep_top(options, snapshot);
-	return error_first(error, outputs_unless_reader_gone(outputs_print(options, snapshot)));
+	outputs_keep_top(options, selection);
+	return error_first(error, outputs_unless_reader_gone(outputs_print(options, selection)));
 }
 
 int report_run(const struct options *options)
@@ -84,8 +86,8 @@ int report_run(const struct options *options)
 		snapshot_compare(snapshot, base);
 	if (!error && snapshot)
 		error = show(options, snapshot);
-	snapshot_destroy(base);
-	snapshot_destroy(snapshot);
+	snapshot_release(base);
+	snapshot_release(snapshot);
 	archive_destroy(archive);
 	return message_fail(error);
 }

@@ -14,13 +14,13 @@ static bool is_news(const struct image_snapshot *image, const void *since)
 }
 
 /* The disk may have room again by the next report, so tracing goes on. */
-static void write_files(struct reporter *reporter, struct snapshot *snapshot)
+static void write_files(struct reporter *reporter, struct selection *selection)
 {
-	struct error *error = outputs_write_files(reporter->options, snapshot);
+	struct error *error = outputs_write_files(reporter->options, selection);
 	bool was_failing = reporter->files_failing;
 
 	reporter->files_failing = error;
-	if (snapshot->final)
+	if (selection->snapshot->final)
 		reporter->file_error = error;
 	else if (error && !was_failing)
 		message_warn(error);
@@ -29,15 +29,15 @@ static void write_files(struct reporter *reporter, struct snapshot *snapshot)
 }
 
 /* The files must not wait for the reader, so while more of them are to come a report is spooled. */
-static struct error *print(struct reporter *reporter, const struct snapshot *snapshot)
+static struct error *print(struct reporter *reporter, const struct selection *selection)
 {
 	const struct options *options = reporter->options;
 
-	reporter->last_printed = snapshot->taken;
-	if (options->file_count && !snapshot->final &&
-	    (reporter->unsent = outputs_spool(options, snapshot)))
+	reporter->last_printed = selection->snapshot->taken;
+	if (options->file_count && !selection->snapshot->final &&
+	    (reporter->unsent = outputs_spool(options, selection)))
 		return outputs_send(&reporter->unsent, 0);
-	return outputs_send(&reporter->unsent, FOR_EVER) ?: outputs_print(options, snapshot);
+	return outputs_send(&reporter->unsent, FOR_EVER) ?: outputs_print(options, selection);
 }
 
 static void report(struct reporter *reporter, bool final)
@@ -51,20 +51,19 @@ static void report(struct reporter *reporter, bool final)
 	if (!prints && !options->file_count)
 		return;
 
-	struct snapshot *snapshot =
+	SCOPED_SELECTION struct selection *selection = selection_create(
 		tracer_snapshot(reporter->tracer, final,
-				(struct scope){ .ended_since = options->file_count ? 0 : since });
+				(struct scope){ .ended_since = options->file_count ? 0 : since }));
 
 	if (outputs_need_all_names(options))
-		tracer_name(reporter->tracer, snapshot);
-	write_files(reporter, snapshot);
-	snapshot_keep_images(snapshot, is_news, &since);
-	outputs_keep_top(options, snapshot);
+		tracer_name(reporter->tracer, selection);
+	write_files(reporter, selection);
+	selection_keep_images(selection, is_news, &since);
+	outputs_keep_top(options, selection);
 	if (!outputs_need_all_names(options))
-		tracer_name(reporter->tracer, snapshot);
+		tracer_name(reporter->tracer, selection);
 	if (prints)
-		reporter->print_error = print(reporter, snapshot);
-	tracer_release(reporter->tracer, snapshot);
+		reporter->print_error = print(reporter, selection);
 }
 
 /* Meanwhile it sends the rest of a spooled report, as its reader makes room. */

@@ -234,12 +234,7 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope
 	return ingest_snapshot(tracer->ingest, final, scope);
 }
 
-void tracer_name(struct tracer *tracer, struct snapshot *snapshot)
+void tracer_name(struct tracer *tracer, struct selection *selection)
 {
-	ingest_name(tracer->ingest, snapshot);
-}
-
-void tracer_release(struct tracer *tracer, struct snapshot *snapshot)
-{
-	ingest_release(tracer->ingest, snapshot);
+	ingest_name(tracer->ingest, selection);
 }

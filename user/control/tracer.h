@@ -45,8 +45,5 @@ void tracer_forget(struct tracer *tracer, uint64_t time);
  * released. */
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope);
 
-/* Names the frames of the rows that are left. */
-void tracer_name(struct tracer *tracer, struct snapshot *snapshot);
-
-/* Destroys it, on the thread that asked for it. */
-void tracer_release(struct tracer *tracer, struct snapshot *snapshot);
+/* Names the frames of the selected rows. */
+void tracer_name(struct tracer *tracer, struct selection *selection);

@@ -1,7 +1,7 @@
 #include "user/daemon/dump.h"
 
 #include "user/base/spool.h"
-#include "user/report/selection.h"
+#include "user/report/ranking.h"
 
 /* The thread that waits is the one that saves profiles. */
 #define TIMEOUT_MILLISECONDS 1000
@@ -9,17 +9,15 @@
 static void write_process(struct tracer *tracer, int pid, const struct dump_style *style,
 			  FILE *stream)
 {
-	struct snapshot *snapshot = tracer_snapshot(
-		tracer, false, (struct scope){ .ended_since = ONLY_LIVING, .pid = pid });
-	const struct selection selection = { .sort = style->sort };
+	SCOPED_SELECTION struct selection *selection = selection_create(tracer_snapshot(
+		tracer, false, (struct scope){ .ended_since = ONLY_LIVING, .pid = pid }));
 
-	if (snapshot->image_count) {
-		snapshot_select(snapshot, &selection);
-		snapshot_keep_top(snapshot, style->top, false);
-		tracer_name(tracer, snapshot);
-		style->format->write(stream, snapshot, &style->style);
-	}
-	tracer_release(tracer, snapshot);
+	if (!selection->image_count)
+		return;
+	selection_rank(selection, style->sort, false);
+	selection_keep_top(selection, style->top, false);
+	tracer_name(tracer, selection);
+	style->format->write(stream, selection, &style->style);
 }
 
 void dump_top(struct shared_state *shared, const struct dump_style *style)

@@ -239,20 +239,20 @@ static double count_descriptors(void)
 	return count - 1;
 }
 
-static void put_cost(FILE *stream, const struct snapshot *snapshot, uint64_t max_memory)
+static void put_cost(FILE *stream, const struct selection *selection, uint64_t max_memory)
 {
 	put_head(stream, "lost_total", "What was dropped, thinned or left out, by reason.");
 	for (enum loss loss = 0; loss < FIRST_KIND_OF_EVENT; loss++)
 		put_labelled(stream, "lost_total", "reason", loss_kinds[loss].key,
-			     snapshot->losses.counts[loss]);
+			     selection->snapshot->losses.counts[loss]);
 	put_head(stream, "lost_events_total", "The dropped events whose kind is known.");
 	for (enum loss kind = FIRST_KIND_OF_EVENT; kind < LOSS_COUNT; kind++)
 		put_labelled(stream, "lost_events_total", "kind", loss_kinds[kind].words,
-			     snapshot->losses.counts[kind]);
+			     selection->snapshot->losses.counts[kind]);
 	put_single(stream, "own_cpu_seconds_total", "CPU time of the daemon's threads.",
 		   in_seconds(clock_read(CLOCK_PROCESS_CPUTIME_ID)));
 	put_single(stream, "own_memory_bytes", "The daemon's anonymous memory and BPF maps.",
-		   (double)snapshot->own_memory);
+		   (double)selection->own_memory);
 	put_single(stream, "own_memory_limit_bytes", "What max-memory allows.", (double)max_memory);
 	put_single(stream, "own_descriptors", "Files that the daemon has open.",
 		   count_descriptors());
@@ -263,13 +263,12 @@ static void put_cost(FILE *stream, const struct snapshot *snapshot, uint64_t max
 bool metrics_write(FILE *stream, struct shared_state *shared, const struct query *query)
 {
 	/* With the images that have ended, or the counts of losses could fall. */
-	struct snapshot *snapshot =
-		tracer_snapshot(shared->tracer, false, (struct scope){ .brief = true });
+	SCOPED_SELECTION struct selection *selection = selection_create(
+		tracer_snapshot(shared->tracer, false, (struct scope){ .brief = true }));
 
-	tracer_name(shared->tracer, snapshot); /* which trims our own memory, and measures it */
-	put_processes(stream, snapshot, &shared->stats, query->max_series);
-	put_cost(stream, snapshot, shared->max_memory);
-	tracer_release(shared->tracer, snapshot);
+	tracer_name(shared->tracer, selection); /* which trims our own memory, and measures it */
+	put_processes(stream, selection->snapshot, &shared->stats, query->max_series);
+	put_cost(stream, selection, shared->max_memory);
 	put_work(stream, &shared->stats);
 	return true;
 }

@@ -3,8 +3,8 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/report/pprof.h"
+#include "user/report/ranking.h"
 #include "user/report/report.h"
-#include "user/report/selection.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -95,7 +95,7 @@ static bool write_processes(FILE *stream, struct shared_state *shared, const str
 		write_listed(stream, &all[i]);
 	}
 	fputs("\n]}\n", stream);
-	tracer_release(shared->tracer, snapshot);
+	snapshot_release(snapshot);
 	free(states.all);
 	return count || !query->pid;
 }
@@ -111,31 +111,33 @@ static struct snapshot *take_snapshot(struct tracer *tracer, int pid)
 			       (struct scope){ .ended_since = ONLY_LIVING, .pid = pid });
 }
 
-/* Leaves only VIEW, unless that is VIEW_COUNT. False if the process that was asked for is gone
- * then. */
-static bool narrow(struct snapshot *snapshot, enum view_kind view, int pid)
+/* Takes over a draft, and selects the processes that have VIEW, and only that view of them. With
+ * VIEW_COUNT it selects every view. */
+static struct selection *select_view(struct snapshot *snapshot, enum view_kind view)
 {
 	for_each_image(image, snapshot)
 		for_each_view(other)
 			if (view != VIEW_COUNT && other != view)
 				image_drop_view(image, other);
-	snapshot_keep_images(snapshot, has_some_view, NULL);
-	return snapshot->image_count || !pid;
+
+	struct selection *selection = selection_create(snapshot);
+
+	selection_keep_images(selection, has_some_view, NULL);
+	return selection;
 }
 
 static bool write_html(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	struct snapshot *snapshot = take_snapshot(shared->tracer, query->pid);
-	bool found = narrow(snapshot, query->view, query->pid);
+	SCOPED_SELECTION struct selection *selection =
+		select_view(take_snapshot(shared->tracer, query->pid), query->view);
 
-	if (found) {
-		snapshot_select(snapshot, &(struct selection){ .sort = SORT_LIVE });
-		snapshot_keep_top(snapshot, query->pid ? 0 : OVERVIEW_STACKS, true);
-		tracer_name(shared->tracer, snapshot);
-		html_write(stream, snapshot, &(struct report_style){ 0 });
-	}
-	tracer_release(shared->tracer, snapshot);
-	return found;
+	if (query->pid && !selection->image_count)
+		return false;
+	selection_rank(selection, SORT_LIVE, false);
+	selection_keep_top(selection, query->pid ? 0 : OVERVIEW_STACKS, true);
+	tracer_name(shared->tracer, selection);
+	html_write(stream, selection, &(struct report_style){ 0 });
+	return true;
 }
 
 /* A heap that is no longer probed stands still, which a reader would take for its present state. So
@@ -155,14 +157,13 @@ enum baseline_result route_take_baseline(struct shared_state *shared, struct que
 {
 	struct snapshot *snapshot = take_snapshot(shared->tracer, query->pid);
 	enum view_kind view = pprof_view(snapshot, query);
-	enum baseline_result outcome = BASELINE_NO_PROCESS;
+	SCOPED_SELECTION struct selection *selection = select_view(snapshot, view);
 
-	if (narrow(snapshot, view, query->pid))
-		outcome = baseline_init(&query->baseline, snapshot, view, shared->store.directory)
-				  ? BASELINE_TAKEN
-				  : BASELINE_NO_SPACE;
-	tracer_release(shared->tracer, snapshot);
-	return outcome;
+	if (query->pid && !selection->image_count)
+		return BASELINE_NO_PROCESS;
+	return baseline_init(&query->baseline, snapshot, view, shared->store.directory)
+		       ? BASELINE_TAKEN
+		       : BASELINE_NO_SPACE;
 }
 
 static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query *query,
@@ -182,19 +183,17 @@ static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query 
 	for_each_image(image, snapshot)
 		if (image_view_is_frozen(image, scrape.view) && !query->pid && !query->seconds)
 			image_drop_view(image, scrape.view);
+	if (query->seconds)
+		baseline_subtract(&query->baseline, snapshot);
 
-	bool found = narrow(snapshot, scrape.view, query->pid);
+	SCOPED_SELECTION struct selection *selection = select_view(snapshot, scrape.view);
 
-	if (found) {
-		snapshot_select(snapshot,
-				&(struct selection){ .sort = is_allocs ? SORT_TOTAL : SORT_LIVE });
-		if (query->seconds)
-			baseline_subtract(&query->baseline, snapshot);
-		tracer_name(tracer, snapshot);
-		pprof_write_scrape(stream, snapshot, &scrape);
-	}
-	tracer_release(tracer, snapshot);
-	return found;
+	if (query->pid && !selection->image_count)
+		return false;
+	selection_rank(selection, is_allocs ? SORT_TOTAL : SORT_LIVE, false);
+	tracer_name(tracer, selection);
+	pprof_write_scrape(stream, selection, &scrape);
+	return true;
 }
 
 static bool write_heap(FILE *stream, struct shared_state *shared, const struct query *query)

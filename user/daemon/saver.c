@@ -69,24 +69,33 @@ static struct error *write_profile(struct shared_state *shared, const struct sav
 	struct snapshot *snapshot = tracer_snapshot(
 		shared->tracer, false,
 		(struct scope){ .ended_since = has_ended ? 0 : ONLY_LIVING, .pid = request->pid });
-	struct error *error = NULL;
+	bool has_dropped_heap = false;
 
-	snapshot_keep_images(snapshot, is_meant, request);
-	if (snapshot->image_count) {
-		const struct image_facts *facts = &snapshot->images->facts;
-
-		*subject = log_subject(facts->pid, facts->name, facts->service);
-		*path = store_path_for(&shared->store, snapshot->wall_time, request->occasion,
-				       facts->name, facts->pid);
-		tracer_name(shared->tracer, snapshot);
-		*is_explained = check_explained(
-			snapshot, request->occasion == OCCASION_OOM || request->under_pressure,
-			request->heap_missed_growth);
-		snapshot->final = has_ended;
-		error = saved_write_file(*path, snapshot);
+	snapshot->final = has_ended;
+	for_each_image(image, snapshot) {
+		if (request->heap_missed_growth && is_meant(image, request) &&
+		    image_has_view(image, VIEW_HEAP)) {
+			image_drop_view(image, VIEW_HEAP);
+			has_dropped_heap = true;
+		}
 	}
-	tracer_release(shared->tracer, snapshot);
-	return error;
+
+	SCOPED_SELECTION struct selection *selection = selection_create(snapshot);
+
+	selection_keep_images(selection, is_meant, request);
+	if (!selection->image_count)
+		return NULL;
+
+	const struct image_facts *facts = &selection->images->image->facts;
+
+	*subject = log_subject(facts->pid, facts->name, facts->service);
+	*path = store_path_for(&shared->store, snapshot->wall_time, request->occasion, facts->name,
+			       facts->pid);
+	tracer_name(shared->tracer, selection);
+	*is_explained = check_explained(
+		selection, request->occasion == OCCASION_OOM || request->under_pressure,
+		has_dropped_heap);
+	return saved_write_file(*path, selection);
 }
 
 static struct error *prune(struct shared_state *shared, struct retention retention,
@@ -193,7 +202,7 @@ void saver_configure(struct saver *saver, const struct options *options)
 	pthread_mutex_lock(&saver->lock);
 	saver->settings = (struct saver_settings){
 		{ options->daemon.keep_size, options->daemon.keep_age },
-		{ options->top, options->selection.sort, options->format, options->style },
+		{ options->top, options->criteria.sort, options->format, options->style },
 	};
 	saver->next_tidy = 0;
 	unlock_and_wake(saver);

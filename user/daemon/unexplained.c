@@ -59,31 +59,28 @@ static bool heap_explains_growth(const struct image_snapshot *image)
 	       image->views[VIEW_HEAP].cost.live_bytes >= growth / NEGLIGIBLE_SHARE;
 }
 
-static void sum_pool_rows(const struct snapshot *snapshot, struct view_snapshot *pages)
+static void sum_pool_rows(struct selection *selection, struct selected_view *pages)
 {
-	struct row sum = { 0 };
+	struct row *sum = selection_new_sum(selection);
 	size_t kept = 0;
 
-	for_each_row(row, pages) {
-		if (row->trace && !only_extended_pool(snapshot, row)) {
-			pages->rows[kept++] = *row;
-		} else {
-			row_add(&sum, row);
-			row_deinit(row);
-		}
+	for_each_selected_row(row, pages) {
+		if (row->trace && !only_extended_pool(selection->snapshot, row))
+			pages->rows[kept++] = row;
+		else
+			row_add(sum, row);
 	}
 	if (kept < pages->row_count)
 		pages->rows[kept++] = sum;
 	pages->row_count = kept;
 }
 
-bool check_explained(struct snapshot *snapshot, bool was_killed, bool heap_missed_growth)
+bool check_explained(struct selection *selection, bool was_killed, bool has_dropped_heap)
 {
-	struct image_snapshot *image = snapshot->images;
+	const struct image_snapshot *image = selection->images->image;
 	const char *why = "its heap was not traced";
 
-	if (heap_missed_growth && image_has_view(image, VIEW_HEAP)) {
-		image_drop_view(image, VIEW_HEAP);
+	if (has_dropped_heap) {
 		why = "its heap was traced only while it did not grow, and is left out";
 	} else if (!was_killed ||
 		   (image_has_view(image, VIEW_HEAP) && heap_explains_growth(image))) {
@@ -91,11 +88,11 @@ bool check_explained(struct snapshot *snapshot, bool was_killed, bool heap_misse
 	} else if (image_has_view(image, VIEW_HEAP)) {
 		why = "next to none of its growth is in the blocks of its heap view";
 	}
-	if (pages_explain_growth(snapshot, image))
+	if (pages_explain_growth(selection->snapshot, image))
 		return true;
-	sum_pool_rows(snapshot, &image->views[VIEW_PAGES]);
-	snapshot_note(snapshot,
-		      xasprintf("no stack in this profile explains the memory of pid %d: %s",
-				image->facts.pid, why));
+	sum_pool_rows(selection, &selection->images->views[VIEW_PAGES]);
+	selection_note(selection,
+		       xasprintf("no stack in this profile explains the memory of pid %d: %s",
+				 image->facts.pid, why));
 	return false;
 }

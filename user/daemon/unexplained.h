@@ -6,7 +6,8 @@
  * empty. The first are left out, the second are summed in one row, and a note says so. */
 #pragma once
 
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 
-/* For a snapshot of one image, once it has its names. False if no stack explains the growth. */
-bool check_explained(struct snapshot *snapshot, bool was_killed, bool heap_missed_growth);
+/* For a selection of one image, once it has its names. HAS_DROPPED_HEAP says that the caller has
+ * left out a heap of the first kind. False if no stack explains the growth. */
+bool check_explained(struct selection *selection, bool was_killed, bool has_dropped_heap);

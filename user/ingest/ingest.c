@@ -35,8 +35,9 @@ struct error *ingest_start(const struct ingest_options *options, struct ingest *
 		.modules = ingest->recorder.modules,
 		.total = &ingest->recorder.profile->total,
 		.one_check = PTHREAD_MUTEX_INITIALIZER,
-		.one_at_a_time = PTHREAD_MUTEX_INITIALIZER,
+		.one_scan = PTHREAD_MUTEX_INITIALIZER,
 	};
+	sem_init(&ingest->snapshots.room, 0, 1);
 
 	struct error *error = thread_start(&ingest->thread, "allocbpf-ingest", run, ingest);
 
@@ -74,14 +75,9 @@ struct snapshot *ingest_snapshot(struct ingest *ingest, bool final, struct scope
 	return snapshots_take(&ingest->snapshots, final, scope);
 }
 
-void ingest_name(struct ingest *ingest, struct snapshot *snapshot)
+void ingest_name(struct ingest *ingest, struct selection *selection)
 {
-	snapshots_name(&ingest->snapshots, snapshot);
-}
-
-void ingest_release(struct ingest *ingest, struct snapshot *snapshot)
-{
-	snapshots_release(&ingest->snapshots, snapshot);
+	snapshots_name(&ingest->snapshots, selection);
 }
 
 void ingest_check_regions(struct ingest *ingest)
@@ -96,27 +92,27 @@ void ingest_start_account(struct ingest *ingest, uint32_t slot, int pid)
 
 void ingest_scan_at_exit(struct ingest *ingest, int pid)
 {
-	if (pthread_mutex_trylock(&ingest->snapshots.one_at_a_time))
+	if (pthread_mutex_trylock(&ingest->snapshots.one_scan))
 		return;
 	page_scan_at_exit(&ingest->mailbox, pid);
-	pthread_mutex_unlock(&ingest->snapshots.one_at_a_time);
+	pthread_mutex_unlock(&ingest->snapshots.one_scan);
 }
 
 void ingest_refresh_scans(struct ingest *ingest, size_t most)
 {
-	if (pthread_mutex_trylock(&ingest->snapshots.one_at_a_time))
+	if (pthread_mutex_trylock(&ingest->snapshots.one_scan))
 		return;
 	page_scan_refresh(&ingest->mailbox, most, &ingest->scans_paid_at);
-	pthread_mutex_unlock(&ingest->snapshots.one_at_a_time);
+	pthread_mutex_unlock(&ingest->snapshots.one_scan);
 }
 
 bool ingest_close_files(struct ingest *ingest, bool *needed)
 {
 	/* A snapshot has frames too. */
-	if (pthread_mutex_trylock(&ingest->snapshots.one_at_a_time))
+	if (sem_trywait(&ingest->snapshots.room))
 		return false;
 	ingest_send(ingest, (struct message){ MESSAGE_CLOSE_FILES, .needed_modules = needed });
 	symbolizer_keep(ingest->options.symbolizer, needed);
-	pthread_mutex_unlock(&ingest->snapshots.one_at_a_time);
+	sem_post(&ingest->snapshots.room);
 	return true;
 }

@@ -26,11 +26,8 @@ int ingest_fd(const struct ingest *ingest);
  * waits for the last to be released. */
 struct snapshot *ingest_snapshot(struct ingest *ingest, bool final, struct scope scope);
 
-/* Names the frames of the rows that are left. */
-void ingest_name(struct ingest *ingest, struct snapshot *snapshot);
-
-/* Destroys it, on the thread that asked for it. */
-void ingest_release(struct ingest *ingest, struct snapshot *snapshot);
+/* Names the frames of the selected rows. */
+void ingest_name(struct ingest *ingest, struct selection *selection);
 
 /* The rest is for the control thread, which does the slow part of each itself. */
 
@@ -40,7 +37,8 @@ void ingest_check_regions(struct ingest *ingest);
 /* Scans a process's pages, and makes that the point from which reports account for its growth. */
 void ingest_start_account(struct ingest *ingest, uint32_t slot, int pid);
 
-/* The last three do nothing while there is a snapshot, so that no target waits for a report. */
+/* The last three never wait, so that no target waits for a report. While a snapshot exists, a
+ * scan is made only if the budget has room to spare, and no file is closed. */
 
 /* Scans a process that is being held at its exit. */
 void ingest_scan_at_exit(struct ingest *ingest, int pid);

@@ -94,6 +94,15 @@ static struct recording *stalest(const struct recorder *recorder,
 	return chosen;
 }
 
+/* A scan uses the memory that is kept free for a snapshot. While one has that, the scan must fit in
+ * the half of the free memory that is never lent to a report. */
+static bool has_room_to_scan(const struct image *image)
+{
+	const struct total_budget *total = &image->profile->total;
+
+	return !total->copied || snapshot_bytes_for_image(image) <= total_budget_left(total) / 2;
+}
+
 static void begin(struct recorder *recorder, struct scan_request *request)
 {
 	uint64_t cpu_time = own_cpu_time();
@@ -102,8 +111,9 @@ static void begin(struct recorder *recorder, struct scan_request *request)
 			? stalest(recorder, request)
 			: recorder_next_live(recorder, request->slot, request->pid);
 
-	request->has_begun = recording;
-	if (!recording)
+	request->has_begun = recording && (request->purpose == FOR_ACCOUNT ||
+					   has_room_to_scan(recording->image));
+	if (!request->has_begun)
 		return;
 	request->slot = recording->slot;
 	request->serial = recording->serial;

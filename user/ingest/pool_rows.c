@@ -81,17 +81,17 @@ static const struct pool_kind *pool_of(struct marker *marker, const struct sourc
 	return named;
 }
 
-void pool_rows_mark(struct snapshot *snapshot, const struct modules *modules,
+void pool_rows_mark(struct selection *selection, const struct modules *modules,
 		    struct fingerprints *fingerprints)
 {
 	SCOPED struct marker *marker = NEW(struct marker);
 
-	marker->names = snapshot->names;
-	for_each_image(image, snapshot) {
-		struct sources sources = { image, modules, fingerprints, .mapped = NULL };
+	marker->names = selection->snapshot->names;
+	for_each_selected_image(selected, selection) {
+		struct sources sources = { selected->image, modules, fingerprints, .mapped = NULL };
 
 		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			for_each_row(row, &image->views[view])
+			for_each_selected_row(row, &selected->views[view])
 				if (row->trace && !trace_is_group(row->trace))
 					row->pool = pool_of(marker, &sources, row, view);
 	}

@@ -7,7 +7,8 @@
 #pragma once
 
 #include "user/ingest/memory_sources.h"
+#include "user/profile/selection.h"
 
-/* For a snapshot whose frames have been named. */
-void pool_rows_mark(struct snapshot *snapshot, const struct modules *modules,
+/* For a selection whose frames have been named. */
+void pool_rows_mark(struct selection *selection, const struct modules *modules,
 		    struct fingerprints *fingerprints);

@@ -9,6 +9,7 @@
 #include "user/process/match.h"
 #include "user/profile/eviction.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <string.h>
 
@@ -221,20 +222,33 @@ void snapshots_check_regions(struct snapshots *snapshots, int pid)
 	pthread_mutex_unlock(&snapshots->one_check);
 }
 
+static void give_room_back(void *context)
+{
+	struct snapshots *snapshots = context;
+
+	total_budget_end_snapshot(snapshots->total);
+	sem_post(&snapshots->room);
+}
+
 struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct scope scope)
 {
 	const struct capture_options *options = snapshots->options->capture_options;
 	struct profile_copy copy = { .scope = scope };
 
-	pthread_mutex_lock(&snapshots->one_at_a_time);
+	TEMP_FAILURE_RETRY(sem_wait(&snapshots->room));
+	snapshots->is_last = final;
+	pthread_mutex_lock(&snapshots->one_scan);
 	if (!scope.brief) {
 		snapshots_check_regions(snapshots, scope.pid);
 		page_scan_for_snapshot(snapshots->mailbox, scope.pid);
 	}
 	mailbox_send(snapshots->mailbox, (struct message){ MESSAGE_COPY_PROFILE, .copy = &copy });
+	pthread_mutex_unlock(&snapshots->one_scan);
 
 	struct snapshot *snapshot = copy.snapshot;
 
+	snapshot->on_destroyed = give_room_back;
+	snapshot->context = snapshots;
 	snapshot->timed = options->timed;
 	if (snapshots->options->unit_function)
 		snapshot->unit_function = text_printable(snapshots->options->unit_function);
@@ -262,23 +276,16 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct 
 	return snapshot;
 }
 
-void snapshots_name(struct snapshots *snapshots, struct snapshot *snapshot)
+void snapshots_name(struct snapshots *snapshots, struct selection *selection)
 {
 	struct total_budget *total = snapshots->total;
 
 	malloc_trim(0);
-	snapshot->own_memory = own_memory(snapshots);
-	symbolizer_name(snapshots->options->symbolizer, snapshots->modules, snapshot,
-			borrow(snapshots, snapshot->final));
-	pool_rows_mark(snapshot, snapshots->modules, &snapshots->fingerprints);
+	selection->own_memory = own_memory(snapshots);
+	symbolizer_name(snapshots->options->symbolizer, snapshots->modules, selection,
+			borrow(snapshots, snapshots->is_last));
+	pool_rows_mark(selection, snapshots->modules, &snapshots->fingerprints);
 	/* The helper is done, but a format may keep a copy of each name, or two. */
-	total->lent = MIN(atomic_load(&total->lent), 2 * names_size(snapshot->names));
-	snapshot->own_memory = MAX(snapshot->own_memory, own_memory(snapshots));
-}
-
-void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot)
-{
-	snapshot_destroy(snapshot);
-	total_budget_end_snapshot(snapshots->total);
-	pthread_mutex_unlock(&snapshots->one_at_a_time);
+	total->lent = MIN(atomic_load(&total->lent), 2 * names_size(selection->snapshot->names));
+	selection->own_memory = MAX(selection->own_memory, own_memory(snapshots));
 }

@@ -11,14 +11,20 @@
 #include "user/ingest/memory_sources.h"
 #include "user/ingest/recorder.h"
 
+#include <semaphore.h>
+
 struct snapshots {
 	const struct ingest_options *options;
 	struct mailbox *mailbox;
 	const struct modules *modules;
 	struct total_budget *total; /* of which only the atomic members are used */
 	pthread_mutex_t one_check;
-	/* Held while a snapshot exists. It also guards the fingerprints and the symbolizer. */
-	pthread_mutex_t one_at_a_time;
+	pthread_mutex_t
+		one_scan; /* held for a scan of pages, and until a snapshot's figures are copied */
+	/* The budget's room for one snapshot, which is taken until that is destroyed. Whoever has
+	 * it may also use the symbolizer, and the members below. */
+	sem_t room;
+	bool is_last; /* the present snapshot is that of the final report */
 	struct fingerprints fingerprints;
 };
 
@@ -29,11 +35,8 @@ void snapshots_check_regions(struct snapshots *snapshots, int pid);
 /* With all rows, but no names yet. It waits for the last one to be released. */
 struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct scope scope);
 
-/* Names the frames of the rows that are left. */
-void snapshots_name(struct snapshots *snapshots, struct snapshot *snapshot);
-
-/* Destroys it, on the thread that asked for it. */
-void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot);
+/* Names the frames of the selected rows. */
+void snapshots_name(struct snapshots *snapshots, struct selection *selection);
 
 /* The ingest thread's part of taking one. */
 void snapshots_handle(struct recorder *recorder, const struct message *message);

@@ -7,8 +7,8 @@
 #include "user/base/error.h"
 #include "user/options/address.h"
 #include "user/process/match.h"
+#include "user/report/criteria.h"
 #include "user/report/report.h"
-#include "user/report/selection.h"
 
 #include <sys/types.h>
 
@@ -72,7 +72,7 @@ struct options {
 	uint64_t interval, report_count; /* 0 for none */
 	uint64_t top;
 	uint64_t min_age;
-	struct selection selection;
+	struct criteria criteria;
 	const struct format *format;
 	struct report_style style;
 	struct output_file *files;

@@ -210,7 +210,7 @@ void options_deinit(struct options *options)
 {
 	free(options->pids);
 	match_deinit(&options->match);
-	selection_deinit(&options->selection);
+	criteria_deinit(&options->criteria);
 	free(options->files);
 	freeargv(options->command);
 	for (size_t i = 0; i < options->debug_directory_count; i++)

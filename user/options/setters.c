@@ -142,8 +142,8 @@ struct error *set_sort(struct options *options, const struct option *option, con
 	struct error *error =
 		option_choose(option, strcasecmp(value, "size") ? value : "live", names, &choice);
 
-	options->selection.sort = choice;
-	options->selection.is_sort_given = true;
+	options->criteria.sort = choice;
+	options->criteria.is_sort_given = true;
 	return error;
 }
 
@@ -324,7 +324,7 @@ struct error *add_group(struct options *options, const struct option *option, co
 	struct error *error = compile(option, value, &pattern);
 
 	if (!error)
-		selection_add_group(&options->selection, pattern);
+		criteria_add_group(&options->criteria, pattern);
 	return error;
 }
 

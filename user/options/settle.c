@@ -19,10 +19,10 @@ static struct error *settle_comparison(const struct options *options)
 {
 	const char *remedy = "Use text, json, folded or pprof.";
 
-	if (options->selection.sort == SORT_GROWTH)
+	if (options->criteria.sort == SORT_GROWTH)
 		return error_usage("Leave --sort out: the change in live bytes is the growth.",
 				   "--diff cannot sort by growth");
-	if (options->selection.sort == SORT_RESIDENT)
+	if (options->criteria.sort == SORT_RESIDENT)
 		return error_usage("Leave --sort out, or report each profile by itself.",
 				   "--diff cannot sort by resident");
 	if (!(options->format->traits & FORMAT_COMPARES))
@@ -45,7 +45,7 @@ static struct error *settle_report(const struct options *options)
 static struct error *settle_trace(struct options *options, const struct option *of_heap)
 {
 	const struct process_match *match = &options->match;
-	enum sort_key sort = options->selection.sort;
+	enum sort_key sort = options->criteria.sort;
 
 	if (!options->pid_count && !options->command && !match_is_given(match))
 		options->action = ACTION_SHORT_USAGE;
@@ -89,7 +89,7 @@ static struct error *settle_daemon(const struct options *options)
 	if (options->format->write != text_write && options->format->write != json_write)
 		return error_usage("Use text or json; HTTP serves the others.",
 				   "--format %s is not for a log", options->format->name);
-	if (options->selection.sort == SORT_TIME)
+	if (options->criteria.sort == SORT_TIME)
 		return error_usage("Choose another key.",
 				   "--sort time needs --time, which is not for the daemon");
 	return NULL;

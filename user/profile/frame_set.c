@@ -37,11 +37,10 @@ bool frame_set_has(const struct frame_set *set, uint64_t frame)
 	return set->count && *slot_for(set, frame);
 }
 
-void frame_set_add_view(struct frame_set *set, const struct view_snapshot *view)
+void frame_set_add_trace(struct frame_set *set, const struct trace *trace)
 {
-	for_each_row(row, view)
-		for_each_frame(at, row->trace)
-			frame_set_add(set, at.frame);
+	for_each_frame(at, trace)
+		frame_set_add(set, at.frame);
 }
 
 void frame_set_deinit(struct frame_set *set)

@@ -2,7 +2,9 @@
  * Any other words may be numbered in the same way. */
 #pragma once
 
-#include "user/profile/snapshot.h"
+#include "user/base/hash.h"
+#include "user/base/memory.h"
+#include "user/profile/trace.h"
 
 struct frame_set {
 	uint64_t *frames;
@@ -14,5 +16,5 @@ struct frame_set {
 /* A set starts as zeros. Returns the frame's number, adding it if it is new. */
 uint32_t frame_set_add(struct frame_set *set, uint64_t frame);
 bool frame_set_has(const struct frame_set *set, uint64_t frame);
-void frame_set_add_view(struct frame_set *set, const struct view_snapshot *view);
+void frame_set_add_trace(struct frame_set *set, const struct trace *trace);
 void frame_set_deinit(struct frame_set *set);

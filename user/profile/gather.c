@@ -10,6 +10,8 @@ static void sum_rows(struct view_snapshot *view)
 			MIN(row->swapped_bytes, row->cost.live_bytes - row->resident_bytes);
 		view->resident_bytes += row->resident_bytes;
 		view->swapped_bytes += row->swapped_bytes;
+		if (!row->trace)
+			view->folded.cost = row->cost;
 		if (row->trace && !trace_cut_reason(row->trace))
 			view->whole_bytes += row->cost.live_bytes;
 		if (row->trace && row->trace->owner == OWNER_RUNTIME) {

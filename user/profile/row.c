@@ -65,7 +65,7 @@ void row_add(struct row *sum, const struct row *part)
 		cost_add(sum->base, part->base);
 }
 
-static uint64_t cost_by(const struct cost *cost, enum sort_key sort)
+static int64_t cost_by(const struct cost *cost, enum sort_key sort)
 {
 	const uint64_t figures[SORT_KEY_COUNT] = {
 		[SORT_LIVE] = cost->live_bytes,		  [SORT_COUNT] = cost->live_count,
@@ -73,10 +73,15 @@ static uint64_t cost_by(const struct cost *cost, enum sort_key sort)
 		[SORT_TEMPORARY] = cost->temporary_count, [SORT_TIME] = cost->time_samples,
 	};
 
-	return figures[sort];
+	return (int64_t)MIN(figures[sort], INT64_MAX);
 }
 
-int64_t row_value(const struct row *row, enum sort_key sort)
+int64_t row_value_before(const struct row *row, enum sort_key sort)
+{
+	return row->base ? cost_by(row->base, sort) : 0;
+}
+
+int64_t row_value_after(const struct row *row, enum sort_key sort)
 {
 	if (sort == SORT_RESIDENT)
 		return (int64_t)MIN(row->resident_bytes, INT64_MAX);
@@ -84,6 +89,10 @@ int64_t row_value(const struct row *row, enum sort_key sort)
 		return row->trend.verdict == VERDICT_FLAT
 			       ? 0
 			       : (int64_t)fmin(ceil(fmax(row->trend.rate, 0)), MAX_FIGURE);
-	return (int64_t)MIN(cost_by(&row->cost, sort), INT64_MAX) -
-	       (int64_t)(row->base ? MIN(cost_by(row->base, sort), INT64_MAX) : 0);
+	return cost_by(&row->cost, sort);
+}
+
+int64_t row_value(const struct row *row, enum sort_key sort)
+{
+	return row_value_after(row, sort) - row_value_before(row, sort);
 }

@@ -145,7 +145,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 
 size_t snapshot_bytes_for_view(const struct view *view)
 {
-	return view->stack_count * sizeof(struct row) +
+	return view->stack_count * (sizeof(struct row) + INDEX_BYTES_PER_ROW) +
 	       view->history_count * footprint(sizeof(struct history));
 }
 
@@ -184,6 +184,7 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct sc
 	SCOPED uint32_t *row_of_stack =
 		scope.brief ? NULL : NEW_ARRAY(uint32_t, profile->stacks.array.end);
 
+	snapshot->references = 1;
 	snapshot->taken = time;
 	snapshot->min_age = profile->options.min_age;
 	snapshot->lists_blocks = profile->options.list_blocks;
@@ -218,7 +219,7 @@ void image_drop_view(struct image_snapshot *image, enum view_kind view)
 		account_merge_heap(&image->account);
 }
 
-void image_snapshot_deinit(struct image_snapshot *image)
+static void image_snapshot_deinit(struct image_snapshot *image)
 {
 	for_each_view(view)
 		image_drop_view(image, view);
@@ -229,9 +230,17 @@ void image_snapshot_deinit(struct image_snapshot *image)
 	free(image->parts);
 }
 
-void snapshot_destroy(struct snapshot *snapshot)
+const struct snapshot *snapshot_retain(const struct snapshot *snapshot)
 {
-	if (!snapshot)
+	atomic_fetch_add(&((struct snapshot *)snapshot)->references, 1);
+	return snapshot;
+}
+
+void snapshot_release(const struct snapshot *shared)
+{
+	struct snapshot *snapshot = (struct snapshot *)shared;
+
+	if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
 		return;
 	for (size_t i = 0; i < snapshot->image_count; i++)
 		image_snapshot_deinit(&snapshot->images[i]);
@@ -240,6 +249,8 @@ void snapshot_destroy(struct snapshot *snapshot)
 	free(snapshot->notes);
 	free(snapshot->unit_function);
 	free(snapshot->images);
+	if (snapshot->on_destroyed)
+		snapshot->on_destroyed(snapshot->context);
 	free(snapshot);
 }
 
@@ -264,15 +275,6 @@ enum view_kind image_main_view(const struct image_snapshot *image)
 
 	while (view + 1 < VIEW_COUNT && !image_has_view(image, view))
 		view++;
-	return view;
-}
-
-enum view_kind snapshot_main_view(const struct snapshot *snapshot)
-{
-	enum view_kind view = VIEW_COUNT - 1;
-
-	for_each_image(image, snapshot)
-		view = MIN(view, image_main_view(image));
 	return view;
 }
 

@@ -1,8 +1,17 @@
-/* The profile at one moment. Every report is a function of one snapshot.
+/* A snapshot: a copy of the profile's figures at one moment, from which every report is made.
  *
- * The profile's thread takes it, which only copies figures. The reporting thread then sums them,
- * judges the trends and names the frames. That much is what a saved profile holds.
- * After it the snapshot is only narrowed, to the rows that the user asked for. */
+ * It has an entry for each process image, each of those has one for each view, and each view has a
+ * row for each stack. A saved profile holds the same.
+ *
+ * A snapshot begins as a draft that only its maker has. The profile's thread copies the figures,
+ * and the thread that asked sums them and judges the trends. That thread may also drop a view, or
+ * turn the figures into changes since an earlier profile. Then it hands the snapshot to a selection
+ * (selection.h), and from there on no figure changes, and no row moves or goes. The snapshot is
+ * counted, and is destroyed when its last reference is released, on any thread.
+ *
+ * Names are the one part that is filled in later, and only for rows that are selected, because
+ * looking them up is slow. Naming a row also settles its `pool`, and which of several functions
+ * with the same code its trace passes through. */
 #pragma once
 
 #include "user/profile/names.h"
@@ -76,6 +85,10 @@ void row_add(struct row *sum, const struct row *part);
 /* What the row has of a key; in a comparison, by how much that has changed. */
 int64_t row_value(const struct row *row, enum sort_key sort);
 
+/* The two sides of that change. Outside a comparison, a row had nothing before. */
+int64_t row_value_before(const struct row *row, enum sort_key sort);
+int64_t row_value_after(const struct row *row, enum sort_key sort);
+
 /* Memory that has become resident, that no probed allocator explains, and that may be a heap which
  * the heap view cannot see. */
 struct unprobed_growth {
@@ -101,16 +114,10 @@ struct view_snapshot {
 	struct unprobed_growth unprobed; /* of the heap view, even if no allocator was found */
 	struct row *rows;
 	size_t row_count;
-	/* The rows that are not shown, if they have any of what the rows are ranked by. */
-	struct left_out {
-		size_t count;
-		uint64_t value; /* in a comparison it may be negative */
-	} filtered, below_top;
 	/* The stacks that were folded away for want of room. Their frames are gone, so no sum over
-	 * stacks can include them. It is filled in when rows are selected. */
+	 * stacks can include them.  */
 	struct folded {
 		struct cost cost, base;
-		uint64_t value, base_value; /* of what the rows are ranked by */
 	} folded;
 };
 
@@ -155,7 +162,6 @@ struct image_snapshot {
 	bool has_untraced_children; /* that matter more than it does. A note names them. */
 	struct rss_account account;
 	struct image_base base;
-	uint64_t weight; /* of its selected rows together */
 	enum { IN_BOTH, ONLY_IN_BASE, NOT_IN_BASE } compared;
 };
 
@@ -163,17 +169,13 @@ struct snapshot {
 	bool final;
 	time_t wall_time;
 	uint64_t began, taken; /* on the records' clock */
-	enum sort_key sort;
 	uint64_t min_age;
 	uint32_t sample_rate;
 	char *unit_function; /* of --per; or NULL */
 	bool timed;	     /* by --time */
 	bool lists_blocks;
-	bool sizes_limited; /* by -z or -Z */
-	bool selects_threads;
-	bool matches_stacks;  /* rows were chosen or summed by patterns */
+	bool sizes_limited;   /* by -z or -Z */
 	bool ranks_processes; /* they were found, not named, and may be many */
-	size_t top;	      /* of those, and of rows, that were asked for; or 0 */
 	bool is_comparison;
 	time_t base_time;
 	struct losses losses; /* of all images */
@@ -183,6 +185,10 @@ struct snapshot {
 	char **notes; /* what else a reader should know */
 	size_t note_count;
 	uint64_t own_memory;
+	atomic_uint references;
+	/* Called once it has been destroyed, to give its room back; or NULL. */
+	void (*on_destroyed)(void *context);
+	void *context;
 };
 
 #define for_each_image(each, snapshot)                            \
@@ -198,16 +204,20 @@ struct scope {
 
 /* What the budget keeps free for a snapshot, and for the work of the most demanding report. */
 #define SNAPSHOT_BYTES_PER_REGION (sizeof(struct region) + sizeof(struct part) + sizeof(uint64_t))
-#define SCRATCH_BYTES_PER_ROW 80  /* of a call tree */
-#define REPORT_BYTES_PER_FRAME 96 /* distinct, in a format's tables */
+#define INDEX_BYTES_PER_ROW (2 * sizeof(void *)) /* for two selections */
+#define SCRATCH_BYTES_PER_ROW 80		 /* of a call tree */
+#define REPORT_BYTES_PER_FRAME 96		 /* distinct, in a format's tables */
 size_t snapshot_bytes_for_view(const struct view *view);
 size_t snapshot_bytes_for_image(const struct image *image);
 
-/* The total budget is told what the snapshot takes. total_budget_end_snapshot() says that it has
- * gone. */
+/* Its one reference is the caller's. The total budget is told what the snapshot takes.
+ * total_budget_end_snapshot() says that it has gone. */
 struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope);
-void snapshot_destroy(struct snapshot *snapshot);
-void image_snapshot_deinit(struct image_snapshot *image);
+
+const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
+
+/* Takes NULL. */
+void snapshot_release(const struct snapshot *snapshot);
 
 /* Leaves the image as if the view had not been traced. */
 void image_drop_view(struct image_snapshot *image, enum view_kind view);
@@ -251,9 +261,6 @@ static inline bool image_has_unprobed_growth(const struct image_snapshot *image)
 
 /* The view that stands for the image where there is room for only one: the first that it has. */
 enum view_kind image_main_view(const struct image_snapshot *image);
-
-/* The same for the formats that carry one view of all images. */
-enum view_kind snapshot_main_view(const struct snapshot *snapshot);
 
 /* The view that a reader should look at first. If memory grows that no probed allocator explains,
  * that is the one which shows where it was mapped. */
@@ -301,10 +308,6 @@ static inline int64_t image_uncovered_change(const struct image_snapshot *image)
 {
 	return (int64_t)(image->account.start.rss_bytes - image->base.size.rss_bytes);
 }
-
-/* Whether its rate, which is of the last half of the run, is more than noise beside its size. */
-bool view_is_moving(const struct snapshot *snapshot, const struct image_snapshot *image,
-		    enum view_kind view);
 
 struct losses image_losses(const struct image_snapshot *image);
 enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,

@@ -10,7 +10,6 @@
 #define MIN_JUDGED_TIME (2 * SECOND)
 #define MIN_JUDGED_POINTS 8
 #define LARGE_STACK_SHARE 1000
-#define MOVING_SHARE 100
 
 const char *verdict_key(enum verdict verdict)
 {
@@ -114,19 +113,6 @@ static void drop_small_histories(struct view_snapshot *view)
 			row->history = NULL;
 		}
 	}
-}
-
-bool view_is_moving(const struct snapshot *snapshot, const struct image_snapshot *image,
-		    enum view_kind kind)
-{
-	const struct view_snapshot *view = &image->views[kind];
-	double change = fabs(view->rate) * in_seconds(image_duration(snapshot, image)) / 2;
-
-	for_each_row(row, view)
-		if (row->trend.verdict == VERDICT_GROWING)
-			return true;
-	return fabs(view->rate) >= 1 && (snapshot->sort == SORT_GROWTH ||
-					 MOVING_SHARE * change >= (double)view->cost.live_bytes);
 }
 
 void snapshot_judge(struct snapshot *snapshot)

@@ -34,7 +34,8 @@ static void collect_builds(const struct snapshot *snapshot, struct frame_set *bu
 
 	for_each_image(image, snapshot)
 		for_each_view(view)
-			frame_set_add_view(&frames, &image->views[view]);
+			for_each_row(row, &image->views[view])
+				frame_set_add_trace(&frames, row->trace);
 	for (size_t i = 0; i < frames.count; i++)
 		frame_set_add(builds, build_of(names_module(snapshot->names, frames.frames[i])));
 	frame_set_deinit(&frames);
@@ -113,6 +114,8 @@ static void merge_row(struct comparison *comparison, struct frame_set *keys,
 			(struct row){ .trace = trace_retain(row.trace), .base = NEW(struct cost) };
 	}
 	cost_add(is_base ? merged->base : &merged->cost, &row.cost);
+	if (!row.trace)
+		view->folded = (struct folded){ merged->cost, *merged->base };
 	merged->pool = merged->pool ?: row.pool;
 	merged->resident_bytes += is_base ? 0 : row.resident_bytes;
 	merged->swapped_bytes += is_base ? 0 : row.swapped_bytes;

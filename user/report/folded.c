@@ -24,6 +24,7 @@ struct line {
 struct folder {
 	FILE *stream;
 	const struct snapshot *snapshot;
+	enum sort_key sort;
 	bool full;
 	struct frame_set words;
 	struct piece *pieces;
@@ -102,21 +103,14 @@ static void write_line(struct folder *folder, const char *process, const struct 
 	fprintf(stream, " %" PRIu64 "\n", line->after);
 }
 
-static uint64_t value_of(const struct row *row, const struct cost *cost, enum sort_key sort)
-{
-	if (!row->base)
-		return cost ? row_value(row, sort) : 0;
-	return row_value(&(struct row){ .cost = *cost }, sort);
-}
-
-static void write_view(struct folder *folder, const struct view_snapshot *view, const char *process)
+static void write_view(struct folder *folder, const struct selected_view *view, const char *process)
 {
 	SCOPED struct line *lines = NEW_ARRAY(struct line, view->row_count);
 	struct frame_set keys = { 0 };
 
-	for_each_row(row, view) {
-		uint64_t before = value_of(row, row->base, folder->snapshot->sort);
-		uint64_t after = value_of(row, &row->cost, folder->snapshot->sort);
+	for_each_selected_row(row, view) {
+		uint64_t before = row_value_before(row, folder->sort);
+		uint64_t after = row_value_after(row, folder->sort);
 
 		if (!before && !after)
 			continue;
@@ -130,16 +124,17 @@ static void write_view(struct folder *folder, const struct view_snapshot *view, 
 	frame_set_deinit(&keys);
 }
 
-void folded_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+void folded_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
-	struct folder folder = { .stream = stream, .snapshot = snapshot, .full = style->full };
-	enum view_kind view = snapshot_main_view(snapshot);
+	struct folder folder = { stream, selection->snapshot, selection->sort,
+				 .full = style->full };
+	enum view_kind view = selection_main_view(selection);
 
-	for_each_image(image, snapshot) {
-		SCOPED char *name = remark_process(image), *process = escaped(name);
+	for_each_selected_image(selected, selection) {
+		SCOPED char *name = remark_process(selected->image), *process = escaped(name);
 
-		write_view(&folder, &image->views[view],
-			   snapshot->image_count > 1 ? process : NULL);
+		write_view(&folder, &selected->views[view],
+			   selection->image_count > 1 ? process : NULL);
 	}
 	for (size_t i = 0; i < folder.piece_count; i++)
 		free(folder.pieces[i].text);

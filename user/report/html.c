@@ -21,7 +21,7 @@ extern const char html_template[];
 
 struct writer {
 	FILE *stream;
-	const struct snapshot *snapshot;
+	const struct selection *selection;
 	bool full;
 	struct frame_set places;
 };
@@ -181,9 +181,11 @@ static json_t *older_json(const struct image_snapshot *image, enum view_kind vie
 	return parts;
 }
 
-static void put_view(struct writer *writer, const struct image_snapshot *image, enum view_kind kind)
+static void put_view(struct writer *writer, const struct selected_image *selected,
+		     enum view_kind kind)
 {
-	const struct snapshot *snapshot = writer->snapshot;
+	const struct image_snapshot *image = selected->image;
+	const struct snapshot *snapshot = writer->selection->snapshot;
 	const struct view_snapshot *view = &image->views[kind];
 	FILE *stream = writer->stream;
 
@@ -192,22 +194,22 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		  json_pack("{s:s, s:o, s:f, s:o, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
 			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
 			    own_text(remark_accuracy(snapshot, image, kind)), "rate",
-			    view_is_moving(snapshot, image, kind) ? view->rate : 0, "residentRate",
-			    resident_rate_json(view, view->resident_rate), "peakSeconds",
-			    seconds_into(snapshot, image, view->peak_time), "wholeBytes",
-			    number(view->whole_bytes), "runtime",
+			    view_is_moving(writer->selection, selected, kind) ? view->rate : 0,
+			    "residentRate", resident_rate_json(view, view->resident_rate),
+			    "peakSeconds", seconds_into(snapshot, image, view->peak_time),
+			    "wholeBytes", number(view->whole_bytes), "runtime",
 			    json_pack("[s, o]", runtime_kinds[view->runtime].name,
 				      number(view->runtime_bytes)),
-			    "filtered", number(view->filtered.count), "points",
+			    "filtered", number(selected->views[kind].filtered.count), "points",
 			    points_json(snapshot, image, kind), "older", older_json(image, kind)));
 	fputs(",\"figures\":", stream);
 	put_figures(stream, &view->cost, view->resident_bytes);
 	fputs(",\"folded\":", stream);
 	put_figures(stream, &view->folded.cost, 0);
 	fputs(",\"stacks\":[", stream);
-	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
+	for (size_t i = 0; i < selected->views[kind].row_count && !ferror(stream); i++) {
 		fputs(i ? ",\n" : "\n", stream);
-		put_stack(writer, &image->timeline, view, &view->rows[i]);
+		put_stack(writer, &image->timeline, view, selected->views[kind].rows[i]);
 	}
 	fputs("]}", stream);
 }
@@ -228,9 +230,10 @@ static json_t *account_json(const struct image_snapshot *image)
 			 own_text(remark_scan_age(image)));
 }
 
-static void put_image(struct writer *writer, const struct image_snapshot *image)
+static void put_image(struct writer *writer, const struct selected_image *selected)
 {
-	const struct snapshot *snapshot = writer->snapshot;
+	const struct image_snapshot *image = selected->image;
+	const struct snapshot *snapshot = writer->selection->snapshot;
 	const struct image_facts *facts = &image->facts;
 	struct figure duration = format_time(image_duration(snapshot, image));
 
@@ -249,14 +252,14 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 			  image_leading_view(image)));
 	for_each_view(view)
 		if (image_has_view(image, view))
-			put_view(writer, image, view);
+			put_view(writer, selected, view);
 	fputc('}', writer->stream);
 }
 
 /* Its frames, innermost first. */
 static json_t *place_json(const struct writer *writer, uint64_t word)
 {
-	const struct names *names = writer->snapshot->names;
+	const struct names *names = writer->selection->snapshot->names;
 	json_t *frames = json_array();
 
 	for (uint32_t i = 0; i < names_find(names, word)->source_count; i++) {
@@ -278,18 +281,18 @@ static json_t *place_json(const struct writer *writer, uint64_t word)
 }
 
 /* If a stack that grows has gone ahead of a larger one, the table opens ordered by verdict. */
-static enum sort_key table_order(const struct snapshot *snapshot)
+static enum sort_key table_order(const struct selection *selection)
 {
-	for_each_image(image, snapshot) {
-		enum view_kind kind = image_main_view(image);
-		const struct view_snapshot *view = &image->views[kind];
+	for_each_selected_image(selected, selection) {
+		enum view_kind kind = image_main_view(selected->image);
+		const struct selected_view *view = &selected->views[kind];
 
-		for_each_row(row, view)
-			if (snapshot->sort == SORT_LIVE && !view_types[kind].is_reserved &&
-			    row->cost.live_bytes > view->rows->cost.live_bytes)
+		for_each_selected_row(row, view)
+			if (selection->sort == SORT_LIVE && !view_types[kind].is_reserved &&
+			    row->cost.live_bytes > view->rows[0]->cost.live_bytes)
 				return SORT_GROWTH;
 	}
-	return snapshot->sort;
+	return selection->sort;
 }
 
 static json_t *view_type_json(const struct view_type *type)
@@ -301,8 +304,9 @@ static json_t *view_type_json(const struct view_type *type)
 			 type->is_reserved, "hasParts", type->has_parts);
 }
 
-static json_t *head_json(const struct snapshot *snapshot)
+static json_t *head_json(const struct selection *selection)
 {
+	const struct snapshot *snapshot = selection->snapshot;
 	SCOPED char *left_out = remark_left_out(snapshot);
 	json_t *notes = json_array(), *types = json_array();
 
@@ -310,25 +314,25 @@ static json_t *head_json(const struct snapshot *snapshot)
 		json_array_append_new(types, view_type_json(&view_types[view]));
 	if (left_out)
 		json_array_append_new(notes, json_string(left_out));
-	for (size_t i = 0; i < snapshot->note_count; i++)
-		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
+	for (size_t i = 0; i < selection->note_count; i++)
+		json_array_append_new(notes, foreign_text(selection->notes[i]));
 	return json_pack("{s:I, s:s, s:o, s:b, s:o, s:o}", "time", (json_int_t)snapshot->wall_time,
-			 "sort", sort_key_word(table_order(snapshot)), "unitFunction",
+			 "sort", sort_key_word(table_order(selection)), "unitFunction",
 			 foreign_text(snapshot->unit_function), "timed", snapshot->timed, "notes",
 			 notes, "viewTypes", types);
 }
 
-void html_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+void html_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
-	struct writer writer = { .stream = stream, .snapshot = snapshot, .full = style->full };
+	struct writer writer = { .stream = stream, .selection = selection, .full = style->full };
 	const char *mark = strstr(html_template, DATA_MARK);
 
 	fwrite(html_template, 1, mark - html_template, stream);
-	open_with(stream, head_json(snapshot));
+	open_with(stream, head_json(selection));
 	fputs(",\"processes\":[", stream);
-	for (size_t i = 0; i < snapshot->image_count; i++) {
+	for (size_t i = 0; i < selection->image_count; i++) {
 		fputs(i ? ",\n" : "\n", stream);
-		put_image(&writer, &snapshot->images[i]);
+		put_image(&writer, &selection->images[i]);
 	}
 	fputs("],\"places\":[", stream);
 	for (size_t i = 0; i < writer.places.count && !ferror(stream); i++) {

@@ -187,9 +187,11 @@ static json_t *unprobed_growth_json(const struct image_snapshot *image)
 			 foreign_text(*growth->file ? growth->file : NULL));
 }
 
-static void put_image(FILE *stream, const struct snapshot *snapshot,
-		      const struct image_snapshot *image, const struct report_style *style)
+static void put_image(FILE *stream, const struct selection *selection,
+		      const struct selected_image *selected, const struct report_style *style)
 {
+	const struct snapshot *snapshot = selection->snapshot;
+	const struct image_snapshot *image = selected->image;
 	const struct image_facts *facts = &image->facts;
 	struct losses losses = image_losses(image);
 	json_t *object = json_pack("{s:i, s:i}", "pid", facts->pid, "image", facts->number);
@@ -210,12 +212,12 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	set(object, "timeline", timeline_json(snapshot, image));
 	open_with(stream, object);
 	for_each_view(view) {
-		struct context context = { stream, snapshot, image, view, NULL };
+		struct context context = { stream, selection, snapshot, image, view, NULL };
 
 		fprintf(stream, ",\"%s\":", view_types[view].key);
 		if (image_has_view(image, view)) {
 			open_with(stream, view_json(&context));
-			json_put_stacks(&context, style);
+			json_put_stacks(&context, &selected->views[view], style);
 		} else {
 			fputs("null", stream);
 		}
@@ -223,27 +225,28 @@ static void put_image(FILE *stream, const struct snapshot *snapshot,
 	fputc('}', stream);
 }
 
-static json_t *notes_json(const struct snapshot *snapshot)
+static json_t *notes_json(const struct selection *selection)
 {
 	json_t *notes = json_array();
 
-	for_each_image(image, snapshot) {
-		if (!image_has_unprobed_growth(image))
+	for_each_selected_image(selected, selection) {
+		if (!image_has_unprobed_growth(selected->image))
 			continue;
 
-		SCOPED char *process = remark_process(image),
-			    *growth = remark_unprobed_growth(image),
+		SCOPED char *process = remark_process(selected->image),
+			    *growth = remark_unprobed_growth(selected->image),
 			    *note = xasprintf("in %s, %s", process, growth);
 
 		json_array_append_new(notes, foreign_text(note));
 	}
-	for (size_t i = 0; i < snapshot->note_count; i++)
-		json_array_append_new(notes, foreign_text(snapshot->notes[i]));
+	for (size_t i = 0; i < selection->note_count; i++)
+		json_array_append_new(notes, foreign_text(selection->notes[i]));
 	return notes;
 }
 
-void json_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+void json_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
+	const struct snapshot *snapshot = selection->snapshot;
 	struct tm calendar;
 	char time[32];
 
@@ -253,11 +256,11 @@ void json_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 			    "final", snapshot->final, "time", time, "elapsed_seconds",
 			    seconds(snapshot_elapsed(snapshot, snapshot->taken)), "lost",
 			    losses_json(&snapshot->losses), "own_memory_bytes",
-			    number(snapshot->own_memory), "notes", notes_json(snapshot)));
+			    number(selection->own_memory), "notes", notes_json(selection)));
 	fputs(",\"processes\":[", stream);
-	for (size_t i = 0; i < snapshot->image_count; i++) {
+	for (size_t i = 0; i < selection->image_count; i++) {
 		fputs(i ? "," : "", stream);
-		put_image(stream, snapshot, &snapshot->images[i], style);
+		put_image(stream, selection, &selection->images[i], style);
 	}
 	fputs("]}\n", stream);
 }

@@ -19,6 +19,7 @@ struct written_word {
 /* What one view of one image is written with. */
 struct context {
 	FILE *stream;
+	const struct selection *selection;
 	const struct snapshot *snapshot;
 	const struct image_snapshot *image;
 	enum view_kind view;
@@ -77,4 +78,5 @@ void json_set_rates(const struct context *context, json_t *object, double rate,
 json_t *json_of_part(const struct image_snapshot *image, const struct part *part);
 
 /* Writes a view's list of stacks, and its tree, and closes its object. */
-void json_put_stacks(struct context *context, const struct report_style *style);
+void json_put_stacks(struct context *context, const struct selected_view *view,
+		     const struct report_style *style);

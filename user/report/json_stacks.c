@@ -210,7 +210,7 @@ static void put_row(const struct context *context, const struct row *row)
 
 static int64_t value_of(const struct row *row, void *context)
 {
-	return row_value(row, ((const struct context *)context)->snapshot->sort);
+	return row_value(row, ((const struct context *)context)->selection->sort);
 }
 
 /* A flat list, as many readers of JSON refuse a nesting as deep as a stack. */
@@ -228,24 +228,24 @@ static bool put_branch(const struct branch *branch, void *argument)
 	return !ferror(context->stream);
 }
 
-void json_put_stacks(struct context *context, const struct report_style *style)
+void json_put_stacks(struct context *context, const struct selected_view *view,
+		     const struct report_style *style)
 {
-	const struct view_snapshot *view = &context->image->views[context->view];
 	FILE *stream = context->stream;
 
 	fputs(",\"stacks\":[", stream);
 	context->recent = NEW_ARRAY(struct written_word, RECENT_WORDS);
 	for (size_t i = 0; i < view->row_count && !ferror(stream); i++) {
 		fputs(i ? "," : "", stream);
-		put_row(context, &view->rows[i]);
+		put_row(context, view->rows[i]);
 	}
 	for (size_t i = 0; i < RECENT_WORDS; i++)
 		free(context->recent[i].text);
 	free(context->recent);
 	if (style->tree) {
 		fputs("],\"tree\":[", stream);
-		tree_walk(&(struct tree){ context->snapshot->names, view->rows, view->row_count,
-					  value_of, style->threshold, put_branch, context });
+		tree_walk(&(struct tree){ context->snapshot->names, view, value_of,
+					  style->threshold, put_branch, context });
 	}
 	fputs("]}", stream);
 }

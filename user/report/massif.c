@@ -28,10 +28,12 @@ struct moment {
 
 struct writer {
 	FILE *stream;
+	const struct selection *selection;
 	const struct snapshot *snapshot;
 	const struct report_style *style;
 	const struct image_snapshot *image;
 	enum view_kind view;
+	const struct selected_view *rows;
 	unsigned moment_count;
 	/* Of the moment that is being written. */
 	struct moment moment;
@@ -190,7 +192,6 @@ static void put_figures(struct writer *writer, uint64_t bytes, uint64_t extra, c
 
 static void put_moment(struct writer *writer, struct moment moment)
 {
-	const struct view_snapshot *view = &writer->image->views[writer->view];
 	uint64_t bytes = MIN(moment.bytes, MAX_BYTES), in_rows = 0;
 	uint64_t older =
 		view_types[writer->view].has_parts ? MIN(moment.older_bytes, MAX_BYTES) : 0;
@@ -202,7 +203,7 @@ static void put_moment(struct writer *writer, struct moment moment)
 		return;
 	}
 	writer->unclaimed = is_point ? bytes : MAX_BYTES;
-	for_each_row(row, view)
+	for_each_selected_row(row, writer->rows)
 		in_rows += claim_bytes(row, writer);
 
 	uint64_t rest = bytes - MIN(bytes, in_rows);
@@ -213,7 +214,7 @@ static void put_moment(struct writer *writer, struct moment moment)
 	writer->unknown_bytes = is_point ? rest : 0;
 	put_figures(writer, in_rows + older + writer->unknown_bytes, is_point ? 0 : rest,
 		    moment.kind == AT_PEAK ? "peak" : "detailed");
-	tree_walk(&(struct tree){ writer->snapshot->names, view->rows, view->row_count, claim_bytes,
+	tree_walk(&(struct tree){ writer->snapshot->names, writer->rows, claim_bytes,
 				  writer->style->threshold, put_branch, writer });
 	put_branches_above(writer, 0);
 }
@@ -250,6 +251,7 @@ static void put_moments(struct writer *writer)
 /* Some viewers read only one line of description. */
 static void put_head(const struct writer *writer)
 {
+	const struct selection *selection = writer->selection;
 	const struct snapshot *snapshot = writer->snapshot;
 	const struct image_snapshot *image = writer->image;
 	const struct module_name *program = names_module(snapshot->names, image->facts.program);
@@ -259,13 +261,13 @@ static void put_head(const struct writer *writer)
 
 	fprintf(stream, "desc: allocbpf, %s of ", view_types[writer->view].key);
 	put_text(stream, process);
-	if (snapshot->image_count > 1)
+	if (selection->image_count > 1)
 		fprintf(stream, ", which has the largest peak of %zu processes",
-			snapshot->image_count);
+			selection->image_count);
 	fprintf(stream, ": %s", accuracy);
-	for (size_t i = 0; i < snapshot->note_count; i++) {
+	for (size_t i = 0; i < selection->note_count; i++) {
 		fputs("; ", stream);
-		put_text(stream, snapshot->notes[i]);
+		put_text(stream, selection->notes[i]);
 	}
 	fputs("\ncmd: ", stream);
 	put_text(stream, program ? program->path : name);
@@ -277,15 +279,19 @@ static uint64_t peak_of(const struct image_snapshot *image, enum view_kind view)
 	return image->views[view].cost.peak_bytes + image->views[view].older_at_peak;
 }
 
-void massif_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+void massif_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
-	enum view_kind view = snapshot_main_view(snapshot);
-	struct writer writer = { stream, snapshot, style, .view = view };
+	enum view_kind view = selection_main_view(selection);
+	struct writer writer = { stream, selection, selection->snapshot, style, .view = view };
 
-	for_each_image(image, snapshot)
-		if (image_has_view(image, view) &&
-		    (!writer.image || peak_of(image, view) > peak_of(writer.image, view)))
-			writer.image = image;
+	for_each_selected_image(selected, selection) {
+		if (image_has_view(selected->image, view) &&
+		    (!writer.image ||
+		     peak_of(selected->image, view) > peak_of(writer.image, view))) {
+			writer.image = selected->image;
+			writer.rows = &selected->views[view];
+		}
+	}
 	if (writer.image) {
 		put_head(&writer);
 		put_moments(&writer);

@@ -36,6 +36,7 @@ static const struct {
 
 struct writer {
 	FILE *stream;
+	const struct selection *selection;
 	const struct snapshot *snapshot;
 	struct pprof_scrape options;
 	bool is_scrape; /* or else it is a file, for pprof itself */
@@ -263,8 +264,9 @@ static void put_comment(struct writer *writer, const char *comment)
 	PUT(writer, comment_texts, index);
 }
 
-static void put_image(struct writer *writer, const struct image_snapshot *image)
+static void put_image(struct writer *writer, const struct selected_image *selected)
 {
+	const struct image_snapshot *image = selected->image;
 	SCOPED char *process = remark_process(image);
 	SCOPED char *age = remark_scan_age(image);
 	SCOPED char *accuracy = remark_accuracy(writer->snapshot, image, writer->options.view);
@@ -276,7 +278,7 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	if (age)
 		put_comment(writer, age);
 	mapping_id(writer, names_module(writer->snapshot->names, image->facts.program));
-	for_each_row(row, &image->views[writer->options.view])
+	for_each_selected_row(row, &selected->views[writer->options.view])
 		put_sample(writer, row, labels);
 }
 
@@ -293,11 +295,11 @@ static enum measure measure_at(const struct writer *writer, enum measure place)
 
 static void put_head(struct writer *writer)
 {
-	const struct snapshot *snapshot = writer->snapshot;
+	const struct selection *selection = writer->selection;
 	const struct view_type *type = &view_types[writer->options.view];
-	enum measure shown = snapshot->sort == SORT_COUNT   ? LIVE_COUNT
-			     : snapshot->sort == SORT_TOTAL ? TOTAL_BYTES
-							    : LIVE_BYTES;
+	enum measure shown = selection->sort == SORT_COUNT   ? LIVE_COUNT
+			     : selection->sort == SORT_TOTAL ? TOTAL_BYTES
+							     : LIVE_BYTES;
 	Pprof__Measure space = measure_of(writer, "space", "bytes");
 	Pprof__Profile head = {
 		MESSAGE(profile),
@@ -309,11 +311,12 @@ static void put_head(struct writer *writer)
 			text_index(writer, measures[measure_at(writer, shown)].name),
 	};
 
-	for_each_image(image, snapshot) {
+	for_each_selected_image(selected, selection) {
 		if (type->from_allocator)
-			head.period = MAX(head.period, (int64_t)image->facts.sample_bytes);
-		if (type->is_reserved && image->has_residency && !snapshot->is_comparison &&
-		    !writer->is_scrape)
+			head.period =
+				MAX(head.period, (int64_t)selected->image->facts.sample_bytes);
+		if (type->is_reserved && selected->image->has_residency &&
+		    !writer->snapshot->is_comparison && !writer->is_scrape)
 			writer->measure_count = MEASURE_COUNT;
 	}
 	put(writer, &head);
@@ -328,34 +331,36 @@ static void put_head(struct writer *writer)
 
 static void write_profile(FILE *stream, struct writer *writer)
 {
-	const struct snapshot *snapshot = writer->snapshot;
+	const struct selection *selection = writer->selection;
 	SCOPED_FILE FILE *packed = gzip_open(stream);
-	SCOPED char *left_out = remark_left_out(snapshot);
+	SCOPED char *left_out = remark_left_out(writer->snapshot);
 
 	writer->stream = packed;
 	writer->measure_count = RESIDENT_BYTES;
 	text_index(writer, "");
 	put_head(writer);
-	if (snapshot->is_comparison)
+	if (writer->snapshot->is_comparison)
 		put_comment(writer, "the values are changes since a base profile");
-	for_each_image(image, snapshot)
-		if (image_has_view(image, writer->options.view) && !ferror(stream))
-			put_image(writer, image);
+	for_each_selected_image(selected, selection)
+		if (image_has_view(selected->image, writer->options.view) && !ferror(stream))
+			put_image(writer, selected);
 	if (left_out)
 		put_comment(writer, left_out);
-	for (size_t i = 0; i < snapshot->note_count; i++)
-		put_comment(writer, snapshot->notes[i]);
+	for (size_t i = 0; i < selection->note_count; i++)
+		put_comment(writer, selection->notes[i]);
 	frame_set_deinit(&writer->texts);
 	frame_set_deinit(&writer->functions);
 	frame_set_deinit(&writer->mappings);
 	frame_set_deinit(&writer->locations);
 }
 
-void pprof_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+void pprof_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
+	const struct snapshot *snapshot = selection->snapshot;
 	struct writer writer = {
+		.selection = selection,
 		.snapshot = snapshot,
-		.options.view = snapshot_main_view(snapshot),
+		.options.view = selection_main_view(selection),
 		.options.wall_time = snapshot->wall_time * SECOND,
 		.full = style->full,
 	};
@@ -365,10 +370,11 @@ void pprof_write(FILE *stream, const struct snapshot *snapshot, const struct rep
 	write_profile(stream, &writer);
 }
 
-void pprof_write_scrape(FILE *stream, const struct snapshot *snapshot,
+void pprof_write_scrape(FILE *stream, const struct selection *selection,
 			const struct pprof_scrape *scrape)
 {
-	write_profile(
-		stream,
-		&(struct writer){ .snapshot = snapshot, .options = *scrape, .is_scrape = true });
+	write_profile(stream, &(struct writer){ .selection = selection,
+						.snapshot = selection->snapshot,
+						.options = *scrape,
+						.is_scrape = true });
 }

@@ -1,7 +1,7 @@
 /* pprof's heap profile as a server gives it to collectors, which expect it to be like Go's. */
 #pragma once
 
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 
 #include <stdio.h>
 
@@ -15,6 +15,6 @@ struct pprof_scrape {
 };
 
 /* It has four sample types, as Alloy takes no more, and its labels are all strings, as Pyroscope
- * drops the others. The snapshot is selected and named. Errors stay in the stream. */
-void pprof_write_scrape(FILE *stream, const struct snapshot *snapshot,
+ * drops the others. The selection is ranked and named. Errors stay in the stream. */
+void pprof_write_scrape(FILE *stream, const struct selection *selection,
 			const struct pprof_scrape *scrape);

@@ -1,7 +1,7 @@
 /* The formats that a snapshot can be written in. */
 #pragma once
 
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 
 #include <stdio.h>
 
@@ -20,13 +20,13 @@ enum format_traits {
 	FORMAT_COMPARES = 1 << 2, /* it can show a comparison */
 };
 
-typedef void format_writer(FILE *stream, const struct snapshot *snapshot,
+typedef void format_writer(FILE *stream, const struct selection *selection,
 			   const struct report_style *style);
 
 struct format {
 	const char *name;
 	const char *ending; /* of a file's name */
-	/* The snapshot is selected and named. Errors stay in the stream. */
+	/* The selection is ranked and named. Errors stay in the stream. */
 	format_writer *write;
 	unsigned traits;
 };

@@ -75,7 +75,7 @@ static void write_left_out(const struct text_writer *writer, const struct left_o
 /* Whether the rows that are shown are too little of the whole to be the answer. */
 static bool is_scattered(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &writer->image->views[kind];
+	const struct selected_view *view = &writer->selected->views[kind];
 
 	return !writer->snapshot->is_comparison && view->below_top.count >= MANY_STACKS &&
 	       view->below_top.value >
@@ -83,24 +83,23 @@ static bool is_scattered(const struct text_writer *writer, enum view_kind kind)
 }
 
 /* For a report whose figures are sums or changes, which cannot be right without every stack. */
-static void write_folded(const struct text_writer *writer, const struct folded *folded)
+static void write_folded(const struct text_writer *writer, const struct row *folded)
 {
-	const struct snapshot *snapshot = writer->snapshot;
-	struct snapshot plain = { .sort = snapshot->sort };
-	struct text_writer unsigned_writer = { .snapshot = &plain, .image = writer->image };
-	struct figure value = text_value(&unsigned_writer, (int64_t)folded->value);
-	struct figure base_value = text_value(&unsigned_writer, (int64_t)folded->base_value);
+	const struct selection *selection = writer->selection;
+	int64_t after = row_value_after(folded, selection->sort),
+		before = row_value_before(folded, selection->sort);
+	struct figure value = text_amount(writer, after, false),
+		      base_value = text_amount(writer, before, false);
 
-	if (!folded->value && !folded->base_value)
+	if (!before && !after)
 		return;
-	if (snapshot->is_comparison)
+	if (writer->snapshot->is_comparison)
 		fprintf(writer->stream,
 			" %s… these changes leave out folded stacks, %s → %s: a stack that only "
-			"one "
-			"profile folded seems new or gone%s\n",
+			"one profile folded seems new or gone%s\n",
 			writer->emphasis.warning, base_value.text, value.text,
 			writer->emphasis.plain);
-	else if (snapshot->matches_stacks || writer->style->tree)
+	else if (selection->matches_stacks || writer->style->tree)
 		fprintf(writer->stream,
 			" %s… these sums leave out %s in folded stacks, which may belong to any of "
 			"them; raise --max-memory%s\n",
@@ -110,7 +109,7 @@ static void write_folded(const struct text_writer *writer, const struct folded *
 /* Returns whether any has what they are ranked by, shown or not. */
 static bool write_stacks(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &writer->image->views[kind];
+	const struct selected_view *view = &writer->selected->views[kind];
 	bool any = (writer->style->tree ? text_put_tree : text_put_rows)(writer, kind);
 
 	write_left_out(writer, &view->below_top, "more ",
@@ -118,12 +117,14 @@ static bool write_stacks(const struct text_writer *writer, enum view_kind kind)
 						  : "");
 	if (!any && view->filtered.count)
 		fprintf(writer->stream, STACK_INDENT "no stack matches%s\n",
-			writer->snapshot->selects_threads
+			writer->selection->selects_threads
 				? "; threads are matched as reports show them, without digits"
 				: "");
 	write_left_out(writer, &view->filtered, "filtered ", "");
 	text_put_shrinking(writer, kind);
-	write_folded(writer, &view->folded);
+	for_each_row(row, &writer->image->views[kind])
+		if (!row->trace)
+			write_folded(writer, row);
 	return any || view->filtered.count;
 }
 
@@ -177,8 +178,8 @@ static void explain_empty_heap(const struct text_writer *writer, const struct co
 		return;
 	}
 	fputs(STACK_INDENT, writer->stream);
-	if (nothing_of[writer->snapshot->sort])
-		fprintf(writer->stream, "%s\n", nothing_of[writer->snapshot->sort]);
+	if (nothing_of[writer->selection->sort])
+		fprintf(writer->stream, "%s\n", nothing_of[writer->selection->sort]);
 	else if (sample_bytes)
 		fprintf(writer->stream,
 			"no sampled block is live%s; up to about %s could be unseen\n",
@@ -190,7 +191,7 @@ static void explain_empty_heap(const struct text_writer *writer, const struct co
 	else
 		fputs("every block was freed; --sort total shows who allocated them\n",
 		      writer->stream);
-	if (!text_put_older_growth(writer) && writer->snapshot->sort == SORT_GROWTH)
+	if (!text_put_older_growth(writer) && writer->selection->sort == SORT_GROWTH)
 		text_put_rss_growth(writer);
 }
 
@@ -307,7 +308,7 @@ static void write_view(const struct text_writer *writer, enum view_kind kind)
 	else if (!has_stacks && image->views[kind].cost.live_bytes)
 		fprintf(writer->stream,
 			STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
-			sort_key_word(writer->snapshot->sort));
+			sort_key_word(writer->selection->sort));
 	for (enum memory_kind part = 0; type->has_parts && part < MEMORY_KIND_COUNT; part++)
 		if (image->before_tracing[part].reserved_bytes)
 			write_older(writer, &image->before_tracing[part]);
@@ -341,18 +342,18 @@ static void write_trust(const struct text_writer *writer)
 			      percent((double)view->whole_bytes, (double)view->cost.live_bytes)) /
 				10);
 	fprintf(writer->stream, " · %s · allocbpf uses %s\n", is_probed ? cost : "no uprobes",
-		format_size(writer->snapshot->own_memory).text);
+		format_size(writer->selection->own_memory).text);
 }
 
 /* The program's own file, if the first stack has a frame there without a name; or NULL. */
-static const struct module_name *stripped_program(const struct snapshot *snapshot,
-						  const struct image_snapshot *image)
+static const struct module_name *stripped_program(const struct selection *selection,
+						  const struct selected_image *selected)
 {
-	const struct view_snapshot *view = &image->views[snapshot_main_view(snapshot)];
-	struct frame_cursor cursor = { .trace = view->row_count ? view->rows->trace : NULL };
+	const struct selected_view *view = &selected->views[selection_main_view(selection)];
+	struct frame_cursor cursor = { .trace = view->row_count ? view->rows[0]->trace : NULL };
 	struct shown_frame frame;
 
-	while (frames_next(snapshot->names, &cursor, &frame) && !frame_is_start(&frame))
+	while (frames_next(selection->snapshot->names, &cursor, &frame) && !frame_is_start(&frame))
 		if (!frame.source->function && frame.module &&
 		    frame_origin(&frame) == ORIGIN_PROGRAM)
 			return frame.module;
@@ -360,12 +361,13 @@ static const struct module_name *stripped_program(const struct snapshot *snapsho
 }
 
 /* Once, at the end, and not where a note may have another reason for it. */
-static void write_lack_of_names(FILE *stream, const struct snapshot *snapshot, size_t shown)
+static void write_lack_of_names(FILE *stream, const struct selection *selection, size_t shown)
 {
 	const struct module_name *file = NULL;
 
-	for (size_t i = 0; snapshot->final && !snapshot->note_count && !file && i < shown; i++)
-		file = stripped_program(snapshot, &snapshot->images[i]);
+	for (size_t i = 0;
+	     selection->snapshot->final && !selection->note_count && !file && i < shown; i++)
+		file = stripped_program(selection, &selection->images[i]);
 	if (file)
 		fprintf(stream,
 			"note: %s lacks names; trace it with its debug package installed, or with "
@@ -373,16 +375,19 @@ static void write_lack_of_names(FILE *stream, const struct snapshot *snapshot, s
 			path_name(file->path));
 }
 
-void text_write(FILE *stream, const struct snapshot *snapshot, const struct report_style *style)
+void text_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
-	struct text_writer writer = { stream, snapshot, style, emphasis_for(style), NULL };
+	const struct snapshot *snapshot = selection->snapshot;
+	struct text_writer writer = { stream, selection, snapshot, style,
+				      .emphasis = emphasis_for(style) };
 	SCOPED char *left_out = remark_left_out(snapshot);
-	size_t shown = snapshot->image_count;
+	size_t shown = selection->image_count;
 
-	if (snapshot->ranks_processes && snapshot->top)
-		shown = MIN(shown, snapshot->top);
+	if (snapshot->ranks_processes && selection->top)
+		shown = MIN(shown, selection->top);
 	for (size_t i = 0; i < shown && !ferror(stream); i++) {
-		writer.image = &snapshot->images[i];
+		writer.image = selection->images[i].image;
+		writer.selected = &selection->images[i];
 		fputs(i ? "\n" : "", stream);
 		write_heading(&writer);
 		write_view(&writer, image_leading_view(writer.image));
@@ -391,17 +396,17 @@ void text_write(FILE *stream, const struct snapshot *snapshot, const struct repo
 				write_view(&writer, view);
 		write_trust(&writer);
 	}
-	if (shown < snapshot->image_count)
+	if (shown < selection->image_count)
 		fprintf(stream, "\n… and %s smaller process%s\n",
-			format_count(snapshot->image_count - shown).text,
-			snapshot->image_count - shown == 1 ? "" : "es");
-	if (!snapshot->image_count)
+			format_count(selection->image_count - shown).text,
+			selection->image_count - shown == 1 ? "" : "es");
+	if (!selection->image_count)
 		fprintf(stream, "%s  no process matches\n",
 			format_date(snapshot->wall_time, "%T").text);
 	if (left_out)
 		fprintf(stream, "note: %s\n", left_out);
-	for (size_t i = 0; i < snapshot->note_count; i++)
-		fprintf(stream, "note: %s\n", snapshot->notes[i]);
-	write_lack_of_names(stream, snapshot, shown);
+	for (size_t i = 0; i < selection->note_count; i++)
+		fprintf(stream, "note: %s\n", selection->notes[i]);
+	write_lack_of_names(stream, selection, shown);
 	fputc('\n', stream);
 }

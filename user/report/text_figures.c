@@ -15,13 +15,12 @@ static struct figure format_rate(double rate)
 	return figure;
 }
 
-struct figure text_value(const struct text_writer *writer, int64_t value)
+struct figure text_amount(const struct text_writer *writer, int64_t value, bool is_change)
 {
-	bool is_change = writer->snapshot->is_comparison;
 	const char *sign = value < 0 ? "-" : is_change ? "+" : "";
 	struct figure figure;
 
-	switch (sort_key_unit(writer->snapshot->sort)) {
+	switch (sort_key_unit(writer->selection->sort)) {
 	case UNIT_BYTES:
 		return is_change ? format_change(value) : format_size(value);
 	case UNIT_BYTES_A_SECOND:
@@ -42,11 +41,11 @@ struct figure text_value(const struct text_writer *writer, int64_t value)
 
 int64_t text_total(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &writer->image->views[kind];
+	const struct selected_view *view = &writer->selected->views[kind];
 	uint64_t total = view->filtered.value + view->below_top.value;
 
-	for_each_row(row, view)
-		total += row_value(row, writer->snapshot->sort);
+	for_each_selected_row(row, view)
+		total += row_value(row, writer->selection->sort);
 	return (int64_t)total;
 }
 
@@ -118,7 +117,7 @@ void text_put_course(const struct text_writer *writer, enum view_kind kind)
 	for (size_t i = 0; i < timeline->count; i++)
 		bytes[i] = (double)timeline->points[i].high_bytes[kind];
 	bytes[timeline->count] = (double)writer->image->now.high_bytes[kind];
-	if (view_is_moving(writer->snapshot, writer->image, kind))
+	if (view_is_moving(writer->selection, writer->selected, kind))
 		write_rates(writer, kind, view->rate, view->resident_rate, true);
 	write_sparkline(writer->stream, bytes, timeline->count + 1);
 }
@@ -127,7 +126,7 @@ void text_put_trend(const struct text_writer *writer, enum view_kind kind, const
 {
 	const struct timeline *timeline = &writer->image->timeline;
 	const struct trend *trend = &row->trend;
-	const bool is_by_growth = writer->snapshot->sort == SORT_GROWTH;
+	const bool is_by_growth = writer->selection->sort == SORT_GROWTH;
 	uint64_t peak =
 		(writer->image->views[kind].peak_time - timeline->start) / timeline->step + 1;
 	double bytes[TIMELINE_POINTS + 1];
@@ -166,7 +165,7 @@ void text_put_shrinking(const struct text_writer *writer, enum view_kind kind)
 {
 	double rest = writer->image->views[kind].rate - (double)text_total(writer, kind);
 
-	if (writer->snapshot->sort == SORT_GROWTH && rest <= -1)
+	if (writer->selection->sort == SORT_GROWTH && rest <= -1)
 		fprintf(writer->stream, " … stacks that shrink, %s\n", format_rate(rest).text);
 }
 
@@ -205,6 +204,6 @@ void text_put_work(const struct text_writer *writer, const struct cost *cost, bo
 			STACK_INDENT "%.3g%% of the CPU time is spent in the allocator: %s of %s "
 				     "samples\n",
 			share, format_count(cost->time_samples).text, format_count(samples).text);
-	else if (cost->time_samples && writer->snapshot->sort != SORT_TIME)
+	else if (cost->time_samples && writer->selection->sort != SORT_TIME)
 		fprintf(writer->stream, STACK_INDENT "%.3g%% of the CPU time\n", share);
 }

@@ -8,7 +8,7 @@
 
 static void write_value(const struct text_writer *writer, const struct row *row, int64_t total)
 {
-	enum sort_key sort = writer->snapshot->sort;
+	enum sort_key sort = writer->selection->sort;
 	const struct cost *cost = &row->cost;
 	int64_t value = row_value(row, sort);
 	double variance = sort == SORT_LIVE    ? cost->live_variance
@@ -49,7 +49,7 @@ static void write_calls(const struct text_writer *writer, enum view_kind kind,
 	fprintf(writer->stream, "%s%s %s%s of %s", about(cost->total_variance),
 		format_count(cost->total_count).text, view_types[kind].call,
 		plural(cost->total_count), format_size(cost->total_bytes / cost->total_count).text);
-	if (cost->temporary_count && writer->snapshot->sort != SORT_TEMPORARY)
+	if (cost->temporary_count && writer->selection->sort != SORT_TEMPORARY)
 		fprintf(writer->stream, ", %.0f%% temporary",
 			percent((double)cost->temporary_count, (double)cost->total_count));
 	fprintf(writer->stream, ", %s live", format_size(cost->live_bytes).text);
@@ -58,7 +58,7 @@ static void write_calls(const struct text_writer *writer, enum view_kind kind,
 static void write_holdings(const struct text_writer *writer, enum view_kind kind,
 			   const struct cost *cost)
 {
-	if (writer->snapshot->sort != SORT_LIVE)
+	if (writer->selection->sort != SORT_LIVE)
 		fprintf(writer->stream, "%s in ", format_size(cost->live_bytes).text);
 	fprintf(writer->stream, "%s%s %s%s", about(cost->live_variance),
 		format_count(cost->live_count).text, view_types[kind].item,
@@ -72,7 +72,7 @@ static void write_holdings(const struct text_writer *writer, enum view_kind kind
 static void write_figures(const struct text_writer *writer, enum view_kind kind,
 			  const struct row *row)
 {
-	switch (writer->snapshot->sort) {
+	switch (writer->selection->sort) {
 	case SORT_TEMPORARY:
 		fputs("temporary, in ", writer->stream);
 		/* fall through */
@@ -96,7 +96,7 @@ static void write_figures(const struct text_writer *writer, enum view_kind kind,
 static void write_reserved_figures(const struct text_writer *writer, enum view_kind kind,
 				   const struct row *row)
 {
-	enum sort_key sort = writer->snapshot->sort;
+	enum sort_key sort = writer->selection->sort;
 	SCOPED char *parts = remark_parts(row);
 
 	text_put_sizes(writer, row->cost.live_bytes, row->resident_bytes);
@@ -176,11 +176,13 @@ static bool is_shown(const struct row *row, enum sort_key sort)
 }
 
 /* Under the first row of each pool. */
-static void write_next_step(const struct text_writer *writer, const struct view_snapshot *view,
-			    const struct row *row)
+static void write_next_step(const struct text_writer *writer, struct row *const *first,
+			    struct row *const *at)
 {
-	for (const struct row *earlier = row; earlier-- != view->rows;)
-		if (earlier->pool == row->pool && is_shown(earlier, writer->snapshot->sort))
+	const struct row *row = *at;
+
+	while (at-- != first)
+		if ((*at)->pool == row->pool && is_shown(*at, writer->selection->sort))
 			return;
 	fprintf(writer->stream, STACK_INDENT "who extended it need not be who holds it; next: %s\n",
 		row->pool->next_step);
@@ -188,20 +190,22 @@ static void write_next_step(const struct text_writer *writer, const struct view_
 
 bool text_put_rows(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &writer->image->views[kind];
+	const struct selected_view *view = &writer->selected->views[kind];
 	struct stack_writer *stacks =
 		stack_writer_create(writer->stream, writer->snapshot->names, writer->style,
 				    view_types[kind].stack_lines);
 	int64_t total = text_total(writer, kind);
 	size_t shown = 0;
 
-	for_each_row(row, view) {
-		if (!is_shown(row, writer->snapshot->sort) || ferror(writer->stream))
+	for (size_t i = 0; i < view->row_count; i++) {
+		const struct row *row = view->rows[i];
+
+		if (!is_shown(row, writer->selection->sort) || ferror(writer->stream))
 			continue;
 		fprintf(writer->stream, " #%-3zu ", ++shown);
 		write_heading(writer, kind, row, total);
 		if (row->pool)
-			write_next_step(writer, view, row);
+			write_next_step(writer, view->rows, &view->rows[i]);
 		if (row->trace) {
 			stack_writer_put(stacks, row->trace, shown, heading_of(row));
 			write_blocks(writer, row);

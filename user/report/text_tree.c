@@ -20,7 +20,7 @@ struct drawing {
 
 static int64_t value_of(const struct row *row, void *context)
 {
-	return row_value(row, ((const struct drawing *)context)->writer->snapshot->sort);
+	return row_value(row, ((const struct drawing *)context)->writer->selection->sort);
 }
 
 static void write_figures(const struct drawing *drawing, const struct branch *branch)
@@ -100,13 +100,11 @@ static bool draw(const struct branch *branch, void *context)
 
 bool text_put_tree(const struct text_writer *writer, enum view_kind kind)
 {
-	const struct view_snapshot *view = &writer->image->views[kind];
 	struct drawing drawing = { .writer = writer, .total = text_total(writer, kind) };
 
 	tree_walk(&(struct tree){
 		.names = writer->snapshot->names,
-		.rows = view->rows,
-		.row_count = view->row_count,
+		.view = &writer->selected->views[kind],
 		.value = value_of,
 		.threshold = writer->style->threshold,
 		.visit = draw,

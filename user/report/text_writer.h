@@ -7,10 +7,12 @@
 /* The part of a report that is about one image. */
 struct text_writer {
 	FILE *stream;
+	const struct selection *selection;
 	const struct snapshot *snapshot;
 	const struct report_style *style;
 	struct emphasis emphasis;
 	const struct image_snapshot *image;
+	const struct selected_image *selected; /* the same, with the rows to show */
 };
 
 static inline const char *plural(uint64_t count)
@@ -29,8 +31,14 @@ static inline double percent(double part, double whole)
 	return whole > 0 ? 100 * part / whole : 0;
 }
 
-/* So much of what the rows are ranked by, in its unit. */
-struct figure text_value(const struct text_writer *writer, int64_t value);
+/* So much of what the rows are ranked by, in its unit. A change has a sign. */
+struct figure text_amount(const struct text_writer *writer, int64_t value, bool is_change);
+
+/* The same for a row's value, which in a comparison is a change. */
+static inline struct figure text_value(const struct text_writer *writer, int64_t value)
+{
+	return text_amount(writer, value, writer->snapshot->is_comparison);
+}
 
 /* The whole view's amount of that. */
 int64_t text_total(const struct text_writer *writer, enum view_kind view);

@@ -130,17 +130,16 @@ static void visit(const struct tree *tree, double least, struct branch branch,
 
 void tree_walk(const struct tree *tree)
 {
-	SCOPED struct climber *climbers = NEW_ARRAY(struct climber, tree->row_count);
+	SCOPED struct climber *climbers = NEW_ARRAY(struct climber, tree->view->row_count);
 	struct party all = { .first = climbers };
 	double weight = 0;
 
-	for (size_t i = 0; i < tree->row_count; i++) {
-		int64_t value = tree->value(&tree->rows[i], tree->context);
+	for_each_selected_row(row, tree->view) {
+		int64_t value = tree->value(row, tree->context);
 
 		if (value)
 			climbers[all.count++] =
-				(struct climber){ .cursor.trace = tree->rows[i].trace,
-						  .value = value };
+				(struct climber){ .cursor.trace = row->trace, .value = value };
 		all.value = add(all.value, value);
 		weight += (double)magnitude(value);
 	}

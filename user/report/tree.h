@@ -4,7 +4,7 @@
  * with the same function, file and line are one branch. */
 #pragma once
 
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 #include "user/report/frames.h"
 
 enum branch_kind {
@@ -27,8 +27,7 @@ struct branch {
 
 struct tree {
 	const struct names *names;
-	const struct row *rows;
-	size_t row_count;
+	const struct selected_view *view;
 	int64_t (*value)(const struct row *row, void *context); /* rows of 0 are left out */
 	double threshold; /* as a share of all the rows' values, whatever their signs */
 	/* Called for each branch before its callers, the largest first. False skips its callers. */

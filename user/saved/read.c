@@ -132,6 +132,7 @@ static bool read_profile(struct reader *reader, const Saved__Profile *saved)
 		.losses = losses_of(saved->lost, saved->n_lost),
 		.names = reader->archive->names,
 		.own_memory = saved->own_memory,
+		.references = 1,
 		.ranks_processes = saved->ranks_processes,
 	};
 	return saved->wall_time >= 0 && saved->wall_time <= LATEST_WALL_TIME;
@@ -421,8 +422,11 @@ static bool read_stack(struct reader *reader, const Saved__Stack *saved)
 		.resident_bytes = saved->resident_bytes,
 		.swapped_bytes = saved->swapped_bytes,
 	};
-	return read_cost(saved->cost, &row->cost) && read_history(reader, saved, row) &&
-	       (saved->other || read_trace(reader, saved, row));
+	if (!read_cost(saved->cost, &row->cost))
+		return false;
+	if (saved->other)
+		reader->view->folded.cost = row->cost;
+	return read_history(reader, saved, row) && (saved->other || read_trace(reader, saved, row));
 }
 
 static bool read_part(struct reader *reader, const Saved__Part *saved)
@@ -505,7 +509,7 @@ struct error *archive_read(struct archive *archive, FILE *stream, const char *na
 	free(reader.modules);
 	free(reader.frames);
 	if (error)
-		snapshot_destroy(reader.snapshot);
+		snapshot_release(reader.snapshot);
 	else
 		*snapshot = reader.snapshot;
 	return error;

@@ -6,7 +6,7 @@
 
 #include "user/base/error.h"
 #include "user/profile/runtime_table.h"
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 
 #define SAVED_ENDING ".allocbpf"
 #define SAVED_VERSION 1
@@ -46,10 +46,10 @@ struct saved_head {
 };
 
 /* Errors stay in the stream. */
-void saved_write(FILE *stream, const struct snapshot *snapshot);
+void saved_write(FILE *stream, const struct selection *selection);
 
 /* The file at PATH is whole at every moment: see file_replace(). */
-struct error *saved_write_file(const char *path, const struct snapshot *snapshot);
+struct error *saved_write_file(const char *path, const struct selection *selection);
 
 /* Holds the names of the profiles that are read through it, so that their frames can be compared.
  */

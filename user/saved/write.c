@@ -58,7 +58,7 @@ static char *bounded_text(const char *name)
 	return copy;
 }
 
-static void put_profile(const struct writer *writer)
+static void put_profile(const struct writer *writer, const struct selection *selection)
 {
 	const struct snapshot *snapshot = writer->snapshot;
 	struct losses losses = snapshot->losses;
@@ -75,13 +75,13 @@ static void put_profile(const struct writer *writer)
 		.sizes_limited = snapshot->sizes_limited,
 		.n_lost = LOSS_COUNT,
 		.lost = losses.counts,
-		.own_memory = snapshot->own_memory,
+		.own_memory = selection->own_memory,
 		.ranks_processes = snapshot->ranks_processes,
 	};
 
 	PUT(writer, PROFILE, profile, &profile);
-	for (size_t i = 0; i < snapshot->note_count; i++)
-		PUT(writer, NOTE, note, snapshot->notes[i]);
+	for (size_t i = 0; i < selection->note_count; i++)
+		PUT(writer, NOTE, note, selection->notes[i]);
 }
 
 /* The number of a frame's module plus one, or 0. It is written when it is first needed. */
@@ -204,7 +204,8 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 	}
 }
 
-static void put_view(struct writer *writer, const struct image_snapshot *image, enum view_kind kind)
+static void put_view(struct writer *writer, const struct image_snapshot *image, enum view_kind kind,
+		     const struct selected_view *selected)
 {
 	const struct view_snapshot *view = &image->views[kind];
 	struct losses losses = view->losses;
@@ -237,7 +238,7 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 	    !memcmp(&losses, &(struct losses){ 0 }, sizeof(losses)))
 		return;
 	PUT(writer, VIEW, view, &saved);
-	for_each_row(row, view)
+	for_each_selected_row(row, selected)
 		put_stack(writer, image, row);
 }
 
@@ -309,8 +310,9 @@ static Saved__Image facts_of(const struct image_facts *facts)
 	};
 }
 
-static void put_image(struct writer *writer, const struct image_snapshot *image)
+static void put_image(struct writer *writer, const struct selected_image *selected)
 {
+	const struct image_snapshot *image = selected->image;
 	Saved__Point points[TIMELINE_POINTS], *point_pointers[TIMELINE_POINTS];
 	Saved__Part parts[MEMORY_KIND_COUNT], *part_pointers[MEMORY_KIND_COUNT];
 	Saved__Point now = point_of(&image->now);
@@ -340,30 +342,30 @@ static void put_image(struct writer *writer, const struct image_snapshot *image)
 	saved.has_untraced_children = image->has_untraced_children;
 	PUT(writer, IMAGE, image, &saved);
 	for_each_view(view)
-		put_view(writer, image, view);
+		put_view(writer, image, view, &selected->views[view]);
 }
 
-void saved_write(FILE *stream, const struct snapshot *snapshot)
+void saved_write(FILE *stream, const struct selection *selection)
 {
 	fwrite(&(struct saved_head){ SAVED_MAGIC, htole32(SAVED_VERSION) },
 	       sizeof(struct saved_head), 1, stream);
 
 	SCOPED_FILE FILE *packed = gzip_open(stream);
-	struct writer writer = { .stream = packed, .snapshot = snapshot };
+	struct writer writer = { .stream = packed, .snapshot = selection->snapshot };
 
-	put_profile(&writer);
-	for_each_image(image, snapshot)
-		put_image(&writer, image);
+	put_profile(&writer, selection);
+	for_each_selected_image(selected, selection)
+		put_image(&writer, selected);
 	frame_set_deinit(&writer.frames);
 	frame_set_deinit(&writer.modules);
 }
 
-static void write_saved(FILE *stream, const void *snapshot)
+static void write_saved(FILE *stream, const void *selection)
 {
-	saved_write(stream, snapshot);
+	saved_write(stream, selection);
 }
 
-struct error *saved_write_file(const char *path, const struct snapshot *snapshot)
+struct error *saved_write_file(const char *path, const struct selection *selection)
 {
-	return file_replace(path, write_saved, snapshot);
+	return file_replace(path, write_saved, selection);
 }

@@ -29,11 +29,11 @@ struct symbolizer {
 	struct twin_frames twins;
 };
 
-/* The naming of one snapshot. */
+/* The naming of one selection. */
 struct task {
 	struct symbolizer *symbolizer;
 	const struct modules *modules;
-	struct snapshot *snapshot;
+	struct selection *selection;
 	size_t memory;		   /* for new names and the helper together */
 	size_t old_names;	   /* the size of those from earlier reports */
 	size_t helper_memory;	   /* for the job at hand */
@@ -133,11 +133,12 @@ static void take_shown_frames(struct task *task)
 {
 	struct frame_set set = { 0 };
 
-	for_each_image(image, task->snapshot) {
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			frame_set_add_view(&set, &image->views[view]);
-		if (image->facts.program)
-			put_module(task, image->facts.program);
+	for_each_selected_image(selected, task->selection) {
+		for_each_view(view)
+			for_each_selected_row(row, &selected->views[view])
+				frame_set_add_trace(&set, row->trace);
+		if (selected->image->facts.program)
+			put_module(task, selected->image->facts.program);
 	}
 	take_frames(task, &set);
 }
@@ -229,20 +230,20 @@ static bool run_batch(struct batch *batch, enum job job)
 }
 
 /* Takes over TEXT. A module may be looked at more than once. */
-static void note_once(struct snapshot *snapshot, char *text)
+static void note_once(struct selection *selection, char *text)
 {
-	for (size_t i = 0; i < snapshot->note_count; i++) {
-		if (!strcmp(snapshot->notes[i], text)) {
+	for (size_t i = 0; i < selection->note_count; i++) {
+		if (!strcmp(selection->notes[i], text)) {
 			free(text);
 			return;
 		}
 	}
-	snapshot_note(snapshot, text);
+	selection_note(selection, text);
 }
 
 static void note_failure(struct task *task, const struct module *module, enum job job)
 {
-	note_once(task->snapshot,
+	note_once(task->selection,
 		  xasprintf("no %s for %s: its %s is corrupt or needs over %s; raise --max-memory, "
 			    "or give the offsets to addr2line",
 			    job == JOB_FUNCTIONS ? "names" : "lines", path_name(module->name.path),
@@ -255,7 +256,7 @@ static void note_lack_of_split(struct task *task, const struct module *module)
 	const char *name = path_name(module->name.path);
 
 	note_once(
-		task->snapshot,
+		task->selection,
 		xasprintf("inlined calls are missing from frames in %s, whose split DWARF was not "
 			  "found; put %s.dwp or the .dwo files beside it, or give --debug-dir",
 			  name, name));
@@ -275,7 +276,7 @@ static bool look_up(struct batch *batch, enum job job)
 	}
 	if (module->fd < 0 || module_has_changed(module)) {
 		note_once(
-			task->snapshot,
+			task->selection,
 			xasprintf("no names for %s: the file %s", module->name.path,
 				  module->fd < 0 ? "could not be opened" : "has been overwritten"));
 		return false;
@@ -343,9 +344,9 @@ static size_t memory_for_traces(const struct task *task)
 {
 	size_t scratch = 0;
 
-	for_each_image(image, task->snapshot)
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-			scratch += image->views[view].row_count * SCRATCH_BYTES_PER_ROW;
+	for_each_selected_image(selected, task->selection)
+		for_each_view(view)
+			scratch += selected->views[view].row_count * SCRATCH_BYTES_PER_ROW;
 	return MAX((task->memory - MIN(task->memory, scratch)) / 3, task->memory / 16);
 }
 
@@ -356,18 +357,18 @@ static void tell_twins_apart(struct task *task)
 	struct frame_set callers = { 0 };
 	size_t room = memory_for_traces(task), spent = 0;
 
-	for_each_image(image, task->snapshot)
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_selected_image(selected, task->selection)
+		for_each_view(view)
 			twin_frames_find_callers(&symbolizer->twins, symbolizer->names,
-						 &image->views[view], &callers);
+						 &selected->views[view], &callers);
 	if (!symbolizer->twins.callers.count)
 		return;
 	take_frames(task, &callers);
 	name_modules(task, JOB_CALLEES);
-	for_each_image(image, task->snapshot)
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++)
+	for_each_selected_image(selected, task->selection)
+		for_each_view(view)
 			spent += twin_frames_apply(&symbolizer->twins, symbolizer->names,
-						   &image->views[view], room - spent);
+						   &selected->views[view], room - spent);
 	task->memory -= spent;
 	take_shown_frames(task);
 	name_modules(task, JOB_FUNCTIONS);
@@ -376,19 +377,22 @@ static void tell_twins_apart(struct task *task)
 void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modules,
 		      struct snapshot *snapshot, size_t helper_memory)
 {
+	snapshot->names = symbolizer->names;
 	for_each_image(image, snapshot)
 		generated_merge_rows(symbolizer->helper, helper_memory, modules, image);
 }
 
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
-		     struct snapshot *snapshot, size_t memory)
+		     struct selection *selection, size_t memory)
 {
-	struct task task = { symbolizer, modules, snapshot, memory, .frames = NULL };
+	struct task task = { symbolizer, modules, selection, memory, .frames = NULL };
 
 	take_shown_frames(&task);
-	/* The names of earlier reports save time, but must not weigh on the budget for long. */
-	if (names_size(symbolizer->names) >
-	    MAX(MIN(task.frame_count * AMPLE_BYTES_PER_FRAME, memory / 2), memory / 6))
+	/* The names of earlier reports save time, but must not weigh on the budget for long. They
+	 * stay while another selection may be showing them. */
+	if (selection->snapshot->references == 1 &&
+	    names_size(symbolizer->names) >
+		    MAX(MIN(task.frame_count * AMPLE_BYTES_PER_FRAME, memory / 2), memory / 6))
 		names_clear(symbolizer->names);
 	task.old_names = names_size(symbolizer->names);
 	name_modules(&task, JOB_FUNCTIONS);
@@ -396,12 +400,11 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 	if (!task.out_of_memory)
 		name_modules(&task, JOB_LINES);
 	if (task.out_of_memory)
-		snapshot_note(snapshot,
-			      xstrdup("some frames lack names or lines, for want of room; "
-				      "raise --max-memory or lower --top"));
+		selection_note(selection,
+			       xstrdup("some frames lack names or lines, for want of room; "
+				       "raise --max-memory or lower --top"));
 	if (modules_overflowed(modules))
-		snapshot_note(snapshot, xstrdup("too many files with code: the latest are not "
-						"probed, walked or named; raise --max-memory"));
-	snapshot->names = symbolizer->names;
+		selection_note(selection, xstrdup("too many files with code: the latest are not "
+						  "probed, walked or named; raise --max-memory"));
 	free(task.frames);
 }

@@ -8,7 +8,7 @@
 
 #include "user/base/error.h"
 #include "user/binary/debug_files.h"
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 
 struct symbolizer;
 
@@ -20,11 +20,13 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 /* Forgets the modules whose index is not NEEDED. */
 void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed);
 
-/* Makes one row of those that a JIT's copies of a function have split. Comes before gathering. */
+/* Makes one row of those that a JIT's copies of a function have split. Comes before gathering.
+ * The snapshot gets the table that its names will be put in. */
 void symbolizer_merge(struct symbolizer *symbolizer, const struct modules *modules,
 		      struct snapshot *snapshot, size_t helper_memory);
 
-/* The snapshot's names hold until the next call. What could not be named goes into its notes.
- * New names and the helper take no more than MEMORY together. */
+/* Names the frames of the selected rows. What could not be named goes into the selection's notes.
+ * The names hold for as long as the selection does. New names and the helper take no more than
+ * MEMORY together. */
 void symbolizer_name(struct symbolizer *symbolizer, const struct modules *modules,
-		     struct snapshot *snapshot, size_t memory);
+		     struct selection *selection, size_t memory);

@@ -58,9 +58,9 @@ static bool is_folded(const struct names *names, uint64_t frame)
 }
 
 void twin_frames_find_callers(struct twin_frames *twins, const struct names *names,
-			      const struct view_snapshot *view, struct frame_set *callers)
+			      const struct selected_view *view, struct frame_set *callers)
 {
-	for_each_row(row, view) {
+	for_each_selected_row(row, view) {
 		bool calls_twin = false;
 
 		for_each_frame(at, row->trace) {
@@ -148,11 +148,11 @@ static size_t apply_to_row(struct twin_frames *twins, const struct names *names,
 }
 
 size_t twin_frames_apply(struct twin_frames *twins, const struct names *names,
-			 struct view_snapshot *view, size_t room)
+			 struct selected_view *view, size_t room)
 {
 	size_t spent = 0;
 
-	for_each_row(row, view)
+	for_each_selected_row(row, view)
 		if (row->trace && twins->callers.count &&
 		    spent + footprint(sizeof(union trace_buffer)) <= room)
 			spent += apply_to_row(twins, names, row);

@@ -7,7 +7,7 @@
 
 #include "user/binary/module.h"
 #include "user/profile/frame_set.h"
-#include "user/profile/snapshot.h"
+#include "user/profile/selection.h"
 
 struct twin_frame {
 	uint64_t frame;	 /* as the snapshot has it */
@@ -33,12 +33,12 @@ void twin_frames_keep(struct twin_frames *twins, bool *needed);
 /* Adds to CALLERS the frames that call into folded code and have not been asked yet. Those that are
  * shown must have their functions' names. */
 void twin_frames_find_callers(struct twin_frames *twins, const struct names *names,
-			      const struct view_snapshot *view, struct frame_set *callers);
+			      const struct selected_view *view, struct frame_set *callers);
 void twin_frames_set_callee(struct twin_frames *twins, uint64_t caller, uint64_t key);
 
 /* Gives the rows traces in which the twins are told apart, where the callers have said which.
  * Returns what those take, which is at most ROOM. The other rows keep the names of all twins. */
 size_t twin_frames_apply(struct twin_frames *twins, const struct names *names,
-			 struct view_snapshot *view, size_t room);
+			 struct selected_view *view, size_t room);
 
 struct twin_frame twin_frames_find(const struct twin_frames *twins, uint64_t frame);
