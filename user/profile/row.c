@@ -1,5 +1,4 @@
-/* The figures of one row. */
-#include "user/profile/snapshot.h"
+#include "user/profile/row.h"
 
 #include <math.h>
 
