@@ -1,6 +1,7 @@
 /* Building a snapshot from records. Each reader returns false for one that cannot be right. */
 #include "user/base/text.h"
 #include "user/profile/runtime_frames.h"
+#include "user/saved/fields.h"
 #include "user/saved/records.h"
 
 #include <math.h>
@@ -102,17 +103,7 @@ static bool read_cost(const Saved__Cost *saved, struct cost *cost)
 {
 	if (!saved)
 		return false;
-	*cost = (struct cost){
-		.live_bytes = saved->live_bytes,
-		.live_count = saved->live_count,
-		.total_bytes = saved->total_bytes,
-		.total_count = saved->total_count,
-		.peak_bytes = saved->peak_bytes,
-		.temporary_count = saved->temporary_count,
-		.time_samples = saved->time_samples,
-		.live_variance = saved->live_variance,
-		.total_variance = saved->total_variance,
-	};
+	*cost = (struct cost){ COST_FIELDS(saved) };
 	return is_figure(cost->live_variance) && is_figure(cost->total_variance);
 }
 
@@ -120,20 +111,12 @@ static bool read_profile(struct reader *reader, const Saved__Profile *saved)
 {
 	reader->snapshot = NEW(struct snapshot);
 	*reader->snapshot = (struct snapshot){
-		.final = saved->final,
-		.wall_time = saved->wall_time,
-		.began = saved->began,
-		.taken = saved->taken,
-		.min_age = saved->min_age,
-		.sample_rate = saved->sample_rate,
+		PROFILE_FIELDS(saved),
 		.unit_function = printable_or_null(reader, saved->unit_function),
-		.timed = saved->timed,
-		.sizes_limited = saved->sizes_limited,
 		.losses = losses_of(saved->lost, saved->n_lost),
 		.names = reader->archive->names,
 		.own_memory = saved->own_memory,
 		.references = 1,
-		.ranks_processes = saved->ranks_processes,
 	};
 	return saved->wall_time >= 0 && saved->wall_time <= LATEST_WALL_TIME;
 }
@@ -224,13 +207,7 @@ static struct rss_account account_of(const Saved__Account *saved, const struct i
 {
 	struct rss_account account = {
 		.start = size_of(saved->rss_at_start, saved->at_start),
-		.heap = saved->heap,
-		.allocator = saved->allocator,
-		.mappings = saved->mappings,
-		.files = saved->files,
-		.unexplained = saved->unexplained,
-		.older_blocks = saved->older_blocks,
-		.age = saved->age,
+		ACCOUNT_FIELDS(saved),
 		.is_outdated = saved->outdated,
 		.knows_older = saved->n_older_at_start == MEMORY_KIND_COUNT,
 	};
@@ -248,21 +225,8 @@ static void read_facts(const Saved__Image *saved, struct image_facts *facts)
 	SCOPED char *allocators = text_printable(saved->allocators);
 
 	*facts = (struct image_facts){
-		.serial = saved->serial,
-		.pid = saved->pid,
-		.number = saved->number,
-		.from_start = saved->from_start,
-		.gated = saved->gated,
-		.sample_bytes = saved->sample_bytes,
-		.began = saved->began,
-		.ended = saved->ended,
-		.probes_off = saved->probes_off,
-		.probed_earlier = saved->probed_earlier,
-		.untraced = saved->untraced,
+		IMAGE_FIELDS(saved),
 		.ending = { saved->end_reason, saved->end_code },
-		.units = saved->units,
-		.time_samples = saved->time_samples,
-		.probe_time = saved->probe_time,
 	};
 	facts_set_size(facts, size_of(saved->rss_bytes, saved->memory));
 	copy_raw_text(facts->name, sizeof(facts->name), saved->name);
@@ -350,16 +314,9 @@ static bool read_view(struct reader *reader, const Saved__View *saved)
 	reader->image->facts.traced_from[saved->kind] = saved->traced_from;
 	reader->view = &reader->image->views[saved->kind];
 	*reader->view = (struct view_snapshot){
-		.rate = saved->rate,
-		.resident_rate = saved->resident_rate,
-		.has_resident_rates = saved->has_resident_rates,
-		.peak_time = saved->peak_time,
-		.older_at_peak = saved->older_at_peak,
+		VIEW_FIELDS(saved),
 		.runtime_bytes = saved->runtime_bytes,
 		.runtime = saved->runtime,
-		.whole_bytes = saved->whole_bytes,
-		.resident_bytes = saved->resident_bytes,
-		.swapped_bytes = saved->swapped_bytes,
 		.losses = losses_of(saved->lost, saved->n_lost),
 		.unprobed = unprobed_growth_of(saved),
 	};

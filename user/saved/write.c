@@ -2,6 +2,7 @@
 #include "user/base/replace.h"
 #include "user/base/text.h"
 #include "user/profile/frame_set.h"
+#include "user/saved/fields.h"
 #include "user/saved/saved.h"
 
 #include <endian.h>
@@ -64,19 +65,11 @@ static void put_profile(const struct writer *writer, const struct selection *sel
 	struct losses losses = snapshot->losses;
 	Saved__Profile profile = {
 		MESSAGE(profile),
-		.final = snapshot->final,
-		.wall_time = snapshot->wall_time,
-		.began = snapshot->began,
-		.taken = snapshot->taken,
-		.min_age = snapshot->min_age,
-		.sample_rate = snapshot->sample_rate,
+		PROFILE_FIELDS(snapshot),
 		.unit_function = text(snapshot->unit_function),
-		.timed = snapshot->timed,
-		.sizes_limited = snapshot->sizes_limited,
 		.n_lost = LOSS_COUNT,
 		.lost = losses.counts,
 		.own_memory = selection->own_memory,
-		.ranks_processes = snapshot->ranks_processes,
 	};
 
 	PUT(writer, PROFILE, profile, &profile);
@@ -133,22 +126,6 @@ static void put_frame(struct writer *writer, uint64_t word)
 	}
 }
 
-static Saved__Cost cost_of(const struct cost *cost)
-{
-	return (Saved__Cost){
-		MESSAGE(cost),
-		.live_bytes = cost->live_bytes,
-		.live_count = cost->live_count,
-		.total_bytes = cost->total_bytes,
-		.total_count = cost->total_count,
-		.peak_bytes = cost->peak_bytes,
-		.temporary_count = cost->temporary_count,
-		.time_samples = cost->time_samples,
-		.live_variance = cost->live_variance,
-		.total_variance = cost->total_variance,
-	};
-}
-
 static Saved__Part part_of(const struct part *part)
 {
 	return (Saved__Part){
@@ -165,7 +142,7 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 {
 	const struct trace *trace = row->trace ?: &(struct trace){ 0 };
 	uint32_t frames[MAX_FRAMES];
-	Saved__Cost cost = cost_of(&row->cost);
+	Saved__Cost cost = { MESSAGE(cost), COST_FIELDS(&row->cost) };
 	Saved__Stack stack = {
 		MESSAGE(stack),
 		.id = trace->id,
@@ -209,22 +186,15 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 {
 	const struct view_snapshot *view = &image->views[kind];
 	struct losses losses = view->losses;
-	Saved__Cost cost = cost_of(&view->cost);
+	Saved__Cost cost = { MESSAGE(cost), COST_FIELDS(&view->cost) };
 	Saved__View saved = {
 		MESSAGE(view),
 		.kind = kind,
 		.traced_from = image->facts.traced_from[kind],
 		.cost = &cost,
-		.rate = view->rate,
-		.has_resident_rates = view->has_resident_rates,
-		.resident_rate = view->resident_rate,
-		.peak_time = view->peak_time,
-		.older_at_peak = view->older_at_peak,
+		VIEW_FIELDS(view),
 		.runtime_bytes = view->runtime_bytes,
 		.runtime = view->runtime,
-		.whole_bytes = view->whole_bytes,
-		.resident_bytes = view->resident_bytes,
-		.swapped_bytes = view->swapped_bytes,
 		.unprobed_bytes = view->unprobed.bytes,
 		.unprobed_allocator = text(view->unprobed.allocator),
 		.unprobed_place = text(view->unprobed.place),
@@ -270,13 +240,7 @@ static Saved__Account account_of(const struct rss_account *account)
 	return (Saved__Account){
 		MESSAGE(account),
 		.rss_at_start = account->start.rss_bytes,
-		.heap = account->heap,
-		.allocator = account->allocator,
-		.mappings = account->mappings,
-		.files = account->files,
-		.unexplained = account->unexplained,
-		.older_blocks = account->older_blocks,
-		.age = account->age,
+		ACCOUNT_FIELDS(account),
 		.outdated = account->is_outdated,
 		.n_older_at_start = account->knows_older ? MEMORY_KIND_COUNT : 0,
 		.older_at_start = (uint64_t *)account->older_at_start,
@@ -287,26 +251,13 @@ static Saved__Image facts_of(const struct image_facts *facts)
 {
 	return (Saved__Image){
 		MESSAGE(image),
-		.serial = facts->serial,
-		.pid = facts->pid,
-		.number = facts->number,
+		IMAGE_FIELDS(facts),
 		.name = raw_text(facts->name),
 		.allocators = text(facts->allocators),
 		.service = raw_text(facts->service),
-		.from_start = facts->from_start,
-		.gated = facts->gated,
-		.sample_bytes = facts->sample_bytes,
-		.began = facts->began,
-		.ended = facts->ended,
-		.probes_off = facts->probes_off,
-		.probed_earlier = facts->probed_earlier,
-		.untraced = facts->untraced,
 		.end_reason = facts->ending.reason,
 		.end_code = facts->ending.code,
 		.rss_bytes = facts->rss_bytes,
-		.units = facts->units,
-		.time_samples = facts->time_samples,
-		.probe_time = facts->probe_time,
 	};
 }
 
