@@ -21,7 +21,7 @@ struct line {
 	uint64_t before, after;
 };
 
-struct folder {
+struct writer {
 	FILE *stream;
 	const struct snapshot *snapshot;
 	enum sort_key sort;
@@ -49,14 +49,14 @@ static char *escaped(const char *label)
 	return copy;
 }
 
-static struct piece make_piece(const struct folder *folder, uint64_t word)
+static struct piece make_piece(const struct writer *writer, uint64_t word)
 {
-	const struct names *names = folder->snapshot->names;
+	const struct names *names = writer->snapshot->names;
 	char *text = NULL;
 
 	for (uint32_t i = names_find(names, word)->source_count; i--;) {
 		struct shown_frame frame = frame_at(names, word, i);
-		SCOPED char *label = frame_label(&frame, folder->full), *safe = escaped(label);
+		SCOPED char *label = frame_label(&frame, writer->full), *safe = escaped(label);
 		const char *mark = frame.kind == KIND_INLINE ? "_[i]" : "";
 
 		text = reconcat(text, text ?: "", text ? ";" : "", safe,
@@ -65,28 +65,28 @@ static struct piece make_piece(const struct folder *folder, uint64_t word)
 	return (struct piece){ text, hash_add_text(0, text ?: "") };
 }
 
-static struct piece piece_of(struct folder *folder, uint64_t word)
+static struct piece piece_of(struct writer *writer, uint64_t word)
 {
-	uint32_t number = frame_set_add(&folder->words, word);
+	uint32_t number = frame_set_add(&writer->words, word);
 
-	while (number >= folder->piece_count)
-		*APPEND(folder->pieces, folder->piece_count) = make_piece(folder, word);
-	return folder->pieces[number];
+	while (number >= writer->piece_count)
+		*APPEND(writer->pieces, writer->piece_count) = make_piece(writer, word);
+	return writer->pieces[number];
 }
 
-static uint64_t line_key(struct folder *folder, const struct trace *trace)
+static uint64_t line_key(struct writer *writer, const struct trace *trace)
 {
 	uint64_t key = hash_add_text(0, root_label(trace) ?: "");
 
 	for_each_frame(at, trace)
-		key = hash_add(key, piece_of(folder, at.frame).hash);
+		key = hash_add(key, piece_of(writer, at.frame).hash);
 	return key;
 }
 
-static void write_line(struct folder *folder, const char *process, const struct line *line)
+static void write_line(struct writer *writer, const char *process, const struct line *line)
 {
 	const char *root = root_label(line->trace);
-	FILE *stream = folder->stream;
+	FILE *stream = writer->stream;
 	uint64_t frames[MAX_FRAMES];
 
 	trace_unpack(line->trace, frames);
@@ -96,48 +96,48 @@ static void write_line(struct folder *folder, const char *process, const struct 
 	for (size_t i = line->trace ? line->trace->depth : 0; i--;) {
 		if (root || i + 1 < line->trace->depth)
 			fputc_unlocked(';', stream);
-		fputs_unlocked(piece_of(folder, frames[i]).text, stream);
+		fputs_unlocked(piece_of(writer, frames[i]).text, stream);
 	}
-	if (folder->snapshot->is_comparison)
+	if (writer->snapshot->is_comparison)
 		fprintf(stream, " %" PRIu64, line->before);
 	fprintf(stream, " %" PRIu64 "\n", line->after);
 }
 
-static void write_view(struct folder *folder, const struct selected_view *view, const char *process)
+static void write_view(struct writer *writer, const struct selected_view *view, const char *process)
 {
 	SCOPED struct line *lines = NEW_ARRAY(struct line, view->row_count);
 	struct frame_set keys = { 0 };
 
 	for_each_selected_row(row, view) {
-		uint64_t before = row_value_before(row, folder->sort);
-		uint64_t after = row_value_after(row, folder->sort);
+		uint64_t before = row_value_before(row, writer->sort);
+		uint64_t after = row_value_after(row, writer->sort);
 
 		if (!before && !after)
 			continue;
 
-		struct line *line = &lines[frame_set_add(&keys, line_key(folder, row->trace))];
+		struct line *line = &lines[frame_set_add(&keys, line_key(writer, row->trace))];
 
 		*line = (struct line){ row->trace, line->before + before, line->after + after };
 	}
-	for (size_t i = 0; i < keys.count && !ferror(folder->stream); i++)
-		write_line(folder, process, &lines[i]);
+	for (size_t i = 0; i < keys.count && !ferror(writer->stream); i++)
+		write_line(writer, process, &lines[i]);
 	frame_set_deinit(&keys);
 }
 
 void folded_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
-	struct folder folder = { stream, selection->snapshot, selection->sort,
+	struct writer writer = { stream, selection->snapshot, selection->sort,
 				 .full = style->full };
 	enum view_kind view = selection_main_view(selection);
 
 	for_each_selected_image(selected, selection) {
 		SCOPED char *name = remark_process(selected->image), *process = escaped(name);
 
-		write_view(&folder, &selected->views[view],
+		write_view(&writer, &selected->views[view],
 			   selection->image_count > 1 ? process : NULL);
 	}
-	for (size_t i = 0; i < folder.piece_count; i++)
-		free(folder.pieces[i].text);
-	free(folder.pieces);
-	frame_set_deinit(&folder.words);
+	for (size_t i = 0; i < writer.piece_count; i++)
+		free(writer.pieces[i].text);
+	free(writer.pieces);
+	frame_set_deinit(&writer.words);
 }

@@ -1,4 +1,9 @@
-/* The frames of a trace as reports show them: an inlined call is a frame of its own. */
+/* The frames of a stack as reports show them.
+ *
+ * A trace holds one 64-bit word for each call on the real stack. The compiler may have inlined
+ * other calls at that address, and a report shows each of those as a frame of its own. So one
+ * word stands for one or more shown frames, innermost first. This file walks them and gives each
+ * its label. A shown frame borrows its text from the snapshot's names. */
 #pragma once
 
 #include "user/profile/names.h"

@@ -1,4 +1,9 @@
-/* What the files of the JSON report share. */
+/* What the two files of the JSON report share: json.c writes processes and views, and
+ * json_stacks.c the stacks of one view.
+ *
+ * Small objects are built with jansson, which escapes their text, and are written and released
+ * at once. The lists around them are streamed by hand, so the whole report is never in memory. A
+ * figure that is not known is null, and text from a target goes through foreign_text(). */
 #pragma once
 
 #include "user/base/clock.h"

@@ -1,4 +1,8 @@
-/* Whose code a frame is, so that reports can make the user's own stand out. */
+/* Whether a frame is in the user's own program, in a library, or in a language's runtime.
+ *
+ * Reports stress the first kind and fold the last away, so that a reader sees their own code
+ * first. The answer is a guess from the names of the function and its file. It changes no
+ * figure. */
 #pragma once
 
 #include "user/report/frames.h"

@@ -1,4 +1,7 @@
-/* pprof's heap profile as a server gives it to collectors, which expect it to be like Go's. */
+/* pprof's heap profile, in the form that the daemon serves to continuous profilers.
+ *
+ * Collectors such as Alloy, Pyroscope and Parca expect a profile to look like Go's, so this form
+ * is stricter than the file that `--format pprof` writes (report.h). Both come from pprof.c. */
 #pragma once
 
 #include "user/profile/selection.h"

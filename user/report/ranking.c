@@ -26,7 +26,8 @@ static int by_value(const void *left_row, const void *right_row, void *sort)
 }
 
 /* How fast a row takes memory. What is only reserved takes none, however fast it grows. */
-static double pace_of(const struct view_snapshot *view, enum view_kind kind, const struct row *row)
+static double growth_rate_of(const struct view_snapshot *view, enum view_kind kind,
+			     const struct row *row)
 {
 	return view_types[kind].is_reserved && view->has_resident_rates
 		       ? row->trend.resident_rate
@@ -37,16 +38,16 @@ struct ranking {
 	const struct view_snapshot *view;
 	enum view_kind kind;
 	enum sort_key sort;
-	/* Rows with this verdict and at least this pace come first, the fastest of them first. */
+	/* Rows with this verdict and at least this rate come first, the fastest of them first. */
 	enum verdict verdict;
-	double min_pace;
+	double min_rate;
 	uint64_t largest_suspect; /* its live bytes; 0 under --sort growth */
 };
 
 static bool is_suspect(const struct ranking *ranking, const struct row *row)
 {
 	return row->trend.verdict == ranking->verdict &&
-	       pace_of(ranking->view, ranking->kind, row) >= ranking->min_pace;
+	       growth_rate_of(ranking->view, ranking->kind, row) >= ranking->min_rate;
 }
 
 /* A stack that has taken more than any suspect, has freed nothing and cannot be judged yet may be a
@@ -68,8 +69,8 @@ static int by_suspicion(const void *left_row, const void *right_row, void *conte
 			?: COMPARE(is_suspect(ranking, right), is_suspect(ranking, left));
 
 	if (!order && (ranking->sort == SORT_GROWTH || is_suspect(ranking, left)))
-		order = COMPARE(pace_of(ranking->view, ranking->kind, right),
-				pace_of(ranking->view, ranking->kind, left));
+		order = COMPARE(growth_rate_of(ranking->view, ranking->kind, right),
+				growth_rate_of(ranking->view, ranking->kind, left));
 	return order ?: by_value(left_row, right_row, &ranking->sort);
 }
 
@@ -80,24 +81,25 @@ static struct ranking ranking_for(const struct selected_image *selected, enum vi
 				  enum sort_key sort)
 {
 	const struct view_snapshot *view = &selected->image->views[kind];
-	struct ranking ranking = { view, kind, sort, VERDICT_GROWING, .min_pace = 0 };
-	double growing = 0, rising = 0, doubted = 0;
+	struct ranking ranking = { view, kind, sort, VERDICT_GROWING, .min_rate = 0 };
+	double growing = 0, rising = 0, maybe_replacing = 0;
 	bool has_replacing = false;
 
 	if (sort == SORT_GROWTH)
 		return ranking;
 	for_each_selected_row(row, &selected->views[kind]) {
 		if (row->trend.verdict == VERDICT_GROWING)
-			growing += pace_of(view, kind, row);
+			growing += growth_rate_of(view, kind, row);
 		else if (row->trend.verdict == VERDICT_TOO_EARLY)
-			*(row->trend.replacing ? &doubted : &rising) += pace_of(view, kind, row);
+			*(row->trend.replacing ? &maybe_replacing : &rising) +=
+				growth_rate_of(view, kind, row);
 		has_replacing |= row->trend.replacing;
 	}
 	if (growing == 0 && has_replacing) {
 		ranking.verdict = VERDICT_TOO_EARLY;
-		growing = doubted;
+		growing = maybe_replacing;
 	}
-	ranking.min_pace = MAX((growing + rising) / MAX_SUSPECTS, 1);
+	ranking.min_rate = MAX((growing + rising) / MAX_SUSPECTS, 1);
 	for_each_selected_row(row, &selected->views[kind])
 		if (is_suspect(&ranking, row))
 			ranking.largest_suspect =

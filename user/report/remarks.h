@@ -1,6 +1,8 @@
-/* What several formats say in words.
+/* The sentences and phrases that several formats share, such as how a process ended.
  *
- * Each is one line that is safe to print, and is to be freed. */
+ * They are made here so that the text report, the HTML report and the comments of other formats
+ * say the same thing in the same words. Each function returns one line that is safe to print,
+ * even where it quotes a target. The caller frees it. */
 #pragma once
 
 #include "user/profile/snapshot.h"

@@ -1,4 +1,10 @@
-/* The formats that a snapshot can be written in. */
+/* The table of formats that a report can be written in.
+ *
+ * Each format is one function that writes a selection (profile/selection.h) to a stream. It
+ * reads nothing but that selection and its snapshot, so a live trace and its saved profile give
+ * the same report. It streams its output, so that its memory does not grow with the size of the
+ * report, and leaves errors in the stream for its caller to find. Saved profiles are not in this
+ * table, as they hold everything and not what was selected: see saved/saved.h. */
 #pragma once
 
 #include "user/profile/selection.h"

@@ -224,7 +224,7 @@ static void write_totals(const struct text_writer *writer, enum view_kind kind)
 		text_margin(cost->live_bytes, cost->live_variance).text, about(cost->live_variance),
 		format_count(cost->live_count).text, type->item, plural(cost->live_count),
 		cost->total_variance > 0 ? "roughly " : "", format_size(cost->peak_bytes).text);
-	text_put_course(writer, kind);
+	text_put_history(writer, kind);
 	if (cost->total_count)
 		fprintf(writer->stream, "\n" STACK_INDENT "%s%s requested in %s%s %s%s",
 			format_size(cost->total_bytes).text,
@@ -252,7 +252,7 @@ static void write_reserved_totals(const struct text_writer *writer, enum view_ki
 	fputs("reserved   resident\n" STACK_INDENT, writer->stream);
 	text_put_sizes(writer, view->cost.live_bytes, view->resident_bytes);
 	fputs("mapped since tracing began", writer->stream);
-	text_put_course(writer, kind);
+	text_put_history(writer, kind);
 	fputc('\n', writer->stream);
 }
 
@@ -314,7 +314,7 @@ static void write_view(const struct text_writer *writer, enum view_kind kind)
 			write_older(writer, &image->before_tracing[part]);
 }
 
-static void write_trust(const struct text_writer *writer)
+static void write_accuracy(const struct text_writer *writer)
 {
 	const struct image_snapshot *image = writer->image;
 	const struct view_snapshot *view = &image->views[image_main_view(image)];
@@ -360,7 +360,7 @@ static const struct module_name *stripped_program(const struct selection *select
 	return NULL;
 }
 
-/* Once, at the end, and not where a note may have another reason for it. */
+/* It is said only in the final report, and only if no note may give another reason for the lack. */
 static void write_lack_of_names(FILE *stream, const struct selection *selection, size_t shown)
 {
 	const struct module_name *file = NULL;
@@ -394,7 +394,7 @@ void text_write(FILE *stream, const struct selection *selection, const struct re
 		for_each_view(view)
 			if (view != image_leading_view(writer.image))
 				write_view(&writer, view);
-		write_trust(&writer);
+		write_accuracy(&writer);
 	}
 	if (shown < selection->image_count)
 		fprintf(stream, "\n… and %s smaller process%s\n",

@@ -1,4 +1,4 @@
-/* How the text report writes a figure, a course over time, and the cost of work. */
+/* How the text report writes a figure, its history, and the cost of work. */
 #include "user/report/text_writer.h"
 
 #include <math.h>
@@ -106,7 +106,7 @@ static void write_rates(const struct text_writer *writer, enum view_kind kind, d
 			format_rate(resident_rate).text);
 }
 
-void text_put_course(const struct text_writer *writer, enum view_kind kind)
+void text_put_history(const struct text_writer *writer, enum view_kind kind)
 {
 	const struct view_snapshot *view = &writer->image->views[kind];
 	const struct timeline *timeline = &writer->image->timeline;

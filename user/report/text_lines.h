@@ -1,4 +1,9 @@
-/* The lines of one stack in the text report, and folding them down to those worth reading. */
+/* The lines of one stack in the text report, and folding them down to those worth reading.
+ *
+ * A stack starts with one line for each frame. Folding drops the start-up code above main, and
+ * puts one line in the place of a run of runtime frames, of nameless frames, or of recursion. If
+ * that is still too long, the middle goes. The innermost line, the outermost ones and the first
+ * of the program's own frames are kept, and a folded line says how many frames it stands for. */
 #pragma once
 
 #include "user/report/origin.h"
@@ -9,7 +14,7 @@ struct line {
 	uint64_t hash; /* of both */
 	enum origin origin;
 	bool is_folded;
-	bool is_start;	/* all above it is the same for every stack */
+	bool is_start;	/* main or a thread's start, whose callers say nothing */
 	bool is_loader; /* in the dynamic linker */
 	size_t frames;
 	const struct module_name *stripped; /* the library of a frame that has no name; or NULL */
@@ -28,7 +33,7 @@ struct line line_for(const struct shown_frame *frame, bool full);
 /* MAX_LINES is at least 12. */
 void lines_fold(struct lines *lines, bool is_whole, size_t max_lines);
 
-/* The same for stacks that a reader would take for the same. */
+/* A hash that is equal for stacks which look alike to a reader. */
 uint64_t lines_look(const struct lines *lines);
 
 void lines_deinit(struct lines *lines);

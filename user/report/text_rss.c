@@ -5,7 +5,7 @@
 /* A change of less is not worth a sentence. */
 #define NOTABLE_BYTES ((int64_t)MIB)
 
-/* Of a process that ended at once, nothing was read that would mean anything. */
+/* A process that ended at once has only its first reading, which is not worth showing. */
 static void write_highest_rss(const struct text_writer *writer)
 {
 	const struct image_snapshot *image = writer->image;
@@ -59,7 +59,7 @@ static void write_absent_heap(const struct text_writer *writer, const struct vie
 {
 	const struct image_snapshot *image = writer->image;
 	uint64_t live = heap->cost.live_bytes;
-	/* A profile that an earlier release saved has only the account. */
+	/* A profile that release 0.1.0 saved has only the account. */
 	uint64_t resident = heap->resident_bytes ?: (uint64_t)MAX(image->account.heap, 0);
 	/* What has become resident since the scan may all be in blocks. */
 	uint64_t absent = live - MIN(live, resident + (uint64_t)MAX(image->account.unexplained, 0));

@@ -25,8 +25,8 @@ struct stack_writer {
 	struct frame_set words;
 	struct lines *known;
 	size_t known_count;
-	struct frame_set looks;
-	struct written_row *latest; /* for each look */
+	struct frame_set looks;	    /* the hashes of how the stacks so far have looked */
+	struct written_row *latest; /* for each of those hashes */
 	size_t latest_count;
 };
 
@@ -170,14 +170,14 @@ static bool print_difference(const struct stack_writer *writer, const struct tra
 			continue;
 
 		struct line line = line_for(&our, full);
-		struct line rival = has_theirs ? line_for(&their, full) : (struct line){ 0 };
-		bool differs = line.hash != rival.hash;
+		struct line counterpart = has_theirs ? line_for(&their, full) : (struct line){ 0 };
+		bool differs = line.hash != counterpart.hash;
 
 		if (differs)
 			fprintf(writer->stream, STACK_INDENT "[differs from #%zu at %s%s%s]\n",
 				other.number, line.name, *line.where ? "  " : "", line.where);
 		free_text(&line);
-		free_text(&rival);
+		free_text(&counterpart);
 		if (differs)
 			return true;
 	}

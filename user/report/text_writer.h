@@ -1,4 +1,9 @@
-/* What the files of the text report share. */
+/* What the files of the text report share.
+ *
+ * text.c writes the frame of the report: each process's heading, its views and its accuracy. It
+ * calls text_rss.c for the lines on RSS, text_rows.c or text_tree.c for a view's stacks, and
+ * text_figures.c for single figures, rates and sparklines. All of them take a text_writer, which
+ * says where to write and which process is being written. */
 #pragma once
 
 #include "user/base/units.h"
@@ -50,7 +55,7 @@ struct figure text_margin(uint64_t bytes, double variance);
 void text_put_sizes(const struct text_writer *writer, uint64_t reserved, uint64_t resident);
 
 /* "  +4.0 MiB/s  ▁▂▃▄▅▆▇█", for a whole view. */
-void text_put_course(const struct text_writer *writer, enum view_kind view);
+void text_put_history(const struct text_writer *writer, enum view_kind view);
 
 /* The same for a stack, with its verdict. */
 void text_put_trend(const struct text_writer *writer, enum view_kind view, const struct row *row);

@@ -3,17 +3,17 @@
 /* Several times what the deepest stack has with its inlined calls. It bounds the recursion. */
 #define MAX_TREE_DEPTH 2048
 
-/* A row, on its way out through its frames. */
-struct climber {
+/* How far outward the walk has come in the frames of one row. */
+struct position {
 	struct frame_cursor cursor;
 	enum branch_kind kind;
 	uint64_t key;
 	int64_t value;
 };
 
-/* The climbers that take one branch. */
-struct party {
-	struct climber *first;
+/* The positions of the rows that pass through one branch. */
+struct row_group {
+	struct position *first;
 	size_t count;
 	int64_t value;
 };
@@ -40,65 +40,66 @@ static uint64_t key_of(const struct shown_frame *frame)
 			source->line);
 }
 
-static void climb(const struct tree *tree, struct climber *climber, size_t depth)
+static void advance(const struct tree *tree, struct position *position, size_t depth)
 {
-	const struct trace *trace = climber->cursor.trace;
+	const struct trace *trace = position->cursor.trace;
 	struct shown_frame frame;
 
 	if (depth == MAX_TREE_DEPTH)
-		climber->kind = BRANCH_CUT;
-	else if (frames_next(tree->names, &climber->cursor, &frame))
-		climber->kind = BRANCH_FRAME;
+		position->kind = BRANCH_CUT;
+	else if (frames_next(tree->names, &position->cursor, &frame))
+		position->kind = BRANCH_FRAME;
 	else if (!trace)
-		climber->kind = BRANCH_OTHER;
+		position->kind = BRANCH_OTHER;
 	else
-		climber->kind = trace_cut_reason(trace) ? BRANCH_CUT : BRANCH_END;
-	climber->key = climber->kind == BRANCH_FRAME ? key_of(&frame) : climber->kind;
+		position->kind = trace_cut_reason(trace) ? BRANCH_CUT : BRANCH_END;
+	position->key = position->kind == BRANCH_FRAME ? key_of(&frame) : position->kind;
 }
 
 static int by_key(const void *left, const void *right)
 {
-	return COMPARE(((const struct climber *)left)->key, ((const struct climber *)right)->key);
+	return COMPARE(((const struct position *)left)->key, ((const struct position *)right)->key);
 }
 
-static uint64_t id_of(const struct party *party)
+static uint64_t id_of(const struct row_group *group)
 {
-	return party->first->cursor.trace ? party->first->cursor.trace->id : 0;
+	return group->first->cursor.trace ? group->first->cursor.trace->id : 0;
 }
 
-static int by_value(const void *left_party, const void *right_party)
+static int by_value(const void *left_group, const void *right_group)
 {
-	const struct party *left = left_party, *right = right_party;
+	const struct row_group *left = left_group, *right = right_group;
 
 	return COMPARE(magnitude(right->value), magnitude(left->value))
 		       ?: COMPARE(id_of(left), id_of(right));
 }
 
-/* Takes each climber a step on, and returns the parties that they form, the largest first. */
-static struct party *split(const struct tree *tree, const struct party *all, size_t depth,
-			   size_t *count)
+/* Moves each row one frame outward, and groups the rows by that frame, the largest group first. */
+static struct row_group *split(const struct tree *tree, const struct row_group *all, size_t depth,
+			       size_t *count)
 {
-	struct party *parties = NULL;
+	struct row_group *groups = NULL;
 
 	for (size_t i = 0; i < all->count; i++)
-		climb(tree, &all->first[i], depth);
+		advance(tree, &all->first[i], depth);
 	SORT(all->first, all->count, by_key);
 	for (size_t i = 0; i < all->count; i++) {
 		if (!i || all->first[i].key != all->first[i - 1].key)
-			*APPEND(parties, *count) = (struct party){ .first = &all->first[i] };
-		parties[*count - 1].count++;
-		parties[*count - 1].value = add(parties[*count - 1].value, all->first[i].value);
+			*APPEND(groups, *count) = (struct row_group){ .first = &all->first[i] };
+		groups[*count - 1].count++;
+		groups[*count - 1].value = add(groups[*count - 1].value, all->first[i].value);
 	}
-	SORT(parties, *count, by_value);
-	return parties;
+	SORT(groups, *count, by_value);
+	return groups;
 }
 
 static void visit(const struct tree *tree, double least, struct branch branch,
-		  const struct party *party)
+		  const struct row_group *group)
 {
 	bool goes_on = branch.kind == BRANCH_ROOT || branch.kind == BRANCH_FRAME;
 	size_t count = 0, large = 0;
-	SCOPED struct party *callers = goes_on ? split(tree, party, branch.depth, &count) : NULL;
+	SCOPED struct row_group *callers =
+		goes_on ? split(tree, group, branch.depth, &count) : NULL;
 
 	if (count == 1 && callers->first->kind == BRANCH_END)
 		count = 0;
@@ -130,16 +131,16 @@ static void visit(const struct tree *tree, double least, struct branch branch,
 
 void tree_walk(const struct tree *tree)
 {
-	SCOPED struct climber *climbers = NEW_ARRAY(struct climber, tree->view->row_count);
-	struct party all = { .first = climbers };
+	SCOPED struct position *positions = NEW_ARRAY(struct position, tree->view->row_count);
+	struct row_group all = { .first = positions };
 	double weight = 0;
 
 	for_each_selected_row(row, tree->view) {
 		int64_t value = tree->value(row, tree->context);
 
 		if (value)
-			climbers[all.count++] =
-				(struct climber){ .cursor.trace = row->trace, .value = value };
+			positions[all.count++] =
+				(struct position){ .cursor.trace = row->trace, .value = value };
 		all.value = add(all.value, value);
 		weight += (double)magnitude(value);
 	}

@@ -1,7 +1,9 @@
-/* The call tree of some rows, from where they allocate outward.
+/* The call tree of a view's selected rows, for --tree and for Massif's format.
  *
- * It is walked and never built, so it takes memory for the rows and not for their frames. Frames
- * with the same function, file and line are one branch. */
+ * Its root is the whole view, the root's branches are the frames that allocate, and a frame's
+ * branches are its callers. Frames with the same function, file and line are one branch, and a
+ * branch's value is always the sum of its callers' values. The tree is walked and never built,
+ * so it takes memory for the rows and not for their frames. */
 #pragma once
 
 #include "user/profile/selection.h"

@@ -1,5 +1,8 @@
-/* The records of a saved profile, one at a time. The file is anyone's, so nothing in it is trusted.
- */
+/* Reading the records of a saved profile, one at a time.
+ *
+ * This layer checks the file's head, inflates its gzip stream and unpacks each protobuf record.
+ * What the records mean is left to read.c. The file may come from anyone, so nothing in it is
+ * trusted: the buffers have a fixed size, and inflating stops at a limit. */
 #pragma once
 
 #include "user/saved/saved.h"

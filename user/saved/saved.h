@@ -1,7 +1,10 @@
-/* Saved profiles: a snapshot with its names, which can be read anywhere.
+/* Saved profiles: a snapshot with its names in a file, which can be read on any machine.
  *
- * A file is 16 bytes of head and then one gzip stream of records, each with its length before it.
- * saved.proto describes the records. */
+ * A file is 16 bytes of head and then one gzip stream of records, each with its length before
+ * it. saved.proto describes the records. Reading one gives a snapshot from which every report is
+ * the same as from the live one, but for the blocks that --show-allocs lists. Every file that a
+ * release has written stays readable, which tests/saved checks. A file may be hostile, so the
+ * reader checks each record, and keeps to a limit on memory. */
 #pragma once
 
 #include "user/base/error.h"

@@ -60,23 +60,23 @@ function formatRates(rate, residentRate, view) {
   return `${formatRate(rate)} ${view.type.isReserved ? "reserved" : "live"}${resident}`;
 }
 
-function verdictCell({ verdict, rate, residentRate, pace }, view) {
+function verdictCell({ verdict, rate, residentRate, growthRate }, view) {
   if (verdict === "pool") return element("span", { class: "faint" }, "extended a pool");
   if (verdict === "growing")
     return element(
       "span",
       { title: formatRates(rate, residentRate, view) },
       element("span", { class: "warning" }, verdict),
-      ` ${formatRate(pace)}`,
+      ` ${formatRate(growthRate)}`,
       !view.type.isReserved ? "" : residentRate === null ? " reserved" : " resident",
     );
   return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");
 }
 
 // Stacks that are known to grow come before those that may.
-function growthOf({ verdict, pace }) {
-  if (verdict === "growing") return Math.max(pace, 1);
-  return verdict === "flat" ? -2 : -1 / (1 + Math.max(pace, 0));
+function growthOf({ verdict, growthRate }) {
+  if (verdict === "growing") return Math.max(growthRate, 1);
+  return verdict === "flat" ? -2 : -1 / (1 + Math.max(growthRate, 0));
 }
 
 const COLUMNS = [

@@ -91,7 +91,7 @@ class Profile {
       rate,
       residentRate, // or null
       // How fast it takes memory, which what is only reserved does not.
-      pace: type.isReserved ? (residentRate ?? rate) : Math.max(rate, residentRate ?? rate),
+      growthRate: type.isReserved ? (residentRate ?? rate) : Math.max(rate, residentRate ?? rate),
       thread,
       cut,
       parts,
