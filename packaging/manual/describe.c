@@ -34,7 +34,7 @@ static void print_choices(const struct option *option)
 {
 	if (!strcmp(option->name, "sort"))
 		for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++)
-			printf("%s%s", key ? " " : "", sort_key_word(key));
+			printf("%s%s", key ? " " : "", sort_keys[key].word);
 	else if (!strcmp(option->name, "format"))
 		for (const struct format *format = formats; format->name; format++)
 			printf("%s%s", format > formats ? " " : "", format->name);

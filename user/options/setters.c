@@ -136,7 +136,7 @@ struct error *set_sort(struct options *options, const struct option *option, con
 	int choice;
 
 	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++)
-		names[key] = sort_key_word(key);
+		names[key] = sort_keys[key].word;
 
 	/* memleak's word for it. */
 	struct error *error =

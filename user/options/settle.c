@@ -75,7 +75,7 @@ static struct error *settle_trace(struct options *options, const struct option *
 	if (!options->views[VIEW_HEAP] && (sort == SORT_TIME || sort == SORT_TEMPORARY))
 		return error_usage("Sort by total, or trace the heap too.",
 				   "--sort %s is about the heap, which --view pages leaves out",
-				   sort_key_word(sort));
+				   sort_keys[sort].word);
 	options->timed |= sort == SORT_TIME;
 	return NULL;
 }

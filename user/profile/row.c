@@ -2,21 +2,8 @@
 
 #include <math.h>
 
-const char *sort_key_word(enum sort_key sort)
-{
-#define SORT_KEY_WORD(name, word, unit) [name] = (word),
-	static const char *const words[] = { SORT_KEYS(SORT_KEY_WORD) };
-
-	return words[sort];
-}
-
-enum unit sort_key_unit(enum sort_key sort)
-{
-#define SORT_KEY_UNIT(name, word, unit) [name] = (unit),
-	static const enum unit units[] = { SORT_KEYS(SORT_KEY_UNIT) };
-
-	return units[sort];
-}
+#define SORT_KEY_TYPE(name, word, unit) [name] = { word, unit },
+const struct sort_key_type sort_keys[SORT_KEY_COUNT] = { SORT_KEYS(SORT_KEY_TYPE) };
 
 void row_deinit(struct row *row)
 {

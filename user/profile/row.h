@@ -8,7 +8,7 @@
 #include "user/profile/pool_kinds.h"
 #include "user/profile/regions.h"
 
-/* Name, the word that chooses it, and what it counts. */
+/* What rows can be ranked by: its name, the word that chooses it, and what it counts. */
 #define SORT_KEYS(X)                                  \
 	X(SORT_LIVE, "live", UNIT_BYTES)              \
 	X(SORT_COUNT, "count", UNIT_COUNT)            \
@@ -22,10 +22,10 @@
 #define SORT_KEY_NAME(name, word, unit) name,
 enum sort_key { SORT_KEYS(SORT_KEY_NAME) SORT_KEY_COUNT };
 
-enum unit { UNIT_BYTES, UNIT_COUNT, UNIT_BYTES_A_SECOND, UNIT_SAMPLES };
-
-const char *sort_key_word(enum sort_key sort);
-enum unit sort_key_unit(enum sort_key sort);
+extern const struct sort_key_type {
+	const char *word;
+	enum { UNIT_BYTES, UNIT_COUNT, UNIT_BYTES_A_SECOND, UNIT_SAMPLES } unit;
+} sort_keys[SORT_KEY_COUNT];
 
 /* The memory of one kind and file under one stack. */
 struct part {

@@ -1,21 +1,22 @@
 #include "user/report/compare.h"
 
 #include "user/base/clock.h"
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
-#include "user/profile/frame_set.h"
 #include "user/report/frames.h"
 
 #include <string.h>
 
+/* What one frame adds to the key of a stack, which is a polynomial of its functions' keys. */
+struct frame_key {
+	uint64_t factor, term;
+};
+
 struct comparison {
 	const struct names *names;
-	struct frame_set builds[2];	    /* the hashes of the build ids in each snapshot */
+	struct hash_table builds[2];	    /* the hashes of the build ids in each snapshot */
 	const struct image_facts *facts[2]; /* of the two images at hand */
-	struct frame_set frames;
-	struct frame_key {
-		uint64_t factor, term; /* a stack's key is a polynomial of its functions' */
-	} * keys;
-	size_t key_count;
+	HASH_MAP(struct frame_key) keys;    /* by frame */
 };
 
 /* A profile's time of day is noted a little after its figures are. */
@@ -28,17 +29,18 @@ static uint64_t build_of(const struct module_name *module)
 	return module && module->build_id ? hash_add_text(0, module->build_id) : 0;
 }
 
-static void collect_builds(const struct snapshot *snapshot, struct frame_set *builds)
+static void collect_builds(const struct snapshot *snapshot, struct hash_table *builds)
 {
-	struct frame_set frames = { 0 };
+	struct hash_table frames = { 0 };
 
 	for_each_image(image, snapshot)
 		for_each_view(view)
 			for_each_row(row, &image->views[view])
-				frame_set_add_trace(&frames, row->trace);
+				for_each_frame(at, row->trace)
+					hash_table_add(&frames, at.frame);
 	for (size_t i = 0; i < frames.count; i++)
-		frame_set_add(builds, build_of(names_module(snapshot->names, frames.frames[i])));
-	frame_set_deinit(&frames);
+		hash_table_add(builds, build_of(names_module(snapshot->names, frames.keys[i])));
+	hash_table_clear(&frames);
 }
 
 /* A frame without a name has only its offset, which means nothing in another build. */
@@ -47,8 +49,8 @@ static uint64_t function_key(const struct comparison *comparison, const struct s
 	uint64_t build = build_of(frame->module);
 
 	if (!frame->source->function) {
-		bool same_build = build && frame_set_has(&comparison->builds[0], build) &&
-				  frame_set_has(&comparison->builds[1], build);
+		bool same_build = build && hash_table_has(&comparison->builds[0], build) &&
+				  hash_table_has(&comparison->builds[1], build);
 
 		return hash_add_text(same_build ? frame_offset(frame->word) + 1 : 0,
 				     frame->module ? path_name(frame->module->path) : "");
@@ -90,22 +92,21 @@ static uint64_t stack_key(struct comparison *comparison, const struct trace *tra
 	uint64_t key = trace ? hash_add_text(trace->end == WALK_ROOT, thread) + 2 : 0;
 
 	for_each_frame(at, trace) {
-		uint32_t number = frame_set_add(&comparison->frames, at.frame);
+		const struct frame_key *frame = MAP_FIND(&comparison->keys, at.frame)
+							?: MAP_PUT(&comparison->keys, at.frame,
+								   frame_key(comparison, at.frame));
 
-		while (number >= comparison->key_count)
-			*APPEND(comparison->keys, comparison->key_count) =
-				frame_key(comparison, at.frame);
-		key = key * comparison->keys[number].factor + comparison->keys[number].term;
+		key = key * frame->factor + frame->term;
 	}
 	return key;
 }
 
 /* Moves ROW into VIEW, where KEYS numbers the rows. VIEW has room. */
-static void merge_row(struct comparison *comparison, struct frame_set *keys,
+static void merge_row(struct comparison *comparison, struct hash_table *keys,
 		      struct view_snapshot *view, struct row row, bool is_base)
 {
 	uint32_t number =
-		frame_set_add(keys, stack_key(comparison, row.trace, comparison->facts[is_base]));
+		hash_table_add(keys, stack_key(comparison, row.trace, comparison->facts[is_base]));
 	struct row *merged = &view->rows[number];
 
 	if (number == view->row_count) {
@@ -126,7 +127,7 @@ static void compare_view(struct comparison *comparison, struct view_snapshot *vi
 			 struct view_snapshot *base)
 {
 	size_t count = view->row_count;
-	struct frame_set keys = { 0 };
+	struct hash_table keys = { 0 };
 
 	view->rows = xrealloc(view->rows, (count + base->row_count + 1) * sizeof(*view->rows));
 	view->row_count = 0;
@@ -137,7 +138,7 @@ static void compare_view(struct comparison *comparison, struct view_snapshot *vi
 	for_each_row(row, base)
 		merge_row(comparison, &keys, view, *row, true);
 	base->row_count = 0;
-	frame_set_deinit(&keys);
+	hash_table_clear(&keys);
 }
 
 static void compare_image(struct comparison *comparison, struct snapshot *snapshot,
@@ -266,8 +267,7 @@ void snapshot_compare(struct snapshot *snapshot, struct snapshot *base)
 		if (before->compared == ONLY_IN_BASE)
 			compare_image(&comparison, snapshot, add_absent(snapshot, &before->facts),
 				      before);
-	frame_set_deinit(&comparison.builds[0]);
-	frame_set_deinit(&comparison.builds[1]);
-	frame_set_deinit(&comparison.frames);
-	free(comparison.keys);
+	hash_table_clear(&comparison.builds[0]);
+	hash_table_clear(&comparison.builds[1]);
+	hash_table_clear(&comparison.keys.table);
 }

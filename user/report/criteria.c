@@ -1,7 +1,7 @@
 #include "user/report/criteria.h"
 
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
-#include "user/profile/frame_set.h"
 #include "user/report/ranking.h"
 #include "user/report/shorten.h"
 
@@ -19,9 +19,7 @@ struct match {
 struct matcher {
 	const struct criteria *criteria;
 	const struct names *names;
-	struct frame_set frames;
-	struct match *matches;
-	size_t match_count;
+	HASH_MAP(struct match) matches; /* by frame */
 };
 
 void criteria_add_group(struct criteria *criteria, struct pattern *pattern)
@@ -101,14 +99,13 @@ static struct match match_trace(struct matcher *matcher, const struct trace *tra
 	struct match all = { .group = NO_GROUP };
 
 	for_each_frame(at, trace) {
-		uint32_t number = frame_set_add(&matcher->frames, at.frame);
+		const struct match *match = MAP_FIND(&matcher->matches, at.frame)
+						    ?: MAP_PUT(&matcher->matches, at.frame,
+							       match_frame(matcher, at.frame));
 
-		while (number >= matcher->match_count)
-			*APPEND(matcher->matches, matcher->match_count) =
-				match_frame(matcher, at.frame);
-		all.filter |= matcher->matches[number].filter;
-		all.ignore |= matcher->matches[number].ignore;
-		all.group = MIN(all.group, matcher->matches[number].group);
+		all.filter |= match->filter;
+		all.ignore |= match->ignore;
+		all.group = MIN(all.group, match->group);
 	}
 	return all;
 }
@@ -173,6 +170,5 @@ void criteria_apply(const struct criteria *criteria, struct selection *selection
 	note_undecided(selection, criteria->ignore);
 	for (size_t i = 0; i < criteria->group_count; i++)
 		note_undecided(selection, criteria->groups[i].pattern);
-	frame_set_deinit(&matcher.frames);
-	free(matcher.matches);
+	hash_table_clear(&matcher.matches.table);
 }

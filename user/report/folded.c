@@ -2,7 +2,7 @@
  *
  * Rows that differ only in what a line cannot show, such as threads and line numbers, are one line.
  * flamegraph.pl would add up the widths of equal lines, but not their differences. */
-#include "user/profile/frame_set.h"
+#include "user/base/hash_table.h"
 #include "user/report/frames.h"
 #include "user/report/remarks.h"
 #include "user/report/report.h"
@@ -26,9 +26,7 @@ struct writer {
 	const struct snapshot *snapshot;
 	enum sort_key sort;
 	bool full;
-	struct frame_set words;
-	struct piece *pieces;
-	size_t piece_count;
+	HASH_MAP(struct piece) pieces; /* by word */
 };
 
 /* The format has no escapes. A space before a last number would make that number the value. */
@@ -67,11 +65,8 @@ static struct piece make_piece(const struct writer *writer, uint64_t word)
 
 static struct piece piece_of(struct writer *writer, uint64_t word)
 {
-	uint32_t number = frame_set_add(&writer->words, word);
-
-	while (number >= writer->piece_count)
-		*APPEND(writer->pieces, writer->piece_count) = make_piece(writer, word);
-	return writer->pieces[number];
+	return *(MAP_FIND(&writer->pieces, word)
+			 ?: MAP_PUT(&writer->pieces, word, make_piece(writer, word)));
 }
 
 static uint64_t line_key(struct writer *writer, const struct trace *trace)
@@ -105,8 +100,7 @@ static void write_line(struct writer *writer, const char *process, const struct 
 
 static void write_view(struct writer *writer, const struct selected_view *view, const char *process)
 {
-	SCOPED struct line *lines = NEW_ARRAY(struct line, view->row_count);
-	struct frame_set keys = { 0 };
+	HASH_MAP(struct line) lines = { 0 };
 
 	for_each_selected_row(row, view) {
 		uint64_t before = row_value_before(row, writer->sort);
@@ -115,13 +109,13 @@ static void write_view(struct writer *writer, const struct selected_view *view, 
 		if (!before && !after)
 			continue;
 
-		struct line *line = &lines[frame_set_add(&keys, line_key(writer, row->trace))];
+		struct line *line = MAP_ADD(&lines, line_key(writer, row->trace));
 
 		*line = (struct line){ row->trace, line->before + before, line->after + after };
 	}
-	for (size_t i = 0; i < keys.count && !ferror(writer->stream); i++)
-		write_line(writer, process, &lines[i]);
-	frame_set_deinit(&keys);
+	for (size_t i = 0; i < lines.table.count && !ferror(writer->stream); i++)
+		write_line(writer, process, &lines.values[i]);
+	hash_table_clear(&lines.table);
 }
 
 void folded_write(FILE *stream, const struct selection *selection, const struct report_style *style)
@@ -136,8 +130,7 @@ void folded_write(FILE *stream, const struct selection *selection, const struct 
 		write_view(&writer, &selected->views[view],
 			   selection->image_count > 1 ? process : NULL);
 	}
-	for (size_t i = 0; i < writer.piece_count; i++)
-		free(writer.pieces[i].text);
-	free(writer.pieces);
-	frame_set_deinit(&writer.words);
+	for (size_t i = 0; i < writer.pieces.table.count; i++)
+		free(writer.pieces.values[i].text);
+	hash_table_clear(&writer.pieces.table);
 }

@@ -3,9 +3,9 @@
  * Stacks are lists of numbers, and are streamed. They refer to places, which come last, each once.
  */
 #include "user/base/clock.h"
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
-#include "user/profile/frame_set.h"
 #include "user/report/origin.h"
 #include "user/report/remarks.h"
 #include "user/report/report.h"
@@ -23,7 +23,7 @@ struct writer {
 	FILE *stream;
 	const struct selection *selection;
 	bool full;
-	struct frame_set places;
+	struct hash_table places;
 };
 
 /* Only a < can end a script element, or open a comment in it. JSON has them only in strings. */
@@ -122,7 +122,7 @@ static void put_stack(struct writer *writer, const struct timeline *timeline,
 	put_figures(stream, &row->cost, row->resident_bytes);
 	fputs(",[", stream);
 	for_each_frame(at, trace)
-		put_number(stream, at.count == 1, frame_set_add(&writer->places, at.frame));
+		put_number(stream, at.count == 1, hash_table_add(&writer->places, at.frame));
 	fputs("],[", stream);
 	for (size_t i = 0; row->history && i < timeline->count; i++)
 		put_number(stream, !i, (uint64_t)fmin(row->history->live_bytes[i], 0x1p62));
@@ -317,7 +317,7 @@ static json_t *head_json(const struct selection *selection)
 	for (size_t i = 0; i < selection->note_count; i++)
 		json_array_append_new(notes, foreign_text(selection->notes[i]));
 	return json_pack("{s:I, s:s, s:o, s:b, s:o, s:o}", "time", (json_int_t)snapshot->wall_time,
-			 "sort", sort_key_word(table_order(selection)), "unitFunction",
+			 "sort", sort_keys[table_order(selection)].word, "unitFunction",
 			 foreign_text(snapshot->unit_function), "timed", snapshot->timed, "notes",
 			 notes, "viewTypes", types);
 }
@@ -337,9 +337,9 @@ void html_write(FILE *stream, const struct selection *selection, const struct re
 	fputs("],\"places\":[", stream);
 	for (size_t i = 0; i < writer.places.count && !ferror(stream); i++) {
 		fputs(i ? ",\n" : "\n", stream);
-		put(stream, place_json(&writer, writer.places.frames[i]), 0);
+		put(stream, place_json(&writer, writer.places.keys[i]), 0);
 	}
 	fputs("]}", stream);
 	fputs(mark + strlen(DATA_MARK), stream);
-	frame_set_deinit(&writer.places);
+	hash_table_clear(&writer.places);
 }

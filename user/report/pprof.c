@@ -7,8 +7,8 @@
 
 #include "user/base/clock.h"
 #include "user/base/gzip.h"
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
-#include "user/profile/frame_set.h"
 #include "user/report/frames.h"
 #include "user/report/remarks.h"
 #include "user/report/report.h"
@@ -42,8 +42,8 @@ struct writer {
 	bool is_scrape; /* or else it is a file, for pprof itself */
 	bool full;
 	size_t measure_count;
-	struct frame_set texts, functions, mappings; /* by their hashes */
-	struct frame_set locations;		     /* by their words */
+	struct hash_table texts, functions, mappings; /* by their hashes */
+	struct hash_table locations;		      /* by their words */
 };
 
 struct labels {
@@ -70,11 +70,11 @@ static void put(const struct writer *writer, const Pprof__Profile *profile)
 }
 
 /* Gives KEY's id, and says whether it is new. */
-static bool identify(struct frame_set *set, uint64_t key, uint64_t *id)
+static bool identify(struct hash_table *set, uint64_t key, uint64_t *id)
 {
 	uint32_t known = set->count;
 
-	*id = frame_set_add(set, key) + 1;
+	*id = hash_table_add(set, key) + 1;
 	return *id > known;
 }
 
@@ -348,10 +348,10 @@ static void write_profile(FILE *stream, struct writer *writer)
 		put_comment(writer, left_out);
 	for (size_t i = 0; i < selection->note_count; i++)
 		put_comment(writer, selection->notes[i]);
-	frame_set_deinit(&writer->texts);
-	frame_set_deinit(&writer->functions);
-	frame_set_deinit(&writer->mappings);
-	frame_set_deinit(&writer->locations);
+	hash_table_clear(&writer->texts);
+	hash_table_clear(&writer->functions);
+	hash_table_clear(&writer->mappings);
+	hash_table_clear(&writer->locations);
 }
 
 void pprof_write(FILE *stream, const struct selection *selection, const struct report_style *style)

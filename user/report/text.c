@@ -308,7 +308,7 @@ static void write_view(const struct text_writer *writer, enum view_kind kind)
 	else if (!has_stacks && image->views[kind].cost.live_bytes)
 		fprintf(writer->stream,
 			STACK_INDENT "no stack ranks by %s; --sort live shows them\n",
-			sort_key_word(writer->selection->sort));
+			sort_keys[writer->selection->sort].word);
 	for (enum memory_kind part = 0; type->has_parts && part < MEMORY_KIND_COUNT; part++)
 		if (image->before_tracing[part].reserved_bytes)
 			write_older(writer, &image->before_tracing[part]);

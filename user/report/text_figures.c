@@ -20,7 +20,7 @@ struct figure text_amount(const struct text_writer *writer, int64_t value, bool 
 	const char *sign = value < 0 ? "-" : is_change ? "+" : "";
 	struct figure figure;
 
-	switch (sort_key_unit(writer->selection->sort)) {
+	switch (sort_keys[writer->selection->sort].unit) {
 	case UNIT_BYTES:
 		return is_change ? format_change(value) : format_size(value);
 	case UNIT_BYTES_A_SECOND:

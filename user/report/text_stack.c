@@ -1,7 +1,7 @@
 #include "user/report/text_stack.h"
 
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
-#include "user/profile/frame_set.h"
 #include "user/report/text_lines.h"
 
 #include <string.h>
@@ -22,12 +22,8 @@ struct stack_writer {
 	struct emphasis emphasis;
 	size_t max_lines;
 	/* Stacks have most of their frames in common, so each word is put into lines once. */
-	struct frame_set words;
-	struct lines *known;
-	size_t known_count;
-	struct frame_set looks;	    /* the hashes of how the stacks so far have looked */
-	struct written_row *latest; /* for each of those hashes */
-	size_t latest_count;
+	HASH_MAP(struct lines) known;
+	HASH_MAP(struct written_row) latest; /* by the hash of how a stack looks */
 };
 
 struct emphasis emphasis_for(const struct report_style *style)
@@ -55,39 +51,35 @@ static void free_text(const struct line *line)
 
 static void forget_words(struct stack_writer *writer)
 {
-	while (writer->known_count) {
-		const struct lines *lines = &writer->known[--writer->known_count];
+	for (size_t word = 0; word < writer->known.table.count; word++) {
+		const struct lines *lines = &writer->known.values[word];
 
 		for (size_t i = 0; i < lines->count; i++)
 			free_text(&lines->all[i]);
 		free(lines->all);
 	}
-	frame_set_deinit(&writer->words);
-	writer->words = (struct frame_set){ 0 };
+	hash_table_clear(&writer->known.table);
 }
 
 void stack_writer_destroy(struct stack_writer *writer)
 {
 	forget_words(writer);
-	frame_set_deinit(&writer->looks);
-	free(writer->known);
-	free(writer->latest);
+	hash_table_clear(&writer->latest.table);
 	free(writer);
 }
 
 static struct lines lines_of_word(struct stack_writer *writer, uint64_t word)
 {
-	uint32_t number = frame_set_add(&writer->words, word);
-	struct lines lines = { 0 };
+	struct lines *lines = MAP_ADD(&writer->known, word);
 
-	if (number < writer->known_count)
-		return writer->known[number];
+	if (lines->count)
+		return *lines;
 	for (uint32_t i = 0; i < names_find(writer->names, word)->source_count; i++) {
 		struct shown_frame frame = frame_at(writer->names, word, i);
 
-		*APPEND(lines.all, lines.count) = line_for(&frame, writer->style->full);
+		*APPEND(lines->all, lines->count) = line_for(&frame, writer->style->full);
 	}
-	return *APPEND(writer->known, writer->known_count) = lines;
+	return *lines;
 }
 
 /* They borrow their text until the next call. */
@@ -95,7 +87,7 @@ static struct lines lines_of(struct stack_writer *writer, const struct trace *tr
 {
 	struct lines lines = { 0 };
 
-	if (writer->known_count > MAX_KNOWN_WORDS)
+	if (writer->known.table.count > MAX_KNOWN_WORDS)
 		forget_words(writer);
 	for_each_frame(at, trace) {
 		struct lines word = lines_of_word(writer, at.frame);
@@ -186,22 +178,15 @@ static bool print_difference(const struct stack_writer *writer, const struct tra
 
 static void tell_apart(struct stack_writer *writer, struct written_row row, uint64_t look)
 {
-	uint32_t number = frame_set_add(&writer->looks, look);
+	struct written_row *latest = MAP_ADD(&writer->latest, look), other = *latest;
 
-	if (number == writer->latest_count) {
-		*APPEND(writer->latest, writer->latest_count) = row;
-		return;
-	}
-
-	struct written_row other = writer->latest[number];
-
+	*latest = row;
 	/* Two calls on one line, or two instances of a template, differ only in full. */
-	if (!print_difference(writer, row.trace, other, false) &&
+	if (other.trace && !print_difference(writer, row.trace, other, false) &&
 	    !print_difference(writer, row.trace, other, true) &&
 	    row.trace->depth < other.trace->depth)
 		fprintf(writer->stream,
 			STACK_INDENT "[differs from #%zu in having fewer callers]\n", other.number);
-	writer->latest[number] = row;
 }
 
 void stack_writer_put(struct stack_writer *writer, const struct trace *trace, size_t number,

@@ -1,7 +1,7 @@
 #include "user/base/gzip.h"
+#include "user/base/hash_table.h"
 #include "user/base/replace.h"
 #include "user/base/text.h"
-#include "user/profile/frame_set.h"
 #include "user/saved/fields.h"
 #include "user/saved/saved.h"
 
@@ -15,8 +15,8 @@
 struct writer {
 	FILE *stream;
 	const struct snapshot *snapshot;
-	struct frame_set frames;
-	struct frame_set modules; /* each as its frame at offset 0 */
+	struct hash_table frames;
+	struct hash_table modules; /* each as its frame at offset 0 */
 };
 
 #define PUT(writer, CASE, member, value)                                                   \
@@ -86,7 +86,7 @@ static uint32_t module_of(struct writer *writer, uint64_t frame)
 	if (!name)
 		return 0;
 
-	uint32_t number = frame_set_add(&writer->modules, frame_in_module(frame_module(frame), 0));
+	uint32_t number = hash_table_add(&writer->modules, frame_in_module(frame_module(frame), 0));
 	Saved__Module module = { MESSAGE(module), text(name->path), text(name->build_id) };
 
 	if (number == known)
@@ -169,7 +169,7 @@ static void put_stack(struct writer *writer, const struct image_snapshot *image,
 	for_each_frame(at, trace) {
 		uint32_t known = writer->frames.count;
 
-		frames[at.count - 1] = frame_set_add(&writer->frames, at.frame);
+		frames[at.count - 1] = hash_table_add(&writer->frames, at.frame);
 		if (writer->frames.count > known)
 			put_frame(writer, at.frame);
 	}
@@ -307,8 +307,8 @@ void saved_write(FILE *stream, const struct selection *selection)
 	put_profile(&writer, selection);
 	for_each_selected_image(selected, selection)
 		put_image(&writer, selected);
-	frame_set_deinit(&writer.frames);
-	frame_set_deinit(&writer.modules);
+	hash_table_clear(&writer.frames);
+	hash_table_clear(&writer.modules);
 }
 
 static void write_saved(FILE *stream, const void *selection)
