@@ -7,8 +7,9 @@ import shutil
 import pytest
 import recordings
 from bursts import BURSTS, play_in_bursts
-from harness import BUILT, MIB, wait_until
-from recordings import AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD, record
+from harness import ALLOCBPF, BUILT, MIB, ROOT, wait_until
+from recordings import AWKWARD_FILE, AWKWARD_FUNCTIONS, AWKWARD_PROGRAM, AWKWARD_THREAD
+from recordings import Recording, record, writes
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
@@ -129,6 +130,15 @@ def test_a_heap_without_probes_is_told_of_first(page, studio):
     assert page.find("#warning").is_displayed() and "jemalloc in hidden" in page.text("#warning")
     assert page.find("input[value=pages]").is_selected() and page.text("#table-status") != "0 stacks"
     assert page.text("#accuracy") == "lossy"
+
+
+def test_a_runtimes_frames_and_threads_are_told_of(page, studio, mixed):
+    studio.run(ALLOCBPF, "report", *writes("java")[2:], ROOT / "tests/saved/0.1.0-java.allocbpf")
+    page.open(Recording(studio, "java"))
+    assert page.find("#language-key").text == "Java" and page.pixels("flame-canvas", "managed") > 1000
+    assert page.tiles()["JVM's own threads"] == "104 B"
+    page.open(mixed)
+    assert not page.find("#language-key").is_displayed() and "JVM's own threads" not in page.tiles()
 
 
 def test_sorting_and_selecting(page, mixed):

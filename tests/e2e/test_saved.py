@@ -163,6 +163,20 @@ def test_a_stack_may_name_only_frames_that_are_in_the_file(lab):
     assert (last.wait(), beyond.wait()) == (0, 1) and "damaged" in beyond.err
 
 
+def test_a_file_may_name_only_runtimes_that_are_known(lab):
+    def with_runtimes(of_frame=1, of_view=0, of_stack=0):
+        cost = field(1, 100) + field(2, 1) + field(3, 100) + field(4, 1)
+        stack = field(4, 2) + field(5, 8) + field(6, 0) + field(7, cost) + field(17, of_stack)
+        return report_on(lab, field(3, field(3, of_frame) + field(4, field(1, b"A.run"))), IMAGE,
+                         field(5, field(2, 1) + field(3, cost) + field(18, of_view)), field(6, stack))
+
+    [stack] = with_runtimes().reports()[0]["processes"][0]["heap"]["stacks"]
+    assert (stack["frames"][0]["kind"], stack["thread_owner"]) == ("java", "jvm")
+    assert "virtual thread" in stack["cut"]
+    for unknown in (with_runtimes(of_frame=100), with_runtimes(of_view=100), with_runtimes(of_stack=100)):
+        assert unknown.wait() == 1 and "damaged" in unknown.err
+
+
 def test_small_records_that_take_much_memory_count_against_the_budget(lab):
     few, many = report_on(lab, *[IMAGE] * 100), report_on(lab, *[IMAGE] * 20000)
     assert (few.wait(), many.wait()) == (0, 1) and "--max-memory" in many.err
