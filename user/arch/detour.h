@@ -22,8 +22,8 @@ struct detour {
 	const char *name;			    /* of the function */
 	struct gated_entry entry;		    /* without its `original` */
 	struct instruction steps[MAX_DETOUR_STEPS]; /* from the function's entry to the site */
-	uint8_t code[MAX_DETOUR_STEPS][LONGEST_STEP_BYTES]; /* their bytes */
-	size_t site;					    /* the step that is replaced */
+	uint8_t code[MAX_DETOUR_STEPS][LONGEST_INSTRUCTION]; /* their bytes */
+	size_t site;					     /* the step that is replaced */
 	int comparison; /* the step to repeat, as the site needs its flags; or -1 */
 	/* The first byte of the site stays, as a prefix that a jump ignores. Taking a uprobe off
 	 * puts back the file's first byte, which must not spoil the jump. */

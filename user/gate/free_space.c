@@ -2,7 +2,6 @@
 
 #include "bpf/abi/records.h"
 #include "user/arch/gate_abi.h"
-#include "user/process/maps.h"
 
 #include <string.h>
 

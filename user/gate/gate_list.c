@@ -100,6 +100,13 @@ size_t gate_list_find_patches(const struct gate_list *list, struct memory *memor
 	return count;
 }
 
+bool gate_list_has_jumps(const struct gate_list *list, struct memory *memory)
+{
+	SCOPED uint64_t *sites = NULL;
+
+	return gate_list_find_patches(list, memory, PATCHES_AT_SITES, &sites);
+}
+
 bool gate_list_explains(const struct gate_list *list, struct memory *memory, uint64_t address,
 			const uint8_t *file, size_t size, uint64_t site)
 {

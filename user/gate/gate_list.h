@@ -45,6 +45,9 @@ uint64_t gate_list_state(const struct gate_list *list);
 size_t gate_list_find_patches(const struct gate_list *list, struct memory *memory,
 			      enum patch_kind kind, uint64_t **addresses);
 
+/* Whether some allocator's code jumps to one of them. */
+bool gate_list_has_jumps(const struct gate_list *list, struct memory *memory);
+
 /* Whether the code at ADDRESS is as in FILE, apart from gates' patches. Unless SITE is 0, only
  * the patches that belong to the jump at SITE are allowed. */
 bool gate_list_explains(const struct gate_list *list, struct memory *memory, uint64_t address,

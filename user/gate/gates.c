@@ -3,11 +3,9 @@
 #include "user/allocators/detect.h"
 #include "user/gate/gate_list.h"
 #include "user/gate/injection.h"
-#include "user/gate/patches.h"
 #include "user/gate/removal.h"
 #include "user/gate/session.h"
 #include "user/gate/unwinders.h"
-#include "user/remote/memory.h"
 #include "user/remote/pause.h"
 #include "user/remote/refusal.h"
 
@@ -110,7 +108,7 @@ static struct error *check_code(const struct installing *installing)
 		    (!detour->trampoline ||
 		     is_as_in_file(installing, elf, trampoline, allocator->bias + site->address)))
 			continue;
-		if (gates_are_gone(installing->gates))
+		if (memory_is_gone(installing->gates->memory))
 			return error_process_gone(&installing->gates->process);
 		return error_new(
 			"End the tool that has a probe, breakpoint or hook there. " WITHOUT_FAST,
@@ -253,7 +251,7 @@ static struct error *open_probe(struct gates *gates, const struct gate *gate,
 
 	*probe = (struct gate_probe){ mapping_open(&gates->process, &mapping),
 				      gate->header->probe_offset, gate->span.start };
-	if (probe->file < 0 && gates_are_gone(gates))
+	if (probe->file < 0 && memory_is_gone(gates->memory))
 		return error_process_gone(&gates->process);
 	if (probe->file < 0)
 		return error_new("Run allocbpf as root, with sudo.",
@@ -261,18 +259,6 @@ static struct error *open_probe(struct gates *gates, const struct gate *gate,
 	if (!is_installed(gates, gate) && gates->installed_count < MAX_GATES)
 		gates->installed[gates->installed_count++] = gate->span.start;
 	return NULL;
-}
-
-static bool announce(const struct gates *gates, const struct mapped_module *modules, size_t count,
-		     const struct gate *gate)
-{
-	const struct announcement announcement = { &gates->process,
-						   { .memory = gates->memory,
-						     .state = gate->header->state },
-						   modules,
-						   count };
-
-	return unwinders_announce(&announcement, gate);
 }
 
 struct error *gates_install(struct gates *gates, const struct mapped_module *modules, size_t count,
@@ -287,7 +273,7 @@ struct error *gates_install(struct gates *gates, const struct mapped_module *mod
 	if (!error && !installing.gate)
 		error = inject_gate(&installing);
 	if (!error)
-		announce(gates, modules, count, installing.gate);
+		unwinders_announce(&gates->process, gates->memory, modules, count, installing.gate);
 	if (!error && !patches_all_present(gates->memory, installing.gate->header))
 		error = pause_run(&gates->process, redirect, &installing);
 	free(installing.detours.all);
@@ -315,7 +301,7 @@ struct error *gates_restore(struct gates *gates)
 
 	struct error *error = removal_run(&gates->process, gates->memory, &gates->list);
 
-	if (!error || !gates_are_gone(gates))
+	if (!error || !memory_is_gone(gates->memory))
 		return error;
 	error_destroy(error);
 	return NULL;
@@ -323,22 +309,18 @@ struct error *gates_restore(struct gates *gates)
 
 bool gates_are_in_use(const struct gates *gates)
 {
-	SCOPED uint64_t *sites = NULL;
-
-	return gate_list_find_patches(&gates->list, gates->memory, PATCHES_AT_SITES, &sites);
+	return gate_list_has_jumps(&gates->list, gates->memory);
 }
 
 bool process_is_gated(const struct process *process)
 {
-	struct gates *gates = NULL;
+	if (!process_has_gate(process))
+		return false;
 
-	if (process_has_gate(process))
-		error_destroy(gates_open(process, &gates));
+	SCOPED_MEMORY struct memory *memory = memory_open(process);
+	SCOPED_GATES struct gate_list list = gate_list_read(process, memory);
 
-	bool gated = gates && gates_are_in_use(gates);
-
-	gates_close(gates);
-	return gated;
+	return gate_list_has_jumps(&list, memory);
 }
 
 bool gates_exist(const struct gates *gates)
@@ -371,7 +353,8 @@ void gates_update(struct gates *gates, const struct mapped_module *modules, size
 		return;
 	for (const struct gate *gate = list->gates; gate < list->gates + list->count; gate++)
 		if (is_installed(gates, gate) && has_jumps(gates, gate))
-			is_done &= announce(gates, modules, count, gate);
+			is_done &= unwinders_announce(&gates->process, gates->memory, modules,
+						      count, gate);
 	gates->modules_when_announced = is_done ? count : 0;
 }
 
@@ -398,7 +381,7 @@ bool gates_notice_reload(struct gates *gates, const struct mapped_module *alloca
 	for (const struct gate *gate = list->gates; gate < end; gate++)
 		if (gate->header->inode == inode && !has_jumps(gates, gate))
 			forget_installed(gates, gate);
-	return gates->installed_count < count_before && !gates_are_gone(gates);
+	return gates->installed_count < count_before && !memory_is_gone(gates->memory);
 }
 
 bool gates_are_disturbed(const struct gates *gates)
@@ -411,10 +394,5 @@ bool gates_are_disturbed(const struct gates *gates)
 			is_installed(gates, gate) &&
 			!patches_all_present(gates->memory, gate->header) &&
 			maps_code_inode(&gates->process, gate->header->code) == gate->header->inode;
-	return disturbed && !gates_are_gone(gates);
-}
-
-bool gates_are_gone(const struct gates *gates)
-{
-	return memory_is_gone(gates->memory);
+	return disturbed && !memory_is_gone(gates->memory);
 }

@@ -68,6 +68,3 @@ bool gates_are_shared(const struct gates *gates, const struct gates *other);
 /* Whether calls may be getting past what has been installed and started, as somebody else has
  * changed it. */
 bool gates_are_disturbed(const struct gates *gates);
-
-/* Whether the image has exited or exec'd. */
-bool gates_are_gone(const struct gates *gates);

@@ -78,7 +78,7 @@ static uint64_t boundary_before(const struct code_reader *code, uint64_t entry)
 	uint64_t from = entry - TRAMPOLINE_REACH - RUN_UP, found = 0;
 	bool visited[RUN_UP] = { false };
 
-	for (uint64_t first = 0; first < LONGEST_STEP_BYTES; first++) {
+	for (uint64_t first = 0; first < LONGEST_INSTRUCTION; first++) {
 		struct instruction at;
 		uint64_t next = first;
 

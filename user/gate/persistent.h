@@ -5,17 +5,12 @@
  * the process or in a child of it, even if the one that made them was killed. */
 #pragma once
 
-#include "user/process/process.h"
 #include "user/remote/memory.h"
-
-#include <stdbool.h>
-#include <stdint.h>
 
 struct persistent {
 	struct memory *memory;
-	uint64_t state; /* the address of the struct gate_state */
-	uint64_t code,
-		inode; /* for edits to a file that may be unloaded, as in its gate's header */
+	uint64_t state;	      /* the address of the struct gate_state */
+	uint64_t code, inode; /* as in a gate's header, if the edits go with that file */
 };
 
 /* The address of a member of struct persistent_state. */
@@ -24,15 +19,15 @@ struct persistent {
 
 /* Adds the gate whose facts are at this address, unless it is there. Returns the address of its
  * struct listed_gate; or 0. */
-uint64_t persistent_list_gate(const struct persistent *persistent, uint64_t facts);
+uint64_t persistent_list_gate(const struct persistent *log, uint64_t facts);
 
 /* Changes a word of the process's data, and logs the change first. The word must be aligned, so
  * that a thread sees it either as it was or as it is to be. */
-bool persistent_edit(const struct persistent *persistent, uint64_t address, uint64_t word);
+bool persistent_edit(const struct persistent *log, uint64_t address, uint64_t word);
 
 /* Whether there are edits, and no frame of a gate's is known to need them. */
-bool persistent_may_undo_edits(const struct persistent *persistent);
+bool persistent_may_undo_edits(const struct persistent *log);
 
 /* Undoes the edits, from the last to the first. A word that somebody else has changed since is
  * left, and so is one whose file has been unloaded, as its address may hold anything by now. */
-void persistent_undo_edits(const struct persistent *persistent, const struct process *process);
+void persistent_undo_edits(const struct persistent *log, const struct process *process);

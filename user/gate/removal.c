@@ -52,12 +52,11 @@ struct error *removal_run(const struct process *process, struct memory *memory,
 	struct error *error = check_debugger(process, memory, list);
 
 	for (int attempt = 0; attempt < ATTEMPTS && !error; attempt++) {
-		SCOPED uint64_t *sites = NULL;
 		struct code_in_use use;
 
 		code_in_use_init(&use, process, memory, list);
 		if (use.trampoline_count || persistent_may_undo_edits(&persistent) ||
-		    gate_list_find_patches(list, memory, PATCHES_AT_SITES, &sites))
+		    gate_list_has_jumps(list, memory))
 			error = pause_run(process, remove_all, &use);
 		code_in_use_deinit(&use);
 	}

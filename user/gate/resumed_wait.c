@@ -14,7 +14,7 @@
 static bool shorten(const struct wait *wait, struct memory *memory, struct system_call *call,
 		    struct wait_frame *frame, uint64_t address)
 {
-	const struct timed_call *timed = timed_call_find(call->number);
+	const struct blocking_call *timed = blocking_call_find(call->number);
 	uint64_t left = wait->timer.due - MIN(wait->timer.due, now());
 	uint64_t milliseconds = howmany(left, MILLISECOND);
 	uint64_t time = address + offsetof(struct wait_frame, time);

@@ -8,9 +8,6 @@
 
 #include "user/remote/memory.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 /* Forgets all earlier samples. Returns the new session; 0 if the state cannot be written. */
 uint64_t session_begin(struct memory *memory, uint64_t state, uint64_t mean);
 void session_end(struct memory *memory, uint64_t state);

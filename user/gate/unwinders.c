@@ -3,7 +3,7 @@
 #include "bpf/abi/records.h"
 #include "user/arch/thread_registers.h"
 #include "user/base/text.h"
-#include "user/remote/memory.h"
+#include "user/gate/persistent.h"
 
 #include <string.h>
 
@@ -12,8 +12,10 @@
 
 /* One gate, and the file that it was made for. */
 struct subject {
-	const struct announcement *announcement;
-	const struct persistent *persistent;
+	const struct process *process;
+	const struct mapped_module *modules;
+	size_t module_count;
+	struct persistent persistent;
 	const struct gate_header *header;
 	const struct mapped_module *allocator;
 	Elf *elf;
@@ -87,20 +89,16 @@ static uint64_t header_address(const struct subject *subject, int index)
 static bool set_header(const struct subject *subject, uint64_t header, uint32_t type,
 		       uint64_t start, uint64_t size)
 {
-	const struct persistent *persistent = &(struct persistent){
-		.memory = subject->persistent->memory,
-		.state = subject->persistent->state,
-		.code = subject->header->code,
-		.inode = subject->header->inode,
-	};
-	uint64_t flags = (uint64_t)PF_R << 32;
-	bool has_type = (uint32_t)memory_read_word(persistent->memory, header) == type;
+	struct persistent log = subject->persistent;
+	uint64_t flags = (uint64_t)PF_R << 32, address = start - subject->allocator->bias;
+	bool has_type = (uint32_t)memory_read_word(log.memory, header) == type;
 
-	return (has_type || persistent_edit(persistent, header, flags | PT_NULL)) &&
-	       persistent_edit(persistent, header + offsetof(Elf64_Phdr, p_memsz), size) &&
-	       persistent_edit(persistent, header + offsetof(Elf64_Phdr, p_vaddr),
-			       start - subject->allocator->bias) &&
-	       persistent_edit(persistent, header, flags | type);
+	log.code = subject->header->code;
+	log.inode = subject->header->inode;
+	return (has_type || persistent_edit(&log, header, flags | PT_NULL)) &&
+	       persistent_edit(&log, header + offsetof(Elf64_Phdr, p_memsz), size) &&
+	       persistent_edit(&log, header + offsetof(Elf64_Phdr, p_vaddr), address) &&
+	       persistent_edit(&log, header, flags | type);
 }
 
 /* The gate becomes one more segment of the allocator's file. A static program may have had no
@@ -159,7 +157,7 @@ static uint64_t find_code_record(const struct subject *subject, const struct gli
 				 struct object_record *record)
 {
 	const struct mapped_module *program = subject->allocator;
-	struct memory *memory = subject->persistent->memory;
+	struct memory *memory = subject->persistent.memory;
 	uint64_t start = program->bias + program->module->segments->address;
 	uint64_t end = start + program->module->segments->size;
 	uint64_t records = memory_read_word(memory, program->bias + symbols->records);
@@ -177,7 +175,7 @@ static uint64_t find_code_record(const struct subject *subject, const struct gli
  * starts. It leaves the record for a main program in one piece empty, so the gate can have that. */
 static bool edit_static_records(const struct subject *subject)
 {
-	const struct persistent *persistent = subject->persistent;
+	const struct persistent *log = &subject->persistent;
 	const struct gate_facts *facts = &subject->facts;
 	struct glibc_symbols symbols = symbols_of(subject->elf);
 	uint64_t spare = subject->allocator->bias + symbols.main_record;
@@ -185,8 +183,7 @@ static bool edit_static_records(const struct subject *subject)
 
 	if (!symbols.find_object)
 		return true;
-	if (!symbols.main_record ||
-	    !memory_read(persistent->memory, spare, &of_main, sizeof(of_main)))
+	if (!symbols.main_record || !memory_read(log->memory, spare, &of_main, sizeof(of_main)))
 		return false;
 	if (!of_main.end)
 		return true; /* they are yet to be made */
@@ -194,16 +191,12 @@ static bool edit_static_records(const struct subject *subject)
 	uint64_t code = find_code_record(subject, &symbols, &of_code);
 
 	return code && !span_holds((struct span){ of_main.start, of_main.end }, facts->allocator) &&
-	       persistent_edit(persistent, code + offsetof(struct object_record, table),
-			       facts->table) &&
-	       persistent_edit(persistent, spare + offsetof(struct object_record, table),
-			       facts->table) &&
-	       persistent_edit(persistent, spare + offsetof(struct object_record, link_map),
+	       persistent_edit(log, code + offsetof(struct object_record, table), facts->table) &&
+	       persistent_edit(log, spare + offsetof(struct object_record, table), facts->table) &&
+	       persistent_edit(log, spare + offsetof(struct object_record, link_map),
 			       of_code.link_map) &&
-	       persistent_edit(persistent, spare + offsetof(struct object_record, end),
-			       facts->end) &&
-	       persistent_edit(persistent, spare + offsetof(struct object_record, start),
-			       facts->start);
+	       persistent_edit(log, spare + offsetof(struct object_record, end), facts->end) &&
+	       persistent_edit(log, spare + offsetof(struct object_record, start), facts->start);
 }
 
 static bool is_libc(struct module *module)
@@ -218,12 +211,12 @@ static bool is_linker(struct module *module)
 	return module_known_symbols(module)->is_dynamic_linker;
 }
 
-static const struct mapped_module *find_module(const struct announcement *announcement,
+static const struct mapped_module *find_module(const struct subject *subject,
 					       bool (*is_wanted)(struct module *module))
 {
-	for (size_t i = 0; i < announcement->module_count; i++)
-		if (is_wanted(announcement->modules[i].module))
-			return &announcement->modules[i];
+	for (size_t i = 0; i < subject->module_count; i++)
+		if (is_wanted(subject->modules[i].module))
+			return &subject->modules[i];
 	return NULL;
 }
 
@@ -232,31 +225,28 @@ static const struct mapped_module *find_module(const struct announcement *announ
 static bool replace_find_object(const struct subject *subject, const struct mapped_module *linker,
 				uint64_t pointer)
 {
-	const struct persistent *persistent = subject->persistent;
-	uint64_t present = memory_read_word(persistent->memory, pointer);
-	uint64_t earlier =
-		memory_read_word(persistent->memory, PERSISTENT_AT(persistent, find_object));
+	const struct persistent *log = &subject->persistent;
+	uint64_t present = memory_read_word(log->memory, pointer);
+	uint64_t earlier = memory_read_word(log->memory, PERSISTENT_AT(log, find_object));
 	uint64_t code = linker->bias + linker->module->segments->address;
 
 	if (present - code >= linker->module->segments->size) {
-		SCOPED_GATES struct gate_list list =
-			gate_list_read(subject->announcement->process, persistent->memory);
+		SCOPED_GATES struct gate_list list = gate_list_read(subject->process, log->memory);
 		const struct gate *gate = gate_list_find(&list, present);
 
 		if (!gate || gate->header->version == gate_version() || earlier)
 			return gate && gate->header->version == gate_version();
 	}
-	return memory_write_word(persistent->memory, PERSISTENT_AT(persistent, find_object),
-				 present) &&
-	       persistent_edit(persistent, pointer, subject->inside.find_object);
+	return memory_write_word(log->memory, PERSISTENT_AT(log, find_object), present) &&
+	       persistent_edit(log, pointer, subject->inside.find_object);
 }
 
 /* libc's _dl_find_object only goes on through a pointer among the dynamic linker's globals, so
  * that pointer is changed. musl has no _dl_find_object, nor has glibc before 2.35. */
 static bool edit_dynamic_lookup(const struct subject *subject)
 {
-	const struct mapped_module *libc = find_module(subject->announcement, is_libc);
-	const struct mapped_module *linker = find_module(subject->announcement, is_linker);
+	const struct mapped_module *libc = find_module(subject, is_libc);
+	const struct mapped_module *linker = find_module(subject, is_linker);
 
 	if (!libc)
 		return true;
@@ -275,22 +265,22 @@ static bool edit_dynamic_lookup(const struct subject *subject)
 
 /* A command is first held just after its exec, before the dynamic linker has read the headers of
  * the program and of itself. Then it has neither a library nor a thread pointer. */
-static bool is_too_early(const struct announcement *announcement)
+static bool is_too_early(const struct subject *subject)
 {
 	struct thread_state state;
 
-	return announcement->module_count == 2 &&
-	       thread_state_read(announcement->process->pid, &state) && !state.thread_pointer;
+	return subject->module_count == 2 && thread_state_read(subject->process->pid, &state) &&
+	       !state.thread_pointer;
 }
 
 /* NULL if the gate's allocator has been unloaded, whatever has taken its place. */
-static const struct mapped_module *find_allocator(const struct announcement *announcement,
+static const struct mapped_module *find_allocator(const struct subject *subject,
 						  const struct gate_header *gate)
 {
-	if (maps_code_inode(announcement->process, gate->code) != gate->inode)
+	if (maps_code_inode(subject->process, gate->code) != gate->inode)
 		return NULL;
-	for (size_t i = 0; i < announcement->module_count; i++) {
-		const struct mapped_module *mapped = &announcement->modules[i];
+	for (size_t i = 0; i < subject->module_count; i++) {
+		const struct mapped_module *mapped = &subject->modules[i];
 
 		if (gate->code - mapped->bias - mapped->module->segments->address <
 		    mapped->module->segments->size)
@@ -299,22 +289,24 @@ static const struct mapped_module *find_allocator(const struct announcement *ann
 	return NULL;
 }
 
-bool unwinders_announce(const struct announcement *announcement, const struct gate *gate)
+bool unwinders_announce(const struct process *process, struct memory *memory,
+			const struct mapped_module *modules, size_t count, const struct gate *gate)
 {
 	struct subject subject = {
-		.announcement = announcement,
-		.persistent = &announcement->persistent,
+		process,
+		modules,
+		count,
+		.persistent = { .memory = memory, .state = gate->header->state },
 		.header = gate->header,
-		.allocator = find_allocator(announcement, gate->header),
 		.inside = gate_inside(gate->header, gate->span.start),
 	};
-	struct memory *memory = subject.persistent->memory;
-	uint64_t listed = persistent_list_gate(subject.persistent, subject.inside.facts);
+	uint64_t listed = persistent_list_gate(&subject.persistent, subject.inside.facts);
 
+	subject.allocator = find_allocator(&subject, gate->header);
 	if (!listed || !subject.allocator ||
 	    !memory_read(memory, subject.inside.facts, &subject.facts, sizeof(subject.facts)))
 		return true;
-	if (is_too_early(announcement))
+	if (is_too_early(&subject))
 		return false;
 
 	SCOPED_ELF Elf *elf = elf_file_open(subject.allocator->module->fd);
@@ -322,8 +314,8 @@ bool unwinders_announce(const struct announcement *announcement, const struct ga
 	subject.elf = elf;
 
 	bool is_known = subject.facts.table && edit_headers(&subject) &&
-			(find_module(announcement, is_linker) ? edit_dynamic_lookup(&subject)
-							      : edit_static_records(&subject));
+			(find_module(&subject, is_linker) ? edit_dynamic_lookup(&subject)
+							  : edit_static_records(&subject));
 
 	memory_write_word(memory, listed + offsetof(struct listed_gate, is_known), is_known);
 	return true;

@@ -9,16 +9,9 @@
 #pragma once
 
 #include "user/gate/gate_list.h"
-#include "user/gate/persistent.h"
 
-struct announcement {
-	const struct process *process;
-	struct persistent persistent;
-	const struct mapped_module *modules; /* all that the process has */
-	size_t module_count;
-};
-
-/* For a gate of our own version. Makes only the changes that are still missing. Returns false,
- * and does nothing, if the dynamic linker has not started yet. It is to be called again as the
- * process loads libraries. */
-bool unwinders_announce(const struct announcement *announcement, const struct gate *gate);
+/* For a gate of our own version. MODULES are all that the process has. Makes only the changes that
+ * are still missing. Returns false, and does nothing, if the dynamic linker has not started yet. It
+ * is to be called again as the process loads libraries. */
+bool unwinders_announce(const struct process *process, struct memory *memory,
+			const struct mapped_module *modules, size_t count, const struct gate *gate);

@@ -12,12 +12,6 @@
 
 #define SEARCHING_TIME SECOND
 
-struct pass {
-	struct cleanup *cleanup;
-	struct service *service;
-	uint64_t data_allowance;
-};
-
 static struct error *take_gate_out(const struct process *process)
 {
 	struct gates *gates = NULL;
@@ -27,26 +21,30 @@ static struct error *take_gate_out(const struct process *process)
 	return error;
 }
 
-static void report_gate_left(const struct pass *pass, const struct process *process,
+static void report(const struct cleanup *cleanup, struct error *error)
+{
+	struct notice notice = notice_of_error(error);
+
+	notice_send(cleanup->service->notices, &notice);
+}
+
+static void report_gate_left(const struct cleanup *cleanup, const struct process *process,
 			     struct error *error)
 {
-	if (!pass->cleanup->is_last || !process_live_thread(process)) {
+	if (!cleanup->is_last || !process_live_thread(process)) {
 		error_destroy(error);
 		return;
 	}
 
-	struct notice notice =
-		notice_of_error(error_remedy(error,
-					     "It has inherited a gate, which is idle. Take that "
-					     "out with `allocbpf restore -p %d`.",
-					     process->pid));
-
-	notice_send(pass->service->notices, &notice);
+	report(cleanup, error_remedy(error,
+				     "It has inherited a gate, which is idle. Take that "
+				     "out with `allocbpf restore -p %d`.",
+				     process->pid));
 }
 
 /* Returns whether it is clean. The kernel takes the breakpoints of a retired process tree out
  * itself. A process that some allocbpf has claimed is left to that one. */
-static bool clean(const struct pass *pass, struct repair *repair)
+static bool clean(const struct cleanup *cleanup, struct repair *repair)
 {
 	const struct process_tree *tree = repair->tree;
 
@@ -60,18 +58,18 @@ static bool clean(const struct pass *pass, struct repair *repair)
 	bool is_clean = !error;
 
 	if (error)
-		report_gate_left(pass, &repair->process, error);
+		report_gate_left(cleanup, &repair->process, error);
 	flock(repair->process.directory, LOCK_UN);
 	return is_clean;
 }
 
 /* After this, nobody will hold the process when it makes a copy executable. */
-static void sweep(struct pass *pass, struct repair *repair)
+static void sweep(struct cleanup *cleanup, struct repair *repair)
 {
 	repair_copies(repair, ALL_ADDRESSES, IN_CODE);
-	repair->allowance = pass->data_allowance;
+	repair->allowance = cleanup->data_allowance;
 	repair_copies_in_data(repair);
-	pass->data_allowance = repair->allowance;
+	cleanup->data_allowance = repair->allowance;
 }
 
 static bool is_unchanged(const struct service *service, pid_t pid,
@@ -84,7 +82,7 @@ static bool is_unchanged(const struct service *service, pid_t pid,
 
 /* Returns whether the patched process's changes are out, or it has gone. By the time that its
  * memory is open, it may have exec'd, or its pid may be another's. */
-static bool work_on(struct pass *pass, struct process_tree *tree, pid_t pid,
+static bool work_on(struct cleanup *cleanup, struct process_tree *tree, pid_t pid,
 		    const struct patched_process *patched)
 {
 	struct repair repair;
@@ -92,11 +90,11 @@ static bool work_on(struct pass *pass, struct process_tree *tree, pid_t pid,
 
 	if (pid == ALL_PROCESSES || !repair_begin(&repair, tree, pid, SEARCHING_TIME))
 		return true;
-	if (is_unchanged(pass->service, pid, patched)) {
+	if (is_unchanged(cleanup->service, pid, patched)) {
 		if (patched->state == PATCHED_CHILD)
-			is_done = clean(pass, &repair);
+			is_done = clean(cleanup, &repair);
 		else
-			sweep(pass, &repair);
+			sweep(cleanup, &repair);
 	}
 	repair_end(&repair);
 	return is_done;
@@ -105,16 +103,16 @@ static bool work_on(struct pass *pass, struct process_tree *tree, pid_t pid,
 /* Moves the patched process on by one state, if it is time. Returns whether a later pass has more
  * to do.
  */
-static bool advance(struct pass *pass, struct process_tree *tree, pid_t pid,
+static bool advance(struct cleanup *cleanup, struct process_tree *tree, pid_t pid,
 		    struct patched_process *patched)
 {
-	struct guard_programs *programs = pass->service->programs;
-	bool is_last = pass->cleanup->is_last;
+	struct guard_programs *programs = cleanup->service->programs;
+	bool is_last = cleanup->is_last;
 
 	if (patched->state == PATCHED_CHILD) {
 		if (!is_last && now() < patched->born + CLEANING_AGE)
 			return true;
-		if (work_on(pass, tree, pid, patched) || is_last)
+		if (work_on(cleanup, tree, pid, patched) || is_last)
 			patched->state = PATCHED_CLEANING;
 		else
 			patched->born = now() + RETRYING_INTERVAL;
@@ -123,7 +121,7 @@ static bool advance(struct pass *pass, struct process_tree *tree, pid_t pid,
 	} else if (!tree->is_retired) {
 		return false;
 	} else {
-		work_on(pass, tree, pid, patched);
+		work_on(cleanup, tree, pid, patched);
 		patched_remove(programs, pid);
 		return true;
 	}
@@ -139,13 +137,12 @@ static void report_lost_children(struct cleanup *cleanup)
 		return;
 	cleanup->lost_children = lost;
 
-	struct notice notice = notice_of_error(error_new(
-		"They keep the probes until allocbpf ends, and a gate until `allocbpf restore -p "
-		"PID`.",
-		"the targets have more than %d descendants, so some are not cleaned of our probes",
-		MAX_PATCHED_PROCESSES));
-
-	notice_send(cleanup->service->notices, &notice);
+	report(cleanup, error_new("They keep the probes until allocbpf ends, and a gate until "
+				  "`allocbpf restore -p "
+				  "PID`.",
+				  "the targets have more than %d descendants, so some are not "
+				  "cleaned of our probes",
+				  MAX_PATCHED_PROCESSES));
 }
 
 /* One pass can miss a member: one that is forked during it, by another that then exits. */
@@ -164,7 +161,6 @@ static void remove_empty_trees(struct cleanup *cleanup)
 void cleanup_run_pass(struct cleanup *cleanup)
 {
 	struct service *service = cleanup->service;
-	struct pass pass = { cleanup, service, DATA_ALLOWANCE };
 	uint64_t forks = service->state->forks;
 	SCOPED pid_t *pids = NULL;
 	struct patched_process patched;
@@ -172,6 +168,7 @@ void cleanup_run_pass(struct cleanup *cleanup)
 	if (forks == cleanup->forks && !cleanup->has_work_left)
 		return;
 	cleanup->forks = forks;
+	cleanup->data_allowance = DATA_ALLOWANCE;
 	cleanup->has_work_left = false;
 	for (size_t i = 0, count = patched_list(service->programs, &pids); i < count; i++) {
 		cleanup->pause(cleanup->context);
@@ -182,7 +179,7 @@ void cleanup_run_pass(struct cleanup *cleanup)
 
 		if (tree) {
 			tree->empty_passes = 0;
-			cleanup->has_work_left |= advance(&pass, tree, pids[i], &patched);
+			cleanup->has_work_left |= advance(cleanup, tree, pids[i], &patched);
 		} else {
 			patched_remove(service->programs, pids[i]);
 		}

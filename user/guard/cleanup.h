@@ -13,6 +13,7 @@
 struct cleanup {
 	struct service *service;
 	uint64_t forks, lost_children; /* as of the last pass */
+	uint64_t data_allowance;       /* how many more bytes of data this pass may search */
 	bool has_work_left;
 	bool is_last; /* allocbpf has ended: no child is too young, and failures are final */
 	/* Called between two processes, so that allocbpf need not wait for a whole pass. */

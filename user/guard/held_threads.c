@@ -4,6 +4,7 @@
 #include "user/remote/ptrace.h"
 
 #include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/wait.h>
 
 #define LONGEST_TURN (20 * MILLISECOND)
@@ -79,13 +80,15 @@ static bool try_letting_go(const struct held_threads *threads, struct held_threa
 	return thread_detach_with(thread, held->signal);
 }
 
-int held_threads_poll(struct held_threads *threads)
+void held_threads_wait(struct held_threads *threads)
 {
+	struct epoll_event events[2];
+
 	for (size_t i = threads->count; i--;) {
 		if (!try_letting_go(threads, &threads->all[i]))
 			continue;
 		threads->all[i] = threads->all[--threads->count];
 		threads->service->seized--;
 	}
-	return threads->count ? 1 : -1;
+	epoll_wait(threads->epoll, events, ARRAY_SIZE(events), threads->count ? 1 : -1);
 }

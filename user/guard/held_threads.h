@@ -2,8 +2,8 @@
  * breakpoint or a jump is taken out of their way.
  *
  * Their parents see nothing of this, and the kernel lets them go if the guard dies. None is kept
- * for much over ten seconds. Nothing here blocks: the owner polls every millisecond for as long
- * as it holds any thread. */
+ * for much over ten seconds. The owner never blocks on one of them, since a new request may come
+ * at any time: it polls them every millisecond. */
 #pragma once
 
 #include "user/guard/service.h"
@@ -24,6 +24,7 @@ struct held_threads {
 	struct service *service;
 	/* Asked of a thread that has stopped. It must come to say yes after the deadline. */
 	bool (*may_go_on)(struct service *service, const struct held_thread *held);
+	int epoll; /* for what the owner waits for */
 	struct held_thread *all;
 	size_t count;
 };
@@ -32,6 +33,7 @@ struct held_threads {
 bool held_threads_add(struct held_threads *threads, const struct hold_request *slot,
 		      uint64_t inode);
 
-/* Lets go of those that may go on. One that has hit a breakpoint or a jump which is now gone does
- * not get its signal. Returns when to call this again, as a time-out for epoll_wait(). */
-int held_threads_poll(struct held_threads *threads);
+/* Lets go of those that may go on. One that has hit a breakpoint or a jump which is now gone
+ * does not get its signal. Then waits for an event on `epoll`, but for only a millisecond if any
+ * thread is still held. */
+void held_threads_wait(struct held_threads *threads);

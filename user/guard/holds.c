@@ -13,11 +13,6 @@
 
 #define SEARCHING_TIME (LONGEST_HOLD / 2)
 
-struct repairer {
-	struct held_threads threads;
-	int epoll;
-};
-
 /* Tells allocbpf of each of the tree's FILES, a bit for each, if it is the doing of the
  * target, or of any process under --all. */
 static void notify(const struct service *service, const struct repair *repair,
@@ -55,7 +50,7 @@ static void repair_saved_bytes(struct repair *repair)
  * has uprobes, the kernel puts their breakpoints back whenever it splits or joins the mapping. So
  * the thread is stopped at the end of its call, until allocbpf has taken them off. This comes
  * before anything that may sleep, as the thread may not be waiting for us. */
-static void stop_writer(struct repairer *repairer, const struct process_tree *tree,
+static void stop_writer(struct held_threads *threads, const struct process_tree *tree,
 			const struct hold_request *request)
 {
 	uint64_t inode = 0;
@@ -74,7 +69,7 @@ static void stop_writer(struct repairer *repairer, const struct process_tree *tr
 		return;
 	if (request->is_followed)
 		command_ask_for_hold((pid_t)request->pid, (pid_t)request->thread);
-	else if (held_threads_add(&repairer->threads, request, inode))
+	else if (held_threads_add(threads, request, inode))
 		thread_interrupt((pid_t)request->thread);
 }
 
@@ -94,7 +89,7 @@ static void answer_write(const struct service *service, struct repair *repair, s
 
 /* Uprobes move with their file, but a gate's jumps are relative. On a single CPU, the move may have
  * been made already. */
-static void answer_move(struct repairer *repairer, struct repair *repair,
+static void answer_move(struct held_threads *threads, struct repair *repair,
 			const struct hold_request *request)
 {
 	const struct span ends[] = { request_span(request),
@@ -104,7 +99,7 @@ static void answer_move(struct repairer *repairer, struct repair *repair,
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		repair_copies(repair, ends[i], IN_CODE);
 		if (repair->tree->is_gated)
-			notify(repairer->threads.service, repair, NOTICE_UNPROBED,
+			notify(threads->service, repair, NOTICE_UNPROBED,
 			       repair_in_place(repair, ends[i], JUMPS));
 	}
 }
@@ -120,16 +115,16 @@ static void answer_discard(const struct service *service, struct repair *repair,
 		       repair_in_place(repair, with_trampolines, JUMPS));
 }
 
-static void answer(struct repairer *repairer, struct process_tree *tree,
+static void answer(struct held_threads *threads, struct process_tree *tree,
 		   const struct hold_request *request)
 {
-	struct service *service = repairer->threads.service;
+	struct service *service = threads->service;
 	struct span span = request_span(request);
 	struct repair repair;
 
 	if (request->reason == HOLD_TO_WRITE &&
 	    process_tree_is_probed_in(tree, (pid_t)request->pid))
-		stop_writer(repairer, tree, request);
+		stop_writer(threads, tree, request);
 	if (request->makes_mutable_code)
 		mutable_code_expect(&service->mutable_code, tree, (pid_t)request->pid);
 	if (request->reason == HOLD_TO_MAP_MEMORY ||
@@ -144,7 +139,7 @@ static void answer(struct repairer *repairer, struct process_tree *tree,
 		repair_copies(&repair, span, IN_ANY_MEMORY);
 		break;
 	case HOLD_TO_MOVE:
-		answer_move(repairer, &repair, request);
+		answer_move(threads, &repair, request);
 		break;
 	case HOLD_TO_MAP_FILE:
 		repair_open_file(&repair, (pid_t)request->thread, (int)request->descriptor, span);
@@ -175,9 +170,9 @@ static bool take(struct hold_request *slot)
 	       __sync_bool_compare_and_swap(&slot->ticket, ticket, ticket | TICKET_TAKEN);
 }
 
-static void answer_all(struct repairer *repairer)
+static void answer_all(struct held_threads *threads)
 {
-	struct service *service = repairer->threads.service;
+	struct service *service = threads->service;
 	struct guard_state *state = service->state;
 
 	for (struct hold_request *slot = state->requests;
@@ -190,7 +185,7 @@ static void answer_all(struct repairer *repairer)
 		struct process_tree *tree = process_trees_find(&service->trees, slot->tree);
 
 		if (tree)
-			answer(repairer, tree, slot);
+			answer(threads, tree, slot);
 		pthread_rwlock_unlock(&service->trees.lock);
 		request_free(slot);
 		__atomic_fetch_sub(&state->working, 1, __ATOMIC_SEQ_CST);
@@ -224,26 +219,24 @@ static bool finish_write(struct service *service, const struct held_thread *held
 
 _Noreturn static void *run(void *context)
 {
-	struct repairer *repairer = context;
-	struct epoll_event events[2];
+	struct held_threads *threads = context;
 
 	for (;;) {
-		epoll_wait(repairer->epoll, events, ARRAY_SIZE(events),
-			   held_threads_poll(&repairer->threads));
-		doorbell_silence(guard_programs_call_doorbell(repairer->threads.service->programs));
-		answer_all(repairer);
+		held_threads_wait(threads);
+		doorbell_silence(guard_programs_call_doorbell(threads->service->programs));
+		answer_all(threads);
 	}
 }
 
 static struct error *start_repairer(struct service *service, int cpu)
 {
-	struct repairer *repairer = NEW(struct repairer);
+	struct held_threads *threads = NEW(struct held_threads);
 
-	*repairer = (struct repairer){ { service, finish_write, NULL, 0 },
-				       epoll_create1(EPOLL_CLOEXEC) };
-	return realtime_listen(repairer->epoll, guard_programs_call_doorbell(service->programs)->fd) ?:
-	       realtime_listen(repairer->epoll, service->caught) ?:
-	       realtime_start(run, repairer, cpu, PRIORITY_OF_REPAIRS);
+	*threads = (struct held_threads){ service, finish_write,
+					  .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	return realtime_listen(threads->epoll, guard_programs_call_doorbell(service->programs)->fd) ?:
+	       realtime_listen(threads->epoll, service->caught) ?:
+	       realtime_start(run, threads, cpu, PRIORITY_OF_REPAIRS);
 }
 
 struct error *holds_start(struct service *service)

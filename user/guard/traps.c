@@ -12,7 +12,7 @@
 struct catcher {
 	struct held_threads threads;
 	struct doorbell doorbell;
-	int cpu, epoll;
+	int cpu;
 };
 
 static bool is_our_breakpoint(const struct process_tree *tree, const struct hold_request *request)
@@ -92,10 +92,9 @@ _Noreturn static void *run(void *context)
 {
 	struct catcher *catcher = context;
 	struct hold_request *requests = catcher->threads.service->state->requests;
-	struct epoll_event event;
 
 	for (;;) {
-		epoll_wait(catcher->epoll, &event, 1, held_threads_poll(&catcher->threads));
+		held_threads_wait(&catcher->threads);
 		doorbell_silence(&catcher->doorbell);
 		for (struct hold_request *slot = requests; slot < requests + MAX_HOLD_REQUESTS;
 		     slot++)
@@ -108,11 +107,11 @@ struct error *traps_start(struct service *service, int cpu)
 {
 	struct catcher *catcher = NEW(struct catcher);
 
-	*catcher = (struct catcher){ .threads = { service, is_repaired, NULL, 0 },
-				     .cpu = cpu,
-				     .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	*catcher =
+		(struct catcher){ { service, is_repaired, .epoll = epoll_create1(EPOLL_CLOEXEC) },
+				  .cpu = cpu };
 	return guard_programs_add_trap_doorbell(service->programs, cpu, &catcher->doorbell) ?:
-	       realtime_listen(catcher->epoll, catcher->doorbell.fd) ?:
+	       realtime_listen(catcher->threads.epoll, catcher->doorbell.fd) ?:
 	       realtime_start(run, catcher, cpu, PRIORITY_OF_TRAPS);
 }
 

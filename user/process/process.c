@@ -1,7 +1,6 @@
 #include "user/process/process.h"
 
 #include "bpf/arch/abi.h"
-#include "user/base/clock.h"
 #include "user/base/files.h"
 #include "user/binary/elf_file.h"
 #include "user/process/proc_files.h"

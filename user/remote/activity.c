@@ -7,66 +7,58 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* Each of these that fails with EINTR has done nothing, so it can be made again. */
-static const struct blocking_call {
-	short number;
-	enum activity activity;
-} blocking_calls[] = {
-	{ SYS_futex, ACTIVITY_RESTARTABLE },
-	{ SYS_restart_syscall, ACTIVITY_RESTARTABLE },
-	{ SYS_nanosleep, ACTIVITY_RESTARTABLE },
-	{ SYS_clock_nanosleep, ACTIVITY_RESTARTABLE },
-	{ SYS_poll, ACTIVITY_RESTARTABLE },
-	{ SYS_ppoll, ACTIVITY_RESTARTABLE },
-	{ SYS_select, ACTIVITY_RESTARTABLE },
-	{ SYS_pselect6, ACTIVITY_RESTARTABLE },
-	{ SYS_wait4, ACTIVITY_RESTARTABLE },
-	{ SYS_waitid, ACTIVITY_RESTARTABLE },
-	{ SYS_pause, ACTIVITY_RESTARTABLE },
-	{ SYS_rt_sigsuspend, ACTIVITY_RESTARTABLE },
-	{ SYS_futex_waitv, ACTIVITY_RESTARTABLE },
-	{ SYS_epoll_wait, ACTIVITY_REPEATABLE },
-	{ SYS_epoll_pwait, ACTIVITY_REPEATABLE },
-	{ SYS_epoll_pwait2, ACTIVITY_REPEATABLE },
-	{ SYS_rt_sigtimedwait, ACTIVITY_REPEATABLE },
-	{ SYS_semop, ACTIVITY_REPEATABLE },
-	{ SYS_semtimedop, ACTIVITY_REPEATABLE },
-	{ SYS_accept, ACTIVITY_REPEATABLE },
-	{ SYS_accept4, ACTIVITY_REPEATABLE },
-	{ SYS_read, ACTIVITY_REPEATABLE },
-	{ SYS_readv, ACTIVITY_REPEATABLE },
-	{ SYS_recvfrom, ACTIVITY_REPEATABLE },
-	{ SYS_recvmsg, ACTIVITY_REPEATABLE },
-	{ SYS_msgrcv, ACTIVITY_REPEATABLE },
-	{ SYS_mq_timedreceive, ACTIVITY_REPEATABLE },
-	{ SYS_flock, ACTIVITY_REPEATABLE },
-	{ SYS_fcntl, ACTIVITY_REPEATABLE },
-	{ SYS_openat, ACTIVITY_REPEATABLE },
-	{ SYS_open, ACTIVITY_REPEATABLE },
-	{ SYS_io_getevents, ACTIVITY_REPEATABLE },
-	{ SYS_io_uring_enter, ACTIVITY_REPEATABLE },
-	{ SYS_write, ACTIVITY_UNSAFE },
-	{ SYS_writev, ACTIVITY_UNSAFE },
-	{ SYS_sendto, ACTIVITY_UNSAFE },
-	{ SYS_sendmsg, ACTIVITY_UNSAFE },
-	{ SYS_sendmmsg, ACTIVITY_UNSAFE },
-	{ SYS_recvmmsg, ACTIVITY_UNSAFE },
-	{ SYS_sendfile, ACTIVITY_UNSAFE },
-	{ SYS_splice, ACTIVITY_UNSAFE },
-	{ SYS_connect, ACTIVITY_UNSAFE },
+/* The time-out of a restartable call matters only if sleep_may_begin_anew(). */
+static const struct blocking_call blocking_calls[] = {
+	{ SYS_futex, ACTIVITY_RESTARTABLE, IN_TIMESPEC, 3 },
+	{ SYS_restart_syscall, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_nanosleep, ACTIVITY_RESTARTABLE, IN_TIMESPEC, 0 },
+	{ SYS_clock_nanosleep, ACTIVITY_RESTARTABLE, IN_TIMESPEC, 2 },
+	{ SYS_poll, ACTIVITY_RESTARTABLE, IN_MILLISECONDS, 2 },
+	{ SYS_ppoll, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_select, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_pselect6, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_wait4, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_waitid, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_pause, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_rt_sigsuspend, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_futex_waitv, ACTIVITY_RESTARTABLE, NOT_TIMED, 0 },
+	{ SYS_epoll_wait, ACTIVITY_REPEATABLE, IN_MILLISECONDS, 3 },
+	{ SYS_epoll_pwait, ACTIVITY_REPEATABLE, IN_MILLISECONDS, 3 },
+	{ SYS_epoll_pwait2, ACTIVITY_REPEATABLE, IN_TIMESPEC, 3 },
+	{ SYS_rt_sigtimedwait, ACTIVITY_REPEATABLE, IN_TIMESPEC, 2 },
+	{ SYS_semop, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_semtimedop, ACTIVITY_REPEATABLE, IN_TIMESPEC, 3 },
+	{ SYS_accept, ACTIVITY_REPEATABLE, IN_FILE, 0 },
+	{ SYS_accept4, ACTIVITY_REPEATABLE, IN_FILE, 0 },
+	{ SYS_read, ACTIVITY_REPEATABLE, IN_FILE, 0 },
+	{ SYS_readv, ACTIVITY_REPEATABLE, IN_FILE, 0 },
+	{ SYS_recvfrom, ACTIVITY_REPEATABLE, IN_FILE, 0 },
+	{ SYS_recvmsg, ACTIVITY_REPEATABLE, IN_FILE, 0 },
+	{ SYS_msgrcv, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_mq_timedreceive, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_flock, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_fcntl, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_openat, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_open, ACTIVITY_REPEATABLE, NOT_TIMED, 0 },
+	{ SYS_io_getevents, ACTIVITY_REPEATABLE, IN_TIMESPEC, 4 },
+	{ SYS_io_uring_enter, ACTIVITY_REPEATABLE, IN_RING_ARGUMENTS, 4 },
+	{ SYS_write, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_writev, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_sendto, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_sendmsg, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_sendmmsg, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_recvmmsg, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_sendfile, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_splice, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
+	{ SYS_connect, ACTIVITY_UNSAFE, NOT_TIMED, 0 },
 };
 
-static const struct blocking_call *find_call(long number)
+const struct blocking_call *blocking_call_find(long number)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(blocking_calls); i++)
 		if (blocking_calls[i].number == number)
 			return &blocking_calls[i];
 	return NULL;
-}
-
-bool call_can_be_repeated(long number)
-{
-	return find_call(number);
 }
 
 /* A call that has sent something off, or waits for several things, returns what it has so far. */
@@ -88,7 +80,7 @@ static bool may_do_part(long number, const uint64_t *arguments)
 
 static enum activity activity_in(long number, const uint64_t *arguments)
 {
-	const struct blocking_call *call = find_call(number);
+	const struct blocking_call *call = blocking_call_find(number);
 
 	return call && !may_do_part(number, arguments) ? call->activity : ACTIVITY_UNSAFE;
 }

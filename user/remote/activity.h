@@ -28,5 +28,22 @@ struct syscall_state {
 
 struct syscall_state thread_syscall_state(pid_t thread);
 
-/* Whether this system call has done nothing if it fails with EINTR. */
-bool call_can_be_repeated(long number);
+enum timeout_form {
+	NOT_TIMED, /* it has no time-out, or an absolute one */
+	IN_MILLISECONDS,
+	IN_TIMESPEC,
+	IN_RING_ARGUMENTS, /* a struct io_uring_getevents_arg */
+	IN_FILE,	   /* the argument is a descriptor, which has settings */
+};
+
+/* A system call that can sleep. If it fails with EINTR it has done nothing, so it can be made
+ * again. */
+struct blocking_call {
+	short number;
+	enum activity activity;
+	enum timeout_form form;
+	unsigned char argument; /* that has the time-out, counted from 0 */
+};
+
+/* NULL if the call is not known to be one of those. */
+const struct blocking_call *blocking_call_find(long number);

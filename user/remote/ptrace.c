@@ -1,6 +1,5 @@
 #include "user/remote/ptrace.h"
 
-#include "user/arch/instruction.h"
 #include "user/process/threads.h"
 #include "user/remote/activity.h"
 #include "user/remote/give_up.h"
@@ -118,7 +117,7 @@ void thread_hide_stop(pid_t thread)
 {
 	struct thread_state state;
 
-	if (thread_state_read(thread, &state) && call_can_be_repeated(state.call) &&
+	if (thread_state_read(thread, &state) && blocking_call_find(state.call) &&
 	    (state.result == -EINTR ||
 	     (state.result == RESTART_BY_BLOCK && !thread_may_call(thread, SYS_restart_syscall))))
 		thread_set_call_result(thread, RESTART_UNLESS_HANDLED);

@@ -1,6 +1,5 @@
 #include "user/remote/timeouts.h"
 
-#include "user/base/text.h"
 #include "user/remote/memory.h"
 #include "user/remote/seccomp.h"
 
@@ -17,36 +16,6 @@
 #define LONGEST_TIMEOUT_SECONDS UINT32_MAX /* one that is longer is as good as none */
 #define LONG_PAUSE (500 * MILLISECOND)
 #define THREAD_PIDFD O_EXCL /* from Linux 6.9 */
-
-/* The other calls that wait have no time-out, or an absolute one. Arguments count from 0. */
-static const struct timed_call timed_calls[] = {
-	{ SYS_epoll_wait, 3, IN_MILLISECONDS },
-	{ SYS_epoll_pwait, 3, IN_MILLISECONDS },
-	{ SYS_epoll_pwait2, 3, IN_TIMESPEC },
-	{ SYS_rt_sigtimedwait, 2, IN_TIMESPEC },
-	{ SYS_semtimedop, 3, IN_TIMESPEC },
-	{ SYS_io_getevents, 4, IN_TIMESPEC },
-	{ SYS_io_uring_enter, 4, IN_RING_ARGUMENTS },
-	{ SYS_read, 0, IN_FILE },
-	{ SYS_readv, 0, IN_FILE },
-	{ SYS_recvfrom, 0, IN_FILE },
-	{ SYS_recvmsg, 0, IN_FILE },
-	{ SYS_accept, 0, IN_FILE },
-	{ SYS_accept4, 0, IN_FILE },
-	/* These are waits only if sleep_may_begin_anew(). */
-	{ SYS_poll, 2, IN_MILLISECONDS },
-	{ SYS_nanosleep, 0, IN_TIMESPEC },
-	{ SYS_clock_nanosleep, 2, IN_TIMESPEC },
-	{ SYS_futex, 3, IN_TIMESPEC },
-};
-
-const struct timed_call *timed_call_find(long number)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(timed_calls); i++)
-		if (timed_calls[i].number == number)
-			return &timed_calls[i];
-	return NULL;
-}
 
 static bool has_given_length(const struct syscall_state *sleep)
 {
@@ -153,12 +122,13 @@ static bool read_file_timeout(const struct process *process, pid_t thread, int f
 
 static bool read_timeout(const struct wait *wait, const struct process *process, uint64_t *timeout)
 {
-	const struct timed_call *call = timed_call_find(wait->syscall_state.call);
+	const struct blocking_call *call = blocking_call_find(wait->syscall_state.call);
 	SCOPED_MEMORY struct memory *memory = memory_open(process);
 
 	*timeout = NO_TIMEOUT;
-	if (!call || (wait->syscall_state.activity == ACTIVITY_RESTARTABLE &&
-		      !sleep_may_begin_anew(wait->thread, &wait->syscall_state)))
+	if (!call || !call->form ||
+	    (wait->syscall_state.activity == ACTIVITY_RESTARTABLE &&
+	     !sleep_may_begin_anew(wait->thread, &wait->syscall_state)))
 		return true;
 
 	uint64_t argument = wait->syscall_state.arguments[call->argument];

@@ -27,20 +27,3 @@ bool wait_examine(struct wait *wait, const struct process *process, pid_t thread
 
 /* Whether the thread is still in the same wait. */
 bool wait_goes_on(const struct wait *wait, const struct process *process);
-
-enum timeout_form {
-	IN_MILLISECONDS,
-	IN_TIMESPEC,
-	IN_RING_ARGUMENTS, /* a struct io_uring_getevents_arg */
-	IN_FILE,	   /* the argument is a descriptor, which has settings */
-};
-
-/* Where a system call has its time-out. */
-struct timed_call {
-	short number;
-	unsigned char argument; /* counted from 0 */
-	enum timeout_form form;
-};
-
-/* NULL for a call that has no time-out, or an absolute one. */
-const struct timed_call *timed_call_find(long number);

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #define WORD_BYTES 8
-#define DWARF_SP 7
 #define DWARF_RETURN_ADDRESS 16
 
 /* clang-format off */

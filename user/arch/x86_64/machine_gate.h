@@ -7,7 +7,6 @@
 #define CACHE_LINE_BYTES 64
 #define RED_ZONE_BYTES 128 /* below the stack pointer, which a signal leaves alone */
 
-#define LONGEST_STEP_BYTES 15 /* of any instruction */
 #define SHORTEST_JUMP_BYTES 2
 #define TRAMPOLINE_BYTES 5
 #define TRAMPOLINE_REACH 128 /* of the jump that leads to one, from its end */
