@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "bpf/abi/records.h"
+#include "user/allocators/glibc/arenas.h"
 #include "user/process/match.h"
 #include "user/process/resident.h"
 #include "user/remote/kinds.h"
@@ -150,7 +151,7 @@ static void a_stack_is_known_by_its_guard(void **state)
 	assert_int_equal(mprotect(stack, MIB, PROT_READ | PROT_WRITE), 0);
 	if (madvise(stack, PAGE_BYTES, install_guard))
 		assert_int_equal(mprotect(stack - PAGE_BYTES, PAGE_BYTES, PROT_NONE), 0);
-	kinds_visit(&self, note_kind, &guess);
+	kinds_visit(&self, glibc_arena_end, note_kind, &guess);
 	assert_int_equal(guess.kind, MEMORY_THREAD_STACK);
 	process_close(&self);
 	munmap(area, 3 * MIB);

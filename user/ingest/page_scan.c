@@ -1,6 +1,6 @@
 #include "user/ingest/page_scan.h"
 
-#include "user/allocators/mapped_blocks.h"
+#include "user/allocators/glibc/mapped_blocks.h"
 #include "user/profile/scan.h"
 
 /* Scans between snapshots take one part in this many of a core's time: those of one process, and
@@ -184,8 +184,9 @@ static bool scan_one(struct mailbox *mailbox, struct scan_request *request, bool
 
 	request->blocks = (struct mapped_blocks){ 0 };
 	if (seeks_blocks)
-		mapped_blocks_init(&request->blocks, &request->process, scan->regions,
-				   scan->region_count);
+		request->blocks = (struct mapped_blocks){ .process = &request->process,
+							  .regions = scan->regions,
+							  .region_count = scan->region_count };
 	scan_prepare(scan);
 	request->has_read =
 		resident_runs(&request->process, request->purpose != FOR_REFRESH, add_run, request);

@@ -1,5 +1,6 @@
 #include "user/ingest/recorder.h"
 
+#include "user/allocators/glibc/arenas.h"
 #include "user/process/match.h"
 #include "user/remote/kinds.h"
 
@@ -228,7 +229,7 @@ static void begin_image(struct recording *recording, unsigned number, struct hea
 	runtimes_prepare_early(&recording->runtimes);
 	image->facts.traced_from[VIEW_PAGES] = time;
 	if (code_map_is_current(&recording->code))
-		kinds_visit(&recording->process, adopt_mapping, image);
+		kinds_visit(&recording->process, glibc_arena_end, adopt_mapping, image);
 	recording_review_modules(recording);
 }
 

@@ -2,12 +2,10 @@
 
 #include "bpf/abi/records.h"
 #include "user/base/text.h"
-#include "user/remote/memory.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#define GLIBC_ARENA_BYTES (64 * MIB)
 #define MAX_GUARD_BYTES (64 * KIB)
 #define MIN_STACK_BYTES (16 * KIB)
 
@@ -15,17 +13,9 @@
 #define ENTRY_GUARD ((uint64_t)1 << 58)
 #define ENTRY_IN_USE ((uint64_t)3 << 62) /* present, or swapped out */
 
-/* What glibc puts at the start of each of a thread's arenas. */
-struct arena_head {
-	uint64_t state;	   /* just after the head of the thread's first */
-	uint64_t previous; /* or 0 */
-	uint64_t used_bytes, open_bytes;
-};
-
-#define MAX_ARENA_HEAD_BYTES 64
-
 struct guesser {
 	const struct process *process;
+	arena_finder *find_arena;
 	kind_visitor *visit;
 	void *context;
 	FILE *pagemap; /* may be NULL */
@@ -56,20 +46,6 @@ static uint64_t first_page_of(const struct guesser *guesser, const struct mappin
 		       : 0;
 }
 
-/* Buffer pools and garbage collectors' heaps have the same alignment and shape, so only the head
- * tells. */
-static bool has_arena_head(const struct guesser *guesser, const struct mapping *mapping)
-{
-	SCOPED_MEMORY struct memory *memory = memory_open(guesser->process);
-	struct arena_head head;
-
-	return memory_read(memory, mapping->start, &head, sizeof(head)) &&
-	       head.state % GLIBC_ARENA_BYTES <= MAX_ARENA_HEAD_BYTES &&
-	       head.previous % GLIBC_ARENA_BYTES == 0 && head.used_bytes &&
-	       head.used_bytes <= head.open_bytes && head.open_bytes <= GLIBC_ARENA_BYTES &&
-	       head.open_bytes % PAGE_BYTES == 0;
-}
-
 static bool is_guard(const struct mapping *mapping)
 {
 	return !mapping->inode && !mapping->accessible && mapping->start < mapping->end &&
@@ -85,10 +61,13 @@ static enum memory_kind guess_anonymous(struct guesser *guesser, const struct ma
 	/* Where the kernel can, glibc from 2.42 on marks a guard within the stack's own mapping. */
 	if (first_page & ENTRY_GUARD)
 		return MEMORY_THREAD_STACK;
+
 	/* To read a page that is not in use would map it. */
-	if (mapping->start % GLIBC_ARENA_BYTES == 0 && first_page & ENTRY_IN_USE &&
-	    has_arena_head(guesser, mapping)) {
-		guesser->arena_end = roundup(mapping->end, GLIBC_ARENA_BYTES);
+	uint64_t arena_end =
+		first_page & ENTRY_IN_USE ? guesser->find_arena(guesser->process, mapping) : 0;
+
+	if (arena_end) {
+		guesser->arena_end = arena_end;
 		return MEMORY_ALLOCATOR;
 	}
 	if (may_be_stack && last->end == mapping->start && is_guard(last))
@@ -179,10 +158,11 @@ bool mapping_is_segment(const struct mapping *mapping)
 	       (starts_with(mapping->path, "/SYSV") || !strcmp(mapping->path, "/[aio]"));
 }
 
-void kinds_visit(const struct process *process, kind_visitor *visit, void *context)
+void kinds_visit(const struct process *process, arena_finder *find_arena, kind_visitor *visit,
+		 void *context)
 {
 	SCOPED_FILE FILE *pagemap = process_open_file(process, "pagemap");
-	struct guesser guesser = { process, visit, context, .pagemap = pagemap };
+	struct guesser guesser = { process, find_arena, visit, context, .pagemap = pagemap };
 
 	for_each_mapping(mapping, process)
 		if (mapping->executable && !is_code_file(&guesser, mapping->inode))

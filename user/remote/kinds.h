@@ -9,10 +9,14 @@
 #include "user/process/maps.h"
 #include "user/profile/regions.h"
 
+/* Where the arena of an allocator that begins with MAPPING ends; or 0. See allocators/. */
+typedef uint64_t arena_finder(const struct process *process, const struct mapping *mapping);
+
 typedef void kind_visitor(void *context, const struct mapping *mapping, enum memory_kind kind);
 
 /* Whether it is a piece of a System V segment or of an AIO ring. */
 bool mapping_is_segment(const struct mapping *mapping);
 
 /* Visits them in order, each with a guess. One may come in two parts. */
-void kinds_visit(const struct process *process, kind_visitor *visit, void *context);
+void kinds_visit(const struct process *process, arena_finder *find_arena, kind_visitor *visit,
+		 void *context);

@@ -8,25 +8,24 @@
 #include "user/process/resident.h"
 #include "user/remote/memory.h"
 
+/* Set the first three members, and leave the rest zero. */
 struct mapped_blocks {
+	const struct process *process;
+	const struct region *regions; /* the process's, by address */
+	size_t region_count;
+
 	struct mapped_block {
 		uint64_t start, end;
 	} * all; /* by address; neighbours are joined */
 	size_t count;
 
-	const struct process *process;
 	struct memory *memory; /* NULL until it is needed */
-	const struct region *regions;
-	size_t region_count, next_region;
+	size_t next_region, reads;
 	uint64_t last_run_end;
-	size_t reads;
 };
 
-/* REGIONS are the process's, by address. */
-void mapped_blocks_init(struct mapped_blocks *blocks, const struct process *process,
-			const struct region *regions, size_t region_count);
 void mapped_blocks_deinit(struct mapped_blocks *blocks);
 
-/* To be given each of the process's resident_runs(). */
+/* Call this for each run of pages that resident_runs() finds, in order. */
 void mapped_blocks_add_run(struct mapped_blocks *blocks, uint64_t start, uint64_t end,
 			   enum page_state state);

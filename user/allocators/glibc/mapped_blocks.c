@@ -1,4 +1,4 @@
-#include "user/allocators/mapped_blocks.h"
+#include "user/allocators/glibc/mapped_blocks.h"
 
 #include "bpf/abi/records.h"
 
@@ -13,16 +13,6 @@ struct chunk_header {
 
 #define CHUNK_FLAGS 15
 #define CHUNK_IS_MAPPED 2
-
-void mapped_blocks_init(struct mapped_blocks *blocks, const struct process *process,
-			const struct region *regions, size_t region_count)
-{
-	*blocks = (struct mapped_blocks){
-		.process = process,
-		.regions = regions,
-		.region_count = region_count,
-	};
-}
 
 void mapped_blocks_deinit(struct mapped_blocks *blocks)
 {
