@@ -208,9 +208,10 @@ static char *list_names(const struct functions *functions, const struct function
 
 		if (count == MAX_LISTED_NAMES ||
 		    (count && strlen(names) + strlen(name) > MAX_TEXT_BYTES - 32))
-			return reconcat(names, names, TWIN_SEPARATOR "others", NULL);
+			return reconcat(names, names, FOLDED_SEPARATOR "others", NULL);
 		listed[count++] = each;
-		names = names ? reconcat(names, names, TWIN_SEPARATOR, name, NULL) : xstrdup(name);
+		names = names ? reconcat(names, names, FOLDED_SEPARATOR, name, NULL)
+			      : xstrdup(name);
 	}
 	return names;
 }

@@ -18,7 +18,7 @@ struct source {
 };
 
 /* Between the names of functions that were folded into one, where any of them may be meant. */
-#define TWIN_SEPARATOR " or "
+#define FOLDED_SEPARATOR " or "
 
 enum naming { UNNAMED, NAMED_FUNCTION, NAMED_WITH_LINES };
 

@@ -79,24 +79,24 @@ static char *shorten_one(const char *name)
 	return result;
 }
 
-/* Twins are often instances of one template, whose short names are the same. */
+/* Folded functions are often instances of one template, whose short names are the same. */
 char *shorten_function(const char *name)
 {
 	SCOPED char *previous = NULL;
 	char *result = NULL;
 
 	for (const char *at = name; at;) {
-		const char *end = strstr(at, TWIN_SEPARATOR);
-		SCOPED char *twin = end ? xstrndup(at, end - at) : xstrdup(at);
-		char *shortened = shorten_one(twin);
+		const char *end = strstr(at, FOLDED_SEPARATOR);
+		SCOPED char *one = end ? xstrndup(at, end - at) : xstrdup(at);
+		char *shortened = shorten_one(one);
 
 		if (!previous)
 			result = xstrdup(shortened);
 		else if (strcmp(shortened, previous) != 0)
-			result = reconcat(result, result, TWIN_SEPARATOR, shortened, NULL);
+			result = reconcat(result, result, FOLDED_SEPARATOR, shortened, NULL);
 		free(previous);
 		previous = shortened;
-		at = end ? end + strlen(TWIN_SEPARATOR) : NULL;
+		at = end ? end + strlen(FOLDED_SEPARATOR) : NULL;
 	}
 	return result;
 }

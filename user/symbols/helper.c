@@ -29,7 +29,7 @@ struct request {
 	enum job job;
 	size_t memory_limit;
 	size_t address_count; /* they follow on the channel */
-	bool has_twins;	      /* which follow those */
+	bool has_keys;	      /* which follow those */
 	int fds[FD_COUNT];
 };
 
@@ -74,14 +74,14 @@ _Noreturn static void work(const struct request *request, struct fatal_symbols *
 	limit(RLIMIT_DATA, request->memory_limit - WORKER_STACK_BYTES);
 	demangle_allow_long_symbols(fatal);
 
-	size_t word_count = request->address_count * (1 + request->has_twins);
+	size_t word_count = request->address_count * (1 + request->has_keys);
 	uint64_t *words = NEW_ARRAY(uint64_t, word_count);
 	struct lookup lookup = {
 		.module_fd = request->fds[FD_MODULE],
 		.debug_fd = request->fds[FD_DEBUG],
 		.shared_fd = request->fds[FD_SHARED],
 		.addresses = words,
-		.callee_keys = request->has_twins ? words + request->address_count : NULL,
+		.callee_keys = request->has_keys ? words + request->address_count : NULL,
 		.count = request->address_count,
 		.answer = answers_write,
 		.context = output,
@@ -181,7 +181,7 @@ static bool run_worker(struct helper *helper, enum job job, size_t memory_limit,
 		.job = job,
 		.memory_limit = memory_limit,
 		.address_count = lookup->count,
-		.has_twins = lookup->callee_keys,
+		.has_keys = lookup->callee_keys,
 		.fds = { ends[1], lookup->module_fd, lookup->debug_fd, lookup->shared_fd },
 	};
 	bool sent =

@@ -4,8 +4,8 @@
 #include "user/base/units.h"
 #include "user/binary/unlisted_functions.h"
 #include "user/profile/frame_set.h"
+#include "user/symbols/folded_frames.h"
 #include "user/symbols/generated.h"
-#include "user/symbols/twin_frames.h"
 
 #include <string.h>
 
@@ -26,7 +26,7 @@ struct symbolizer {
 	struct failure *failures;
 	size_t failure_count;
 	bool lacks_split[MAX_MODULES]; /* some unit's .dwo file, when it was last looked for */
-	struct twin_frames twins;
+	struct folded_frames folded;
 };
 
 /* The naming of one selection. */
@@ -34,10 +34,10 @@ struct task {
 	struct symbolizer *symbolizer;
 	const struct modules *modules;
 	struct selection *selection;
-	size_t memory;		   /* for new names and the helper together */
-	size_t old_names;	   /* the size of those from earlier reports */
-	size_t helper_memory;	   /* for the job at hand */
-	struct twin_frame *frames; /* those to be looked up, by origin */
+	size_t memory;		     /* for new names and the helper together */
+	size_t old_names;	     /* the size of those from earlier reports */
+	size_t helper_memory;	     /* for the job at hand */
+	struct folded_frame *frames; /* those to be looked up, by origin */
 	size_t frame_count;
 	bool out_of_memory;
 };
@@ -46,7 +46,7 @@ struct task {
 struct batch {
 	struct task *task;
 	const struct module *module;
-	uint64_t *frames, *addresses, *twins;
+	uint64_t *frames, *addresses, *keys;
 	size_t count;
 };
 
@@ -75,7 +75,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		return;
 	helper_stop(symbolizer->helper);
 	names_destroy(symbolizer->names);
-	twin_frames_deinit(&symbolizer->twins);
+	folded_frames_deinit(&symbolizer->folded);
 	free(symbolizer->failures);
 	free(symbolizer);
 }
@@ -91,13 +91,13 @@ void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed)
 	symbolizer->failure_count = kept;
 	for (size_t i = 0; i < MAX_MODULES; i++)
 		symbolizer->lacks_split[i] &= needed[i];
-	twin_frames_keep(&symbolizer->twins, with_spares);
+	folded_frames_keep(&symbolizer->folded, with_spares);
 	names_keep(symbolizer->names, with_spares);
 }
 
 static const struct module *module_of(const struct task *task, uint64_t frame)
 {
-	uint64_t origin = twin_frames_find(&task->symbolizer->twins, frame).origin;
+	uint64_t origin = folded_frames_find(&task->symbolizer->folded, frame).origin;
 
 	return modules_at(task->modules, frame_module(origin));
 }
@@ -110,8 +110,8 @@ static void put_module(const struct task *task, uint64_t frame)
 
 static int by_origin(const void *left, const void *right)
 {
-	return COMPARE(((const struct twin_frame *)left)->origin,
-		       ((const struct twin_frame *)right)->origin);
+	return COMPARE(((const struct folded_frame *)left)->origin,
+		       ((const struct folded_frame *)right)->origin);
 }
 
 /* Sorted, each module's are together. Takes over SET. */
@@ -122,7 +122,7 @@ static void take_frames(struct task *task, struct frame_set *set)
 		if (frame_tag(set->frames[i]) != FRAME_MODULE)
 			continue;
 		*APPEND(task->frames, task->frame_count) =
-			twin_frames_find(&task->symbolizer->twins, set->frames[i]);
+			folded_frames_find(&task->symbolizer->folded, set->frames[i]);
 		put_module(task, set->frames[i]);
 	}
 	frame_set_deinit(set);
@@ -163,8 +163,8 @@ static void take_callee(void *context, size_t index, const struct source *source
 {
 	struct batch *batch = context;
 
-	twin_frames_set_callee(&batch->task->symbolizer->twins, batch->frames[index],
-			       lookup_key(sources->function ?: ""));
+	folded_frames_set_callee(&batch->task->symbolizer->folded, batch->frames[index],
+				 lookup_key(sources->function ?: ""));
 }
 
 static int open_split(void *context, const char *path, uint32_t attempt)
@@ -187,7 +187,7 @@ static struct lookup lookup_for(struct batch *batch, enum job job)
 	return (struct lookup){
 		.module_fd = batch->module->fd,
 		.addresses = batch->addresses,
-		.callee_keys = batch->twins,
+		.callee_keys = batch->keys,
 		.count = batch->count,
 		.answer = job == JOB_CALLEES ? take_callee : take_answer,
 		.context = batch,
@@ -304,7 +304,7 @@ static void divide_memory(struct task *task, size_t count)
 	task->helper_memory = task->memory - in_all;
 }
 
-static void name_module(struct task *task, const struct twin_frame *frames, size_t count,
+static void name_module(struct task *task, const struct folded_frame *frames, size_t count,
 			enum job job)
 {
 	struct names *names = task->symbolizer->names;
@@ -319,7 +319,7 @@ static void name_module(struct task *task, const struct twin_frame *frames, size
 			continue;
 		batch.frames[batch.count] = frames[i].frame;
 		batch.addresses[batch.count] = frame_offset(frames[i].frame);
-		batch.twins[batch.count++] = frames[i].key;
+		batch.keys[batch.count++] = frames[i].key;
 	}
 	divide_memory(task, batch.count);
 	if (batch.count && look_up(&batch, job) && job != JOB_CALLEES)
@@ -350,8 +350,8 @@ static size_t memory_for_traces(const struct task *task)
 	return MAX((task->memory - MIN(task->memory, scratch)) / 3, task->memory / 16);
 }
 
-/* Asks the callers of folded code which twins they call, and names those. */
-static void tell_twins_apart(struct task *task)
+/* Asks the callers of folded code which functions they call, and names those. */
+static void tell_folded_apart(struct task *task)
 {
 	struct symbolizer *symbolizer = task->symbolizer;
 	struct frame_set callers = { 0 };
@@ -359,16 +359,16 @@ static void tell_twins_apart(struct task *task)
 
 	for_each_selected_image(selected, task->selection)
 		for_each_view(view)
-			twin_frames_find_callers(&symbolizer->twins, symbolizer->names,
-						 &selected->views[view], &callers);
-	if (!symbolizer->twins.callers.count)
+			folded_frames_find_callers(&symbolizer->folded, symbolizer->names,
+						   &selected->views[view], &callers);
+	if (!symbolizer->folded.callers.count)
 		return;
 	take_frames(task, &callers);
 	name_modules(task, JOB_CALLEES);
 	for_each_selected_image(selected, task->selection)
 		for_each_view(view)
-			spent += twin_frames_apply(&symbolizer->twins, symbolizer->names,
-						   &selected->views[view], room - spent);
+			spent += folded_frames_apply(&symbolizer->folded, symbolizer->names,
+						     &selected->views[view], room - spent);
 	task->memory -= spent;
 	take_shown_frames(task);
 	name_modules(task, JOB_FUNCTIONS);
@@ -396,7 +396,7 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct modules *module
 		names_clear(symbolizer->names);
 	task.old_names = names_size(symbolizer->names);
 	name_modules(&task, JOB_FUNCTIONS);
-	tell_twins_apart(&task);
+	tell_folded_apart(&task);
 	if (!task.out_of_memory)
 		name_modules(&task, JOB_LINES);
 	if (task.out_of_memory)

@@ -1,0 +1,45 @@
+/* Frames in folded code, each with the function that its caller called.
+ *
+ * Names go by frame, and the functions that were folded together share one. So in a snapshot, each
+ * function's frame is given a spare module index that stands for the same file. To a report it is
+ * then a frame like any other, with the right file and offset, and with names of its own. */
+#pragma once
+
+#include "user/binary/module.h"
+#include "user/profile/frame_set.h"
+#include "user/profile/selection.h"
+
+struct folded_frame {
+	uint64_t frame;	 /* as the snapshot has it */
+	uint64_t origin; /* as the walk found it */
+	uint64_t key;	 /* of the function; 0 for a frame that is its own origin */
+};
+
+/* Starts as zeros. */
+struct folded_frames {
+	struct folded_frame *all;
+	size_t count;
+	uint32_t *modules; /* the one that each spare index stands for, or NO_MODULE */
+	size_t module_count;
+	struct frame_set callers; /* the frames that have been asked what they call */
+	uint64_t *callees;	  /* for each of those, a key; or 0 */
+};
+
+void folded_frames_deinit(struct folded_frames *folded);
+
+/* Forgets the modules whose index is not NEEDED, and marks the spare indexes that are. */
+void folded_frames_keep(struct folded_frames *folded, bool *needed);
+
+/* Adds to CALLERS the frames that call into folded code and have not been asked yet. Those that are
+ * shown must have their functions' names. */
+void folded_frames_find_callers(struct folded_frames *folded, const struct names *names,
+				const struct selected_view *view, struct frame_set *callers);
+void folded_frames_set_callee(struct folded_frames *folded, uint64_t caller, uint64_t key);
+
+/* Gives the rows traces in which folded functions are told apart, where the callers have said
+ * which. Returns what those take, which is at most ROOM. The other rows keep the names of all that
+ * were folded. */
+size_t folded_frames_apply(struct folded_frames *folded, const struct names *names,
+			   struct selected_view *view, size_t room);
+
+struct folded_frame folded_frames_find(const struct folded_frames *folded, uint64_t frame);
