@@ -197,7 +197,8 @@ static struct error *start(struct capture *capture)
 	struct programs *first = capture->first = capture->programs[capture->usual_backend];
 
 	return share(first->maps.processes, &capture->processes) ?:
-	       share(first->maps.runtime_layouts, &capture->layouts) ?: share(first->maps.rules, &capture->rules) ?:
+	       share(first->maps.runtime_layouts, &capture->layouts) ?:
+	       share(first->maps.rules, &capture->rules) ?:
 	       share(first->maps.stack_traces, &capture->stack_traces) ?:
 	       share(first->maps.sampled_blocks, &capture->sampled_blocks) ?:
 	       ring_open(bpf_map__fd(first->maps.ring), capture->options.sizes.ring_bytes,

@@ -64,7 +64,8 @@ struct error *gate_probes_place(struct target *target, const struct mapped_modul
 	target_send(target, (struct message){ .type = MESSAGE_REREAD_CODE });
 	error = probe_once(target, &probe);
 	close(probe.file);
-	return error ?: gates_start(gate->gates, target->heap.sample_bytes) ?: guard_client_note_gate(target, allocator);
+	error = error ?: gates_start(gate->gates, target->heap.sample_bytes);
+	return error ?: guard_client_note_gate(target, allocator);
 }
 
 void gate_probes_remove(struct target *target, struct links *links)

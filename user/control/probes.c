@@ -114,18 +114,17 @@ static void add_sites(struct sites *sites, const struct sites *more)
 		*APPEND(sites->all, sites->count) = more->all[i];
 }
 
-/* Refuses sites that something has rewritten. The jumps of a gate look like that too, but they are
- * ours, and uprobes do them no harm. */
-static struct error *check_code(const struct target *target, const struct mapped_module *mapped,
-				const struct sites *sites)
+/* Has the guard expect breakpoints at the sites, for the sake of OWNER, unless something has
+ * rewritten them. The jumps of a gate look like that too, but uprobes do them no harm. */
+static struct error *announce_sites(struct target *target, const struct mapped_module *mapped,
+				    const struct sites *sites, const struct module *owner)
 {
-	const struct process *process = &target->process;
-	struct error *error = sites->count ? hooks_obstacle(process, mapped, sites) : NULL;
+	struct error *error = sites->count ? hooks_obstacle(&target->process, mapped, sites) : NULL;
 
-	if (!error || !process_is_gated(process))
+	if (error && !process_is_gated(&target->process))
 		return error;
 	error_destroy(error);
-	return NULL;
+	return guard_client_expect_breakpoints(target, mapped, sites, owner);
 }
 
 /* Adds the allocator's sites to SITES, and probes the other files that its entries return from. */
@@ -144,8 +143,10 @@ static struct error *prepare_sites(struct target *target, const struct mapped_mo
 
 		/* Under --all, what holds for one process would be forced on every other. */
 		if (!error && foreign[i].count && !target_shares_probes(target))
-			error = check_code(target, other, &foreign[i]) ?: guard_client_expect_breakpoints(target, other, &foreign[i], mapped->module)
-				?: capture_probe(target->tracer->capture, target->anchor, other->module->fd, foreign[i].all, foreign[i].count, links);
+			error = announce_sites(target, other, &foreign[i], mapped->module)
+					?: capture_probe(target->tracer->capture, target->anchor,
+							 other->module->fd, foreign[i].all,
+							 foreign[i].count, links);
 		free(foreign[i].all);
 	}
 	return error;
@@ -169,7 +170,7 @@ static struct error *place(struct target *target, const struct mapped_module *ma
 		error = prepare_sites(target, mapped, &sites, &tried->links);
 	add_sites(&sites, &allocator->untraced);
 	add_sites(&sites, unit_function_sites(&tracer->unit_function, tried->module));
-	error = error ?: check_code(target, mapped, &sites) ?: guard_client_expect_breakpoints(target, mapped, &sites, tried->module);
+	error = error ?: announce_sites(target, mapped, &sites, tried->module);
 	if (!error && target_shares_probes(target))
 		error = shared_probes_place(&tracer->shared_probes, tracer->capture, tried->module,
 					    &sites, &rewriter);
