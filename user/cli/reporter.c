@@ -52,16 +52,16 @@ static void report(struct reporter *reporter, bool final)
 		return;
 
 	SCOPED_SELECTION struct selection *selection = selection_create(
-		tracer_snapshot(reporter->tracer, final,
+		ingest_snapshot(reporter->ingest, final,
 				(struct scope){ .ended_since = options->file_count ? 0 : since }));
 
 	if (outputs_need_all_names(options))
-		tracer_name(reporter->tracer, selection);
+		ingest_name(reporter->ingest, selection);
 	write_files(reporter, selection);
 	selection_keep_images(selection, is_news, &since);
 	outputs_keep_top(options, selection);
 	if (!outputs_need_all_names(options))
-		tracer_name(reporter->tracer, selection);
+		ingest_name(reporter->ingest, selection);
 	if (prints)
 		reporter->print_error = print(reporter, selection);
 }

@@ -6,15 +6,15 @@
 #pragma once
 
 #include "user/base/threads.h"
-#include "user/control/tracer.h"
+#include "user/ingest/ingest.h"
 #include "user/options/options.h"
 
 /* The last two end the thread. */
 enum report_kind { REPORT_PERIODIC, REPORT_FINAL, REPORT_NONE };
 
-/* Starts as its tracer, its options and zeros. */
+/* Starts as its ingest thread, its options and zeros. */
 struct reporter {
-	struct tracer *tracer;
+	struct ingest *ingest;
 	const struct options *options;
 
 	/* An eventfd that is readable once the thread has ended: after the final report, or when

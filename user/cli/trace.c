@@ -91,7 +91,8 @@ static void await_final_report(const struct trace_loop *trace)
 
 static struct error *report_until_the_end(struct trace_loop *trace)
 {
-	trace->reporter = (struct reporter){ trace->loop.tracer, .options = trace->options };
+	trace->reporter =
+		(struct reporter){ tracer_ingest(trace->loop.tracer), .options = trace->options };
 
 	struct error *error = reporter_start(&trace->reporter);
 

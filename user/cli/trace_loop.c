@@ -78,7 +78,7 @@ static bool on_hold(void *context, pid_t pid, enum hold hold)
 	if (hold == HOLD_AT_FAULT)
 		return !tracer_retry_copied_jump(tracer, pid);
 	if (hold == HOLD_ENDING)
-		tracer_scan_at_exit(tracer, pid);
+		ingest_scan_at_exit(tracer_ingest(tracer), pid);
 	if (hold == HOLD_NEW_CODE || hold == HOLD_ENDING) {
 		tracer_catch_up(tracer, pid, hold == HOLD_ENDING);
 	} else if (hold == HOLD_AT_BREAKPOINT) {

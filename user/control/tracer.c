@@ -77,9 +77,11 @@ struct error *tracer_create(const struct tracer_options *given, struct tracer **
 		(struct unit_function){ options->unit_function, .sources = options->debug_sources };
 	tracer->unit_function.sources.debuginfod = NULL;
 
-	struct error *error = symbolizer_create(&options->debug_sources, &tracer->symbolizer) ?:
-			      start_guard(tracer) ?: capture_create(&options->capture, &tracer->capture) ?: start_ingest(tracer, plan);
+	struct error *error = symbolizer_create(&options->debug_sources, &tracer->symbolizer)
+				      ?: start_guard(tracer);
 
+	error = error ?: capture_create(&options->capture, &tracer->capture);
+	error = error ?: start_ingest(tracer, plan);
 	if (error) {
 		tracer_destroy(tracer);
 		return error;
@@ -219,22 +221,7 @@ void tracer_limit_overhead(struct tracer *tracer, double max_overhead)
 	tracer->options.max_overhead = max_overhead;
 }
 
-void tracer_scan_at_exit(struct tracer *tracer, pid_t pid)
+struct ingest *tracer_ingest(const struct tracer *tracer)
 {
-	ingest_scan_at_exit(tracer->ingest, pid);
-}
-
-void tracer_forget(struct tracer *tracer, uint64_t time)
-{
-	ingest_send(tracer->ingest, (struct message){ MESSAGE_FORGET, .time = time });
-}
-
-struct snapshot *tracer_snapshot(struct tracer *tracer, bool final, struct scope scope)
-{
-	return ingest_snapshot(tracer->ingest, final, scope);
-}
-
-void tracer_name(struct tracer *tracer, struct selection *selection)
-{
-	ingest_name(tracer->ingest, selection);
+	return tracer->ingest;
 }

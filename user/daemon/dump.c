@@ -6,17 +6,17 @@
 /* The thread that waits is the one that saves profiles. */
 #define TIMEOUT_MILLISECONDS 1000
 
-static void write_process(struct tracer *tracer, int pid, const struct dump_style *style,
+static void write_process(struct ingest *ingest, int pid, const struct dump_style *style,
 			  FILE *stream)
 {
-	SCOPED_SELECTION struct selection *selection = selection_create(tracer_snapshot(
-		tracer, false, (struct scope){ .ended_since = ONLY_LIVING, .pid = pid }));
+	SCOPED_SELECTION struct selection *selection = selection_create(ingest_snapshot(
+		ingest, false, (struct scope){ .ended_since = ONLY_LIVING, .pid = pid }));
 
 	if (!selection->image_count)
 		return;
 	selection_rank(selection, style->sort, false);
 	selection_keep_top(selection, style->top, false);
-	tracer_name(tracer, selection);
+	ingest_name(ingest, selection);
 	style->format->write(stream, selection, &style->style);
 }
 
@@ -28,7 +28,7 @@ void dump_top(struct shared_state *shared, const struct dump_style *style)
 
 	SORT(all, states.count, process_state_compare);
 	for (size_t i = 0; spool && i < MIN(states.count, style->top ?: SIZE_MAX); i++)
-		write_process(shared->tracer, all[i].pid, style, spool);
+		write_process(shared->ingest, all[i].pid, style, spool);
 	if (spool_finish(spool) < 0)
 		message_warn(error_from_errno("Free some space in the state directory.",
 					      "cannot write the report"));

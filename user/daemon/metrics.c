@@ -264,9 +264,9 @@ bool metrics_write(FILE *stream, struct shared_state *shared, const struct query
 {
 	/* With the images that have ended, or the counts of losses could fall. */
 	SCOPED_SELECTION struct selection *selection = selection_create(
-		tracer_snapshot(shared->tracer, false, (struct scope){ .brief = true }));
+		ingest_snapshot(shared->ingest, false, (struct scope){ .brief = true }));
 
-	tracer_name(shared->tracer, selection); /* which trims our own memory, and measures it */
+	ingest_name(shared->ingest, selection); /* which trims our own memory, and measures it */
 	put_processes(stream, selection->snapshot, &shared->stats, query->max_series);
 	put_cost(stream, selection, shared->max_memory);
 	put_work(stream, &shared->stats);

@@ -79,8 +79,8 @@ static void write_listed(FILE *stream, const struct listed *listed)
 
 static bool write_processes(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	struct snapshot *snapshot = tracer_snapshot(
-		shared->tracer, false, (struct scope){ ONLY_LIVING, query->pid, .brief = true });
+	struct snapshot *snapshot = ingest_snapshot(
+		shared->ingest, false, (struct scope){ ONLY_LIVING, query->pid, .brief = true });
 	struct process_states states = stats_copy_states(&shared->stats);
 	SCOPED struct listed *all = NULL;
 	size_t count = 0;
@@ -105,9 +105,9 @@ static bool has_some_view(const struct image_snapshot *image, const void *unused
 	return image_has_view(image, image_main_view(image));
 }
 
-static struct snapshot *take_snapshot(struct tracer *tracer, int pid)
+static struct snapshot *take_snapshot(struct ingest *ingest, int pid)
 {
-	return tracer_snapshot(tracer, false,
+	return ingest_snapshot(ingest, false,
 			       (struct scope){ .ended_since = ONLY_LIVING, .pid = pid });
 }
 
@@ -129,13 +129,13 @@ static struct selection *select_view(struct snapshot *snapshot, enum view_kind v
 static bool write_html(FILE *stream, struct shared_state *shared, const struct query *query)
 {
 	SCOPED_SELECTION struct selection *selection =
-		select_view(take_snapshot(shared->tracer, query->pid), query->view);
+		select_view(take_snapshot(shared->ingest, query->pid), query->view);
 
 	if (query->pid && !selection->image_count)
 		return false;
 	selection_rank(selection, SORT_LIVE, false);
 	selection_keep_top(selection, query->pid ? 0 : OVERVIEW_STACKS, true);
-	tracer_name(shared->tracer, selection);
+	ingest_name(shared->ingest, selection);
 	html_write(stream, selection, &(struct report_style){ 0 });
 	return true;
 }
@@ -155,7 +155,7 @@ static enum view_kind pprof_view(const struct snapshot *snapshot, const struct q
 
 enum baseline_result route_take_baseline(struct shared_state *shared, struct query *query)
 {
-	struct snapshot *snapshot = take_snapshot(shared->tracer, query->pid);
+	struct snapshot *snapshot = take_snapshot(shared->ingest, query->pid);
 	enum view_kind view = pprof_view(snapshot, query);
 	SCOPED_SELECTION struct selection *selection = select_view(snapshot, view);
 
@@ -166,10 +166,10 @@ enum baseline_result route_take_baseline(struct shared_state *shared, struct que
 		       : BASELINE_NO_SPACE;
 }
 
-static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query *query,
+static bool write_pprof(FILE *stream, struct ingest *ingest, const struct query *query,
 			bool is_allocs)
 {
-	struct snapshot *snapshot = take_snapshot(tracer, query->pid);
+	struct snapshot *snapshot = take_snapshot(ingest, query->pid);
 	struct pprof_scrape scrape = {
 		.view = query->seconds ? query->baseline.view : pprof_view(snapshot, query),
 		.wall_time = clock_read(CLOCK_REALTIME) - (now() - snapshot->taken),
@@ -191,17 +191,17 @@ static bool write_pprof(FILE *stream, struct tracer *tracer, const struct query 
 	if (query->pid && !selection->image_count)
 		return false;
 	selection_rank(selection, is_allocs ? SORT_TOTAL : SORT_LIVE, false);
-	tracer_name(tracer, selection);
+	ingest_name(ingest, selection);
 	pprof_write_scrape(stream, selection, &scrape);
 	return true;
 }
 
 static bool write_heap(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	return write_pprof(stream, shared->tracer, query, false);
+	return write_pprof(stream, shared->ingest, query, false);
 }
 
 static bool write_allocs(FILE *stream, struct shared_state *shared, const struct query *query)
 {
-	return write_pprof(stream, shared->tracer, query, true);
+	return write_pprof(stream, shared->ingest, query, true);
 }

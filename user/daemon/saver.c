@@ -61,13 +61,13 @@ static char *describe(const struct save_request *request)
 	return verb ? xasprintf(" %s", verb) : xstrdup("");
 }
 
-/* PATH stays NULL if the tracer no longer has the image. */
+/* PATH stays NULL if the profile has dropped the image. */
 static struct error *write_profile(struct shared_state *shared, const struct save_request *request,
 				   char **path, char **subject, bool *is_explained)
 {
 	bool has_ended = request->ending.reason != END_NOT_YET;
-	struct snapshot *snapshot = tracer_snapshot(
-		shared->tracer, false,
+	struct snapshot *snapshot = ingest_snapshot(
+		shared->ingest, false,
 		(struct scope){ .ended_since = has_ended ? 0 : ONLY_LIVING, .pid = request->pid });
 	bool has_dropped_heap = false;
 
@@ -91,7 +91,7 @@ static struct error *write_profile(struct shared_state *shared, const struct sav
 	*subject = log_subject(facts->pid, facts->name, facts->service);
 	*path = store_path_for(&shared->store, snapshot->wall_time, request->occasion, facts->name,
 			       facts->pid);
-	tracer_name(shared->tracer, selection);
+	ingest_name(shared->ingest, selection);
 	*is_explained = check_explained(
 		selection, request->occasion == OCCASION_OOM || request->under_pressure,
 		has_dropped_heap);
@@ -167,7 +167,9 @@ static void do_next(struct saver *saver)
 	} else if (time >= next_tidy) {
 		saver->next_tidy = time + TIDY_INTERVAL;
 		pthread_mutex_unlock(&saver->lock);
-		tracer_forget(shared->tracer, time - MIN(time, ENDED_IMAGE_LIFE));
+		ingest_send(shared->ingest,
+			    (struct message){ MESSAGE_FORGET,
+					      .time = time - MIN(time, ENDED_IMAGE_LIFE) });
 		error_destroy(prune(shared, settings.retention, NULL));
 	} else if (saver->dump_wanted) {
 		saver->dump_wanted = false;

@@ -116,10 +116,16 @@ static struct error *set_up(struct service *service, struct tracer_options traci
 	tracing.heap = (struct heap_choice){ .wanted = false };
 	tracing.match = &options->match;
 	tracing.watcher = policy_watcher(&service->policy);
-	return store_open(&shared->store, options->daemon.state_directory) ?:
+
+	struct error *error = store_open(&shared->store, options->daemon.state_directory) ?:
 	       listener_open(&service->listener, &options->daemon.address) ?:
-	       tracer_create(&tracing, &shared->tracer) ?:
-	       saver_start(shared, &service->saver);
+	       tracer_create(&tracing, &shared->tracer);
+
+	if (error)
+		return error;
+	service->loop.tracer = shared->tracer;
+	shared->ingest = tracer_ingest(shared->tracer);
+	return saver_start(shared, &service->saver);
 }
 
 static struct error *begin(struct service *service)
@@ -129,7 +135,6 @@ static struct error *begin(struct service *service)
 
 	service->policy.deaths =
 		(struct deaths){ shared, service->saver, .kills.tracer = shared->tracer };
-	service->loop.tracer = shared->tracer;
 	configure(service, service->first);
 	tracer_discover(shared->tracer, true);
 	free(tracer_begin(shared->tracer));

@@ -8,7 +8,8 @@
 #include "user/daemon/stats.h"
 
 struct shared_state {
-	struct tracer *tracer;
+	struct tracer *tracer; /* for the control thread alone */
+	struct ingest *ingest;
 	struct store store;
 	struct stats stats;
 	uint64_t max_memory;

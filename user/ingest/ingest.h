@@ -47,7 +47,6 @@ void ingest_scan_at_exit(struct ingest *ingest, int pid);
 void ingest_refresh_scans(struct ingest *ingest, size_t most);
 
 /* Destroys the modules that nothing uses. NEEDED has a flag for each index below MAX_MODULES, set
- * for those that the caller uses. If this returns true, the modules whose flag is still clear have
- * gone.
+ * for those that the caller uses. If this returns true, those whose flag is still clear are gone.
  */
 bool ingest_close_files(struct ingest *ingest, bool *needed);

@@ -18,9 +18,8 @@ struct snapshots {
 	struct mailbox *mailbox;
 	const struct modules *modules;
 	struct total_budget *total; /* of which only the atomic members are used */
-	pthread_mutex_t one_check;
-	pthread_mutex_t
-		one_scan; /* held for a scan of pages, and until a snapshot's figures are copied */
+	/* Held for a check of regions; and for a scan of pages, or until a snapshot is copied. */
+	pthread_mutex_t one_check, one_scan;
 	/* The budget's room for one snapshot, which is taken until that is destroyed. Whoever has
 	 * it may also use the symbolizer, and the members below. */
 	sem_t room;
