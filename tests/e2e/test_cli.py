@@ -9,6 +9,7 @@ import select
 import shutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,21 @@ def test_a_stalled_reader_holds_up_no_file_and_then_gets_whole_reports(lab):
         assert not has_the_leak(next(reports)) and has_the_leak(next(reports))
         profiler.signal(signal.SIGINT)
         assert [report["final"] for report in reports] == [True] and profiler.wait() == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_later_interrupt_ends_the_wait_for_a_stalled_reader(lab, number):
+    def has_given_up():
+        profiler.signal(number)
+        return profiler.popen.poll() is not None
+
+    reader, writer = full_pipe()
+    with reader, writer:
+        profiler = lab.attach(lab.target("heap", "leak").pid, stdout=writer)
+        began = time.monotonic()
+        wait_until(has_given_up, "exit")
+        assert time.monotonic() - began >= 1, "one Ctrl-C can arrive twice"
+        assert profiler.wait() == 128 + number
 
 
 def test_a_message_that_found_no_room_comes_later(lab):

@@ -134,14 +134,6 @@ static int set_up(void **unused)
 	return 0;
 }
 
-static int tear_down(void **unused)
-{
-	policy_deinit(&world.policy);
-	stats_deinit(&world.shared.stats);
-	config_destroy(world.config);
-	return 0;
-}
-
 static struct actor *start(struct actor actor)
 {
 	actor.name = actor.name ?: "shopd";
@@ -176,6 +168,17 @@ static bool end(struct actor *actor, struct ending ending)
 
 	actor->died = seconds();
 	return world.watcher.on_detach(world.watcher.context, &status, ending);
+}
+
+static int tear_down(void **unused)
+{
+	for (size_t i = 0; i < world.actor_count; i++)
+		if (world.actors[i].note)
+			end(&world.actors[i], (struct ending){ END_NOT_YET, 0 });
+	assert_true(LIST_EMPTY(&world.policy.all));
+	stats_deinit(&world.shared.stats);
+	config_destroy(world.config);
+	return 0;
 }
 
 static void live_a_moment(struct actor *actor)

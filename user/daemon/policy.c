@@ -44,13 +44,6 @@ static struct watched *watched_of(struct policy *policy, const struct target_sta
 	return watched;
 }
 
-static void watched_destroy(struct watched *watched)
-{
-	LIST_REMOVE(watched, link);
-	cgroups_deinit(&watched->cgroups);
-	free(watched);
-}
-
 static void check_for_restart(struct policy *policy, struct watched *watched,
 			      const struct target_status *status)
 {
@@ -116,7 +109,9 @@ static bool on_detach(void *context, const struct target_status *status, struct 
 	bool is_saved = deaths_note(&policy->deaths, watched, ending, status->time);
 
 	*status->note = NULL;
-	watched_destroy(watched);
+	LIST_REMOVE(watched, link);
+	cgroups_deinit(&watched->cgroups);
+	free(watched);
 	return is_saved;
 }
 
@@ -128,14 +123,6 @@ static void on_oom_victim(void *context, const struct victim *victim, uint64_t t
 struct watcher policy_watcher(struct policy *policy)
 {
 	return (struct watcher){ on_tick, on_detach, on_oom_victim, policy };
-}
-
-void policy_deinit(struct policy *policy)
-{
-	for (struct watched *watched = LIST_FIRST(&policy->all), *next; watched; watched = next) {
-		next = LIST_NEXT(watched, link);
-		watched_destroy(watched);
-	}
 }
 
 void policy_configure(struct policy *policy, const struct config *config)

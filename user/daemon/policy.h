@@ -21,12 +21,11 @@ struct policy {
 	bool watches_closely; /* some process, as of the last decision */
 };
 
+/* The callbacks to give the tracer. It detaches from every process in the end, which frees all that
+ * the policy holds. */
 struct watcher policy_watcher(struct policy *policy);
 
-/* After the tracer is destroyed. */
-void policy_deinit(struct policy *policy);
-
-/* The earlier one may be destroyed afterwards. */
+/* The earlier configuration may be destroyed afterwards. */
 void policy_configure(struct policy *policy, const struct config *config);
 
 /* After each tick: acts on what the watcher was shown, and publishes the processes' states. */

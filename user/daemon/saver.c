@@ -12,7 +12,8 @@
 #define MAX_ORDINARY_WAITING 32
 #define TIDY_INTERVAL (10 * SECOND)
 
-/* An image ends a while before its process is let go of, as a large one takes time to tear down. */
+/* An image ends a while before the tracer detaches from it, as a large one takes time to tear down.
+ */
 #define ENDED_IMAGE_LIFE (60 * SECOND)
 
 struct saver_settings {
@@ -23,12 +24,12 @@ struct saver_settings {
 struct saver {
 	struct shared_state *shared;
 	struct worker worker;
+	atomic_bool dump_wanted, stopping;
 
 	pthread_mutex_t lock; /* of all that follows */
 	struct saver_settings settings;
 	struct save_request waiting[MAX_WAITING];
 	size_t waiting_count;
-	bool dump_wanted, stopping;
 	uint64_t next_tidy;
 };
 
@@ -171,8 +172,7 @@ static void do_next(struct saver *saver)
 			    (struct message){ MESSAGE_FORGET,
 					      .time = time - MIN(time, ENDED_IMAGE_LIFE) });
 		error_destroy(prune(shared, settings.retention, NULL));
-	} else if (saver->dump_wanted) {
-		saver->dump_wanted = false;
+	} else if (atomic_exchange(&saver->dump_wanted, false)) {
 		pthread_mutex_unlock(&saver->lock);
 		dump_top(shared, &settings.dump);
 	} else {
@@ -193,12 +193,6 @@ static void *run(void *context)
 	return NULL;
 }
 
-static void unlock_and_wake(struct saver *saver)
-{
-	pthread_mutex_unlock(&saver->lock);
-	worker_wake(&saver->worker);
-}
-
 void saver_configure(struct saver *saver, const struct options *options)
 {
 	pthread_mutex_lock(&saver->lock);
@@ -207,7 +201,8 @@ void saver_configure(struct saver *saver, const struct options *options)
 		{ options->top, options->criteria.sort, options->format, options->style },
 	};
 	saver->next_tidy = 0;
-	unlock_and_wake(saver);
+	pthread_mutex_unlock(&saver->lock);
+	worker_wake(&saver->worker);
 }
 
 struct error *saver_start(struct shared_state *shared, struct saver **out)
@@ -230,9 +225,7 @@ void saver_stop(struct saver *saver)
 {
 	if (!saver)
 		return;
-	pthread_mutex_lock(&saver->lock);
 	saver->stopping = true;
-	pthread_mutex_unlock(&saver->lock);
 	worker_join(&saver->worker);
 	free(saver);
 }
@@ -255,13 +248,13 @@ bool saver_save(struct saver *saver, const struct save_request *request)
 
 	if (has_room && !is_waiting(saver, request))
 		saver->waiting[saver->waiting_count++] = *request;
-	unlock_and_wake(saver);
+	pthread_mutex_unlock(&saver->lock);
+	worker_wake(&saver->worker);
 	return has_room;
 }
 
 void saver_dump(struct saver *saver)
 {
-	pthread_mutex_lock(&saver->lock);
 	saver->dump_wanted = true;
-	unlock_and_wake(saver);
+	worker_wake(&saver->worker);
 }

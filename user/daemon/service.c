@@ -15,7 +15,6 @@ struct service {
 	struct saver *saver;
 	struct http *http;
 	struct loop loop;
-	uint64_t watch_interval;
 };
 
 static void quick_tick(struct loop *loop);
@@ -26,7 +25,8 @@ static void decide(struct service *service)
 	message_catch_up();
 
 	bool needs_quick_ticks =
-		service->policy.watches_closely && service->watch_interval > QUICK_TICK_INTERVAL;
+		service->policy.watches_closely &&
+		service->policy.config->options.daemon.watch_interval > QUICK_TICK_INTERVAL;
 
 	loop_repeat(&service->loop, quick_tick, needs_quick_ticks ? QUICK_TICK_INTERVAL : 0);
 }
@@ -62,8 +62,7 @@ static void configure(struct service *service, const struct config *config)
 	saver_configure(service->saver, options);
 	http_configure(service->http, config);
 	tracer_limit_overhead(service->shared.tracer, options->max_overhead);
-	service->watch_interval = options->daemon.watch_interval;
-	loop_repeat(&service->loop, watch, service->watch_interval);
+	loop_repeat(&service->loop, watch, options->daemon.watch_interval);
 	loop_repeat(&service->loop, dump, options->interval);
 	loop_repeat(&service->loop, save, options->daemon.save_interval);
 }
@@ -173,7 +172,6 @@ static void tear_down(struct service *service)
 	service->policy.deaths.saver = NULL;
 	close_scoped(&service->loop.signals);
 	tracer_destroy(service->shared.tracer);
-	policy_deinit(&service->policy);
 	listener_close(&service->listener);
 	store_close(&service->shared.store);
 	stats_deinit(&service->shared.stats);

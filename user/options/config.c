@@ -145,7 +145,8 @@ static struct error *on_key(void *context, const char *key, const char *value)
 
 static struct error *read_text(struct config *config)
 {
-	struct reader reader = { config, .ini = { config->text, on_section, on_key, &reader } };
+	struct reader reader = { config,
+				 .ini = { config->text, on_section, on_key, .context = &reader } };
 	struct error *error = ini_read(&reader.ini) ?: end_section(&reader);
 
 	if (!error)
