@@ -1,7 +1,6 @@
 /* Tables that share one budget: who gives way, and when. */
 #include "model.h"
 
-#include "user/profile/eviction.h"
 #include "user/profile/runtime_frames.h"
 
 #define LIMIT (4 * MIB)

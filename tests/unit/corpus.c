@@ -1,11 +1,11 @@
 /* Verdicts and ranking on a corpus of seeded programs, replayed through the profile.
  *
  * CORPUS_FIRST and CORPUS_COUNT choose other seeds, and CORPUS_VERBOSE lists every mistake. */
-#include "courses.h"
+#include "simulation.h"
 
 #include <stdio.h>
 
-#define COURSES 240
+#define PROGRAMS 240
 #define TICKS_PER_REPORT 36
 #define LAST_TICK (3 * TRACED_TICKS)
 
@@ -200,7 +200,8 @@ static uint64_t setting(const char *name, uint64_t otherwise)
 
 static void leaks_come_first_and_full_caches_do_not_grow(void **state)
 {
-	const uint64_t first = setting("CORPUS_FIRST", 0), count = setting("CORPUS_COUNT", COURSES);
+	const uint64_t first = setting("CORPUS_FIRST", 0),
+		       count = setting("CORPUS_COUNT", PROGRAMS);
 	struct score score = { .is_verbose = setting("CORPUS_VERBOSE", 0) };
 	const struct tally *exact = &score.leaks[1][0], *sampled = &score.leaks[1][1];
 

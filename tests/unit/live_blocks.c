@@ -59,7 +59,7 @@ static void it_is_exact_while_there_is_room(void **state)
 				model[number] = 0;
 			}
 			if (step % 5000 == 0)
-				live_blocks_compact(blocks);
+				live_blocks_shrink(blocks, SIZE_MAX, false);
 			assert_int_equal(sums.bytes[0], bytes);
 		}
 		assert_int_equal(live_blocks_thinned(blocks), 0);
@@ -89,7 +89,7 @@ static struct sums flood(uint64_t seed, struct sums *truth)
 		}
 		assert_true(budget.used <= budget.limit);
 		if (i % 7000 == 6999)
-			live_blocks_shrink(blocks, budget.used / 4);
+			live_blocks_shrink(blocks, budget.used / 4, true);
 	}
 	assert_true(live_blocks_thinned(blocks) > ADDRESSES / 2);
 	live_blocks_visit(blocks, add_to_sums, &visited);
@@ -149,7 +149,7 @@ static void it_shrinks_to_next_to_nothing(void **state)
 
 	for (uint64_t i = 0; i < ADDRESSES; i++)
 		live_blocks_add(blocks, i % 3000 ? block_of(i, 16, 0) : block_of(i, GIB, 1));
-	live_blocks_shrink(blocks, budget.used);
+	live_blocks_shrink(blocks, budget.used, true);
 	assert_true(budget.used < 2 * KIB);
 	for (uint64_t i = 0; i < ADDRESSES; i += 3000)
 		assert_true(live_blocks_remove(blocks, block_of(i, 0, 0).address, NULL));

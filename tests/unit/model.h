@@ -4,6 +4,9 @@
 #include "unit.h"
 
 #include "user/base/clock.h"
+#include "user/profile/gather.h"
+#include "user/profile/snapshot_take.h"
+#include "user/profile/trend.h"
 #include "user/report/ranking.h"
 
 static inline void count_withdrawal(void *count)

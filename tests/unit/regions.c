@@ -2,7 +2,7 @@
  */
 #include "model.h"
 
-#include "user/profile/doubts.h"
+#include "user/profile/reconcile.h"
 
 #define PAGES 300
 #define BASE ((uint64_t)1 << 30)
@@ -135,9 +135,9 @@ static void deliver(struct world *world, size_t count)
 		world->count * sizeof(*world->on_the_way));
 }
 
-static struct listing list(const bool *mapped)
+static struct mapping_list list(const bool *mapped)
 {
-	struct listing listing = { 0 };
+	struct mapping_list listing = { 0 };
 
 	for (uint64_t page = 0; page < PAGES; page++) {
 		if (mapped[page] && (!page || !mapped[page - 1]))
@@ -158,21 +158,21 @@ static void a_check_mends_what_was_missed_while_the_process_runs_on(void **state
 	for (int round = 0; round < ROUNDS; round++) {
 		make_changes(&world, false);
 		make_changes(&world, true);
-		doubts_begin(regions);
+		reconcile_begin(regions);
 		make_changes(&world, true);
 
-		struct listing listing = list(world.mapped);
+		struct mapping_list listing = list(world.mapped);
 
 		make_changes(&world, true);
 		deliver(&world, random_below(&world.random, world.count + 1));
-		mended += doubts_narrow(regions, &listing);
+		mended += reconcile_narrow(regions, &listing);
 		make_changes(&world, true);
 		deliver(&world, random_below(&world.random, world.count + 1));
-		doubts_resolve(regions, &listing, 0);
+		reconcile_finish(regions, &listing, 0);
 		deliver(&world, world.count);
 		assert_mapped(world.image, world.mapped);
-		assert_int_equal(regions->doubts.count, 0);
-		listing_deinit(&listing);
+		assert_int_equal(regions->unconfirmed.count, 0);
+		mapping_list_deinit(&listing);
 	}
 	assert_true(mended > ROUNDS / 2);
 	profile_destroy(world.image->profile);
@@ -182,16 +182,16 @@ static void the_list_of_a_process_that_is_leaving_is_not_believed(void **state)
 {
 	struct image *image = new_image(ROOMY, NULL);
 	const bool only_the_first[PAGES] = { true };
-	struct listing listing = list(only_the_first);
+	struct mapping_list listing = list(only_the_first);
 
 	map(image, 0, 10, 1);
 	regions_adopt(&image->regions, &(struct new_region){ .start = address_of(20),
 							     .length = PAGE_BYTES,
 							     .kind = MEMORY_LIBRARY });
-	doubts_begin(&image->regions);
-	assert_false(doubts_narrow(&image->regions, &listing));
-	assert_int_equal(image->regions.doubts.count, 0);
-	listing_deinit(&listing);
+	reconcile_begin(&image->regions);
+	assert_false(reconcile_narrow(&image->regions, &listing));
+	assert_int_equal(image->regions.unconfirmed.count, 0);
+	mapping_list_deinit(&listing);
 	profile_destroy(image->profile);
 }
 

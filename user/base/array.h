@@ -24,6 +24,17 @@ static inline void *array_grown_if_full(void *array, size_t count, size_t elemen
 /* -1, 0 or 1, for the functions that SORT() and SEARCH() take. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
+/* Defines such a function, for elements of TYPE. KEY is an expression of the element, `it`. */
+#define DEFINE_ORDER(name, type, key)                        \
+	static int name(const void *left, const void *right) \
+	{                                                    \
+		const __typeof__(type) *it = left;           \
+		const __auto_type left_key = (key);          \
+                                                             \
+		it = right;                                  \
+		return COMPARE(left_key, key);               \
+	}
+
 /* qsort() and bsearch(), for arrays that may be empty and NULL. */
 #define SORT(array, count, compare) \
 	((count) ? qsort(array, count, sizeof(__typeof__(*(array))), compare) : (void)0)

@@ -1,4 +1,7 @@
-/* User space's side of the caches in bpf/abi/cache.h. One thread writes each. */
+/* User space's side of the fixed-size caches that BPF programs read (bpf/abi/cache.h).
+ *
+ * A cache maps a word to a word, in memory that is shared with the kernel. It may forget any entry,
+ * and a reader never takes half of one for a whole. One thread writes each cache. */
 #pragma once
 
 #include "bpf/abi/cache.h"

@@ -6,50 +6,18 @@
 #include <stdarg.h>
 #include <string.h>
 
-__attribute__((format(printf, 2, 0))) static struct error *
-create(const char *remedy, const char *cause, va_list arguments)
+struct error *error_create(enum error_kind kind, const char *remedy, const char *cause, ...)
 {
+	const int number = kind == ERROR_OF_SYSTEM ? errno : 0;
 	struct error *error = NEW(struct error);
-
-	error->cause = xvasprintf(cause, arguments);
-	error->remedy = xstrdup(remedy);
-	return error;
-}
-
-struct error *error_new(const char *remedy, const char *cause, ...)
-{
 	va_list arguments;
 
 	va_start(arguments, cause);
-	struct error *error = create(remedy, cause, arguments);
+	*error = (struct error){ xvasprintf(cause, arguments), xstrdup(remedy), number,
+				 kind == ERROR_OF_USAGE };
 	va_end(arguments);
-	return error;
-}
-
-struct error *error_usage(const char *remedy, const char *cause, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, cause);
-	struct error *error = create(remedy, cause, arguments);
-	va_end(arguments);
-	error->wrong_usage = true;
-	return error;
-}
-
-struct error *error_from_errno(const char *remedy, const char *cause, ...)
-{
-	int number = errno;
-	va_list arguments;
-
-	va_start(arguments, cause);
-	struct error *error = create(remedy, cause, arguments);
-	va_end(arguments);
-
-	SCOPED char *action = error->cause;
-
-	error->cause = xasprintf("%s: %s", action, strerror(number));
-	error->number = number;
+	if (kind == ERROR_OF_SYSTEM)
+		error->cause = reconcat(error->cause, error->cause, ": ", strerror(number), NULL);
 	return error;
 }
 

@@ -1,6 +1,8 @@
-/* A failure of set-up or I/O: one line of cause and one of remedy.
+/* An error: a failure of set-up or I/O, as one line that gives its cause and one that gives a
+ * remedy.
  *
- * A function that can fail returns one, or NULL. Only cli/ prints them. */
+ * A function that can fail returns an error, or NULL if it has succeeded. The caller then owns the
+ * error, and must pass it on or destroy it. Only cli/ and daemon/ print them. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,11 +16,16 @@ struct error {
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
-PRINTF_LIKE(2) struct error *error_new(const char *remedy, const char *cause, ...);
-PRINTF_LIKE(2) struct error *error_usage(const char *remedy, const char *cause, ...);
+enum error_kind { ERROR_PLAIN, ERROR_OF_USAGE, ERROR_OF_SYSTEM };
 
-/* Ends the cause with what errno says. */
-PRINTF_LIKE(2) struct error *error_from_errno(const char *remedy, const char *cause, ...);
+PRINTF_LIKE(3)
+struct error *error_create(enum error_kind kind, const char *remedy, const char *cause, ...);
+
+/* Each takes the remedy, and then the cause as for printf(). The last ends the cause with what
+ * errno says. */
+#define error_new(...) error_create(ERROR_PLAIN, __VA_ARGS__)
+#define error_usage(...) error_create(ERROR_OF_USAGE, __VA_ARGS__)
+#define error_from_errno(...) error_create(ERROR_OF_SYSTEM, __VA_ARGS__)
 
 /* Replaces the remedy, and returns ERROR. */
 PRINTF_LIKE(2) struct error *error_remedy(struct error *error, const char *remedy, ...);

@@ -1,4 +1,5 @@
-/* Opening files whose names came from a target. */
+/* Opening files whose names came from a traced process, which may have put a device, a pipe or a
+ * link out of its container at that name. allocbpf runs as root, so it opens only regular files. */
 #pragma once
 
 /* Opens a regular file for reading; -1 for anything else, which is never really opened, as a

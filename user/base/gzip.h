@@ -1,4 +1,5 @@
-/* Compressing on the way to a stream. */
+/* A stdio stream that compresses what is written to it as gzip, and passes it on to another stream.
+ */
 #pragma once
 
 #include <stdio.h>

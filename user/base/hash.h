@@ -1,4 +1,5 @@
-/* Hashing, and the random numbers behind thinning. Neither is cryptographic. */
+/* Hashes of words and texts, and random numbers. Both are the same in every run for the same input
+ * or seed, and neither is cryptographic. */
 #pragma once
 
 #include <stdint.h>

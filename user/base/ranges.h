@@ -1,7 +1,8 @@
-/* Ranges of addresses that never overlap: a new one overlays the old, and a cut splits them.
+/* An ordered set of address ranges that never overlap. A new range replaces what lay under it, and
+ * cutting out a span splits the ranges that it touches.
  *
- * Records of system calls can arrive out of order, so each range has a time of birth, and a cut
- * spares what was born after it began. */
+ * Records of system calls can arrive out of order, so each range has the time at which it was made,
+ * and a cut spares the ranges that were made after the cut began. */
 #pragma once
 
 #include "user/base/budget.h"

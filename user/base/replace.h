@@ -1,4 +1,5 @@
-/* Replacing a file so that it is whole at every moment, whatever becomes of us or the disk. */
+/* Replacing a file atomically. The new contents are written and synced beside it and then renamed
+ * over it, so the file is whole at every moment, even if allocbpf is killed or the disk fills. */
 #pragma once
 
 #include "user/base/error.h"

@@ -1,4 +1,5 @@
-/* Sizes, times and counts, as people type and read them. */
+/* Parsing sizes, times and counts as people type them, and formatting them as people read them. A
+ * parser returns false unless all of its text is one value that fits in 63 bits. */
 #pragma once
 
 #include <stdbool.h>

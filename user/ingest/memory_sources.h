@@ -1,14 +1,15 @@
 /* Working out whose memory an anonymous mapping is: a language runtime's, an allocator's that has
  * no probes, or the program's own.
  *
- * When a process grows and its heap view does not, the report must say why (profile/unprobed.h).
- * The answer comes from the files whose code made the mapping, each of which is recognised by its
- * fingerprint. This runs while a snapshot is being made, and never on the ingest thread. */
+ * When a process grows and its heap view does not, the report must say why
+ * (profile/unprobed_growth.h). The answer comes from the files whose code made the mapping, each of
+ * which is recognised by its fingerprint. This runs while a snapshot is being made, and never on
+ * the ingest thread. */
 #pragma once
 
 #include "user/allocators/fingerprint.h"
 #include "user/binary/module.h"
-#include "user/profile/unprobed.h"
+#include "user/profile/unprobed_growth.h"
 
 #define KEPT_FINGERPRINTS 512
 

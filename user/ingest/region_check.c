@@ -2,7 +2,7 @@
 
 #include "user/base/text.h"
 #include "user/process/maps.h"
-#include "user/profile/doubts.h"
+#include "user/profile/reconcile.h"
 
 #include <string.h>
 
@@ -18,9 +18,9 @@ struct region_check {
 	int pid;       /* the only one that is wanted; or 0 */
 	uint32_t slot; /* where the search for a process starts, and then where it was found */
 	uint32_t serial;
-	bool has_begun, has_doubts;
+	bool has_begun, has_differences;
 	struct process process;
-	struct listing listing;
+	struct mapping_list listing;
 	size_t bytes, room; /* of the list */
 };
 
@@ -50,7 +50,7 @@ static void begin_next(const struct recorder *recorder, struct region_check *che
 	check->slot = recording->slot;
 	check->serial = recording->image->facts.serial;
 	check->process = process_duplicate(&recording->process);
-	doubts_begin(&recording->image->regions);
+	reconcile_begin(&recording->image->regions);
 }
 
 /* NULL if the check can go no further, and then it has been ended. */
@@ -62,7 +62,7 @@ static struct image *image_under(const struct recorder *recorder, const struct r
 		return NULL;
 	if (can_be_checked(recording) && check->listing.count)
 		return recording->image;
-	doubts_drop(&recording->image->regions);
+	reconcile_cancel(&recording->image->regions);
 	return NULL;
 }
 
@@ -70,7 +70,7 @@ static void narrow(const struct recorder *recorder, struct region_check *check)
 {
 	struct image *image = image_under(recorder, check);
 
-	check->has_doubts = image && doubts_narrow(&image->regions, &check->listing);
+	check->has_differences = image && reconcile_narrow(&image->regions, &check->listing);
 }
 
 static void resolve(const struct recorder *recorder, const struct region_checks *waiting)
@@ -83,7 +83,7 @@ static void resolve(const struct recorder *recorder, const struct region_checks 
 		if (!image)
 			continue;
 		image_advance(image, time);
-		doubts_resolve(&image->regions, &waiting->checks[i].listing, time);
+		reconcile_finish(&image->regions, &waiting->checks[i].listing, time);
 	}
 }
 
@@ -109,7 +109,7 @@ static enum memory_kind kind_of(const struct mapping *mapping)
 /* As the list's room runs out it first goes without paths, and then leaves the rest unchecked. */
 static void list_mapping(struct region_check *check, const struct mapping *mapping)
 {
-	struct listing *listing = &check->listing;
+	struct mapping_list *listing = &check->listing;
 	struct listed_mapping listed = {
 		.start = mapping->start,
 		.end = mapping->end,
@@ -138,7 +138,7 @@ static void finish_checks(struct mailbox *mailbox, struct region_checks *waiting
 	nanosleep(&(struct timespec){ .tv_nsec = TIME_TO_RETURN }, NULL);
 	mailbox_send(mailbox, (struct message){ MESSAGE_RESOLVE_CHECKS, .checks = waiting });
 	for (size_t i = 0; i < waiting->count; i++)
-		listing_deinit(&waiting->checks[i].listing);
+		mapping_list_deinit(&waiting->checks[i].listing);
 	free(waiting->checks);
 	*waiting = (struct region_checks){ 0 };
 }
@@ -159,8 +159,8 @@ void region_check_run(struct mailbox *mailbox, int pid, uint64_t max_memory)
 			list_mapping(&check, mapping);
 		process_close(&check.process);
 		mailbox_send(mailbox, (struct message){ MESSAGE_NARROW_CHECK, .check = &check });
-		if (!check.has_doubts) {
-			listing_deinit(&check.listing);
+		if (!check.has_differences) {
+			mapping_list_deinit(&check.listing);
 			continue;
 		}
 		*APPEND(waiting.checks, waiting.count) = check;

@@ -1,8 +1,8 @@
 /* Checking the profile's regions against the kernel's list of mappings, and correcting them.
  *
- * Some mappings come and go without an event; profile/doubts.h tells which, and how a check works.
- * Reading /proc/PID/maps is slow, so the thread that wants a check reads it, and sends a message
- * for each step that touches the profile. Nothing is checked once tracing has stopped. */
+ * Some mappings come and go without an event; profile/reconcile.h tells which, and how a check
+ * works. Reading /proc/PID/maps is slow, so the thread that wants a check reads it, and sends a
+ * message for each step that touches the profile. Nothing is checked once tracing has stopped. */
 #pragma once
 
 #include "user/ingest/mailbox.h"

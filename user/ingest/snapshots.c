@@ -7,7 +7,9 @@
 #include "user/ingest/region_check.h"
 #include "user/ingest/untraced_children.h"
 #include "user/process/match.h"
-#include "user/profile/eviction.h"
+#include "user/profile/gather.h"
+#include "user/profile/snapshot_take.h"
+#include "user/profile/trend.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -14,7 +14,7 @@ static void need_frame(bool *needed, uint64_t frame)
 
 void unused_files_close(struct recorder *recorder, bool *needed)
 {
-	const struct hash_table *frames = &recorder->profile->stacks.counts.frames.table;
+	const struct hash_table *frames = &recorder->profile->stacks.frames.table;
 
 	for (const struct image *image = recorder->profile->images; image; image = image->next)
 		need_frame(needed, image->facts.program);

@@ -17,20 +17,17 @@ void cost_add(struct cost *sum, const struct cost *part)
 
 struct cost cost_since(const struct cost *cost, const struct cost *base)
 {
-	struct cost change = {
-		.live_bytes = -base->live_bytes,
-		.live_count = -base->live_count,
-		.total_bytes = -base->total_bytes,
-		.total_count = -base->total_count,
-		.peak_bytes = -base->peak_bytes,
-		.temporary_count = -base->temporary_count,
-		.time_samples = -base->time_samples,
-		.live_variance = base->live_variance,
-		.total_variance = base->total_variance,
+	return (struct cost){
+		.live_bytes = cost->live_bytes - base->live_bytes,
+		.live_count = cost->live_count - base->live_count,
+		.total_bytes = cost->total_bytes - base->total_bytes,
+		.total_count = cost->total_count - base->total_count,
+		.peak_bytes = cost->peak_bytes - base->peak_bytes,
+		.temporary_count = cost->temporary_count - base->temporary_count,
+		.time_samples = cost->time_samples - base->time_samples,
+		.live_variance = cost->live_variance + base->live_variance,
+		.total_variance = cost->total_variance + base->total_variance,
 	};
-
-	cost_add(&change, cost);
-	return change;
 }
 
 uint64_t margin_of_error(double variance)

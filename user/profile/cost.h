@@ -1,4 +1,9 @@
-/* The figures that every stack, view and report carries, and the reasons that they may be short. */
+/* The figures that every stack and every view has, and the counts of what is missing from them.
+ *
+ * A cost is what was allocated and what is still live, in bytes and in blocks. Costs add up: a
+ * view's is the sum of its stacks'. Whatever is dropped, thinned or folded is counted as a loss
+ * with a named reason, and the losses decide whether a report calls itself exact, sampled or lossy.
+ */
 #pragma once
 
 #include "user/profile/views.h"

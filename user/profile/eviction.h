@@ -1,19 +1,14 @@
-/* Keeping the profile within its budget.
+/* Eviction: shrinking the profile's tables when the total budget (base/budget.h) is used up.
  *
- * Nothing gives way while the budget has room. Once it is full, the largest table does: the blocks,
- * the regions, or the stacks of one view, of one image. So no kind of table starves another, and a
- * process loses nothing while another holds more. Whatever costs no accuracy is tried first. */
+ * Nothing is evicted while memory is left. After that, the largest table is shrunk: the blocks, the
+ * regions, or the stacks of one view, of one image. So no kind of table starves another, and a
+ * process loses nothing while another takes more. What costs no accuracy goes first: unused
+ * capacity, the histories of small stacks, and stacks with nothing live. Only then are blocks and
+ * regions thinned, or live stacks folded, and every such loss is counted. */
 #pragma once
 
-#include "user/profile/profile.h"
+#include "user/profile/image.h"
 
-/* Measures the budget, and has tables give way if it is full. */
-void profile_review_budget(struct profile *profile);
-
-/* Lends the report of the present snapshot up to WANTED bytes in all, and returns how many it may
- * use. The tables go on growing, so half of the room stays theirs. */
-size_t profile_lend(struct profile *profile, size_t wanted);
-
-/* The same once tracing has stopped: lends all the room, and if that is less than WANTED, gives up
- * the blocks for more. */
-size_t profile_lend_all(struct profile *profile, size_t wanted);
+/* Measures the total budget of STACKS, and shrinks the tables of the list of IMAGES if that is used
+ * up. Returns whether anything was freed, in which case any stack may have gone. */
+bool evict_to_fit(struct stacks *stacks, struct image *images);

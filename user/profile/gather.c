@@ -1,5 +1,4 @@
-/* Handing the regions and blocks of a snapshot to its rows. */
-#include "user/profile/snapshot.h"
+#include "user/profile/gather.h"
 
 static void sum_rows(struct view_snapshot *view)
 {

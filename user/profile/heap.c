@@ -1,7 +1,7 @@
-/* An image's heap view, as its blocks come and go. */
+#include "user/profile/heap.h"
+
 #include "bpf/abi/sites.h"
 #include "user/base/clock.h"
-#include "user/profile/profile.h"
 
 #include <math.h>
 
@@ -39,13 +39,13 @@ static void observe_block(void *context, const struct block *block, int sign)
 {
 	const struct image *image = context;
 	const struct timeline *timeline = &image->timeline;
-	struct stacks *stacks = &image->profile->stacks;
+	struct stacks *stacks = image->stacks;
 	struct history *history = stacks->entries[block->stack].history;
 	uint64_t birth = birth_of(image, block) * MILLISECOND;
 
 	stacks_hold(stacks, block->stack, block->size, block->weight, sign);
-	if (block->is_heir)
-		stacks->entries[block->stack].heir_count += sign * (uint64_t)block->weight;
+	if (block->reuses_older)
+		stacks->entries[block->stack].reuse_count += sign * (uint64_t)block->weight;
 	/* Blocks that are younger than the last point are counted when the next is added. */
 	if (history && birth < timeline_time(timeline, timeline->count - 1))
 		history->born_bytes[birth < timeline->start
@@ -62,12 +62,12 @@ struct discount {
 static void discount_if_young(void *context, struct block *block)
 {
 	const struct discount *discount = context;
-	struct profile *profile = discount->image->profile;
-	struct history *history = profile->stacks.entries[block->stack].history;
+	struct image *image = discount->image;
+	struct history *history = image->stacks->entries[block->stack].history;
 
-	if (!block_is_younger(discount->image, block, profile->options.min_age, discount->time))
+	if (!block_is_younger(image, block, image->options->min_age, discount->time))
 		return;
-	stacks_hold(&profile->stacks, block->stack, block->size, block->weight, -1);
+	stacks_hold(image->stacks, block->stack, block->size, block->weight, -1);
 	if (history) {
 		history->young_bytes += (uint64_t)block->size * block->weight;
 		history->young_count += block->weight;
@@ -78,7 +78,7 @@ void image_freeze_heap(struct image *image, uint64_t time)
 {
 	if (!image->blocks)
 		return;
-	if (image->profile->options.min_age)
+	if (image->options->min_age)
 		live_blocks_visit(image->blocks, discount_if_young,
 				  &(struct discount){ image, time });
 	image_drop_blocks(image);
@@ -91,21 +91,19 @@ static void add_block(struct image *image, struct block block)
 }
 
 /* The inverse of the chance that the block was sampled, rounded at random so as not to bias it. */
-static uint32_t sampled_weight(struct profile *profile, uint64_t size, uint64_t mean)
+static uint32_t sampled_weight(struct image *image, uint64_t size, uint64_t mean)
 {
 	double weight = -1 / expm1(-(double)(size + SAMPLE_PADDING) / (double)mean);
 
-	return (uint32_t)(weight + (double)(random_next(&profile->options.seed) >> 11) * 0x1p-53);
+	return (uint32_t)(weight + (double)(random_next(&image->options->seed) >> 11) * 0x1p-53);
 }
 
 static void open_heap(struct image *image)
 {
-	struct profile *profile = image->profile;
-
 	if (image->blocks)
 		return;
-	image->blocks = live_blocks_create(
-		&image->block_budget, random_next(&profile->options.seed), observe_block, image);
+	image->blocks = live_blocks_create(&image->block_budget, random_next(&image->options->seed),
+					   observe_block, image);
 	image->older = budget_overdraw(&image->block_budget, sizeof(*image->older));
 }
 
@@ -144,7 +142,7 @@ static void count_older_realloc(struct image *image, uint64_t bytes)
 {
 	struct older_realloc *call = &image->older->realloc;
 
-	bytes = MIN(bytes, call->room);
+	bytes = MIN(bytes, call->max_size);
 	if (bytes <= call->counted || (!image->facts.sees_every_block &&
 				       bytes < MAX(SURE_AT_MEANS * image->facts.sample_bytes, MIB)))
 		return;
@@ -159,7 +157,7 @@ static void begin_older_realloc(struct image *image, uint64_t address)
 
 	image->older->realloc = (struct older_realloc){
 		.address = address,
-		.room = region && region->stack == BEFORE_TRACING ? region->end - address : 0,
+		.max_size = region && region->stack == BEFORE_TRACING ? region->end - address : 0,
 		.older_bytes = image->regions.older_bytes,
 		.has_own_mapping = region && region->is_block,
 	};
@@ -194,7 +192,7 @@ static void follow_older_realloc(struct image *image, const struct allocation *a
 
 static void note_resize(struct image *image, const struct allocation *allocation)
 {
-	struct history *history = image->profile->stacks.entries[allocation->stack].history;
+	struct history *history = image->stacks->entries[allocation->stack].history;
 	double gain = (double)allocation->size - (double)image->older->resized_bytes;
 
 	if (history && image->older->resized == RESIZED_OLDER) {
@@ -210,10 +208,8 @@ static void note_resize(struct image *image, const struct allocation *allocation
 
 void image_allocate(struct image *image, const struct allocation *allocation)
 {
-	struct profile *profile = image->profile;
 	uint64_t mean = image->facts.sample_bytes;
-	uint32_t weight =
-		mean ? sampled_weight(profile, allocation->size, mean) : allocation->weight;
+	uint32_t weight = mean ? sampled_weight(image, allocation->size, mean) : allocation->weight;
 
 	open_heap(image);
 	if (mean)
@@ -222,18 +218,19 @@ void image_allocate(struct image *image, const struct allocation *allocation)
 		follow_older_realloc(image, allocation);
 	if (image->older->resized && image->facts.sees_every_block)
 		note_resize(image, allocation);
-	stacks_request(&profile->stacks, allocation->stack, allocation->size, weight);
+	stacks_request(image->stacks, allocation->stack, allocation->size, weight);
 	add_block(image, (struct block){
 				 .address = allocation->address,
 				 .size = allocation->size,
 				 .stack = allocation->stack,
 				 .weight = weight,
 				 .born = birth_at(image, allocation->time),
-				 .is_heir = image->older_releases &&
-					    older_blocks_inherit(image->older, allocation->address),
+				 .reuses_older = image->older_releases &&
+						 older_blocks_take_address(image->older,
+									   allocation->address),
 			 });
 	view_note_rise(&image->views[VIEW_HEAP], allocation->time);
-	total_budget_enforce(&profile->total);
+	total_budget_enforce(image->stacks->total);
 }
 
 enum taken { TAKEN, OLDER, SEEN_TWICE };
@@ -246,8 +243,8 @@ static enum taken take_block(struct image *image, uint64_t address, struct block
 	bool is_new = older_blocks_is_new_release(image->older, address);
 
 	if (live_blocks_remove(image->blocks, address, block)) {
-		if (block->is_heir)
-			older_blocks_vacate(image->older, address);
+		if (block->reuses_older)
+			older_blocks_note_freed(image->older, address);
 		return TAKEN;
 	}
 	if (image->facts.sample_bytes || live_blocks_thinned(image->blocks))
@@ -255,13 +252,13 @@ static enum taken take_block(struct image *image, uint64_t address, struct block
 	if (!is_new || !has_older_blocks(&image->facts))
 		return SEEN_TWICE;
 	image->older_releases++;
-	older_blocks_vacate(image->older, address);
+	older_blocks_note_freed(image->older, address);
 	return OLDER;
 }
 
 static void note_life(struct image *image, const struct block *block, uint64_t time)
 {
-	struct stack *stack = &image->profile->stacks.entries[block->stack];
+	struct stack *stack = &image->stacks->entries[block->stack];
 
 	if (block_is_younger(image, block, TEMPORARY_LIFE + MILLISECOND, time)) {
 		stack->cost.temporary_count += block->weight;
@@ -287,10 +284,10 @@ void image_release(struct image *image, uint64_t address, uint64_t time)
 
 void image_spend_time(struct image *image, uint32_t stack)
 {
-	image->profile->stacks.entries[stack].cost.time_samples++;
-	image->profile->stacks.entries[stack].recent = true;
+	image->stacks->entries[stack].cost.time_samples++;
+	image->stacks->entries[stack].recent = true;
 	image->views[VIEW_HEAP].cost.time_samples++;
-	total_budget_enforce(&image->profile->total);
+	total_budget_enforce(image->stacks->total);
 }
 
 void image_begin_release(struct image *image, uint64_t address)
@@ -335,7 +332,7 @@ void image_cancel_release(struct image *image, uint64_t address)
 
 	if (!image->blocks)
 		return;
-	older_blocks_inherit(image->older, address);
+	older_blocks_take_address(image->older, address);
 	if (image->older->realloc.address == address)
 		image->older->realloc.address = 0;
 	if (live_blocks_remove(image->blocks, address | PENDING, &block)) {

@@ -44,11 +44,12 @@ static uint32_t slots_per_segment(const struct budget *budget)
 		   MIN_SEGMENT_SLOTS);
 }
 
-/* In a tight budget, the largest table would only have to give back what it took. */
+/* When the total is tight, the largest table would only have to give back what it took. */
 static bool may_grow(const struct budget *budget)
 {
-	return !budget->total || budget->used < budget->total->fair_share ||
-	       !total_budget_is_tight(budget->total);
+	return budget->used + 2 * segment_bytes(slots_per_segment(budget)) <= budget->limit &&
+	       (!budget->total || budget->used < budget->total->fair_share ||
+		!total_budget_is_tight(budget->total));
 }
 
 struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
@@ -71,7 +72,7 @@ struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
 }
 
 /* A segment stands in the directory once for each value of the bits that it ignores. */
-static bool is_first_mention(const struct live_blocks *blocks, uint32_t index)
+static bool is_first_entry(const struct live_blocks *blocks, uint32_t index)
 {
 	return index >> blocks->directory[index]->depth == 0;
 }
@@ -81,7 +82,7 @@ void live_blocks_destroy(struct live_blocks *blocks)
 	if (!blocks)
 		return;
 	for (uint32_t i = blocks->directory_size; i--;)
-		if (is_first_mention(blocks, i))
+		if (is_first_entry(blocks, i))
 			budget_free(blocks->budget, blocks->directory[i],
 				    segment_bytes(blocks->slot_count));
 	budget_free(blocks->budget, blocks->directory,
@@ -123,7 +124,7 @@ static void place(struct live_blocks *blocks, const struct block *block)
 }
 
 /* Closes the gap, so that lookups need no tombstones. */
-static void vacate(const struct live_blocks *blocks, struct segment *segment, uint32_t gap)
+static void empty_slot(const struct live_blocks *blocks, struct segment *segment, uint32_t gap)
 {
 	struct block *slots = segment->slots;
 
@@ -167,19 +168,16 @@ static void rebuild(struct live_blocks *blocks, struct segment *segment)
 	}
 }
 
-static bool double_directory(struct live_blocks *blocks)
+static void double_directory(struct live_blocks *blocks)
 {
 	size_t bytes = blocks->directory_size * sizeof(struct segment *);
-	char *larger = budget_allocate(blocks->budget, 2 * bytes);
+	char *larger = budget_overdraw(blocks->budget, 2 * bytes);
 
-	if (!larger)
-		return false;
 	memcpy(larger, blocks->directory, bytes);
 	memcpy(larger + bytes, blocks->directory, bytes);
 	budget_free(blocks->budget, blocks->directory, bytes);
 	blocks->directory = (struct segment **)larger;
 	blocks->directory_size *= 2;
-	return true;
 }
 
 /* Puts the blocks of a segment that has left the directory where they now belong, and frees it. */
@@ -192,54 +190,49 @@ static void dissolve(struct live_blocks *blocks, struct segment *segment, uint32
 }
 
 /* For a table of one segment. Most processes hold few blocks, so that starts small. */
-static bool resize(struct live_blocks *blocks, uint32_t slot_count)
+static void resize(struct live_blocks *blocks, uint32_t slot_count)
 {
 	uint32_t old_count = blocks->slot_count;
 	struct segment *old = blocks->directory[0];
-	struct segment *new = budget_allocate(blocks->budget, segment_bytes(slot_count));
+	struct segment *new = budget_overdraw(blocks->budget, segment_bytes(slot_count));
 
-	if (!new)
-		return false;
 	new->level = old->level;
 	for (uint32_t i = 0; i < blocks->directory_size; i++)
 		blocks->directory[i] = new;
 	blocks->slot_count = slot_count;
 	blocks->capacity = capacity_of(slot_count);
 	dissolve(blocks, old, old_count);
-	return true;
 }
 
-static bool split(struct live_blocks *blocks, uint64_t hash)
+static void split(struct live_blocks *blocks, uint64_t hash)
 {
 	struct segment *segment = segment_of(blocks, hash);
 	uint32_t bit = 1U << segment->depth;
 
-	if (segment->depth == MAX_DEPTH ||
-	    (bit == blocks->directory_size && !double_directory(blocks)))
-		return false;
+	if (bit == blocks->directory_size)
+		double_directory(blocks);
 
 	struct segment *sibling =
-		budget_allocate(blocks->budget, segment_bytes(blocks->slot_count));
+		budget_overdraw(blocks->budget, segment_bytes(blocks->slot_count));
 
-	if (!sibling)
-		return false;
 	sibling->depth = ++segment->depth;
 	sibling->level = segment->level;
 	for (uint32_t i = (hash & (bit - 1)) | bit; i < blocks->directory_size; i += 2 * bit)
 		blocks->directory[i] = sibling;
 	rebuild(blocks, segment);
-	return true;
 }
 
 static bool grow(struct live_blocks *blocks, uint64_t hash)
 {
 	uint32_t full_size = slots_per_segment(blocks->budget);
 
-	if (!may_grow(blocks->budget))
+	if (!may_grow(blocks->budget) || segment_of(blocks, hash)->depth == MAX_DEPTH)
 		return false;
 	if (blocks->slot_count < full_size)
-		return resize(blocks, MIN(4 * blocks->slot_count, full_size));
-	return split(blocks, hash);
+		resize(blocks, MIN(4 * blocks->slot_count, full_size));
+	else
+		split(blocks, hash);
+	return true;
 }
 
 /* Thins until an eighth of CAPACITY is free, so that it is not due again at once. False if even the
@@ -259,7 +252,7 @@ static bool fits_easily(uint32_t count, uint32_t capacity)
 	return count <= capacity * 3 / 4;
 }
 
-/* Undoes the split that made the segment at INDEX, which is its first mention. */
+/* Undoes the split that made the segment at INDEX, which is its first entry in the directory. */
 static void merge(struct live_blocks *blocks, uint32_t index, bool may_thin)
 {
 	struct segment *high = blocks->directory[index];
@@ -277,10 +270,12 @@ static void merge(struct live_blocks *blocks, uint32_t index, bool may_thin)
 	dissolve(blocks, high, blocks->slot_count);
 }
 
-/* Shrinks until it uses GOAL bytes, or can do no more. The deepest segments merge first, as they
+/* The deepest segments merge first, as they
  * hold the fewest addresses: those are the upper half of the directory. */
-static void shrink_to(struct live_blocks *blocks, size_t goal, bool may_thin)
+void live_blocks_shrink(struct live_blocks *blocks, size_t bytes, bool may_thin)
 {
+	const size_t goal = blocks->budget->used - MIN(bytes, blocks->budget->used);
+
 	for (uint32_t i = blocks->directory_size - 1; i && blocks->budget->used > goal; i--)
 		if (2 * i >> blocks->directory[i]->depth == 1) /* the later of a pair */
 			merge(blocks, i, may_thin);
@@ -291,19 +286,10 @@ static void shrink_to(struct live_blocks *blocks, size_t goal, bool may_thin)
 		bool fits = fits_easily(only->count, capacity_of(slot_count)) ||
 			    (may_thin && thin(blocks, only, capacity_of(slot_count)));
 
-		if (!fits || !resize(blocks, slot_count))
+		if (!fits)
 			return;
+		resize(blocks, slot_count);
 	}
-}
-
-void live_blocks_compact(struct live_blocks *blocks)
-{
-	shrink_to(blocks, 0, false);
-}
-
-void live_blocks_shrink(struct live_blocks *blocks, size_t bytes)
-{
-	shrink_to(blocks, blocks->budget->used - MIN(bytes, blocks->budget->used), true);
 }
 
 bool live_blocks_add(struct live_blocks *blocks, struct block block)
@@ -318,7 +304,7 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block)
 		segment = segment_of(blocks, hash);
 	} else if (segment->level &&
 		   (segment->count < blocks->capacity / 4 || !budget_is_tight(blocks->budget))) {
-		segment->level = 0; /* the flood has ebbed, or room has come free */
+		segment->level = 0; /* blocks have gone, or memory has come free */
 	}
 	if (segment->level)
 		block.weight =
@@ -344,7 +330,7 @@ bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct blo
 	if (removed)
 		*removed = *slot;
 	blocks->observer(blocks->context, slot, -1);
-	vacate(blocks, segment, slot - segment->slots);
+	empty_slot(blocks, segment, slot - segment->slots);
 	return true;
 }
 
@@ -361,7 +347,7 @@ void live_blocks_visit(struct live_blocks *blocks, void (*visit)(void *, struct 
 	for (uint32_t i = 0; i < blocks->directory_size; i++) {
 		struct block *slots = blocks->directory[i]->slots;
 
-		if (!is_first_mention(blocks, i))
+		if (!is_first_entry(blocks, i))
 			continue;
 		for (uint32_t slot = 0; slot < blocks->slot_count; slot++)
 			if (slots[slot].address)

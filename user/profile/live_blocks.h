@@ -1,10 +1,14 @@
-/* The blocks that a process holds, by address.
+/* The table of the heap blocks that one process holds, by address.
  *
- * Exact until it has had its share of a full budget. From then on small blocks are thinned and the
- * survivors weighted, so sums stay unbiased and a late leak still gets in.
+ * It is exact until the total budget is used up and this table has had its share. From then on
+ * small blocks are thinned and the survivors weighted (thinning.h), so sums stay unbiased and a
+ * late leak still gets in.
  *
- * The table is made of segments, each of which splits, merges or is thinned by itself. So it never
- * holds two copies of itself, and never stops the ring for longer than one segment takes. */
+ * Every traced call of malloc or free comes here, and a process may hold many millions of blocks,
+ * so it does not use base/hash_table.h. The blocks lie in the slots themselves, which makes a
+ * search one cache miss. And the table is made of segments, each of which splits, merges or is
+ * thinned by itself. So it never holds two copies of itself, and never keeps events waiting for
+ * longer than one segment takes. */
 #pragma once
 
 #include "user/base/budget.h"
@@ -19,9 +23,9 @@ struct __attribute__((packed, aligned(8))) block {
 	uint64_t stack : STACK_INDEX_BITS;
 	uint64_t weight : WEIGHT_BITS; /* how many blocks this one stands for */
 	uint64_t born : BIRTH_BITS;    /* in milliseconds since its image's epoch */
-	uint64_t
-		born_in_seconds : 1; /* it is older than that, so `born` is in seconds since boot */
-	uint64_t is_heir : 1;	     /* it has the address of a block older than the trace */
+	/* It is older than that epoch, so `born` is in seconds since boot. */
+	uint64_t born_in_seconds : 1;
+	uint64_t reuses_older : 1; /* it has the address of a block older than the trace */
 };
 
 /* Told of each block that comes (+1) and goes (-1). One whose weight changes does both. */
@@ -42,11 +46,8 @@ bool live_blocks_add(struct live_blocks *blocks, struct block block);
  * NULL. */
 bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct block *removed);
 
-/* Gives back the memory that it can do without, and loses nothing. */
-void live_blocks_compact(struct live_blocks *blocks);
-
-/* Gives back about BYTES, and thins as much as that takes. */
-void live_blocks_shrink(struct live_blocks *blocks, size_t bytes);
+/* Gives back about BYTES, or as much as it can. Unless it MAY_THIN, it loses no block. */
+void live_blocks_shrink(struct live_blocks *blocks, size_t bytes, bool may_thin);
 
 /* Starts loading the memory that adding or removing ADDRESS will need. */
 void live_blocks_prefetch(const struct live_blocks *blocks, uint64_t address);

@@ -52,11 +52,6 @@ void matching_add(struct matching *matching, const struct row *row)
 						 count_at(period, row, matching->first) };
 }
 
-void matching_deinit(struct matching *matching)
-{
-	free(matching->candidates);
-}
-
 static double squares(const struct matching *matching, const struct series *left)
 {
 	double sum = 0;
@@ -177,8 +172,8 @@ static double releases_for(const struct matching *matching, const struct candida
 		const struct row *other = matching->candidates[i].row;
 
 		if (block_size(other) > 2 * block_size(candidate->row) &&
-		    2 * other->heir_count > other->held_count)
-			released -= matching->candidates[i].gain * (double)other->heir_count /
+		    2 * other->reuse_count > other->held_count)
+			released -= matching->candidates[i].gain * (double)other->reuse_count /
 				    (double)other->held_count;
 	}
 	/* What is left is a difference of two counts, and as uncertain as they are. */

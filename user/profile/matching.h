@@ -7,7 +7,7 @@
  * same is done with bytes, and with the older mappings that have gone. */
 #pragma once
 
-#include "user/profile/course.h"
+#include "user/profile/curve.h"
 
 struct matching {
 	const struct period *period;
@@ -27,12 +27,11 @@ struct matching {
 };
 
 /* Looks at the period from a fraction SINCE of the way through. The rows, which must have
- * histories, are to be added with the largest first. */
+ * histories, are to be added with the largest first. The caller frees `candidates`. */
 void matching_init(struct matching *matching, const struct period *period,
 		   const struct image_snapshot *image, double since);
 void matching_add(struct matching *matching, const struct row *row);
 void matching_fit(struct matching *matching);
-void matching_deinit(struct matching *matching);
 
 /* How far `unexplained` may be off by chance. */
 double matching_noise(const struct matching *matching);

@@ -1,4 +1,9 @@
-/* What frames are called, within a budget. All text in here is safe to print. */
+/* The names of frames: for each, its function, file and line, and the functions inlined into it.
+ *
+ * A frame is only a number, and looking it up is slow, so the answers are kept here for the reports
+ * to read. There is one copy of each text, so equal names have equal addresses, and every text is
+ * safe to print. Once the table's budget is used up it takes no more, and further frames have no
+ * names. */
 #pragma once
 
 #include "user/base/memory.h"
@@ -47,7 +52,7 @@ const struct module_name *names_module(const struct names *names, uint64_t frame
 /* Of a frame that was never put, nothing is known: it has one empty source. */
 const struct place *names_find(const struct names *names, uint64_t frame);
 
-/* Copies PLACE with its text, over any earlier one of its frame. False if there is no room. */
+/* Copies PLACE with its text, over any earlier one of its frame. False if the budget is used up. */
 bool names_put(struct names *names, const struct place *place);
 
 void names_reach_stage(struct names *names, uint64_t frame, enum naming stage);
@@ -57,7 +62,7 @@ void names_keep(struct names *names, const bool *needed);
 
 size_t names_size(const struct names *names);
 
-/* Leaves room for BYTES more. */
+/* Sets the budget to BYTES more than is in use. */
 void names_allow(struct names *names, size_t bytes);
 
 /* Forgets every frame. */

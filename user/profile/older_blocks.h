@@ -1,7 +1,9 @@
 /* What can be told of the blocks that are older than the trace, from the calls that release them.
  *
- * Allocators hand out again what has just been freed. A new block that gets the address of an older
- * one is its heir, and shows that the older one was at least about as large. */
+ * Their allocations were never seen, so they have neither sizes nor stacks. But allocators hand out
+ * again what has just been freed. So a new block that reuses the address of an older one shows that
+ * the older one was at least about as large. Only the latest addresses are remembered, in small
+ * arrays that are indexed by hash. */
 #pragma once
 
 #include "user/base/hash.h"
@@ -13,13 +15,13 @@
 struct older_blocks {
 	/* A delete that calls free is seen twice, and the second time the block is unknown. */
 	uint64_t recent_releases[RECENT_RELEASES];
-	uint64_t
-		vacancies[RECENT_RELEASES]; /* the addresses that they, or their heirs, have left */
+	/* Free addresses that an older block had, whether or not a new one has had them since. */
+	uint64_t freed[RECENT_RELEASES];
 	/* The latest one to be given to realloc. No call tells its size, so that is worked out
 	 * from what follows. */
 	struct older_realloc {
 		uint64_t address;     /* or 0 */
-		uint64_t room;	      /* from there to the end of its mapping */
+		uint64_t max_size;    /* from there to the end of its mapping */
 		uint64_t older_bytes; /* of the mappings older than the trace, before the call */
 		uint64_t counted;     /* its size, as far as that has been worked out */
 		unsigned allocations; /* since the call ended, of which one is the new block */
@@ -44,18 +46,18 @@ static inline bool older_blocks_is_new_release(struct older_blocks *older, uint6
 	return is_new;
 }
 
-static inline void older_blocks_vacate(struct older_blocks *older, uint64_t address)
+static inline void older_blocks_note_freed(struct older_blocks *older, uint64_t address)
 {
-	older->vacancies[hash_word(address) % RECENT_RELEASES] = address;
+	older->freed[hash_word(address) % RECENT_RELEASES] = address;
 }
 
-/* Whether a new block at ADDRESS is an heir. */
-static inline bool older_blocks_inherit(struct older_blocks *older, uint64_t address)
+/* Whether a new block at ADDRESS reuses the address of an older one. */
+static inline bool older_blocks_take_address(struct older_blocks *older, uint64_t address)
 {
-	uint64_t *vacancy = &older->vacancies[hash_word(address) % RECENT_RELEASES];
+	uint64_t *freed = &older->freed[hash_word(address) % RECENT_RELEASES];
 
-	if (*vacancy != address)
+	if (*freed != address)
 		return false;
-	*vacancy = 0;
+	*freed = 0;
 	return true;
 }

@@ -1,8 +1,26 @@
 #include "user/profile/profile.h"
 
 #include "user/profile/eviction.h"
+#include "user/profile/region_copies.h"
 
-#include <signal.h>
+void profile_review_budget(struct profile *profile)
+{
+	struct total_budget *total = &profile->total;
+	const bool has_freed = evict_to_fit(&profile->stacks, profile->images);
+	const bool is_tight = total_budget_is_tight(total);
+
+	/* BPF must forget the stacks that went. It also forgets them when the budget gets tight:
+	 * until the first eviction, the events that still carry a handle then have time to arrive,
+	 * and the stacks that are in use show themselves by being sent again. */
+	if (has_freed || (is_tight && !total->was_tight)) {
+		profile->options.withdraw_handles(profile->options.context);
+		stacks_clear_recent(&profile->stacks);
+	}
+	total->was_tight = is_tight;
+	if (!is_tight)
+		total->fair_share = SIZE_MAX;
+	total_budget_schedule_review(total);
+}
 
 static void review_budget(void *profile)
 {
@@ -55,6 +73,8 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	};
 	timeline_init(&image->timeline, time);
 	image->profile = profile;
+	image->options = &profile->options;
+	image->stacks = &profile->stacks;
 	image->block_budget = budget_in(&profile->total);
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		stacks_open_view(&profile->stacks, &image->views[view]);
@@ -63,16 +83,6 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	image->next = profile->images;
 	profile->images = image;
 	return image;
-}
-
-bool ending_is_violent(struct ending ending)
-{
-	static const int crashes[] = { SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGTRAP };
-
-	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
-		if (ending.reason == END_SIGNAL && ending.code == crashes[i])
-			return true;
-	return ending.reason == END_OOM;
 }
 
 /* A violent end counts above any size, and the heap above the pages: every process maps megabytes
@@ -125,41 +135,6 @@ void profile_forget(struct profile *profile, uint64_t time)
 	}
 }
 
-struct point image_point(const struct image *image)
-{
-	struct point point = {
-		.older_bytes = image->regions.older_bytes,
-		.rss_bytes = image->facts.rss_bytes,
-		.private_bytes = private_bytes(&image->facts),
-		.older_releases = image->older_releases,
-	};
-
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
-		point.live_bytes[view] = image->views[view].cost.live_bytes;
-		point.high_bytes[view] = MAX(image->views[view].high_bytes, point.live_bytes[view]);
-	}
-	return point;
-}
-
-void image_add_points(struct image *image, uint64_t time)
-{
-	struct timeline *timeline = &image->timeline;
-
-	if (!image->next_point)
-		timeline->points[0] = image_point(image);
-	while ((image->next_point = timeline_time(timeline, timeline->count)) <= time) {
-		struct point point = image_point(image);
-		bool doubled = timeline_add(timeline, &point);
-
-		for (enum view_kind view = 0; view < VIEW_COUNT; view++) {
-			stacks_record(&image->profile->stacks, &image->views[view], timeline,
-				      doubled);
-			image->views[view].high_bytes = 0;
-		}
-		total_budget_enforce(&image->profile->total);
-	}
-}
-
 void image_restart_heap(struct image *image, uint64_t time)
 {
 	struct profile *profile = image->profile;
@@ -196,4 +171,29 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 	regions_condense(&image->regions);
 	if (++profile->ended_count > profile->options.max_ended_images)
 		drop_smallest_ended(profile, image);
+}
+
+size_t profile_lend(struct profile *profile, size_t wanted)
+{
+	struct total_budget *total = &profile->total;
+
+	total->lent = 0;
+	total_budget_measure(total);
+	total->lent = MIN(wanted - MIN(wanted, total->scratch), total_budget_left(total) / 2);
+	total_budget_schedule_review(total);
+	return total->scratch + total->lent;
+}
+
+size_t profile_lend_all(struct profile *profile, size_t wanted)
+{
+	struct total_budget *total = &profile->total;
+
+	total->lent = 0;
+	total_budget_measure(total);
+	if (total->scratch + total_budget_left(total) < wanted) {
+		for (struct image *image = profile->images; image; image = image->next)
+			image_drop_blocks(image);
+		total_budget_trim(total);
+	}
+	return total->scratch + total_budget_left(total);
 }

@@ -1,4 +1,6 @@
-/* One span of a process's address space: its kind, its file, and how much of it is resident. */
+/* A region: one span of a process's address space, with its kind, its file, and how much of it is
+ * resident. These are the types that the live table of regions (regions.h) shares with snapshots,
+ * and with the scans that run on other threads. */
 #pragma once
 
 #include <stdatomic.h>

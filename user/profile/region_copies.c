@@ -1,5 +1,4 @@
-/* Copying a process's regions: for a snapshot, and to sum them once it has ended. */
-#include "user/profile/regions.h"
+#include "user/profile/region_copies.h"
 
 struct region *regions_copy(const struct regions *regions, size_t *count)
 {

@@ -74,7 +74,7 @@ void regions_init(struct regions *regions, struct stacks *stacks, struct view *v
 		.ranges = { .budget = &regions->budget, .observer = observe, .context = regions },
 		.budget = budget_in(stacks->total),
 		.own.budget = &regions->budget,
-		.doubts.budget = &regions->budget,
+		.unconfirmed.budget = &regions->budget,
 		.stacks = stacks,
 		.view = view,
 		.random = seed,
@@ -86,7 +86,7 @@ void regions_deinit(struct regions *regions)
 	regions->view = NULL;
 	ranges_clear(&regions->ranges);
 	ranges_clear(&regions->own);
-	ranges_clear(&regions->doubts);
+	ranges_clear(&regions->unconfirmed);
 	file_name_release(regions->last_file);
 	regions->last_file = NULL;
 }
@@ -194,13 +194,14 @@ static struct range range_for(struct regions *regions, const struct new_region *
 	};
 }
 
-/* Empties a span of all that was there before BEGAN. As a record has told of it, it is in no doubt.
+/* Empties a span of all that was there before BEGAN. A record has told of the span, which confirms
+ * it.
  */
-static void vacate(struct regions *regions, uint64_t start, uint64_t end, uint64_t began)
+static void clear_span(struct regions *regions, uint64_t start, uint64_t end, uint64_t began)
 {
 	ranges_cut(&regions->ranges, start, end, began);
 	ranges_cut(&regions->own, start, end, began);
-	ranges_cut(&regions->doubts, start, end, RANGE_ANY_AGE);
+	ranges_cut(&regions->unconfirmed, start, end, RANGE_ANY_AGE);
 }
 
 /* Counts more bytes for a call that has been counted. */
@@ -225,7 +226,7 @@ void regions_map(struct regions *regions, const struct new_region *region)
 	else
 		stacks_request(regions->stacks, region->stack, region->length, 1);
 	range.weight = thinned_weight(regions, &range);
-	vacate(regions, range.start, range.end, RANGE_ANY_AGE);
+	clear_span(regions, range.start, range.end, RANGE_ANY_AGE);
 	if (range.weight)
 		ranges_put(&regions->ranges, &range);
 	keep_in_budget(regions, region->time);
@@ -234,7 +235,7 @@ void regions_map(struct regions *regions, const struct new_region *region)
 
 void regions_map_own(struct regions *regions, uint64_t start, uint64_t length, uint64_t time)
 {
-	vacate(regions, start, start + length, RANGE_ANY_AGE);
+	clear_span(regions, start, start + length, RANGE_ANY_AGE);
 	ranges_put(&regions->own,
 		   &(struct range){ .start = start, .end = start + length, .born = time });
 }
@@ -248,7 +249,7 @@ bool regions_grow_stack(struct regions *regions, uint64_t start, uint64_t end, u
 
 	struct range before = *stack;
 
-	vacate(regions, start, end, RANGE_ANY_AGE);
+	clear_span(regions, start, end, RANGE_ANY_AGE);
 	spread_shares(stack->shares, stack->end - end, NULL, 0, stack->end - start);
 	stack->start = start;
 	observe(regions, stack, +1);
@@ -305,7 +306,7 @@ void regions_adopt(struct regions *regions, const struct new_region *region)
 
 void regions_unmap(struct regions *regions, uint64_t start, uint64_t length, uint64_t began)
 {
-	vacate(regions, start, start + length, began);
+	clear_span(regions, start, start + length, began);
 	keep_in_budget(regions, began);
 }
 
@@ -385,7 +386,7 @@ void regions_move(struct regions *regions, uint64_t old_start, uint64_t old_leng
 		spread_shares(moved.shares, MIN(old_length ?: moved.length, moved.length), NULL, 0,
 			      moved.length);
 	}
-	vacate(regions, old_start, old_start + old_length, began);
+	clear_span(regions, old_start, old_start + old_length, began);
 	regions_map(regions, &moved);
 }
 
@@ -424,7 +425,7 @@ void regions_detach(struct regions *regions, uint64_t start, uint64_t began)
 			break;
 		at = range->end;
 		if (segment_of(range) == start)
-			vacate(regions, range->start, range->end, began);
+			clear_span(regions, range->start, range->end, began);
 	}
 }
 

@@ -1,7 +1,9 @@
-/* The address space of a process, as regions that know which stack mapped them.
+/* The address space of one process, as regions that each know the stack that mapped them.
  *
- * In a full budget, neighbours from one stack are joined; if that is not enough, small regions
- * are thinned as blocks are. */
+ * It is built by replaying the process's calls of mmap, munmap and the like, and the figures of the
+ * pages view follow every change. Regions never overlap. Those that were there before tracing have
+ * no stack. When memory runs out, neighbours from one stack are joined, and if that is not enough,
+ * small regions are thinned (thinning.h). */
 #pragma once
 
 #include "user/base/budget.h"
@@ -12,8 +14,8 @@
 struct regions {
 	struct ranges ranges;
 	struct budget budget;
-	struct ranges own;    /* what allocbpf has had mapped, which is no part of the program */
-	struct ranges doubts; /* during a check: see doubts.h */
+	struct ranges own; /* what allocbpf has had mapped, which is no part of the program */
+	struct ranges unconfirmed; /* during a check: see reconcile.h */
 	uint64_t largest_segment;
 	struct stacks *stacks;
 	struct view *view;
@@ -85,10 +87,5 @@ bool regions_agree_at_exit(struct regions *regions, uint64_t mapped_bytes, uint6
 /* Makes them fewer by at least COUNT, unless they are very few. */
 void regions_shrink(struct regions *regions, size_t count);
 
+/* Gives the regions whose stacks have just been folded to the `other` row. */
 void regions_retarget(struct regions *regions);
-
-/* After a process has ended, only sums matter: leaves one region per stack, kind and file. */
-void regions_condense(struct regions *regions);
-
-/* In address order. Each holds a reference to its file name. */
-struct region *regions_copy(const struct regions *regions, size_t *count);

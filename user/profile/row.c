@@ -38,7 +38,7 @@ void row_add(struct row *sum, const struct row *part)
 	cost_add(&sum->cost, &part->cost);
 	sum->held_bytes += part->held_bytes;
 	sum->held_count += part->held_count;
-	sum->heir_count += part->heir_count;
+	sum->reuse_count += part->reuse_count;
 	sum->resident_bytes += part->resident_bytes;
 	sum->swapped_bytes += part->swapped_bytes;
 	if (part->history && !sum->history)
@@ -81,4 +81,11 @@ int64_t row_value_after(const struct row *row, enum sort_key sort)
 int64_t row_value(const struct row *row, enum sort_key sort)
 {
 	return row_value_after(row, sort) - row_value_before(row, sort);
+}
+
+const char *verdict_key(enum verdict verdict)
+{
+	static const char *const keys[] = { "too_early", "flat", "growing" };
+
+	return keys[verdict];
 }

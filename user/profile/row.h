@@ -55,8 +55,8 @@ struct row {
 	/* The pool that it only extended; or NULL. The trend is then the pool's, and is shown
 	 * without its verdict. It is known once the frames have names. */
 	const struct pool_kind *pool;
-	struct history *history;		     /* NULL unless it is large or growing */
-	uint64_t held_bytes, held_count, heir_count; /* for the trend, whatever the blocks' age */
+	struct history *history;		      /* NULL unless it is large or growing */
+	uint64_t held_bytes, held_count, reuse_count; /* for the trend, whatever the blocks' age */
 	uint32_t stack;
 	uint32_t first_block, block_count;	/* in the image's list */
 	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, at the last scan */

@@ -1,5 +1,7 @@
 #include "user/profile/scan.h"
 
+#include "user/profile/region_copies.h"
+
 #include <math.h>
 
 #define MAX_STACK_GROWTH (128 * MIB) /* the kernel maps nothing this close below it */
@@ -29,7 +31,7 @@ static void sample_block(void *context, struct block *block)
 		.start = block->address,
 		.end = block->address + block->size,
 		.weight = weight,
-		.stack = stacks_handle(&sampler->image->profile->stacks, block->stack),
+		.stack = stacks_handle(sampler->image->stacks, block->stack),
 	};
 	regions_note_block(&sampler->image->regions, block->address);
 }
@@ -79,7 +81,7 @@ void scan_conclude(struct scan *scan)
 
 void scan_prepare(struct scan *scan)
 {
-	scan->in_use = NEW_ARRAY(struct page_counts, scan->region_count);
+	scan->in_use = xcalloc(scan->region_count, sizeof(*scan->in_use));
 	SORT(scan->blocks, scan->block_count, by_start);
 }
 
@@ -132,7 +134,7 @@ void scan_add_run(void *context, uint64_t start, uint64_t end, enum page_state s
 		double in_blocks = add_to_blocks(scan, from, to, state);
 		enum holder holder = holder_of(region->kind, region->is_block);
 
-		scan->in_use[i].bytes[state] += to - from;
+		scan->in_use[i][state] += to - from;
 		if (state != PAGE_SWAPPED && region->stack == BEFORE_TRACING)
 			scan->sums.older[kind_of_pages(region->kind, state)] += bytes;
 		if (state == PAGE_ANONYMOUS) {
@@ -160,7 +162,7 @@ static void keep_in_range(struct scan *scan, struct range *range)
 			(double)(region->end - region->start);
 
 		for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++)
-			bytes[state] += overlap * (double)scan->in_use[i].bytes[state];
+			bytes[state] += overlap * (double)scan->in_use[i][state];
 		was_scanned = true;
 	}
 	for (enum page_state state = 0; was_scanned && state < PAGE_STATE_COUNT; state++)
@@ -169,7 +171,7 @@ static void keep_in_range(struct scan *scan, struct range *range)
 
 static void keep_in_regions(struct scan *scan, struct image *image)
 {
-	struct stacks *stacks = &image->profile->stacks;
+	struct stacks *stacks = image->stacks;
 
 	for_each_stack(index, stacks, &image->views[VIEW_PAGES])
 		stacks->entries[index].resident_bytes = stacks->entries[index].swapped_bytes = 0;
@@ -211,7 +213,7 @@ static void apply_tally(struct stack *stack, const struct tally *tally)
  * taken to be like the small blocks of the whole heap. */
 static void keep_in_heap(struct scan *scan, struct image *image)
 {
-	struct stacks *stacks = &image->profile->stacks;
+	struct stacks *stacks = image->stacks;
 	struct view *heap = &image->views[VIEW_HEAP];
 	struct tally small = { 0 }, own = { 0 };
 

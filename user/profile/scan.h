@@ -1,12 +1,12 @@
 /* A scan finds out which regions and blocks of a process its resident pages belong to.
  *
  * The profile's thread begins it, by copying the regions and a sample of the blocks. Any thread
- * then feeds in the runs of pages that are in use, in address order, so the time taken follows
- * what is resident and not what is reserved. Last, the profile's thread keeps the result: in the
- * image's regions, its stacks and its residency. */
+ * then adds the runs of pages that are in use, in address order, so the time taken follows what is
+ * resident and not what is reserved. Last, the profile's thread stores the result in the image: in
+ * its regions, its stacks and its RSS account (account.h). */
 #pragma once
 
-#include "user/profile/profile.h"
+#include "user/profile/heap.h"
 
 /* Enough to tell the resident share of a heap to within a percent. */
 #define BLOCK_SAMPLES 16384
@@ -22,14 +22,10 @@ struct block_sample {
 /* qsort() sorts elements of this size by way of two pointers each. */
 #define SCAN_BYTES_PER_BLOCK (sizeof(struct block_sample) + 2 * sizeof(void *))
 
-struct page_counts {
-	uint64_t bytes[PAGE_STATE_COUNT];
-};
-
 struct scan {
-	struct region *regions;	     /* by address */
-	struct page_counts *in_use;  /* for each region */
-	struct block_sample *blocks; /* by address; in the end, by stack */
+	struct region *regions;		      /* by address */
+	uint64_t (*in_use)[PAGE_STATE_COUNT]; /* the bytes of each region */
+	struct block_sample *blocks;	      /* by address; in the end, by stack */
 	size_t region_count, block_count;
 	size_t next_region, next_block;
 	bool has_every_block;

@@ -15,7 +15,7 @@ size_t snapshot_bytes_for_image(const struct image *image)
 	size_t lists = 0, rows = 0;
 
 	/* The list is sorted, which takes as much again. */
-	if (image->profile->options.list_blocks)
+	if (image->options->list_blocks)
 		lists = 2 * MIN(blocks, MAX_LISTED_BLOCKS + heap->stack_count) *
 			sizeof(struct listed_block);
 	/* The scan before the snapshot has gone by the time that the list is made. */

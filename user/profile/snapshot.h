@@ -14,8 +14,8 @@
  * with the same code its trace passes through. */
 #pragma once
 
+#include "user/profile/image.h"
 #include "user/profile/names.h"
-#include "user/profile/profile.h"
 #include "user/profile/row.h"
 
 #include <time.h>
@@ -143,10 +143,6 @@ struct scope {
 size_t snapshot_bytes_for_view(const struct view *view);
 size_t snapshot_bytes_for_image(const struct image *image);
 
-/* Its one reference is the caller's. The total budget is told what the snapshot takes.
- * total_budget_end_snapshot() says that it has gone. */
-struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope);
-
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
 
 /* Takes NULL. */
@@ -154,12 +150,6 @@ void snapshot_release(const struct snapshot *snapshot);
 
 /* Leaves the image as if the view had not been traced. */
 void image_drop_view(struct image_snapshot *image, enum view_kind view);
-
-/* Gives rows their parts and blocks, and views their sums. */
-void snapshot_gather(struct snapshot *snapshot);
-
-/* Gives rows their trends. */
-void snapshot_judge(struct snapshot *snapshot);
 
 /* Takes over TEXT. */
 void snapshot_note(struct snapshot *snapshot, char *text);

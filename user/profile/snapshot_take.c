@@ -1,7 +1,5 @@
-/* Copying the profile's figures into a new snapshot, on the profile's thread. */
-#include "user/profile/snapshot.h"
-
-#include "user/profile/eviction.h"
+#include "user/profile/snapshot_take.h"
+#include "user/profile/region_copies.h"
 
 #define MAX_LISTED_PER_STACK 1000
 
@@ -67,7 +65,7 @@ static void copy_view(struct view_snapshot *copy, const struct view *view, struc
 				      (stack->history ? stack->history->young_bytes : 0),
 			.held_count = stack->cost.live_count +
 				      (stack->history ? stack->history->young_count : 0),
-			.heir_count = stack->heir_count,
+			.reuse_count = stack->reuse_count,
 			.stack = index,
 		};
 	}

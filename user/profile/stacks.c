@@ -11,7 +11,7 @@
 /* This share of the indexes is kept for the `other` rows, which must always find one. */
 #define OTHER_ROWS_SHARE 16
 
-/* In a view that is short of room, only stacks with this share of it have a history. */
+/* In a view that is short of memory, only stacks with this share of it have a history. */
 #define HISTORY_SHARE 1000
 
 void stacks_init(struct stacks *stacks, struct total_budget *total)
@@ -20,8 +20,8 @@ void stacks_init(struct stacks *stacks, struct total_budget *total)
 
 	*stacks = (struct stacks){
 		.epochs = NEW_ARRAY(uint16_t, capacity),
-		.counts = { .frames.table.budget = &stacks->counts.budget,
-			    .budget = budget_in(total) },
+		.frames.table.budget = &stacks->frame_budget,
+		.frame_budget = budget_in(total),
 		.total = total,
 	};
 	sparse_array_init(&stacks->array, capacity, sizeof(struct stack));
@@ -33,7 +33,7 @@ void stacks_init(struct stacks *stacks, struct total_budget *total)
 void stacks_deinit(struct stacks *stacks)
 {
 	sparse_array_deinit(&stacks->array);
-	hash_table_clear(&stacks->counts.frames.table);
+	hash_table_clear(&stacks->frames.table);
 	free(stacks->epochs);
 	hash_table_clear(&stacks->by_trace.table);
 }
@@ -76,7 +76,7 @@ void stacks_remove(struct stacks *stacks, uint32_t index)
 	stack->view->stack_count--;
 	budget_refund(&stack->view->budget, bytes_for(stack->trace));
 	drop_history(stack);
-	frame_counts_remove(&stacks->counts, stack->trace);
+	frame_counts_remove(&stacks->frames, stack->trace);
 	trace_release(stack->trace);
 	stacks->epochs[index] = (stack->epoch + 1) & EPOCH_MASK;
 	sparse_array_give_back(&stacks->array, index);
@@ -106,7 +106,7 @@ static uint32_t add_stack(struct stacks *stacks, struct view *view, const struct
 	struct stack *stack = &stacks->entries[index];
 
 	budget_charge(&view->budget, bytes_for(trace));
-	frame_counts_add(&stacks->counts, trace, &view->frame_count);
+	frame_counts_add(&stacks->frames, trace, &view->frame_count);
 	stack->epoch = stacks->epochs[index];
 	stack->view = view;
 	stack->trace = trace ? trace_copy(trace) : NULL;
@@ -129,7 +129,7 @@ void stacks_close_view(struct stacks *stacks, struct view *view)
 {
 	while (view->stack_count)
 		stacks_remove(stacks, stacks->entries[view->other].before);
-	frame_counts_disown(&stacks->counts, &view->frame_count);
+	frame_counts_disown(&stacks->frames, &view->frame_count);
 	free(view->watched);
 	view->watched = NULL;
 	view->watched_count = 0;

@@ -1,10 +1,11 @@
-/* The stacks of all processes and their figures.
+/* The table of stacks: every distinct call stack of every view of every process, with its figures.
  *
- * Blocks and regions name a stack by its index. BPF names it by a handle, which also tells when
- * the index has since gone to another stack.
+ * Blocks and regions name a stack by its index, which stays the same while the stack is in the
+ * table. BPF names it by a handle, which is the index and a count of how often that index has been
+ * reused. So a handle of a stack that has gone is recognised, and never charges another.
  *
- * When the budget is full a sweep evicts stacks with nothing live, then folds the smallest. Their
- * figures go to their view's `other` row, so a view's sums never change. */
+ * Each view has one row without frames, called `other`. When memory runs out, the least stacks are
+ * folded into it (folding.h), so a view's figures are always the sums of its stacks'. */
 #pragma once
 
 #include "user/base/budget.h"
@@ -28,7 +29,7 @@ struct view {
 	 * large profile's have neither, and a point need not visit them. */
 	uint32_t *watched;
 	size_t watched_count;
-	bool sheds_histories; /* its small stacks have none, for want of room */
+	bool sheds_histories; /* its small stacks have none, to save memory */
 	size_t frame_count;   /* of the distinct frames that count against it */
 	struct budget budget; /* of its stacks, their traces and their histories */
 };
@@ -37,10 +38,9 @@ struct stack {
 	struct view *view;   /* NULL for a free index */
 	struct trace *trace; /* NULL for an `other` row */
 	struct cost cost;
-	uint64_t peaks;	     /* the view's, when the peak in its cost was last brought up to date */
-	uint64_t heir_count; /* of its live blocks, those in the place of blocks older than the
-				trace */
-	uint64_t most_bytes; /* that it has ever held */
+	uint64_t peaks; /* the view's, when the peak in its cost was last brought up to date */
+	uint64_t reuse_count; /* of its live blocks that have the address of an older one */
+	uint64_t most_bytes;  /* that it has ever held */
 	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, when that was last read */
 	struct history *history; /* NULL if it was never live at a point, or too small to keep */
 	uint32_t next;		 /* with the same key in `by_trace`; or 0 */
@@ -51,11 +51,12 @@ struct stack {
 };
 
 struct stacks {
-	struct stack *entries; /* the array's elements */
+	struct stack *entries; /* the elements of `array` */
 	struct sparse_array array;
 	uint16_t *epochs;	     /* for the next stack at each index */
 	HASH_MAP(uint32_t) by_trace; /* the first of the stacks that have one key */
-	struct frame_counts counts;
+	frame_counts frames;
+	struct budget frame_budget;
 	struct total_budget *total;
 };
 
@@ -88,17 +89,13 @@ uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handl
 /* Whether the indexes have run out. */
 bool stacks_are_full(const struct stacks *stacks);
 
-/* Takes a stack out, without a thought for its figures, or for its view's list of watched ones. */
+/* Takes a stack out, and leaves its figures and its view's list of watched stacks to the caller. */
 void stacks_remove(struct stacks *stacks, uint32_t index);
-
-/* Folds up to COUNT of the least stacks of VIEW into its other row, and returns how many went.
- * Before any stack is added, the view's blocks or regions must get their stacks_survivor(), unless
- * ONLY_IDLE, and the handles must be withdrawn. */
-size_t stacks_sweep(struct stacks *stacks, struct view *view, size_t count, bool only_idle);
 
 /* To be called when BPF has been made to forget every handle. */
 void stacks_clear_recent(struct stacks *stacks);
 
+/* INDEX, or the `other` row if that stack has just been folded into it. */
 static inline uint32_t stacks_survivor(const struct stacks *stacks, const struct view *view,
 				       uint32_t index)
 {
@@ -166,7 +163,8 @@ static inline bool view_note_rise(struct view *view, uint64_t time)
 
 void stacks_forget_histories(struct stacks *stacks, const struct view *view);
 
-/* Drops the histories of the view's small stacks, and gives them none until the budget is roomy. */
+/* Drops the histories of the view's small stacks, and gives them none until the budget is mostly
+ * free. */
 void stacks_shed_histories(struct stacks *stacks, struct view *view);
 
 /* Notes what each stack of VIEW holds as the last point of TIMELINE, which may have just DOUBLED.

@@ -1,8 +1,9 @@
-/* Keeping a fair sample of more items than there is room for.
+/* Thinning: keeping a random sample of blocks or regions when there is no memory for them all.
  *
- * At a level, an item stands for at least 2^level bytes: a smaller one is dropped half the time
- * and doubled otherwise, until it does. Each toss leaves every expected sum as it was, so sums
- * stay unbiased whenever and however often the level moves. Large items stay exact. */
+ * Each item has a weight, which is the number of items that it stands for. At a given level, an
+ * item must stand for at least 2^level bytes. One that stands for fewer is dropped with a chance of
+ * one half, and otherwise has its weight doubled, until it does. That leaves every expected sum as
+ * it was, so sums stay unbiased however often the level moves. Large items stay exact. */
 #pragma once
 
 #include "user/base/hash.h"

@@ -1,7 +1,9 @@
-/* Figures over time, in a size that does not follow the length of the run.
+/* Figures over time, in a fixed amount of memory however long the run is.
  *
- * Point N is N steps after the start. When the points run out, every other one goes and the step
- * doubles, so from the first few milliseconds on there are between half and all of them. */
+ * A process has a timeline of evenly spaced points, of which point N is N steps after the start. A
+ * stack may have a history, which holds its own figures at the same points. When the points run
+ * out, every other one goes and the step doubles. So after the first few milliseconds, between half
+ * and all of them are in use. */
 #pragma once
 
 #include "user/profile/cost.h"
@@ -51,8 +53,8 @@ struct history {
 	float longest_life;	/* in seconds, of the heap blocks that it has released */
 	uint32_t first_release; /* the point after it first released one that was not temporary */
 	struct resizes resizes;
-	uint64_t young_bytes,
-		young_count; /* that --older took off its figures when they were frozen */
+	/* What --older took off its figures when they were frozen. */
+	uint64_t young_bytes, young_count;
 };
 
 void timeline_init(struct timeline *timeline, uint64_t start);
@@ -62,7 +64,7 @@ static inline uint64_t timeline_time(const struct timeline *timeline, uint32_t p
 	return timeline->start + point * timeline->step;
 }
 
-/* Makes room for POINT if need be, and says whether that took a doubling. */
+/* Adds POINT. Returns whether every other point had to go for it, which doubles the step. */
 bool timeline_add(struct timeline *timeline, const struct point *point);
 
 /* Notes what a stack holds at the last point of TIMELINE, which may have just DOUBLED. */

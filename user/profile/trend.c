@@ -1,7 +1,5 @@
-/* Each stack's verdict and rate.
- *
- * A stack grows if what it keeps has risen steadily and still does (course.h), and if that cannot
- * be put down to its replacing blocks that are older than the trace (turnover.h). */
+#include "user/profile/trend.h"
+
 #include "user/base/clock.h"
 #include "user/profile/turnover.h"
 
@@ -10,13 +8,6 @@
 #define MIN_JUDGED_TIME (2 * SECOND)
 #define MIN_JUDGED_POINTS 8
 #define LARGE_STACK_SHARE 1000
-
-const char *verdict_key(enum verdict verdict)
-{
-	static const char *const keys[] = { "too_early", "flat", "growing" };
-
-	return keys[verdict];
-}
 
 /* False if the view has been traced too briefly to be judged. */
 static bool find_period(const struct snapshot *snapshot, const struct image_snapshot *image,
@@ -42,12 +33,6 @@ static bool find_period(const struct snapshot *snapshot, const struct image_snap
 
 static struct trend own_trend(const struct period *period, const struct row *row)
 {
-	static const enum verdict verdicts[] = {
-		[SHAPE_UNSETTLED] = VERDICT_TOO_EARLY,
-		[SHAPE_LEVEL] = VERDICT_FLAT,
-		[SHAPE_RISING] = VERDICT_GROWING,
-	};
-
 	/* It has held nothing at any point, or too little for its history to be kept. */
 	if (!row->history) {
 		bool is_passing = row->cost.live_count <= MIN(row->cost.total_count / 2, 1);
@@ -55,9 +40,9 @@ static struct trend own_trend(const struct period *period, const struct row *row
 		return (struct trend){ .verdict = is_passing ? VERDICT_FLAT : VERDICT_TOO_EARLY };
 	}
 
-	struct course course = course_of(period, row);
+	struct curve curve = curve_of(period, row);
 
-	return (struct trend){ .verdict = verdicts[course.shape], .rate = course.rate };
+	return (struct trend){ .verdict = curve.verdict, .rate = curve.rate };
 }
 
 /* Memory that is reserved once and then touched bit by bit grows without any call. */
@@ -65,7 +50,7 @@ static void add_resident_rate(const struct period *period, const struct view_sna
 			      struct row *row, double process_rate)
 {
 	struct trend *trend = &row->trend;
-	double filling = row->history ? course_filling_rate(period, row) : 0;
+	double filling = row->history ? curve_filling_rate(period, row) : 0;
 
 	trend->resident_rate = trend->rate * row_resident_share(view, row);
 	if (filling > 0 && (is_lone_block(period, row) || process_rate > filling / 2)) {

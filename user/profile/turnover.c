@@ -25,7 +25,7 @@ static const double stretch_starts[] = { 1 / 4., 1 / 2., 3 / 4. };
 #define OTHERS_DEVIATIONS 2.5
 #define OWN_DEVIATIONS 3
 
-/* A stack that has risen. */
+/* A stack that has risen, and so claims a part of the process's growth. */
 struct claim {
 	struct row *row;
 	float bytes[STRETCH_COUNT];
@@ -37,6 +37,7 @@ struct claim {
 	bool is_replacing; /* by the count of older releases */
 };
 
+/* The growth of one process, and the claims on it. */
 struct ledger {
 	const struct period *period;
 	const struct image_snapshot *image;
@@ -131,22 +132,22 @@ double row_resident_share(const struct view_snapshot *view, const struct row *ro
 static void add_claim(struct ledger *ledger, struct row *row)
 {
 	const struct period *period = ledger->period;
-	struct course course = course_of(period, row);
-	double filling = ledger->view->has_resident_rates ? course_filling_rate(period, row) : 0;
+	struct curve curve = curve_of(period, row);
+	double filling = ledger->view->has_resident_rates ? curve_filling_rate(period, row) : 0;
 	struct claim claim = {
 		.row = row,
-		.block_bytes = (float)course.block_bytes,
-		.sample_bytes = (float)course.sample_bytes,
-		.is_level = course.shape == SHAPE_LEVEL,
-		.is_resized = course.is_resized,
-		.keeps_a_few = course.keeps_a_few,
-		.is_real = course.has_turned_over || course.is_resized,
+		.block_bytes = (float)curve.block_bytes,
+		.sample_bytes = (float)curve.sample_bytes,
+		.is_level = curve.verdict == VERDICT_FLAT,
+		.is_resized = curve.is_resized,
+		.keeps_a_few = curve.keeps_a_few,
+		.is_real = curve.has_turned_over || curve.is_resized,
 	};
 
 	for (enum stretch stretch = 0; stretch < STRETCH_COUNT; stretch++) {
 		const size_t first = period_index(period, stretch_starts[stretch]);
 		const size_t last = period->count - 1;
-		double rise = course.kept.at[last] - course.kept.at[first];
+		double rise = curve.kept.at[last] - curve.kept.at[first];
 
 		if (claim.is_level && stretch == SHORT_STRETCH)
 			rise = 0;
@@ -159,17 +160,17 @@ static void add_claim(struct ledger *ledger, struct row *row)
 		}
 
 		/* What a stack holds only for now has moved the process too. */
-		double passing = course.floor.at[last] - course.floor.at[first] - rise;
-		double error = 2 * sqrt(2 * course.floor.at[last] * course.sample_bytes);
+		double passing = curve.floor.at[last] - curve.floor.at[first] - rise;
+		double error = 2 * sqrt(2 * curve.floor.at[last] * curve.sample_bytes);
 
 		ledger->growth[stretch] -= fmax(passing - error, 0);
 		/* Few of an estimate's samples are in the short stretch, so it goes by its rate. */
-		if (stretch == SHORT_STRETCH && course.shape == SHAPE_RISING &&
-		    course.sample_bytes > 0)
-			rise = course.rate * seconds_since(period, stretch_starts[stretch]);
+		if (stretch == SHORT_STRETCH && curve.verdict == VERDICT_GROWING &&
+		    curve.sample_bytes > 0)
+			rise = curve.rate * seconds_since(period, stretch_starts[stretch]);
 		claim.bytes[stretch] = (float)rise;
 	}
-	if (claim.bytes[LONG_STRETCH] > 0 || course.rate > 0)
+	if (claim.bytes[LONG_STRETCH] > 0 || curve.rate > 0)
 		*APPEND(ledger->claims, ledger->claim_count) = claim;
 }
 
@@ -428,6 +429,6 @@ void turnover_discount(const struct period *period, struct image_snapshot *image
 	}
 	settle_trends(&ledger, is_counted ? &matchings[LONG_STRETCH] : NULL);
 	for (enum stretch stretch = 0; stretch < STRETCH_COUNT; stretch++)
-		matching_deinit(&matchings[stretch]);
+		free(matchings[stretch].candidates);
 	free(ledger.claims);
 }

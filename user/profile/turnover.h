@@ -13,9 +13,9 @@
  * that have gone take the place of the releases, and are counted in bytes. */
 #pragma once
 
-#include "user/profile/course.h"
+#include "user/profile/curve.h"
 
-/* Takes the trends that the rows have by their own courses, and takes back the verdicts and the
+/* Takes the trends that the rows have by their own curves, and takes back the verdicts and the
  * parts of the rates that turnover may explain. The pages view must be judged before the heap. */
 void turnover_discount(const struct period *period, struct image_snapshot *image);
 

@@ -1,9 +1,10 @@
-/* The course of one stack's memory over time, read without regard to the other stacks.
+/* The curve of one stack's memory over time: whether it rises, and how fast, without regard to the
+ * other stacks.
  *
  * What counts is the memory that stays. A stack whose blocks normally die young is judged by those
  * that are overdue, meaning twice as old as any that it has released. Any other stack is judged by
- * its floor, which is the least that it has held since each point. If its blocks live too long for
- * that to tell, it must go on rising after it has begun to release them. */
+ * its floor, which at each point is the least that it has held from then on. If its blocks live too
+ * long for that to tell, it must go on rising after it has begun to release them. */
 #pragma once
 
 #include "user/profile/snapshot.h"
@@ -36,15 +37,9 @@ double series_highest(const struct series *series, size_t first, size_t end);
 /* How far the values from FIRST on typically are from the straight line through them. */
 double series_unevenness(const struct period *period, const struct series *series, size_t first);
 
-enum shape {
-	SHAPE_UNSETTLED,
-	SHAPE_LEVEL,  /* or falling */
-	SHAPE_RISING, /* steadily, and up to now */
-};
-
-struct course {
-	enum shape shape;
-	double rate; /* in bytes a second */
+struct curve {
+	enum verdict verdict; /* before turnover is discounted */
+	double rate;	      /* in bytes a second */
 	struct series floor;
 	struct series kept; /* the bytes that have stayed, which never fall */
 	double block_bytes; /* the mean size of its live blocks */
@@ -56,7 +51,7 @@ struct course {
 };
 
 /* ROW must have a history. */
-struct course course_of(const struct period *period, const struct row *row);
+struct curve curve_of(const struct period *period, const struct row *row);
 
 /* Such a row's resident bytes are counted, where those of many blocks are estimated. */
 static inline bool is_lone_block(const struct period *period, const struct row *row)
@@ -66,4 +61,4 @@ static inline bool is_lone_block(const struct period *period, const struct row *
 
 /* How fast a row is being filled with resident pages, if it steadily is. It must keep its size, or
  * the same blocks, as a vector does when it doubles. */
-double course_filling_rate(const struct period *period, const struct row *row);
+double curve_filling_rate(const struct period *period, const struct row *row);

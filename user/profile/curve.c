@@ -1,4 +1,4 @@
-#include "user/profile/course.h"
+#include "user/profile/curve.h"
 
 #include "user/base/clock.h"
 
@@ -154,11 +154,11 @@ static bool keeps_rising(const struct period *period, const struct series *serie
 	return !has_stopped(series, first, count);
 }
 
-/* All that is worked out about one stack. */
+/* The intermediate results for one stack. */
 struct study {
 	const struct period *period;
 	const struct row *row;
-	struct course course;
+	struct curve curve;
 	struct series live, overdue;
 	double held, released, longest_life;
 	size_t overdue_count; /* of entries that are long enough ago to tell; 0 if too few are */
@@ -174,9 +174,9 @@ static void measure_blocks(struct study *study)
 	const struct cost *cost = &study->row->cost;
 	bool has_live = cost->live_count && cost->live_bytes;
 
-	study->course.block_bytes = has_live ? (double)cost->live_bytes / (double)cost->live_count
-					     : fmax(mean_size(cost), 1);
-	study->course.sample_bytes =
+	study->curve.block_bytes = has_live ? (double)cost->live_bytes / (double)cost->live_count
+					    : fmax(mean_size(cost), 1);
+	study->curve.sample_bytes =
 		has_live ? fmax(cost->live_variance, 0) / (double)cost->live_bytes
 			 : cost->total_variance / (double)MAX(cost->total_bytes, 1);
 	study->released = (double)cost->total_bytes - study->held;
@@ -205,7 +205,7 @@ static void find_overdue(struct study *study)
 	     count++) {
 		sum += count < last ? born[period->first_point + count] : 0;
 		/* A history that began late has taken earlier blocks for later ones. */
-		bytes[count] = study->held > MAX_AGED_BYTES ? study->course.floor.at[count]
+		bytes[count] = study->held > MAX_AGED_BYTES ? study->curve.floor.at[count]
 			       : count == last		    ? study->held
 							    : MAX((int32_t)sum, 0);
 	}
@@ -224,12 +224,12 @@ static void find_overdue(struct study *study)
 /* How far a level of BYTES moves by chance, if all of its blocks come and go at random. */
 static double deviation(const struct study *study, double bytes)
 {
-	return sqrt(2 * bytes * (study->course.block_bytes + study->course.sample_bytes));
+	return sqrt(2 * bytes * (study->curve.block_bytes + study->curve.sample_bytes));
 }
 
 static bool overdue_rises(const struct study *study, const double window[4])
 {
-	const struct course *course = &study->course;
+	const struct curve *curve = &study->curve;
 	size_t count = study->overdue_count;
 
 	if (!count || !keeps_rising(study->period, &study->overdue, count, window))
@@ -238,8 +238,8 @@ static bool overdue_rises(const struct study *study, const double window[4])
 	double rise = study->overdue.at[count - 1] - study->overdue.at[index_at(count, window[0])];
 
 	/* An exact figure that has gone up by a quarter needs no more than its three rises. */
-	return rise >= (MIN_RISE_COUNT - 0.5) * (course->block_bytes + course->sample_bytes) ||
-	       (course->sample_bytes < course->block_bytes && rise >= study->held / 4);
+	return rise >= (MIN_RISE_COUNT - 0.5) * (curve->block_bytes + curve->sample_bytes) ||
+	       (curve->sample_bytes < curve->block_bytes && rise >= study->held / 4);
 }
 
 /* What a collector frees from time to time rises too, but to where it has been before. */
@@ -264,7 +264,7 @@ static bool only_swells(const struct study *study, size_t first)
 	return never_falls(&study->live, 0, period->count) &&
 	       row->history->live_count[half] == (float)row->held_count &&
 	       row->cost.total_count >= 3 * row->held_count &&
-	       study->course.block_bytes > mean_size(&row->cost);
+	       study->curve.block_bytes > mean_size(&row->cost);
 }
 
 /* Whether the stack has held clearly more since entry FIRST than it ever had by then. A saw that is
@@ -285,14 +285,14 @@ static bool floor_rises(const struct study *study, const double window[4])
 	const size_t second = index_at(count, window[1]);
 	const double *seconds = period->seconds;
 
-	if (!keeps_rising(period, &study->course.floor, count, window) ||
+	if (!keeps_rising(period, &study->curve.floor, count, window) ||
 	    !is_at_new_high(study, window[2]))
 		return false;
 	if (only_swells(study, first))
 		return true;
 
 	double from = series_highest(&study->live, first, second);
-	double to = study->course.floor.at[count - 2];
+	double to = study->curve.floor.at[count - 2];
 
 	/* In less time than its blocks live, a rise may be one tooth of a saw, or a cache that has
 	 * just become full. */
@@ -308,7 +308,7 @@ static bool has_risen_since(const struct study *study, size_t first, double devi
 {
 	const size_t count = study->period->count;
 	double from = series_highest(&study->live, 0, first + 1);
-	double rise = study->course.floor.at[count - 2] - from;
+	double rise = study->curve.floor.at[count - 2] - from;
 
 	return rise > 0 && passes_peak(study, first, rise) &&
 	       rise > deviations * deviation(study, rise / 2 + fmin(from, study->released));
@@ -338,7 +338,7 @@ static bool outpaces_releases(const struct study *study, const double window[4])
 	size_t first = index_at(count, window[0]);
 
 	if (release <= period->first_point || resizes_in_vain(study->row) ||
-	    !keeps_rising(period, &study->course.floor, count, window) ||
+	    !keeps_rising(period, &study->curve.floor, count, window) ||
 	    !is_at_new_high(study, window[2]))
 		return false;
 	if (study->released > study->held * FEW_RELEASES)
@@ -374,17 +374,17 @@ static bool find_rise(struct study *study)
 
 		if (!by_age && !by_floor && !outpaces_releases(study, windows[i]) &&
 		    !(resizing > 0 &&
-		      keeps_rising(study->period, &study->course.floor, count, windows[i])))
+		      keeps_rising(study->period, &study->curve.floor, count, windows[i])))
 			continue;
-		study->course.has_turned_over =
+		study->curve.has_turned_over =
 			by_floor && study->period->view == VIEW_HEAP &&
 			study->overdue.at[study->period->count - 1] < study->held / 2;
-		study->course.kept = by_age ? study->overdue : study->course.floor;
-		study->course.rate = slope(study->period, &study->course.kept,
-					   index_at(count, windows[i][0]), count);
-		study->course.is_resized = resizing > 0;
+		study->curve.kept = by_age ? study->overdue : study->curve.floor;
+		study->curve.rate = slope(study->period, &study->curve.kept,
+					  index_at(count, windows[i][0]), count);
+		study->curve.is_resized = resizing > 0;
 		if (resizing > 0)
-			study->course.rate = fmin(study->course.rate, resizing);
+			study->curve.rate = fmin(study->curve.rate, resizing);
 		return true;
 	}
 	return false;
@@ -392,26 +392,26 @@ static bool find_rise(struct study *study)
 
 static bool has_fewer_samples(const struct study *study, double count)
 {
-	return study->held < count * study->course.sample_bytes;
+	return study->held < count * study->curve.sample_bytes;
 }
 
 static bool is_level(const struct study *study)
 {
-	const struct course *course = &study->course;
+	const struct curve *curve = &study->curve;
 	size_t count = study->period->count, half = index_at(count, 1 / 2.);
-	double kept = course->kept.at[count - 1];
+	double kept = curve->kept.at[count - 1];
 	double released = study->released;
 	double ceiling =
 		series_highest(&study->live, half, index_at(count, 3 / 4.) + 1) * FLAT_WITHIN;
 	bool turns_over = released > 2 * study->held && !(study->overdue_count && kept > 0) &&
-			  released > MIN_LEVEL_SAMPLES * course->sample_bytes;
+			  released > MIN_LEVEL_SAMPLES * curve->sample_bytes;
 
-	if (study->overdue_count && kept > course->kept.at[half] * FLAT_WITHIN &&
-	    kept - course->kept.at[half] > study->held * (FLAT_WITHIN - 1))
+	if (study->overdue_count && kept > curve->kept.at[half] * FLAT_WITHIN &&
+	    kept - curve->kept.at[half] > study->held * (FLAT_WITHIN - 1))
 		return false;
 	if (has_fewer_samples(study, MIN_LEVEL_SAMPLES) && !turns_over)
 		return false;
-	if (turns_over && study->course.sample_bytes > 0)
+	if (turns_over && study->curve.sample_bytes > 0)
 		ceiling += LEVEL_DEVIATIONS * deviation(study, study->held);
 	return (released > 0 ? lowest(&study->live, count - LATEST_POINTS, count) : study->held) <=
 	       ceiling;
@@ -443,7 +443,7 @@ static double unsettled_rate(const struct study *study)
 					  : period->from_start			   ? 1 / 4.
 										   : 0);
 
-	return (study->course.kept.at[last] - study->course.kept.at[first]) /
+	return (study->curve.kept.at[last] - study->curve.kept.at[first]) /
 	       (period->seconds[last] - period->seconds[first]);
 }
 
@@ -457,27 +457,28 @@ static struct series live_series(const struct period *period, const struct row *
 	return live;
 }
 
-struct course course_of(const struct period *period, const struct row *row)
+struct curve curve_of(const struct period *period, const struct row *row)
 {
 	struct study study = { period, row, .held = (double)row->held_bytes };
-	struct course *course = &study.course;
+	struct curve *curve = &study.curve;
 
-	course->floor = study.live = live_series(period, row);
-	series_keep_floor(&course->floor, period->count);
+	curve->floor = study.live = live_series(period, row);
+	series_keep_floor(&curve->floor, period->count);
 	measure_blocks(&study);
 	find_overdue(&study);
-	course->keeps_a_few = study.overdue_count && (double)row->cost.total_bytes > 2 * study.held;
+	curve->keeps_a_few = study.overdue_count && (double)row->cost.total_bytes > 2 * study.held;
 	if (find_rise(&study)) {
-		course->shape = SHAPE_RISING;
-		return *course;
+		curve->verdict = VERDICT_GROWING;
+		return *curve;
 	}
 	if (study.overdue_count)
-		course->kept = study.overdue;
+		curve->kept = study.overdue;
 	else if (is_at_new_high(&study, 1 / 4.))
-		course->kept = course->floor;
-	course->shape = is_level(&study) ? SHAPE_LEVEL : SHAPE_UNSETTLED;
-	course->rate = course->shape == SHAPE_LEVEL ? falling_rate(&study) : unsettled_rate(&study);
-	return *course;
+		curve->kept = curve->floor;
+	curve->verdict = is_level(&study) ? VERDICT_FLAT : VERDICT_TOO_EARLY;
+	curve->rate =
+		curve->verdict == VERDICT_FLAT ? falling_rate(&study) : unsettled_rate(&study);
+	return *curve;
 }
 
 /* Resident bytes are kept for only a few points, so those between are put on straight lines. */
@@ -535,7 +536,7 @@ static bool was_held_before(const struct period *period, const struct row *row, 
 	       (mark + 1) * POINTS_PER_MARK + 1 < period->first_point + period->count - 1;
 }
 
-double course_filling_rate(const struct period *period, const struct row *row)
+double curve_filling_rate(const struct period *period, const struct row *row)
 {
 	struct series resident = resident_series(period, row);
 	const size_t count = period->count;

@@ -1,4 +1,4 @@
-#include "user/profile/unprobed.h"
+#include "user/profile/unprobed_growth.h"
 
 #include "user/base/text.h"
 

@@ -1,30 +1,30 @@
-#include "user/profile/doubts.h"
+#include "user/profile/reconcile.h"
 
-void listing_deinit(struct listing *listing)
+void mapping_list_deinit(struct mapping_list *listing)
 {
 	for (size_t i = 0; i < listing->count; i++)
 		free(listing->mappings[i].path);
 	free(listing->mappings);
-	*listing = (struct listing){ 0 };
+	*listing = (struct mapping_list){ 0 };
 }
 
-void doubts_begin(struct regions *regions)
+void reconcile_begin(struct regions *regions)
 {
-	ranges_put(&regions->doubts, &(struct range){ .end = UINT64_MAX });
+	ranges_put(&regions->unconfirmed, &(struct range){ .end = UINT64_MAX });
 }
 
-void doubts_drop(struct regions *regions)
+void reconcile_cancel(struct regions *regions)
 {
-	ranges_clear(&regions->doubts);
+	ranges_clear(&regions->unconfirmed);
 }
 
-static void dismiss(struct regions *regions, uint64_t start, uint64_t end)
+static void confirm(struct regions *regions, uint64_t start, uint64_t end)
 {
-	ranges_cut(&regions->doubts, start, end, RANGE_ANY_AGE);
+	ranges_cut(&regions->unconfirmed, start, end, RANGE_ANY_AGE);
 }
 
-/* Within a span that is all MAPPED, or all not, dismisses the parts where the regions agree. */
-static void dismiss_agreement(struct regions *regions, uint64_t start, uint64_t end, bool mapped)
+/* Within a span that is all MAPPED, or all not, confirms the parts where the regions agree. */
+static void confirm_agreement(struct regions *regions, uint64_t start, uint64_t end, bool mapped)
 {
 	for (uint64_t at = start, next; at < end; at = next) {
 		const struct range *range = ranges_from(&regions->ranges, at);
@@ -32,47 +32,47 @@ static void dismiss_agreement(struct regions *regions, uint64_t start, uint64_t 
 
 		next = MIN(end, is_known ? range->end : range ? range->start : end);
 		if (is_known == mapped)
-			dismiss(regions, at, next);
+			confirm(regions, at, next);
 	}
 }
 
-static bool is_in_doubt(const struct regions *regions, const struct range *range)
+static bool is_unconfirmed(const struct regions *regions, const struct range *range)
 {
-	const struct range *doubt = ranges_from(&regions->doubts, range->start);
+	const struct range *span = ranges_from(&regions->unconfirmed, range->start);
 
-	return doubt && doubt->start < range->end;
+	return span && span->start < range->end;
 }
 
 /* A list that lacks the process's first libraries was read while it was exiting, or replacing its
  * program, which is told of only afterwards. */
-static bool is_of_a_leaving_image(const struct regions *regions)
+static bool is_of_an_ending_image(const struct regions *regions)
 {
 	for_each_range(range, &regions->ranges)
 		if (range->stack == BEFORE_TRACING && range->kind == MEMORY_LIBRARY &&
-		    is_in_doubt(regions, range))
+		    is_unconfirmed(regions, range))
 			return true;
 	return false;
 }
 
-bool doubts_narrow(struct regions *regions, const struct listing *listing)
+bool reconcile_narrow(struct regions *regions, const struct mapping_list *listing)
 {
 	uint64_t at = 0;
 
 	for_each_range(own, &regions->own)
-		dismiss(regions, own->start, own->end);
+		confirm(regions, own->start, own->end);
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct listed_mapping *mapping = &listing->mappings[i];
 
-		dismiss_agreement(regions, at, mapping->start, false);
-		dismiss_agreement(regions, mapping->start, mapping->end, true);
+		confirm_agreement(regions, at, mapping->start, false);
+		confirm_agreement(regions, mapping->start, mapping->end, true);
 		if (mapping->is_exempt)
-			dismiss(regions, mapping->start, mapping->end);
+			confirm(regions, mapping->start, mapping->end);
 		at = MAX(at, mapping->end);
 	}
-	dismiss_agreement(regions, at, UINT64_MAX, false);
-	if (regions->doubts.count && is_of_a_leaving_image(regions))
-		doubts_drop(regions);
-	return regions->doubts.count;
+	confirm_agreement(regions, at, UINT64_MAX, false);
+	if (regions->unconfirmed.count && is_of_an_ending_image(regions))
+		reconcile_cancel(regions);
+	return regions->unconfirmed.count;
 }
 
 static uint32_t stack_without_frames(struct regions *regions)
@@ -98,13 +98,13 @@ static void add_missed(struct regions *regions, const struct listed_mapping *map
 			     });
 }
 
-void doubts_resolve(struct regions *regions, const struct listing *listing, uint64_t time)
+void reconcile_finish(struct regions *regions, const struct mapping_list *listing, uint64_t time)
 {
 	size_t next = 0;
 
-	/* Each change below takes its own range out of doubt. */
-	for (const struct range *doubt; (doubt = ranges_from(&regions->doubts, 0));) {
-		uint64_t start = doubt->start, end = doubt->end;
+	/* Each change below confirms its own range. */
+	for (const struct range *span; (span = ranges_from(&regions->unconfirmed, 0));) {
+		uint64_t start = span->start, end = span->end;
 
 		while (next < listing->count && listing->mappings[next].end <= start)
 			next++;

@@ -1,15 +1,11 @@
-/* Choosing the stacks of a view that matter least, and folding them into its `other` row.
- *
- * The ring fills while this runs, so stacks are not sorted: they are counted by rank, which tells
- * up to which rank they must go. */
-#include "user/profile/stacks.h"
+#include "user/profile/folding.h"
 
 /* From the first to go to the last. */
-enum standing {
+enum activity {
 	IDLE,	/* nothing is live, and it has not allocated lately */
 	ACTIVE, /* nothing is live, but events with its handle may still be in the ring */
 	HOLDING,
-	STANDING_COUNT
+	ACTIVITY_COUNT
 };
 
 /* Sizes within an eighth of one another have one rank. */
@@ -46,16 +42,16 @@ static void fold_into_other(struct stacks *stacks, uint32_t index)
 	cost_add(&other->cost, &stack->cost);
 	other->resident_bytes += stack->resident_bytes;
 	other->swapped_bytes += stack->swapped_bytes;
-	other->heir_count += stack->heir_count;
+	other->reuse_count += stack->reuse_count;
 	if (stack->history && other->history)
 		history_add(other->history, stack->history);
 	stacks_remove(stacks, index);
 }
 
-size_t stacks_sweep(struct stacks *stacks, struct view *view, size_t count, bool only_idle)
+size_t stacks_fold_least(struct stacks *stacks, struct view *view, size_t count, bool only_idle)
 {
-	const unsigned highest = (only_idle ? ACTIVE : STANDING_COUNT) * SIZE_RANKS - 1;
-	uint32_t counts[STANDING_COUNT * SIZE_RANKS] = { 0 };
+	const unsigned highest = (only_idle ? ACTIVE : ACTIVITY_COUNT) * SIZE_RANKS - 1;
+	uint32_t counts[ACTIVITY_COUNT * SIZE_RANKS] = { 0 };
 	uint32_t count_before = view->stack_count;
 	unsigned last = 0;
 

@@ -1,0 +1,8 @@
+/* The first step after a snapshot is taken: its regions and listed blocks are sorted by stack and
+ * given to the rows that they belong to, and each view's sums are worked out. */
+#pragma once
+
+#include "user/profile/snapshot.h"
+
+/* Gives rows their parts and blocks, and views their sums. */
+void snapshot_gather(struct snapshot *snapshot);
