@@ -104,7 +104,7 @@ static void describe(uint64_t seed, const struct program *program, const char *w
 	for_each_row(row, heap)
 		printf("    %-16s span %4u  %9lu B in %5lu  %-9s %s %.0f B a tick\n",
 		       actor_of(program, row)->kind->name, actor_of(program, row)->span,
-		       row->cost.live_bytes, row->cost.live_count, verdict_key(row->trend.verdict),
+		       row->cost.live_bytes, row->cost.live_count, verdict_keys[row->trend.verdict],
 		       row->trend.replacing ? "replacing" : "         ",
 		       row->trend.rate * in_seconds(program->tick_time));
 }

@@ -249,7 +249,8 @@ static void an_idle_process_gets_advice(void **state)
 	struct snapshot *snapshot = ranked_at(scene.image, SORT_LIVE, SECOND);
 
 	snapshot->images->has_residency = true;
-	snapshot->images->facts.rss_bytes = snapshot->images->account.start.rss_bytes = 9 * MIB;
+	snapshot->images->facts.size.rss_bytes = snapshot->images->account.start.rss_bytes =
+		9 * MIB;
 	snapshot->images->before_tracing[MEMORY_ALLOCATOR].resident_bytes = 7 * MIB;
 
 	SCOPED char *text = written(&scene, snapshot, text_write);

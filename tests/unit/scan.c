@@ -48,7 +48,7 @@ static void scan_runs(struct image *image, const struct run *runs, size_t count,
 		size.anonymous_bytes += run->state == PAGE_ANONYMOUS ? bytes : 0;
 	}
 	scan_conclude(&scan);
-	facts_set_size(&image->facts, size);
+	image->facts.size = size;
 	if (is_start)
 		scan_start_account(&scan, image, &size);
 	scan_keep(&scan, image, &size, SECOND);
@@ -109,7 +109,7 @@ static void an_end_keeps_the_last_scan_and_says_what_came_after(void **state)
 
 	regions_move(&image->regions, PAGES(100), PAGES(100), SECOND, &moved);
 	regions_unmap(&image->regions, PAGES(300), PAGES(10), SECOND);
-	image->facts.rss_bytes = image->facts.anonymous_bytes = PAGES(300);
+	image->facts.size.rss_bytes = image->facts.size.anonymous_bytes = PAGES(300);
 	profile_end_image(image, (struct ending){ END_OOM, 9 }, 3 * SECOND);
 
 	struct snapshot *snapshot = ranked_at(image, SORT_LIVE, 9 * SECOND);
@@ -152,7 +152,7 @@ static void every_page_is_counted_once(void **state)
 		for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
 			resident += copy->before_tracing[kind].resident_bytes;
 		assert_int_equal(resident + copy->views[VIEW_PAGES].resident_bytes,
-				 copy->facts.rss_bytes);
+				 copy->facts.size.rss_bytes);
 		assert_int_equal(copy->account.unexplained, 0);
 		finish(image, snapshot);
 	}

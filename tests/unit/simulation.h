@@ -559,7 +559,7 @@ static void scan_blocks(struct program *program, const struct actor *buffer)
 {
 	struct image *image = program->image;
 	struct stack *stacks = image->profile->stacks.entries;
-	struct memory_size size = facts_size(&image->facts);
+	struct memory_size size = image->facts.size;
 	struct memory_size start = image->residency.time ? image->residency.start : size;
 
 	image->residency = (struct residency){ time_of(program), start, size,
@@ -583,7 +583,8 @@ static void read_size(struct program *program)
 	const struct actor *last = &program->actors[program->actor_count - 1];
 	double bytes = MIB + program->resident + program->wobble * uniform(program);
 
-	facts->rss_bytes = facts->anonymous_bytes = (uint64_t)bytes / PAGE_BYTES * PAGE_BYTES;
+	facts->size.rss_bytes = facts->size.anonymous_bytes =
+		(uint64_t)bytes / PAGE_BYTES * PAGE_BYTES;
 	if (last->kind->tick == doubling_buffer)
 		scan_blocks(program, last);
 }

@@ -140,7 +140,7 @@ static void play_tick(struct image *image, uint64_t tick, uint64_t cache_size, b
 		release_at(image, SPIKE, time);
 	if (tick > 4000)
 		allocate_at(image, (LATE << 24) + tick, 10, LATE, time);
-	image->facts.rss_bytes = image->facts.anonymous_bytes += 100;
+	image->facts.size.rss_bytes = image->facts.size.anonymous_bytes += 100;
 }
 
 static void a_leak_grows_and_a_full_cache_does_not(void **state)
@@ -409,7 +409,7 @@ static void a_cache_is_not_flat_while_growth_is_unexplained(void **state)
 	for (uint64_t tick = 1; tick <= 1000; tick++) {
 		release_at(image, tick, tick * TICK);
 		allocate_at(image, tick, 5000, CACHE, tick * TICK);
-		image->facts.rss_bytes = image->facts.anonymous_bytes += 1000;
+		image->facts.size.rss_bytes = image->facts.size.anonymous_bytes += 1000;
 	}
 	assert_int_equal(trend_at(image, CACHE, 1000 * TICK).verdict, VERDICT_TOO_EARLY);
 	profile_destroy(image->profile);
@@ -427,11 +427,11 @@ static void a_vector_grows_between_its_doublings(void **state)
 			allocate_at(image, 2, 32 * MIB, LEAK, tick * TICK);
 			release_at(image, 1, tick * TICK);
 		}
-		image->facts.rss_bytes = image->facts.anonymous_bytes = 8 * MIB + tick * 4 * KIB;
-		image->residency =
-			(struct residency){ tick * TICK, .size = facts_size(&image->facts) };
+		image->facts.size.rss_bytes = image->facts.size.anonymous_bytes =
+			8 * MIB + tick * 4 * KIB;
+		image->residency = (struct residency){ tick * TICK, .size = image->facts.size };
 		image->profile->stacks.entries[stack_number(image, VIEW_HEAP, LEAK)]
-			.resident_bytes = image->facts.rss_bytes;
+			.resident_bytes = image->facts.size.rss_bytes;
 		if (tick % 250)
 			continue;
 		assert_int_equal(trend_at(image, LEAK, tick * TICK).verdict, VERDICT_GROWING);
@@ -493,7 +493,7 @@ static void memory_committed_in_an_older_reservation_grows(void **state)
 		regions_map(&image->regions,
 			    &(struct new_region){ tick * PAGE_BYTES, PAGE_BYTES, tick * TICK,
 						  .stack = stack_number(image, VIEW_PAGES, LEAK) });
-		image->facts.rss_bytes = image->facts.anonymous_bytes += PAGE_BYTES;
+		image->facts.size.rss_bytes = image->facts.size.anonymous_bytes += PAGE_BYTES;
 	}
 
 	struct snapshot *snapshot = ranked_at(image, SORT_GROWTH, 600 * TICK);
@@ -512,7 +512,7 @@ static void a_leak_that_is_swapped_out_grows(void **state)
 	image->facts.sample_bytes = KIB;
 	for (uint64_t tick = 1; tick <= 1000; tick++) {
 		allocate_at(image, tick, 30000, LEAK, tick * TICK);
-		image->facts.swap_bytes += 30016;
+		image->facts.size.swap_bytes += 30016;
 	}
 	assert_int_equal(trend_at(image, LEAK, 1000 * TICK).verdict, VERDICT_GROWING);
 	profile_destroy(image->profile);

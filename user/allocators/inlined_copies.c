@@ -74,11 +74,7 @@ static void add_features(struct copy_finder *finder, const struct body *body)
 	}
 }
 
-static int by_address(const void *left, const void *right)
-{
-	return COMPARE(((const struct feature *)left)->reference.to.address,
-		       ((const struct feature *)right)->reference.to.address);
-}
+DEFINE_ORDER(by_address, struct feature, it->reference.to.address)
 
 static struct feature *first_feature_from(struct copy_finder *finder, uint64_t address)
 {

@@ -129,13 +129,6 @@ static inline void *budget_overdraw(struct budget *budget, size_t size)
 	return xcalloc(1, size);
 }
 
-/* Zeroed memory, or NULL if that would pass the budget's own limit. */
-static inline void *budget_allocate(struct budget *budget, size_t size)
-{
-	return budget->used + footprint(size) > budget->limit ? NULL
-							      : budget_overdraw(budget, size);
-}
-
 static inline void budget_free(struct budget *budget, void *memory, size_t size)
 {
 	if (memory)

@@ -1,7 +1,7 @@
 #include "user/base/messages.h"
 
 #include "user/base/memory.h"
-#include "user/base/spool.h"
+#include "user/base/temp_output.h"
 #include "user/base/text.h"
 
 #include <errno.h>

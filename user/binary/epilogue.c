@@ -1,8 +1,8 @@
 #include "user/binary/epilogue.h"
 
+#include "user/base/hash_table.h"
 #include "user/base/memory.h"
 #include "user/binary/code.h"
-#include "user/profile/frame_set.h"
 
 #define MAX_INSTRUCTIONS 1024
 
@@ -25,7 +25,7 @@ struct positions {
 /* Paths with the fewest calls come first, as each call may be one that never returns. */
 struct search {
 	const struct code_bytes *code;
-	struct frame_set seen;
+	struct hash_table seen;
 	struct positions now, after_call;
 	enum epilogue outcome; /* unless a rule is found */
 	bool is_callee; /* it only asks whether a function returns, and takes it that those it calls
@@ -162,7 +162,7 @@ static bool read_on(struct search *search, union rule *rule)
 				give_up_if(search, true);
 				return false;
 			}
-			if (frame_set_add(&search->seen, search->now.all[i].address) == count &&
+			if (hash_table_add(&search->seen, search->now.all[i].address) == count &&
 			    read_instruction(search, search->now.all[i], rule))
 				return true;
 		}
@@ -179,7 +179,7 @@ static enum epilogue search_from(struct search search, struct position start, un
 	go_to(&search.now, start, start.address);
 	if (read_on(&search, rule))
 		search.outcome = EPILOGUE_FOUND;
-	frame_set_deinit(&search.seen);
+	hash_table_clear(&search.seen);
 	free(search.now.all);
 	free(search.after_call.all);
 	return search.outcome;

@@ -4,10 +4,7 @@
 
 #include <string.h>
 
-static int by_value(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
+DEFINE_ORDER(by_value, uint64_t, *it)
 
 void lookup_sort(uint64_t *addresses, size_t count)
 {

@@ -1,7 +1,7 @@
 #include "user/binary/prologue.h"
 
+#include "user/base/hash_table.h"
 #include "user/base/memory.h"
-#include "user/profile/frame_set.h"
 
 #define MAX_INSTRUCTIONS 4096
 #define REALIGNED_FP (1 << 20)
@@ -69,8 +69,7 @@ struct node {
 
 struct search {
 	const struct code_bytes *code;
-	struct frame_set addresses; /* of the instructions found so far */
-	struct node *nodes;	    /* for each of them */
+	HASH_MAP(struct node) nodes; /* by address, for the instructions found so far */
 	uint32_t *pending;
 	size_t pending_count;
 	bool gave_up;
@@ -121,21 +120,20 @@ static bool merge(struct state *known, const struct state *other)
 /* Nothing changes what is known at the start, which is the first of the nodes. */
 static void go_to(struct search *search, const struct state *state, uint64_t address)
 {
-	size_t count = search->addresses.count;
+	const uint32_t count = search->nodes.table.count;
+	const uint32_t index = MIN(hash_table_find(&search->nodes.table, address), count);
 
-	if (count == MAX_INSTRUCTIONS && !frame_set_has(&search->addresses, address)) {
+	if (count == MAX_INSTRUCTIONS && index == count) {
 		search->gave_up = true;
 		return;
 	}
 
-	uint32_t index = frame_set_add(&search->addresses, address);
-
 	if (index == count)
-		*APPEND(search->nodes, count) = (struct node){ *state, false };
-	else if (!index || !merge(&search->nodes[index].state, state) ||
-		 search->nodes[index].is_pending)
+		*MAP_ADD(&search->nodes, address) = (struct node){ *state, false };
+	else if (!index || !merge(&search->nodes.values[index].state, state) ||
+		 search->nodes.values[index].is_pending)
 		return;
-	search->nodes[index].is_pending = true;
+	search->nodes.values[index].is_pending = true;
 	search->pending[search->pending_count++] = index;
 }
 
@@ -146,11 +144,11 @@ static void explore(struct search *search, uint64_t start)
 	go_to(search, &(struct state){ .layout = LAYOUT_AT_ENTRY }, start);
 	while (search->pending_count) {
 		uint32_t index = search->pending[--search->pending_count];
-		struct state state = search->nodes[index].state;
+		struct state state = search->nodes.values[index].state;
 		struct instruction at;
 
-		search->nodes[index].is_pending = false;
-		if (!code_bytes_decode(search->code, search->addresses.frames[index], &at)) {
+		search->nodes.values[index].is_pending = false;
+		if (!code_bytes_decode(search->code, search->nodes.table.keys[index], &at)) {
 			search->gave_up = true;
 			continue;
 		}
@@ -166,8 +164,7 @@ static void explore(struct search *search, uint64_t start)
 
 static void search_deinit(struct search *search)
 {
-	frame_set_deinit(&search->addresses);
-	free(search->nodes);
+	hash_table_clear(&search->nodes.table);
 	free(search->pending);
 }
 
@@ -191,10 +188,11 @@ static int64_t index_of(struct search *search, uint64_t address)
 	struct instruction at;
 
 	for (size_t back = 0; back < LONGEST_INSTRUCTION; back++)
-		if (frame_set_has(&search->addresses, address - back))
+		if (hash_table_has(&search->nodes.table, address - back))
 			return code_bytes_decode(search->code, address - back, &at) &&
 					       at.length > back
-				       ? (int64_t)frame_set_add(&search->addresses, address - back)
+				       ? (int64_t)hash_table_find(&search->nodes.table,
+								  address - back)
 				       : -1;
 	return -1;
 }
@@ -210,8 +208,8 @@ enum prologue prologue_find(const struct code_bytes *code, uint64_t start, uint6
 	enum prologue found = search.gave_up ? PROLOGUE_UNKNOWN : PROLOGUE_UNREACHED;
 
 	if (index >= 0)
-		found = make_rule(&search.nodes[index].state, rule) ? PROLOGUE_FOUND
-								    : PROLOGUE_LOST;
+		found = make_rule(&search.nodes.values[index].state, rule) ? PROLOGUE_FOUND
+									   : PROLOGUE_LOST;
 	search_deinit(&search);
 	return found;
 }
@@ -224,8 +222,8 @@ uint64_t prologue_find_call(const struct code_bytes *code, uint64_t start, uint6
 	uint64_t found = 0;
 
 	explore(&search, start);
-	for (size_t i = 0; i < search.addresses.count; i++)
-		if (code_bytes_decode(code, search.addresses.frames[i], &at) &&
+	for (size_t i = 0; i < search.nodes.table.count; i++)
+		if (code_bytes_decode(code, search.nodes.table.keys[i], &at) &&
 		    at.flow == FLOW_CALL && address - at.target < short_function_bytes &&
 		    prologue_find(code, at.target, address, &(union rule){ 0 }) == PROLOGUE_LOST)
 			found = found ? start : at.address + at.length - 1;

@@ -179,10 +179,7 @@ struct body body_read(const struct linkage *linkage, struct span function)
 	return body;
 }
 
-static int by_address(const void *address, const void *step)
-{
-	return COMPARE(*(const uint64_t *)address, ((const struct body_step *)step)->address);
-}
+DEFINE_ORDER(by_address, struct body_step, it->address)
 
 struct walk {
 	uint8_t *arrivals; /* for each step, the kinds of path that are known to get there */
@@ -211,7 +208,8 @@ enum paths body_paths(const struct body *body, reference_judge *judge, void *con
 		size_t index = pending[--walk.pending_count];
 		const struct body_step *step = &body->steps[index];
 		const struct body_step *target =
-			bsearch(&step->branch, body->steps, body->count, sizeof(*step), by_address);
+			SEARCH(&(struct body_step){ .address = step->branch }, body->steps,
+			       body->count, by_address);
 		enum step_kind step_kind =
 			step->reference.kind ? judge(context, &step->reference) : STEP_NEUTRAL;
 		enum paths after = step_kind == STEP_NEUTRAL  ? arrivals[index]

@@ -2,7 +2,7 @@
 
 #include "user/base/messages.h"
 #include "user/base/replace.h"
-#include "user/base/spool.h"
+#include "user/base/temp_output.h"
 #include "user/saved/saved.h"
 
 #include <errno.h>
@@ -103,30 +103,30 @@ struct error *outputs_print(const struct options *options, const struct selectio
 	return fflush(stdout) || ferror(stdout) ? print_failure() : NULL;
 }
 
-FILE *outputs_spool(const struct options *options, const struct selection *selection)
+FILE *outputs_write_ahead(const struct options *options, const struct selection *selection)
 {
 	struct report_style style = style_for_output(options);
-	FILE *spool = spool_open(-1);
+	FILE *temp = temp_output_open(-1);
 
-	if (spool)
-		options->format->write(spool, selection, &style);
-	if (spool_finish(spool) >= 0)
-		return spool;
-	fclose_scoped(&spool);
+	if (temp)
+		options->format->write(temp, selection, &style);
+	if (temp_output_finish(temp) >= 0)
+		return temp;
+	fclose_scoped(&temp);
 	return NULL;
 }
 
-struct error *outputs_send(FILE **spool, int timeout)
+struct error *outputs_send(FILE **temp, int timeout)
 {
-	bool is_sent = !*spool || spool_send(*spool, STDOUT_FILENO, timeout);
+	bool is_sent = !*temp || temp_output_send(*temp, STDOUT_FILENO, timeout);
 
 	if (!is_sent && errno == EAGAIN)
 		return NULL;
 
 	struct error *error = is_sent ? NULL : print_failure();
 
-	fclose_scoped(spool);
-	*spool = NULL;
+	fclose_scoped(temp);
+	*temp = NULL;
 	return error;
 }
 

@@ -20,11 +20,12 @@ void outputs_keep_top(const struct options *options, struct selection *selection
 
 struct error *outputs_print(const struct options *options, const struct selection *selection);
 
-/* The same in two steps, for a caller that cannot wait. NULL if there is no room for a spool. */
-FILE *outputs_spool(const struct options *options, const struct selection *selection);
+/* The same in two steps, for a caller that cannot wait. NULL if there is no space for a temporary
+ * file. */
+FILE *outputs_write_ahead(const struct options *options, const struct selection *selection);
 
-/* *SPOOL may be NULL, and becomes that unless the reader stalls. See spool_send(). */
-struct error *outputs_send(FILE **spool, int timeout);
+/* *TEMP may be NULL, and becomes that unless the reader stalls. See temp_output_send(). */
+struct error *outputs_send(FILE **temp, int timeout);
 
 /* Takes over an error of printing: a reader that has gone is none. */
 struct error *outputs_unless_reader_gone(struct error *error);

@@ -2,7 +2,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/messages.h"
-#include "user/base/spool.h"
+#include "user/base/temp_output.h"
 #include "user/cli/outputs.h"
 
 #include <sys/eventfd.h>
@@ -28,14 +28,15 @@ static void write_files(struct reporter *reporter, struct selection *selection)
 		error_destroy(error);
 }
 
-/* The files must not wait for the reader, so while more of them are to come a report is spooled. */
+/* The files must not wait for the reader, so while more of them are to come a report goes to a
+ * temporary file. */
 static struct error *print(struct reporter *reporter, const struct selection *selection)
 {
 	const struct options *options = reporter->options;
 
 	reporter->last_printed = selection->snapshot->taken;
 	if (options->file_count && !selection->snapshot->final &&
-	    (reporter->unsent = outputs_spool(options, selection)))
+	    (reporter->unsent = outputs_write_ahead(options, selection)))
 		return outputs_send(&reporter->unsent, 0);
 	return outputs_send(&reporter->unsent, FOR_EVER) ?: outputs_print(options, selection);
 }

@@ -52,16 +52,11 @@ void discovery_destroy(struct discovery *discovery)
 	free(discovery);
 }
 
-static int by_pid(const void *left, const void *right)
-{
-	return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
-}
+DEFINE_ORDER(by_pid, pid_t, *it)
 
 static struct candidate *find(const struct discovery *discovery, pid_t pid)
 {
-	return discovery->count ? bsearch(&pid, discovery->candidates, discovery->count,
-					  sizeof(struct candidate), by_pid)
-				: NULL;
+	return SEARCH(&pid, discovery->candidates, discovery->count, by_pid);
 }
 
 /* The last field of loadavg is the last pid to have been given out. */

@@ -1,7 +1,7 @@
 #include "user/daemon/baseline.h"
 
 #include "user/base/hash.h"
-#include "user/base/spool.h"
+#include "user/base/temp_output.h"
 
 #include <sys/mman.h>
 
@@ -44,10 +44,7 @@ static uint64_t row_identity(uint64_t view, const struct row *row)
 	return hash_add(hash_add(view, row->stack), row->trace->id);
 }
 
-static int by_key(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
+DEFINE_ORDER(by_key, uint64_t, *it)
 
 bool baseline_init(struct baseline *baseline, const struct snapshot *snapshot, enum view_kind view,
 		   int directory)
@@ -78,15 +75,14 @@ bool baseline_init(struct baseline *baseline, const struct snapshot *snapshot, e
 	if (!count)
 		return true;
 
-	SCOPED_FILE FILE *spool = spool_open(directory);
+	SCOPED_FILE FILE *temp = temp_output_open(directory);
 
-	if (!spool || fwrite(entries, sizeof(*entries), count, spool) < count ||
-	    spool_finish(spool) < 0)
+	if (!temp || fwrite(entries, sizeof(*entries), count, temp) < count ||
+	    temp_output_finish(temp) < 0)
 		return false;
 
 	/* The mapping outlives the descriptor. */
-	void *mapped =
-		mmap(NULL, count * sizeof(*entries), PROT_READ, MAP_SHARED, fileno(spool), 0);
+	void *mapped = mmap(NULL, count * sizeof(*entries), PROT_READ, MAP_SHARED, fileno(temp), 0);
 
 	if (mapped == MAP_FAILED)
 		return false;
@@ -107,9 +103,7 @@ void baseline_deinit(struct baseline *baseline)
 static struct figures change_in(const struct baseline *baseline, uint64_t key, struct figures later)
 {
 	const struct baseline_entry *earlier =
-		baseline->count ? bsearch(&key, baseline->entries, baseline->count,
-					  sizeof(*earlier), by_key)
-				: NULL;
+		SEARCH(&key, baseline->entries, baseline->count, by_key);
 
 	return earlier && earlier->figures.total_count <= later.total_count &&
 			       earlier->figures.total_bytes <= later.total_bytes

@@ -1,6 +1,6 @@
 #include "user/daemon/dump.h"
 
-#include "user/base/spool.h"
+#include "user/base/temp_output.h"
 #include "user/report/ranking.h"
 
 /* The thread that waits is the one that saves profiles. */
@@ -24,15 +24,15 @@ void dump_top(struct shared_state *shared, const struct dump_style *style)
 {
 	struct process_states states = stats_copy_states(&shared->stats);
 	SCOPED struct process_state *all = states.all;
-	SCOPED_FILE FILE *spool = spool_open(shared->store.directory);
+	SCOPED_FILE FILE *temp = temp_output_open(shared->store.directory);
 
 	SORT(all, states.count, process_state_compare);
-	for (size_t i = 0; spool && i < MIN(states.count, style->top ?: SIZE_MAX); i++)
-		write_process(shared->ingest, all[i].pid, style, spool);
-	if (spool_finish(spool) < 0)
+	for (size_t i = 0; temp && i < MIN(states.count, style->top ?: SIZE_MAX); i++)
+		write_process(shared->ingest, all[i].pid, style, temp);
+	if (temp_output_finish(temp) < 0)
 		message_warn(error_from_errno("Free some space in the state directory.",
 					      "cannot write the report"));
-	else if (!spool_send(spool, STDOUT_FILENO, TIMEOUT_MILLISECONDS))
+	else if (!temp_output_send(temp, STDOUT_FILENO, TIMEOUT_MILLISECONDS))
 		message_warn(error_new("Keep standard output read, or set interval to 0.",
 				       "a report was cut short, as its reader did not take it"));
 }

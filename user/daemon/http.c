@@ -1,7 +1,7 @@
 #include "user/daemon/http.h"
 
 #include "user/base/clock.h"
-#include "user/base/spool.h"
+#include "user/base/temp_output.h"
 #include "user/base/threads.h"
 #include "user/daemon/access.h"
 #include "user/daemon/clients.h"
@@ -120,16 +120,16 @@ static bool admit(struct http *http, struct evhttp_request *request, uint64_t *m
 	return false;
 }
 
-static bool attach_body(struct evhttp_request *request, FILE *spool)
+static bool attach_body(struct evhttp_request *request, FILE *temp)
 {
-	long size = spool_finish(spool);
+	long size = temp_output_finish(temp);
 
 	if (size < 0 || !wants_body(request))
 		return size >= 0;
 
 	/* The mapping outlives the descriptor. */
 	struct evbuffer_file_segment *body =
-		evbuffer_file_segment_new(fileno(spool), 0, size, EVBUF_FS_DISABLE_SENDFILE);
+		evbuffer_file_segment_new(fileno(temp), 0, size, EVBUF_FS_DISABLE_SENDFILE);
 
 	if (!body)
 		return false;
@@ -146,14 +146,14 @@ static bool attach_body(struct evhttp_request *request, FILE *spool)
 static void serve(struct http *http, struct evhttp_request *request, const struct route *route,
 		  const struct query *query)
 {
-	SCOPED_FILE FILE *spool =
-		route->is_small ? spool_open_small() : spool_open(http->shared->store.directory);
-	bool found = !spool || route->write(spool, http->shared, query);
+	SCOPED_FILE FILE *temp = route->is_small ? temp_output_open_small()
+						 : temp_output_open(http->shared->store.directory);
+	bool found = !temp || route->write(temp, http->shared, query);
 
 	clients_await_reading(&http->clients, connection_of(request), 0);
 	if (!found) {
 		refuse(request, HTTP_NOTFOUND, NOT_FOUND_TEXT);
-	} else if (!attach_body(request, spool)) {
+	} else if (!attach_body(request, temp)) {
 		refuse(request, HTTP_SERVUNAVAIL, NO_SPACE_TEXT);
 	} else {
 		reply(request, HTTP_OK, route->content_type);

@@ -101,7 +101,7 @@ static struct series series_of(const struct image_snapshot *image, struct proces
 			[FIGURE_COUNT] = 1,
 			[FIGURE_GROWING] = state.growing,
 			[FIGURE_PROBED] = probed,
-			[FIGURE_RESIDENT] = (double)image->facts.rss_bytes,
+			[FIGURE_RESIDENT] = (double)image->facts.size.rss_bytes,
 			[FIGURE_ANONYMOUS] = (double)state.anonymous_bytes,
 			[FIGURE_SWAP] = (double)state.swap_bytes,
 			[FIGURE_TIME_LEFT] = state.time_left > 0 ? state.time_left : INFINITY,

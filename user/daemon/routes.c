@@ -58,7 +58,7 @@ static void write_listed(FILE *stream, const struct listed *listed)
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
 	json_t *entry = json_pack(
 		"{si ss ss? sI sI sI sb sI so ss}", "pid", facts->pid, "name", name, "service",
-		*service ? service : NULL, "rss_bytes", (json_int_t)facts->rss_bytes,
+		*service ? service : NULL, "rss_bytes", (json_int_t)facts->size.rss_bytes,
 		"anonymous_bytes", (json_int_t)state->anonymous_bytes, "swap_bytes",
 		(json_int_t)state->swap_bytes, "growing", state->growing, "growth_bytes_per_second",
 		(json_int_t)state->rate, "time_to_limit_seconds",

@@ -20,18 +20,12 @@ int process_state_compare(const void *left_state, const void *right_state)
 	       COMPARE(left->pid, right->pid);
 }
 
-static int by_pid(const void *left, const void *right)
-{
-	return COMPARE(((const struct process_state *)left)->pid,
-		       ((const struct process_state *)right)->pid);
-}
+DEFINE_ORDER(by_pid, struct process_state, it->pid)
 
 struct process_state process_states_find(const struct process_states *states, int pid)
 {
 	struct process_state key = { .pid = pid };
-	const struct process_state *found =
-		states->count ? bsearch(&key, states->all, states->count, sizeof(key), by_pid)
-			      : NULL;
+	const struct process_state *found = SEARCH(&key, states->all, states->count, by_pid);
 
 	return found ? *found : key;
 }

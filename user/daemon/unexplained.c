@@ -45,15 +45,15 @@ static bool pages_explain_growth(const struct snapshot *snapshot,
 
 	for_each_row(row, &image->views[VIEW_PAGES])
 		*(only_extended_pool(snapshot, row) ? &in_pools : &elsewhere) += likely_bytes(row);
-	return elsewhere > MAX(in_pools, image->facts.anonymous_bytes / NEGLIGIBLE_SHARE);
+	return elsewhere > MAX(in_pools, image->facts.size.anonymous_bytes / NEGLIGIBLE_SHARE);
 }
 
 /* The growth counts from when the probes were placed, so it is known only while they are on. */
 static bool heap_explains_growth(const struct image_snapshot *image)
 {
 	const struct image_facts *facts = &image->facts;
-	uint64_t growth =
-		facts->anonymous_bytes - MIN(facts->anonymous_bytes, facts->anonymous_at_start);
+	uint64_t growth = facts->size.anonymous_bytes -
+			  MIN(facts->size.anonymous_bytes, facts->anonymous_at_start);
 
 	return facts->probes_off ||
 	       image->views[VIEW_HEAP].cost.live_bytes >= growth / NEGLIGIBLE_SHARE;

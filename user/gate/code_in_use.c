@@ -49,12 +49,9 @@ static int against_span(const void *address, const void *element)
  * keeps a thread's list of robust locks at the top of its stack. */
 static uint64_t stack_end(const struct code_in_use *use, pid_t thread, uint64_t sp)
 {
-	const struct span *mapping = NULL;
+	const struct span *mapping = SEARCH(&sp, use->writable, use->writable_count, against_span);
 	uint64_t list = 0, length;
 
-	if (use->writable)
-		mapping = bsearch(&sp, use->writable, use->writable_count, sizeof(*mapping),
-				  against_span);
 	if (!mapping)
 		return 0;
 	syscall(SYS_get_robust_list, thread, &list, &length);

@@ -138,11 +138,7 @@ static bool add_file_entries(struct eh_frame *frames, Elf *elf, const GElf_Phdr 
 	return true;
 }
 
-static int by_code(const void *left, const void *right)
-{
-	return COMPARE(((const struct table_entry *)left)->code,
-		       ((const struct table_entry *)right)->code);
-}
+DEFINE_ORDER(by_code, struct table_entry, it->code)
 
 /* The entries are in order. An FDE that cannot be copied stays as it is. */
 static void amend_for_trampolines(struct eh_frame *frames, struct assembler *out, Elf *elf,

@@ -86,10 +86,7 @@ static void add_detour(struct builder *builder, const struct detour *detour)
 	add_patch(builder, detour, false, target);
 }
 
-static int by_address(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
+DEFINE_ORDER(by_address, uint64_t, *it)
 
 /* At a trampoline, the frame is as at its site. */
 static void describe_trampolines(struct builder *builder, const struct detours *detours,

@@ -207,12 +207,7 @@ void repair_copies(struct repair *repair, struct span span, enum search where)
 	}
 }
 
-static int by_size(const void *left, const void *right)
-{
-	const struct span *first = left, *second = right;
-
-	return COMPARE(first->end - first->start, second->end - second->start);
-}
+DEFINE_ORDER(by_size, struct span, it->end - it->start)
 
 void repair_copies_in_data(struct repair *repair)
 {

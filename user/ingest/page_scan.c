@@ -46,7 +46,7 @@ static uint64_t own_cpu_time(void)
 
 static uint64_t size_of(const struct recording *recording)
 {
-	return recording->image->facts.rss_bytes + recording->image->facts.swap_bytes;
+	return recording->image->facts.size.rss_bytes + recording->image->facts.size.swap_bytes;
 }
 
 static uint64_t distance(uint64_t left, uint64_t right)
@@ -60,8 +60,8 @@ static double staleness(const struct recorder *recorder, const struct recording 
 	const struct image_facts *facts = &recording->image->facts;
 	const struct memory_size *scanned = &recording->image->residency.size;
 	uint64_t size = size_of(recording);
-	uint64_t drift = distance(facts->rss_bytes, scanned->rss_bytes) +
-			 distance(facts->swap_bytes, scanned->swap_bytes);
+	uint64_t drift = distance(facts->size.rss_bytes, scanned->rss_bytes) +
+			 distance(facts->size.swap_bytes, scanned->swap_bytes);
 
 	/* Blocks come and go without any change in size. */
 	if (recorder->profile->options.is_shared && !recording->image->blocks &&

@@ -175,7 +175,7 @@ bool recording_note_size(struct recording *recording, const struct process_size 
 			 uint64_t time)
 {
 	struct image_facts *facts = &recording->image->facts;
-	uint64_t known = facts->anonymous_bytes + facts->swap_bytes;
+	uint64_t known = facts->size.anonymous_bytes + facts->size.swap_bytes;
 	bool is_leaving = size->is_killed || (recording->leaving_time &&
 					      time < recording->leaving_time + LEAVING_TIME);
 
@@ -183,7 +183,7 @@ bool recording_note_size(struct recording *recording, const struct process_size 
 	    size->anonymous_bytes + size->swap_bytes < known - known / SHRINKING_SHARE)
 		return false;
 	if (time > recording->size_time) {
-		facts_set_size(facts, memory_size_of(size));
+		facts->size = memory_size_of(size);
 		recording->size_time = time;
 		recording->has_last_scan = false;
 	}
@@ -206,7 +206,7 @@ static void begin_image(struct recording *recording, unsigned number, struct hea
 	recording->has_last_scan = false;
 	process_read_status(&recording->process, &status);
 	memcpy(image->facts.name, status.name, sizeof(status.name));
-	facts_set_size(&image->facts, memory_size_of(&status.size));
+	image->facts.size = memory_size_of(&status.size);
 	image->facts.anonymous_at_start = status.size.anonymous_bytes;
 	if (recorder->profile->options.is_shared)
 		process_read_service(&recording->process, image->facts.service,

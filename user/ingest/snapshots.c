@@ -95,8 +95,7 @@ static int by_serial(const void *serial, const void *image)
 /* As they were taken, the latest is first. */
 static struct image_snapshot *image_of(const struct snapshot *snapshot, uint64_t serial)
 {
-	return bsearch(&serial, snapshot->images, snapshot->image_count, sizeof(*snapshot->images),
-		       by_serial);
+	return SEARCH(&serial, snapshot->images, snapshot->image_count, by_serial);
 }
 
 static uint64_t own_memory(const struct snapshots *snapshots)

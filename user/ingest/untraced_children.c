@@ -18,7 +18,7 @@ static int64_t growth_of(const struct descendant *child, const struct descendant
 {
 	const struct descendant *then = descendants_find(at_start, child->pid);
 	uint64_t bytes = child->size.anonymous_bytes;
-	uint64_t inherited = child->is_fork ? MIN(bytes, ancestor->anonymous_bytes) : 0;
+	uint64_t inherited = child->is_fork ? MIN(bytes, ancestor->size.anonymous_bytes) : 0;
 
 	return (int64_t)(bytes - (then ? then->size.anonymous_bytes : inherited));
 }
@@ -58,7 +58,8 @@ static void note_children(struct snapshot *snapshot, struct image_snapshot *imag
 {
 	const struct image_facts *facts = &image->facts;
 	enum view_kind view = image_has_view(image, VIEW_HEAP) ? VIEW_HEAP : VIEW_PAGES;
-	int64_t growth = 0, own = (int64_t)(facts->anonymous_bytes - facts->anonymous_at_start);
+	int64_t growth = 0,
+		own = (int64_t)(facts->size.anonymous_bytes - facts->anonymous_at_start);
 	SCOPED struct child *children = NULL;
 	size_t count = 0;
 

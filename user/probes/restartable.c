@@ -6,11 +6,7 @@
 /* The words of the kernel's struct rseq_cs. */
 enum { VERSION_AND_FLAGS, START, LENGTH, ABORT_HANDLER, DESCRIPTOR_WORDS };
 
-static int by_start(const void *left, const void *right)
-{
-	return COMPARE(((const struct critical_section *)left)->start,
-		       ((const struct critical_section *)right)->start);
-}
+DEFINE_ORDER(by_start, struct critical_section, it->start)
 
 /* By convention the descriptors have a section to themselves, so that debuggers can find them. */
 struct critical_sections critical_sections_read(Elf *elf)
@@ -40,7 +36,5 @@ static int by_holding(const void *key, const void *element)
 const struct critical_section *critical_section_at(const struct critical_sections *sections,
 						   uint64_t address)
 {
-	return sections->count ? bsearch(&address, sections->all, sections->count,
-					 sizeof(*sections->all), by_holding)
-			       : NULL;
+	return SEARCH(&address, sections->all, sections->count, by_holding);
 }

@@ -8,10 +8,7 @@
 #define MAX_DESCENDANTS 4096
 
 /* Also for a bare pid, which is what a descendant begins with. */
-static int by_pid(const void *left, const void *right)
-{
-	return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
-}
+DEFINE_ORDER(by_pid, pid_t, *it)
 
 static bool is_among(pid_t pid, const pid_t *pids, size_t count)
 {
@@ -86,7 +83,5 @@ struct descendants descendants_read(const pid_t *ancestors, size_t ancestor_coun
 
 const struct descendant *descendants_find(const struct descendants *descendants, pid_t pid)
 {
-	return descendants->count ? bsearch(&pid, descendants->all, descendants->count,
-					    sizeof(*descendants->all), by_pid)
-				  : NULL;
+	return SEARCH(&pid, descendants->all, descendants->count, by_pid);
 }

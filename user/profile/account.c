@@ -5,17 +5,12 @@
 #define MIN_OUTDATING_BYTES (128 * KIB)
 #define OUTDATING_SHARE 8
 
-static int64_t bytes_in_use(const struct memory_size *size)
-{
-	return (int64_t)(size->anonymous_bytes + size->shared_bytes + size->swap_bytes);
-}
-
 /* What came during the scan, behind its back, is UNEXPLAINED too. */
 static bool is_outdated(const struct residency *residency, const struct memory_size *size,
 			int64_t unexplained)
 {
-	int64_t seen = bytes_in_use(&residency->size) - bytes_in_use(&residency->start);
-	int64_t since = MAX(bytes_in_use(size) - bytes_in_use(&residency->size), unexplained);
+	int64_t seen = memory_in_use(&residency->size) - memory_in_use(&residency->start);
+	int64_t since = MAX(memory_in_use(size) - memory_in_use(&residency->size), unexplained);
 
 	return since > (int64_t)MIN_OUTDATING_BYTES && since > seen / OUTDATING_SHARE;
 }

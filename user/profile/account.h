@@ -21,6 +21,12 @@ static inline bool memory_size_has_parts(const struct memory_size *size)
 	return size->anonymous_bytes || size->swap_bytes || !size->rss_bytes;
 }
 
+/* All but files, whether it is resident or swapped out. */
+static inline int64_t memory_in_use(const struct memory_size *size)
+{
+	return (int64_t)(size->anonymous_bytes + size->shared_bytes + size->swap_bytes);
+}
+
 static inline uint64_t memory_size_of_files(const struct memory_size *size)
 {
 	return size->rss_bytes - MIN(size->rss_bytes, size->anonymous_bytes + size->shared_bytes);

@@ -71,9 +71,4 @@ bool losses_may_hide_releases(const struct losses *losses)
 	       counts[LOSS_RELEASES];
 }
 
-const char *accuracy_name(enum accuracy accuracy)
-{
-	static const char *const names[] = { "exact", "sampled", "lossy" };
-
-	return names[accuracy];
-}
+const char *const accuracy_names[] = { "exact", "sampled", "lossy" };

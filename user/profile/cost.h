@@ -83,4 +83,4 @@ bool losses_may_hide_allocations(const struct losses *losses);
 /* Whether releases may have gone unseen, which makes leaks false. */
 bool losses_may_hide_releases(const struct losses *losses);
 
-const char *accuracy_name(enum accuracy accuracy);
+extern const char *const accuracy_names[];

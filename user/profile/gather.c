@@ -20,11 +20,7 @@ static void sum_rows(struct view_snapshot *view)
 	}
 }
 
-static int by_reserved(const void *left, const void *right)
-{
-	return COMPARE(((const struct part *)right)->reserved_bytes,
-		       ((const struct part *)left)->reserved_bytes);
-}
+DEFINE_ORDER(by_reserved, struct part, UINT64_MAX - it->reserved_bytes)
 
 static int by_origin_of_index(const void *left, const void *right, void *regions)
 {
@@ -33,10 +29,7 @@ static int by_origin_of_index(const void *left, const void *right, void *regions
 	return regions_by_origin(&all[*(const uint32_t *)left], &all[*(const uint32_t *)right]);
 }
 
-static int by_stack(const void *left, const void *right)
-{
-	return COMPARE(((const struct row *)left)->stack, ((const struct row *)right)->stack);
-}
+DEFINE_ORDER(by_stack, struct row, it->stack)
 
 /* The regions of one stack, kind and file. */
 struct origin_sum {

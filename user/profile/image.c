@@ -16,7 +16,7 @@ struct point image_point(const struct image *image)
 {
 	struct point point = {
 		.older_bytes = image->regions.older_bytes,
-		.rss_bytes = image->facts.rss_bytes,
+		.rss_bytes = image->facts.size.rss_bytes,
 		.private_bytes = private_bytes(&image->facts),
 		.older_releases = image->older_releases,
 	};

@@ -46,11 +46,8 @@ struct image_facts {
 	/* For each language runtime that it has and that is not understood, what that lacks. */
 	const char *runtime_lacks[RUNTIME_COUNT];
 	struct ending ending;
-	uint64_t rss_bytes;
-	/* The anonymous part of RSS, when its account began and as last read. */
-	uint64_t anonymous_at_start, anonymous_bytes;
-	uint64_t shared_bytes; /* the part of RSS that is shared memory, as last read */
-	uint64_t swap_bytes;   /* anonymous memory that is swapped out, as last read */
+	struct memory_size size;     /* as last read */
+	uint64_t anonymous_at_start; /* of its account */
 	/* The size, as far as it can be told, of the blocks older than the trace that realloc has
 	 * replaced. The heap has grown by this much less than its live bytes say. */
 	uint64_t reallocated_bytes;
@@ -60,24 +57,10 @@ struct image_facts {
 	uint64_t probe_time; /* the CPU time that those are estimated to have taken */
 };
 
-static inline struct memory_size facts_size(const struct image_facts *facts)
-{
-	return (struct memory_size){ facts->rss_bytes, facts->anonymous_bytes, facts->shared_bytes,
-				     facts->swap_bytes };
-}
-
-static inline void facts_set_size(struct image_facts *facts, struct memory_size size)
-{
-	facts->rss_bytes = size.rss_bytes;
-	facts->anonymous_bytes = size.anonymous_bytes;
-	facts->shared_bytes = size.shared_bytes;
-	facts->swap_bytes = size.swap_bytes;
-}
-
 /* What a leak adds to. Leaked pages are the first to be swapped out. */
 static inline uint64_t private_bytes(const struct image_facts *facts)
 {
-	return facts->anonymous_bytes + facts->swap_bytes;
+	return facts->size.anonymous_bytes + facts->size.swap_bytes;
 }
 
 static inline bool has_older_blocks(const struct image_facts *facts)

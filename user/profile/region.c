@@ -6,21 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *memory_kind_key(enum memory_kind kind)
-{
-#define MEMORY_KIND_KEY(name, key, words) [name] = (key),
-	static const char *const keys[] = { MEMORY_KINDS(MEMORY_KIND_KEY) };
-
-	return keys[kind];
-}
-
-const char *memory_kind_words(enum memory_kind kind)
-{
-#define MEMORY_KIND_WORDS(name, key, words) [name] = (words),
-	static const char *const all_words[] = { MEMORY_KINDS(MEMORY_KIND_WORDS) };
-
-	return all_words[kind];
-}
+#define MEMORY_KIND_LABELS(name, key, words) [name] = { key, words },
+const struct memory_kind_labels memory_kinds[] = { MEMORY_KINDS(MEMORY_KIND_LABELS) };
 
 uint64_t share_of_pages(uint64_t length, float share)
 {

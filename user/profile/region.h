@@ -20,8 +20,9 @@
 #define MEMORY_KIND_NAME(name, key, words) name,
 enum memory_kind { MEMORY_KINDS(MEMORY_KIND_NAME) MEMORY_KIND_COUNT };
 
-const char *memory_kind_key(enum memory_kind kind);
-const char *memory_kind_words(enum memory_kind kind);
+extern const struct memory_kind_labels {
+	const char *key, *words;
+} memory_kinds[MEMORY_KIND_COUNT];
 
 /* What a page that is in use can be. A backed one is resident, in a file or in shared memory. */
 enum page_state { PAGE_ANONYMOUS, PAGE_BACKED, PAGE_SWAPPED, PAGE_STATE_COUNT };

@@ -83,9 +83,4 @@ int64_t row_value(const struct row *row, enum sort_key sort)
 	return row_value_after(row, sort) - row_value_before(row, sort);
 }
 
-const char *verdict_key(enum verdict verdict)
-{
-	static const char *const keys[] = { "too_early", "flat", "growing" };
-
-	return keys[verdict];
-}
+const char *const verdict_keys[] = { "too_early", "flat", "growing" };

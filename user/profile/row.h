@@ -36,7 +36,7 @@ struct part {
 
 enum verdict { VERDICT_TOO_EARLY, VERDICT_FLAT, VERDICT_GROWING };
 
-const char *verdict_key(enum verdict verdict);
+extern const char *const verdict_keys[];
 
 struct trend {
 	enum verdict verdict;

@@ -62,17 +62,9 @@ void scan_deinit(struct scan *scan)
 	*scan = (struct scan){ 0 };
 }
 
-static int by_start(const void *left, const void *right)
-{
-	return COMPARE(((const struct block_sample *)left)->start,
-		       ((const struct block_sample *)right)->start);
-}
+DEFINE_ORDER(by_start, struct block_sample, it->start)
 
-static int by_stack(const void *left, const void *right)
-{
-	return COMPARE(((const struct block_sample *)left)->stack,
-		       ((const struct block_sample *)right)->stack);
-}
+DEFINE_ORDER(by_stack, struct block_sample, it->stack)
 
 void scan_conclude(struct scan *scan)
 {

@@ -84,7 +84,7 @@ static uint32_t listed_per_stack(const struct view_snapshot *heap)
 static void copy_residency(struct image_snapshot *copy, const struct image *image, uint64_t time)
 {
 	struct rss_account *account = &copy->account;
-	struct memory_size size = facts_size(&image->facts);
+	struct memory_size size = image->facts.size;
 
 	if (!image->residency.time)
 		return;

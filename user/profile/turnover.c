@@ -174,11 +174,7 @@ static void add_claim(struct ledger *ledger, struct row *row)
 		*APPEND(ledger->claims, ledger->claim_count) = claim;
 }
 
-static int by_rise(const void *left, const void *right)
-{
-	return COMPARE(((const struct claim *)right)->bytes[LONG_STRETCH],
-		       ((const struct claim *)left)->bytes[LONG_STRETCH]);
-}
+DEFINE_ORDER(by_rise, struct claim, -it->bytes[LONG_STRETCH])
 
 /* In the unit that older releases are counted in. */
 static double count_of(const struct ledger *ledger, const struct claim *claim, enum stretch stretch)

@@ -123,7 +123,8 @@ static void survey_kinds(struct survey *survey)
 static uint64_t anonymous_growth(const struct survey *survey)
 {
 	const struct image_snapshot *image = survey->image;
-	uint64_t growth = excess(image->facts.anonymous_bytes, image->facts.anonymous_at_start);
+	uint64_t growth =
+		excess(image->facts.size.anonymous_bytes, image->facts.anonymous_at_start);
 
 	return image_knows_residency(image)
 		       ? growth
@@ -319,10 +320,8 @@ static struct unprobed_growth growth_beside_empty_heap(const struct survey *surv
 {
 	const struct image_snapshot *image = survey->image;
 	const struct cost *cost = &image->views[VIEW_HEAP].cost;
-	const struct memory_size *start = &image->account.start, size = facts_size(&image->facts);
-	uint64_t anonymous =
-		excess(size.anonymous_bytes + size.shared_bytes + size.swap_bytes,
-		       start->anonymous_bytes + start->shared_bytes + start->swap_bytes);
+	const struct memory_size *start = &image->account.start, size = image->facts.size;
+	uint64_t anonymous = excess(memory_in_use(&size), memory_in_use(start));
 	uint64_t files = excess(memory_size_of_files(&size), memory_size_of_files(start));
 	uint64_t explained = (image->facts.from_start ? MAX_FIXED_BUFFERS : MIN_GROWTH) +
 			     (cost->total_count ? ALLOCATOR_BASE_BYTES : 0);

@@ -1,6 +1,7 @@
 #include "user/remote/kinds.h"
 
 #include "bpf/abi/records.h"
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
 
 #include <string.h>
@@ -21,8 +22,7 @@ struct guesser {
 	FILE *pagemap; /* may be NULL */
 	uint64_t *code_inodes;
 	size_t code_count;
-	dev_t *tmpfs_devices;
-	size_t tmpfs_count;
+	struct hash_table tmpfs_devices;
 	bool has_read_mounts;
 	struct mapping last; /* without its path */
 	uint64_t arena_end;  /* of the reservation that the last arena lies in */
@@ -75,11 +75,6 @@ static enum memory_kind guess_anonymous(struct guesser *guesser, const struct ma
 	return MEMORY_ANONYMOUS;
 }
 
-static int by_device(const void *left, const void *right)
-{
-	return COMPARE(*(const dev_t *)left, *(const dev_t *)right);
-}
-
 /* Asking the file itself could hang on a network file system. */
 static void read_mounts(struct guesser *guesser)
 {
@@ -100,9 +95,8 @@ static void read_mounts(struct guesser *guesser)
 
 		unsigned major = strtoul(at, &at, 10), minor = strtoul(at + 1, NULL, 10);
 
-		*APPEND(guesser->tmpfs_devices, guesser->tmpfs_count) = makedev(major, minor);
+		hash_table_add(&guesser->tmpfs_devices, makedev(major, minor));
 	}
-	SORT(guesser->tmpfs_devices, guesser->tmpfs_count, by_device);
 }
 
 static bool is_on_tmpfs(struct guesser *guesser, const struct mapping *mapping)
@@ -111,8 +105,7 @@ static bool is_on_tmpfs(struct guesser *guesser, const struct mapping *mapping)
 		return false;
 	if (!guesser->has_read_mounts)
 		read_mounts(guesser);
-	return guesser->tmpfs_count && bsearch(&mapping->device, guesser->tmpfs_devices,
-					       guesser->tmpfs_count, sizeof(dev_t), by_device);
+	return hash_table_has(&guesser->tmpfs_devices, mapping->device);
 }
 
 static enum memory_kind guess_kind(struct guesser *guesser, const struct mapping *mapping)
@@ -170,5 +163,5 @@ void kinds_visit(const struct process *process, arena_finder *find_arena, kind_v
 	for_each_mapping(mapping, process)
 		guess(&guesser, mapping);
 	free(guesser.code_inodes);
-	free(guesser.tmpfs_devices);
+	hash_table_clear(&guesser.tmpfs_devices);
 }

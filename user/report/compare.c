@@ -210,7 +210,7 @@ static void pair_images(struct comparison *comparison, struct snapshot *snapshot
 			    !are_alike(&image->facts, &before->facts, likeness))
 				continue;
 			image->compared = before->compared = IN_BOTH;
-			image->base.size = facts_size(&before->facts);
+			image->base.size = before->facts.size;
 			if (image->facts.pid == before->facts.pid && likeness != ONLY_PROCESSES)
 				image->base.uncovered_time =
 					time_between(snapshot, image, base, before);

@@ -176,7 +176,7 @@ static json_t *older_json(const struct image_snapshot *image, enum view_kind vie
 		if (image->before_tracing[kind].reserved_bytes)
 			json_array_append_new(
 				parts,
-				json_pack("[s, o]", memory_kind_words(kind),
+				json_pack("[s, o]", memory_kinds[kind].words,
 					  number(image->before_tracing[kind].reserved_bytes)));
 	return parts;
 }
@@ -192,7 +192,7 @@ static void put_view(struct writer *writer, const struct selected_image *selecte
 	fprintf(stream, ",\"%s\":", view_types[kind].key);
 	open_with(stream,
 		  json_pack("{s:s, s:o, s:f, s:o, s:f, s:o, s:o, s:o, s:o, s:o}", "accuracy",
-			    accuracy_name(view_accuracy(snapshot, image, kind)), "remark",
+			    accuracy_names[view_accuracy(snapshot, image, kind)], "remark",
 			    own_text(remark_accuracy(snapshot, image, kind)), "rate",
 			    view_is_moving(writer->selection, selected, kind) ? view->rate : 0,
 			    "residentRate", resident_rate_json(view, view->resident_rate),
@@ -244,9 +244,9 @@ static void put_image(struct writer *writer, const struct selected_image *select
 			  foreign_text(facts->service), "allocators",
 			  foreign_text(facts->allocators), "ending",
 			  own_text(remark_ending(facts->ending)), "fromStart", facts->from_start,
-			  "duration", duration.text, "rss", number(facts->rss_bytes), "account",
-			  account_json(image), "units", number(facts->units), "timeSamples",
-			  number(facts->time_samples), "probeCost",
+			  "duration", duration.text, "rss", number(facts->size.rss_bytes),
+			  "account", account_json(image), "units", number(facts->units),
+			  "timeSamples", number(facts->time_samples), "probeCost",
 			  own_text(remark_probe_cost(snapshot, image)), "unprobed",
 			  own_text(remark_unprobed_growth(image)), "leadingView",
 			  image_leading_view(image)));

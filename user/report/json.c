@@ -79,7 +79,7 @@ static json_t *view_json(const struct context *context)
 	const struct view_snapshot *view = &image->views[kind];
 	json_t *object = json_pack(
 		"{s:s, s:o, s:o, s:o}", "accuracy",
-		accuracy_name(view_accuracy(snapshot, image, kind)), "lost",
+		accuracy_names[view_accuracy(snapshot, image, kind)], "lost",
 		losses_json(&view->losses), "traced_from",
 		seconds(snapshot_elapsed(snapshot, image->facts.traced_from[kind])), "traced_until",
 		seconds(snapshot_elapsed(snapshot, image_traced_until(snapshot, image, kind))));
@@ -146,7 +146,7 @@ static json_t *memory_json(const struct memory_size *size)
 
 static void set_sizes(json_t *object, const struct image_snapshot *image)
 {
-	const struct memory_size size = facts_size(&image->facts);
+	const struct memory_size size = image->facts.size;
 
 	set(object, "rss_bytes", number(size.rss_bytes));
 	set(object, "rss_change", account_json(image));
@@ -201,7 +201,7 @@ static void put_image(FILE *stream, const struct selection *selection,
 	set_sizes(object, image);
 	if (snapshot->is_comparison)
 		set_base(object, image);
-	set(object, "accuracy", json_string(accuracy_name(image_accuracy(snapshot, image))));
+	set(object, "accuracy", json_string(accuracy_names[image_accuracy(snapshot, image)]));
 	set(object, "lost", losses_json(&losses));
 	set(object, "probe_seconds", seconds(facts->probe_time));
 	set(object, "ended", ending_json(facts->ending));

@@ -90,7 +90,7 @@ static void set_trend(const struct context *context, json_t *object, const struc
 				      number((uint64_t)fmin(row->history->live_bytes[i], 0x1p62)));
 	if (row->history)
 		json_array_append_new(history, number(row->held_bytes));
-	set(object, "verdict", json_string(row->pool ? "pool" : verdict_key(row->trend.verdict)));
+	set(object, "verdict", json_string(row->pool ? "pool" : verdict_keys[row->trend.verdict]));
 	set(object, "may_be_replacing", json_boolean(row->trend.replacing));
 	json_set_rates(context, object, row->trend.rate, row->trend.resident_rate);
 	set(object, "timeline", history);
@@ -103,7 +103,7 @@ void json_set_residency(const struct context *context, json_t *object, uint64_t 
 	const struct view_type *type = &view_types[context->view];
 	bool is_known = type->has_resident_bytes && image->has_residency;
 	/* A profile that release 0.1.0 saved has only the resident bytes of parts. */
-	bool has_all = is_known && image->facts.anonymous_bytes;
+	bool has_all = is_known && image->facts.size.anonymous_bytes;
 
 	set(object, "resident_bytes",
 	    number_if(type->has_parts ? is_known : has_all, resident_bytes));
@@ -112,7 +112,7 @@ void json_set_residency(const struct context *context, json_t *object, uint64_t 
 
 json_t *json_of_part(const struct image_snapshot *image, const struct part *part)
 {
-	return json_pack("{s:s, s:o, s:o, s:o}", "kind", memory_kind_key(part->kind), "file",
+	return json_pack("{s:s, s:o, s:o, s:o}", "kind", memory_kinds[part->kind].key, "file",
 			 foreign_text(part->file ? part->file->path : NULL), "live_bytes",
 			 number(part->reserved_bytes), "resident_bytes",
 			 number_if(image->has_residency, part->resident_bytes));
@@ -125,7 +125,7 @@ static void set_parts(json_t *object, const struct image_snapshot *image, const 
 
 	for (size_t i = 0; i < MIN(row->part_count, MAX_PARTS_SHOWN); i++)
 		json_array_append_new(parts, json_of_part(image, &row->parts[i]));
-	set(object, "kind", foreign_text(largest ? memory_kind_key(largest->kind) : NULL));
+	set(object, "kind", foreign_text(largest ? memory_kinds[largest->kind].key : NULL));
 	set(object, "file", foreign_text(largest && largest->file ? largest->file->path : NULL));
 	set(object, "part_count", number(row->part_count));
 	set(object, "parts", parts);

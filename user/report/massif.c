@@ -75,7 +75,7 @@ static void put_older(const struct writer *writer)
 		if (!parts[kind].reserved_bytes || sum != writer->older_bytes)
 			continue;
 		begin_branch(writer, 2, 0, parts[kind].reserved_bytes);
-		fprintf(writer->stream, "[%s]\n", memory_kind_words(kind));
+		fprintf(writer->stream, "[%s]\n", memory_kinds[kind].words);
 	}
 }
 

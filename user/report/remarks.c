@@ -74,7 +74,7 @@ char *remark_parts(const struct row *row)
 
 	const struct part *largest = row->parts;
 	SCOPED char *path = text_printable(largest->file ? largest->file->path : "");
-	char *text = xasprintf("%s%s%s", memory_kind_words(largest->kind), *path ? " " : "", path);
+	char *text = xasprintf("%s%s%s", memory_kinds[largest->kind].words, *path ? " " : "", path);
 
 	if (row->part_count > 1)
 		append(&text, " and %u more", row->part_count - 1);
@@ -210,7 +210,7 @@ char *remark_accuracy(const struct snapshot *snapshot, const struct image_snapsh
 	SCOPED char *losses =
 		remark_losses(image->views[view].losses, image->views[view].unprobed.bytes);
 	const struct cost *folded = &image->views[view].folded.cost;
-	char *text = xstrdup(accuracy_name(view_accuracy(snapshot, image, view)));
+	char *text = xstrdup(accuracy_names[view_accuracy(snapshot, image, view)]);
 
 	if (view_types[view].from_allocator && snapshot->sample_rate > 1)
 		append(&text, " (1 in %u allocations)", snapshot->sample_rate);

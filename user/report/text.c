@@ -278,7 +278,7 @@ static void write_older(const struct text_writer *writer, const struct part *par
 	text_put_sizes(writer, part->reserved_bytes, part->resident_bytes);
 	fprintf(writer->stream, "%s: %s",
 		image->facts.from_start ? "mapped by exec" : "before tracing",
-		memory_kind_words(part->kind));
+		memory_kinds[part->kind].words);
 	if (image->account.knows_older && change && !image->facts.from_start)
 		fprintf(writer->stream, ", %s resident since", format_change(change).text);
 	fputc('\n', writer->stream);
@@ -324,8 +324,8 @@ static void write_accuracy(const struct text_writer *writer)
 		    *cost = remark_probe_cost(writer->snapshot, image);
 
 	fprintf(writer->stream, "\n%s%s%s",
-		accuracy == ACCURACY_EXACT ? "" : writer->emphasis.warning, accuracy_name(accuracy),
-		writer->emphasis.plain);
+		accuracy == ACCURACY_EXACT ? "" : writer->emphasis.warning,
+		accuracy_names[accuracy], writer->emphasis.plain);
 	if (writer->snapshot->sample_rate > 1 && is_probed)
 		fprintf(writer->stream, " (1 in %u allocations)", writer->snapshot->sample_rate);
 	if (image->facts.sample_bytes && is_probed)

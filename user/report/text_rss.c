@@ -10,19 +10,19 @@ static void write_highest_rss(const struct text_writer *writer)
 {
 	const struct image_snapshot *image = writer->image;
 	const struct timeline *timeline = &image->timeline;
-	uint64_t highest = image->facts.rss_bytes;
+	uint64_t highest = image->facts.size.rss_bytes;
 
 	for (size_t i = 0; i < timeline->count; i++)
 		highest = MAX(highest, timeline->points[i].rss_bytes);
 	if (highest > timeline->points->rss_bytes &&
-	    (!image->has_residency || highest - image->facts.rss_bytes >= NOTABLE_BYTES))
+	    (!image->has_residency || highest - image->facts.size.rss_bytes >= NOTABLE_BYTES))
 		fprintf(writer->stream, "RSS %s at the highest that was read\n",
 			format_size(highest).text);
 }
 
 static void end_with_swap(const struct text_writer *writer, uint64_t before)
 {
-	uint64_t after = writer->image->facts.swap_bytes;
+	uint64_t after = writer->image->facts.size.swap_bytes;
 
 	if (before || after)
 		fprintf(writer->stream, "; swap %s, to %s",
@@ -38,11 +38,11 @@ static void write_terms(const struct text_writer *writer)
 	if (!(account->heap || account->allocator || account->mappings || account->shared ||
 	      account->files || account->unexplained)) {
 		fprintf(writer->stream, "RSS %s, unchanged",
-			format_size(image->facts.rss_bytes).text);
+			format_size(image->facts.size.rss_bytes).text);
 		return;
 	}
 	fprintf(writer->stream, "RSS %s → %s: ", format_size(account->start.rss_bytes).text,
-		format_size(image->facts.rss_bytes).text);
+		format_size(image->facts.size.rss_bytes).text);
 	if (image_accounts_for_heap(image))
 		fprintf(writer->stream, "heap %s, allocator slack %s",
 			format_change(account->heap).text, format_change(account->allocator).text);
@@ -89,10 +89,10 @@ void text_put_rss(const struct text_writer *writer)
 			if (view_types[view].from_allocator)
 				write_absent_heap(writer, &image->views[view]);
 	} else if (!image->facts.ended) {
-		fprintf(writer->stream, "RSS %s", format_size(image->facts.rss_bytes).text);
-		if (image->facts.swap_bytes)
+		fprintf(writer->stream, "RSS %s", format_size(image->facts.size.rss_bytes).text);
+		if (image->facts.size.swap_bytes)
 			fprintf(writer->stream, "; swap %s",
-				format_size(image->facts.swap_bytes).text);
+				format_size(image->facts.size.swap_bytes).text);
 		fputc('\n', writer->stream);
 	}
 	if (image->facts.ended)
@@ -102,7 +102,7 @@ void text_put_rss(const struct text_writer *writer)
 void text_put_rss_comparison(const struct text_writer *writer)
 {
 	const struct memory_size *before = &writer->image->base.size;
-	const struct memory_size after = facts_size(&writer->image->facts);
+	const struct memory_size after = writer->image->facts.size;
 	SCOPED char *uncovered = remark_uncovered(writer->image);
 
 	if (writer->image->compared != IN_BOTH)

@@ -56,10 +56,7 @@ static void advance(const struct tree *tree, struct position *position, size_t d
 	position->key = position->kind == BRANCH_FRAME ? key_of(&frame) : position->kind;
 }
 
-static int by_key(const void *left, const void *right)
-{
-	return COMPARE(((const struct position *)left)->key, ((const struct position *)right)->key);
-}
+DEFINE_ORDER(by_key, struct position, it->key)
 
 static uint64_t id_of(const struct row_group *group)
 {

@@ -212,8 +212,8 @@ static struct rss_account account_of(const Saved__Account *saved, const struct i
 		.knows_older = saved->n_older_at_start == MEMORY_KIND_COUNT,
 	};
 
-	account.shared = (int64_t)(facts->shared_bytes - account.start.shared_bytes);
-	account.swap = (int64_t)(facts->swap_bytes - account.start.swap_bytes);
+	account.shared = (int64_t)(facts->size.shared_bytes - account.start.shared_bytes);
+	account.swap = (int64_t)(facts->size.swap_bytes - account.start.swap_bytes);
 	if (account.knows_older)
 		memcpy(account.older_at_start, saved->older_at_start,
 		       sizeof(account.older_at_start));
@@ -228,7 +228,7 @@ static void read_facts(const Saved__Image *saved, struct image_facts *facts)
 		IMAGE_FIELDS(saved),
 		.ending = { saved->end_reason, saved->end_code },
 	};
-	facts_set_size(facts, size_of(saved->rss_bytes, saved->memory));
+	facts->size = size_of(saved->rss_bytes, saved->memory);
 	copy_raw_text(facts->name, sizeof(facts->name), saved->name);
 	copy_raw_text(facts->service, sizeof(facts->service), saved->service);
 	text_copy(facts->allocators, sizeof(facts->allocators), allocators);

@@ -257,7 +257,7 @@ static Saved__Image facts_of(const struct image_facts *facts)
 		.service = raw_text(facts->service),
 		.end_reason = facts->ending.reason,
 		.end_code = facts->ending.code,
-		.rss_bytes = facts->rss_bytes,
+		.rss_bytes = facts->size.rss_bytes,
 	};
 }
 
@@ -268,7 +268,7 @@ static void put_image(struct writer *writer, const struct selected_image *select
 	Saved__Part parts[MEMORY_KIND_COUNT], *part_pointers[MEMORY_KIND_COUNT];
 	Saved__Point now = point_of(&image->now);
 	Saved__Account account = account_of(&image->account);
-	Saved__Memory memory = memory_of(facts_size(&image->facts));
+	Saved__Memory memory = memory_of(image->facts.size);
 	Saved__Memory at_start = memory_of(image->account.start);
 	Saved__Image saved = facts_of(&image->facts);
 

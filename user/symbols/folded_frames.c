@@ -9,19 +9,11 @@
 #define MAX_FOLDED_FRAMES 4096
 #define MAX_CALLERS 8192
 
-static void forget_callers(struct folded_frames *folded)
-{
-	frame_set_deinit(&folded->callers);
-	free(folded->callees);
-	folded->callers = (struct frame_set){ 0 };
-	folded->callees = NULL;
-}
-
 void folded_frames_deinit(struct folded_frames *folded)
 {
 	free(folded->all);
 	free(folded->modules);
-	forget_callers(folded);
+	hash_table_clear(&folded->callees.table);
 }
 
 void folded_frames_keep(struct folded_frames *folded, bool *needed)
@@ -38,9 +30,9 @@ void folded_frames_keep(struct folded_frames *folded, bool *needed)
 		if (needed[frame_module(folded->all[i].frame)])
 			folded->all[kept++] = folded->all[i];
 	folded->count = kept;
-	for (size_t i = 0; i < folded->callers.count; i++)
-		if (!needed[frame_module(folded->callers.frames[i])])
-			forget_callers(folded);
+	for (size_t i = 0; i < folded->callees.table.count; i++)
+		if (!needed[frame_module(folded->callees.table.keys[i])])
+			hash_table_clear(&folded->callees.table);
 }
 
 static bool is_in_file(uint64_t frame)
@@ -58,18 +50,17 @@ static bool is_folded(const struct names *names, uint64_t frame)
 }
 
 void folded_frames_find_callers(struct folded_frames *folded, const struct names *names,
-				const struct selected_view *view, struct frame_set *callers)
+				const struct selected_view *view, struct hash_table *callers)
 {
 	for_each_selected_row(row, view) {
 		bool calls_folded = false;
 
 		for_each_frame(at, row->trace) {
-			size_t count = folded->callers.count;
-
-			if (calls_folded && is_in_file(at.frame) && count < MAX_CALLERS &&
-			    frame_set_add(&folded->callers, at.frame) == count) {
-				*APPEND(folded->callees, count) = 0;
-				frame_set_add(callers, at.frame);
+			if (calls_folded && is_in_file(at.frame) &&
+			    folded->callees.table.count < MAX_CALLERS &&
+			    !MAP_FIND(&folded->callees, at.frame)) {
+				MAP_ADD(&folded->callees, at.frame);
+				hash_table_add(callers, at.frame);
 			}
 			calls_folded = is_folded(names, at.frame);
 		}
@@ -78,7 +69,7 @@ void folded_frames_find_callers(struct folded_frames *folded, const struct names
 
 void folded_frames_set_callee(struct folded_frames *folded, uint64_t caller, uint64_t key)
 {
-	folded->callees[frame_set_add(&folded->callers, caller)] = key;
+	*MAP_ADD(&folded->callees, caller) = key;
 }
 
 /* The spare index for MODULE that comes after RANK others; or NO_MODULE if none is left. */
@@ -130,13 +121,12 @@ static size_t apply_to_row(struct folded_frames *folded, const struct names *nam
 
 	trace_unpack(row->trace, frames);
 	for (size_t i = 0; i + 1 < row->trace->depth; i++) {
-		if (!frame_set_has(&folded->callers, frames[i + 1]) || !is_folded(names, frames[i]))
+		const uint64_t *key = MAP_FIND(&folded->callees, frames[i + 1]);
+
+		if (!key || !*key || !is_folded(names, frames[i]))
 			continue;
-
-		uint64_t key = folded->callees[frame_set_add(&folded->callers, frames[i + 1])];
-
-		frames[i] = key ? frame_for(folded, frames[i], key) : frames[i];
-		has_changed |= key != 0;
+		frames[i] = frame_for(folded, frames[i], *key);
+		has_changed = true;
 	}
 	if (!has_changed)
 		return 0;
@@ -153,7 +143,7 @@ size_t folded_frames_apply(struct folded_frames *folded, const struct names *nam
 	size_t spent = 0;
 
 	for_each_selected_row(row, view)
-		if (row->trace && folded->callers.count &&
+		if (row->trace && folded->callees.table.count &&
 		    spent + footprint(sizeof(union trace_buffer)) <= room)
 			spent += apply_to_row(folded, names, row);
 	return spent;

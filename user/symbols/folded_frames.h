@@ -5,8 +5,8 @@
  * then a frame like any other, with the right file and offset, and with names of its own. */
 #pragma once
 
+#include "user/base/hash_table.h"
 #include "user/binary/module.h"
-#include "user/profile/frame_set.h"
 #include "user/profile/selection.h"
 
 struct folded_frame {
@@ -21,8 +21,8 @@ struct folded_frames {
 	size_t count;
 	uint32_t *modules; /* the one that each spare index stands for, or NO_MODULE */
 	size_t module_count;
-	struct frame_set callers; /* the frames that have been asked what they call */
-	uint64_t *callees;	  /* for each of those, a key; or 0 */
+	/* For each frame that has been asked what it calls, that function's key; or 0. */
+	HASH_MAP(uint64_t) callees;
 };
 
 void folded_frames_deinit(struct folded_frames *folded);
@@ -33,7 +33,7 @@ void folded_frames_keep(struct folded_frames *folded, bool *needed);
 /* Adds to CALLERS the frames that call into folded code and have not been asked yet. Those that are
  * shown must have their functions' names. */
 void folded_frames_find_callers(struct folded_frames *folded, const struct names *names,
-				const struct selected_view *view, struct frame_set *callers);
+				const struct selected_view *view, struct hash_table *callers);
 void folded_frames_set_callee(struct folded_frames *folded, uint64_t caller, uint64_t key);
 
 /* Gives the rows traces in which folded functions are told apart, where the callers have said

@@ -1,15 +1,13 @@
 #include "user/symbols/generated.h"
 
-#include "user/base/hash.h"
-#include "user/profile/frame_set.h"
+#include "user/base/hash_table.h"
 #include "user/runtimes/table.h"
 
 /* The frames of one image that are in generated code. Their names are not kept, only hashed. */
 struct copies {
 	const struct module *module;
-	struct frame_set frames;
+	HASH_MAP(uint64_t) functions; /* for each frame, the hash of its name; or 0 */
 	uint64_t *addresses;
-	uint64_t *functions; /* for each frame, the hash of its name; or 0 */
 	bool has_names;
 };
 
@@ -40,7 +38,7 @@ static void find_copies(struct copies *copies, const struct modules *modules,
 		if (module->name.generated && !copies->module)
 			copies->module = module;
 		if (module == copies->module)
-			frame_set_add(&copies->frames, at.frame);
+			MAP_ADD(&copies->functions, at.frame);
 	}
 }
 
@@ -49,19 +47,17 @@ static void take_name(void *context, size_t index, const struct source *sources,
 	struct copies *copies = context;
 	uint64_t frame = frame_in_module(copies->module->index, copies->addresses[index]);
 
-	copies->functions[frame_set_add(&copies->frames, frame)] =
-		hash_add_text(0, sources->function ?: "");
+	*MAP_ADD(&copies->functions, frame) = hash_add_text(0, sources->function ?: "");
 	copies->has_names = true;
 }
 
 static void name_copies(struct copies *copies, struct helper *helper, size_t helper_memory)
 {
-	uint32_t count = copies->frames.count;
+	uint32_t count = copies->functions.table.count;
 
-	copies->functions = NEW_ARRAY(uint64_t, count);
 	copies->addresses = NEW_ARRAY(uint64_t, count);
 	for (uint32_t i = 0; i < count; i++)
-		copies->addresses[i] = frame_offset(copies->frames.frames[i]);
+		copies->addresses[i] = frame_offset(copies->functions.table.keys[i]);
 	lookup_sort(copies->addresses, count);
 	generated_lookup(helper, helper_memory, copies->module,
 			 (struct lookup){ .addresses = copies->addresses,
@@ -76,11 +72,9 @@ static uint64_t key_of(struct copies *copies, const struct trace *trace)
 	uint64_t key = trace ? hash_add_text(hash_add(0, trace->end), trace->thread) : 0;
 
 	for_each_frame(at, trace) {
-		uint64_t frame = at.frame;
+		const uint64_t *name = MAP_FIND(&copies->functions, at.frame);
 
-		if (frame_set_has(&copies->frames, frame))
-			frame = copies->functions[frame_set_add(&copies->frames, frame)] ?: frame;
-		key = hash_add(key, frame);
+		key = hash_add(key, name && *name ? *name : at.frame);
 	}
 	return key;
 }
@@ -105,13 +99,13 @@ static void merge_view(struct copies *copies, struct image_snapshot *image, enum
 {
 	struct view_snapshot *view = &image->views[kind];
 	SCOPED uint32_t *moved_to = NEW_ARRAY(uint32_t, view->row_count);
-	struct frame_set keys = { 0 }, stacks = { 0 };
+	struct hash_table keys = { 0 }, stacks = { 0 };
 
 	for (size_t i = 0; i < view->row_count; i++) {
 		uint32_t kept = keys.count;
 
-		frame_set_add(&stacks, view->rows[i].stack);
-		moved_to[i] = frame_set_add(&keys, key_of(copies, view->rows[i].trace));
+		hash_table_add(&stacks, view->rows[i].stack);
+		moved_to[i] = hash_table_add(&keys, key_of(copies, view->rows[i].trace));
 		if (moved_to[i] == kept)
 			view->rows[kept] = view->rows[i];
 		else
@@ -123,12 +117,12 @@ static void merge_view(struct copies *copies, struct image_snapshot *image, enum
 	for (size_t i = 0; kind == VIEW_PAGES && i < image->region_count; i++) {
 		struct region *region = &image->regions[i];
 
-		if (frame_set_has(&stacks, region->stack))
+		if (hash_table_has(&stacks, region->stack))
 			region->stack =
-				view->rows[moved_to[frame_set_add(&stacks, region->stack)]].stack;
+				view->rows[moved_to[hash_table_add(&stacks, region->stack)]].stack;
 	}
-	frame_set_deinit(&keys);
-	frame_set_deinit(&stacks);
+	hash_table_clear(&keys);
+	hash_table_clear(&stacks);
 }
 
 void generated_merge_rows(struct helper *helper, size_t helper_memory,
@@ -143,7 +137,6 @@ void generated_merge_rows(struct helper *helper, size_t helper_memory,
 		name_copies(&copies, helper, helper_memory);
 	for (enum view_kind view = 0; copies.has_names && view < VIEW_COUNT; view++)
 		merge_view(&copies, image, view);
-	frame_set_deinit(&copies.frames);
+	hash_table_clear(&copies.functions.table);
 	free(copies.addresses);
-	free(copies.functions);
 }

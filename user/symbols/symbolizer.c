@@ -1,9 +1,9 @@
 #include "user/symbols/symbolizer.h"
 
+#include "user/base/hash_table.h"
 #include "user/base/text.h"
 #include "user/base/units.h"
 #include "user/binary/unlisted_functions.h"
-#include "user/profile/frame_set.h"
 #include "user/symbols/folded_frames.h"
 #include "user/symbols/generated.h"
 
@@ -108,35 +108,32 @@ static void put_module(const struct task *task, uint64_t frame)
 			 &module_of(task, frame)->name);
 }
 
-static int by_origin(const void *left, const void *right)
-{
-	return COMPARE(((const struct folded_frame *)left)->origin,
-		       ((const struct folded_frame *)right)->origin);
-}
+DEFINE_ORDER(by_origin, struct folded_frame, it->origin)
 
 /* Sorted, each module's are together. Takes over SET. */
-static void take_frames(struct task *task, struct frame_set *set)
+static void take_frames(struct task *task, struct hash_table *set)
 {
 	task->frame_count = 0;
 	for (size_t i = 0; i < set->count; i++) {
-		if (frame_tag(set->frames[i]) != FRAME_MODULE)
+		if (frame_tag(set->keys[i]) != FRAME_MODULE)
 			continue;
 		*APPEND(task->frames, task->frame_count) =
-			folded_frames_find(&task->symbolizer->folded, set->frames[i]);
-		put_module(task, set->frames[i]);
+			folded_frames_find(&task->symbolizer->folded, set->keys[i]);
+		put_module(task, set->keys[i]);
 	}
-	frame_set_deinit(set);
+	hash_table_clear(set);
 	SORT(task->frames, task->frame_count, by_origin);
 }
 
 static void take_shown_frames(struct task *task)
 {
-	struct frame_set set = { 0 };
+	struct hash_table set = { 0 };
 
 	for_each_selected_image(selected, task->selection) {
 		for_each_view(view)
 			for_each_selected_row(row, &selected->views[view])
-				frame_set_add_trace(&set, row->trace);
+				for_each_frame(at, row->trace)
+					hash_table_add(&set, at.frame);
 		if (selected->image->facts.program)
 			put_module(task, selected->image->facts.program);
 	}
@@ -354,14 +351,14 @@ static size_t memory_for_traces(const struct task *task)
 static void tell_folded_apart(struct task *task)
 {
 	struct symbolizer *symbolizer = task->symbolizer;
-	struct frame_set callers = { 0 };
+	struct hash_table callers = { 0 };
 	size_t room = memory_for_traces(task), spent = 0;
 
 	for_each_selected_image(selected, task->selection)
 		for_each_view(view)
 			folded_frames_find_callers(&symbolizer->folded, symbolizer->names,
 						   &selected->views[view], &callers);
-	if (!symbolizer->folded.callers.count)
+	if (!symbolizer->folded.callees.table.count)
 		return;
 	take_frames(task, &callers);
 	name_modules(task, JOB_CALLEES);

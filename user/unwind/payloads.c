@@ -41,10 +41,13 @@ void payloads_add(struct payloads *payloads, const struct payload_record *record
 		length = PAGE_BYTES;
 	}
 
-	struct payload *copy = budget_allocate(&payloads->budget, sizeof(*copy) + length);
+	const size_t size = sizeof(struct payload) + length;
 
-	if (!copy)
+	if (payloads->budget.used + footprint(size) > payloads->budget.limit)
 		return;
+
+	struct payload *copy = budget_overdraw(&payloads->budget, size);
+
 	copy->next = payloads->latest;
 	copy->head = record->head;
 	copy->address = record->address;

@@ -7,20 +7,20 @@
 void rule_cache_deinit(struct rule_cache *cache)
 {
 	code_sources_close(&cache->sources);
-	frame_set_deinit(&cache->unconfirmed);
-	frame_set_deinit(&cache->older_unconfirmed);
+	hash_table_clear(&cache->unconfirmed);
+	hash_table_clear(&cache->older_unconfirmed);
 }
 
 static void add_unconfirmed(struct rule_cache *cache, uint64_t key)
 {
 	if (cache->unconfirmed.count == MAX_UNCONFIRMED) {
 		for (size_t i = 0; i < MAX_UNCONFIRMED; i++)
-			cache_put(&cache->rules, cache->unconfirmed.frames[i], 0);
-		frame_set_deinit(&cache->older_unconfirmed);
+			cache_put(&cache->rules, cache->unconfirmed.keys[i], 0);
+		hash_table_clear(&cache->older_unconfirmed);
 		cache->older_unconfirmed = cache->unconfirmed;
-		cache->unconfirmed = (struct frame_set){ 0 };
+		cache->unconfirmed = (struct hash_table){ 0 };
 	}
-	frame_set_add(&cache->unconfirmed, key);
+	hash_table_add(&cache->unconfirmed, key);
 }
 
 static struct guess learn(const struct unknown_frame *frame)
@@ -88,6 +88,6 @@ bool rule_cache_is_unconfirmed(struct rule_cache *cache, uint64_t generation,
 		cache_put(&cache->rules, key, 0);
 		return true;
 	}
-	return frame_set_has(&cache->unconfirmed, key) ||
-	       frame_set_has(&cache->older_unconfirmed, key);
+	return hash_table_has(&cache->unconfirmed, key) ||
+	       hash_table_has(&cache->older_unconfirmed, key);
 }

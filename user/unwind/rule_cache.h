@@ -10,7 +10,7 @@
 #pragma once
 
 #include "user/base/cache.h"
-#include "user/profile/frame_set.h"
+#include "user/base/hash_table.h"
 #include "user/unwind/guesses.h"
 
 /* Starts as its first member, and zeros. */
@@ -19,7 +19,7 @@ struct rule_cache {
 	struct code_sources sources;
 	/* The keys of the unconfirmed rules. The older ones have left the cache, but walks that
 	 * used them may still be in the ring. */
-	struct frame_set unconfirmed, older_unconfirmed;
+	struct hash_table unconfirmed, older_unconfirmed;
 };
 
 void rule_cache_deinit(struct rule_cache *cache);
