@@ -21,7 +21,8 @@ enum {
 /* What was freed may stay resident, between what was not. Then more must go. */
 #define MAX_ATTEMPTS 8
 
-enum table_kind { HEAP_STACKS = VIEW_HEAP, PAGES_STACKS = VIEW_PAGES, BLOCKS, REGIONS, KIND_COUNT };
+/* A kind below BLOCKS is the stacks of the view with that number. */
+enum table_kind { BLOCKS = VIEW_COUNT, REGIONS, KIND_COUNT };
 
 struct table {
 	struct image *image;
@@ -105,9 +106,9 @@ static bool fold_stacks(struct table table, size_t bytes, bool only_idle)
 
 	if (!stacks_fold_least(image->stacks, view, count, only_idle))
 		return false;
-	if (!only_idle && table.kind == PAGES_STACKS)
+	if (!only_idle && view == image->regions.view)
 		regions_retarget(&image->regions);
-	else if (!only_idle && image->blocks)
+	else if (!only_idle && view == &image->views[VIEW_HEAP] && image->blocks)
 		live_blocks_visit(image->blocks, retarget_block, image);
 	return true;
 }
@@ -150,10 +151,12 @@ static bool evict_without_loss(const struct table_sizes *sizes, size_t bytes, si
 {
 	struct image *image = sizes->largest.image, *ended = sizes->largest_ended_stacks.image;
 
-	return shed_histories(image) || (ended && shed_histories(ended)) ||
-	       evict_idle_stacks(table_of(image, HEAP_STACKS), bytes, limit / MANY_STACKS_SHARE) ||
-	       evict_idle_stacks(table_of(image, PAGES_STACKS), bytes, limit / MANY_STACKS_SHARE) ||
-	       evict_idle_stacks(sizes->largest_ended_stacks, bytes, limit / WORTHWHILE_SHARE);
+	if (shed_histories(image) || (ended && shed_histories(ended)))
+		return true;
+	for (enum table_kind kind = 0; kind < BLOCKS; kind++)
+		if (evict_idle_stacks(table_of(image, kind), bytes, limit / MANY_STACKS_SHARE))
+			return true;
+	return evict_idle_stacks(sizes->largest_ended_stacks, bytes, limit / WORTHWHILE_SHARE);
 }
 
 /* Takes up to a quarter at a time, as another table may then be the largest. */

@@ -58,10 +58,10 @@ struct row {
 	struct history *history;		      /* NULL unless it is large or growing */
 	uint64_t held_bytes, held_count, reuse_count; /* for the trend, whatever the blocks' age */
 	uint32_t stack;
-	uint32_t first_block, block_count;	/* in the image's list */
-	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, at the last scan */
-	/* The pages view alone has these. */
+	uint32_t first_block, block_count; /* in the image's list */
 	uint32_t part_count;
+	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, at the last scan */
+	/* The pages view alone has parts. */
 	struct part *parts; /* the largest first */
 };
 

@@ -137,9 +137,9 @@ struct scope {
 
 /* What the budget keeps free for a snapshot, and for the work of the most demanding report. */
 #define SNAPSHOT_BYTES_PER_REGION (sizeof(struct region) + sizeof(struct part) + sizeof(uint64_t))
-#define INDEX_BYTES_PER_ROW (2 * sizeof(void *)) /* for two selections */
-#define SCRATCH_BYTES_PER_ROW 80		 /* of a call tree */
-#define REPORT_BYTES_PER_FRAME 96		 /* distinct, in a format's tables */
+#define INDEX_BYTES_PER_ROW sizeof(void *) /* of one selection; a second fits in the scratch */
+#define SCRATCH_BYTES_PER_ROW 80	   /* of a call tree */
+#define REPORT_BYTES_PER_FRAME 96	   /* distinct, in a format's tables */
 size_t snapshot_bytes_for_view(const struct view *view);
 size_t snapshot_bytes_for_image(const struct image *image);
 

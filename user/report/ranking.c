@@ -180,7 +180,7 @@ static int by_weight(const void *left_image, const void *right_image)
 
 	return COMPARE(ending_is_violent(facts_of(right)->ending), ending_is_violent(facts_of(left)->ending)) ?:
 	       COMPARE(right->weight, left->weight) ?:
-	       COMPARE(facts_of(right)->rss_bytes, facts_of(left)->rss_bytes) ?: by_process(left, right);
+	       COMPARE(facts_of(right)->size.rss_bytes, facts_of(left)->size.rss_bytes) ?: by_process(left, right);
 }
 
 void selection_rank(struct selection *selection, enum sort_key sort, bool is_sort_given)
