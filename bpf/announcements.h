@@ -64,7 +64,7 @@ static __always_inline void announce_new_process(void)
 	__u64 shared = counted_bytes(task->mm, MM_SHMEMPAGES);
 	__u64 resident = shared + counted_bytes(task->mm, MM_ANONPAGES);
 
-	if (!least || task->mm->data_vm + shared / PAGE_BYTES < *least)
+	if (!least || task->mm->data_vm + (shared >> settings.page_shift) < *least)
 		return;
 	record.size_class = (resident >= MEDIUM_PROCESS_BYTES) + (resident >= LARGE_PROCESS_BYTES);
 	if ((*last & PID_MASK) == pid && *last >> CLASS_SHIFT >= record.size_class)

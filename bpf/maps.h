@@ -8,7 +8,6 @@
 #include "bpf/arch/prelude.h"
 
 #include "bpf/abi/cache.h"
-#include "bpf/abi/state.h"
 #include "bpf/runtimes/table.h"
 
 #define ARRAY_MAP(name, element, flags)           \
@@ -20,12 +19,11 @@
 		__type(value, element);           \
 	} name __weak SEC(".maps")
 
-extern const volatile struct settings settings;
 extern volatile struct reader_state reader;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 4096);
+	__uint(max_entries, 1);
 } ring __weak SEC(".maps");
 
 /* From a pid, as allocbpf's namespace has it, to a slot of `processes`. */

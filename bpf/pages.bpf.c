@@ -14,7 +14,8 @@
 #include <linux/mman.h>
 #include <linux/stat.h>
 
-#define SMALLEST_HUGE_PAGE_BYTES (2ULL << 20)
+/* As much as one page of page-table entries maps. */
+#define HUGE_PAGE_BYTES (PAGE_BYTES / sizeof(__u64) * PAGE_BYTES)
 
 static __always_inline __u64 round_up(__u64 bytes, __u64 page)
 {
@@ -60,7 +61,7 @@ static __always_inline __u64 page_bytes_at(__u64 address, __u64 usual)
 {
 	struct area area = { .page_bytes = usual };
 
-	if (address % SMALLEST_HUGE_PAGE_BYTES)
+	if (address & (HUGE_PAGE_BYTES - 1))
 		return PAGE_BYTES;
 	find_area(address, &area);
 	return area.page_bytes;
@@ -88,8 +89,7 @@ static __always_inline struct file *describe_mmap(struct mapping_record *record,
 	} else if (flags & MAP_HUGETLB) {
 		__u64 shift = flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
 
-		page = shift ? 1ULL << shift
-			     : page_bytes_at(record->start, SMALLEST_HUGE_PAGE_BYTES);
+		page = shift ? 1ULL << shift : page_bytes_at(record->start, HUGE_PAGE_BYTES);
 	}
 	record->length = round_up(arguments[1], page);
 	/* Multiplied, not chosen: each branch here would double the verifier's work. */
@@ -229,8 +229,8 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 	struct mapping_record *record = &walker->record.mapping;
 	bool new_code = record->flags & MAPPING_EXECUTABLE;
 	/* New code that adds less than its length has been mapped over old code. */
-	__u64 expected =
-		current->thread->system_call.code_pages + new_code * record->length / PAGE_BYTES;
+	__u64 expected = current->thread->system_call.code_pages +
+			 new_code * (record->length >> settings.page_shift);
 	bool code_went = current->task->mm->exec_vm < expected;
 	bool about_code = new_code || code_went;
 
@@ -248,8 +248,8 @@ static __always_inline void report_mapping(struct walker *walker, struct current
 	else if (!record->length)
 		count_dropped(current, DROPPED_UNMAPPING);
 	else if (!record->gone_length &&
-		 current->task->mm->total_vm >=
-			 current->thread->system_call.all_pages + record->length / PAGE_BYTES)
+		 current->task->mm->total_vm >= current->thread->system_call.all_pages +
+							(record->length >> settings.page_shift))
 		count_dropped(current, DROPPED_MAPPING);
 	else
 		count_dropped(current, DROPPED_PAGES);

@@ -10,7 +10,7 @@
 static __always_inline bool fill_buffer(struct stack_buffer *buffer, __u64 address)
 {
 	/* The next page may not be there, and a read is all or nothing. */
-	__u64 length = PAGE_BYTES - (address & (PAGE_BYTES - 8));
+	__u64 length = STACK_CHUNK_BYTES - (address & (STACK_CHUNK_BYTES - 8));
 	__u64 useful = (buffer->limit - address) & ~7ULL;
 
 	if (useful && useful < length)

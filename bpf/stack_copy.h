@@ -6,15 +6,15 @@
 #include "bpf/send.h"
 
 #define MAX_STACK_SPAN (16ULL << 20)
-#define MAX_COPIED_PAGES 256
+#define MAX_COPIED_CHUNKS 256
 #define MAX_FRAME_LINKS 64
 #define FIBER_COPY_BYTES (64ULL << 10)
 
-/* The hashes of the pages that the reader keeps of one stack. A thread holds it while it sends, so
+/* The hashes of the chunks that the reader keeps of one stack. A thread holds it while it sends, so
  * it changes in the same order as the reader's copy does. */
 struct kept_stack {
 	__u64 taken;
-	__u64 hashes[KEPT_PAGES_PER_STACK];
+	__u64 hashes[KEPT_CHUNKS_PER_STACK];
 };
 
 struct {
@@ -31,56 +31,59 @@ struct stack_copy {
 };
 
 /* In two halves, whose multiplications overlap. */
-static __always_inline __u64 hash_page(const struct walker *walker)
+static __always_inline __u64 hash_chunk(const struct walker *walker)
 {
 	const __u64 *words = (const __u64 *)walker->payload.bytes;
 	__u64 even = hash_in(walker->record.generation, walker->record.head.thread);
 	__u64 odd = walker->payload.address;
 
 #pragma nounroll
-	for (int i = 0; i < (int)(PAGE_BYTES / sizeof(*words)); i += 2) {
+	for (int i = 0; i < (int)(STACK_CHUNK_BYTES / sizeof(*words)); i += 2) {
 		even = hash_in(even, words[i]);
 		odd = hash_in(odd, words[i + 1]);
 	}
 	return hash_in(hash_in(0, even), odd);
 }
 
-/* Sends the whole page in the walker's payload, or only says that the reader has it. */
-static __always_inline bool send_page_once(struct walker *walker, struct kept_stack *kept)
+/* Sends the whole chunk in the walker's payload, or only says that the reader has it. */
+static __always_inline bool send_chunk_once(struct walker *walker, struct kept_stack *kept)
 {
-	__u64 place = walker->payload.address / PAGE_BYTES % KEPT_PAGES_PER_STACK;
-	__u64 kept_at = walker->record.head.thread % KEPT_STACKS * KEPT_PAGES_PER_STACK + place + 1;
-	__u64 hash = hash_page(walker);
+	__u64 place = walker->payload.address / STACK_CHUNK_BYTES % KEPT_CHUNKS_PER_STACK;
+	__u64 kept_at =
+		walker->record.head.thread % KEPT_STACKS * KEPT_CHUNKS_PER_STACK + place + 1;
+	__u64 hash = hash_chunk(walker);
 
 	if (!send_kept_payload(walker, RECORD_STACK_MEMORY, kept_at,
-			       kept->hashes[place] == hash ? 0 : PAGE_BYTES, PRIORITY_STACK_COPY))
+			       kept->hashes[place] == hash ? 0 : STACK_CHUNK_BYTES,
+			       PRIORITY_STACK_COPY))
 		return false;
 	kept->hashes[place] = hash;
 	return true;
 }
 
-static long copy_stack_page(__u32 index, struct stack_copy *copy)
+static long copy_stack_chunk(__u32 index, struct stack_copy *copy)
 {
 	struct walker *walker = copy->walker;
-	__u64 page = (copy->start & ~(PAGE_BYTES - 1)) + index * PAGE_BYTES;
-	__u64 from = page < copy->start ? copy->start : page;
-	__u64 length = page + PAGE_BYTES - from;
+	__u64 chunk = (copy->start & ~(STACK_CHUNK_BYTES - 1)) + index * STACK_CHUNK_BYTES;
+	__u64 from = chunk < copy->start ? copy->start : chunk;
+	__u64 length = chunk + STACK_CHUNK_BYTES - from;
 	struct kept_stack *kept = copy->kept;
 
 	barrier_var(length);
-	if (from >= copy->end || length > PAGE_BYTES)
+	if (from >= copy->end || length > STACK_CHUNK_BYTES)
 		return 1;
 	/* A page that a large frame never touched is unreadable, and the ones above it matter. */
 	if (bpf_probe_read_user(walker->payload.bytes, length, (void *)from))
 		return 0;
 	walker->payload.address = from;
 
-	bool is_sent = kept && length == PAGE_BYTES ? send_page_once(walker, kept)
-						    : send_payload(walker, RECORD_STACK_MEMORY,
-								   length, PRIORITY_STACK_COPY);
+	bool is_sent =
+		kept && length == STACK_CHUNK_BYTES
+			? send_chunk_once(walker, kept)
+			: send_payload(walker, RECORD_STACK_MEMORY, length, PRIORITY_STACK_COPY);
 
 	/* The buffer is done with, and a counter in map memory spares the verifier each turn. */
-	return !is_sent || ++walker->buffer.length >= MAX_COPIED_PAGES;
+	return !is_sent || ++walker->buffer.length >= MAX_COPIED_CHUNKS;
 }
 
 static __always_inline void copy_stack_range(struct walker *walker, __u64 start, __u64 end)
@@ -91,7 +94,7 @@ static __always_inline void copy_stack_range(struct walker *walker, __u64 start,
 
 	if (kept && __sync_val_compare_and_swap(&kept->taken, 0, 1))
 		copy.kept = kept = NULL;
-	bpf_loop(MAX_STACK_SPAN / PAGE_BYTES, copy_stack_page, &copy, 0);
+	bpf_loop(MAX_STACK_SPAN / STACK_CHUNK_BYTES, copy_stack_chunk, &copy, 0);
 	if (kept)
 		__sync_lock_test_and_set(&kept->taken, 0);
 }

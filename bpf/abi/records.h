@@ -8,7 +8,10 @@
 
 #include "bpf/abi/stacks.h"
 
-#define PAGE_BYTES 4096ULL
+/* A stack is copied in aligned chunks of this size. No kernel has smaller pages, so a chunk can be
+ * read either whole or not at all. */
+#define STACK_CHUNK_BYTES 4096ULL
+
 #define PATH_BYTES 1024
 
 enum record_type {
@@ -105,18 +108,18 @@ struct exit_record {
 };
 
 /* Until the reader has learnt a rule, a thread sends its stack again and again, and most of that
- * has not changed. So the reader keeps the pages that came last, and BPF knows which it has. */
+ * has not changed. So the reader keeps the chunks that came last, and BPF knows which it has. */
 #define KEPT_STACKS 8
-#define KEPT_PAGES_PER_STACK 64
+#define KEPT_CHUNKS_PER_STACK 64
 
 /* Bytes that belong to a later record with the same thread and time. */
 struct payload_record {
 	struct record_head head;
 	__u64 address;
-	/* Where the reader keeps this page, plus one; or 0. A record with no bytes repeats that
-	 * page. */
+	/* Where the reader keeps this chunk, plus one; or 0. A record with no bytes repeats that
+	 * chunk. */
 	__u64 kept_at;
-	__u8 bytes[PAGE_BYTES];
+	__u8 bytes[STACK_CHUNK_BYTES];
 };
 
 /* A record whose stack is STACK_FOLLOWS. It ends after `depth` words of frames. */

@@ -20,6 +20,7 @@ struct settings {
 	__u32 walker_count;
 	__u32 pid_namespace; /* the inode of ours; 0 for the initial one */
 	__u32 sample_rate;   /* one allocation in this many is traced */
+	__u8 page_shift;     /* the kernel's pages have 1 << page_shift bytes */
 	__u8 backend;	     /* that these programs were loaded for */
 	__u8 frame_pointers;
 	__u8 samples; /* some process may be sampled by bytes */

@@ -12,6 +12,11 @@
 
 #include "bpf/abi/state.h"
 
+extern const volatile struct settings settings;
+
+/* The verifier knows the value, as user space sets it before loading. */
+#define PAGE_BYTES (1ULL << settings.page_shift)
+
 #ifndef likely /* libbpf has them from 1.6 on */
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -60,7 +60,7 @@ static __always_inline struct patched_process *patched_or_any(__u32 pid)
 /* These rings only wake the guard's threads. */
 struct doorbell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PAGE_BYTES);
+	__uint(max_entries, 1); /* libbpf rounds it up to a page */
 } call_doorbell SEC(".maps");
 
 /* By CPU. Two CPUs that ring one doorbell at once share one wake-up, which is too late for the

@@ -26,7 +26,7 @@ static void mark_run(void *context, uint64_t start, uint64_t end, enum page_stat
 	struct window *window = context;
 
 	for (size_t i = 0; i < ARRAY_SIZE(window->resident); i++)
-		window->resident[i] |= window->start + i * PAGE_BYTES - start < end - start;
+		window->resident[i] |= window->start + i * page_bytes() - start < end - start;
 }
 
 /* A copy of this process, less the sanitizer's 16 TiB of shadow, which takes a minute to read. */
@@ -47,7 +47,7 @@ static void all_ways_find_the_resident_pages(void **state)
 {
 	struct process twin;
 	struct window expected = { 0 };
-	size_t size = sizeof(expected.resident) * PAGE_BYTES;
+	size_t size = sizeof(expected.resident) * page_bytes();
 	volatile char *pages =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct window scanned = { .start = (uintptr_t)pages }, read = scanned, by_smaps = scanned;
@@ -56,9 +56,9 @@ static void all_ways_find_the_resident_pages(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(expected.resident); i += 3) {
 		expected.resident[i] = i % 2;
 		if (i % 2)
-			pages[i * PAGE_BYTES] = 1;
+			pages[i * page_bytes()] = 1;
 		else
-			assert_int_equal(pages[i * PAGE_BYTES], 0);
+			assert_int_equal(pages[i * page_bytes()], 0);
 	}
 	assert_null(process_open(&twin, start_twin()));
 
@@ -98,7 +98,7 @@ static void a_scan_goes_in_short_steps(void **state)
 	const size_t size = 8192 * MIB;
 	char *sparse = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	struct window last = { .start = (uintptr_t)sparse + size - PAGE_BYTES };
+	struct window last = { .start = (uintptr_t)sparse + size - page_bytes() };
 	struct process twin;
 
 	sparse[size - 1] = 1;
@@ -149,8 +149,8 @@ static void a_stack_is_known_by_its_guard(void **state)
 	struct process self = process_self();
 
 	assert_int_equal(mprotect(stack, MIB, PROT_READ | PROT_WRITE), 0);
-	if (madvise(stack, PAGE_BYTES, install_guard))
-		assert_int_equal(mprotect(stack - PAGE_BYTES, PAGE_BYTES, PROT_NONE), 0);
+	if (madvise(stack, page_bytes(), install_guard))
+		assert_int_equal(mprotect(stack - page_bytes(), page_bytes(), PROT_NONE), 0);
 	kinds_visit(&self, glibc_arena_end, note_kind, &guess);
 	assert_int_equal(guess.kind, MEMORY_THREAD_STACK);
 	process_close(&self);

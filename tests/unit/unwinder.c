@@ -23,16 +23,16 @@ struct saved_stack {
 
 __attribute__((no_sanitize("address"))) static void copy_stack(struct saved_stack *saved)
 {
-	struct payload_record page = { .head.type = RECORD_STACK_MEMORY };
+	struct payload_record chunk = { .head.type = RECORD_STACK_MEMORY };
 	uint64_t top = (uintptr_t)__libc_stack_end;
 
-	for (page.address = saved->record.registers.sp; page.address < top;
-	     page.address += PAGE_BYTES) {
-		size_t length = MIN(top - page.address, PAGE_BYTES);
+	for (chunk.address = saved->record.registers.sp; chunk.address < top;
+	     chunk.address += STACK_CHUNK_BYTES) {
+		size_t length = MIN(top - chunk.address, STACK_CHUNK_BYTES);
 
 		for (size_t i = 0; i < length; i++)
-			page.bytes[i] = ((volatile uint8_t *)(uintptr_t)page.address)[i];
-		payloads_add(&saved->payloads, &page, length);
+			chunk.bytes[i] = ((volatile uint8_t *)(uintptr_t)chunk.address)[i];
+		payloads_add(&saved->payloads, &chunk, length);
 	}
 }
 
@@ -124,8 +124,8 @@ static void check_damaged(struct saved_stack *saved, struct unwinder *unwinder,
 	union trace_buffer buffer;
 
 	for (int round = 0; round < 3000; round++) {
-		for (struct payload *page = saved->payloads.latest; page; page = page->next)
-			page->bytes[random_below(&random, page->length)] ^= 1 << round % 8;
+		for (struct payload *chunk = saved->payloads.latest; chunk; chunk = chunk->next)
+			chunk->bytes[random_below(&random, chunk->length)] ^= 1 << round % 8;
 		replay(saved, unwinder, code, &buffer.trace);
 		assert_in_range(buffer.trace.depth, 1, MAX_FRAMES);
 		cut += trace_cut_reason(&buffer.trace) != NULL;

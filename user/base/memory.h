@@ -29,6 +29,14 @@
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)
 
+/* The size of the kernel's pages, which is a power of two. */
+static inline uint64_t page_bytes(void)
+{
+	return getpagesize();
+}
+
+#define PAGE_BYTES page_bytes()
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)xcalloc(count, sizeof(type)))
 

@@ -14,11 +14,10 @@
 
 static void supply_zeros(int number, siginfo_t *fault, void *context)
 {
-	const uintptr_t page = 4096;
-	char *start = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page;
+	char *start = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_bytes();
 
 	if (fault->si_code != BUS_ADRERR ||
-	    mmap(start, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+	    mmap(start, page_bytes(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
 		    MAP_FAILED) {
 		signal(number, SIG_DFL);
 		raise(number);

@@ -40,7 +40,7 @@ uint64_t map_sizes_bytes(const struct map_sizes *sizes)
 	const uint64_t kernel_stack_bytes = (MAX_KERNEL_FRAMES + 4) * sizeof(uint64_t);
 	const uint64_t small_maps = 128 * KIB, slot_entry = 128;
 	/* The kernel keeps two pointers to each page of the ring. */
-	uint64_t ring = sizes->ring_bytes + sizes->ring_bytes / PAGE_BYTES * 2 * sizeof(void *);
+	uint64_t ring = sizes->ring_bytes + sizes->ring_bytes / page_bytes() * 2 * sizeof(void *);
 
 	return ring + small_maps +
 	       sizes->processes * (sizeof(struct traced_process) +
@@ -69,6 +69,7 @@ static void configure(struct programs *programs, const struct capture_options *o
 		.walker_count = sizes->walkers,
 		.pid_namespace = kernel_pid_namespace(),
 		.sample_rate = MAX(options->sample_rate, 1),
+		.page_shift = __builtin_ctzll(page_bytes()),
 		.backend = backend,
 		.frame_pointers = options->frame_pointers,
 		.samples = options->samples,
@@ -277,7 +278,7 @@ void capture_add_process(struct capture *capture, uint32_t slot, pid_t pid,
 void capture_want_name(struct capture *capture, const char *name, uint64_t bytes)
 {
 	int names = bpf_map__fd(capture->first->maps.wanted_names);
-	uint32_t pages = bytes / PAGE_BYTES;
+	uint32_t pages = bytes / page_bytes();
 	char key[THREAD_NAME_SIZE] = "";
 
 	memcpy(key, name, strnlen(name, sizeof(key) - 1));

@@ -25,8 +25,8 @@ struct guard_programs {
 
 static bool map_doorbell(struct doorbell *doorbell, int fd)
 {
-	void *consumed = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	void *produced = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, fd, PAGE_BYTES);
+	void *consumed = mmap(NULL, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *produced = mmap(NULL, page_bytes(), PROT_READ, MAP_SHARED, fd, page_bytes());
 
 	*doorbell = (struct doorbell){ fd, consumed, produced };
 	return consumed != MAP_FAILED && produced != MAP_FAILED;
@@ -80,6 +80,7 @@ struct error *guard_programs_load(bool verbose, struct guard_programs **out)
 	programs->skeleton = skeleton;
 	programs->lookup_link = -1;
 	skeleton->rodata->settings.pid_namespace = kernel_pid_namespace();
+	skeleton->rodata->settings.page_shift = __builtin_ctzll(page_bytes());
 	leave_out_other_maps(skeleton);
 	bpf_program__set_autoload(skeleton->progs.guard_lookup, is_lookup_tracepoint_cheap());
 	bpf_map__set_max_entries(skeleton->maps.trap_doorbells, libbpf_num_possible_cpus());
@@ -146,7 +147,7 @@ const struct doorbell *guard_programs_call_doorbell(const struct guard_programs 
 struct error *guard_programs_add_trap_doorbell(struct guard_programs *programs, int cpu,
 					       struct doorbell *doorbell)
 {
-	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "trap_bell", 0, 0, PAGE_BYTES, NULL);
+	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "trap_bell", 0, 0, page_bytes(), NULL);
 
 	if (fd >= 0 && map_doorbell(doorbell, fd) &&
 	    !bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.trap_doorbells), &cpu, &fd,

@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#define OVERLAP (3 * PAGE_BYTES)
+#define OVERLAP (12 * KIB) /* of the ring's start, mapped again after its end */
 #define POLL_MILLISECONDS 10
 /* A writer can miss the moment that the reader goes idle, so even that wait has an end. */
 #define IDLE_MILLISECONDS 250
@@ -28,7 +28,7 @@ struct ring {
 
 static size_t mapped_bytes(const struct ring *ring)
 {
-	return PAGE_BYTES + ring->size + OVERLAP;
+	return page_bytes() + ring->size + OVERLAP;
 }
 
 /* Edge-triggered, or the wait would end whenever the ring holds anything. */
@@ -47,9 +47,10 @@ struct error *ring_open(int map_fd, size_t size, volatile struct reader_state *r
 
 	ring->size = size;
 	ring->reader = reader;
-	ring->consumed = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
-	ring->produced = mmap(NULL, mapped_bytes(ring), PROT_READ, MAP_SHARED, map_fd, PAGE_BYTES);
-	ring->data = (const char *)ring->produced + PAGE_BYTES;
+	ring->consumed = mmap(NULL, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+	ring->produced =
+		mmap(NULL, mapped_bytes(ring), PROT_READ, MAP_SHARED, map_fd, page_bytes());
+	ring->data = (const char *)ring->produced + page_bytes();
 	ring->epoll = epoll_create1(EPOLL_CLOEXEC);
 	ring->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
@@ -69,7 +70,7 @@ void ring_close(struct ring *ring)
 {
 	if (!ring)
 		return;
-	munmap((void *)ring->consumed, PAGE_BYTES);
+	munmap((void *)ring->consumed, page_bytes());
 	munmap((void *)ring->produced, mapped_bytes(ring));
 	close_scoped(&ring->epoll);
 	close_scoped(&ring->interruption);

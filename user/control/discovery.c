@@ -177,7 +177,7 @@ void tracer_expect(struct tracer *tracer, const char *name, bool is_expected)
 {
 	uint64_t usual = match_lists_name(tracer->options.match, name) ? NEW_PROCESS_BYTES : 0;
 
-	capture_want_name(tracer->capture, name, is_expected ? PAGE_BYTES : usual);
+	capture_want_name(tracer->capture, name, is_expected ? page_bytes() : usual);
 }
 
 static bool take_new_process(struct tracer *tracer, const struct new_process *new_process)

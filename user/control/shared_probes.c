@@ -22,12 +22,12 @@ struct shared_file *shared_probes_find(const struct shared_probes *probes,
 /* We are a process like any other, so a mapping of our own gets the breakpoint. */
 static bool has_breakpoint(const struct module *module, uint64_t offset)
 {
-	uint8_t *page = mmap(NULL, PAGE_BYTES, PROT_READ, MAP_PRIVATE, module->fd,
-			     (off_t)(offset - offset % PAGE_BYTES));
-	bool found = page != MAP_FAILED && page[offset % PAGE_BYTES] == BREAKPOINT;
+	uint8_t *page = mmap(NULL, page_bytes(), PROT_READ, MAP_PRIVATE, module->fd,
+			     (off_t)(offset - offset % page_bytes()));
+	bool found = page != MAP_FAILED && page[offset % page_bytes()] == BREAKPOINT;
 
 	if (page != MAP_FAILED)
-		munmap(page, PAGE_BYTES);
+		munmap(page, page_bytes());
 	return found;
 }
 

@@ -11,13 +11,13 @@
 uint64_t free_space_near(const struct process *process, const struct mapped_module *near,
 			 size_t size, unsigned attempt)
 {
-	uint64_t code = (near->bias + near->module->segments->address) & -PAGE_BYTES;
-	uint64_t code_end = roundup(code + near->module->segments->size, PAGE_BYTES);
+	uint64_t code = (near->bias + near->module->segments->address) & -page_bytes();
+	uint64_t code_end = roundup(code + near->module->segments->size, page_bytes());
 	/* A copy of the module's jumps misses the gate by as much as the copy has moved. Far from
 	 * all other code that is a fault, which the guard can undo. */
 	struct span reach = { MAX(code_end - MIN(code_end, GATE_REACH), LOWEST_ADDRESS),
 			      code + GATE_REACH };
-	uint64_t bytes = roundup(size, PAGE_BYTES), last_end = 0;
+	uint64_t bytes = roundup(size, page_bytes()), last_end = 0;
 	bool is_after_heap = false;
 
 	/* The first place that fits is the farthest below the code, or else the nearest above. The
@@ -43,8 +43,8 @@ uint64_t free_space_after_code(struct memory *memory, const struct mapped_module
 	const struct module *module = mapped->module;
 	SCOPED_ELF Elf *elf = elf_file_open(module->fd);
 	uint64_t start = module->segments->address + module->segments->size;
-	uint64_t end = roundup(start, PAGE_BYTES);
-	uint8_t in_file[PAGE_BYTES] = { 0 }, in_memory[PAGE_BYTES];
+	uint64_t end = roundup(start, page_bytes());
+	SCOPED uint8_t *in_file = xcalloc(1, page_bytes()), *in_memory = xmalloc(page_bytes());
 	GElf_Phdr segment;
 
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
@@ -65,8 +65,7 @@ uint64_t free_space_after_code(struct memory *memory, const struct mapped_module
 
 uint64_t free_space_after_vdso(const struct process *process, struct memory *memory, size_t size)
 {
-	static const uint8_t zeros[PAGE_BYTES];
-	uint8_t bytes[PAGE_BYTES];
+	SCOPED uint8_t *zeros = xcalloc(1, size), *bytes = xmalloc(size);
 	uint64_t end = 0;
 
 	for_each_mapping(mapping, process)

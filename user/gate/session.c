@@ -12,12 +12,13 @@
 /* Pages that are empty are only read, so that they come to take no memory. */
 static void wipe(struct memory *memory, uint64_t start, uint64_t end)
 {
-	static const uint8_t zeros[PAGE_BYTES];
-	uint8_t page[PAGE_BYTES];
+	enum { CHUNK_BYTES = 4 * KIB }; /* no page is smaller */
+	static const uint8_t zeros[CHUNK_BYTES];
+	uint8_t chunk[CHUNK_BYTES];
 
 	for (size_t size; start < end; start += size) {
-		size = MIN(PAGE_BYTES - start % PAGE_BYTES, end - start);
-		if (memory_read(memory, start, page, size) && memcmp(page, zeros, size) != 0)
+		size = MIN(CHUNK_BYTES - start % CHUNK_BYTES, end - start);
+		if (memory_read(memory, start, chunk, size) && memcmp(chunk, zeros, size) != 0)
 			memory_write(memory, start, zeros, size);
 	}
 }

@@ -166,7 +166,7 @@ static uint64_t find_code_record(const struct subject *subject, const struct gli
 
 	for (uint64_t at = records; at < limit && memory_read(memory, at, record, sizeof(*record));
 	     at += sizeof(uint64_t))
-		if (start - record->start < PAGE_BYTES && record->end - end < PAGE_BYTES)
+		if (start - record->start < page_bytes() && record->end - end < page_bytes())
 			return at;
 	return 0;
 }

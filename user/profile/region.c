@@ -11,7 +11,7 @@ const struct memory_kind_labels memory_kinds[] = { MEMORY_KINDS(MEMORY_KIND_LABE
 
 uint64_t share_of_pages(uint64_t length, float share)
 {
-	return (uint64_t)llround((double)length / PAGE_BYTES * share) * PAGE_BYTES;
+	return (uint64_t)llround((double)length / page_bytes() * share) * page_bytes();
 }
 
 size_t file_name_size(const char *path)

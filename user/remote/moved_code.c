@@ -86,7 +86,7 @@ bool moved_code_find_in_place(const struct process *process, const struct mappin
 	GElf_Phdr segment;
 
 	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
-		struct span offsets = { segment.p_offset - segment.p_offset % PAGE_BYTES,
+		struct span offsets = { segment.p_offset - segment.p_offset % page_bytes(),
 					segment.p_offset + segment.p_filesz };
 		uint64_t bias = neighbour->start - neighbour->file_offset + segment.p_offset -
 				segment.p_vaddr;
@@ -103,7 +103,7 @@ bool moved_code_find_in_place(const struct process *process, const struct mappin
 static uint64_t extend(const struct comparison *comparison, uint64_t start, uint64_t limit,
 		       int direction)
 {
-	uint8_t bytes[4 * PAGE_BYTES];
+	uint8_t bytes[16 * KIB];
 	uint64_t at = start;
 
 	for (size_t size = BLOCK_BYTES; at != limit; size = MIN(2 * size, sizeof(bytes))) {
@@ -131,14 +131,14 @@ static uint64_t extend(const struct comparison *comparison, uint64_t start, uint
 static struct span next_resident(const uint8_t *code, size_t size, const uint8_t *pages,
 				 size_t from)
 {
-	size_t skew = (uintptr_t)code % PAGE_BYTES, page = (from + skew) / PAGE_BYTES, first;
+	size_t skew = (uintptr_t)code % page_bytes(), page = (from + skew) / page_bytes(), first;
 
-	while (page * PAGE_BYTES < size + skew && !(pages[page] & 1))
+	while (page * page_bytes() < size + skew && !(pages[page] & 1))
 		page++;
-	for (first = page; page * PAGE_BYTES < size + skew && pages[page] & 1;)
+	for (first = page; page * page_bytes() < size + skew && pages[page] & 1;)
 		page++;
-	return (struct span){ MIN(MAX(first * PAGE_BYTES, from + skew) - skew, size),
-			      MIN(page * PAGE_BYTES - skew, size) };
+	return (struct span){ MIN(MAX(first * page_bytes(), from + skew) - skew, size),
+			      MIN(page * page_bytes() - skew, size) };
 }
 
 /* One search, for the longest copy. */
@@ -168,8 +168,8 @@ static void follow_hit(struct search *search, const uint8_t *code, size_t size, 
 static void search_segment(struct search *search, const uint8_t *code, size_t size,
 			   uint64_t file_offset)
 {
-	size_t skew = (uintptr_t)code % PAGE_BYTES;
-	SCOPED uint8_t *pages = NEW_ARRAY(uint8_t, howmany(size + skew, PAGE_BYTES));
+	size_t skew = (uintptr_t)code % page_bytes();
+	SCOPED uint8_t *pages = NEW_ARRAY(uint8_t, howmany(size + skew, page_bytes()));
 
 	if (mincore((void *)(code - skew), size + skew, pages))
 		return;

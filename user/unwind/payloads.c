@@ -7,16 +7,16 @@
 /* No thread is preempted for this long between a payload and its record. */
 #define ORPHANED_AFTER (10 * SECOND)
 
-/* Keeps the page of RECORD, or finds the one that it repeats. NULL if that never came. */
-static const struct kept_page *keep(struct payloads *payloads, const struct payload_record *record,
-				    size_t length)
+/* Keeps the chunk of RECORD, or finds the one that it repeats. NULL if that never came. */
+static const struct kept_chunk *keep(struct payloads *payloads, const struct payload_record *record,
+				     size_t length)
 {
 	if (record->kept_at > ARRAY_SIZE(payloads->kept))
 		return NULL;
 
-	struct kept_page **kept = &payloads->kept[record->kept_at - 1];
+	struct kept_chunk **kept = &payloads->kept[record->kept_at - 1];
 
-	if (length == PAGE_BYTES) {
+	if (length == STACK_CHUNK_BYTES) {
 		*kept = *kept ?: budget_overdraw(&payloads->budget, sizeof(**kept));
 		(*kept)->thread = record->head.thread;
 		(*kept)->address = record->address;
@@ -33,12 +33,12 @@ void payloads_add(struct payloads *payloads, const struct payload_record *record
 	const uint8_t *bytes = record->bytes;
 
 	if (record->kept_at) {
-		const struct kept_page *page = keep(payloads, record, length);
+		const struct kept_chunk *chunk = keep(payloads, record, length);
 
-		if (!page)
+		if (!chunk)
 			return;
-		bytes = page->bytes;
-		length = PAGE_BYTES;
+		bytes = chunk->bytes;
+		length = STACK_CHUNK_BYTES;
 	}
 
 	const size_t size = sizeof(struct payload) + length;
@@ -89,7 +89,7 @@ void payloads_clear(struct payloads *payloads)
 	while (payloads->latest)
 		drop(payloads, &payloads->latest);
 	for (size_t i = 0; i < ARRAY_SIZE(payloads->kept); i++) {
-		budget_free(&payloads->budget, payloads->kept[i], sizeof(struct kept_page));
+		budget_free(&payloads->budget, payloads->kept[i], sizeof(struct kept_chunk));
 		payloads->kept[i] = NULL;
 	}
 }

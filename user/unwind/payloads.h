@@ -2,7 +2,7 @@
  *
  * These do not fit in the record, so BPF sends them ahead, in records of their own.
  * They are held here until the record that they belong to has been handled, which is the next with
- * the same thread and time. The last pages of a few stacks are kept for longer, so that BPF need
+ * the same thread and time. The last chunks of a few stacks are kept for longer, so that BPF need
  * send again only those that have changed. All of it is within a budget. The struct starts as that
  * budget, and zeros. */
 #pragma once
@@ -18,16 +18,16 @@ struct payload {
 	uint8_t bytes[];
 };
 
-/* A page of a stack that BPF may repeat without sending it again. */
-struct kept_page {
+/* A chunk of a stack that BPF may repeat without sending it again. */
+struct kept_chunk {
 	uint32_t thread;
 	uint64_t address;
-	uint8_t bytes[PAGE_BYTES];
+	uint8_t bytes[STACK_CHUNK_BYTES];
 };
 
 struct payloads {
 	struct payload *latest;
-	struct kept_page *kept[KEPT_STACKS * KEPT_PAGES_PER_STACK];
+	struct kept_chunk *kept[KEPT_STACKS * KEPT_CHUNKS_PER_STACK];
 	struct budget budget;
 };
 

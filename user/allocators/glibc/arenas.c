@@ -24,7 +24,7 @@ uint64_t glibc_arena_end(const struct process *process, const struct mapping *ma
 			head.state % ARENA_BYTES <= MAX_ARENA_HEAD_BYTES &&
 			head.previous % ARENA_BYTES == 0 && head.used_bytes &&
 			head.used_bytes <= head.open_bytes && head.open_bytes <= ARENA_BYTES &&
-			head.open_bytes % getpagesize() == 0;
+			head.open_bytes % page_bytes() == 0;
 
 	return is_arena ? roundup(mapping->end, ARENA_BYTES) : 0;
 }

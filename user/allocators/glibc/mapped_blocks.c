@@ -35,9 +35,9 @@ static uint64_t length_at(struct mapped_blocks *blocks, uint64_t address, uint64
 	uint64_t size = header.size - CHUNK_IS_MAPPED;
 
 	/* Newer versions leave the length of a header out of the size. */
-	if (size % PAGE_BYTES)
+	if (size % page_bytes())
 		size += sizeof(header);
-	return size % PAGE_BYTES == 0 && size <= room ? size : 0;
+	return size % page_bytes() == 0 && size <= room ? size : 0;
 }
 
 /* An allocator's region that has no stack is the break or an arena, which hold no such blocks. */
