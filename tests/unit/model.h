@@ -28,6 +28,7 @@ static inline struct image *add_image(struct profile *profile)
 static inline struct image *new_image(size_t budget_bytes, int *withdrawals)
 {
 	return add_image(profile_create(&(struct profile_options){
+		.page_size = PAGE_BYTES,
 		.budget_bytes = budget_bytes,
 		.max_ended_images = 2,
 		.withdraw_handles = count_withdrawal,

@@ -26,6 +26,7 @@ void recorder_init(struct recorder *recorder, const struct ingest_options *optio
 	const struct capture_options *filter = options->capture_options;
 	uint64_t random = now();
 	struct profile *profile = profile_create(&(struct profile_options){
+		.page_size = page_bytes(),
 		.budget_bytes = plan->tables,
 		.min_scratch = plan->min_scratch,
 		.measure = own_anonymous_bytes,

@@ -36,13 +36,13 @@ struct origin_sum {
 	uint64_t reserved_bytes, in_use[PAGE_STATE_COUNT];
 };
 
-static void add_region(struct origin_sum *sum, const struct region *region)
+static void add_region(struct origin_sum *sum, const struct region *region, uint64_t page_size)
 {
 	uint64_t length = (region->end - region->start) * region->weight;
 
 	sum->reserved_bytes += length;
 	for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++)
-		sum->in_use[state] += share_of_pages(length, region->shares[state]);
+		sum->in_use[state] += share_of_pages(length, region->shares[state], page_size);
 }
 
 static void add_part(struct image_snapshot *image, struct row *row, struct part part)
@@ -114,7 +114,7 @@ static void gather_parts(struct image_snapshot *image)
 	for (size_t i = 0; i < image->region_count; i++) {
 		const struct region *region = &regions[order[i]];
 
-		add_region(&sum, region);
+		add_region(&sum, region, image->facts.page_size);
 		if (i + 1 < image->region_count &&
 		    !regions_by_origin(region, &regions[order[i + 1]]))
 			continue;

@@ -55,6 +55,7 @@ struct image_facts {
 	uint64_t time_samples; /* of the CPU clock, less those in the probes */
 	uint64_t expenses[EXPENSE_COUNT];
 	uint64_t probe_time; /* the CPU time that those are estimated to have taken */
+	uint64_t page_size;
 };
 
 /* What a leak adds to. Leaked pages are the first to be swapped out. */
@@ -77,6 +78,7 @@ struct profile_options {
 	bool filtered;	  /* some blocks are not traced at all */
 	bool list_blocks; /* snapshots list them, so an image keeps them past its end */
 	uint64_t seed;
+	uint64_t page_size; /* of the machine that the processes run on */
 	void (*withdraw_handles)(void *context);
 	void *context;
 };

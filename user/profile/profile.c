@@ -69,6 +69,7 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 		.pid = pid,
 		.number = number,
 		.began = time,
+		.page_size = profile->options.page_size,
 		.sees_every_block = !profile->options.filtered,
 	};
 	timeline_init(&image->timeline, time);
@@ -79,7 +80,7 @@ struct image *profile_begin_image(struct profile *profile, int pid, unsigned num
 	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
 		stacks_open_view(&profile->stacks, &image->views[view]);
 	regions_init(&image->regions, &profile->stacks, &image->views[VIEW_PAGES],
-		     random_next(&profile->options.seed));
+		     random_next(&profile->options.seed), profile->options.page_size);
 	image->next = profile->images;
 	profile->images = image;
 	return image;

@@ -1,6 +1,5 @@
 #include "user/profile/region.h"
 
-#include "bpf/abi/records.h"
 #include "user/base/memory.h"
 
 #include <math.h>
@@ -9,9 +8,9 @@
 #define MEMORY_KIND_LABELS(name, key, words) [name] = { key, words },
 const struct memory_kind_labels memory_kinds[] = { MEMORY_KINDS(MEMORY_KIND_LABELS) };
 
-uint64_t share_of_pages(uint64_t length, float share)
+uint64_t share_of_pages(uint64_t length, float share, uint64_t page_size)
 {
-	return (uint64_t)llround((double)length / page_bytes() * share) * page_bytes();
+	return (uint64_t)llround((double)length / page_size * share) * page_size;
 }
 
 size_t file_name_size(const char *path)

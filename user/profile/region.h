@@ -54,7 +54,7 @@ struct region_sums {
 };
 
 /* So much of LENGTH, in whole pages. */
-uint64_t share_of_pages(uint64_t length, float share);
+uint64_t share_of_pages(uint64_t length, float share, uint64_t page_size);
 
 /* The stack of a region that is older than the trace. */
 #define BEFORE_TRACING 0

@@ -41,7 +41,8 @@ void regions_condense(struct regions *regions)
 
 		sum.end += length;
 		for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++)
-			in_use[state] += share_of_pages(length, all[i].shares[state]);
+			in_use[state] +=
+				share_of_pages(length, all[i].shares[state], regions->page_size);
 		if (i + 1 == count || regions_by_origin(&all[i], &all[i + 1])) {
 			for (enum page_state state = 0; state < PAGE_STATE_COUNT; state++) {
 				sum.shares[state] = (float)((double)in_use[state] /

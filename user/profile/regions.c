@@ -18,7 +18,7 @@
 #define IN_SEGMENT ((uint64_t)1 << 63)
 
 /* The kernel maps a few pages for the probes, of which there is no record. */
-#define MAX_PROBE_PAGES_BYTES (64 * KIB)
+#define MAX_PROBE_PAGES 16
 
 _Static_assert(sizeof((struct range){ 0 }.shares) == sizeof((struct region){ 0 }.shares),
 	       "a range has a share for each state of a page");
@@ -68,7 +68,8 @@ static void observe(void *context, const struct range *range, int sign)
 	}
 }
 
-void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed)
+void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed,
+		  uint64_t page_size)
 {
 	*regions = (struct regions){
 		.ranges = { .budget = &regions->budget, .observer = observe, .context = regions },
@@ -78,6 +79,7 @@ void regions_init(struct regions *regions, struct stacks *stacks, struct view *v
 		.stacks = stacks,
 		.view = view,
 		.random = seed,
+		.page_size = page_size,
 	};
 }
 
@@ -276,7 +278,8 @@ bool regions_agree_at_exit(struct regions *regions, uint64_t mapped_bytes, uint6
 
 	for_each_range(own, &regions->own)
 		known += own->end - own->start;
-	return MAX(known, mapped_bytes) - MIN(known, mapped_bytes) <= MAX_PROBE_PAGES_BYTES;
+	return MAX(known, mapped_bytes) - MIN(known, mapped_bytes) <=
+	       MAX_PROBE_PAGES * regions->page_size;
 }
 
 /* Libraries are most of a process's mappings, and those older than the trace are only summed. */
@@ -324,7 +327,7 @@ static void give_to_allocator(struct regions *regions, const struct range *range
 	piece.is_block = is_block;
 
 	int64_t bytes = (int64_t)share_of_pages((piece.end - piece.start) * piece.weight,
-						piece.shares[PAGE_ANONYMOUS]);
+						piece.shares[PAGE_ANONYMOUS], regions->page_size);
 
 	at_start->held[holder_of(range->kind, range->is_block)] -= bytes;
 	at_start->held[holder_of(piece.kind, is_block)] += bytes;

@@ -16,7 +16,7 @@ struct regions {
 	struct budget budget;
 	struct ranges own; /* what allocbpf has had mapped, which is no part of the program */
 	struct ranges unconfirmed; /* during a check: see reconcile.h */
-	uint64_t largest_segment;
+	uint64_t largest_segment, page_size;
 	struct stacks *stacks;
 	struct view *view;
 	struct file_name *last_file;	     /* the next mapping is often of the same */
@@ -40,7 +40,8 @@ struct new_region {
 	float shares[PAGE_STATE_COUNT];
 };
 
-void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed);
+void regions_init(struct regions *regions, struct stacks *stacks, struct view *view, uint64_t seed,
+		  uint64_t page_size);
 
 /* Leaves the stacks' figures as they are. */
 void regions_deinit(struct regions *regions);

@@ -175,9 +175,12 @@ static void keep_in_regions(struct scan *scan, struct image *image)
 		keep_in_range(scan, range);
 		if (range->stack == BEFORE_TRACING)
 			continue;
-		stack->resident_bytes += share_of_pages(length, range->shares[PAGE_ANONYMOUS]) +
-					 share_of_pages(length, range->shares[PAGE_BACKED]);
-		stack->swapped_bytes += share_of_pages(length, range->shares[PAGE_SWAPPED]);
+		stack->resident_bytes += share_of_pages(length, range->shares[PAGE_ANONYMOUS],
+							image->regions.page_size) +
+					 share_of_pages(length, range->shares[PAGE_BACKED],
+							image->regions.page_size);
+		stack->swapped_bytes += share_of_pages(length, range->shares[PAGE_SWAPPED],
+						       image->regions.page_size);
 	}
 }
 
