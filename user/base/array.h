@@ -21,6 +21,15 @@ static inline void *array_grown_if_full(void *array, size_t count, size_t elemen
 	return count & (count - 1) ? array : xrealloc(array, (count * 2 ?: 1) * element_size);
 }
 
+/* Whether one of the COUNT elements equals VALUE. */
+#define CONTAINS(array, count, value)                                      \
+	({                                                                 \
+		size_t left_to_see = (count);                              \
+		while (left_to_see && (array)[left_to_see - 1] != (value)) \
+			left_to_see--;                                     \
+		left_to_see > 0;                                           \
+	})
+
 /* -1, 0 or 1, for the functions that SORT() and SEARCH() take. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 

@@ -3,6 +3,7 @@
 #include "user/control/probed_files.h"
 #include "user/control/probes.h"
 #include "user/guard/copied_jumps.h"
+#include "user/remote/ptrace.h"
 
 static void act_on(struct target *target, const struct notice *notice)
 {
@@ -65,7 +66,8 @@ void tracer_await_guard(struct tracer *tracer)
 
 bool tracer_retry_copied_jump(struct tracer *tracer, pid_t thread)
 {
-	if (!tracer->options.heap.gated || !copied_jump_is_possible(thread))
+	if (!tracer->options.heap.gated ||
+	    !thread_faulted_at_pc(thread, &(struct thread_state){ 0 }))
 		return false;
 	tracer_await_guard(tracer);
 	for_each_target(target, tracer) {

@@ -31,10 +31,8 @@ void code_in_use_deinit(struct code_in_use *use)
 
 static bool is_trampoline(const struct code_in_use *use, uint64_t word)
 {
-	for (size_t i = 0; span_holds(use->bounds, word) && i < use->trampoline_count; i++)
-		if (word == use->trampolines[i])
-			return true;
-	return false;
+	return span_holds(use->bounds, word) &&
+	       CONTAINS(use->trampolines, use->trampoline_count, word);
 }
 
 static int against_span(const void *address, const void *element)

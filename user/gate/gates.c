@@ -203,7 +203,7 @@ static struct error *inject_gate(struct installing *installing)
 {
 	struct gates *gates = installing->gates;
 	struct error *error =
-		check_process(&gates->process) ?: injection_run(&installing->injection);
+		check_process(&gates->process) ?: injection_run(installing->injection);
 
 	if (error)
 		return error;
@@ -237,10 +237,7 @@ static struct error *redirect(struct pause *pause, void *context)
 
 static bool is_installed(const struct gates *gates, const struct gate *gate)
 {
-	for (size_t i = 0; i < gates->installed_count; i++)
-		if (gates->installed[i] == gate->span.start)
-			return true;
-	return false;
+	return CONTAINS(gates->installed, gates->installed_count, gate->span.start);
 }
 
 static struct error *open_probe(struct gates *gates, const struct gate *gate,

@@ -36,6 +36,18 @@ static const struct system_call calls[] = {
 };
 /* clang-format on */
 
+/* NEAR is the allocator if it is the gate that has no space, and NULL if it is the stub. */
+static struct error *no_space(const struct injection *injection, const struct mapped_module *near)
+{
+	pid_t pid = injection->process->pid;
+
+	if (memory_is_gone(injection->memory))
+		return error_process_gone(injection->process);
+	return near ? refusal("pid %d has no free address within reach of %s", pid,
+			      near->module->name.path)
+		    : refusal("pid %d has no %d spare bytes after its code", pid, STUB_BYTES);
+}
+
 static struct gate_file build_file(const struct injection *injection, struct placement *placement,
 				   unsigned attempt)
 {
@@ -46,14 +58,6 @@ static struct gate_file build_file(const struct injection *injection, struct pla
 	placement->address =
 		free_space_near(injection->process, injection->allocator, size, attempt);
 	return gate_file_build(elf, injection->detours, placement);
-}
-
-static struct error *no_space(const struct injection *injection)
-{
-	if (memory_is_gone(injection->memory))
-		return error_process_gone(injection->process);
-	return refusal("pid %d has no free address within reach of %s", injection->process->pid,
-		       injection->allocator->module->name.path);
 }
 
 /* The program comes first. Any other library could be unloaded under the stub. */
@@ -72,14 +76,6 @@ static uint64_t find_stub_space(const struct injection *injection)
 	return free_space_after_vdso(injection->process, injection->memory, STUB_BYTES);
 }
 
-static struct error *no_stub_space(const struct injection *injection)
-{
-	if (memory_is_gone(injection->memory))
-		return error_process_gone(injection->process);
-	return refusal("pid %d has no %d spare bytes after its code", injection->process->pid,
-		       STUB_BYTES);
-}
-
 static struct error *mapping_obstacle(pid_t thread)
 {
 	return remote_call_obstacle(thread, calls, ARRAY_SIZE(calls));
@@ -91,9 +87,9 @@ struct error *injection_obstacle(const struct injection *injection)
 	SCOPED struct gate_header *file = build_file(injection, &placement, 0).header;
 
 	if (!file || !placement.address)
-		return no_space(injection);
+		return no_space(injection, injection->allocator);
 	if (!find_stub_space(injection))
-		return no_stub_space(injection);
+		return no_space(injection, NULL);
 	return pause_one_obstacle(injection->process, mapping_obstacle);
 }
 
@@ -142,7 +138,7 @@ static struct error *map_file(struct injection *injection, struct remote_call *r
 		SCOPED void *bytes = file.header;
 
 		if (!bytes || !injection->placement.address)
-			return no_space(injection);
+			return no_space(injection, injection->allocator);
 		call.arguments[0] = injection->placement.address;
 		call.arguments[1] = file.size;
 		call.arguments[4] = MARK | remote->file;
@@ -161,7 +157,7 @@ static struct error *borrow_thread_and_map(struct pause *pause, struct injection
 	if (error)
 		return error;
 	if (!(remote.stub = find_stub_space(injection)))
-		return no_stub_space(injection);
+		return no_space(injection, NULL);
 	if (!remote_call_begin(&remote, GATE_NAME))
 		return cannot_write_code(injection->process);
 
@@ -184,9 +180,7 @@ static struct error *inject(struct pause *pause, void *context)
 	return error;
 }
 
-struct error *injection_run(const struct injection *injection)
+struct error *injection_run(struct injection injection)
 {
-	struct injection placed = *injection;
-
-	return pause_run(injection->process, inject, &placed);
+	return pause_run(injection.process, inject, &injection);
 }

@@ -24,4 +24,4 @@ struct injection {
 struct error *injection_obstacle(const struct injection *injection);
 
 /* Read the list of gates afterwards to learn where it went. */
-struct error *injection_run(const struct injection *injection);
+struct error *injection_run(struct injection injection);

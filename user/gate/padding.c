@@ -94,14 +94,6 @@ static uint64_t boundary_before(const struct code_reader *code, uint64_t entry)
 	return found ?: entry;
 }
 
-static bool is_new_landing(const struct surroundings *around, size_t first, size_t index)
-{
-	for (size_t i = first; i < index; i++)
-		if (around->landings[i] == around->landings[index])
-			return false;
-	return true;
-}
-
 /* The rare paths of a function lie elsewhere, and jump back. Tail calls are read as if they were
  * such paths, which only adds landings. */
 static void follow_outwards(struct surroundings *around, const struct code_reader *code,
@@ -114,7 +106,8 @@ static void follow_outwards(struct surroundings *around, const struct code_reade
 		struct instruction at = { .flow = FLOW_ON };
 		uint64_t next = around->landings[i];
 
-		if (span_holds(function, next) || !is_new_landing(around, first_landing, i))
+		if (span_holds(function, next) ||
+		    CONTAINS(around->landings + first_landing, i - first_landing, next))
 			continue;
 		while ((at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL) &&
 		       steps++ < MAX_OUTLYING_STEPS && code_decode(code, next, &at)) {

@@ -42,11 +42,6 @@ uint64_t copied_jump_find(struct jumps jumps, struct memory *memory, uint64_t la
 	return jump ? landing - jump->reach : 0;
 }
 
-bool copied_jump_is_possible(pid_t thread)
-{
-	return thread_faulted_at_pc(thread, &(struct thread_state){ 0 });
-}
-
 bool copied_jump_retry(struct jumps jumps, pid_t thread)
 {
 	struct thread_state state;

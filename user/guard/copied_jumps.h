@@ -21,11 +21,7 @@ struct jumps {
  * was repaired; or 0. */
 uint64_t copied_jump_find(struct jumps jumps, struct memory *memory, uint64_t landing);
 
-/* THREAD is under the caller's ptrace, and is about to get a SIGSEGV. Whether that is for the very
- * address that it was to run. */
-bool copied_jump_is_possible(pid_t thread);
-
-/* For such a thread too. If its signal came from a copied
+/* THREAD is under the caller's ptrace, and is about to get a SIGSEGV. If that came from a copied
  * jump which has been repaired since, this sets the thread back to run the instruction that is
  * there now, and returns true: the signal is then not to be delivered. */
 bool copied_jump_retry(struct jumps jumps, pid_t thread);

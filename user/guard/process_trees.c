@@ -2,12 +2,6 @@
 
 #include <string.h>
 
-struct shared_signatures {
-	struct signature_set *set;
-	size_t users;
-	struct shared_signatures *next;
-};
-
 struct process_tree *process_trees_find(const struct process_trees *trees, uint32_t number)
 {
 	struct process_tree *tree = trees->first;
@@ -33,17 +27,16 @@ struct process_tree *process_trees_add(struct process_trees *trees, uint32_t num
 	return tree;
 }
 
-static struct shared_signatures *share(struct process_trees *trees,
-				       const struct signature *signatures, size_t count)
+static struct signature_set *share(struct process_trees *trees, const struct signature *signatures,
+				   size_t count)
 {
-	struct shared_signatures *shared = trees->signatures;
+	struct signature_set *shared = trees->signatures;
 
-	while (shared && (shared->set->count != count ||
-			  memcmp(shared->set->all, signatures, count * sizeof(*signatures)) != 0))
+	while (shared && (shared->count != count ||
+			  memcmp(shared->all, signatures, count * sizeof(*signatures)) != 0))
 		shared = shared->next;
 	if (!shared) {
-		shared = NEW(struct shared_signatures);
-		shared->set = signature_set_create(signatures, count);
+		shared = signature_set_create(signatures, count);
 		shared->next = trees->signatures;
 		trees->signatures = shared;
 	}
@@ -51,16 +44,15 @@ static struct shared_signatures *share(struct process_trees *trees,
 	return shared;
 }
 
-static void stop_sharing(struct process_trees *trees, struct shared_signatures *shared)
+static void stop_sharing(struct process_trees *trees, struct signature_set *shared)
 {
-	struct shared_signatures **link = &trees->signatures;
+	struct signature_set **link = &trees->signatures;
 
 	if (!shared || --shared->users)
 		return;
 	while (*link != shared)
 		link = &(*link)->next;
 	*link = shared->next;
-	free(shared->set);
 	free(shared);
 }
 
@@ -74,7 +66,7 @@ void process_trees_remove(struct process_trees *trees, struct process_tree *tree
 	*link = tree->next;
 	pthread_rwlock_unlock(&trees->lock);
 	for (size_t i = 0; i < tree->file_count; i++)
-		stop_sharing(trees, tree->files[i].shared);
+		stop_sharing(trees, tree->files[i].signatures);
 	free(tree);
 }
 
@@ -92,8 +84,8 @@ void process_trees_note_file(struct process_trees *trees, struct process_tree *t
 			     const struct signature *signatures, size_t count)
 {
 	struct changed_file *old = find_file(tree, identity);
-	struct shared_signatures *shared = count ? share(trees, signatures, count) : NULL;
-	struct shared_signatures *dropped = NULL;
+	struct signature_set *shared = count ? share(trees, signatures, count) : NULL;
+	struct signature_set *dropped = NULL;
 
 	if (!old && count && tree->file_count == MAX_CHANGED_FILES)
 		old = tree->files;
@@ -101,12 +93,12 @@ void process_trees_note_file(struct process_trees *trees, struct process_tree *t
 	if (old && !count) {
 		old->identity = *identity;
 	} else if (old) {
-		dropped = old->shared;
+		dropped = old->signatures;
 		memmove(old, old + 1, (tree->files + --tree->file_count - old) * sizeof(*old));
 	}
 	if (count)
 		tree->files[tree->file_count++] =
-			(struct changed_file){ *identity, shared, shared->set,
+			(struct changed_file){ *identity, shared,
 					       .has_uprobes = !identity->has_jumps };
 	pthread_rwlock_unlock(&trees->lock);
 	stop_sharing(trees, dropped);

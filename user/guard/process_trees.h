@@ -15,8 +15,7 @@
 
 struct changed_file {
 	struct guarded_file identity;
-	struct shared_signatures *shared;
-	const struct signature_set *signatures;
+	struct signature_set *signatures;
 	/* The kernel has uprobes there for the target, so it may put their breakpoints back. */
 	_Atomic bool has_uprobes;
 	/* The image of the target that was last seen to map the file, and its user at the time. */
@@ -38,7 +37,7 @@ struct process_tree {
 struct process_trees {
 	pthread_rwlock_t lock;
 	struct process_tree *first;
-	struct shared_signatures *signatures; /* processes that have the same file share them */
+	struct signature_set *signatures; /* processes that have the same file share them */
 };
 
 /* Whether the process tree's uprobes are for that process, and not merely inherited by it. */

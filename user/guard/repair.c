@@ -1,6 +1,7 @@
 #include "user/guard/repair.h"
 
 #include "user/base/hash.h"
+#include "user/process/proc_files.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -86,7 +87,7 @@ bool repair_begin(struct repair *repair, struct process_tree *tree, pid_t pid, u
 	for (size_t i = 0; i < tree->file_count; i++)
 		repair->addresses[i] = tree->files[i].identity.address;
 	repair->memory = memory_open_writable(&repair->process);
-	repair->pagemap = openat(directory, "pagemap", O_RDONLY | O_CLOEXEC);
+	repair->pagemap = proc_open(directory, "pagemap");
 	/* After the memory is open, so that an exec in between leaves nothing to write to. */
 	choose_files(repair, tree, directory);
 	return true;
@@ -95,6 +96,6 @@ bool repair_begin(struct repair *repair, struct process_tree *tree, pid_t pid, u
 void repair_end(struct repair *repair)
 {
 	memory_close(repair->memory);
-	close_scoped(&repair->pagemap);
+	fclose_scoped(&repair->pagemap);
 	process_close(&repair->process);
 }

@@ -15,7 +15,7 @@ struct repair {
 	const struct process_tree *tree;
 	struct process process;
 	struct memory *memory;
-	int pagemap;
+	FILE *pagemap;
 	uint64_t deadline;  /* at which a search gives up */
 	uint64_t allowance; /* how many more bytes it may read */
 	/* The process tree's files, a bit for each, whose changes have been undone in some copy. */

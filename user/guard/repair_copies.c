@@ -1,8 +1,8 @@
 #include "user/guard/repair_copies.h"
 
-#include "bpf/abi/records.h"
 #include "user/base/files.h"
 #include "user/gate/file.h"
+#include "user/process/pagemap.h"
 #include "user/remote/memory.h"
 
 #include <fcntl.h>
@@ -13,11 +13,6 @@
 
 #define CHUNK_BYTES (64 * KIB)
 #define PAGEMAP_BATCH 512
-
-/* The bits of an entry of /proc/PID/pagemap. */
-#define PAGE_IS_PRESENT (1ULL << 63)
-#define PAGE_IS_SWAPPED (1ULL << 62)
-#define PAGE_IS_OF_A_FILE (1ULL << 61)
 
 /* Larger mappings of data are not searched, as even finding their pages would take long. */
 #define LARGEST_DATA_MAPPING (256 * MIB)
@@ -112,18 +107,17 @@ static void search(struct medium *medium, struct span part, struct span bounds)
 static void search_written_pages(struct repair *repair, struct span span, bool with_swapped)
 {
 	struct medium medium = { repair, .file = -1 };
-	uint64_t wanted = PAGE_IS_PRESENT | (with_swapped ? PAGE_IS_SWAPPED : 0);
+	uint64_t wanted = PAGEMAP_PRESENT | (with_swapped ? PAGEMAP_SWAPPED : 0);
 	uint64_t page = span.start / PAGE_BYTES, end = howmany(span.end, PAGE_BYTES);
 	uint64_t first = page, states[PAGEMAP_BATCH] = { 0 };
 
 	for (size_t index = 0; page <= end; page++, index = (index + 1) % PAGEMAP_BATCH) {
-		size_t size = MIN(end - page, (uint64_t)PAGEMAP_BATCH) * sizeof(*states);
+		size_t count = MIN(end - page, (uint64_t)PAGEMAP_BATCH);
 
-		if (!index &&
-		    !(may_go_on(repair) && pread(repair->pagemap, states, size,
-						 (off_t)(page * sizeof(*states))) == (ssize_t)size))
+		if (!index && !(may_go_on(repair) &&
+				pagemap_read(repair->pagemap, page * PAGE_BYTES, states, count)))
 			end = page;
-		if (page < end && states[index] & wanted && !(states[index] & PAGE_IS_OF_A_FILE))
+		if (page < end && states[index] & wanted && !(states[index] & PAGEMAP_BACKED))
 			continue;
 
 		struct span run = { first * PAGE_BYTES, page * PAGE_BYTES };

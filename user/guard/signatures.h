@@ -39,7 +39,8 @@ size_t signatures_make(int file, const struct change *changes, size_t count,
 struct signature_set {
 	uint8_t first_bytes[256 / 8];
 	uint8_t neighbours[8192 / 8]; /* by a hash of the two bytes before a change, or after it */
-	size_t count;
+	struct signature_set *next;   /* these two are for an owner that shares sets */
+	size_t users, count;
 	struct signature all[];
 };
 

@@ -10,14 +10,6 @@
 /* Also for a bare pid, which is what a descendant begins with. */
 DEFINE_ORDER(by_pid, pid_t, *it)
 
-static bool is_among(pid_t pid, const pid_t *pids, size_t count)
-{
-	while (count--)
-		if (pids[count] == pid)
-			return true;
-	return false;
-}
-
 static bool runs_program_of(const struct process *process, pid_t ancestor)
 {
 	SCOPED char *path = xasprintf("/proc/%d/exe", ancestor);
@@ -61,7 +53,7 @@ static void add_children(struct descendants *descendants, pid_t parent, pid_t an
 		       getdelim(&word, &size, ' ', list) > 0) {
 			pid_t child = (pid_t)strtol(word, NULL, 10);
 
-			if (child != getpid() && !is_among(child, ancestors, ancestor_count))
+			if (child != getpid() && !CONTAINS(ancestors, ancestor_count, child))
 				add(descendants, child, ancestor);
 		}
 	}

@@ -4,6 +4,7 @@
 #include "bpf/arch/abi.h"
 #include "user/base/text.h"
 #include "user/process/maps.h"
+#include "user/process/pagemap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,12 +50,6 @@ struct scan_request {
 /* It takes about half a second to read the entries for this much. */
 #define MAX_READ_BYTES (256 * 1024 * MIB)
 
-/* The entries of /proc/PID/pagemap. */
-#define ENTRY_PRESENT ((uint64_t)1 << 63)
-#define ENTRY_SWAPPED ((uint64_t)1 << 62)
-#define ENTRY_BACKED ((uint64_t)1 << 61)
-#define ENTRY_EXCLUSIVE ((uint64_t)1 << 56)
-#define ENTRY_FRAME (((uint64_t)1 << 55) - 1)
 #define ENTRIES_PER_READ 8192
 
 static bool can_scan(int pagemap)
@@ -202,7 +197,7 @@ bool resident_runs(const struct process *process, bool may_stall, run_visitor *v
 }
 
 struct reader {
-	int pagemap;
+	FILE *pagemap;
 	uint64_t zero_frame, huge_zero_frame; /* or 0 */
 	uint64_t *entries;
 	run_visitor *visit;
@@ -223,20 +218,18 @@ static uint64_t find_zero_frame(int advice)
 	volatile char *page = room + -(uintptr_t)room % HUGE_PAGE_BYTES;
 
 	madvise(room, 2 * HUGE_PAGE_BYTES, advice);
-	if (!pagemap || *page ||
-	    pread(fileno(pagemap), &entry, sizeof(entry),
-		  (off_t)((uintptr_t)page / PAGE_BYTES * sizeof(entry))) < 0)
+	if (*page || !pagemap_read(pagemap, (uintptr_t)page, &entry, 1))
 		entry = 0;
 	munmap(room, 2 * HUGE_PAGE_BYTES);
-	return entry & ENTRY_EXCLUSIVE ? 0 : entry & ENTRY_FRAME;
+	return entry & PAGEMAP_EXCLUSIVE ? 0 : entry & PAGEMAP_FRAME;
 }
 
 static bool is_in_use(const struct reader *reader, uint64_t entry)
 {
-	if (!(entry & ENTRY_PRESENT))
-		return entry & ENTRY_SWAPPED;
+	if (!(entry & PAGEMAP_PRESENT))
+		return entry & PAGEMAP_SWAPPED;
 
-	uint64_t frame = entry & ENTRY_FRAME;
+	uint64_t frame = entry & PAGEMAP_FRAME;
 
 	return !(reader->zero_frame && frame == reader->zero_frame) &&
 	       !(reader->huge_zero_frame &&
@@ -259,21 +252,19 @@ static void read_mapping(const struct reader *reader, struct mapping_use use)
 	}
 	for (uint64_t at = use.start; at < use.end && (use.resident || use.swapped);) {
 		size_t count = MIN((use.end - at) / PAGE_BYTES, ENTRIES_PER_READ);
-		ssize_t bytes = pread(reader->pagemap, reader->entries, count * sizeof(uint64_t),
-				      (off_t)(at / PAGE_BYTES * sizeof(uint64_t)));
 
-		if (bytes != (ssize_t)(count * sizeof(uint64_t)))
+		if (!pagemap_read(reader->pagemap, at, reader->entries, count))
 			return;
 		for (size_t i = 0; i < count; i++, at += PAGE_BYTES) {
 			uint64_t entry = reader->entries[i];
-			uint64_t *left = entry & ENTRY_PRESENT ? &use.resident : &use.swapped;
+			uint64_t *left = entry & PAGEMAP_PRESENT ? &use.resident : &use.swapped;
 
 			if (!*left || !is_in_use(reader, entry))
 				continue;
 			/* Older kernels do not mark a huge page as backed. */
 			reader->visit(reader->context, at, at + PAGE_BYTES,
-				      state_of(entry & ENTRY_PRESENT,
-					       entry & ENTRY_BACKED || !use.anonymous));
+				      state_of(entry & PAGEMAP_PRESENT,
+					       entry & PAGEMAP_BACKED || !use.anonymous));
 			*left -= PAGE_BYTES;
 		}
 	}
@@ -290,7 +281,7 @@ bool resident_runs_by_reading(const struct process *process, run_visitor *visit,
 
 	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
 	struct reader reader = {
-		.pagemap = fileno(pagemap),
+		.pagemap = pagemap,
 		.zero_frame = find_zero_frame(MADV_NOHUGEPAGE),
 		.huge_zero_frame = find_zero_frame(MADV_HUGEPAGE),
 		.entries = entries,
@@ -330,8 +321,8 @@ bool resident_runs_by_smaps(const struct process *process, run_visitor *visit, v
 		return false;
 
 	SCOPED uint64_t *entries = NEW_ARRAY(uint64_t, ENTRIES_PER_READ);
-	struct reader reader = { fileno(pagemap), find_zero_frame(MADV_NOHUGEPAGE),
-				 .entries = entries, .visit = visit, .context = context };
+	struct reader reader = { pagemap, find_zero_frame(MADV_NOHUGEPAGE), .entries = entries,
+				 .visit = visit, .context = context };
 	struct mapping mapping = { 0 }, parsed;
 	struct mapping_use use = { 0 };
 	SCOPED char *line = NULL;

@@ -37,6 +37,8 @@ struct command {
 	int status;
 	struct loading *loading;
 	size_t loading_count;
+	hold_handler *held; /* these two are what command_follow() was given */
+	void *context;
 };
 
 /* Under sudo, the command is not root's unless that is asked for. NULL keeps our own user. */
@@ -171,22 +173,12 @@ static bool is_loaders_call(long number)
 		SYS_writev, SYS_getpid,	  SYS_prctl,
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (calls[i] == number)
-			return true;
-	return false;
+	return CONTAINS(calls, ARRAY_SIZE(calls), number);
 }
 
-struct follower {
-	struct command *command;
-	hold_handler *held;
-	void *context;
-};
-
 /* Returns whether to go on following. */
-static bool at_system_call(const struct follower *follower, pid_t pid)
+static bool at_system_call(struct command *command, pid_t pid)
 {
-	struct command *command = follower->command;
 	struct loading *loading = find_loading(command, pid);
 	struct thread_state state;
 
@@ -194,19 +186,18 @@ static bool at_system_call(const struct follower *follower, pid_t pid)
 		return true;
 	/* Until the call is made, its result reads as ENOSYS. */
 	if (state.call == SYS_mmap && state.arguments[2] & PROT_EXEC && state.result >= 0)
-		follower->held(follower->context, pid, HOLD_NEW_CODE);
+		command->held(command->context, pid, HOLD_NEW_CODE);
 	if (is_loaders_call(state.call) && ++loading->stops < MAX_LOADING_STOPS)
 		return true;
 	end_loading(command, pid);
-	return follower->held(follower->context, pid, HOLD_LOADED);
+	return command->held(command->context, pid, HOLD_LOADED);
 }
 
-static void at_exec(const struct follower *follower, pid_t pid)
+static void at_exec(struct command *command, pid_t pid)
 {
-	follower->held(follower->context, pid,
-		       follower->command->started ? HOLD_NEW_CODE : HOLD_STARTED);
-	follower->command->started = true;
-	begin_loading(follower->command, pid);
+	command->held(command->context, pid, command->started ? HOLD_NEW_CODE : HOLD_STARTED);
+	command->started = true;
+	begin_loading(command, pid);
 }
 
 static bool is_process(pid_t id)
@@ -242,38 +233,36 @@ static bool is_request_for_hold(pid_t thread)
 }
 
 /* Deals with a signal that is allocbpf's own doing, and returns whether this is one. */
-static bool intercept(const struct follower *follower, pid_t thread, int signal)
+static bool intercept(struct command *command, pid_t thread, int signal)
 {
 	if (signal == SIGSEGV)
-		return !follower->held(follower->context, thread, HOLD_AT_FAULT);
+		return !command->held(command->context, thread, HOLD_AT_FAULT);
 	if (signal != SIGTRAP && (signal != HOLD_SIGNAL || !is_request_for_hold(thread)))
 		return false;
-	follower->held(follower->context, thread, HOLD_AT_BREAKPOINT);
+	command->held(command->context, thread, HOLD_AT_BREAKPOINT);
 	return signal == HOLD_SIGNAL || thread_retry_breakpoint(thread);
 }
 
-static void at_stop(const struct follower *follower, pid_t pid, int status)
+static void at_stop(struct command *command, pid_t pid, int status)
 {
-	struct command *command = follower->command;
 	int event = status >> 16, signal = WSTOPSIG(status);
 	bool by_job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
-	bool is_delivery =
-		!event && signal != SYSTEM_CALL_STOP && !intercept(follower, pid, signal);
+	bool is_delivery = !event && signal != SYSTEM_CALL_STOP && !intercept(command, pid, signal);
 
 	if (pid == command->pid)
 		command->stopped = by_job_control;
 	/* A child of a stopped process starts with that signal, not with SIGTRAP. */
 	if (event == PTRACE_EVENT_STOP && command->started && is_process(pid))
-		follower->held(follower->context, pid, HOLD_FORKED);
+		command->held(command->context, pid, HOLD_FORKED);
 	if (event == PTRACE_EVENT_EXEC)
-		at_exec(follower, pid);
+		at_exec(command, pid);
 	if (event == PTRACE_EVENT_EXIT && is_process(pid))
-		follower->held(follower->context, pid, HOLD_ENDING);
+		command->held(command->context, pid, HOLD_ENDING);
 	if (is_delivery)
 		hide_interruption(pid, signal);
 	if (by_job_control) {
 		ptrace(PTRACE_LISTEN, pid, 0, 0);
-	} else if (signal == SYSTEM_CALL_STOP && !at_system_call(follower, pid)) {
+	} else if (signal == SYSTEM_CALL_STOP && !at_system_call(command, pid)) {
 		command->let_go |= pid == command->pid;
 		thread_detach_with(pid, 0);
 	} else {
@@ -293,8 +282,8 @@ static void at_end(struct command *command, pid_t pid, int status)
 
 bool command_follow(struct command *command, hold_handler *held, void *context)
 {
-	struct follower follower = { command, held, context };
-
+	command->held = held;
+	command->context = context;
 	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
 		int status;
 		pid_t pid = waitpid(-1, &status, WNOHANG | __WALL | __WNOTHREAD);
@@ -302,7 +291,7 @@ bool command_follow(struct command *command, hold_handler *held, void *context)
 		if (pid <= 0)
 			return !pid;
 		if (WIFSTOPPED(status))
-			at_stop(&follower, pid, status);
+			at_stop(command, pid, status);
 		else
 			at_end(command, pid, status);
 	}

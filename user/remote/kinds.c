@@ -3,16 +3,13 @@
 #include "bpf/abi/records.h"
 #include "user/base/hash_table.h"
 #include "user/base/text.h"
+#include "user/process/pagemap.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #define MAX_GUARD_BYTES (64 * KIB)
 #define MIN_STACK_BYTES (16 * KIB)
-
-/* The entries of /proc/PID/pagemap. */
-#define ENTRY_GUARD ((uint64_t)1 << 58)
-#define ENTRY_IN_USE ((uint64_t)3 << 62) /* present, or swapped out */
 
 struct guesser {
 	const struct process *process;
@@ -28,24 +25,6 @@ struct guesser {
 	uint64_t arena_end;  /* of the reservation that the last arena lies in */
 };
 
-static bool is_code_file(const struct guesser *guesser, uint64_t inode)
-{
-	for (size_t i = 0; i < guesser->code_count; i++)
-		if (guesser->code_inodes[i] == inode)
-			return true;
-	return false;
-}
-
-static uint64_t first_page_of(const struct guesser *guesser, const struct mapping *mapping)
-{
-	uint64_t entry = 0;
-	off_t at = (off_t)(mapping->start / PAGE_BYTES * sizeof(entry));
-
-	return guesser->pagemap && pread(fileno(guesser->pagemap), &entry, sizeof(entry), at) > 0
-		       ? entry
-		       : 0;
-}
-
 static bool is_guard(const struct mapping *mapping)
 {
 	return !mapping->inode && !mapping->accessible && mapping->start < mapping->end &&
@@ -56,15 +35,18 @@ static enum memory_kind guess_anonymous(struct guesser *guesser, const struct ma
 {
 	const struct mapping *last = &guesser->last;
 	bool may_be_stack = mapping->writable && mapping->end - mapping->start >= MIN_STACK_BYTES;
-	uint64_t first_page = may_be_stack ? first_page_of(guesser, mapping) : 0;
+	uint64_t first_page = 0;
 
+	if (may_be_stack)
+		pagemap_read(guesser->pagemap, mapping->start, &first_page, 1);
 	/* Where the kernel can, glibc from 2.42 on marks a guard within the stack's own mapping. */
-	if (first_page & ENTRY_GUARD)
+	if (first_page & PAGEMAP_GUARD)
 		return MEMORY_THREAD_STACK;
 
 	/* To read a page that is not in use would map it. */
-	uint64_t arena_end =
-		first_page & ENTRY_IN_USE ? guesser->find_arena(guesser->process, mapping) : 0;
+	uint64_t arena_end = first_page & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)
+				     ? guesser->find_arena(guesser->process, mapping)
+				     : 0;
 
 	if (arena_end) {
 		guesser->arena_end = arena_end;
@@ -114,7 +96,7 @@ static enum memory_kind guess_kind(struct guesser *guesser, const struct mapping
 		return MEMORY_SHARED;
 	if (!strcmp(mapping->path, "/dev/zero"))
 		return MEMORY_ANONYMOUS;
-	if (mapping->inode && is_code_file(guesser, mapping->inode))
+	if (mapping->inode && CONTAINS(guesser->code_inodes, guesser->code_count, mapping->inode))
 		return MEMORY_LIBRARY;
 	if (mapping->inode)
 		return is_shared_memory(mapping->path) || is_on_tmpfs(guesser, mapping)
@@ -158,7 +140,8 @@ void kinds_visit(const struct process *process, arena_finder *find_arena, kind_v
 	struct guesser guesser = { process, find_arena, visit, context, .pagemap = pagemap };
 
 	for_each_mapping(mapping, process)
-		if (mapping->executable && !is_code_file(&guesser, mapping->inode))
+		if (mapping->executable &&
+		    !CONTAINS(guesser.code_inodes, guesser.code_count, mapping->inode))
 			*APPEND(guesser.code_inodes, guesser.code_count) = mapping->inode;
 	for_each_mapping(mapping, process)
 		guess(&guesser, mapping);

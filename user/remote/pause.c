@@ -21,7 +21,7 @@
 
 struct pause {
 	const struct process *process;
-	struct sigchld_risk risk;
+	bool fears_sigchld; /* never for a command, whose threads are all under ptrace anyway */
 	struct tracees tracees;
 	struct wait wait;	/* that pause_one() has interrupted; zeros if there is none */
 	struct threads parents; /* held although they have children, as they kept running */
@@ -74,9 +74,9 @@ static struct choice choose_thread(const struct pause *pause, uint64_t looked)
 		pid_t thread = threads.all[i];
 		const struct tracee *tracee = tracees_find(&pause->tracees, thread);
 		enum activity activity =
-			pause->risk.is_followed && thread_stop(thread)
+			pause->tracees.is_followed && thread_stop(thread)
 				? ACTIVITY_RESTARTABLE
-				: sigchld_risk_activity(&pause->risk, thread, deadline);
+				: sigchld_risk_activity(pause->fears_sigchld, thread, deadline);
 
 		if (activity > ACTIVITY_REPEATABLE || (tracee && tracee->is_stopped) ||
 		    (tracee && looked > CATCHING_TIME && activity == ACTIVITY_RUNNING) ||
@@ -119,9 +119,8 @@ static struct error *vet_thread(thread_obstacle *obstacle, pid_t thread)
 
 struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle)
 {
-	const struct pause pause = { process,
-				     .risk.is_followed =
-					     process_thread_status(process).tracer == gettid() };
+	bool is_followed = process_thread_status(process).tracer == gettid();
+	const struct pause pause = { process, .tracees.is_followed = is_followed };
 	pid_t thread;
 
 	for (uint64_t start = now(); !(thread = choose_thread(&pause, CHOOSING_TIME).thread);
@@ -151,7 +150,7 @@ static struct error *take_stopped(struct pause *pause, pid_t *thread)
 
 		enum stop stop = thread_stop(tracee->thread);
 
-		if (pause->risk.is_followed &&
+		if (pause->tracees.is_followed &&
 		    (stop == STOP_ENDING ||
 		     (stop == STOP_EVENT && has_unreported_stop(tracee->thread))))
 			return error_process_gone(pause->process);
@@ -183,7 +182,7 @@ struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *t
 	pid_t vetted = 0;
 
 	*thread = 0;
-	sigchld_risk_assess(&pause->risk, pause->process);
+	pause->fears_sigchld = !pause->tracees.is_followed && sigchld_is_a_risk(pause->process);
 	for (uint64_t start = now(); !error && !*thread;) {
 		if (should_give_up(start, CHOOSING_TIME) || !process_live_thread(pause->process))
 			return no_thread(pause->process);
@@ -208,23 +207,16 @@ const struct wait *pause_interrupted_wait(const struct pause *pause)
 	return &pause->wait;
 }
 
-static bool is_known_parent(const struct pause *pause, pid_t thread)
-{
-	for (size_t i = 0; i < pause->parents.count; i++)
-		if (pause->parents.all[i] == thread)
-			return true;
-	return false;
-}
-
 /* Deals with the threads that have stopped since. One that has just forked goes on at once. */
 static void collect_stops(struct pause *pause, uint64_t deadline)
 {
 	for (size_t i = pause->tracees.count; i--;) {
 		struct tracee *tracee = &pause->tracees.all[i];
 
-		if (!tracee->is_stopped && tracee_has_stopped(tracee) &&
-		    sigchld_risk_applies(&pause->risk, tracee->thread) &&
-		    !is_known_parent(pause, tracee->thread) && now() < deadline) {
+		if (!tracee->is_stopped && tracee_has_stopped(tracee) && pause->fears_sigchld &&
+		    thread_has_children(tracee->thread) &&
+		    !CONTAINS(pause->parents.all, pause->parents.count, tracee->thread) &&
+		    now() < deadline) {
 			tracees_release(&pause->tracees, tracee);
 			pause->is_unsettled = true;
 		}
@@ -246,12 +238,12 @@ static struct error *hold_more(struct pause *pause, enum activity wanted, uint64
 
 		enum activity activity =
 			tracee ? thread_syscall_state(thread).activity
-			       : sigchld_risk_activity(&pause->risk, thread, deadline);
+			       : sigchld_risk_activity(pause->fears_sigchld, thread, deadline);
 
 		if ((activity != wanted && activity != ACTIVITY_RUNNING) ||
 		    (activity == ACTIVITY_RUNNING && thread_is_io_worker(thread)))
 			continue;
-		if (!tracee && sigchld_risk_applies(&pause->risk, thread))
+		if (!tracee && pause->fears_sigchld && thread_has_children(thread))
 			*APPEND(pause->parents.all, pause->parents.count) = thread;
 		error = tracees_add(&pause->tracees, thread, NULL);
 		pause->is_unsettled = true;
@@ -281,7 +273,7 @@ static struct error *stop_threads(struct pause *pause, enum activity wanted)
  * stopped. */
 struct error *pause_all(struct pause *pause)
 {
-	sigchld_risk_assess(&pause->risk, pause->process);
+	pause->fears_sigchld = !pause->tracees.is_followed && sigchld_is_a_risk(pause->process);
 	return stop_threads(pause, ACTIVITY_RUNNING) ?: stop_threads(pause, ACTIVITY_RESTARTABLE);
 }
 
@@ -333,7 +325,6 @@ struct error *pause_run(const struct process *process, pause_work *work, void *c
 	bool is_followed = process_thread_status(process).tracer == gettid();
 	struct pause pause = {
 		.process = process,
-		.risk.is_followed = is_followed,
 		.tracees = { .process = process, .is_followed = is_followed },
 		.work = work,
 		.context = context,

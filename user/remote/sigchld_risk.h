@@ -9,19 +9,11 @@
 #include "user/process/process.h"
 #include "user/remote/activity.h"
 
-struct sigchld_risk {
-	bool has_sleepers; /* it has several threads, and a signal would disturb some */
-	bool is_followed;  /* the calling thread traces them all already */
-};
+/* Whether the process has several threads, of which a signal would disturb some. */
+bool sigchld_is_a_risk(const struct process *process);
 
-void sigchld_risk_assess(struct sigchld_risk *risk, const struct process *process);
-
-/* Whether a child of this thread could wake another thread while this one is under ptrace. */
-bool sigchld_risk_applies(const struct sigchld_risk *risk, pid_t thread);
-
-/* The thread's activity, for choosing one to stop. A running thread to which the risk applies
- * gets a while to fall asleep, but none after DEADLINE. If it is in a restartable call, it
- * counts as repeatable, so that it is stopped only if there is no other. So does any thread
- * whose sleep could begin anew. */
-enum activity sigchld_risk_activity(const struct sigchld_risk *risk, pid_t thread,
-				    uint64_t deadline);
+/* The thread's activity, for choosing one to stop. If SIGCHLD IS_A_RISK, a running thread that
+ * has children gets a while to fall asleep, but none after DEADLINE. If such a thread is in a
+ * restartable call, it counts as repeatable, so that it is stopped only if there is no other. So
+ * does any thread whose sleep could begin anew. */
+enum activity sigchld_risk_activity(bool is_a_risk, pid_t thread, uint64_t deadline);
