@@ -53,7 +53,7 @@ static void follow_change(struct tracer *tracer, const struct recorded_state *st
 
 static bool follow_changes(struct tracer *tracer)
 {
-	struct changes changes;
+	struct changes changes = { 0 };
 
 	ingest_send(tracer->ingest, (struct message){ MESSAGE_TAKE_CHANGES, .changes = &changes });
 	for (size_t i = 0; i < changes.count; i++)

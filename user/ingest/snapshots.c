@@ -11,6 +11,7 @@
 #include "user/profile/snapshot_take.h"
 #include "user/profile/trend.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
@@ -248,6 +249,7 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct 
 
 	struct snapshot *snapshot = copy.snapshot;
 
+	assert(snapshot);
 	snapshot->on_destroyed = give_room_back;
 	snapshot->context = snapshots;
 	snapshot->timed = options->timed;
