@@ -12,6 +12,9 @@
 
 #include <string.h>
 
+/* The page size that the model is given. */
+#define PAGE_BYTES 4096ULL
+
 #define TEST(name) cmocka_unit_test(name)
 
 #define RUN_TESTS(...)                                                           \

@@ -35,8 +35,6 @@ static inline uint64_t page_bytes(void)
 	return getpagesize();
 }
 
-#define PAGE_BYTES page_bytes()
-
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)xcalloc(count, sizeof(type)))
 

@@ -57,7 +57,7 @@ void sparse_array_give_back(struct sparse_array *array, uint32_t index)
 	if (array->taken[run])
 		return;
 
-	size_t page = getpagesize(), run_bytes = RUN_LENGTH * array->element_size;
+	size_t page = page_bytes(), run_bytes = RUN_LENGTH * array->element_size;
 	size_t start = roundup(run * run_bytes, page), end = (run + 1) * run_bytes / page * page;
 
 	if (start < end)

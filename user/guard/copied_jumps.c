@@ -14,7 +14,7 @@ static bool is_copied_to(struct jumps jumps, const struct signature *jump, struc
 
 	/* The page before may not be mapped. */
 	if (!size) {
-		before = MIN(before, address % PAGE_BYTES);
+		before = MIN(before, address % page_bytes());
 		size = memory_read_some(memory, address - before, code, sizeof(code));
 	}
 

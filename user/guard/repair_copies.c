@@ -108,19 +108,19 @@ static void search_written_pages(struct repair *repair, struct span span, bool w
 {
 	struct medium medium = { repair, .file = -1 };
 	uint64_t wanted = PAGEMAP_PRESENT | (with_swapped ? PAGEMAP_SWAPPED : 0);
-	uint64_t page = span.start / PAGE_BYTES, end = howmany(span.end, PAGE_BYTES);
+	uint64_t page = span.start / page_bytes(), end = howmany(span.end, page_bytes());
 	uint64_t first = page, states[PAGEMAP_BATCH] = { 0 };
 
 	for (size_t index = 0; page <= end; page++, index = (index + 1) % PAGEMAP_BATCH) {
 		size_t count = MIN(end - page, (uint64_t)PAGEMAP_BATCH);
 
 		if (!index && !(may_go_on(repair) &&
-				pagemap_read(repair->pagemap, page * PAGE_BYTES, states, count)))
+				pagemap_read(repair->pagemap, page * page_bytes(), states, count)))
 			end = page;
 		if (page < end && states[index] & wanted && !(states[index] & PAGEMAP_BACKED))
 			continue;
 
-		struct span run = { first * PAGE_BYTES, page * PAGE_BYTES };
+		struct span run = { first * page_bytes(), page * page_bytes() };
 
 		if (first < page)
 			search(&medium, run, run);

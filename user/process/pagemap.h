@@ -18,7 +18,7 @@
 /* Reads the words of COUNT pages from ADDRESS on. PAGEMAP may be NULL, and then this fails. */
 static inline bool pagemap_read(FILE *pagemap, uint64_t address, uint64_t *words, size_t count)
 {
-	size_t size = count * sizeof(*words), offset = address / PAGE_BYTES * sizeof(*words);
+	size_t size = count * sizeof(*words), offset = address / page_bytes() * sizeof(*words);
 
 	return pagemap && pread(fileno(pagemap), words, size, (off_t)offset) == (ssize_t)size;
 }

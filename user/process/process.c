@@ -229,9 +229,9 @@ static bool has_same_size(const struct process *process, const struct process_si
 	char text[128] = "", *at = text;
 
 	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != '0' &&
-	       strtoull(at, &at, 10) * getpagesize() == size->virtual_bytes &&
-	       strtoull(at, &at, 10) * getpagesize() == size->rss_bytes &&
-	       strtoull(at, &at, 10) * getpagesize() == size->rss_bytes - size->anonymous_bytes;
+	       strtoull(at, &at, 10) * page_bytes() == size->virtual_bytes &&
+	       strtoull(at, &at, 10) * page_bytes() == size->rss_bytes &&
+	       strtoull(at, &at, 10) * page_bytes() == size->rss_bytes - size->anonymous_bytes;
 }
 
 bool process_read_size(const struct process *process, bool swap_in_use, struct process_size *size)

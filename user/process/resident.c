@@ -34,7 +34,7 @@ struct scan_request {
 #define IS_PRESENT (1 << 3)
 #define IS_SWAPPED (1 << 4)
 #define IS_ZERO_PAGE (1 << 5)
-#define USER_SPACE_END (((uint64_t)1 << USER_ADDRESS_BITS) - PAGE_BYTES)
+#define USER_SPACE_END (((uint64_t)1 << USER_ADDRESS_BITS) - page_bytes())
 
 #define STEP_BYTES (256 * MIB)
 #define RUNS_PER_SCAN 512
@@ -42,7 +42,8 @@ struct scan_request {
 /* Below this size, a scan of its own for a mapping would cost more than it saves. */
 #define MIN_UNIFORM_BYTES MIB
 
-#define HUGE_PAGE_BYTES (2 * MIB)
+/* As much as one page of page-table entries maps. */
+#define HUGE_PAGE_BYTES (page_bytes() / sizeof(uint64_t) * page_bytes())
 
 /* Page tables of this size map about two steps, so smaps is done with them soon enough. */
 #define FEW_PAGE_TABLES MIB
@@ -233,7 +234,7 @@ static bool is_in_use(const struct reader *reader, uint64_t entry)
 
 	return !(reader->zero_frame && frame == reader->zero_frame) &&
 	       !(reader->huge_zero_frame &&
-		 frame - reader->huge_zero_frame < HUGE_PAGE_BYTES / PAGE_BYTES);
+		 frame - reader->huge_zero_frame < HUGE_PAGE_BYTES / page_bytes());
 }
 
 /* What a mapping has, at most. */
@@ -251,21 +252,21 @@ static void read_mapping(const struct reader *reader, struct mapping_use use)
 		return;
 	}
 	for (uint64_t at = use.start; at < use.end && (use.resident || use.swapped);) {
-		size_t count = MIN((use.end - at) / PAGE_BYTES, ENTRIES_PER_READ);
+		size_t count = MIN((use.end - at) / page_bytes(), ENTRIES_PER_READ);
 
 		if (!pagemap_read(reader->pagemap, at, reader->entries, count))
 			return;
-		for (size_t i = 0; i < count; i++, at += PAGE_BYTES) {
+		for (size_t i = 0; i < count; i++, at += page_bytes()) {
 			uint64_t entry = reader->entries[i];
 			uint64_t *left = entry & PAGEMAP_PRESENT ? &use.resident : &use.swapped;
 
 			if (!*left || !is_in_use(reader, entry))
 				continue;
 			/* Older kernels do not mark a huge page as backed. */
-			reader->visit(reader->context, at, at + PAGE_BYTES,
+			reader->visit(reader->context, at, at + page_bytes(),
 				      state_of(entry & PAGEMAP_PRESENT,
 					       entry & PAGEMAP_BACKED || !use.anonymous));
-			*left -= PAGE_BYTES;
+			*left -= page_bytes();
 		}
 	}
 }
