@@ -6,13 +6,6 @@
 
 #define MOVING_SHARE 100
 
-static void select_all_rows(struct selected_view *selected, const struct view_snapshot *view)
-{
-	selected->rows = NEW_ARRAY(struct row *, view->row_count);
-	for_each_row(row, view)
-		selected->rows[selected->row_count++] = row;
-}
-
 struct selection *selection_create(const struct snapshot *snapshot)
 {
 	struct selection *selection = NEW(struct selection);
@@ -24,8 +17,13 @@ struct selection *selection_create(const struct snapshot *snapshot)
 		struct selected_image *selected = &selection->images[selection->image_count++];
 
 		selected->image = image;
-		for_each_view(view)
-			select_all_rows(&selected->views[view], &image->views[view]);
+		for_each_view(kind) {
+			struct selected_view *view = &selected->views[kind];
+
+			view->rows = NEW_ARRAY(struct row *, image->views[kind].row_count);
+			for_each_row(row, &image->views[kind])
+				view->rows[view->row_count++] = row;
+		}
 	}
 	for (size_t i = 0; i < snapshot->note_count; i++)
 		selection_note(selection, xstrdup(snapshot->notes[i]));

@@ -171,11 +171,10 @@ enum likeness { SAME_PROCESS, SAME_NAME, ONLY_PROCESSES, LIKENESS_COUNT };
 static bool are_alike(const struct image_facts *left, const struct image_facts *right,
 		      enum likeness likeness)
 {
-	if (likeness == ONLY_PROCESSES)
-		return true;
-	return !strcmp(left->name, right->name) &&
-	       (likeness == SAME_NAME ||
-		(left->pid == right->pid && left->number == right->number));
+	bool is_same_process = left->pid == right->pid && left->number == right->number;
+
+	return likeness == ONLY_PROCESSES ||
+	       (!strcmp(left->name, right->name) && (likeness == SAME_NAME || is_same_process));
 }
 
 /* A trace sees only the blocks that are allocated while it runs, so what a process takes between

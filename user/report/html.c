@@ -140,12 +140,6 @@ static void put_stack(struct writer *writer, const struct timeline *timeline,
 	fputc(']', stream);
 }
 
-static double seconds_into(const struct snapshot *snapshot, const struct image_snapshot *image,
-			   uint64_t time)
-{
-	return in_seconds(image_time_into(snapshot, image, time));
-}
-
 static json_t *points_json(const struct snapshot *snapshot, const struct image_snapshot *image,
 			   enum view_kind view)
 {
@@ -158,11 +152,12 @@ static json_t *points_json(const struct snapshot *snapshot, const struct image_s
 		const struct point *point = is_now ? &image->now : &timeline->points[i];
 		uint64_t time = is_now ? end : MIN(timeline_time(timeline, i), end);
 
-		json_array_append_new(points, json_pack("{s:f, s:o, s:o, s:o}", "seconds",
-							seconds_into(snapshot, image, time), "live",
-							number(point->live_bytes[view]), "high",
-							number(point->high_bytes[view]), "rss",
-							number(point->rss_bytes)));
+		json_array_append_new(points,
+				      json_pack("{s:f, s:o, s:o, s:o}", "seconds",
+						in_seconds(image_time_into(snapshot, image, time)),
+						"live", number(point->live_bytes[view]), "high",
+						number(point->high_bytes[view]), "rss",
+						number(point->rss_bytes)));
 	}
 	return points;
 }
@@ -196,7 +191,8 @@ static void put_view(struct writer *writer, const struct selected_image *selecte
 			    own_text(remark_accuracy(snapshot, image, kind)), "rate",
 			    view_is_moving(writer->selection, selected, kind) ? view->rate : 0,
 			    "residentRate", resident_rate_json(view, view->resident_rate),
-			    "peakSeconds", seconds_into(snapshot, image, view->peak_time),
+			    "peakSeconds",
+			    in_seconds(image_time_into(snapshot, image, view->peak_time)),
 			    "wholeBytes", number(view->whole_bytes), "runtime",
 			    json_pack("[s, o]", runtime_kinds[view->runtime].name,
 				      number(view->runtime_bytes)),
@@ -216,18 +212,11 @@ static void put_view(struct writer *writer, const struct selected_image *selecte
 
 static json_t *account_json(const struct image_snapshot *image)
 {
-	const struct rss_account *account = &image->account;
-
 	if (!image->has_residency)
 		return json_null();
-	return json_pack("{s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:o}", "start",
-			 number(account->start.rss_bytes), "heap",
-			 image_accounts_for_heap(image) ? json_integer(account->heap) : json_null(),
-			 "allocator", (json_int_t)account->allocator, "mappings",
-			 (json_int_t)account->mappings, "files", (json_int_t)account->files,
-			 "unexplained", (json_int_t)account->unexplained, "shared",
-			 (json_int_t)account->shared, "swap", (json_int_t)account->swap, "age",
-			 own_text(remark_scan_age(image)));
+	return json_pack("{s:o, s:o, s:I, s:o}", "start", number(image->account.start.rss_bytes),
+			 "terms", own_text(remark_rss_terms(image)), "swap",
+			 (json_int_t)image->account.swap, "age", own_text(remark_scan_age(image)));
 }
 
 static void put_image(struct writer *writer, const struct selected_image *selected)

@@ -60,17 +60,6 @@ static json_t *before_tracing_json(const struct image_snapshot *image)
 	return parts;
 }
 
-static json_t *folded_json(const struct context *context, const struct view_snapshot *view)
-{
-	if (!view_has_folded(view))
-		return json_null();
-
-	json_t *object = json_object();
-
-	json_set_figures(context, object, &view->folded.cost, &view->folded.base);
-	return object;
-}
-
 static json_t *view_json(const struct context *context)
 {
 	const struct snapshot *snapshot = context->snapshot;
@@ -87,7 +76,10 @@ static json_t *view_json(const struct context *context)
 	json_set_figures(context, object, &view->cost, &view->base);
 	set(object, "peak_seconds", seconds(snapshot_elapsed(snapshot, view->peak_time)));
 	json_set_rates(context, object, view->rate, view->resident_rate);
-	set(object, "folded", folded_json(context, view));
+	set(object, "folded", view_has_folded(view) ? json_object() : json_null());
+	if (view_has_folded(view))
+		json_set_figures(context, json_object_get(object, "folded"), &view->folded.cost,
+				 &view->folded.base);
 	set(object, "complete_bytes", number(view->whole_bytes));
 	json_set_residency(context, object, view->resident_bytes, view->swapped_bytes);
 	if (view_types[kind].from_allocator) {
@@ -103,20 +95,16 @@ static json_t *view_json(const struct context *context)
 
 static json_t *ending_json(struct ending ending)
 {
-	switch (ending.reason) {
-	case END_NOT_YET:
+	if (ending.reason == END_NOT_YET)
 		return json_null();
-	case END_EXIT:
-		return json_pack("{s:s, s:i}", "reason", "exit", "status", ending.code);
-	case END_SIGNAL:
-		return json_pack("{s:s, s:i}", "reason", "signal", "signal", ending.code);
-	case END_OOM:
-		return json_pack("{s:s, s:i}", "reason", "oom", "signal", ending.code);
-	case END_EXEC:
+	if (ending.reason == END_EXEC)
 		return json_pack("{s:s}", "reason", "exec");
-	default:
-		return json_pack("{s:s, s:n}", "reason", "exit", "status");
-	}
+	if (ending.reason == END_SIGNAL || ending.reason == END_OOM)
+		return json_pack("{s:s, s:i}", "reason",
+				 ending.reason == END_OOM ? "oom" : "signal", "signal",
+				 ending.code);
+	return json_pack("{s:s, s:o}", "reason", "exit", "status",
+			 number_if(ending.reason == END_EXIT, ending.code));
 }
 
 static json_t *account_json(const struct image_snapshot *image)

@@ -29,7 +29,6 @@ struct moment {
 struct writer {
 	FILE *stream;
 	const struct selection *selection;
-	const struct snapshot *snapshot;
 	const struct report_style *style;
 	const struct image_snapshot *image;
 	enum view_kind view;
@@ -180,7 +179,7 @@ static int64_t claim_bytes(const struct row *row, void *context)
 
 static void put_figures(struct writer *writer, uint64_t bytes, uint64_t extra, const char *tree)
 {
-	uint64_t time = writer->image ? image_time_into(writer->snapshot, writer->image,
+	uint64_t time = writer->image ? image_time_into(writer->selection->snapshot, writer->image,
 							writer->moment.time)
 				      : 0;
 
@@ -214,7 +213,7 @@ static void put_moment(struct writer *writer, struct moment moment)
 	writer->unknown_bytes = is_point ? rest : 0;
 	put_figures(writer, in_rows + older + writer->unknown_bytes, is_point ? 0 : rest,
 		    moment.kind == AT_PEAK ? "peak" : "detailed");
-	tree_walk(&(struct tree){ writer->snapshot->names, writer->rows, claim_bytes,
+	tree_walk(&(struct tree){ writer->selection->snapshot->names, writer->rows, claim_bytes,
 				  writer->style->threshold, put_branch, writer });
 	put_branches_above(writer, 0);
 }
@@ -223,7 +222,7 @@ static void put_moments(struct writer *writer)
 {
 	const struct image_snapshot *image = writer->image;
 	const struct view_snapshot *view = &image->views[writer->view];
-	uint64_t end = image_traced_until(writer->snapshot, image, writer->view);
+	uint64_t end = image_traced_until(writer->selection->snapshot, image, writer->view);
 	struct moment peak = { AT_PEAK, 0, MIN(view->peak_time, end), view->cost.peak_bytes,
 			       view->older_at_peak };
 	bool peak_is_due = peak.bytes;
@@ -252,7 +251,7 @@ static void put_moments(struct writer *writer)
 static void put_head(const struct writer *writer)
 {
 	const struct selection *selection = writer->selection;
-	const struct snapshot *snapshot = writer->snapshot;
+	const struct snapshot *snapshot = selection->snapshot;
 	const struct image_snapshot *image = writer->image;
 	const struct module_name *program = names_module(snapshot->names, image->facts.program);
 	SCOPED char *process = remark_process(image), *name = text_printable(image->facts.name);
@@ -282,7 +281,7 @@ static uint64_t peak_of(const struct image_snapshot *image, enum view_kind view)
 void massif_write(FILE *stream, const struct selection *selection, const struct report_style *style)
 {
 	enum view_kind view = selection_main_view(selection);
-	struct writer writer = { stream, selection, selection->snapshot, style, .view = view };
+	struct writer writer = { stream, selection, style, .view = view };
 
 	for_each_selected_image(selected, selection) {
 		if (image_has_view(selected->image, view) &&

@@ -288,18 +288,14 @@ static Pprof__Measure measure_of(struct writer *writer, const char *name, const 
 				 text_index(writer, unit) };
 }
 
-static enum measure measure_at(const struct writer *writer, enum measure place)
-{
-	return place == LIVE_BYTES && writer->options.resident ? RESIDENT_BYTES : place;
-}
-
 static void put_head(struct writer *writer)
 {
 	const struct selection *selection = writer->selection;
 	const struct view_type *type = &view_types[writer->options.view];
+	const enum measure live = writer->options.resident ? RESIDENT_BYTES : LIVE_BYTES;
 	enum measure shown = selection->sort == SORT_COUNT   ? LIVE_COUNT
 			     : selection->sort == SORT_TOTAL ? TOTAL_BYTES
-							     : LIVE_BYTES;
+							     : live;
 	Pprof__Measure space = measure_of(writer, "space", "bytes");
 	Pprof__Profile head = {
 		MESSAGE(profile),
@@ -307,8 +303,7 @@ static void put_head(struct writer *writer)
 		.duration_nanoseconds = (int64_t)writer->options.duration,
 		.period_measure = &space,
 		.period = 1,
-		.default_measure_text =
-			text_index(writer, measures[measure_at(writer, shown)].name),
+		.default_measure_text = text_index(writer, measures[shown].name),
 	};
 
 	for_each_selected_image(selected, selection) {
@@ -321,7 +316,7 @@ static void put_head(struct writer *writer)
 	}
 	put(writer, &head);
 	for (size_t i = 0; i < writer->measure_count; i++) {
-		enum measure kind = measure_at(writer, i);
+		enum measure kind = i == LIVE_BYTES ? live : i;
 		Pprof__Measure measure =
 			measure_of(writer, measures[kind].name, measures[kind].unit);
 

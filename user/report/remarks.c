@@ -53,6 +53,22 @@ char *remark_scan_age(const struct image_snapshot *image)
 			 image->account.is_outdated ? ", and grew much after that" : "");
 }
 
+char *remark_rss_terms(const struct image_snapshot *image)
+{
+	const struct rss_account *account = &image->account;
+	char *text = image_accounts_for_heap(image) ? xasprintf("heap %s, allocator slack",
+								format_change(account->heap).text)
+						    : xstrdup("allocator");
+
+	append(&text, " %s, mappings %s", format_change(account->allocator).text,
+	       format_change(account->mappings).text);
+	if (account->shared)
+		append(&text, " (shared %s)", format_change(account->shared).text);
+	append(&text, ", files %s, unexplained %s", format_change(account->files).text,
+	       format_change(account->unexplained).text);
+	return text;
+}
+
 char *remark_uncovered(const struct image_snapshot *image)
 {
 	if (!image->base.uncovered_time)

@@ -17,6 +17,9 @@ char *remark_ending(struct ending ending);
  */
 char *remark_scan_age(const struct image_snapshot *image);
 
+/* "heap +16.4 MiB, allocator slack +4.0 MiB, mappings…": what the change in RSS is made of. */
+char *remark_rss_terms(const struct image_snapshot *image);
+
 /* "neither trace covers the 2 h between them, in which…"; NULL unless a comparison has such a gap.
  */
 char *remark_uncovered(const struct image_snapshot *image);

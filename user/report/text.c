@@ -9,24 +9,6 @@
 
 #define MANY_STACKS 20
 
-static void write_ending(const struct text_writer *writer)
-{
-	SCOPED char *ending = remark_ending(writer->image->facts.ending);
-
-	if (ending)
-		fprintf(writer->stream, "%s%s%s; this is what it held then\n",
-			writer->emphasis.warning, ending, writer->emphasis.plain);
-}
-
-static void write_unprobed_growth(const struct text_writer *writer)
-{
-	SCOPED char *growth = remark_unprobed_growth(writer->image);
-
-	if (growth)
-		fprintf(writer->stream, "%swarning: %s%s\n", writer->emphasis.warning, growth,
-			writer->emphasis.plain);
-}
-
 static struct figure format_date(time_t time, const char *format)
 {
 	struct figure figure;
@@ -42,6 +24,8 @@ static void write_heading(const struct text_writer *writer)
 	const struct snapshot *snapshot = writer->snapshot;
 	const struct image_facts *facts = &writer->image->facts;
 	SCOPED char *name = text_printable(facts->name), *service = text_printable(facts->service);
+	SCOPED char *growth = remark_unprobed_growth(writer->image),
+		    *ending = remark_ending(facts->ending);
 
 	if (snapshot->is_comparison)
 		fprintf(writer->stream, "%s → ", format_date(snapshot->base_time, "%F %T").text);
@@ -58,8 +42,12 @@ static void write_heading(const struct text_writer *writer)
 		format_time(image_duration(snapshot, writer->image)).text,
 		*facts->allocators ? "  " : "", facts->allocators,
 		snapshot->final ? "  (final)" : "");
-	write_unprobed_growth(writer);
-	write_ending(writer);
+	if (growth)
+		fprintf(writer->stream, "%swarning: %s%s\n", writer->emphasis.warning, growth,
+			writer->emphasis.plain);
+	if (ending)
+		fprintf(writer->stream, "%s%s%s; this is what it held then\n",
+			writer->emphasis.warning, ending, writer->emphasis.plain);
 	text_put_rss(writer);
 }
 

@@ -67,12 +67,10 @@ struct line line_for(const struct shown_frame *frame, bool full)
 	return line;
 }
 
-static void release_text(const struct line *line)
+void line_free_text(const struct line *line)
 {
-	if (line->is_folded) {
-		free(line->name);
-		free(line->where);
-	}
+	free(line->name);
+	free(line->where);
 }
 
 /* Takes out COUNT lines from FIRST on, and returns how many frames they stood for. */
@@ -82,7 +80,8 @@ static size_t remove_lines(struct lines *lines, size_t first, size_t count)
 
 	for (size_t i = first; i < first + count; i++) {
 		frames += lines->all[i].frames;
-		release_text(&lines->all[i]);
+		if (lines->all[i].is_folded)
+			line_free_text(&lines->all[i]);
 	}
 	lines->count -= count;
 	if (count)
@@ -97,7 +96,8 @@ static void fold(struct lines *lines, size_t first, size_t count, char *name)
 	struct line *line = &lines->all[first];
 
 	line->frames += remove_lines(lines, first + 1, count - 1);
-	release_text(line);
+	if (line->is_folded)
+		line_free_text(line);
 	line->name = name;
 	line->where = xasprintf("(%zu frames)", line->frames);
 	line->hash = hash_of(line);

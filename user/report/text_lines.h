@@ -29,6 +29,7 @@ struct lines {
 
 /* Its text is new, and is the caller's to free. */
 struct line line_for(const struct shown_frame *frame, bool full);
+void line_free_text(const struct line *line);
 
 /* MAX_LINES is at least 12. */
 void lines_fold(struct lines *lines, bool is_whole, size_t max_lines);

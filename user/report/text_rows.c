@@ -9,18 +9,14 @@
 static void write_value(const struct text_writer *writer, const struct row *row, int64_t total)
 {
 	enum sort_key sort = writer->selection->sort;
-	const struct cost *cost = &row->cost;
+	struct cost cost = row->base ? cost_since(&row->cost, row->base) : row->cost;
 	int64_t value = row_value(row, sort);
-	double variance = sort == SORT_LIVE    ? cost->live_variance
-			  : sort == SORT_TOTAL ? cost->total_variance
+	double variance = sort == SORT_LIVE    ? cost.live_variance
+			  : sort == SORT_TOTAL ? cost.total_variance
 					       : 0;
 
 	fprintf(writer->stream, "%s%9s%s", writer->emphasis.strong, text_value(writer, value).text,
 		writer->emphasis.plain);
-	if (row->base)
-		variance += sort == SORT_LIVE	 ? row->base->live_variance
-			    : sort == SORT_TOTAL ? row->base->total_variance
-						 : 0;
 	fputs(text_margin(llabs(value), variance).text, writer->stream);
 	if (!row->base)
 		fprintf(writer->stream, " %3.0f%%", percent((double)value, (double)total));
@@ -63,7 +59,7 @@ static void write_holdings(const struct text_writer *writer, enum view_kind kind
 	fprintf(writer->stream, "%s%s %s%s", about(cost->live_variance),
 		format_count(cost->live_count).text, view_types[kind].item,
 		plural(cost->live_count));
-	if (cost->live_count == cost->total_count)
+	if (view_types[kind].has_blocks && cost->live_count == cost->total_count)
 		fputs(", none freed", writer->stream);
 	else
 		fprintf(writer->stream, " of %s allocated", format_count(cost->total_count).text);

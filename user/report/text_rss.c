@@ -34,25 +34,15 @@ static void write_terms(const struct text_writer *writer)
 {
 	const struct image_snapshot *image = writer->image;
 	const struct rss_account *account = &image->account;
+	SCOPED char *terms = remark_rss_terms(image);
+	struct figure rss = format_size(image->facts.size.rss_bytes);
 
-	if (!(account->heap || account->allocator || account->mappings || account->shared ||
-	      account->files || account->unexplained)) {
-		fprintf(writer->stream, "RSS %s, unchanged",
-			format_size(image->facts.size.rss_bytes).text);
-		return;
-	}
-	fprintf(writer->stream, "RSS %s → %s: ", format_size(account->start.rss_bytes).text,
-		format_size(image->facts.size.rss_bytes).text);
-	if (image_accounts_for_heap(image))
-		fprintf(writer->stream, "heap %s, allocator slack %s",
-			format_change(account->heap).text, format_change(account->allocator).text);
+	if (account->heap || account->allocator || account->mappings || account->shared ||
+	    account->files || account->unexplained)
+		fprintf(writer->stream, "RSS %s → %s: %s",
+			format_size(account->start.rss_bytes).text, rss.text, terms);
 	else
-		fprintf(writer->stream, "allocator %s", format_change(account->allocator).text);
-	fprintf(writer->stream, ", mappings %s", format_change(account->mappings).text);
-	if (account->shared)
-		fprintf(writer->stream, " (shared %s)", format_change(account->shared).text);
-	fprintf(writer->stream, ", files %s, unexplained %s", format_change(account->files).text,
-		format_change(account->unexplained).text);
+		fprintf(writer->stream, "RSS %s, unchanged", rss.text);
 }
 
 static void write_absent_heap(const struct text_writer *writer, const struct view_snapshot *heap)

@@ -43,19 +43,13 @@ struct stack_writer *stack_writer_create(FILE *stream, const struct names *names
 	return writer;
 }
 
-static void free_text(const struct line *line)
-{
-	free(line->name);
-	free(line->where);
-}
-
 static void forget_words(struct stack_writer *writer)
 {
 	for (size_t word = 0; word < writer->known.table.count; word++) {
 		const struct lines *lines = &writer->known.values[word];
 
 		for (size_t i = 0; i < lines->count; i++)
-			free_text(&lines->all[i]);
+			line_free_text(&lines->all[i]);
 		free(lines->all);
 	}
 	hash_table_clear(&writer->known.table);
@@ -168,8 +162,8 @@ static bool print_difference(const struct stack_writer *writer, const struct tra
 		if (differs)
 			fprintf(writer->stream, STACK_INDENT "[differs from #%zu at %s%s%s]\n",
 				other.number, line.name, *line.where ? "  " : "", line.where);
-		free_text(&line);
-		free_text(&counterpart);
+		line_free_text(&line);
+		line_free_text(&counterpart);
 		if (differs)
 			return true;
 	}

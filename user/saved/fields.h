@@ -27,7 +27,8 @@
 		SAME(from, probes_off), SAME(from, probed_earlier), SAME(from, untraced),          \
 		SAME(from, units), SAME(from, time_samples), SAME(from, probe_time)
 
-#define VIEW_FIELDS(from)                                                                  \
-	SAME(from, rate), SAME(from, resident_rate), SAME(from, has_resident_rates),       \
-		SAME(from, peak_time), SAME(from, older_at_peak), SAME(from, whole_bytes), \
-		SAME(from, resident_bytes), SAME(from, swapped_bytes)
+#define VIEW_FIELDS(from)                                                                   \
+	SAME(from, rate), SAME(from, resident_rate), SAME(from, has_resident_rates),        \
+		SAME(from, peak_time), SAME(from, older_at_peak), SAME(from, whole_bytes),  \
+		SAME(from, runtime), SAME(from, runtime_bytes), SAME(from, resident_bytes), \
+		SAME(from, swapped_bytes)

@@ -315,8 +315,6 @@ static bool read_view(struct reader *reader, const Saved__View *saved)
 	reader->view = &reader->image->views[saved->kind];
 	*reader->view = (struct view_snapshot){
 		VIEW_FIELDS(saved),
-		.runtime_bytes = saved->runtime_bytes,
-		.runtime = saved->runtime,
 		.losses = losses_of(saved->lost, saved->n_lost),
 		.unprobed = unprobed_growth_of(saved),
 	};

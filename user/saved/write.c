@@ -193,8 +193,6 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		.traced_from = image->facts.traced_from[kind],
 		.cost = &cost,
 		VIEW_FIELDS(view),
-		.runtime_bytes = view->runtime_bytes,
-		.runtime = view->runtime,
 		.unprobed_bytes = view->unprobed.bytes,
 		.unprobed_allocator = text(view->unprobed.allocator),
 		.unprobed_place = text(view->unprobed.place),
@@ -235,21 +233,24 @@ static Saved__Memory memory_of(struct memory_size size)
 				size.swap_bytes };
 }
 
-static Saved__Account account_of(const struct rss_account *account)
+static void put_image(struct writer *writer, const struct selected_image *selected)
 {
-	return (Saved__Account){
+	const struct image_snapshot *image = selected->image;
+	const struct image_facts *facts = &image->facts;
+	Saved__Point points[TIMELINE_POINTS], *point_pointers[TIMELINE_POINTS];
+	Saved__Part parts[MEMORY_KIND_COUNT], *part_pointers[MEMORY_KIND_COUNT];
+	Saved__Point now = point_of(&image->now);
+	Saved__Memory memory = memory_of(facts->size), at_start = memory_of(image->account.start);
+	Saved__Account account = {
 		MESSAGE(account),
-		.rss_at_start = account->start.rss_bytes,
-		ACCOUNT_FIELDS(account),
-		.outdated = account->is_outdated,
-		.n_older_at_start = account->knows_older ? MEMORY_KIND_COUNT : 0,
-		.older_at_start = (uint64_t *)account->older_at_start,
+		ACCOUNT_FIELDS(&image->account),
+		.rss_at_start = image->account.start.rss_bytes,
+		.at_start = &at_start,
+		.outdated = image->account.is_outdated,
+		.n_older_at_start = image->account.knows_older ? MEMORY_KIND_COUNT : 0,
+		.older_at_start = (uint64_t *)image->account.older_at_start,
 	};
-}
-
-static Saved__Image facts_of(const struct image_facts *facts)
-{
-	return (Saved__Image){
+	Saved__Image saved = {
 		MESSAGE(image),
 		IMAGE_FIELDS(facts),
 		.name = raw_text(facts->name),
@@ -258,19 +259,16 @@ static Saved__Image facts_of(const struct image_facts *facts)
 		.end_reason = facts->ending.reason,
 		.end_code = facts->ending.code,
 		.rss_bytes = facts->size.rss_bytes,
+		.program = module_of(writer, facts->program),
+		.memory = &memory,
+		.account = image->has_residency ? &account : NULL,
+		.first_point = image->timeline.start,
+		.step = image->timeline.step,
+		.points = point_pointers,
+		.now = &now,
+		.before_tracing = part_pointers,
+		.has_untraced_children = image->has_untraced_children,
 	};
-}
-
-static void put_image(struct writer *writer, const struct selected_image *selected)
-{
-	const struct image_snapshot *image = selected->image;
-	Saved__Point points[TIMELINE_POINTS], *point_pointers[TIMELINE_POINTS];
-	Saved__Part parts[MEMORY_KIND_COUNT], *part_pointers[MEMORY_KIND_COUNT];
-	Saved__Point now = point_of(&image->now);
-	Saved__Account account = account_of(&image->account);
-	Saved__Memory memory = memory_of(image->facts.size);
-	Saved__Memory at_start = memory_of(image->account.start);
-	Saved__Image saved = facts_of(&image->facts);
 
 	for (size_t i = 0; i < image->timeline.count; i++) {
 		points[i] = point_of(&image->timeline.points[i]);
@@ -281,16 +279,6 @@ static void put_image(struct writer *writer, const struct selected_image *select
 		if (parts[i].reserved_bytes)
 			part_pointers[saved.n_before_tracing++] = &parts[i];
 	}
-	saved.program = module_of(writer, image->facts.program);
-	saved.memory = &memory;
-	account.at_start = &at_start;
-	saved.account = image->has_residency ? &account : NULL;
-	saved.first_point = image->timeline.start;
-	saved.step = image->timeline.step;
-	saved.points = point_pointers;
-	saved.now = &now;
-	saved.before_tracing = part_pointers;
-	saved.has_untraced_children = image->has_untraced_children;
 	PUT(writer, IMAGE, image, &saved);
 	for_each_view(view)
 		put_view(writer, image, view, &selected->views[view]);

@@ -66,16 +66,9 @@ function describeAccount({ process, older }) {
   const sentences = [];
 
   if (account) {
-    const causes = ["heap", "allocator", "mappings", "files", "unexplained"]
-      .filter((cause) => account[cause] !== null)
-      .map(
-        (cause) =>
-          `${cause === "allocator" && account.heap !== null ? "allocator slack" : cause} ${formatChange(account[cause])}` +
-          (cause === "mappings" && account.shared ? ` (shared ${formatChange(account.shared)})` : ""),
-      );
     const swap = account.swap ? `; swap ${formatChange(account.swap)}` : "";
 
-    sentences.push(`RSS change: ${causes.join(", ")}${swap}.`);
+    sentences.push(`RSS change: ${account.terms.replaceAll("-", "−")}${swap}.`);
     if (account.age) sentences.push(`Its ${account.age}.`);
   }
   if (older.length) {
