@@ -72,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 						?: "",
 					'\n'));
 	}
-	packed_line(&(struct packed){ data, data + size, size % 2, false }, 5);
+	packed_line(&(struct cursor){ data, size, false }, size % 2, 5);
 	runtime_sites_deinit(&sites);
 	target_memory_destroy(memory);
 	return 0;

@@ -12,15 +12,11 @@ static void hotspots_packed_forms(void **state)
 
 	for (uint8_t form = 0; form < 2; form++) {
 		for (uint32_t bytecode = 0; bytecode < ARRAY_SIZE(lines); bytecode++)
-			assert_int_equal(
-				packed_line(&(struct packed){ tables[form], tables[form] + 9, form,
-							      false },
-					    bytecode),
-				lines[bytecode]);
-		assert_int_equal(
-			packed_line(&(struct packed){ tables[form], tables[form] + 7, form, false },
-				    10),
-			0);
+			assert_int_equal(packed_line(&(struct cursor){ tables[form], 9, false },
+						     form, bytecode),
+					 lines[bytecode]);
+		assert_int_equal(packed_line(&(struct cursor){ tables[form], 7, false }, form, 10),
+				 0);
 	}
 }
 

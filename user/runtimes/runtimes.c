@@ -110,14 +110,12 @@ uint32_t runtimes_epoch(const struct runtimes *runtimes)
 
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
 		const struct runtime_instance *instance = &runtimes->instances[id];
-		uint32_t epoch;
 
 		if (!instance->description)
 			continue;
 		target_memory_refresh(instance->memory);
-		if (target_read(instance->memory, instance->description->epoch_at, &epoch,
-				sizeof(epoch)))
-			sum += epoch;
+		sum += target_read_number(instance->memory, instance->description->epoch_at,
+					  sizeof(sum));
 	}
 	return sum;
 }

@@ -26,3 +26,11 @@ static inline bool target_read(struct target_memory *memory, uint64_t address, v
 
 /* Cut to ROOM, and always ended. False if none of it could be read. */
 bool target_read_text(struct target_memory *memory, uint64_t address, char *text, size_t room);
+
+/* An unsigned number of SIZE bytes, at most 8. 0 if it cannot be read. */
+static inline uint64_t target_read_number(struct target_memory *memory, uint64_t at, size_t size)
+{
+	uint64_t number = 0;
+
+	return target_read(memory, at, &number, size) ? number : 0;
+}

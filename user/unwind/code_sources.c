@@ -7,37 +7,32 @@
 
 #define LONGEST_CALL_BYTES 16
 
-static void close_file(struct code_sources *sources, size_t index)
-{
-	cfi_close(sources->files[index].cfi);
-	sources->files[index].cfi = NULL;
-	sources->files[index].module = NULL;
-}
-
 /* Those that are in use stay open. */
 void code_sources_close(struct code_sources *sources)
 {
-	for (size_t i = 0; i < OPEN_FILES; i++)
-		if (!sources->files[i].users)
-			close_file(sources, i);
+	for (size_t i = 0; i < OPEN_FILES; i++) {
+		if (sources->files[i].users)
+			continue;
+		cfi_close(sources->files[i].cfi);
+		sources->files[i] = (struct open_code_file){ 0 };
+	}
 }
 
-static size_t open_file(struct code_sources *sources, const struct module *module)
+static struct open_code_file *open_file(struct code_sources *sources, const struct module *module)
 {
-	size_t i;
+	struct open_code_file *file;
 
 	if (++sources->lookups % LOOKUPS_PER_OPENING == 0)
 		code_sources_close(sources);
-	for (i = 0; i < OPEN_FILES; i++)
-		if (sources->files[i].module == module)
-			return i;
+	for (file = sources->files; file < sources->files + OPEN_FILES; file++)
+		if (file->module == module)
+			return file;
 	do
-		i = sources->next_file++ % OPEN_FILES;
-	while (sources->files[i].users);
-	close_file(sources, i);
-	sources->files[i].module = module;
-	sources->files[i].cfi = cfi_open(module->fd);
-	return i;
+		file = &sources->files[sources->next_file++ % OPEN_FILES];
+	while (file->users);
+	cfi_close(file->cfi);
+	*file = (struct open_code_file){ module, cfi_open(module->fd), 0 };
+	return file;
 }
 
 static void copy_code(const struct code_map *map, uint64_t pc, size_t reach,
@@ -69,20 +64,18 @@ struct code_source code_source_find(struct code_sources *sources, struct code_ma
 	if (source.is_generated && reach) {
 		copy_code(map, pc, reach, &source);
 	} else if (code.module && code.module->fd >= 0) {
-		size_t index = open_file(sources, code.module);
-
-		source.cfi = sources->files[index].cfi;
-		source.users = &sources->files[index].users;
+		source.file = open_file(sources, code.module);
+		source.cfi = source.file->cfi;
 		source.address = code.address;
 		source.code = cfi_code(source.cfi, code.address);
-		++*source.users;
+		source.file->users++;
 	}
 	return source;
 }
 
 void code_source_release(struct code_source *source)
 {
-	if (source->users)
-		--*source->users;
+	if (source->file)
+		source->file->users--;
 	free(source->copy);
 }

@@ -12,7 +12,7 @@
 
 /* Starts as zeros. */
 struct code_sources {
-	struct {
+	struct open_code_file {
 		const struct module *module;
 		struct cfi *cfi;
 		unsigned users;
@@ -28,7 +28,7 @@ struct code_source {
 	uint64_t address;	/* of the pc, as `code` and `cfi` have it */
 	bool is_known;		/* there is code at the pc; if not, the rest is empty */
 	bool is_generated, is_gate;
-	unsigned *users;
+	struct open_code_file *file;
 	void *copy;
 };
 

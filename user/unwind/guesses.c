@@ -27,10 +27,8 @@ static struct return_address judge_word(const struct unknown_frame *frame,
 		source_at(frame, word - 1, NEXT_INSTRUCTIONS_BYTES);
 	struct instruction call;
 
-	if (!source.is_known)
-		return (struct return_address){ false, 0 };
 	if (!source.code.size || code_bytes_return_from_signal(&source.code, source.address + 1))
-		return (struct return_address){ true, 0 };
+		return (struct return_address){ source.is_known, 0 };
 	if (!code_bytes_find_call(&source.code, source.address + 1, &call))
 		return (struct return_address){ false, 0 };
 	return (struct return_address){ true,

@@ -16,12 +16,7 @@ static const struct jvm_field none = { 0, 0 }, pointer = { 0, sizeof(uint64_t) }
 
 uint64_t jvm_value(const struct jvm *jvm, uint64_t object, struct jvm_field field)
 {
-	uint64_t value = 0;
-
-	return target_read(jvm->memory, object + field.offset, &value,
-			   MIN(field.size, sizeof(value)))
-		       ? value
-		       : 0;
+	return target_read_number(jvm->memory, object + field.offset, MIN(field.size, 8));
 }
 
 static struct jvm_field optional(struct tables *tables, const char *names)

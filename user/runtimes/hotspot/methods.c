@@ -12,57 +12,44 @@
 
 static const struct jvm_field pointer = { 0, sizeof(uint64_t) };
 
-static uint8_t packed_byte(struct packed *packed)
-{
-	packed->overrun |= packed->next == packed->end;
-	return packed->overrun ? 0 : *packed->next++;
-}
-
 /* UNSIGNED5: digits of base 64, least first. A byte below 192 is the last, and so is the fifth. */
-uint32_t packed_number(struct packed *packed)
+static uint32_t packed_number(struct cursor *bytes, uint8_t excluded)
 {
 	uint32_t number = 0;
 
 	for (int digit = 0; digit < 5; digit++) {
-		uint8_t byte = packed_byte(packed);
+		uint8_t byte = cursor_number(bytes, 1);
 
-		number += (uint32_t)(byte - packed->excluded_bytes) << 6 * digit;
+		number += (uint32_t)(byte - excluded) << 6 * digit;
 		if (byte < 192)
 			break;
 	}
 	return number;
 }
 
-static uint32_t packed_change(struct packed *packed)
+static uint32_t packed_change(struct cursor *bytes, uint8_t excluded)
 {
-	uint32_t folded = packed_number(packed);
+	uint32_t folded = packed_number(bytes, excluded);
 
 	return folded >> 1 ^ -(folded & 1);
 }
 
 /* Each entry moves the bytecode and the line on: both in one byte, or each by a signed number. */
-uint32_t packed_line(struct packed *packed, uint32_t bytecode)
+uint32_t packed_line(struct cursor *bytes, uint8_t excluded, uint32_t bytecode)
 {
 	uint32_t at = 0, line = 0, best_at = 0, best = 0;
 
-	for (uint8_t byte; (byte = packed_byte(packed));) {
-		at += byte == UINT8_MAX ? packed_change(packed) : byte >> 3U;
-		line += byte == UINT8_MAX ? packed_change(packed) : byte & 7U;
-		if (at == bytecode && !packed->overrun)
+	for (uint8_t byte; (byte = cursor_number(bytes, 1));) {
+		at += byte == UINT8_MAX ? packed_change(bytes, excluded) : byte >> 3U;
+		line += byte == UINT8_MAX ? packed_change(bytes, excluded) : byte & 7U;
+		if (at == bytecode && !bytes->failed)
 			return line;
 		if (at < bytecode && at >= best_at) {
 			best_at = at;
 			best = line;
 		}
 	}
-	return packed->overrun ? 0 : best;
-}
-
-static struct packed read_packed(const struct jvm *jvm, uint64_t address, uint8_t *bytes,
-				 size_t room)
-{
-	return (struct packed){ bytes, bytes + target_read_some(jvm->memory, address, bytes, room),
-				jvm->excluded_bytes, false };
+	return bytes->failed ? 0 : best;
 }
 
 static uint64_t place_in(const struct jvm *jvm, uint64_t nmethod, struct jvm_place place)
@@ -109,13 +96,17 @@ size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 		activations[count++] = (struct activation){ outermost, NO_BYTECODE };
 	while (scope && count < MAX_SITE_FRAMES) {
 		uint8_t bytes[16];
-		struct packed packed = read_packed(jvm, scopes + scope, bytes, sizeof(bytes));
+		size_t length = target_read_some(jvm->memory, scopes + scope, bytes, sizeof(bytes));
+		struct cursor packed = { bytes, length, false };
 
-		scope = packed_number(&packed);
+		scope = packed_number(&packed, jvm->excluded_bytes);
 
 		uint64_t method = jvm_value(
-			jvm, metadata + (packed_number(&packed) - 1) * pointer.size, pointer);
-		uint32_t from_entry = packed_number(&packed); /* 0 is before the first bytecode */
+			jvm,
+			metadata + (packed_number(&packed, jvm->excluded_bytes) - 1) * pointer.size,
+			pointer);
+		uint32_t from_entry = packed_number(
+			&packed, jvm->excluded_bytes); /* 0 is before the first bytecode */
 
 		activations[count++] = (struct activation){ method, MAX(from_entry, 1) - 1 };
 	}
@@ -203,10 +194,10 @@ static uint32_t line_of(const struct jvm *jvm, uint64_t const_method, uint32_t b
 	/* An entry takes at most seven bytes, and there is seldom more than one for a bytecode. */
 	size_t room = MIN(8 * code_size + 16, MAX_LINE_TABLE_BYTES);
 	SCOPED uint8_t *bytes = xmalloc(room);
-	struct packed table = read_packed(
-		jvm, const_method + jvm->walk.const_method_bytes + code_size, bytes, room);
+	uint64_t at = const_method + jvm->walk.const_method_bytes + code_size;
+	struct cursor table = { bytes, target_read_some(jvm->memory, at, bytes, room), false };
 
-	return packed_line(&table, bytecode);
+	return packed_line(&table, jvm->excluded_bytes, bytecode);
 }
 
 uint64_t method_frame(const struct jvm *jvm, struct activation activation,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "user/binary/cursor.h"
 #include "user/runtimes/hotspot/jvm.h"
 #include "user/runtimes/runtime.h"
 
@@ -29,14 +30,6 @@ bool is_below_frame(const struct jvm *jvm, uint64_t address);
 uint64_t method_frame(const struct jvm *jvm, struct activation activation,
 		      struct runtime_frames *frames);
 
-/* Bytes in HotSpot's packed forms. Reading past the end gives zeros, and sets `overrun`. */
-struct packed {
-	const uint8_t *next, *end;
-	uint8_t excluded_bytes;
-	bool overrun;
-};
-
-uint32_t packed_number(struct packed *packed);
-
-/* From a method's table of lines; 0 if it has none for the bytecode. */
-uint32_t packed_line(struct packed *packed, uint32_t bytecode);
+/* Reads a method's table of lines, in HotSpot's packed form. EXCLUDED is the JVM's excluded_bytes.
+ * Returns 0 if it has no line for the bytecode. */
+uint32_t packed_line(struct cursor *bytes, uint8_t excluded, uint32_t bytecode);

@@ -13,9 +13,7 @@
 
 static uint64_t word_at(const struct tables *tables, uint64_t address)
 {
-	uint64_t word;
-
-	return target_read(tables->memory, address, &word, sizeof(word)) ? word : 0;
+	return target_read_number(tables->memory, address, sizeof(uint64_t));
 }
 
 static void add(struct tables *tables, const char *name, struct table_entry entry)
