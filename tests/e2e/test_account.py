@@ -170,8 +170,24 @@ def test_sigkill_erases_nothing(lab):
     assert re.search(r"^RSS .* → .*: heap \+1\d\.\d MiB, .* \(shared \+[78]\.\d MiB\), .*\n"
                      r"resident memory was last scanned .* before its end$", text, re.M)
     account = json.loads(re.search(r'"account":({.*?})', (lab.folder / "run.html").read_text())[1])
-    assert all(account[term] == process["rss_change"][f"{term}_bytes"] for term in TERMS)
+    assert account["start"] == process["rss_change"]["start_bytes"]
+    assert account["terms"].startswith("heap +1") and f": {account['terms']}\n" in text
     assert account["age"] in text
+
+
+def test_pages_are_scanned_while_a_report_waits_for_its_reader(lab):
+    for pause in PAUSES:
+        target = start(lab, "both")
+        profiler = lab.attach(target.pid, "-i", "1ms", stdout=subprocess.PIPE)
+        wait_until(lambda: any("pipe_write" in each for each in thread_files(profiler.pid, "wchan")), "stall")
+        target.play()
+        time.sleep(pause)
+        target.signal(signal.SIGKILL)
+        target.wait()
+        process = json.loads(profiler.popen.stdout.readlines()[-1])["processes"][0]
+        if not process["resident_is_outdated"] and process["resident_age_seconds"] < pause:
+            break
+    assert_holds_both(process)
 
 
 def test_a_scan_that_the_process_outgrew_is_marked(lab):
