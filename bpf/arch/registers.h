@@ -11,7 +11,6 @@
  *   walk_start()               the registers that a stack walk needs
  *   breakpoint_address()       the breakpoint that it has just hit
  *   fault_address()            the address of its last page fault
- *   system_call_word()         all 64 bits of what system_call_number() gives
  *   system_call_number()       of the system call that the thread is in; or -1
  *   system_call_arguments()    its arguments
  *   in_program_system_call()   whether the program made one, and was not brought in by a probe

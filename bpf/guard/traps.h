@@ -77,7 +77,7 @@ int guard_lookup(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
-	bool is_in_system_call = system_call_word(registers) != -1;
+	bool is_in_system_call = system_call_number(registers) != -1;
 	__u64 address = breakpoint_address(registers);
 	__u8 byte;
 

@@ -173,7 +173,7 @@ static __always_inline void send_stop_signal(bool is_call_over)
 	__u32 signal = *wanted;
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
-	bool is_in_call = !is_call_over && system_call_word(registers) >= 0;
+	bool is_in_call = !is_call_over && system_call_number(registers) >= 0;
 	__u64 blocked = BPF_CORE_READ((struct task_struct___paused *)task, blocked.sig[0]);
 
 	if (task->ptrace && !is_in_call && !(blocked >> (signal - 1) & 1) &&

@@ -135,9 +135,8 @@ struct comparison {
 };
 
 /* At one call, chosen at random, of a tenth of the functions. */
-static void compare_with_cfi(void *context, const struct symbol *symbol)
+static void compare_with_cfi(struct comparison *comparison, const struct symbol *symbol)
 {
-	struct comparison *comparison = context;
 	struct code_bytes code = cfi_code(comparison->cfi, symbol->address);
 	uint64_t chosen = 0, seen = 0;
 	struct instruction at;
@@ -173,7 +172,8 @@ static void prologues_agree_with_the_cfi_of_real_files(void **state)
 		SCOPED_ELF Elf *elf = elf_file_open(fd);
 		struct comparison comparison = { .cfi = cfi_open(fd), .random = 1 };
 
-		elf_file_symbols(elf, compare_with_cfi, &comparison);
+		for_each_symbol(each, elf)
+			compare_with_cfi(&comparison, &each.symbol);
 		assert_true(comparison.calls > 50 && comparison.found > comparison.calls * 2 / 3);
 		cfi_close(comparison.cfi);
 	}

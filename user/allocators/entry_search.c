@@ -36,10 +36,8 @@ static bool is_among(const char *name, const char *const *names)
 	return *names;
 }
 
-static void note_symbol(void *context, const struct symbol *symbol)
+static void note_symbol(struct entry_search *search, const struct symbol *symbol)
 {
-	struct entry_search *search = context;
-
 	if (search->prefix) {
 		add_entry(search, symbol,
 			  (struct named_entry){ entry_with_prefix(symbol->name, search->prefix),
@@ -123,13 +121,12 @@ static struct defined_entries those_that_count(const struct entry_search *search
 	const struct defined_entry *all = search->defined.all;
 	struct defined_entries kept = { 0 };
 
-	for_each_entry(
-		entry) for (size_t i = 0; has_allocator && i < search->defined.count;
-			    i++) if (all[i].entry == entry &&
-				     (all[i].allocator
-					      ? entry_search_has(search, all[i].allocator)
-					      : has_extras || !(entry->flags & ENTRY_EXTRA))) *
-		APPEND(kept.all, kept.count) = all[i];
+	for_each_entry(entry)
+		for (size_t i = 0; has_allocator && i < search->defined.count; i++)
+			if (all[i].entry == entry &&
+			    (all[i].allocator ? entry_search_has(search, all[i].allocator)
+					      : has_extras || !(entry->flags & ENTRY_EXTRA)))
+				*APPEND(kept.all, kept.count) = all[i];
 	return kept;
 }
 
@@ -137,7 +134,8 @@ struct entry_search entry_search_run(Elf *elf, const char *prefix)
 {
 	struct entry_search search = { .prefix = prefix };
 
-	elf_file_symbols(elf, note_symbol, &search);
+	for_each_symbol(each, elf)
+		note_symbol(&search, &each.symbol);
 	weigh_weak_markers(&search);
 	search.plain_owner = owner_of_plain_names(&search);
 

@@ -104,9 +104,8 @@ static bool changes_static_data(const struct linkage *linkage, struct span funct
 
 /* In a static program, an entry may call memset or munmap as anything else does. Those are told
  * from an allocator's own functions by having a public name of C's, and no state. */
-static void describe_features(void *context, const struct symbol *symbol)
+static void describe_features(struct copy_finder *finder, const struct symbol *symbol)
 {
-	struct copy_finder *finder = context;
 	struct span extent = symbol_span(symbol);
 
 	for (struct feature *feature = first_feature_from(finder, extent.start);
@@ -139,8 +138,8 @@ struct copy_finder *copy_finder_create(const struct linkage *linkage,
 		add_features(finder, &finder->bodies[i]);
 	}
 	SORT(finder->features, finder->feature_count, by_address);
-	if (finder->feature_count)
-		elf_file_symbols(linkage->code->elf, describe_features, finder);
+	for_each_symbol(each, finder->feature_count ? linkage->code->elf : NULL)
+		describe_features(finder, &each.symbol);
 	finder->feature_span.start = UINT64_MAX;
 	for (size_t i = 0; i < finder->feature_count; i++) {
 		const struct feature *feature = &finder->features[i];

@@ -43,6 +43,7 @@ struct named_entry entry_named(const char *symbol);
 const struct entry *entry_list(size_t index);
 
 /* Of several names for one function, the first in this order is the one that it goes by. */
-#define for_each_entry(each)                                      \
-	for (size_t list = 0; list < allocator_count + 2; list++) \
-		for (const struct entry *each = entry_list(list); (each) && (each)->name; (each)++)
+#define for_each_entry(each)                                                                \
+	for (size_t list = 0; list < allocator_count + 2; list++)                           \
+		for (const struct entry *(each) = entry_list(list); (each) && (each)->name; \
+		     (each)++)

@@ -177,9 +177,8 @@ static bool is_candidate(const struct search *search, const struct symbol *symbo
 	       !is_housekeeping(symbol->name);
 }
 
-static void consider(void *context, const struct symbol *symbol)
+static void consider(struct search *search, const struct symbol *symbol)
 {
-	struct search *search = context;
 	struct unknown_entries *found = &search->found;
 	struct span function = symbol_span(symbol);
 
@@ -199,9 +198,8 @@ static void consider(void *context, const struct symbol *symbol)
 						.is_inner = is_inner };
 }
 
-static void note_callers(void *context, const struct symbol *symbol)
+static void note_callers(struct search *search, const struct symbol *symbol)
 {
-	struct search *search = context;
 	const struct unknown_entries *found = &search->found;
 
 	/* One that has a probe of its own will tell if it is called. */
@@ -251,9 +249,10 @@ struct unknown_entries unknown_entries_find(const struct code_reader *code,
 	struct search search = { &linkage, defined, copy_finder_create(&linkage, defined, 0), host,
 				 .reach = reach_of(defined) };
 
-	elf_file_symbols(code->elf, consider, &search);
-	if (has_inner(&search.found))
-		elf_file_symbols(code->elf, note_callers, &search);
+	for_each_symbol(each, code->elf)
+		consider(&search, &each.symbol);
+	for_each_symbol(each, has_inner(&search.found) ? code->elf : NULL)
+		note_callers(&search, &each.symbol);
 	copy_finder_destroy(search.finder);
 	linkage_deinit(&linkage);
 	return search.found;

@@ -91,21 +91,19 @@ char *entry_function(Dwarf_Die *entry)
 	return name ? qualified_name(entry, name) : NULL;
 }
 
-static void visit_children(Dwarf_Die *parent, int depth,
-			   bool (*visit)(void *context, Dwarf_Die *entry, int depth), void *context)
+static void visit_children(Dwarf_Die *parent, int depth, entry_visitor *visit, void *context)
 {
 	Dwarf_Die entry;
 
 	if (depth > MAX_NESTING || dwarf_child(parent, &entry))
 		return;
 	do {
-		if (visit(context, &entry, depth))
+		if (visit(context, &entry))
 			visit_children(&entry, depth + 1, visit, context);
 	} while (!dwarf_siblingof(&entry, &entry));
 }
 
-void entry_visit_tree(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *entry, int depth),
-		      void *context)
+void entry_visit_tree(Dwarf_Die *parent, entry_visitor *visit, void *context)
 {
 	visit_children(parent, 0, visit, context);
 }

@@ -18,7 +18,8 @@ char *entry_function(Dwarf_Die *entry);
 /* Its mangled name if it has one, and else its plain name; or NULL. */
 const char *entry_symbol(Dwarf_Die *entry);
 
+typedef bool entry_visitor(void *context, Dwarf_Die *entry);
+
 /* Visits all entries under PARENT, each before its children. Those are left out if VISIT returns
- * false. DEPTH is 0 for the children of PARENT. */
-void entry_visit_tree(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *entry, int depth),
-		      void *context);
+ * false. */
+void entry_visit_tree(Dwarf_Die *parent, entry_visitor *visit, void *context);

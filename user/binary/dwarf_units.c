@@ -137,7 +137,7 @@ static bool visit_units(const struct visit *visit, Elf *holder, Dwarf *dwarf)
 			visit->unit(visit->context, &unit);
 		split_unit_close(&unit.split);
 	}
-	split_files_deinit(&info.splits);
+	split_file_close(&info.splits.package);
 	return status > 0 && !info.is_corrupt;
 }
 
@@ -190,7 +190,7 @@ struct function_search {
 };
 
 /* A function may be defined anywhere in the tree: in a namespace, or in a class in a function. */
-static bool match_function(void *context, Dwarf_Die *entry, int depth)
+static bool match_function(void *context, Dwarf_Die *entry)
 {
 	const struct function_search *search = context;
 	struct code_ranges ranges = { .unit = search->unit, .entry = entry };

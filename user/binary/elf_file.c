@@ -174,71 +174,70 @@ uint64_t elf_file_offset(Elf *elf, uint64_t address)
 	return code ? code - (const uint8_t *)elf_rawfile(elf, NULL) : 0;
 }
 
-/* Visits those symbols that hold *ADDRESS, or all if that is NULL. The others cost next to nothing.
- */
-static void visit_symbols(Elf *elf, const uint64_t *address, symbol_visitor *visit, void *context)
+static bool next_table(struct symbols *at)
 {
 	GElf_Shdr header;
 
-	for (Elf_Scn *table = NULL; elf && (table = elf_nextscn(elf, table));) {
-		bool is_readable = gelf_getshdr(table, &header) &&
+	while (at->elf && (at->table = elf_nextscn(at->elf, at->table))) {
+		bool is_readable = gelf_getshdr(at->table, &header) &&
 				   (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
-				   is_read_in_place(table) &&
-				   is_read_in_place(elf_getscn(elf, header.sh_link));
-		Elf_Data *data = is_readable ? elf_getdata(table, NULL) : NULL;
+				   is_read_in_place(at->table) &&
+				   is_read_in_place(elf_getscn(at->elf, header.sh_link));
+		Elf_Data *data = is_readable ? elf_getdata(at->table, NULL) : NULL;
 
-		for (size_t i = 1; data && data->d_buf && i < data->d_size / sizeof(Elf64_Sym);
-		     i++) {
-			const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
-
-			if (entry->st_shndx == SHN_UNDEF ||
-			    (address && *address - entry->st_value >= entry->st_size))
-				continue;
-
-			struct symbol symbol = { elf_strptr(elf, header.sh_link, entry->st_name),
-						 entry->st_value, entry->st_size,
-						 GELF_ST_TYPE(entry->st_info),
-						 GELF_ST_BIND(entry->st_info) };
-
-			if (symbol.name && *symbol.name)
-				visit(context, &symbol);
+		if (data && data->d_buf && data->d_size >= sizeof(*at->next)) {
+			at->next = data->d_buf;
+			at->end = at->next + data->d_size / sizeof(*at->next);
+			at->names = header.sh_link;
+			return true;
 		}
 	}
+	return false;
 }
 
-void elf_file_symbols(Elf *elf, symbol_visitor *visit, void *context)
+bool symbols_next(struct symbols *at)
 {
-	visit_symbols(elf, NULL, visit, context);
+	while (at->next != at->end || next_table(at)) {
+		const Elf64_Sym *entry = at->next++;
+
+		if (entry->st_shndx == SHN_UNDEF ||
+		    (at->holding && *at->holding - entry->st_value >= entry->st_size))
+			continue;
+		at->symbol = (struct symbol){ elf_strptr(at->elf, at->names, entry->st_name),
+					      entry->st_value, entry->st_size,
+					      GELF_ST_TYPE(entry->st_info),
+					      GELF_ST_BIND(entry->st_info) };
+		if (at->symbol.name && *at->symbol.name)
+			return true;
+	}
+	return false;
 }
 
-static void keep_smallest(void *context, const struct symbol *symbol)
+void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
+		      void *context)
 {
-	struct symbol *function = context;
-
-	if (symbol->type == STT_FUNC && (!function->name || symbol->size < function->size))
-		*function = *symbol;
+	for_each_symbol(at, elf)
+		visit(context, &at.symbol);
 }
 
 bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function)
 {
 	function->name = NULL;
-	visit_symbols(elf, &address, keep_smallest, function);
+	for (struct symbols at = { .elf = elf, .holding = &address }; symbols_next(&at);)
+		if (at.symbol.type == STT_FUNC &&
+		    (!function->name || at.symbol.size < function->size))
+			*function = at.symbol;
 	return function->name;
-}
-
-static void match_export(void *context, const struct symbol *symbol)
-{
-	struct symbol *found = context;
-
-	if (symbol->binding != STB_LOCAL && (symbol->type == STT_FUNC || found->type != STT_FUNC) &&
-	    !strcmp(symbol->name, found->name))
-		*found = *symbol;
 }
 
 struct symbol elf_file_export(Elf *elf, const char *name)
 {
 	struct symbol found = { .name = name };
 
-	elf_file_symbols(elf, match_export, &found);
+	for_each_symbol(at, elf)
+		if (at.symbol.binding != STB_LOCAL &&
+		    (at.symbol.type == STT_FUNC || found.type != STT_FUNC) &&
+		    !strcmp(at.symbol.name, name))
+			found = at.symbol;
 	return found;
 }

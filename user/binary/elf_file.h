@@ -73,10 +73,23 @@ static inline struct span symbol_span(const struct symbol *symbol)
 	return (struct span){ symbol->address, symbol->address + symbol->size };
 }
 
-typedef void symbol_visitor(void *context, const struct symbol *symbol);
+/* Goes through the symbols that a file defines, in both of its tables. */
+struct symbols {
+	Elf *elf;		 /* may be NULL */
+	const uint64_t *holding; /* if not NULL, only those that hold this address are wanted */
+	struct symbol symbol;	 /* the current one */
+	Elf_Scn *table;
+	const Elf64_Sym *next, *end;
+	size_t names;
+};
 
-/* Visits each symbol that the file defines, in both of its tables. */
-void elf_file_symbols(Elf *elf, symbol_visitor *visit, void *context);
+bool symbols_next(struct symbols *at);
+
+#define for_each_symbol(at, file) for (struct symbols(at) = { .elf = (file) }; symbols_next(&(at));)
+
+/* Calls VISIT for each of them. */
+void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
+		      void *context);
 
 /* The symbol that other files get for NAME; all zeros but the name if there is none. Of several
  * versions, a plain function is preferred to an IFUNC. */

@@ -64,7 +64,7 @@ static bool is_folded_here(const struct fold *fold, uint64_t key)
 	return false;
 }
 
-static bool visit_if_folded_here(void *context, Dwarf_Die *entry, int depth)
+static bool visit_if_folded_here(void *context, Dwarf_Die *entry)
 {
 	struct search *search = context;
 	const char *symbol =

@@ -11,16 +11,11 @@
 static const union rule root = { .kind = RULE_ROOT };
 
 /* Shared, or linked in. */
-static void note_musl(void *is_musl, const struct symbol *symbol)
-{
-	*(bool *)is_musl |=
-		!strcmp(symbol->name, "__dls3") || !strcmp(symbol->name, "libc_start_main_stage2");
-}
-
 static bool has_musl(struct cfi *cfi)
 {
-	if (!cfi->looked_for_musl)
-		elf_file_symbols(cfi->elf, note_musl, &cfi->is_musl);
+	for_each_symbol(at, cfi->looked_for_musl ? NULL : cfi->elf)
+		cfi->is_musl |= !strcmp(at.symbol.name, "__dls3") ||
+				!strcmp(at.symbol.name, "libc_start_main_stage2");
 	cfi->looked_for_musl = true;
 	return cfi->is_musl;
 }

@@ -8,11 +8,6 @@
 
 #define MAX_LISTED_NAMES 16
 
-struct search {
-	const struct lookup *lookup;
-	struct function *all;
-};
-
 /* Of aliases, the one that a programmer would have called comes first: strdup, not __GI___strdup.
  */
 static int by_preference(const void *left_symbol, const void *right_symbol)
@@ -25,16 +20,13 @@ static int by_preference(const void *left_symbol, const void *right_symbol)
 }
 
 /* Of symbols that overlap, the smallest counts. */
-static void consider(void *context, const struct symbol *symbol)
+static void consider(struct function *all, const struct lookup *lookup, const struct symbol *symbol)
 {
-	struct search *search = context;
-	const struct lookup *lookup = search->lookup;
-
 	if (symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC && symbol->type != STT_NOTYPE)
 		return;
 	for (size_t i = lookup_first_from(lookup, symbol->address);
 	     i < lookup->count && lookup->addresses[i] - symbol->address < symbol->size; i++) {
-		struct function *function = &search->all[i];
+		struct function *function = &all[i];
 
 		if (function->count && symbol->size < function->symbols->size)
 			function->count = 0;
@@ -141,12 +133,13 @@ void functions_init(struct functions *functions, const struct lookup *lookup)
 	functions->linker_folds = linker_folds(functions->module) || linker_folds(functions->debug);
 
 	Elf *other = functions->debug ?: functions->mini;
-	struct search search = { lookup, functions->all };
 	size_t table_count = 1 + (elf_file_section(functions->module, ".symtab") &&
 				  elf_file_section(other, ".symtab"));
 
-	elf_file_symbols(functions->module, consider, &search);
-	elf_file_symbols(other, consider, &search);
+	for_each_symbol(at, functions->module)
+		consider(functions->all, lookup, &at.symbol);
+	for_each_symbol(at, other)
+		consider(functions->all, lookup, &at.symbol);
 	for (struct function *each = functions->all; each < functions->all + lookup->count;
 	     each++) {
 		SORT(each->symbols, each->count, by_preference);

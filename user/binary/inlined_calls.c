@@ -4,7 +4,7 @@
 
 #include <dwarf.h>
 
-static bool note_call(void *context, Dwarf_Die *entry, int depth)
+static bool note_call(void *context, Dwarf_Die *entry)
 {
 	struct inlined_calls *calls = context;
 	struct code_ranges ranges = { .unit = calls->unit, .entry = entry };

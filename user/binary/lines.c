@@ -143,7 +143,7 @@ struct call {
 };
 
 /* DWARF 4 has call sites only as an extension of GNU's, with other attributes. */
-static bool note_callee(void *context, Dwarf_Die *entry, int depth)
+static bool note_callee(void *context, Dwarf_Die *entry)
 {
 	struct call *call = context;
 	bool is_gnu = dwarf_tag(entry) == DW_TAG_GNU_call_site;

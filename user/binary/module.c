@@ -163,7 +163,7 @@ uint64_t module_address(const struct module *module, uint64_t file_offset)
 	return file_offset;
 }
 
-static void note_known_symbol(void *context, const struct symbol *symbol)
+static void note_known_symbol(struct known_symbols *known, const struct symbol *symbol)
 {
 	static const char *const roots[] = {
 		"libc_start_main_stage2", "__dls3",
@@ -176,19 +176,15 @@ static void note_known_symbol(void *context, const struct symbol *symbol)
 		[MAPPER_OBJECT] = "_dl_map_object", /* before glibc 2.34, dlopen leaves no frame */
 		[MAPPER_START_UP] = "__dls3",
 	};
-	struct known_symbols *known = context;
 	struct span span = symbol_span(symbol);
 
 	if (!strcmp(symbol->name, "main") && symbol->type == STT_FUNC)
 		known->main = span;
 	if (!strcmp(symbol->name, "start_thread") && symbol->type == STT_FUNC)
 		known->start_thread = span;
-	if (!strcmp(symbol->name, "_start"))
-		known->is_program = true;
-	if (!strcmp(symbol->name, "_rtld_global"))
-		known->is_dynamic_linker = true;
-	if (!strcmp(symbol->name, "__lsan_do_leak_check"))
-		known->uses_ptrace = true;
+	known->is_program |= !strcmp(symbol->name, "_start");
+	known->is_dynamic_linker |= !strcmp(symbol->name, "_rtld_global");
+	known->uses_ptrace |= !strcmp(symbol->name, "__lsan_do_leak_check");
 	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
 		known->has_runtime[i] |= !strcmp(symbol->name, runtime_kinds[i].symbol);
 		if (runtime_kinds[i].interpreter &&
@@ -221,7 +217,8 @@ const struct known_symbols *module_known_symbols(struct module *module)
 		SCOPED_ELF Elf *elf = elf_file_open(module->fd);
 		struct known_symbols *known = NEW(struct known_symbols);
 
-		elf_file_symbols(elf, note_known_symbol, known);
+		for_each_symbol(each, elf)
+			note_known_symbol(known, &each.symbol);
 		module->known = known;
 	}
 	pthread_mutex_unlock(&module->lock);

@@ -27,7 +27,7 @@ bool is_skeleton(Dwarf_Die *unit)
 	return dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name);
 }
 
-static void close_file(struct split_file *file)
+void split_file_close(struct split_file *file)
 {
 	if (file->elf) {
 		elf_end(file->elf);
@@ -35,11 +35,6 @@ static void close_file(struct split_file *file)
 		debug_sections_deinit(&file->sections);
 	}
 	*file = (struct split_file){ 0 };
-}
-
-void split_files_deinit(struct split_files *files)
-{
-	close_file(&files->package);
 }
 
 /* The row of the unit in a package's index, from 1; or 0. The index is a hash table of ids. */
@@ -186,7 +181,7 @@ static bool search(const struct lookup *lookup, const char *path, uint64_t id,
 		if (debug_sections_inflate(file->elf, &file->sections) &&
 		    find_in_file(unit, file, id))
 			return true;
-		close_file(file);
+		split_file_close(file);
 	}
 	return false;
 }
@@ -199,7 +194,7 @@ static bool find_in_packages(struct split_files *files, uint64_t id, struct spli
 		return true;
 	if (!search(files->lookup, NULL, id, &other, unit))
 		return false;
-	close_file(&files->package);
+	split_file_close(&files->package);
 	files->package = other;
 	return true;
 }
@@ -254,7 +249,7 @@ bool split_unit_open(struct split_files *files, Dwarf_Die *skeleton, struct spli
 void split_unit_close(struct split_unit *unit)
 {
 	close_view(unit);
-	close_file(&unit->own);
+	split_file_close(&unit->own);
 }
 
 struct cursor split_unit_range_list(const struct split_unit *unit, const Dwarf_Attribute *ranges)

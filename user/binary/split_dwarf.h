@@ -24,7 +24,8 @@ struct split_files {
 	struct split_file package; /* the one that had the last unit, and so will have the next */
 };
 
-void split_files_deinit(struct split_files *files);
+/* Needed for the package, once all units have been read. */
+void split_file_close(struct split_file *file);
 
 struct split_unit {
 	Dwarf_Die root;

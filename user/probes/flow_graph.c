@@ -40,20 +40,14 @@ static bool is_copier(const char *name)
 	       (!strcmp(name, "memset") || !strcmp(name, "memcpy") || !strcmp(name, "memmove"));
 }
 
-static void note_copier(void *context, const struct symbol *symbol)
-{
-	struct spans *copiers = context;
-
-	if (is_copier(symbol->name) && copiers->count < MAX_COPIERS)
-		*APPEND(copiers->all, copiers->count) =
-			(struct span){ symbol->address, symbol->address + 1 };
-}
-
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code)
 {
 	*bounds = (struct flow_bounds){ .critical = critical_sections_read(code->elf) };
 	bounds->memory = NEW(struct flow_memory);
-	elf_file_symbols(code->elf, note_copier, &bounds->copiers);
+	for_each_symbol(at, code->elf)
+		if (is_copier(at.symbol.name) && bounds->copiers.count < MAX_COPIERS)
+			*APPEND(bounds->copiers.all, bounds->copiers.count) =
+				(struct span){ at.symbol.address, at.symbol.address + 1 };
 }
 
 void flow_bounds_deinit(struct flow_bounds *bounds)

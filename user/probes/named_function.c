@@ -78,10 +78,8 @@ static bool is_called(const char *symbol, const char *name)
 	       ends_with_scope(drop_brackets(bare), name);
 }
 
-static void consider(void *context, const struct symbol *symbol)
+static void consider(struct search *search, const struct symbol *symbol)
 {
-	struct search *search = context;
-
 	if (symbol->type == STT_FUNC && search->sites->count < MAX_NAMESAKES &&
 	    strstr(symbol->name, search->word) && is_called(symbol->name, search->name) &&
 	    elf_file_offset(search->code.elf, symbol->address))
@@ -100,12 +98,14 @@ void named_function_sites(const struct module *module, const struct debug_source
 	SCOPED char *word = first_word(name);
 	struct search search = { name, word, { elf, cfi_open(module->fd) }, sites };
 
-	elf_file_symbols(elf, consider, &search);
+	for_each_symbol(each, elf)
+		consider(&search, &each.symbol);
 	if (!sites->count && !elf_file_section(elf, ".symtab")) {
 		struct debug_files files = debug_files_open(module, sources);
 		SCOPED_ELF Elf *debug = elf_file_open(files.debug);
 
-		elf_file_symbols(debug, consider, &search);
+		for_each_symbol(each, debug)
+			consider(&search, &each.symbol);
 		debug_files_close(&files);
 	}
 	cfi_close(search.code.cfi);

@@ -94,21 +94,15 @@ static __always_inline __u64 fault_address(const struct task_struct *task)
 	return task->thread.cr2;
 }
 
-static __always_inline long system_call_word(const struct pt_regs *registers)
-{
-	return (long)registers->orig_ax;
-}
-
-/* The kernel ignores the upper half. */
 static __always_inline long system_call_number(const struct pt_regs *registers)
 {
-	return (int)registers->orig_ax;
+	return (long)registers->orig_ax;
 }
 
 /* Of a thread that is in the kernel: whether it asked to be, and not through a probe. */
 static __always_inline bool in_program_system_call(const struct pt_regs *registers)
 {
-	long number = system_call_number(registers);
+	int number = (int)system_call_number(registers); /* the kernel ignores the upper half */
 
 	return number >= 0 && number != SYSCALL_URETPROBE && number != SYSCALL_UPROBE;
 }

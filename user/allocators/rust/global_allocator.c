@@ -177,22 +177,6 @@ static bool add_entries(struct collection collection, const struct rust_symbols 
 	return added;
 }
 
-struct inlining {
-	struct copy_finder *finder;
-	bool is_found;
-};
-
-static void look_for_copy(void *context, const struct symbol *symbol)
-{
-	struct inlining *inlining = context;
-	struct span function = symbol_span(symbol);
-
-	if (!inlining->is_found && symbol->type == STT_FUNC)
-		inlining->is_found =
-			copy_finder_compare(inlining->finder, function) >= LIKENESS_POSSIBLE &&
-			!copy_finder_is_inner(inlining->finder, function.start);
-}
-
 /* The kinds of path that one of the four functions has, if it is an entry and small enough to be
  * inlined. A function to which it leaves its work has not been inlined even there. */
 static enum paths inlinable_paths(struct copy_finder *finder, const struct defined_entries *defined,
@@ -229,20 +213,20 @@ static enum rust_allocator judge_inlining(const struct linkage *linkage,
 		if (!entry_at(defined, (struct destination){ .address = functions[i].start }))
 			copy_finder_ignore(finder, functions[i]);
 
-	struct inlining inlining = {
-		finder,
+	bool is_inlined =
 		is_altered(linkage, functions) ||
-			inlinable_paths(finder, defined, functions[RUST_ALLOC]) ==
-				PATH_PAST_NOTHING ||
-			inlinable_paths(finder, defined, functions[RUST_DEALLOC]) ==
-				PATH_PAST_NOTHING,
-	};
+		inlinable_paths(finder, defined, functions[RUST_ALLOC]) == PATH_PAST_NOTHING ||
+		inlinable_paths(finder, defined, functions[RUST_DEALLOC]) == PATH_PAST_NOTHING;
 	bool may_resize_unseen =
 		inlinable_paths(finder, defined, functions[RUST_REALLOC]) & PATH_PAST_NOTHING;
 
-	elf_file_symbols(linkage->code->elf, look_for_copy, &inlining);
+	for_each_symbol(at, linkage->code->elf)
+		if (!is_inlined && at.symbol.type == STT_FUNC)
+			is_inlined = copy_finder_compare(finder, symbol_span(&at.symbol)) >=
+					     LIKENESS_POSSIBLE &&
+				     !copy_finder_is_inner(finder, at.symbol.address);
 	copy_finder_destroy(finder);
-	if (inlining.is_found)
+	if (is_inlined)
 		return RUST_INLINED;
 	return may_resize_unseen ? RUST_RESIZES_UNSEEN : RUST_OWN;
 }
