@@ -30,7 +30,7 @@ def test_stacks_may_take_most_of_the_budget(lab):
     assert memory.peak <= 64 * MIB
 
 
-def test_a_full_pool_is_in_use_and_leaves_room_for_every_format(lab):
+def test_a_full_budget_is_in_use_and_leaves_room_for_every_format(lab):
     endings = ("allocbpf", "folded", "pb.gz", "massif", "html")
     files = [word for ending in endings for word in ("-w", f"run.{ending}")]
     profiler, memory = flood(lab, "stacks", 120000, 64, "--tree", *files)
@@ -67,7 +67,7 @@ def test_a_sum_that_leaves_out_folded_stacks_says_so(lab):
 
 
 @pytest.mark.parametrize("reader_is_stuck", [soak(False), True])
-def test_floods_of_every_kind_share_the_pool(lab, reader_is_stuck):
+def test_floods_of_every_kind_share_the_budget(lab, reader_is_stuck):
     """A reader that takes nothing keeps a snapshot alive, with all the stacks that were in it."""
     target = lab.target("floods", "all", 40000, env=BURSTS)
     reader, writer = os.pipe()

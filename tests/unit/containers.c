@@ -128,6 +128,14 @@ static void an_array_keeps_its_elements_as_its_count_moves(void **state)
 			*APPEND(array, count) = even;
 			assert_int_equal(memcmp(array, model, count * sizeof(*array)), 0);
 		}
+		size_t kept = 0;
+
+		for (size_t i = 0; i < count; i++)
+			if (model[i] % 3)
+				model[kept++] = model[i];
+		KEEP_IF(array, count, *it % 3);
+		assert_int_equal(count, kept);
+		assert_int_equal(memcmp(array, model, count * sizeof(*array)), 0);
 		SORT(array, count, by_value);
 		for (size_t i = 0; i < count; i++) {
 			assert_non_null(SEARCH(&model[i], array, count, by_value));

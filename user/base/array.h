@@ -30,6 +30,19 @@ static inline void *array_grown_if_full(void *array, size_t count, size_t elemen
 		left_to_see > 0;                                           \
 	})
 
+/* Removes the elements for which CONDITION, an expression of the element `it`, is false. The rest
+ * keep their order. */
+#define KEEP_IF(array, count, condition)                     \
+	({                                                   \
+		size_t kept_ = 0;                            \
+		for (size_t i_ = 0; i_ < (count); i_++) {    \
+			const __auto_type it = &(array)[i_]; \
+			if (condition)                       \
+				(array)[kept_++] = *it;      \
+		}                                            \
+		(count) = kept_;                             \
+	})
+
 /* -1, 0 or 1, for the functions that SORT() and SEARCH() take. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 

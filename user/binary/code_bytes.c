@@ -1,7 +1,5 @@
 #include "user/binary/code_bytes.h"
 
-#include "user/base/memory.h"
-
 struct code_bytes code_bytes_of_segment(Elf *elf, uint64_t address)
 {
 	GElf_Phdr segment;

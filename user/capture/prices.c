@@ -1,6 +1,5 @@
 #include "user/capture/prices.h"
 
-#include "user/arch/instruction.h"
 #include "user/base/clock.h"
 #include "user/process/maps.h"
 

@@ -1,6 +1,5 @@
 #include "user/control/guard_client.h"
 
-#include "user/arch/instruction.h"
 #include "user/control/probed_files.h"
 #include "user/gate/gate_list.h"
 #include "user/remote/memory.h"

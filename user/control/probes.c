@@ -56,23 +56,20 @@ static void take_tried_links(struct target *target, struct links *links)
 static void start_over(struct target *target, bool has_execed, struct links *stale)
 {
 	struct anchor anchor = target->anchor;
-	size_t kept = 0;
 
 	if (target->heap.gated && has_execed)
 		probes_take_links(target, stale);
 	else if (target->code.anchor_gone)
 		take_tried_links(target, stale);
-	for (size_t i = 0; i < target->tried_count; i++)
-		if (target->tried[i].links.count || target_shares_probes(target))
-			target->tried[kept++] = target->tried[i];
-	target->tried_count = kept;
+	KEEP_IF(target->tried, target->tried_count,
+		it->links.count || target_shares_probes(target));
 	/* A command's process is stopped at each exec, even if we hear of that from BPF first. */
 	target->is_held |= target->is_ours && !target->uses_ptrace && has_execed;
 	if (has_execed)
 		target->forwarding_count = 0;
 	/* An anchor that has not gone made the exec, and has taken the process's id. */
 	anchor.thread = target->process.pid;
-	if (kept && !target_shares_probes(target))
+	if (target->tried_count && !target_shares_probes(target))
 		set_anchor(target, anchor);
 }
 

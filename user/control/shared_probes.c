@@ -1,6 +1,5 @@
 #include "user/control/shared_probes.h"
 
-#include "bpf/arch/abi.h"
 #include "user/control/hooks.h"
 
 #include <string.h>

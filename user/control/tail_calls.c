@@ -27,16 +27,11 @@ static bool is_entry(const struct code_reader *code, const struct allocator_prob
 static void leave_unprobed(struct target *target, const struct mapped_module *allocator,
 			   struct sites *sites, const struct tail_call *call, uint64_t pointer)
 {
-	size_t kept = 0;
-
 	if (pointer && call->forwarder.end)
 		*APPEND(target->forwardings, target->forwarding_count) =
 			(struct forwarding){ allocator->bias + call->variable, pointer };
-	for (size_t i = 0; i < sites->count; i++)
-		if (!span_holds(call->forwarder,
-				module_address(allocator->module, sites->all[i].file_offset)))
-			sites->all[kept++] = sites->all[i];
-	sites->count = kept;
+	KEEP_IF(sites->all, sites->count,
+		!span_holds(call->forwarder, module_address(allocator->module, it->file_offset)));
 }
 
 /* Does nothing unless CALL leads into MAPPED. POINTER is where it leads if it has no name. Returns

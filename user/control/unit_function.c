@@ -1,6 +1,5 @@
 #include "user/control/unit_function.h"
 
-#include "user/base/text.h"
 #include "user/binary/elf_file.h"
 #include "user/probes/named_function.h"
 

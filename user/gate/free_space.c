@@ -1,6 +1,5 @@
 #include "user/gate/free_space.h"
 
-#include "bpf/abi/records.h"
 #include "user/arch/gate_abi.h"
 
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "user/gate/session.h"
 
-#include "bpf/abi/records.h"
 #include "user/base/clock.h"
 #include "user/base/hash.h"
 #include "user/gate/inside/layout.h"

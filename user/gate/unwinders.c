@@ -1,6 +1,5 @@
 #include "user/gate/unwinders.h"
 
-#include "bpf/abi/records.h"
 #include "user/arch/thread_registers.h"
 #include "user/base/text.h"
 #include "user/gate/persistent.h"

@@ -1,7 +1,6 @@
 #include "user/guard/repair_in_place.h"
 
 #include "user/arch/gate_abi.h"
-#include "user/arch/instruction.h"
 #include "user/remote/memory.h"
 
 #include <string.h>

@@ -12,7 +12,6 @@ static void list_code(struct recording *recording, struct loaded_code *code)
 {
 	const struct image_facts *facts = &recording->image->facts;
 	const struct code_map *map = &recording->code;
-	size_t kept = 0;
 	uint64_t bias;
 
 	*code = (struct loaded_code){
@@ -27,10 +26,8 @@ static void list_code(struct recording *recording, struct loaded_code *code)
 			*APPEND(code->modules, code->count) =
 				(struct mapped_module){ map->seen[i].module, bias };
 	/* The sender takes its probes off the modules that a complete list lacks. */
-	for (size_t i = 0; i < recording->probed_count; i++)
-		if (!code->is_complete || code_map_bias(map, recording->probed[i].module, &bias))
-			recording->probed[kept++] = recording->probed[i];
-	recording->probed_count = kept;
+	KEEP_IF(recording->probed, recording->probed_count,
+		!code->is_complete || code_map_bias(map, it->module, &bias));
 }
 
 static void note_probed(struct recording *recording, struct module *allocator, uint64_t since)

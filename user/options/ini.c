@@ -4,7 +4,6 @@
 #include "user/base/text.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <ini.h>

@@ -278,6 +278,7 @@ static bool passes_peak(const struct study *study, size_t first, double rise)
 	       study->row->history->peak_bytes[mark] + rise / 4;
 }
 
+/* For a floor that rises steadily through WINDOW to a new high: whether that is beyond chance. */
 static bool floor_rises(const struct study *study, const double window[4])
 {
 	const struct period *period = study->period;
@@ -285,9 +286,6 @@ static bool floor_rises(const struct study *study, const double window[4])
 	const size_t second = index_at(count, window[1]);
 	const double *seconds = period->seconds;
 
-	if (!keeps_rising(period, &study->curve.floor, count, window) ||
-	    !is_at_new_high(study, window[2]))
-		return false;
 	if (only_swells(study, first))
 		return true;
 
@@ -321,7 +319,7 @@ static bool resizes_gain(const struct resizes *resizes)
 
 /* Whether most of what the stack releases is blocks that it resizes to no larger a size. Its rise
  * may then be only that it takes over, by realloc, blocks that another stack allocated. */
-static bool resizes_in_vain(const struct row *row)
+static bool resizes_without_gain(const struct row *row)
 {
 	const struct resizes *resizes = &row->history->resizes;
 
@@ -337,9 +335,7 @@ static bool outpaces_releases(const struct study *study, const double window[4])
 	const size_t count = period->count, release = study->row->history->first_release;
 	size_t first = index_at(count, window[0]);
 
-	if (release <= period->first_point || resizes_in_vain(study->row) ||
-	    !keeps_rising(period, &study->curve.floor, count, window) ||
-	    !is_at_new_high(study, window[2]))
+	if (release <= period->first_point || resizes_without_gain(study->row))
 		return false;
 	if (study->released > study->held * FEW_RELEASES)
 		first = MAX(first, release - period->first_point);
@@ -370,11 +366,13 @@ static bool find_rise(struct study *study)
 	for (size_t i = 0; i < ARRAY_SIZE(windows); i++) {
 		bool by_age = overdue_rises(study, windows[i]);
 		size_t count = by_age ? study->overdue_count : study->period->count;
-		bool by_floor = !by_age && floor_rises(study, windows[i]);
+		bool is_steady = !by_age && keeps_rising(study->period, &study->curve.floor, count,
+							 windows[i]);
+		bool is_highest = is_steady && is_at_new_high(study, windows[i][2]);
+		bool by_floor = is_highest && floor_rises(study, windows[i]);
 
-		if (!by_age && !by_floor && !outpaces_releases(study, windows[i]) &&
-		    !(resizing > 0 &&
-		      keeps_rising(study->period, &study->curve.floor, count, windows[i])))
+		if (!by_age && !by_floor && !(is_highest && outpaces_releases(study, windows[i])) &&
+		    !(is_steady && resizing > 0))
 			continue;
 		study->curve.has_turned_over =
 			by_floor && study->period->view == VIEW_HEAP &&

@@ -166,7 +166,7 @@ void profile_end_image(struct image *image, struct ending ending, uint64_t time)
 	image_advance(image, time);
 	image->facts.ending = ending;
 	image->facts.ended = time;
-	/* Blocks can be listed after the end until the living need the room. */
+	/* Blocks can be listed after the end until running processes need the memory. */
 	if (!profile->options.list_blocks)
 		image_freeze_heap(image, time);
 	regions_condense(&image->regions);

@@ -1,6 +1,5 @@
 #include "user/profile/regions.h"
 
-#include "bpf/abi/records.h"
 #include "user/base/clock.h"
 
 #include <string.h>

@@ -27,7 +27,7 @@ static void add_pool(struct row *sum, const struct row *part)
 void row_add(struct row *sum, const struct row *part)
 {
 	add_pool(sum, part);
-	/* One stack that grows makes the sum grow, and one in doubt leaves it in doubt. */
+	/* One stack that grows makes the sum grow, and one that is too early makes it too early. */
 	if (!sum->cost.total_count || part->trend.verdict == VERDICT_GROWING ||
 	    (sum->trend.verdict == VERDICT_FLAT && part->history))
 		sum->trend.verdict = part->trend.verdict;

@@ -104,7 +104,7 @@ static void copy_residency(struct image_snapshot *copy, const struct image *imag
 	}
 }
 
-/* Without ROW_OF_STACK, which is room to work in, it copies no rows. */
+/* Without ROW_OF_STACK, which is scratch memory, it copies no rows. */
 static void copy_image(struct image_snapshot *copy, struct image *image, uint64_t time,
 		       uint32_t *row_of_stack)
 {

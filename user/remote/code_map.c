@@ -225,13 +225,9 @@ bool code_map_bias(const struct code_map *map, const struct module *module, uint
 
 void code_map_forget_unmapped(struct code_map *map)
 {
-	size_t kept = 0;
 	uint64_t bias;
 
-	for (size_t i = 0; i < map->seen_count; i++)
-		if (code_map_bias(map, map->seen[i].module, &bias))
-			map->seen[kept++] = map->seen[i];
-	map->seen_count = kept;
+	KEEP_IF(map->seen, map->seen_count, code_map_bias(map, it->module, &bias));
 }
 
 static struct module *generated_module(struct code_map *map)

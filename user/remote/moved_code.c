@@ -1,6 +1,5 @@
 #include "user/remote/moved_code.h"
 
-#include "bpf/abi/records.h"
 #include "user/remote/memory.h"
 
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "user/base/memory.h"
 #include "user/remote/give_up.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>

@@ -18,18 +18,13 @@ void folded_frames_deinit(struct folded_frames *folded)
 
 void folded_frames_keep(struct folded_frames *folded, bool *needed)
 {
-	size_t kept = 0;
-
 	for (size_t i = 0; i < folded->module_count; i++) {
 		needed[FIRST_SPARE + i] =
 			folded->modules[i] != NO_MODULE && needed[folded->modules[i]];
 		if (!needed[FIRST_SPARE + i])
 			folded->modules[i] = NO_MODULE;
 	}
-	for (size_t i = 0; i < folded->count; i++)
-		if (needed[frame_module(folded->all[i].frame)])
-			folded->all[kept++] = folded->all[i];
-	folded->count = kept;
+	KEEP_IF(folded->all, folded->count, needed[frame_module(it->frame)]);
 	for (size_t i = 0; i < folded->callees.table.count; i++)
 		if (!needed[frame_module(folded->callees.table.keys[i])])
 			hash_table_clear(&folded->callees.table);

@@ -83,12 +83,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 void symbolizer_keep(struct symbolizer *symbolizer, const bool *needed)
 {
 	SCOPED bool *with_spares = xmemdup(needed, MAX_MODULES, MAX_MODULES);
-	size_t kept = 0;
 
-	for (size_t i = 0; i < symbolizer->failure_count; i++)
-		if (needed[symbolizer->failures[i].module])
-			symbolizer->failures[kept++] = symbolizer->failures[i];
-	symbolizer->failure_count = kept;
+	KEEP_IF(symbolizer->failures, symbolizer->failure_count, needed[it->module]);
 	for (size_t i = 0; i < MAX_MODULES; i++)
 		symbolizer->lacks_split[i] &= needed[i];
 	folded_frames_keep(&symbolizer->folded, with_spares);

@@ -1,7 +1,5 @@
 #include "user/allocators/glibc/mapped_blocks.h"
 
-#include "bpf/abi/records.h"
-
 /* glibc itself maps no more blocks than this, unless it is told to. */
 #define MAX_READS 65536
 

@@ -1,6 +1,5 @@
 #include "user/allocators/rust/wrapped_functions.h"
 
-#include "user/base/memory.h"
 #include "user/binary/function_bounds.h"
 
 #include <string.h>

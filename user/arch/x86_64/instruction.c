@@ -1,7 +1,5 @@
 #include "user/arch/instruction.h"
 
-#include "user/base/memory.h"
-
 #include <Zydis/Zydis.h>
 #include <string.h>
 
