@@ -88,15 +88,14 @@ void snapshots_handle(struct recorder *recorder, const struct message *message)
 
 /* The rest runs on the thread that wants the snapshot. */
 
-static int by_serial(const void *serial, const void *image)
+/* NULL for an image that has ended. */
+static struct live_process *live_process_in(const struct profile_copy *copy,
+					    const struct image_snapshot *image)
 {
-	return COMPARE(((const struct image_facts *)image)->serial, *(const uint64_t *)serial);
-}
-
-/* As they were taken, the latest is first. */
-static struct image_snapshot *image_of(const struct snapshot *snapshot, uint64_t serial)
-{
-	return SEARCH(&serial, snapshot->images, snapshot->image_count, by_serial);
+	for (size_t i = 0; i < copy->live_count; i++)
+		if (copy->live[i].serial == image->facts.serial)
+			return &copy->live[i];
+	return NULL;
 }
 
 static uint64_t own_memory(const struct snapshots *snapshots)
@@ -143,14 +142,17 @@ static void note_gaps(struct snapshot *snapshot, bool heap_wanted)
 }
 
 /* Closes the processes. */
-static void read_live_processes(struct snapshot *snapshot, struct live_process *all, size_t count)
+static void read_live_processes(const struct profile_copy *copy)
 {
+	struct snapshot *snapshot = copy->snapshot;
 	struct process_status most_hugetlb = { 0 };
 
-	for (struct live_process *live = all; count--; live++) {
-		struct image_snapshot *image = image_of(snapshot, live->serial);
+	for_each_image(image, snapshot) {
+		struct live_process *live = live_process_in(copy, image);
 		struct process_status status;
 
+		if (!live)
+			continue;
 		if (snapshot->ranks_processes)
 			process_read_service(&live->process, image->facts.service,
 					     sizeof(image->facts.service));
@@ -166,15 +168,6 @@ static void read_live_processes(struct snapshot *snapshot, struct live_process *
 			xasprintf("pid %d has %s in hugetlb pages, which count neither as RSS "
 				  "nor as resident",
 				  most_hugetlb.pid, format_size(most_hugetlb.hugetlb_bytes).text));
-}
-
-static const struct live_process *live_process_in(const struct profile_copy *copy,
-						  const struct image_snapshot *image)
-{
-	for (size_t i = 0; i < copy->live_count; i++)
-		if (copy->live[i].serial == image->facts.serial)
-			return &copy->live[i];
-	return NULL;
 }
 
 /* A heap view that was wanted may be missing because the only allocator is one without symbols. */
@@ -259,7 +252,7 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct 
 	snapshot->sample_rate = options->sample_rate;
 	snapshot->wall_time = time(NULL);
 	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
-	read_live_processes(snapshot, copy.live, copy.live_count);
+	read_live_processes(&copy);
 	symbolizer_merge(snapshots->options->symbolizer, snapshots->modules, snapshot,
 			 scope.brief ? 0 : borrow(snapshots, false));
 	snapshot_gather(snapshot);
