@@ -38,6 +38,11 @@ static char *from_utf16(char *bytes, size_t *length)
 	return text;
 }
 
+static char *after_byte_order_mark(char *text)
+{
+	return text + (starts_with(text, "\ufeff") ? strlen("\ufeff") : 0);
+}
+
 struct error *text_file_read(const char *path, char **text)
 {
 	/* A pipe with no writer must not hold a reload up. */
@@ -60,7 +65,7 @@ struct error *text_file_read(const char *path, char **text)
 
 	if (!whole || strlen(whole) != length)
 		return error_usage("Save it as UTF-8.", "%s is not text", path);
-	*text = xstrdup(whole + (starts_with(whole, "\ufeff") ? strlen("\ufeff") : 0));
+	*text = xstrdup(after_byte_order_mark(whole));
 	return NULL;
 }
 
@@ -157,17 +162,19 @@ static struct error *read_heading(struct ini *ini)
 	return ini->on_section(ini->context, text_unwrap(ini->line + 1));
 }
 
-/* Gives inih the next line, which is empty in the place of a heading. */
+/* Gives inih the next line, which is empty in the place of a heading. Files that were joined have a
+ * byte-order mark each, and one that was converted twice ends its lines with CR CR LF. */
 static char *next_line(char *buffer, int size, void *context)
 {
 	struct ini *ini = context;
-	char *end = ini->rest + strcspn(ini->rest, "\r\n");
+	char *end = ini->rest + strcspn(ini->rest, "\r\n"), *feed = end + strspn(end, "\r");
 
 	if (ini->error || !*ini->rest)
 		return NULL;
-	ini->line = ini->rest + strspn(ini->rest, " \t\f\v");
+	ini->line = after_byte_order_mark(ini->rest);
+	ini->line += strspn(ini->line, " \t\f\v");
 	ini->line_number++;
-	ini->rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+	ini->rest = *feed == '\n' ? feed + 1 : end + (*end != '\0');
 	*end = '\0';
 	if (*ini->line == '[')
 		ini->error = read_heading(ini);
