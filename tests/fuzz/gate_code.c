@@ -21,7 +21,9 @@ static void check_patches(const struct gate_header *gate, const struct detour *d
 static const struct entry *entry_numbered(size_t number)
 {
 	for (;;)
-		for_each_entry(entry) if (!number--) return entry;
+		for_each_entry(entry)
+			if (!number--)
+				return entry;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

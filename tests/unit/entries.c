@@ -61,8 +61,7 @@ static void no_probe_lies_in_a_critical_section(void **state)
 
 static void a_token_changes_no_argument(void **state)
 {
-	for_each_entry(entry)
-	{
+	for_each_entry(entry) {
 		const struct entry *expected = entry->flags & ENTRY_PREFIXED ? NULL : entry;
 		SCOPED char *as_argument = xasprintf("__alloc_token_%s", entry->name);
 		SCOPED char *in_name = xasprintf("__alloc_token_40_%s", entry->name);

@@ -1,7 +1,7 @@
-/* What the strings in a file say about the code in it that manages memory.
+/* Recognising an allocator or a language runtime in a file by the strings that the file holds.
  *
- * An allocator whose symbols were stripped, or whose entries were inlined, cannot be probed, but
- * its messages are still there to be found. */
+ * An allocator whose symbols were stripped, or whose entries were inlined, cannot be probed. But
+ * its messages are still in the file, so the report can say why memory went unseen. */
 #pragma once
 
 #include "user/profile/pool_kinds.h"

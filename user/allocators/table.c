@@ -48,8 +48,10 @@ const char *allocator_skip_prefix(const struct allocator *allocator, const char 
 
 static const struct entry *find_entry(const char *name, bool had_prefix)
 {
-	for_each_entry(entry) if (*name == *entry->name && !strcmp(name, entry->name) &&
-				  (had_prefix || !(entry->flags & ENTRY_PREFIXED))) return entry;
+	for_each_entry(entry)
+		if (*name == *entry->name && !strcmp(name, entry->name) &&
+		    (had_prefix || !(entry->flags & ENTRY_PREFIXED)))
+			return entry;
 	return NULL;
 }
 

@@ -213,13 +213,6 @@ bool symbols_next(struct symbols *at)
 	return false;
 }
 
-void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
-		      void *context)
-{
-	for_each_symbol(at, elf)
-		visit(context, &at.symbol);
-}
-
 bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function)
 {
 	function->name = NULL;

@@ -87,10 +87,6 @@ bool symbols_next(struct symbols *at);
 
 #define for_each_symbol(at, file) for (struct symbols(at) = { .elf = (file) }; symbols_next(&(at));)
 
-/* Calls VISIT for each of them. */
-void elf_file_symbols(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
-		      void *context);
-
 /* The symbol that other files get for NAME; all zeros but the name if there is none. Of several
  * versions, a plain function is preferred to an IFUNC. */
 struct symbol elf_file_export(Elf *elf, const char *name);

@@ -42,8 +42,12 @@ static struct span look_in_index(const struct code_reader *code, uint64_t addres
 
 	/* Only the encodings that every linker writes are read. */
 	cursor_take(&index, 2); /* the version, and how the address of .eh_frame is encoded */
-	if (cursor_number(&index, 1) != DW_EH_PE_udata4 ||
-	    cursor_number(&index, 1) != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+
+	uint64_t count_encoding = cursor_number(&index, 1),
+		 table_encoding = cursor_number(&index, 1);
+
+	if (count_encoding != DW_EH_PE_udata4 ||
+	    table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		return (struct span){ 0 };
 	cursor_take(&index, 4); /* that address */
 	for (uint64_t count = cursor_number(&index, 4); count-- && index.left >= 8;) {

@@ -1,8 +1,9 @@
-/* What a function's code refers to outside itself: the functions that it calls, and the static data
- * that it may change. Calls are followed through the linker's stubs and its global offset table.
+/* Finding what a function's code refers to outside itself: the functions that it calls, and the
+ * static data that it may change. Calls are followed through the linker's stubs and the global
+ * offset table.
  *
- * This tells what a function is for when its name does not. Unlike a flow graph it is no basis for
- * placing probes inside a function, so it takes any code, and guesses where it must. */
+ * This tells what a function is for when its name does not. No probe is placed by it, so unlike
+ * probes/flow_graph.h it accepts any code, and guesses where it must. */
 #pragma once
 
 #include "user/binary/code.h"

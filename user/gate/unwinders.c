@@ -122,10 +122,8 @@ struct glibc_symbols {
 	uint64_t main_record, records, record_count; /* of a static program */
 };
 
-static void note_symbol(void *context, const struct symbol *symbol)
+static void note_symbol(struct glibc_symbols *found, const struct symbol *symbol)
 {
-	struct glibc_symbols *found = context;
-
 	if (!strcmp(symbol->name, "_dl_find_object"))
 		found->find_object = symbol->address;
 	else if (!strcmp(symbol->name, "_rtld_global_ro"))
@@ -142,7 +140,8 @@ static struct glibc_symbols symbols_of(Elf *elf)
 {
 	struct glibc_symbols found = { 0 };
 
-	elf_file_symbols(elf, note_symbol, &found);
+	for_each_symbol(each, elf)
+		note_symbol(&found, &each.symbol);
 	return found;
 }
 

@@ -24,10 +24,8 @@ static void add(struct tables *tables, const char *name, struct table_entry entr
 		MAP_PUT(&tables->entries, key, entry);
 }
 
-static void add_export(void *context, const struct symbol *symbol)
+static void add_export(struct tables *tables, const struct symbol *symbol)
 {
-	struct tables *tables = context;
-
 	if (starts_with(symbol->name, EXPORT_PREFIX))
 		add(tables, symbol->name,
 		    (struct table_entry){
@@ -44,7 +42,8 @@ void tables_read(struct tables *tables, Elf *library)
 {
 	char name[2 * NAME_BYTES];
 
-	elf_file_symbols(library, add_export, tables);
+	for_each_symbol(each, library)
+		add_export(tables, &each.symbol);
 	for (uint64_t i = 0, at = EXPORT("Structs");
 	     i < MAX_ENTRIES && name_at(tables, at + EXPORT("StructEntryTypeNameOffset"), name) &&
 	     name_at(tables, at + EXPORT("StructEntryFieldNameOffset"),
