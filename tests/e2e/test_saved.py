@@ -36,8 +36,7 @@ def differences(given, expected, path=""):
         yield f"{path}: {given!s:.80} is not {expected!s:.80}"
 
 
-@pytest.mark.parametrize("name", ["version-1", "0.1.0-native", "0.1.0-sampled", "0.1.0-java",
-                                  "0.1.0-several"])
+@pytest.mark.parametrize("name", ["0.1.0-native", "0.1.0-sampled", "0.1.0-java", "0.1.0-several"])
 def test_old_profiles_give_every_value_that_they_gave(lab, name):
     expected = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes()))
     assert not list(differences(lab.read(SAMPLES / f"{name}.allocbpf"), expected))
@@ -161,6 +160,13 @@ def test_the_text_in_a_file_is_not_trusted(lab):
 def test_a_stack_may_name_only_frames_that_are_in_the_file(lab):
     last, beyond = report_on(lab, *one_stack(0)), report_on(lab, *one_stack(1))
     assert (last.wait(), beyond.wait()) == (0, 1) and "damaged" in beyond.err
+
+
+@pytest.mark.parametrize("kinds, status", [(0, 1), (5, 1), (6, 0), (7, 1)])
+def test_an_account_has_a_figure_for_each_kind_of_memory(lab, kinds, status):
+    account = field(21, field(7, bytes(kinds)))
+    image = field(4, field(2, 7) + field(22, 1) + field(23, b"") + field(24, b"") + account)
+    assert report_on(lab, image).wait() == status
 
 
 def test_a_file_may_name_only_runtimes_that_are_known(lab):

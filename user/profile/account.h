@@ -53,9 +53,8 @@ struct rss_account {
 	int64_t shared, older_blocks, swap;
 	uint64_t age; /* of the scan, at the process's end or else at the time of the snapshot */
 	bool is_outdated; /* the process has grown by much since the scan */
-	/* What was resident of the mappings older than the trace. A saved profile may not say. */
+	/* What was resident of the mappings older than the trace. */
 	uint64_t older_at_start[MEMORY_KIND_COUNT];
-	bool knows_older;
 };
 
 /* The account for a process that has come to have SIZE at TIME. Whatever its anonymous memory has

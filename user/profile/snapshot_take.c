@@ -91,7 +91,6 @@ static void copy_residency(struct image_snapshot *copy, const struct image *imag
 	copy->has_residency = true;
 	*account = account_of_residency(&image->residency, &size, time);
 	account->is_outdated &= image->facts.ended != 0;
-	account->knows_older = true;
 	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
 		account->older_at_start[kind] = MAX(image->regions.at_start.older[kind], 0);
 	if (!image_accounts_for_heap(copy))

@@ -54,7 +54,7 @@ static json_t *before_tracing_json(const struct image_snapshot *image)
 		json_t *part = json_of_part(image, &image->before_tracing[kind]);
 
 		set(part, "start_resident_bytes",
-		    number_if(image->account.knows_older, image->account.older_at_start[kind]));
+		    number_if(image->has_residency, image->account.older_at_start[kind]));
 		json_array_append_new(parts, part);
 	}
 	return parts;

@@ -267,7 +267,7 @@ static void write_older(const struct text_writer *writer, const struct part *par
 	fprintf(writer->stream, "%s: %s",
 		image->facts.from_start ? "mapped by exec" : "before tracing",
 		memory_kinds[part->kind].words);
-	if (image->account.knows_older && change && !image->facts.from_start)
+	if (image->has_residency && change && !image->facts.from_start)
 		fprintf(writer->stream, ", %s resident since", format_change(change).text);
 	fputc('\n', writer->stream);
 }

@@ -209,14 +209,11 @@ static struct rss_account account_of(const Saved__Account *saved, const struct i
 		.start = size_of(saved->rss_at_start, saved->at_start),
 		ACCOUNT_FIELDS(saved),
 		.is_outdated = saved->outdated,
-		.knows_older = saved->n_older_at_start == MEMORY_KIND_COUNT,
 	};
 
 	account.shared = (int64_t)(facts->size.shared_bytes - account.start.shared_bytes);
 	account.swap = (int64_t)(facts->size.swap_bytes - account.start.swap_bytes);
-	if (account.knows_older)
-		memcpy(account.older_at_start, saved->older_at_start,
-		       sizeof(account.older_at_start));
+	memcpy(account.older_at_start, saved->older_at_start, sizeof(account.older_at_start));
 	return account;
 }
 
@@ -254,7 +251,8 @@ static bool read_image(struct reader *reader, const Saved__Image *saved)
 	const Saved__Account *account = saved->account;
 
 	if (!saved->now || !saved->n_points || saved->n_points > TIMELINE_POINTS || !saved->step ||
-	    saved->program > reader->module_count || saved->end_reason > END_UNKNOWN)
+	    saved->program > reader->module_count || saved->end_reason > END_UNKNOWN ||
+	    (account && account->n_older_at_start != MEMORY_KIND_COUNT))
 		return false;
 	finish_image(reader);
 	charge(reader, 2 * sizeof(struct image_snapshot));

@@ -247,7 +247,7 @@ static void put_image(struct writer *writer, const struct selected_image *select
 		.rss_at_start = image->account.start.rss_bytes,
 		.at_start = &at_start,
 		.outdated = image->account.is_outdated,
-		.n_older_at_start = image->account.knows_older ? MEMORY_KIND_COUNT : 0,
+		.n_older_at_start = MEMORY_KIND_COUNT,
 		.older_at_start = (uint64_t *)image->account.older_at_start,
 	};
 	Saved__Image saved = {
