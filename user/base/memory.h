@@ -25,6 +25,12 @@
 		first##number order second##number ? first##number : second##number;           \
 	})
 
+/* A subtraction that stops at 0. */
+static inline uint64_t excess(uint64_t value, uint64_t over)
+{
+	return value - MIN(value, over);
+}
+
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)

@@ -1,7 +1,8 @@
-/* --trace: a line on standard error for each allocation and release.
+/* The log that --trace asks for: a line on standard error for each allocation and release.
  *
- * Events wait in a pipe for a thread of their own. What does not fit is left out of the log, and
- * counted there; the reports lose nothing. */
+ * The thread that counts events must not wait for a reader, so it puts them in a pipe, and a thread
+ * of the log's own prints them. What does not fit in the pipe is left out of the log, and counted
+ * there; the reports lose nothing. */
 #pragma once
 
 #include "user/ingest/options.h"

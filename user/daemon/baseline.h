@@ -1,8 +1,8 @@
-/* The figures of every stack at one moment, kept so that a later snapshot can be turned into the
- * changes since then.
+/* The starting point for a pprof request with seconds=N: the figures of every stack at one moment,
+ * kept so that a later snapshot can be turned into the changes since then.
  *
  * They are in a file with no name, so a baseline takes none of --max-memory while it waits, and no
- * snapshot is held for it. It has no frames: a stack that is gone by the later snapshot is settled
+ * snapshot is held for it. It has no frames: a stack that is gone by the later snapshot is counted
  * in the row of other stacks, and a process that has ended is left out. */
 #pragma once
 

@@ -28,6 +28,6 @@ struct bufferevent *clients_admit(struct clients *clients, struct event_base *ba
 void clients_await_reading(struct clients *clients, const struct bufferevent *connection,
 			   uint64_t delay);
 
-/* Lets go of those that are done, and hangs up on those whose time is up at TIME. True if any are
+/* Frees those that are done, and hangs up on those whose time is up at TIME. True if any are
  * left. */
 bool clients_sweep(struct clients *clients, uint64_t time);

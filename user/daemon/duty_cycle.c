@@ -15,11 +15,6 @@
 /* A turn has missed the growth if that was this many times faster afterwards. */
 #define MISSED_FACTOR 8
 
-static uint64_t excess(uint64_t value, uint64_t over)
-{
-	return value - MIN(value, over);
-}
-
 static uint64_t significant_growth(const struct growth_limits *limits,
 				   const struct memory_usage *usage)
 {

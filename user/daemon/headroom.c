@@ -17,11 +17,6 @@
 /* Of the last ten seconds. systemd-oomd acts at 60% by default, and is often set lower. */
 #define STALLED_PERCENT 10
 
-static uint64_t excess(uint64_t value, uint64_t over)
-{
-	return value - MIN(value, over);
-}
-
 static void replace(char **path, const char *new_path)
 {
 	free(*path);

@@ -68,5 +68,4 @@ void listener_close(struct listener *listener)
 	if (listener->fd >= 0 && listener->address.any.sa_family == AF_UNIX)
 		unlink(listener->address.local.sun_path);
 	close_scoped(&listener->fd);
-	listener->fd = -1;
 }

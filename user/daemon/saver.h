@@ -27,7 +27,7 @@ struct saver;
 /* It deletes nothing until saver_configure(), which must come before any request. */
 struct error *saver_start(struct shared_state *shared, struct saver **saver);
 
-/* Makes the saves that are waiting first. Takes NULL. */
+/* Saves the profiles that are waiting, and then ends the thread. Takes NULL. */
 void saver_stop(struct saver *saver);
 
 /* It keeps nothing that points into OPTIONS. */
@@ -36,4 +36,5 @@ void saver_configure(struct saver *saver, const struct options *options);
 /* False if too many are waiting. */
 bool saver_save(struct saver *saver, const struct save_request *request);
 
+/* Asks for the report of dump.h. */
 void saver_dump(struct saver *saver);

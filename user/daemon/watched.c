@@ -41,8 +41,7 @@ struct memory_usage watched_usage(const struct watched *watched, uint64_t time)
 	return (struct memory_usage){
 		.time = time,
 		.bytes = bytes,
-		.headroom = watched->ceiling ? watched->ceiling - MIN(watched->ceiling, bytes)
-					     : UNKNOWN_HEADROOM,
+		.headroom = watched->ceiling ? excess(watched->ceiling, bytes) : UNKNOWN_HEADROOM,
 		.rate = watched->forecast.near_limit ? forecast_rate(&watched->forecast)
 						     : watched->growth.rate,
 		.near_limit = watched->forecast.near_limit,

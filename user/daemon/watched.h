@@ -29,16 +29,16 @@ struct watched {
 	struct growth growth;
 	struct forecast forecast;
 	uint64_t ceiling;      /* the memory at which it would reach its limit; 0 if not known */
-	uint64_t ceiling_read; /* the time */
-	bool is_restart;       /* of a service that was killed, and has not yet lived a calm time */
+	uint64_t ceiling_read; /* when that was worked out */
+	bool is_restart;       /* of a killed service, and it is younger than calm-time */
 
 	const struct process_rule *rule; /* or NULL */
 	enum heap_rule heap;
-	bool may_gate;
+	bool may_gate; /* --fast is allowed for it */
 
 	enum probe_state probes;
-	uint64_t since; /* they have been in that state */
-	bool was_too_hot;
+	uint64_t since;		 /* when PROBES last changed */
+	bool was_too_hot;	 /* heap probes have slowed it by more than max-overhead */
 	bool heap_missed_growth; /* see duty_cycle_missed_growth() */
 	struct duty_cycle duty_cycle;
 	LIST_ENTRY(watched) link;
@@ -54,7 +54,8 @@ PRINTF_LIKE(2) void watched_log(const struct watched *watched, const char *forma
 
 struct growth_limits growth_limits_of(const struct config *config);
 
-/* Takes in its size, and logs any change of verdict. True if a growth period has ended. */
+/* Takes a new sample of its size, and logs it if the process has begun or ceased to grow, or to
+ * near its limit. True if a growth period has ended. */
 bool watched_follow(struct watched *watched, const struct target_status *status,
 		    struct growth_limits limits);
 
@@ -65,6 +66,7 @@ static inline bool watched_is_growing(const struct watched *watched)
 	return watched->growth.growing || watched->forecast.near_limit;
 }
 
+/* A suspect has heap probes, or a reason for them. */
 static inline bool watched_is_suspect(const struct watched *watched)
 {
 	return watched_is_growing(watched) || watched->is_restart || watched->heap == HEAP_ALWAYS ||

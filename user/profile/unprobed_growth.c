@@ -47,11 +47,6 @@ struct survey {
 	uint64_t outside_bytes; /* of the rows, not counting what probed allocators have mapped */
 };
 
-static uint64_t excess(uint64_t bytes, uint64_t limit)
-{
-	return bytes - MIN(bytes, limit);
-}
-
 static void add_share(struct survey *survey, struct memory_source source, uint64_t bytes)
 {
 	struct share *share = &survey->shares[source.kind];
