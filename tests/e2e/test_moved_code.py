@@ -3,6 +3,7 @@
 import os
 import signal
 from pathlib import Path
+import time
 
 import pytest
 from breadth import core, soak
@@ -181,6 +182,17 @@ def test_probes_that_stay_in_their_file_stay_exact(lab, way):
     process, warnings = trace(lab, way, env=MOVABLE, traps=True)
     assert process["accuracy"] == "exact" and WARNING not in warnings
     assert live(process["heap"], "after") == (2000, 1)
+
+
+def test_a_file_whose_code_was_moved_does_not_count_as_unloaded(lab):
+    target = lab.target("moving", "there-and-back", env=MOVABLE)
+    profiler = lab.attach(target.pid)
+    target.play()
+    profiler.report_now()
+    time.sleep(1.5)  # allocbpf looks for unloaded files at least once a second
+    target.play("again")
+    process = profiler.final()["processes"][0]
+    assert process["accuracy"] == "exact" and live(process["heap"], "after") == (4000, 2)
 
 
 def test_pages_with_breakpoints_are_discarded(lab):

@@ -120,8 +120,12 @@ static void apply_code(struct recorder *recorder, struct recording *recording,
 {
 	size_t changes_before = recording->code.changes;
 
-	code_map_remove(&recording->code, record->gone_start, record->gone_length, record->began);
 	code_map_remove(&recording->code, record->start, record->length, RANGE_ANY_AGE);
+	if (record->flags & MAPPING_MOVED)
+		code_map_copy(&recording->code, record->gone_start,
+			      MIN(record->length, record->gone_length ?: record->length),
+			      record->start, record->began);
+	code_map_remove(&recording->code, record->gone_start, record->gone_length, record->began);
 	/* BPF goes by the process's total of code, which another thread can mask by adding some. */
 	if (recording->code.changes != changes_before && !(record->flags & MAPPING_NEW_GENERATION))
 		__atomic_fetch_add(&recording->shared->generation, 1, __ATOMIC_SEQ_CST);

@@ -211,6 +211,21 @@ void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint
 		map->next_reading = 0;
 }
 
+void code_map_copy(struct code_map *map, uint64_t from, uint64_t length, uint64_t to, uint64_t time)
+{
+	for (struct range *old = ranges_from(&map->ranges, from); old && old->start < from + length;
+	     old = range_next(old)) {
+		uint64_t start = MAX(old->start, from), end = MIN(old->end, from + length);
+
+		if (old->object && old->born <= time &&
+		    map->ranges.budget->used < map->ranges.budget->limit)
+			ranges_put(&map->ranges,
+				   &(struct range){ start - from + to, end - from + to, time,
+						    old->offset + start - old->start,
+						    .object = old->object, .kind = old->kind });
+	}
+}
+
 bool code_map_bias(const struct code_map *map, const struct module *module, uint64_t *bias)
 {
 	for_each_range(range, &map->ranges) {

@@ -52,6 +52,11 @@ bool code_map_try_reading(struct code_map *map);
 void code_map_add(struct code_map *map, const struct mapping *mapping, uint64_t time);
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t length, uint64_t began);
 
+/* For an mremap: gives the empty range at TO the modules that are at FROM. Without this, a file
+ * whose code has moved would seem to have been unloaded, and would lose its probes. */
+void code_map_copy(struct code_map *map, uint64_t from, uint64_t length, uint64_t to,
+		   uint64_t time);
+
 /* Leaves only the modules that are mapped among those seen. */
 void code_map_forget_unmapped(struct code_map *map);
 
