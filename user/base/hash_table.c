@@ -15,7 +15,7 @@ static void *value_at(const struct hash_table *table, uint32_t number)
 }
 
 /* The slot of KEY, or the empty one where it would go. */
-static uint32_t *slot_for(const struct hash_table *table, uint64_t key)
+static inline uint32_t *slot_for(const struct hash_table *table, uint64_t key)
 {
 	uint32_t mask = table->slot_count - 1, slot = hash_word(key) & mask;
 
@@ -36,26 +36,29 @@ static void resize(struct hash_table *table, uint32_t slot_count)
 		*slot_for(table, table->keys[i]) = i + 1;
 }
 
-uint32_t hash_table_add(struct hash_table *table, uint64_t key)
+/* Kept out of line, as most calls find a key that is there already. */
+__attribute__((noinline)) static uint32_t insert(struct hash_table *table, uint64_t key)
 {
 	if (table->count == capacity_of(table))
 		resize(table, MAX(2 * table->slot_count, MIN_SLOTS));
-
-	uint32_t *slot = slot_for(table, key);
-
-	if (!*slot) {
-		table->keys[table->count] = key;
-		memset(value_at(table, table->count), 0, table->value_size);
-		*slot = ++table->count;
-		if (table->budget)
-			budget_charge(table->budget, HASH_ENTRY_BYTES(table->value_size));
-	}
-	return *slot - 1;
+	if (table->budget)
+		budget_charge(table->budget, HASH_ENTRY_BYTES(table->value_size));
+	*slot_for(table, key) = table->count + 1;
+	table->keys[table->count] = key;
+	memset(value_at(table, table->count), 0, table->value_size);
+	return table->count++;
 }
 
 uint32_t hash_table_find(const struct hash_table *table, uint64_t key)
 {
 	return table->count ? *slot_for(table, key) - 1 : NOT_IN_TABLE;
+}
+
+uint32_t hash_table_add(struct hash_table *table, uint64_t key)
+{
+	uint32_t number = hash_table_find(table, key);
+
+	return number == NOT_IN_TABLE ? insert(table, key) : number;
 }
 
 void *hash_table_add_value(struct hash_table *table, uint64_t key, size_t value_size)
