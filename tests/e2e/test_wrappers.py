@@ -29,6 +29,13 @@ def test_a_block_counts_once_for_the_programs_own_call(lab):
         assert_work(process, 100)
 
 
+def test_a_function_that_is_named_err_may_return(lab):
+    library = lab.compile("own_err.c", "-shared", "-fPIC", "-fno-builtin", name="own_err.so")
+    process = lab.trace(lab.target("heap", "churn", 500, env={"LD_PRELOAD": str(library)}))
+    assert (live(process["heap"], "then_freed"), process["accuracy"]) == ((0, 0), "exact")
+    assert total(process["heap"], "then_freed", "total_count") == 500
+
+
 def test_a_wrapped_block_has_one_chance_to_be_sampled(lab):
     heap = lab.trace(lab.target(build(lab, "header"), "work", 20000), "--sample=8K")["heap"]
     assert live(heap, "leaks")[1] == pytest.approx(20000, rel=0.12)  # six standard deviations

@@ -4,6 +4,7 @@
 #include "bpf/abi/records.h"
 #include "user/allocators/glibc/arenas.h"
 #include "user/process/match.h"
+#include "user/process/proc_files.h"
 #include "user/process/resident.h"
 #include "user/remote/kinds.h"
 
@@ -196,6 +197,14 @@ static void a_lack_of_descriptors_is_named(void **state)
 	process_close(&parent);
 }
 
-RUN_TESTS(TEST(all_ways_find_the_resident_pages), TEST(a_scan_goes_in_short_steps),
-	  TEST(maps_lines_parse), TEST(a_stack_is_known_by_its_guard),
-	  TEST(cgroups_are_named_for_their_container_or_unit), TEST(a_lack_of_descriptors_is_named))
+static void a_shadow_stack_that_is_locked_off_is_off(void **unused)
+{
+	assert_true(status_has_shadow_stack("\nx86_Thread_features:\tshstk wrss\n"));
+	assert_false(status_has_shadow_stack(
+		"\nx86_Thread_features:\t\nx86_Thread_features_locked:\tshstk\n"));
+}
+
+RUN_TESTS(TEST(a_shadow_stack_that_is_locked_off_is_off), TEST(all_ways_find_the_resident_pages),
+	  TEST(a_scan_goes_in_short_steps), TEST(maps_lines_parse),
+	  TEST(a_stack_is_known_by_its_guard), TEST(cgroups_are_named_for_their_container_or_unit),
+	  TEST(a_lack_of_descriptors_is_named))

@@ -81,8 +81,6 @@ bool is_known_never_to_return(const char *function)
 		"_Exit",
 		"quick_exit",
 		"pthread_exit",
-		"err",
-		"errx",
 		"longjmp",
 		"_longjmp",
 		"siglongjmp",

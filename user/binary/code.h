@@ -32,5 +32,6 @@ bool code_find_named_call(const struct code_reader *code, uint64_t return_addres
 uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start);
 
 /* Whether FUNCTION, which may be NULL, names one of the C or C++ library's that never return. Their
- * code is in another file, so it cannot be read. */
+ * code is in another file, so it cannot be read. Only names that a standard reserves count, since a
+ * program's own function of any other name may well return. */
 bool is_known_never_to_return(const char *function);

@@ -4,6 +4,8 @@
 #include "user/base/memory.h"
 #include "user/binary/code.h"
 
+#include <string.h>
+
 #define MAX_INSTRUCTIONS 1024
 
 /* A place on a path, with the stack pointer there in terms of the registers at the start. */
@@ -108,7 +110,9 @@ static bool may_return(const struct code_bytes *code, const struct instruction *
 
 	if (code->elf)
 		callee = code_destination(&(struct code_reader){ .elf = code->elf }, call);
-	if (is_known_never_to_return(callee.name))
+	/* A wrong no only gives up one path, so BSD's two are taken at their word as well. */
+	if (is_known_never_to_return(callee.name) ||
+	    (callee.name && (!strcmp(callee.name, "err") || !strcmp(callee.name, "errx"))))
 		return false;
 	return !callee.address || callee.is_ifunc ||
 	       search_from((struct search){ .code = code, .is_callee = true },

@@ -1,5 +1,6 @@
 #include "user/process/proc_files.h"
 
+#include "bpf/arch/abi.h"
 #include "user/base/memory.h"
 
 #include <fcntl.h>
@@ -69,4 +70,12 @@ uint64_t status_number(const char *text, const char *key, int base)
 	const char *value = status_value(text, key);
 
 	return strtoull(memrchr(value, '\t', strcspn(value, "\n")) ?: value, NULL, base);
+}
+
+/* The next line lists the features that are locked, whether on or off. */
+bool status_has_shadow_stack(const char *text)
+{
+	const char *features = status_value(text, THREAD_FEATURES_KEY);
+
+	return memmem(features, strcspn(features, "\n"), "shstk", strlen("shstk"));
 }

@@ -41,5 +41,7 @@ char *proc_read_status(FILE *file);
  * newlines in a process's name, so a line cannot be forged. */
 const char *status_value(const char *text, const char *key);
 
+bool status_has_shadow_stack(const char *text);
+
 /* The last number on that line; or 0. */
 uint64_t status_number(const char *text, const char *key, int base);

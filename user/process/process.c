@@ -40,7 +40,7 @@ static bool read_status(int directory, const char *name, struct process_status *
 		.size.is_killed = status_number(text, "ShdPnd", 16) & SIGNAL_BIT(SIGKILL),
 		.page_table_bytes = status_number(text, "VmPTE", 10) * KIB,
 		.hugetlb_bytes = status_number(text, "HugetlbPages", 10) * KIB,
-		.has_shadow_stack = strstr(status_value(text, THREAD_FEATURES_KEY), "shstk"),
+		.has_shadow_stack = status_has_shadow_stack(text),
 		.has_memory = *status_value(text, "VmRSS"),
 	};
 	return status->pid;

@@ -1,12 +1,10 @@
 #include "user/process/threads.h"
 
-#include "bpf/arch/abi.h"
 #include "user/process/proc_files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
 FILE *thread_open_file(pid_t thread, const char *name)
 {
@@ -34,14 +32,12 @@ struct threads threads_list(int process_directory)
 struct thread_status thread_read_status(pid_t thread)
 {
 	SCOPED char *text = proc_read_status(thread_open_file(thread, "status"));
-	const char *features = status_value(text, THREAD_FEATURES_KEY);
 
 	return (struct thread_status){
 		.is_gone = !*status_value(text, "VmRSS"),
 		.state = *status_value(text, "State"),
 		.has_seccomp = status_number(text, "Seccomp", 10),
-		.has_shadow_stack =
-			memmem(features, strcspn(features, "\n"), "shstk", strlen("shstk")),
+		.has_shadow_stack = status_has_shadow_stack(text),
 		.tracer = (pid_t)status_number(text, "TracerPid", 10),
 		.pending_signals = status_number(text, "SigPnd", 16),
 		.blocked_signals = status_number(text, "SigBlk", 16),
