@@ -94,6 +94,8 @@ def test_time_goes_to_the_stack_that_called(lab):
     assert total(heap, "clear", "time_samples") == heap["time_samples"]
     assert all(functions(stack)[0] == "clear" and stack["complete"] for stack in heap["stacks"])
     assert any(stack["time_samples"] and stack["total_count"] for stack in heap["stacks"])
+    # A stack that only releases is known from samples alone, which begin inside the allocator.
+    assert not any(stack["pool"] for stack in heap["stacks"])
 
 
 @pytest.mark.parametrize("library", [core("", usually="6.1"), "libjemalloc.so.2",

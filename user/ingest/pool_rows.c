@@ -62,7 +62,10 @@ static const struct pool_kind *pool_of(struct marker *marker, const struct sourc
 	const struct pool_kind *named = NULL;
 	enum caller caller = NO_CALLER;
 
-	if (kind == MEMORY_ALLOCATOR || row->trace->requester == REQUESTER_ALLOCATOR)
+	/* A stack of blocks is the program's, even if a sample of time in the allocator brought it.
+	 */
+	if (kind == MEMORY_ALLOCATOR ||
+	    (row->trace->requester == REQUESTER_ALLOCATOR && !view_types[view].from_allocator))
 		return probed_pool;
 	if (kind != MEMORY_ANONYMOUS || piece < MIN_PIECE_BYTES)
 		return NULL;
