@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Telling user space of processes that it does not trace yet, but would want to.
  *
- * Listing /proc every few seconds finds most processes at no cost for the short-lived. One that
- * takes memory fast cannot wait for that, so it is announced by the system call that maps it. */
+ * User space finds most processes by listing /proc every few seconds, which costs nothing for those
+ * that end in between. One that takes memory fast cannot wait for that, so it is announced from the
+ * system call in which it maps the memory. */
 #pragma once
 
 #include "bpf/abi/announcements.h"
 #include "bpf/memory_size.h"
 
-/* An older process has been found in /proc. */
+/* A process that is older than this will already have been found in /proc. */
 #define MAX_ANNOUNCED_AGE (60 * 1000000000ULL)
 
 #define ANNOUNCED_SLOTS 1024
 #define CLASS_SHIFT 30
 #define PID_MASK ((1U << CLASS_SHIFT) - 1)
 
-/* From a name to the pages at which a process of that name is announced. The empty name stands for
- * all that are not listed. */
+/* From a name to the size, in pages, that a process of that name must reach to be announced. The
+ * empty name stands for all names that are not listed. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_WANTED_NAMES);
@@ -24,8 +25,8 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } wanted_names __weak SEC(".maps");
 
-/* The latest pid to have been announced, by its low bits, and above it the size class. A collision
- * only repeats a record. */
+/* What has been announced already, indexed by the low bits of the pid. A slot holds a pid, and from
+ * bit CLASS_SHIFT on its size class. If two pids share a slot, one may be announced twice. */
 ARRAY_MAP(announced, __u32[ANNOUNCED_SLOTS], 0);
 
 static __always_inline __u32 *announcement_of(__u32 pid)

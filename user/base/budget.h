@@ -25,7 +25,7 @@ struct total_budget {
 	void *context;
 
 	size_t used; /* by the tables, by their own accounts */
-	/* As of the last review. */
+	/* In bytes, as of the last review. */
 	size_t resident;
 	size_t unlisted;   /* resident, but in no table and no snapshot */
 	size_t copies;	   /* kept free for the next snapshot */
@@ -34,9 +34,9 @@ struct total_budget {
 	bool was_tight;
 	ssize_t until_review; /* the bytes that may be charged before the next review is due */
 
-	/* While a snapshot exists. */
+	/* In bytes, while a snapshot exists. */
 	atomic_size_t copied; /* how much of `copies` it has made resident */
-	atomic_size_t lent;   /* to its report, beyond the scratch */
+	atomic_size_t lent;   /* what its report may use of the free memory, beyond `scratch` */
 };
 
 /* All that is in use or is being kept free. */
@@ -55,7 +55,8 @@ static inline bool total_budget_is_tight(const struct total_budget *total)
 	return total_budget_left(total) < total->limit / 8;
 }
 
-/* Has the total reviewed if that is due. Any table may shrink meanwhile, and any stack may go. */
+/* Runs a review if one is due. That may shrink any table and evict any stored call stack, so the
+ * caller must keep no pointer to one. */
 static inline void total_budget_enforce(struct total_budget *total)
 {
 	if (__builtin_expect(total->until_review < 0, 0))

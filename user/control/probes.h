@@ -8,11 +8,13 @@
 
 #include "user/control/targets.h"
 
-/* Places the probes that a target lacks, and again those that it has lost. It does nothing for one
- * whose heap is not traced, unless that belongs to our command, whose modules we must know. */
+/* Places the probes that a target lacks, and again those that it has lost. It does nothing for a
+ * target whose heap is not traced, except in a command that allocbpf has started, where the list of
+ * modules is still kept up to date. */
 struct error *probes_update(struct target *target);
 
-/* Moves all of the target's links to LINKS, and takes its gate out. */
+/* Moves all of the target's BPF links to LINKS, for the caller to close. Under --fast, it also
+ * removes the jumps to the gate, which is the code that we have mapped into the target. */
 void probes_take_links(struct target *target, struct links *links);
 
 /* Takes the target's heap probes off, and keeps its heap's figures as they are. */
@@ -22,10 +24,11 @@ void probes_give_up(struct target *target);
  */
 void probes_count_missed(struct target *target);
 
-/* Moves to LINKS the shared probes on the files that no target has any more. */
+/* Under --all, probes are shared: one uprobe on a file serves every process. This moves to LINKS
+ * the shared probes on files that no target maps any more. */
 void probes_take_unused_shared(struct tracer *tracer, struct links *links);
 
-/* The kernel would put the breakpoints of shared probes into the hooks that REWRITER has written
- * over an allocator. This takes those probes off for good. The next updates give each process its
- * own. */
+/* REWRITER is a process that patches its own allocator's code. If the shared probes stayed, the
+ * kernel would write their breakpoints into its patches. So this removes them for good, and the
+ * next updates give each process probes of its own. */
 void probes_stop_sharing(struct tracer *tracer, pid_t rewriter);

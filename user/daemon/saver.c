@@ -93,7 +93,7 @@ static struct error *write_profile(struct shared_state *shared, const struct sav
 	*path = store_path_for(&shared->store, snapshot->wall_time, request->occasion, facts->name,
 			       facts->pid);
 	ingest_name(shared->ingest, selection);
-	*is_explained = check_explained(
+	*is_explained = explain_or_demote(
 		selection, request->occasion == OCCASION_OOM || request->under_pressure,
 		has_dropped_heap);
 	return saved_write_file(*path, selection);

@@ -75,7 +75,7 @@ static void sum_pool_rows(struct selection *selection, struct selected_view *pag
 	pages->row_count = kept;
 }
 
-bool check_explained(struct selection *selection, bool was_killed, bool has_dropped_heap)
+bool explain_or_demote(struct selection *selection, bool was_killed, bool has_dropped_heap)
 {
 	const struct image_snapshot *image = selection->images->image;
 	const char *why = "its heap was not traced";

@@ -1,7 +1,8 @@
 /* What the user asked for, as one struct, and the parsing of the command line into it.
  *
  * After options_parse() has succeeded, every field has a checked value or its default, and the
- * options go together. table.h has the table of options. */
+ * options go together. table.h has the table of options. Times are in nanoseconds, and sizes in
+ * bytes. */
 #pragma once
 
 #include "user/base/error.h"
@@ -20,7 +21,7 @@ enum action {
 	ACTION_TRACE,
 	ACTION_REPORT,
 	ACTION_CHECK,
-	ACTION_RESTORE,
+	ACTION_RESTORE, /* undo what a killed --fast has left in a process */
 	ACTION_DAEMON,
 	/* These need nothing more of the command line. */
 	ACTION_HELP,
@@ -34,7 +35,7 @@ struct output_file {
 };
 
 struct daemon_options {
-	const char *config; /* NULL for the usual one, which need not exist */
+	const char *config; /* NULL for USUAL_CONFIG, the default, which need not exist */
 	const char *state_directory;
 	struct address address;
 
@@ -44,6 +45,8 @@ struct daemon_options {
 	size_t host_count;
 	uint64_t max_series;
 	uint64_t watch_interval;
+	/* What counts as growth, and how long a process must not grow for its probes to come off.
+	 */
 	uint64_t growth_period, growth_size, calm_time;
 	uint64_t max_probed;
 	uint64_t save_interval; /* 0 for none */
@@ -52,7 +55,7 @@ struct daemon_options {
 
 struct options {
 	char **words;	/* the command line; ends with NULL */
-	uint64_t given; /* on it: a bit for each row of the table */
+	uint64_t given; /* a bit for each row of the table whose option is on the command line */
 
 	/* What to trace. */
 	pid_t *pids;
@@ -64,8 +67,8 @@ struct options {
 	uint64_t duration; /* 0 for none */
 	uint64_t min_size, max_size;
 	uint64_t sample_rate, sample_bytes;
-	const char *unit_function;
-	double max_overhead;	    /* as a share; 0 for none */
+	const char *unit_function;  /* --per: each call of it is one unit of work */
+	double max_overhead;	    /* a fraction, not a percentage; 0 for no limit */
 	const char *profile, *base; /* saved ones, to report on instead */
 
 	/* What to report. */
@@ -86,6 +89,8 @@ struct options {
 	struct daemon_options daemon;
 
 	bool views[VIEW_COUNT];
+	/* Whether these were given: --top, --fast, --time, --show-allocs, --trace, --unwind fp,
+	 * --debuginfod and --verbose. */
 	bool has_top, fast, timed, show_allocs, trace, frame_pointers, debuginfod, verbose;
 };
 

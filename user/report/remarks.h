@@ -24,11 +24,12 @@ char *remark_rss_terms(const struct image_snapshot *image);
  */
 char *remark_uncovered(const struct image_snapshot *image);
 
-/* "file /var/db and 2 more, 8 MiB swapped out"; NULL for a row that has no parts. */
+/* "file /var/db and 2 more, 8 MiB swapped out": what a row's mappings are. NULL for a row that
+ * does not divide its memory by kind and file. */
 char *remark_parts(const struct row *row);
 
-/* "extended Go's heap, and need not hold the memory: go tool pprof…"; NULL for a row that did not.
- */
+/* "extended Go's heap, and need not hold the memory: go tool pprof…": for a row that made a pool
+ * grow, whose memory other code may be using. NULL for any other row. */
 char *remark_pool(const struct row *row);
 
 /* "3 processes left out"; NULL if none was. */
@@ -44,8 +45,9 @@ char *remark_probe_cost(const struct snapshot *snapshot, const struct image_snap
  * NULL if none does. */
 char *remark_unprobed_growth(const struct image_snapshot *image);
 
-/* ": 5 events dropped (5 releases), so leaks may be false", to follow an accuracy. It may be empty.
- * HAS_UNPROBED says that one of the gaps in the probes' cover stands for unprobed growth. */
+/* ": 5 events dropped (5 releases), so leaks may be false", to go after the word "lossy". It may be
+ * empty. HAS_UNPROBED says that memory grows which no probed allocator explains. LOSSES counts that
+ * as one gap in coverage, but it gets words of its own. */
 char *remark_losses(struct losses losses, bool has_unprobed);
 
 /* "exact"; or "sampled" or "lossy", and why. Then what the view's figures leave out. */

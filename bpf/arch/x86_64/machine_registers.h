@@ -45,7 +45,9 @@ static __always_inline __u64 register_value(const struct pt_regs *registers,
 	return value;
 }
 
-/* Whether the branch that a site is on is about to go the way that the site is for. */
+/* A probe site, which is an instruction with a uprobe, may be on a conditional jump and count for
+ * only one of its two ways. This returns whether the jump is about to go that way. The lowest bit
+ * of CONDITION, SITE_NOT, inverts the test, as it does in the opcode. */
 static __always_inline bool condition_holds(const struct pt_regs *registers, __u32 condition)
 {
 	if (likely(condition == SITE_ALWAYS))
@@ -99,7 +101,8 @@ static __always_inline long system_call_number(const struct pt_regs *registers)
 	return (long)registers->orig_ax;
 }
 
-/* Of a thread that is in the kernel: whether it asked to be, and not through a probe. */
+/* Whether a thread that is in the kernel came by a system call of its program's, and not by a trap
+ * or by the calls that uprobes use. */
 static __always_inline bool in_program_system_call(const struct pt_regs *registers)
 {
 	int number = (int)system_call_number(registers); /* the kernel ignores the upper half */
@@ -107,7 +110,8 @@ static __always_inline bool in_program_system_call(const struct pt_regs *registe
 	return number >= 0 && number != SYSCALL_URETPROBE && number != SYSCALL_UPROBE;
 }
 
-/* The low halves of some registers that no emulated instruction changes. */
+/* Copies the low halves of some registers that the kernel leaves alone when it emulates a probed
+ * instruction. --time compares two copies, to tell whether a thread has only just left a probe. */
 static __always_inline void note_registers(const struct pt_regs *registers,
 					   __u32 noted[NOTED_REGISTERS])
 {
@@ -121,7 +125,7 @@ static __always_inline void note_registers(const struct pt_regs *registers,
 	noted[7] = registers->r12;
 }
 
-/* What a sample of the CPU clock is given. */
+/* The context that the kernel gives to a perf_event program, as for a sample of the CPU clock. */
 struct interrupted {
 	__u64 other_registers[16];
 	__u64 pc;
@@ -138,7 +142,7 @@ static __always_inline void system_call_arguments(const struct pt_regs *register
 	arguments[5] = registers->r9;
 }
 
-/* Those have other numbers. */
+/* 32-bit system calls are numbered differently, so a number means nothing without this. */
 static __always_inline bool in_32_bit_system_call(void)
 {
 	const __u32 compat = 0x2;

@@ -5,8 +5,9 @@
 
 #include "user/runtimes/hotspot/tables.h"
 
-/* A place in an nmethod: the address in one field, or else the blob's, plus the offsets in others.
- * Any of the fields may be absent. */
+/* How to find a part of an nmethod, which is HotSpot's record of a compiled method: add the values
+ * of the fields `offset` and `further` to that of `base`. A JVM may lack any of the three. Without
+ * `base`, the nmethod's own address is used. */
 struct jvm_place {
 	struct jvm_field base, offset, further;
 };
@@ -20,14 +21,16 @@ struct jvm {
 	struct jvm_place code, pc_descs, pc_descs_end, scopes, metadata;
 	struct jvm_field pc_offset, scope_offset;
 	struct jvm_field code_size, flags, pool_length;
-	struct jvm_field
-		source_index; /* in the constant pool from 15 on, and before in the class */
+	/* The source file's name. From JDK 15 on it is in the constant pool, and before in the
+	 * class. */
+	struct jvm_field source_index;
 	bool source_is_in_pool;
 	uint32_t pc_desc_bytes;
-	uint8_t excluded_bytes; /* 1 where packed numbers avoid the byte 0 */
+	uint8_t excluded_bytes; /* 1 if this JVM's variable-length integers never use the byte 0 */
 };
 
-/* As struct runtime's describe. DESCRIPTION is the start of a struct jvm. */
+/* HotSpot's `describe` callback, of runtimes/runtime.h. DESCRIPTION is the start of a struct jvm.
+ */
 bool jvm_describe(struct runtime_layout *description, struct target_memory *memory, Elf *library,
 		  uint64_t bias, const char **missing);
 
