@@ -2,14 +2,16 @@
 /* What the uprobe programs have in common: finding out whether the current thread is traced,
  * counting what the probe cost, and sending the allocation or release of a block.
  *
- * An event that cannot be sent is always counted as dropped. */
+ * An event that cannot be sent is always counted as dropped.
+ *
+ * A walker is the working memory of one stack walk (see bpf/abi/state.h). */
 #pragma once
 
 #include "bpf/stacks.h"
 
 #define TRAPS_PER_FLUSH 64
 
-/* A walk that took longer was preempted. */
+/* A stack walk that took longer than this was preempted, so only this much of it is counted. */
 #define LONGEST_WALK_NANOSECONDS 250000
 
 struct {
@@ -27,6 +29,8 @@ static __always_inline void keep_own_stack(struct pt_regs *registers)
 		bpf_tail_call(registers, &no_programs, 0);
 }
 
+/* Fills in CURRENT, and returns whether this probe is to report the current thread's heap
+ * events. */
 static __always_inline bool is_traced(struct current *current, struct pt_regs *registers)
 {
 	keep_own_stack(registers);
@@ -40,7 +44,8 @@ static __always_inline bool is_traced(struct current *current, struct pt_regs *r
 	       current->process->backend == settings.backend;
 }
 
-/* The page that the kernel adds to a probed process, to single-step instructions in. */
+/* Whether ADDRESS is in the page that the kernel adds to a probed process, to single-step
+ * instructions in. */
 static __always_inline bool is_in_uprobes_page(__u64 address)
 {
 	return address - bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr < PAGE_BYTES;
@@ -86,6 +91,8 @@ static __always_inline void stop_timing(const struct walker *walker, struct trac
 	}
 }
 
+/* Walks the stack, and sends RECORD with it. LEAVE is the unwinding rule of the probed frame, which
+ * is not listed. */
 static __always_inline void send_allocation(struct current *current, struct pt_regs *registers,
 					    union rule leave, struct allocation_record *record)
 {

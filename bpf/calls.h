@@ -11,7 +11,7 @@
 
 #define FINGERPRINT_BITS 16
 
-/* 0 if it cannot be read. */
+/* Returns the word at ADDRESS in the current process, or 0 if it cannot be read. */
 static __always_inline __u64 user_word(__u64 address)
 {
 	__u64 word;
@@ -38,7 +38,7 @@ static __always_inline bool is_in_allocator(const struct traced_thread *thread, 
 	return thread->outermost_call.address > sp && is_intact(&thread->outermost_call);
 }
 
-/* Never 0. */
+/* Returns the key of the call whose return address is at SP. It is never 0. */
 static __always_inline __u64 call_key(const struct current *current, __u64 sp)
 {
 	return hash_in((__u64)current->slot << 48 ^ sp, current->process->image) | 1;
@@ -54,8 +54,9 @@ static __always_inline __u64 fingerprint_of(__u64 key)
 	return key & ((1 << FINGERPRINT_BITS) - 1);
 }
 
-/* The way of its bucket that has KEY; or CALL_WAYS. These three functions are global, so that the
- * verifier checks their loops once, and not what follows once for each way. */
+/* Returns the way (the index within the bucket) that holds KEY, or CALL_WAYS if none does. This
+ * function and the next two are global, so that the verifier checks their loops once, and does not
+ * check the caller's code again for each way. */
 __weak __noinline int call_way(__u64 key)
 {
 	const struct call_bucket *bucket = call_bucket_of(key);
@@ -66,7 +67,8 @@ __weak __noinline int call_way(__u64 key)
 	return way;
 }
 
-/* Takes a way for KEY, from another call if need be. */
+/* Stores KEY in its bucket, and returns the way. If the bucket is full, a random call is
+ * evicted. */
 __weak __noinline int take_call_way(__u64 key)
 {
 	struct call_bucket *bucket = call_bucket_of(key);
@@ -118,7 +120,7 @@ static __always_inline bool take_call(const struct current *current, struct stac
 		!slot.return_address || is_in_uprobes_page(slot.return_address));
 }
 
-/* There is no call at SLOT in the table. */
+/* Adds CALL to the table, which must not have a call at SLOT already. */
 static __always_inline void put_call(const struct current *current, struct stack_slot slot,
 				     struct open_call call)
 {

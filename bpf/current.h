@@ -12,12 +12,13 @@
 #define THREAD_PROBES 32
 #define MAX_PID_NAMESPACE_DEPTH 32
 
+/* The thread that a program is running in, and its state in our maps. */
 struct current {
 	struct task_struct *task;
 	struct traced_process *process;
 	struct traced_thread *thread;
 	__u32 thread_id;
-	__u32 slot;
+	__u32 slot; /* the process's index in the table of processes */
 };
 
 struct thread_search {
@@ -76,7 +77,7 @@ static long match_pid_namespace(__u32 level, struct id_search *search)
 	return 1;
 }
 
-/* A task's id as allocbpf sees it, or 0 if it cannot. */
+/* Returns a task's id in allocbpf's pid namespace, or 0 if it has none there. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
 	if (!settings.pid_namespace)
@@ -93,7 +94,7 @@ static __always_inline __u32 visible_pid(void)
 	return visible_id(bpf_get_current_task_btf()->group_leader);
 }
 
-/* Fills in all but the thread. False if the process is not traced. */
+/* Fills in CURRENT, except for `task` and `thread`. Returns false if the process is not traced. */
 static __always_inline bool current_process(struct current *current)
 {
 	__u32 pid = visible_pid();
@@ -113,8 +114,8 @@ static __always_inline void count_dropped(struct current *current, enum dropped 
 	__sync_fetch_and_add(&reader.drops, 1);
 }
 
-/* False if the process is not traced, or if there is no room for the thread: then the event
- * counts as dropped. */
+/* Fills in all of CURRENT. Returns false if the process is not traced, or if the array of threads
+ * has no room. In the second case, an event of the kind WHAT is counted as dropped. */
 static __always_inline bool current_thread(struct current *current, enum dropped what)
 {
 	struct task_struct *task = current->task = bpf_get_current_task_btf();
@@ -144,6 +145,7 @@ static __always_inline bool current_thread(struct current *current, enum dropped
 	return true;
 }
 
+/* Moves the thread's counts of probe costs into the totals of its process. */
 static __always_inline void flush_expenses(struct traced_process *process,
 					   struct traced_thread *thread)
 {

@@ -41,7 +41,8 @@ ARRAY_MAP(open_calls, struct call_bucket, 0);
 ARRAY_MAP(walkers, struct walker, 0);
 ARRAY_MAP(sampled_blocks, struct sampled_blocks, BPF_F_MMAPABLE);
 
-/* One element, so that a walk looks it up once and then only indexes it. */
+/* Declares a cache (see bpf/abi/cache.h). All its buckets are in one element of the map, so that a
+ * walk looks the map up once and then only indexes it. */
 #define CACHE_MAP(name)                                          \
 	struct {                                                 \
 		__uint(type, BPF_MAP_TYPE_ARRAY);                \

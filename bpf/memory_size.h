@@ -36,8 +36,8 @@ static long take_area(struct task_struct *task, struct vm_area_struct *found, st
 	return 0;
 }
 
-/* Gives 0, or -ENOENT if nothing is mapped at ADDRESS. It also fails while another thread has the
- * map locked. After a failure, AREA is as it was. */
+/* Fills in AREA for the mapping at ADDRESS. Returns 0, or -ENOENT if nothing is mapped there. It
+ * also fails while another thread has the mappings locked. After a failure, AREA is as it was. */
 static __always_inline long find_area(__u64 address, struct area *area)
 {
 	return bpf_find_vma(bpf_get_current_task_btf(), address, take_area, area, 0);
@@ -61,9 +61,9 @@ static __always_inline __u64 counted_bytes(struct mm_struct *memory, enum page_c
 	return pages > 0 ? pages * PAGE_BYTES : 0;
 }
 
-/* For an image that is about to end. Once it has, /proc has nothing more to tell, and a short-lived
- * process may never have been looked at. On older kernels, an exiting thread has no memory left.
- */
+/* Sends the memory figures of a process that is about to exit or exec. Afterwards /proc cannot tell
+ * them, and user space may never have looked at a short-lived process. On older kernels an exiting
+ * thread has no memory left, and nothing is sent. */
 static __always_inline void send_last_size(const struct current *current, bool is_exiting)
 {
 	struct mm_struct *memory = bpf_get_current_task_btf()->mm;

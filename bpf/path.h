@@ -3,7 +3,9 @@
  *
  * The path is read here, because the file may be unmapped and closed again before user space
  * hears of it. It is relative to the root of the process, and is sent just before the record of
- * the mapping. */
+ * the mapping.
+ *
+ * A walker is the working memory of one stack walk (see bpf/abi/state.h). */
 #pragma once
 
 #include "bpf/send.h"
@@ -11,7 +13,8 @@
 #define MAX_PATH_STEPS 64
 #define NAME_BYTES 256
 
-/* Kept in the walker's buffer, where the verifier does not follow it. */
+/* How far the walk up the path has got. It is kept in the walker's buffer, where the verifier does
+ * not track its values. */
 struct path_position {
 	struct dentry *dentry;
 	struct vfsmount *mount;

@@ -11,8 +11,9 @@
 #define CERTAIN_AT_MEANS 23 /* beyond this, the chance of a miss is under 2^-32 */
 #define HALVINGS 8
 
-/* The bytes of a Poisson process need no counting: a block holds a sample with the chance
- * 1 - exp(-size / mean), whatever came before it. */
+/* Decides at random whether a block of SIZE bytes is sampled, where MEAN is the average number of
+ * bytes between samples. No running count of bytes is needed: in a Poisson process the chance is 1
+ * - exp(-size / mean), whatever came before. */
 static __always_inline bool is_drawn(__u64 size, __u64 mean)
 {
 	__u64 draw = bpf_get_prandom_u32(), bytes = size + SAMPLE_PADDING;
@@ -85,13 +86,14 @@ __weak __noinline int replace_sample(__u64 key, __u64 replacement)
 	       overflow_owner == SEVERAL_PROCESSES;
 }
 
-/* Both return whether user space may know the block. */
+/* Removes the block at ADDRESS from the table. This function and the next return whether user space
+ * may know the block, and so must hear of its release. */
 static __always_inline bool forget_sample(const struct current *current, __u64 address)
 {
 	return !is_sampled(current) || replace_sample(sample_key(current->slot, address), 0);
 }
 
-/* The block is not forgotten yet, as its realloc may never finish. */
+/* Marks the block as being reallocated. It stays in the table, as the realloc may never finish. */
 static __always_inline bool mark_sample_pending(const struct current *current, __u64 address)
 {
 	__u64 key = sample_key(current->slot, address);
@@ -117,7 +119,8 @@ static long forget_bucket(__u32 index, __u64 *slot)
 	return 0;
 }
 
-/* At an exec. User space would be too late, and take the next image's blocks too. */
+/* Removes all of the process's blocks from the table, at an exec. User space would do it too late,
+ * and remove the new program's blocks too. */
 static __always_inline void forget_all_samples(const struct current *current)
 {
 	__u64 slot = current->slot;

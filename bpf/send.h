@@ -6,12 +6,15 @@
  * records that say which code and which process the others belong to.
  *
  * Waking the reader costs as much as several events, so it is woken at most once each time that
- * it sleeps. */
+ * it sleeps.
+ *
+ * The reader is the thread of allocbpf that empties the ring. A walker is the working memory of one
+ * stack walk (see bpf/abi/state.h). */
 #pragma once
 
 #include "bpf/current.h"
 
-/* How full the ring may be, in 32nds. */
+/* A record is dropped if the ring is fuller than its priority, which is in 32nds of the ring. */
 enum priority {
 	PRIORITY_STACK_COPY = 24,
 	PRIORITY_BUSY_PROCESS = 29,
@@ -19,8 +22,8 @@ enum priority {
 	PRIORITY_LIFE = 32,
 };
 
-/* What a process may put above PRIORITY_BUSY_PROCESS, as a share of the ring, each time round it.
- */
+/* While the ring is fuller than PRIORITY_BUSY_PROCESS, each process may still write 1 /
+ * RESERVE_SHARE of the ring's size in each lap of the ring. */
 #define RESERVE_SHARE 64
 
 /* How many small records a thread may send without looking at how full the ring is. */
@@ -44,7 +47,7 @@ static __always_inline struct record_head new_head(const struct current *current
 	return head_at(current, type, bpf_ktime_get_ns());
 }
 
-/* With a time that may be up to a clock tick early, which saves reading the clock. */
+/* Like new_head(), but the time may be up to a clock tick early, which saves reading the clock. */
 static __always_inline struct record_head quick_head(const struct current *current,
 						     enum record_type type)
 {
@@ -63,7 +66,8 @@ static __always_inline bool is_fuller(__u64 waiting, enum priority priority)
 	return waiting > settings.ring_bytes / PRIORITY_LIFE * priority;
 }
 
-/* Threads race for the count, which only blurs the limit. */
+/* Charges SIZE bytes to the process's part of the ring's reserve, or returns false if that is used
+ * up. Threads race to update the count, which only blurs the limit. */
 static __always_inline bool may_use_reserve(const struct record_head *head, __u64 size)
 {
 	__u32 slot = head->process;
@@ -80,6 +84,7 @@ static __always_inline bool may_use_reserve(const struct record_head *head, __u6
 	return true;
 }
 
+/* Returns false if the record was dropped. An URGENT record wakes the reader at once. */
 static __always_inline bool send(void *record, __u64 size, enum priority priority, bool urgent)
 {
 	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
@@ -111,7 +116,8 @@ static __always_inline void send_heap_event(struct current *current, void *recor
 		count_dropped(current, kind);
 }
 
-/* The walker's payload goes with the record that HEAD begins. */
+/* Sends the first LENGTH bytes of the walker's payload. They belong to the walker's record, which
+ * is sent later. KEPT_AT is as in struct payload_record. */
 static __always_inline bool send_kept_payload(struct walker *walker, enum record_type type,
 					      __u64 kept_at, __u64 length, enum priority priority)
 {

@@ -25,7 +25,7 @@ static __always_inline bool fill_buffer(struct stack_buffer *buffer, __u64 addre
 
 struct walk_memory {
 	struct walker *walker;
-	bool may_refill; /* from an address that is not in the buffer */
+	bool may_refill; /* a read outside the buffer refills it, instead of failing */
 };
 
 static __always_inline bool walk_read(struct walk_memory *memory, __u64 address, __u64 *word)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* After a miss: sending the rest of a stack, so that user space can finish the walk. */
+/* Sending a copy of the rest of a stack, so that user space can finish the walk. This is done when
+ * a walk meets an address whose unwinding rule is not in the cache.
+ *
+ * The stack goes in chunks, and one that has not changed is not sent again if the reader of the
+ * ring has kept it. A walker is the working memory of one stack walk (see bpf/abi/state.h). */
 #pragma once
 
 #include "bpf/arch/registers.h"
@@ -10,8 +14,8 @@
 #define MAX_FRAME_LINKS 64
 #define FIBER_COPY_BYTES (64ULL << 10)
 
-/* The hashes of the chunks that the reader keeps of one stack. A thread holds it while it sends, so
- * it changes in the same order as the reader's copy does. */
+/* The hashes of the chunks that the reader keeps of one stack. A thread sets `taken` while it
+ * sends, so the hashes change in the same order as the reader's chunks do. */
 struct kept_stack {
 	__u64 taken;
 	__u64 hashes[KEPT_CHUNKS_PER_STACK];
@@ -30,7 +34,8 @@ struct stack_copy {
 	__u64 start, end;
 };
 
-/* In two halves, whose multiplications overlap. */
+/* Hashes the chunk in the walker's payload. Even and odd words are hashed apart, so that the
+ * processor can overlap their multiplications. */
 static __always_inline __u64 hash_chunk(const struct walker *walker)
 {
 	const __u64 *words = (const __u64 *)walker->payload.bytes;
@@ -99,7 +104,9 @@ static __always_inline void copy_stack_range(struct walker *walker, __u64 start,
 		__sync_lock_test_and_set(&kept->taken, 0);
 }
 
-/* Go, for one, moves between stacks, and only the frame pointers lead from one to the next. */
+/* Sends one saved frame pointer with its return address, unless they have been copied already. Some
+ * programs, such as Go's, move between stacks, and only the frame pointers lead from one stack to
+ * the next. */
 static long copy_frame_link(__u32 index, struct stack_copy *copied)
 {
 	struct walker *walker = copied->walker;

@@ -7,7 +7,10 @@
  * an address with no rule also sends a copy of the rest of the stack, for user space to finish.
  *
  * A walk only reads the target. It works in a struct walker, which it takes from a shared array and
- * has to itself until it returns it. */
+ * has to itself until it returns it.
+ *
+ * A rule says how to get from a native frame to its caller (see bpf/abi/rules.h). A handle is the
+ * number by which user space knows a stack. */
 #pragma once
 
 #include "bpf/frames.h"
@@ -26,7 +29,7 @@ static long take_walker_at(__u32 attempt, __u32 *index)
 	return 1;
 }
 
-/* NULL if preempted threads hold them all. */
+/* Takes a free walker. Returns NULL if preempted threads hold them all. */
 static __always_inline struct walker *take_walker(void)
 {
 	struct walker *walker = element_of(&walkers, bpf_get_smp_processor_id());
@@ -51,8 +54,9 @@ static __always_inline __u64 cache_find(void *cache, __u32 bucket_mask, __u64 ke
 	return buckets ? cache_bucket_find(&buckets[cache_bucket_index(key, bucket_mask)], key) : 0;
 }
 
-/* Takes the steps that need nothing unusual, without the call that each turn of bpf_loop costs.
- * With return mitigations on, that call is dearer than a step. */
+/* Walks up to QUICK_FRAMES ordinary frames in a plain loop, which saves the indirect call that each
+ * iteration of bpf_loop() costs. With the kernel's return mitigations on, that call costs more than
+ * the step itself. */
 static __always_inline void walk_quickly(struct walker *walker)
 {
 	const struct cache_bucket *buckets = element_of(&rules, 0);
@@ -115,7 +119,8 @@ static long walk_frames(__u32 turn, struct walker **context)
 	return 1;
 }
 
-/* LEAVE is the rule of a probed frame that is not to be listed, or none. */
+/* Starts a walk from REGISTERS. LEAVE is the rule of a probed frame that is not to be listed, or 0.
+ * Returns false if the walk cannot get past that frame. */
 static __always_inline bool begin_walk(struct walker *walker, const struct pt_regs *registers,
 				       union rule leave, bool interrupted)
 {
@@ -144,7 +149,8 @@ static long follow_frame_pointer(__u32 turn, struct walker **context)
 	       native_step(&memory, &record->registers, FRAME_POINTER_RULE) != WALK_GOES_ON;
 }
 
-/* As the kernel would, which cannot start from the middle of a function. */
+/* Follows frame pointers as the kernel's own walk does. That walk cannot be used here, as it cannot
+ * start from the middle of a function. */
 static __always_inline void walk_by_frame_pointers(struct walker *walker)
 {
 	walker->record.end = WALK_FRAME_POINTERS;
@@ -179,8 +185,8 @@ static __always_inline __u64 is_just_below(__u64 address, __u64 sp)
 	return (~distance & (distance - SIGNAL_FRAME_BYTES)) >> 63;
 }
 
-/* Returns the handle of the current stack, or STACK_FOLLOWS. Each view has its own handles, so
- * the kind of record goes into the hash. */
+/* Walks the current stack, and returns its handle, or STACK_FOLLOWS if it has none yet. The heap
+ * and the pages have separate handles, so the KIND of record goes into the hash. */
 static __always_inline __u32 walk(struct walker *walker, struct current *current, void *context,
 				  const struct pt_regs *registers, union rule leave,
 				  enum record_type kind)

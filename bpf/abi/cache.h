@@ -21,6 +21,7 @@ struct cache_bucket {
 	struct cache_entry ways[CACHE_WAYS];
 };
 
+/* Returns HASH with one more WORD mixed into it. */
 static inline __u64 hash_in(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * GOLDEN_RATIO;
@@ -32,7 +33,7 @@ static inline __u32 cache_bucket_index(__u64 key, __u32 bucket_mask)
 	return (__u32)((key * GOLDEN_RATIO) >> 40) & bucket_mask;
 }
 
-/* The value under KEY, or 0. */
+/* Returns the value that is stored under KEY, or 0 if there is none. */
 static inline __u64 cache_bucket_find(const volatile struct cache_bucket *bucket, __u64 key)
 {
 	for (int way = 0; way < CACHE_WAYS; way++) {

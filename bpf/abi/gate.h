@@ -9,8 +9,10 @@
 
 #include "bpf/abi/sites.h"
 
-/* In the place of a type: a block found no room, or blocks were released without being named. */
+/* The gate passes this instead of a record type when it has lost an event: its table had no room
+ * for a block, or blocks were released and it cannot say which. */
 #define GATE_DROPPED 255
 
-/* The upper half of the descriptor in the gate's own calls of mmap, which the kernel ignores. */
+/* The gate puts this in the upper 32 bits of the descriptor when it calls mmap itself. The kernel
+ * ignores those bits, and BPF can tell such calls from the program's. */
 #define GATE_MAPPING_MARK 0x67617465ULL

@@ -8,9 +8,12 @@
 #include <linux/types.h>
 
 struct thread_facts {
-	__u64 deadline;	 /* of the timer that will end its sleep; 0 if there is none */
-	__u64 jiffies;	 /* 0 if the deadline is on the monotonic clock, and not in jiffies */
-	__u64 time;	 /* on the monotonic clock, just after the jiffies were read */
-	__u32 kernel_id; /* its id in the initial pid namespace */
+	/* When the timer that ends the sleep is due, in jiffies or in nanoseconds; 0 if there is no
+	 * timer. */
+	__u64 deadline;
+	/* The current jiffies if the deadline is in jiffies; 0 if it is on the monotonic clock. */
+	__u64 jiffies;
+	__u64 time;	 /* monotonic nanoseconds, just after the jiffies were read */
+	__u32 kernel_id; /* the thread's id in the initial pid namespace */
 	__u32 unused;
 };

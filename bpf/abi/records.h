@@ -3,7 +3,10 @@
  * with a record_head, whose type says which struct it is.
  *
  * A release is in the ring before its address can be handed out again. So for any one address,
- * the order in the ring is the order in which things happened. */
+ * the order in the ring is the order in which things happened.
+ *
+ * An image is one program in a process, from one exec to the next. The reader is the thread of
+ * allocbpf that empties the ring. */
 #pragma once
 
 #include "bpf/abi/stacks.h"
@@ -34,7 +37,7 @@ enum record_type {
 };
 
 struct record_head {
-	__u8 type;
+	__u8 type;     /* an enum record_type */
 	__u8 image;    /* the low bits of the process's count of execs */
 	__u16 process; /* its slot in the table of processes */
 	__u32 thread;
@@ -62,14 +65,18 @@ enum mapping_flags {
 	MAPPING_EXECUTABLE = 1 << 0,
 	MAPPING_SHARED = 1 << 1,
 	MAPPING_THREAD_STACK = 1 << 2,
-	MAPPING_BREAK = 1 << 3,
-	MAPPING_MOVED = 1 << 4,	       /* it is of the kind that was at gone_start */
-	MAPPING_IN_ALLOCATOR = 1 << 5, /* under --unwind fp, where the stack may not show it */
-	MAPPING_SEGMENT =
-		1 << 6, /* System V, or an AIO ring: it goes whole, given only its start */
-	MAPPING_NEW_GENERATION = 1 << 7, /* code went, and BPF has moved the generation on */
-	MAPPING_IN_PIECES = 1 << 8,	 /* with MAPPING_MOVED: any gaps in the range stay gaps */
-	MAPPING_OURS = 1 << 9, /* a thread has made it for allocbpf, and not for its program */
+	MAPPING_BREAK = 1 << 3, /* the memory comes from brk */
+	/* The new range is the same kind of memory as was at gone_start, as after mremap. */
+	MAPPING_MOVED = 1 << 4,
+	/* An allocator made the call. Set under --unwind fp, where the stack may not show that. */
+	MAPPING_IN_ALLOCATOR = 1 << 5,
+	/* A System V segment or an AIO ring. It is unmapped whole, by a call that gives only its
+	 * start. */
+	MAPPING_SEGMENT = 1 << 6,
+	/* Code was unmapped, so BPF has advanced the process's generation (see state.h). */
+	MAPPING_NEW_GENERATION = 1 << 7,
+	MAPPING_IN_PIECES = 1 << 8, /* with MAPPING_MOVED: any gaps in the range stay gaps */
+	MAPPING_OURS = 1 << 9,	    /* a thread has made it for allocbpf, and not for its program */
 	MAPPING_ON_TMPFS = 1 << 10,
 };
 
@@ -77,20 +84,20 @@ enum mapping_flags {
  * another thread may have reused the range: so only what was there before `began` is gone. */
 struct mapping_record {
 	struct record_head head;
-	__u64 began;
-	__u64 gone_start, gone_length;
-	__u64 start, length;
+	__u64 began;		       /* when the call began, in monotonic nanoseconds */
+	__u64 gone_start, gone_length; /* the range that was unmapped */
+	__u64 start, length;	       /* the range that was mapped */
 	__u64 file_offset;
 	__u64 inode; /* 0 without a file */
-	__u32 flags;
+	__u32 flags; /* a set of enum mapping_flags */
 	__u32 stack;
 };
 
-/* The kernel's own figures, for an image that is about to end. */
+/* The kernel's own figures for the memory of a process that is about to exit or exec. */
 struct size_record {
 	struct record_head head;
 	__u64 anonymous_bytes, shared_bytes, file_bytes, swap_bytes; /* 0 if they cannot be read */
-	__u64 is_killed;
+	__u64 is_killed; /* the process is ending by SIGKILL */
 	/* These are 0 unless the process is exiting, and nothing else can change its mappings. */
 	__u64 mapped_bytes;
 	__u64 stack_start; /* the lowest address that the main thread's stack has grown to */
@@ -107,8 +114,9 @@ struct exit_record {
 	__u32 out_of_memory;
 };
 
-/* Until the reader has learnt a rule, a thread sends its stack again and again, and most of that
- * has not changed. So the reader keeps the chunks that came last, and BPF knows which it has. */
+/* Until the reader has learnt a missing unwinding rule, a thread sends its stack again and again,
+ * mostly unchanged. So the reader keeps the latest chunks of a few stacks, and BPF remembers which
+ * chunks those are. */
 #define KEPT_STACKS 8
 #define KEPT_CHUNKS_PER_STACK 64
 
@@ -116,8 +124,8 @@ struct exit_record {
 struct payload_record {
 	struct record_head head;
 	__u64 address;
-	/* Where the reader keeps this chunk, plus one; or 0. A record with no bytes repeats that
-	 * chunk. */
+	/* The index at which the reader keeps this chunk, plus one; 0 if it is not to be kept. A
+	 * record with no bytes means that the chunk kept there has not changed. */
 	__u64 kept_at;
 	__u8 bytes[STACK_CHUNK_BYTES];
 };
@@ -129,15 +137,16 @@ struct record_with_stack {
 		struct allocation_record allocation;
 		struct mapping_record mapping;
 	};
-	__u64 hash; /* the key to publish a handle under, unless the end is WALK_NO_RULE */
-	__u64 generation;
+	__u64 hash;	  /* the key to publish a handle under, unless the end is WALK_NO_RULE */
+	__u64 generation; /* the process's generation during the walk: see state.h */
 	__u64 thread_name[THREAD_NAME_SIZE / 8];
 	struct walk_registers registers; /* where to go on after WALK_NO_RULE */
-	__u64 cursor;	    /* the same for an interpreter's frames: see bpf/runtimes/steps.h */
+	/* Where to go on among an interpreter's frames: see bpf/runtimes/steps.h. */
+	__u64 cursor;
 	__s32 kernel_stack; /* an entry of the kernel's stack-trace map that has the frames, or -1
 			     */
-	__u16 end;
-	__u16 depth;	 /* in words */
+	__u16 end;	    /* why the walk stopped: an enum walk_end */
+	__u16 depth;	    /* in words */
 	__u32 epoch;	 /* after WALK_NO_RULE, the sum of the epochs of the process's runtimes */
 	__u16 max_depth; /* the words that would make MAX_FRAMES frames */
 	__u16 seems_nested; /* a call to an allocator is open just above this one on the stack */

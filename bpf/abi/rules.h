@@ -33,9 +33,11 @@ union rule {
 	__u64 word;
 };
 
-/* A generation is multiplied by this to make a salt, so that consecutive ones share no keys. */
+/* A process's generation is a number that changes whenever an address may come to hold other code.
+ * It is multiplied by this to salt the keys, so that consecutive generations share none. */
 #define GENERATION_SPREAD 0xd6e8feb86659fd93ULL
 
+/* Returns the key under which the rule for the instruction at PC is cached. */
 static inline __u64 rule_key(__u64 generation, __u64 pc)
 {
 	return (generation * GENERATION_SPREAD) ^ pc;

@@ -4,19 +4,24 @@
  * A runtime's frames come into a walk in one of two ways. If it generates code, as a JIT compiler
  * does, an address in that code has no rule, and the runtime's step moves the walk to the caller.
  * If it is an interpreter, the rule of its loop says so, and its step lists the interpreted frames
- * that belong to that native frame. bpf/runtimes/steps.h says what a step must do. */
+ * that belong to that native frame. bpf/runtimes/steps.h says what a step must do.
+ *
+ * A rule says how to get from a native frame to its caller (see bpf/abi/rules.h). A step is the
+ * function that takes a walk past one frame. */
 #pragma once
 
 #include "bpf/abi/cache.h"
 #include "bpf/abi/stacks.h"
 
-/* How the description of one running runtime begins. Its step knows what follows. All three are 0
- * until user space has published the description, and after exec. */
+/* The first member of the description of one running runtime. Only that runtime's step knows the
+ * members that follow. All three fields are 0 until user space has published the description, and
+ * again after exec. */
 struct runtime_layout {
-	__u64 code_start, code_end; /* of the code that it generates, or its interpreter's loop */
-	/* The address of its epoch, or 0. That is a 32-bit count that moves on before the memory
-	 * which describes a function is reused, so it tells whether the memory can still be read as
-	 * it was at the time of a record. */
+	/* The bounds of the code that the runtime generates, or of its interpreter's loop. */
+	__u64 code_start, code_end;
+	/* The address of the runtime's epoch, or 0 if it has none. The epoch is a 32-bit count that
+	 * increases before the memory which describes a function is reused. So it tells whether
+	 * that memory is still as it was when a record was made. */
 	__u64 epoch_at;
 };
 
@@ -46,16 +51,16 @@ static inline __u32 runtime_of_word(__u64 word)
 	return word >> RUNTIME_ID_SHIFT & ((1 << (FRAME_TAG_SHIFT - RUNTIME_ID_SHIFT)) - 1);
 }
 
-/* What a step has read from the target about one address. Reads are dear and the same frames are on
- * stack after stack, so it is reused for a short time. */
+/* What a step has read from the target about one address. Reading is slow and the same frames
+ * appear in many stacks, so the result is reused for a short time. */
 struct cached_facts {
 	__u64 key, time;
 	__u64 is_filled;
 	__u64 facts[3];
 };
 
-/* The entry for KEY, which is emptied if it was another's or is older than LIFETIME. COUNT is a
- * power of two. */
+/* Returns the entry for KEY, after emptying it if it held another key or is older than LIFETIME,
+ * which is in the same unit as NOW. COUNT is the number of entries, a power of two. */
 static inline __attribute__((always_inline)) struct cached_facts *
 cached_facts_find(struct cached_facts *cache, __u32 count, __u64 key, __u64 now, __u64 lifetime)
 {

@@ -14,13 +14,16 @@
 #define SAMPLE_SLOT_SHIFT 48
 #define SEVERAL_PROCESSES (~0ULL)
 
+/* One bucket of the table. A key of 0 is a free place. */
 struct sampled_blocks {
 	__u64 keys[SAMPLED_WAYS];
-	__u64 overflow_owner; /* 0, the slot of a process plus one, or SEVERAL_PROCESSES */
+	/* Whose blocks have found this bucket full: 0 for nobody's, the slot of a process plus one,
+	 * or SEVERAL_PROCESSES. */
+	__u64 overflow_owner;
 };
 
-/* In the key of a block that is in realloc. Once the address has been reused, that tells it from
- * the new block's. */
+/* This bit is set in a block's key while the block is being reallocated. If the address is reused
+ * meanwhile, the bit tells the old block's key from the new block's. */
 #define SAMPLE_PENDING (1ULL << (SAMPLE_SLOT_SHIFT - 1))
 
 static inline __u64 sample_key(__u64 slot, __u64 address)
@@ -28,7 +31,8 @@ static inline __u64 sample_key(__u64 slot, __u64 address)
 	return slot << SAMPLE_SLOT_SHIFT | (address & (SAMPLE_PENDING - 1));
 }
 
-/* Other processes may be using the bucket meanwhile. */
+/* Removes from BUCKET all blocks of the process in SLOT. Other processes may be using the bucket
+ * meanwhile. */
 static inline void sampled_blocks_forget(struct sampled_blocks *bucket, __u64 slot)
 {
 	for (int i = 0; i < SAMPLED_WAYS; i++) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* What a walk of a stack yields, in BPF or in user space: a list of frames, innermost first, and
- * the reason why it stopped. A stack is whole only if that reason is WALK_ROOT. */
+ * the reason why it stopped. A stack is whole only if that reason is WALK_ROOT.
+ *
+ * A trace is the form in which user space keeps a stack, so that it outlives the process. */
 #pragma once
 
 #include <linux/types.h>
@@ -23,7 +25,8 @@ enum frame_tag {
 
 #define MAX_STACK_WORDS (2 * MAX_FRAMES)
 
-/* Why a walk stopped: name, and the words for a stack that was cut there. */
+/* The reasons why a walk stops. Each has a name, and the text that a report shows for a stack that
+ * was cut short for that reason. */
 #define WALK_ENDS(X)                                                                     \
 	X(WALK_GOES_ON, "")                                                              \
 	X(WALK_ROOT, "")                                                                 \

@@ -17,7 +17,9 @@
  *   USER_ADDRESS_BITS      the width of the addresses that the kernel hands out unasked
  *   HIGHEST_USER_ADDRESS   the highest that a program can ask for
  *   MACHINE_NAME           what messages call the architecture
- *   THREAD_FEATURES_KEY    the line of /proc/PID/status that tells of a shadow stack */
+ *   THREAD_FEATURES_KEY    the line of /proc/PID/status that tells of a shadow stack
+ *
+ * A rule says how to get from a native frame to its caller (see bpf/abi/rules.h). */
 #pragma once
 
 #include "bpf/abi/rules.h"
@@ -27,8 +29,8 @@
 /* The rule of a function that has just been called, and has not touched the stack. */
 #define RULE_AT_ENTRY ((union rule){ .cfa_offset = CALL_PUSHES_BYTES, .kind = RULE_FROM_SP })
 
-/* From the CFA to the saved return address. Where the call itself pushes that, it is always in the
- * first word, and a walk spends nothing on asking the rule. */
+/* Returns the offset in bytes from the CFA to the saved return address. On a processor whose call
+ * instruction pushes that address, it is always in the first word, so the rule is not consulted. */
 static inline __s64 return_address_offset(union rule rule)
 {
 	return -8L * (1 + (CALL_PUSHES_BYTES ? 0 : rule.return_depth));

@@ -42,8 +42,8 @@ static __always_inline bool is_error(__u64 result)
 	return result >= -max_errno;
 }
 
-/* Some calls store the address that they have mapped. If it cannot be read, they count as failed.
- */
+/* Some system calls store the address that they have mapped at PLACE, instead of returning it. This
+ * reads SIZE bytes from there as the result. If that fails, the call counts as failed. */
 static __always_inline void take_stored_result(struct finished_call *finished, __u64 place,
 					       __u32 size)
 {

@@ -4,7 +4,10 @@
  *
  * Every system call on the machine passes here, and nearly all leave after a look at their
  * number. A thread is held before its call is made, while the copy can still be written and
- * cannot run. */
+ * cannot run.
+ *
+ * The guard is the process that takes our breakpoints and jumps out of copied code and forked
+ * children (see user/guard/guard.h). To hold a thread is to make it wait for the guard. */
 #pragma once
 
 #include "bpf/arch/registers.h"
@@ -18,11 +21,13 @@
 #define PTRACE_PEEKTEXT 1
 #define PTRACE_POKEDATA 5
 
-/* How many of a debugger's threads are searched for a target's. */
+/* At most this many of the threads that a debugger traces are searched for one of a patched
+ * process. */
 #define MAX_TRACEES 8192
 
-/* Whether the arguments alone allow that the call concerns code. The dynamic linker, and only it,
- * still passes MAP_DENYWRITE; realloc never chooses where mremap puts a block. */
+/* Whether the call may concern code, going by its arguments alone. Two common cases are left out:
+ * the dynamic linker's mmap, the only one that still passes MAP_DENYWRITE, and realloc's mremap,
+ * which never chooses the new address. */
 static __always_inline bool may_concern_code(long number, const __u64 *arguments)
 {
 	if (number == __NR_mmap)
@@ -38,7 +43,8 @@ static __always_inline bool may_concern_code(long number, const __u64 *arguments
 	return arguments[2] & (PROT_EXEC | PROT_WRITE);
 }
 
-/* Fills in what is particular to the call, and returns the budget that its hold comes out of. */
+/* Fills in the fields of REQUEST that depend on the system call. Returns the budget that the hold
+ * is charged to, or NO_HOLD if the call needs none. */
 static __always_inline enum hold_budget describe(struct hold_request *request,
 						 const struct patched_process *patched, long number,
 						 const __u64 *arguments)

@@ -3,7 +3,10 @@
  *
  * A hold is a spin with a time limit, so it ends whatever becomes of the guard. Each process has
  * budgets for the time that holds may take. When one is used up, or no request is free, the
- * thread just goes on. */
+ * thread just goes on.
+ *
+ * The guard is the process that takes our breakpoints and jumps out of copied code and forked
+ * children (see user/guard/guard.h). */
 #pragma once
 
 #include "bpf/abi/guard.h"
@@ -14,7 +17,8 @@
 #define VM_MAYSHARE 0x80
 
 /* The holds of one budget take at most a twentieth of a process's time, after a first allowance.
- * That is small for guesses, and large for the holds that are likely to be needed. */
+ * The allowance is small for BUDGET_OF_GUESSES, and large for the holds that are likely to be
+ * needed. A request that holds no thread is charged COST_OF_TELLING. Times are in nanoseconds. */
 #define HOLD_SHARE 20
 #define ALLOWANCE LONGEST_HOLD
 #define URGENT_ALLOWANCE (100 * LONGEST_HOLD)
@@ -29,7 +33,7 @@
 
 struct guard_state guard;
 
-/* By pid, as allocbpf's namespace has it. */
+/* The processes that may have our changes, by their pid in allocbpf's namespace. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -43,8 +47,9 @@ static __always_inline struct patched_process *find_patched(__u32 pid)
 	return pid == ALL_PROCESSES ? NULL : bpf_map_lookup_elem(&patched_processes, &pid);
 }
 
-/* For the current process. allocbpf and its helpers copy no code, but they move the files that they
- * read, which would keep the guard busy. */
+/* Returns the entry of the current process, whose pid is PID, or else the entry for ALL_PROCESSES;
+ * or NULL. allocbpf and its children do not get the second. They copy no code, but they remap the
+ * files that they read, which would keep the guard busy. */
 static __always_inline struct patched_process *patched_or_any(__u32 pid)
 {
 	struct patched_process *patched = find_patched(pid);
@@ -63,9 +68,8 @@ struct doorbell {
 	__uint(max_entries, 1); /* libbpf rounds it up to a page */
 } call_doorbell SEC(".maps");
 
-/* By CPU. Two CPUs that ring one doorbell at once share one wake-up, which is too late for the
- * second.
- */
+/* One doorbell for each CPU. Two CPUs that rang the same doorbell at once would share one wake-up,
+ * which would come too late for the second. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, 1);
@@ -73,6 +77,7 @@ struct {
 	__array(values, struct doorbell);
 } trap_doorbells SEC(".maps");
 
+/* Whether the budget at BUSY_UNTIL has room for another hold at TIME. */
 static __always_inline bool may_hold(__u64 *busy_until, __u64 time, __u64 allowance)
 {
 	if (*busy_until < time)
@@ -89,7 +94,8 @@ static long take_request(__u32 index, __u32 *taken)
 	return 1;
 }
 
-/* Whoever has the current thread under ptrace; or 0. */
+/* Returns the pid of the current thread's ptracer: 0 if there is none, and ~0 if it is outside
+ * allocbpf's pid namespace. */
 static __always_inline __u32 ptracer(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -99,7 +105,8 @@ static __always_inline __u32 ptracer(void)
 	return visible_id(task->parent->group_leader) ?: ~0U;
 }
 
-/* Returns the index of the request, or MAX_HOLD_REQUESTS if none is free. */
+/* Copies REQUEST to a free place in the array, and wakes the guard. Returns the index of that
+ * place, or MAX_HOLD_REQUESTS if none is free. */
 static __always_inline __u32 post(struct hold_request *request, __u64 ticket, void *doorbell)
 {
 	__u32 index = MAX_HOLD_REQUESTS;
@@ -165,11 +172,11 @@ static __always_inline bool is_on_a_repairers_cpu(void)
 	return cpu == guard.repairer_cpus[0] || cpu == guard.repairer_cpus[1];
 }
 
-/* A program cannot sleep, so it spins. Unlike a stop by a signal, that is seen by nobody, and it
- * ends by itself whatever becomes of the guard. Interrupts must be on.
- *
- * A spinning thread keeps the guard off its CPU. So the thread that takes the last CPU on which the
- * guard can repair only wakes it, and the guard runs before that thread is back in its program. */
+/* Posts REQUEST and waits for the answer. A BPF program cannot sleep, so it spins. Unlike a stop by
+ * a signal, nobody sees a spin, and it ends by itself whatever becomes of the guard. Interrupts
+ * must be on. A spinning thread keeps the guard off its CPU. So a thread that takes the last CPU on
+ * which the guard can repair spins only long enough to wake the guard, which then runs before the
+ * thread is back in its program. */
 static __always_inline void hold(struct patched_process *patched, struct hold_request *request,
 				 __u64 *busy_until, __u64 allowance)
 {

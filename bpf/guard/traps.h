@@ -4,7 +4,11 @@
  *
  * The first sign of such a copy is the trap of its breakpoint, or the fault of its jump. The
  * thread is held there if that is safe. Otherwise the guard is woken, to catch the thread before
- * it gets the signal. */
+ * it gets the signal.
+ *
+ * The guard is the process that takes our breakpoints and jumps out of copied code and forked
+ * children (see user/guard/guard.h). A gate is the code that --fast maps into a target to sample
+ * its allocations (see user/gate/gates.h). */
 #pragma once
 
 #include "bpf/guard/requests.h"
@@ -13,8 +17,8 @@
 #define SIGSEGV 11
 #define SI_KERNEL 0x80
 
-/* Reads the code around the request's address. False if the guard has seen that already, and found
- * that it is not ours. */
+/* Reads the code around the request's address into the request. Returns false if the guard has seen
+ * this trap before, and found that it is not ours. */
 static __always_inline bool may_be_ours(struct hold_request *request)
 {
 	char *first = (char *)(request->start - trap_position(request->start));
@@ -28,7 +32,7 @@ static __always_inline bool may_be_ours(struct hold_request *request)
 	return guard.foreign_traps[key % FOREIGN_TRAPS] != key;
 }
 
-/* The kernel's stack is searched this far for the function that takes the lock. */
+/* This many frames of the kernel's stack are searched for the function that takes the mmap lock. */
 #define LOOKUP_FRAMES 8
 
 #define BEGINS_WITH(name, prefix) (!bpf_strncmp(name, sizeof(prefix) - 1, prefix))

@@ -3,7 +3,10 @@
  *
  * Each name is that of a folder here, which has the runtime's step, and of one in user/runtimes/,
  * which has the rest of its code. user/profile/runtime_table.c has its words. Saved profiles hold
- * these numbers, so a new runtime goes at the end. */
+ * these numbers, so a new runtime goes at the end.
+ *
+ * A runtime's step is the function that takes a walk past one of its frames. Its words are the
+ * terms that reports use for it. */
 #pragma once
 
 #define RUNTIMES(X) X(hotspot)

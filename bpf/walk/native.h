@@ -35,7 +35,7 @@ leave_signal_frame(struct walk_memory *memory, struct walk_registers *at)
 	return WALK_GOES_ON;
 }
 
-/* Moves AT to the caller, or says why there is none. */
+/* Moves AT to the caller's frame and returns WALK_GOES_ON, or returns why the walk must end. */
 static inline __attribute__((always_inline)) enum walk_end
 native_step(struct walk_memory *memory, struct walk_registers *at, union rule rule)
 {

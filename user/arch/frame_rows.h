@@ -2,7 +2,10 @@
  *
  * This is one row of DWARF's table of call frame information, for code that only pushes registers
  * and moves the stack pointer by constants. The target's own unwinder reads the rows, so that an
- * exception or a backtrace gets through a gate from any instruction. */
+ * exception or a backtrace gets through a gate from any instruction.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). */
 #pragma once
 
 #include "user/arch/assembler.h"
@@ -10,7 +13,7 @@
 
 /* All zeros at a function's entry. */
 struct frame_row {
-	uint32_t depth;	    /* of the stack pointer, below where it was at the entry */
+	uint32_t depth;	    /* how many bytes the stack pointer has gone down since the entry */
 	uint32_t saved[32]; /* by enum site_register: the depth at which it was pushed; or 0 */
 };
 

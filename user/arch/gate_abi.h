@@ -3,15 +3,19 @@
  *
  * A gate that an earlier allocbpf has left in a process is used again only if its code is byte for
  * byte what we would build, so a change here makes every such gate a foreign one. This header is
- * also compiled without a C library. */
+ * also compiled without a C library.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). */
 #pragma once
 
 #include <stdint.h>
 
 #include "machine_gate.h"
 
-/* Threads find their slot by hashing the thread pointer. Two may share one: the distance to the
- * next sample has no memory, so it does not matter whose bytes use it up. */
+/* A slot holds a thread's count of bytes until the next sample. Threads find their slot by hashing
+ * the thread pointer. Two may share one: the distance to the next sample is memoryless, so it does
+ * not matter whose bytes use it up. */
 #define SLOT_COUNT 4096
 #define SLOT_MULTIPLIER 0x61c88647
 #define SLOT_SHIFT 32
@@ -21,10 +25,12 @@
 struct slot {
 	_Alignas(CACHE_LINE_BYTES) uint64_t countdown; /* bytes before the next sample */
 	uint64_t set_aside;
-	uint64_t session;	  /* that the countdown was drawn for */
-	uint64_t open_frames;	  /* of the gate's, under which the allocator runs */
-	uint64_t slow_calls_left; /* a limit, in case a longjmp has left a frame behind */
-	uint64_t hookable_frame;  /* of a sampled call that may run a hook */
+	uint64_t session;     /* the period of sampling that the countdown was drawn for */
+	uint64_t open_frames; /* how many of the gate's calls to the allocator are open */
+	/* How many more calls take the slow path for the sake of open frames. It is limited because
+	 * a longjmp may have left a frame that never closes. */
+	uint64_t slow_calls_left;
+	uint64_t hookable_frame; /* the gate_frame of a sampled call that may run a hook */
 };
 
 /* The filter counts the sampled blocks that begin in each page, modulo 4 GiB. Neighbouring pages
@@ -32,12 +38,16 @@ struct slot {
 #define FILTER_SHIFT 12
 #define FILTER_BYTES (1 << (32 - FILTER_SHIFT))
 
-/* One function of the allocator. Arguments count from 1; 0 is none. */
+/* Describes one function of the allocator to the gate's C code. */
 struct gated_entry {
-	uint64_t original; /* the function as it was */
-	uint8_t role;
+	uint64_t original; /* the address to call for the function's own behaviour */
+	uint8_t role;	   /* an enum entry_role */
+	/* Which arguments have these values, counted from 1; 0 if the function has no such
+	 * argument. */
 	uint8_t size, count, pointer;
-	uint8_t throws;
-	uint8_t jumps_to_hook; /* of glibc's, so that no frame of its own is left */
+	uint8_t throws; /* the function may throw an exception */
+	/* The function may jump to one of glibc's malloc hooks, and so leave no frame of its
+	 * own. */
+	uint8_t jumps_to_hook;
 	uint8_t unused[2];
 };

@@ -20,8 +20,8 @@
 #define REGISTER_BIT(which) ((uint32_t)1 << (which))
 
 enum flow {
-	FLOW_ON,
-	FLOW_BRANCH, /* on, or to the target */
+	FLOW_ON,     /* to the next instruction */
+	FLOW_BRANCH, /* to the next instruction, or to the target */
 	FLOW_JUMP,
 	FLOW_JUMP_THROUGH, /* to the address that is stored at the target */
 	FLOW_CALL,	   /* the target is 0 if it is computed */
@@ -34,21 +34,28 @@ enum sp_effect { SP_KEPT, SP_MOVED, SP_FROM_FP, SP_UNKNOWN };
 
 struct instruction {
 	uint64_t address, target;
-	uint64_t operand_address; /* of an operand that is given as an offset from itself; or 0 */
-	uint32_t writes;	  /* registers, with those that a callee may change */
-	uint32_t reads;		  /* registers, with those that it writes only in part */
-	int32_t sp_offset; /* the new sp, from the old or from fp; a call is taken to have returned
-			    */
-	uint8_t sp_effect;
+	/* The address of an operand that is given relative to the instruction; or 0. */
+	uint64_t operand_address;
+	/* The set of registers that it writes. For a call, that includes all that the callee may
+	 * change. */
+	uint32_t writes;
+	/* The set of registers that it reads, including any that it writes only in part. */
+	uint32_t reads;
+	/* The new sp, in bytes from the old sp or from fp, as sp_effect says. A call is taken to
+	 * have returned. */
+	int32_t sp_offset;
+	uint8_t sp_effect; /* an enum sp_effect */
 	bool saves_fp, restores_fp;
-	int32_t fp_slot; /* where on the stack it does that, from the new sp */
+	int32_t fp_slot; /* where fp is saved or restored, in bytes from the new sp */
 	uint8_t length;
-	uint8_t flow;
-	uint8_t copy_to, copy_from; /* if all it does is copy a whole register */
+	uint8_t flow;		    /* an enum flow */
+	uint8_t copy_to, copy_from; /* two registers, if all it does is copy one whole */
 	uint8_t zeroes;		    /* a register, if all it does is clear that */
 	uint8_t pushes;		    /* a register, if all it does is push that */
-	uint8_t displacement_at;    /* where it has the offset of an operand from itself; or 0 */
-	uint8_t condition;	    /* of a branch, as a site has it; else SITE_ALWAYS */
+	/* The index of the byte at which the offset of a relative operand begins; or 0. */
+	uint8_t displacement_at;
+	/* A branch's condition, encoded as in bpf/abi/sites.h; else SITE_ALWAYS. */
+	uint8_t condition;
 	/* What a 64-bit load reads, or what a computed jump or call takes its target from: the word
 	 * at source_address if that is not 0, or else at the address in source_register. */
 	uint64_t source_address;
@@ -67,11 +74,12 @@ struct instruction {
 	bool tests_flags, changes_flags, sets_all_flags;
 	bool is_padding;
 	bool can_probe; /* every kernel accepts a uprobe on it */
-	bool emulated;	/* under a probe; the kernel single-steps the others, at several times the
-			   cost */
+	/* The kernel emulates it under a uprobe. Other instructions are single-stepped, at several
+	 * times the cost. */
+	bool emulated;
 };
 
-/* Empty for NO_REGISTER. */
+/* Returns the set that holds only WHICH, or the empty set for NO_REGISTER. */
 static inline uint32_t register_set(enum site_register which)
 {
 	return REGISTER_BIT(which) & ALL_REGISTERS;
@@ -82,8 +90,10 @@ static inline enum site_register any_register(uint32_t set)
 	return set ? __builtin_ctz(set) : NO_REGISTER;
 }
 
-/* The registers that have a value on one side of an instruction, from its HOLDERS on the other.
- * NEAR and FAR are the ends of its copy. The stack pointer holds nothing that we follow. */
+/* Follows a value across an instruction, forwards or backwards. HOLDERS are the registers that have
+ * the value on one side, and the result is those that have it on the other. If the instruction
+ * copies a register, NEAR is the end of the copy on the side of HOLDERS, and FAR is the other end.
+ * The stack pointer is never in the result. */
 static inline uint32_t registers_across(const struct instruction *instruction, uint32_t holders,
 					enum site_register near, enum site_register far)
 {
@@ -106,7 +116,7 @@ static inline bool instruction_is_landing_pad(const struct instruction *instruct
 	       !instruction->changes_flags;
 }
 
-/* CODE has SYSTEM_CALL_BYTES. */
+/* Whether the SYSTEM_CALL_BYTES bytes at CODE are a system call instruction. */
 bool instruction_is_system_call(const uint8_t *code);
 
 /* Whether CODE is the system call that a signal handler returns to. */

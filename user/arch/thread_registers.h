@@ -29,7 +29,7 @@ struct thread_state {
 	long call; /* the system call that it is in; negative if there is none */
 	uint64_t arguments[6];
 	long result;	/* -ENOSYS until the call has been made */
-	bool is_64_bit; /* it runs code, and of the kind that we can write */
+	bool is_64_bit; /* it runs 64-bit code, the only kind that we can write */
 	struct user_regs_struct raw;
 };
 
@@ -47,11 +47,12 @@ void thread_state_replace_call(struct thread_state *state, long number, const ui
  * longer in the code, moves STATE back to where the breakpoint was, and returns true. */
 bool thread_state_undo_trap(struct thread_state *state, pid_t thread, const siginfo_t *info);
 
-/* Moves STATE back to before the JUMP of a detour, which it has just run at ADDRESS. */
+/* Moves STATE back to before JUMP, which the thread has just run at ADDRESS. That is the jump of a
+ * detour (see detour.h). */
 void thread_state_undo_jump(struct thread_state *state, const uint8_t *jump, uint64_t address);
 
-/* Whether the word of a stack that lies two words above a code address marks that address as the
- * saved program counter of a signal frame. */
+/* For searching a stack for signal frames. WORD lies two words above a code address. Returns
+ * whether it marks that address as the program counter that a signal frame has saved. */
 bool is_signal_frame_mark(uint64_t word);
 
 /* The code from which a thread makes system calls for us. After each call it goes on to close a
@@ -60,10 +61,11 @@ bool is_signal_frame_mark(uint64_t word);
 struct call_stub {
 	uint64_t opening; /* makes a call whose result is the file to close */
 	uint64_t calling; /* makes any other call */
-	uint64_t closing;
+	uint64_t closing; /* makes no other call before it closes the file */
 };
 
-/* HOME and SIGNAL_MASK are what the thread has now. */
+/* Writes a stub to OUT. HOME and SIGNAL_MASK are the thread's present registers and signal mask,
+ * which the stub restores. */
 struct call_stub call_stub_write(struct assembler *out, const struct thread_state *home,
 				 uint64_t signal_mask);
 

@@ -10,7 +10,8 @@
 
 #define MAX_INSTRUCTION_BYTES 15
 
-/* Another uprobe is no hook: it is a breakpoint, or a call that the kernel has put for a nop. */
+/* Another tool's uprobe does not count as a hook. It is a breakpoint, or a call that the kernel has
+ * put in place of an instruction that does nothing. */
 static bool is_rewritten(struct memory *memory, Elf *elf, uint64_t address, uint64_t bias)
 {
 	uint8_t code[MAX_INSTRUCTION_BYTES];

@@ -1,7 +1,11 @@
 /* Writing and copying a CFA program: the instructions in an FDE that say, address by address, where
  * the caller's frame is.
  *
- * The programs that are copied come from the target's files, so nothing in them is trusted. */
+ * The programs that are copied come from the target's files, so nothing in them is trusted.
+ *
+ * An FDE is the record of DWARF call frame information for one run of code. A gate is the code that
+ * --fast maps into a target to sample its allocations (see user/gate/gates.h). A trampoline is a
+ * jump to the gate that is written into padding near an allocator's function. */
 #pragma once
 
 #include "user/arch/frame_rows.h"

@@ -2,7 +2,10 @@
  *
  * The choice is made from the file alone. An instruction qualifies only if no branch lands between
  * the function's entry and it, and if every step before it can be undone. If any function has no
- * such instruction, the whole allocator is refused. user/arch/detour.h says what a detour is. */
+ * such instruction, the whole allocator is refused. user/arch/detour.h says what a detour is.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). A module is a file that holds a target's code. */
 #pragma once
 
 #include "user/allocators/allocator_probes.h"

@@ -2,20 +2,23 @@
  * for the stub of a remote call.
  *
  * Nothing here reserves or writes anything. The process runs on meanwhile, so the caller must
- * cope with an address having been taken. */
+ * cope with an address having been taken.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). A module is a file that holds a target's code. */
 #pragma once
 
 #include "user/binary/module.h"
 #include "user/process/maps.h"
 #include "user/remote/memory.h"
 
-/* SIZE free bytes that a jump from anywhere in the module's code reaches; or 0. Each ATTEMPT gets
- * another place, if there is one. */
+/* Returns the address of SIZE unmapped bytes that a jump from anywhere in the code of NEAR can
+ * reach; or 0. Each value of ATTEMPT gives another place, if there is one. */
 uint64_t free_space_near(const struct process *process, const struct mapped_module *near,
 			 size_t size, unsigned attempt);
 
-/* SIZE bytes in the rest of the last page of a module's code, which nothing has been written to;
- * or 0. */
+/* Returns the address of SIZE unused bytes between the end of a module's code and the end of that
+ * page; or 0. */
 uint64_t free_space_after_code(struct memory *memory, const struct mapped_module *mapped,
 			       size_t size);
 

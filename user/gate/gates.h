@@ -7,7 +7,10 @@
  * jump, and the gates of a process share one state.
  *
  * The target works correctly after every single step that is taken here, so allocbpf may be
- * killed at any time. */
+ * killed at any time.
+ *
+ * An image is one program in a process, from one exec to the next. A module is a file that holds a
+ * target's code. */
 #pragma once
 
 #include "user/gate/free_space.h"
@@ -20,10 +23,11 @@ bool process_is_gated(const struct process *process);
 /* Finds the gates that the process has, and changes nothing. */
 struct error *gates_open(const struct process *process, struct gates **gates);
 
-/* Leaves the process as it is. */
+/* Frees GATES, and leaves the process as it is. */
 void gates_close(struct gates *gates);
 
-/* Locks out every other allocbpf until they are closed. Each function that writes needs this. */
+/* Keeps every other allocbpf from changing the process until gates_close(). It must be called
+ * before any function here that writes to the process. */
 struct error *gates_lock(struct gates *gates);
 
 /* Why the allocators among the process's MODULES cannot be gated; or NULL. Writes nothing. */
@@ -33,11 +37,11 @@ struct error *gates_vet(struct gates *gates, const struct mapped_module *modules
 struct gate_probe {
 	int file; /* the caller's to close */
 	uint64_t offset;
-	uint64_t gate; /* its address, which tells one that is used again from a new one */
+	uint64_t gate; /* the gate's address, which tells a reused gate from a new one */
 };
 
-/* Leads the entries of ALLOCATOR, one of MODULES, through a gate: one that is there, or a new one.
- */
+/* Makes the functions of ALLOCATOR, one of MODULES, jump to a gate. That is a gate which the
+ * process has already, or else a new one. Fills in PROBE. */
 struct error *gates_install(struct gates *gates, const struct mapped_module *modules, size_t count,
 			    const struct mapped_module *allocator, struct gate_probe *probe);
 
@@ -49,22 +53,23 @@ void gates_update(struct gates *gates, const struct mapped_module *modules, size
  * its gates no longer count as installed. */
 bool gates_notice_reload(struct gates *gates, const struct mapped_module *allocator);
 
-/* Begins to sample, unless that has been done. MEAN is in bytes. */
+/* Begins to sample, unless that has been done. MEAN is the average number of bytes between
+ * samples. */
 struct error *gates_start(struct gates *gates, uint64_t mean);
 
 /* Stops the sampling, and puts the allocators' code back, whoever changed it. */
 struct error *gates_restore(struct gates *gates);
 
-/* As process_is_gated(), when they were opened or locked. */
+/* What process_is_gated() would have said at the time of gates_open() or gates_lock(). */
 bool gates_are_in_use(const struct gates *gates);
 
-/* Whether the process has one mapped, in use or not. */
+/* Whether the process has a gate mapped, in use or not. */
 bool gates_exist(const struct gates *gates);
 
 /* Whether OTHER has started these very gates, as when a child of vfork is in its parent's memory.
  */
 bool gates_are_shared(const struct gates *gates, const struct gates *other);
 
-/* Whether calls may be getting past what has been installed and started, as somebody else has
- * changed it. */
+/* Whether calls to the allocator may be going unsampled, because somebody else has changed what
+ * gates_install() and gates_start() set up. */
 bool gates_are_disturbed(const struct gates *gates);

@@ -26,8 +26,8 @@ static struct span filler_between(const struct code_reader *code, uint64_t start
 	return filler;
 }
 
-/* Filler up to ENTRY, or else to the next aligned place. Beyond that, a function may itself begin
- * with nops. */
+/* Returns the filler from START up to ENTRY, or else up to the next aligned address. Beyond that
+ * address, a function may itself begin with instructions that do nothing. */
 static struct span filler_from(const struct code_reader *code, uint64_t start, uint64_t entry)
 {
 	struct span filler = filler_between(code, start, entry);

@@ -3,7 +3,10 @@
  * A pass takes them out of the untraced children that have lived for a while. Where a target is
  * no longer traced, it also searches it and its descendants for copies one last time. Most
  * children exec or exit at once, and BPF forgets those by itself, so they cost next to nothing.
- * The main thread runs the passes. */
+ * The main thread runs the passes.
+ *
+ * guard.h says what the guard is for. A process tree is a target together with its untraced
+ * descendants. */
 #pragma once
 
 #include "user/guard/service.h"
@@ -12,9 +15,10 @@
 
 struct cleanup {
 	struct service *service;
-	uint64_t forks, lost_children; /* as of the last pass */
-	uint64_t data_allowance;       /* how many more bytes of data this pass may search */
-	bool has_work_left;
+	/* those of struct guard_state, as of the last pass */
+	uint64_t forks, lost_children;
+	uint64_t data_allowance; /* how many more bytes of data this pass may search */
+	bool has_work_left;	 /* another pass is needed even if nothing forks */
 	bool is_last; /* allocbpf has ended: no child is too young, and failures are final */
 	/* Called between two processes, so that allocbpf need not wait for a whole pass. */
 	void (*pause)(void *context);

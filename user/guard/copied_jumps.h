@@ -3,7 +3,10 @@
  * The jump is relative, so the copy misses the gate by as much as the code has moved. Gates are
  * placed far from all other code, so the thread faults where it lands, with nothing else
  * changed. From that address the copy can be found. Once the copy is repaired, the thread is set
- * back to it, and never gets the SIGSEGV. */
+ * back to it, and never gets the SIGSEGV.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). */
 #pragma once
 
 #include "user/guard/signatures.h"
@@ -17,8 +20,8 @@ struct jumps {
 	uint64_t address;
 };
 
-/* Where in MEMORY there is a copy of one of the jumps that leads to LANDING, or there was before it
- * was repaired; or 0. */
+/* Returns the address in MEMORY of a copy of one of JUMPS that leads to LANDING, or that did before
+ * it was repaired; 0 if there is none. */
 uint64_t copied_jump_find(struct jumps jumps, struct memory *memory, uint64_t landing);
 
 /* THREAD is under the caller's ptrace, and is about to get a SIGSEGV. If that came from a copied

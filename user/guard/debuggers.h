@@ -9,6 +9,7 @@
 
 #include "user/guard/repair.h"
 
+/* The probed instructions, or sites, on which the guard keeps a uprobe because of a debugger. */
 struct debugged {
 	pthread_mutex_t lock;
 	struct debugged_site *sites;
@@ -18,5 +19,6 @@ struct debugged {
 /* A debugger has read or written SPAN. This keeps a uprobe on each of our sites in it. */
 void debugged_keep(struct debugged *debugged, const struct repair *repair, struct span span);
 
-/* Closes those whose process has no debugger any longer. Returns whether any are left. */
+/* Closes the kept uprobes of the processes that have no debugger any longer. Returns whether any
+ * uprobes are left. */
 bool debugged_review(struct debugged *debugged);

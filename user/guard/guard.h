@@ -7,20 +7,24 @@
  * untraced child soon after the fork. As a process of its own, it does this also while allocbpf
  * is busy or stopped, and once more when allocbpf has ended, however that came about.
  *
- * This header is allocbpf's side of the connection to it. One thread uses it. */
+ * This header is allocbpf's side of the connection to it. One thread uses it.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). A `tree` is the number by which the guard knows a target and its untraced
+ * descendants. */
 #pragma once
 
 #include "user/guard/protocol.h"
 
 struct guard;
 
-/* The memory that it takes, with its BPF maps. */
+/* Returns the bytes of memory that the guard takes, including its BPF maps. */
 static inline uint64_t guard_bytes(unsigned cpu_count)
 {
 	return 768 * KIB + cpu_count * (32 * KIB);
 }
 
-/* Forks, so it must come before any other thread. */
+/* Starts the guard. This forks, so it must be called before any other thread is started. */
 struct error *guard_start(bool verbose, struct guard **guard);
 
 /* Returns once the guard looks after the process, and after the changes to FILE that SIGNATURES
@@ -36,18 +40,20 @@ void guard_catch_up(struct guard *guard);
 /* The answer to NOTICE_UNPROBED, once the uprobes are off. Until then a thread may be held. */
 void guard_unprobed(struct guard *guard, uint32_t tree, uint64_t inode);
 
-/* For a target whose probes are all off. */
+/* Tells the guard that all of a target's probes are off. */
 void guard_retire(struct guard *guard, uint32_t tree);
 
-/* Readable when there is a notice, and for good once the guard has ended. */
+/* Returns a descriptor that is readable while a notice waits, and stays readable once the guard has
+ * ended. */
 int guard_fd(const struct guard *guard);
 
-/* False if there is none now. */
+/* Fills in the next NOTICE from the guard. Returns false if none is waiting. */
 bool guard_take_notice(struct guard *guard, struct notice *notice);
 bool guard_has_ended(const struct guard *guard);
 
-/* Once all probes are off: has the guard make its last pass, and destroys it. WARN takes over the
- * errors of that pass. The process itself may stay, for as long as a debugger does. */
+/* Has the guard make its last pass, and frees GUARD. All probes must be off by then. WARN is given
+ * each error of that pass, and must free it. The guard's process may live on for as long as a
+ * debugger stays attached to a target. */
 void guard_finish(struct guard *guard, void (*warn)(struct error *warning));
 
 /* No guard, of this allocbpf or another, takes breakpoints out of a process while it is claimed. */

@@ -3,33 +3,38 @@
  *
  * Their parents see nothing of this, and the kernel lets them go if the guard dies. None is kept
  * for much over ten seconds. The owner never blocks on one of them, since a new request may come
- * at any time: it polls them every millisecond. */
+ * at any time: it polls them every millisecond.
+ *
+ * guard.h says what the guard is for. */
 #pragma once
 
 #include "user/guard/service.h"
 
-/* How long a thread is kept: for it to stop, and for the breakpoint to be taken out. */
+/* The longest that a thread is kept, in nanoseconds, to wait for it to stop and for the breakpoint
+ * to be taken out. */
 #define LONGEST_PTRACE_HOLD (10 * SECOND)
 
 struct held_thread {
 	struct hold_request request;
 	const struct hold_request *slot; /* where that request was posted */
-	uint64_t inode; /* of the file whose uprobes it waits to be rid of, if any */
-	uint64_t deadline;
+	uint64_t inode;	   /* the file whose uprobes must be off before it goes on; or 0 */
+	uint64_t deadline; /* in monotonic nanoseconds */
 	bool has_stopped;
-	int signal; /* that it was about to get */
+	int signal; /* the signal that the thread was about to get */
 };
 
 struct held_threads {
 	struct service *service;
-	/* Asked of a thread that has stopped. It must come to say yes after the deadline. */
+	/* Says whether a thread that has stopped may be let go. It must eventually return true once
+	 * the thread's deadline has passed. */
 	bool (*may_go_on)(struct service *service, const struct held_thread *held);
-	int epoll; /* for what the owner waits for */
+	int epoll; /* has the other events that the owning thread waits for */
 	struct held_thread *all;
 	size_t count;
 };
 
-/* Does not stop the thread. False if it has gone, or somebody else has it. */
+/* Takes the thread of the request in SLOT under ptrace, without stopping it. Returns false if the
+ * thread has gone, or has another tracer. */
 bool held_threads_add(struct held_threads *threads, const struct hold_request *slot,
 		      uint64_t inode);
 

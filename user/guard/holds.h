@@ -8,11 +8,13 @@
 
 #include "user/guard/service.h"
 
-/* Starts those threads and the ones for traps, which all last as long as the process. */
+/* Starts the two repairing threads, and the threads that catch traps (see traps.h). They all last
+ * as long as the guard's process. */
 struct error *holds_start(struct service *service);
 
 /* Waits, for a limited time, until the requests that have been posted so far are answered. */
 void holds_await_answers(const struct service *service);
 
-/* The same, and then until no thread is under ptrace any longer. */
+/* Does what holds_await_answers() does, and then waits until the guard has no thread under
+ * ptrace. */
 void holds_finish(const struct service *service);

@@ -3,7 +3,10 @@
  *
  * A copy of probed code can run there with no system call to warn of it, so the thread has to be
  * held at the breakpoint itself. That takes a tracepoint which the whole machine passes. It is
- * attached only while there is such a process. Any thread of the guard may call these functions. */
+ * attached only while there is such a process. Any thread of the guard may call these functions.
+ *
+ * guard.h says what the guard is for. A process tree is a target together with its untraced
+ * descendants. */
 #pragma once
 
 #include "user/capture/guard_programs.h"
@@ -16,12 +19,14 @@ struct mutable_code {
 	size_t count;
 };
 
-/* Turns the hold on, for a member of the process tree that is about to have mutable code. */
+/* Attaches the tracepoint, because PID, a member of TREE, is about to have mutable code. */
 void mutable_code_expect(struct mutable_code *code, const struct process_tree *tree, pid_t pid);
 
-/* The same, if the process has some now, or will once BECOMING_CODE is executable. */
+/* Attaches the tracepoint if the process has mutable code now, or will have once BECOMING_CODE is
+ * executable. */
 void mutable_code_look_for(struct mutable_code *code, const struct process_tree *tree,
 			   const struct process *process, struct span becoming_code);
 
-/* Looks at mappings again, and turns the hold off if nobody needs it. For the main thread. */
+/* Reads the processes' mappings again, and detaches the tracepoint if none needs it. Only the
+ * guard's main thread calls this. */
 void mutable_code_review(struct mutable_code *code, const struct process_trees *trees);

@@ -3,7 +3,11 @@
  * A process tree is one target together with the untraced processes that descend from it. They
  * have inherited its code, so they have the same changes in the same files. Only the guard's
  * main thread changes the table, and it may read it freely. The other threads take the lock to
- * read. */
+ * read.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). An image is one program in a process, from one exec to the next. A site is an
+ * instruction that has a uprobe. */
 #pragma once
 
 #include "bpf/abi/guard.h"
@@ -27,8 +31,9 @@ struct process_tree {
 	uint32_t number;
 	pid_t pid; /* of the target; or ALL_PROCESSES */
 	bool is_gated;
-	bool is_retired;       /* the target is no longer traced, and its probes are off */
-	unsigned empty_passes; /* in a row, in which no member was found after it retired */
+	bool is_retired; /* the target is no longer traced, and its probes are off */
+	/* How many cleanup passes in a row have found no member since the tree was retired. */
+	unsigned empty_passes;
 	struct changed_file files[MAX_CHANGED_FILES]; /* the latest last */
 	size_t file_count;
 	struct process_tree *next;
@@ -46,7 +51,7 @@ static inline bool process_tree_is_probed_in(const struct process_tree *tree, pi
 	return tree->pid == pid || tree->pid == ALL_PROCESSES;
 }
 
-/* NULL if there is none. */
+/* Returns the process tree with this NUMBER, or NULL if there is none. */
 struct process_tree *process_trees_find(const struct process_trees *trees, uint32_t number);
 
 /* Finds the process tree, or adds it. */
@@ -61,7 +66,8 @@ void process_trees_note_file(struct process_trees *trees, struct process_tree *t
 /* Fills in where the tree's latest changes are, for BPF. */
 void process_tree_fill_spans(const struct process_tree *tree, struct patched_process *patched);
 
-/* Returns at how many sites in SPAN of a MAPPING the tree has uprobes. ADDRESSES, which starts as
- * NULL, gets them, to be freed. This goes by inode numbers alone, and so opens no file. */
+/* Returns how many uprobes the tree has within SPAN of MAPPING. *ADDRESSES must start as NULL, and
+ * gets an array of their addresses, which the caller frees. This goes by inode numbers alone, and
+ * so opens no file. */
 size_t process_tree_find_uprobes(const struct process_tree *tree, const struct mapping *mapping,
 				 struct span span, uint64_t **addresses);

@@ -2,7 +2,10 @@
  *
  * allocbpf sends orders over one socket, and the guard answers the first two kinds of order
  * there, with a notice. Notices that nobody has asked for go over a second socket. The guard is
- * a fork of allocbpf, so the structs are sent as they are. */
+ * a fork of allocbpf, so the structs are sent as they are.
+ *
+ * guard.h says what the guard is for. A gate is the code that --fast maps into a target to sample
+ * its allocations (see user/gate/gates.h). */
 #pragma once
 
 #include "user/guard/signatures.h"
@@ -11,19 +14,20 @@
 
 struct guarded_process {
 	uint32_t tree; /* a number that the caller gives to no other target */
-	pid_t pid;     /* 0 for the probes that every process takes */
+	pid_t pid;     /* 0 for the probes that apply to all processes */
 	bool is_gated;
-	bool children_need_probes; /* as all processes do under --all */
+	bool children_need_probes; /* its children keep the probes, as under --all */
 };
 
 struct guarded_file {
 	uint64_t inode, size;
 	uint64_t address;    /* where offset 0 would be, going by the mapping of its code */
 	struct span changed; /* from the first change to the end of the last, as offsets */
-	bool has_jumps;	     /* of a gate, and not breakpoints */
+	bool has_jumps;	     /* the changes are jumps to a gate, and not breakpoints */
 };
 
-/* A file has one gate, but may get breakpoints for the sake of several allocators. */
+/* Whether the two describe the same changes to the same file. A file has only one gate, but may get
+ * separate breakpoints for each of several allocators. */
 static inline bool guarded_files_are_one(const struct guarded_file *left,
 					 const struct guarded_file *right)
 {
@@ -32,8 +36,8 @@ static inline bool guarded_files_are_one(const struct guarded_file *left,
 				    left->changed.end == right->changed.end));
 }
 
-/* Two file systems may give out the same inode number, and the device that /proc lists is not
- * always the file's. So this compares the size too. */
+/* Whether MAPPING is a mapping of FILE. Two file systems may give out the same inode number, and
+ * the device that /proc lists is not always the file's. So this compares the size too. */
 bool guarded_file_is_in(const struct guarded_file *file, const struct process *process,
 			const struct mapping *mapping);
 
@@ -41,9 +45,11 @@ enum notice_kind {
 	NOTICE_FINE,
 	NOTICE_FAILURE,
 	NOTICE_COPIED,	  /* the target has a copy of the file's code, which now has no probes */
-	NOTICE_DISCARDED, /* it is dropping pages of the original */
+	NOTICE_DISCARDED, /* the target is dropping pages of the probed code */
 	NOTICE_STAYING,	  /* the last pass is over, but the guard waits for a debugger to leave */
-	NOTICE_UNPROBED, /* it is making the original writable or moving it: see guard_unprobed() */
+	/* The target is making the probed code writable, or moving it, so the uprobes must come
+	 * off: see guard_unprobed(). */
+	NOTICE_UNPROBED,
 };
 
 struct notice {
@@ -56,10 +62,10 @@ struct notice {
 
 enum order_kind {
 	ORDER_WATCH,	/* the signatures follow */
-	ORDER_CATCH_UP, /* to be answered when the holds that there are now have been */
+	ORDER_CATCH_UP, /* answer once all the present holds have been answered */
 	ORDER_UNPROBED, /* the uprobes on the file are off */
 	ORDER_RETIRE,	/* all of the target's probes are off */
-	ORDER_FINISH,	/* so are those of all targets */
+	ORDER_FINISH,	/* the probes of all targets are off */
 };
 
 struct order {
@@ -72,5 +78,5 @@ struct order {
 /* Never waits: a notice for which the socket has no room is dropped. */
 void notice_send(int socket, const struct notice *notice);
 
-/* Takes over ERROR. */
+/* Returns a NOTICE_FAILURE that describes ERROR, or NOTICE_FINE if ERROR is NULL. Frees ERROR. */
 struct notice notice_of_error(struct error *error);

@@ -9,15 +9,16 @@
 
 #include <stddef.h>
 
-/* As real-time priorities, and so the lowest two that there are. */
+/* These are real-time priorities, the lowest two that there are. */
 enum priority { PRIORITY_OF_REPAIRS = 1, PRIORITY_OF_TRAPS };
 
-/* Returns how many CPUs we may run on, whatever we were started on. CPUS gets their numbers, to be
- * freed. */
+/* Returns how many CPUs the guard may run on, whatever affinity it was started with. *CPUS gets an
+ * array of their numbers, which the caller frees. */
 size_t realtime_list_cpus(int **cpus);
 
-/* Where real-time scheduling is forbidden, the thread gets the highest ordinary priority. */
+/* Starts a thread that calls RUN on this CPU. Where real-time scheduling is forbidden, the thread
+ * gets the highest ordinary priority. */
 struct error *realtime_start(void *(*run)(void *), void *context, int cpu, enum priority priority);
 
-/* Has EPOLL tell each time that FD gets something new. */
+/* Adds FD to EPOLL, so that there is one event each time that FD gets new data. */
 struct error *realtime_listen(int epoll, int fd);

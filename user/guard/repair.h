@@ -3,7 +3,10 @@
  *
  * This opens the process's memory, and settles which files' bytes may be written there: only
  * those of a file that the process maps, or has mapped since its last exec. repair_in_place.h
- * and repair_copies.h then do the writing. A search stops at the visit's deadline. */
+ * and repair_copies.h then do the writing. A search stops at the visit's deadline.
+ *
+ * guard.h says what the guard is for. A process tree is a target together with its untraced
+ * descendants. */
 #pragma once
 
 #include "user/guard/process_trees.h"
@@ -16,20 +19,21 @@ struct repair {
 	struct process process;
 	struct memory *memory;
 	FILE *pagemap;
-	uint64_t deadline;  /* at which a search gives up */
-	uint64_t allowance; /* how many more bytes it may read */
+	uint64_t deadline;  /* when a search gives up, in monotonic nanoseconds */
+	uint64_t allowance; /* how many more bytes a search may read */
 	/* The process tree's files, a bit for each, whose changes have been undone in some copy. */
 	uint32_t copied;
-	/* Where each of them is. Under --all, or just after an exec, the process tree may not know.
-	 */
+	/* The address of each of the tree's files in this process. Under --all, or just after an
+	 * exec, the tree itself may not know it. */
 	uint64_t addresses[MAX_CHANGED_FILES];
 	bool has_repaired_in_place;
-	bool seeks_saved_bytes; /* as in struct excerpt */
-	uint32_t files;		/* those whose signatures apply to this process */
+	bool seeks_saved_bytes; /* sets has_saved_bytes in struct excerpt */
+	uint32_t files;		/* a bit for each file whose signatures apply to this process */
 };
 
-/* Returns false if the process has gone. For a target, this also notes in the tree which files
- * it maps now. Once the process has exited or exec'd, nothing more is read or written. */
+/* Begins a visit that may search for TIME_LIMIT nanoseconds. Returns false if the process has gone.
+ * For a target, this also notes in the tree which files it maps now. Once the process has exited or
+ * exec'd, nothing more is read or written. */
 bool repair_begin(struct repair *repair, struct process_tree *tree, pid_t pid, uint64_t time_limit);
 void repair_end(struct repair *repair);
 

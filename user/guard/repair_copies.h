@@ -8,7 +8,7 @@
 
 #include "user/guard/repair.h"
 
-/* How much data is read at one time in search of copies that are not executable. */
+/* How many bytes of data are read at one time in search of copies that are not executable. */
 #define DATA_ALLOWANCE (64 * MIB)
 
 enum search { IN_CODE, IN_ANY_MEMORY };
@@ -19,5 +19,6 @@ void repair_copies(struct repair *repair, struct span span, enum search where);
 /* Searches the private memory that is not executable, from the smallest mapping up. */
 void repair_copies_in_data(struct repair *repair);
 
-/* Searches a part of a file that THREAD has open, if it is the process's own and only memory. */
+/* Searches PART of the file that THREAD has open as DESCRIPTOR, if the file belongs to the
+ * process's user and is in memory or has no name. */
 void repair_open_file(struct repair *repair, pid_t thread, int descriptor, struct span part);

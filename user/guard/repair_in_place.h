@@ -18,6 +18,6 @@ enum changes {
 	SPARING_GLOBAL_UPROBES = 1 << 3,
 };
 
-/* Undoes the changes in SPAN. Returns a bit for each of the tree's files that has the place of one
- * there, whether or not the change was still in it. */
+/* Undoes the changes in SPAN. Returns a bit for each file of the process tree that has a changed
+ * place within SPAN, whether or not the change was still there. */
 uint32_t repair_in_place(struct repair *repair, struct span span, enum changes changes);

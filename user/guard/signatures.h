@@ -3,7 +3,10 @@
  * A breakpoint of ours is the same as anybody else's, so only the code around it can show that
  * it is ours. A signature is a change together with that code. It matches where a long run of
  * bytes is as in the file, or, in the few instructions that a hooking library copies, where a
- * short run ends in a jump back to the original. Nothing here touches a process. */
+ * short run ends in a jump back to the original. Nothing here touches a process.
+ *
+ * A change is a breakpoint, or a jump to a gate. A gate is the code that --fast maps into a target
+ * to sample its allocations (see user/gate/gates.h). */
 #pragma once
 
 #include "user/base/memory.h"
@@ -18,8 +21,11 @@ struct change {
 	uint64_t file_offset;
 	uint8_t length;
 	uint8_t bytes[MAX_CHANGE_BYTES];
-	bool is_inert; /* it never runs once the others are undone, so it is only context */
-	int64_t reach; /* of a jump: from its first byte to where it leads in the gate */
+	/* These bytes never run once the other changes are undone. So they get no signature, and
+	 * only appear in those of their neighbours. */
+	bool is_inert;
+	/* For a jump, the distance in bytes from its first byte to its target in the gate. */
+	int64_t reach;
 };
 
 /* The change itself begins at CONTEXT_BYTES in both arrays. */
@@ -31,11 +37,12 @@ struct signature {
 	int64_t reach;
 };
 
-/* Returns how many of the changes to FILE have one. SIGNATURES gets them, to be freed. */
+/* Makes the signatures for CHANGES to the open FILE, and returns how many there are. *SIGNATURES
+ * gets an array of them, which the caller frees. */
 size_t signatures_make(int file, const struct change *changes, size_t count,
 		       struct signature **signatures);
 
-/* Signatures, with an index for searching. It is one block, to be freed. */
+/* Signatures, with an index for searching. The set is one allocation, which free() releases. */
 struct signature_set {
 	uint8_t first_bytes[256 / 8];
 	uint8_t neighbours[8192 / 8]; /* by a hash of the two bytes before a change, or after it */
@@ -55,7 +62,8 @@ struct excerpt {
 	bool has_saved_bytes; /* it is data, where a few bytes of code may be kept to be put back */
 };
 
-/* The change whose surroundings are at POSITION, whether or not it has been undone; or NULL. */
+/* Returns the signature that matches at byte POSITION of the excerpt, whether or not its change has
+ * been undone there; or NULL. */
 const struct signature *signature_at(const struct signature_set *set, const struct excerpt *excerpt,
 				     size_t position);
 

@@ -124,8 +124,8 @@ static bool leads_to(const struct analysis *analysis, uint32_t from, uint32_t to
 	return seen[to];
 }
 
-/* A site on one way out of a branch traps for the other way too. So it is used only where there is
- * no other before the `ret`, and never in a tight loop. */
+/* A site for one outcome of a branch traps for the other outcome too. So it is used only where
+ * there is no other site before the return instruction, and never in a tight loop. */
 static bool is_last_chance(const struct analysis *analysis, uint32_t way)
 {
 	uint32_t at = analysis->nodes[way].next[0];

@@ -10,18 +10,19 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Those that are easier to stop come first. */
+/* The activities are in order, from the easiest to stop to the hardest. */
 enum activity {
 	ACTIVITY_RESTARTABLE, /* asleep in a call that the kernel takes up where it was */
 	ACTIVITY_RUNNING,     /* perhaps in a call, since the kernel does not say */
 	ACTIVITY_REPEATABLE,  /* asleep in a call that has to be made again; see timeouts.h */
 	ACTIVITY_UNSAFE, /* asleep in a call that might return early, or cannot be interrupted */
-	ACTIVITY_GONE,	 /* or it has no code of the process to go back to */
+	ACTIVITY_GONE,	 /* it has ended, or has no code of the process to go back to */
 };
 
 struct syscall_state {
 	enum activity activity;
-	long call; /* the rest is 0 while it runs */
+	/* The number of the system call. The fields below are 0 while the thread is running. */
+	long call;
 	uint64_t arguments[6];
 	uint64_t sp, pc;
 };
@@ -42,8 +43,9 @@ struct blocking_call {
 	short number;
 	enum activity activity;
 	enum timeout_form form;
-	unsigned char argument; /* that has the time-out, counted from 0 */
+	unsigned char argument; /* which argument has the time-out, counted from 0 */
 };
 
-/* NULL if the call is not known to be one of those. */
+/* Returns the description of the system call NUMBER; NULL if it is not known to be a blocking
+ * call. */
 const struct blocking_call *blocking_call_find(long number);

@@ -19,7 +19,8 @@ static inline bool user_wants_to_leave(void)
 		sigismember(&pending, SIGHUP));
 }
 
-/* For a wait that began at START. One that is going well is not given up for Ctrl-C. */
+/* Whether to abandon a wait that began at START and may last for BOUND, both in nanoseconds. Ctrl-C
+ * counts only after a quarter of a second, so that a wait that is going well can finish. */
 static inline bool should_give_up(uint64_t start, uint64_t bound)
 {
 	const uint64_t grace = 250 * MILLISECOND;

@@ -9,14 +9,16 @@
 #include "user/process/maps.h"
 #include "user/profile/regions.h"
 
-/* Where the arena of an allocator that begins with MAPPING ends; or 0. See allocators/. */
+/* If MAPPING begins an allocator's arena, returns the address at which that arena ends; else 0. See
+ * user/allocators/. */
 typedef uint64_t arena_finder(const struct process *process, const struct mapping *mapping);
 
 typedef void kind_visitor(void *context, const struct mapping *mapping, enum memory_kind kind);
 
-/* Whether it is a piece of a System V segment or of an AIO ring. */
+/* Whether MAPPING is a piece of a System V segment or of an AIO ring. */
 bool mapping_is_segment(const struct mapping *mapping);
 
-/* Visits them in order, each with a guess. One may come in two parts. */
+/* Calls VISIT for each of the process's mappings in order, with a guess at its kind. A mapping may
+ * be visited as two parts. */
 void kinds_visit(const struct process *process, arena_finder *find_arena, kind_visitor *visit,
 		 void *context);

@@ -8,7 +8,9 @@
  * where those come from, so the same code can read a live process or a file.
  *
  * A function that opens memory returns NULL, with errno, if it cannot. NULL may be passed to every
- * function here, and behaves as memory in which nothing is mapped. */
+ * function here, and behaves as memory in which nothing is mapped.
+ *
+ * An image is one program in a process, from one exec to the next. */
 #pragma once
 
 #include "user/process/process.h"

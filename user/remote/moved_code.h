@@ -18,8 +18,8 @@ struct moved_code {
 bool moved_code_find_in_place(const struct process *process, const struct mapping *mapping,
 			      const struct mapping *neighbour, struct moved_code *found);
 
-/* Whether the code that ends at ADDRESS is a copy of some of MODULE's. FOUND gets as much of
- * WITHIN as is. This takes time in proportion to the module, but never waits for a disk to search
- * it. */
+/* Whether the code that ends at ADDRESS is a copy of some of the code in the file MODULE. If so,
+ * FOUND gets the part of WITHIN that the copy covers. This takes time in proportion to the size of
+ * the file, but never waits for a disk to search it. */
 bool moved_code_find_copy(const struct process *process, struct span within, uint64_t address,
 			  const struct module *module, struct moved_code *found);

@@ -19,23 +19,25 @@ typedef struct error *pause_work(struct pause *pause, void *context);
 /* No thread is stopped until WORK asks. What WORK changes in our own memory may be lost. */
 struct error *pause_run(const struct process *process, pause_work *work, void *context);
 
-/* Why a thread could not do what it is to be borrowed for; or NULL. */
+/* Returns an error that says why THREAD could not do the work that it would be borrowed for; NULL
+ * if it could. */
 typedef struct error *thread_obstacle(pid_t thread);
 
-/* Borrows the thread whose stop does the least harm, and brings it to a plain stop. OBSTACLE is
- * asked before the stop as well as after it, since a wait that has been interrupted cannot be
- * finished on time unless the work succeeds. */
+/* Borrows the thread whose stop does the least harm, and brings it to a STOP_PLAIN (see ptrace.h).
+ * OBSTACLE is called before the stop as well as after it, since a wait that has been interrupted
+ * cannot be finished on time unless the work succeeds. */
 struct error *pause_one(struct pause *pause, thread_obstacle *obstacle, pid_t *thread);
 
-/* The wait that pause_one() has interrupted, also if it then failed. Its timer is zeros if there is
- * none, or if it has no time-out to keep. */
+/* Returns the wait that pause_one() has interrupted, even if pause_one() then failed. Its `timer`
+ * is all zeros if no wait was interrupted, or if the wait has no time-out to keep. */
 const struct wait *pause_interrupted_wait(const struct pause *pause);
 
-/* Why pause_one() would fail; or NULL. Looks for as long as that, and touches nothing. */
+/* Returns why pause_one() would fail; or NULL. It spends as long looking for a thread as
+ * pause_one() does, but does not touch the process. */
 struct error *pause_one_obstacle(const struct process *process, thread_obstacle *obstacle);
 
-/* Afterwards, no thread runs the target's code. Those that sleep in a system call which a stop
- * would disturb are not stopped, but have just been seen to be asleep. */
+/* Stops the threads, so that none runs the target's code. A thread that sleeps in a system call
+ * which a stop would disturb is not stopped, but has just been seen to be asleep. */
 struct error *pause_all(struct pause *pause);
 
 /* Why the process could not be paused now; or NULL. Does not touch it. */

@@ -4,19 +4,21 @@
  *
  * These functions poll for a stop, and never collect it with waitpid(). The stop so stays with the
  * kernel, and if allocbpf dies, the thread still gets the signal that it was about to take. Every
- * wait is limited to a few seconds. */
+ * wait is limited to a few seconds.
+ *
+ * A stop timer stops a running thread while it is in no system call (see stop_timer.h). */
 #pragma once
 
 #include "user/arch/thread_registers.h"
 
 enum stop {
 	STOP_NONE,
-	STOP_PLAIN, /* on its way back to its own code, with signals yet to be looked at */
-	STOP_SIGNAL,
-	STOP_TIMER, /* for the signal of a stop timer, which is never passed on */
+	STOP_PLAIN,  /* on its way back to its own code, with signals yet to be looked at */
+	STOP_SIGNAL, /* about to get a signal */
+	STOP_TIMER,  /* for the signal of a stop timer, which is never passed on */
 	STOP_SYSTEM_CALL,
-	STOP_EVENT,
-	STOP_ENDING,
+	STOP_EVENT,  /* at a ptrace event, such as a fork or an exec */
+	STOP_ENDING, /* about to exit */
 };
 
 /* Becomes the thread's tracer, which does not disturb it. OPTIONS are the PTRACE_O_ flags. Returns
@@ -30,10 +32,10 @@ bool thread_interrupt(pid_t thread);
 /* The stop that the thread is at now. */
 enum stop thread_stop(pid_t thread);
 
-/* STOP_NONE if it has ended, or has not stopped in time. */
+/* Waits for the thread to stop. Returns STOP_NONE if it has ended, or has not stopped in time. */
 enum stop thread_await_stop(pid_t thread);
 
-/* Takes a stopped thread to a plain stop, before it can run any of its own code. */
+/* Takes a stopped thread to a STOP_PLAIN, without letting it run any of its own code. */
 bool thread_settle(pid_t thread);
 
 /* If a SIGSTOP is on its way to the thread, takes the thread to the stop at which it would be

@@ -11,7 +11,8 @@
 
 #define refusal(...) error_new(WITHOUT_FAST, __VA_ARGS__)
 
-/* For a process that has ended, or is replacing its program. Its number is ESRCH. */
+/* Returns the error for a process that has ended, or is replacing its program. Its errno is
+ * ESRCH. */
 static inline struct error *error_process_gone(const struct process *process)
 {
 	errno = ESRCH;

@@ -15,28 +15,30 @@
 
 struct remote_call {
 	struct memory *memory;
-	pid_t thread;  /* at a plain stop */
+	pid_t thread;  /* must be at a STOP_PLAIN: see ptrace.h */
 	uint64_t stub; /* STUB_BYTES of executable memory that nothing uses */
 
-	struct thread_state home; /* what the thread is to get back */
+	struct thread_state home; /* the registers that the thread is to get back */
 	uint64_t signal_mask;
-	uint8_t replaced[STUB_BYTES];
+	uint8_t replaced[STUB_BYTES]; /* the bytes that the stub has overwritten */
 	struct call_stub entries;
-	uint64_t name; /* of the file, in the stub */
-	long file;     /* that the thread has open; or negative */
+	uint64_t name; /* the address of the file's name, in the stub */
+	long file;     /* the descriptor that the thread has opened; or negative */
+	/* Whether a call has been attempted, and whether we have lost control of the thread. */
 	bool is_under_way, is_lost;
 };
 
-/* Why THREAD cannot make these calls and the stub's own; or NULL. That it intercepts its own calls
- * shows only once it is stopped. */
+/* Returns why THREAD cannot make CALLS and the stub's own calls; or NULL. A thread that intercepts
+ * its own system calls can be recognised only once it is stopped. */
 struct error *remote_call_obstacle(pid_t thread, const struct system_call *calls, size_t count);
 
 /* The caller sets `memory`, `thread` and `stub`, and leaves the rest zero. This saves the
  * thread's state and writes the stub. False, with errno, if it cannot. */
 bool remote_call_begin(struct remote_call *remote, const char *file_name);
 
-/* Returns the result as the kernel has it, or -ESRCH if the thread is lost. A memfd_create is
- * given the FILE_NAME, and its file is closed at the end. */
+/* Has the thread make CALL. Returns the result, which is a negative errno on failure, or -ESRCH if
+ * we have lost control of the thread. A memfd_create gets the FILE_NAME from remote_call_begin(),
+ * and remote_call_end() closes its file. */
 long remote_call_make(struct remote_call *remote, struct system_call call);
 
 /* Leaves the thread as it was found, and takes the stub away. */

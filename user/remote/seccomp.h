@@ -18,12 +18,13 @@ struct system_call {
 	uint8_t unknown; /* a bit for each argument that cannot be told in advance */
 };
 
-/* False too if the answer would depend on what is unknown, or on where the call is made. */
+/* Whether FILTER, of LENGTH instructions, allows CALL. Returns false too if the answer would depend
+ * on an unknown argument, or on the address from which the call is made. */
 bool filter_allows(const struct sock_filter *filter, size_t length, const struct system_call *call);
 
 enum seccomp_verdict { SECCOMP_ALLOWS, SECCOMP_FORBIDS, SECCOMP_UNREADABLE };
 
-/* For a THREAD that is under seccomp. It need not be stopped. */
+/* Runs the filters of THREAD on CALL. The thread must be under seccomp, but need not be stopped. */
 enum seccomp_verdict seccomp_judge(pid_t thread, const struct system_call *call);
 
 /* Whether a thread's filters, if it has any, allow this system call with any arguments. */

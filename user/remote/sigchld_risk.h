@@ -12,8 +12,9 @@
 /* Whether the process has several threads, of which a signal would disturb some. */
 bool sigchld_is_a_risk(const struct process *process);
 
-/* The thread's activity, for choosing one to stop. If SIGCHLD IS_A_RISK, a running thread that
- * has children gets a while to fall asleep, but none after DEADLINE. If such a thread is in a
- * restartable call, it counts as repeatable, so that it is stopped only if there is no other. So
- * does any thread whose sleep could begin anew. */
+/* Returns the thread's activity, adjusted for choosing a thread to stop. IS_A_RISK is the result of
+ * sigchld_is_a_risk(). If it is true, a running thread that has children is given a while to fall
+ * asleep, but not past DEADLINE, in monotonic nanoseconds. A thread with children that is in a
+ * restartable call then counts as ACTIVITY_REPEATABLE, so that it is stopped only if there is no
+ * other. So does any thread whose sleep a stop could make begin anew. */
 enum activity sigchld_risk_activity(bool is_a_risk, pid_t thread, uint64_t deadline);

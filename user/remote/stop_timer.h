@@ -19,25 +19,30 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* All zeros while it is not set. */
+/* A timer is all zeros while it is not set. */
 struct stop_timer {
 	bool is_set;
 	int signal;
 	int event;	 /* the descriptor of the perf event; or -1 */
-	uint32_t ticket; /* for the signal from BPF, if there is no event */
+	uint32_t ticket; /* identifies the request to BPF, if there is no perf event */
 };
 
-/* Does beforehand what would make the first start slow. LINKS are to be closed after the pause. */
+/* Does the setup that would otherwise make the first stop_timer_start() slow. The caller closes
+ * LINKS after the pause. */
 void stop_timers_prepare(struct links *links);
 
-/* For a thread that the caller traces. False, with errno, if it cannot be done. */
+/* Starts a timer for THREAD, which the caller has under ptrace. Returns false, with errno, if it
+ * cannot. */
 bool stop_timer_start(struct stop_timer *timer, pid_t thread, struct links *links);
 
-/* BPF sends no signal that the thread has blocked meanwhile. This then chooses another. */
+/* Chooses another signal if the thread has blocked the timer's signal meanwhile, since BPF does not
+ * send a blocked one. */
 void stop_timer_renew(struct stop_timer *timer, pid_t thread);
 
-/* Afterwards its signal is either pending or will never come, unless this returns true. Then it may
- * still be on its way, and the thread is sure to stop for it. */
+/* Cancels the timer. If this returns false, the timer's signal is either pending or will never
+ * come. If it returns true, the signal may still be on its way, and the thread is sure to stop for
+ * it. */
 bool stop_timer_end(struct stop_timer *timer);
 
+/* Whether SIGNAL, which THREAD is about to get, came from a stop timer. */
 bool stop_timer_has_sent(pid_t thread, const siginfo_t *signal);

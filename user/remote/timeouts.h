@@ -14,15 +14,17 @@ struct wait {
 	pid_t thread;
 	struct syscall_state syscall_state;
 	struct sleep_timer timer; /* zeros if the call has no time-out that could begin anew */
-	bool is_nearly_due;	  /* on a busy machine, a pause could outlast it */
+	bool is_nearly_due;	  /* the time-out is so near that a pause could outlast it */
 };
 
-/* For a thread that is ACTIVITY_RESTARTABLE. The kernel goes on with a sleep of a given length
- * through restart_syscall, which a seccomp filter may forbid. Then it is a wait like the others. */
+/* Whether a stop could make the sleep of an ACTIVITY_RESTARTABLE thread begin anew. The kernel
+ * resumes a sleep of a given length through restart_syscall, which a seccomp filter may forbid.
+ * Such a sleep is then treated like any other timed wait. */
 bool sleep_may_begin_anew(pid_t thread, const struct syscall_state *syscall_state);
 
-/* For a thread that is asleep. False if a stop would show after all: its call may have done a part
- * of its work, or could not be made to end when it is due. Does not touch the thread. */
+/* Fills in WAIT for a thread that is asleep, without touching the thread. Returns false if the
+ * program could notice a stop: its call may have done a part of its work, or could not be made to
+ * end when it is due. */
 bool wait_examine(struct wait *wait, const struct process *process, pid_t thread);
 
 /* Whether the thread is still in the same wait. */

@@ -2,7 +2,9 @@
  *
  * A thread that sleeps in a harmless system call is interrupted. One that runs gets a stop
  * timer, so that it stops in its own code and not in a call that it has just begun. No timer's
- * signal outlasts the pause. All of this is for the one thread that is their tracer. */
+ * signal outlasts the pause. All of this is for the one thread that is their tracer.
+ *
+ * pause.h says what a pause is. */
 #pragma once
 
 #include "user/remote/stop_timer.h"
@@ -11,19 +13,21 @@
 struct tracee {
 	pid_t thread;
 	struct stop_timer timer;
-	bool is_interrupted; /* so it stops before it runs any more of its code */
+	bool is_interrupted; /* it will stop before it runs any more of its code */
 	bool is_stopped;
 };
 
 struct tracees {
 	const struct process *process;
-	bool is_followed; /* the calling thread traces them all already, and will let them go on */
+	/* The threads belong to a command that we started. The calling thread traces them all
+	 * already, and will let them go on. */
+	bool is_followed;
 	struct tracee *all;
 	size_t count;
 	struct links timer_links;
 };
 
-/* NULL if the thread is not held. */
+/* Returns the entry for THREAD, or NULL if it is not one of the tracees. */
 struct tracee *tracees_find(const struct tracees *tracees, pid_t thread);
 
 /* Takes a thread under ptrace, and has it stop if that can be done unnoticed. It is interrupted

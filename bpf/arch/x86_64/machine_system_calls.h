@@ -12,7 +12,8 @@ enum { CALL_MMAP_IN_PAGES = CALL_OTHER_FORMS, CALL_MMAP_FROM_MEMORY, CALL_IPC, C
 #define X32_BIT 0x40000000
 #define CALL_NUMBERS 546
 
-/* By number: the 64-bit or x32 call in the low four bits, and the 32-bit call in the high four. */
+/* The table below is indexed by system call number. An element has the 64-bit or x32 call in its
+ * low four bits, and the 32-bit call in its high four. */
 #define AS_32_BIT(call) ((call) << 4)
 
 /* clang-format off */

@@ -15,7 +15,8 @@
 #define FREE_SEGMENT 0xff
 #define MAX_JAVA_FRAME_WORDS (1 << 20)
 
-/* 0 if it cannot be read. These have no branches, as each would lengthen the verifier's work. */
+/* Returns the word at ADDRESS in the JVM, or 0 if it cannot be read. This function and the next
+ * have no branches, as each branch would lengthen the verifier's work. */
 WALK_STEP __u64 jvm_word(struct target_memory *memory, __u64 address)
 {
 	__u64 word = 0;
@@ -32,7 +33,9 @@ WALK_STEP __u64 jvm_field(struct target_memory *memory, __u64 object, struct jvm
 	return word & ~(~0ULL << (field.size * 4 & 63) << (field.size * 4 & 63));
 }
 
-/* The CodeBlob that holds ADDRESS, or 0. Each segment's byte says how far to go back. */
+/* Returns the address of the CodeBlob that holds ADDRESS, or 0. A code heap is divided into
+ * segments, and its segment map has a byte for each that says how many segments to go back towards
+ * the start of the blob. */
 WALK_STEP __u64 find_blob(struct target_memory *memory, const struct hotspot *jvm, __u64 address)
 {
 	const struct code_heap *heap = jvm->heaps;
@@ -93,8 +96,9 @@ WALK_STEP bool read_code_facts(struct target_memory *memory, const struct hotspo
 	return true;
 }
 
-/* A symbol's address is reused too, and its random hash may have only 16 bits. So a class's name
- * counts by its text as well, from the end, where the names of generated classes differ. */
+/* Mixes the JVM's Symbol at SYMBOL into HASH, or returns false if it cannot be read. The address of
+ * a Symbol can be reused, and its random hash may have only 16 bits. So the end of its text is
+ * mixed in too, which is where the names of generated classes differ. */
 WALK_STEP bool fingerprint(struct target_memory *memory, const struct hotspot *jvm, __u64 symbol,
 			   __u64 *hash)
 {

@@ -17,27 +17,27 @@ struct jvm_field {
 
 struct code_heap {
 	__u64 start, end;
-	__u64 segment_map;
-	__u64 segment_shift;
+	__u64 segment_map;   /* the address of a table with a byte for each segment */
+	__u64 segment_shift; /* a segment has 1 << segment_shift bytes */
 };
 
 struct hotspot {
 	struct runtime_layout runtime; /* its epoch is the count of unloaded classes */
 	__u64 interpreter_start, interpreter_end;
 	struct code_heap heaps[MAX_CODE_HEAPS];
-	__u64 symbol_mask; /* of a symbol's first word, the bits that never change */
+	__u64 symbol_mask; /* the bits of a Symbol's first word that never change */
 
-	/* Compiled code. A handler of 4 bytes is an offset from the blob, and one of 8 an address.
-	 */
+	/* The fields that describe compiled code. A deoptimisation handler's field holds an offset
+	 * from the CodeBlob if it has 4 bytes, and an address if it has 8. */
 	struct jvm_field block_used, header_size, frame_size, oop_maps, compile_id, original_pc;
 	struct jvm_field deopt_handler, deopt_handle_handler;
 	__u16 block_bytes, nmethod_bytes;
 
-	/* From a method to its name and its class's. */
+	/* The fields that lead from a Method to its name and to the name of its class. */
 	struct jvm_field const_method, name_index, constants, pool_version, pool_holder, class_name;
 	struct jvm_field symbol_length, symbol_body;
 	__u16 const_method_bytes, pool_bytes;
-	__s16 bytecode_pointer_at; /* from an interpreted frame's fp */
+	__s16 bytecode_pointer_at; /* in bytes from an interpreted frame's fp */
 };
 
 _Static_assert(sizeof(struct hotspot) <= sizeof(union published_layout), "BPF must get all of it");
@@ -58,8 +58,10 @@ _Static_assert(sizeof(struct hotspot) <= sizeof(union published_layout), "BPF mu
 
 /* What reading the JVM's memory says of a return address or a Method. */
 struct __attribute__((may_alias)) java_facts {
-	__u64 bytecodes;
+	__u64 bytecodes;   /* the address of a Method's first bytecode */
 	__u64 id;	   /* the frame's second word, without the bytecode */
 	__u32 frame_bytes; /* 0 for a stub that keeps a frame pointer */
-	__s32 original_pc; /* from sp, if the address is a deoptimisation handler; else -1 */
+	/* If the address is a deoptimisation handler, the offset from sp at which the real return
+	 * address is saved; else -1. */
+	__s32 original_pc;
 };

@@ -11,10 +11,11 @@
 
 #define MAX_BYTECODES (1 << 16)
 
-/* In an interpreted frame, from its fp. */
+/* Where an interpreted frame has its caller's sp and its Method, in bytes from its fp. */
 enum { CALLERS_SP_AT = -8, METHOD_AT = -24 };
 
-/* NULL if they cannot be read. */
+/* Returns the facts about ADDRESS, from the cache or else from the JVM; NULL if they cannot be
+ * read. */
 WALK_STEP const struct java_facts *java_facts_of(struct walk_memory *memory,
 						 struct target_memory *target,
 						 const struct hotspot *jvm, __u64 address,

@@ -18,7 +18,8 @@ uint64_t emit_instruction(struct assembler *out, ZydisEncoderRequest request);
 void emit_moved(struct assembler *out, const struct instruction *instruction, const uint8_t *bytes,
 		uint64_t bias);
 
-/* Operands are in Intel's order. Jumps and RIP take the address that is meant. */
+/* Writes one instruction. Operands are in Intel's order, with the destination first. A jump or an
+ * operand relative to RIP is given the absolute address, not the offset. */
 #define EMIT(out, name, ...) EMIT_PREFIXED(out, 0, name, __VA_ARGS__)
 #define EMIT_PREFIXED(out, prefix, name, ...)                                           \
 	emit_instruction(out, (ZydisEncoderRequest){ .mnemonic = ZYDIS_MNEMONIC_##name, \

@@ -49,9 +49,9 @@ enum {
 	RELOCATION_IFUNC = R_X86_64_IRELATIVE,
 };
 
-/* If OPS are the expression that the linker gives all stubs of a procedure linkage table, the
- * distance from the stack pointer to the CFA at ADDRESS; else 0. The expression says that from some
- * byte of each 16 on, a word has been pushed. */
+/* If OPS are the DWARF expression that the linker gives all stubs of a procedure linkage table,
+ * returns the bytes from the stack pointer to the CFA at ADDRESS; else 0. Each stub has 16 bytes,
+ * and the expression says from which of them on a word has been pushed. */
 static inline int64_t plt_cfa_offset(const Dwarf_Op *ops, size_t count, uint64_t address)
 {
 	if (count != 9 || ops[0].atom != DW_OP_breg0 + DWARF_SP || ops[2].atom != DW_OP_lit15 ||

@@ -1,23 +1,31 @@
-/* The sizes and layouts of a gate on x86-64. Include user/arch/gate_abi.h, and not this. */
+/* The sizes and layouts of a gate on x86-64. Include user/arch/gate_abi.h, and not this.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). A trampoline is a jump to the gate that is written into padding near an
+ * allocator's function. */
 #pragma once
 
 #include <stdint.h>
 
-#define LARGEST_PAGE_BYTES 4096 /* that a kernel may have; the layout is fixed when it is built */
+/* The largest page size that a kernel may have. The gate's layout is fixed at build time. */
+#define LARGEST_PAGE_BYTES 4096
 #define CACHE_LINE_BYTES 64
 #define RED_ZONE_BYTES 128 /* below the stack pointer, which a signal leaves alone */
 
 #define SHORTEST_JUMP_BYTES 2
 #define TRAMPOLINE_BYTES 5
-#define TRAMPOLINE_REACH 128 /* of the jump that leads to one, from its end */
+/* How many bytes the short jump to a trampoline reaches, from the end of that jump. */
+#define TRAMPOLINE_REACH 128
 
-/* Less than a jump reaches, since moved instructions must also reach their file's data. */
+/* How far a gate may be from its allocator, in bytes. This is less than a jump reaches, since the
+ * instructions that are moved into the gate must also reach their file's data. */
 #define GATE_REACH ((uint64_t)(2048 - 256) << 20)
 
 /* The longest jump that hooking libraries write has this many bytes after its first. */
 #define HOOK_REACH 13
 
-/* The quick paths use these, in which no call passes or keeps anything. */
+/* The registers that the gate's quick paths use. The calling convention neither passes arguments in
+ * them nor preserves them. */
 #define SCRATCH_REGISTERS (REGISTER_BIT(REGISTER_R10) | REGISTER_BIT(REGISTER_R11))
 
 /* As in every CIE: a code factor of 1, a data factor of -8, and the return address in column 16. */

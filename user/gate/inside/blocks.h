@@ -2,7 +2,10 @@
  * looks here to learn whether allocbpf must hear of a block.
  *
  * It takes no lock, since a thread may be stopped, or the process may fork, at any instruction.
- * That is safe because the allocator itself puts all that happens to any one address in order. */
+ * That is safe because the allocator itself puts all that happens to any one address in order.
+ *
+ * This is part of the gate, the code that --fast maps into a target. layout.h describes the levels
+ * of the hash table, and user/arch/gate_abi.h the filter in front of it. */
 #pragma once
 
 #include "user/base/hash.h"
@@ -20,7 +23,8 @@ static inline uint8_t *filter_count(struct gate_state *state, uint64_t block)
 	return &state->filter[(uint32_t)block >> FILTER_SHIFT];
 }
 
-/* A count that has been full stays so, since it no longer knows how many there are. */
+/* Adds CHANGE to the filter's count for BLOCK's page. A count that has reached UINT8_MAX never
+ * changes again, since the true number of blocks is then unknown. */
 static inline void filter_change(struct gate_state *state, uint64_t block, int change)
 {
 	uint8_t *count = filter_count(state, block), seen;
@@ -61,7 +65,8 @@ static inline bool blocks_replace(struct gate_state *state, uint64_t block, uint
 	return false;
 }
 
-/* False if there is no room. It may be there already, as when one entry got it from another. */
+/* Adds BLOCK to the set, or returns false if there is no room. The block may be in the set already,
+ * as when one function of the allocator got it from another. */
 static inline bool blocks_add(struct gate_state *state, uint64_t block)
 {
 	if (blocks_replace(state, block, block, block))
@@ -77,7 +82,7 @@ static inline bool blocks_add(struct gate_state *state, uint64_t block)
 	return false;
 }
 
-/* These two return false if it was not sampled. */
+/* This function and the next return false if BLOCK was not sampled. */
 static inline bool blocks_remove(struct gate_state *state, uint64_t block)
 {
 	return blocks_replace(state, block, block, 0) ||
@@ -90,6 +95,7 @@ static inline bool blocks_begin_replacing(struct gate_state *state, uint64_t blo
 	       blocks_replace(state, block, block | BEING_REPLACED, block | BEING_REPLACED);
 }
 
+/* Ends a reallocation. STAYS says that the old block is still allocated. */
 static inline void blocks_end_replacing(struct gate_state *state, uint64_t block, bool stays)
 {
 	blocks_replace(state, block, block | BEING_REPLACED, stays ? block : 0);

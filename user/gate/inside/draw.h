@@ -1,7 +1,10 @@
 /* Drawing the number of bytes until the next sample, from an exponential distribution.
  *
  * It uses integers only, since a gate must leave the target's floating-point registers and flags
- * alone. */
+ * alone.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). */
 #pragma once
 
 #include <stdint.h>

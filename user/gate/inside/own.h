@@ -1,7 +1,10 @@
 /* How the code inside a gate finds its own state, and the other gates of its process.
  *
  * That code runs on the target's threads with no C library and no variables of its own. Other
- * threads and allocbpf change the state at any time, so it is accessed with LOAD and STORE. */
+ * threads and allocbpf change the state at any time, so it is accessed with LOAD and STORE.
+ *
+ * A gate is the code that --fast maps into a target to sample its allocations (see
+ * user/gate/gates.h). */
 #pragma once
 
 #include "user/gate/inside/layout.h"
