@@ -11,7 +11,8 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/libiberty.h>
 
-/* Adds an element, which is not initialised, and yields its address. The others may move. */
+/* Adds an element, which is not initialised, and yields its address. The array may be reallocated,
+ * so pointers to its other elements become invalid. */
 #define APPEND(array, count)                                                            \
 	((array) = array_grown_if_full((array), (count), sizeof(__typeof__(*(array)))), \
 	 &(array)[(count)++])
@@ -30,8 +31,8 @@ static inline void *array_grown_if_full(void *array, size_t count, size_t elemen
 		left_to_see > 0;                                           \
 	})
 
-/* Removes the elements for which CONDITION, an expression of the element `it`, is false. The rest
- * keep their order. */
+/* Removes the elements for which CONDITION, an expression in which `it` points to the element, is
+ * false. The rest keep their order. */
 #define KEEP_IF(array, count, condition)                     \
 	({                                                   \
 		size_t kept_ = 0;                            \
@@ -43,10 +44,11 @@ static inline void *array_grown_if_full(void *array, size_t count, size_t elemen
 		(count) = kept_;                             \
 	})
 
-/* -1, 0 or 1, for the functions that SORT() and SEARCH() take. */
+/* Yields -1, 0 or 1, as the comparison functions of SORT() and SEARCH() must return. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
-/* Defines such a function, for elements of TYPE. KEY is an expression of the element, `it`. */
+/* Defines a comparison function called NAME, which sorts elements of TYPE by ascending KEY. KEY is
+ * an expression in which `it` points to the element. */
 #define DEFINE_ORDER(name, type, key)                        \
 	static int name(const void *left, const void *right) \
 	{                                                    \

@@ -18,6 +18,6 @@ static inline uint64_t cache_get(const struct cache *cache, uint64_t key)
 	return cache_bucket_find(&cache->buckets[cache_bucket_index(key, cache->bucket_mask)], key);
 }
 
-/* Pushes out the oldest entry of its bucket. */
+/* Stores VALUE under KEY. If the key's bucket is full, the oldest entry in that bucket is lost. */
 void cache_put(struct cache *cache, uint64_t key, uint64_t value);
 void cache_clear(struct cache *cache);

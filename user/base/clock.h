@@ -8,7 +8,7 @@
 #define SECOND (1000 * MILLISECOND)
 #define NEVER UINT64_MAX
 
-/* 0 for the clock of a process that is gone. */
+/* Reads CLOCK in nanoseconds. Returns 0 for the CPU clock of a process that is gone. */
 static inline uint64_t clock_read(clockid_t clock)
 {
 	struct timespec time = { 0 };
@@ -17,19 +17,20 @@ static inline uint64_t clock_read(clockid_t clock)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* The clock that records carry. */
+/* The current time on the monotonic clock, which BPF also uses to stamp its records. */
 static inline uint64_t now(void)
 {
 	return clock_read(CLOCK_MONOTONIC);
 }
 
-/* A SPAN of 0 stands for none, as it does in the options, and gives NEVER. */
+/* Returns TIME plus SPAN. A SPAN of 0 means "no limit", as it does in the options, and gives
+ * NEVER. */
 static inline uint64_t time_after(uint64_t time, uint64_t span)
 {
 	return span && span < NEVER - time ? time + span : NEVER;
 }
 
-/* The timeout with which poll() waits until the time DUE, or as long as it can. */
+/* Returns the timeout that makes poll() wait until the time DUE, or as long as poll() can wait. */
 static inline int milliseconds_until(uint64_t due)
 {
 	uint64_t time = now(), left = due > time ? (due - time - 1) / MILLISECOND + 1 : 0;

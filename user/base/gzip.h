@@ -7,6 +7,6 @@
 /* Asks zlib for the largest window, and for gzip's head and tail. */
 #define GZIP_WINDOW_BITS (15 + 16)
 
-/* A stream whose bytes go to TARGET as gzip. Closing it finishes that, and leaves TARGET open, with
- * any error in it. */
+/* Returns a stream whose bytes are compressed and written to TARGET. Closing the stream ends the
+ * gzip data and leaves TARGET open. A write error shows in ferror(TARGET). */
 FILE *gzip_open(FILE *target);

@@ -24,7 +24,7 @@ static inline uint64_t hash_add_text(uint64_t hash, const char *text)
 	return hash;
 }
 
-/* STATE may start as any seed. */
+/* Returns the next random number, and advances STATE, which may start as any seed. */
 static inline uint64_t random_next(uint64_t *state)
 {
 	return hash_word(*state += 0x9e3779b97f4a7c15);

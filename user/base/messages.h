@@ -4,9 +4,9 @@
  * function to warn with. Control characters are escaped, so a name that a target chose cannot forge
  * a line.
  *
- * Any thread may say something, and none waits for the reader of standard error, as it may be
- * holding a command's process. What cannot be written at once is kept for the next call, and what
- * cannot be kept is counted. */
+ * Any thread may say something, and none waits for the reader of standard error, because the
+ * calling thread may be keeping a traced command stopped. What cannot be written at once is kept
+ * for the next call, and what does not fit in that buffer is dropped and counted. */
 #pragma once
 
 #include "user/base/error.h"
@@ -19,9 +19,10 @@ PRINTF_LIKE(1) void message_say(const char *format, ...);
 /* Prints the cause and the remedy, and destroys the error. */
 void message_warn(struct error *error);
 
-/* Writes what has been kept, as far as the reader has room for it. */
+/* Writes the buffered messages, as far as standard error takes them without blocking. */
 void message_catch_up(void);
 
-/* For the end of a run, when no other thread is left to speak: this one does wait. Writes all that
- * has been kept, then the error, and returns the exit status for it. Takes NULL, for success. */
+/* Writes all buffered messages and then ERROR, and returns the exit status for ERROR, which is NULL
+ * for success. Unlike the other functions it waits for the reader, so call it only at the end of a
+ * run, when no other thread is left to print. */
 int message_fail(struct error *error);

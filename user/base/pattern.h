@@ -16,10 +16,11 @@ struct pattern;
 struct error *pattern_create(const char *text, struct pattern **out);
 void pattern_destroy(struct pattern *pattern);
 
-/* Gives IF_UNDECIDED for a name on which the limits were reached, and counts it. */
+/* Whether NAME matches. If matching reaches PCRE2's limits, this counts the name as undecided and
+ * returns IF_UNDECIDED. */
 bool pattern_matches(struct pattern *pattern, const char *name, bool if_undecided);
 
-/* How many names were undecided since this was last asked. */
+/* Returns how many names were undecided since the last call, and resets the count. */
 size_t pattern_take_undecided(struct pattern *pattern);
 
 const char *pattern_text(const struct pattern *pattern);

@@ -11,9 +11,12 @@
 
 struct range {
 	uint64_t start, end;
-	uint64_t born;
-	uint64_t offset; /* moves with the start */
-	/* The rest is the owner's, and is the same in every piece of a range. */
+	uint64_t born; /* the time at which the range was made */
+	/* An offset of the owner's choosing, which grows by as many bytes as are cut off the
+	 * front. */
+	uint64_t offset;
+	/* The owner of the set gives the following fields their meaning (see profile/region.h).
+	 * They are copied to every piece when a range is split. */
 	void *object;
 	uint32_t stack;
 	uint32_t weight : 24;
@@ -23,23 +26,29 @@ struct range {
 	RB_ENTRY(range) node;
 };
 
-/* Told of each piece that comes (+1) and goes (-1). What remains of a range comes first. */
+/* Called for each range that is added (SIGN is +1) or removed (SIGN is -1). When a range is cut,
+ * the pieces that remain are reported before the removal. */
 typedef void range_observer(void *context, const struct range *range, int sign);
 
 struct ranges {
 	RB_HEAD(range_tree, range) tree;
 	size_t count;
-	struct budget *budget; /* charged but never asked: the owner keeps within it */
+	/* Is charged for each range, but its limit is left for the owner to enforce. */
+	struct budget *budget;
 	range_observer *observer;
 	void *context;
 };
 
+/* As BORN_BEFORE, this makes ranges_cut() spare no range. */
 #define RANGE_ANY_AGE UINT64_MAX
 
 #define for_each_range(each, ranges) \
 	for (struct range * (each) = ranges_from(ranges, 0); (each); (each) = range_next(each))
 
+/* Adds a copy of RANGE, which replaces whatever lay at its addresses. */
 void ranges_put(struct ranges *ranges, const struct range *range);
+/* Removes the addresses from START up to END, except from ranges made after the time
+ * BORN_BEFORE. */
 void ranges_cut(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t born_before);
 
 /* Adds only the parts of RANGE where there is nothing yet. */

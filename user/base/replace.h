@@ -6,13 +6,15 @@
 
 #include <stdio.h>
 
-/* What a kill can leave beside it, where the file system has no unnamed files. */
+/* The name of the temporary file, on file systems that have no unnamed files. It can be left behind
+ * if allocbpf is killed. */
 #define DRAFT_NAME(middle) ".allocbpf-" middle ".partial"
 
-/* WRITE leaves its errors in the stream. The file has mode 0600, and under sudo belongs to the user
- * who ran that. */
+/* Replaces the file at PATH with what WRITE writes. WRITE need not check for errors, as the stream
+ * is checked afterwards. The file has mode 0600, and under sudo belongs to the user who ran
+ * sudo. */
 struct error *file_replace(const char *path, void (*write)(FILE *stream, const void *context),
 			   const void *context);
 
-/* Tells in advance whether that can work, and leaves nothing behind. */
+/* Checks in advance whether file_replace() can work for PATH, and leaves no file behind. */
 struct error *file_check_replaceable(const char *path);

@@ -13,14 +13,15 @@ struct sparse_array {
 	size_t element_size;
 	uint32_t capacity;
 	uint32_t taken_count;
-	uint32_t end;	     /* no index from here on has ever been taken */
-	uint64_t *taken;     /* a bit for each element, and so a word for each run */
+	uint32_t end;	 /* no index from here on has ever been taken */
+	uint64_t *taken; /* a bit for each element; the 64 elements of one word are called a run */
 	uint32_t first_open; /* the runs before this one are full */
 };
 
 void sparse_array_init(struct sparse_array *array, uint32_t capacity, size_t element_size);
 void sparse_array_deinit(struct sparse_array *array);
 
-/* One must be free. Its element is zeros. */
+/* Takes the lowest free index and returns it. The array must not be full. The element is all
+ * zeros. */
 uint32_t sparse_array_take(struct sparse_array *array);
 void sparse_array_give_back(struct sparse_array *array, uint32_t index);

@@ -10,17 +10,20 @@
 
 #define FOR_EVER (-1)
 
-/* Returns how much FD took. If that is not all, errno says why: EAGAIN after a wait of
- * TIMEOUT milliseconds, which may be 0 or FOR_EVER. */
+/* Writes SIZE bytes to FD, and returns how many were written. If that is not all, errno says why:
+ * it is EAGAIN if FD took nothing for TIMEOUT milliseconds. TIMEOUT may be 0 or FOR_EVER. */
 size_t write_until_stalled(int fd, const char *bytes, size_t size, int timeout);
 
-/* In DIRECTORY, or failing that among the temporary files; or NULL. DIRECTORY may be -1. */
+/* Opens an unnamed file in DIRECTORY, or failing that in the system's temporary directory.
+ * DIRECTORY is a descriptor, or -1. Returns NULL on failure. */
 FILE *temp_output_open(int directory);
 
-/* In memory, for what has a small bound and must work when the disk is full; or NULL. */
+/* Opens an unnamed file in memory, for output that is known to be small and must be written even
+ * when the disk is full. Returns NULL on failure. */
 FILE *temp_output_open_small(void);
 
-/* Ends the writing, and returns the size; or -1 if some was not written. Takes NULL. */
+/* Ends the writing of TEMP, and returns its size in bytes. Returns -1 if a write failed or TEMP is
+ * NULL. */
 long temp_output_finish(FILE *temp);
 
 /* Sends the rest of a finished temporary file, as write_until_stalled() does. True once all has

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdint.h>
 
-/* NAME, of at most 15 bytes, is what top shows. */
+/* Starts a thread. NAME, of at most 15 bytes, is the name that top shows for it. */
 struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
 			   void *context);
 
@@ -19,14 +19,15 @@ struct worker {
 	int wake_fd;
 };
 
-/* After an error there is nothing to join. */
+/* Starts the worker's thread. If this fails, do not call worker_join(). */
 struct error *worker_start(struct worker *worker, const char *name, void *(*run)(void *),
 			   void *context);
 void worker_wake(struct worker *worker);
 
-/* For the worker itself. Sleeps until it is woken, which returns true; or until the time DUE, which
- * may be NEVER; or until OUTPUT, which may be -1, can be written to. */
+/* Called on the worker's own thread. Sleeps until worker_wake() is called, until the time DUE,
+ * which may be NEVER, or until the descriptor OUTPUT, which may be -1, is writable. Returns true if
+ * worker_wake() was called. */
 bool worker_sleep(struct worker *worker, uint64_t due, int output);
 
-/* Wakes it, and waits for its thread, which must have been told to end. */
+/* Wakes the worker and waits for its thread to end. The owner must first have told it to end. */
 void worker_join(struct worker *worker);

@@ -17,5 +17,6 @@ int daemon_run(const struct options *options);
  * BPF programs, but places no probe on a target. Returns 1 if tracing would fail. */
 int check_run(const struct options *options);
 
-/* allocbpf restore: takes out the gate that a killed --fast left in a process. */
+/* allocbpf restore: removes the gate, which is the code that --fast maps into a process, after the
+ * allocbpf that put it there was killed. */
 int restore_run(const struct options *options);

@@ -11,11 +11,12 @@ struct event_log;
 
 struct error *event_log_create(struct event_log **log);
 
-/* Starts its thread. */
+/* Starts the thread that prints the log. */
 struct error *event_log_start(struct event_log *log);
 
-/* Writes out what is waiting. */
+/* Prints the events that are still waiting, and frees the log. */
 void event_log_destroy(struct event_log *log);
 
-/* A heap_observer's `see`. */
+/* Adds EVENT to the log, without blocking. This is meant as the `see` callback of a struct
+ * heap_observer. */
 void event_log_add(void *log, const struct heap_event *event);

@@ -9,10 +9,10 @@
 #include "user/ingest/ingest.h"
 #include "user/options/options.h"
 
-/* The last two end the thread. */
+/* REPORT_FINAL ends the thread after one last report, and REPORT_NONE ends it without one. */
 enum report_kind { REPORT_PERIODIC, REPORT_FINAL, REPORT_NONE };
 
-/* Starts as its ingest thread, its options and zeros. */
+/* To initialise this, set `ingest` and `options` and leave the rest as zeros. */
 struct reporter {
 	struct ingest *ingest;
 	const struct options *options;
@@ -23,13 +23,13 @@ struct reporter {
 	struct worker worker;
 	_Atomic enum report_kind wanted;
 
-	/* The thread's own. */
-	uint64_t last_printed; /* when that snapshot was taken */
+	/* Only the reporter's thread uses the following fields. */
+	uint64_t last_printed; /* when the snapshot of the last printed report was taken */
 	FILE *unsent;	       /* the rest of a report whose reader is behind; or NULL */
-	bool owes_report;      /* one was left out meanwhile */
+	bool owes_report;      /* a report was skipped while `unsent` was waiting */
 	struct error *print_error;
-	struct error *file_error; /* of the final report */
-	bool files_failing;
+	struct error *file_error; /* the error from writing the final report's files */
+	bool files_failing;	  /* the last attempt to write the files failed */
 };
 
 struct error *reporter_start(struct reporter *reporter);

@@ -8,6 +8,6 @@
 struct tracer_options tracer_options_from(const struct options *options);
 
 /* Sets this process's limits and signal actions, so it must come after any command is forked, which
- * is to inherit none of them. With --debuginfod it opens the client in TRACING, which the caller
- * closes once the tracer is destroyed. */
+ * is to inherit none of them. With --debuginfod it opens a debuginfod client and stores it in
+ * TRACING. The caller closes that client once the tracer is destroyed. */
 struct error *prepare_to_trace(const struct options *options, struct tracer_options *tracing);

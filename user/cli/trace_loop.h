@@ -15,15 +15,16 @@ struct trace_loop {
 	struct reporter reporter;
 	struct command *command; /* or NULL */
 
-	uint64_t start;
-	bool following; /* some process of the command is left */
-	bool warned_of_child;
-	bool stop_wanted; /* by job control */
+	uint64_t start;	      /* when the trace began */
+	bool following;	      /* some process of the traced command is still running */
+	bool warned_of_child; /* a failure to trace a child has been reported; later ones are not */
+	/* SIGTSTP, SIGTTIN or SIGTTOU has asked allocbpf to suspend itself. */
+	bool stop_wanted;
 
 	/* The outcome. */
 	struct error *error;
 	bool began;	  /* something was traced, so a final report is due */
-	bool interrupted; /* by SIGINT, which the command has been given too */
+	bool interrupted; /* allocbpf got SIGINT, which the command has been given too */
 };
 
 /* Returns when it is time to stop, with the figures frozen. The loop runs on a thread of its own,

@@ -8,7 +8,7 @@
 
 #include "user/options/config.h"
 
-/* Each takes the value of a header, or NULL if the request has none. */
+/* Each function takes the value of an HTTP header, or NULL if the request lacks that header. */
 bool access_allows_host(const struct config *config, const char *host);
 
 /* The token may come as a bearer token, or as the password of any user. */

@@ -12,18 +12,20 @@
 
 struct baseline {
 	enum view_kind view;
-	uint64_t taken;
+	uint64_t taken; /* the time of the snapshot that the figures are from */
 	const struct baseline_entry *entries; /* mapped from the file, and sorted by key */
 	size_t count;
 };
 
-/* Writes its file in DIRECTORY. False if that fails. */
+/* Records the figures of one view of SNAPSHOT, in a file in DIRECTORY, which is a descriptor.
+ * Returns false if the file cannot be written. */
 bool baseline_init(struct baseline *baseline, const struct snapshot *snapshot, enum view_kind view,
 		   int directory);
 
-/* Takes one that is all zeros. */
+/* BASELINE may be all zeros. */
 void baseline_deinit(struct baseline *baseline);
 
-/* Leaves the rows that have changed, with their changes, which are to be read as signed. The rows
- * of each process add up to the change in its view. */
+/* Subtracts the baseline from SNAPSHOT, and keeps only the rows that have changed. The figures can
+ * be negative, so cast them to int64_t. The rows of each process add up to the change in its
+ * view. */
 void baseline_subtract(const struct baseline *baseline, struct snapshot *snapshot);

@@ -12,22 +12,23 @@
 #define MAX_CLIENTS 32
 #define MAX_REQUEST_BYTES 8192
 
-/* Starts as its stats and zeros. */
+/* To initialise this, set `stats` and leave the rest as zeros. */
 struct clients {
 	struct stats *stats;
 	struct client {
 		struct bufferevent *connection; /* NULL for a free slot */
-		uint64_t deadline;
+		uint64_t deadline;		/* the time at which the daemon hangs up */
 	} all[MAX_CLIENTS];
 };
 
 /* Makes the buffer of a connection that has just been accepted. */
 struct bufferevent *clients_admit(struct clients *clients, struct event_base *base);
 
-/* Gives a client whose request was good the time to take its answer, which comes after DELAY. */
+/* Extends the deadline of a client whose request was valid, so that it has time to read the answer.
+ * The answer will be ready after DELAY nanoseconds. */
 void clients_await_reading(struct clients *clients, const struct bufferevent *connection,
 			   uint64_t delay);
 
-/* Frees those that are done, and hangs up on those whose time is up at TIME. True if any are
- * left. */
+/* Frees the connections that are done, and hangs up on those whose deadline has passed at TIME.
+ * Returns true if any connection is left. */
 bool clients_sweep(struct clients *clients, uint64_t time);

@@ -16,14 +16,15 @@ struct deaths {
 	struct saver *saver; /* NULL once it has stopped */
 	struct throttle throttle;
 	struct kills kills;
-	bool queue_was_full;
+	bool queue_was_full; /* the saver refused the last request, which has been logged */
 };
 
-/* True if a profile will be saved, so that its image must be kept. */
+/* Notes that a process has ended. Returns true if its profile will be saved, in which case the
+ * caller must keep the process's figures until then. */
 bool deaths_note(struct deaths *deaths, const struct watched *watched, struct ending ending,
 		 uint64_t time);
 
-/* For a victim of the OOM killer that died before it could be watched. */
+/* Notes a victim of the OOM killer that died before it could be watched. */
 void deaths_note_victim(struct deaths *deaths, const struct victim *victim, uint64_t time);
 
 /* Saves the profile of a process that is still running. */

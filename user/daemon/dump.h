@@ -7,11 +7,12 @@
 #include "user/report/report.h"
 
 struct dump_style {
-	uint64_t top; /* processes, and stacks of each; 0 for all */
+	uint64_t top; /* how many processes to show, and how many stacks of each; 0 for all */
 	enum sort_key sort;
 	const struct format *format;
 	struct report_style style;
 };
 
-/* Gives up on a reader that stalls, and says so. It takes snapshots. */
+/* Takes the snapshots that it needs, and prints the report. If the reader of standard output
+ * stalls, it gives up and logs that. */
 void dump_top(struct shared_state *shared, const struct dump_style *style);

@@ -15,24 +15,24 @@
 
 /* Starts as zeros. */
 struct forecast {
-	/* The last step, and two before it: the rate is measured from the older of those. */
+	/* The latest step, and two earlier steps. The rate is measured from `older`. */
 	struct step {
 		uint64_t time, bytes;
 	} last, newer, older;
 	unsigned step_count;
-	uint64_t longest_pause; /* between two steps */
-	uint64_t recent_high;	/* since the last step */
+	uint64_t longest_pause; /* the longest time between two steps, in nanoseconds */
+	uint64_t recent_high;	/* the largest size since the latest step, in bytes */
 	bool near_limit;
 };
 
-/* Takes the process's size at TIME. True if that is a step, after which forecast_update() must be
- * called. */
+/* Records that the process has BYTES at TIME. Returns true if that is a step, in which case the
+ * caller must call forecast_update(). */
 bool forecast_add_sample(struct forecast *forecast, const struct growth_limits *limits,
 			 uint64_t time, uint64_t bytes);
 
-/* HEADROOM is how much more the process can take. */
+/* Updates `near_limit`. HEADROOM is how many more bytes the process can take. */
 void forecast_update(struct forecast *forecast, const struct growth_limits *limits,
 		     uint64_t headroom);
 
-/* In bytes a second; 0 unless it has taken two steps. */
+/* Returns the rate of growth in bytes a second, or 0 if there have been fewer than two steps. */
 double forecast_rate(const struct forecast *forecast);

@@ -10,10 +10,11 @@
 
 struct http;
 
-/* LISTENER must outlive it. CONFIG must last until http_configure() has replaced it. */
+/* Starts the server. LISTENER must outlive the server, and CONFIG must stay valid until
+ * http_configure() has replaced it. */
 struct error *http_start(struct shared_state *shared, const struct listener *listener,
 			 const struct config *config, struct http **http);
 
-/* Both take NULL. */
+/* For both of these, HTTP may be NULL. */
 void http_configure(struct http *http, const struct config *config);
 void http_stop(struct http *http);

@@ -13,12 +13,14 @@
 /* How many processes count as the restart after one kill. The first may be only a helper. */
 #define RESTARTS_PER_KILL 8
 
-/* Starts as its tracer and zeros. The oldest kill makes room for a new one. */
+/* To initialise this, set `tracer` and leave the rest as zeros. When the list is full, a new kill
+ * replaces the oldest. */
 struct kills {
-	struct tracer *tracer; /* which is asked to find processes of these names as they start */
+	/* The tracer is asked to report processes with these names as soon as they start. */
+	struct tracer *tracer;
 	struct kill {
 		char name[THREAD_NAME_SIZE];
-		uint64_t cgroup; /* a hash */
+		uint64_t cgroup; /* a hash of the cgroup's path */
 		uint64_t time;
 		unsigned restarts_left; /* 0 for a free slot */
 	} all[MAX_KILLS];
@@ -29,5 +31,6 @@ void kills_forget_old(struct kills *kills, uint64_t time);
 
 bool kills_have_name(const struct kills *kills, const char *name);
 
-/* For a new process. True if it is the restart of a service that was killed. */
+/* Call this for each new process. Returns true if the process is the restart of a killed service,
+ * and then uses up one of that kill's `restarts_left`. */
 bool kills_count_restart(struct kills *kills, const char *name, const char *cgroup);

@@ -10,7 +10,8 @@ struct listener {
 	struct address address; /* with the port that the kernel chose, if it was asked to */
 };
 
-/* Before any thread starts, as it changes the umask for a moment. Takes the place of a socket that
- * a killed daemon left behind. LISTENER needs listener_close() even after an error. */
+/* Opens the socket, replacing one that a killed daemon left behind. Call this before any thread
+ * starts, because it changes the umask for a moment. LISTENER needs listener_close() even after an
+ * error. */
 struct error *listener_open(struct listener *listener, const struct address *address);
 void listener_close(struct listener *listener);

@@ -2,8 +2,9 @@
  * sd_notify(3) describes. It is one datagram, which is not worth linking libsystemd for. */
 #pragma once
 
-/* STATE is like "READY=1". Does nothing unless a manager has asked. */
+/* Sends STATE, such as "READY=1". Does nothing unless a service manager has set NOTIFY_SOCKET. */
 void notify_manager(const char *state);
 
-/* With the time, which Type=notify-reload waits for. READY=1 ends it. */
+/* Announces a reload, with the timestamp that Type=notify-reload requires. Send "READY=1" when the
+ * reload is done. */
 void notify_reloading(void);

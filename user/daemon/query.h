@@ -14,11 +14,12 @@ struct query {
 	int pid;	     /* 0 for all */
 	enum view_kind view; /* VIEW_COUNT if none was named */
 	bool resident;
-	uint64_t seconds; /* over which the changes are asked for; or 0 */
-	/* The server adds these. */
-	struct baseline baseline; /* from when those seconds began */
-	uint64_t max_series;
+	uint64_t seconds; /* the interval over which changes are asked for; or 0 */
+	/* The server fills in the following fields, which do not come from the URL. */
+	struct baseline baseline; /* the figures at the start of that interval */
+	uint64_t max_series;	  /* the configuration's max-series, which limits the metrics */
 };
 
-/* TEXT may be NULL, and may have only the parameters in TAKES. Returns what is wrong, or NULL. */
+/* Parses the query string TEXT, which may be NULL. TAKES has a bit of enum parameter for each
+ * parameter that is allowed. Returns a text that says what is wrong, or NULL on success. */
 const char *query_parse(struct query *query, const char *text, unsigned takes);

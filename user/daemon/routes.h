@@ -6,19 +6,21 @@
 #include "user/daemon/query.h"
 #include "user/daemon/shared.h"
 
-/* False if no process is as the query says. */
+/* Writes the body of an answer. Returns false if no process matches the query. */
 typedef bool route_writer(FILE *stream, struct shared_state *shared, const struct query *query);
 
 struct route {
 	const char *path;
 	const char *content_type;
 	route_writer *write;
-	bool is_small;	/* however many processes and stacks there are */
-	unsigned takes; /* enum parameter */
+	/* The body is small however many processes and stacks there are, so it is buffered in
+	 * memory. */
+	bool is_small;
+	unsigned takes; /* the parameters that the route accepts, as bits of enum parameter */
 	const char *help;
 };
 
-/* NULL if there is none. */
+/* Returns the route for PATH, or NULL if there is none. */
 const struct route *route_find(const char *path);
 
 enum baseline_result { BASELINE_TAKEN, BASELINE_NO_PROCESS, BASELINE_NO_SPACE };

@@ -12,28 +12,31 @@
 struct save_request {
 	enum occasion occasion;
 	int pid;
-	unsigned image;
+	unsigned image;	      /* which of the process's programs to save, counted in execs */
 	struct ending ending; /* END_NOT_YET for a living process */
-	bool is_suspect;     /* it grew or had heap probes, so a full queue does not turn it away */
-	bool under_pressure; /* a signal has killed it while memory was short */
+	/* The process grew or had heap probes, so a full queue does not refuse the request. */
+	bool is_suspect;
+	bool under_pressure;	 /* a signal killed the process while memory was short */
 	bool heap_missed_growth; /* see duty_cycle_missed_growth() */
 };
 
-/* What the log says has become of the process; NULL if it lives. */
+/* Returns the words with which the log says how the process ended, or NULL if it is still
+ * running. */
 const char *request_verb(const struct save_request *request);
 
 struct saver;
 
-/* It deletes nothing until saver_configure(), which must come before any request. */
+/* Starts the thread. It deletes no profile until saver_configure() is called, which must happen
+ * before any request. */
 struct error *saver_start(struct shared_state *shared, struct saver **saver);
 
-/* Saves the profiles that are waiting, and then ends the thread. Takes NULL. */
+/* Saves the profiles that are waiting, and then ends the thread. SAVER may be NULL. */
 void saver_stop(struct saver *saver);
 
-/* It keeps nothing that points into OPTIONS. */
+/* Applies OPTIONS. The saver keeps no pointer into them. */
 void saver_configure(struct saver *saver, const struct options *options);
 
-/* False if too many are waiting. */
+/* Queues a request. Returns false if too many requests are already waiting. */
 bool saver_save(struct saver *saver, const struct save_request *request);
 
 /* Asks for the report of dump.h. */

@@ -8,6 +8,7 @@
 #include "user/control/tracer.h"
 #include "user/options/config.h"
 
-/* TRACING is as it would be for a trace with CONFIG's options. It forks, so it must come before any
- * other thread. SIGHUP reloads, SIGUSR1 reports, and SIGINT and SIGTERM end it. */
+/* Runs the daemon. TRACING holds the tracer's options, as they would be for a trace with CONFIG's
+ * options. This function forks, so call it before any other thread is started. SIGHUP reloads the
+ * configuration, SIGUSR1 prints a report, and SIGINT and SIGTERM stop the daemon. */
 struct error *service_run(const struct config *config, struct tracer_options tracing);

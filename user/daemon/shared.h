@@ -12,14 +12,16 @@ struct shared_state {
 	struct ingest *ingest;
 	struct store store;
 	struct stats stats;
+	/* --max-memory, in bytes. */
 	uint64_t max_memory;
 };
 
-/* For a scope that leaves out every image that has ended. */
+/* As the `ended_since` of a snapshot's struct scope, this leaves out every process that has
+ * ended. */
 #define ONLY_LIVING UINT64_MAX
 
-/* How the log names a process: "pid 4121 shopd (shop.service)". SERVICE may be empty. To be freed.
- */
+/* Returns the log's name for a process, such as "pid 4121 shopd (shop.service)". SERVICE may be
+ * empty. The caller frees the text. */
 static inline char *log_subject(int pid, const char *name, const char *service)
 {
 	return *service ? xasprintf("pid %d %s (%s)", pid, name, service)

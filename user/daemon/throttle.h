@@ -19,9 +19,10 @@ enum throttle_result {
 struct throttle {
 	struct debt {
 		uint64_t key;
-		uint64_t paid; /* the time by which it has its whole burst again */
-		bool refused;
+		uint64_t paid; /* the time at which the key may again have a whole burst */
+		bool refused;  /* the key's last event was refused */
 	} debts[64];
 };
 
+/* Asks whether an event with KEY is allowed at TIME, and counts the event if it is. */
 enum throttle_result throttle_ask(struct throttle *throttle, uint64_t key, uint64_t time);

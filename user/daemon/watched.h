@@ -19,7 +19,7 @@
 
 struct watched {
 	int pid;
-	unsigned image;
+	unsigned image; /* which of the process's programs is running, counted in execs */
 	char name[THREAD_NAME_SIZE];
 	char service[SERVICE_NAME_SIZE];
 	struct cgroups cgroups;
@@ -28,16 +28,20 @@ struct watched {
 	struct process_size size;
 	struct growth growth;
 	struct forecast forecast;
-	uint64_t ceiling;      /* the memory at which it would reach its limit; 0 if not known */
-	uint64_t ceiling_read; /* when that was worked out */
-	bool is_restart;       /* of a killed service, and it is younger than calm-time */
+	/* The size in bytes at which the process would reach its limit; 0 if not known. */
+	uint64_t ceiling;
+	uint64_t ceiling_read; /* when `ceiling` was worked out */
+	/* The process is the restart of a killed service (kills.h), and is younger than the
+	 * configuration's calm-time. */
+	bool is_restart;
 
 	const struct process_rule *rule; /* or NULL */
 	enum heap_rule heap;
-	bool may_gate; /* --fast is allowed for it */
+	/* --fast is allowed for this process. */
+	bool may_gate;
 
 	enum probe_state probes;
-	uint64_t since;		 /* when PROBES last changed */
+	uint64_t since;		 /* when `probes` last changed */
 	bool was_too_hot;	 /* heap probes have slowed it by more than max-overhead */
 	bool heap_missed_growth; /* see duty_cycle_missed_growth() */
 	struct duty_cycle duty_cycle;
@@ -49,13 +53,13 @@ LIST_HEAD(watched_list, watched);
 #define for_each_watched(each, list) \
 	for (struct watched * (each) = LIST_FIRST(list); (each); (each) = LIST_NEXT(each, link))
 
-/* Logs a line about it. */
+/* Logs a line that begins by naming the process. */
 PRINTF_LIKE(2) void watched_log(const struct watched *watched, const char *format, ...);
 
 struct growth_limits growth_limits_of(const struct config *config);
 
-/* Takes a new sample of its size, and logs it if the process has begun or ceased to grow, or to
- * near its limit. True if a growth period has ended. */
+/* Records a new sample of the process's size, and logs a line if the process has begun or ceased to
+ * grow, or to near its limit. Returns true if a growth period (growth.h) has ended. */
 bool watched_follow(struct watched *watched, const struct target_status *status,
 		    struct growth_limits limits);
 

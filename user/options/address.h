@@ -8,7 +8,7 @@
 
 struct address {
 	union {
-		struct sockaddr any; /* of AF_UNSPEC, for nowhere */
+		struct sockaddr any; /* has the family AF_UNSPEC for "none" */
 		struct sockaddr_un local;
 		struct sockaddr_in v4;
 		struct sockaddr_in6 v6;
@@ -16,14 +16,14 @@ struct address {
 	socklen_t length;
 };
 
-/* "unix:PATH", "none", or "HOST:PORT". HOST is a number, "localhost", or empty for all of the
- * machine's addresses. No name is looked up, as what it stands for could change. */
+/* Parses "unix:PATH", "none", or "HOST:PORT". HOST is a numeric address, "localhost", or empty for
+ * all of the machine's addresses. No name is looked up, as what it stands for could change. */
 bool address_parse(const char *text, struct address *address);
 
-/* As address_parse() takes it. To be freed. */
+/* Returns ADDRESS as text that address_parse() accepts. The caller frees it. */
 char *address_format(const struct address *address);
 
 bool address_is_tcp(const struct address *address);
 
-/* Whether another machine could reach it. */
+/* Whether another machine could connect to ADDRESS. */
 bool address_is_exposed(const struct address *address);

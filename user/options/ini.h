@@ -8,7 +8,8 @@
 
 #include "user/base/error.h"
 
-/* The whole file, with no byte-order mark, and as UTF-8 if it was UTF-16. TEXT is to be freed. */
+/* Reads the whole file into *TEXT, which the caller frees. A byte-order mark is dropped, and UTF-16
+ * is converted to UTF-8. */
 struct error *text_file_read(const char *path, char **text);
 
 /* Cuts the white space from both ends of TEXT, and then a pair of quotes. */
@@ -16,9 +17,11 @@ char *text_unwrap(char *text);
 
 /* The caller sets the first four fields, and leaves the rest as zeros. */
 struct ini {
-	char *rest; /* of the text, which is cut up. Headings and values point into it. */
+	/* The text that is still to be read; it is modified in place, and headings and values point
+	 * into it. */
+	char *rest;
 	struct error *(*on_section)(void *context, const char *heading);
-	/* KEY is in lower case, has - for _, and lasts only for the call. */
+	/* KEY is in lower case, has each _ replaced by -, and is valid only during the call. */
 	struct error *(*on_key)(void *context, const char *key, const char *value);
 	void *context;
 

@@ -4,5 +4,5 @@
  * wordexp would expand variables and patterns as root. */
 #pragma once
 
-/* NULL if a quote is left open. The result is for freeargv(). */
+/* Returns the words of TEXT, or NULL if a quote is left open. Free the result with freeargv(). */
 char **split_words(const char *text);

@@ -11,38 +11,40 @@
 #include <stdint.h>
 
 struct cost {
-	uint64_t live_bytes, live_count;
-	uint64_t total_bytes, total_count;
-	uint64_t peak_bytes;	  /* live when the whole view was at its peak */
+	uint64_t live_bytes, live_count;   /* allocated and not yet released */
+	uint64_t total_bytes, total_count; /* all that was allocated, whether released or not */
+	uint64_t peak_bytes; /* the live bytes at the moment when the whole view was at its peak */
 	uint64_t temporary_count; /* blocks that were released within TEMPORARY_LIFE */
-	uint64_t time_samples;	  /* of the CPU clock, that found the allocator at work */
-	double live_variance, total_variance; /* of the bytes, where those are estimates */
+	uint64_t time_samples; /* samples of the CPU clock that landed in the allocator (--time) */
+	/* The variances of `live_bytes` and `total_bytes` when those are estimates; else 0. */
+	double live_variance, total_variance;
 };
 
 #define TEMPORARY_LIFE (10 * MILLISECOND)
 
-/* Where an estimate is cut off, so that it fits an integer. */
+/* The largest value that an estimate may have, so that it fits in an integer. */
 #define MAX_FIGURE 0x1p51
 
 void cost_add(struct cost *sum, const struct cost *part);
 
-/* Its figures are to be read as signed. */
+/* Returns COST minus BASE. A difference can be negative, so cast the figures to int64_t. */
 struct cost cost_since(const struct cost *cost, const struct cost *base);
 
-/* What an item of SIZE that stands for WEIGHT adds to an unbiased estimate of the variance, however
- * the weight was drawn. */
+/* Returns what a sampled item of SIZE bytes, which stands for WEIGHT such items, adds to an
+ * unbiased estimate of the variance. This holds for any way of sampling. */
 static inline double variance_of(uint64_t size, uint64_t weight)
 {
 	return (double)size * (double)size * (double)weight * (double)(weight - 1);
 }
 
-/* Half the width of the interval that holds the truth 95 times in 100. */
+/* Returns half the width of the 95% confidence interval for an estimate with this VARIANCE. */
 uint64_t margin_of_error(double variance);
 
 /* From best to worst. */
 enum accuracy { ACCURACY_EXACT, ACCURACY_SAMPLED, ACCURACY_LOSSY };
 
-/* Name, JSON key, what it does to a view's accuracy, and words to follow a count. */
+/* The kinds of loss. Each row has the enum constant, the JSON key, the best accuracy that a view
+ * with such a loss can claim, and the words that a report prints after the count. */
 #define LOSSES(X)                                                                             \
 	X(LOSS_EVENTS, "events", ACCURACY_LOSSY, "events dropped")                            \
 	X(LOSS_RELEASES, "releases", ACCURACY_LOSSY, "releases never seen")                   \
@@ -58,8 +60,8 @@ enum accuracy { ACCURACY_EXACT, ACCURACY_SAMPLED, ACCURACY_LOSSY };
 #define LOSS_NAME(name, key, accuracy, words) name,
 enum loss { LOSSES(LOSS_NAME) LOSS_COUNT };
 
-/* The losses from here on are no further ones: they say of what kind the LOSS_EVENTS were, as far
- * as that is known. */
+/* The constants from this one on are not additional losses. They break LOSS_EVENTS down into
+ * allocations and releases, as far as that is known. */
 #define FIRST_KIND_OF_EVENT LOSS_ALLOCATION_EVENTS
 
 struct loss_kind {

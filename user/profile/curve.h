@@ -9,13 +9,16 @@
 
 #include "user/profile/snapshot.h"
 
-/* The points of the timeline at which a view was traced, followed by the end of its tracing. */
+/* The part of a process's timeline (timeline.h) during which a view was traced. It has `count`
+ * entries: one for each point from `first_point` on, and a last one for the end of tracing. */
 struct period {
 	enum view_kind view;
-	bool from_start; /* of the program, whose first allocations say nothing of its pace */
+	/* The period begins when the program started, so its first allocations say nothing of the
+	 * usual rate. */
+	bool from_start;
 	uint32_t first_point;
 	size_t count;
-	double seconds[TIMELINE_POINTS + 1]; /* since the first point */
+	double seconds[TIMELINE_POINTS + 1]; /* the time of each entry, since the first point */
 };
 
 /* One value for each entry of a period. */
@@ -29,36 +32,44 @@ size_t period_index(const struct period *period, double fraction);
 const struct point *period_point(const struct period *period, const struct image_snapshot *image,
 				 size_t index);
 
-/* Lowers each value to the least that follows it, which leaves what has stayed. */
+/* Lowers each value to the minimum of itself and all later values. What is left is the memory that
+ * has stayed until the end. */
 void series_keep_floor(struct series *series, size_t count);
 
 double series_highest(const struct series *series, size_t first, size_t end);
 
-/* How far the values from FIRST on typically are from the straight line through them. */
+/* Returns the standard deviation of the values from entry FIRST on around a straight line through
+ * them. */
 double series_unevenness(const struct period *period, const struct series *series, size_t first);
 
 struct curve {
-	enum verdict verdict; /* before turnover is discounted */
+	enum verdict verdict; /* the verdict before turnover.h has corrected it */
 	double rate;	      /* in bytes a second */
-	struct series floor;
-	struct series kept; /* the bytes that have stayed, which never fall */
-	double block_bytes; /* the mean size of its live blocks */
-	/* What one sample stands for beyond itself, if its figures are estimates; or 0. */
+	struct series floor;  /* at each entry, the least that the stack has held from then on */
+	struct series kept;   /* the bytes that have stayed, which never fall */
+	double block_bytes;   /* the mean size of the stack's live blocks */
+	/* If the stack's figures are estimates, the bytes that one sampled block stands for beyond
+	 * its own size. Otherwise 0. */
 	double sample_bytes;
-	bool has_turned_over; /* so that any blocks it had before the trace are gone */
-	bool is_resized;  /* its rate is what realloc adds to its blocks, which is no turnover */
-	bool keeps_a_few; /* it releases most of its blocks while they are young */
+	/* The stack has replaced its blocks, so any that it had before the trace are gone. */
+	bool has_turned_over;
+	/* `rate` is what realloc adds to the stack's blocks, which is growth and not
+	 * replacement. */
+	bool is_resized;
+	bool keeps_a_few; /* the stack releases most of its blocks while they are young */
 };
 
-/* ROW must have a history. */
+/* Works out the curve of ROW, which must have a history. */
 struct curve curve_of(const struct period *period, const struct row *row);
 
-/* Such a row's resident bytes are counted, where those of many blocks are estimated. */
+/* Whether ROW holds exactly one heap block. The resident bytes of such a row are counted exactly,
+ * whereas those of a row with many blocks are estimated. */
 static inline bool is_lone_block(const struct period *period, const struct row *row)
 {
 	return period->view == VIEW_HEAP && row->held_count == 1;
 }
 
-/* How fast a row is being filled with resident pages, if it steadily is. It must keep its size, or
- * the same blocks, as a vector does when it doubles. */
+/* Returns how fast the memory that ROW already holds is becoming resident, in bytes a second, if
+ * that happens steadily. The row must keep its size, or keep the same blocks, as a vector does when
+ * it doubles. */
 double curve_filling_rate(const struct period *period, const struct row *row);

@@ -10,16 +10,17 @@
 
 struct counted_frame {
 	size_t count;
-	size_t *tally; /* or NULL */
+	size_t *tally; /* the frame counter of the view that this frame is charged to; or NULL */
 };
 
 typedef HASH_MAP(struct counted_frame) frame_counts;
 
-/* TALLY is the count of the frames that are charged to a view. It gains those of TRACE that are
- * charged to none yet, and loses each when the last trace with it is removed. */
+/* These count and uncount the frames of TRACE. TALLY points to a view's count of the frames that
+ * are charged to it. Each frame of TRACE that is not yet charged to any view is added to *TALLY,
+ * and is subtracted again when the last trace with that frame is removed. */
 void frame_counts_add(frame_counts *counts, const struct trace *trace, size_t *tally);
 void frame_counts_remove(frame_counts *counts, const struct trace *trace);
 
-/* For a view that goes, or has lost its stacks: its frames are charged to none until another trace
- * brings them. */
+/* Call this with the TALLY of a view that is being closed or has lost its stacks. Its frames are
+ * then charged to no view, until another trace with them is added. */
 void frame_counts_disown(frame_counts *counts, size_t *tally);

@@ -4,5 +4,6 @@
 
 #include "user/profile/snapshot.h"
 
-/* Gives rows their parts and blocks, and views their sums. */
+/* Gives each row its parts (see row.h) and its listed blocks, and works out the sums of each
+ * view. */
 void snapshot_gather(struct snapshot *snapshot);

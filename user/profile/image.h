@@ -19,46 +19,61 @@ struct ending {
 	int code; /* the exit status, or the signal */
 };
 
-/* Whether it was killed for want of memory, or crashed. */
+/* Whether the process was killed for lack of memory, or crashed. */
 bool ending_is_violent(struct ending ending);
 
 #define ALLOCATOR_NAMES_SIZE 96
 #define SERVICE_NAME_SIZE 96
 
-/* What a report says of an image, besides its figures. Times are on the records' clock. */
+/* What a report says of an image, besides its figures. Times and durations are in nanoseconds, and
+ * times are on the monotonic clock. */
 struct image_facts {
 	uint64_t serial; /* unique in a run */
 	int pid;
-	unsigned number; /* of execs before it */
+	unsigned number; /* how many execs of the process came before this image */
 	char name[THREAD_NAME_SIZE];
-	char allocators[ALLOCATOR_NAMES_SIZE]; /* the probed ones; empty if none */
-	char service[SERVICE_NAME_SIZE];       /* its container or unit, if that is known */
-	uint64_t program;		       /* a frame in its main file; or 0 */
-	bool from_start;		       /* it has been followed since its exec */
-	bool sees_every_block; /* so one that is unknown when it goes is older than the trace */
-	bool gated;	       /* by --fast */
-	uint64_t sample_bytes; /* the mean distance between samples; or 0 */
+	/* The names of the allocators that have probes; empty if none has. */
+	char allocators[ALLOCATOR_NAMES_SIZE];
+	char service[SERVICE_NAME_SIZE]; /* its container or unit, if that is known */
+	uint64_t program; /* a frame (trace.h) that identifies the executable file; or 0 */
+	bool from_start;  /* it has been followed since its exec */
+	/* Every allocation is traced, so a release of an unknown block means that the block is
+	 * older than the trace. */
+	bool sees_every_block;
+	/* The heap is traced through the gate, the code that --fast maps into a process. */
+	bool gated;
+	/* The mean number of bytes allocated between two samples; 0 if the heap is not sampled by
+	 * bytes. */
+	uint64_t sample_bytes;
+	/* `ended` is 0 while the image is still followed. */
 	uint64_t began, ended;
-	uint64_t probes_off;	 /* when the heap's figures were frozen, if before the end */
-	uint64_t probed_earlier; /* for how long it had probes before the heap last began anew */
-	uint64_t traced_from[VIEW_COUNT]; /* 0 for a view that is not traced */
+	/* When the heap probes were removed, if that was before the end; else 0. */
+	uint64_t probes_off;
+	/* For how long the image had heap probes before the heap view was last restarted. */
+	uint64_t probed_earlier;
+	/* When tracing of each view began; 0 for a view that is not traced. */
+	uint64_t traced_from[VIEW_COUNT];
 	uint64_t untraced; /* how long allocators were loaded before they had probes */
-	/* For each language runtime that it has and that is not understood, what that lacks. */
+	/* For each language runtime that is in the process but whose frames cannot be walked, a
+	 * text that says what the runtime lacks. NULL for the other runtimes. */
 	const char *runtime_lacks[RUNTIME_COUNT];
 	struct ending ending;
-	struct memory_size size;     /* as last read */
-	uint64_t anonymous_at_start; /* of its account */
+	struct memory_size size; /* the kernel's memory counters, as last read */
+	/* The anonymous bytes when the RSS account (account.h) began. */
+	uint64_t anonymous_at_start;
 	/* The size, as far as it can be told, of the blocks older than the trace that realloc has
 	 * replaced. The heap has grown by this much less than its live bytes say. */
 	uint64_t reallocated_bytes;
-	uint64_t units;	       /* calls of the function of --per */
-	uint64_t time_samples; /* of the CPU clock, less those in the probes */
-	uint64_t expenses[EXPENSE_COUNT];
-	uint64_t probe_time; /* the CPU time that those are estimated to have taken */
+	uint64_t units; /* how often the function that --per names was called */
+	/* Samples of the CPU clock (--time), except those that landed in the probes. */
+	uint64_t time_samples;
+	uint64_t expenses[EXPENSE_COUNT]; /* how much of each kind of work the probes have done */
+	uint64_t probe_time; /* the CPU time that `expenses` is estimated to have taken */
 	uint64_t page_size;
 };
 
-/* What a leak adds to. Leaked pages are the first to be swapped out. */
+/* The process's anonymous bytes, resident or swapped, which is the figure that a leak raises. Swap
+ * counts because leaked pages are the first to be swapped out. */
 static inline uint64_t private_bytes(const struct image_facts *facts)
 {
 	return facts->size.anonymous_bytes + facts->size.swap_bytes;
@@ -70,15 +85,21 @@ static inline bool has_older_blocks(const struct image_facts *facts)
 }
 
 struct profile_options {
+	/* The limit of the total budget (base/budget.h), and the least number of bytes that it
+	 * keeps free as working memory for a report. */
 	size_t budget_bytes, min_scratch;
-	size_t (*measure)(void); /* for the budget */
+	size_t (*measure)(void); /* returns allocbpf's own anonymous memory in bytes; may be NULL */
 	size_t max_ended_images;
-	uint64_t min_age; /* younger heap blocks are not reported as live */
-	bool is_shared;	  /* by processes that were found, not named */
-	bool filtered;	  /* some blocks are not traced at all */
-	bool list_blocks; /* snapshots list them, so an image keeps them past its end */
+	/* Heap blocks younger than this, in nanoseconds, are not reported as live. */
+	uint64_t min_age;
+	bool is_shared; /* allocbpf finds the processes itself, instead of the user naming each */
+	bool filtered;	/* some blocks are not traced at all */
+	/* Snapshots list single blocks, so an image keeps its blocks after it has ended. */
+	bool list_blocks;
 	uint64_t seed;
 	uint64_t page_size; /* of the machine that the processes run on */
+	/* Called with `context` after stacks were removed, to make BPF forget the stack handles
+	 * (stacks.h) that it has cached. */
 	void (*withdraw_handles)(void *context);
 	void *context;
 };
@@ -89,27 +110,29 @@ struct image {
 	struct profile_options *options; /* the profile's */
 	struct stacks *stacks;		 /* the profile's */
 	struct view views[VIEW_COUNT];
-	struct live_blocks *blocks; /* NULL until the first, and after the end */
-	struct older_blocks *older; /* with the blocks */
-	uint64_t older_releases;    /* of blocks older than the trace */
+	/* NULL before the first block, and after the image has ended. */
+	struct live_blocks *blocks;
+	struct older_blocks *older; /* allocated and freed together with `blocks` */
+	uint64_t older_releases;    /* how many blocks older than the trace have been released */
 	struct budget block_budget;
 	uint64_t birth_epoch; /* in milliseconds: what the blocks' `born` counts from */
 	struct regions regions;
 	struct residency residency;
 	struct timeline timeline;
-	uint64_t next_point; /* when that is due */
-	struct image *next;  /* an earlier one */
+	uint64_t next_point; /* the time at which the timeline's next point is due */
+	struct image *next;  /* the next image in the profile's list, which began earlier */
 };
 
 void image_add_points(struct image *image, uint64_t time);
 
-/* Brings the timeline up to TIME. It comes before each change, and before a stack is looked up
- * for it, as any stack may go meanwhile. */
+/* Adds the points of the timeline that are due by TIME. Call this before each change to the image's
+ * figures, and before looking up the stack for that change, because adding a point may trigger
+ * eviction, which may remove any stack. */
 static inline void image_advance(struct image *image, uint64_t time)
 {
 	if (time >= image->next_point)
 		image_add_points(image, time);
 }
 
-/* What a point would hold now. */
+/* Returns the image's current figures as a point of its timeline. */
 struct point image_point(const struct image *image);

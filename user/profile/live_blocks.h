@@ -20,15 +20,17 @@
 struct __attribute__((packed, aligned(8))) block {
 	uint64_t address; /* never 0 */
 	uint64_t size : 47;
-	uint64_t stack : STACK_INDEX_BITS;
-	uint64_t weight : WEIGHT_BITS; /* how many blocks this one stands for */
-	uint64_t born : BIRTH_BITS;    /* in milliseconds since its image's epoch */
-	/* It is older than that epoch, so `born` is in seconds since boot. */
+	uint64_t stack : STACK_INDEX_BITS; /* an index into the table of stacks */
+	uint64_t weight : WEIGHT_BITS;	   /* how many blocks this one stands for */
+	/* When it was allocated, in milliseconds since its image's `birth_epoch`. */
+	uint64_t born : BIRTH_BITS;
+	/* Set if the block is older than `birth_epoch`. `born` is then in seconds since boot. */
 	uint64_t born_in_seconds : 1;
 	uint64_t reuses_older : 1; /* it has the address of a block older than the trace */
 };
 
-/* Told of each block that comes (+1) and goes (-1). One whose weight changes does both. */
+/* Called for each block that is added (SIGN is +1) or removed (SIGN is -1). A block whose weight
+ * changes is reported as one removal and one addition. */
 typedef void block_observer(void *context, const struct block *block, int sign);
 
 struct live_blocks;
@@ -36,23 +38,24 @@ struct live_blocks;
 struct live_blocks *live_blocks_create(struct budget *budget, uint64_t seed,
 				       block_observer *observer, void *context);
 
-/* Tells the observer nothing. */
+/* Frees the table without calling the observer. */
 void live_blocks_destroy(struct live_blocks *blocks);
 
-/* False if it took the place of a block at the same address. */
+/* Adds BLOCK. Returns false if it replaced a block that had the same address. */
 bool live_blocks_add(struct live_blocks *blocks, struct block block);
 
-/* False for an address that is not there, such as a block older than the trace. REMOVED may be
- * NULL. */
+/* Removes the block at ADDRESS, and copies it to REMOVED unless that is NULL. Returns false if
+ * there is no such block, as for one that is older than the trace. */
 bool live_blocks_remove(struct live_blocks *blocks, uint64_t address, struct block *removed);
 
-/* Gives back about BYTES, or as much as it can. Unless it MAY_THIN, it loses no block. */
+/* Frees about BYTES of the table's memory, or as much as it can. Blocks are dropped only if
+ * MAY_THIN. */
 void live_blocks_shrink(struct live_blocks *blocks, size_t bytes, bool may_thin);
 
 /* Starts loading the memory that adding or removing ADDRESS will need. */
 void live_blocks_prefetch(const struct live_blocks *blocks, uint64_t address);
 
-/* VISIT may change a block's stack. */
+/* Calls VISIT with CONTEXT for each block. VISIT may change the block's stack. */
 void live_blocks_visit(struct live_blocks *blocks, void (*visit)(void *, struct block *),
 		       void *context);
 

@@ -9,25 +9,30 @@
 
 #include "user/profile/curve.h"
 
+/* A release of a block that was allocated before the trace is called an older release here. */
 struct matching {
 	const struct period *period;
-	size_t first;	     /* the entry of the period at which it begins */
-	struct series older; /* released so far */
-	double released;     /* from the first entry on */
+	size_t first;	     /* the entry of the period at which the matching begins */
+	struct series older; /* the number of older releases up to each entry */
+	double released;     /* the number of older releases from entry `first` on */
 	struct candidate {
 		const struct row *row;
-		double gain;
-		bool is_in; /* the set that fits best */
-		bool is_tried;
+		double gain;   /* how much the row's count has risen since entry `first` */
+		bool is_in;    /* the row is in the set that fits best */
+		bool is_tried; /* the row is in the set that is being tried */
 	} * candidates;
 	size_t candidate_count;
-	double largest_batch; /* of older releases that the best fit leaves over */
-	double error;	      /* the sum of squares of the best fit */
-	double unexplained;   /* older releases that it leaves over; negative if it has too many */
+	/* The largest batch of older releases that the best fit leaves over. */
+	double largest_batch;
+	double error; /* the sum of squares of the best fit */
+	/* The older releases that the best fit leaves over; negative if it explains more than there
+	 * were. */
+	double unexplained;
 };
 
-/* Looks at the period from a fraction SINCE of the way through. The rows, which must have
- * histories, are to be added with the largest first. The caller frees `candidates`. */
+/* Prepares to match the end of PERIOD, from the fraction SINCE of the way through it. Then add the
+ * rows, which must have histories, with the largest first, and call matching_fit(). The caller
+ * frees `candidates`. */
 void matching_init(struct matching *matching, const struct period *period,
 		   const struct image_snapshot *image, double since);
 void matching_add(struct matching *matching, const struct row *row);
@@ -38,12 +43,12 @@ double matching_noise(const struct matching *matching);
 
 enum match {
 	MATCH_UNCLEAR,
-	MATCH_REPLACES, /* no set without it fits nearly as well as the best */
-	MATCH_ADDS,	/* no set with it does */
+	MATCH_REPLACES, /* no set without the row fits nearly as well as the best */
+	MATCH_ADDS,	/* no set with the row fits nearly as well as the best */
 };
 
-/* INDEX counts the rows as they were added, and BLOCKS is how many of its new blocks have stayed.
- */
+/* Tells whether a row's new blocks replace older ones or add to them. INDEX numbers the rows in the
+ * order in which they were added, and BLOCKS is how many of the row's new blocks have stayed. */
 enum match matching_test(struct matching *matching, size_t index, double blocks);
 
 /* If a stack clearly gains more blocks than all the older releases, as a backlog does whose head is

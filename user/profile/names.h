@@ -22,7 +22,8 @@ struct source {
 	uint32_t line;
 };
 
-/* Between the names of functions that were folded into one, where any of them may be meant. */
+/* Separates the names of functions that the linker merged because their code is identical. A frame
+ * in that code may belong to any of them. */
 #define FOLDED_SEPARATOR " or "
 
 enum naming { UNNAMED, NAMED_FUNCTION, NAMED_WITH_LINES };
@@ -30,12 +31,14 @@ enum naming { UNNAMED, NAMED_FUNCTION, NAMED_WITH_LINES };
 /* One frame of a trace: a function, and before it those that were inlined into it. */
 struct place {
 	uint64_t frame;
-	uint32_t source_count;	 /* at least 1 */
-	enum naming stage;	 /* what has been asked, answered or not */
+	uint32_t source_count; /* at least 1 */
+	/* How much has been looked up for this frame, whether or not it was found. */
+	enum naming stage;
 	struct source sources[]; /* innermost first */
 };
 
-/* The one frame of a row that sums a group of stacks. PLACE names it, and must outlive it. */
+/* Returns the single frame of a row that sums a group of stacks (--group). PLACE gives the frame
+ * its name, and must outlive every use of the frame. */
 uint64_t group_frame(const struct place *place);
 
 struct names;
@@ -43,21 +46,25 @@ struct names;
 struct names *names_create(size_t budget);
 void names_destroy(struct names *names);
 
-/* NAME must outlive the names. */
+/* Records the name of the module with this INDEX. NAME is not copied, and must outlive the
+ * table. */
 void names_put_module(struct names *names, uint32_t index, const struct module_name *name);
 
-/* NULL for code that no file holds. */
+/* Returns the module that FRAME is in, or NULL for code that no file holds. */
 const struct module_name *names_module(const struct names *names, uint64_t frame);
 
-/* Of a frame that was never put, nothing is known: it has one empty source. */
+/* Returns what is known of FRAME. For a frame that was never put, the result has one empty
+ * source. */
 const struct place *names_find(const struct names *names, uint64_t frame);
 
-/* Copies PLACE with its text, over any earlier one of its frame. False if the budget is used up. */
+/* Copies PLACE and its texts into the table, replacing any earlier entry for the same frame.
+ * Returns false if the budget is used up. */
 bool names_put(struct names *names, const struct place *place);
 
+/* Records that FRAME has been looked up as far as STAGE, so that it is not looked up again. */
 void names_reach_stage(struct names *names, uint64_t frame, enum naming stage);
 
-/* Forgets the modules whose index is not NEEDED, and their frames. */
+/* Forgets each module for which NEEDED[index] is false, and the frames in those modules. */
 void names_keep(struct names *names, const bool *needed);
 
 size_t names_size(const struct names *names);

@@ -13,30 +13,35 @@
 #define RECENT_RELEASES 256
 
 struct older_blocks {
-	/* A delete that calls free is seen twice, and the second time the block is unknown. */
+	/* The addresses that were released last. A C++ delete that calls free is seen twice, and
+	 * the second release must not be taken for that of an older block. */
 	uint64_t recent_releases[RECENT_RELEASES];
-	/* Free addresses that an older block had, whether or not a new one has had them since. */
+	/* Addresses that are free and that once held an older block, even if a new block has used
+	 * them in between. */
 	uint64_t freed[RECENT_RELEASES];
-	/* The latest one to be given to realloc. No call tells its size, so that is worked out
-	 * from what follows. */
+	/* The older block that was last passed to realloc. No call tells its size, so the size is
+	 * worked out from the events that follow. */
 	struct older_realloc {
-		uint64_t address;     /* or 0 */
-		uint64_t max_size;    /* from there to the end of its mapping */
-		uint64_t older_bytes; /* of the mappings older than the trace, before the call */
-		uint64_t counted;     /* its size, as far as that has been worked out */
-		unsigned allocations; /* since the call ended, of which one is the new block */
+		uint64_t address;  /* the block's address; or 0 if there is no such block */
+		uint64_t max_size; /* the bytes from `address` to the end of its mapping */
+		/* The size of all mappings older than the trace, before the call. */
+		uint64_t older_bytes;
+		uint64_t counted; /* the block's size, as far as it has been worked out */
+		/* How many allocations were seen since the call ended, of which one is the new
+		 * block. */
+		unsigned allocations;
 		bool has_ended, has_own_mapping;
 	} realloc;
 	/* The part of the image's reallocated bytes whose blocks had no mapping to themselves. */
 	uint64_t reallocated_within;
-	/* The block that realloc has just let go of. The next allocation is taken for its result.
-	 */
+	/* What kind of block realloc has just released, if any. The next allocation is taken to be
+	 * the result of that realloc. */
 	enum { RESIZED_NONE, RESIZED_OLDER, RESIZED_KNOWN } resized;
-	uint64_t resized_bytes; /* its size and its stack, if it is known */
+	uint64_t resized_bytes; /* for RESIZED_KNOWN, the size and the stack of that block */
 	uint32_t resized_stack;
 };
 
-/* Notes a release, and returns false if it is one that has just been seen. */
+/* Notes the release of ADDRESS. Returns false if the same release has just been seen. */
 static inline bool older_blocks_is_new_release(struct older_blocks *older, uint64_t address)
 {
 	uint64_t *recent = &older->recent_releases[hash_word(address) % RECENT_RELEASES];

@@ -19,8 +19,10 @@ struct mapping_list {
 	struct listed_mapping {
 		uint64_t start, end;
 		enum memory_kind kind;
-		bool is_exempt; /* from the check, as the kernel's pages for the probes are */
-		char *path;	/* or NULL */
+		/* The check skips this mapping, as it does the pages that the kernel maps for
+		 * uprobes. */
+		bool is_exempt;
+		char *path; /* or NULL */
 	} * mappings;
 	size_t count;
 };
@@ -32,8 +34,8 @@ void reconcile_begin(struct regions *regions);
 /* Returns whether any range is still unconfirmed. */
 bool reconcile_narrow(struct regions *regions, const struct mapping_list *listing);
 
-/* What a stack has grown by goes to whoever mapped it. Anything else that is new gets a row without
- * frames. */
+/* Corrects the regions from LISTING. The growth of a thread's stack is charged to the call stack
+ * that mapped it. Any other new memory is charged to a row without frames. */
 void reconcile_finish(struct regions *regions, const struct mapping_list *listing, uint64_t time);
 
 /* Ends a check with nothing changed. */

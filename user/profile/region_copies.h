@@ -4,8 +4,10 @@
 
 #include "user/profile/regions.h"
 
-/* In address order. Each holds a reference to its file name. */
+/* Returns a new array of the regions in address order. Each copy holds a reference to its file
+ * name. */
 struct region *regions_copy(const struct regions *regions, size_t *count);
 
-/* After a process has ended, only sums matter: leaves one region per stack, kind and file. */
+/* Merges the regions into one for each stack, kind and file. This is for a process that has ended,
+ * of which only the sums matter. */
 void regions_condense(struct regions *regions);

@@ -2,13 +2,15 @@
  *
  * Each view also has at most one row without a stack. It sums the stacks that were folded away when
  * the profile ran out of room, so that the rows always add up to their view. A row owns a reference
- * to its trace, its history and its base. Its parts and its listed blocks belong to its image. */
+ * to its trace, its history and its base. Its parts and its listed blocks belong to the struct
+ * image_snapshot of its process (snapshot.h). */
 #pragma once
 
 #include "user/profile/pool_kinds.h"
 #include "user/profile/regions.h"
 
-/* What rows can be ranked by: its name, the word that chooses it, and what it counts. */
+/* The keys that rows can be ranked by. Each has its enum constant, its word for --sort, and its
+ * unit. */
 #define SORT_KEYS(X)                                  \
 	X(SORT_LIVE, "live", UNIT_BYTES)              \
 	X(SORT_COUNT, "count", UNIT_COUNT)            \
@@ -40,27 +42,36 @@ extern const char *const verdict_keys[];
 
 struct trend {
 	enum verdict verdict;
-	/* Its live bytes rise as it replaces blocks older than the trace. That is known if it is
-	 * flat, and suspected if it is too early to say. */
+	/* The row's live bytes rise because it replaces blocks older than the trace. This is
+	 * certain if the verdict is flat, and only suspected if the verdict is too early. */
 	bool replacing;
-	double rate; /* of its live bytes, in bytes a second, less what only replaces others */
-	double resident_rate; /* of those that are resident or swapped, if the view knows them */
+	/* The growth of the live bytes, in bytes a second, less the part that only replaces older
+	 * blocks. */
+	double rate;
+	/* The growth of the resident and swapped bytes, in bytes a second, if the view knows
+	 * them. */
+	double resident_rate;
 };
 
 struct row {
 	struct trace *trace; /* NULL for the row of stacks that were folded away */
 	struct cost cost;
-	struct cost *base; /* in a comparison, what it was; else NULL */
+	struct cost *base; /* in a comparison, the row's cost in the earlier profile; else NULL */
 	struct trend trend;
-	/* The pool that it only extended; or NULL. The trend is then the pool's, and is shown
-	 * without its verdict. It is known once the frames have names. */
+	/* If the stack merely got more memory for a pool (pool_kinds.h), the kind of that pool;
+	 * else NULL. The trend then describes the pool, and is shown without its verdict. This is
+	 * set once the frames have names. */
 	const struct pool_kind *pool;
-	struct history *history;		      /* NULL unless it is large or growing */
-	uint64_t held_bytes, held_count, reuse_count; /* for the trend, whatever the blocks' age */
-	uint32_t stack;
-	uint32_t first_block, block_count; /* in the image's list */
+	/* NULL unless the row is large or growing. */
+	struct history *history;
+	/* For judging the trend: the live bytes and blocks, including those that --older hides, and
+	 * how many of the blocks reuse the address of a block older than the trace. */
+	uint64_t held_bytes, held_count, reuse_count;
+	uint32_t stack;			   /* the stack's index in the profile's table */
+	uint32_t first_block, block_count; /* the row's range within the image's `listed` blocks */
 	uint32_t part_count;
-	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, at the last scan */
+	/* How many of the live bytes were resident, and swapped, at the last scan. */
+	uint64_t resident_bytes, swapped_bytes;
 	/* The pages view alone has parts. */
 	struct part *parts; /* the largest first */
 };
@@ -70,9 +81,10 @@ void row_deinit(struct row *row);
 /* Adds PART's figures to SUM. */
 void row_add(struct row *sum, const struct row *part);
 
-/* What the row has of a key; in a comparison, by how much that has changed. */
+/* Returns the row's figure for the key SORT. In a comparison, returns the change in that figure. */
 int64_t row_value(const struct row *row, enum sort_key sort);
 
-/* The two sides of that change. Outside a comparison, a row had nothing before. */
+/* These return the figure in the earlier and in the later profile of a comparison. Outside a
+ * comparison, the earlier figure is 0. */
 int64_t row_value_before(const struct row *row, enum sort_key sort);
 int64_t row_value_after(const struct row *row, enum sort_key sort);

@@ -12,16 +12,17 @@
 #include "user/profile/runtime_table.h"
 #include "user/profile/trace.h"
 
-/* Starts as its budget, and zeros. */
+/* To initialise this, set `budget` and leave the rest as zeros. */
 struct runtime_frames {
 	HASH_MAP(struct runtime_frame *) all; /* by identity */
 	struct budget budget;
-	size_t requests; /* for new frames, since the last sweep */
+	size_t requests; /* how many new frames were asked for since the last sweep */
 };
 
 void runtime_frames_deinit(struct runtime_frames *frames);
 
-/* The frame for SOURCE. Without room for it, the frame that has no name. */
+/* Returns the frame for SOURCE, and adds it if it is new. If the budget is used up, returns the
+ * runtime's one nameless frame instead. */
 uint64_t runtime_frames_intern(struct runtime_frames *frames, enum runtime_id runtime,
 			       struct source source);
 

@@ -5,6 +5,6 @@
 #include "user/profile/profile.h"
 #include "user/profile/snapshot.h"
 
-/* Its one reference is the caller's. The total budget is told what the snapshot takes.
- * total_budget_end_snapshot() says that it has gone. */
+/* Returns a new snapshot with one reference, which is the caller's. The snapshot's memory is
+ * charged to the total budget until total_budget_end_snapshot() is called. */
 struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct scope scope);

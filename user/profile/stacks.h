@@ -4,8 +4,8 @@
  * table. BPF names it by a handle, which is the index and a count of how often that index has been
  * reused. So a handle of a stack that has gone is recognised, and never charges another.
  *
- * Each view has one row without frames, called `other`. When memory runs out, the least stacks are
- * folded into it (folding.h), so a view's figures are always the sums of its stacks'. */
+ * Each view has one row without frames, called `other`. When memory runs out, the smallest stacks
+ * are folded into it (folding.h), so a view's figures are always the sums of its stacks'. */
 #pragma once
 
 #include "user/base/budget.h"
@@ -19,18 +19,19 @@
 /* One view of one process. */
 struct view {
 	struct cost cost;
-	uint64_t peaks; /* how often it has reached a new one */
+	uint64_t peaks; /* how many times the view has reached a new peak */
 	uint64_t peak_time;
-	uint64_t high_bytes; /* since the timeline's last point */
+	uint64_t high_bytes; /* the most live bytes since the timeline's last point */
 	struct losses losses;
-	uint32_t other; /* the index of its row for stacks that have none of their own */
+	uint32_t other; /* the index of the view's `other` row */
 	uint32_t stack_count, history_count;
-	/* The stacks that have a history, or have held something since the last point. Most of a
-	 * large profile's have neither, and a point need not visit them. */
+	/* The indexes of the stacks to visit when a point is added to the timeline: those that have
+	 * a history, or have held something since the last point. In a large profile, most stacks
+	 * are neither. */
 	uint32_t *watched;
 	size_t watched_count;
-	bool sheds_histories; /* its small stacks have none, to save memory */
-	size_t frame_count;   /* of the distinct frames that count against it */
+	bool sheds_histories; /* the view's small stacks get no history, to save memory */
+	size_t frame_count; /* how many distinct frames are charged to the view (frame_counts.h) */
 	struct budget budget; /* of its stacks, their traces and their histories */
 };
 
@@ -38,22 +39,25 @@ struct stack {
 	struct view *view;   /* NULL for a free index */
 	struct trace *trace; /* NULL for an `other` row */
 	struct cost cost;
-	uint64_t peaks; /* the view's, when the peak in its cost was last brought up to date */
-	uint64_t reuse_count; /* of its live blocks that have the address of an older one */
-	uint64_t most_bytes;  /* that it has ever held */
-	uint64_t resident_bytes, swapped_bytes; /* of its live bytes, when that was last read */
+	uint64_t peaks; /* the view's `peaks` when `cost.peak_bytes` was last brought up to date */
+	/* How many of the live blocks reuse the address of a block older than the trace. */
+	uint64_t reuse_count;
+	uint64_t most_bytes; /* the most live bytes that the stack has ever had */
+	/* How many of the live bytes were resident, and swapped, at the last scan. */
+	uint64_t resident_bytes, swapped_bytes;
 	struct history *history; /* NULL if it was never live at a point, or too small to keep */
-	uint32_t next;		 /* with the same key in `by_trace`; or 0 */
-	uint32_t before, after;	 /* in the ring of its view's stacks */
-	uint16_t epoch;
-	bool recent;	 /* allocated from since the handles were last withdrawn */
-	bool is_watched; /* by its view */
+	uint32_t next; /* the index of the next stack with the same key in `by_trace`; or 0 */
+	/* The neighbours' indexes in the circular list of the view's stacks. */
+	uint32_t before, after;
+	uint16_t epoch;	 /* how often this index has been reused, which is part of the handle */
+	bool recent;	 /* the stack has allocated since BPF last forgot its handles */
+	bool is_watched; /* the stack is in its view's `watched` list */
 };
 
 struct stacks {
 	struct stack *entries; /* the elements of `array` */
 	struct sparse_array array;
-	uint16_t *epochs;	     /* for the next stack at each index */
+	uint16_t *epochs;	     /* for each index, the `epoch` of the next stack to use it */
 	HASH_MAP(uint32_t) by_trace; /* the first of the stacks that have one key */
 	frame_counts frames;
 	struct budget frame_budget;
@@ -62,12 +66,12 @@ struct stacks {
 
 void stacks_init(struct stacks *stacks, struct total_budget *total);
 
-/* After every view is closed. */
+/* Every view must have been closed first. */
 void stacks_deinit(struct stacks *stacks);
 
 void stacks_open_view(struct stacks *stacks, struct view *view);
 
-/* The `other` row comes first. */
+/* Loops over the indexes of the stacks of VIEW. The `other` row comes first. */
 #define for_each_stack(index, stacks, view)                                         \
 	for (uint32_t(index) = (view)->other, left_ = (view)->stack_count; left_--; \
 	     (index) = (stacks)->entries[index].after)
@@ -75,7 +79,8 @@ void stacks_open_view(struct stacks *stacks, struct view *view);
 /* Removes all the stacks of VIEW. */
 void stacks_close_view(struct stacks *stacks, struct view *view);
 
-/* The index of TRACE in VIEW, copying it if it is new. */
+/* Returns the index of the stack with TRACE in VIEW, and adds a copy of TRACE if it is new. If the
+ * table is full, returns the index of the `other` row. */
 uint32_t stacks_intern(struct stacks *stacks, struct view *view, const struct trace *trace);
 
 uint32_t stacks_handle(const struct stacks *stacks, uint32_t index);
@@ -83,13 +88,15 @@ uint32_t stacks_handle(const struct stacks *stacks, uint32_t index);
 /* The stack that a handle of VIEW names; NULL if it is gone. */
 struct stack *stacks_find(struct stacks *stacks, const struct view *view, uint32_t handle);
 
-/* The index for a handle of VIEW. If its stack is gone, counts that and gives the other row. */
+/* Returns the index for a handle of VIEW. If that stack is gone, counts a loss and returns the
+ * index of the `other` row. */
 uint32_t stacks_resolve(struct stacks *stacks, struct view *view, uint32_t handle);
 
 /* Whether the indexes have run out. */
 bool stacks_are_full(const struct stacks *stacks);
 
-/* Takes a stack out, and leaves its figures and its view's list of watched stacks to the caller. */
+/* Removes a stack from the table. The caller must account for the stack's figures, and take it off
+ * its view's `watched` list. */
 void stacks_remove(struct stacks *stacks, uint32_t index);
 
 /* To be called when BPF has been made to forget every handle. */
@@ -102,7 +109,7 @@ static inline uint32_t stacks_survivor(const struct stacks *stacks, const struct
 	return stacks->entries[index].view ? index : view->other;
 }
 
-/* Counts a request for SIZE, which stands for WEIGHT, in the totals. */
+/* Adds WEIGHT allocations of SIZE bytes each to the totals of a stack and of its view. */
 static inline void stacks_request(struct stacks *stacks, uint32_t index, uint64_t size,
 				  uint64_t weight)
 {
@@ -118,8 +125,9 @@ static inline void stacks_request(struct stacks *stacks, uint32_t index, uint64_
 	}
 }
 
-/* A stack that has not changed since the view's last peak held then what it holds now. So a new
- * peak costs nothing, however many stacks there are. */
+/* Brings the stack's `cost.peak_bytes` up to date. A stack that has not changed since the view's
+ * last peak held then what it holds now. So this can wait until the stack next changes or is read,
+ * and a new peak costs nothing, however many stacks there are. */
 static inline void stack_settle_peak(struct stack *stack)
 {
 	if (stack->peaks != stack->view->peaks) {
@@ -128,9 +136,11 @@ static inline void stack_settle_peak(struct stack *stack)
 	}
 }
 
+/* Adds a stack to its view's `watched` list. */
 void stacks_watch(struct stacks *stacks, uint32_t index);
 
-/* Counts a block or region of SIZE, which stands for WEIGHT, as live (+1) or no longer (-1). */
+/* Adds WEIGHT blocks or regions of SIZE bytes each to the live figures of a stack and of its view
+ * if SIGN is +1, and subtracts them if SIGN is -1. */
 static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t size,
 			       uint64_t weight, int sign)
 {
@@ -149,7 +159,8 @@ static inline void stacks_hold(struct stacks *stacks, uint32_t index, uint64_t s
 	stack->most_bytes = MAX(stack->most_bytes, stack->cost.live_bytes);
 }
 
-/* To be called once a change that adds to VIEW is complete. True if it is at a new peak. */
+/* Call this once a change that adds to VIEW is complete. Returns true if the view is at a new
+ * peak. */
 static inline bool view_note_rise(struct view *view, uint64_t time)
 {
 	view->high_bytes = MAX(view->high_bytes, view->cost.live_bytes);
@@ -167,7 +178,7 @@ void stacks_forget_histories(struct stacks *stacks, const struct view *view);
  * free. */
 void stacks_shed_histories(struct stacks *stacks, struct view *view);
 
-/* Notes what each stack of VIEW holds as the last point of TIMELINE, which may have just DOUBLED.
- */
+/* Records what each stack of VIEW holds, at the last point of TIMELINE. DOUBLED is what
+ * timeline_add() returned for that point. */
 void stacks_record(struct stacks *stacks, struct view *view, const struct timeline *timeline,
 		   bool doubled);

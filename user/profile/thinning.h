@@ -11,7 +11,8 @@
 #define WEIGHT_BITS 23
 #define MAX_THINNING_LEVEL 62
 
-/* The new weight of an item of SIZE, or 0 if it goes. */
+/* Returns the new weight of an item of SIZE bytes at this LEVEL, or 0 if the item is to be
+ * dropped. */
 static inline uint32_t thin_weight(uint64_t size, uint32_t weight, unsigned level, uint64_t *random)
 {
 	while ((size ?: 1) < ((uint64_t)1 << level) / weight && weight < 1U << (WEIGHT_BITS - 1)) {

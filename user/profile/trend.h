@@ -8,5 +8,6 @@
 
 #include "user/profile/snapshot.h"
 
-/* Also frees the histories of the rows that are small and do not grow. */
+/* Gives every row its trend. It also frees the histories of the rows that are small and do not
+ * grow. */
 void snapshot_judge(struct snapshot *snapshot);

@@ -15,12 +15,13 @@
 
 #include "user/profile/curve.h"
 
-/* Takes the trends that the rows have by their own curves, and takes back the verdicts and the
- * parts of the rates that turnover may explain. The pages view must be judged before the heap. */
+/* Corrects the trends that the rows got from their own curves: it withdraws each verdict, and each
+ * part of a rate, that turnover may explain. The pages view must be judged before the heap view. */
 void turnover_discount(const struct period *period, struct image_snapshot *image);
 
-/* How fast the process's memory has steadily grown through the last half of the period. */
+/* Returns how fast the process's memory has steadily grown through the last half of the period, in
+ * bytes a second. */
 double process_growth_rate(const struct period *period, const struct image_snapshot *image);
 
-/* The part of a row's bytes that is resident or swapped; 1 if that is not known. */
+/* Returns the fraction of a row's bytes that is resident or swapped, or 1 if that is not known. */
 double row_resident_share(const struct view_snapshot *view, const struct row *row);

@@ -18,26 +18,28 @@
 
 /* Whose memory a mapping is. */
 enum source_kind {
-	SOURCE_PROGRAM,	     /* code that has its symbols, and no allocator among them */
-	SOURCE_RUNTIME,	     /* a language's own heap */
-	SOURCE_HIDDEN,	     /* code with a copy of a known allocator that has no probes */
-	SOURCE_OPAQUE,	     /* code that may have any allocator, for all that can be told */
-	SOURCE_PROBED,	     /* a probed allocator, all of whose blocks there should be seen */
-	SOURCE_PROBED_OLDER, /* the same, where blocks older than the trace may be filling */
+	SOURCE_PROGRAM, /* mapped by code that has symbols, none of which is an allocator's */
+	SOURCE_RUNTIME, /* a language's own heap */
+	SOURCE_HIDDEN,	/* code with a copy of a known allocator that has no probes */
+	SOURCE_OPAQUE,	/* mapped by code of which too little is known to rule out an allocator */
+	SOURCE_PROBED,	/* a probed allocator, all of whose blocks there should be seen */
+	/* A probed allocator, where blocks older than the trace may be becoming resident. */
+	SOURCE_PROBED_OLDER,
 	SOURCE_KIND_COUNT,
 };
 
 struct memory_source {
 	enum source_kind kind;
 	const char *allocator; /* or NULL */
-	const char *path;      /* of the code; or NULL */
+	const char *path;      /* the file of the code that made the mapping; or NULL */
 };
 
-/* Tells whose memory the mappings of TRACE are. Without a trace, it is asked about the anonymous
- * memory that has no stack. It is asked only when there is growth to explain. */
+/* Tells whose memory the mappings made by TRACE are. A TRACE of NULL asks about the anonymous
+ * memory that has no stack. The function is called only when there is growth to explain. */
 typedef struct memory_source source_finder(void *context, const struct trace *trace);
 
-/* For an image whose rows have their parts. If there is such growth, this notes it in the heap
- * view, and counts it as a gap in the probes' cover. */
+/* Looks for such growth in IMAGE, which is one process of the snapshot, after gather.h has given
+ * its rows their parts. If there is any, this notes it in the heap view, and counts it as a gap in
+ * the probes' cover. */
 void unprobed_judge(const struct snapshot *snapshot, struct image_snapshot *image,
 		    source_finder *find, void *context);

@@ -16,25 +16,31 @@ struct view_type {
 	const char *key;	     /* in --view, JSON, URLs, labels and the names of metrics */
 	const char *heading, *title; /* in the text report, and in the HTML report */
 	const char *description;
-	const char *item, *call; /* what its live count counts, and its total count */
-	const char *massif_root; /* viewers of Massif's files know a view by its first words */
+	/* The nouns for what the live count and the total count are counts of. */
+	const char *item, *call;
+	/* The label of the root in Massif's format, by whose first words viewers recognise the
+	 * view. */
+	const char *massif_root;
 	const char *metric_help;
-	unsigned stack_lines; /* that a stack is folded down to in the text report */
-	bool is_default;      /* it is traced unless --view chooses */
+	unsigned stack_lines; /* how many lines a stack is shortened to in the text report */
+	bool is_default;      /* the view is traced when --view is not given */
 
-	/* Its events come from the probes or the gate in a process's allocator. So it may be
-	 * sampled, begin late or be frozen, and -z, -Z, --older, --per and --time apply to it. */
+	/* The view's events come from a process's allocator, through uprobes or through the gate,
+	 * which is the code that --fast maps into the process. So the view may be sampled, begin
+	 * late or be frozen, and -z, -Z, --older, --per and --time apply to it. */
 	bool from_allocator;
 	/* Each item is followed from its allocation to its release. So the view knows which were
 	 * temporary and whether a stack has freed any, and --show-allocs can list them. */
 	bool has_blocks;
-	/* It knows how many of a stack's live bytes are resident, once the process was scanned. */
+	/* The view knows how many of a stack's live bytes are resident, once the process was
+	 * scanned. */
 	bool has_resident_bytes;
-	/* Its live bytes are address space, which may take no memory. So resident bytes are shown
-	 * beside them, are a sample type of their own in pprof, and rank what grows. */
+	/* The view's live bytes are address space, which may take no memory. So resident bytes are
+	 * shown beside them, are a sample type of their own in pprof, and rank what grows. */
 	bool is_reserved;
 	/* A stack's memory is divided into parts by kind and file, and the mappings that are older
-	 * than the trace are listed too. At most one view has these, as an image has one list. */
+	 * than the trace are listed too. At most one view has these, as a process has only one list
+	 * of regions. */
 	bool has_parts;
 };
 

@@ -8,6 +8,7 @@
 
 #include "user/profile/snapshot.h"
 
-/* Both must be drafts, and share their names. Gives every row and view of SNAPSHOT its base, and
- * takes over what only BASE has. */
+/* Turns SNAPSHOT into a comparison with the earlier BASE. Each of its rows and views gets its
+ * figures from BASE, and whatever only BASE has is moved into SNAPSHOT. Both must still be drafts
+ * (see profile/snapshot.h), and must share one table of names. */
 void snapshot_compare(struct snapshot *snapshot, struct snapshot *base);

@@ -10,7 +10,7 @@
 #include "user/profile/runtime_table.h"
 #include "user/profile/trace.h"
 
-/* What stands in the place of frames. */
+/* The labels that reports show in place of frames that are missing. */
 #define OTHER_LABEL "[other stacks]"
 #define CUT_LABEL "[cut]"
 #define NO_CALLER_LABEL "[no caller]"
@@ -18,32 +18,36 @@
 enum frame_kind { KIND_NATIVE, KIND_INLINE, KIND_RUNTIME };
 
 struct shown_frame {
-	uint64_t word; /* of the trace */
+	uint64_t word; /* the word of the trace that this frame comes from */
 	const struct source *source;
 	const struct module_name *module; /* or NULL */
 	enum frame_kind kind;
 	const struct runtime_kind *runtime; /* for KIND_RUNTIME; else NULL */
 };
 
-/* Starts as its trace, which may be NULL, and zeros. */
+/* A position among the shown frames of a trace. To start, set `trace`, which may be NULL, and leave
+ * the rest as zeros. */
 struct frame_cursor {
 	const struct trace *trace;
 	struct trace_cursor at;
-	uint32_t source; /* the next of the word that it is at; 0 once that is done */
+	/* The index of the next source within the current word; 0 once that word is done. */
+	uint32_t source;
 };
 
-/* Innermost first. False after the last. */
+/* Stores the next shown frame in FRAME, innermost first. Returns false after the last. */
 bool frames_next(const struct names *names, struct frame_cursor *cursor, struct shown_frame *frame);
 
 /* The frame that frames_next() gave last. */
 struct shown_frame frames_current(const struct names *names, const struct frame_cursor *cursor);
 
-/* The frames that one word of a trace stands for: from 0, the innermost, to its place's count. */
+/* Returns one of the shown frames that WORD stands for. SOURCE is 0 for the innermost, and is less
+ * than the `source_count` of the word's struct place. */
 struct shown_frame frame_at(const struct names *names, uint64_t word, uint32_t source);
 
-/* What stands above the outermost frame of TRACE, which may be NULL. For a whole stack that has
- * frames it is NULL. */
+/* Returns the label to show above the outermost frame of TRACE, which may be NULL. Returns NULL for
+ * a complete stack that has frames, which needs no label. */
 const char *root_label(const struct trace *trace);
 
-/* Its function, shortened unless FULL; or else its file and offset. To be freed. */
+/* Returns the frame's function name, shortened unless FULL, or its file and offset if it has no
+ * name. The caller frees the text. */
 char *frame_label(const struct shown_frame *frame, bool full);

@@ -15,20 +15,22 @@
 #define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(12))
 #define RECENT_WORDS 4096
 
-/* The frames of a word of a trace, as they are written. Stacks have most of theirs in common. */
+/* A cache entry with the JSON text for one word of a trace (frames.h). Stacks have most of their
+ * words in common, so the text is often reused. */
 struct written_word {
 	uint64_t word;
 	char *text;
 };
 
-/* What one view of one image is written with. */
+/* The state for writing one view of one image, which is one process from one exec to the next. */
 struct context {
 	FILE *stream;
 	const struct selection *selection;
 	const struct snapshot *snapshot;
 	const struct image_snapshot *image;
 	enum view_kind view;
-	struct written_word *recent; /* RECENT_WORDS, by their hashes */
+	/* A cache of RECENT_WORDS entries, indexed by the hash of the word. */
+	struct written_word *recent;
 };
 
 /* Writes a value, and releases it. */

@@ -11,13 +11,15 @@
 struct pprof_scrape {
 	enum view_kind view;
 	uint64_t wall_time; /* in nanoseconds: Alloy takes rates from the time between two */
-	uint64_t duration;  /* if the rows hold changes, over how long; or else 0 */
+	uint64_t duration;  /* if the rows hold changes, the nanoseconds that they cover; else 0 */
 	bool resident;	    /* resident_space takes the place of inuse_space */
-	/* No two files share an address. Alloy knows a stack by its addresses and labels alone. */
+	/* Gives each file an address range of its own, because Alloy identifies a stack by its
+	 * addresses and labels alone. */
 	bool keeps_files_apart;
 };
 
-/* It has four sample types, as Alloy takes no more, and its labels are all strings, as Pyroscope
- * drops the others. The selection is ranked and named. Errors stay in the stream. */
+/* Writes SELECTION, the rows to show (profile/selection.h), which must be ranked and have its
+ * frames named. The profile has four sample types, as Alloy takes no more, and its labels are all
+ * strings, as Pyroscope drops the others. The caller checks STREAM for errors. */
 void pprof_write_scrape(FILE *stream, const struct selection *selection,
 			const struct pprof_scrape *scrape);

@@ -8,4 +8,6 @@
 
 #include "user/profile/selection.h"
 
+/* Sorts the stacks and processes of SELECTION, the rows to show, by the figure SORT. IS_SORT_GIVEN
+ * says whether the user chose that figure. */
 void selection_rank(struct selection *selection, enum sort_key sort, bool is_sort_given);

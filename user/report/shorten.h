@@ -5,5 +5,6 @@
  * the demangled text alone, and accepts any text. */
 #pragma once
 
-/* Without its return type and parameters, and with <…> for template arguments. To be freed. */
+/* Returns NAME without its return type and parameters, and with <…> for template arguments. The
+ * caller frees the text. */
 char *shorten_function(const char *name);

@@ -8,17 +8,19 @@
 
 #include "user/report/origin.h"
 
-/* One frame, whose text it borrows; or several folded, with text of its own. */
+/* A line shows either one frame, and then borrows its text, or several folded frames, and then owns
+ * its text. */
 struct line {
 	char *name, *where;
-	uint64_t hash; /* of both */
+	uint64_t hash; /* a hash of `name` and `where` */
 	enum origin origin;
 	bool is_folded;
 	bool is_start;	/* main or a thread's start, whose callers say nothing */
 	bool is_loader; /* in the dynamic linker */
-	size_t frames;
+	size_t frames;	/* how many frames the line stands for */
 	const struct module_name *stripped; /* the library of a frame that has no name; or NULL */
-	size_t vendor_length; /* of the start of its name, such as "org.sqlite."; or 0 */
+	/* The length of the name's prefix that says who wrote it, such as "org.sqlite."; or 0. */
+	size_t vendor_length;
 };
 
 /* Innermost first. */
@@ -27,11 +29,13 @@ struct lines {
 	size_t count;
 };
 
-/* Its text is new, and is the caller's to free. */
+/* Returns the line for FRAME, with newly allocated text that the caller frees with
+ * line_free_text(). */
 struct line line_for(const struct shown_frame *frame, bool full);
 void line_free_text(const struct line *line);
 
-/* MAX_LINES is at least 12. */
+/* Folds LINES down to at most MAX_LINES, which must be at least 12. IS_WHOLE says whether the stack
+ * is complete. */
 void lines_fold(struct lines *lines, bool is_whole, size_t max_lines);
 
 /* A hash that is equal for stacks which look alike to a reader. */

@@ -9,7 +9,7 @@
 #include "user/base/units.h"
 #include "user/report/text_stack.h"
 
-/* The part of a report that is about one image. */
+/* The state for writing about one image, which is one process from one exec to the next. */
 struct text_writer {
 	FILE *stream;
 	const struct selection *selection;
@@ -17,7 +17,7 @@ struct text_writer {
 	const struct report_style *style;
 	struct emphasis emphasis;
 	const struct image_snapshot *image;
-	const struct selected_image *selected; /* the same, with the rows to show */
+	const struct selected_image *selected; /* the same image, with the rows to show */
 };
 
 static inline const char *plural(uint64_t count)
@@ -25,7 +25,8 @@ static inline const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-/* Goes before a count that comes with bytes of this variance. */
+/* Returns "about " to print before a count that is an estimate, as it is when the VARIANCE of its
+ * bytes is above 0. */
 static inline const char *about(double variance)
 {
 	return variance > 0 ? "about " : "";
@@ -36,45 +37,48 @@ static inline double percent(double part, double whole)
 	return whole > 0 ? 100 * part / whole : 0;
 }
 
-/* So much of what the rows are ranked by, in its unit. A change has a sign. */
+/* Formats VALUE in the unit of the sort key. With IS_CHANGE, the text has a sign. */
 struct figure text_amount(const struct text_writer *writer, int64_t value, bool is_change);
 
-/* The same for a row's value, which in a comparison is a change. */
+/* Like text_amount(), for a row's value, which in a comparison is a change. */
 static inline struct figure text_value(const struct text_writer *writer, int64_t value)
 {
 	return text_amount(writer, value, writer->snapshot->is_comparison);
 }
 
-/* The whole view's amount of that. */
+/* Returns the sum of the sort key's figure over all rows of VIEW, shown or not. */
 int64_t text_total(const struct text_writer *writer, enum view_kind view);
 
-/* " ±3%" for an estimate of BYTES, and else nothing. */
+/* Returns a margin such as " ±3%" if BYTES is an estimate, and otherwise an empty text. */
 struct figure text_margin(uint64_t bytes, double variance);
 
-/* The two columns of the pages view. */
+/* Writes the two columns of the pages view: reserved bytes and resident bytes. */
 void text_put_sizes(const struct text_writer *writer, uint64_t reserved, uint64_t resident);
 
-/* "  +4.0 MiB/s  ▁▂▃▄▅▆▇█", for a whole view. */
+/* Writes the rate and the sparkline of a whole view, such as "+4.0 MiB/s ▁▂▃▄▅▆▇█". */
 void text_put_history(const struct text_writer *writer, enum view_kind view);
 
-/* The same for a stack, with its verdict. */
+/* Writes the rate and the sparkline of one stack, with its verdict. */
 void text_put_trend(const struct text_writer *writer, enum view_kind view, const struct row *row);
 
-/* Under --sort growth, the line that makes the rows add up to the view's rate. */
+/* With --sort growth, writes the line that makes the rows add up to the view's rate. */
 void text_put_shrinking(const struct text_writer *writer, enum view_kind view);
 
-/* The lines of --per and --time, for a stack or a whole heap. */
+/* Writes the lines of --per and --time, for the whole heap if IS_WHOLE, and otherwise for one
+ * stack. */
 void text_put_work(const struct text_writer *writer, const struct cost *cost, bool is_whole);
 
-/* The RSS line and those that qualify it; and the same for a comparison. */
+/* These write the RSS line and the lines that qualify it, for one profile and for a comparison. */
 void text_put_rss(const struct text_writer *writer);
 void text_put_rss_comparison(const struct text_writer *writer);
 
-/* These say where memory grows that no stack of the heap is called growing for: in blocks older
- * than the trace, or in any term of the account. Each returns whether it had anything to say. */
+/* These report growth for which no heap stack has the verdict "growing". The first covers blocks
+ * older than the trace, and the second any term of the RSS account (profile/account.h). Each
+ * returns whether it wrote anything. */
 bool text_put_older_growth(const struct text_writer *writer);
 bool text_put_rss_growth(const struct text_writer *writer);
 
-/* Each returns whether it had anything to show. */
+/* These write the stacks of a view, as a list or as a call tree. Each returns whether it had
+ * anything to show. */
 bool text_put_rows(const struct text_writer *writer, enum view_kind view);
 bool text_put_tree(const struct text_writer *writer, enum view_kind view);

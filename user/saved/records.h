@@ -11,12 +11,16 @@
 
 struct records;
 
-/* Reads the head. No more than LIMIT bytes will be inflated. */
+/* Reads and checks the file's header. NAME is for error messages. No more than LIMIT bytes will be
+ * decompressed. */
 struct error *records_open(FILE *stream, const char *name, size_t limit, struct records **records);
 void records_close(struct records *records);
 
-/* *RECORD is valid until the next call, and NULL at the end of a file that was whole. */
+/* Reads the next record. *RECORD is valid until the next call, and is NULL at the end of a complete
+ * file. */
 struct error *records_next(struct records *records, const Saved__Record **record);
 
+/* These make the errors for a file called NAME that is damaged, or that needs more than LIMIT
+ * bytes. */
 struct error *saved_damaged(const char *name, const char *how);
 struct error *saved_too_large(const char *name, size_t limit);

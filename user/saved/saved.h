@@ -17,10 +17,12 @@
 	"\x89"      \
 	"allocbpf\r\n\x1a"
 #define MAX_SAVED_RECORD_BYTES MIB
-#define MAX_SAVED_SOURCES 64 /* of one frame */
+/* The most functions in one frame, with the inlined ones. */
+#define MAX_SAVED_SOURCES 64
 
-/* Files hold the numbers of the model's own enums, and its limits bound what a reader accepts. An
- * older allocbpf would refuse a file with more, or overlook a loss, so that takes a new version. */
+/* Saved files hold the numeric values of the enums below, and the limits below bound what a reader
+ * accepts. An older allocbpf would refuse a file that exceeds them, or overlook a new kind of loss,
+ * so changing any of them needs a new SAVED_VERSION. */
 #define IN_SAVED_FILES(facts) _Static_assert(facts, "saved files depend on these numbers")
 
 IN_SAVED_FILES(LOSS_EVENTS == 0 && LOSS_RELEASES == 1 && LOSS_COVERAGE == 2 && LOSS_THINNED == 3 &&
@@ -48,22 +50,25 @@ struct saved_head {
 	uint32_t version; /* least significant byte first, like the lengths */
 };
 
-/* Errors stay in the stream. */
+/* Writes SELECTION (profile/selection.h) as a saved profile. The caller checks STREAM for
+ * errors. */
 void saved_write(FILE *stream, const struct selection *selection);
 
-/* The file at PATH is whole at every moment: see file_replace(). */
+/* Like saved_write(), but replaces the file at PATH atomically: see file_replace(). */
 struct error *saved_write_file(const char *path, const struct selection *selection);
 
-/* Holds the names of the profiles that are read through it, so that their frames can be compared.
- */
+/* An archive holds the frame names of all profiles that are read through it, in one table, so that
+ * their frames can be compared. */
 struct archive;
 
-/* What the profiles inflate to, and the memory that they take, must each be within LIMIT. */
+/* LIMIT, in bytes, bounds both the decompressed size of the profiles and the memory that they
+ * take. */
 struct archive *archive_create(size_t limit);
 
-/* After its snapshots. */
+/* Every snapshot that was read through the archive must have been released first. */
 void archive_destroy(struct archive *archive);
 
-/* NAME is for messages. */
+/* Reads one saved profile from STREAM into a new snapshot. NAME is the file's name in error
+ * messages. */
 struct error *archive_read(struct archive *archive, FILE *stream, const char *name,
 			   struct snapshot **snapshot);
