@@ -34,3 +34,6 @@ PRINTF_LIKE(2) struct error *error_remedy(struct error *error, const char *remed
 struct error *error_first(struct error *first, struct error *second);
 
 void error_destroy(struct error *error);
+
+/* The remedy for a failure to get a new descriptor. */
+#define FILE_LIMIT_REMEDY "Raise the limit on open files (ulimit -n)."

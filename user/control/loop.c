@@ -1,5 +1,7 @@
 #include "user/control/loop.h"
 
+#include "user/control/targets.h"
+
 #include <assert.h>
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -15,8 +17,7 @@ struct error *loop_catch_signals(const int *numbers, sigset_t *mask_before, int 
 	*signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (*signals >= 0)
 		return NULL;
-	return error_from_errno("Raise the limit on open files (ulimit -n).",
-				"cannot wait for events");
+	return error_from_errno(FILE_LIMIT_REMEDY, "cannot wait for events");
 }
 
 static struct loop_timer *timer_of(struct loop *loop, loop_handler *handler)
@@ -76,7 +77,7 @@ static void wait_and_dispatch(struct loop *loop)
 	enum { SIGNALS, TRACER, FIRST_WATCH };
 	struct pollfd waits[FIRST_WATCH + MAX_LOOP_WATCHES] = {
 		[SIGNALS] = { loop->signals, POLLIN, 0 },
-		[TRACER] = { loop->tracer ? tracer_fd(loop->tracer) : -1, POLLIN, 0 },
+		[TRACER] = { loop->tracer ? loop->tracer->epoll : -1, POLLIN, 0 },
 	};
 	struct pollfd *watched = waits + FIRST_WATCH;
 	struct signalfd_siginfo info;

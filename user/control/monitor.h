@@ -9,9 +9,9 @@
 /* How often a quick tick is meant to come. */
 #define QUICK_TICK_INTERVAL (500 * MILLISECOND)
 
-/* For when tracer_fd() is readable. Probes allocators that have been loaded, and detaches from
- * processes that have ended. True if it has attached to new ones, which the watcher has yet to see.
- */
+/* For when the tracer's epoll is readable. Probes allocators that have been loaded, and detaches
+ * from processes that have ended. True if it has attached to new ones, which the watcher has yet to
+ * see. */
 bool tracer_handle_events(struct tracer *tracer);
 
 /* Catches up with a target that is being held, and probes what it has loaded. Until it is RELEASED,

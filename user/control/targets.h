@@ -79,7 +79,7 @@ struct tracer {
 	struct symbolizer *symbolizer; /* only held here, and used through `ingest` */
 	struct ingest *ingest;
 	struct guard *guard; /* NULL without a heap view, and once it has ended */
-	int epoll;
+	int epoll;	     /* readable when tracer_handle_events() has work */
 	TAILQ_HEAD(, target) targets;
 	size_t target_count;
 	struct discovery *discovery; /* NULL without a match */

@@ -174,7 +174,7 @@ char *tracer_begin(struct tracer *tracer)
 
 void tracer_stop(struct tracer *tracer)
 {
-	ingest_check_regions(tracer->ingest);
+	ingest_check_regions(tracer->ingest, 0);
 	guard_notices_handle(tracer);
 	for_each_target(target, tracer) {
 		target_set_tracing(target, 0);
@@ -199,11 +199,6 @@ void tracer_detach(struct tracer *tracer)
 	links_close(&links);
 	guard_finish(tracer->guard, tracer->options.warn);
 	tracer->guard = NULL;
-}
-
-int tracer_fd(const struct tracer *tracer)
-{
-	return tracer->epoll;
 }
 
 bool tracer_has(const struct tracer *tracer, pid_t pid)

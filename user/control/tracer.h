@@ -24,9 +24,6 @@ void tracer_stop(struct tracer *tracer);
 /* Takes all probes off, which may go on beside the final snapshot. */
 void tracer_detach(struct tracer *tracer);
 
-/* Readable when tracer_handle_events() has work. */
-int tracer_fd(const struct tracer *tracer);
-
 bool tracer_has(const struct tracer *tracer, pid_t pid);
 size_t tracer_target_count(const struct tracer *tracer);
 

@@ -29,10 +29,11 @@ struct snapshot *ingest_snapshot(struct ingest *ingest, bool final, struct scope
 /* Names the frames of the selected rows. */
 void ingest_name(struct ingest *ingest, struct selection *selection);
 
-/* The rest is for the control thread, which does the slow part of each itself. */
+/* Makes the regions of the process PID, or with 0 of all, agree with /proc, which cannot be done
+ * once tracing has stopped. Taking a snapshot does this too. Checks run one at a time. */
+void ingest_check_regions(struct ingest *ingest, int pid);
 
-/* Makes all regions agree with /proc, which cannot be done once tracing has stopped. */
-void ingest_check_regions(struct ingest *ingest);
+/* The rest is for the control thread, which does the slow part of each itself. */
 
 /* Scans a process's pages, and makes that the point from which reports account for its growth. */
 void ingest_start_account(struct ingest *ingest, uint32_t slot, int pid);
@@ -43,7 +44,8 @@ void ingest_start_account(struct ingest *ingest, uint32_t slot, int pid);
 /* Scans a process that is being held at its exit. */
 void ingest_scan_at_exit(struct ingest *ingest, int pid);
 
-/* Scans up to MOST of the processes whose last scan is most out of date. */
+/* Scans up to MOST of the processes whose last scan is most out of date, within a small share of
+ * the time. */
 void ingest_refresh_scans(struct ingest *ingest, size_t most);
 
 /* Destroys the modules that nothing uses. NEEDED has a flag for each index below MAX_MODULES, set

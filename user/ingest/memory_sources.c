@@ -25,15 +25,10 @@ static struct module *module_of(const struct sources *sources, uint64_t frame)
 	return modules_at(sources->modules, frame_module(frame));
 }
 
-static const char *allocator_in(struct module *module)
-{
-	return module_allocator(module)->name;
-}
-
 /* The mappings of a C library's allocator are always recognised, by their stacks or their heads. */
 static bool has_other_allocator(struct module *module)
 {
-	const char *name = allocator_in(module);
+	const char *name = module_allocator(module)->name;
 
 	for (size_t i = 0; name && i < allocator_count; i++)
 		if (allocators[i].is_c_library && !strcmp(name, allocators[i].name))
@@ -127,7 +122,7 @@ static struct module *mapper_of(const struct sources *sources, const struct trac
 	for_each_frame(at, trace) {
 		struct module *module = module_of(sources, at.frame);
 
-		if (module && (module == program || !allocator_in(module)))
+		if (module && (module == program || !module_allocator(module)->name))
 			return module;
 	}
 	return NULL;
@@ -165,7 +160,7 @@ bool sources_have_allocator(const struct sources *sources)
 	struct module *program = module_of(sources, sources->image->facts.program);
 
 	for (size_t i = 0; i < sources->mapped_count; i++)
-		if (allocator_in(sources->mapped[i]))
+		if (module_allocator(sources->mapped[i])->name)
 			return true;
-	return program && allocator_in(program);
+	return program && module_allocator(program)->name;
 }

@@ -1,6 +1,7 @@
 #include "user/ingest/page_scan.h"
 
 #include "user/allocators/glibc/mapped_blocks.h"
+#include "user/ingest/ingest.h"
 #include "user/profile/scan.h"
 
 /* Scans between snapshots take one part in this many of a core's time: those of one process, and
@@ -173,9 +174,9 @@ static void add_run(void *context, uint64_t start, uint64_t end, enum page_state
 
 /* False if there was no process to scan. If it SEEKS_BLOCKS, it leaves the count of those that it
  * found in the request. */
-static bool scan_one(struct mailbox *mailbox, struct scan_request *request, bool seeks_blocks)
+static bool scan_one(struct ingest *ingest, struct scan_request *request, bool seeks_blocks)
 {
-	mailbox_send(mailbox, (struct message){ MESSAGE_BEGIN_SCAN, .scan = request });
+	ingest_send(ingest, (struct message){ MESSAGE_BEGIN_SCAN, .scan = request });
 	if (!request->has_begun)
 		return false;
 
@@ -195,45 +196,54 @@ static bool scan_one(struct mailbox *mailbox, struct scan_request *request, bool
 		request->has_read && process_read_status(&request->process, &request->status);
 	scan_conclude(scan);
 	request->cpu_time += own_cpu_time() - cpu_time;
-	mailbox_send(mailbox, (struct message){ MESSAGE_FINISH_SCAN, .scan = request });
+	ingest_send(ingest, (struct message){ MESSAGE_FINISH_SCAN, .scan = request });
 	mapped_blocks_deinit(&request->blocks);
 	scan_deinit(scan);
 	process_close(&request->process);
 	return true;
 }
 
-void page_scan_start_account(struct mailbox *mailbox, uint32_t slot, int pid)
+void ingest_start_account(struct ingest *ingest, uint32_t slot, int pid)
 {
 	struct scan_request request = { FOR_ACCOUNT, slot, .pid = pid };
 
 	/* The blocks cut their regions in pieces, and only a new scan tells what each piece has. */
-	if (scan_one(mailbox, &request, true) && request.blocks.count)
-		scan_one(mailbox, &request, false);
+	if (scan_one(ingest, &request, true) && request.blocks.count)
+		scan_one(ingest, &request, false);
 }
 
-void page_scan_for_snapshot(struct mailbox *mailbox, int pid)
+void page_scan_for_snapshot(struct ingest *ingest, int pid)
 {
 	struct scan_request request = { FOR_SNAPSHOT, .pid = pid };
 
-	while (scan_one(mailbox, &request, false))
+	while (scan_one(ingest, &request, false))
 		request.slot++;
 }
 
-void page_scan_at_exit(struct mailbox *mailbox, int pid)
+/* No rougher size will replace what this finds. */
+void ingest_scan_at_exit(struct ingest *ingest, int pid)
 {
-	scan_one(mailbox, &(struct scan_request){ FOR_EXIT, .pid = pid }, false);
+	if (pthread_mutex_trylock(&ingest->one_scan))
+		return;
+	scan_one(ingest, &(struct scan_request){ FOR_EXIT, .pid = pid }, false);
+	pthread_mutex_unlock(&ingest->one_scan);
 }
 
-void page_scan_refresh(struct mailbox *mailbox, size_t most, uint64_t *paid_at)
+void ingest_refresh_scans(struct ingest *ingest, size_t most)
 {
+	if (pthread_mutex_trylock(&ingest->one_scan))
+		return;
+
+	uint64_t *paid_at = &ingest->scans_paid_at;
 	struct scan_request request = { FOR_REFRESH, .since = now() };
 
 	*paid_at = MAX(*paid_at, request.since - MIN(request.since, SAVING_TIME));
 	while (most--) {
 		request.is_out_of_time = *paid_at > request.since;
-		if (!scan_one(mailbox, &request, false))
+		if (!scan_one(ingest, &request, false))
 			break;
 		*paid_at =
 			MIN(*paid_at + TIME_SHARE * request.cpu_time, request.since + SAVING_TIME);
 	}
+	pthread_mutex_unlock(&ingest->one_scan);
 }

@@ -7,23 +7,11 @@
  * each snapshot, a process is scanned every so often while it runs. */
 #pragma once
 
-#include "user/ingest/mailbox.h"
-#include "user/ingest/recorder.h"
+#include "user/ingest/state.h"
 
-/* Notes what is resident now, as the point from which the report accounts for growth. */
-void page_scan_start_account(struct mailbox *mailbox, uint32_t slot, int pid);
-
-/* The next three take the memory that is kept free for a snapshot, so none may exist meanwhile. */
-
-/* Scans the process PID, or with 0 all. */
-void page_scan_for_snapshot(struct mailbox *mailbox, int pid);
-
-/* For a process that is being held at its exit. No rougher size will replace what this finds. */
-void page_scan_at_exit(struct mailbox *mailbox, int pid);
-
-/* Scans up to MOST of the processes whose last scan is most out of date, within a small share of
- * the time. PAID_AT, which starts as 0, keeps when such scans will be within that share again. */
-void page_scan_refresh(struct mailbox *mailbox, size_t most, uint64_t *paid_at);
+/* Scans the process PID, or with 0 all. Like the scans of ingest.h at an exit and between reports,
+ * it takes the memory that is kept free for a snapshot, so the caller must hold `one_scan`. */
+void page_scan_for_snapshot(struct ingest *ingest, int pid);
 
 /* The ingest thread's part of a scan. */
 void page_scan_handle(struct recorder *recorder, const struct message *message);

@@ -1,6 +1,7 @@
 #include "user/ingest/region_check.h"
 
 #include "user/base/text.h"
+#include "user/ingest/ingest.h"
 #include "user/process/maps.h"
 #include "user/profile/reconcile.h"
 
@@ -131,34 +132,35 @@ static void list_mapping(struct region_check *check, const struct mapping *mappi
 	*APPEND(listing->mappings, listing->count) = listed;
 }
 
-static void finish_checks(struct mailbox *mailbox, struct region_checks *waiting)
+static void finish_checks(struct ingest *ingest, struct region_checks *waiting)
 {
 	if (!waiting->count)
 		return;
 	nanosleep(&(struct timespec){ .tv_nsec = TIME_TO_RETURN }, NULL);
-	mailbox_send(mailbox, (struct message){ MESSAGE_RESOLVE_CHECKS, .checks = waiting });
+	ingest_send(ingest, (struct message){ MESSAGE_RESOLVE_CHECKS, .checks = waiting });
 	for (size_t i = 0; i < waiting->count; i++)
 		mapping_list_deinit(&waiting->checks[i].listing);
 	free(waiting->checks);
 	*waiting = (struct region_checks){ 0 };
 }
 
-void region_check_run(struct mailbox *mailbox, int pid, uint64_t max_memory)
+void ingest_check_regions(struct ingest *ingest, int pid)
 {
 	struct region_checks waiting = { 0 };
-	size_t room = max_memory / LISTING_SHARE;
+	size_t room = ingest->options.plan.total / LISTING_SHARE;
 
+	pthread_mutex_lock(&ingest->one_check);
 	for (uint32_t slot = 0;;) {
 		struct region_check check = { .pid = pid, .slot = slot, .room = room };
 
-		mailbox_send(mailbox, (struct message){ MESSAGE_BEGIN_CHECK, .check = &check });
+		ingest_send(ingest, (struct message){ MESSAGE_BEGIN_CHECK, .check = &check });
 		if (!check.has_begun)
 			break;
 		slot = check.slot + 1;
 		for_each_mapping(mapping, &check.process)
 			list_mapping(&check, mapping);
 		process_close(&check.process);
-		mailbox_send(mailbox, (struct message){ MESSAGE_NARROW_CHECK, .check = &check });
+		ingest_send(ingest, (struct message){ MESSAGE_NARROW_CHECK, .check = &check });
 		if (!check.has_differences) {
 			mapping_list_deinit(&check.listing);
 			continue;
@@ -166,7 +168,8 @@ void region_check_run(struct mailbox *mailbox, int pid, uint64_t max_memory)
 		*APPEND(waiting.checks, waiting.count) = check;
 		waiting.bytes += check.bytes;
 		if (waiting.bytes > room)
-			finish_checks(mailbox, &waiting);
+			finish_checks(ingest, &waiting);
 	}
-	finish_checks(mailbox, &waiting);
+	finish_checks(ingest, &waiting);
+	pthread_mutex_unlock(&ingest->one_check);
 }

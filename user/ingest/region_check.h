@@ -5,11 +5,7 @@
  * message for each step that touches the profile. Nothing is checked once tracing has stopped. */
 #pragma once
 
-#include "user/ingest/mailbox.h"
-#include "user/ingest/recorder.h"
+#include "user/ingest/state.h"
 
-/* Checks the process PID, or with 0 all. For any thread but the ingest thread, one at a time. */
-void region_check_run(struct mailbox *mailbox, int pid, uint64_t max_memory);
-
-/* The ingest thread's part of it. */
+/* The ingest thread's part of ingest_check_regions(). */
 void region_check_handle(const struct recorder *recorder, const struct message *message);

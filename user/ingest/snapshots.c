@@ -2,9 +2,9 @@
 
 #include "user/base/text.h"
 #include "user/base/units.h"
+#include "user/ingest/ingest.h"
 #include "user/ingest/page_scan.h"
 #include "user/ingest/pool_rows.h"
-#include "user/ingest/region_check.h"
 #include "user/ingest/untraced_children.h"
 #include "user/process/match.h"
 #include "user/profile/gather.h"
@@ -98,17 +98,17 @@ static struct live_process *live_process_in(const struct profile_copy *copy,
 	return NULL;
 }
 
-static uint64_t own_memory(const struct snapshots *snapshots)
+static uint64_t own_memory(const struct ingest *ingest)
 {
-	return own_anonymous_bytes() + map_sizes_bytes(&snapshots->options->plan.maps);
+	return own_anonymous_bytes() + map_sizes_bytes(&ingest->options.plan.maps);
 }
 
 /* How much memory the names and the helper may take together. */
-static size_t borrow(struct snapshots *snapshots, bool final)
+static size_t borrow(struct ingest *ingest, bool final)
 {
-	struct loan loan = { final, snapshots->options->plan.report };
+	struct loan loan = { final, ingest->options.plan.report };
 
-	mailbox_send(snapshots->mailbox, (struct message){ MESSAGE_BORROW, .loan = &loan });
+	ingest_send(ingest, (struct message){ MESSAGE_BORROW, .loan = &loan });
 	return loan.bytes;
 }
 
@@ -171,19 +171,19 @@ static void read_live_processes(const struct profile_copy *copy)
 }
 
 /* A heap view that was wanted may be missing because the only allocator is one without symbols. */
-static void look_for_unprobed_growth(struct snapshots *snapshots, const struct profile_copy *copy,
+static void look_for_unprobed_growth(struct ingest *ingest, const struct profile_copy *copy,
 				     struct image_snapshot *image)
 {
 	bool has_heap = image_has_view(image, VIEW_HEAP);
 
-	if (copy->scope.brief || !(has_heap || snapshots->options->expects_heap))
+	if (copy->scope.brief || !(has_heap || ingest->options.expects_heap))
 		return;
 
 	const struct live_process *live = live_process_in(copy, image);
 	struct sources sources = {
 		.image = image,
-		.modules = snapshots->modules,
-		.fingerprints = &snapshots->fingerprints,
+		.modules = ingest->modules,
+		.fingerprints = &ingest->fingerprints,
 		.mapped = live ? live->modules : NULL,
 		.mapped_count = live ? live->module_count : 0,
 	};
@@ -193,15 +193,15 @@ static void look_for_unprobed_growth(struct snapshots *snapshots, const struct p
 }
 
 /* Under --view heap, the pages view is shown only in place of a heap that could not be probed. */
-static void settle_views(struct snapshots *snapshots, const struct profile_copy *copy)
+static void settle_views(struct ingest *ingest, const struct profile_copy *copy)
 {
 	struct snapshot *snapshot = copy->snapshot;
 
 	for_each_image(image, snapshot) {
-		look_for_unprobed_growth(snapshots, copy, image);
+		look_for_unprobed_growth(ingest, copy, image);
 		if (image_has_unprobed_growth(image)) {
 			snapshot->losses.counts[LOSS_COVERAGE]++;
-		} else if (!snapshots->options->capture_options->pages) {
+		} else if (!ingest->options.capture_options->pages) {
 			for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 				snapshot->losses.counts[loss] -=
 					image->views[VIEW_PAGES].losses.counts[loss];
@@ -210,78 +210,71 @@ static void settle_views(struct snapshots *snapshots, const struct profile_copy 
 	}
 }
 
-void snapshots_check_regions(struct snapshots *snapshots, int pid)
-{
-	pthread_mutex_lock(&snapshots->one_check);
-	region_check_run(snapshots->mailbox, pid, snapshots->options->plan.total);
-	pthread_mutex_unlock(&snapshots->one_check);
-}
-
 static void give_room_back(void *context)
 {
-	struct snapshots *snapshots = context;
+	struct ingest *ingest = context;
 
-	total_budget_end_snapshot(snapshots->total);
-	sem_post(&snapshots->room);
+	total_budget_end_snapshot(ingest->total);
+	sem_post(&ingest->room);
 }
 
-struct snapshot *snapshots_take(struct snapshots *snapshots, bool final, struct scope scope)
+struct snapshot *ingest_snapshot(struct ingest *ingest, bool final, struct scope scope)
 {
-	const struct capture_options *options = snapshots->options->capture_options;
+	const struct capture_options *options = ingest->options.capture_options;
 	struct profile_copy copy = { .scope = scope };
 
-	TEMP_FAILURE_RETRY(sem_wait(&snapshots->room));
-	snapshots->is_last = final;
-	pthread_mutex_lock(&snapshots->one_scan);
+	TEMP_FAILURE_RETRY(sem_wait(&ingest->room));
+	ingest->is_last = final;
+	pthread_mutex_lock(&ingest->one_scan);
 	if (!scope.brief) {
-		snapshots_check_regions(snapshots, scope.pid);
-		page_scan_for_snapshot(snapshots->mailbox, scope.pid);
+		ingest_check_regions(ingest, scope.pid);
+		page_scan_for_snapshot(ingest, scope.pid);
 	}
-	mailbox_send(snapshots->mailbox, (struct message){ MESSAGE_COPY_PROFILE, .copy = &copy });
-	pthread_mutex_unlock(&snapshots->one_scan);
+	ingest_send(ingest, (struct message){ MESSAGE_COPY_PROFILE, .copy = &copy });
+	pthread_mutex_unlock(&ingest->one_scan);
 
 	struct snapshot *snapshot = copy.snapshot;
 
 	assert(snapshot);
 	snapshot->on_destroyed = give_room_back;
-	snapshot->context = snapshots;
+	snapshot->context = ingest;
 	snapshot->timed = options->timed;
-	if (snapshots->options->unit_function)
-		snapshot->unit_function = text_printable(snapshots->options->unit_function);
+	if (ingest->options.unit_function)
+		snapshot->unit_function = text_printable(ingest->options.unit_function);
 	snapshot->final = final;
 	snapshot->sample_rate = options->sample_rate;
 	snapshot->wall_time = time(NULL);
 	snapshot->sizes_limited = options->min_size || options->max_size != UINT64_MAX;
 	read_live_processes(&copy);
-	symbolizer_merge(snapshots->options->symbolizer, snapshots->modules, snapshot,
-			 scope.brief ? 0 : borrow(snapshots, false));
+	symbolizer_merge(ingest->options.symbolizer, ingest->modules, snapshot,
+			 scope.brief ? 0 : borrow(ingest, false));
 	snapshot_gather(snapshot);
 	snapshot_judge(snapshot);
-	settle_views(snapshots, &copy);
+	settle_views(ingest, &copy);
 	for (size_t i = 0; i < copy.live_count; i++)
 		free(copy.live[i].modules);
 	free(copy.live);
-	note_gaps(snapshot, snapshots->options->expects_heap);
+	note_gaps(snapshot, ingest->options.expects_heap);
 	if (copy.run.omits_children && !scope.brief)
 		untraced_children_note(snapshot, &copy.run.descendants);
 	if (snapshot->unit_function && !copy.run.has_found_unit)
 		snapshot_note(snapshot, xasprintf("--per found no function '%s': it is misspelt, "
 						  "inlined, or in a stripped file",
 						  snapshot->unit_function));
-	snapshot->own_memory = own_memory(snapshots);
+	snapshot->own_memory = own_memory(ingest);
 	return snapshot;
 }
 
-void snapshots_name(struct snapshots *snapshots, struct selection *selection)
+void ingest_name(struct ingest *ingest, struct selection *selection)
 {
-	struct total_budget *total = snapshots->total;
+	struct total_budget *total = ingest->total;
 
 	malloc_trim(0);
-	selection->own_memory = own_memory(snapshots);
-	symbolizer_name(snapshots->options->symbolizer, snapshots->modules, selection,
-			borrow(snapshots, snapshots->is_last));
-	pool_rows_mark(selection, snapshots->modules, &snapshots->fingerprints);
+	selection->own_memory = own_memory(ingest);
+	symbolizer_name(ingest->options.symbolizer, ingest->modules, selection,
+			borrow(ingest, ingest->is_last));
+	pool_rows_mark(selection, ingest->modules, &ingest->fingerprints);
 	/* The helper is done, but a format may keep a copy of each name, or two. */
 	total->lent = MIN(atomic_load(&total->lent), 2 * names_size(selection->snapshot->names));
-	selection->own_memory = MAX(selection->own_memory, own_memory(snapshots));
+	selection->own_memory = MAX(selection->own_memory, own_memory(ingest));
 }
