@@ -176,7 +176,7 @@ static int tear_down(void **unused)
 		if (world.actors[i].note)
 			end(&world.actors[i], (struct ending){ END_NOT_YET, 0 });
 	assert_true(LIST_EMPTY(&world.policy.all));
-	stats_deinit(&world.shared.stats);
+	free(world.shared.stats.states.all);
 	config_destroy(world.config);
 	return 0;
 }

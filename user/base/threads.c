@@ -22,8 +22,7 @@ struct error *worker_start(struct worker *worker, const char *name, void *(*run)
 {
 	worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (worker->wake_fd < 0)
-		return error_from_errno("Raise the limit on open files (ulimit -n).",
-					"cannot make an eventfd");
+		return error_from_errno(FILE_LIMIT_REMEDY, "cannot make an eventfd");
 
 	struct error *error = thread_start(&worker->thread, name, run, context);
 

@@ -29,14 +29,11 @@ struct error *cpu_clock_attach(int program, struct links *links)
 
 		if (event < 0 && errno == ENODEV)
 			continue; /* it is offline */
-
-		int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
-
-		if (link < 0)
+		if (event < 0 ||
+		    !links_add(links, bpf_link_create(program, event, BPF_PERF_EVENT, NULL)))
 			return error_from_errno("The kernel needs CONFIG_PERF_EVENTS; leave out "
 						"--time.",
 						"cannot sample the clock of CPU %d", cpu);
-		links_add(links, link);
 	}
 	return NULL;
 }

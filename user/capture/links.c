@@ -10,19 +10,19 @@
 #define CLOSER_STACK_BYTES (64 * KIB)
 #define MAX_CLOSERS 128
 
-void links_add(struct links *links, int fd)
+bool links_add(struct links *links, int fd)
 {
-	*APPEND(links->fds, links->count) = fd;
+	if (fd >= 0)
+		*APPEND(links->fds, links->count) = fd;
+	return fd >= 0;
 }
 
 bool links_attach_tracepoint(struct links *links, const struct bpf_program *program)
 {
 	int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
 
-	if (link >= 0) {
-		links_add(links, link);
+	if (links_add(links, link))
 		return true;
-	}
 	links_close(links);
 	errno = -link;
 	return false;

@@ -15,7 +15,8 @@ struct links {
 	size_t count;
 };
 
-void links_add(struct links *links, int fd);
+/* FD is what an attempt to create a link returned. False if that failed. */
+bool links_add(struct links *links, int fd);
 
 /* Attaches a tracepoint's program. If that fails, it closes LINKS, and errno tells why. */
 bool links_attach_tracepoint(struct links *links, const struct bpf_program *program);

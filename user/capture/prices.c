@@ -14,6 +14,8 @@ __asm__(".text; price_trap: " EMULATED_FUNCTION "; price_step: " STEPPED_FUNCTIO
 
 __attribute__((visibility("hidden"))) void price_trap(void), price_step(void);
 
+DEFINE_ORDER(by_time, uint64_t, *it)
+
 /* The median round, in CPU time, so that other work on the machine counts for little. */
 static double time_per_call(void (*function)(void))
 {
@@ -21,17 +23,12 @@ static double time_per_call(void (*function)(void))
 
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-		int place = round;
 
 		for (int call = 0; call < CALLS_PER_ROUND; call++)
 			function();
-
-		uint64_t taken = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
-
-		for (; place && rounds[place - 1] > taken; place--)
-			rounds[place] = rounds[place - 1];
-		rounds[place] = taken;
+		rounds[round] = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	}
+	qsort(rounds, ROUNDS, sizeof(*rounds), by_time);
 
 	uint64_t median = rounds[ROUNDS / 2];
 

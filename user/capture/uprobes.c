@@ -37,13 +37,6 @@ static bool is_of_stage(union site_shape shape, enum stage stage)
 	return stage == of_kind[shape.kind];
 }
 
-static bool keep(struct links *links, int fd)
-{
-	if (fd >= 0)
-		links_add(links, fd);
-	return fd >= 0;
-}
-
 static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 			 struct links *links)
 {
@@ -65,7 +58,7 @@ static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 		offsets[link.count] = request->sites[i].file_offset;
 		cookies[link.count++] = request->sites[i].shape.cookie;
 	}
-	return !link.count || keep(links, create_multi_link(&link));
+	return !link.count || links_add(links, create_multi_link(&link));
 }
 
 static uint32_t perf_uprobe_type(void)
@@ -100,8 +93,8 @@ static bool attach_perf(const struct uprobe_request *request, enum stage stage, 
 		SCOPED_FD int fd = (int)syscall(SYS_perf_event_open, &event, request->thread, cpu,
 						-1, PERF_FLAG_FD_CLOEXEC);
 
-		if (fd < 0 || !keep(links, bpf_link_create(request->programs[stage], fd,
-							   BPF_PERF_EVENT, &options)))
+		if (fd < 0 || !links_add(links, bpf_link_create(request->programs[stage], fd,
+								BPF_PERF_EVENT, &options)))
 			return false;
 	}
 	return true;

@@ -47,6 +47,9 @@ static void print_error(const char *verdict, struct error *error)
 	error_destroy(error);
 }
 
+/* Takes a remedy and a cause, as error_new() does. A note never fails the check. */
+#define print_note(...) print_error("note", error_new(__VA_ARGS__))
+
 /* False, and the check has failed, if there is an error. */
 static bool require(struct check *check, struct error *error, const char *what)
 {
@@ -94,10 +97,8 @@ static void check_kernel(struct check *check)
 	if (options->heap)
 		check_uprobes(check);
 	if (!resident_can_scan())
-		print_error(
-			"note",
-			error_new("Linux 6.7 has a quicker way.",
-				  "reports are slow on huge mappings that are partly resident"));
+		print_note("Linux 6.7 has a quicker way.",
+			   "reports are slow on huge mappings that are partly resident");
 }
 
 static void check_allocator(const struct module *module, const struct allocator_probes *allocator)
@@ -109,15 +110,13 @@ static void check_allocator(const struct module *module, const struct allocator_
 	good("%s, in %s: %zu probes, %zu of them single-stepped", allocator->name,
 	     module->name.path, allocator->tuned.count, stepped);
 	if (allocator->unprobed)
-		print_error("note",
-			    error_new("Its blocks count only if it gets them from another entry.",
-				      "%s cannot be traced, as the places where it returns cannot "
-				      "be found",
-				      allocator->unprobed));
+		print_note("Its blocks count only if it gets them from another entry.",
+			   "%s cannot be traced, as the places where it returns cannot be found",
+			   allocator->unprobed);
 	for (size_t i = 0; i < allocator->unknown.count; i++)
-		print_error("note", error_new("The report is lossy if the program uses it.",
-					      "%s seems to be an entry too, and cannot be traced",
-					      allocator->unknown.all[i].name));
+		print_note("The report is lossy if the program uses it.",
+			   "%s seems to be an entry too, and cannot be traced",
+			   allocator->unknown.all[i].name);
 }
 
 static bool has_lines(const struct check *check, const struct module *module)
@@ -167,18 +166,14 @@ static bool check_allocators(const struct code_map *code)
 		if (allocator->name)
 			check_allocator(module, allocator);
 		if (allocator->is_inlined)
-			print_error(
-				"note",
-				error_new("The pages view shows its memory.",
-					  "the allocator in %s is inlined, and cannot be traced",
-					  module->name.path));
+			print_note("The pages view shows its memory.",
+				   "the allocator in %s is inlined, and cannot be traced",
+				   module->name.path);
 		has_allocator |= allocator->name != NULL;
 	}
 	if (!has_allocator)
-		print_error(
-			"note",
-			error_new("Name a custom one with -O and -S. The pages view needs none.",
-				  "no allocator was found"));
+		print_note("Name a custom one with -O and -S. The pages view needs none.",
+			   "no allocator was found");
 	return has_allocator;
 }
 
@@ -194,8 +189,8 @@ static void check_runtimes(struct code_map *code)
 		if (runtimes_prepare(&runtimes, id))
 			good("its %s's frames can be read", kind->name);
 		else if (runtimes.missing[id])
-			print_error("note", error_new(remedy, "its %s does not export %s",
-						      kind->name, runtimes.missing[id]));
+			print_note(remedy, "its %s does not export %s", kind->name,
+				   runtimes.missing[id]);
 	}
 	runtimes_deinit(&runtimes);
 }

@@ -24,8 +24,7 @@ struct error *event_log_create(struct event_log **out)
 	struct event_log log = { 0 };
 
 	if (pipe2(log.pipe, O_CLOEXEC))
-		return error_from_errno("Raise the limit on open files (ulimit -n).",
-					"cannot make a pipe");
+		return error_from_errno(FILE_LIMIT_REMEDY, "cannot make a pipe");
 	fcntl(log.pipe[1], F_SETFL, O_NONBLOCK);
 	fcntl(log.pipe[1], F_SETPIPE_SZ, MIB);
 	*out = xmemdup(&log, sizeof(log), sizeof(log));

@@ -28,11 +28,6 @@ struct error *outputs_check(const struct options *options)
 	return error;
 }
 
-bool outputs_need_all_names(const struct options *options)
-{
-	return options->file_count || criteria_need_names(&options->criteria);
-}
-
 static void write_format(FILE *stream, const void *context)
 {
 	const struct writing *writing = context;

@@ -9,9 +9,6 @@
 /* Refuses a file that cannot be written, and binary data for a terminal. */
 struct error *outputs_check(const struct options *options);
 
-/* Whether they need the names of all frames, and not only of the top rows. */
-bool outputs_need_all_names(const struct options *options);
-
 /* Applies the options' criteria, and writes each file. Returns the first failure. */
 struct error *outputs_write_files(const struct options *options, struct selection *selection);
 

@@ -13,11 +13,8 @@
 static bool is_wanted(const struct image_snapshot *image, const void *context)
 {
 	const struct options *options = context;
-	bool named = !options->pid_count;
 
-	for (size_t i = 0; i < options->pid_count; i++)
-		named |= options->pids[i] == image->facts.pid;
-	return named;
+	return !options->pid_count || CONTAINS(options->pids, options->pid_count, image->facts.pid);
 }
 
 static struct error *narrow(const struct options *options, const char *path,

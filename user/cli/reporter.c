@@ -46,6 +46,8 @@ static void report(struct reporter *reporter, bool final)
 	const struct options *options = reporter->options;
 	bool prints = !reporter->print_error &&
 		      (final || !(reporter->unsent || options->format->traits & FORMAT_WHOLE));
+	/* Whether the outputs need the names of all frames, and not only of the top rows. */
+	bool needs_all_names = options->file_count || criteria_need_names(&options->criteria);
 	uint64_t since = final ? 0 : reporter->last_printed;
 
 	reporter->owes_report = reporter->unsent;
@@ -56,12 +58,12 @@ static void report(struct reporter *reporter, bool final)
 		ingest_snapshot(reporter->ingest, final,
 				(struct scope){ .ended_since = options->file_count ? 0 : since }));
 
-	if (outputs_need_all_names(options))
+	if (needs_all_names)
 		ingest_name(reporter->ingest, selection);
 	write_files(reporter, selection);
 	selection_keep_images(selection, is_news, &since);
 	outputs_keep_top(options, selection);
-	if (!outputs_need_all_names(options))
+	if (!needs_all_names)
 		ingest_name(reporter->ingest, selection);
 	if (prints)
 		reporter->print_error = print(reporter, selection);
@@ -101,8 +103,7 @@ struct error *reporter_start(struct reporter *reporter)
 {
 	reporter->ended = eventfd(0, EFD_CLOEXEC);
 	if (reporter->ended < 0)
-		return error_from_errno("Raise the limit on open files (ulimit -n).",
-					"cannot make an eventfd");
+		return error_from_errno(FILE_LIMIT_REMEDY, "cannot make an eventfd");
 
 	struct error *error = worker_start(&reporter->worker, "allocbpf-report", run, reporter);
 

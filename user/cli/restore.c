@@ -2,19 +2,6 @@
 #include "user/cli/commands.h"
 #include "user/gate/gates.h"
 
-static struct error *restore_gates(struct gates *gates, pid_t pid)
-{
-	struct error *error = gates_lock(gates);
-	bool in_use = !error && gates_are_in_use(gates);
-
-	error = error ?: gates_restore(gates);
-	if (!error)
-		printf("pid %d: %s\n", pid,
-		       in_use ? "the gate is out, and the allocator's code is restored"
-			      : "no gate is in place");
-	return error;
-}
-
 static struct error *restore_process(pid_t pid)
 {
 	struct process process;
@@ -23,7 +10,15 @@ static struct error *restore_process(pid_t pid)
 
 	if (error)
 		return error;
-	error = gates_open(&process, &gates) ?: restore_gates(gates, process.pid);
+	error = gates_open(&process, &gates) ?: gates_lock(gates);
+
+	bool in_use = !error && gates_are_in_use(gates);
+
+	error = error ?: gates_restore(gates);
+	if (!error)
+		printf("pid %d: %s\n", process.pid,
+		       in_use ? "the gate is out, and the allocator's code is restored"
+			      : "no gate is in place");
 	gates_close(gates);
 	process_close(&process);
 	return error;

@@ -33,9 +33,8 @@ static struct error *probe_once(struct target *target, const struct gate_probe *
 	struct gate_probes *gate = &target->gate;
 	const struct probe_site site = { probe->offset, { { .kind = SITE_GATE } } };
 
-	for (size_t i = 0; i < gate->probed_count; i++)
-		if (gate->probed[i] == probe->gate)
-			return NULL;
+	if (CONTAINS(gate->probed, gate->probed_count, probe->gate))
+		return NULL;
 
 	struct error *error = capture_probe(target->tracer->capture, target->anchor, probe->file,
 					    &site, 1, &gate->links);

@@ -78,7 +78,9 @@ static struct error *watch(struct target *target, const struct mapped_module *ma
 	struct probed_file *file = note_file(guarded, &identity, mapped->module->name.path, owner);
 
 	for (size_t i = 0; i < made && !has_jumps; i++)
-		probed_file_add_site(file, &signatures[i]);
+		*APPEND(file->sites, file->site_count) =
+			(struct probed_site){ signatures[i].file_offset,
+					      signatures[i].original[CONTEXT_BYTES] };
 	if (has_jumps) {
 		free(file->jumps);
 		file->jumps = signature_set_create(signatures, made);

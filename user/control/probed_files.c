@@ -7,12 +7,6 @@ void probed_file_deinit(struct probed_file *file)
 	free(file->jumps);
 }
 
-void probed_file_add_site(struct probed_file *file, const struct signature *signature)
-{
-	*APPEND(file->sites, file->site_count) =
-		(struct probed_site){ signature->file_offset, signature->original[CONTEXT_BYTES] };
-}
-
 void probed_files_forget_sites(struct target *target, const struct module *owner)
 {
 	for (size_t i = 0; target->guarded && i < target->guarded->file_count; i++)

@@ -51,7 +51,6 @@ struct code_placement placement_of(const struct target *target, const struct gua
 /* The module whose links hold the file's probes; or NULL. */
 struct tried_module *probed_file_owner(const struct target *target, const struct probed_file *file);
 
-void probed_file_add_site(struct probed_file *file, const struct signature *signature);
 void probed_file_deinit(struct probed_file *file);
 
 /* Makes the heap view lossy, and warns once that the target "has ACTION the code" of the file. */

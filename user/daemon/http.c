@@ -151,13 +151,12 @@ static void serve(struct http *http, struct evhttp_request *request, const struc
 	bool found = !temp || route->write(temp, http->shared, query);
 
 	clients_await_reading(&http->clients, connection_of(request), 0);
-	if (!found) {
+	if (!found)
 		refuse(request, HTTP_NOTFOUND, NOT_FOUND_TEXT);
-	} else if (!attach_body(request, temp)) {
+	else if (!attach_body(request, temp))
 		refuse(request, HTTP_SERVUNAVAIL, NO_SPACE_TEXT);
-	} else {
+	else
 		reply(request, HTTP_OK, route->content_type);
-	}
 }
 
 /* Its request has been replied to. */
@@ -289,8 +288,7 @@ static void on_accept_failure(struct evconnlistener *acceptor, void *unused)
 	struct http *http = served;
 
 	if (!http->cannot_accept)
-		message_warn(error_from_errno("Raise the limit on open files (ulimit -n).",
-					      "HTTP clients must wait"));
+		message_warn(error_from_errno(FILE_LIMIT_REMEDY, "HTTP clients must wait"));
 	http->cannot_accept = true;
 	evconnlistener_disable(acceptor);
 	sweep_soon(http);
@@ -358,10 +356,9 @@ struct error *http_start(struct shared_state *shared, const struct listener *lis
 	http->stop = eventfd(0, EFD_CLOEXEC);
 	http->config = config;
 
-	struct error *error =
-		set_up(http) ? thread_start(&http->thread, "allocbpf-http", run, http)
-			     : error_from_errno("Raise the limit on open files (ulimit -n).",
-						"cannot serve HTTP");
+	struct error *error = set_up(http)
+				      ? thread_start(&http->thread, "allocbpf-http", run, http)
+				      : error_from_errno(FILE_LIMIT_REMEDY, "cannot serve HTTP");
 
 	http->is_running = !error;
 	if (error)

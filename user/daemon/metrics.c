@@ -194,7 +194,8 @@ static void put_processes(FILE *stream, const struct snapshot *snapshot, struct 
 	put_head(stream, "heap_probes",
 		 "Processes, by whether they have heap probes, or else why not.");
 	for (enum probe_state state = 0; state < PROBE_STATE_COUNT; state++)
-		put_labelled(stream, "heap_probes", "state", probe_state_word(state), tally[state]);
+		put_labelled(stream, "heap_probes", "state", probe_state_words[state],
+			     tally[state]);
 	freeargv(labels);
 	free(states.all);
 }
@@ -203,14 +204,14 @@ static void put_work(FILE *stream, const struct stats *stats)
 {
 	put_head(stream, "deaths_total",
 		 "Processes that were killed for want of memory, or that crashed.");
-	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_OOM),
+	put_labelled(stream, "deaths_total", "cause", occasion_words[OCCASION_OOM],
 		     stats->oom_kills);
 	put_labelled(stream, "deaths_total", "cause", "pressure", stats->pressure_kills);
-	put_labelled(stream, "deaths_total", "cause", occasion_word(OCCASION_CRASH),
+	put_labelled(stream, "deaths_total", "cause", occasion_words[OCCASION_CRASH],
 		     stats->crashes);
 	put_head(stream, "saved_profiles_total", "Profiles saved to the state directory.");
 	for (enum occasion occasion = 0; occasion < OCCASION_COUNT; occasion++)
-		put_labelled(stream, "saved_profiles_total", "occasion", occasion_word(occasion),
+		put_labelled(stream, "saved_profiles_total", "occasion", occasion_words[occasion],
 			     stats->saved[occasion]);
 	put_single(stream, "skipped_profiles_total",
 		   "Profiles not saved, as too many came at once.", (double)stats->skipped_saves);

@@ -63,7 +63,7 @@ static void write_listed(FILE *stream, const struct listed *listed)
 		(json_int_t)state->swap_bytes, "growing", state->growing, "growth_bytes_per_second",
 		(json_int_t)state->rate, "time_to_limit_seconds",
 		state->time_left > 0 ? json_real(state->time_left) : json_null(), "heap_probes",
-		probe_state_word(state->probes));
+		probe_state_words[state->probes]);
 
 	for_each_view(view) {
 		SCOPED char *key = xasprintf("%s_live_bytes", view_types[view].key);

@@ -174,7 +174,7 @@ static void tear_down(struct service *service)
 	tracer_destroy(service->shared.tracer);
 	listener_close(&service->listener);
 	store_close(&service->shared.store);
-	stats_deinit(&service->shared.stats);
+	free(service->shared.stats.states.all);
 	config_destroy(service->reloaded);
 }
 

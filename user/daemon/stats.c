@@ -2,13 +2,8 @@
 
 #include "user/base/memory.h"
 
-const char *probe_state_word(enum probe_state state)
-{
 #define PROBE_STATE_WORD(name, word) word,
-	static const char *const words[] = { PROBE_STATES(PROBE_STATE_WORD) };
-
-	return words[state];
-}
+const char *const probe_state_words[] = { PROBE_STATES(PROBE_STATE_WORD) };
 
 int process_state_compare(const void *left_state, const void *right_state)
 {
@@ -28,11 +23,6 @@ struct process_state process_states_find(const struct process_states *states, in
 	const struct process_state *found = SEARCH(&key, states->all, states->count, by_pid);
 
 	return found ? *found : key;
-}
-
-void stats_deinit(struct stats *stats)
-{
-	free(stats->states.all);
 }
 
 void stats_publish(struct stats *stats, struct process_states states)

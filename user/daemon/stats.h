@@ -24,7 +24,7 @@
 #define PROBE_STATE_NAME(name, word) name,
 enum probe_state { PROBE_STATES(PROBE_STATE_NAME) PROBE_STATE_COUNT };
 
-const char *probe_state_word(enum probe_state state);
+extern const char *const probe_state_words[PROBE_STATE_COUNT];
 
 static inline bool probes_are_on(enum probe_state state)
 {
@@ -52,7 +52,7 @@ struct process_states {
 /* Of a process that is too new to be listed, it is zeros. STATES is sorted by pid. */
 struct process_state process_states_find(const struct process_states *states, int pid);
 
-/* Starts as zeros. */
+/* Starts as zeros. Its owner frees the last states. */
 struct stats {
 	pthread_mutex_t lock;
 	struct process_states states;
@@ -63,8 +63,6 @@ struct stats {
 	_Atomic uint64_t refused_requests, dropped_clients;
 	atomic_bool reload_failed;
 };
-
-void stats_deinit(struct stats *stats);
 
 /* Replaces the states of all processes, and takes STATES over. */
 void stats_publish(struct stats *stats, struct process_states states);

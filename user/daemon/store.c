@@ -28,19 +28,13 @@ struct kept {
 };
 
 struct inventory {
-	const struct store *store;
 	struct kept *all; /* by occasion, then process, then age, the oldest first */
 	size_t count;
 	const char *newest;
 };
 
-const char *occasion_word(enum occasion occasion)
-{
 #define OCCASION_WORD(name, word) word,
-	static const char *const words[] = { OCCASIONS(OCCASION_WORD) };
-
-	return words[occasion];
-}
+const char *const occasion_words[] = { OCCASIONS(OCCASION_WORD) };
 
 static DIR *open_listing(const struct store *store)
 {
@@ -85,12 +79,6 @@ void store_close(struct store *store)
 	store->directory = -1;
 }
 
-static bool is_plain(char character)
-{
-	return isalnum((unsigned char)character) || character == '_' || character == '.' ||
-	       character == '-';
-}
-
 char *store_path_for(const struct store *store, time_t time, enum occasion occasion,
 		     const char *process, int pid)
 {
@@ -99,11 +87,11 @@ char *store_path_for(const struct store *store, time_t time, enum occasion occas
 	struct tm parts;
 
 	for (char *each = name; *each; each++)
-		if (!is_plain(*each))
+		if (!isalnum((unsigned char)*each) && !strchr("_.-", *each))
 			*each = '_';
 	strftime(stamp, sizeof(stamp), TIME_FORMAT, gmtime_r(&time, &parts));
-	return xasprintf("%s/%s-%s-%s-%d" SAVED_ENDING, store->path, stamp, occasion_word(occasion),
-			 name, pid);
+	return xasprintf("%s/%s-%s-%s-%d" SAVED_ENDING, store->path, stamp,
+			 occasion_words[occasion], name, pid);
 }
 
 /* A name is ours only if we would write it just so. */
@@ -142,9 +130,9 @@ static int by_group(const void *left_kept, const void *right_kept)
 }
 
 /* What is too old, or could never fit, goes at once. */
-static void fill(struct inventory *inventory, struct retention limits, time_t time)
+static void fill(struct inventory *inventory, const struct store *store, struct retention limits,
+		 time_t time)
 {
-	const struct store *store = inventory->store;
 	DIR *listing = open_listing(store);
 
 	if (!listing)
@@ -231,10 +219,10 @@ static struct kept *choose_victim(const struct inventory *inventory)
 uint64_t store_prune(const struct store *store, struct retention limits, time_t time,
 		     const char *newest)
 {
-	struct inventory inventory = { store, .newest = newest ? path_name(newest) : NULL };
+	struct inventory inventory = { .newest = newest ? path_name(newest) : NULL };
 	uint64_t weight = 0, size = 0;
 
-	fill(&inventory, limits, time);
+	fill(&inventory, store, limits, time);
 	for (size_t i = 0; i < inventory.count; i++)
 		weight += inventory.all[i].weight;
 	for (struct kept *victim; weight > limits.size && (victim = choose_victim(&inventory));) {

@@ -21,7 +21,7 @@
 #define OCCASION_NAME(name, word) name,
 enum occasion { OCCASIONS(OCCASION_NAME) OCCASION_COUNT };
 
-const char *occasion_word(enum occasion occasion);
+extern const char *const occasion_words[OCCASION_COUNT];
 
 /* No more profiles than this are kept, however small. */
 #define MAX_KEPT_PROFILES 1000

@@ -52,8 +52,7 @@ static bool pages_explain_growth(const struct snapshot *snapshot,
 static bool heap_explains_growth(const struct image_snapshot *image)
 {
 	const struct image_facts *facts = &image->facts;
-	uint64_t growth = facts->size.anonymous_bytes -
-			  MIN(facts->size.anonymous_bytes, facts->anonymous_at_start);
+	uint64_t growth = excess(facts->size.anonymous_bytes, facts->anonymous_at_start);
 
 	return facts->probes_off ||
 	       image->views[VIEW_HEAP].cost.live_bytes >= growth / NEGLIGIBLE_SHARE;

@@ -113,12 +113,14 @@ static struct error *end_section(struct reader *reader)
 			   match_is_given(&rule->match) ? "decides nothing" : "names no process");
 }
 
-static struct error *begin_section(struct reader *reader, const char *heading)
+static struct error *on_section(void *context, const char *heading)
 {
+	struct reader *reader = context;
 	struct config *config = reader->config;
+	struct error *error = end_section(reader);
 
-	if (!strcasecmp(heading, "daemon"))
-		return NULL;
+	if (error || !strcasecmp(heading, "daemon"))
+		return error;
 	if (strncasecmp(heading, "rule", strlen("rule")) != 0 ||
 	    isalpha((unsigned char)heading[strlen("rule")]))
 		return error_usage("Write [daemon] or [rule NAME].", "unknown section [%s]",
@@ -126,11 +128,6 @@ static struct error *begin_section(struct reader *reader, const char *heading)
 	reader->rule = APPEND(config->rules, config->rule_count);
 	*reader->rule = (struct process_rule){ .name = heading, .line = reader->ini.line_number };
 	return NULL;
-}
-
-static struct error *on_section(void *reader, const char *heading)
-{
-	return end_section(reader) ?: begin_section(reader, heading);
 }
 
 static struct error *on_key(void *context, const char *key, const char *value)

@@ -36,7 +36,7 @@ static struct error *refuse_if_misplaced(const struct option *option, enum actio
 				   "--%s is not for the daemon", option->name);
 	if (action == ACTION_CHECK || action == ACTION_RESTORE)
 		return error_usage("Leave it out, and name a process with -p PID.",
-				   "--%s is not for %s", option->name, action_word(action));
+				   "--%s is not for %s", option->name, action_words[action]);
 	if (!(option->traits & (FOR_TRACE | FOR_REPORT)))
 		return error_usage("Leave it out, or run allocbpf daemon.",
 				   "--%s is for the daemon", option->name);
@@ -140,7 +140,7 @@ static struct error *parse_positional(struct parser *parser, const char *word)
 				   "unexpected argument '%s'", word);
 	if (options->action == ACTION_CHECK || options->action == ACTION_RESTORE)
 		return error_remedy(error_usage("", "unexpected argument '%s'", word),
-				    "Write allocbpf %s -p PID.", action_word(options->action));
+				    "Write allocbpf %s -p PID.", action_words[options->action]);
 	if (options->action == ACTION_REPORT && !options->profile) {
 		options->profile = word;
 		return NULL;
@@ -185,7 +185,7 @@ struct error *options_parse(struct options *options, int argc, char **argv)
 	struct error *error = NULL;
 
 	for (enum action action = ACTION_REPORT; action < ACTION_HELP; action++)
-		if (*parser.next && !strcmp(*parser.next, action_word(action)))
+		if (*parser.next && !strcmp(*parser.next, action_words[action]))
 			chosen = action;
 	options_set_defaults(options, chosen);
 	options->words = argv;

@@ -46,22 +46,13 @@ struct error *set_size(struct options *options, const struct option *option, con
 	return refuse(option, value, "a size", "Write it like 4096, 64K, 256M or 1.5G.");
 }
 
-static struct error *set_time_in(uint64_t bare_unit, struct options *options,
-				 const struct option *option, const char *value)
+struct error *set_time(struct options *options, const struct option *option, const char *value)
 {
+	uint64_t bare_unit = option->traits & IN_MILLISECONDS ? MILLISECOND : SECOND;
+
 	if (parse_time(value, bare_unit, field_of(options, option)))
 		return check_minimum(options, option, value);
 	return refuse(option, value, "a time", "Write it like 500ms, 5s, 2m or 1h.");
-}
-
-struct error *set_time(struct options *options, const struct option *option, const char *value)
-{
-	return set_time_in(SECOND, options, option, value);
-}
-
-struct error *set_age(struct options *options, const struct option *option, const char *value)
-{
-	return set_time_in(MILLISECOND, options, option, value);
 }
 
 struct error *set_count(struct options *options, const struct option *option, const char *value)
@@ -115,19 +106,16 @@ struct error *add_cgroup(struct options *options, const struct option *option, c
 struct error *option_choose(const struct option *option, const char *value,
 			    const char *const *choices, int *choice)
 {
-	char *list = xstrdup(*choices);
+	SCOPED char *list = xstrdup(*choices);
 
 	for (*choice = 0; choices[*choice] && strcasecmp(choices[*choice], value) != 0; ++*choice)
 		if (choices[*choice + 1])
 			list = reconcat(list, list, choices[*choice + 2] ? ", " : " or ",
 					choices[*choice + 1], NULL);
-
-	SCOPED char *all = list;
-
 	if (choices[*choice])
 		return NULL;
 	*choice = 0;
-	return error_remedy(refuse(option, value, "one of its choices", ""), "Choose %s.", all);
+	return error_remedy(refuse(option, value, "one of its choices", ""), "Choose %s.", list);
 }
 
 struct error *set_sort(struct options *options, const struct option *option, const char *value)
@@ -172,17 +160,14 @@ static bool has_ending(const char *path, const char *ending)
 struct error *add_file(struct options *options, const struct option *option, const char *value)
 {
 	const struct format *format = formats;
-	char *endings = xstrdup(SAVED_ENDING);
+	SCOPED char *endings = xstrdup(SAVED_ENDING);
 
 	for (; format->name && !has_ending(value, format->ending); format++)
 		endings = reconcat(endings, endings, format[1].name ? ", " : " or ", format->ending,
 				   NULL);
-
-	SCOPED char *all = endings;
-
 	if (!format->name && !has_ending(value, SAVED_ENDING))
 		return error_remedy(refuse(option, value, "of a known format", ""),
-				    "End its name with %s.", all);
+				    "End its name with %s.", endings);
 	*APPEND(options->files, options->file_count) =
 		(struct output_file){ value, format->name ? format : NULL };
 	return NULL;

@@ -22,6 +22,7 @@ enum option_traits {
 	OF_HEAP = 1 << 8,	 /* it means nothing under --view pages */
 	VALUE_OPTIONAL = 1 << 9, /* so it must be attached with = */
 	NOT_A_KEY = 1 << 10,
+	IN_MILLISECONDS = 1 << 11, /* the unit of a bare number, in place of seconds */
 };
 
 /* The least that a size or a time may be, and what the message says of one that is less. */
@@ -42,10 +43,10 @@ struct option {
 	const struct minimum *minimum; /* or NULL */
 };
 
-option_setter set_flag, set_size, set_time, set_age, set_count, add_pids, add_name, add_cgroup,
-	set_sort, set_format, add_file, set_percent, set_overhead, set_top, set_sample, set_view,
-	set_unwind, set_action, set_text, set_command, set_sample_rate, add_debug_directory,
-	set_regex, add_group, always_so, refuse_kernel_memory, refuse_ebpf, set_address, add_host;
+option_setter set_flag, set_size, set_time, set_count, add_pids, add_name, add_cgroup, set_sort,
+	set_format, add_file, set_percent, set_overhead, set_top, set_sample, set_view, set_unwind,
+	set_action, set_text, set_command, set_sample_rate, add_debug_directory, set_regex,
+	add_group, always_so, refuse_kernel_memory, refuse_ebpf, set_address, add_host;
 
 /* Which of CHOICES, which ends with NULL, VALUE is. */
 struct error *option_choose(const struct option *option, const char *value,

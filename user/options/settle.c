@@ -3,17 +3,12 @@
 #include "user/base/units.h"
 #include "user/options/table.h"
 
-const char *action_word(enum action action)
-{
-	static const char *const words[ACTION_HELP] = {
-		[ACTION_REPORT] = "report",
-		[ACTION_CHECK] = "check",
-		[ACTION_RESTORE] = "restore",
-		[ACTION_DAEMON] = "daemon",
-	};
-
-	return words[action];
-}
+const char *const action_words[ACTION_HELP] = {
+	[ACTION_REPORT] = "report",
+	[ACTION_CHECK] = "check",
+	[ACTION_RESTORE] = "restore",
+	[ACTION_DAEMON] = "daemon",
+};
 
 static struct error *settle_comparison(const struct options *options)
 {

@@ -74,7 +74,7 @@ const struct option option_table[] = {
 	  .help = "stacks per process and view; 0 is all (default: 10)" },
 	{ "sort", 0, "KEY", set_sort, 0, FOR_TRACE | FOR_REPORT | FOR_DAEMON,
 	  .help = "live, resident, count, total, peak, growth, temporary or time" },
-	{ "older", 'o', "TIME", set_age, FIELD(min_age), FOR_TRACE | OF_HEAP,
+	{ "older", 'o', "TIME", set_time, FIELD(min_age), FOR_TRACE | OF_HEAP | IN_MILLISECONDS,
 	  .help = "count only blocks this old as live; a bare number is ms" },
 	{ "thread", 0, "REGEX", set_regex, FIELD(criteria.thread), FOR_TRACE | FOR_REPORT,
 	  .help = "show only threads whose name, less digits, matches" },

@@ -21,7 +21,7 @@ static inline uint64_t option_bit(const struct option *option)
 void options_set_defaults(struct options *options, enum action action);
 
 /* The first word of the command line that chooses it. */
-const char *action_word(enum action action);
+extern const char *const action_words[ACTION_HELP];
 
 /* Refuses options that do not go together, and fills in what follows from the rest. OF_HEAP is one
  * with that trait that was given, or NULL. */

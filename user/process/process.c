@@ -135,8 +135,7 @@ static struct error *lack_of_descriptors(pid_t id)
 	struct error *error =
 		count == DESCRIPTORS_TO_OPEN
 			? NULL
-			: error_from_errno("Raise the limit on open files (ulimit -n).",
-					   "cannot open process %d", id);
+			: error_from_errno(FILE_LIMIT_REMEDY, "cannot open process %d", id);
 
 	while (count)
 		close(spare[--count]);
