@@ -14,6 +14,9 @@
 /* The end of the verifier's last log; or NULL. libbpf's callback has no context to keep it in. */
 static _Thread_local char *refusal;
 
+/* Like the callback, this is for the whole process. */
+static bool is_verbose;
+
 /* The last lines have the instruction and the reason. Only statistics come after them. */
 static void keep_refusal(char *message)
 {
@@ -31,31 +34,24 @@ static void keep_refusal(char *message)
 			 : NULL;
 }
 
-__attribute__((format(printf, 2, 0))) static int
-listen_quietly(enum libbpf_print_level level, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int on_message(enum libbpf_print_level level,
+							    const char *format, va_list arguments)
 {
 	if (level == LIBBPF_WARN && strstr(format, LOG_MARK)) {
-		SCOPED char *message = xvasprintf(format, arguments);
+		va_list copy;
 
+		va_copy(copy, arguments);
+		SCOPED char *message = xvasprintf(format, copy);
+		va_end(copy);
 		keep_refusal(message);
 	}
-	return 0;
-}
-
-__attribute__((format(printf, 2, 0))) static int listen_aloud(enum libbpf_print_level level,
-							      const char *format, va_list arguments)
-{
-	va_list copy;
-
-	va_copy(copy, arguments);
-	listen_quietly(level, format, copy);
-	va_end(copy);
-	return vfprintf(stderr, format, arguments);
+	return is_verbose ? vfprintf(stderr, format, arguments) : 0;
 }
 
 void loading_listen(bool verbose)
 {
-	libbpf_set_print(verbose ? listen_aloud : listen_quietly);
+	is_verbose = verbose;
+	libbpf_set_print(on_message);
 }
 
 /* In this mode the verifier refuses every program that reads the kernel's memory. */

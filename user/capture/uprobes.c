@@ -26,16 +26,11 @@ static int create_multi_link(struct multi_link *link)
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, link, sizeof(*link));
 }
 
-static bool is_of_stage(union site_shape shape, enum stage stage)
-{
-	static const enum stage of_kind[] = {
-		[SITE_RESULT] = STAGE_RESULT,
-		[SITE_GATE] = STAGE_GATE,
-		[SITE_UNIT] = STAGE_UNIT,
-	};
-
-	return stage == of_kind[shape.kind];
-}
+static const enum stage stage_of_kind[] = {
+	[SITE_RESULT] = STAGE_RESULT,
+	[SITE_GATE] = STAGE_GATE,
+	[SITE_UNIT] = STAGE_UNIT,
+};
 
 static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 			 struct links *links)
@@ -53,7 +48,7 @@ static bool attach_multi(const struct uprobe_request *request, enum stage stage,
 	};
 
 	for (size_t i = 0; i < request->site_count; i++) {
-		if (!is_of_stage(request->sites[i].shape, stage))
+		if (stage_of_kind[request->sites[i].shape.kind] != stage)
 			continue;
 		offsets[link.count] = request->sites[i].file_offset;
 		cookies[link.count++] = request->sites[i].shape.cookie;
@@ -85,7 +80,7 @@ static bool attach_perf(const struct uprobe_request *request, enum stage stage, 
 		LIBBPF_OPTS(bpf_link_create_opts, options,
 			    .perf_event.bpf_cookie = site->shape.cookie);
 
-		if (!is_of_stage(site->shape, stage))
+		if (stage_of_kind[site->shape.kind] != stage)
 			continue;
 		event.probe_offset = site->file_offset;
 

@@ -29,14 +29,6 @@ static struct error *settle_comparison(const struct options *options)
 	return NULL;
 }
 
-static struct error *settle_report(const struct options *options)
-{
-	if (!options->profile)
-		return error_usage("Write allocbpf report FILE; save one with -w FILE.allocbpf.",
-				   "report needs a saved profile");
-	return options->base ? settle_comparison(options) : NULL;
-}
-
 static struct error *settle_trace(struct options *options, const struct option *of_heap)
 {
 	const struct process_match *match = &options->match;
@@ -104,8 +96,11 @@ struct error *options_settle(struct options *options, const struct option *of_he
 		options->top = 0;
 	if (options->action == ACTION_TRACE)
 		return settle_trace(options, of_heap);
-	if (options->action == ACTION_REPORT)
-		return settle_report(options);
+	if (options->action == ACTION_REPORT && !options->profile)
+		return error_usage("Write allocbpf report FILE; save one with -w FILE.allocbpf.",
+				   "report needs a saved profile");
+	if (options->action == ACTION_REPORT && options->base)
+		return settle_comparison(options);
 	if (options->action == ACTION_RESTORE && !options->pid_count)
 		return error_usage("Write allocbpf restore -p PID.", "restore needs a process");
 	return NULL;
