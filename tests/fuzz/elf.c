@@ -23,7 +23,7 @@ static void ignore(void *context, size_t index, const struct source *sources, si
 
 static void read_code(struct cfi *cfi, uint64_t address, bool interrupted)
 {
-	struct code_bytes code = cfi_code(cfi, address);
+	struct code_bytes code = code_bytes_of_segment(cfi->elf, address);
 	union rule rule;
 
 	require(frame_rule(cfi, address, interrupted).kind <= RULE_UNFOLLOWED);

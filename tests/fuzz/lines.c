@@ -48,7 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		require(mapping.start < mapping.end && !strchr(mapping.path, '\n'));
 	perf_map_runtime.look_up(&(struct lookup){
 		.module_fd = file, .addresses = addresses, .count = 2, .answer = check_name });
-	line_program_run((struct cursor){ data, size, false }, check_row, NULL);
+	line_program_run((struct cursor){ data, size, false }, (struct span){ 0, UINT64_MAX },
+			 check_row, NULL);
 	read_path(data, size);
 	return 0;
 }

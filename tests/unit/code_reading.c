@@ -137,7 +137,7 @@ struct comparison {
 /* At one call, chosen at random, of a tenth of the functions. */
 static void compare_with_cfi(struct comparison *comparison, const struct symbol *symbol)
 {
-	struct code_bytes code = cfi_code(comparison->cfi, symbol->address);
+	struct code_bytes code = code_bytes_of_segment(comparison->cfi->elf, symbol->address);
 	uint64_t chosen = 0, seen = 0;
 	struct instruction at;
 

@@ -29,13 +29,6 @@ static void add_entry(struct entry_search *search, const struct symbol *symbol,
 		};
 }
 
-static bool is_among(const char *name, const char *const *names)
-{
-	while (*names && strcmp(name, *names) != 0)
-		names++;
-	return *names;
-}
-
 static void note_symbol(struct entry_search *search, const struct symbol *symbol)
 {
 	if (search->prefix) {

@@ -1,6 +1,8 @@
 #include "user/allocators/inlined_copies.h"
 
+#include "user/base/hash_table.h"
 #include "user/base/memory.h"
+#include "user/base/text.h"
 #include "user/binary/function_bounds.h"
 
 #include <string.h>
@@ -31,17 +33,11 @@ struct copy_finder {
 	struct feature features[MAX_FEATURES];
 	size_t feature_count;
 	struct span feature_span; /* from the lowest address that a feature has to the highest */
-	uint64_t *inner;	  /* the functions that entries are known to lead to */
-	size_t inner_count;
-	size_t inner_read; /* how many of those have had their callees added */
+	struct hash_table inner;  /* the functions that entries are known to lead to */
+	size_t inner_read;	  /* how many of those have had their callees added */
 	uint64_t work;
 	size_t inner_steps; /* and how many instructions they had */
 };
-
-static bool is_entry(const struct copy_finder *finder, const struct reference *reference)
-{
-	return entry_at(finder->defined, reference->to);
-}
 
 static bool is_data(const struct reference *reference)
 {
@@ -63,7 +59,8 @@ static void add_features(struct copy_finder *finder, const struct body *body)
 	for (size_t i = 0; i < body->count && finder->feature_count < MAX_FEATURES; i++) {
 		const struct reference *reference = &body->steps[i].reference;
 
-		if (!reference->to.address || !reference->kind || is_entry(finder, reference))
+		if (!reference->to.address || !reference->kind ||
+		    entry_at(finder->defined, reference->to))
 			continue;
 		if (!feature_of(finder, reference))
 			finder->features[finder->feature_count++] = (struct feature){
@@ -93,13 +90,12 @@ static struct feature *first_feature_from(struct copy_finder *finder, uint64_t a
 
 static bool changes_static_data(const struct linkage *linkage, struct span function)
 {
-	struct body body = body_read(linkage, function);
-	bool changes = false;
+	SCOPED_BODY struct body body = body_read(linkage, function);
 
 	for (size_t i = 0; i < body.count; i++)
-		changes |= is_data(&body.steps[i].reference) && body.steps[i].reference.is_decisive;
-	free(body.steps);
-	return changes;
+		if (is_data(&body.steps[i].reference) && body.steps[i].reference.is_decisive)
+			return true;
+	return false;
 }
 
 /* In a static program, an entry may call memset or munmap as anything else does. Those are told
@@ -116,7 +112,7 @@ static void describe_features(struct copy_finder *finder, const struct symbol *s
 			feature->extent = extent;
 		if (feature->reference.kind == REFERS_TO_FUNCTION && symbol->binding != STB_LOCAL &&
 		    feature->reference.to.address == extent.start &&
-		    strncmp(symbol->name, "_Z", 2) != 0)
+		    !starts_with(symbol->name, "_Z"))
 			feature->is_common = !changes_static_data(finder->linkage, extent);
 	}
 }
@@ -156,12 +152,10 @@ struct copy_finder *copy_finder_create(const struct linkage *linkage,
 
 void copy_finder_destroy(struct copy_finder *finder)
 {
-	if (!finder)
-		return;
 	for (size_t i = 0; i < finder->defined->count; i++)
-		free(finder->bodies[i].steps);
+		body_deinit(&finder->bodies[i]);
 	free(finder->bodies);
-	free(finder->inner);
+	hash_table_clear(&finder->inner);
 	free(finder);
 }
 
@@ -233,7 +227,7 @@ static enum step_kind judge(void *context, const struct reference *reference)
 	struct copy_finder *finder = context;
 	const struct feature *feature = feature_of(finder, reference);
 
-	if (is_entry(finder, reference))
+	if (entry_at(finder->defined, reference->to))
 		return STEP_FORBIDDEN;
 	if (!feature || feature->is_common)
 		return STEP_NEUTRAL;
@@ -249,12 +243,11 @@ enum paths copy_finder_paths(struct copy_finder *finder, size_t entry)
 
 void copy_finder_ignore(struct copy_finder *finder, struct span function)
 {
-	struct body body = body_read(finder->linkage, function);
+	SCOPED_BODY struct body body = body_read(finder->linkage, function);
 
 	note_shared_features(finder, &body);
 	for (size_t i = 0; i < finder->feature_count; i++)
 		finder->features[i].is_common |= finder->features[i].is_shared;
-	free(body.steps);
 }
 
 static enum step_kind judge_strictly(void *finder, const struct reference *reference)
@@ -289,12 +282,11 @@ enum likeness copy_finder_compare(struct copy_finder *finder, struct span functi
 	if (!may_share_a_feature(finder, function))
 		return LIKENESS_NONE;
 
-	struct body body = body_read(finder->linkage, function);
+	SCOPED_BODY struct body body = body_read(finder->linkage, function);
 	enum likeness likeness =
 		note_shared_features(finder, &body) ? LIKENESS_SOME : LIKENESS_NONE;
 
 	finder->work += body.count * (WORK_OF_DECODING + finder->feature_count);
-	free(body.steps);
 	/* One that only reads the allocator's state is of no concern. */
 	if (!body.stores && !body.calls)
 		return LIKENESS_NONE;
@@ -311,18 +303,10 @@ bool copy_finder_is_last_call(struct copy_finder *finder, uint64_t function)
 	return feature && feature->ends_an_entry && !feature->is_common;
 }
 
-static bool is_listed(const struct copy_finder *finder, uint64_t function)
-{
-	for (size_t i = 0; i < finder->inner_count; i++)
-		if (finder->inner[i] == function)
-			return true;
-	return false;
-}
-
 static void add_inner(struct copy_finder *finder, uint64_t function)
 {
-	if (function && finder->inner_count < MAX_INNER_FUNCTIONS && !is_listed(finder, function))
-		*APPEND(finder->inner, finder->inner_count) = function;
+	if (function && finder->inner.count < MAX_INNER_FUNCTIONS)
+		hash_table_add(&finder->inner, function);
 }
 
 static void add_callees(struct copy_finder *finder, const struct body *body)
@@ -335,22 +319,21 @@ static void add_callees(struct copy_finder *finder, const struct body *body)
 /* The search goes only as far as it must, and on from there when it is asked again. */
 bool copy_finder_is_inner(struct copy_finder *finder, uint64_t function)
 {
-	if (!finder->inner_count) {
+	if (!finder->inner.count) {
 		for (size_t i = 0; i < finder->defined->count; i++)
 			add_inner(finder, finder->defined->all[i].span.start);
-		finder->inner_read = finder->inner_count;
+		finder->inner_read = finder->inner.count;
 		for (size_t i = 0; i < finder->defined->count; i++)
 			add_callees(finder, &finder->bodies[i]);
 	}
-	while (!is_listed(finder, function) && finder->inner_read < finder->inner_count &&
-	       finder->inner_steps < MAX_INNER_STEPS) {
-		uint64_t start = finder->inner[finder->inner_read++];
-		struct body body =
+	while (!hash_table_has(&finder->inner, function) &&
+	       finder->inner_read < finder->inner.count && finder->inner_steps < MAX_INNER_STEPS) {
+		uint64_t start = finder->inner.keys[finder->inner_read++];
+		SCOPED_BODY struct body body =
 			body_read(finder->linkage, function_from(finder->linkage->code, start));
 
 		add_callees(finder, &body);
 		finder->inner_steps += body.count;
-		free(body.steps);
 	}
-	return is_listed(finder, function);
+	return hash_table_has(&finder->inner, function);
 }

@@ -145,7 +145,7 @@ static bool is_only_a_jump(const struct code_reader *code, uint64_t start)
 static void add_function(const struct planner *planner, const struct entry *entry, struct span span)
 {
 	struct allocator_probes *probes = planner->probes;
-	struct flow_graph graph = { 0 };
+	SCOPED_GRAPH struct flow_graph graph = { 0 };
 	const struct allocating_function function = { planner->code, &graph, span,
 						      shape_of(entry) };
 	bool is_release = entry->role == ENTRY_RELEASE;
@@ -162,7 +162,6 @@ static void add_function(const struct planner *planner, const struct entry *entr
 	}
 	if (is_followed)
 		add_tail_calls(planner, &graph, entry->role);
-	flow_graph_deinit(&graph);
 }
 
 /* Of entries that lead to the same code, only one is probed: the one that begins there, or else the
@@ -197,15 +196,12 @@ void probe_plan(struct allocator_probes *probes, const struct code_reader *code)
 bool probe_plan_exits(struct sites *sites, const struct code_reader *code,
 		      const struct allocator_probes *probes, uint64_t start, enum entry_role role)
 {
-	struct flow_bounds bounds = bounds_of(probes, code);
-	struct flow_graph graph;
+	SCOPED_BOUNDS struct flow_bounds bounds = bounds_of(probes, code);
+	SCOPED_GRAPH struct flow_graph graph = { 0 };
 	const struct allocating_function function = {
 		code, &graph, function_from(code, start), { { .role = role } }
 	};
-	bool found = flow_graph_build(&graph, code, &bounds, start) &&
-		     sites_add_results(sites, &function, start - 1);
 
-	flow_graph_deinit(&graph);
-	flow_bounds_deinit(&bounds);
-	return found;
+	return flow_graph_build(&graph, code, &bounds, start) &&
+	       sites_add_results(sites, &function, start - 1);
 }

@@ -100,13 +100,10 @@ static bool calls_an_entry(const struct search *search, const struct body *body,
 		if (!depth || reference->kind != REFERS_TO_FUNCTION || i >= MAX_WRAPPER_STEPS)
 			continue;
 
-		struct body callee =
+		SCOPED_BODY struct body callee =
 			body_read(search->linkage,
 				  function_around(search->linkage->code, reference->to.address));
-		bool calls = calls_an_entry(search, &callee, depth - 1);
-
-		free(callee.steps);
-		if (calls)
+		if (calls_an_entry(search, &callee, depth - 1))
 			return true;
 	}
 	return false;
@@ -118,11 +115,8 @@ static bool may_work_unseen(struct search *search, struct span function)
 	if (search->suspects++ >= MAX_SUSPECTS)
 		return true;
 
-	struct body body = body_read(search->linkage, function);
-	bool may_work = (body.stores || body.calls) && !calls_an_entry(search, &body, 1);
-
-	free(body.steps);
-	return may_work;
+	SCOPED_BODY struct body body = body_read(search->linkage, function);
+	return (body.stores || body.calls) && !calls_an_entry(search, &body, 1);
 }
 
 static bool is_unknown_entry(struct search *search, const char *name, struct span function)
@@ -208,13 +202,12 @@ static void note_callers(struct search *search, const struct symbol *symbol)
 		return;
 	search->read_bytes += MIN(symbol->size, MAX_READ_BYTES);
 
-	struct body body = body_read(search->linkage, symbol_span(symbol));
+	SCOPED_BODY struct body body = body_read(search->linkage, symbol_span(symbol));
 
 	for (struct unknown_entry *at = found->all; at < found->all + found->count; at++)
 		for (size_t i = 0; at->is_inner && !at->has_callers && i < body.count; i++)
 			at->has_callers = body.steps[i].reference.to.address == at->span.start &&
 					  !copy_finder_is_inner(search->finder, symbol->address);
-	free(body.steps);
 }
 
 static bool has_inner(const struct unknown_entries *unknown)
@@ -242,10 +235,7 @@ struct unknown_entries unknown_entries_find(const struct code_reader *code,
 					    const struct defined_entries *defined,
 					    enum allocator_host host)
 {
-	struct linkage linkage;
-
-	linkage_init(&linkage, code);
-
+	SCOPED_LINKAGE struct linkage linkage = linkage_read(code);
 	struct search search = { &linkage, defined, copy_finder_create(&linkage, defined, 0), host,
 				 .reach = reach_of(defined) };
 
@@ -254,7 +244,6 @@ struct unknown_entries unknown_entries_find(const struct code_reader *code,
 	for_each_symbol(each, has_inner(&search.found) ? code->elf : NULL)
 		note_callers(&search, &each.symbol);
 	copy_finder_destroy(search.finder);
-	linkage_deinit(&linkage);
 	return search.found;
 }
 
@@ -279,15 +268,14 @@ const struct unknown_entry *unknown_entry_imported(const struct unknown_entries 
 {
 	SCOPED_ELF Elf *elf = has_inner(unknown) ? elf_file_open(fd) : NULL;
 	const struct code_reader code = { .elf = elf };
-	const struct unknown_entry *imported = NULL;
-	struct linkage linkage;
 
 	if (!elf)
 		return NULL;
-	linkage_init(&linkage, &code);
-	for (size_t i = 0; i < unknown->count && !imported; i++)
+
+	SCOPED_LINKAGE struct linkage linkage = linkage_read(&code);
+
+	for (size_t i = 0; i < unknown->count; i++)
 		if (unknown->all[i].is_inner && imports(&linkage, unknown->all[i].name))
-			imported = &unknown->all[i];
-	linkage_deinit(&linkage);
-	return imported;
+			return &unknown->all[i];
+	return NULL;
 }

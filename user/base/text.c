@@ -139,3 +139,11 @@ bool starts_with_any(const char *text, const char *const *starts)
 			return true;
 	return false;
 }
+
+bool is_among(const char *name, const char *const *names)
+{
+	for (; name && *names; names++)
+		if (!strcmp(name, *names))
+			return true;
+	return false;
+}

@@ -35,3 +35,5 @@ const char *path_name(const char *path);
 
 /* STARTS ends with NULL. TEXT may be NULL, and then starts with nothing. */
 bool starts_with_any(const char *text, const char *const *starts);
+/* The same for whole names. */
+bool is_among(const char *name, const char *const *names);

@@ -122,11 +122,6 @@ bool cfi_is_go(const struct cfi *cfi)
 	return elf_file_section(cfi->elf, ".go.buildinfo");
 }
 
-struct code_bytes cfi_code(const struct cfi *cfi, uint64_t address)
-{
-	return code_bytes_of_segment(cfi->elf, address);
-}
-
 bool cfi_begins_function(const struct cfi *cfi, uint64_t address)
 {
 	SCOPED Dwarf_Frame *row = row_at(cfi, address);

@@ -21,9 +21,6 @@ void cfi_close(struct cfi *cfi);
  */
 bool cfi_is_go(const struct cfi *cfi);
 
-/* The code around an ELF address. It lasts as long as CFI. */
-struct code_bytes cfi_code(const struct cfi *cfi, uint64_t address);
-
 /* Only what the file states; RULE_NONE otherwise. */
 union rule cfi_stated_rule(struct cfi *cfi, uint64_t address);
 

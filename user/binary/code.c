@@ -95,13 +95,10 @@ bool is_known_never_to_return(const char *function)
 		"__cxa_bad_typeid",
 		"__cxa_call_unexpected",
 		"_ZSt9terminatev",
+		NULL,
 	};
+	static const char *const throwers[] = { "_ZSt", "__cxa", NULL };
 
-	if (!function)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (!strcmp(function, names[i]))
-			return true;
-	return (starts_with(function, "_ZSt") || starts_with(function, "__cxa")) &&
-	       strstr(function, "_throw_");
+	return is_among(function, names) ||
+	       (starts_with_any(function, throwers) && strstr(function, "_throw_"));
 }

@@ -15,7 +15,8 @@ struct code_bytes {
 	Elf *elf; /* NULL for generated code */
 };
 
-/* The segment that holds an ELF address. It is empty if there is none, or ELF is NULL. */
+/* The segment that holds an ELF address. It is empty if there is none, or ELF is NULL. It lasts as
+ * long as ELF. */
 struct code_bytes code_bytes_of_segment(Elf *elf, uint64_t address);
 
 static inline bool code_bytes_hold(const struct code_bytes *code, uint64_t address)

@@ -79,14 +79,6 @@ static int try_path(const struct wanted *wanted, char *path)
 	return fd >= 0 ? fd : if_wanted(wanted, open_regular(AT_FDCWD, owned));
 }
 
-static int by_build_id(const struct wanted *wanted, const char *directory)
-{
-	const char *id = wanted->build_id;
-
-	return id ? try_path(wanted, xasprintf("%s/.build-id/%.2s/%s.debug", directory, id, id + 2))
-		  : -1;
-}
-
 /* After chroot, the kernel's path of a module still begins with that of the new root. */
 static const char *path_in_root(const struct module *module)
 {
@@ -116,8 +108,12 @@ static int by_name(const struct wanted *wanted, const char *before, const char *
 
 static int search_directory(const struct wanted *wanted, const char *directory, const char *name)
 {
-	int fd = by_build_id(wanted, directory);
+	const char *id = wanted->build_id;
+	int fd = -1;
 
+	if (id)
+		fd = try_path(wanted,
+			      xasprintf("%s/.build-id/%.2s/%s.debug", directory, id, id + 2));
 	if (fd < 0)
 		fd = by_name(wanted, directory, "", name);
 	return fd < 0 ? try_path(wanted, xasprintf("%s/%s", directory, path_name(name))) : fd;

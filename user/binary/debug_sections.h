@@ -18,6 +18,8 @@ struct debug_sections {
 bool debug_sections_inflate(Elf *elf, struct debug_sections *sections);
 void debug_sections_deinit(struct debug_sections *sections);
 
+#define SCOPED_SECTIONS __attribute__((cleanup(debug_sections_deinit)))
+
 /* The bytes of a section that has been inflated; none if there is no such section. */
 struct cursor debug_section_contents(Elf_Scn *section);
 struct cursor debug_section_bytes(Elf *elf, const char *name);

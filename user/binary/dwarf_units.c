@@ -39,30 +39,14 @@ bool unit_lacks_split(struct unit *unit)
 	return is_skeleton(&unit->top) && !unit->split.dwarf && dwarf_haschildren(&unit->top) <= 0;
 }
 
-struct row_filter {
-	struct span code;
-	void (*visit)(void *context, const struct line_row *row);
-	void *context;
-};
-
-static void pass_if_kept(void *context, const struct line_row *row)
-{
-	const struct row_filter *filter = context;
-
-	if (span_holds(filter->code, row->sequence_start))
-		filter->visit(filter->context, row);
-}
-
-void unit_visit_lines(struct unit *unit, void (*visit)(void *context, const struct line_row *row),
-		      void *context)
+void unit_visit_lines(struct unit *unit, row_visitor *visit, void *context)
 {
 	struct debug_info *info = unit->info;
 	struct cursor table =
 		cursor_from(info->lines, entry_number(&unit->top, DW_AT_stmt_list, -1));
 
 	if (dwarf_hasattr(&unit->top, DW_AT_stmt_list) &&
-	    !line_program_run(table, pass_if_kept,
-			      &(struct row_filter){ info->code, visit, context }))
+	    !line_program_run(table, info->code, visit, context))
 		info->is_corrupt = true;
 }
 
@@ -113,47 +97,33 @@ bool entry_holds(struct unit *unit, Dwarf_Die *entry, uint64_t address)
 	return false;
 }
 
-struct visit {
-	const struct lookup *lookup;
-	void (*unit)(void *context, struct unit *unit);
-	void *context;
-};
-
-static bool visit_units(const struct visit *visit, Elf *holder, Dwarf *dwarf)
+static bool visit_units(const struct lookup *lookup, Elf *holder, Elf *shared, unit_visitor *visit,
+			void *context)
 {
+	Dwarf *dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
+	Dwarf *shared_dwarf = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
 	struct debug_info info = {
 		.code = code_of(holder),
 		.lines = debug_section_bytes(holder, ".debug_line"),
-		.splits = { .lookup = visit->lookup, .skeletons = holder },
+		.splits = { .lookup = lookup, .skeletons = holder },
 	};
 	Dwarf_CU *at = NULL;
 	Dwarf_Die top;
 	int status;
 
+	if (dwarf && shared_dwarf)
+		dwarf_setalt(dwarf, shared_dwarf);
 	while (!(status = dwarf_get_units(dwarf, at, &at, NULL, NULL, &top, NULL))) {
 		struct unit unit = { .info = &info, .top = top };
 
 		if (top.addr && dwarf_tag(&top) != DW_TAG_type_unit)
-			visit->unit(visit->context, &unit);
+			visit(context, &unit);
 		split_unit_close(&unit.split);
 	}
 	split_file_close(&info.splits.package);
-	return status > 0 && !info.is_corrupt;
-}
-
-static bool visit_files(const struct visit *visit, Elf *holder, Elf *shared)
-{
-	Dwarf *dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
-	Dwarf *shared_dwarf = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
-
-	if (dwarf && shared_dwarf)
-		dwarf_setalt(dwarf, shared_dwarf);
-
-	bool read = dwarf && visit_units(visit, holder, dwarf);
-
 	dwarf_end(dwarf);
 	dwarf_end(shared_dwarf);
-	return read;
+	return status > 0 && !info.is_corrupt;
 }
 
 static bool has_dwarf(Elf *elf)
@@ -161,25 +131,19 @@ static bool has_dwarf(Elf *elf)
 	return elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info");
 }
 
-bool units_visit(const struct lookup *lookup, void (*visit)(void *context, struct unit *unit),
-		 void *context)
+bool units_visit(const struct lookup *lookup, unit_visitor *visit, void *context)
 {
 	SCOPED_ELF Elf *module = elf_file_open(lookup->module_fd);
 	SCOPED_ELF Elf *debug = elf_file_open(lookup->debug_fd);
 	SCOPED_ELF Elf *shared = elf_file_open(lookup->shared_fd);
 	Elf *holder = has_dwarf(debug) ? debug : module;
+	SCOPED_SECTIONS struct debug_sections sections = { 0 };
 
 	if (!has_dwarf(holder))
 		return true;
-
-	struct debug_sections sections = { 0 }, shared_sections = { 0 };
-	bool read = debug_sections_inflate(holder, &sections) &&
-		    debug_sections_inflate(shared, &shared_sections) &&
-		    visit_files(&(struct visit){ lookup, visit, context }, holder, shared);
-
-	debug_sections_deinit(&sections);
-	debug_sections_deinit(&shared_sections);
-	return read;
+	return debug_sections_inflate(holder, &sections) &&
+	       debug_sections_inflate(shared, &sections) &&
+	       visit_units(lookup, holder, shared, visit, context);
 }
 
 struct function_search {

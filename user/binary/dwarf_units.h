@@ -16,9 +16,10 @@ struct unit {
 	bool looked_for_split;
 };
 
+typedef void unit_visitor(void *context, struct unit *unit);
+
 /* False if there is DWARF that could not be read. */
-bool units_visit(const struct lookup *lookup, void (*visit)(void *context, struct unit *unit),
-		 void *context);
+bool units_visit(const struct lookup *lookup, unit_visitor *visit, void *context);
 
 /* The entry under which the unit's functions are. For split DWARF this opens a file. */
 Dwarf_Die *unit_root(struct unit *unit);
@@ -26,8 +27,7 @@ Dwarf_Die *unit_root(struct unit *unit);
 /* Whether unit_root() had to do without that file. */
 bool unit_lacks_split(struct unit *unit);
 
-void unit_visit_lines(struct unit *unit, void (*visit)(void *context, const struct line_row *row),
-		      void *context);
+void unit_visit_lines(struct unit *unit, row_visitor *visit, void *context);
 
 /* The file with this index in the unit's list; or NULL. */
 const char *unit_file(struct unit *unit, uint64_t index);

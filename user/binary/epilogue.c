@@ -2,6 +2,7 @@
 
 #include "user/base/hash_table.h"
 #include "user/base/memory.h"
+#include "user/base/text.h"
 #include "user/binary/code.h"
 
 #include <string.h>
@@ -112,7 +113,7 @@ static bool may_return(const struct code_bytes *code, const struct instruction *
 		callee = code_destination(&(struct code_reader){ .elf = code->elf }, call);
 	/* A wrong no only gives up one path, so BSD's two are taken at their word as well. */
 	if (is_known_never_to_return(callee.name) ||
-	    (callee.name && (!strcmp(callee.name, "err") || !strcmp(callee.name, "errx"))))
+	    is_among(callee.name, (const char *[]){ "err", "errx", NULL }))
 		return false;
 	return !callee.address || callee.is_ifunc ||
 	       search_from((struct search){ .code = code, .is_callee = true },

@@ -125,18 +125,18 @@ static void collect_candidates(struct search *search, size_t index, Dwarf_Die *f
 	struct line declared = declaration_of(function);
 	const char *file = unit_file(search->unit, declared.file);
 	uint64_t place = hash_add_text(declared.number, file ? path_name(file) : "");
-	struct inlined_calls calls;
 
 	add_candidate(&fold->all, key, place);
 	if (key == lookup_callee_key(search->lookup, index))
 		add_candidate(&fold->called, key, place);
 	if (fold->has_path || !entry_holds(search->unit, function, address))
 		return;
-	inlined_calls_init(&calls, search->unit, function);
+
+	SCOPED_CALLS struct inlined_calls calls = inlined_calls_read(search->unit, function);
+
 	fold->path = inlined_calls_at(&calls, address);
 	fold->call_count = calls.count;
 	fold->has_path = true;
-	inlined_calls_deinit(&calls);
 }
 
 /* A function's sequence opens on the line that declares it, or on the brace soon after. */
@@ -178,10 +178,7 @@ static void answer_from(struct search *search, size_t index, Dwarf_Die *function
 		return;
 
 	const struct line_row *row = row_of(search, fold, function, is_here);
-	struct inlined_calls calls;
-
-	inlined_calls_init(&calls, search->unit, function);
-
+	SCOPED_CALLS struct inlined_calls calls = inlined_calls_read(search->unit, function);
 	bool knows_path = is_here || !calls.count;
 	struct call_path path =
 		knows_path ? inlined_calls_at(&calls, lookup->addresses[index]) : fold->path;
@@ -196,7 +193,6 @@ static void answer_from(struct search *search, size_t index, Dwarf_Die *function
 	} else if (fold->is_answered) {
 		inlined_calls_answer(&calls, &path, row->line, lookup, index);
 	}
-	inlined_calls_deinit(&calls);
 }
 
 static struct fold *fold_create(const struct function *function)

@@ -75,7 +75,7 @@ static bool may_have_called(const struct cfi *cfi, const struct code_bytes *code
  * and V8 plant addresses too, but theirs lead on to the rest of the stack. */
 bool frame_is_planted(struct cfi *cfi, uint64_t address, uint64_t callee)
 {
-	struct code_bytes code = cfi_code(cfi, address);
+	struct code_bytes code = code_bytes_of_segment(cfi->elf, address);
 	struct instruction at;
 	uint64_t next = address + 1;
 
@@ -94,13 +94,11 @@ static bool is_in_musls_starter(struct cfi *cfi, const struct code_bytes *code,
 				const char *function, uint64_t address)
 {
 	static const char *const starters[] = {
-		"__libc_start_main", "libc_start_main_stage2", "start", "start_c11", "__clone",
+		"__libc_start_main", "libc_start_main_stage2", "start", "start_c11", "__clone", NULL
 	};
-	bool is_starter = !function;
 
-	for (size_t i = 0; function && i < ARRAY_SIZE(starters); i++)
-		is_starter |= !strcmp(function, starters[i]);
-	return is_starter && code_bytes_follow_computed_call(code, address + 1) &&
+	return (!function || is_among(function, starters)) &&
+	       code_bytes_follow_computed_call(code, address + 1) &&
 	       never_returns(code, address + 1, true) && has_musl(cfi);
 }
 
@@ -137,7 +135,7 @@ static union rule rule_from_code(struct cfi *cfi, const struct code_bytes *code,
 
 union rule frame_rule_from_prologue(struct cfi *cfi, uint64_t address)
 {
-	struct code_bytes code = cfi_code(cfi, address);
+	struct code_bytes code = code_bytes_of_segment(cfi->elf, address);
 	struct symbol function;
 	union rule rule;
 
@@ -160,7 +158,7 @@ static bool starts_fiber(struct cfi *cfi, const struct code_bytes *code, uint64_
 
 union rule frame_rule(struct cfi *cfi, uint64_t address, bool interrupted)
 {
-	struct code_bytes code = cfi_code(cfi, address);
+	struct code_bytes code = code_bytes_of_segment(cfi->elf, address);
 
 	if (code_bytes_return_from_signal(&code, address + 1))
 		return (union rule){ .kind = RULE_SIGNAL };

@@ -117,36 +117,37 @@ static bool has_namesakes(const struct function *function, size_t table_count)
 	return false;
 }
 
-void functions_init(struct functions *functions, const struct lookup *lookup)
+struct functions functions_read(const struct lookup *lookup)
 {
 	size_t size = 0;
-
-	*functions = (struct functions){
+	struct functions functions = {
 		.all = NEW_ARRAY(struct function, lookup->count),
 		.count = lookup->count,
 		.module = elf_file_open(lookup->module_fd),
 		.debug = elf_file_open(lookup->debug_fd),
 	};
-	if (!functions->debug)
-		functions->mini_bytes = inflate_mini_debug_info(functions->module, &size);
-	functions->mini = size ? elf_memory(functions->mini_bytes, size) : NULL;
-	functions->linker_folds = linker_folds(functions->module) || linker_folds(functions->debug);
 
-	Elf *other = functions->debug ?: functions->mini;
-	size_t table_count = 1 + (elf_file_section(functions->module, ".symtab") &&
+	if (!functions.debug)
+		functions.mini_bytes = inflate_mini_debug_info(functions.module, &size);
+	functions.mini = size ? elf_memory(functions.mini_bytes, size) : NULL;
+	functions.linker_folds = linker_folds(functions.module) || linker_folds(functions.debug);
+
+	Elf *other = functions.debug ?: functions.mini;
+	size_t table_count = 1 + (elf_file_section(functions.module, ".symtab") &&
 				  elf_file_section(other, ".symtab"));
 
-	for_each_symbol(at, functions->module)
-		consider(functions->all, lookup, &at.symbol);
+	for_each_symbol(at, functions.module)
+		consider(functions.all, lookup, &at.symbol);
 	for_each_symbol(at, other)
-		consider(functions->all, lookup, &at.symbol);
-	for (struct function *each = functions->all; each < functions->all + lookup->count;
-	     each++) {
+		consider(functions.all, lookup, &at.symbol);
+	for (struct function *each = functions.all; each < functions.all + lookup->count; each++) {
 		SORT(each->symbols, each->count, by_preference);
 		each->is_folded = has_namesakes(each, table_count);
 		for (size_t i = 1; !each->is_folded && i < each->count; i++)
-			each->is_folded = are_distinct(functions, each->symbols, &each->symbols[i]);
+			each->is_folded =
+				are_distinct(&functions, each->symbols, &each->symbols[i]);
 	}
+	return functions;
 }
 
 void functions_deinit(struct functions *functions)
@@ -220,11 +221,9 @@ void functions_answer(const struct lookup *lookup, const struct functions *funct
 
 void lookup_functions(const struct lookup *lookup)
 {
-	struct functions functions;
+	SCOPED_FUNCTIONS struct functions functions = functions_read(lookup);
 
-	functions_init(&functions, lookup);
 	for (size_t i = 0; i < lookup->count; i++)
 		if (functions.all[i].count)
 			functions_answer(lookup, &functions, i);
-	functions_deinit(&functions);
 }

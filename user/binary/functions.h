@@ -26,8 +26,10 @@ struct functions {
 	size_t unlisted_count;
 };
 
-void functions_init(struct functions *functions, const struct lookup *lookup);
+struct functions functions_read(const struct lookup *lookup);
 void functions_deinit(struct functions *functions);
+
+#define SCOPED_FUNCTIONS __attribute__((cleanup(functions_deinit)))
 
 /* Answers the address at INDEX with the name of its function, or with those of all that it may be.
  */

@@ -18,10 +18,12 @@ static bool note_call(void *context, Dwarf_Die *entry)
 	return true;
 }
 
-void inlined_calls_init(struct inlined_calls *calls, struct unit *unit, Dwarf_Die *function)
+struct inlined_calls inlined_calls_read(struct unit *unit, Dwarf_Die *function)
 {
-	*calls = (struct inlined_calls){ .unit = unit, .function = *function };
-	entry_visit_tree(function, note_call, calls);
+	struct inlined_calls calls = { .unit = unit, .function = *function };
+
+	entry_visit_tree(function, note_call, &calls);
+	return calls;
 }
 
 void inlined_calls_deinit(struct inlined_calls *calls)

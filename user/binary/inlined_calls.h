@@ -24,8 +24,10 @@ struct inlined_calls {
 	size_t range_count;
 };
 
-void inlined_calls_init(struct inlined_calls *calls, struct unit *unit, Dwarf_Die *function);
+struct inlined_calls inlined_calls_read(struct unit *unit, Dwarf_Die *function);
 void inlined_calls_deinit(struct inlined_calls *calls);
+
+#define SCOPED_CALLS __attribute__((cleanup(inlined_calls_deinit)))
 
 struct call_path inlined_calls_at(const struct inlined_calls *calls, uint64_t address);
 

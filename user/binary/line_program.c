@@ -13,7 +13,8 @@ struct machine {
 	struct line_row row; /* the latest, whose end is not known yet */
 	bool in_sequence;
 
-	void (*visit)(void *context, const struct line_row *row);
+	struct span code;
+	row_visitor *visit;
 	void *context;
 };
 
@@ -50,7 +51,7 @@ static void add_row(struct machine *machine)
 	if (!machine->in_sequence) {
 		row->sequence_start = machine->address;
 		row->opening = machine->line;
-	} else if (row->start < row->end) {
+	} else if (row->start < row->end && span_holds(machine->code, row->sequence_start)) {
 		machine->visit(machine->context, row);
 	}
 	row->start = machine->address;
@@ -124,10 +125,11 @@ static void run_instruction(struct machine *machine, struct cursor *program)
 	}
 }
 
-bool line_program_run(struct cursor table, void (*visit)(void *context, const struct line_row *row),
-		      void *context)
+bool line_program_run(struct cursor table, struct span code, row_visitor *visit, void *context)
 {
-	struct machine machine = { .line = first_line, .visit = visit, .context = context };
+	struct machine machine = {
+		.line = first_line, .code = code, .visit = visit, .context = context
+	};
 	struct cursor program = read_header(table, &machine);
 
 	while (program.left)

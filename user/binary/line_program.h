@@ -5,7 +5,7 @@
  * rows of a unit into one table, where they can no longer be told apart. This keeps them apart. */
 #pragma once
 
-#include "user/binary/cursor.h"
+#include "user/binary/elf_file.h"
 
 /* A line, and the index of its file in the unit's list. */
 struct line {
@@ -20,6 +20,8 @@ struct line_row {
 	struct line opening; /* the line of the sequence's first row */
 };
 
-/* Visits the rows of the program at the start of TABLE. False if it is corrupt. */
-bool line_program_run(struct cursor table, void (*visit)(void *context, const struct line_row *row),
-		      void *context);
+typedef void row_visitor(void *context, const struct line_row *row);
+
+/* Visits the rows of the program at the start of TABLE, in the sequences that begin in CODE. False
+ * if it is corrupt. */
+bool line_program_run(struct cursor table, struct span code, row_visitor *visit, void *context);

@@ -92,19 +92,15 @@ static bool search_units(const struct lookup *lookup,
 {
 	SCOPED struct finding *findings = NEW_ARRAY(struct finding, lookup->count);
 	SCOPED size_t *found = NEW_ARRAY(size_t, lookup->count);
-	struct functions functions;
+	SCOPED_FUNCTIONS struct functions functions = functions_read(lookup);
 	struct search search = { lookup, &functions, answer, findings, .found = found };
 
-	functions_init(&functions, lookup);
 	functions_add_unlisted(&functions, lookup);
 	for (size_t i = 0; i < lookup->count; i++)
 		findings[i].is_settled = functions.all[i].is_folded;
 
-	bool read = units_visit(lookup, search_unit, &search) &&
-		    (!answers_folded || folded_lines_answer(lookup, &functions));
-
-	functions_deinit(&functions);
-	return read;
+	return units_visit(lookup, search_unit, &search) &&
+	       (!answers_folded || folded_lines_answer(lookup, &functions));
 }
 
 static void answer_lines(struct search *search, size_t index)
@@ -124,7 +120,7 @@ static void answer_lines(struct search *search, size_t index)
 	}
 	if (calls->function.addr != finding->function.addr) {
 		inlined_calls_deinit(calls);
-		inlined_calls_init(calls, search->unit, &finding->function);
+		*calls = inlined_calls_read(search->unit, &finding->function);
 	}
 
 	struct call_path path = inlined_calls_at(calls, lookup->addresses[index]);

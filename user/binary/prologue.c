@@ -120,21 +120,18 @@ static bool merge(struct state *known, const struct state *other)
 /* Nothing changes what is known at the start, which is the first of the nodes. */
 static void go_to(struct search *search, const struct state *state, uint64_t address)
 {
-	const uint32_t count = search->nodes.table.count;
-	const uint32_t index = MIN(hash_table_find(&search->nodes.table, address), count);
+	struct node *node = MAP_FIND(&search->nodes, address);
 
-	if (count == MAX_INSTRUCTIONS && index == count) {
+	if (!node && search->nodes.table.count == MAX_INSTRUCTIONS) {
 		search->gave_up = true;
 		return;
 	}
-
-	if (index == count)
-		*MAP_ADD(&search->nodes, address) = (struct node){ *state, false };
-	else if (!index || !merge(&search->nodes.values[index].state, state) ||
-		 search->nodes.values[index].is_pending)
+	if (!node)
+		node = MAP_PUT(&search->nodes, address, (struct node){ .state = *state });
+	else if (node == search->nodes.values || !merge(&node->state, state) || node->is_pending)
 		return;
-	search->nodes.values[index].is_pending = true;
-	search->pending[search->pending_count++] = index;
+	node->is_pending = true;
+	search->pending[search->pending_count++] = node - search->nodes.values;
 }
 
 /* A call that never returns leads on to code with another frame, where paths then disagree. */
@@ -160,11 +157,6 @@ static void explore(struct search *search, uint64_t start)
 		if (at.flow == FLOW_ON || at.flow == FLOW_BRANCH || at.flow == FLOW_CALL)
 			go_to(search, &state, at.address + at.length);
 	}
-}
-
-static void search_deinit(struct search *search)
-{
-	hash_table_clear(&search->nodes.table);
 	free(search->pending);
 }
 
@@ -182,19 +174,21 @@ static bool make_rule(const struct state *state, union rule *rule)
 	return true;
 }
 
-/* The index of the instruction that ADDRESS is in; or -1. */
-static int64_t index_of(struct search *search, uint64_t address)
+/* The node of the instruction that ADDRESS is in; or NULL. */
+static const struct node *node_around(struct search *search, uint64_t address)
 {
 	struct instruction at;
 
-	for (size_t back = 0; back < LONGEST_INSTRUCTION; back++)
-		if (hash_table_has(&search->nodes.table, address - back))
-			return code_bytes_decode(search->code, address - back, &at) &&
-					       at.length > back
-				       ? (int64_t)hash_table_find(&search->nodes.table,
-								  address - back)
-				       : -1;
-	return -1;
+	for (size_t back = 0; back < LONGEST_INSTRUCTION; back++) {
+		const struct node *node = MAP_FIND(&search->nodes, address - back);
+
+		if (node && code_bytes_decode(search->code, address - back, &at) &&
+		    at.length > back)
+			return node;
+		if (node)
+			break;
+	}
+	return NULL;
 }
 
 enum prologue prologue_find(const struct code_bytes *code, uint64_t start, uint64_t address,
@@ -204,13 +198,12 @@ enum prologue prologue_find(const struct code_bytes *code, uint64_t start, uint6
 
 	explore(&search, start);
 
-	int64_t index = index_of(&search, address);
+	const struct node *node = node_around(&search, address);
 	enum prologue found = search.gave_up ? PROLOGUE_UNKNOWN : PROLOGUE_UNREACHED;
 
-	if (index >= 0)
-		found = make_rule(&search.nodes.values[index].state, rule) ? PROLOGUE_FOUND
-									   : PROLOGUE_LOST;
-	search_deinit(&search);
+	if (node)
+		found = make_rule(&node->state, rule) ? PROLOGUE_FOUND : PROLOGUE_LOST;
+	hash_table_clear(&search.nodes.table);
 	return found;
 }
 
@@ -227,6 +220,6 @@ uint64_t prologue_find_call(const struct code_bytes *code, uint64_t start, uint6
 		    at.flow == FLOW_CALL && address - at.target < short_function_bytes &&
 		    prologue_find(code, at.target, address, &(union rule){ 0 }) == PROLOGUE_LOST)
 			found = found ? start : at.address + at.length - 1;
-	search_deinit(&search);
+	hash_table_clear(&search.nodes.table);
 	return found;
 }

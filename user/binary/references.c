@@ -5,9 +5,9 @@
 #define MAX_BODY_BYTES (64 * KIB)
 #define LOOK_AHEAD_STEPS 24
 
-void linkage_init(struct linkage *linkage, const struct code_reader *code)
+struct linkage linkage_read(const struct code_reader *code)
 {
-	*linkage = (struct linkage){
+	return (struct linkage){
 		code,
 		{ slot_table_read(code->elf, ".got"), slot_table_read(code->elf, ".got.plt") },
 	};
@@ -172,7 +172,6 @@ struct body body_read(const struct linkage *linkage, struct span function)
 		struct body_step step = step_of(linkage, &at, function);
 
 		*APPEND(body.steps, body.count) = step;
-		body.reads |= at.reads;
 		body.stores |= stores_outside_frame(&at);
 		body.calls |= at.flow == FLOW_CALL || (step.leaves && at.flow != FLOW_RETURN);
 	}

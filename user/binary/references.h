@@ -8,12 +8,16 @@
 
 #include "user/binary/code.h"
 
+#include <stdlib.h>
+
 struct linkage {
 	const struct code_reader *code;
 	struct slot_table tables[2]; /* of .got and .got.plt */
 };
 
-void linkage_init(struct linkage *linkage, const struct code_reader *code);
+#define SCOPED_LINKAGE __attribute__((cleanup(linkage_deinit)))
+
+struct linkage linkage_read(const struct code_reader *code);
 void linkage_deinit(struct linkage *linkage);
 
 enum reference_kind {
@@ -44,12 +48,18 @@ struct body {
 		bool leaves; /* it may return, or make a tail call */
 	} * steps;
 	size_t count;
-	uint32_t reads; /* registers */
-	bool stores;	/* other than to its own frame, as far as that shows */
+	bool stores; /* other than to its own frame, as far as that shows */
 	bool calls;
 };
 
-/* Of a very long function, only the first part is read. Free `steps` afterwards. */
+#define SCOPED_BODY __attribute__((cleanup(body_deinit)))
+
+static inline void body_deinit(struct body *body)
+{
+	free(body->steps);
+}
+
+/* Of a very long function, only the first part is read. The body needs body_deinit(). */
 struct body body_read(const struct linkage *linkage, struct span function);
 
 enum step_kind {

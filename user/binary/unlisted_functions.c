@@ -83,12 +83,10 @@ void functions_add_unlisted(struct functions *functions, const struct lookup *lo
 
 void lookup_unlisted_functions(const struct lookup *lookup)
 {
-	struct functions functions;
+	SCOPED_FUNCTIONS struct functions functions = functions_read(lookup);
 
-	functions_init(&functions, lookup);
 	functions_add_unlisted(&functions, lookup);
 	for (size_t i = 0; i < lookup->count; i++)
 		if (functions.all[i].is_folded)
 			functions_answer(lookup, &functions, i);
-	functions_deinit(&functions);
 }

@@ -1,6 +1,7 @@
 #include "user/probes/flow_graph.h"
 
 #include "user/base/memory.h"
+#include "user/base/text.h"
 #include "user/binary/function_bounds.h"
 
 #include <string.h>
@@ -36,8 +37,7 @@ static bool build(const struct builder *builder, uint64_t entry);
 
 static bool is_copier(const char *name)
 {
-	return name &&
-	       (!strcmp(name, "memset") || !strcmp(name, "memcpy") || !strcmp(name, "memmove"));
+	return is_among(name, (const char *[]){ "memset", "memcpy", "memmove", NULL });
 }
 
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code)
@@ -70,7 +70,7 @@ static bool call_may_return(const struct builder *builder, const struct instruct
 {
 	union rule before = cfi_stated_rule(builder->code->cfi, call->address);
 	union rule after = cfi_stated_rule(builder->code->cfi, call->address + call->length);
-	struct flow_graph callee;
+	SCOPED_GRAPH struct flow_graph callee = { 0 };
 
 	/* What follows is another function, or another part of this one. */
 	if (before.word && (before.kind != after.kind || before.cfa_offset != after.cfa_offset))
@@ -94,7 +94,6 @@ static bool call_may_return(const struct builder *builder, const struct instruct
 	if (known->address != destination.address) {
 		known->may_return = !build(&inner, destination.address) || callee.nodes->can_exit;
 		known->address = destination.address;
-		flow_graph_deinit(&callee);
 	}
 	return known->may_return;
 }

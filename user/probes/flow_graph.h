@@ -25,6 +25,8 @@ struct flow_bounds {
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code);
 void flow_bounds_deinit(struct flow_bounds *bounds);
 
+#define SCOPED_BOUNDS __attribute__((cleanup(flow_bounds_deinit)))
+
 enum flow_exit {
 	EXIT_NONE,
 	EXIT_RETURN,
@@ -58,6 +60,8 @@ struct flow_graph {
 bool flow_graph_build(struct flow_graph *graph, const struct code_reader *code,
 		      const struct flow_bounds *bounds, uint64_t entry);
 void flow_graph_deinit(struct flow_graph *graph);
+
+#define SCOPED_GRAPH __attribute__((cleanup(flow_graph_deinit)))
 
 /* The one node that leads to NODE; NO_NODE if there are several, or none. */
 uint32_t flow_graph_predecessor(const struct flow_graph *graph, uint32_t node);

@@ -15,17 +15,12 @@ struct search {
 	struct sites *sites;
 };
 
-static bool is_word_character(char character)
-{
-	return isalnum((unsigned char)character) || character == '_';
-}
-
 /* The first, as constructors and operators are not spelt out in a symbol. */
 static char *first_word(const char *name)
 {
 	size_t length = 0;
 
-	while (is_word_character(name[length]))
+	while (isalnum((unsigned char)name[length]) || name[length] == '_')
 		length++;
 	return xstrndup(name, starts_with(name, "operator") ? 0 : length);
 }

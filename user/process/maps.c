@@ -76,14 +76,11 @@ bool is_shared_memory(const char *path)
 	/* The last two are the kernel's own objects, such as io_uring's rings, as /proc names them
 	 * and as our records do. */
 	static const char *const starts[] = {
-		"/dev/zero",	  "/dev/shm/",	  "/memfd:",	 "/SYSV",
-		"/anon_hugepage", "[anon_shmem:", "anon_inode:", "/[",
+		"/dev/zero",	"/dev/shm/",   "/memfd:", "/SYSV", "/anon_hugepage",
+		"[anon_shmem:", "anon_inode:", "/[",	  NULL,
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (starts_with(path, starts[i]))
-			return true;
-	return false;
+	return starts_with_any(path, starts);
 }
 
 /* Takes over FD. */

@@ -67,7 +67,7 @@ struct code_source code_source_find(struct code_sources *sources, struct code_ma
 		source.file = open_file(sources, code.module);
 		source.cfi = source.file->cfi;
 		source.address = code.address;
-		source.code = cfi_code(source.cfi, code.address);
+		source.code = code_bytes_of_segment(source.cfi->elf, code.address);
 		source.file->users++;
 	}
 	return source;

@@ -30,8 +30,8 @@ static struct guess learn(const struct unknown_frame *frame)
 
 	if (!source.is_known)
 		rule.kind = RULE_UNFOLLOWED;
-	else if (source.is_gate)
-		rule = source.cfi ? cfi_stated_rule(source.cfi, source.address) : rule;
+	else if (source.cfi && source.is_gate)
+		rule = cfi_stated_rule(source.cfi, source.address);
 	else if (source.cfi)
 		rule = frame_rule(source.cfi, source.address, frame->interrupted);
 	if (!rule.word && source.is_gate)

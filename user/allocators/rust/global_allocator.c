@@ -99,8 +99,8 @@ static enum step_kind judge_call(void *context, const struct reference *referenc
 	bool passes_on;
 
 	if (reference->kind != REFERS_TO_FUNCTION)
-		passes_on = false;
-	else if (entry)
+		return STEP_NEUTRAL;
+	if (entry)
 		passes_on = (entry->role == ENTRY_RELEASE) == wrapping->of_releases;
 	else if (!reference->to.address) /* The default allocator may be in a shared libstd. */
 		passes_on = starts_with(unmangled(reference->to.name), "__rdl_");
@@ -111,11 +111,9 @@ static enum step_kind judge_call(void *context, const struct reference *referenc
 
 static bool always_passes_on(struct wrapping *wrapping, struct span function)
 {
-	struct body body = body_read(wrapping->linkage, function);
-	enum paths paths = body_paths(&body, judge_call, wrapping);
+	SCOPED_BODY struct body body = body_read(wrapping->linkage, function);
 
-	free(body.steps);
-	return paths == PATH_PAST_WANTED;
+	return body_paths(&body, judge_call, wrapping) == PATH_PAST_WANTED;
 }
 
 /* A pool that takes its chunks, or its large blocks, from malloc has paths both ways that do not.
@@ -236,24 +234,22 @@ enum rust_allocator rust_allocator_find(const struct code_reader *code,
 					struct defined_entries *defined,
 					struct entry forms[MAX_RUST_ENTRIES])
 {
-	enum rust_allocator found = RUST_PASSES_ON;
+	SCOPED_LINKAGE struct linkage linkage = linkage_read(code);
+	const struct collection collection = { &linkage, defined, forms, 0 };
 	size_t first = defined->count;
-	struct linkage linkage;
 
-	linkage_init(&linkage, code);
-	if (!is_wrapper(&linkage, symbols, defined)) {
-		const struct collection collection = { &linkage, defined, forms, 0 };
-
-		if (!add_entries(collection, symbols, MAX_WRAPPING_DEPTH)) {
-			defined->count = first;
-			add_entries(collection, symbols, 0);
-		}
-		found = symbols->are_added_by_linking
-				? RUST_OWN
-				: judge_inlining(&linkage, symbols, defined, first);
+	if (is_wrapper(&linkage, symbols, defined))
+		return RUST_PASSES_ON;
+	if (!add_entries(collection, symbols, MAX_WRAPPING_DEPTH)) {
+		defined->count = first;
+		add_entries(collection, symbols, 0);
 	}
+	if (symbols->are_added_by_linking)
+		return RUST_OWN;
+
+	enum rust_allocator found = judge_inlining(&linkage, symbols, defined, first);
+
 	if (found == RUST_INLINED)
 		defined->count = first;
-	linkage_deinit(&linkage);
 	return found;
 }

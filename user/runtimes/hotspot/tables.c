@@ -24,14 +24,6 @@ static void add(struct tables *tables, const char *name, struct table_entry entr
 		MAP_PUT(&tables->entries, key, entry);
 }
 
-static void add_export(struct tables *tables, const struct symbol *symbol)
-{
-	if (starts_with(symbol->name, EXPORT_PREFIX))
-		add(tables, symbol->name,
-		    (struct table_entry){
-			    .value = word_at(tables, tables->bias + symbol->address) });
-}
-
 static bool name_at(const struct tables *tables, uint64_t pointer, char *name)
 {
 	return target_read_text(tables->memory, word_at(tables, pointer), name, NAME_BYTES);
@@ -43,7 +35,10 @@ void tables_read(struct tables *tables, Elf *library)
 	char name[2 * NAME_BYTES];
 
 	for_each_symbol(each, library)
-		add_export(tables, &each.symbol);
+		if (starts_with(each.symbol.name, EXPORT_PREFIX))
+			add(tables, each.symbol.name,
+			    (struct table_entry){
+				    .value = word_at(tables, tables->bias + each.symbol.address) });
 	for (uint64_t i = 0, at = EXPORT("Structs");
 	     i < MAX_ENTRIES && name_at(tables, at + EXPORT("StructEntryTypeNameOffset"), name) &&
 	     name_at(tables, at + EXPORT("StructEntryFieldNameOffset"),
