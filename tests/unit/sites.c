@@ -153,7 +153,7 @@ static struct sites results_of(struct span span, bool in_one_trap)
 				  : sites_add_results(&sites, &function, span.start));
 
 	assert_int_equal(added, sites.count > 0);
-	flow_graph_deinit(&graph);
+	free(graph.nodes);
 	flow_bounds_deinit(&bounds);
 	return sites;
 }

@@ -118,7 +118,7 @@ static void add_nearby_jump_targets(struct allocator_probes *probes,
 static char *name_of(const struct entry_search *search, bool has_c_entries, bool has_rust,
 		     const char *path)
 {
-	char *names = NULL;
+	SCOPED char *names = NULL;
 
 	for (const struct allocator *at = allocators; at < allocators + allocator_count; at++)
 		if (entry_search_has(search, at))
@@ -127,10 +127,7 @@ static char *name_of(const struct entry_search *search, bool has_c_entries, bool
 		names = xasprintf("%smalloc of %s", search->prefix ?: "", path_name(path));
 	if (has_rust)
 		names = reconcat(names, names ?: "", names ? ", " : "", "Rust allocator", NULL);
-
-	SCOPED char *raw = names;
-
-	return text_printable(raw);
+	return text_printable(names);
 }
 
 /* "c" and "libc" both name libc.so.6, as in memleak. */

@@ -136,24 +136,23 @@ struct copy_finder *copy_finder_create(const struct linkage *linkage,
 	SORT(finder->features, finder->feature_count, by_address);
 	for_each_symbol(each, finder->feature_count ? linkage->code->elf : NULL)
 		describe_features(finder, &each.symbol);
-	finder->feature_span.start = UINT64_MAX;
+
+	struct span all = { UINT64_MAX, 0 };
+
 	for (size_t i = 0; i < finder->feature_count; i++) {
 		const struct feature *feature = &finder->features[i];
 
-		finder->feature_span.start =
-			MIN(finder->feature_span.start,
-			    MIN(feature->extent.start, feature->reference.operand));
-		finder->feature_span.end =
-			MAX(finder->feature_span.end,
-			    MAX(feature->extent.end, feature->reference.operand + 1));
+		all.start = MIN(all.start, MIN(feature->extent.start, feature->reference.operand));
+		all.end = MAX(all.end, MAX(feature->extent.end, feature->reference.operand + 1));
 	}
+	finder->feature_span = all;
 	return finder;
 }
 
 void copy_finder_destroy(struct copy_finder *finder)
 {
 	for (size_t i = 0; i < finder->defined->count; i++)
-		body_deinit(&finder->bodies[i]);
+		free(finder->bodies[i].steps);
 	free(finder->bodies);
 	hash_table_clear(&finder->inner);
 	free(finder);

@@ -45,7 +45,5 @@ void debuginfod_close(struct debuginfod *debuginfod)
 
 int debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id)
 {
-	int fd = debuginfod->find(debuginfod->client, build_id, 0, NULL);
-
-	return MAX(fd, -1);
+	return MAX(debuginfod->find(debuginfod->client, build_id, 0, NULL), -1);
 }

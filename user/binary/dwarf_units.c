@@ -63,7 +63,6 @@ static bool next_range(struct code_ranges *ranges, struct span *range)
 {
 	const struct split_unit *split = &ranges->unit->split;
 	Dwarf_Attribute list;
-	Dwarf_Addr start = 0, end = 0;
 
 	if (!ranges->has_begun && split->dwarf && ranges->entry->cu == split->root.cu &&
 	    dwarf_attr(ranges->entry, DW_AT_ranges, &list)) {
@@ -74,8 +73,8 @@ static bool next_range(struct code_ranges *ranges, struct span *range)
 	ranges->has_begun = true;
 	if (ranges->is_split_list)
 		return split_unit_next_range(split, &ranges->list, &ranges->base, range);
-	ranges->offset = dwarf_ranges(ranges->entry, ranges->offset, &ranges->base, &start, &end);
-	*range = (struct span){ start, end };
+	ranges->offset = dwarf_ranges(ranges->entry, ranges->offset, &ranges->base, &range->start,
+				      &range->end);
 	return ranges->offset > 0;
 }
 

@@ -102,11 +102,9 @@ Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name)
 		return NULL;
 	for (Elf_Scn *section = after; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
-		const char *found = gelf_getshdr(section, &header)
-					    ? elf_strptr(elf, names, header.sh_name)
-					    : NULL;
 
-		if (found && header.sh_type != SHT_NOBITS && !strcmp(found, name))
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    !strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name))
 			return section;
 	}
 	return NULL;

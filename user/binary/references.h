@@ -6,9 +6,8 @@
  * probes/flow_graph.h it accepts any code, and guesses where it must. */
 #pragma once
 
+#include "user/base/memory.h"
 #include "user/binary/code.h"
-
-#include <stdlib.h>
 
 struct linkage {
 	const struct code_reader *code;
@@ -52,14 +51,9 @@ struct body {
 	bool calls;
 };
 
-#define SCOPED_BODY __attribute__((cleanup(body_deinit)))
+#define SCOPED_BODY SCOPED /* `steps` comes first */
 
-static inline void body_deinit(struct body *body)
-{
-	free(body->steps);
-}
-
-/* Of a very long function, only the first part is read. The body needs body_deinit(). */
+/* Of a very long function, only the first part is read. Free `steps` afterwards. */
 struct body body_read(const struct linkage *linkage, struct span function);
 
 enum step_kind {

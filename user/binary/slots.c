@@ -33,15 +33,6 @@ static struct destination of_symbol(Elf *elf, size_t symbol_table, size_t index)
 	};
 }
 
-/* The words of the global offset table from SLOT on; none if SLOT is not in it. */
-static struct cursor offset_table_from(Elf *elf, uint64_t slot)
-{
-	GElf_Shdr header;
-	struct cursor words = elf_file_raw_section(elf, elf_file_section(elf, ".got"), &header);
-
-	return cursor_from(words, slot - header.sh_addr);
-}
-
 /* Goes through the relocations that the dynamic linker applies. Set `elf`, and leave the rest zero.
  */
 struct relocations {
@@ -86,7 +77,10 @@ static struct destination of_relocation(const struct relocations *at, bool takes
 
 struct destination slot_destination(Elf *elf, uint64_t slot)
 {
-	struct cursor word = offset_table_from(elf, slot);
+	GElf_Shdr header;
+	struct cursor table = elf_file_raw_section(elf, elf_file_section(elf, ".got"), &header);
+	/* The words of the global offset table from SLOT on; none if SLOT is not in it. */
+	struct cursor word = cursor_from(table, slot - header.sh_addr);
 
 	for (struct relocations at = { .elf = elf }; next_relocation(&at);)
 		if (at.row.r_offset == slot)

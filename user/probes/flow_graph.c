@@ -361,8 +361,3 @@ bool flow_graph_build(struct flow_graph *graph, const struct code_reader *code,
 {
 	return build(&(struct builder){ graph, code, bounds, 0 }, entry);
 }
-
-void flow_graph_deinit(struct flow_graph *graph)
-{
-	free(graph->nodes);
-}

@@ -56,12 +56,11 @@ struct flow_graph {
 	bool has_switch;
 };
 
-/* False if some path cannot be followed. The graph needs flow_graph_deinit() either way. */
+/* False if some path cannot be followed. Free `nodes` either way. */
 bool flow_graph_build(struct flow_graph *graph, const struct code_reader *code,
 		      const struct flow_bounds *bounds, uint64_t entry);
-void flow_graph_deinit(struct flow_graph *graph);
 
-#define SCOPED_GRAPH __attribute__((cleanup(flow_graph_deinit)))
+#define SCOPED_GRAPH SCOPED /* `nodes` comes first */
 
 /* The one node that leads to NODE; NO_NODE if there are several, or none. */
 uint32_t flow_graph_predecessor(const struct flow_graph *graph, uint32_t node);

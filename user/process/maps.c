@@ -96,10 +96,9 @@ static int if_inode(int fd, uint64_t inode)
 
 static int open_by_range(int directory, const struct mapping *mapping)
 {
-	char name[64];
+	SCOPED char *name =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
 
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
-		 mapping->end);
 	return if_inode(open_regular(directory, name), mapping->inode);
 }
 

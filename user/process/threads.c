@@ -8,9 +8,8 @@
 
 FILE *thread_open_file(pid_t thread, const char *name)
 {
-	char path[64];
+	SCOPED char *path = xasprintf("/proc/%d/task/%d/%s", thread, thread, name);
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", thread, thread, name);
 	return fopen(path, "re");
 }
 

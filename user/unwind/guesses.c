@@ -95,11 +95,10 @@ static enum support support_for(const struct unknown_frame *frame, const struct 
 
 	enum prologue outcome = prove(frame, own, found.callee, slot, &proved);
 
-	if (outcome == PROLOGUE_FOUND)
-		*rule = proved;
-	return outcome == PROLOGUE_FOUND       ? PROVED
-	       : outcome == PROLOGUE_UNREACHED ? UNSUPPORTED
-					       : POSSIBLE;
+	if (outcome != PROLOGUE_FOUND)
+		return outcome == PROLOGUE_UNREACHED ? UNSUPPORTED : POSSIBLE;
+	*rule = proved;
+	return PROVED;
 }
 
 /* Whether the word in SLOT may be a return address that is in use, and not one that an earlier call

@@ -104,9 +104,7 @@ static size_t find_root(struct unwinder *unwinder)
 		if (known && known->is_program && span_holds(known->main, code->address))
 			outermost_main = i;
 	}
-	if (outermost_main < depth && unwinder->trace->end != WALK_TOO_DEEP)
-		return outermost_main;
-	return depth;
+	return unwinder->trace->end == WALK_TOO_DEEP ? depth : outermost_main;
 }
 
 void unwinder_settle_end(struct unwinder *unwinder)

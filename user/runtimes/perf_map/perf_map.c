@@ -59,13 +59,11 @@ static char *without_dotnet_tier(const char *name)
 		"[Optimized]",
 		"[OptimizedTier1]",
 		"[OptimizedTier1OSR]",
+		NULL,
 	};
 	const char *last = strrchr(name, '[');
 
-	for (size_t i = 0; last && last > name && i < ARRAY_SIZE(tiers); i++)
-		if (!strcmp(last, tiers[i]))
-			return xstrndup(name, last - name);
-	return NULL;
+	return is_among(last, tiers) && last > name ? xstrndup(name, last - name) : NULL;
 }
 
 static void take_line(const struct lookup *lookup, char *line, char **names)
