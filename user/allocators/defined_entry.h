@@ -1,4 +1,5 @@
-/* An entry of an allocator together with the function that implements it in one file.
+/* An entry of an allocator, such as malloc (entry.h), together with the function that implements it
+ * in one file.
  *
  * Several symbols may name the same function, and each of them is listed. */
 #pragma once
@@ -8,10 +9,10 @@
 
 struct defined_entry {
 	const struct entry *entry;
-	const struct allocator *allocator; /* that its prefix belongs to; NULL if it has none */
+	const struct allocator *allocator; /* the one whose prefix the symbol has; or NULL */
 	const char *symbol;
 	struct span span;
-	unsigned char binding;
+	unsigned char binding; /* the symbol's ELF binding, such as STB_WEAK */
 };
 
 struct defined_entries {

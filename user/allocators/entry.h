@@ -22,9 +22,10 @@ enum entry_flags {
 	ENTRY_LIKE_OPERATOR = ENTRY_EXTRA | ENTRY_OUTLYING,
 };
 
-/* Arguments count from 1; 0 is none. */
+/* `size`, `count` and `pointer` are the positions of the arguments that hold the size, the number
+ * of elements and the block. They count from 1, and 0 means that there is no such argument. */
 struct entry {
-	const char *name; /* less the prefix */
+	const char *name; /* without the allocator's prefix */
 	enum entry_role role;
 	unsigned char size, count, pointer;
 	unsigned char flags;

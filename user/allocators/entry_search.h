@@ -1,4 +1,5 @@
-/* Going through a file's symbols to find which allocators it has, and which of their entries.
+/* Going through a file's symbols to find which allocators it has, and which of their entries, the
+ * functions such as malloc (entry.h).
  *
  * A function that merely has an entry's name does not count. The file must also define a symbol
  * that marks a known allocator, or export both malloc and free. */
@@ -7,10 +8,12 @@
 #include "user/allocators/rust/global_allocator.h"
 
 struct entry_search {
-	const char *prefix; /* the only one, if the user gave it */
+	const char *prefix; /* the only prefix to accept, if the user gave one; or NULL */
 	struct defined_entries defined;
-	uint32_t marked, weakly_marked, hooked; /* a bit for each of the allocators */
-	const struct allocator *plain_owner;	/* of the names without a prefix; or NULL */
+	/* Each has a bit for each row of allocators[], set if the file defines one of that row's
+	 * markers, weak_markers or hook_markers. */
+	uint32_t marked, weakly_marked, hooked;
+	const struct allocator *plain_owner; /* owns the names without a prefix; or NULL */
 	bool is_dynamic_linker;
 	struct rust_symbols rust;
 };

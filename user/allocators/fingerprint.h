@@ -8,10 +8,10 @@
 
 struct fingerprint {
 	const char *allocator; /* one that the file has a copy of, such as "jemalloc"; or NULL */
-	const struct pool_kind *runtime; /* the heap of the language that it runs; or NULL */
+	const struct pool_kind *runtime; /* the kind of heap of its language runtime; or NULL */
 	bool is_rust; /* so it may have a global allocator, inlined into its callers */
 	bool is_stripped;
 };
 
-/* It reads all of the file's constants, so the result is worth keeping. FD may be -1. */
+/* This reads all of the file's constant data, so the result is worth keeping. FD may be -1. */
 struct fingerprint fingerprint_read(int fd);

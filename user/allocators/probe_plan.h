@@ -1,8 +1,9 @@
 /* Choosing the probe sites for all the entries of a file's allocator.
  *
- * A release gets one site, at its entry. An allocation gets sites for its arguments and for its
- * result. An entry whose exits cannot be found gets none, and is named in `unprobed` so that the
- * report can say so. */
+ * An entry is a function such as malloc, and a site is an instruction that gets a uprobe. A
+ * function that releases gets one site, at its start. One that allocates gets sites for its
+ * arguments and for its result. An entry whose exits cannot be found gets none, and is named in
+ * `unprobed` so that the report can say so. */
 #pragma once
 
 #include "user/allocators/allocator_probes.h"

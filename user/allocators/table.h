@@ -1,5 +1,5 @@
 /* The table of the allocators that we know. A row says how to recognise one in a file, and which
- * entries it adds to the standard ones.
+ * entries (functions such as malloc; see entry.h) it adds to the standard ones.
  *
  * What else is known of an allocator, such as its entries or the layout of its heap, is in the
  * folder with its name. To add one, add that folder and a row in table.c. */
@@ -11,25 +11,28 @@
 
 struct allocator {
 	const char *name;
-	const struct entry *entries;	    /* those that it adds to the standard ones; or NULL */
-	const char *markers[5];		    /* a file that defines one of these has it */
-	const char *prefixes[MAX_PREFIXES]; /* besides none */
-	const char *fingerprint;     /* a string that only a file with its code has; or NULL */
-	bool is_c_library;	     /* so operators beside it only call its entries */
-	bool is_glibc;		     /* whose failed assertions look as if they could return */
-	bool is_scattered;	     /* other code may lie between its functions */
-	const char *weak_markers[3]; /* markers, unless the file has a strong malloc */
-	const char *hook_markers[3]; /* with one, its entries may call the program back */
+	const struct entry *entries; /* those that it adds to the standard ones; or NULL */
+	const char *markers[5]; /* a file that defines one of these symbols has the allocator */
+	const char *prefixes[MAX_PREFIXES]; /* of its symbols, which may also have no prefix */
+	const char *fingerprint; /* a string that only a file with its code has; or NULL */
+	/* C++ operators in the same file then only call its entries */
+	bool is_c_library;
+	bool is_glibc;	   /* whose failed assertions look as if they could return */
+	bool is_scattered; /* other code may lie between its functions */
+	/* These count as markers, unless the file has a strong malloc. */
+	const char *weak_markers[3];
+	const char *hook_markers[3]; /* if one is defined, its entries may call the program back */
 };
 
-/* Of those that a file has, the first is taken to own the names without a prefix. */
+/* If a file has several of these allocators, the first is taken to own the names without a
+ * prefix. */
 extern const struct allocator allocators[];
 extern const size_t allocator_count;
 
 /* What follows one of the allocator's prefixes in SYMBOL; or NULL. */
 const char *allocator_skip_prefix(const struct allocator *allocator, const char *symbol);
 
-/* NULL unless SYMBOL is PREFIX and then an entry's name. */
+/* Returns the entry whose name follows PREFIX in SYMBOL, or NULL if there is none. */
 const struct entry *entry_with_prefix(const char *symbol, const char *prefix);
 
 struct named_entry {
@@ -39,10 +42,11 @@ struct named_entry {
 
 struct named_entry entry_named(const char *symbol);
 
-/* C's entries, each allocator's own, and then the operators. Some of the lists are NULL. */
+/* Returns one list of entries. INDEX 0 gives C's, then come each allocator's own, and last the C++
+ * operators. Some of the lists are NULL. */
 const struct entry *entry_list(size_t index);
 
-/* Of several names for one function, the first in this order is the one that it goes by. */
+/* A loop over all known entries. A function with several names goes by the first in this order. */
 #define for_each_entry(each)                                                                \
 	for (size_t list = 0; list < allocator_count + 2; list++)                           \
 		for (const struct entry *(each) = entry_list(list); (each) && (each)->name; \

@@ -16,7 +16,8 @@ struct code_reader {
 
 bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction);
 
-/* The first instruction of the function at START that is not a landing pad. */
+/* Decodes the first instruction of the function at START that is not a landing pad for indirect
+ * branches, such as endbr64. */
 bool code_decode_first(const struct code_reader *code, uint64_t start, struct instruction *first);
 
 /* Where a jump or a call gets to, past the linker's stubs. */
@@ -27,8 +28,8 @@ struct destination code_destination(const struct code_reader *code, const struct
 bool code_find_named_call(const struct code_reader *code, uint64_t return_address,
 			  struct destination *destination);
 
-/* The function that does the work of the one at START: the same, unless that is only a jump to
- * another function of this file. */
+/* Returns the address of the function that does the work of the one at START. That is START itself,
+ * unless the function there only jumps to another function of this file. */
 uint64_t code_skip_jumps(const struct code_reader *code, uint64_t start);
 
 /* Whether FUNCTION, which may be NULL, names one of the C or C++ library's that never return. Their

@@ -7,7 +7,7 @@
 #include "user/binary/debuginfod.h"
 #include "user/binary/module.h"
 
-/* Each is -1 if there is none. */
+/* The descriptors of a module's debug files. Each is -1 if there is no such file. */
 struct debug_files {
 	int debug;  /* by build id, or by .gnu_debuglink */
 	int shared; /* what dwz moved out of the file with the DWARF */
@@ -20,12 +20,14 @@ struct debug_sources {
 	struct debuginfod *debuginfod; /* or NULL */
 };
 
-/* Looks in the module's own root, then in ours. Takes only a file that provably belongs. */
+/* Looks under the root directory of the module's process, and then under ours. Takes only a file
+ * that provably belongs to the module. */
 struct debug_files debug_files_open(const struct module *module,
 				    const struct debug_sources *sources);
 void debug_files_close(struct debug_files *files);
 
-/* A lookup's `open_split`. Whether the file belongs shows only in its units, which the helper
- * reads. But it is always an ELF file with split DWARF, whatever PATH says. */
+/* Opens a candidate file of split DWARF, as the `open_split` callback of a struct lookup does.
+ * Whether the file belongs to the module shows only in its units, which the symbol helper reads.
+ * But it is always an ELF file with split DWARF, whatever PATH says. */
 int debug_files_open_split(const struct module *module, const struct debug_sources *sources,
 			   const char *path, uint32_t attempt);

@@ -10,5 +10,6 @@ struct debuginfod;
 struct error *debuginfod_open(struct debuginfod **debuginfod);
 void debuginfod_close(struct debuginfod *debuginfod);
 
-/* A descriptor of the file in the client's cache; or -1. */
+/* Fetches the debug file with this build id. Returns a descriptor of it in the client's cache, or
+ * -1. */
 int debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id);

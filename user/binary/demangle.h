@@ -2,9 +2,9 @@
  * work.
  *
  * A symbol comes from a target's file, so it may be made to expand without end, or to overflow the
- * stack. The first is cut short. libiberty guards against the second by leaving any C++ symbol of
- * over 1,024 bytes as it is. Only a worker of the symbol helper lifts that limit, as it may crash.
- */
+ * stack. A name that is too long is cut short. libiberty guards against an overflow by leaving any
+ * C++ symbol of over 1,024 bytes as it is. Only a worker of the symbol helper lifts that limit, as
+ * it may crash. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,10 +26,12 @@ struct fatal_symbols {
 	size_t count;
 };
 
-/* From this call on, symbols of up to MAX_TEXT_BYTES are tried, except those in FATAL. If that is
- * full, libiberty's limit stays. For a process with one thread. */
+/* From this call on, symbols of up to MAX_TEXT_BYTES are tried, except those in FATAL. If FATAL's
+ * list is full, libiberty's limit of 1,024 bytes still applies. Call this only in a process with
+ * one thread. */
 void demangle_allow_long_symbols(struct fatal_symbols *fatal);
 
-/* Any other name is left as it is. Both drop a symbol's version, and give text to be freed. */
+/* Both functions return the demangled name, which the caller frees. They drop a symbol's version,
+ * and otherwise leave a name that is not mangled as it is. */
 char *demangle(const char *symbol);
 char *demangle_without_parameters(const char *symbol);

@@ -9,7 +9,7 @@
 
 #include <gelf.h>
 
-/* The addresses from `start`, and before `end`. */
+/* The addresses from `start` up to, but not including, `end`. */
 struct span {
 	uint64_t start, end;
 };
@@ -43,7 +43,8 @@ static inline void elf_end_scoped(Elf **elf)
  * are cut off a mapped file read as zeros instead of ending the process. */
 Elf *elf_file_open(int fd);
 
-/* NULL if ELF is, if there is no such section, or if it has no bytes in the file. */
+/* Returns the section called NAME. Returns NULL if ELF is NULL, if there is no such section, or if
+ * the section has no bytes in the file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
 Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name);
 
@@ -52,7 +53,7 @@ Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name);
 struct cursor elf_file_raw_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 struct cursor elf_file_bytes(Elf *elf, const char *section_name);
 
-/* In hexadecimal, to be freed; or NULL. */
+/* Returns the file's build id in hexadecimal, which the caller frees, or NULL if it has none. */
 char *elf_file_build_id(Elf *elf);
 char *hexadecimal(const void *bytes, size_t length);
 
@@ -91,5 +92,6 @@ bool symbols_next(struct symbols *at);
  * versions, a plain function is preferred to an IFUNC. */
 struct symbol elf_file_export(Elf *elf, const char *name);
 
-/* The smallest function that holds an ELF address. This is much quicker than a visit of all. */
+/* Finds the smallest function that holds an ELF address. This is much quicker than going through
+ * all symbols with for_each_symbol(). */
 bool elf_file_function_at(Elf *elf, uint64_t address, struct symbol *function);

@@ -17,6 +17,7 @@ enum epilogue {
 	EPILOGUE_UNKNOWN,  /* some path could not be followed */
 };
 
-/* For a frame that will go on at NEXT. It is IN_CALL if that is a return address. */
+/* Guesses *RULE for a frame whose next instruction is at NEXT. IN_CALL says that NEXT is a return
+ * address. */
 enum epilogue epilogue_find(const struct code_bytes *code, uint64_t next, bool in_call,
 			    union rule *rule);

@@ -13,13 +13,15 @@
  */
 union rule frame_rule(struct cfi *cfi, uint64_t address, bool interrupted);
 
-/* What the function's code does from its symbol on; or RULE_NONE. That is right if it was called,
- * but runtimes also have symbols on code that they jump to with a frame in place. */
+/* Returns the rule found by following the function's code from its symbol to ADDRESS, or RULE_NONE.
+ * That rule is right if the function was called, but runtimes also have symbols on code that they
+ * jump to with a frame in place. */
 union rule frame_rule_from_prologue(struct cfi *cfi, uint64_t address);
 
-/* Whether a return address, less one, was put on the stack by hand and not by a call. That is how
- * the first function of a fiber is started. CALLEE is the pc of the frame that would return there,
- * if that is in the same file; CALLEE_ELSEWHERE if it is in another; or CALLEE_UNKNOWN. */
+/* frame_is_planted() tells whether a return address, given less one as ADDRESS, was put on the
+ * stack by hand and not by a call. That is how the first function of a fiber is started. CALLEE is
+ * the pc of the frame that would return there, if that is in the same file; CALLEE_ELSEWHERE if it
+ * is in another; or CALLEE_UNKNOWN. */
 #define CALLEE_UNKNOWN 0
 #define CALLEE_ELSEWHERE UINT64_MAX
 bool frame_is_planted(struct cfi *cfi, uint64_t address, uint64_t callee);

@@ -7,9 +7,11 @@
 
 #include "user/binary/lookup.h"
 
-/* From DWARF, with inlined calls. False if there is DWARF that could not be read. */
+/* Answers LOOKUP with lines and inlined calls from DWARF. Returns false if there is DWARF that
+ * could not be read. */
 bool lookup_lines(const struct lookup *lookup);
 
-/* From DWARF too: the symbol that the call at each address names. The addresses are the last bytes
- * of the calls. One through a pointer gets no answer, nor does one in folded code. */
+/* Answers LOOKUP with the symbol that DWARF names for the call at each address. The addresses are
+ * the last bytes of the calls. A call through a pointer gets no answer, nor does a call in folded
+ * code. */
 bool lookup_callees(const struct lookup *lookup);

@@ -12,28 +12,32 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-/* The highest indexes go to no module: see user/symbols. */
+/* This many of the highest module indexes are given to no module: see symbols/folded_frames.h. */
 #define SPARE_MODULE_INDEXES 1024
 
 #define MAX_CODE_SEGMENTS 4
 #define MAX_ROOT_FUNCTIONS 8
 
-/* Functions of a C library whose mappings would not show what they are: musl asks for a stack as
- * for any memory, and there and in a static program the linker is no file of its own. */
+/* The functions of a C library that map threads' stacks or load libraries. They are known by name
+ * because their mappings would not otherwise show what they are for: musl asks for a stack as for
+ * any memory, and in musl and in a static program the dynamic linker is not a file of its own. */
 enum mapper { MAPPER_THREADS, MAPPER_DLOPEN, MAPPER_OBJECT, MAPPER_START_UP, MAPPER_COUNT };
 
 /* The symbols of a file that tell something about the stacks that pass through it. */
 struct known_symbols {
-	struct span roots[MAX_ROOT_FUNCTIONS]; /* a walk that gets to one of these is whole */
+	/* The functions with which a thread's stack begins. A stack walk that gets to one of them
+	 * is whole. */
+	struct span roots[MAX_ROOT_FUNCTIONS];
 	size_t root_count;
 	struct span main,
 		start_thread; /* these are roots too, but other files may have such names */
-	bool is_program;
+	bool is_program;      /* the file defines _start */
 	struct span mappers[MAPPER_COUNT];
 	bool is_dynamic_linker;
 	bool has_runtime[RUNTIME_COUNT];
-	struct span interpreter; /* the loop of such a runtime's, if it has one */
-	bool uses_ptrace;	 /* on its own process, as LeakSanitizer does */
+	/* The interpreter loop of a runtime in this file, if there is one. */
+	struct span interpreter;
+	bool uses_ptrace; /* it uses ptrace on its own process, as LeakSanitizer does */
 };
 
 /* Whether ADDRESS is in a function that starts a thread. */
@@ -74,7 +78,8 @@ struct module *modules_add(struct modules *modules, int fd, int root_fd, const c
 struct module *modules_add_generated(struct modules *modules, int root_fd, const char *path,
 				     uid_t owner);
 
-/* Destroys those whose index is not NEEDED. It may then go to another. */
+/* Destroys each module whose flag in NEEDED, an array by module index, is false. Its index may then
+ * be given to another module. */
 void modules_keep(struct modules *modules, const bool *needed);
 
 /* Whether a module has had to be left out. */

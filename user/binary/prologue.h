@@ -8,11 +8,12 @@
 
 #include "user/binary/code_bytes.h"
 
-/* Distances to the CFA, which is the caller's stack pointer. Each is 0 if it is not known. */
+/* Distances in bytes to the CFA, which is the caller's stack pointer. Each is 0 if it is not
+ * known. */
 struct frame_layout {
 	int32_t from_sp, from_fp;
 	int32_t saved_fp; /* from the CFA to the caller's frame pointer; 0 if that is in fp */
-	bool has_lost_fp; /* the caller's was overwritten, and not seen to be saved */
+	bool has_lost_fp; /* the caller's frame pointer was overwritten, and not seen to be saved */
 };
 
 #define LAYOUT_AT_ENTRY ((struct frame_layout){ .from_sp = CALL_PUSHES_BYTES })
@@ -30,7 +31,8 @@ enum prologue {
 	PROLOGUE_UNKNOWN,   /* some path could not be followed */
 };
 
-/* For a frame of the function at START whose pc is in the instruction at ADDRESS. */
+/* Finds the unwinding rule for a frame of the function at START whose pc is in the instruction at
+ * ADDRESS. */
 enum prologue prologue_find(const struct code_bytes *code, uint64_t start, uint64_t address,
 			    union rule *rule);
 

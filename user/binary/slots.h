@@ -27,8 +27,9 @@ struct slot_table {
 	size_t count;
 };
 
-/* There are none if the section is missing, or unreasonably large. Free `all` afterwards. */
+/* Reads the slots of a section. The table is empty if the section is missing, or unreasonably
+ * large. Free `all` afterwards. */
 struct slot_table slot_table_read(Elf *elf, const char *section_name);
 
-/* NULL if ADDRESS is not that of one of them. */
+/* Returns where the slot at ADDRESS leads, or NULL if the table has no slot there. */
 const struct destination *slot_table_at(const struct slot_table *slots, uint64_t address);

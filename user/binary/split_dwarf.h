@@ -24,14 +24,14 @@ struct split_files {
 	struct split_file package; /* the one that had the last unit, and so will have the next */
 };
 
-/* Needed for the package, once all units have been read. */
+/* Call this on the `package` of a struct split_files, once all units have been read. */
 void split_file_close(struct split_file *file);
 
 struct split_unit {
 	Dwarf_Die root;
 	Dwarf *dwarf;
 	Elf *view;		 /* the unit's sections, which stay in their file */
-	struct split_file own;	 /* unless that is the package */
+	struct split_file own;	 /* the unit's .dwo file; unused if the unit is in the package */
 	struct cursor entries;	 /* .debug_info.dwo */
 	struct cursor addresses; /* its part of the module's .debug_addr */
 	struct cursor lists;	 /* what the offsets of its range lists count from */
@@ -43,7 +43,8 @@ struct split_unit {
 
 bool is_skeleton(Dwarf_Die *unit);
 
-/* False if no file has the unit. Otherwise it needs split_unit_close(). */
+/* Opens the unit that SKELETON stands for. Returns false if no file has the unit. Otherwise UNIT
+ * needs split_unit_close(). */
 bool split_unit_open(struct split_files *files, Dwarf_Die *skeleton, struct split_unit *unit);
 void split_unit_close(struct split_unit *unit);
 
@@ -51,6 +52,7 @@ void split_unit_close(struct split_unit *unit);
  * as it does not know the skeleton. */
 struct cursor split_unit_range_list(const struct split_unit *unit, const Dwarf_Attribute *ranges);
 
-/* Moves on in such a list. BASE starts as the unit's base address. False at the end. */
+/* Reads the next RANGE from a LIST that split_unit_range_list() gave. *BASE starts as the unit's
+ * base address. Returns false at the end of the list. */
 bool split_unit_next_range(const struct split_unit *unit, struct cursor *list, uint64_t *base,
 			   struct span *range);

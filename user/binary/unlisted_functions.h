@@ -1,8 +1,8 @@
 /* Finding the folded functions that have no symbol.
  *
- *     When the gold linker folds a static function into an identical one, it leaves out its symbol.
- * The function's DWARF stays, at the address of the code that was kept, and stands in for the
- * symbol here. functions.h says what folding is. */
+ * When the gold linker folds a static function into an identical one, it leaves out its symbol. The
+ * function's DWARF stays, at the address of the code that was kept, and stands in for the symbol
+ * here. functions.h says what folding is. */
 #pragma once
 
 #include "user/binary/functions.h"

@@ -14,16 +14,18 @@
 
 struct guard_programs;
 
-/* They stay loaded until the process ends. */
+/* Loads the programs, which stay loaded until the guard's process ends. */
 struct error *guard_programs_load(bool verbose, struct guard_programs **programs);
 
-/* Each does nothing if that is how they are already. */
+/* These attach and detach the programs. Each does nothing if the programs are in that state
+ * already. */
 struct error *guard_programs_attach(struct guard_programs *programs);
 void guard_programs_detach(struct guard_programs *programs);
 
-/* The same, for the program that holds a thread before the kernel looks up its breakpoint. Any
- * one thread at a time may attach it, but only on kernels where that costs the machine little.
- * Without it, such a trap is still caught when it raises its signal. */
+/* One more program holds a thread that has hit a breakpoint, before the kernel looks that
+ * breakpoint up. The "watch" function attaches it and the "ignore" function detaches it. Any one
+ * thread at a time may attach it, but only on kernels where that costs the machine little, which
+ * the "can" function tells. Without it, such a trap is still caught when it raises its signal. */
 bool guard_programs_can_watch_lookups(const struct guard_programs *programs);
 void guard_programs_watch_lookups(struct guard_programs *programs);
 void guard_programs_ignore_lookups(struct guard_programs *programs);
@@ -44,10 +46,12 @@ static inline void doorbell_silence(const struct doorbell *doorbell)
 
 const struct doorbell *guard_programs_call_doorbell(const struct guard_programs *programs);
 
-/* Traps on a CPU that has no doorbell are not posted. */
+/* Makes the doorbell for the traps on one CPU. Traps on a CPU that has no doorbell are not
+ * posted. */
 struct error *guard_programs_add_trap_doorbell(struct guard_programs *programs, int cpu,
 					       struct doorbell *doorbell);
 
+/* These read and change the table of patched processes, whose key is the pid. */
 bool patched_get(const struct guard_programs *programs, pid_t pid, struct patched_process *patched);
 bool patched_put(struct guard_programs *programs, pid_t pid, const struct patched_process *patched);
 /* Does nothing if the process is no longer a patched process. */
@@ -55,5 +59,6 @@ void patched_replace(struct guard_programs *programs, pid_t pid,
 		     const struct patched_process *patched);
 void patched_remove(struct guard_programs *programs, pid_t pid);
 
-/* Returns how many there are. PIDS gets theirs, to be freed. */
+/* Returns how many patched processes there are. *PIDS gets an array of their pids, which the caller
+ * frees. */
 size_t patched_list(const struct guard_programs *programs, pid_t **pids);

@@ -9,5 +9,6 @@
 /* Takes over libbpf's messages, which go to standard error only if VERBOSE. */
 void loading_listen(bool verbose);
 
-/* For a failure of libbpf's that this thread has just met. WHAT names the programs. */
+/* Returns the error for a failure of libbpf's that this thread has just met. WHAT names the
+ * programs in its text. */
 struct error *loading_error(const char *what);

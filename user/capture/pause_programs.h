@@ -17,11 +17,11 @@
 
 /* The kernel's timer that will end a thread's sleep. */
 struct sleep_timer {
-	uint64_t due;	  /* by now(); it is never too early, and at most two ticks too late */
-	uint64_t setting; /* is the same at each reading during one wait */
+	uint64_t due; /* in nanoseconds by now(); never early, and at most two kernel ticks late */
+	uint64_t setting; /* identifies the wait: it is the same at each reading during one wait */
 };
 
-/* False if the thread has none. */
+/* Returns false if the thread has no such timer. */
 bool sleep_timer_read(pid_t thread, struct sleep_timer *timer);
 
 /* Reads one of a thread's seccomp filters into STEPS, which has room for BPF_MAXINSNS. Like
@@ -32,8 +32,9 @@ long seccomp_filter_read(pid_t thread, long index, struct sock_filter *steps);
 bool stop_signals_attach(struct links *links);
 
 /* Has SIGNAL sent to a thread that is under ptrace, once, at a moment when it is in no system call.
- * Returns a ticket; or 0. */
+ * Returns a ticket for stop_signal_cancel(), or 0 on failure. */
 uint32_t stop_signal_order(pid_t thread, int signal);
 
-/* False if it is too late, as the signal has been sent or is being sent. */
+/* Withdraws an order. Returns false if it is too late, as the signal has been sent or is being
+ * sent. */
 bool stop_signal_cancel(uint32_t ticket);

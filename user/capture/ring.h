@@ -31,7 +31,8 @@ uint64_t ring_end(const struct ring *ring);
 /* Whether all records before POSITION have been taken. */
 bool ring_has_passed(const struct ring *ring, uint64_t position);
 
-/* Up to ROOM finished records from before END. They stay valid until the next call. */
+/* Puts up to ROOM finished records from before the position END in RECORDS, and returns how many.
+ * They stay valid until the next call. */
 size_t ring_take(struct ring *ring, uint64_t end, struct ring_record *records, size_t room);
 
 /* Returns after a moment, or sooner if the ring is filling up or a record is urgent. If IDLE, it

@@ -2,7 +2,7 @@
  *
  * The kernel has two ways to do that, called back ends here. uprobe_multi needs one descriptor for
  * a whole file and is quick to remove, but older kernels lack it or apply it to one thread only.
- * Perf events work everywhere, at one descriptor for each site. */
+ * Perf events work everywhere, at one descriptor for each site, which is a probed instruction. */
 #pragma once
 
 #include "user/base/error.h"
@@ -38,7 +38,7 @@ struct uprobe_request {
 /* Adds to LINKS what it has placed, also when it fails. */
 struct error *uprobes_attach(const struct uprobe_request *request, struct links *links);
 
-/* A program that does nothing; or -1. */
+/* Loads a BPF program that does nothing. Returns its descriptor, or -1. */
 int uprobes_load_empty(enum backend backend);
 
 /* Whether uprobe_multi exists, and its pid filter covers all the threads of a process. */

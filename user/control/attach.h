@@ -11,10 +11,10 @@
 struct error *tracer_attach(struct tracer *tracer, const struct process *process,
 			    enum arrival arrival);
 
-/* Starts tracing a target's heap afresh, or stops and keeps its figures. After an error it is not
- * traced. The capture's options must allow for the choice. */
+/* Starts tracing a target's heap afresh, or stops tracing it and keeps its figures, as HEAP says.
+ * After an error the heap is not traced. The capture's options must allow for the choice. */
 struct error *tracer_choose_heap(struct tracer *tracer, pid_t pid, struct heap_choice heap);
 
-/* Takes the target's probes off, tells the watcher, and destroys it. Without a watcher, its figures
- * stay in the profile only if it HAS_ENDED. */
+/* Takes the target's probes off, tells the watcher (options.h), and destroys the target. Without a
+ * watcher, the target's figures stay in the profile only if it HAS_ENDED. */
 void target_detach(struct target *target, bool has_ended);

@@ -7,14 +7,16 @@
 
 #include "user/control/targets.h"
 
-/* ALLOCATOR is one of the target's mapped modules. The target's anchor has been chosen. */
+/* Installs a gate for ALLOCATOR, which is one of the target's mapped modules, and probes the gate.
+ * The target's anchor, the thread that its probes are tied to, must have been chosen. */
 struct error *gate_probes_place(struct target *target, const struct mapped_module *allocator);
 
-/* Restores the target's code, if it still runs that image, and moves the gate's links to LINKS. */
+/* Restores the target's code, unless an exec has replaced that code, and moves the gates' BPF links
+ * to LINKS. */
 void gate_probes_remove(struct target *target, struct links *links);
 
-/* For a target that is to have plain uprobes: a warning if another run has left a gate in it, which
- * would make them miscount; or NULL. */
+/* Checks a target that is to have plain uprobes. Returns a warning if another run of allocbpf has
+ * left a gate in it, which would make the uprobes miscount, or else NULL. */
 struct error *gate_probes_conflict(const struct target *target);
 
 /* Warns and returns true, the first time that another tool is found to have changed the gate. */

@@ -11,10 +11,11 @@
 /* Acts on all notices that have come so far. */
 void guard_notices_handle(struct tracer *tracer);
 
-/* For a target's thread that is being held at a breakpoint. Returns when that is out, if it was
- * ours. */
+/* Call this while a target's thread is being held at a breakpoint. If the breakpoint is a copy of
+ * one of ours, this returns once the guard has taken it out. */
 void tracer_await_guard(struct tracer *tracer);
 
-/* For a thread that is being held before a SIGSEGV. If a copy of a gate's jump has sent it to a
- * wrong address, this sets it back to the copy, which the guard has repaired, and returns true. */
+/* Call this while THREAD is being held before a SIGSEGV. Under --fast we write jumps to a gate
+ * (gate/gates.h), and a copy of such a jump leads to a wrong address. If that caused the fault,
+ * this sets the thread back to the copy, which the guard has repaired, and returns true. */
 bool tracer_retry_copied_jump(struct tracer *tracer, pid_t thread);

@@ -9,10 +9,12 @@
 #include "user/probes/sites.h"
 #include "user/process/maps.h"
 
-/* Why the sites cannot be probed; or NULL, also if the process's memory cannot be read. */
+/* Returns an error that says why SITES, the instructions to be probed in the module MAPPED, cannot
+ * be probed in this process. Returns NULL if they can, or if the process's memory cannot be
+ * read. */
 struct error *hooks_obstacle(const struct process *process, const struct mapped_module *mapped,
 			     const struct sites *sites);
 
-/* Some process on the machine that has rewritten one of the module's sites, or has it writable; or
- * 0. */
+/* Returns the pid of some process on the machine that has rewritten the code at one of the SITES of
+ * MODULE, or has that code writable. Returns 0 if there is none. */
 pid_t hooks_find_rewriter(const struct module *module, const struct sites *sites);

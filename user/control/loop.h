@@ -27,14 +27,15 @@ struct loop {
 	/* FROM_TERMINAL says that the whole process group got the signal. While this is NULL,
 	 * signals are read and dropped. */
 	void (*on_signal)(struct loop *loop, int number, bool from_terminal);
-	/* Runs when the tracer has taken on new processes for its watcher. May be NULL. */
+	/* Runs when the tracer has attached to new processes that its watcher (options.h) has yet
+	 * to see. May be NULL. */
 	loop_handler *on_new_targets;
 	/* Runs first in each round, so it sees what any other handler did. May be NULL. */
 	loop_handler *before_round;
 
 	struct loop_timer {
 		loop_handler *run;
-		uint64_t due, interval;
+		uint64_t due, interval; /* in nanoseconds; `due` is by now() */
 	} timers[MAX_LOOP_TIMERS];
 	struct loop_watch {
 		loop_handler *run;
@@ -49,12 +50,13 @@ struct loop {
  * Threads inherit the mask, so this must come before any starts. MASK_BEFORE may be NULL. */
 struct error *loop_catch_signals(const int *numbers, sigset_t *mask_before, int *signals);
 
-/* A handler has one timer, which these two set. This runs it once, at the time DUE, which may be
- * NEVER. */
+/* Runs HANDLER once, at the time DUE, which is in nanoseconds by now() or is NEVER. A handler has
+ * only one timer, so this and loop_repeat() replace each other's setting. */
 void loop_schedule(struct loop *loop, loop_handler *handler, uint64_t due);
 
-/* Runs HANDLER at each INTERVAL from now, or never if that is 0. Runs that were missed become one.
- * Setting the same interval again changes nothing, so frequent reloads cannot starve a timer. */
+/* Runs HANDLER every INTERVAL nanoseconds from now, or never if INTERVAL is 0. If several runs were
+ * missed, only one is made up. Setting the same interval again changes nothing, so frequent reloads
+ * cannot starve a timer. */
 void loop_repeat(struct loop *loop, loop_handler *handler, uint64_t interval);
 
 /* Runs HANDLER while FD has any of poll's EVENTS, an error or a hang-up. */
@@ -62,5 +64,5 @@ void loop_watch(struct loop *loop, loop_handler *handler, int fd, short events);
 
 void loop_run(struct loop *loop);
 
-/* It can itself be the handler of a timer or a descriptor. */
+/* Makes loop_run() return. This function can itself be the handler of a timer or a descriptor. */
 void loop_stop(struct loop *loop);

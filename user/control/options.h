@@ -10,27 +10,29 @@
 /* What a watcher is told of a target. Its pointers hold only during the call. */
 struct target_status {
 	const struct process *process;
-	uint64_t time;
-	unsigned image; /* the count of its execs */
+	uint64_t time;	/* in nanoseconds, by now() */
+	unsigned image; /* how many times the process has called exec */
 	const char *name;
-	struct process_size size; /* at the last tick */
+	struct process_size size; /* as read at the last tick (monitor.h) */
 	struct heap_choice heap;
-	/* What its heap probes have cost since the watcher was last told, as the time that it would
-	 * have to run for that to come to max_overhead. It is for the watcher to act on this. */
+	/* What the target's heap probes have cost since the watcher was last told. It is given as
+	 * the nanoseconds that the target would have to run for that cost to be only max_overhead
+	 * of its time. It is for the watcher to act on this. */
 	uint64_t overhead_debt;
-	void **note; /* the watcher's own, which starts as NULL */
+	void **note; /* a pointer that the watcher may keep for this target; starts as NULL */
 };
 
-/* For a caller that decides whose heaps to trace. It is called on the control thread. */
+/* The callbacks of a caller that decides whose heaps to trace. They run on the control thread. */
 struct watcher {
-	/* For each target, at each tick. Returns whether it is to be shown at each quick tick too.
-	 */
+	/* Called for each target at each full tick (monitor.h). Returns whether the watcher wants
+	 * to be called for this target at each quick tick too. */
 	bool (*on_tick)(void *context, const struct target_status *status);
-	/* Once for each target, when it is detached; if it has not ended, with END_NOT_YET. Its
-	 * last image is kept for snapshots only if this returns true, and then until
-	 * MESSAGE_FORGET. */
+	/* Called once for each target, when it is detached. ENDING is END_NOT_YET if the process
+	 * still runs. The figures of its last image (the program since its last exec) are kept for
+	 * snapshots only if this returns true, and then until MESSAGE_FORGET. */
 	bool (*on_detach)(void *context, const struct target_status *status, struct ending ending);
-	/* For a process that matches, and that the OOM killer has killed before it was a target. */
+	/* Called for a process that matches, and that the OOM killer has killed before it was a
+	 * target. */
 	void (*on_oom_victim)(void *context, const struct victim *victim, uint64_t time);
 	void *context;
 };
@@ -38,17 +40,23 @@ struct watcher {
 struct tracer_options {
 	const struct process_match *match; /* of the processes to find; or NULL */
 	struct watcher watcher;		   /* may be empty */
-	struct capture_options capture;	   /* less the sizes, which come from max_memory */
+	/* Its `sizes` are ignored, and worked out from max_memory. */
+	struct capture_options capture;
+	/* --max-memory, in bytes */
 	uint64_t max_memory;
-	struct heap_choice heap;   /* of each new target */
-	double max_overhead;	   /* as a share; 0 for no limit */
-	const char *unit_function; /* or NULL */
+	struct heap_choice heap; /* of each new target */
+	/* The most CPU time that probes may cost a target, as a fraction of the target's own: 0.05
+	 * is 5%. 0 means no limit. */
+	double max_overhead;
+	const char *unit_function; /* the function of --per, whose calls are counted; or NULL */
+	/* In nanoseconds. Younger heap blocks are not reported as live. */
 	uint64_t min_age;
-	bool list_blocks;
+	bool list_blocks; /* snapshots list single blocks as well as the sums for stacks */
 	struct allocator_choice allocators;
 	struct debug_sources debug_sources;
 	struct heap_observer observer;
-	/* Told of what does not end the run but should be known. Takes over the error. */
+	/* Called with each problem that the user should know of but that does not end the run. It
+	 * takes over the error. */
 	void (*warn)(struct error *warning);
 };
 

@@ -3,8 +3,9 @@
  * A hit on a uprobe visits every link on its instruction, so a link for each of a thousand
  * processes would cost forty times as much as one link for them all.
  *
- * Each container shows a file of its image as a file of its own, but the kernel probes what lies
- * under them all. So the copies of a file are kept together, and none is probed twice. */
+ * Containers that share a container image each show its files as their own, but the kernel probes
+ * the one file that lies under them all. So the copies of a file are kept together, and none is
+ * probed twice. */
 #pragma once
 
 #include "user/binary/module.h"
@@ -14,23 +15,24 @@
 struct shared_file {
 	struct module *module; /* the first of the copies */
 	struct links links;
-	bool is_used; /* for whoever looks for those that no target has any more */
+	bool is_used; /* a mark, used while looking for the files that no target maps any more */
 };
 
 /* Starts as zeros, with an anchor if probes are to be shared. */
 struct shared_probes {
-	struct anchor anchor; /* without a thread, each process gets probes of its own */
+	struct anchor anchor; /* if its `thread` is 0, each process gets probes of its own */
 	struct shared_file *files;
 	size_t count;
 };
 
-/* NULL if no copy of MODULE has been asked for. */
+/* Returns the shared probes on MODULE's file, or NULL if none have been asked for on any copy of
+ * it. */
 struct shared_file *shared_probes_find(const struct shared_probes *probes,
 				       const struct module *module);
 
-/* Does nothing for a file that is probed already. Nor does it if some process on the machine
- * rewrites the code at the sites, where a breakpoint would harm it: then it sets REWRITER to that
- * process. */
+/* Puts uprobes for all processes on SITES, the instructions to be probed in MODULE. Does nothing if
+ * the file is probed already. If some process on the machine rewrites the code at the sites, a
+ * breakpoint would harm it, so this places nothing and sets *REWRITER to that process's pid. */
 struct error *shared_probes_place(struct shared_probes *probes, struct capture *capture,
 				  struct module *module, const struct sites *sites,
 				  pid_t *rewriter);

@@ -10,7 +10,8 @@
 
 struct unit_function {
 	const char *name; /* NULL without --per */
-	/* Without debuginfod, as a fetch could hold up a command for minutes. */
+	/* Where to look for debug files. This leaves out debuginfod, as a fetch could hold up a
+	 * command for minutes. */
 	struct debug_sources sources;
 	struct searched_module {
 		uint32_t index; /* the module's */
@@ -19,13 +20,15 @@ struct unit_function {
 	size_t searched_count;
 };
 
-/* Where MODULE has the function, which is mostly nowhere. The result holds until the next call. */
+/* Returns the instructions of MODULE to probe so as to count the function's calls. For most modules
+ * the list is empty. The result holds until the next call. */
 const struct sites *unit_function_sites(struct unit_function *function,
 					const struct module *module);
 
-/* The warning for a process in which it has not been found. */
+/* Returns the warning for a process in which the function has not been found. */
 struct error *unit_function_absence(const struct unit_function *function,
 				    const struct module *program, pid_t pid);
 
-/* Forgets the modules whose index is not NEEDED; or, if that is NULL, all. */
+/* Forgets each module whose flag in NEEDED, an array by module index, is false. If NEEDED is NULL,
+ * it forgets all modules. */
 void unit_function_keep(struct unit_function *function, const bool *needed);

@@ -20,7 +20,7 @@ struct new_process {
 struct victim {
 	int pid;
 	char name[THREAD_NAME_SIZE];
-	uint64_t age;
+	uint64_t age; /* of the process, in nanoseconds */
 	uint64_t anonymous_bytes, swapped_bytes;
 	char *cgroup; /* in the unified hierarchy; empty for the root */
 };
@@ -35,7 +35,7 @@ struct announcements {
 
 void announcements_deinit(struct announcements *announcements);
 
-/* HEAD begins a record of a new process or of a victim. */
+/* Adds the record that begins at HEAD, which must be that of a new process or of a victim. */
 void announcements_add(struct announcements *announcements, const struct record_head *head);
 
 /* NULL if PID is not among the victims. */

@@ -8,5 +8,6 @@
 
 #include "user/ingest/recorder.h"
 
-/* RECORDS are in the order in which they happened. Those of a slot that is free are ignored. */
+/* RECORDS must be in the order in which they happened. A record is ignored if its slot in BPF's
+ * table of processes is free. */
 void events_apply(struct recorder *recorder, const struct ring_record *records, size_t count);

@@ -4,7 +4,8 @@
  * message is handled after every event that had been recorded when it was sent, and the sender
  * waits for the reply. So a message may point to the sender's memory, and the ingest thread keeps
  * no such pointer unless the comment on the message says so. No reply points into the profile. The
- * only objects that both sides keep are modules, which any thread may read. */
+ * only objects that both sides keep are modules, which any thread may read. An image is one program
+ * in a process, from one exec to the next. Times are in nanoseconds, by now(). */
 #pragma once
 
 #include "user/capture/prices.h"
@@ -15,9 +16,9 @@
 
 /* How a process's heap is traced. */
 struct heap_choice {
-	bool wanted;
-	bool gated;	       /* through a gate, as under --fast, and not by uprobes alone */
-	uint64_t sample_bytes; /* 0 for every block */
+	bool wanted; /* false if the heap is not traced at all */
+	bool gated;  /* through the code that --fast puts into it, and not by uprobes alone */
+	uint64_t sample_bytes; /* the mean bytes allocated between samples; 0 for every block */
 };
 
 /* What a process was doing when it became a target. */
@@ -27,7 +28,8 @@ enum arrival {
 	ARRIVAL_FORK, /* it is held, and has just been forked */
 };
 
-/* What the events have shown of a process so far. It is the reply to every message about one. */
+/* What the events have shown of a process so far. This is the reply to every message about a single
+ * process. */
 struct recorded_state {
 	uint32_t slot;	/* its index in BPF's table of processes, by which messages name it */
 	unsigned image; /* the count of its execs */
@@ -37,12 +39,13 @@ struct recorded_state {
 	bool anchor_gone; /* the thread that its probes are tied to has exited */
 };
 
-/* The files of code that a process has mapped. It is left as it was for one that has ended. */
+/* The files of code that a process has mapped. MESSAGE_LIST_CODE leaves this struct unchanged if
+ * the process has ended. */
 struct loaded_code {
 	struct mapped_module *modules; /* to be freed */
 	size_t count;
 	unsigned image;
-	size_t changes;	  /* moves on whenever a module may have come or gone */
+	size_t changes;	  /* a count that goes up whenever a module may have come or gone */
 	bool anchor_gone; /* since the last such list */
 	/* False just after an exec, when a missing file may only not have been mapped again yet. */
 	bool is_complete;
@@ -57,8 +60,8 @@ struct size_sample {
 
 /* What has happened that the control thread may have to act on. */
 struct changes {
-	/* Those that have loaded or unloaded code, run another program, lost their anchor or ended.
-	 * To be freed. */
+	/* The processes that have loaded or unloaded code, run another program, lost the thread
+	 * that their probes are tied to, or ended. The receiver frees the array. */
 	struct recorded_state *processes;
 	size_t count;
 	struct announcements announcements; /* less the victims that are being recorded */
@@ -78,8 +81,10 @@ enum message_type {
 	MESSAGE_LOST_EVENTS,  /* at least `count` heap events never reached the ring */
 	MESSAGE_START_HEAP,   /* its heap view starts afresh, traced as `heap` says */
 	MESSAGE_FREEZE_HEAP,  /* its probes are coming off, and its heap view stays as it is */
-	MESSAGE_SETTLE_END,   /* finds out how it ended, which by `has_ended` it is known to have */
-	MESSAGE_REMOVE,	      /* frees the slot, and the last image too unless `keeps_image` */
+	/* If `has_ended` is set and no record of the exit has come, notes that the process ended
+	 * for an unknown reason. */
+	MESSAGE_SETTLE_END,
+	MESSAGE_REMOVE, /* frees the slot, and the last image too unless `keeps_image` */
 
 	/* These are about the run as a whole. */
 	MESSAGE_BEGIN,	      /* starts the reports' clock, and takes over `begin.descendants` */
@@ -113,13 +118,15 @@ struct message {
 		} add;
 		struct {
 			struct module *allocator; /* NULL if the attempt has probed none */
-			uint64_t since;		  /* 0 if the process was held meanwhile */
-			enum backend backend;	  /* of all of the process's probes */
+			/* When the probes were placed; 0 if the process was held meanwhile, so that
+			 * no call was missed. */
+			uint64_t since;
+			enum backend backend; /* of all of the process's probes */
 		} probed;
 		struct {
 			struct prices prices;
-			/* Those of the processes that were named, if their children are not traced.
-			 */
+			/* The descendants of the processes that the user named, if their children
+			 * are not traced. */
 			struct descendants descendants;
 			bool omits_children;
 		} begin;

@@ -13,7 +13,7 @@ struct heap_event {
 	uint64_t address, size;
 };
 
-/* Is shown every heap event. It is called on the ingest thread, so it must not block. */
+/* A callback that is shown every heap event. It runs on the ingest thread, so it must not block. */
 struct heap_observer {
 	void (*see)(void *context, const struct heap_event *event); /* may be NULL */
 	void *context;
@@ -21,14 +21,15 @@ struct heap_observer {
 
 struct ingest_options {
 	struct capture *capture;
-	const struct capture_options *capture_options; /* that it was created with */
+	const struct capture_options *capture_options; /* those that `capture` was created with */
 	struct memory_plan plan;
 	struct symbolizer *symbolizer;
 	const struct allocator_choice *allocators;
 	struct heap_observer observer;
 	const char *unit_function; /* of --per; or NULL */
+	/* In nanoseconds. Younger heap blocks are not reported as live. */
 	uint64_t min_age;
-	bool list_blocks;
-	bool expects_heap;   /* so a report says why a process has no heap view */
-	bool keeps_replaced; /* the images that an exec has replaced stay in the profile */
+	bool list_blocks;    /* snapshots list single blocks as well as the sums for stacks */
+	bool expects_heap;   /* if set, a report says why a process has no heap view */
+	bool keeps_replaced; /* a program's figures stay in the profile after an exec replaces it */
 };

@@ -9,6 +9,7 @@
 #include "user/ingest/memory_sources.h"
 #include "user/profile/selection.h"
 
-/* For a selection whose frames have been named. */
+/* Marks such rows among those in SELECTION, which are the rows of a snapshot that will be shown.
+ * Their frames must have been named. */
 void pool_rows_mark(struct selection *selection, const struct modules *modules,
 		    struct fingerprints *fingerprints);

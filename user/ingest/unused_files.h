@@ -7,6 +7,7 @@
 
 #include "user/ingest/recorder.h"
 
-/* NEEDED has a flag for each module's index, and comes with those set that other threads still use.
- * This sets those that the ingest thread uses, and destroys all other modules. */
+/* NEEDED has a flag for each module's index. The caller sets the flags of the modules that other
+ * threads still use. This sets the flags of those that the ingest thread uses, and destroys all
+ * other modules. */
 void unused_files_close(struct recorder *recorder, bool *needed);

@@ -1,7 +1,7 @@
 /* Placing probes on a function that the user names, as with --per.
  *
  * The name may fit several functions, such as overloads, instances of a template or a compiler's
- * specialised clones. Each gets a site. */
+ * specialised clones. Each gets a site, which is an instruction to put a uprobe on (sites.h). */
 #pragma once
 
 #include "user/binary/debug_files.h"

@@ -21,6 +21,6 @@ struct critical_sections {
 /* Free `all` afterwards. */
 struct critical_sections critical_sections_read(Elf *elf);
 
-/* The one that holds ADDRESS; or NULL. */
+/* Returns the critical section that holds ADDRESS, or NULL. */
 const struct critical_section *critical_section_at(const struct critical_sections *sections,
 						   uint64_t address);

@@ -20,15 +20,18 @@ struct probe_site {
 struct sites {
 	struct probe_site *all;
 	size_t count;
-	bool keeps_off_calls; /* which the kernel runs without regard to a shadow stack */
+	/* If set, no site goes on a call instruction, which the kernel would run without regard to
+	 * a shadow stack. */
+	bool keeps_off_calls;
 };
 
-/* RULE is that of the frame at the site. Does nothing if the instruction has a site of that kind
- * and condition already, as when two functions end in the same code. */
+/* Adds a site on the instruction AT. SHAPE says what BPF is to read there, and RULE is the
+ * unwinding rule of the frame there. Does nothing if the instruction has a site of that kind and
+ * condition already, as when two functions end in the same code. */
 void sites_add(struct sites *sites, const struct code_reader *code, const struct instruction *at,
 	       union rule rule, union site_shape shape);
 
-/* Whether a site's shape has room for RULE. */
+/* Whether the unwinding rule RULE fits in the bits that a union site_shape has for it. */
 bool site_can_hold(union rule rule);
 
 /* The instructions at which gdb or lldb may put the breakpoint for a function. */

@@ -8,7 +8,7 @@
 
 struct descendant {
 	pid_t pid;
-	pid_t ancestor; /* the nearest of those that were asked about */
+	pid_t ancestor; /* its nearest ancestor among the processes that were asked about */
 	char name[16];
 	bool is_fork; /* it runs its ancestor's program */
 	struct process_size size;
@@ -19,7 +19,8 @@ struct descendants {
 	size_t count;
 };
 
-/* None of the ANCESTORS is among them, nor is allocbpf or anything that it started. */
+/* Lists the descendants of the ANCESTORS. The list leaves out the ANCESTORS themselves, allocbpf,
+ * and anything that allocbpf started. */
 struct descendants descendants_read(const pid_t *ancestors, size_t ancestor_count);
 
 /* NULL if PID is not among them. */

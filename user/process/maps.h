@@ -46,7 +46,7 @@ void maps_close(struct maps_reader *reader);
 /* NULL after the last. The mapping and its path hold until the next call. */
 const struct mapping *maps_next(struct maps_reader *reader);
 
-/* A loop over them, which may be left in any way. */
+/* A loop over the mappings of a process. Its body may use break or return. */
 #define for_each_mapping(each, process)                                         \
 	for (SCOPED_MAPS struct maps_reader each##_reader = maps_open(process); \
 	     !each##_reader.is_done; each##_reader.is_done = true)              \

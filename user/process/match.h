@@ -22,10 +22,10 @@ static inline bool match_is_given(const struct process_match *match)
 	return match->all || match->name_count || match->cgroup_count;
 }
 
-/* The kernel keeps 15 bytes of a name, so only those count. */
+/* Adds a process name to the match. The kernel keeps 15 bytes of a name, so only those count. */
 void match_add_name(struct process_match *match, const char *name);
 
-/* With or without /sys/fs/cgroup before it. It need not exist yet. */
+/* Adds a cgroup to the match. PATH may begin with /sys/fs/cgroup or not, and need not exist yet. */
 void match_add_cgroup(struct process_match *match, const char *path);
 
 void match_deinit(struct process_match *match);
@@ -34,6 +34,8 @@ void match_deinit(struct process_match *match);
 bool match_lists_name(const struct process_match *match, const char *name);
 bool match_lists_cgroup(const struct process_match *match, const char *path);
 
+/* Whether the process PID meets the match's condition on names, or on cgroups. Each is true if the
+ * match has no such condition. */
 bool match_has_name(const struct process_match *match, pid_t pid);
 bool match_has_cgroup(const struct process_match *match, pid_t pid);
 
@@ -46,6 +48,6 @@ static inline bool match_has(const struct process_match *match, pid_t pid)
  * freed. */
 char *service_of_cgroup(const char *path);
 
-/* The same for a process, in at most SIZE bytes. Leaves SERVICE as it is if the process has gone.
- */
+/* Writes service_of_cgroup() of the process's cgroup to SERVICE, in at most SIZE bytes. Leaves
+ * SERVICE as it is if the process has gone. */
 void process_read_service(const struct process *process, char *service, size_t size);

@@ -20,8 +20,9 @@ struct process_size {
 	uint64_t virtual_bytes, rss_bytes;
 	uint64_t anonymous_bytes, shared_bytes; /* parts of RSS; the rest of it is files */
 	uint64_t swap_bytes;			/* anonymous memory that is swapped out */
-	bool is_killed;	   /* so the kernel may be taking its memory away already */
-	uint64_t cpu_time; /* by which process_read_size() tells that the process has run */
+	bool is_killed; /* so the kernel may be taking its memory away already */
+	/* In nanoseconds; process_read_size() tells by it that the process ran. */
+	uint64_t cpu_time;
 };
 
 struct process_status {
@@ -36,7 +37,8 @@ struct process_status {
 	bool has_shadow_stack;
 };
 
-/* ID may be that of any of its threads. Refuses what cannot be traced. */
+/* Opens the process that has a thread with this ID. Returns an error for a process that cannot be
+ * traced. */
 struct error *process_open(struct process *process, pid_t id);
 /* The same, for a caller that does not care why it fails. */
 bool process_try_open(struct process *process, pid_t id);
@@ -44,16 +46,19 @@ void process_close(struct process *process);
 
 struct process process_self(void);
 
-/* Another hold on the same process. */
+/* Returns the same process with descriptors of its own, which need their own process_close(). */
 struct process process_duplicate(const struct process *process);
 
-/* A thread that has not begun to exit: the main one if it can be. 0 if there is none. */
+/* Returns the id of a thread that has not begun to exit, the main thread if possible. Returns 0 if
+ * there is none. */
 pid_t process_live_thread(const struct process *process);
 
-/* The status of that thread, which tells whether the process is stopped or under ptrace. */
+/* Returns the status of a live thread, which tells whether the process is stopped or under
+ * ptrace. */
 struct thread_status process_thread_status(const struct process *process);
 
-/* The /proc directory of that thread, where the memory's files are; or -1. */
+/* Opens the /proc directory of a live thread, which has the files that describe the process's
+ * memory. Returns -1 on failure. */
 int process_open_directory(const struct process *process);
 
 /* The /proc directory of the thread that has this id now; or -1. */
@@ -63,12 +68,17 @@ int thread_open_directory(pid_t id);
 FILE *process_open_file(const struct process *process, const char *name);
 
 bool process_read_status(const struct process *process, struct process_status *status);
-/* Brings SIZE up to date. For a process that is idle, this is far cheaper than the status. */
+/* Brings SIZE up to date. For an idle process, this is far cheaper than process_read_status(). Set
+ * SWAP_IN_USE if the machine is using swap, as a process can then grow while its RSS stands
+ * still. */
 bool process_read_size(const struct process *process, bool swap_in_use, struct process_size *size);
-/* It may be too great by this much. */
+/* Process_age() returns the nanoseconds since the process started, and may be too great by this
+ * much.. */
 #define PROCESS_AGE_ERROR (10 * MILLISECOND)
 uint64_t process_age(const struct process *process);
 bool process_has_ended(const struct process *process);
+/* Returns the nanoseconds of CPU time that all of the process's threads have used, or 0 if it has
+ * gone. */
 uint64_t process_cpu_time(const struct process *process);
 
 /* The process's root directory; -1 if it is ours, or gone. */

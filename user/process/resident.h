@@ -11,15 +11,17 @@
 
 typedef void run_visitor(void *context, uint64_t start, uint64_t end, enum page_state state);
 
-/* Visits the runs of such pages in address order. False if the process has gone. Before Linux 6.7
- * a vast address space cannot be taken in steps, and then it is also false unless it MAY_STALL. */
+/* Visits each run of consecutive resident or swapped pages, in address order. Returns false if the
+ * process has gone. Before Linux 6.7 a vast address space cannot be taken in steps, and then this
+ * also returns false, unless MAY_STALL allows it to hold the process up. */
 bool resident_runs(const struct process *process, bool may_stall, run_visitor *visit,
 		   void *context);
 
+/* Whether the kernel has the PAGEMAP_SCAN ioctl, which came with Linux 6.7. */
 bool resident_can_scan(void);
 
-/* The two ways for those kernels, which lack PAGEMAP_SCAN. The first goes in steps, and takes time
- * for all that is mapped. The second skips what smaps shows to be unused, but for smaps the kernel
- * walks each mapping in one go. */
+/* These are the two ways in which resident_runs() works on kernels that lack PAGEMAP_SCAN. The
+ * first goes in steps, and takes time for all that is mapped. The second skips what smaps shows to
+ * be unused, but for smaps the kernel walks each mapping in one go. */
 bool resident_runs_by_reading(const struct process *process, run_visitor *visit, void *context);
 bool resident_runs_by_smaps(const struct process *process, run_visitor *visit, void *context);

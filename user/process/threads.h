@@ -18,14 +18,16 @@ struct threads {
 
 #define SCOPED_THREADS SCOPED /* `all` comes first */
 
-/* Takes the /proc directory of a process. Empty if that has gone. */
+/* Lists the threads of the process whose /proc directory is given. The list is empty if the process
+ * has gone. */
 struct threads threads_list(int process_directory);
 
 struct thread_status {
 	bool is_gone;
 	char state; /* T if job control has stopped it, and D in a sleep that nothing interrupts */
 	bool has_seccomp, has_shadow_stack;
-	pid_t tracer; /* that has it under ptrace; or 0 */
+	pid_t tracer; /* the thread that has this one under ptrace; or 0 */
+	/* Each is a set of SIGNAL_BIT()s. */
 	uint64_t pending_signals, blocked_signals, ignored_signals, caught_signals;
 };
 
@@ -39,5 +41,5 @@ bool thread_is_io_worker(pid_t thread);
 /* Whether the signal would have no effect on the thread's process. */
 bool thread_ignores_signal(pid_t thread, int signal);
 
-/* One of its files in /proc; or NULL. */
+/* Opens the file NAME in the thread's /proc directory. Returns NULL on failure. */
 FILE *thread_open_file(pid_t thread, const char *name);

@@ -3,5 +3,6 @@
 
 #include "user/runtimes/runtime.h"
 
-/* Those with a step come first, at their enum runtime_id. The list ends with NULL. */
+/* The runtimes that have their own step of a stack walk (runtime.h) come first, indexed by enum
+ * runtime_id. The list ends with NULL. */
 extern const struct runtime *const runtime_table[];

@@ -12,7 +12,7 @@ struct target_memory;
 struct target_memory *target_memory_create(struct memory *source);
 void target_memory_destroy(struct target_memory *memory);
 
-/* What is read from here on is no older than now. */
+/* Empties the cache, so that what is read from here on is no older than this call. */
 void target_memory_refresh(struct target_memory *memory);
 
 /* Returns how many bytes could be read, up to ROOM. */
@@ -24,7 +24,8 @@ static inline bool target_read(struct target_memory *memory, uint64_t address, v
 	return target_read_some(memory, address, into, size) == size;
 }
 
-/* Cut to ROOM, and always ended. False if none of it could be read. */
+/* Reads a string into TEXT, cut to fit ROOM bytes and always ended by a NUL. Returns false if none
+ * of it could be read. */
 bool target_read_text(struct target_memory *memory, uint64_t address, char *text, size_t room);
 
 /* An unsigned number of SIZE bytes, at most 8. 0 if it cannot be read. */

@@ -15,16 +15,18 @@
  * bytes, which is how the receiver knows which were left out. It never waits. */
 bool send_with_fds(int socket, void *bytes, size_t size, const int *fds, size_t count);
 
-/* Receives the same, and puts this process's own descriptors in FDS. */
+/* Receives what send_with_fds() sent, and puts this process's own descriptors in FDS. */
 bool receive_with_fds(int socket, void *bytes, size_t size, int *fds, size_t count);
 
-/* A lookup's `answer`, `open_split` and `lack_split`, whose context is the stream. A worker can
- * open no file of a target's by itself, so it asks the reader. */
+/* In a worker, these are the `answer`, `open_split` and `lack_split` callbacks of a struct lookup,
+ * with the stream as their context. A worker can open no file of a target's by itself, so it asks
+ * the reader. */
 void answers_write(void *stream, size_t index, const struct source *sources, size_t count);
 int answers_request_split(void *stream, const char *path, uint32_t attempt);
 void answers_write_lack_of_split(void *stream);
 
 void answers_write_end(FILE *stream);
 
-/* Passes each answer and request to the lookup. False unless the end was reached. */
+/* Reads what a worker writes, and passes each answer and request to LOOKUP's callbacks. Returns
+ * false unless the worker's end mark was reached. */
 bool answers_read(FILE *stream, const struct lookup *lookup);

@@ -8,11 +8,13 @@
 #include "user/profile/snapshot.h"
 #include "user/symbols/helper.h"
 
-/* Runs LOOKUP, whose descriptors are ignored, on each such file that the module's process has. */
+/* Runs LOOKUP, whose descriptors are ignored, on each file that names the generated code of
+ * MODULE's process. HELPER_MEMORY is the symbol helper's limit, in bytes. */
 void generated_lookup(struct helper *helper, size_t helper_memory, const struct module *module,
 		      struct lookup lookup);
 
-/* Sums the rows that differ only in which copies of the same functions they pass through. Its
- * snapshot must not have been gathered or judged yet. */
+/* Sums the rows of IMAGE, the figures of one program in a snapshot, that differ only in which
+ * copies of the same functions their stacks pass through. Call this before the snapshot's rows are
+ * gathered or given verdicts. */
 void generated_merge_rows(struct helper *helper, size_t helper_memory,
 			  const struct modules *modules, struct image_snapshot *image);

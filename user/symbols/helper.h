@@ -19,7 +19,7 @@ struct helper;
 struct error *helper_start(struct helper **helper);
 void helper_stop(struct helper *helper);
 
-/* Runs a lookup in a worker. False if it did not finish, though some answers may have come.
- * A job that is run again repeats its answers. */
+/* Runs a lookup in a worker that may use MEMORY_LIMIT bytes. Returns false if the job did not
+ * finish, though some answers may have come. A job that is run again repeats its answers. */
 bool helper_run(struct helper *helper, enum job job, size_t memory_limit,
 		const struct lookup *lookup);

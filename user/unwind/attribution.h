@@ -1,4 +1,4 @@
-/* Whom a stack works for, as far as its frames tell.
+/* Working out from a stack's frames who asked for the memory, and who owns the thread.
  *
  * The requester of a block or a mapping is the program, an allocator, the dynamic linker or the
  * thread library. The owner of the thread is the application or a language runtime. */

@@ -2,9 +2,9 @@
  * lacks it or because its code was generated.
  *
  * The guess comes from reading the machine code around the address. A wrong rule skips or invents
- * frames, and the walk may still get to a root, so a guess is tested against the copy of the stack
- * on which its address is first met. How a frame is laid out does not change from one call to the
- * next, so the outcome holds for later stacks too. */
+ * frames, and the walk may still get to the first function of the thread, so a guess is tested
+ * against the copy of the stack on which its address is first met. How a frame is laid out does not
+ * change from one call to the next, so the outcome holds for later stacks too. */
 #pragma once
 
 #include "user/unwind/code_sources.h"
@@ -34,12 +34,14 @@ struct guess {
 	} confidence;
 };
 
-/* Always gives a rule, however little speaks for it. */
+/* Always gives a rule, however weak the evidence for it is. */
 struct guess guess_rule(const struct unknown_frame *frame);
 
-/* Whether the code at the frame's pc, as it is now, speaks against leaving it by RULE. */
+/* Whether the code at the frame's pc, as it is now, suggests that RULE is the wrong way to find the
+ * frame's caller. */
 bool code_contradicts(const struct unknown_frame *frame, union rule rule);
 
 /* Go's runtime switches stacks in functions that keep no frame pointer, and so hide their callers.
- * Returns a pc in the one between the frame and NEXT_PC; 0 if it cannot be told. */
+ * Returns a pc in the hidden caller that lies between FRAME and the frame at NEXT_PC, or 0 if that
+ * cannot be told. */
 uint64_t find_hidden_caller(const struct unknown_frame *frame, uint64_t next_pc);

@@ -9,7 +9,8 @@
 
 #include "user/remote/code_map.h"
 
-/* How far from a call or a system call an allocator's entry may be. */
+/* The most frames that may lie between an allocator's entry and a call or system call that it
+ * makes. */
 #define MAX_ALLOCATOR_DEPTH 24
 
 enum nesting {

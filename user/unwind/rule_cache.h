@@ -2,8 +2,8 @@
  *
  * A rule says how to get from the native frame at one address to its caller (bpf/abi/rules.h). It
  * is learnt when a walk first needs it, from the file's call frame information or else by a guess
- * (guesses.h). Rules are keyed by the process's generation, so none outlives the code that it is
- * for.
+ * (guesses.h). Rules are keyed by the process's generation, a number that changes whenever an
+ * address may come to hold other code, so no rule outlives its code.
  *
  * BPF follows a guess that could not be confirmed like any other rule. This remembers which those
  * are, so that the stacks through them can be marked as cut. */
@@ -13,7 +13,7 @@
 #include "user/base/hash_table.h"
 #include "user/unwind/guesses.h"
 
-/* Starts as its first member, and zeros. */
+/* Set the first member, and leave the rest zero. */
 struct rule_cache {
 	struct cache rules;
 	struct code_sources sources;
@@ -24,14 +24,16 @@ struct rule_cache {
 
 void rule_cache_deinit(struct rule_cache *cache);
 
-/* RULE_NONE unless BPF has it. */
+/* Returns the rule for PC if it is in BPF's cache, and else RULE_NONE. */
 union rule rule_cache_get(const struct rule_cache *cache, uint64_t generation, uint64_t pc);
 
-/* RULE_NONE if it cannot be told yet whether there is code at the frame's pc. A rule that could not
- * be tested is kept only if KEEPS_UNTESTED. */
+/* Returns the rule for FRAME, working it out and caching it if need be. The rule is RULE_NONE if it
+ * cannot be told yet whether there is code at the frame's pc. A guess that could not be tested is
+ * cached only if KEEPS_UNTESTED. */
 struct guess rule_cache_find(struct rule_cache *cache, uint64_t generation,
 			     const struct unknown_frame *frame, bool keeps_untested);
 
-/* Whether the rule that a walk has left the frame by may have misled it. */
+/* Whether the rule by which a walk went from FRAME to its caller was an unconfirmed guess, which
+ * may have misled the walk. */
 bool rule_cache_is_unconfirmed(struct rule_cache *cache, uint64_t generation,
 			       const struct unknown_frame *frame, bool is_generated);

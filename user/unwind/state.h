@@ -2,7 +2,8 @@
  *
  * unwinder.c runs the stages in this order: walk.h finishes the walk if BPF could not, the words of
  * the walk become frames, trace_end.h decides where the trace ends, and attribution.h says whom it
- * works for. No stage calls another. */
+ * works for. No stage calls another. A trace is the frames of one stack, in a form that outlives
+ * the process. */
 #pragma once
 
 #include "user/runtimes/sites.h"
@@ -25,18 +26,21 @@ struct unwinder {
 
 	/* The rest is about the record at hand. */
 	const struct record_with_stack *record;
-	struct runtimes *runtimes; /* of its image, with the code map */
+	struct runtimes *runtimes; /* those of the record's process, with the map of its code */
 	struct trace *trace;
 	bool by_frame_pointers;
 	bool is_cacheable;	  /* the same words will always give the same trace */
 	struct walk_registers at; /* where the walk has got to */
-	__u64 cursor;		  /* and where in an interpreter's frames */
-	uint64_t untested_pc; /* the first that it left by a rule that could not be tested; or 0 */
-	size_t first_late_word; /* of a runtime's frames that BPF did not read; or SIZE_MAX */
+	__u64 cursor;		  /* where the walk has got to among an interpreter's frames */
+	uint64_t untested_pc;	  /* the first pc whose rule could not be tested; or 0 */
+	/* The index in `words` of the first runtime's frame that was read here and not by BPF; or
+	 * SIZE_MAX. */
+	size_t first_late_word;
 	size_t word_count;
-	__u64 words[MAX_STACK_WORDS];  /* as a walk finds them */
-	uint64_t frames[MAX_FRAMES];   /* the trace's, until they are packed into it */
-	struct code codes[MAX_FRAMES]; /* for each of those; without a module for a runtime's */
+	__u64 words[MAX_STACK_WORDS]; /* as a walk finds them */
+	uint64_t frames[MAX_FRAMES];  /* the trace's, until they are packed into it */
+	/* The code that each of `frames` is in. For a runtime's frame it has no module. */
+	struct code codes[MAX_FRAMES];
 };
 
 static inline struct unknown_frame frame_at(struct unwinder *unwinder, uint64_t pc)

@@ -19,12 +19,13 @@ struct unwinder;
 struct unwinder *unwinder_create(struct cache rules, struct budget names_budget);
 void unwinder_destroy(struct unwinder *unwinder);
 
-/* Before any module is destroyed. */
+/* Closes the files that the unwinder keeps open. Call this before any module is destroyed. */
 void unwinder_close_files(struct unwinder *unwinder);
 
-/* RUNTIMES are those of the record's image, and have its code map. FRAMES are the record's own, or
- * those from the kernel's stack-trace map. Returns whether the same frames will always give this
- * trace, so that BPF may be given a handle for them. */
+/* Fills in TRACE for RECORD. RUNTIMES are the language runtimes of the record's process, and have
+ * the map of its code. FRAMES are the record's own, or those from the kernel's stack-trace map.
+ * Returns whether the same frames will always give this trace, so that BPF may be given a handle
+ * for them. */
 bool unwinder_trace(struct unwinder *unwinder, struct runtimes *runtimes,
 		    const struct record_with_stack *record, const __u64 *frames, size_t depth,
 		    const struct payloads *payloads, struct trace *trace);

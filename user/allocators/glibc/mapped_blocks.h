@@ -19,9 +19,9 @@ struct mapped_blocks {
 	} * all; /* by address; neighbours are joined */
 	size_t count;
 
-	struct memory *memory; /* NULL until it is needed */
-	size_t next_region, reads;
-	uint64_t last_run_end;
+	struct memory *memory;	   /* NULL until it is needed */
+	size_t next_region, reads; /* where the search of `regions` is; and the reads so far */
+	uint64_t last_run_end;	   /* the end address of the previous run of pages */
 };
 
 void mapped_blocks_deinit(struct mapped_blocks *blocks);

@@ -13,7 +13,7 @@
 
 #define MAX_RUST_ENTRIES 16
 
-/* The later ones may be made of the earlier. */
+/* A function later in this list may be implemented by calling earlier ones. */
 enum rust_function { RUST_DEALLOC, RUST_ALLOC, RUST_ALLOC_ZEROED, RUST_REALLOC, RUST_FUNCTIONS };
 
 struct rust_symbols {
@@ -35,9 +35,9 @@ enum rust_allocator {
 	RUST_INLINED,	     /* there is nothing that may be probed */
 };
 
-/* DEFINED has the file's other entries. If there are any to probe, Rust's are appended to it. They
- * point into FORMS, which says in which arguments this file's functions take the size and the
- * block. */
+/* DEFINED has the file's other entries. If any of Rust's functions are to be probed, they are
+ * appended to DEFINED. Their entries point into FORMS, which says in which arguments this file's
+ * functions take the size and the block. */
 enum rust_allocator rust_allocator_find(const struct code_reader *code,
 					const struct rust_symbols *symbols,
 					struct defined_entries *defined,

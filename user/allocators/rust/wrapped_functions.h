@@ -1,10 +1,11 @@
-/* Finding the functions that an entry merely wraps, and which do all of its work.
+/* Finding the functions that an allocator's entry, such as __rust_alloc, merely wraps, and which do
+ * all of its work.
  *
  * An entry that takes a lock, calls the allocator proper and returns its result is small, and a
- * compiler may inline it. But every inlined copy still calls the wrapped function, with the size
- * or the block as the program gave it, so probes there see all calls. Which argument is which is
- * found by following the entry's own arguments through its code, as a `self` shifts them unless
- * it has been optimised away. */
+ * compiler may inline it. But every inlined copy still calls the wrapped function, with the size or
+ * the block as the program gave it, so probes there see all calls. Which argument is which is found
+ * by following the entry's own arguments through its code, as a `self` shifts them unless it has
+ * been optimised away. */
 #pragma once
 
 #include "user/allocators/defined_entry.h"
@@ -22,8 +23,9 @@ struct wrapped_functions {
 	size_t count;
 };
 
-/* False if on some path the entry does the work itself, or if that cannot be told. A path that
- * leaves it to one of KNOWN adds nothing. */
+/* Fills WRAPPED with the functions that ENTRY leaves its work to. Returns false if on some path the
+ * entry does the work itself, or if that cannot be told. A path that leaves the work to one of the
+ * KNOWN entries adds nothing. */
 bool wrapped_functions_find(const struct linkage *linkage, const struct defined_entries *known,
 			    struct wrapped_function entry, struct wrapped_functions *wrapped);
 

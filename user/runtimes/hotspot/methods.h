@@ -1,8 +1,8 @@
 /* Reading the names and lines of Java methods from a running JVM, with the methods that its
  * compiler has inlined. An nmethod is HotSpot's name for the compiled code of a method.
  *
- * What an address held may have been freed by now. Callers check, after reading, that it has not.
- */
+ * The JVM may free a method at any time. So callers check, after reading, that what they read had
+ * not been freed. */
 #pragma once
 
 #include "user/binary/cursor.h"
@@ -15,8 +15,8 @@ struct activation {
 	uint32_t bytecode; /* or NO_BYTECODE */
 };
 
-/* Those in progress at a return address in an nmethod, innermost first. Returns how many; 0 if they
- * cannot be read. */
+/* Fills ACTIVATIONS with the method calls that are in progress at a return ADDRESS in an nmethod,
+ * innermost first. Returns how many there are, or 0 if they cannot be read. */
 size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
 		  struct activation activations[MAX_SITE_FRAMES]);
 
@@ -26,7 +26,8 @@ size_t methods_at(const struct jvm *jvm, uint64_t nmethod, uint64_t address,
  */
 bool is_below_frame(const struct jvm *jvm, uint64_t address);
 
-/* 0 if it cannot be read. */
+/* Returns the frame in FRAMES that names the activation's method and line, or 0 if the method
+ * cannot be read. */
 uint64_t method_frame(const struct jvm *jvm, struct activation activation,
 		      struct runtime_frames *frames);
 

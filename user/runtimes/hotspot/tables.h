@@ -17,12 +17,14 @@ struct table_entry {
 	uint64_t address;   /* of a static field */
 };
 
-/* Starts as its first two members, and zeros. Clearing the entries frees it. */
+/* Set the first two members, and leave the rest zero. To free the struct's memory, clear
+ * `entries`. */
 struct tables {
 	struct target_memory *memory;
 	uint64_t bias;			      /* how far libjvm is from its ELF addresses */
 	HASH_MAP(struct table_entry) entries; /* by the hash of the name */
-	const char *missing; /* the NAMES of the first that was needed and not found; or NULL */
+	/* The NAMES of the first entry that was needed and not found; or NULL. */
+	const char *missing;
 };
 
 /* Tables that cannot be read stay empty. */
