@@ -17,7 +17,7 @@ struct code_reader {
 bool code_decode(const struct code_reader *code, uint64_t address, struct instruction *instruction);
 
 /* Decodes the first instruction of the function at START that is not a landing pad for indirect
- * branches, such as endbr64. */
+ * branches. */
 bool code_decode_first(const struct code_reader *code, uint64_t start, struct instruction *first);
 
 /* Where a jump or a call gets to, past the linker's stubs. */

@@ -21,11 +21,11 @@ bool links_add(struct links *links, int fd);
 /* Attaches a tracepoint's program. If that fails, it closes LINKS, and errno tells why. */
 bool links_attach_tracepoint(struct links *links, const struct bpf_program *program);
 
-/* Moves all of FROM. */
+/* Moves all the links in FROM to LINKS. */
 void links_take(struct links *links, struct links *from);
 
-/* Returns when the probes are gone. */
+/* Closes all the links, and returns when the probes are gone. */
 void links_close(struct links *links);
 
-/* Closes them too, but in the background, and returns at once. */
+/* Closes all the links in the background, and returns at once. */
 void links_abandon(struct links *links);

@@ -6,17 +6,17 @@
 
 #include "user/control/options.h"
 
-/* How often a quick tick is meant to come. */
+/* A tick is one periodic check of the targets. This is how often TICK_QUICK is meant to come. */
 #define QUICK_TICK_INTERVAL (500 * MILLISECOND)
 
-/* For when the tracer's epoll is readable. Probes allocators that have been loaded, and detaches
- * from processes that have ended. True if it has attached to new ones, which the watcher has yet to
- * see. */
+/* Call this when the tracer's epoll descriptor is readable. It probes allocators that have been
+ * loaded, and detaches from processes that have ended. Returns true if it has attached to new
+ * processes, which the watcher (options.h) has yet to see. */
 bool tracer_handle_events(struct tracer *tracer);
 
-/* Catches up with a target that is being held, and probes what it has loaded. Until it is RELEASED,
- * it is held whenever it loads more. Returns whether it has code that will want to ptrace it, which
- * only one tracer can do. */
+/* Catches up with a target that is being held under ptrace, and probes what it has loaded. Until a
+ * call with RELEASED set, the target is held whenever it loads more. Returns whether the target has
+ * code that will want to ptrace its own process, which fails while we hold it. */
 bool tracer_catch_up(struct tracer *tracer, pid_t pid, bool released);
 
 enum tick {
@@ -25,8 +25,8 @@ enum tick {
 	/* For the targets that are new, have heap probes, or are watched closely: checks their
 	 * probes and what those cost, notes their sizes, and shows them to the watcher. */
 	TICK_QUICK,
-	/* The same for all targets, and now and then closes the files that nothing uses. It is to
-	 * come every second or few. */
+	/* Does the same for all targets, and now and then closes the files that nothing uses. The
+	 * caller should ask for this tick once every one to a few seconds. */
 	TICK_FULL,
 };
 

@@ -18,17 +18,18 @@ struct tried_module {
 	struct links links;
 };
 
-/* An entry of an allocator that has no probes, as it only jumps through a pointer to one that has.
- */
+/* A pointer through which one allocator's entry, such as malloc, only jumps to an entry of another
+ * allocator. Only the second entry has probes. */
 struct forwarding {
 	uint64_t address, value; /* of the pointer, in the process */
 };
 
-/* A target's gates, under --fast. Starts as zeros. */
+/* A target's gates, which are the code that --fast puts into it (gate/gates.h), and the uprobes on
+ * them. Starts as zeros. */
 struct gate_probes {
 	struct gates *gates; /* or NULL */
-	bool is_borrowed;    /* it is a child of vfork, and goes through its parent's gates */
-	bool was_disturbed;
+	bool is_borrowed;    /* the target is a child of vfork, and uses its parent's gates */
+	bool was_disturbed;  /* another tool has changed a gate, and the user has been warned */
 	struct links links;
 	uint64_t *probed; /* the addresses of the gates that the links are for */
 	size_t probed_count;
@@ -38,7 +39,7 @@ struct target {
 	struct tracer *tracer;
 	TAILQ_ENTRY(target) among_all;
 	struct process process;
-	uint32_t slot;
+	uint32_t slot; /* its index in BPF's table of processes */
 	/* Its entry in BPF's table. `tracing`, `anchor`, `backend` and `sample_bytes` are ours to
 	 * set. */
 	volatile struct traced_process *shared;
@@ -54,23 +55,26 @@ struct target {
 	struct forwarding *forwardings;
 	size_t forwarding_count;
 	struct gate_probes gate;
-	struct probed_files *guarded; /* or NULL */
+	struct probed_files *guarded; /* the files whose code we have changed; or NULL */
+	/* Whether it has code that will ptrace its own process, and whether the function of --per
+	 * has been probed in it. */
 	bool uses_ptrace, counts_units;
 
 	/* What monitor.c has seen of it. */
 	struct process_size size;
-	uint64_t size_time; /* when the reading that gave it began */
-	uint64_t cpu_time;
-	unsigned idle_ticks;
-	unsigned matched_image; /* the last whose name was compared with the match */
-	bool is_watched_closely;
-	void *note; /* the watcher's */
+	uint64_t size_time;  /* when the reading of `size` began, in nanoseconds by now() */
+	uint64_t cpu_time;   /* the nanoseconds of CPU time that it had used when last checked */
+	unsigned idle_ticks; /* counts the ticks at which it had used no more CPU time */
+	/* Its count of execs when its name was last compared with the process match. */
+	unsigned matched_image;
+	bool is_watched_closely; /* the watcher wants to see it at each quick tick */
+	void *note;		 /* the watcher's own pointer for this target */
 
 	/* What overhead.c has counted. */
 	struct {
 		uint64_t time, cpu_time, expenses[EXPENSE_COUNT];
 	} cost;			/* at the last tick */
-	uint64_t overhead_debt; /* that the watcher has not yet been told of */
+	uint64_t overhead_debt; /* as in struct target_status; not yet given to the watcher */
 };
 
 struct tracer {
@@ -86,8 +90,10 @@ struct tracer {
 	struct shared_probes shared_probes;
 	struct unit_function unit_function;
 	struct prices prices;
-	uint32_t last_tree; /* the guard's number for a target and its forks */
-	uint64_t next_file_closing;
+	/* The number last given to a process tree, which is how the guard knows a target and its
+	 * forks. */
+	uint32_t last_tree;
+	uint64_t next_file_closing; /* when unused files are next closed, by now() */
 	bool warned_of_cost, warned_of_too_many;
 };
 
@@ -96,20 +102,21 @@ struct tracer {
 	for (struct target * (each) = TAILQ_FIRST(&(tracer)->targets); (each); \
 	     (each) = TAILQ_NEXT(each, among_all))
 
-/* NULL unless it is a target that has not ended. */
+/* Returns the target with this PID, or NULL if there is none or it has ended. */
 struct target *tracer_find(const struct tracer *tracer, pid_t pid);
 
 /* Makes the tracer's epoll readable while FD is; or, if ONCE, only until it has been read once. */
 struct error *tracer_poll(const struct tracer *tracer, int fd, bool once);
 
-/* Takes over ERROR, which may be NULL. It is dropped if the process is on its way out. */
+/* Shows ERROR as a warning, unless PROCESS is exiting or has ended. Takes over ERROR, which may be
+ * NULL. */
 void tracer_warn_if_alive(const struct tracer *tracer, const struct process *process,
 			  struct error *error);
 
 /* Sends the ingest thread a message about the target, whose slot this fills in. */
 struct recorded_state target_send(const struct target *target, struct message message);
 
-/* Makes its heap view lossy, as some calls to its allocator may pass no probe. */
+/* Marks the target's heap view as lossy, as some calls to its allocator may pass no probe. */
 void target_count_gap(const struct target *target);
 
 /* Sets which of its events BPF sends, as a combination of enum tracing. */

@@ -10,25 +10,26 @@
 #include "user/control/guard_notices.h"
 #include "user/control/monitor.h"
 
-/* Forks, so it must come before any other thread. */
+/* Forks helper processes, so it must be called before any other thread is started. */
 struct error *tracer_create(const struct tracer_options *options, struct tracer **tracer);
 void tracer_destroy(struct tracer *tracer);
 
-/* Starts the clock of the reports. Returns the targets and their allocators in words, to be
- * freed. */
+/* Starts the clock from which reports count elapsed time. Returns a text that names the targets and
+ * their allocators, which the caller frees. */
 char *tracer_begin(struct tracer *tracer);
 
 /* Freezes the figures. */
 void tracer_stop(struct tracer *tracer);
 
-/* Takes all probes off, which may go on beside the final snapshot. */
+/* Takes all probes off. Another thread may take the final snapshot meanwhile. */
 void tracer_detach(struct tracer *tracer);
 
 bool tracer_has(const struct tracer *tracer, pid_t pid);
 size_t tracer_target_count(const struct tracer *tracer);
 
+/* Changes the max_overhead of the tracer's options. */
 void tracer_limit_overhead(struct tracer *tracer, double max_overhead);
 
-/* Other threads use this, and never the tracer, to take snapshots. It lasts as long as the tracer.
- */
+/* Returns the handle of the ingest thread, which lasts as long as the tracer. Other threads use
+ * that handle, and never the tracer, to take snapshots. */
 struct ingest *tracer_ingest(const struct tracer *tracer);

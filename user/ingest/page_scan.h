@@ -9,8 +9,9 @@
 
 #include "user/ingest/state.h"
 
-/* Scans the process PID, or with 0 all. Like the scans of ingest.h at an exit and between reports,
- * it takes the memory that is kept free for a snapshot, so the caller must hold `one_scan`. */
+/* Scans the process PID, or all processes if PID is 0. Like the scans of ingest.h at an exit and
+ * between reports, this takes the memory that is kept free for a snapshot, so the caller must hold
+ * `one_scan`. */
 void page_scan_for_snapshot(struct ingest *ingest, int pid);
 
 /* The ingest thread's part of a scan. */

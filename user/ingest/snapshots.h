@@ -9,5 +9,5 @@
 
 #include "user/ingest/state.h"
 
-/* The ingest thread's part of taking one. */
+/* Handles the messages that are sent while a snapshot is made. This runs on the ingest thread. */
 void snapshots_handle(struct recorder *recorder, const struct message *message);
