@@ -67,5 +67,8 @@ void hash_table_clear(struct hash_table *table);
 		stored_;                                                                   \
 	})
 
+/* The address of the value of KEY. Only if the key is new is VALUE evaluated, and given to it. */
+#define MAP_FIND_OR_PUT(map, key, value) (MAP_FIND(map, key) ?: MAP_PUT(map, key, value))
+
 void *hash_table_find_value(const struct hash_table *table, uint64_t key);
 void *hash_table_add_value(struct hash_table *table, uint64_t key, size_t value_size);

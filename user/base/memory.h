@@ -31,6 +31,12 @@ static inline uint64_t excess(uint64_t value, uint64_t over)
 	return value - MIN(value, over);
 }
 
+/* Unlike llabs(), it takes the most negative value too. */
+static inline uint64_t magnitude(int64_t value)
+{
+	return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)

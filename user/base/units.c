@@ -4,6 +4,7 @@
 #include "user/base/memory.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 struct unit {
@@ -82,28 +83,31 @@ bool parse_count(const char *text, uint64_t *count)
 	return !strchr(text, '.') && parse_quantity(text, none, 1, count);
 }
 
+struct figure format_figure(const char *format, ...)
+{
+	struct figure figure;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(figure.text, sizeof(figure.text), format, arguments);
+	va_end(arguments);
+	return figure;
+}
+
 struct figure format_size(uint64_t bytes)
 {
 	static const char *const names[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
 	double value = (double)bytes;
-	struct figure figure;
 	size_t unit = 0;
 
 	for (; value >= 999.5; unit++)
 		value /= 1024;
-	snprintf(figure.text, sizeof(figure.text), "%.*f %s", unit && value < 99.95, value,
-		 names[unit]);
-	return figure;
+	return format_figure("%.*f %s", unit && value < 99.95, value, names[unit]);
 }
 
 struct figure format_change(int64_t bytes)
 {
-	uint64_t magnitude = bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes;
-	struct figure figure;
-
-	snprintf(figure.text, sizeof(figure.text), "%c%.30s", bytes < 0 ? '-' : '+',
-		 format_size(magnitude).text);
-	return figure;
+	return format_figure("%c%s", bytes < 0 ? '-' : '+', format_size(magnitude(bytes)).text);
 }
 
 struct figure format_count(uint64_t count)
@@ -124,18 +128,14 @@ struct figure format_count(uint64_t count)
 struct figure format_time(uint64_t nanoseconds)
 {
 	unsigned seconds = (nanoseconds + SECOND / 2) / SECOND;
-	struct figure figure;
-	size_t room = sizeof(figure.text);
 
 	if (nanoseconds < SECOND)
-		snprintf(figure.text, room, "%u ms", (unsigned)howmany(nanoseconds, MILLISECOND));
-	else if (nanoseconds < 10 * SECOND)
-		snprintf(figure.text, room, "%.1f s", in_seconds(nanoseconds));
-	else if (seconds < 120)
-		snprintf(figure.text, room, "%u s", seconds);
-	else if (seconds < 7200)
-		snprintf(figure.text, room, "%u min %u s", seconds / 60, seconds % 60);
-	else
-		snprintf(figure.text, room, "%u h %u min", seconds / 3600, seconds / 60 % 60);
-	return figure;
+		return format_figure("%u ms", (unsigned)howmany(nanoseconds, MILLISECOND));
+	if (nanoseconds < 10 * SECOND)
+		return format_figure("%.1f s", in_seconds(nanoseconds));
+	if (seconds < 120)
+		return format_figure("%u s", seconds);
+	if (seconds < 7200)
+		return format_figure("%u min %u s", seconds / 60, seconds % 60);
+	return format_figure("%u h %u min", seconds / 3600, seconds / 60 % 60);
 }

@@ -19,6 +19,9 @@ struct figure {
 	char text[32];
 };
 
+/* As by printf(). What does not fit is cut off. */
+__attribute__((format(printf, 1, 2))) struct figure format_figure(const char *format, ...);
+
 struct figure format_size(uint64_t bytes);	 /* "3.5 MiB" */
 struct figure format_change(int64_t bytes);	 /* "+3.5 MiB" */
 struct figure format_count(uint64_t count);	 /* "1,234" */

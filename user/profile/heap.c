@@ -169,8 +169,7 @@ static void end_older_realloc(struct image *image)
 	struct older_realloc *call = &image->older->realloc;
 
 	call->has_own_mapping |= image->regions.older_bytes < call->older_bytes;
-	count_older_realloc(image,
-			    call->older_bytes - MIN(call->older_bytes, image->regions.older_bytes));
+	count_older_realloc(image, excess(call->older_bytes, image->regions.older_bytes));
 	call->has_ended = !call->counted;
 	if (call->counted)
 		call->address = 0;

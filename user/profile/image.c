@@ -6,10 +6,8 @@ bool ending_is_violent(struct ending ending)
 {
 	static const int crashes[] = { SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGTRAP };
 
-	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
-		if (ending.reason == END_SIGNAL && ending.code == crashes[i])
-			return true;
-	return ending.reason == END_OOM;
+	return ending.reason == END_OOM ||
+	       (ending.reason == END_SIGNAL && CONTAINS(crashes, ARRAY_SIZE(crashes), ending.code));
 }
 
 struct point image_point(const struct image *image)

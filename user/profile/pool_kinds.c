@@ -44,7 +44,8 @@ static const struct pool_kind pool_kinds[] = {
 const struct pool_kind *const probed_pool = &pool_kinds[0], *const hidden_pool = &pool_kinds[1],
 			      *const unknown_pool = &pool_kinds[2];
 
-const struct pool_kind *pool_kind_at(size_t index)
+/* Every kind has an index, from 0. NULL after the last. */
+static const struct pool_kind *pool_kind_at(size_t index)
 {
 	if (index < ARRAY_SIZE(pool_kinds))
 		return &pool_kinds[index];

@@ -10,9 +10,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Every kind has an index, from 0. NULL after the last. */
-const struct pool_kind *pool_kind_at(size_t index);
-
 /* The heap of a probed allocator; that of one without probes; and a pool that has no row here. */
 extern const struct pool_kind *const probed_pool, *const hidden_pool, *const unknown_pool;
 

@@ -93,10 +93,9 @@ static bool is_no_larger(const struct image *left, const struct image *right)
 	int order = COMPARE(ending_is_violent(left->facts.ending),
 			    ending_is_violent(right->facts.ending));
 
-	for (enum view_kind view = 0; view < VIEW_COUNT; view++)
-		order = order
-				?: COMPARE(left->views[view].cost.peak_bytes,
-					   right->views[view].cost.peak_bytes);
+	for (enum view_kind view = 0; !order && view < VIEW_COUNT; view++)
+		order = COMPARE(left->views[view].cost.peak_bytes,
+				right->views[view].cost.peak_bytes);
 	return order <= 0;
 }
 

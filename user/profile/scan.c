@@ -164,6 +164,7 @@ static void keep_in_range(struct scan *scan, struct range *range)
 static void keep_in_regions(struct scan *scan, struct image *image)
 {
 	struct stacks *stacks = image->stacks;
+	const uint64_t page_size = image->regions.page_size;
 
 	for_each_stack(index, stacks, &image->views[VIEW_PAGES])
 		stacks->entries[index].resident_bytes = stacks->entries[index].swapped_bytes = 0;
@@ -175,12 +176,11 @@ static void keep_in_regions(struct scan *scan, struct image *image)
 		keep_in_range(scan, range);
 		if (range->stack == BEFORE_TRACING)
 			continue;
-		stack->resident_bytes += share_of_pages(length, range->shares[PAGE_ANONYMOUS],
-							image->regions.page_size) +
-					 share_of_pages(length, range->shares[PAGE_BACKED],
-							image->regions.page_size);
-		stack->swapped_bytes += share_of_pages(length, range->shares[PAGE_SWAPPED],
-						       image->regions.page_size);
+		stack->resident_bytes +=
+			share_of_pages(length, range->shares[PAGE_ANONYMOUS], page_size) +
+			share_of_pages(length, range->shares[PAGE_BACKED], page_size);
+		stack->swapped_bytes +=
+			share_of_pages(length, range->shares[PAGE_SWAPPED], page_size);
 	}
 }
 

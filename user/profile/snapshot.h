@@ -57,13 +57,9 @@ static inline bool view_has_folded(const struct view_snapshot *view)
 	return view->folded.cost.total_count || view->folded.base.total_count;
 }
 
-#define for_each_row(each, view) \
-	for (struct row * (each) = (view)->rows; (each) != after_last_row(view); (each)++)
-
-static inline struct row *after_last_row(const struct view_snapshot *view)
-{
-	return view->row_count ? view->rows + view->row_count : view->rows;
-}
+#define for_each_row(each, view)                 \
+	for (struct row * (each) = (view)->rows; \
+	     (each) && (each) < (view)->rows + (view)->row_count; (each)++)
 
 struct listed_block {
 	uint64_t address, size;

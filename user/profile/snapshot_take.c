@@ -84,19 +84,18 @@ static uint32_t listed_per_stack(const struct view_snapshot *heap)
 static void copy_residency(struct image_snapshot *copy, const struct image *image, uint64_t time)
 {
 	struct rss_account *account = &copy->account;
-	struct memory_size size = image->facts.size;
 
 	if (!image->residency.time)
 		return;
 	copy->has_residency = true;
-	*account = account_of_residency(&image->residency, &size, time);
+	*account = account_of_residency(&image->residency, &image->facts.size, time);
 	account->is_outdated &= image->facts.ended != 0;
 	for (enum memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
 		account->older_at_start[kind] = MAX(image->regions.at_start.older[kind], 0);
 	if (!image_accounts_for_heap(copy))
 		account_merge_heap(account);
 	for_each_row(row, &copy->views[VIEW_HEAP]) {
-		const struct stack *stack = &image->profile->stacks.entries[row->stack];
+		const struct stack *stack = &image->stacks->entries[row->stack];
 
 		row->resident_bytes = stack->resident_bytes;
 		row->swapped_bytes = stack->swapped_bytes;
@@ -111,7 +110,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		.source = image,
 		.image = copy,
 		.row_of_stack = row_of_stack,
-		.min_age = image->profile->options.min_age,
+		.min_age = image->options->min_age,
 		.time = image->facts.ended ?: time,
 	};
 
@@ -121,8 +120,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 		.now = image_point(image),
 	};
 	for_each_view(view)
-		copy_view(&copy->views[view], &image->views[view], &image->profile->stacks,
-			  row_of_stack);
+		copy_view(&copy->views[view], &image->views[view], image->stacks, row_of_stack);
 	copy->views[VIEW_PAGES].older_at_peak = image->regions.older_at_peak;
 	if (image->blocks)
 		copy->views[VIEW_HEAP].losses.counts[LOSS_THINNED] =
@@ -133,7 +131,7 @@ static void copy_image(struct image_snapshot *copy, struct image *image, uint64_
 	copy_residency(copy, image, survey.time);
 	if (!image->blocks)
 		return;
-	if (image->profile->options.list_blocks)
+	if (image->options->list_blocks)
 		survey.listed_per_stack = listed_per_stack(&copy->views[VIEW_HEAP]);
 	if (survey.min_age || survey.listed_per_stack)
 		live_blocks_visit(image->blocks, survey_block, &survey);
@@ -169,10 +167,8 @@ struct snapshot *snapshot_take(struct profile *profile, uint64_t time, struct sc
 		struct image_snapshot *copy = APPEND(snapshot->images, snapshot->image_count);
 
 		copy_image(copy, image, time, row_of_stack);
-
-		struct losses losses = image_losses(copy);
-
-		losses_add(&snapshot->losses, &losses);
+		for_each_view(view)
+			losses_add(&snapshot->losses, &copy->views[view].losses);
 	}
 	total_budget_note_snapshot(&profile->total);
 	return snapshot;

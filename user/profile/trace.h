@@ -122,6 +122,12 @@ static inline bool trace_next(const struct trace *trace, struct trace_cursor *cu
 #define for_each_frame(each, trace) \
 	for (struct trace_cursor(each) = { 0 }; trace_next(trace, &(each));)
 
+/* 0 for no trace at all. */
+static inline uint64_t trace_id(const struct trace *trace)
+{
+	return trace ? trace->id : 0;
+}
+
 /* 0 for a trace that has none. */
 static inline uint64_t trace_first_frame(const struct trace *trace)
 {

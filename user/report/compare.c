@@ -92,9 +92,8 @@ static uint64_t stack_key(struct comparison *comparison, const struct trace *tra
 	uint64_t key = trace ? hash_add_text(trace->end == WALK_ROOT, thread) + 2 : 0;
 
 	for_each_frame(at, trace) {
-		const struct frame_key *frame = MAP_FIND(&comparison->keys, at.frame)
-							?: MAP_PUT(&comparison->keys, at.frame,
-								   frame_key(comparison, at.frame));
+		const struct frame_key *frame = MAP_FIND_OR_PUT(&comparison->keys, at.frame,
+								frame_key(comparison, at.frame));
 
 		key = key * frame->factor + frame->term;
 	}
@@ -195,7 +194,7 @@ static uint64_t time_between(const struct snapshot *snapshot, const struct image
 	 */
 	if (before->facts.ended || image->facts.from_start)
 		return 0;
-	return until - MIN(until, from);
+	return excess(until, from);
 }
 
 static void pair_images(struct comparison *comparison, struct snapshot *snapshot,

@@ -99,9 +99,8 @@ static struct match match_trace(struct matcher *matcher, const struct trace *tra
 	struct match all = { .group = NO_GROUP };
 
 	for_each_frame(at, trace) {
-		const struct match *match = MAP_FIND(&matcher->matches, at.frame)
-						    ?: MAP_PUT(&matcher->matches, at.frame,
-							       match_frame(matcher, at.frame));
+		const struct match *match = MAP_FIND_OR_PUT(&matcher->matches, at.frame,
+							    match_frame(matcher, at.frame));
 
 		all.filter |= match->filter;
 		all.ignore |= match->ignore;

@@ -65,8 +65,7 @@ static struct piece make_piece(const struct writer *writer, uint64_t word)
 
 static struct piece piece_of(struct writer *writer, uint64_t word)
 {
-	return *(MAP_FIND(&writer->pieces, word)
-			 ?: MAP_PUT(&writer->pieces, word, make_piece(writer, word)));
+	return *MAP_FIND_OR_PUT(&writer->pieces, word, make_piece(writer, word));
 }
 
 static uint64_t line_key(struct writer *writer, const struct trace *trace)

@@ -9,12 +9,12 @@
 
 #define JSON_FORMAT_VERSION 1
 
-static json_t *losses_json(const struct losses *losses)
+static json_t *losses_json(struct losses losses)
 {
 	json_t *object = json_object();
 
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-		set(object, loss_kinds[loss].key, number(losses->counts[loss]));
+		set(object, loss_kinds[loss].key, number(losses.counts[loss]));
 	return object;
 }
 
@@ -69,7 +69,7 @@ static json_t *view_json(const struct context *context)
 	json_t *object = json_pack(
 		"{s:s, s:o, s:o, s:o}", "accuracy",
 		accuracy_names[view_accuracy(snapshot, image, kind)], "lost",
-		losses_json(&view->losses), "traced_from",
+		losses_json(view->losses), "traced_from",
 		seconds(snapshot_elapsed(snapshot, image->facts.traced_from[kind])), "traced_until",
 		seconds(snapshot_elapsed(snapshot, image_traced_until(snapshot, image, kind))));
 
@@ -134,11 +134,9 @@ static json_t *memory_json(const struct memory_size *size)
 
 static void set_sizes(json_t *object, const struct image_snapshot *image)
 {
-	const struct memory_size size = image->facts.size;
-
-	set(object, "rss_bytes", number(size.rss_bytes));
+	set(object, "rss_bytes", number(image->facts.size.rss_bytes));
 	set(object, "rss_change", account_json(image));
-	set(object, "memory", memory_json(&size));
+	set(object, "memory", memory_json(&image->facts.size));
 	set(object, "start_memory",
 	    image->has_residency ? memory_json(&image->account.start) : json_null());
 	set(object, "resident_age_seconds",
@@ -181,7 +179,6 @@ static void put_image(FILE *stream, const struct selection *selection,
 	const struct snapshot *snapshot = selection->snapshot;
 	const struct image_snapshot *image = selected->image;
 	const struct image_facts *facts = &image->facts;
-	struct losses losses = image_losses(image);
 	json_t *object = json_pack("{s:i, s:i}", "pid", facts->pid, "image", facts->number);
 
 	set(object, "name", foreign_text(facts->name));
@@ -190,7 +187,7 @@ static void put_image(FILE *stream, const struct selection *selection,
 	if (snapshot->is_comparison)
 		set_base(object, image);
 	set(object, "accuracy", json_string(accuracy_names[image_accuracy(snapshot, image)]));
-	set(object, "lost", losses_json(&losses));
+	set(object, "lost", losses_json(image_losses(image)));
 	set(object, "probe_seconds", seconds(facts->probe_time));
 	set(object, "ended", ending_json(facts->ending));
 	set(object, "service", foreign_text(*facts->service ? facts->service : NULL));
@@ -243,7 +240,7 @@ void json_write(FILE *stream, const struct selection *selection, const struct re
 		  json_pack("{s:i, s:b, s:s, s:o, s:o, s:o, s:o}", "version", JSON_FORMAT_VERSION,
 			    "final", snapshot->final, "time", time, "elapsed_seconds",
 			    seconds(snapshot_elapsed(snapshot, snapshot->taken)), "lost",
-			    losses_json(&snapshot->losses), "own_memory_bytes",
+			    losses_json(snapshot->losses), "own_memory_bytes",
 			    number(selection->own_memory), "notes", notes_json(selection)));
 	fputs(",\"processes\":[", stream);
 	for (size_t i = 0; i < selection->image_count; i++) {

@@ -12,7 +12,8 @@ static json_t *ratio(uint64_t part, uint64_t whole)
 	return whole ? json_real((double)part / (double)whole) : json_null();
 }
 
-static void set_cost(json_t *object, const struct cost *cost, enum view_kind view)
+/* Returns OBJECT. */
+static json_t *set_cost(json_t *object, const struct cost *cost, enum view_kind view)
 {
 	set(object, "live_bytes", number(cost->live_bytes));
 	set(object, "live_count", number(cost->live_count));
@@ -23,6 +24,7 @@ static void set_cost(json_t *object, const struct cost *cost, enum view_kind vie
 		set(object, "temporary_count", number(cost->temporary_count));
 	set(object, "live_bytes_error", number(margin_of_error(cost->live_variance)));
 	set(object, "total_bytes_error", number(margin_of_error(cost->total_variance)));
+	return object;
 }
 
 /* In a comparison the figures are changes, and both sides come with them. */
@@ -32,14 +34,11 @@ void json_set_figures(const struct context *context, json_t *object, const struc
 	const struct image_facts *facts = &context->image->facts;
 
 	if (context->snapshot->is_comparison) {
-		json_t *before = json_object(), *after = json_object();
 		struct cost change = cost_since(cost, base);
 
 		set_cost(object, &change, context->view);
-		set_cost(before, base, context->view);
-		set_cost(after, cost, context->view);
-		set(object, "before", before);
-		set(object, "after", after);
+		set(object, "before", set_cost(json_object(), base, context->view));
+		set(object, "after", set_cost(json_object(), cost, context->view));
 		return;
 	}
 	set_cost(object, cost, context->view);
@@ -171,7 +170,7 @@ static void put_row(const struct context *context, const struct row *row)
 	const struct trace *trace = row->trace;
 	const char *cut = trace ? trace_cut_reason(trace) : NULL;
 	json_t *object = json_pack("{s:o, s:o, s:b, s:b, s:s?}", "id",
-				   json_sprintf("%016" PRIx64, trace ? trace->id : 0), "thread",
+				   json_sprintf("%016" PRIx64, trace_id(trace)), "thread",
 				   foreign_text(trace ? trace->thread : NULL), "other", !trace,
 				   "complete", trace && !cut, "cut", cut);
 
@@ -208,11 +207,6 @@ static void put_row(const struct context *context, const struct row *row)
 	fputs("]}", context->stream);
 }
 
-static int64_t value_of(const struct row *row, void *context)
-{
-	return row_value(row, ((const struct context *)context)->selection->sort);
-}
-
 /* A flat list, as many readers of JSON refuse a nesting as deep as a stack. */
 static bool put_branch(const struct branch *branch, void *argument)
 {
@@ -244,8 +238,8 @@ void json_put_stacks(struct context *context, const struct selected_view *view,
 	free(context->recent);
 	if (style->tree) {
 		fputs("],\"tree\":[", stream);
-		tree_walk(&(struct tree){ context->snapshot->names, view, value_of,
-					  style->threshold, put_branch, context });
+		tree_walk(&(struct tree){ context->snapshot->names, view, context->selection->sort,
+					  style->threshold, put_branch, .context = context });
 	}
 	fputs("]}", stream);
 }

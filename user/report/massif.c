@@ -205,7 +205,7 @@ static void put_moment(struct writer *writer, struct moment moment)
 	for_each_selected_row(row, writer->rows)
 		in_rows += claim_bytes(row, writer);
 
-	uint64_t rest = bytes - MIN(bytes, in_rows);
+	uint64_t rest = excess(bytes, in_rows);
 
 	/* What was filtered out stays in the graph as extra bytes, so that it has no false dips. */
 	writer->unclaimed = in_rows;
@@ -213,8 +213,9 @@ static void put_moment(struct writer *writer, struct moment moment)
 	writer->unknown_bytes = is_point ? rest : 0;
 	put_figures(writer, in_rows + older + writer->unknown_bytes, is_point ? 0 : rest,
 		    moment.kind == AT_PEAK ? "peak" : "detailed");
-	tree_walk(&(struct tree){ writer->selection->snapshot->names, writer->rows, claim_bytes,
-				  writer->style->threshold, put_branch, writer });
+	tree_walk(&(struct tree){ writer->selection->snapshot->names, writer->rows,
+				  .threshold = writer->style->threshold, .visit = put_branch,
+				  .context = writer, .value = claim_bytes });
 	put_branches_above(writer, 0);
 }
 

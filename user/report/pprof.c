@@ -257,11 +257,11 @@ static void put_sample(struct writer *writer, const struct row *row, struct labe
 	PUT(writer, samples, &sample);
 }
 
+/* Takes NULL, for none. */
 static void put_comment(struct writer *writer, const char *comment)
 {
-	int64_t index = text_index(writer, comment);
-
-	PUT(writer, comment_texts, index);
+	if (comment)
+		PUT(writer, comment_texts, text_index(writer, comment));
 }
 
 static void put_image(struct writer *writer, const struct selected_image *selected)
@@ -275,8 +275,7 @@ static void put_image(struct writer *writer, const struct selected_image *select
 	struct labels labels = process_labels(writer, &image->facts);
 
 	put_comment(writer, comment);
-	if (age)
-		put_comment(writer, age);
+	put_comment(writer, age);
 	mapping_id(writer, names_module(writer->snapshot->names, image->facts.program));
 	for_each_selected_row(row, &selected->views[writer->options.view])
 		put_sample(writer, row, labels);
@@ -324,13 +323,14 @@ static void put_head(struct writer *writer)
 	}
 }
 
-static void write_profile(FILE *stream, struct writer *writer)
+static void write_profile(FILE *stream, const struct selection *selection, struct writer *writer)
 {
-	const struct selection *selection = writer->selection;
 	SCOPED_FILE FILE *packed = gzip_open(stream);
-	SCOPED char *left_out = remark_left_out(writer->snapshot);
+	SCOPED char *left_out = remark_left_out(selection->snapshot);
 
 	writer->stream = packed;
+	writer->selection = selection;
+	writer->snapshot = selection->snapshot;
 	writer->measure_count = RESIDENT_BYTES;
 	text_index(writer, "");
 	put_head(writer);
@@ -339,8 +339,7 @@ static void write_profile(FILE *stream, struct writer *writer)
 	for_each_selected_image(selected, selection)
 		if (image_has_view(selected->image, writer->options.view) && !ferror(stream))
 			put_image(writer, selected);
-	if (left_out)
-		put_comment(writer, left_out);
+	put_comment(writer, left_out);
 	for (size_t i = 0; i < selection->note_count; i++)
 		put_comment(writer, selection->notes[i]);
 	hash_table_clear(&writer->texts);
@@ -353,8 +352,6 @@ void pprof_write(FILE *stream, const struct selection *selection, const struct r
 {
 	const struct snapshot *snapshot = selection->snapshot;
 	struct writer writer = {
-		.selection = selection,
-		.snapshot = snapshot,
 		.options.view = selection_main_view(selection),
 		.options.wall_time = snapshot->wall_time * SECOND,
 		.full = style->full,
@@ -362,14 +359,11 @@ void pprof_write(FILE *stream, const struct selection *selection, const struct r
 
 	if (snapshot->is_comparison && snapshot->base_time < snapshot->wall_time)
 		writer.options.duration = writer.options.wall_time - snapshot->base_time * SECOND;
-	write_profile(stream, &writer);
+	write_profile(stream, selection, &writer);
 }
 
 void pprof_write_scrape(FILE *stream, const struct selection *selection,
 			const struct pprof_scrape *scrape)
 {
-	write_profile(stream, &(struct writer){ .selection = selection,
-						.snapshot = selection->snapshot,
-						.options = *scrape,
-						.is_scrape = true });
+	write_profile(stream, selection, &(struct writer){ .options = *scrape, .is_scrape = true });
 }

@@ -8,11 +8,6 @@ static const struct row *row_at(const void *entry)
 	return *(struct row *const *)entry;
 }
 
-static uint64_t id_of(const struct row *row)
-{
-	return row->trace ? row->trace->id : 0;
-}
-
 static int by_value(const void *left_row, const void *right_row, void *sort)
 {
 	const struct row *left = row_at(left_row), *right = row_at(right_row);
@@ -22,16 +17,7 @@ static int by_value(const void *left_row, const void *right_row, void *sort)
 	return COMPARE(right_size, left_size) ?:
 	       COMPARE(right->cost.live_bytes, left->cost.live_bytes) ?:
 	       COMPARE(right->cost.total_bytes, left->cost.total_bytes) ?:
-	       COMPARE(id_of(left), id_of(right));
-}
-
-/* How fast a row takes memory. What is only reserved takes none, however fast it grows. */
-static double growth_rate_of(const struct view_snapshot *view, enum view_kind kind,
-			     const struct row *row)
-{
-	return view_types[kind].is_reserved && view->has_resident_rates
-		       ? row->trend.resident_rate
-		       : MAX(row->trend.rate, row->trend.resident_rate);
+	       COMPARE(trace_id(left->trace), trace_id(right->trace));
 }
 
 struct ranking {
@@ -44,10 +30,18 @@ struct ranking {
 	uint64_t largest_suspect; /* its live bytes; 0 under --sort growth */
 };
 
+/* How fast a row takes memory. What is only reserved takes none, however fast it grows. */
+static double growth_rate_of(const struct ranking *ranking, const struct row *row)
+{
+	return view_types[ranking->kind].is_reserved && ranking->view->has_resident_rates
+		       ? row->trend.resident_rate
+		       : MAX(row->trend.rate, row->trend.resident_rate);
+}
+
 static bool is_suspect(const struct ranking *ranking, const struct row *row)
 {
 	return row->trend.verdict == ranking->verdict &&
-	       growth_rate_of(ranking->view, ranking->kind, row) >= ranking->min_rate;
+	       growth_rate_of(ranking, row) >= ranking->min_rate;
 }
 
 /* A stack that has taken more than any suspect, has freed nothing and cannot be judged yet may be a
@@ -69,8 +63,7 @@ static int by_suspicion(const void *left_row, const void *right_row, void *conte
 			?: COMPARE(is_suspect(ranking, right), is_suspect(ranking, left));
 
 	if (!order && (ranking->sort == SORT_GROWTH || is_suspect(ranking, left)))
-		order = COMPARE(growth_rate_of(ranking->view, ranking->kind, right),
-				growth_rate_of(ranking->view, ranking->kind, left));
+		order = COMPARE(growth_rate_of(ranking, right), growth_rate_of(ranking, left));
 	return order ?: by_value(left_row, right_row, &ranking->sort);
 }
 
@@ -89,10 +82,10 @@ static struct ranking ranking_for(const struct selected_image *selected, enum vi
 		return ranking;
 	for_each_selected_row(row, &selected->views[kind]) {
 		if (row->trend.verdict == VERDICT_GROWING)
-			growing += growth_rate_of(view, kind, row);
+			growing += growth_rate_of(&ranking, row);
 		else if (row->trend.verdict == VERDICT_TOO_EARLY)
 			*(row->trend.replacing ? &maybe_replacing : &rising) +=
-				growth_rate_of(view, kind, row);
+				growth_rate_of(&ranking, row);
 		has_replacing |= row->trend.replacing;
 	}
 	if (growing == 0 && has_replacing) {

@@ -9,6 +9,9 @@
 
 #define MANY_STACKS 20
 
+static const struct emphasis in_colour = { "\033[1m", "\033[2m", "\033[1;33m", "\033[0m" };
+static const struct emphasis without_colour = { "", "", "", "" };
+
 static struct figure format_date(time_t time, const char *format)
 {
 	struct figure figure;
@@ -76,8 +79,7 @@ static void write_folded(const struct text_writer *writer, const struct row *fol
 	const struct selection *selection = writer->selection;
 	int64_t after = row_value_after(folded, selection->sort),
 		before = row_value_before(folded, selection->sort);
-	struct figure value = text_amount(writer, after, false),
-		      base_value = text_amount(writer, before, false);
+	struct figure value = text_amount(writer, after, false);
 
 	if (!before && !after)
 		return;
@@ -85,8 +87,8 @@ static void write_folded(const struct text_writer *writer, const struct row *fol
 		fprintf(writer->stream,
 			" %s… these changes leave out folded stacks, %s → %s: a stack that only "
 			"one profile folded seems new or gone%s\n",
-			writer->emphasis.warning, base_value.text, value.text,
-			writer->emphasis.plain);
+			writer->emphasis.warning, text_amount(writer, before, false).text,
+			value.text, writer->emphasis.plain);
 	else if (selection->matches_stacks || writer->style->tree)
 		fprintf(writer->stream,
 			" %s… these sums leave out %s in folded stacks, which may belong to any of "
@@ -308,6 +310,7 @@ static void write_accuracy(const struct text_writer *writer)
 	const struct view_snapshot *view = &image->views[image_main_view(image)];
 	bool is_probed = view_types[image_main_view(image)].from_allocator;
 	enum accuracy accuracy = image_accuracy(writer->snapshot, image);
+	double whole = percent((double)view->whole_bytes, (double)view->cost.live_bytes);
 	SCOPED char *lost = remark_losses(image_losses(image), image_has_unprobed_growth(image)),
 		    *cost = remark_probe_cost(writer->snapshot, image);
 
@@ -326,9 +329,7 @@ static void write_accuracy(const struct text_writer *writer)
 	}
 	if (view->cost.live_bytes)
 		fprintf(writer->stream, " · %.4g%% of bytes have whole stacks",
-			floor(10 *
-			      percent((double)view->whole_bytes, (double)view->cost.live_bytes)) /
-				10);
+			floor(10 * whole) / 10);
 	fprintf(writer->stream, " · %s · allocbpf uses %s\n", is_probed ? cost : "no uprobes",
 		format_size(writer->selection->own_memory).text);
 }
@@ -367,7 +368,7 @@ void text_write(FILE *stream, const struct selection *selection, const struct re
 {
 	const struct snapshot *snapshot = selection->snapshot;
 	struct text_writer writer = { stream, selection, snapshot, style,
-				      .emphasis = emphasis_for(style) };
+				      .emphasis = style->colour ? in_colour : without_colour };
 	SCOPED char *left_out = remark_left_out(snapshot);
 	size_t shown = selection->image_count;
 

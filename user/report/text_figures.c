@@ -8,35 +8,25 @@
 
 static struct figure format_rate(double rate)
 {
-	struct figure figure;
+	int64_t bounded = (int64_t)fmax(fmin(round(rate), MAX_FIGURE), -MAX_FIGURE);
 
-	snprintf(figure.text, sizeof(figure.text), "%.24s/s",
-		 format_change((int64_t)fmax(fmin(round(rate), MAX_FIGURE), -MAX_FIGURE)).text);
-	return figure;
+	return format_figure("%s/s", format_change(bounded).text);
 }
 
 struct figure text_amount(const struct text_writer *writer, int64_t value, bool is_change)
 {
+	const struct sort_key_type *key = &sort_keys[writer->selection->sort];
 	const char *sign = value < 0 ? "-" : is_change ? "+" : "";
-	struct figure figure;
 
-	switch (sort_keys[writer->selection->sort].unit) {
-	case UNIT_BYTES:
+	if (key->unit == UNIT_BYTES)
 		return is_change ? format_change(value) : format_size(value);
-	case UNIT_BYTES_A_SECOND:
+	if (key->unit == UNIT_BYTES_A_SECOND)
 		return format_rate((double)value);
-	case UNIT_SAMPLES:
-		if (!is_change) {
-			snprintf(figure.text, sizeof(figure.text), "%.3g%% CPU",
-				 percent((double)value, (double)writer->image->facts.time_samples));
-			return figure;
-		}
-		/* fall through */
-	default:
-		snprintf(figure.text, sizeof(figure.text), "%s%.28s", sign,
-			 format_count(value < 0 ? -(uint64_t)value : (uint64_t)value).text);
-		return figure;
-	}
+	if (key->unit == UNIT_SAMPLES && !is_change)
+		return format_figure(
+			"%.3g%% CPU",
+			percent((double)value, (double)writer->image->facts.time_samples));
+	return format_figure("%s%s", sign, format_count(magnitude(value)).text);
 }
 
 int64_t text_total(const struct text_writer *writer, enum view_kind kind)
@@ -52,12 +42,8 @@ int64_t text_total(const struct text_writer *writer, enum view_kind kind)
 struct figure text_margin(uint64_t bytes, double variance)
 {
 	double share = percent((double)margin_of_error(variance), (double)bytes);
-	struct figure figure = { "" };
 
-	if (share >= 0.05)
-		snprintf(figure.text, sizeof(figure.text), share < 1 ? " ±%.1f%%" : " ±%.0f%%",
-			 share);
-	return figure;
+	return share >= 0.05 ? format_figure(" ±%.*f%%", share < 1, share) : (struct figure){ "" };
 }
 
 void text_put_sizes(const struct text_writer *writer, uint64_t reserved, uint64_t resident)

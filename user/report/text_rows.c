@@ -187,9 +187,9 @@ static void write_next_step(const struct text_writer *writer, struct row *const 
 bool text_put_rows(const struct text_writer *writer, enum view_kind kind)
 {
 	const struct selected_view *view = &writer->selected->views[kind];
-	struct stack_writer *stacks =
-		stack_writer_create(writer->stream, writer->snapshot->names, writer->style,
-				    view_types[kind].stack_lines);
+	struct stack_writer stacks = { writer->stream, writer->snapshot->names, writer->style,
+				       writer->emphasis,
+				       .max_lines = view_types[kind].stack_lines };
 	int64_t total = text_total(writer, kind);
 	size_t shown = 0;
 
@@ -203,7 +203,7 @@ bool text_put_rows(const struct text_writer *writer, enum view_kind kind)
 		if (row->pool)
 			write_next_step(writer, view->rows, &view->rows[i]);
 		if (row->trace) {
-			stack_writer_put(stacks, row->trace, shown, heading_of(row));
+			stack_writer_put(&stacks, row->trace, shown, heading_of(row));
 			write_blocks(writer, row);
 		} else {
 			fputs(row->pool ? STACK_INDENT "[the stacks that extended it, summed]\n"
@@ -212,6 +212,6 @@ bool text_put_rows(const struct text_writer *writer, enum view_kind kind)
 			      writer->stream);
 		}
 	}
-	stack_writer_destroy(stacks);
+	stack_writer_deinit(&stacks);
 	return shown;
 }

@@ -52,7 +52,7 @@ static void write_absent_heap(const struct text_writer *writer, const struct vie
 	/* A profile that release 0.1.0 saved has only the account. */
 	uint64_t resident = heap->resident_bytes ?: (uint64_t)MAX(image->account.heap, 0);
 	/* What has become resident since the scan may all be in blocks. */
-	uint64_t absent = live - MIN(live, resident + (uint64_t)MAX(image->account.unexplained, 0));
+	uint64_t absent = excess(live, resident + (uint64_t)MAX(image->account.unexplained, 0));
 
 	if (!image_accounts_for_heap(image) || !image_knows_residency(image) || absent <= MIB ||
 	    absent <= live / 20)
@@ -112,8 +112,7 @@ void text_put_rss_comparison(const struct text_writer *writer)
 	if (uncovered)
 		fprintf(writer->stream,
 			"%s%s; no stack has what was allocated then, so compare two profiles of "
-			"one "
-			"trace%s\n",
+			"one trace%s\n",
 			writer->emphasis.warning, uncovered, writer->emphasis.plain);
 }
 

@@ -1,47 +1,12 @@
 #include "user/report/text_stack.h"
 
-#include "user/base/hash_table.h"
 #include "user/base/text.h"
-#include "user/report/text_lines.h"
 
 #include <string.h>
 
 #define MAX_NAME_COLUMN 60
 #define MIN_NAME_COLUMN 24
 #define MAX_KNOWN_WORDS 4096
-
-struct written_row {
-	const struct trace *trace;
-	size_t number;
-};
-
-struct stack_writer {
-	FILE *stream;
-	const struct names *names;
-	const struct report_style *style;
-	struct emphasis emphasis;
-	size_t max_lines;
-	/* Stacks have most of their frames in common, so each word is put into lines once. */
-	HASH_MAP(struct lines) known;
-	HASH_MAP(struct written_row) latest; /* by the hash of how a stack looks */
-};
-
-struct emphasis emphasis_for(const struct report_style *style)
-{
-	if (!style->colour)
-		return (struct emphasis){ "", "", "", "" };
-	return (struct emphasis){ "\033[1m", "\033[2m", "\033[1;33m", "\033[0m" };
-}
-
-struct stack_writer *stack_writer_create(FILE *stream, const struct names *names,
-					 const struct report_style *style, size_t max_lines)
-{
-	struct stack_writer *writer = NEW(struct stack_writer);
-
-	*writer = (struct stack_writer){ stream, names, style, emphasis_for(style),
-					 .max_lines = max_lines };
-	return writer;
-}
 
 static void forget_words(struct stack_writer *writer)
 {
@@ -55,11 +20,10 @@ static void forget_words(struct stack_writer *writer)
 	hash_table_clear(&writer->known.table);
 }
 
-void stack_writer_destroy(struct stack_writer *writer)
+void stack_writer_deinit(struct stack_writer *writer)
 {
 	forget_words(writer);
 	hash_table_clear(&writer->latest.table);
-	free(writer);
 }
 
 static struct lines lines_of_word(struct stack_writer *writer, uint64_t word)

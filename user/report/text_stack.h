@@ -5,7 +5,9 @@
  * (text_lines.h), and where two would look the same it says at which frame they differ. */
 #pragma once
 
+#include "user/base/hash_table.h"
 #include "user/report/report.h"
+#include "user/report/text_lines.h"
 
 #define STACK_INDENT "      "
 
@@ -14,15 +16,25 @@ struct emphasis {
 	const char *strong, *faint, *warning, *plain;
 };
 
-struct emphasis emphasis_for(const struct report_style *style);
+struct written_row {
+	const struct trace *trace;
+	size_t number;
+};
 
-/* Writes the stacks of one view. */
-struct stack_writer;
+/* Writes the stacks of one view. Its tables start as zeros. */
+struct stack_writer {
+	FILE *stream;
+	const struct names *names;
+	const struct report_style *style;
+	struct emphasis emphasis;
+	/* Unless the style is full, it shortens names and folds frames, down to this many lines. */
+	size_t max_lines;
+	/* Stacks have most of their frames in common, so each word is put into lines once. */
+	HASH_MAP(struct lines) known;
+	HASH_MAP(struct written_row) latest; /* by the hash of how a stack looks */
+};
 
-/* Unless the style is full, it shortens names and folds frames, down to MAX_LINES. */
-struct stack_writer *stack_writer_create(FILE *stream, const struct names *names,
-					 const struct report_style *style, size_t max_lines);
-void stack_writer_destroy(struct stack_writer *writer);
+void stack_writer_deinit(struct stack_writer *writer);
 
 /* NUMBER is the row's, and HEADING a hash of whatever words in its first line tell it from others.
  * If an earlier row looked the same, it also says where their stacks differ. */

@@ -18,11 +18,6 @@ struct drawing {
 	bool has_drawn;
 };
 
-static int64_t value_of(const struct row *row, void *context)
-{
-	return row_value(row, ((const struct drawing *)context)->writer->selection->sort);
-}
-
 static void write_figures(const struct drawing *drawing, const struct branch *branch)
 {
 	const struct text_writer *writer = drawing->writer;
@@ -105,7 +100,7 @@ bool text_put_tree(const struct text_writer *writer, enum view_kind kind)
 	tree_walk(&(struct tree){
 		.names = writer->snapshot->names,
 		.view = &writer->selected->views[kind],
-		.value = value_of,
+		.sort = writer->selection->sort,
 		.threshold = writer->style->threshold,
 		.visit = draw,
 		.context = &drawing,

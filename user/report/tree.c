@@ -24,11 +24,6 @@ static int64_t add(int64_t left, int64_t right)
 	return (int64_t)((uint64_t)left + (uint64_t)right);
 }
 
-static uint64_t magnitude(int64_t value)
-{
-	return value < 0 ? -(uint64_t)value : (uint64_t)value;
-}
-
 static uint64_t key_of(const struct shown_frame *frame)
 {
 	const struct source *source = frame->source;
@@ -58,17 +53,13 @@ static void advance(const struct tree *tree, struct position *position, size_t d
 
 DEFINE_ORDER(by_key, struct position, it->key)
 
-static uint64_t id_of(const struct row_group *group)
-{
-	return group->first->cursor.trace ? group->first->cursor.trace->id : 0;
-}
-
 static int by_value(const void *left_group, const void *right_group)
 {
 	const struct row_group *left = left_group, *right = right_group;
 
 	return COMPARE(magnitude(right->value), magnitude(left->value))
-		       ?: COMPARE(id_of(left), id_of(right));
+		       ?: COMPARE(trace_id(left->first->cursor.trace),
+				  trace_id(right->first->cursor.trace));
 }
 
 /* Moves each row one frame outward, and groups the rows by that frame, the largest group first. */
@@ -133,7 +124,8 @@ void tree_walk(const struct tree *tree)
 	double weight = 0;
 
 	for_each_selected_row(row, tree->view) {
-		int64_t value = tree->value(row, tree->context);
+		int64_t value =
+			tree->value ? tree->value(row, tree->context) : row_value(row, tree->sort);
 
 		if (value)
 			positions[all.count++] =

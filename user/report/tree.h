@@ -30,11 +30,13 @@ struct branch {
 struct tree {
 	const struct names *names;
 	const struct selected_view *view;
-	int64_t (*value)(const struct row *row, void *context); /* rows of 0 are left out */
-	double threshold; /* as a share of all the rows' values, whatever their signs */
+	enum sort_key sort; /* what gives each row its value; rows of 0 are left out */
+	double threshold;   /* as a share of all the rows' values, whatever their signs */
 	/* Called for each branch before its callers, the largest first. False skips its callers. */
 	bool (*visit)(const struct branch *branch, void *context);
 	void *context;
+	/* Gives the rows their values in the place of `sort`; or NULL. */
+	int64_t (*value)(const struct row *row, void *context);
 };
 
 void tree_walk(const struct tree *tree);

@@ -62,13 +62,12 @@ static char *bounded_text(const char *name)
 static void put_profile(const struct writer *writer, const struct selection *selection)
 {
 	const struct snapshot *snapshot = writer->snapshot;
-	struct losses losses = snapshot->losses;
 	Saved__Profile profile = {
 		MESSAGE(profile),
 		PROFILE_FIELDS(snapshot),
 		.unit_function = text(snapshot->unit_function),
 		.n_lost = LOSS_COUNT,
-		.lost = losses.counts,
+		.lost = (uint64_t *)snapshot->losses.counts,
 		.own_memory = selection->own_memory,
 	};
 
@@ -185,7 +184,6 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		     const struct selected_view *selected)
 {
 	const struct view_snapshot *view = &image->views[kind];
-	struct losses losses = view->losses;
 	Saved__Cost cost = { MESSAGE(cost), COST_FIELDS(&view->cost) };
 	Saved__View saved = {
 		MESSAGE(view),
@@ -198,12 +196,12 @@ static void put_view(struct writer *writer, const struct image_snapshot *image, 
 		.unprobed_place = text(view->unprobed.place),
 		.unprobed_file = text(view->unprobed.file),
 		.n_lost = LOSS_COUNT,
-		.lost = losses.counts,
+		.lost = (uint64_t *)view->losses.counts,
 	};
 
 	/* A reader refuses a view that it does not know, so one with nothing to say is left out. */
 	if (!saved.traced_from && !view->row_count && !view->unprobed.bytes &&
-	    !memcmp(&losses, &(struct losses){ 0 }, sizeof(losses)))
+	    !memcmp(&view->losses, &(struct losses){ 0 }, sizeof(view->losses)))
 		return;
 	PUT(writer, VIEW, view, &saved);
 	for_each_selected_row(row, selected)

@@ -5,6 +5,9 @@ const CALLERS_SHOWN = 3;
 
 const hasBlocks = (view) => view.type.hasBlocks;
 const hasUnits = (view) => view.type.fromAllocator && view.process.units > 0;
+const isTimed = (view) => view.type.fromAllocator && view.profile.timed;
+const perUnit = (format) => (figure, view) => format(figure / view.process.units);
+const shareOfTime = (samples, view) => formatShare(samples, view.process.timeSamples);
 const siteName = (stack) => stack.frames[stack.site].symbol.name;
 
 function figureColumn(id, title, figure, format, more = {}) {
@@ -13,8 +16,7 @@ function figureColumn(id, title, figure, format, more = {}) {
     title,
     width: 76,
     value: (stack) => stack.figures[figure],
-    cell: (stack, view) =>
-      stack.figures[figure] ? format(stack.figures[figure], view) : element("span", { class: "faint" }, "–"),
+    cell: (stack, view) => (stack.figures[figure] ? format(stack.figures[figure], view) : span("faint", "–")),
     ...more,
   };
 }
@@ -24,14 +26,9 @@ function siteCell(stack) {
     .filter((frame, index) => index === stack.site || (index > stack.site && frame.isNamed))
     .map((frame) => frame.symbol.name);
   const callers = names.filter((name, index) => index && name !== names[index - 1]).slice(0, CALLERS_SHOWN);
+  const cut = stack.cut ? element("span", { class: "warning", title: stack.cut }, "[cut] ") : "";
 
-  return element(
-    "span",
-    { class: "code" },
-    stack.cut ? element("span", { class: "warning", title: stack.cut }, "[cut] ") : "",
-    siteName(stack),
-    element("span", { class: "faint" }, callers.map((name) => ` ← ${name}`).join("")),
-  );
+  return span("code", cut, siteName(stack), span("faint", callers.map((name) => ` ← ${name}`).join("")));
 }
 
 // From nothing to the stack's highest. Its share of the peak counts, as that may lie between points.
@@ -61,16 +58,13 @@ function formatRates(rate, residentRate, view) {
 }
 
 function verdictCell({ verdict, rate, residentRate, growthRate }, view) {
-  if (verdict === "pool") return element("span", { class: "faint" }, "extended a pool");
-  if (verdict === "growing")
-    return element(
-      "span",
-      { title: formatRates(rate, residentRate, view) },
-      element("span", { class: "warning" }, verdict),
-      ` ${formatRate(growthRate)}`,
-      !view.type.isReserved ? "" : residentRate === null ? " reserved" : " resident",
-    );
-  return element("span", { class: "faint" }, verdict === "flat" ? verdict : "too early to say");
+  if (verdict === "pool") return span("faint", "extended a pool");
+  if (verdict !== "growing") return span("faint", verdict === "flat" ? verdict : "too early to say");
+
+  const title = formatRates(rate, residentRate, view);
+  const kind = !view.type.isReserved ? "" : residentRate === null ? " reserved" : " resident";
+
+  return element("span", { title }, span("warning", verdict), ` ${formatRate(growthRate)}`, kind);
 }
 
 // Stacks that are known to grow come before those that may.
@@ -100,27 +94,9 @@ const COLUMNS = [
   figureColumn("total", "Total", "total", formatSize),
   figureColumn("calls", "Calls", "totalCount", formatCount, { width: 82 }),
   figureColumn("temporary", "Temporary", "temporary", formatCount, { width: 92, when: hasBlocks }),
-  figureColumn(
-    "unit-calls",
-    "Calls/unit",
-    "totalCount",
-    (calls, view) => formatRatio(calls / view.process.units),
-    { width: 92, when: hasUnits },
-  ),
-  figureColumn("unit-bytes", "Bytes/unit", "total", (bytes, view) => formatSize(bytes / view.process.units), {
-    width: 96,
-    when: hasUnits,
-  }),
-  figureColumn(
-    "time",
-    "CPU",
-    "timeSamples",
-    (samples, view) => formatShare(samples, view.process.timeSamples),
-    {
-      width: 62,
-      when: (view) => view.type.fromAllocator && view.profile.timed,
-    },
-  ),
+  figureColumn("unit-calls", "Calls/unit", "totalCount", perUnit(formatRatio), { width: 92, when: hasUnits }),
+  figureColumn("unit-bytes", "Bytes/unit", "total", perUnit(formatSize), { width: 96, when: hasUnits }),
+  figureColumn("time", "CPU", "timeSamples", shareOfTime, { width: 62, when: isTimed }),
   {
     id: "kind",
     title: "Kind",

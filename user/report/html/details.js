@@ -23,32 +23,21 @@ function frameLine(stack, frame, index) {
   ];
   const source = frame.file && frame.file + (frame.line ? `:${frame.line}` : "");
   const place = frame.origin === "mark" ? stack.cut : placeOf(frame);
+  const facts = [frame.fullName, source, frame.module, frame.kind === "inline" && "inlined"];
+  const attributes = { class: styles.join(" "), title: facts.filter(Boolean).join("\n") };
 
-  return element(
-    "li",
-    {
-      class: styles.join(" "),
-      title: [frame.fullName, source, frame.module, frame.kind === "inline" && "inlined"]
-        .filter(Boolean)
-        .join("\n"),
-    },
-    element("span", {}, frame.symbol.name),
-    element("span", { class: "faint" }, place),
-  );
+  return element("li", attributes, element("span", {}, frame.symbol.name), span("faint", place));
 }
 
 function showDetails(view, stack) {
   const details = byId("details");
+  const whyNone = view.stacks.length ? "No stack matches." : "There are no stacks.";
 
   details.scrollTop = 0;
-  if (!stack) {
+  if (stack)
     details.replaceChildren(
-      element("p", { class: "faint" }, view.stacks.length ? "No stack matches." : "There are no stacks."),
+      element("p", {}, describeStack(stack, view)),
+      element("ol", { class: "code" }, ...stack.frames.map((frame, index) => frameLine(stack, frame, index))),
     );
-    return;
-  }
-  details.replaceChildren(
-    element("p", {}, describeStack(stack, view)),
-    element("ol", { class: "code" }, ...stack.frames.map((frame, index) => frameLine(stack, frame, index))),
-  );
+  else details.replaceChildren(element("p", { class: "faint" }, whyNone));
 }

@@ -15,6 +15,8 @@ function element(tag, attributes, ...children) {
   return fill(document.createElement(tag), attributes, children);
 }
 
+const span = (style, ...children) => element("span", { class: style }, ...children);
+
 function svgElement(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }

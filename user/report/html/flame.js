@@ -85,9 +85,9 @@ class Flame {
   }
 
   #layOut() {
-    this.#levels = this.#zoomed.levels(
-      (this.#zoomed.value * LEAST_BOX_WIDTH) / Math.max(this.#scroller.clientWidth, 1),
-    );
+    const leastValue = (this.#zoomed.value * LEAST_BOX_WIDTH) / Math.max(this.#scroller.clientWidth, 1);
+
+    this.#levels = this.#zoomed.levels(leastValue);
     if (this.#cursor && !this.#levels[this.#cursor.depth]?.includes(this.#cursor)) this.#cursor = null;
     byId("flame-extent").style.height = `${this.#levels.length * BOX_HEIGHT}px`;
     this.#canvas.style.height = `${this.#scroller.clientHeight}px`;
@@ -151,6 +151,7 @@ class Flame {
     const [left, right] = this.#span(box, width);
     const { name = "all", paint = "runtime", matches = false } = box.symbol ?? {};
     const letters = Math.floor((right - left - 2 * BOX_PADDING) / letterWidth);
+    const label = name.length > letters ? `${name.slice(0, letters - 1)}…` : name;
     const size = formatSize(box.value);
     const repeatsSize = box.parent && formatSize(box.parent.value) === size;
     const isDim = box.depth < this.#zoomed.depth || (this.#searching && !matches);
@@ -160,12 +161,7 @@ class Flame {
     pen.fillRect(left, y, Math.max(right - left - 1, 1), BOX_HEIGHT - 1);
     pen.globalAlpha = isDim ? 0.75 : 1;
     pen.fillStyle = theme("text");
-    if (letters >= 3)
-      pen.fillText(
-        name.length > letters ? `${name.slice(0, letters - 1)}…` : name,
-        left + BOX_PADDING,
-        y + BOX_HEIGHT / 2,
-      );
+    if (letters >= 3) pen.fillText(label, left + BOX_PADDING, y + BOX_HEIGHT / 2);
     if (name.length + size.length + 1 < letters && !repeatsSize) {
       pen.globalAlpha = 0.75;
       pen.fillText(size, right - BOX_PADDING - size.length * letterWidth, y + BOX_HEIGHT / 2);

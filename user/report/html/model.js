@@ -35,7 +35,6 @@ function readFigures(list) {
 class Profile {
   symbols = []; // by their ids
   #symbolsByName = new Map();
-  #marks = new Map();
   #places;
   #views = new Map();
 
@@ -65,14 +64,7 @@ class Profile {
 
   // The frame that stands for those that a stack lacks.
   #mark(name) {
-    if (!this.#marks.has(name))
-      this.#marks.set(name, {
-        symbol: this.#symbol(name, "mark"),
-        fullName: name,
-        origin: "mark",
-        interest: 0,
-      });
-    return this.#marks.get(name);
+    return { symbol: this.#symbol(name, "mark"), fullName: name, origin: "mark", interest: 0 };
   }
 
   #readStack([figures, places, history, verdict, replacing, rate, thread, root, cut, parts, pool, residentRate], type) {

@@ -82,7 +82,7 @@ function describeAccount({ process, older }) {
 }
 
 function describeTrust(view) {
-  const { figures, process } = view;
+  const { figures, process, profile } = view;
 
   return [
     view.remark,
@@ -91,10 +91,17 @@ function describeTrust(view) {
     view.type.fromAllocator && process.probeCost,
     view.filtered &&
       `${counted(view.filtered, "stack")} filtered out, but counted in the summary and the timeline`,
+    `recorded by allocbpf, ${new Date(profile.time * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`,
   ];
 }
 
 const joinFacts = (facts) => facts.filter(Boolean).join(" · ");
+
+function tileElement([title, figure, remark]) {
+  const body = element("dd", {}, element("b", {}, figure), element("small", {}, remark));
+
+  return element("div", {}, element("dt", {}, title), body);
+}
 
 function showSummary(view) {
   const { process, profile } = view;
@@ -121,19 +128,7 @@ function showSummary(view) {
     `${process.duration} traced`,
     process.ending,
   ]);
-  byId("tiles").replaceChildren(
-    ...tiles.map(([title, figure, remark]) =>
-      element(
-        "div",
-        {},
-        element("dt", {}, title),
-        element("dd", {}, element("b", {}, figure), element("small", {}, remark)),
-      ),
-    ),
-  );
+  byId("tiles").replaceChildren(...tiles.map(tileElement));
   byId("account").textContent = describeAccount(view);
-  byId("trust").textContent = joinFacts([
-    ...describeTrust(view),
-    `recorded by allocbpf, ${new Date(profile.time * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`,
-  ]);
+  byId("trust").textContent = joinFacts(describeTrust(view));
 }

@@ -3,6 +3,9 @@
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 4; // above and below, so that scrolling shows no gap
 
+const cellOf = ({ id, isWords }, role, content) =>
+  element("div", { role, class: isWords ? "words" : "", "data-column": id }, content);
+
 class Table {
   #scroller = byId("table");
   #body = byId("table-body");
@@ -58,26 +61,23 @@ class Table {
     const widths = columns.map(({ width, stretches }) =>
       stretches ? `minmax(${width}px, 1fr)` : `${width}px`,
     );
+    const leastWidth = columns.reduce((sum, column) => sum + column.width, 0);
 
     this.#scroller.style.setProperty("--columns", widths.join(" "));
-    this.#scroller.style.setProperty(
-      "--least-width",
-      `${columns.reduce((sum, column) => sum + column.width, 0)}px`,
-    );
+    this.#scroller.style.setProperty("--least-width", `${leastWidth}px`);
     byId("table-head").replaceChildren(...columns.map((column) => this.#heading(column)));
   }
 
-  #heading({ id, title, isWords, value, ascends = false }) {
-    const label = value
-      ? element("button", { type: "button" }, title)
-      : element("span", { class: "faint" }, title);
+  #heading(column) {
+    const { id, title, value, ascends = false } = column;
+    const label = value ? element("button", { type: "button" }, title) : span("faint", title);
 
     if (value)
       label.addEventListener("click", () => {
         this.#order = { id, ascending: this.#order.id === id ? !this.#order.ascending : ascends };
         this.#sort();
       });
-    return element("div", { role: "columnheader", class: isWords ? "words" : "", "data-column": id }, label);
+    return cellOf(column, "columnheader", label);
   }
 
   #sort() {
@@ -105,13 +105,8 @@ class Table {
   }
 
   #row(index) {
-    const cells = this.#columns.map((column) =>
-      element(
-        "div",
-        { role: "gridcell", class: column.isWords ? "words" : "", "data-column": column.id },
-        column.cell(this.#stacks[index], this.#view),
-      ),
-    );
+    const stack = this.#stacks[index];
+    const cells = this.#columns.map((column) => cellOf(column, "gridcell", column.cell(stack, this.#view)));
     const row = element(
       "div",
       {

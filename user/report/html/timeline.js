@@ -45,8 +45,7 @@ class Timeline {
 
   #read(index) {
     const point = this.#view.points[index];
-    const key = (style, name, bytes) =>
-      element("span", { class: `key ${style}` }, point ? `${name} ${formatSize(bytes)}` : name);
+    const key = (style, name, bytes) => span(`key ${style}`, point ? `${name} ${formatSize(bytes)}` : name);
     const spike =
       point && point.high > point.live * 1.05 ? `, after a high of ${formatSize(point.high)}` : "";
 
@@ -61,13 +60,13 @@ class Timeline {
   }
 
   // The peak may have come and gone between two points, so it is put in among them.
-  #course(bytes, atPeak) {
+  #drawLiveBytes(drawing, y, bytes, atPeak, colour) {
     const { points, peakSeconds, figures } = this.#view;
     const course = points.map((point, index) => [point.seconds, bytes[index]]);
     const after = course.findIndex(([seconds]) => seconds >= peakSeconds);
 
     if (figures.peak && after > 0) course.splice(after, 0, [peakSeconds, atPeak]);
-    return course;
+    this.#drawCourse(drawing, y, course, drawing.theme(colour), 0.15);
   }
 
   #drawAxes({ pen, width, height, theme }, y, top, seconds) {
@@ -143,6 +142,7 @@ class Timeline {
     const unit = 2 ** Math.floor(Math.log2(highest) - 2);
     const ceiling = Math.ceil(highest / unit) * unit;
     const y = (bytes) => height - bottom - (bytes / ceiling) * (height - top - bottom);
+    const live = points.map((point) => point.live);
     const rss = points.filter((point) => point.rss).map((point) => [point.seconds, point.rss]);
 
     this.#x = (time) => left + (time / seconds) * (width - left - right);
@@ -150,24 +150,8 @@ class Timeline {
     this.#drawAxes(drawing, y, ceiling, seconds);
     if (rss.length) this.#drawCourse(drawing, y, rss, theme("faint"), 0);
     this.#drawHighs(drawing, y);
-    this.#drawCourse(
-      drawing,
-      y,
-      this.#course(
-        points.map((point) => point.live),
-        figures.peak,
-      ),
-      theme("accent"),
-      0.15,
-    );
-    if (this.#stack)
-      this.#drawCourse(
-        drawing,
-        y,
-        this.#course(this.#stack.history, this.#stack.figures.peak),
-        theme("warning"),
-        0.15,
-      );
+    this.#drawLiveBytes(drawing, y, live, figures.peak, "accent");
+    if (this.#stack) this.#drawLiveBytes(drawing, y, this.#stack.history, this.#stack.figures.peak, "warning");
     if (figures.peak) this.#drawPeak(drawing, y);
     if (this.#point !== null) {
       pen.fillStyle = theme("text");
