@@ -21,8 +21,8 @@ enum error_kind { ERROR_PLAIN, ERROR_OF_USAGE, ERROR_OF_SYSTEM };
 PRINTF_LIKE(3)
 struct error *error_create(enum error_kind kind, const char *remedy, const char *cause, ...);
 
-/* Each takes the remedy, and then the cause as for printf(). The last ends the cause with what
- * errno says. */
+/* Each of these takes the remedy, and then the cause as a printf() format with its arguments.
+ * error_from_errno() appends the text of errno to the cause. */
 #define error_new(...) error_create(ERROR_PLAIN, __VA_ARGS__)
 #define error_usage(...) error_create(ERROR_OF_USAGE, __VA_ARGS__)
 #define error_from_errno(...) error_create(ERROR_OF_SYSTEM, __VA_ARGS__)
@@ -30,7 +30,7 @@ struct error *error_create(enum error_kind kind, const char *remedy, const char 
 /* Replaces the remedy, and returns ERROR. */
 PRINTF_LIKE(2) struct error *error_remedy(struct error *error, const char *remedy, ...);
 
-/* Returns the first that is not NULL, and destroys the other. */
+/* Returns FIRST if it is not NULL, and then destroys SECOND. Otherwise returns SECOND. */
 struct error *error_first(struct error *first, struct error *second);
 
 void error_destroy(struct error *error);

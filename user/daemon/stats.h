@@ -11,7 +11,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Whether a process has heap probes, or else why not: name, and its word. */
+/* Whether a process has heap probes, or else why not. Each row has the enum constant and its word
+ * in the output. FAST means that the heap is traced with --fast, WAITING that no slot is free
+ * (scheduler.h), and TOO_HOT that the probes slowed the process too much (duty_cycle.h). */
 #define PROBE_STATES(X)                \
 	X(PROBES_UNNEEDED, "unneeded") \
 	X(PROBES_ON, "on")             \
@@ -35,9 +37,10 @@ struct process_state {
 	int pid;
 	enum probe_state probes;
 	bool growing;
-	double rate; /* in bytes a second */
+	double rate; /* how fast the process grows, in bytes a second */
 	uint64_t anonymous_bytes, swap_bytes;
-	double time_left; /* in seconds, until it reaches its limit; 0 unless it is growing */
+	/* The seconds until the process reaches its memory limit; 0 unless it is growing. */
+	double time_left;
 };
 
 /* For qsort. The process that most deserves a look comes first: growing, then probed, then large.
@@ -49,7 +52,8 @@ struct process_states {
 	size_t count;
 };
 
-/* Of a process that is too new to be listed, it is zeros. STATES is sorted by pid. */
+/* Returns the state of PID, or zeros if the process is too new to be listed. STATES must be sorted
+ * by pid. */
 struct process_state process_states_find(const struct process_states *states, int pid);
 
 /* Starts as zeros. Its owner frees the last states. */
@@ -59,13 +63,13 @@ struct stats {
 
 	_Atomic uint64_t oom_kills, pressure_kills, crashes;
 	_Atomic uint64_t saved[OCCASION_COUNT], skipped_saves, failed_saves;
-	_Atomic uint64_t kept_bytes;
+	_Atomic uint64_t kept_bytes; /* the size of the profiles in the state directory */
 	_Atomic uint64_t refused_requests, dropped_clients;
 	atomic_bool reload_failed;
 };
 
-/* Replaces the states of all processes, and takes STATES over. */
+/* Replaces the states of all processes, and takes ownership of the array in STATES. */
 void stats_publish(struct stats *stats, struct process_states states);
 
-/* Sorted by pid. */
+/* Returns a copy of the states, sorted by pid. The caller frees its array. */
 struct process_states stats_copy_states(struct stats *stats);

@@ -1,8 +1,9 @@
 /* The state directory: saved profiles, within limits on their size and age.
  *
  * A profile's name is TIME-OCCASION-PROCESS-PID.allocbpf, and no file with another name is ever
- * deleted. Room is made at the cost of whatever takes the most, so a process that crashes in a loop
- * pushes out only its own profiles. One daemon has the directory at a time. */
+ * deleted. When space is short, profiles are deleted from whichever process takes the most, so a
+ * process that crashes in a loop pushes out only its own profiles. One daemon has the directory at
+ * a time. */
 #pragma once
 
 #include "user/base/error.h"
@@ -10,7 +11,8 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Why a profile is saved: name, and the word in its file's name and in the metrics. */
+/* Why a profile is saved. Each row has the enum constant, and the word in the file's name and in
+ * the metrics. */
 #define OCCASIONS(X)                     \
 	X(OCCASION_OOM, "oom")           \
 	X(OCCASION_CRASH, "crash")       \
@@ -27,7 +29,7 @@ extern const char *const occasion_words[OCCASION_COUNT];
 #define MAX_KEPT_PROFILES 1000
 
 struct retention {
-	uint64_t size, age;
+	uint64_t size, age; /* the limits: total bytes, and age in nanoseconds */
 };
 
 struct store {
@@ -40,11 +42,12 @@ struct store {
 struct error *store_open(struct store *store, const char *path);
 void store_close(struct store *store);
 
-/* To be freed. */
+/* Returns the path for a new profile. The caller frees it. */
 char *store_path_for(const struct store *store, time_t time, enum occasion occasion,
 		     const char *process, int pid);
 
-/* Deletes what is beyond the limits at TIME, and returns the size of the rest. NEWEST, a path or
- * NULL, goes only if it is too large by itself. */
+/* Deletes the profiles that are beyond LIMITS at TIME, and returns the bytes that the rest take.
+ * NEWEST is the path of the profile just saved, or NULL. That profile is deleted only if it alone
+ * exceeds the size limit. */
 uint64_t store_prune(const struct store *store, struct retention limits, time_t time,
 		     const char *newest);

@@ -12,6 +12,7 @@ struct option;
 typedef struct error *option_setter(struct options *options, const struct option *option,
 				    const char *value);
 
+/* The FOR_ flags say which commands accept an option. */
 enum option_traits {
 	FOR_TRACE = 1 << ACTION_TRACE,
 	FOR_REPORT = 1 << ACTION_REPORT,
@@ -19,9 +20,11 @@ enum option_traits {
 	FOR_RESTORE = 1 << ACTION_RESTORE,
 	FOR_DAEMON = 1 << ACTION_DAEMON, /* as a flag, and as a key of its configuration */
 	FOR_ALL = (1 << ACTION_HELP) - 1,
-	OF_HEAP = 1 << 8,	 /* it means nothing under --view pages */
-	VALUE_OPTIONAL = 1 << 9, /* so it must be attached with = */
-	NOT_A_KEY = 1 << 10,
+	/* The option affects only the heap view, so it means nothing with --view pages. */
+	OF_HEAP = 1 << 8,
+	/* The value may be left out, so one that is given must be attached with =. */
+	VALUE_OPTIONAL = 1 << 9,
+	NOT_A_KEY = 1 << 10,	   /* the option cannot be set in the daemon's configuration file */
 	IN_MILLISECONDS = 1 << 11, /* the unit of a bare number, in place of seconds */
 };
 
@@ -34,12 +37,14 @@ struct minimum {
 struct option {
 	const char *name;
 	char letter;	   /* or 0 */
-	const char *value; /* what to call it in the help; NULL if it takes none */
+	const char *value; /* the value's name in the help; NULL if the option takes no value */
 	option_setter *set;
-	size_t field; /* in struct options, for the setters that serve several */
-	uint64_t traits;
-	const char *help;	       /* NULL keeps it out of the help */
-	const char *heading;	       /* it begins a group */
+	/* The offset in struct options to store at, for setters that serve several options. */
+	size_t field;
+	uint64_t traits; /* enum option_traits */
+	/* NULL keeps the option out of the help. */
+	const char *help;
+	const char *heading; /* if set, the option begins a group with this heading in the help */
 	const struct minimum *minimum; /* or NULL */
 };
 
@@ -48,7 +53,8 @@ option_setter set_flag, set_size, set_time, set_count, add_pids, add_name, add_c
 	set_action, set_text, set_command, set_sample_rate, add_debug_directory, set_regex,
 	add_group, always_so, refuse_kernel_memory, refuse_ebpf, set_address, add_host;
 
-/* Which of CHOICES, which ends with NULL, VALUE is. */
+/* Sets *CHOICE to the index of VALUE in CHOICES, a list that ends with NULL. Returns a usage error
+ * if VALUE is not in the list. */
 struct error *option_choose(const struct option *option, const char *value,
 			    const char *const *choices, int *choice);
 

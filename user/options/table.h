@@ -7,10 +7,11 @@
 
 #include "user/options/setters.h"
 
-/* Ends with one that has no name. */
+/* All options. The table ends with a row whose name is NULL. */
 extern const struct option option_table[];
 
-/* The keys of the daemon's configuration that are not flags too. It ends the same way. */
+/* The keys of the daemon's configuration that are not flags too. This table also ends with a row
+ * whose name is NULL. */
 extern const struct option key_table[];
 
 static inline uint64_t option_bit(const struct option *option)
@@ -20,9 +21,10 @@ static inline uint64_t option_bit(const struct option *option)
 
 void options_set_defaults(struct options *options, enum action action);
 
-/* The first word of the command line that chooses it. */
+/* Returns the word that chooses ACTION at the start of the command line. */
 extern const char *const action_words[ACTION_HELP];
 
-/* Refuses options that do not go together, and fills in what follows from the rest. OF_HEAP is one
- * with that trait that was given, or NULL. */
+/* Returns an error for options that do not go together, and otherwise fills in the values that
+ * follow from the given ones. The argument OF_HEAP is an option with the trait OF_HEAP that the
+ * user gave, or NULL if there was none. */
 struct error *options_settle(struct options *options, const struct option *of_heap);
