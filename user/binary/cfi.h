@@ -1,8 +1,9 @@
-/* The call frame information (CFI) in a file's .eh_frame section, turned into unwinding rules
- * one address at a time.
+/* The call frame information (CFI) in a file's .eh_frame section, turned into unwinding rules one
+ * address at a time.
  *
- *     This gives only what the file states. A row that a rule cannot express becomes
- * RULE_UNFOLLOWED. frame_rules.h adds what can be learnt from the code. */
+ * A rule says how to get from a frame to its caller (bpf/abi/rules.h). This gives only what the
+ * file states. A row that a rule cannot express becomes RULE_UNFOLLOWED. frame_rules.h adds what
+ * can be learnt from the code. */
 #pragma once
 
 #include "user/binary/code_bytes.h"
@@ -13,7 +14,8 @@ struct cfi {
 	bool looked_for_musl, is_musl; /* kept for frame_rules.c */
 };
 
-/* Reads nothing ahead. FD may be -1, or not an ELF file; it must stay open. */
+/* Parses no rules in advance. FD may be -1, or not an ELF file. It must stay open until
+ * cfi_close(). */
 struct cfi *cfi_open(int fd);
 void cfi_close(struct cfi *cfi);
 
@@ -21,7 +23,7 @@ void cfi_close(struct cfi *cfi);
  */
 bool cfi_is_go(const struct cfi *cfi);
 
-/* Only what the file states; RULE_NONE otherwise. */
+/* Returns the rule that the file states for an ELF address, or RULE_NONE if it states none. */
 union rule cfi_stated_rule(struct cfi *cfi, uint64_t address);
 
 /* Whether the file states that a function, or a thread, begins at ADDRESS. */

@@ -10,7 +10,7 @@
 
 struct code_bytes {
 	const uint8_t *bytes;
-	uint64_t address; /* of the first */
+	uint64_t address; /* of the first byte */
 	size_t size;
 	Elf *elf; /* NULL for generated code */
 };
@@ -27,8 +27,9 @@ static inline bool code_bytes_hold(const struct code_bytes *code, uint64_t addre
 bool code_bytes_decode(const struct code_bytes *code, uint64_t address,
 		       struct instruction *instruction);
 
-/* Code cannot be read backwards with certainty, so these may say yes where the bytes before
- * ADDRESS only look like a call. They never miss one. */
+/* These three tell whether the instruction that ends at ADDRESS is a call, a call to a computed
+ * address, or a system call. Code cannot be read backwards with certainty, so they may say yes
+ * where the bytes only look like such an instruction. They never miss one. */
 bool code_bytes_find_call(const struct code_bytes *code, uint64_t address,
 			  struct instruction *call);
 bool code_bytes_follow_computed_call(const struct code_bytes *code, uint64_t address);

@@ -1,20 +1,20 @@
 /* Decompressing the sections of DWARF that lines are read from, before libdw opens the file.
  *
- * libdw would silently go on without a section that it cannot decompress, and older versions do
- * not know zstd. Here either is reported as a failure or done for it. */
+ * libdw would silently go on without a section that it cannot decompress, and older versions do not
+ * know zstd. So the sections are decompressed here, and a failure is reported. */
 #pragma once
 
 #include "user/binary/cursor.h"
 #include "user/binary/elf_file.h"
 
-/* What was inflated here, and must outlive the use of the file. */
+/* The buffers of the decompressed sections, which must outlive the use of the file. */
 struct debug_sections {
 	void **bytes;
 	size_t count;
 };
 
-/* Inflates those that are compressed. False if one is corrupt, or there is no memory for it: libdw
- * would go on without that section. ELF may be NULL. */
+/* Decompresses the sections that are compressed. Returns false if one is corrupt, or there is no
+ * memory for it: libdw would go on without that section. ELF may be NULL. */
 bool debug_sections_inflate(Elf *elf, struct debug_sections *sections);
 void debug_sections_deinit(struct debug_sections *sections);
 

@@ -18,13 +18,14 @@ struct unit {
 
 typedef void unit_visitor(void *context, struct unit *unit);
 
-/* False if there is DWARF that could not be read. */
+/* Calls VISIT for the compilation units of the lookup's module. Returns false if there is DWARF
+ * that could not be read. */
 bool units_visit(const struct lookup *lookup, unit_visitor *visit, void *context);
 
 /* The entry under which the unit's functions are. For split DWARF this opens a file. */
 Dwarf_Die *unit_root(struct unit *unit);
 
-/* Whether unit_root() had to do without that file. */
+/* Whether the unit has split DWARF whose file unit_root() could not find. */
 bool unit_lacks_split(struct unit *unit);
 
 void unit_visit_lines(struct unit *unit, row_visitor *visit, void *context);
@@ -32,7 +33,8 @@ void unit_visit_lines(struct unit *unit, row_visitor *visit, void *context);
 /* The file with this index in the unit's list; or NULL. */
 const char *unit_file(struct unit *unit, uint64_t index);
 
-/* The code of an entry. Set the first two members, and leave the rest zero. */
+/* An iterator over the address ranges of an entry's code. Set the first two members, and leave the
+ * rest zero. */
 struct code_ranges {
 	struct unit *unit;
 	Dwarf_Die *entry;

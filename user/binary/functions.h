@@ -19,9 +19,9 @@ struct function {
 struct functions {
 	struct function *all; /* for each address */
 	size_t count;
-	Elf *module, *debug, *mini;
+	Elf *module, *debug, *mini; /* the module, its debug file, and its MiniDebugInfo */
 	char *mini_bytes;
-	bool linker_folds; /* the module's linker is one that can */
+	bool linker_folds; /* the module's linker is one that can fold functions */
 	char **unlisted_names;
 	size_t unlisted_count;
 };
@@ -35,12 +35,13 @@ void functions_deinit(struct functions *functions);
  */
 void functions_answer(const struct lookup *lookup, const struct functions *functions, size_t index);
 
-/* From the symbol tables, those of the debug file and of MiniDebugInfo included. An address that
- * no symbol covers gets no answer. One in folded code gets the names of all the functions that were
- * folded there, unless the lookup says which was called. */
+/* Answers LOOKUP from the symbol tables, those of the debug file and of MiniDebugInfo included. An
+ * address that no symbol covers gets no answer. One in folded code gets the names of all the
+ * functions that were folded there, unless the lookup says which was called. */
 void lookup_functions(const struct lookup *lookup);
 
-/* What DWARF may call a symbol, as keys that lookup_key() makes. */
+/* The names by which DWARF may know a symbol, its linkage name and its plain name, each hashed by
+ * lookup_key(). */
 struct symbol_keys {
 	uint64_t linkage, plain;
 };

@@ -31,7 +31,8 @@ void inlined_calls_deinit(struct inlined_calls *calls);
 
 struct call_path inlined_calls_at(const struct inlined_calls *calls, uint64_t address);
 
-/* Where the frame at DEPTH stands, from 0 for the function itself. LINE is that of the address. */
+/* Returns the function, file and line of the frame at DEPTH in PATH, where depth 0 is the function
+ * itself. LINE is the line of the address. */
 struct source inlined_calls_place(const struct inlined_calls *calls, const struct call_path *path,
 				  uint32_t depth, struct line line);
 

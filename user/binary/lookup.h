@@ -24,8 +24,9 @@ struct lookup {
 	int (*open_split)(void *context, const char *path, uint32_t attempt);
 	/* Called when no such file has the unit that an address is in. May be NULL. */
 	void (*lack_split)(void *context);
-	/* For each address in folded code, the key of the function that was called; or 0. May be
-	 * NULL. An address may come once for each of the functions that were folded there. */
+	/* For each address in folded code (functions.h), the lookup_key() of the function that was
+	 * called; or 0. May be NULL. An address may come once for each of the functions that were
+	 * folded there. */
 	const uint64_t *callee_keys;
 };
 
@@ -34,13 +35,14 @@ static inline uint64_t lookup_callee_key(const struct lookup *lookup, size_t ind
 	return lookup->callee_keys ? lookup->callee_keys[index] : 0;
 }
 
-/* How much of a symbol is left without a version, or the suffix of a clone such as ".cold". */
+/* Returns the length of a symbol without its version, and without the suffix of a clone such as
+ * ".cold". */
 size_t lookup_stem_length(const char *symbol);
 
-/* A hash of that much, which is never 0. */
+/* Returns a hash of the first lookup_stem_length() bytes of SYMBOL. It is never 0. */
 uint64_t lookup_key(const char *symbol);
 
-/* Into the order that a lookup needs. */
+/* Sorts addresses into ascending order, as a lookup needs them. */
 void lookup_sort(uint64_t *addresses, size_t count);
 
 /* The index of the first address that is at least ADDRESS. */

@@ -30,8 +30,9 @@ struct reference {
 	enum reference_kind kind;
 	uint64_t operand; /* the address in the instruction, which may be a stub's or a slot's */
 	struct destination to; /* where that leads */
-	/* It is more than preparation: a store, an address that is stored through, or a call after
-	 * which the function only returns. Only a body's references tell this. */
+	/* The reference does the function's work and does not only prepare for it: it is a store,
+	 * an address that is stored through, or a call after which the function only returns. This
+	 * is set only in the references that body_read() gives. */
 	bool is_decisive;
 };
 
@@ -42,18 +43,18 @@ struct body {
 	struct body_step {
 		uint64_t address;
 		struct reference reference;
-		uint64_t branch; /* where in the function it may go, other than on; or 0 */
-		bool goes_on;
-		bool leaves; /* it may return, or make a tail call */
+		uint64_t branch; /* the address in the function that it may jump to; or 0 */
+		bool goes_on;	 /* the next instruction may run after it */
+		bool leaves;	 /* it may return, or make a tail call */
 	} * steps;
 	size_t count;
-	bool stores; /* other than to its own frame, as far as that shows */
+	bool stores; /* it stores outside its own frame, as far as that shows */
 	bool calls;
 };
 
 #define SCOPED_BODY SCOPED /* `steps` comes first */
 
-/* Of a very long function, only the first part is read. Free `steps` afterwards. */
+/* Decodes FUNCTION, or only its first part if it is very long. Free `steps` afterwards. */
 struct body body_read(const struct linkage *linkage, struct span function);
 
 enum step_kind {
@@ -70,6 +71,6 @@ enum paths {
 	PATH_PAST_WANTED = 1 << 1,
 };
 
-/* The kinds of path that lead from the start of BODY to a way out, and past nothing barred. JUDGE
- * is asked only about instructions that refer to something. */
+/* The kinds of path that lead from the start of BODY to a way out, without passing a reference that
+ * JUDGE calls STEP_FORBIDDEN. JUDGE is asked only about instructions that refer to something. */
 enum paths body_paths(const struct body *body, reference_judge *judge, void *context);

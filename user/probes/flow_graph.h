@@ -13,15 +13,17 @@
 
 /* The functions of a file that a graph does not go into, when a tail call leads to one. */
 struct flow_bounds {
-	struct spans entries; /* those that have probes of their own */
+	struct spans entries; /* allocators' functions that have probes of their own */
 	struct spans copiers; /* memset and its like, which return their first argument */
 	struct critical_sections
-		critical;	    /* these it does go into, and on to their abort handlers */
-	bool has_assertions;	    /* glibc's, which look as if they could return */
+		critical; /* these it does go into, and on to their abort handlers */
+	/* The file has glibc's assertions, which look as if they could return. */
+	bool has_assertions;
 	struct flow_memory *memory; /* what the graphs of the file share */
 };
 
-/* Finds the copiers and the critical sections. All arrays need flow_bounds_deinit(). */
+/* Fills in `copiers` and `critical` from the file. flow_bounds_deinit() frees all of the struct's
+ * arrays. */
 void flow_bounds_init(struct flow_bounds *bounds, const struct code_reader *code);
 void flow_bounds_deinit(struct flow_bounds *bounds);
 
@@ -39,11 +41,11 @@ enum flow_exit {
  * effects. */
 struct flow_node {
 	struct instruction instruction;
-	uint32_t next[2];
-	union rule rule; /* of the frame; RULE_NONE if it is not known */
+	uint32_t next[2]; /* the indexes of the nodes that may follow; or NO_NODE */
+	union rule rule;  /* of the frame; RULE_NONE if it is not known */
 	struct frame_layout layout;
-	uint8_t exit;
-	uint8_t only_if;    /* for a way out of a branch, when it is taken; else SITE_ALWAYS */
+	uint8_t exit;	    /* an enum flow_exit */
+	uint8_t only_if;    /* for a way out of a branch, its condition; else SITE_ALWAYS */
 	bool can_exit;	    /* some path from here gets to an exit */
 	bool is_critical;   /* it is in a critical section, where no probe may lie */
 	bool guessed_final; /* a call that is taken never to return, without proof */
@@ -52,7 +54,8 @@ struct flow_node {
 struct flow_graph {
 	struct flow_node *nodes; /* the entry first */
 	uint32_t count;
-	/* It jumps through a table. All instructions and exits are there, but not all edges. */
+	/* The function jumps through a table. All instructions and exits are in the graph, but not
+	 * all edges. */
 	bool has_switch;
 };
 

@@ -72,8 +72,8 @@ bool process_read_status(const struct process *process, struct process_status *s
  * SWAP_IN_USE if the machine is using swap, as a process can then grow while its RSS stands
  * still. */
 bool process_read_size(const struct process *process, bool swap_in_use, struct process_size *size);
-/* Process_age() returns the nanoseconds since the process started, and may be too great by this
- * much.. */
+/* The function process_age() returns the nanoseconds since the process started, and may be too
+ * great by this much. */
 #define PROCESS_AGE_ERROR (10 * MILLISECOND)
 uint64_t process_age(const struct process *process);
 bool process_has_ended(const struct process *process);
