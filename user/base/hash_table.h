@@ -19,7 +19,8 @@ struct hash_table {
 	uint32_t slot_count;
 	uint32_t *slots; /* open-addressed: each is the number of a key plus one, or 0 */
 	size_t value_size;
-	struct budget *budget; /* is charged for each key, whatever its limit says; or NULL */
+	/* Charged for each key, even beyond the budget's limit; may be NULL. */
+	struct budget *budget;
 };
 
 /* The memory that one key takes, with its value and its share of the slots. */
@@ -54,12 +55,12 @@ void hash_table_clear(struct hash_table *table);
 /* The address of the value of KEY, or NULL. */
 #define MAP_FIND(map, key) ((__typeof__((map)->values))hash_table_find_value(&(map)->table, key))
 
-/* The same, but a key that is new is added, with a value of zeros. */
+/* Like MAP_FIND(), but a key that is new is added, with a value of zeros. */
 #define MAP_ADD(map, key)                                                    \
 	((__typeof__((map)->values))hash_table_add_value(&(map)->table, key, \
 							 sizeof(__typeof__(*(map)->values))))
 
-/* Gives KEY a value, and yields the address of that. */
+/* Stores VALUE under KEY, and yields the address of the stored value. */
 #define MAP_PUT(map, key, value)                                                           \
 	({                                                                                 \
 		__typeof__(*(map)->values) given_ = (value), *stored_ = MAP_ADD(map, key); \

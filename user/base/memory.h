@@ -13,7 +13,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* sys/param.h's evaluate twice, and a second read of a target's memory need not agree. */
+/* The MIN() and MAX() of sys/param.h evaluate an argument twice, and two reads of a traced
+ * process's memory need not agree. These evaluate each argument once. */
 #undef MIN
 #undef MAX
 #define MIN(left, right) CHOOSE(left, <, right, __COUNTER__)
@@ -71,7 +72,7 @@ static inline void fclose_scoped(FILE **file)
 		fclose(*file);
 }
 
-/* Moves a descriptor out of its scope guard. */
+/* Returns the descriptor in *FD and sets *FD to -1, so that SCOPED_FD does not close it. */
 static inline int take_fd(int *fd)
 {
 	int taken = *fd;

@@ -8,20 +8,23 @@
  * invalid bytes written as \xNN. */
 char *text_printable(const char *text);
 
-/* In a terminal's columns, of which a character takes none, one or two. TEXT is valid UTF-8. */
+/* Returns the width of TEXT in a terminal's columns, of which a character takes none, one or two.
+ * TEXT must be valid UTF-8. */
 size_t text_width(const char *text);
 
 struct text_extent {
 	size_t bytes, columns;
 };
 
-/* As much of TEXT as fits in COLUMNS. */
+/* Measures the longest beginning of TEXT that fits in COLUMNS. */
 struct text_extent text_fit(const char *text, size_t columns);
 
-/* As much of TEXT, which is valid UTF-8, as fits in SIZE bytes with no character cut. */
+/* Copies as much of TEXT, which must be valid UTF-8, as fits in SIZE bytes with no character
+ * cut. */
 void text_copy(char *to, size_t size, const char *text);
 
-/* Reports ask this of every frame many times, and the first byte nearly always settles it. */
+/* Whether TEXT begins with START. This is inline because reports call it many times for every
+ * frame, and the first byte nearly always settles the answer. */
 static inline bool starts_with(const char *text, const char *start)
 {
 	for (; *start; text++, start++)
@@ -30,10 +33,10 @@ static inline bool starts_with(const char *text, const char *start)
 	return true;
 }
 
-/* What follows the last slash. */
+/* Returns the part of PATH after its last slash. */
 const char *path_name(const char *path);
 
-/* STARTS ends with NULL. TEXT may be NULL, and then starts with nothing. */
+/* Whether TEXT begins with any of STARTS, a list that ends with NULL. False if TEXT is NULL. */
 bool starts_with_any(const char *text, const char *const *starts);
 /* The same for whole names. */
 bool is_among(const char *name, const char *const *names);

@@ -5,16 +5,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "64M", "64m", "64MiB", "64 MB", "1.5G" or bytes. All units are binary. */
+/* Parses a size such as "64M", "64m", "64MiB", "64 MB", "1.5G", or a plain number of bytes. All
+ * units are powers of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
 
-/* "500ms", "5s", "2m", "1h", "1d", or a number of BARE_UNIT nanoseconds. */
+/* Parses a time such as "500ms", "5s", "2m", "1h" or "1d". A number without a unit is multiplied by
+ * BARE_UNIT, which is in nanoseconds. */
 bool parse_time(const char *text, uint64_t bare_unit, uint64_t *nanoseconds);
 
-/* Decimal digits alone. */
+/* Parses a number that consists of decimal digits alone. */
 bool parse_count(const char *text, uint64_t *count);
 
-/* Returned by value, so that several can stand in one printf. */
+/* A formatted number. It is returned by value, so that several can be used in one printf(). */
 struct figure {
 	char text[32];
 };

@@ -10,22 +10,25 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The heap of a probed allocator; that of one without probes; and a pool that has no row here. */
+/* Three general kinds: the heap of an allocator that has probes, the heap of an allocator that has
+ * none, and a pool that is not in the table of known kinds. */
 extern const struct pool_kind *const probed_pool, *const hidden_pool, *const unknown_pool;
 
-/* NULL for an empty name. One from a later release gives unknown_pool. */
+/* Returns the kind with this NAME, or NULL if NAME is empty. A name that is not known, as in a
+ * profile that a later release saved, gives unknown_pool. */
 const struct pool_kind *pool_kind_named(const char *name);
 
-/* These take a function's name without parameters and template arguments. */
+/* The functions below take a function's name without parameters and template arguments. */
 
-/* The pool that it extends; or NULL. */
+/* Returns the kind of pool that FUNCTION gets more memory for, or NULL. */
 const struct pool_kind *pool_kind_of_function(const char *function);
 
-/* Whether its name has both a word for a pool and a word for growing, as arena_alloc has. */
+/* Whether the name has both a word for a pool and a word for growing, as arena_alloc has. */
 bool function_sounds_like_pool(const char *function);
 
-/* As xmalloc does, which may stand between a pool and the allocator. */
+/* Whether the name suggests a wrapper of the allocator, such as xmalloc. Such a frame may stand
+ * between a pool and the allocator. */
 bool function_sounds_like_allocator(const char *function);
 
-/* Whether it gets memory for its caller alone, though it is part of a pool or a runtime. */
+/* Whether FUNCTION gets memory for its caller alone, although it is part of a pool or a runtime. */
 bool function_bypasses_pool(const char *function);

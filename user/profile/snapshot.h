@@ -1,13 +1,14 @@
 /* A snapshot: a copy of the profile's figures at one moment, from which every report is made.
  *
- * It has an entry for each process image, each of those has one for each view, and each view has a
- * row for each stack. A saved profile holds the same.
+ * It has an entry for each image, which is one process from one exec to the next. Each image has an
+ * entry for each view (views.h), and each view has a row for each stack. A saved profile holds the
+ * same.
  *
  * A snapshot begins as a draft that only its maker has. The profile's thread copies the figures,
  * and the thread that asked sums them and judges the trends. That thread may also drop a view, or
  * turn the figures into changes since an earlier profile. Then it hands the snapshot to a selection
  * (selection.h), and from there on no figure changes, and no row moves or goes. The snapshot is
- * counted, and is destroyed when its last reference is released, on any thread.
+ * reference-counted, and is destroyed when its last reference is released, on any thread.
  *
  * Names are the one part that is filled in later, and only for rows that are selected, because
  * looking them up is slow. Naming a row also settles its `pool`, and which of several functions
@@ -26,23 +27,26 @@ struct unprobed_growth {
 	uint64_t bytes;	    /* 0 if there is none to speak of */
 	char allocator[32]; /* the one that is suspected; or empty */
 	char file[64];	    /* the name of the file whose code is suspected; or empty */
-	/* Where it is, as "thread stacks", if an empty heap view is all that makes it count. */
+	/* The kind of memory that grew, such as "thread stacks". It is set if the growth is
+	 * reported only because the heap view is empty. */
 	char place[32];
 };
 
 struct view_snapshot {
-	struct cost cost;	    /* of all its stacks, shown or not */
-	struct cost base;	    /* in a comparison */
-	double rate, resident_rate; /* the sums of its stacks' */
+	struct cost cost;	    /* the sum over all of the view's stacks, shown or not */
+	struct cost base;	    /* in a comparison, the view's cost in the earlier profile */
+	double rate, resident_rate; /* the sums of the rows' rates, in bytes a second */
 	bool has_resident_rates;
 	uint64_t peak_time;
-	uint64_t older_at_peak; /* the pages view's bytes without a stack, at that time */
+	/* In the pages view, the bytes of the mappings without a stack at `peak_time`. */
+	uint64_t older_at_peak;
 	uint64_t runtime_bytes; /* the live bytes of a language runtime's own threads */
-	uint32_t runtime;	/* the enum runtime_id of that */
+	uint32_t runtime;	/* the enum runtime_id of that runtime */
 	uint64_t whole_bytes;	/* the live bytes on complete stacks */
 	uint64_t resident_bytes, swapped_bytes;
 	struct losses losses;
-	struct unprobed_growth unprobed; /* of the heap view, even if no allocator was found */
+	/* Set in the heap view only, even if no allocator was found. */
+	struct unprobed_growth unprobed;
 	struct row *rows;
 	size_t row_count;
 	/* The stacks that were folded away for want of room. Their frames are gone, so no sum over
@@ -77,43 +81,52 @@ struct image_snapshot {
 	struct image_facts facts;
 	struct view_snapshot views[VIEW_COUNT];
 	struct timeline timeline;
-	struct point now;	/* what follows the timeline's last point */
-	struct region *regions; /* by address, until they are gathered into parts */
+	struct point now; /* what follows the timeline's last point */
+	/* The regions in address order, until gather.h turns them into `parts`. */
+	struct region *regions;
 	size_t region_count;
-	struct listed_block *listed; /* by row, for --show-allocs */
+	struct listed_block *listed; /* single blocks for --show-allocs, sorted by row */
 	size_t listed_count;
 	struct part *parts;
-	/* For an image that is traced from its start, these are what exec mapped. */
+	/* The mappings that were there before tracing, by kind. For an image that is traced from
+	 * its start, these are what exec mapped. */
 	struct part before_tracing[MEMORY_KIND_COUNT];
-	bool has_residency;	    /* its pages have been scanned, so it has an account */
-	bool has_untraced_children; /* that matter more than it does. A note names them. */
+	bool has_residency; /* its pages have been scanned, so it has an account */
+	/* The process has children that are not traced and that matter more than it does; a note
+	 * names them. */
+	bool has_untraced_children;
 	struct rss_account account;
 	struct image_base base;
 	enum { IN_BOTH, ONLY_IN_BASE, NOT_IN_BASE } compared;
 };
 
 struct snapshot {
-	bool final;
-	time_t wall_time;
-	uint64_t began, taken; /* on the records' clock */
+	bool final;	  /* this is the last snapshot of the run */
+	time_t wall_time; /* the calendar time at which it was taken */
+	/* When tracing began and when the snapshot was taken, in nanoseconds on the monotonic
+	 * clock. */
+	uint64_t began, taken;
+	/* --older in nanoseconds: younger blocks do not count as live. */
 	uint64_t min_age;
-	uint32_t sample_rate;
-	char *unit_function; /* of --per; or NULL */
-	bool timed;	     /* by --time */
-	bool lists_blocks;
-	bool sizes_limited;   /* by -z or -Z */
-	bool ranks_processes; /* they were found, not named, and may be many */
+	uint32_t sample_rate; /* one allocation in this many is traced (--sample-rate) */
+	char *unit_function;  /* the function that --per names; or NULL */
+	bool timed;	      /* the CPU time in the allocator was sampled (--time) */
+	bool lists_blocks;    /* the images list single blocks (--show-allocs) */
+	bool sizes_limited;   /* only blocks of some sizes were traced (-z or -Z) */
+	/* Allocbpf found the processes itself, so there may be many, and reports rank them. */
+	bool ranks_processes;
 	bool is_comparison;
-	time_t base_time;
+	time_t base_time;     /* in a comparison, the `wall_time` of the earlier profile */
 	struct losses losses; /* of all images */
 	struct image_snapshot *images;
 	size_t image_count;
 	const struct names *names;
 	char **notes; /* what else a reader should know */
 	size_t note_count;
-	uint64_t own_memory;
+	uint64_t own_memory; /* the bytes that allocbpf itself was using */
 	atomic_uint references;
-	/* Called once it has been destroyed, to give its room back; or NULL. */
+	/* Called with `context` once the snapshot has been destroyed, to return its memory to the
+	 * budget. May be NULL. */
 	void (*on_destroyed)(void *context);
 	void *context;
 };
@@ -124,33 +137,38 @@ struct snapshot {
 
 /* Which images a snapshot has. */
 struct scope {
-	uint64_t ended_since; /* those that ended before it are left out */
+	uint64_t ended_since; /* images that ended before this time are left out */
 	int pid;	      /* 0 for all */
-	bool brief; /* the views' own figures alone: no rows, and nothing of what is resident */
+	bool brief; /* take only the views' totals, with no rows and no resident figures */
 };
 
-#define MAX_LISTED_BLOCKS 16384 /* for an image; but each stack gets one */
+/* The most blocks that are listed for one image, except that each stack gets at least one. */
+#define MAX_LISTED_BLOCKS 16384
 
 /* What the budget keeps free for a snapshot, and for the work of the most demanding report. */
 #define SNAPSHOT_BYTES_PER_REGION (sizeof(struct region) + sizeof(struct part) + sizeof(uint64_t))
-#define INDEX_BYTES_PER_ROW sizeof(void *) /* of one selection; a second fits in the scratch */
-#define SCRATCH_BYTES_PER_ROW 80	   /* of a call tree */
-#define REPORT_BYTES_PER_FRAME 96	   /* distinct, in a format's tables */
+/* For the index of one selection; that of a second fits in the report's working memory. */
+#define INDEX_BYTES_PER_ROW sizeof(void *)
+/* For walking a call tree. */
+#define SCRATCH_BYTES_PER_ROW 80
+/* For each distinct frame, in the tables that a format builds. */
+#define REPORT_BYTES_PER_FRAME 96
 size_t snapshot_bytes_for_view(const struct view *view);
 size_t snapshot_bytes_for_image(const struct image *image);
 
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
 
-/* Takes NULL. */
+/* Releases one reference. SNAPSHOT may be NULL. */
 void snapshot_release(const struct snapshot *snapshot);
 
 /* Leaves the image as if the view had not been traced. */
 void image_drop_view(struct image_snapshot *image, enum view_kind view);
 
-/* Takes over TEXT. */
+/* Adds a note for the reader of the report. The snapshot takes ownership of TEXT. */
 void snapshot_note(struct snapshot *snapshot, char *text);
 
-/* What was attached before the last probe was live counts as there from the start. */
+/* Returns the nanoseconds from the start of tracing to TIME. Tracing starts when the last probe is
+ * live, so an earlier TIME gives 0. */
 static inline uint64_t snapshot_elapsed(const struct snapshot *snapshot, uint64_t time)
 {
 	return time - MIN(time, snapshot->began);
@@ -161,7 +179,8 @@ static inline bool image_has_view(const struct image_snapshot *image, enum view_
 	return image->facts.traced_from[view];
 }
 
-/* Whether its resident figures can stand for the image as it is, or as it was at its end. */
+/* Whether the image's resident figures are recent enough to describe it as it is, or as it was at
+ * its end. */
 static inline bool image_knows_residency(const struct image_snapshot *image)
 {
 	return image->has_residency && !image->account.is_outdated;
@@ -207,7 +226,8 @@ static inline uint64_t image_traced_until(const struct snapshot *snapshot,
 						 : image_followed_until(snapshot, image);
 }
 
-/* How long the image has been followed, and for how much of that its heap view has been. */
+/* These return how long the image has been followed, and for how much of that time its heap was
+ * traced, in nanoseconds. */
 uint64_t image_duration(const struct snapshot *snapshot, const struct image_snapshot *image);
 uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image_snapshot *image);
 
@@ -215,8 +235,8 @@ uint64_t image_heap_duration(const struct snapshot *snapshot, const struct image
 uint64_t image_time_into(const struct snapshot *snapshot, const struct image_snapshot *image,
 			 uint64_t time);
 
-/* Whether its account tells the heap from the allocator's slack. That takes the blocks, which go
- * with the probes. */
+/* Whether the image's RSS account separates live blocks from the allocator's free memory. That
+ * needs the table of live blocks, which is freed when the probes are removed. */
 static inline bool image_accounts_for_heap(const struct image_snapshot *image)
 {
 	return image_has_view(image, VIEW_HEAP) && !image->facts.probes_off;
@@ -232,5 +252,5 @@ struct losses image_losses(const struct image_snapshot *image);
 enum accuracy view_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image,
 			    enum view_kind view);
 
-/* The worst of its views'. */
+/* Returns the worst accuracy among the image's views. */
 enum accuracy image_accuracy(const struct snapshot *snapshot, const struct image_snapshot *image);

@@ -1,7 +1,7 @@
-/* The frames of one stack, with the name of the threads that ran it.
+/* A trace: the frames of one call stack, with the name of the threads that ran it.
  *
- * A trace never changes once it is in the stack table, so snapshots share it with the table,
- * on any thread.
+ * A trace never changes once it is in the stack table, so snapshots share it with the table, on any
+ * thread.
  *
  * Frames are most of a profile, so they are packed: each is kept as its distance from the one
  * before, in as few bytes as that takes. A caller is mostly in the same file as its callee, which
@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A frame is one 64-bit word, with a tag in its top bits. For native code, the rest is the index of
+ * a module, which is a file that holds code, and an offset in that module. */
 #define FRAME_OFFSET_BITS 47
 #define MAX_MODULES (1U << (FRAME_TAG_SHIFT - FRAME_OFFSET_BITS))
 
@@ -41,11 +43,12 @@ static inline uint64_t frame_offset(uint64_t frame)
 
 /* What a frame with the tag FRAME_RUNTIME points to. runtime_frames.h makes them. */
 struct runtime_frame {
-	uint64_t identity; /* the same in every run */
-	atomic_int traces;
+	/* A hash of the function, file and line, so it is the same in every run. */
+	uint64_t identity;
+	atomic_int traces; /* how many traces have this frame */
 	uint32_t size : 24;
 	uint32_t runtime : 8; /* enum runtime_id */
-	struct place *place;  /* with its text, in the same allocation */
+	struct place *place;  /* the frame's name, which is in the same allocation */
 };
 
 static inline struct runtime_frame *runtime_frame_of(uint64_t frame)
@@ -53,20 +56,22 @@ static inline struct runtime_frame *runtime_frame_of(uint64_t frame)
 	return (struct runtime_frame *)(uintptr_t)(frame & (((uint64_t)1 << FRAME_TAG_SHIFT) - 1));
 }
 
-/* Whose request a mapping was, as far as its stack tells. */
+/* Who asked for a mapping, as far as its stack tells. */
 enum requester { REQUESTER_PROGRAM, REQUESTER_ALLOCATOR, REQUESTER_LINKER, REQUESTER_THREADS };
 
 /* In a process that has a language runtime, whether a thread is one of the runtime's own. */
 enum thread_owner { OWNER_UNSAID, OWNER_APPLICATION, OWNER_RUNTIME };
 
 struct trace {
-	uint64_t id; /* from the files' identities, so it is the same in every run */
+	/* A hash that is based on the files' identities, so it is the same in every run. */
+	uint64_t id;
 	atomic_uint references;
-	uint16_t depth;
-	uint8_t end; /* enum walk_end */
-	uint8_t requester : 2;
-	uint8_t owner : 2;
-	uint8_t runtime : 4; /* the one that the owner or the end refers to, if either does */
+	uint16_t depth;	       /* the number of frames */
+	uint8_t end;	       /* enum walk_end */
+	uint8_t requester : 2; /* enum requester */
+	uint8_t owner : 2;     /* enum thread_owner */
+	/* The enum runtime_id that `owner` or `end` refers to, if either does. */
+	uint8_t runtime : 4;
 	char thread[THREAD_NAME_SIZE];
 	uint16_t packed_size;
 	uint8_t packed[];
@@ -87,7 +92,8 @@ static inline size_t trace_size(const struct trace *trace)
 	return size < sizeof(*trace) ? sizeof(*trace) : size;
 }
 
-/* Gives a trace in a buffer its `depth` frames, innermost first. */
+/* Packs FRAMES, innermost first, into TRACE, which must be in a trace_buffer and have its `depth`
+ * set. */
 void trace_pack(struct trace *trace, const uint64_t *frames);
 
 /* FRAMES has room for the trace's depth. */
@@ -96,7 +102,7 @@ void trace_unpack(const struct trace *trace, uint64_t *frames);
 /* A position in a trace. Zeros are the position before its innermost frame. */
 struct trace_cursor {
 	uint64_t frame;
-	uint16_t count; /* of the frames so far, with this one */
+	uint16_t count; /* how many frames have been read, including this one */
 	uint16_t offset;
 };
 
@@ -118,7 +124,7 @@ static inline bool trace_next(const struct trace *trace, struct trace_cursor *cu
 	return true;
 }
 
-/* Innermost first. TRACE may be NULL. */
+/* Loops over the frames of TRACE, innermost first. TRACE may be NULL. */
 #define for_each_frame(each, trace) \
 	for (struct trace_cursor(each) = { 0 }; trace_next(trace, &(each));)
 
@@ -128,7 +134,7 @@ static inline uint64_t trace_id(const struct trace *trace)
 	return trace ? trace->id : 0;
 }
 
-/* 0 for a trace that has none. */
+/* Returns the innermost frame, or 0 if the trace has no frames. */
 static inline uint64_t trace_first_frame(const struct trace *trace)
 {
 	struct trace_cursor cursor = { 0 };
@@ -137,7 +143,8 @@ static inline uint64_t trace_first_frame(const struct trace *trace)
 	return cursor.frame;
 }
 
-/* Drops the numbers, so that "worker-3" and "worker-12" are both "worker". */
+/* Sets the trace's thread name to NAME without its numbers, so that "worker-3" and "worker-12" are
+ * both "worker". */
 void trace_set_thread(struct trace *trace, const char name[THREAD_NAME_SIZE]);
 
 static inline bool trace_is_group(const struct trace *trace)
@@ -147,7 +154,7 @@ static inline bool trace_is_group(const struct trace *trace)
 
 bool trace_equal(const struct trace *left, const struct trace *right);
 
-/* Why the trace is cut, or NULL if it is whole. */
+/* Returns a text that says why the trace is incomplete, or NULL if it is complete. */
 const char *trace_cut_reason(const struct trace *trace);
 
 struct trace *trace_copy(const struct trace *trace);

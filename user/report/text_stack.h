@@ -27,7 +27,8 @@ struct stack_writer {
 	const struct names *names;
 	const struct report_style *style;
 	struct emphasis emphasis;
-	/* Unless the style is full, it shortens names and folds frames, down to this many lines. */
+	/* Unless STYLE has `full` set, the writer shortens names, and folds each stack down to
+	 * MAX_LINES. */
 	size_t max_lines;
 	/* Stacks have most of their frames in common, so each word is put into lines once. */
 	HASH_MAP(struct lines) known;
@@ -36,7 +37,8 @@ struct stack_writer {
 
 void stack_writer_deinit(struct stack_writer *writer);
 
-/* NUMBER is the row's, and HEADING a hash of whatever words in its first line tell it from others.
- * If an earlier row looked the same, it also says where their stacks differ. */
+/* Writes the frames of TRACE. NUMBER is the row's number in the report, and HEADING is a hash of
+ * the words in the row's first line that tell it from other rows. If an earlier row looked the
+ * same, this also says where the two stacks differ. */
 void stack_writer_put(struct stack_writer *writer, const struct trace *trace, size_t number,
 		      uint64_t heading);

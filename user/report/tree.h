@@ -21,8 +21,10 @@ enum branch_kind {
 struct branch {
 	enum branch_kind kind;
 	struct shown_frame frame;
-	int64_t value;	     /* its callers' values add up to it */
-	size_t caller_count; /* for BRANCH_SMALL, how many it stands for; they are not visited */
+	int64_t value; /* the values of the branch's callers add up to this */
+	/* The number of callers; for BRANCH_SMALL, how many callers it stands for, which are not
+	 * visited. */
+	size_t caller_count;
 	size_t depth;
 	bool is_last, is_only; /* among its siblings */
 };
@@ -30,9 +32,12 @@ struct branch {
 struct tree {
 	const struct names *names;
 	const struct selected_view *view;
-	enum sort_key sort; /* what gives each row its value; rows of 0 are left out */
-	double threshold;   /* as a share of all the rows' values, whatever their signs */
-	/* Called for each branch before its callers, the largest first. False skips its callers. */
+	enum sort_key sort; /* returns the figure of a row; rows for which it is 0 are left out */
+	/* Callers below this fraction of the sum of all rows' absolute values are merged into one
+	 * BRANCH_SMALL. */
+	double threshold;
+	/* Called for each branch before its callers, with the largest sibling first. If it returns
+	 * false, the branch's callers are skipped. */
 	bool (*visit)(const struct branch *branch, void *context);
 	void *context;
 	/* Gives the rows their values in the place of `sort`; or NULL. */
