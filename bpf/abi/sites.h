@@ -74,11 +74,3 @@ static inline int reallocates(unsigned role)
 {
 	return role == ENTRY_REALLOCATE || role == ENTRY_REPLACE;
 }
-
-/* Whether a call from ADDRESS may be the allocator's own. Both are low halves. */
-static inline int is_near_entry(__u32 address, __u32 entry)
-{
-	const __u32 allocator_code_bytes = 1U << 20;
-
-	return address - entry + allocator_code_bytes < 2 * allocator_code_bytes;
-}

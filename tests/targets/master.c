@@ -17,8 +17,9 @@ static void start_workers(long unused)
 			memset(use(malloc((size_t)byte << 20)), 1, (size_t)byte << 20);
 			require(write(answers[1], &byte, 1) == 1);
 		}
-		while (!worker)
-			pause();
+		if (!worker)
+			for (;;)
+				pause();
 		_exit(0);
 	}
 }
