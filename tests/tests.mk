@@ -26,7 +26,7 @@ print-bpf-flags:
 	echo $(BPF_FLAGS)
 
 print-flags:
-	echo $(INCLUDES) -DALLOCBPF_VERSION=__DATE__
+	echo $(INCLUDES) -isystem /usr/include/apr-1.0 -DALLOCBPF_VERSION=__DATE__
 
 $(TESTS)/targets/%: tests/targets/%.c tests/targets/target.h
 	$(call say,CC  )

@@ -50,9 +50,14 @@ static struct selection *selected(const struct snapshot *snapshot, const struct 
 /* By their numbers of blocks, with a 0 at the end. */
 static void assert_rows(const struct selection *selection, const uint64_t *counts)
 {
-	for_each_selected_row(row, &selection->images->views[VIEW_HEAP])
-		assert_int_equal(row->cost.live_count, *counts++);
-	assert_int_equal(*counts, 0);
+	const struct selected_view *view = &selection->images->views[VIEW_HEAP];
+	size_t count = 0;
+
+	while (counts[count])
+		count++;
+	assert_int_equal(view->row_count, count);
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(view->rows[i]->cost.live_count, counts[i]);
 }
 
 static char *json_of(const struct selection *selection)
