@@ -132,8 +132,9 @@ struct entry_search entry_search_run(Elf *elf, const char *prefix)
 	weigh_weak_markers(&search);
 	search.plain_owner = owner_of_plain_names(&search);
 
-	SCOPED struct defined_entry *found = search.defined.all;
+	struct defined_entry *found = search.defined.all;
 
 	search.defined = those_that_count(&search);
+	free(found);
 	return search;
 }
