@@ -75,6 +75,12 @@ $(TESTS)/unit/%: $(BUILD)/checked/tests/unit/%.o $(CHECKED_LIBRARY)
 	mkdir -p $(@D)
 	$(CLANG) $(SANITIZE) -fuse-ld=lld -pthread $^ $(LIBRARIES) -lcmocka -o $@
 
+# The corpus only computes, which the sanitizers make many times slower. unit/trend.c runs the same
+# code under them.
+$(TESTS)/unit/corpus: $(TESTS)/unit/corpus.o $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED_OBJECTS)
+	$(call say,LINK)
+	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+
 $(TESTS)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_LIBRARY)
 	$(call say,LINK)
 	mkdir -p $(@D)

@@ -26,7 +26,7 @@ struct guard_programs {
 static bool map_doorbell(struct doorbell *doorbell, int fd)
 {
 	void *consumed = mmap(NULL, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	void *produced = mmap(NULL, page_bytes(), PROT_READ, MAP_SHARED, fd, page_bytes());
+	void *produced = mmap(NULL, page_bytes(), PROT_READ, MAP_SHARED, fd, (off_t)page_bytes());
 
 	*doorbell = (struct doorbell){ fd, consumed, produced };
 	return consumed != MAP_FAILED && produced != MAP_FAILED;

@@ -49,7 +49,7 @@ struct error *ring_open(int map_fd, size_t size, volatile struct reader_state *r
 	ring->reader = reader;
 	ring->consumed = mmap(NULL, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
 	ring->produced =
-		mmap(NULL, mapped_bytes(ring), PROT_READ, MAP_SHARED, map_fd, page_bytes());
+		mmap(NULL, mapped_bytes(ring), PROT_READ, MAP_SHARED, map_fd, (off_t)page_bytes());
 	ring->data = (const char *)ring->produced + page_bytes();
 	ring->epoll = epoll_create1(EPOLL_CLOEXEC);
 	ring->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -10,7 +10,7 @@ const struct memory_kind_labels memory_kinds[] = { MEMORY_KINDS(MEMORY_KIND_LABE
 
 uint64_t share_of_pages(uint64_t length, float share, uint64_t page_size)
 {
-	return (uint64_t)llround((double)length / page_size * share) * page_size;
+	return (uint64_t)llround((double)length / (double)page_size * share) * page_size;
 }
 
 size_t file_name_size(const char *path)

@@ -345,7 +345,8 @@ static bool has_unexplained_growth(const struct ledger *ledger, const struct mat
 /* MATCHING is that of the long stretch; or NULL if older releases are not counted. */
 static void settle_trends(const struct ledger *ledger, const struct matching *matching)
 {
-	double sums[RANK_COUNT] = { 0 }, shares[RANK_COUNT], left = ledger->growth[LONG_STRETCH];
+	double sums[RANK_COUNT] = { 0 }, shares[RANK_COUNT] = { 0 };
+	double left = ledger->growth[LONG_STRETCH];
 	double noise = matching ? matching_noise(matching) : 0;
 	const bool may_be_flat = matching && !has_unexplained_growth(ledger, matching);
 

@@ -40,10 +40,10 @@ enum timeout_form {
 /* A system call that can sleep. If it fails with EINTR it has done nothing, so it can be made
  * again. */
 struct blocking_call {
-	short number;
+	int number;
 	enum activity activity;
 	enum timeout_form form;
-	unsigned char argument; /* which argument has the time-out, counted from 0 */
+	unsigned argument; /* which argument has the time-out, counted from 0 */
 };
 
 /* Returns the description of the system call NUMBER; NULL if it is not known to be a blocking
