@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from breadth import SOAK
+from ring import is_empty, ring_positions
 
 ROOT = Path(__file__).resolve().parents[2]
 ALLOCBPF = ROOT / "build/allocbpf"
@@ -182,9 +183,12 @@ class Lab:
         return self.trace_together([target], *flags, env=env, under=under)[0]
 
     def trace_together(self, targets, *flags, env=None, under=()):
-        """The same for several targets, which play in turn under one allocbpf."""
+        """The same for several targets, which play in turn under one allocbpf. Each finds the ring empty."""
         profiler = self.attach(",".join(str(target.pid) for target in targets), *flags, env=env, under=under)
-        for target in targets:
+        targets[0].play()
+        for target in targets[1:]:
+            with ring_positions(profiler.pid) as positions:
+                wait_until(lambda: is_empty(positions), "empty ring")
             target.play()
         processes = profiler.final()["processes"]
         for target in targets:
